@@ -1,0 +1,49 @@
+/* Documents: trees of maps, lists and scalars. json-c holds them in memory, and CBOR is their form in the
+ * store and on the wire. Getters accept NULL and values of the wrong type, so untrusted input needs no schema pass. */
+#pragma once
+
+#include <json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/bytes.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
+
+enum {
+    DOC_DEPTH_MAX = 16
+};
+
+/* Appends the CBOR form. A string that is not UTF-8 becomes a byte string. */
+void doc_encode(json_object *doc, struct bytes *out);
+
+/* Takes one CBOR map off `input`. -EBADMSG if it is cut short, deeper than DOC_DEPTH_MAX or of indefinite length. */
+int doc_decode(struct span *input, json_object **ret_doc);
+
+/* Setters. doc_set takes over `value`; NULL, there and for a string, is null. */
+void doc_set(json_object *doc, const char *key, json_object *value);
+void doc_set_int(json_object *doc, const char *key, int64_t value);
+void doc_set_bool(json_object *doc, const char *key, bool value);
+void doc_set_double(json_object *doc, const char *key, double value);
+void doc_set_string(json_object *doc, const char *key, const char *value);
+void doc_set_hex(json_object *doc, const char *key, const uint8_t *bytes, size_t size);
+
+/* Adds an empty list or map under `key`, and returns it borrowed. */
+json_object *doc_add_list(json_object *doc, const char *key);
+json_object *doc_add_map(json_object *doc, const char *key);
+
+/* Appends an empty map to a list, and returns it borrowed. */
+json_object *doc_append_map(json_object *list);
+
+/* Getters: NULL, 0 or false where the key is absent or of another type. Results are borrowed. */
+json_object *doc_get(json_object *doc, const char *key);
+int64_t doc_int(json_object *doc, const char *key);
+double doc_double(json_object *doc, const char *key);
+bool doc_bool(json_object *doc, const char *key);
+const char *doc_string(json_object *doc, const char *key);
+
+/* The length of a list, and 0 for anything else. */
+size_t doc_length(json_object *list);
+
+/* An element of a list, or NULL. */
+json_object *doc_at(json_object *list, size_t index);

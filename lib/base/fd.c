@@ -1,0 +1,58 @@
+#include "base/fd.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+void fd_close(int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int fd_read_at(int fd, void *buffer, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n = TEMP_FAILURE_RETRY(pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (n <= 0)
+            return n < 0 ? -errno : -ENODATA;
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+int fd_write_all(int fd, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+        if (n < 0)
+            return -errno;
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+GPtrArray *fd_list_folder(int parent_fd, const char *name) {
+    struct dirent **entries = NULL;
+    int count = scandirat(parent_fd, name, &entries, NULL, versionsort);
+    if (count < 0)
+        return NULL;
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (int i = 0; i < count; i++) {
+        if (!g_str_equal(entries[i]->d_name, ".") && !g_str_equal(entries[i]->d_name, ".."))
+            g_ptr_array_add(names, g_strdup(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return names;
+}
+
+char *file_read_text(const char *path_format, ...) {
+    va_list arguments;
+    va_start(arguments, path_format);
+    g_autofree char *path = g_strdup_vprintf(path_format, arguments);
+    va_end(arguments);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}

@@ -1,0 +1,23 @@
+/* File descriptors: ownership, whole reads and writes, and folder listings. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
+void fd_close(int *fd);
+
+/* Marks a descriptor that is closed at the end of its scope. */
+#define auto_fd __attribute__((cleanup(fd_close)))
+
+/* Reads exactly `size` bytes at `offset`. -ENODATA if the file ends first. */
+int fd_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+
+/* Writes all `size` bytes. */
+int fd_write_all(int fd, const void *data, size_t size);
+
+/* The sorted names in the folder `name` under `parent_fd`. NULL, with errno set, if it cannot be read. */
+GPtrArray *fd_list_folder(int parent_fd, const char *name);
+
+/* The contents of a small text file such as those in /proc and /sys, without outer blanks; or NULL. */
+char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);

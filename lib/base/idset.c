@@ -1,0 +1,99 @@
+#include "base/idset.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    IDSET_COUNT_MAX = 65536
+};
+
+struct idset *idset_new(void) {
+    return g_new0(struct idset, 1);
+}
+
+void idset_free(struct idset *set) {
+    if (!set)
+        return;
+    g_free(set->ids);
+    g_free(set);
+}
+
+/* The position of the first id that is not below `id`. */
+static unsigned lower_bound(const struct idset *set, uint32_t id) {
+    unsigned low = 0, high = set->count;
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (set->ids[middle] < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool idset_contains(const struct idset *set, uint32_t id) {
+    unsigned at = lower_bound(set, id);
+    return at < set->count && set->ids[at] == id;
+}
+
+void idset_add(struct idset *set, uint32_t id) {
+    if (idset_contains(set, id))
+        return;
+    unsigned at = lower_bound(set, id);
+    set->ids = g_renew(uint32_t, set->ids, set->count + 1);
+    memmove(set->ids + at + 1, set->ids + at, (set->count++ - at) * sizeof *set->ids);
+    set->ids[at] = id;
+}
+
+static int add_range(struct idset *set, const char *text, GError **error) {
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    uint64_t first = 0, last = 0;
+    if (parse_number(g_strstrip(ends[0]), 0, IDSET_ID_MAX, &first, NULL) < 0 ||
+        parse_number(g_strstrip(ends[ends[1] ? 1 : 0]), 0, IDSET_ID_MAX, &last, NULL) < 0)
+        return error_set(error, ERROR_USAGE, "'%s' is not a number up to %u or a range; write a list such as 0,2-3",
+                         text, IDSET_ID_MAX);
+    if (first > last)
+        return error_set(error, ERROR_USAGE, "the range '%s' runs backwards; write %u-%u", text, (unsigned)last,
+                         (unsigned)first);
+    if (set->count + last - first >= IDSET_COUNT_MAX)
+        return error_set(error, ERROR_USAGE, "'%s' makes the list longer than %d numbers", text, IDSET_COUNT_MAX);
+    for (uint64_t id = first; id <= last; id++)
+        idset_add(set, (uint32_t)id);
+    return 0;
+}
+
+int idset_parse(const char *text, struct idset **ret_set, GError **error) {
+    g_autoptr(idset) set = idset_new();
+    g_auto(GStrv) ranges = text_split_list(text);
+    for (char **range = ranges; *range; range++) {
+        int r = add_range(set, *range, error);
+        if (r < 0)
+            return r;
+    }
+    if (set->count == 0)
+        return error_set(error, ERROR_USAGE, "the list is empty; write one such as 0,2-3");
+    *ret_set = g_steal_pointer(&set);
+    return 0;
+}
+
+struct idset *idset_read_cpus(const char *name) {
+    g_autofree char *text = file_read_text("/sys/devices/system/cpu/%s", name);
+    struct idset *set = NULL;
+    return idset_parse(text, &set, NULL) == 0 ? set : idset_new();
+}
+
+char *idset_format(const struct idset *set) {
+    GString *text = g_string_new(set->count ? NULL : "none");
+    for (unsigned first = 0, last = 0; first < set->count; first = ++last) {
+        while (last + 1 < set->count && set->ids[last + 1] == set->ids[last] + 1)
+            last++;
+        g_string_append_printf(text, "%s%u", first ? "," : "", set->ids[first]);
+        if (last > first)
+            g_string_append_printf(text, "-%u", set->ids[last]);
+    }
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,21 @@
+/* Bytes and untrusted strings as text. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Lower-case hex digits for `size` bytes. */
+char *hex_encode(const uint8_t *bytes, size_t size);
+
+/* Decodes exactly `size` bytes. False, with `ret_bytes` untouched, for NULL or any other text. */
+bool hex_decode(const char *text, uint8_t *ret_bytes, size_t size);
+
+/* Valid UTF-8 in which control and direction characters are spelled out, so that a terminal only prints it. */
+char *text_printable(const char *text);
+
+/* The first `most` strings with commas between them, and how many more there are; or "none". */
+char *text_join_some(const GPtrArray *strings, unsigned most);
+
+/* Splits at commas, strips blanks and drops empty parts. */
+GStrv text_split_list(const char *text);

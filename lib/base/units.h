@@ -1,0 +1,27 @@
+/* Numbers, sizes, durations and points in time as people type and read them. Errors are ERROR_USAGE. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* A decimal whole number from `min` to `max`. */
+int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret_value, GError **error);
+
+/* "4096", "512K", "1.5G", "2 GiB". Every unit is a power of 1024. */
+int parse_size(const char *text, uint64_t *ret_bytes, GError **error);
+
+/* "250ms", "40s", "5 min", "1h30m". A bare number is seconds. */
+int parse_duration(const char *text, int64_t *ret_ns, GError **error);
+
+/* "now", "-40s", "5m ago", "14:05" (the latest that has passed), ISO 8601 or "@EPOCH", as ns since the epoch. */
+int parse_time(const char *text, int64_t now_wall_ns, int64_t *ret_wall_ns, GError **error);
+
+/* Three or four significant digits and a unit, such as "12.4 ms". */
+char *format_duration(int64_t ns);
+
+/* Such as "1.5 MiB". */
+char *format_size(uint64_t bytes);

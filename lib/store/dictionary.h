@@ -1,0 +1,58 @@
+/* A segment's dictionary: the tasks, modules, regions, events and stacks to which its records refer by number.
+ * Stacks form a tree, so that a new stack costs only the frames in which it differs from an old one. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/keymap.h"
+#include "store/record.h"
+
+/* No id in a segment reaches this. Id 0 means none. */
+enum {
+    DICTIONARY_ID_LIMIT = 1 << 22
+};
+
+/* The writing side. All zeros is an empty dictionary. */
+struct dictionary_writer {
+    struct keymap entry_ids, node_ids;
+    uint32_t entry_count[ENTRY_KIND_COUNT], node_count, nodes_taken;
+    struct bytes entries, nodes;                          /* new since the last take */
+    void (*on_object)(void *context, const char *object); /* told of each object that a new entry needs */
+    void *context;
+};
+
+/* The id of an entry, which is added if it is new; 0 for NULL. */
+uint32_t dictionary_intern(struct dictionary_writer *writer, enum entry_kind kind, const struct entry *entry);
+
+/* The node of the innermost of `count` frames. */
+uint32_t dictionary_intern_stack(struct dictionary_writer *writer, const struct frame *frames, uint32_t count);
+
+/* The payload of a dictionary block with all that is new, valid until the next intern. Empty if nothing is. */
+struct span dictionary_take_new(struct dictionary_writer *writer);
+
+/* Forgets everything but the callback. */
+void dictionary_writer_reset(struct dictionary_writer *writer);
+
+struct stack_node {
+    uint32_t parent; /* the caller, whose number is always lower; 0 at the outermost frame */
+    struct frame frame;
+};
+
+/* The reading side. All zeros is an empty dictionary. */
+struct dictionary {
+    GPtrArray *entries[ENTRY_KIND_COUNT];
+    GArray *nodes;
+};
+
+/* Adds the payload of a dictionary block. */
+int dictionary_load(struct dictionary *dictionary, struct span payload);
+
+/* The entry with an id below DICTIONARY_ID_LIMIT: NULL for 0, and one marked missing if it was not loaded. */
+const struct entry *dictionary_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id);
+
+/* A node; NULL for 0, and for one that was not loaded. */
+const struct stack_node *dictionary_node(const struct dictionary *dictionary, uint32_t id);
+
+/* One more than the highest node that was loaded. */
+uint32_t dictionary_node_limit(const struct dictionary *dictionary);
+
+void dictionary_clear(struct dictionary *dictionary);

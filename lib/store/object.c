@@ -1,0 +1,135 @@
+#include "store/object.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "store/block.h"
+#include "store/retention.h"
+
+enum {
+    CHUNK_SIZE = 1 << 20
+};
+
+struct object_writer {
+    const struct store *store;
+    struct retention *retention;
+    char *key, *name, *scratch_name;
+    enum object_part part;
+    int fd;
+    uint64_t size;
+    bool committed;
+    ZSTD_CCtx *zstd;
+    struct bytes chunk, block;
+};
+
+const char *object_part_name(enum object_part part) {
+    static const char *const names[OBJECT_PART_COUNT] = {"symbols"};
+    return names[part];
+}
+
+static bool starts_with_key(const char *text) {
+    return strspn(text, "0123456789abcdef") == OBJECT_KEY_LENGTH;
+}
+
+char *object_file_name(const char *key, enum object_part part) {
+    if (!key || !starts_with_key(key) || key[OBJECT_KEY_LENGTH])
+        return NULL;
+    return g_strdup_printf(STORE_OBJECTS "/%s.%s", key, object_part_name(part));
+}
+
+char *object_parse_file_name(const char *name, enum object_part *ret_part) {
+    if (!starts_with_key(name) || name[OBJECT_KEY_LENGTH] != '.')
+        return NULL;
+    for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
+        if (g_str_equal(name + OBJECT_KEY_LENGTH + 1, object_part_name(part))) {
+            *ret_part = part;
+            return g_strndup(name, OBJECT_KEY_LENGTH);
+        }
+    }
+    return NULL;
+}
+
+int object_read(const struct store *store, const char *key, enum object_part part, struct bytes *out) {
+    g_autofree char *name = object_file_name(key, part);
+    auto_fd int fd = name ? openat(store->fd, name, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return -ENOENT;
+    g_autoptr(ZSTD_DCtx) zstd = ZSTD_createDCtx();
+    struct block_info info = {0};
+    /* An empty chunk ends the part, so that a file that was cut between two chunks is noticed. */
+    for (uint64_t offset = 0; info.size != BLOCK_HEADER_SIZE; offset += info.size)
+        if (block_read(fd, offset, zstd, out, &info) < 0 || info.type != BLOCK_CHUNK)
+            return -EBADMSG;
+    return 0;
+}
+
+int object_writer_new(const struct store *store, struct retention *retention, const char *key, enum object_part part,
+                      struct object_writer **ret_writer) {
+    if (!retention_begin_object(retention, key))
+        return -ENOENT;
+    g_autoptr(object_writer) writer = g_new0(struct object_writer, 1);
+    writer->store = store;
+    writer->retention = retention;
+    writer->key = g_strdup(key);
+    writer->part = part;
+    writer->name = object_file_name(key, part);
+    writer->scratch_name = g_strconcat(writer->name, RETENTION_SCRATCH_SUFFIX, NULL);
+    writer->zstd = ZSTD_createCCtx();
+    writer->fd = store_create_file(store, writer->scratch_name);
+    if (writer->fd < 0)
+        return writer->fd;
+    *ret_writer = g_steal_pointer(&writer);
+    return 0;
+}
+
+static int write_chunk(struct object_writer *writer) {
+    writer->block.size = 0;
+    block_encode(&(struct block_info){.type = BLOCK_CHUNK}, span_of(writer->chunk.data, writer->chunk.size),
+                 writer->zstd, &writer->block);
+    writer->chunk.size = 0;
+    int r = retention_charge_object(writer->retention, writer->part, writer->size, writer->size + writer->block.size);
+    if (r < 0)
+        return r;
+    writer->size += writer->block.size;
+    return fd_write_all(writer->fd, writer->block.data, writer->block.size);
+}
+
+int object_writer_append(struct object_writer *writer, const void *data, size_t size) {
+    for (struct span input = span_of(data, size); span_left(&input);) {
+        struct span piece = span_take(&input, MIN(span_left(&input), CHUNK_SIZE - writer->chunk.size));
+        bytes_put(&writer->chunk, piece.at, span_left(&piece));
+        int r = writer->chunk.size == CHUNK_SIZE ? write_chunk(writer) : 0;
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int object_writer_commit(struct object_writer *writer) {
+    int r = writer->chunk.size ? write_chunk(writer) : 0;
+    if (r == 0)
+        r = write_chunk(writer);
+    if (r == 0 && renameat(writer->store->fd, writer->scratch_name, writer->store->fd, writer->name) < 0)
+        r = -errno;
+    writer->committed = r == 0;
+    return r;
+}
+
+void object_writer_free(struct object_writer *writer) {
+    if (!writer)
+        return;
+    if (!writer->committed)
+        unlinkat(writer->store->fd, writer->scratch_name, 0);
+    fd_close(&writer->fd);
+    retention_end_object(writer->retention, writer->key, writer->part, writer->size, writer->committed);
+    ZSTD_freeCCtx(writer->zstd);
+    bytes_clear(&writer->chunk);
+    bytes_clear(&writer->block);
+    g_free(writer->key);
+    g_free(writer->name);
+    g_free(writer->scratch_name);
+    g_free(writer);
+}

@@ -1,0 +1,232 @@
+/* What a store holds, as the writer takes it and the reader gives it back: records, and the dictionary entries
+ * that they point to. Every number in an enum here is part of the format in docs/format.md. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum ring_kind {
+    RING_SAMPLES,
+    RING_SCHED,
+    RING_SUMMARY,
+    RING_COUNT
+};
+
+enum entry_kind {
+    ENTRY_TASK,
+    ENTRY_MODULE,
+    ENTRY_REGION,
+    ENTRY_EVENT,
+    ENTRY_KIND_COUNT
+};
+
+/* The head of each dictionary entry. Entries never change: a task that is renamed gets a new one. */
+struct entry {
+    uint64_t id;  /* to a writer, the hash that entry_seal sets; from a reader, the id in the segment */
+    bool missing; /* the entry's block was damaged, and all its fields are empty */
+};
+
+enum {
+    TASK_RUNS_MAX = 4
+};
+
+/* A thread during a time in which nothing about it changed. The idle task is NULL. */
+struct task_info {
+    struct entry entry;
+    uint32_t tid, pid, ppid;
+    int64_t start_ns, process_start_ns;
+    int64_t image_ns;   /* when its address space began: at the process's start or its last exec */
+    bool inexact_start; /* the start times came from /proc, in clock ticks */
+    bool hidden;        /* outside the recorder's PID namespace: `tid` and `pid` only tell tasks apart */
+    char *comm;
+    char *cgroups;                /* its path in each hierarchy, a line each; NULL if unknown */
+    uint32_t runs[TASK_RUNS_MAX]; /* the runs whose process tree it is in, then zeros */
+};
+
+enum module_kind {
+    MODULE_UNKNOWN, /* no mapping was known; offsets are addresses */
+    MODULE_FILE,    /* offsets are positions in the file */
+    MODULE_KERNEL,  /* offsets are addresses */
+    MODULE_JIT,     /* executable memory without an ELF file; offsets are addresses */
+};
+
+/* A body of code. */
+struct module {
+    struct entry entry;
+    uint32_t kind;
+    char *path;
+    char *object;   /* its key in the object archive; NULL if the file could not be opened */
+    char *build_id; /* hex, or NULL */
+    char *symbol;   /* if set, the module is this one function */
+};
+
+/* A writable mapping that a sampled instruction accessed. */
+struct region {
+    struct entry entry;
+    char *name; /* a path, "[heap]", "[stack]" or "[anon]" */
+    uint64_t start;
+    char *shared_file;    /* for a shared mapping, the identity of its inode */
+    uint64_t file_offset; /* of `start` */
+    char *object;         /* the binary whose variables may lie here */
+    uint64_t bias;        /* an address less this is an address in that binary */
+};
+
+/* A perf event that is sampled or counted. */
+struct event_info {
+    struct entry entry;
+    char *name;
+    char *unsupported; /* why it cannot be counted, or NULL */
+};
+
+/* One level of a stack. For a caller, `offset` lies within the call instruction. */
+struct frame {
+    const struct module *module;
+    uint64_t offset;
+};
+
+enum record_type {
+    RECORD_LOST = 0,
+    RECORD_SAMPLE = 1,
+    RECORD_SWITCH = 2,
+    RECORD_WAKEUP = 3,
+    RECORD_RUNNING = 4,
+    RECORD_OFF_CPU = 5,
+    RECORD_LEFT = 6,
+    RECORD_MIGRATE = 7,
+    /* Types from here on carry their length, so that a reader can skip those it does not know. */
+    RECORD_ACCESS = 8,
+    RECORD_LIFE = 9,
+    RECORD_ACTIVITY = 10,
+    RECORD_COUNTER = 11,
+    RECORD_COST = 12,
+    RECORD_TYPE_COUNT,
+};
+
+enum lost_kind {
+    LOST_IN_KERNEL,   /* a kernel ring was full */
+    LOST_ON_DISK,     /* a block could not be written */
+    LOST_TASK_EVENTS, /* mappings, forks or names were missed, so names in this interval are in doubt */
+    LOST_THROTTLED,   /* the kernel paused sampling */
+    LOST_KIND_COUNT,
+};
+
+enum sample_flag {
+    SAMPLE_TRUNCATED = 1 << 0,      /* the stack does not reach the thread's start */
+    SAMPLE_EXAMINED = 1 << 1,       /* the timer method looked at it; its accesses follow */
+    SAMPLE_ADDRESS_HIDDEN = 1 << 2, /* the stalled instruction's address could not be recovered */
+    SAMPLE_EVIDENCE_ONLY = 1 << 3,  /* taken for contention alone: not part of the profile */
+};
+
+enum access_flag {
+    ACCESS_READ = 1 << 0,
+    ACCESS_WRITE = 1 << 1,
+    ACCESS_ATOMIC = 1 << 2,
+    ACCESS_STALLED = 1 << 3, /* by the instruction that ends at the sampled address */
+};
+
+/* The state in which a thread leaves a core. */
+enum task_state {
+    STATE_RUNNABLE,
+    STATE_SLEEPING,
+    STATE_UNINTERRUPTIBLE,
+    STATE_STOPPED,
+    STATE_DEAD,
+    STATE_PARKED
+};
+
+enum waker_kind {
+    WAKER_NONE,
+    WAKER_TASK,
+    WAKER_TIMER,
+    WAKER_IRQ,
+    WAKER_SOFTIRQ,
+    WAKER_INTERRUPT
+};
+
+enum life_kind {
+    LIFE_FORK,
+    LIFE_EXEC,
+    LIFE_EXIT
+};
+
+struct waker {
+    uint32_t kind;
+    uint32_t number; /* of the interrupt or soft interrupt */
+    uint32_t cpu;
+    const struct task_info *task; /* for WAKER_TASK, and the task in whose time a soft interrupt ran */
+};
+
+/* How a thread has spent the time since it last ran: first blocked, then runnable. */
+struct history {
+    int64_t blocked_ns, waiting_ns;
+    struct waker waker;
+};
+
+struct record {
+    enum record_type type;
+    int64_t time_ns;
+    int64_t duration_ns;          /* of LOST, ACTIVITY, COUNTER and COST, which end at `time_ns` */
+    const struct task_info *task; /* whom it is about; for SWITCH, the task that leaves */
+    union {
+        struct {
+            uint32_t kind;
+            uint64_t count;
+        } lost;
+        struct {
+            const struct event_info *event;
+            uint32_t flags;
+            uint64_t period;
+            int64_t weight_ns;          /* the CPU time that it stands for */
+            const struct frame *frames; /* to a writer, innermost first */
+            uint32_t frame_count;
+            uint32_t stack; /* from a reader, the innermost node */
+        } sample;
+        struct {
+            const struct region *region;
+            uint64_t offset; /* in the region */
+            uint32_t size, flags;
+            int64_t instruction; /* where the instruction starts, relative to the sampled address */
+        } access;                /* belongs to the last SAMPLE */
+        struct {
+            uint32_t state;
+            bool voluntary;
+            const struct task_info *next;
+            struct history history; /* of `next` */
+        } context_switch;
+        struct waker wakeup;
+        struct {
+            bool runnable;
+            struct history history;
+        } off_cpu;
+        struct {
+            uint32_t from_cpu;
+        } migrate;
+        struct {
+            uint32_t kind;
+        } life;
+        struct {
+            int64_t busy_ns;
+            uint64_t switches, wakeups, migrations;
+        } activity;
+        struct {
+            const struct event_info *event;
+            uint64_t value;
+            int64_t enabled_ns, running_ns;
+        } counter;
+        struct {
+            int64_t cpu_ns;
+            uint64_t resident_bytes;
+        } cost;
+    };
+};
+
+/* Names as users see and type them. An unknown value gives "unknown". */
+const char *ring_kind_name(enum ring_kind ring);
+const char *record_type_name(enum record_type type);
+const char *task_state_name(uint32_t state);
+const char *waker_kind_name(uint32_t kind);
+const char *life_kind_name(uint32_t kind);
+const char *lost_kind_name(uint32_t kind);
+
+/* Whether a task belongs to a run's process tree. */
+bool task_in_run(const struct task_info *task, uint32_t run);

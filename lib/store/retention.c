@@ -1,0 +1,428 @@
+#include "store/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+
+#define REFERENCES_SUFFIX ".refs"
+#define DISK_BLOCK (4 * KIB)
+#define FOLDER_ENTRY_BYTES 128
+#define GENERATION_MAX (64 * MIB)
+
+/* Percentages of the budget. A ring may use any free space; its share decides who gives way. */
+static const unsigned ring_shares[RING_COUNT] = {[RING_SAMPLES] = 45, [RING_SCHED] = 40, [RING_SUMMARY] = 15};
+enum {
+    OBJECTS_CAP = 50,
+    RUNS_CAP = 5,
+    GENERATIONS_PER_SHARE = 16
+};
+
+/* A generation or a run. */
+struct holding {
+    uint64_t number, bytes;
+};
+
+struct object {
+    uint64_t last_generation; /* the newest generation of samples that refers to it */
+    uint64_t bytes[OBJECT_PART_COUNT];
+    unsigned writers;
+};
+
+struct retention {
+    GMutex mutex;
+    const struct store *store;
+    struct idset *shards;
+    uint64_t max_size, last_generation;
+    uint32_t last_run;
+
+    GArray *generations[RING_COUNT]; /* holdings, oldest first */
+    uint64_t current[RING_COUNT];    /* the generation being written, or 0 */
+    GArray *runs;                    /* holdings, oldest first */
+    GHashTable *objects;             /* key to struct object */
+    int references_fd;               /* the list of the objects that the current samples refer to */
+    uint64_t references_size;
+
+    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, other_bytes;
+};
+
+#define HOLD_LOCK(retention) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(retention)->mutex)
+
+/* What a file takes of the disk: whole blocks, and a place in its folder. */
+static uint64_t footprint(uint64_t size) {
+    return size ? (size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK + FOLDER_ENTRY_BYTES : 0;
+}
+
+static uint64_t footprint_of(const struct retention *retention, const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    struct stat status;
+    if (fstatat(retention->store->fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    return footprint((uint64_t)status.st_size);
+}
+
+static struct holding *holding_at(GArray *holdings, unsigned index) {
+    return &g_array_index(holdings, struct holding, index);
+}
+
+static struct holding *holding_for(GArray *holdings, uint64_t number) {
+    unsigned at = holdings->len;
+    while (at > 0 && holding_at(holdings, at - 1)->number >= number)
+        at--;
+    if (at == holdings->len || holding_at(holdings, at)->number != number)
+        g_array_insert_vals(holdings, at, &(struct holding){.number = number}, 1);
+    return holding_at(holdings, at);
+}
+
+static void hold_segment_bytes(struct retention *retention, enum ring_kind ring, uint64_t generation, uint64_t bytes) {
+    holding_for(retention->generations[ring], generation)->bytes += bytes;
+    retention->ring_bytes[ring] += bytes;
+    retention->last_generation = MAX(retention->last_generation, generation);
+}
+
+static struct object *object_for(struct retention *retention, const char *key) {
+    struct object *object = g_hash_table_lookup(retention->objects, key);
+    if (!object) {
+        object = g_new0(struct object, 1);
+        g_hash_table_insert(retention->objects, g_strdup(key), object);
+    }
+    return object;
+}
+
+static char *references_name(uint64_t generation) {
+    return g_strdup_printf(STORE_OBJECTS "/%010" PRIu64 REFERENCES_SUFFIX, generation);
+}
+
+static void remove_file(const struct retention *retention, char *name) {
+    unlinkat(retention->store->fd, name, 0);
+    g_free(name);
+}
+
+/* Taking stock */
+
+static void note_segment(struct retention *retention, const char *folder, const char *name) {
+    enum ring_kind ring = RING_SAMPLES;
+    uint64_t generation = 0;
+    if (store_parse_segment_name(name, &ring, &generation))
+        hold_segment_bytes(retention, ring, generation, footprint_of(retention, folder, name));
+}
+
+static void note_references(struct retention *retention, uint64_t generation) {
+    g_autofree char *name = references_name(generation);
+    g_autofree char *text = file_read_text("%s/%s", retention->store->path, name);
+    g_auto(GStrv) keys = g_strsplit(text ?: "", "\n", -1);
+    for (char **key = keys; *key; key++) {
+        struct object *object = object_for(retention, *key);
+        object->last_generation = MAX(object->last_generation, generation);
+    }
+    hold_segment_bytes(retention, RING_SAMPLES, generation, footprint_of(retention, ".", name));
+}
+
+static void note_object(struct retention *retention, const char *folder, const char *name) {
+    enum object_part part = OBJECT_SYMBOLS;
+    g_autofree char *key = object_parse_file_name(name, &part);
+    int64_t generation = store_number_in_name(name, "", REFERENCES_SUFFIX);
+    if (key) {
+        uint64_t bytes = footprint_of(retention, folder, name);
+        object_for(retention, key)->bytes[part] = bytes;
+        retention->object_bytes += bytes;
+    } else if (generation >= 0) {
+        note_references(retention, (uint64_t)generation);
+    } else if (g_str_has_suffix(name, RETENTION_SCRATCH_SUFFIX)) {
+        remove_file(retention, g_build_filename(folder, name, NULL));
+    }
+}
+
+static void note_run(struct retention *retention, const char *folder, const char *name) {
+    uint32_t run = 0;
+    if (!store_parse_run_name(name, &run))
+        return;
+    retention->run_bytes += holding_for(retention->runs, run)->bytes = footprint_of(retention, folder, name);
+    retention->last_run = MAX(retention->last_run, run);
+}
+
+static void take_stock(struct retention *retention, const char *folder,
+                       void (*note)(struct retention *, const char *folder, const char *name)) {
+    g_autoptr(GPtrArray) names = fd_list_folder(retention->store->fd, folder);
+    for (unsigned i = 0; names && i < names->len; i++)
+        note(retention, folder, names->pdata[i]);
+    /* A folder grows by whole blocks, ahead of the entries that pay for it. */
+    retention->other_bytes += footprint_of(retention, folder, ".") + 2 * DISK_BLOCK;
+}
+
+struct retention *retention_new(const struct store *store) {
+    struct retention *retention = g_new0(struct retention, 1);
+    g_mutex_init(&retention->mutex);
+    retention->store = store;
+    retention->references_fd = -1;
+    retention->shards = store_list_shards(store);
+    retention->objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    retention->runs = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        retention->generations[ring] = g_array_new(FALSE, FALSE, sizeof(struct holding));
+
+    /* The top folder, the marker and its replacement. */
+    retention->other_bytes = footprint_of(retention, ".", ".") + 4 * DISK_BLOCK;
+    for (unsigned i = 0; i < retention->shards->count; i++) {
+        g_autofree char *shard = store_shard_name(retention->shards->ids[i]);
+        take_stock(retention, shard, note_segment);
+    }
+    take_stock(retention, STORE_OBJECTS, note_object);
+    take_stock(retention, STORE_RUNS, note_run);
+
+    /* A list of references may have been lost in a crash. Such objects stay until all that is here has gone. */
+    GHashTableIter objects;
+    g_hash_table_iter_init(&objects, retention->objects);
+    for (void *object = NULL; g_hash_table_iter_next(&objects, NULL, &object);)
+        if (((struct object *)object)->last_generation == 0)
+            ((struct object *)object)->last_generation = retention->last_generation;
+    return retention;
+}
+
+void retention_free(struct retention *retention) {
+    if (!retention)
+        return;
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        g_array_unref(retention->generations[ring]);
+    g_array_unref(retention->runs);
+    g_hash_table_unref(retention->objects);
+    idset_free(retention->shards);
+    fd_close(&retention->references_fd);
+    g_mutex_clear(&retention->mutex);
+    g_free(retention);
+}
+
+/* Making room */
+
+static uint64_t used_bytes(const struct retention *retention) {
+    uint64_t used = retention->object_bytes + retention->run_bytes + retention->other_bytes;
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        used += retention->ring_bytes[ring];
+    return used;
+}
+
+static uint64_t percent_of_budget(const struct retention *retention, unsigned percent) {
+    return retention->max_size / 100 * percent;
+}
+
+/* The number of a ring's nth oldest generation; past the last, a number above them all. */
+static uint64_t generation_number(const struct retention *retention, enum ring_kind ring, unsigned nth) {
+    if (nth < retention->generations[ring]->len)
+        return holding_at(retention->generations[ring], nth)->number;
+    return retention->current[ring] ?: UINT64_MAX;
+}
+
+static bool can_evict(const struct retention *retention, enum ring_kind ring) {
+    return retention->generations[ring]->len && generation_number(retention, ring, 0) != retention->current[ring];
+}
+
+static void remove_part(struct retention *retention, const char *key, struct object *object, enum object_part part) {
+    if (object->bytes[part])
+        remove_file(retention, object_file_name(key, part));
+    retention->object_bytes -= object->bytes[part];
+    object->bytes[part] = 0;
+}
+
+static gboolean remove_if_unreferenced(void *key, void *value, void *context) {
+    struct retention *retention = context;
+    struct object *object = value;
+    if (object->writers || object->last_generation >= generation_number(retention, RING_SAMPLES, 0))
+        return FALSE;
+    for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++)
+        remove_part(retention, key, object, part);
+    return TRUE;
+}
+
+static bool evict_generation(struct retention *retention, enum ring_kind ring) {
+    if (!can_evict(retention, ring))
+        return false;
+    struct holding oldest = *holding_at(retention->generations[ring], 0);
+    g_array_remove_index(retention->generations[ring], 0);
+    retention->ring_bytes[ring] -= oldest.bytes;
+    for (unsigned i = 0; i < retention->shards->count; i++)
+        remove_file(retention, store_segment_name(retention->shards->ids[i], ring, oldest.number));
+    if (ring == RING_SAMPLES) {
+        remove_file(retention, references_name(oldest.number));
+        g_hash_table_foreach_remove(retention->objects, remove_if_unreferenced, retention);
+    }
+    return true;
+}
+
+/* The ring that is furthest over its share; but summaries outlast the records that they sum up. */
+static enum ring_kind choose_victim(const struct retention *retention) {
+    enum ring_kind victim = RING_SAMPLES;
+    uint64_t highest = 0;
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        uint64_t pressure = can_evict(retention, ring) ? 1 + retention->ring_bytes[ring] / ring_shares[ring] : 0;
+        if (pressure > highest) {
+            highest = pressure;
+            victim = ring;
+        }
+    }
+    for (enum ring_kind ring = 0; victim == RING_SUMMARY && ring < RING_SUMMARY; ring++)
+        if (can_evict(retention, ring) &&
+            generation_number(retention, ring, 0) < generation_number(retention, RING_SUMMARY, 1))
+            return ring;
+    return victim;
+}
+
+static bool evict_run(struct retention *retention) {
+    /* The newest stays, since the next run's number comes from it. */
+    if (retention->runs->len < 2)
+        return false;
+    remove_file(retention, store_run_name((uint32_t)holding_at(retention->runs, 0)->number));
+    retention->run_bytes -= holding_at(retention->runs, 0)->bytes;
+    g_array_remove_index(retention->runs, 0);
+    return true;
+}
+
+static int make_room(struct retention *retention, uint64_t bytes) {
+    while (used_bytes(retention) + bytes > retention->max_size)
+        if (!evict_generation(retention, choose_victim(retention)))
+            return -ENOSPC;
+    return 0;
+}
+
+uint64_t retention_min_size(unsigned shards) {
+    return MAX(MIB, 256 * KIB * shards);
+}
+
+void retention_set_max_size(struct retention *retention, uint64_t max_size) {
+    HOLD_LOCK(retention);
+    retention->max_size = max_size;
+    while (retention->run_bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
+    }
+    g_hash_table_foreach_remove(retention->objects, remove_if_unreferenced, retention);
+    make_room(retention, 0);
+}
+
+/* Segments */
+
+int retention_add_shard(struct retention *retention, uint32_t cpu) {
+    HOLD_LOCK(retention);
+    if (!idset_contains(retention->shards, cpu)) {
+        int r = make_room(retention, 3 * DISK_BLOCK);
+        if (r < 0)
+            return r;
+        retention->other_bytes += 3 * DISK_BLOCK;
+        idset_add(retention->shards, cpu);
+    }
+    g_autofree char *name = store_shard_name(cpu);
+    return store_make_folder(retention->store, name);
+}
+
+uint64_t retention_next_generation(struct retention *retention, enum ring_kind ring) {
+    HOLD_LOCK(retention);
+    if (ring == RING_SAMPLES) {
+        fd_close(&retention->references_fd);
+        retention->references_size = 0;
+    }
+    return retention->current[ring] = ++retention->last_generation;
+}
+
+uint64_t retention_generation_size(struct retention *retention, enum ring_kind ring) {
+    HOLD_LOCK(retention);
+    return MIN(percent_of_budget(retention, ring_shares[ring]) / GENERATIONS_PER_SHARE, GENERATION_MAX);
+}
+
+static int charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size) {
+    uint64_t bytes = footprint(new_size) - footprint(old_size);
+    int r = make_room(retention, bytes);
+    if (r == 0)
+        hold_segment_bytes(retention, ring, retention->current[ring], bytes);
+    return r;
+}
+
+int retention_charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size) {
+    HOLD_LOCK(retention);
+    return charge_segment(retention, ring, old_size, new_size);
+}
+
+/* Objects */
+
+void retention_refer(struct retention *retention, const char *key) {
+    HOLD_LOCK(retention);
+    struct object *object = object_for(retention, key);
+    if (object->last_generation == retention->current[RING_SAMPLES])
+        return;
+    object->last_generation = retention->current[RING_SAMPLES];
+
+    /* The list spares the next writer from reading every dictionary in the store when it starts. */
+    g_autofree char *line = g_strconcat(key, "\n", NULL);
+    uint64_t new_size = retention->references_size + strlen(line);
+    if (charge_segment(retention, RING_SAMPLES, retention->references_size, new_size) < 0)
+        return;
+    retention->references_size = new_size;
+    if (retention->references_fd < 0) {
+        g_autofree char *name = references_name(object->last_generation);
+        retention->references_fd = store_create_file(retention->store, name);
+    }
+    fd_write_all(retention->references_fd, line, strlen(line));
+}
+
+bool retention_has_object(struct retention *retention, const char *key, enum object_part part) {
+    HOLD_LOCK(retention);
+    const struct object *object = g_hash_table_lookup(retention->objects, key);
+    return object && object->bytes[part];
+}
+
+bool retention_begin_object(struct retention *retention, const char *key) {
+    HOLD_LOCK(retention);
+    struct object *object = g_hash_table_lookup(retention->objects, key);
+    if (object)
+        object->writers++;
+    return object != NULL;
+}
+
+int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size) {
+    HOLD_LOCK(retention);
+    (void)part;
+    uint64_t bytes = footprint(new_size) - footprint(old_size), cap = percent_of_budget(retention, OBJECTS_CAP);
+    if (footprint(new_size) > cap)
+        return -ENOSPC;
+    while (retention->object_bytes + bytes > cap)
+        if (!evict_generation(retention, RING_SAMPLES))
+            return -ENOSPC;
+    int r = make_room(retention, bytes);
+    if (r == 0)
+        retention->object_bytes += bytes;
+    return r;
+}
+
+void retention_end_object(struct retention *retention, const char *key, enum object_part part, uint64_t size,
+                          bool committed) {
+    HOLD_LOCK(retention);
+    struct object *object = object_for(retention, key);
+    object->writers--;
+    retention->object_bytes -= committed ? object->bytes[part] : footprint(size);
+    if (committed)
+        object->bytes[part] = footprint(size);
+}
+
+/* Runs */
+
+uint32_t retention_next_run(struct retention *retention) {
+    HOLD_LOCK(retention);
+    return ++retention->last_run;
+}
+
+int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
+    HOLD_LOCK(retention);
+    uint64_t bytes = footprint(contents->size);
+    while (retention->run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
+    }
+    g_autofree char *name = store_run_name(run);
+    int r = make_room(retention, bytes);
+    if (r == 0)
+        r = store_replace_file(retention->store, name, contents);
+    if (r < 0)
+        return r;
+    struct holding *holding = holding_for(retention->runs, run);
+    retention->run_bytes += bytes - holding->bytes;
+    holding->bytes = bytes;
+    return 0;
+}

@@ -1,0 +1,52 @@
+/* The byte budget. Every write is charged here first, and the oldest data is deleted to make room, so that the
+ * store is within its budget at every moment. All calls are safe from any thread.
+ *
+ * The segments of one ring on all cores begin and end together, as a generation, and are deleted together. */
+#pragma once
+
+#include "store/object.h"
+#include "store/store.h"
+
+/* Ends the name of an object's file while it is being written. */
+#define RETENTION_SCRATCH_SUFFIX ".new"
+
+struct retention;
+
+/* Takes stock of a locked store, which must outlive the result. Deletes nothing but half-written objects. */
+struct retention *retention_new(const struct store *store);
+void retention_free(struct retention *retention);
+
+/* The smallest budget that works for so many shards. */
+uint64_t retention_min_size(unsigned shards);
+
+/* Sets the budget, and deletes what is over it. */
+void retention_set_max_size(struct retention *retention, uint64_t max_size);
+
+/* Makes a CPU's shard. */
+int retention_add_shard(struct retention *retention, uint32_t cpu);
+
+/* Closes the ring's current generation, which can then be deleted, and returns the number of a new one. */
+uint64_t retention_next_generation(struct retention *retention, enum ring_kind ring);
+
+/* The size at which a generation should end, so that deleting one never takes much of a ring's history. */
+uint64_t retention_generation_size(struct retention *retention, enum ring_kind ring);
+
+/* Charges the growth of a segment in the ring's current generation. -ENOSPC if no room can be made. */
+int retention_charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size);
+
+/* Keeps an object for as long as the current generation of samples. */
+void retention_refer(struct retention *retention, const char *key);
+
+bool retention_has_object(struct retention *retention, const char *key, enum object_part part);
+
+/* The steps of an object_writer. The first is false if nothing refers to the object. */
+bool retention_begin_object(struct retention *retention, const char *key);
+int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size);
+void retention_end_object(struct retention *retention, const char *key, enum object_part part, uint64_t size,
+                          bool committed);
+
+/* A number that no run in the store has had. */
+uint32_t retention_next_run(struct retention *retention);
+
+/* Writes or replaces a run's file, within the budget. */
+int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents);

@@ -1,0 +1,40 @@
+#include "store/run.h"
+
+#include "base/fd.h"
+
+void run_free(struct run *run) {
+    if (run)
+        json_object_put(run->doc);
+    g_free(run);
+}
+
+int run_write(struct retention *retention, const struct run *run) {
+    struct block_info info = {
+        .start_ns = run->start_ns, .end_ns = run->end_ns, .wall_offset_ns = run->wall_offset_ns, .boot = run->boot};
+    auto_bytes struct bytes contents = {0};
+    block_encode_document(info, run->doc, &contents);
+    return retention_write_run(retention, run->id, &contents);
+}
+
+int run_read(const struct store *store, uint32_t id, struct run **ret_run) {
+    g_autofree char *name = store_run_name(id);
+    json_object *doc = NULL;
+    struct block_info info;
+    int r = block_read_document(store->fd, name, &doc, &info);
+    if (r < 0)
+        return r;
+    *ret_run = g_new(struct run, 1);
+    **ret_run = (struct run){id, doc, info.boot, info.wall_offset_ns, info.start_ns, info.end_ns};
+    return 0;
+}
+
+GArray *run_list(const struct store *store) {
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, STORE_RUNS);
+    for (unsigned i = 0; names && i < names->len; i++) {
+        uint32_t id = 0;
+        if (store_parse_run_name(names->pdata[i], &id))
+            g_array_append_val(ids, id);
+    }
+    return ids;
+}

@@ -1,0 +1,25 @@
+/* Runs: named recordings of a command. Each is one document in the store, whose keys docs/format.md lists. */
+#pragma once
+
+#include "store/block.h"
+#include "store/retention.h"
+
+struct run {
+    uint32_t id;
+    json_object *doc;
+    struct boot_id boot;
+    int64_t wall_offset_ns, start_ns;
+    int64_t end_ns; /* 0 while it runs, and for ever if its daemon died first */
+};
+
+void run_free(struct run *run);
+DEFINE_AUTOPTR(run, run_free);
+
+/* Writes the run, in place of its earlier state. */
+int run_write(struct retention *retention, const struct run *run);
+
+/* -ENOENT if it has been deleted, -EBADMSG if it is damaged. */
+int run_read(const struct store *store, uint32_t id, struct run **ret_run);
+
+/* The ids of the runs in a store, oldest first, as uint32_t. */
+GArray *run_list(const struct store *store);

@@ -1,0 +1,140 @@
+#include "store/segment.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+
+#define TRAILER_MAGIC "RSIX"
+
+struct trailer {
+    uint32_t index_size; /* little-endian */
+    char magic[4];
+};
+_Static_assert(sizeof(struct trailer) == 8, "the trailer is part of the format");
+
+void segment_index_add(struct bytes *index, const struct block_info *block, int64_t previous_end_ns) {
+    bytes_put_number(index, block->type);
+    bytes_put_number(index, block->size);
+    bytes_put_signed(index, block->start_ns - previous_end_ns);
+    bytes_put_signed(index, block->end_ns - block->start_ns);
+}
+
+void segment_index_finish(const struct bytes *index, struct block_info span, ZSTD_CCtx *zstd, struct bytes *out) {
+    span.type = BLOCK_INDEX;
+    block_encode(&span, span_of(index->data, index->size), zstd, out);
+    bytes_put(out, &(struct trailer){htole32(span.size), TRAILER_MAGIC}, sizeof(struct trailer));
+}
+
+static void segment_free(void *pointer) {
+    struct segment *segment = pointer;
+    g_clear_pointer(&segment->blocks, g_array_unref);
+    g_free(segment);
+}
+
+static void cover(struct segment *segment, const struct block_info *block) {
+    if (segment->end_ns == 0) {
+        segment->boot = block->boot;
+        segment->wall_offset_ns = block->wall_offset_ns;
+        segment->start_ns = block->start_ns;
+    }
+    segment->start_ns = MIN(segment->start_ns, block->start_ns);
+    segment->end_ns = MAX(segment->end_ns, block->end_ns);
+}
+
+static uint64_t file_size(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static void walk_blocks(struct segment *segment, int fd) {
+    uint64_t size = file_size(fd);
+    segment->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_place));
+    for (uint64_t offset = 0; offset + BLOCK_HEADER_SIZE <= size;) {
+        struct block_info block;
+        if (block_read_header(fd, offset, &block) < 0) {
+            segment->damaged = true;
+            if (block_find(fd, offset + 1, &offset) < 0)
+                break;
+            continue;
+        }
+        if (offset + block.size > size || block.type == BLOCK_INDEX)
+            break;
+        struct block_place place = {offset, block.type, block.size, block.start_ns, block.end_ns};
+        g_array_append_val(segment->blocks, place);
+        cover(segment, &block);
+        offset += block.size;
+    }
+}
+
+static bool find_index(struct segment *segment, int fd) {
+    uint64_t size = file_size(fd);
+    struct trailer trailer;
+    if (size < sizeof trailer || fd_read_at(fd, &trailer, sizeof trailer, size - sizeof trailer) < 0 ||
+        memcmp(trailer.magic, TRAILER_MAGIC, sizeof trailer.magic) != 0 ||
+        le32toh(trailer.index_size) >= size - sizeof trailer)
+        return false;
+    uint64_t offset = size - sizeof trailer - le32toh(trailer.index_size);
+    struct block_info index;
+    if (block_read_header(fd, offset, &index) < 0 || index.type != BLOCK_INDEX)
+        return false;
+    segment->index_offset = offset;
+    cover(segment, &index);
+    return true;
+}
+
+static int load_index(struct segment *segment, int fd) {
+    auto_bytes struct bytes payload = {0};
+    int r = block_read(fd, segment->index_offset, NULL, &payload, NULL);
+    if (r < 0)
+        return r;
+    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(struct block_place));
+    struct block_place place = {0};
+    for (struct span index = span_of(payload.data, payload.size); span_left(&index); place.offset += place.size) {
+        place.type = (uint32_t)span_number(&index);
+        place.size = (uint32_t)span_number(&index);
+        if (__builtin_add_overflow(place.end_ns, span_signed(&index), &place.start_ns) ||
+            __builtin_add_overflow(place.start_ns, span_signed(&index), &place.end_ns) || index.failed)
+            return -EBADMSG;
+        g_array_append_val(blocks, place);
+    }
+    if (place.offset != segment->index_offset)
+        return -EBADMSG;
+    segment->blocks = g_steal_pointer(&blocks);
+    return 0;
+}
+
+static int open_file(const struct store *store, const struct segment *segment) {
+    g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
+    int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+int segment_open(const struct store *store, struct segment *segment) {
+    int fd = open_file(store, segment);
+    if (fd >= 0 && !segment->blocks && load_index(segment, fd) < 0)
+        walk_blocks(segment, fd);
+    return fd;
+}
+
+GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring) {
+    GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
+    g_autofree char *shard = store_shard_name(cpu);
+    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, shard);
+    for (unsigned i = 0; names && i < names->len; i++) {
+        struct segment found = {.cpu = cpu};
+        if (!store_parse_segment_name(names->pdata[i], &found.ring, &found.generation) || found.ring != ring)
+            continue;
+        auto_fd int fd = open_file(store, &found);
+        struct segment *segment = g_memdup2(&found, sizeof found);
+        if (fd >= 0 && !find_index(segment, fd))
+            walk_blocks(segment, fd);
+        if (segment->end_ns > 0)
+            g_ptr_array_add(segments, segment);
+        else
+            segment_free(segment);
+    }
+    return segments;
+}

@@ -1,0 +1,35 @@
+/* Segment files as a reader finds them: which there are, what time each covers, and where its blocks lie.
+ * A segment may be growing, torn by a crash or damaged, and may be deleted at any moment. */
+#pragma once
+
+#include "store/block.h"
+#include "store/store.h"
+
+struct block_place {
+    uint64_t offset;
+    uint32_t type, size;
+    int64_t start_ns, end_ns;
+};
+
+struct segment {
+    uint32_t cpu;
+    enum ring_kind ring;
+    uint64_t generation;
+    struct boot_id boot;
+    int64_t wall_offset_ns, start_ns, end_ns;
+    uint64_t index_offset; /* 0 if it has no index: it is being written, or its writer died */
+    bool damaged;          /* bytes that belong to no block were stepped over */
+    GArray *blocks;        /* struct block_place, once known */
+};
+
+/* The segments of one ring in one shard that hold a readable block, oldest first. */
+GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring);
+
+/* Opens the file and fills segment->blocks. Returns a descriptor; -ENOENT if it has been deleted since. */
+int segment_open(const struct store *store, struct segment *segment);
+
+/* For the writer: adds a block to the payload of an index. `previous_end_ns` starts as 0. */
+void segment_index_add(struct bytes *index, const struct block_info *block, int64_t previous_end_ns);
+
+/* For the writer: appends the index block and the trailer that points to it. */
+void segment_index_finish(const struct bytes *index, struct block_info span, ZSTD_CCtx *zstd, struct bytes *out);

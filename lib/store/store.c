@@ -1,0 +1,211 @@
+#include "store/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "store/block.h"
+
+#define MARKER "ringside.store"
+#define LOCK "ringside.lock"
+#define SCRATCH "ringside.new"
+
+void store_free(struct store *store) {
+    if (!store)
+        return;
+    fd_close(&store->fd);
+    fd_close(&store->lock_fd);
+    g_free(store->path);
+    g_free(store);
+}
+
+static int open_folder(const char *path, struct store **ret_store, GError **error) {
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return error_set(error, ENOENT, "there is no store at %s; record one with 'ringside run' or ringsided", path);
+    if (fd < 0 && errno == EACCES)
+        return error_set(error, EACCES, "no permission to read the store %s; use its owner or group, or sudo", path);
+    if (fd < 0)
+        return error_errno(error, "cannot open the store %s", path);
+    *ret_store = g_new(struct store, 1);
+    **ret_store = (struct store){.path = g_strdup(path), .fd = fd, .lock_fd = -1};
+    return 0;
+}
+
+/* True also of a folder that another writer is just making a store of, and of the root of a new file system. */
+static bool is_empty(const struct store *store) {
+    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, ".");
+    for (unsigned i = 0; names && i < names->len; i++)
+        if (!g_strv_contains((const char *const[]){LOCK, SCRATCH, "lost+found", NULL}, names->pdata[i]))
+            return false;
+    return names != NULL;
+}
+
+static int read_marker(struct store *store, GError **error) {
+    /* In this order, a store that is being created is either still empty or has its marker. */
+    if (faccessat(store->fd, MARKER, F_OK, 0) < 0 && is_empty(store))
+        return error_set(error, ENOENT, "%s is empty; record a store there with 'ringside run' or ringsided",
+                         store->path);
+    g_autoptr(json_object) marker = NULL;
+    int r = block_read_document(store->fd, MARKER, &marker, NULL);
+    if (r == -ENOENT)
+        return error_set(error, EMEDIUMTYPE,
+                         "%s is not a ringside store: it holds other files; name a store, or a new or empty folder",
+                         store->path);
+    if (r == -EACCES)
+        return error_set(error, EACCES, "no permission to read the store %s; use its owner or group, or sudo",
+                         store->path);
+    if (r < 0 || g_strcmp0(doc_string(marker, "format"), "ringside") != 0)
+        return error_set(error, EMEDIUMTYPE,
+                         "%s/" MARKER " is damaged or not ringside's; if this is a store, copy that file from another",
+                         store->path);
+    if (doc_int(marker, "version") > STORE_VERSION)
+        return error_set(error, EMEDIUMTYPE, "%s has format version %" PRId64 " and this ringside reads %d; upgrade it",
+                         store->path, doc_int(marker, "version"), STORE_VERSION);
+    store->max_size = (uint64_t)doc_int(marker, "max_size");
+    return 0;
+}
+
+int store_open(const char *path, struct store **ret_store, GError **error) {
+    g_autoptr(store) store = NULL;
+    int r = open_folder(path, &store, error);
+    if (r < 0)
+        return r;
+    r = read_marker(store, error);
+    if (r < 0)
+        return r;
+    *ret_store = g_steal_pointer(&store);
+    return 0;
+}
+
+static int take_lock(struct store *store, GError **error) {
+    store->lock_fd = openat(store->fd, LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (store->lock_fd < 0)
+        return error_errno(error, "cannot write to the store %s", store->path);
+    if (flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return 0;
+    if (errno == EWOULDBLOCK)
+        return error_set(error, EBUSY, "another ringsided is already running on %s; stop it, or use another --store",
+                         store->path);
+    return error_errno(error, "cannot lock the store %s", store->path);
+}
+
+int store_open_for_writing(const char *path, struct store **ret_store, GError **error) {
+    if (g_mkdir_with_parents(path, STORE_FOLDER_MODE) < 0)
+        return error_errno(error, "cannot create the store %s", path);
+    g_autoptr(store) store = NULL;
+    int r = open_folder(path, &store, error);
+    if (r < 0)
+        return r;
+    r = read_marker(store, error);
+    if (r == -ENOENT)
+        g_clear_error(error);
+    else if (r < 0)
+        return r;
+
+    r = take_lock(store, error);
+    if (r == 0 && read_marker(store, NULL) == -ENOENT)
+        r = store_set_max_size(store, 0, error);
+    if (r < 0)
+        return r;
+    if (store_make_folder(store, STORE_OBJECTS) < 0 || store_make_folder(store, STORE_RUNS) < 0)
+        return error_errno(error, "cannot write to the store %s", path);
+    *ret_store = g_steal_pointer(&store);
+    return 0;
+}
+
+int store_set_max_size(struct store *store, uint64_t max_size, GError **error) {
+    if (max_size && max_size == store->max_size)
+        return 0;
+    g_autoptr(json_object) marker = json_object_new_object();
+    doc_set_string(marker, "format", "ringside");
+    doc_set_int(marker, "version", STORE_VERSION);
+    doc_set_int(marker, "max_size", (int64_t)max_size);
+    auto_bytes struct bytes contents = {0};
+    block_encode_document((struct block_info){0}, marker, &contents);
+    int r = store_replace_file(store, MARKER, &contents);
+    if (r < 0)
+        return error_set(error, -r, "cannot write to the store %s: %s", store->path, g_strerror(-r));
+    store->max_size = max_size;
+    return 0;
+}
+
+int store_create_file(const struct store *store, const char *name) {
+    int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_FILE_MODE);
+    return fd < 0 ? -errno : fd;
+}
+
+int store_replace_file(const struct store *store, const char *name, const struct bytes *contents) {
+    unlinkat(store->fd, SCRATCH, 0);
+    auto_fd int fd = store_create_file(store, SCRATCH);
+    int r = fd < 0 ? fd : fd_write_all(fd, contents->data, contents->size);
+    /* Without its marker the whole store would be refused, so that one file must survive a power cut. */
+    if (r == 0 && g_str_equal(name, MARKER) && fdatasync(fd) < 0)
+        r = -errno;
+    if (r == 0 && renameat(store->fd, SCRATCH, store->fd, name) < 0)
+        r = -errno;
+    return r;
+}
+
+int store_make_folder(const struct store *store, const char *name) {
+    return mkdirat(store->fd, name, STORE_FOLDER_MODE) < 0 && errno != EEXIST ? -errno : 0;
+}
+
+int64_t store_number_in_name(const char *name, const char *prefix, const char *suffix) {
+    if (!g_str_has_prefix(name, prefix) || !g_str_has_suffix(name + strlen(prefix), suffix))
+        return -1;
+    g_autofree char *digits = g_strndup(name + strlen(prefix), strlen(name) - strlen(prefix) - strlen(suffix));
+    uint64_t number = 0;
+    return parse_number(digits, 0, INT64_MAX, &number, NULL) == 0 ? (int64_t)number : -1;
+}
+
+struct idset *store_list_shards(const struct store *store) {
+    struct idset *cpus = idset_new();
+    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, ".");
+    for (unsigned i = 0; names && i < names->len; i++) {
+        int64_t cpu = store_number_in_name(names->pdata[i], "cpu", "");
+        if (cpu >= 0 && cpu <= IDSET_ID_MAX)
+            idset_add(cpus, (uint32_t)cpu);
+    }
+    return cpus;
+}
+
+char *store_shard_name(uint32_t cpu) {
+    return g_strdup_printf("cpu%04u", cpu);
+}
+
+char *store_segment_name(uint32_t cpu, enum ring_kind ring, uint64_t generation) {
+    return g_strdup_printf("cpu%04u/%s-%010" PRIu64 ".seg", cpu, ring_kind_name(ring), generation);
+}
+
+char *store_run_name(uint32_t run) {
+    return g_strdup_printf(STORE_RUNS "/%010u.run", run);
+}
+
+bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation) {
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        char prefix[16];
+        g_snprintf(prefix, sizeof prefix, "%s-", ring_kind_name(ring));
+        int64_t generation = store_number_in_name(name, prefix, ".seg");
+        if (generation >= 0) {
+            *ret_ring = ring;
+            *ret_generation = (uint64_t)generation;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool store_parse_run_name(const char *name, uint32_t *ret_run) {
+    int64_t run = store_number_in_name(name, "", ".run");
+    if (run <= 0 || run > UINT32_MAX)
+        return false;
+    *ret_run = (uint32_t)run;
+    return true;
+}
