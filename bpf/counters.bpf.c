@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Reads a core's counters on that core, in a timer interrupt that it takes anyway. A read() from the daemon would
+ * send it one more interrupt for each counter. */
+#include "kernel.bpf.h"
+#include "shared.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, __u32);
+    __type(value, struct counter_mailbox);
+} mailboxes SEC(".maps");
+
+SEC("raw_tp/hrtimer_expire_entry")
+int ringside_count(void *arguments) {
+    (void)arguments;
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct counter_mailbox *mailbox = bpf_map_lookup_elem(&mailboxes, &cpu);
+    if (!mailbox)
+        return 0;
+    __u64 request = *(volatile __u64 *)&mailbox->requested;
+    if (request == mailbox->answered)
+        return 0;
+    /* A slot without a counter reads as zeros. */
+    for (__u32 i = 0; i < COUNTERS_MAX; i++)
+        bpf_perf_event_read_value(&counters, cpu * COUNTERS_MAX + i, (void *)&mailbox->readings[i],
+                                  sizeof mailbox->readings[i]);
+    mailbox->time_ns = bpf_ktime_get_ns();
+    publish(&mailbox->answered, request); /* the readings before the answer */
+    return 0;
+}

@@ -1,0 +1,19 @@
+clang = find_program('clang')
+bpftool = find_program('bpftool', '/usr/sbin/bpftool')
+
+# clang's BPF target does not know where the host keeps <asm/types.h>.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror', '-Wno-unused-parameter',
+             '-idirafter', '/usr/include' / multiarch,
+             '-D__TARGET_ARCH_' + (host_machine.cpu_family() == 'x86_64' ? 'x86' : 'arm64')]
+
+skeletons = []
+foreach name : ['sched', 'counters']
+  object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  skeletons += custom_target(input: object, output: name + '.skel.h', capture: true,
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@'])
+endforeach
+
+bpf_dep = declare_dependency(sources: skeletons, dependencies: deps['libbpf'],
+  include_directories: include_directories('.', is_system: true))

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Writes scheduler events to a ring per CPU that the daemon maps and polls. This runs inside the benchmark's context
+ * switches, so it takes no lock and wakes nobody: every writer has interrupts off, which makes it the only one. */
+#include "kernel.bpf.h"
+#include "shared.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile __u32 ring_slots = 1;      /* per CPU; a power of two */
+const volatile __u32 namespace_inode = 0; /* of the daemon's PID namespace; 0 for the initial one */
+
+enum {
+    NAMESPACE_DEPTH_MAX = 8,
+    KERNEL_STATE_WAKING = 0x200
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, __u32);
+    __type(value, struct sched_event);
+} events SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, __u32);
+    __type(value, struct sched_control);
+} controls SEC(".maps");
+
+static __noinline __u32 id_in_namespace(struct task_struct *task) {
+    struct pid *pid = task->thread_pid;
+    /* A thread that has been reaped has no ids left. The daemon knows which task was running. */
+    if (!pid)
+        return SCHED_ID_HIDDEN;
+    __u32 depth = pid->level;
+    for (__u32 level = 1; level <= NAMESPACE_DEPTH_MAX && level <= depth; level++) {
+        struct upid id = {0};
+        bpf_probe_read_kernel(&id, sizeof id, (char *)pid + bpf_core_field_offset(pid->numbers) + level * sizeof id);
+        struct pid_namespace *namespace = id.ns;
+        if (BPF_CORE_READ(namespace, ns.inum) == namespace_inode)
+            return (__u32)id.nr;
+    }
+    return SCHED_ID_HIDDEN | (__u32)task->pid;
+}
+
+static __always_inline __u32 id_of(struct task_struct *task) {
+    __u32 id = (__u32)task->pid;
+    return namespace_inode && id ? id_in_namespace(task) : id;
+}
+
+static __always_inline struct sched_control *control_of(__u32 cpu) {
+    return bpf_map_lookup_elem(&controls, &cpu);
+}
+
+static __always_inline bool append(struct sched_control *control, __u32 cpu, __u32 type, __u32 task, __u32 other) {
+    __u64 head = control->head;
+    if (head - control->known_tail >= ring_slots) {
+        control->known_tail = *(volatile __u64 *)&control->tail;
+        if (head - control->known_tail >= ring_slots)
+            return false;
+    }
+    __u32 index = cpu * ring_slots + ((__u32)head & (ring_slots - 1));
+    struct sched_event *event = bpf_map_lookup_elem(&events, &index);
+    if (!event)
+        return false;
+    event->time_ns = bpf_ktime_get_ns();
+    event->task = task | type << SCHED_ID_BITS;
+    event->other = other;
+    publish(&control->head, head + 1); /* the event before the head that covers it */
+    return true;
+}
+
+static __always_inline bool synchronize(struct sched_control *control, __u32 cpu) {
+    if (control->synced)
+        return true;
+    struct task_struct *current = bpf_get_current_task_btf();
+    if (!append(control, cpu, SCHED_EVENT_SYNC, id_of(current), control->dropped))
+        return false;
+    control->voluntary_switches = current->nvcsw;
+    control->dropped = 0;
+    control->synced = 1;
+    return true;
+}
+
+static __always_inline void emit(struct sched_control *control, __u32 cpu, __u32 type, __u32 task, __u32 other) {
+    if (!synchronize(control, cpu) || !append(control, cpu, type, task, other)) {
+        control->dropped++;
+        control->synced = 0;
+    }
+}
+
+/* Declares `cpu` and `control`. */
+#define THIS_CORE                                    \
+    __u32 cpu = bpf_get_smp_processor_id();          \
+    struct sched_control *control = control_of(cpu); \
+    if (!control)                                    \
+    return 0
+
+SEC("tp_btf/sched_switch")
+int ringside_switch(__u64 *arguments) {
+    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+    THIS_CORE;
+    __u32 state = task_state(previous);
+    state = (state & 0xff) | (state & KERNEL_STATE_WAKING ? KERNEL_STATE_INTERRUPTIBLE : 0);
+    /* The kernel has just counted this switch, so its count says exactly what getrusage will. */
+    bool voluntary = control->synced ? previous->nvcsw != control->voluntary_switches : !(__u8)arguments[0] && state;
+    emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
+         id_of(next) | state << SCHED_ID_BITS);
+    control->voluntary_switches = next->nvcsw;
+    control->softirq = 0; /* with PREEMPT_RT, a soft interrupt can lose the core */
+    return 0;
+}
+
+static __always_inline void emit_waking(struct sched_control *control, __u32 cpu, struct task_struct *task,
+                                        __u32 flag) {
+    __u32 source = control->interrupt ?: control->softirq | id_of(bpf_get_current_task_btf());
+    emit(control, cpu, SCHED_EVENT_WAKING | flag, id_of(task), source);
+}
+
+SEC("tp_btf/sched_waking")
+int ringside_waking(__u64 *arguments) {
+    THIS_CORE;
+    emit_waking(control, cpu, (void *)arguments[0], 0);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int ringside_new(__u64 *arguments) {
+    struct task_struct *task = (void *)arguments[0];
+    THIS_CORE;
+    if (task->cgroups != bpf_get_current_task_btf()->cgroups) /* CLONE_INTO_CGROUP */
+        emit(control, cpu, SCHED_EVENT_CGROUP, id_of(task), 0);
+    emit_waking(control, cpu, task, SCHED_FLAG);
+    return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int ringside_migrate(__u64 *arguments) {
+    THIS_CORE;
+    emit(control, cpu, SCHED_EVENT_MIGRATE, id_of((void *)arguments[0]), (__u32)arguments[1]);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int ringside_cgroup(__u64 *arguments) {
+    THIS_CORE;
+    emit(control, cpu, SCHED_EVENT_CGROUP | ((__u8)arguments[3] ? SCHED_FLAG : 0), id_of((void *)arguments[2]), 0);
+    return 0;
+}
+
+/* The rest only note which interrupt is being handled, so that its wake-ups are not blamed on the task it hit. */
+
+SEC("tp_btf/hrtimer_expire_entry")
+int ringside_timer(__u64 *arguments) {
+    (void)arguments;
+    THIS_CORE;
+    control->interrupt = CONTEXT_TIMER << SCHED_ID_BITS;
+    synchronize(control, cpu); /* names the running task on a core that never switches */
+    return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int ringside_irq(__u64 *arguments) {
+    THIS_CORE;
+    control->interrupt = CONTEXT_IRQ << SCHED_ID_BITS | ((__u32)arguments[0] & SCHED_ID_MASK);
+    return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int ringside_soft(__u64 *arguments) {
+    THIS_CORE;
+    control->softirq = (CONTEXT_SOFTIRQ + (__u32)arguments[0]) << SCHED_ID_BITS;
+    return 0;
+}
+
+#define DEFINE_EXIT(tracepoint, name, member) \
+    SEC("tp_btf/" tracepoint)                 \
+    int name(__u64 *arguments) {              \
+        (void)arguments;                      \
+        THIS_CORE;                            \
+        control->member = 0;                  \
+        return 0;                             \
+    }
+
+DEFINE_EXIT("hrtimer_expire_exit", ringside_timer_end, interrupt)
+DEFINE_EXIT("irq_handler_exit", ringside_irq_end, interrupt)
+DEFINE_EXIT("softirq_exit", ringside_soft_end, softirq)

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF programs and the daemon share: the layout of the memory that both map. */
+#pragma once
+
+#include <linux/types.h>
+
+enum sched_event_type {
+    SCHED_EVENT_SWITCH,  /* task: the one that leaves; other: the next; detail: its kernel state, and flag: voluntary */
+    SCHED_EVENT_WAKING,  /* task: the one woken; other: the waker, or an IRQ's number; detail: the context; flag: new */
+    SCHED_EVENT_MIGRATE, /* task: the one that moves; other: the CPU that it moves to */
+    SCHED_EVENT_CGROUP,  /* task: has changed its cgroup; flag: with its whole process */
+    SCHED_EVENT_SYNC,    /* task: the one running; other: events dropped since the last of these */
+};
+
+/* Where a wake-up came from. A soft interrupt adds its number. */
+enum {
+    CONTEXT_TASK,
+    CONTEXT_TIMER,
+    CONTEXT_IRQ,
+    CONTEXT_SOFTIRQ
+};
+
+/* The low byte of the kernel's task state, with TASK_WAKING folded into it. */
+enum {
+    KERNEL_STATE_INTERRUPTIBLE = 0x01,
+    KERNEL_STATE_UNINTERRUPTIBLE = 0x02,
+    KERNEL_STATE_STOPPED = 0x0c,
+    KERNEL_STATE_PARKED = 0x40,
+    KERNEL_STATE_DEAD = 0x80,
+};
+
+/* Ids take 24 bits. 0 is the idle task, and SCHED_ID_HIDDEN marks a task outside the daemon's PID namespace. */
+enum {
+    SCHED_ID_BITS = 24,
+    SCHED_ID_MASK = (1 << SCHED_ID_BITS) - 1,
+    SCHED_ID_HIDDEN = 1 << 23,
+    SCHED_FLAG = 0x80
+};
+
+struct sched_event {
+    __u64 time_ns;
+    __u32 task;  /* above the id: the type, or'ed with SCHED_FLAG */
+    __u32 other; /* above the id: the detail. SYNC uses all 32 bits for its count */
+};
+
+/* One per CPU. The two sides write to different cache lines. */
+struct sched_control {
+    __u64 head;
+    __u64 known_tail;         /* spares a look at the daemon's line until the ring seems full */
+    __u64 voluntary_switches; /* of the running task, when it got the core */
+    __u32 dropped;
+    __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
+    __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
+    __u8 padding[24];
+    __u64 tail;
+    __u8 tail_padding[56];
+};
+
+enum {
+    COUNTERS_MAX = 24
+};
+
+struct counter_reading {
+    __u64 value, enabled_ns, running_ns;
+};
+
+/* One per CPU. The daemon raises `requested`; the core reads its counters, and then sets `answered` to it. */
+struct counter_mailbox {
+    __u64 requested, answered, time_ns;
+    struct counter_reading readings[COUNTERS_MAX];
+};

@@ -1,0 +1,303 @@
+#include "collector.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "log.h"
+
+enum {
+    DRAIN_INTERVAL_MS = 100,
+    HURRIED_INTERVAL_MS = 10,
+    CATCH_UP_POLL_US = 500
+};
+
+/* A record gets its time a moment before it can be seen, so the merge stays this far behind the clock. */
+#define SETTLING_NS NS_PER_MS
+#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+#define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
+
+/* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. */
+static const struct source_class *const classes[] = {&tasks_source, &binaries_source, &counters_source, &sched_source,
+                                                     &samples_source};
+
+#define FOR_EACH_SOURCE(collector, i, method)          \
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) \
+        if ((collector)->sources[i] && classes[i]->method)
+
+struct pending {
+    int64_t time_ns;
+    struct stream *stream;
+};
+
+static void sift_down(struct pending *heap, unsigned count, unsigned at) {
+    for (unsigned child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
+        if (heap[at].time_ns <= heap[child].time_ns)
+            return;
+        struct pending swapped = heap[at];
+        heap[at] = heap[child];
+        heap[child] = swapped;
+    }
+}
+
+static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
+    /* Two spare places at the end stand for the children of the top, where there are too few streams. */
+    unsigned count = streams->len + 2;
+    g_autofree struct pending *heap = g_new(struct pending, count + 1);
+    for (unsigned i = 0; i <= count; i++) {
+        struct stream *stream = i < streams->len ? streams->pdata[i] : NULL;
+        heap[i] = (struct pending){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};
+    }
+    for (unsigned i = count / 2; i-- > 0;)
+        sift_down(heap, count, i);
+    while (heap[0].stream && heap[0].time_ns <= until_ns) {
+        int64_t runner_up_ns = MIN(heap[1].time_ns, heap[2].time_ns);
+        heap[0].time_ns = heap[0].stream->advance(heap[0].stream, MIN(runner_up_ns, until_ns));
+        sift_down(heap, count, 0);
+    }
+}
+
+void collector_drain(struct collector *collector) {
+    collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - SETTLING_NS);
+    merge_streams(collector->streams, collector->drained_ns);
+}
+
+void collector_maintain(struct collector *collector) {
+    FOR_EACH_SOURCE (collector, i, maintain)
+        classes[i]->maintain(collector->sources[i]);
+}
+
+static bool catch_up(struct collector *collector, int64_t time_ns) {
+    bool done = collector->drained_ns >= time_ns;
+    FOR_EACH_SOURCE (collector, i, catch_up)
+        done &= classes[i]->catch_up(collector->sources[i], time_ns);
+    return done;
+}
+
+void collector_mark(struct collector *collector) {
+    catch_up(collector, clock_now_ns());
+}
+
+static void record_own_cost(struct collector *collector) {
+    g_autofree char *memory = file_read_text("/proc/self/statm");
+    const char *resident = memory ? strchr(memory, ' ') : NULL;
+    int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    struct record record = {
+        .type = RECORD_COST,
+        .time_ns = collector->drained_ns,
+        .duration_ns = collector->drained_ns - collector->summarized_ns,
+        .cost = {cpu_ns - collector->cost_ns, g_ascii_strtoull(resident ?: "", NULL, 10) * (uint64_t)getpagesize()},
+    };
+    collector->cost_ns = cpu_ns;
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+        if (core->rings[RING_SUMMARY]) {
+            ring_writer_add(core->rings[RING_SUMMARY], &record);
+            return;
+        }
+    }
+}
+
+static void summarize(struct collector *collector) {
+    FOR_EACH_SOURCE (collector, i, summarize)
+        classes[i]->summarize(collector->sources[i], collector->summarized_ns, collector->drained_ns);
+    record_own_cost(collector);
+    collector->summarized_ns = collector->drained_ns;
+    task_table_reap(collector->tasks, collector->drained_ns);
+    binary_table_tidy(collector->binaries, collector->drained_ns);
+}
+
+static void write_out(struct collector *collector, bool everything) {
+    store_writer_flush(collector->writer, collector->drained_ns, everything);
+    collector->flushed_ns = collector->drained_ns;
+}
+
+void collector_flush(struct collector *collector) {
+    for (int64_t now_ns = clock_now_ns(); !catch_up(collector, now_ns);) {
+        g_usleep(CATCH_UP_POLL_US);
+        collector_drain(collector);
+    }
+    collector_maintain(collector);
+    summarize(collector);
+    write_out(collector, true);
+}
+
+static gboolean on_timer(void *context) {
+    struct collector *collector = context;
+    collector->hurry = false;
+    collector_drain(collector);
+    collector_maintain(collector);
+    /* Counters are asked for ahead of the summary, so that both go out in one block. */
+    int64_t summary_due_ns = collector->summarized_ns + SUMMARY_INTERVAL_NS;
+    if (collector->drained_ns >= summary_due_ns - DRAIN_INTERVAL_MS * NS_PER_MS)
+        catch_up(collector, summary_due_ns - DRAIN_INTERVAL_MS * NS_PER_MS);
+    bool summary_due = collector->drained_ns >= summary_due_ns;
+    if (summary_due) {
+        summarize(collector);
+        kernel_code_refresh(collector->kernel);
+    }
+    if (summary_due || collector->drained_ns - collector->flushed_ns >= FLUSH_INTERVAL_NS)
+        write_out(collector, false);
+    collector->timer = g_timeout_add(collector->hurry ? HURRIED_INTERVAL_MS : DRAIN_INTERVAL_MS, on_timer, collector);
+    collector->on_drained(collector->context);
+    return G_SOURCE_REMOVE;
+}
+
+void collector_use_ring(struct collector *collector, enum ring_kind kind) {
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->recorded)
+            core->rings[kind] = store_writer_ring(collector->writer, core->cpu, kind);
+}
+
+size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent) {
+    uint64_t most = MIN(wanted, collector->config->ring_bytes / collector->core_count * percent / 100);
+    return (size_t)1 << (g_bit_storage(MAX(most, 128 * KIB)) - 1);
+}
+
+void collector_report(struct collector *collector, const char *check, bool ok, const char *remedy, const char *format,
+                      ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *detail = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!ok && g_strcmp0(detail, doc_string(doc_get(collector->checks, check), "detail")) != 0)
+        log_line("%s: %s; %s", check, detail, remedy);
+    json_object *line = doc_add_map(collector->checks, check);
+    doc_set_bool(line, "ok", ok);
+    doc_set_string(line, "detail", detail);
+    doc_set_string(line, "remedy", ok ? NULL : remedy);
+}
+
+static void stop_sources(struct collector *collector) {
+    for (unsigned i = 0; i < collector->core_count; i++)
+        for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
+            ring_writer_end(collector->cores[i].rings[kind], collector->drained_ns);
+    g_ptr_array_set_size(collector->streams, 0);
+    for (size_t i = G_N_ELEMENTS(classes); i-- > 0;)
+        if (collector->sources[i])
+            classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+    g_clear_pointer(&collector->cores, g_free);
+    collector->core_count = 0;
+}
+
+static void find_cores(struct collector *collector) {
+    const struct idset *wanted = collector->config->cpus;
+    idset_free(collector->online);
+    collector->online = idset_read_cpus("online");
+    collector->core_count = collector->online->count;
+    collector->recorded_count = 0;
+    collector->cores = g_new0(struct core, collector->core_count);
+    for (unsigned i = 0; i < collector->core_count; i++) {
+        uint32_t cpu = collector->online->ids[i];
+        collector->cores[i] = (struct core){
+            .cpu = cpu, .recorded = !wanted || idset_contains(wanted, cpu), .freq_hz = collector->config->freq_hz};
+        collector->recorded_count += collector->cores[i].recorded;
+    }
+}
+
+static int start_source(struct collector *collector, size_t i, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    unsigned streams = collector->streams->len;
+    int r = classes[i]->start(collector, &collector->sources[i], &cause);
+    if (r == 0)
+        return 0;
+    if (!classes[i]->remedy) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return r;
+    }
+    g_ptr_array_set_size(collector->streams, (int)streams);
+    if (collector->sources[i])
+        classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+    collector_report(collector, classes[i]->name, false, classes[i]->remedy, "not measured: %s", cause->message);
+    return 0;
+}
+
+static int start_sources(struct collector *collector, GError **error) {
+    find_cores(collector);
+    if (collector->recorded_count == 0)
+        return error_set(error, ENODEV, "none of the CPUs to record is on line");
+    collector_use_ring(collector, RING_SUMMARY);
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) {
+        int r = start_source(collector, i, error);
+        if (r < 0) {
+            stop_sources(collector);
+            return r;
+        }
+    }
+    collector->drained_ns = collector->flushed_ns = collector->summarized_ns = clock_now_ns();
+    collector->cost_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (unsigned i = 0; i < collector->core_count; i++)
+        for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
+            if (collector->cores[i].rings[kind])
+                ring_writer_begin(collector->cores[i].rings[kind], collector->drained_ns);
+    return 0;
+}
+
+int collector_restart(struct collector *collector, const struct config *config, GError **error) {
+    collector_flush(collector);
+    stop_sources(collector);
+    collector->config = config;
+    return start_sources(collector, error);
+}
+
+bool collector_cpus_changed(const struct collector *collector) {
+    g_autoptr(idset) online = idset_read_cpus("online");
+    return online->count && (online->count != collector->online->count ||
+                             memcmp(online->ids, collector->online->ids, online->count * sizeof *online->ids) != 0);
+}
+
+static void archive_object(void *context, const char *key) {
+    struct collector *collector = context;
+    const struct binary *binary = binary_table_find(collector->binaries, key);
+    if (binary)
+        archiver_add_binary(collector->archiver, binary);
+    else if (g_str_equal(key, kernel_code_key(collector->kernel)))
+        archiver_add_kernel(collector->archiver, key);
+}
+
+int collector_new(const struct config *config, struct store_writer *writer, struct archiver *archiver,
+                  void (*on_drained)(void *context), void *context, struct collector **ret_collector, GError **error) {
+    g_autoptr(collector) collector = g_new(struct collector, 1);
+    *collector = (struct collector){
+        .config = config,
+        .writer = writer,
+        .archiver = archiver,
+        .binaries = binary_table_new(),
+        .kernel = kernel_code_new(),
+        .streams = g_ptr_array_new(),
+        .sources = g_new0(void *, G_N_ELEMENTS(classes)),
+        .checks = json_object_new_object(),
+        .on_drained = on_drained,
+        .context = context,
+    };
+    collector->tasks = task_table_new(collector->binaries);
+    store_writer_watch_objects(writer, archive_object, collector);
+    /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
+    store_writer_need_object(writer, kernel_code_key(collector->kernel));
+    int r = start_sources(collector, error);
+    if (r < 0)
+        return r;
+    collector->timer = g_timeout_add(DRAIN_INTERVAL_MS, on_timer, collector);
+    *ret_collector = g_steal_pointer(&collector);
+    return 0;
+}
+
+void collector_free(struct collector *collector) {
+    if (!collector)
+        return;
+    if (collector->core_count)
+        collector_flush(collector);
+    stop_sources(collector);
+    store_writer_watch_objects(collector->writer, NULL, NULL);
+    g_clear_handle_id(&collector->timer, g_source_remove);
+    task_table_free(collector->tasks);
+    binary_table_free(collector->binaries);
+    kernel_code_free(collector->kernel);
+    idset_free(collector->online);
+    g_ptr_array_unref(collector->streams);
+    json_object_put(collector->checks);
+    g_free(collector->sources);
+    g_free(collector);
+}

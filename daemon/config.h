@@ -1,0 +1,34 @@
+/* The daemon's settings: defaults, then the INI file, then flags. Every flag is also a key. */
+#pragma once
+
+#include "base/idset.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/ringside/ringsided.conf"
+#define CONFIG_DEFAULT_MAX_SIZE (UINT64_C(2) << 30)
+
+struct config {
+    char *store;
+    uint64_t max_size; /* 0 if none was given */
+    uint64_t freq_hz, run_freq_hz, max_freq_hz;
+    struct idset *cpus; /* NULL for all */
+    bool runs_only, contention;
+    GPtrArray *events; /* names of counters beyond the default ones */
+    uint64_t stack_bytes, ring_bytes, max_runs;
+    int64_t sync_interval_ns;
+};
+
+/* A setting's name, as a flag spells it, and what --help says of it. */
+struct config_key {
+    const char *name, *argument, *help;
+    int (*set)(struct config *config, const char *value, GError **error);
+};
+
+/* Ends with an entry without a name. */
+const struct config_key *config_keys(void);
+
+/* Reads `path`, or the default file if that is NULL and there is one, then applies `flags`: pairs of a key's name
+ * and its value. ERROR_USAGE for a wrong key or value, with the file's line. */
+int config_load(const char *path, const GPtrArray *flags, struct config **ret_config, GError **error);
+
+void config_free(struct config *config);
+DEFINE_AUTOPTR(config, config_free);

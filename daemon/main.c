@@ -1,0 +1,129 @@
+/* ringsided: reads its settings, builds one manager and runs one loop. */
+#include <bpf/libbpf.h>
+#include <glib-unix.h>
+#include <locale.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "log.h"
+#include "server.h"
+#include "wire/control.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct daemon {
+    char *config_path;
+    GPtrArray *flags; /* names and values in turn */
+    gboolean is_private, wants_version, is_verbose;
+    GMainLoop *loop;
+    struct manager *manager;
+};
+
+static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
+    (void)error;
+    struct daemon *daemon = context;
+    g_ptr_array_add(daemon->flags, g_strdup(name + strlen("--")));
+    g_ptr_array_add(daemon->flags, g_strdup(value));
+    return TRUE;
+}
+
+static int parse_flags(struct daemon *daemon, int argc, char **argv, GError **error) {
+    g_autoptr(GOptionContext) parser = g_option_context_new(NULL);
+    g_option_context_set_summary(parser, "Records every core into a store, for 'ringside' to query. Stays in the "
+                                         "foreground.\nSIGTERM stops it, and SIGHUP makes it read its config again.");
+    g_option_context_set_description(parser, "Every flag but --config and --verbose is also a key in the config file."
+                                             "\n\nExample:\n  sudo ringsided --store /var/lib/ringside --max-size 4G");
+    GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, daemon, NULL);
+    g_option_context_set_main_group(parser, group);
+    for (const struct config_key *key = config_keys(); key->name; key++)
+        g_option_group_add_entries(group, (GOptionEntry[]){{key->name, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
+                                                            on_flag, key->help, key->argument},
+                                                           {0}});
+    const GOptionEntry others[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &daemon->config_path, "The config (default: " CONFIG_DEFAULT_PATH ")",
+         "FILE"},
+        {"verbose", 0, 0, G_OPTION_ARG_NONE, &daemon->is_verbose, "Show libbpf's warnings", NULL},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &daemon->wants_version, "Print the version", NULL},
+        /* For 'ringside run': exits when its last client has left. */
+        {"private", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &daemon->is_private, NULL, NULL},
+        {0},
+    };
+    g_option_group_add_entries(group, others);
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse(parser, &argc, &argv, &cause))
+        return error_set(error, ERROR_USAGE, "%s; see 'ringsided --help'", cause->message);
+    return argc > 1 ? error_set(error, ERROR_USAGE, "unexpected argument '%s'; see 'ringsided --help'", argv[1]) : 0;
+}
+
+static gboolean on_stop(void *loop) {
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_reload(void *context) {
+    struct daemon *daemon = context;
+    g_autoptr(GError) error = NULL;
+    struct config *config = NULL;
+    if (config_load(daemon->config_path, daemon->flags, &config, &error) < 0 ||
+        manager_reconfigure(daemon->manager, config, &error) < 0)
+        log_line("keeping the old settings: %s", error->message);
+    else
+        log_line("reloaded the settings");
+    return G_SOURCE_CONTINUE;
+}
+
+static void prepare_process(const struct daemon *daemon) {
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    umask(S_IRWXO);
+    if (!daemon->is_verbose)
+        libbpf_set_print(NULL);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int serve(struct daemon *daemon, GError **error) {
+    struct config *config = NULL;
+    int r = config_load(daemon->config_path, daemon->flags, &config, error);
+    if (r < 0)
+        return r;
+    prepare_process(daemon);
+    g_autoptr(GMainLoop) loop = daemon->loop = g_main_loop_new(NULL, FALSE);
+    g_unix_signal_add(SIGTERM, on_stop, loop);
+    g_unix_signal_add(SIGINT, on_stop, loop);
+    g_unix_signal_add(SIGHUP, on_reload, daemon);
+
+    g_autoptr(manager) manager = NULL;
+    g_autoptr(server) server = NULL;
+    r = manager_new(config, &manager, error);
+    if (r == 0)
+        r = server_new(daemon->manager = manager, daemon->is_private ? on_stop : NULL, loop, &server, error);
+    if (r < 0)
+        return r;
+    if (!daemon->is_private)
+        log_line("%s %s", config->runs_only ? "waiting for runs to record in" : "recording to", config->store);
+    g_main_loop_run(loop);
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    setlocale(LC_CTYPE, "");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) flags = g_ptr_array_new_with_free_func(g_free);
+    struct daemon daemon = {.flags = flags};
+    int r = parse_flags(&daemon, argc, argv, &error);
+    if (r == 0 && daemon.wants_version)
+        puts("ringsided " RINGSIDE_VERSION);
+    else if (r == 0)
+        r = serve(&daemon, &error);
+    g_free(daemon.config_path);
+    if (r == 0)
+        return EXIT_SUCCESS;
+    log_line("%s", error->message);
+    return r == -ERROR_USAGE ? EXIT_USAGE : r == -EBUSY && daemon.is_private ? EXIT_STORE_BUSY : EXIT_FAILURE;
+}

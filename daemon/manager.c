@@ -1,0 +1,356 @@
+#include "manager.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "affinity.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "log.h"
+#include "perf/event.h"
+
+/* The offset is measured to within a few microseconds; more than this is a step or a suspend. */
+#define WALL_STEP_NS NS_PER_MS
+enum {
+    ITERATIONS_MAX = 1000,
+    RUN_SIZE_MAX = 1 << 20
+};
+
+struct active_run {
+    struct run run;
+    uint64_t freq_hz;
+    struct idset *cpus; /* those that it may use, and those that it has been seen on */
+    size_t size;
+};
+
+struct manager {
+    struct config *config;
+    struct store *store;
+    struct retention *retention;
+    struct store_writer *writer;
+    struct archiver *archiver;
+    struct collector *collector; /* NULL while resting */
+    GPtrArray *runs;
+    struct idset *home_cpus; /* the affinity that the daemon was started with */
+    struct boot_id boot;
+    int64_t wall_offset_ns, checked_ns, synced_ns;
+    int write_failure;
+};
+
+/* Sets each core's rate to the highest that a run on it wants, and moves the daemon off those cores if it can. */
+static void apply_runs(struct manager *manager) {
+    struct collector *collector = manager->collector;
+    g_autoptr(idset) busy = idset_new();
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+        uint64_t freq_hz = 0;
+        for (unsigned i = 0; i < manager->runs->len; i++) {
+            const struct active_run *run = manager->runs->pdata[i];
+            freq_hz = idset_contains(run->cpus, core->cpu) ? MAX(freq_hz, run->freq_hz) : freq_hz;
+        }
+        if (freq_hz)
+            idset_add(busy, core->cpu);
+        core->freq_hz = freq_hz ?: manager->config->freq_hz;
+    }
+    affinity_avoid(manager->home_cpus, busy);
+    collector_maintain(collector);
+}
+
+/* A command may widen its own affinity, as taskset does to reach an isolated core. */
+static void follow_runs(struct manager *manager) {
+    bool widened = false;
+    for (unsigned i = 0; i < manager->collector->core_count; i++) {
+        const struct core *core = &manager->collector->cores[i];
+        for (unsigned j = 0; j < manager->runs->len; j++) {
+            struct active_run *run = manager->runs->pdata[j];
+            for (int k = 0; k < TASK_RUNS_MAX; k++) {
+                if (core->seen_runs[k] == run->run.id && !idset_contains(run->cpus, core->cpu)) {
+                    idset_add(run->cpus, core->cpu);
+                    widened = true;
+                }
+            }
+        }
+    }
+    if (widened)
+        apply_runs(manager);
+}
+
+static void follow_wall_clock(struct manager *manager, int64_t now_ns) {
+    int64_t offset_ns = clock_wall_offset_ns();
+    if (ABS(offset_ns - manager->wall_offset_ns) > WALL_STEP_NS)
+        store_writer_set_wall_offset(manager->writer, now_ns, manager->wall_offset_ns = offset_ns);
+}
+
+static void follow_disk(struct manager *manager, int64_t now_ns) {
+    int failure = store_writer_failure(manager->writer);
+    if (failure && !manager->write_failure)
+        log_line("cannot write to %s, so events are being lost: %s", manager->store->path, g_strerror(-failure));
+    else if (!failure && manager->write_failure)
+        log_line("writing to %s again", manager->store->path);
+    manager->write_failure = failure;
+    if (now_ns - manager->synced_ns >= manager->config->sync_interval_ns - NS_PER_S) {
+        store_writer_sync(manager->writer);
+        manager->synced_ns = now_ns;
+    }
+}
+
+static void follow_cpus(struct manager *manager) {
+    g_autoptr(GError) error = NULL;
+    if (!collector_cpus_changed(manager->collector))
+        return;
+    if (collector_restart(manager->collector, manager->config, &error) < 0)
+        log_line("not recording since the set of CPUs changed: %s", error->message);
+    apply_runs(manager);
+}
+
+static void on_drained(void *context) {
+    struct manager *manager = context;
+    int64_t now_ns = manager->collector->drained_ns;
+    follow_runs(manager);
+    follow_wall_clock(manager, now_ns);
+    if (now_ns - manager->checked_ns < NS_PER_S)
+        return;
+    manager->checked_ns = now_ns;
+    follow_disk(manager, now_ns);
+    follow_cpus(manager);
+}
+
+static int start_collecting(struct manager *manager, GError **error) {
+    if (manager->collector)
+        return 0;
+    follow_wall_clock(manager, clock_now_ns());
+    return collector_new(manager->config, manager->writer, manager->archiver, on_drained, manager, &manager->collector,
+                         error);
+}
+
+void manager_rest(struct manager *manager) {
+    if (manager->config->runs_only && manager->runs->len == 0)
+        g_clear_pointer(&manager->collector, collector_free);
+}
+
+/* What only the host can tell to be wrong with a config. */
+static int check_config(const struct config *config, GError **error) {
+    g_autoptr(idset) online = idset_read_cpus("online");
+    g_autofree char *online_text = idset_format(online);
+    for (unsigned i = 0; config->cpus && i < config->cpus->count; i++)
+        if (!idset_contains(online, config->cpus->ids[i]))
+            return error_set(error, ERROR_USAGE, "CPU %u is not on line; this host has %s", config->cpus->ids[i],
+                             online_text);
+    unsigned shards = config->cpus ? config->cpus->count : online->count;
+    g_autofree char *least = format_size(retention_min_size(shards));
+    if (config->max_size && config->max_size < retention_min_size(shards))
+        return error_set(error, ERROR_USAGE, "max-size is too small for %u CPUs; the least is %s", shards, least);
+    return 0;
+}
+
+/* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
+static int apply_budget(struct manager *manager, const struct config *config, GError **error) {
+    uint64_t max_size = config->max_size ?: manager->store->max_size ?: CONFIG_DEFAULT_MAX_SIZE;
+    retention_set_max_size(manager->retention, max_size);
+    return store_set_max_size(manager->store, max_size, error);
+}
+
+int manager_new(struct config *config, struct manager **ret_manager, GError **error) {
+    g_autoptr(manager) manager = g_new(struct manager, 1);
+    *manager = (struct manager){.config = config,
+                                .runs = g_ptr_array_new(),
+                                .home_cpus = affinity_of(0),
+                                .boot = clock_boot_id(),
+                                .wall_offset_ns = clock_wall_offset_ns(),
+                                .synced_ns = clock_now_ns()};
+    int r = check_config(config, error);
+    if (r == 0)
+        r = perf_probe_privilege(error);
+    if (r == 0)
+        r = store_open_for_writing(config->store, &manager->store, error);
+    if (r < 0)
+        return r;
+    affinity_avoid(manager->home_cpus, &(struct idset){0});
+    manager->retention = retention_new(manager->store);
+    r = apply_budget(manager, config, error);
+    if (r < 0)
+        return r;
+    manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
+    manager->archiver = archiver_new(manager->store, manager->retention);
+    r = config->runs_only ? 0 : start_collecting(manager, error);
+    if (r < 0)
+        return r;
+    *ret_manager = g_steal_pointer(&manager);
+    return 0;
+}
+
+void manager_free(struct manager *manager) {
+    if (!manager)
+        return;
+    collector_free(manager->collector);
+    archiver_free(manager->archiver);
+    store_writer_free(manager->writer);
+    retention_free(manager->retention);
+    store_free(manager->store);
+    config_free(manager->config);
+    idset_free(manager->home_cpus);
+    g_ptr_array_unref(manager->runs);
+    g_free(manager);
+}
+
+const struct store *manager_store(const struct manager *manager) {
+    return manager->store;
+}
+
+static int use_config(struct manager *manager, struct config *config, GError **error) {
+    manager->config = config;
+    if (!manager->collector)
+        return config->runs_only ? 0 : start_collecting(manager, error);
+    int r = collector_restart(manager->collector, config, error);
+    apply_runs(manager);
+    return r;
+}
+
+int manager_reconfigure(struct manager *manager, struct config *config, GError **error) {
+    g_autoptr(config) unused = config;
+    struct config *old = manager->config;
+    if (!g_str_equal(config->store, old->store))
+        return error_set(error, ERROR_USAGE, "the store can change only with a restart");
+    int r = check_config(config, error);
+    if (r < 0)
+        return r;
+    r = use_config(manager, config, error);
+    if (r == 0)
+        r = apply_budget(manager, config, error);
+    if (r < 0)
+        use_config(manager, old, NULL);
+    else
+        unused = old;
+    manager_rest(manager);
+    return r;
+}
+
+static void copy_keys(json_object *to, json_object *from, const char *const *keys) {
+    for (; *keys; keys++)
+        if (doc_get(from, *keys))
+            doc_set(to, *keys, json_object_get(doc_get(from, *keys)));
+}
+
+static int write_run(struct manager *manager, const struct active_run *run, GError **error) {
+    int r = run_write(manager->retention, &run->run);
+    return r < 0 ? error_set(error, -r, "cannot write the run to %s: %s", manager->store->path, g_strerror(-r)) : 0;
+}
+
+/* What was not as it should be while the run was recorded, for its queries to repeat. */
+static void note_shortcomings(struct active_run *run, json_object *checks) {
+    json_object *notes = doc_get(run->run.doc, "notes");
+    json_object_object_foreach (checks, name, check) {
+        g_autofree char *note =
+            g_strdup_printf("%s: %s; %s", name, doc_string(check, "detail"), doc_string(check, "remedy") ?: "");
+        if (!doc_bool(check, "ok"))
+            json_object_array_add(notes, json_object_new_string(note));
+    }
+}
+
+static struct active_run *make_run(struct manager *manager, const struct ucred *peer, json_object *description) {
+    uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
+    struct active_run *run = g_new(struct active_run, 1);
+    *run = (struct active_run){
+        .run = {retention_next_run(manager->retention), json_object_new_object(), manager->boot,
+                manager->wall_offset_ns},
+        .freq_hz = wanted_hz ? MIN(wanted_hz, manager->config->max_freq_hz)
+                             : MAX(manager->config->run_freq_hz, manager->config->freq_hz),
+        .cpus = affinity_of(peer->pid),
+    };
+    json_object *doc = run->run.doc;
+    copy_keys(doc, description, (const char *const[]){"name", "command", "tags", NULL});
+    doc_set_int(doc, "uid", peer->uid);
+    doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
+    doc_add_list(doc, "iterations");
+    json_object *notes = doc_add_list(doc, "notes");
+    g_autofree char *capped = g_strdup_printf("sample rate: lowered from %" PRIu64 " to %" PRIu64 " Hz; raise max_freq",
+                                              wanted_hz, run->freq_hz);
+    if (wanted_hz > run->freq_hz)
+        json_object_array_add(notes, json_object_new_string(capped));
+    return run;
+}
+
+static void remove_run(struct manager *manager, struct active_run *run) {
+    task_table_end_run(manager->collector->tasks, run->run.id);
+    g_ptr_array_remove(manager->runs, run);
+    json_object_put(run->run.doc);
+    idset_free(run->cpus);
+    g_free(run);
+    json_object_object_del(manager->collector->checks, "sample rate");
+    apply_runs(manager);
+}
+
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description,
+                      struct active_run **ret_run, GError **error) {
+    if (manager->runs->len >= manager->config->max_runs)
+        return error_set(error, EBUSY, "%u runs are in progress, which is the daemon's max_runs", manager->runs->len);
+    if (peer->pid == 0)
+        return error_set(error, ESRCH, "the daemon cannot see this process: it is in another PID namespace");
+    int r = start_collecting(manager, error);
+    if (r < 0)
+        return r;
+    struct active_run *run = make_run(manager, peer, description);
+    g_ptr_array_add(manager->runs, run);
+    apply_runs(manager);
+    collector_mark(manager->collector);
+    run->run.start_ns = clock_now_ns();
+    task_table_begin_run(manager->collector->tasks, run->run.id, (uint32_t)peer->pid, run->run.start_ns);
+    r = write_run(manager, run, error);
+    if (r < 0) {
+        remove_run(manager, run);
+        return r;
+    }
+    archiver_hold(manager->archiver, true);
+    *ret_run = run;
+    return 0;
+}
+
+int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error) {
+    json_object *iterations = doc_get(run->run.doc, "iterations");
+    auto_bytes struct bytes encoded = {0};
+    doc_encode(iteration, &encoded);
+    run->size += encoded.size;
+    if (doc_length(iterations) >= ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
+        return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", ITERATIONS_MAX);
+    /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
+    int64_t now_ns = clock_now_ns(), earliest_ns = run->run.start_ns;
+    int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), earliest_ns, now_ns);
+    json_object *kept = doc_append_map(iterations);
+    doc_set_int(kept, "start_ns", start_ns);
+    doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
+    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", NULL});
+    return 0;
+}
+
+int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error) {
+    run->run.end_ns = clock_now_ns();
+    doc_set_bool(run->run.doc, "finished", finished);
+    collector_flush(manager->collector);
+    note_shortcomings(run, manager->collector->checks);
+    int r = write_run(manager, run, error);
+    remove_run(manager, run);
+    archiver_hold(manager->archiver, false);
+    archiver_hold(manager->archiver, manager->runs->len > 0);
+    return r;
+}
+
+uint32_t active_run_id(const struct active_run *run) {
+    return run->run.id;
+}
+
+void manager_flush(struct manager *manager) {
+    if (manager->collector)
+        collector_flush(manager->collector);
+}
+
+bool manager_is_settled(struct manager *manager) {
+    return archiver_is_idle(manager->archiver);
+}
+
+void manager_describe(const struct manager *manager, json_object *reply) {
+    doc_set_int(reply, "pid", getpid());
+    doc_set_string(reply, "mode", manager->config->runs_only ? "runs" : "always");
+    doc_set_int(reply, "runs", manager->runs->len);
+    doc_set_string(reply, "write_error", manager->write_failure ? g_strerror(-manager->write_failure) : NULL);
+    if (manager->collector)
+        doc_set(reply, "checks", json_object_get(manager->collector->checks));
+}

@@ -1,0 +1,48 @@
+/* The daemon's state: its store, whether it is collecting, and the runs in progress. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "collector.h"
+#include "store/run.h"
+
+struct manager;
+
+/* A run in progress. */
+struct active_run;
+
+/* Takes over `config`, locks its store, and starts collecting unless it says to wait for runs. */
+int manager_new(struct config *config, struct manager **ret_manager, GError **error);
+
+/* Runs must have been ended. */
+void manager_free(struct manager *manager);
+DEFINE_AUTOPTR(manager, manager_free);
+
+const struct store *manager_store(const struct manager *manager);
+
+/* Takes over `config`. If it cannot be used, the old one stays in force. */
+int manager_reconfigure(struct manager *manager, struct config *config, GError **error);
+
+/* Starts a run of the processes that `peer` goes on to start. `description` holds what its client says of it. */
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description,
+                      struct active_run **ret_run, GError **error);
+
+/* Adds the client's account of one execution of the command. */
+int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error);
+
+/* Puts the rest of a run in the store, and frees it, also on failure. `finished` is false if its client vanished. */
+int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error);
+
+uint32_t active_run_id(const struct active_run *run);
+
+/* Puts all that has happened in the store's rings. */
+void manager_flush(struct manager *manager);
+
+/* Whether the objects that the rings need have been archived. */
+bool manager_is_settled(struct manager *manager);
+
+/* Stops collecting if there is no run and the mode allows it. */
+void manager_rest(struct manager *manager);
+
+/* Adds the daemon's own view to a status reply. */
+void manager_describe(const struct manager *manager, json_object *reply);

@@ -1,0 +1,82 @@
+/* What a source of data is to the collector, and what the collector shares with its sources.
+ * A new source is one file that defines a `struct source_class`, and one row in collector.c. */
+#pragma once
+
+#include "base/doc.h"
+#include "config.h"
+#include "store/writer.h"
+#include "track/kernel_code.h"
+#include "track/task.h"
+
+/* A kernel ring whose records are in time order. The collector merges all of them, so that each record is handled
+ * knowing all that happened before it on every core. */
+struct stream {
+    /* Handles the records up to `until_ns`, and returns the time of the next; INT64_MAX if there is none yet. */
+    int64_t (*advance)(struct stream *stream, int64_t until_ns);
+};
+
+/* An online CPU. */
+struct core {
+    uint32_t cpu;
+    bool recorded;
+    struct ring_writer *rings[RING_COUNT]; /* NULL where nothing is recorded */
+    uint64_t freq_hz;                      /* the sample rate that is wanted */
+    uint32_t running_tid;                  /* as far as the scheduler source knows; 0 for idle */
+    uint32_t seen_runs[TASK_RUNS_MAX];     /* those of the last task of any run that was sampled here */
+};
+
+struct collector {
+    const struct config *config;
+    struct store_writer *writer;
+    struct binary_table *binaries;
+    struct kernel_code *kernel;
+    struct task_table *tasks;
+    struct core *cores;
+    unsigned core_count, recorded_count;
+    bool hurry; /* set by a source whose ring is filling fast */
+
+    /* The collector's own. */
+    struct archiver *archiver;
+    struct idset *online;
+    GPtrArray *streams;
+    void **sources;
+    json_object *checks;
+    guint timer;
+    int64_t drained_ns, flushed_ns, summarized_ns, cost_ns;
+    void (*on_drained)(void *context);
+    void *context;
+};
+
+/* Only `start` and `stop` are required. */
+struct source_class {
+    const char *name;
+    const char *remedy; /* if set, recording goes on without this source when it cannot start */
+
+    /* Sets *ret_source as soon as there is something to stop, also if it then fails. */
+    int (*start)(struct collector *collector, void **ret_source, GError **error);
+    void (*stop)(void *source);
+
+    /* Between drains: the time to add and remove streams. */
+    void (*maintain)(void *source);
+
+    /* Asks for a record at or after `time_ns`, and returns whether it has been handled. */
+    bool (*catch_up)(void *source, int64_t time_ns);
+
+    /* Adds summaries of the time from `start_ns`. */
+    void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
+};
+
+extern const struct source_class tasks_source, binaries_source, sched_source, counters_source, samples_source;
+
+/* Takes the given ring on every recorded core. */
+void collector_use_ring(struct collector *collector, enum ring_kind kind);
+
+/* Handles the records that have arrived. */
+void collector_drain(struct collector *collector);
+
+/* The largest power of two up to `wanted` that keeps within `percent` of each core's part of the ring memory. */
+size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent);
+
+/* Sets a line of `ringside status`. One that is not ok is also logged. */
+void collector_report(struct collector *collector, const char *check, bool ok, const char *remedy, const char *format,
+                      ...) G_GNUC_PRINTF(5, 6);

@@ -1,0 +1,192 @@
+/* CPU samples with their stacks, and the timer method's evidence of contention. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "perf/event.h"
+#include "perf_stream.h"
+#include "store/entry.h"
+#include "track/sample.h"
+
+/* A ring wakes the daemon when half full, and the other half must last 100 ms. */
+enum {
+    RING_PERCENT = 60,
+    RING_FILLS_PER_SECOND = 5,
+    SAMPLE_OVERHEAD_BYTES = 512,
+    EVIDENCE_STACK_BYTES = 1024
+};
+
+/* Periods spread over this share of their length, so that no two cores, and no periodic work, keep in step. */
+#define DETUNING 0.04
+
+/* One event on one core at one rate. A change of rate makes a new one, with a ring to match. */
+struct sampler {
+    struct perf_stream stream;
+    struct samples *source;
+    struct core *core;
+    const struct sample_role *role;
+    uint64_t wanted_hz;
+    int64_t stopped_ns; /* 0 until it has been replaced */
+    int64_t throttled_ns;
+};
+
+struct samples {
+    struct collector *collector;
+    struct event_info cycles, clock;
+    struct sample_role roles[2];
+    unsigned role_count;
+    GPtrArray *samplers;
+};
+
+static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
+    /* perf has no id for a task outside our PID namespace, or for one that has been reaped. */
+    uint32_t tid = record->tid && record->tid < TASK_HIDDEN ? record->tid : sampler->core->running_tid;
+    bool never_idle = sampler->role->event == &sampler->source->clock;
+    return task_table_get(sampler->source->collector->tasks, tid ?: never_idle ? TASK_HIDDEN : 0, record->time_ns);
+}
+
+static void on_record(struct perf_stream *stream, const struct perf_record *record) {
+    struct sampler *sampler = (struct sampler *)stream;
+    struct collector *collector = sampler->source->collector;
+    struct ring_writer *ring = sampler->core->rings[RING_SAMPLES];
+    if (record->type == PERF_RECORD_THROTTLE)
+        sampler->throttled_ns = record->time_ns;
+    if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
+        ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);
+    struct task *task = record->type == PERF_RECORD_SAMPLE ? sampled_task(sampler, record) : NULL;
+    if (!task)
+        return;
+    sample_store(&(struct sample_context){collector->binaries, collector->kernel}, sampler->role, task, record, ring);
+    if (task->info.runs[0])
+        memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
+}
+
+static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
+    ring_writer_add_loss(((struct sampler *)stream)->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns,
+                         end_ns);
+}
+
+/* The rate that the kernel and a ring of `ring_size` allow. */
+static uint64_t limit_rate(struct collector *collector, uint64_t wanted_hz, size_t ring_size, size_t sample_size) {
+    g_autofree char *setting = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
+    uint64_t kernel_hz = (uint64_t)((double)g_ascii_strtoull(setting ?: "", NULL, 10) * (1 - DETUNING)) ?: wanted_hz;
+    uint64_t ring_hz = MAX(ring_size / sample_size * RING_FILLS_PER_SECOND, 1);
+    uint64_t rate_hz = MIN(wanted_hz, MIN(kernel_hz, ring_hz));
+    if (rate_hz < wanted_hz)
+        collector_report(collector, "sample rate", false,
+                         rate_hz == ring_hz ? "raise ring_memory" : "raise kernel.perf_event_max_sample_rate",
+                         "lowered from %" PRIu64 " to %" PRIu64 " Hz", wanted_hz, rate_hz);
+    return rate_hz;
+}
+
+static int add_sampler(struct samples *source, struct core *core, const struct sample_role *role, GError **error) {
+    struct collector *collector = source->collector;
+    uint32_t stack_bytes = role->profile ? (uint32_t)collector->config->stack_bytes & ~7U : EVIDENCE_STACK_BYTES;
+    size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
+    size_t ring_size = collector_ring_size(collector, 2 * core->freq_hz * sample_size / RING_FILLS_PER_SECOND,
+                                           role->profile ? RING_PERCENT : RING_PERCENT / 8);
+    double rate_hz = (double)limit_rate(collector, core->freq_hz, ring_size, sample_size);
+    double detuning = 1 + DETUNING * (fmod(0.3 + 0.618034 * core->cpu, 1) - 0.5);
+    bool by_clock = role->event == &source->clock;
+    struct perf_event_attr attr = {
+        .type = by_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
+        .config = by_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_HW_CPU_CYCLES,
+        .sample_period = (uint64_t)(1e9 / rate_hz * detuning / role->ns_per_count),
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = REGISTERS_PERF_MASK,
+        .sample_stack_user = stack_bytes,
+        .exclude_idle = by_clock, /* PMUs ignore it or refuse it */
+    };
+    struct perf_ring *ring = NULL;
+    int r = perf_ring_open(attr, core->cpu, ring_size, ring_size / 2, &ring, error);
+    if (r < 0)
+        return r;
+    struct sampler *sampler = g_new(struct sampler, 1);
+    *sampler = (struct sampler){.stream = {.ring = ring, .on_record = on_record, .on_loss = on_loss},
+                                .source = source,
+                                .core = core,
+                                .role = role,
+                                .wanted_hz = core->freq_hz};
+    g_ptr_array_add(source->samplers, sampler);
+    perf_stream_attach(&sampler->stream, collector);
+    return 0;
+}
+
+static void sampler_free(void *pointer) {
+    struct sampler *sampler = pointer;
+    g_ptr_array_remove(sampler->source->collector->streams, sampler);
+    perf_stream_close(&sampler->stream);
+    g_free(sampler);
+}
+
+static void change_rate(struct samples *source, struct sampler *old) {
+    g_autoptr(GError) error = NULL;
+    old->wanted_hz = old->core->freq_hz;
+    if (add_sampler(source, old->core, old->role, &error) < 0) {
+        collector_report(source->collector, "sample rate", false, "the earlier rate stays", "%s", error->message);
+        return;
+    }
+    perf_ring_stop(old->stream.ring);
+    old->stopped_ns = clock_now_ns();
+}
+
+static void maintain(void *pointer) {
+    struct samples *source = pointer;
+    for (unsigned i = source->samplers->len; i-- > 0;) {
+        struct sampler *sampler = source->samplers->pdata[i];
+        if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
+            g_ptr_array_remove_index(source->samplers, i);
+        else if (!sampler->stopped_ns && sampler->wanted_hz != sampler->core->freq_hz)
+            change_rate(source, sampler);
+    }
+}
+
+/* A PMU's interrupt lands elsewhere than a timer's, so a host that profiles by cycles needs a second sampler. */
+static void choose_roles(struct samples *source, double cycles_per_ns) {
+    bool examine = source->collector->config->contention && ACCESS_SUPPORTED;
+    source->role_count = 0;
+    if (cycles_per_ns > 0)
+        source->roles[source->role_count++] = (struct sample_role){&source->cycles, 1 / cycles_per_ns, true, false};
+    if (cycles_per_ns <= 0 || examine)
+        source->roles[source->role_count++] = (struct sample_role){&source->clock, 1, cycles_per_ns <= 0, examine};
+}
+
+static int add_samplers(struct samples *source, double cycles_per_ns, GError **error) {
+    g_ptr_array_set_size(source->samplers, 0);
+    choose_roles(source, cycles_per_ns);
+    for (unsigned i = 0; i < source->collector->core_count; i++) {
+        struct core *core = &source->collector->cores[i];
+        for (unsigned role = 0; core->recorded && role < source->role_count; role++) {
+            int r = add_sampler(source, core, &source->roles[role], error);
+            if (r < 0)
+                return r;
+        }
+    }
+    return 0;
+}
+
+static int start(struct collector *collector, void **ret_source, GError **error) {
+    struct samples *source = *ret_source = g_new(struct samples, 1);
+    *source = (struct samples){.collector = collector,
+                               .cycles.name = (char *)"cycles",
+                               .clock.name = (char *)"cpu-clock",
+                               .samplers = g_ptr_array_new_with_free_func(sampler_free)};
+    entry_seal(ENTRY_EVENT, &source->cycles.entry);
+    entry_seal(ENTRY_EVENT, &source->clock.entry);
+    collector_use_ring(collector, RING_SAMPLES);
+    double cycles_per_ns = perf_probe_cycles();
+    int r = cycles_per_ns > 0 && add_samplers(source, cycles_per_ns, NULL) == 0 ? 0 : add_samplers(source, 0, error);
+    if (r == 0)
+        collector_report(collector, "samples", true, NULL, "%s at about %" PRIu64 " Hz, and %" PRIu64 " Hz in runs",
+                         source->roles[0].event->name, collector->config->freq_hz, collector->config->run_freq_hz);
+    return r;
+}
+
+static void stop(void *pointer) {
+    struct samples *source = pointer;
+    g_ptr_array_unref(source->samplers);
+    g_free(source);
+}
+
+const struct source_class samples_source = {.name = "samples", .start = start, .stop = stop, .maintain = maintain};

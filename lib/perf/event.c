@@ -1,0 +1,168 @@
+#include "perf/event.h"
+
+#include <perfmon/pfmlib_perf_event.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/idset.h"
+#include "base/units.h"
+
+#define DEVICES "/sys/bus/event_source/devices"
+
+static const struct {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+} generic_events[] = {
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
+    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {"ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES},
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+    {"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN},
+    {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
+    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
+    {"alignment-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_ALIGNMENT_FAULTS},
+    {"emulation-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS},
+};
+
+static bool encode_builtin(const char *name, struct perf_event_attr *attr) {
+    for (size_t i = 0; i < G_N_ELEMENTS(generic_events); i++) {
+        if (g_str_equal(name, generic_events[i].name)) {
+            attr->type = generic_events[i].type;
+            attr->config = generic_events[i].config;
+            return true;
+        }
+    }
+    guint64 config = 0;
+    if (*name != 'r' || !g_ascii_string_to_unsigned(name + 1, 16, 0, UINT64_MAX, &config, NULL))
+        return false;
+    attr->type = PERF_TYPE_RAW;
+    attr->config = config;
+    return true;
+}
+
+int perf_event_encode(const char *name, struct perf_event_attr *ret_attr, GError **error) {
+    struct perf_event_attr attr = {.size = sizeof attr};
+    if (!encode_builtin(name, &attr)) {
+        pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
+        int r = pfm_initialize();
+        if (r == PFM_SUCCESS)
+            r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
+        if (r != PFM_SUCCESS)
+            return error_set(error, ERROR_USAGE,
+                             "unknown event '%s' (%s); use a generic name such as cycles or page-faults, rHEX, or a "
+                             "libpfm4 name for this CPU",
+                             name, pfm_strerror(r));
+        attr.exclude_guest = attr.exclude_hv = 0; /* libpfm4 sets them, and some PMUs refuse them */
+    }
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    *ret_attr = attr;
+    return 0;
+}
+
+static int open_event(struct perf_event_attr attr, int pid, int cpu) {
+    attr.size = sizeof attr;
+    long fd = syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : (int)fd;
+}
+
+/* The type of the PMU that lists `cpu` as its own, as each does where cores differ; else 0. */
+static uint64_t core_pmu_type(uint32_t cpu) {
+    g_autoptr(GPtrArray) pmus = fd_list_folder(-1, DEVICES);
+    for (unsigned i = 0; pmus && i < pmus->len; i++) {
+        g_autofree char *list = file_read_text(DEVICES "/%s/cpus", (const char *)pmus->pdata[i]);
+        g_autoptr(idset) cpus = NULL;
+        if (idset_parse(list, &cpus, NULL) < 0 || !idset_contains(cpus, cpu))
+            continue;
+        g_autofree char *text = file_read_text(DEVICES "/%s/type", (const char *)pmus->pdata[i]);
+        uint64_t type = 0;
+        if (text && parse_number(text, 0, UINT32_MAX, &type, NULL) == 0)
+            return type;
+    }
+    return 0;
+}
+
+int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu) {
+    int fd = open_event(*attr, -1, (int)cpu);
+    if (fd >= 0 || (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE))
+        return fd;
+    struct perf_event_attr own = *attr;
+    own.config |= core_pmu_type(cpu) << PERF_PMU_TYPE_SHIFT;
+    return own.config == attr->config ? fd : open_event(own, -1, (int)cpu);
+}
+
+int perf_event_open_self(const struct perf_event_attr *attr) {
+    return open_event(*attr, 0, -1);
+}
+
+int perf_counter_read(int fd, struct counter_value *ret_value) {
+    struct counter_value value;
+    if (read(fd, &value, sizeof value) != sizeof value)
+        return -EIO;
+    *ret_value = value;
+    return 0;
+}
+
+int perf_explain_failure(int r, uint32_t cpu, GError **error) {
+    if (r != -EACCES && r != -EPERM)
+        return error_set(error, -r, "cannot open a perf event on CPU %u: %s", cpu, g_strerror(-r));
+    g_autofree char *level = file_read_text("/proc/sys/kernel/perf_event_paranoid");
+    /* Debian's level 3 and Ubuntu's level 4 do not accept CAP_PERFMON. */
+    bool needs_admin = level && g_ascii_digit_value(*level) > 2;
+    return error_set(
+        error, EACCES,
+        "no permission to record all CPUs (kernel.perf_event_paranoid is %s): it takes %s; use sudo, or "
+        "'setcap %s,cap_ipc_lock,cap_sys_ptrace,cap_syslog+ep' on ringsided; a container needs --privileged",
+        level ?: "unreadable", needs_admin ? "CAP_SYS_ADMIN" : "CAP_PERFMON and CAP_BPF",
+        needs_admin ? "cap_sys_admin" : "cap_perfmon,cap_bpf");
+}
+
+const char *perf_unsupported_reason(int r) {
+    if (r == -EACCES || r == -EPERM)
+        return "not permitted";
+    return r == -ENOENT || r == -EOPNOTSUPP || r == -ENODEV || r == -EINVAL ? "not supported" : g_strerror(-r);
+}
+
+int perf_probe_privilege(GError **error) {
+    uint32_t cpu = (uint32_t)MAX(sched_getcpu(), 0);
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+    auto_fd int fd = perf_event_open_cpu(&attr, cpu);
+    return fd < 0 ? perf_explain_failure(fd, cpu, error) : 0;
+}
+
+double perf_probe_cycles(void) {
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_HARDWARE,
+        .config = PERF_COUNT_HW_CPU_CYCLES,
+        .sample_period = 1000000,
+        .wakeup_events = 1,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+    };
+    auto_fd int fd = perf_event_open_self(&attr);
+    size_t size = 2 * (size_t)sysconf(_SC_PAGESIZE);
+    void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        return 0;
+    for (int64_t end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + 5 * NS_PER_MS;
+         clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;) {
+    }
+    bool fired = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+    munmap(ring, size);
+    struct counter_value counted = {0};
+    if (!fired || perf_counter_read(fd, &counted) < 0 || counted.running_ns == 0)
+        return 0;
+    return (double)counted.value / (double)counted.running_ns;
+}

@@ -1,0 +1,36 @@
+/* Perf events: from a name to an attr, opening and reading them, and finding out what this host allows. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What reading a counter gives. */
+struct counter_value {
+    uint64_t value, enabled_ns, running_ns;
+};
+
+/* Encodes a counting event from one of perf's generic names, "rHEX", or any name that libpfm4 knows.
+ * ERROR_USAGE if it is none of them. That it encodes does not mean that this host can count it. Not thread-safe. */
+int perf_event_encode(const char *name, struct perf_event_attr *ret_attr, GError **error);
+
+/* Opens an event for all tasks on one CPU, on that CPU's own PMU where cores differ. Returns a descriptor. */
+int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu);
+
+/* Opens an event for the calling thread. Returns a descriptor. */
+int perf_event_open_self(const struct perf_event_attr *attr);
+
+int perf_counter_read(int fd, struct counter_value *ret_value);
+
+/* Describes the result `r` of a failed open; for a refusal, which privilege is missing and how to get it. */
+int perf_explain_failure(int r, uint32_t cpu, GError **error);
+
+/* Why a counter could not be opened, in a few words. */
+const char *perf_unsupported_reason(int r);
+
+/* Whether this process may record all tasks. */
+int perf_probe_privilege(GError **error);
+
+/* Cycles per nanosecond, measured over a short spin; 0 unless hardware cycles both count and fire. */
+double perf_probe_cycles(void);

@@ -1,0 +1,58 @@
+/* The kernel's perf records, parsed. The same code reads a live ring and a perf.data file. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/bytes.h"
+
+/* A record of a type that ringside uses. Pointers and spans lead into the raw record. */
+struct perf_record {
+    uint32_t type; /* PERF_RECORD_*; both forms of mapping record become PERF_RECORD_MMAP2 */
+    uint16_t misc;
+    int64_t time_ns;
+    uint32_t pid, tid, cpu;
+    union {
+        struct perf_sample {
+            uint64_t ip, address, period, weight, data_source;
+            struct span chain; /* 64-bit addresses and context markers */
+            uint64_t register_abi;
+            struct span registers; /* 64-bit values, one for each bit of attr.sample_regs_user */
+            struct span stack;     /* from the user stack pointer up */
+        } sample;
+        struct perf_mapping {
+            uint64_t start, size, file_offset;
+            uint64_t device, inode, generation;
+            struct span build_id;
+            uint32_t protection, flags; /* PROT_* and MAP_* */
+            const char *path;
+        } mapping;
+        struct {
+            uint32_t parent_pid, parent_tid;
+        } task; /* FORK and EXIT */
+        const char *comm;
+        uint64_t lost;
+        struct {
+            uint64_t address;
+            uint32_t size;
+            bool removed;
+            const char *name;
+        } ksymbol;
+    };
+};
+
+/* Parses one raw record, header included, of an event opened with `attr`. -EBADMSG if it is cut short.
+ * A record of another type gives only the fields outside the union. */
+int perf_record_parse(const struct perf_event_attr *attr, struct span raw, struct perf_record *record);
+
+/* The next 64-bit word of a span, in the host's byte order; 0 at its end. */
+static inline uint64_t span_u64(struct span *span) {
+    uint64_t value;
+    span_read(span, &value, sizeof value);
+    return value;
+}
+
+static inline uint32_t span_u32(struct span *span) {
+    uint32_t value;
+    span_read(span, &value, sizeof value);
+    return value;
+}

@@ -1,0 +1,117 @@
+#include "perf/ring.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "perf/event.h"
+
+struct perf_ring {
+    struct perf_event_attr attr;
+    int fd;
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size, mapped_size;
+    uint64_t head, tail;
+    bool overflowed;
+    size_t peeked_size, largest_record;
+    struct perf_record peeked;
+    struct bytes unwrapped; /* a record that lay across the ring's end */
+};
+
+int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
+                   struct perf_ring **ret_ring, GError **error) {
+    attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    attr.sample_id_all = attr.use_clockid = attr.watermark = attr.disabled = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.wakeup_watermark = (uint32_t)wake_bytes;
+
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    g_autoptr(perf_ring) ring = g_new0(struct perf_ring, 1);
+    ring->attr = attr;
+    ring->size = MAX(size, page);
+    ring->fd = perf_event_open_cpu(&attr, cpu);
+    if (ring->fd < 0)
+        return perf_explain_failure(ring->fd, cpu, error);
+    void *memory = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    if (memory == MAP_FAILED && errno == EPERM)
+        return error_set(error, EPERM,
+                         "the rings for samples pass the limit on locked memory; raise 'ulimit -l', grant "
+                         "CAP_IPC_LOCK, or lower ring_memory in ringsided.conf");
+    if (memory == MAP_FAILED)
+        return error_errno(error, "cannot map a perf ring for CPU %u", cpu);
+    ring->control = memory;
+    ring->data = (const uint8_t *)memory + page;
+    ring->mapped_size = page + ring->size;
+    if (ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+        return error_errno(error, "cannot start a perf event on CPU %u", cpu);
+    *ret_ring = g_steal_pointer(&ring);
+    return 0;
+}
+
+void perf_ring_free(struct perf_ring *ring) {
+    if (!ring)
+        return;
+    if (ring->control)
+        munmap(ring->control, ring->mapped_size);
+    fd_close(&ring->fd);
+    bytes_clear(&ring->unwrapped);
+    g_free(ring);
+}
+
+int perf_ring_fd(const struct perf_ring *ring) {
+    return ring->fd;
+}
+
+void perf_ring_stop(struct perf_ring *ring) {
+    ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static struct span oldest_record(struct perf_ring *ring) {
+    size_t at = ring->tail & (ring->size - 1), before_end = ring->size - at;
+    struct perf_event_header header;
+    memcpy(&header, ring->data + at, sizeof header);
+    size_t size = MAX(header.size, sizeof header);
+    if (size <= before_end)
+        return span_of(ring->data + at, size);
+    ring->unwrapped.size = 0;
+    bytes_put(&ring->unwrapped, ring->data + at, before_end);
+    bytes_put(&ring->unwrapped, ring->data, size - before_end);
+    return span_of(ring->unwrapped.data, size);
+}
+
+const struct perf_record *perf_ring_peek(struct perf_ring *ring) {
+    while (!ring->peeked_size) {
+        if (ring->tail == ring->head) {
+            /* Orders the reads of the records after the kernel's writes of them. */
+            ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+            if (ring->tail == ring->head)
+                return NULL;
+        }
+        struct span raw = oldest_record(ring);
+        ring->peeked_size = span_left(&raw);
+        if (perf_record_parse(&ring->attr, raw, &ring->peeked) < 0)
+            perf_ring_pop(ring);
+    }
+    return &ring->peeked;
+}
+
+void perf_ring_pop(struct perf_ring *ring) {
+    ring->largest_record = MAX(ring->largest_record, ring->peeked_size);
+    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail;
+    ring->overflowed =
+        ring->peeked.type != PERF_RECORD_LOST && (ring->overflowed || used + ring->largest_record >= ring->size);
+    ring->tail += ring->peeked_size;
+    ring->peeked_size = 0;
+    /* Orders our reads of the record before the kernel's overwriting of it. */
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+bool perf_ring_take_overflow(struct perf_ring *ring) {
+    bool overflowed = ring->overflowed;
+    ring->overflowed = false;
+    return overflowed;
+}

@@ -1,0 +1,30 @@
+/* A perf event on one CPU together with the ring that the kernel writes its records to. */
+#pragma once
+
+#include "base/autoptr.h"
+#include "perf/record.h"
+
+struct perf_ring;
+
+/* Opens an event for all tasks on `cpu`, with a ring of `size` bytes, a power of two. Records get task ids and
+ * CLOCK_MONOTONIC times. The descriptor polls readable each time that `wake_bytes` more have been written. */
+int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
+                   struct perf_ring **ret_ring, GError **error);
+
+void perf_ring_free(struct perf_ring *ring);
+DEFINE_AUTOPTR(perf_ring, perf_ring_free);
+
+int perf_ring_fd(const struct perf_ring *ring);
+
+/* Stops the event. What the ring holds can still be read. */
+void perf_ring_stop(struct perf_ring *ring);
+
+/* The oldest record, which stays valid until it is popped; NULL if there is none. */
+const struct perf_record *perf_ring_peek(struct perf_ring *ring);
+
+/* Gives the space of the peeked record back to the kernel. */
+void perf_ring_pop(struct perf_ring *ring);
+
+/* Whether the ring has been too full for another record since the last call or LOST record. The kernel reports what it
+ * dropped only in front of the next record, which on an idle core may be long in coming. */
+bool perf_ring_take_overflow(struct perf_ring *ring);

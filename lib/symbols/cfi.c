@@ -1,0 +1,221 @@
+#include "symbols/cfi.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <sys/stat.h>
+
+#include "base/keymap.h"
+#include "base/units.h"
+#include "symbols/expression.h"
+
+#define EH_FRAME_MAX (64 * MIB)
+#define UNINDEXED_EH_FRAME_MAX (8 * MIB)
+
+/* How far past the entry point the start-up code may reach, which has no row in the dynamic loader. */
+enum {
+    ENTRY_CODE_SIZE = 128,
+    EXPRESSION_LENGTH_MAX = 32
+};
+
+enum rule_kind {
+    RULE_SAVED_AT_OFFSET,
+    RULE_REGISTER_PLUS_OFFSET,
+    RULE_SAVED_AT_EXPRESSION,
+    RULE_EXPRESSION
+};
+
+struct rule {
+    uint8_t kind, target, source, length;
+    int32_t offset; /* for an expression, where it starts in `operations` */
+};
+
+/* Its first rule gives the canonical frame address, and the rest restore registers. Without rules, it is no row. */
+struct row {
+    uint32_t first_rule;
+    uint8_t rule_count, return_register;
+    bool signal, outermost;
+};
+
+struct cfi {
+    Dwarf_CFI *dwarf;
+    uint64_t entry, section_size;
+    struct keymap row_numbers; /* by address; from 1 */
+    GArray *rows, *rules, *operations;
+};
+
+/* How much libdw will read. Without section headers, it reads from the index to the end of the file. */
+static bool size_is_acceptable(const struct elf_file *file, uint64_t *ret_size) {
+    GElf_Shdr frames = {0}, index = {0};
+    struct stat status;
+    if (elf_file_section(file, ".eh_frame", &frames)) {
+        elf_file_section(file, ".eh_frame_hdr", &index);
+        *ret_size = MIN(frames.sh_size, INT64_MAX) + MIN(index.sh_size, INT64_MAX);
+        return *ret_size <= (index.sh_size ? EH_FRAME_MAX : UNINDEXED_EH_FRAME_MAX);
+    }
+    *ret_size = fstat(file->fd, &status) == 0 ? (uint64_t)status.st_size : UINT64_MAX;
+    return *ret_size <= EH_FRAME_MAX;
+}
+
+struct cfi *cfi_new(const struct elf_file *file) {
+    struct cfi *cfi = g_new0(struct cfi, 1);
+    cfi->entry = file->header.e_entry;
+    cfi->rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    cfi->rules = g_array_new(FALSE, FALSE, sizeof(struct rule));
+    cfi->operations = g_array_new(FALSE, FALSE, sizeof(Dwarf_Op));
+    if (file->header.e_machine == REGISTERS_MACHINE && size_is_acceptable(file, &cfi->section_size))
+        cfi->dwarf = dwarf_getcfi_elf(file->elf);
+    return cfi;
+}
+
+void cfi_free(struct cfi *cfi) {
+    if (!cfi)
+        return;
+    dwarf_cfi_end(cfi->dwarf);
+    keymap_clear(&cfi->row_numbers);
+    g_array_unref(cfi->rows);
+    g_array_unref(cfi->rules);
+    g_array_unref(cfi->operations);
+    g_free(cfi);
+}
+
+size_t cfi_memory(const struct cfi *cfi) {
+    enum {
+        BYTES_PER_ROW = 256
+    }; /* ours, and what libdw keeps of the function */
+    return (cfi->dwarf ? cfi->section_size : 0) + (size_t)cfi->rows->len * BYTES_PER_ROW;
+}
+
+static bool fits_offset(Dwarf_Word value) {
+    return (int64_t)value == (int32_t)value;
+}
+
+static struct rule expression_rule(struct cfi *cfi, enum rule_kind kind, const Dwarf_Op *operations, size_t length) {
+    length = length <= EXPRESSION_LENGTH_MAX ? length : 0; /* an empty expression has no value */
+    struct rule rule = {.kind = (uint8_t)kind, .length = (uint8_t)length, .offset = (int32_t)cfi->operations->len};
+    g_array_append_vals(cfi->operations, operations, (unsigned)length);
+    return rule;
+}
+
+static struct rule frame_address_rule(struct cfi *cfi, const Dwarf_Op *operations, size_t length) {
+    if (length == 1 && operations->atom == DW_OP_bregx && operations->number < REGISTER_COUNT &&
+        fits_offset(operations->number2))
+        return (struct rule){.kind = RULE_REGISTER_PLUS_OFFSET,
+                             .source = (uint8_t)operations->number,
+                             .offset = (int32_t)operations->number2};
+    return expression_rule(cfi, RULE_EXPRESSION, operations, length);
+}
+
+static struct rule register_rule(struct cfi *cfi, const Dwarf_Op *operations, size_t length) {
+    if (length == 2 && operations[0].atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst &&
+        fits_offset(operations[1].number))
+        return (struct rule){.kind = RULE_SAVED_AT_OFFSET, .offset = (int32_t)operations[1].number};
+    if (length == 1 && operations->atom == DW_OP_regx && operations->number < REGISTER_COUNT)
+        return (struct rule){.kind = RULE_REGISTER_PLUS_OFFSET, .source = (uint8_t)operations->number};
+    if (operations[length - 1].atom == DW_OP_stack_value)
+        return expression_rule(cfi, RULE_EXPRESSION, operations, length - 1);
+    return expression_rule(cfi, RULE_SAVED_AT_EXPRESSION, operations, length);
+}
+
+static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame) {
+    struct row row = {.first_rule = cfi->rules->len};
+    Dwarf_Op *operations = NULL, room[3];
+    size_t length = 0;
+    int return_register = dwarf_frame_info(frame, NULL, NULL, &row.signal);
+    if (return_register < 0 || return_register >= REGISTER_COUNT || dwarf_frame_cfa(frame, &operations, &length) < 0)
+        return row;
+    row.return_register = (uint8_t)return_register;
+    struct rule rule = frame_address_rule(cfi, operations, length);
+    g_array_append_val(cfi->rules, rule);
+    for (int target = 0; target < REGISTER_COUNT; target++) {
+        if ((target == REGISTER_SP && !row.signal) ||
+            dwarf_frame_register(frame, target, room, &operations, &length) < 0)
+            continue;
+        /* No operations means "unchanged" if there is no array, and "undefined" if there is one. */
+        row.outermost |= target == return_register && length == 0 && operations;
+        if (length == 0)
+            continue;
+        rule = register_rule(cfi, operations, length);
+        rule.target = (uint8_t)target;
+        g_array_append_val(cfi->rules, rule);
+    }
+    row.rule_count = (uint8_t)(cfi->rules->len - row.first_rule);
+    return row;
+}
+
+static const struct row *row_at(struct cfi *cfi, uint64_t address) {
+    uint32_t *number = keymap_at(&cfi->row_numbers, address, 0);
+    if (G_UNLIKELY(!*number)) {
+        g_autofree Dwarf_Frame *frame = NULL;
+        struct row row = {.outermost = cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE};
+        if (cfi->dwarf && dwarf_cfi_addrframe(cfi->dwarf, address, &frame) == 0)
+            row = compile_row(cfi, frame);
+        *number = g_array_append_val(cfi->rows, row)->len;
+    }
+    return &g_array_index(cfi->rows, struct row, *number - 1);
+}
+
+static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struct thread_state *state,
+                     uint64_t frame_address, uint64_t *ret_value) {
+    uint64_t location = frame_address + (uint64_t)(int64_t)rule->offset;
+    if (rule->kind == RULE_REGISTER_PLUS_OFFSET) {
+        *ret_value = state->registers[rule->source] + (uint64_t)(int64_t)rule->offset;
+        return state->known >> rule->source & 1;
+    }
+    if (rule->kind != RULE_SAVED_AT_OFFSET &&
+        (!rule->length || !expression_evaluate(&g_array_index(cfi->operations, Dwarf_Op, rule->offset), rule->length,
+                                               state, frame_address, &location)))
+        return false;
+    if (rule->kind == RULE_EXPRESSION) {
+        *ret_value = location;
+        return true;
+    }
+    /* In an epilogue, the rule of a register that has been popped still points at its slot, below the stack. */
+    if (rule->kind == RULE_SAVED_AT_OFFSET && location < state->stack_address && rule->target != REGISTER_PC) {
+        *ret_value = state->registers[rule->target];
+        return state->known >> rule->target & 1;
+    }
+    return thread_state_read(state, location, sizeof(uint64_t), ret_value);
+}
+
+enum cfi_step cfi_step(struct cfi *cfi, uint64_t address, struct thread_state *state) {
+    const struct row *row = row_at(cfi, address);
+    if (row->outermost && (row->rule_count || state->registers[REGISTER_FP] == 0))
+        return CFI_OUTERMOST;
+    if (row->rule_count == 0)
+        return CFI_NO_ROW;
+    const struct rule *rules = &g_array_index(cfi->rules, struct rule, row->first_rule);
+    uint64_t frame_address = 0, values[REGISTER_COUNT + 1] = {0}, known = state->known;
+    if (!evaluate(cfi, &rules[0], state, 0, &frame_address))
+        return CFI_UNREADABLE;
+    for (unsigned i = 1; i < row->rule_count; i++) {
+        uint64_t bit = UINT64_C(1) << rules[i].target;
+        known = evaluate(cfi, &rules[i], state, frame_address, &values[i]) ? known | bit : known & ~bit;
+    }
+    if (!(known >> row->return_register & 1))
+        return CFI_UNREADABLE;
+
+    state->registers[REGISTER_SP] = frame_address;
+    for (unsigned i = 1; i < row->rule_count; i++)
+        state->registers[rules[i].target] = values[i];
+    state->known = known;
+    state->registers[REGISTER_PC] = state->registers[row->return_register] & REGISTERS_CODE_ADDRESS_MASK;
+    return row->signal ? CFI_INTERRUPTED : CFI_CALLER;
+}
+
+bool cfi_allows_frame_pointer(struct cfi *cfi, uint64_t address) {
+    const struct row *row = row_at(cfi, address);
+    if (row->rule_count == 0)
+        return true;
+    const struct rule *rule = &g_array_index(cfi->rules, struct rule, row->first_rule);
+    return rule->kind == RULE_REGISTER_PLUS_OFFSET && rule->source == REGISTER_FP;
+}
+
+bool cfi_boundary_before(struct cfi *cfi, uint64_t address, uint64_t *ret_start) {
+    g_autofree Dwarf_Frame *frame = NULL;
+    Dwarf_Addr start = 0;
+    if (!cfi->dwarf || dwarf_cfi_addrframe(cfi->dwarf, address, &frame) < 0 ||
+        dwarf_frame_info(frame, &start, NULL, NULL) < 0 || start > address)
+        return false;
+    *ret_start = start;
+    return true;
+}

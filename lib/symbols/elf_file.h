@@ -1,0 +1,49 @@
+/* An ELF file from an untrusted source. It is read, never mapped, since its owner may truncate it at any time,
+ * and no part of it is loaded without a look at the size. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/autoptr.h"
+#include "base/bytes.h"
+
+/* A loadable segment. */
+struct elf_segment {
+    uint64_t offset, address, file_size, memory_size;
+    bool executable;
+};
+
+struct elf_file {
+    int fd; /* borrowed */
+    Elf *elf;
+    GElf_Ehdr header;
+    GArray *segments; /* struct elf_segment */
+    char *build_id;   /* hex, or NULL */
+};
+
+/* Reads the headers. `fd` must outlive the result. -ENOEXEC if it is not ELF, or claims more than any program has. */
+int elf_file_open(int fd, struct elf_file **ret_file);
+
+void elf_file_free(struct elf_file *file);
+DEFINE_AUTOPTR(elf_file, elf_file_free);
+
+/* The name of a section, or "". */
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+
+/* The first section of that name that has contents; or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *ret_header);
+
+/* A section's contents; NULL if it is unreadable or larger than `max_size`. */
+Elf_Data *elf_section_data(Elf_Scn *section, uint64_t max_size);
+
+/* The address of code at a position in the file. False if no executable segment holds it. */
+bool elf_segments_address(const GArray *segments, uint64_t offset, uint64_t *ret_address);
+
+/* The position in the file of the code at an address. False if no executable segment holds it. */
+bool elf_segments_offset(const GArray *segments, uint64_t address, uint64_t *ret_offset);
+
+/* The key of a binary in the object archive: from its build id and size, or else from its contents. */
+char *elf_file_key(const struct elf_file *file);
+
+/* A key for any other text or bytes. */
+char *object_key_of(const void *data, size_t size);

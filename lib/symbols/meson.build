@@ -1,0 +1,5 @@
+sources = files(
+  'access.c', 'cfi.c', 'elf_file.c', 'elf_symbols.c', 'expression.c', 'kallsyms.c', 'symtab.c', 'unwind.c')
+uses = [base_dep, deps['libelf'], deps['libdw'], deps['libxxhash'], deps['iberty'], deps['Zydis']]
+symbols_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
+  link_with: static_library('symbols', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -1,0 +1,62 @@
+/* A thread's user registers and the top of its stack at a sample. All that differs by architecture is here. */
+#pragma once
+
+#include <elf.h>
+
+#include "base/bytes.h"
+
+/* Registers go by their DWARF numbers. REGISTERS_PERF_ORDER lists them as a sample with REGISTERS_PERF_MASK does. */
+#if defined(__x86_64__)
+enum {
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_PC = 16,
+    REGISTER_COUNT = 17
+};
+#define REGISTERS_MACHINE EM_X86_64
+#define REGISTERS_PERF_MASK UINT64_C(0xff01ff)
+#define REGISTERS_PERF_ORDER 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15
+#define REGISTERS_CODE_ADDRESS_MASK UINT64_MAX
+#elif defined(__aarch64__)
+enum {
+    REGISTER_FP = 29,
+    REGISTER_SP = 31,
+    REGISTER_PC = 32,
+    REGISTER_COUNT = 33
+};
+#define REGISTERS_MACHINE EM_AARCH64
+#define REGISTERS_PERF_MASK UINT64_C(0x1fff80000)
+#define REGISTERS_PERF_ORDER 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32
+#define REGISTERS_CODE_ADDRESS_MASK UINT64_C(0xffffffffffff) /* drops a return address's signature */
+#else
+#error "ringside supports x86-64 and arm64"
+#endif
+
+struct thread_state {
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t known;         /* a bit for each register that has a value */
+    uint64_t stack_address; /* where `stack` lay */
+    struct span stack;
+};
+
+/* Fills the state from a 64-bit sample's registers and stack. */
+static inline void thread_state_load(struct thread_state *state, struct span registers, struct span stack) {
+    static const uint8_t order[] = {REGISTERS_PERF_ORDER};
+    *state = (struct thread_state){.stack = stack};
+    for (size_t i = 0; i < sizeof order; i++) {
+        span_read(&registers, &state->registers[order[i]], sizeof(uint64_t));
+        state->known |= UINT64_C(1) << order[i];
+    }
+    state->stack_address = state->registers[REGISTER_SP];
+}
+
+/* Reads `size` bytes, at most 8, from the copy of the stack. False if they are not in it. */
+static inline bool thread_state_read(const struct thread_state *state, uint64_t address, size_t size,
+                                     uint64_t *ret_value) {
+    uint64_t at = address - state->stack_address;
+    if (at >= span_left(&state->stack) || span_left(&state->stack) - at < size)
+        return false;
+    *ret_value = 0;
+    memcpy(ret_value, state->stack.at + at, size);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* Walks a sampled user stack: by call frame information where there is some, else by frame pointer. */
+#pragma once
+
+#include "symbols/cfi.h"
+
+/* The binary behind an address. */
+struct code_place {
+    struct cfi *cfi;  /* NULL for code that has no binary */
+    uint64_t address; /* in the binary */
+};
+
+/* Takes one frame, innermost first. Returns false to end the walk: if `address` is not code, or it has enough. */
+typedef bool frame_visitor(void *context, uint64_t address, struct code_place *ret_place);
+
+/* `chain` holds the 64-bit return addresses that the kernel found by frame pointer; it reaches past the copy of the
+ * stack. Returns whether the walk got to the thread's start. */
+bool unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context);

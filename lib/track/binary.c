@@ -1,0 +1,326 @@
+#include "track/binary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/openat2.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "store/entry.h"
+
+#define IDLE_NS (3 * NS_PER_S)
+#define CACHE_MEMORY_MAX (24 * MIB)
+
+/* Build products are small and new, and `cp` overwrites them in place. */
+#define COPY_SIZE_MAX (2 * MIB)
+#define COPY_AGE_MAX_NS (600 * NS_PER_S)
+#define COPIES_SIZE_MAX (16 * MIB)
+
+enum {
+    DECODE_BEFORE_MAX = 65536,
+    DECODE_AFTER = 128,
+    PLAN_MEMORY = 256
+};
+
+struct binary_table {
+    GHashTable *by_inode; /* to a GPtrArray of binaries, since devices and versions share inode numbers */
+    struct binary *vdso;
+    uint64_t copied_bytes;
+};
+
+static int64_t timespec_ns(struct timespec time) {
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+/* Turns an O_PATH descriptor, which it closes, into a readable one if it is a regular file. */
+static int reopen_regular(int path_fd) {
+    auto_fd int owned = path_fd;
+    struct stat status;
+    if (owned < 0 || fstat(owned, &status) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    char link[32];
+    g_snprintf(link, sizeof link, "/proc/self/fd/%d", owned);
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_regular_file_in(int root_fd, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return reopen_regular((int)syscall(SYS_openat2, root_fd, path, &how, sizeof how));
+}
+
+static int open_root(uint32_t tid) {
+    char path[32];
+    g_snprintf(path, sizeof path, "/proc/%u/root", tid);
+    return open(tid ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* How sure we are of the way by which a file was reached. */
+enum route {
+    ROUTE_STILL_MAPPED,
+    ROUTE_OWN_NAMESPACE,
+    ROUTE_ELSEWHERE
+};
+
+static bool is_mapped_file(int fd, const struct mapped_file *file, enum route route, struct stat *ret_status) {
+    if (fd < 0 || fstat(fd, ret_status) < 0 || ret_status->st_ino != file->inode)
+        return false;
+    /* A file system reuses an inode's number, but not with the same generation. */
+    unsigned long generation = 0;
+    bool has_generation = file->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
+    if (has_generation && (uint32_t)generation != (uint32_t)file->generation)
+        return false;
+    /* btrfs and overlayfs give stat another device than they give perf, so the device alone cannot rule out. */
+    if (route == ROUTE_ELSEWHERE && !has_generation && ret_status->st_dev != file->device)
+        return false;
+    /* Unlinking changes ctime too, but a file that is still mapped is the right one even then. */
+    struct timespec changed = route == ROUTE_STILL_MAPPED ? ret_status->st_mtim : ret_status->st_ctim;
+    int64_t changed_ns = MIN(timespec_ns(changed), timespec_ns(ret_status->st_ctim));
+    return changed_ns <= file->time_ns + clock_wall_offset_ns();
+}
+
+static bool reach_file(struct binary *binary, const struct mapped_file *file) {
+    char link[96];
+    g_snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid, file->start, file->end);
+    binary->fd = reopen_regular(open(link, O_PATH | O_CLOEXEC));
+    binary->root_fd = open_root(file->tid);
+    if (is_mapped_file(binary->fd, file, ROUTE_STILL_MAPPED, &binary->status))
+        return true;
+    const uint32_t guides[] = {file->tid, file->parent_pid, 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(guides); i++) {
+        fd_close(&binary->fd);
+        fd_close(&binary->root_fd);
+        binary->root_fd = open_root(guides[i]);
+        binary->fd = open_regular_file_in(binary->root_fd, file->path);
+        if (is_mapped_file(binary->fd, file, i == 0 ? ROUTE_OWN_NAMESPACE : ROUTE_ELSEWHERE, &binary->status))
+            return true;
+    }
+    return false;
+}
+
+bool file_is_unchanged(int fd, const struct stat *status) {
+    struct stat now;
+    return fstat(fd, &now) == 0 && now.st_size == status->st_size &&
+           timespec_ns(now.st_mtim) == timespec_ns(status->st_mtim);
+}
+
+static void copy_if_new(struct binary_table *table, struct binary *binary) {
+    uint64_t size = (uint64_t)binary->status.st_size;
+    if (size > COPY_SIZE_MAX || table->copied_bytes + size > COPIES_SIZE_MAX ||
+        clock_read_ns(CLOCK_REALTIME) - timespec_ns(binary->status.st_ctim) > COPY_AGE_MAX_NS)
+        return;
+    binary->copy_fd = memfd_create("binary", MFD_CLOEXEC);
+    if (sendfile(binary->copy_fd, binary->fd, &(off_t){0}, size) == (ssize_t)size &&
+        file_is_unchanged(binary->fd, &binary->status))
+        table->copied_bytes += size;
+    else
+        fd_close(&binary->copy_fd);
+}
+
+static struct binary *binary_new(const char *path) {
+    struct binary *binary = g_new(struct binary, 1);
+    *binary = (struct binary){
+        .fd = -1, .root_fd = -1, .copy_fd = -1, .module = {.kind = MODULE_FILE, .path = g_strdup(path)}};
+    return binary;
+}
+
+static void drop_caches(struct binary *binary) {
+    g_clear_pointer(&binary->cfi, cfi_free);
+    g_clear_pointer(&binary->plans, g_ptr_array_unref);
+    keymap_clear(&binary->plan_numbers);
+}
+
+static void binary_free(void *pointer) {
+    struct binary *binary = pointer;
+    drop_caches(binary);
+    elf_file_free(binary->elf);
+    fd_close(&binary->fd);
+    fd_close(&binary->root_fd);
+    fd_close(&binary->copy_fd);
+    entry_clear(ENTRY_MODULE, &binary->module.entry);
+    g_free(binary);
+}
+
+/* Whether the contents that a binary was opened with are those that were mapped at `wall_ns`. */
+static bool was_current_at(const struct binary *binary, int64_t wall_ns) {
+    struct stat now;
+    if (MIN(timespec_ns(binary->status.st_mtim), timespec_ns(binary->status.st_ctim)) > wall_ns)
+        return false;
+    return file_is_unchanged(binary->fd, &binary->status) ||
+           (fstat(binary->fd, &now) == 0 && timespec_ns(now.st_ctim) > wall_ns);
+}
+
+static void add_binary(struct binary_table *table, struct binary *binary) {
+    GPtrArray *versions = g_hash_table_lookup(table->by_inode, GSIZE_TO_POINTER(binary->inode));
+    if (!versions) {
+        versions = g_ptr_array_new_with_free_func(binary_free);
+        g_hash_table_insert(table->by_inode, GSIZE_TO_POINTER(binary->inode), versions);
+    }
+    g_ptr_array_add(versions, binary);
+}
+
+struct binary *binary_table_open(struct binary_table *table, const struct mapped_file *file) {
+    GPtrArray *versions = g_hash_table_lookup(table->by_inode, GSIZE_TO_POINTER(file->inode));
+    for (unsigned i = versions ? versions->len : 0; i-- > 0;) {
+        struct binary *binary = versions->pdata[i];
+        if (binary->device == file->device && g_str_equal(binary->module.path, file->path) &&
+            (!binary->generation || !file->generation || binary->generation == file->generation) &&
+            was_current_at(binary, file->time_ns + clock_wall_offset_ns())) {
+            binary->idle_since_ns = 0;
+            return binary;
+        }
+    }
+    struct binary *binary = binary_new(file->path);
+    if (!reach_file(binary, file)) {
+        binary_free(binary);
+        return NULL;
+    }
+    binary->device = file->device;
+    binary->inode = file->inode;
+    binary->generation = file->generation;
+    copy_if_new(table, binary);
+    add_binary(table, binary);
+    return binary;
+}
+
+struct binary *binary_table_vdso(struct binary_table *table) {
+    const Elf64_Ehdr *image = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+    if (table->vdso || !image)
+        return table->vdso;
+    struct binary *binary = binary_new("[vdso]");
+    binary->users = 1;
+    binary->fd = memfd_create("vdso", MFD_CLOEXEC);
+    fd_write_all(binary->fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+    fstat(binary->fd, &binary->status);
+    add_binary(table, binary);
+    return table->vdso = binary;
+}
+
+static GPtrArray *all_binaries(const struct binary_table *table) {
+    GPtrArray *all = g_ptr_array_new();
+    GHashTableIter inodes;
+    g_hash_table_iter_init(&inodes, table->by_inode);
+    for (void *versions = NULL; g_hash_table_iter_next(&inodes, NULL, &versions);)
+        g_ptr_array_extend(all, versions, NULL, NULL);
+    return all;
+}
+
+struct binary *binary_table_find(const struct binary_table *table, const char *key) {
+    g_autoptr(GPtrArray) all = all_binaries(table);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct binary *binary = all->pdata[i];
+        if (g_strcmp0(binary->module.object, key) == 0 && binary_contents(binary) >= 0)
+            return binary;
+    }
+    return NULL;
+}
+
+static void close_binary(struct binary_table *table, struct binary *binary) {
+    void *inode = GSIZE_TO_POINTER(binary->inode);
+    GPtrArray *versions = g_hash_table_lookup(table->by_inode, inode);
+    if (binary->copy_fd >= 0)
+        table->copied_bytes -= (uint64_t)binary->status.st_size;
+    g_ptr_array_remove(versions, binary);
+    if (versions->len == 0)
+        g_hash_table_remove(table->by_inode, inode);
+}
+
+static size_t cache_memory(const struct binary *binary) {
+    return (binary->cfi ? cfi_memory(binary->cfi) : 0) + binary->plan_numbers.count * PLAN_MEMORY;
+}
+
+/* libelf keeps what it has read until the file is closed, so giving memory back means opening it again. */
+static void release_memory(struct binary *binary) {
+    drop_caches(binary);
+    struct elf_file *fresh = NULL;
+    if (binary->elf && binary_contents(binary) >= 0 && elf_file_open(binary_contents(binary), &fresh) == 0) {
+        elf_file_free(binary->elf);
+        binary->elf = fresh;
+    }
+}
+
+void binary_table_tidy(struct binary_table *table, int64_t now_ns) {
+    g_autoptr(GPtrArray) all = all_binaries(table);
+    size_t memory = 0;
+    for (unsigned i = 0; i < all->len; i++)
+        memory += cache_memory(all->pdata[i]);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct binary *binary = all->pdata[i];
+        if (cache_memory(binary) && memory > (binary->recently_used ? 4 * CACHE_MEMORY_MAX : CACHE_MEMORY_MAX)) {
+            memory -= cache_memory(binary);
+            release_memory(binary);
+        }
+        binary->recently_used = false;
+        binary->idle_since_ns = binary->users ? 0 : binary->idle_since_ns ?: now_ns;
+        if (!binary->users && now_ns - binary->idle_since_ns > IDLE_NS)
+            close_binary(table, binary);
+    }
+}
+
+struct binary_table *binary_table_new(void) {
+    struct binary_table *table = g_new0(struct binary_table, 1);
+    table->by_inode = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    return table;
+}
+
+void binary_table_free(struct binary_table *table) {
+    if (table)
+        g_hash_table_unref(table->by_inode);
+    g_free(table);
+}
+
+int binary_contents(const struct binary *binary) {
+    if (binary->copy_fd >= 0)
+        return binary->copy_fd;
+    return file_is_unchanged(binary->fd, &binary->status) ? binary->fd : -1;
+}
+
+void binary_identify(struct binary *binary) {
+    if (binary->identified)
+        return;
+    binary->identified = true;
+    int fd = binary_contents(binary);
+    if (fd >= 0 && elf_file_open(fd, &binary->elf) == 0) {
+        binary->module.object = elf_file_key(binary->elf);
+        binary->module.build_id = g_strdup(binary->elf->build_id);
+    }
+    entry_seal(ENTRY_MODULE, &binary->module.entry);
+}
+
+struct cfi *binary_cfi(struct binary *binary) {
+    binary->recently_used = true;
+    if (G_UNLIKELY(!binary->cfi) && binary->elf && binary_contents(binary) >= 0)
+        binary->cfi = cfi_new(binary->elf);
+    return binary->cfi;
+}
+
+static struct access_plan *decode_plan(struct binary *binary, uint64_t address) {
+    uint64_t start = 0, offset = 0;
+    struct cfi *cfi = binary_cfi(binary);
+    if (!cfi || !cfi_boundary_before(cfi, address - 1, &start) || address - start > DECODE_BEFORE_MAX ||
+        !elf_segments_offset(binary->elf->segments, start, &offset))
+        return NULL;
+    size_t before = address - start;
+    g_autofree uint8_t *code = g_malloc(before + DECODE_AFTER);
+    ssize_t size = pread(binary_contents(binary), code, before + DECODE_AFTER, (off_t)offset);
+    return size >= (ssize_t)before ? access_plan_new(span_of(code, (size_t)size), before) : NULL;
+}
+
+const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address) {
+    if (!binary->plans)
+        binary->plans = g_ptr_array_new_with_free_func(g_free);
+    uint32_t *number = keymap_at(&binary->plan_numbers, address, 0);
+    if (G_UNLIKELY(!*number)) {
+        g_ptr_array_add(binary->plans, decode_plan(binary, address));
+        *number = binary->plans->len;
+    }
+    return binary->plans->pdata[*number - 1];
+}

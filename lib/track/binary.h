@@ -1,0 +1,77 @@
+/* Executable files that processes have mapped, held open so that neither deletion nor a rebuild changes what they
+ * were. A path only helps to find a file: it must also be the inode that was mapped, unchanged since then. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/keymap.h"
+#include "store/record.h"
+#include "symbols/access.h"
+#include "symbols/cfi.h"
+
+/* What the kernel said of one executable mapping. */
+struct mapped_file {
+    uint64_t device, inode;
+    uint64_t generation; /* 0 if unknown */
+    const char *path;    /* as the process sees it */
+    uint64_t start, end;
+    uint32_t tid;        /* a thread of the process */
+    uint32_t parent_pid; /* may lead into the same mount namespace once the process has gone; 0 if unknown */
+    int64_t time_ns;
+};
+
+struct binary {
+    unsigned users;
+    int64_t idle_since_ns;
+    uint64_t device, inode, generation;
+    int fd, root_fd;    /* the file, and the root folder of the first process that mapped it */
+    int copy_fd;        /* its contents in memory, for a small new file that may be overwritten in place; else -1 */
+    struct stat status; /* when it was opened */
+    struct module module;
+
+    /* From binary_identify. */
+    bool identified;
+    struct elf_file *elf; /* NULL if it is not usable as ELF */
+
+    /* Caches. */
+    struct cfi *cfi;
+    struct keymap plan_numbers;
+    GPtrArray *plans;
+    bool recently_used;
+};
+
+struct binary_table;
+
+struct binary_table *binary_table_new(void);
+void binary_table_free(struct binary_table *table);
+
+/* The binary behind a mapping, or NULL if it can no longer be reached. It stays open for some seconds, and for as
+ * long as it has users. */
+struct binary *binary_table_open(struct binary_table *table, const struct mapped_file *file);
+
+/* The vDSO, which is the same in every 64-bit process. May be NULL. */
+struct binary *binary_table_vdso(struct binary_table *table);
+
+/* An identified binary by its key in the archive, or NULL. */
+struct binary *binary_table_find(const struct binary_table *table, const char *key);
+
+/* Closes the binaries that nobody has used for a while, and drops caches that have grown too large. */
+void binary_table_tidy(struct binary_table *table, int64_t now_ns);
+
+/* Reads the headers and completes `module`, once. */
+void binary_identify(struct binary *binary);
+
+/* The descriptor to read the contents from; -1 if the file has been overwritten since it was mapped. */
+int binary_contents(const struct binary *binary);
+
+/* Whether an open file still has the size and modification time in `status`. */
+bool file_is_unchanged(int fd, const struct stat *status);
+
+/* Of an identified binary: its frame information, or NULL. */
+struct cfi *binary_cfi(struct binary *binary);
+
+/* Of an identified binary: what the code around an address accesses, or NULL. */
+const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address);
+
+/* Opens a regular file for reading, with `root_fd` as the root folder. Never blocks on a FIFO or opens a device. */
+int open_regular_file_in(int root_fd, const char *path);

@@ -1,0 +1,21 @@
+/* Which module a kernel address belongs to: the kernel with its loaded modules, or a BPF program. */
+#pragma once
+
+#include "perf/record.h"
+#include "store/record.h"
+
+struct kernel_code;
+
+struct kernel_code *kernel_code_new(void);
+void kernel_code_free(struct kernel_code *code);
+
+/* Notices modules that were loaded or removed since the last call. */
+void kernel_code_refresh(struct kernel_code *code);
+
+/* The key of the kernel's symbols in the archive. */
+const char *kernel_code_key(const struct kernel_code *code);
+
+/* Applies a KSYMBOL record. */
+void kernel_code_apply(struct kernel_code *code, const struct perf_record *record);
+
+struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address);

@@ -1,0 +1,20 @@
+/* What /proc says of tasks that were there before the recording, or whose records were lost. */
+#pragma once
+
+#include "store/record.h"
+#include "track/space.h"
+
+/* Fills ids, name, start time and cgroups. The caller owns the strings. -ESRCH if it is gone or a zombie. */
+int procfs_read_task(uint32_t tid, struct task_info *ret_info);
+
+/* The task's distinct cgroup paths, a line each; NULL if it is gone. */
+char *procfs_read_cgroups(uint32_t tid);
+
+/* The address space that a thread has now. */
+struct space *procfs_read_space(uint32_t tid);
+
+/* The id of every thread, as uint32_t, each process's together. */
+GArray *procfs_list_threads(void);
+
+/* Whether /proc shows the PID namespace that this process is in. */
+bool procfs_is_ours(void);

@@ -1,0 +1,136 @@
+#include "track/sample.h"
+
+#include "symbols/unwind.h"
+
+enum {
+    FRAMES_MAX = 1024
+};
+
+/* Holds code outside every known mapping. Its id is one that entry_seal has no more chance to give than any other. */
+static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_UNKNOWN, .path = (char *)"[unknown]"};
+
+struct stack_builder {
+    const struct sample_context *context;
+    struct task *task;
+    struct frame frames[FRAMES_MAX];
+    uint32_t count;
+    struct mapping *last_mapping;
+};
+
+/* The part of a call chain that follows one context marker. */
+static struct span chain_part(struct span chain, uint64_t marker) {
+    while (span_left(&chain) && span_u64(&chain) != marker) {
+    }
+    struct span part = {.at = chain.at, .end = chain.at};
+    while (span_left(&chain) && span_u64(&chain) < (uint64_t)PERF_CONTEXT_MAX)
+        part.end = chain.at;
+    return part;
+}
+
+static void add_kernel_frames(struct stack_builder *builder, const struct perf_sample *sample) {
+    struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL);
+    span_u64(&chain);
+    builder->frames[builder->count++] = kernel_code_frame(builder->context->kernel, sample->ip);
+    while (span_left(&chain) && builder->count < FRAMES_MAX / 2)
+        builder->frames[builder->count++] = kernel_code_frame(builder->context->kernel, span_u64(&chain) - 1);
+}
+
+/* The binary and the address in it for code in a mapping; NULL if there is none. */
+static struct binary *locate(struct stack_builder *builder, struct mapping *mapping, uint64_t address,
+                             struct frame *ret_frame, uint64_t *ret_address) {
+    struct binary *binary = mapping_binary(mapping, builder->context->binaries, &builder->task->info);
+    *ret_frame = mapping_frame(mapping, address);
+    bool found = binary && binary->elf && elf_segments_address(binary->elf->segments, ret_frame->offset, ret_address);
+    return found ? binary : NULL;
+}
+
+static bool add_user_frame(void *context, uint64_t address, struct code_place *ret_place) {
+    struct stack_builder *builder = context;
+    struct mapping *mapping = builder->last_mapping;
+    if (!mapping || address < mapping->start || address >= mapping->end)
+        mapping = builder->last_mapping = space_find(builder->task->process->space, address);
+    if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
+        return false;
+    struct binary *binary = locate(builder, mapping, address, &builder->frames[builder->count++], &ret_place->address);
+    ret_place->cfi = binary ? binary_cfi(binary) : NULL;
+    return true;
+}
+
+/* Returns whether the stack is whole. */
+static bool add_user_frames(struct stack_builder *builder, const struct perf_sample *sample,
+                            const struct thread_state *state) {
+    struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER);
+    if (state) {
+        span_u64(&chain);
+        return unwind_stack(state, chain, add_user_frame, builder);
+    }
+    bool kernel_thread = span_left(&chain) == 0 && builder->count > 0;
+    struct code_place place;
+    for (bool caller = false; span_left(&chain) && add_user_frame(builder, span_u64(&chain) - caller, &place);)
+        caller = true;
+    return kernel_thread;
+}
+
+static void find_accesses(struct stack_builder *builder, const struct thread_state *state, struct access_list *list) {
+    uint64_t pc = state->registers[REGISTER_PC], address = 0;
+    struct mapping *mapping = space_find(builder->task->process->space, pc);
+    struct frame frame;
+    struct binary *binary = mapping && mapping->executable ? locate(builder, mapping, pc, &frame, &address) : NULL;
+    const struct access_plan *plan = binary ? binary_access_plan(binary, address) : NULL;
+    if (plan)
+        access_plan_apply(plan, state, list);
+    else
+        list->hidden = true;
+}
+
+static void store_access(struct stack_builder *builder, const struct memory_access *access, int64_t time_ns,
+                         struct ring_writer *ring) {
+    const struct space *space = builder->task->process->space;
+    struct mapping *mapping = space_find(space, access->address);
+    if (!mapping || !(mapping->writable || mapping->shared))
+        return;
+    struct record record = {.type = RECORD_ACCESS, .time_ns = time_ns};
+    record.access.region = space_region(space, mapping, builder->context->binaries, &builder->task->info);
+    record.access.offset = access->address - mapping->start;
+    record.access.size = access->size;
+    record.access.instruction = access->instruction;
+    record.access.flags = (access->read ? ACCESS_READ : 0) | (access->write ? ACCESS_WRITE : 0) |
+                          (access->atomic ? ACCESS_ATOMIC : 0) | (access->stalled ? ACCESS_STALLED : 0);
+    ring_writer_add(ring, &record);
+}
+
+void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+                  const struct perf_record *raw, struct ring_writer *ring) {
+    const struct perf_sample *sample = &raw->sample;
+    bool in_kernel = (raw->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    bool has_state = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
+    struct thread_state state;
+    thread_state_load(&state, sample->registers, sample->stack);
+
+    struct stack_builder builder; /* not zeroed: the frames take 16 KiB */
+    builder.context = context;
+    builder.task = task;
+    builder.count = 0;
+    builder.last_mapping = NULL;
+    if (in_kernel)
+        add_kernel_frames(&builder, sample);
+    bool whole = add_user_frames(&builder, sample, has_state ? &state : NULL);
+    if (builder.count == 0)
+        builder.frames[builder.count++] = (struct frame){&unknown_module, sample->ip};
+
+    struct access_list list = {0};
+    if (role->examine && has_state && !in_kernel)
+        find_accesses(&builder, &state, &list);
+
+    struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = &task->info};
+    record.sample.event = role->event;
+    record.sample.period = sample->period;
+    record.sample.weight_ns = (int64_t)((double)sample->period * role->ns_per_count);
+    record.sample.frames = builder.frames;
+    record.sample.frame_count = builder.count;
+    record.sample.flags = (whole ? 0 : SAMPLE_TRUNCATED) | (role->examine ? SAMPLE_EXAMINED : 0) |
+                          (list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
+    ring_writer_add(ring, &record);
+    for (unsigned i = 0; i < list.count; i++)
+        store_access(&builder, &list.accesses[i], raw->time_ns, ring);
+}

@@ -1,0 +1,25 @@
+/* Turns a raw sample into what the store keeps of it: a stack of frames, and the memory that it accessed.
+ * Registers and stack bytes go no further than this. */
+#pragma once
+
+#include "store/writer.h"
+#include "track/kernel_code.h"
+#include "track/task.h"
+
+/* What samples are resolved against. */
+struct sample_context {
+    struct binary_table *binaries;
+    struct kernel_code *kernel;
+};
+
+/* How one sampler's samples are to be kept. */
+struct sample_role {
+    const struct event_info *event;
+    double ns_per_count; /* turns a period into CPU time */
+    bool profile;        /* they are part of the profile */
+    bool examine;        /* the timer method looks at them */
+};
+
+/* Adds the sample to a ring, followed by its accesses. */
+void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+                  const struct perf_record *raw, struct ring_writer *ring);

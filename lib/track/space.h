@@ -1,0 +1,45 @@
+/* A process's address space, as far as samples need it: the mappings that hold code or can be written. */
+#pragma once
+
+#include "perf/record.h"
+#include "track/binary.h"
+
+/* Shared between the spaces of a parent and its forks, so it changes only by filling in what was left for later. */
+struct mapping {
+    uint64_t start, end, file_offset;
+    bool executable, writable, shared;
+    struct mapped_file file; /* as it was mapped, before any later split; owns `path` */
+
+    bool searched;         /* for `binary` */
+    struct binary *binary; /* NULL for anonymous memory, and for a file that could not be reached */
+    struct module *module; /* for code without a binary */
+    struct region *region;
+};
+
+struct space {
+    GPtrArray *mappings; /* sorted and disjoint */
+};
+
+/* An empty space, or a copy of `parent`. */
+struct space *space_new(const struct space *parent);
+void space_free(struct space *space);
+
+/* Puts a new mapping in place of whatever lay there, and returns it; NULL if it is of no interest.
+ * The kernel reports no unmapping, so what was unmapped stays until then. */
+struct mapping *space_map(struct space *space, const struct perf_mapping *mapped, int64_t time_ns);
+
+/* The mapping that holds an address, or NULL. */
+struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* The binary behind an executable mapping, which is searched for on the first call. May be NULL. */
+struct binary *mapping_binary(struct mapping *mapping, struct binary_table *binaries, const struct task_info *task);
+
+/* The frame for an address in an executable mapping. */
+struct frame mapping_frame(struct mapping *mapping, uint64_t address);
+
+/* The dictionary entry for a writable mapping. */
+const struct region *space_region(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
+                                  const struct task_info *task);
+
+/* What a mapping record says of its file. The result owns its path. */
+struct mapped_file mapped_file_from(const struct perf_mapping *mapped, int64_t time_ns);

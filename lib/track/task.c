@@ -1,0 +1,303 @@
+#include "track/task.h"
+
+#include "base/clock.h"
+#include "store/entry.h"
+#include "track/procfs.h"
+
+/* How long an ended task is kept: as a rule, and while it is still tearing down its memory. */
+#define LINGER_NS NS_PER_S
+#define LINGER_RUNNING_NS (60 * NS_PER_S)
+
+/* How far the start time in /proc may be from that of the fork record. */
+#define START_TOLERANCE_NS (50 * NS_PER_MS)
+
+struct adoption {
+    uint32_t run, owner_pid;
+    int64_t since_ns;
+};
+
+struct task_table {
+    struct binary_table *binaries;
+    GHashTable *tasks, *processes; /* by id; tasks own their process */
+    GArray *exited;                /* tids */
+    GArray *adoptions;
+    task_observer *observer;
+    void *observer_context;
+};
+
+struct task *task_table_find(const struct task_table *table, uint32_t tid) {
+    return g_hash_table_lookup(table->tasks, GUINT_TO_POINTER(tid));
+}
+
+static struct process *find_process(const struct task_table *table, uint32_t pid) {
+    return g_hash_table_lookup(table->processes, GUINT_TO_POINTER(pid));
+}
+
+static struct process *add_process(struct task_table *table, uint32_t pid, int64_t start_ns, struct space *space) {
+    struct process *process = g_new(struct process, 1);
+    *process = (struct process){.pid = pid, .start_ns = start_ns, .image_ns = start_ns, .space = space};
+    if (pid)
+        g_hash_table_insert(table->processes, GUINT_TO_POINTER(pid), process);
+    return process;
+}
+
+static void free_task(struct task_table *table, struct task *task) {
+    struct process *process = task->process;
+    if (--process->tasks == 0) {
+        if (find_process(table, process->pid) == process)
+            g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
+        space_free(process->space);
+        g_free(process);
+    }
+    task_dequeue(task);
+    entry_clear(ENTRY_TASK, &task->info.entry);
+    g_free(task);
+}
+
+static void announce(struct task_table *table, struct task *task, enum task_change change, int64_t time_ns) {
+    task->info.process_start_ns = task->process->start_ns;
+    task->info.image_ns = task->process->image_ns;
+    entry_seal(ENTRY_TASK, &task->info.entry);
+    if (table->observer)
+        table->observer(table->observer_context, task, change, time_ns);
+}
+
+/* Takes over the strings of `info`, and replaces any earlier task with that id. */
+static struct task *add_task(struct task_table *table, struct task_info info, struct process *process) {
+    struct task *task = g_new(struct task, 1), *earlier = task_table_find(table, info.tid);
+    *task = (struct task){.info = info, .process = process};
+    process->tasks++;
+    g_hash_table_insert(table->tasks, GUINT_TO_POINTER(info.tid), task);
+    if (earlier)
+        free_task(table, earlier);
+    return task;
+}
+
+static void inherit_runs(const struct task_table *table, struct task_info *child, const struct task *parent) {
+    unsigned count = 0;
+    for (unsigned i = table->adoptions->len; i-- > 0 && count < TASK_RUNS_MAX;) {
+        const struct adoption *adoption = &g_array_index(table->adoptions, struct adoption, i);
+        bool adopted = child->ppid == adoption->owner_pid &&
+                       child->start_ns + (child->inexact_start ? START_TOLERANCE_NS : 0) >= adoption->since_ns;
+        if (adopted || (parent && task_in_run(&parent->info, adoption->run)))
+            child->runs[count++] = adoption->run;
+    }
+}
+
+static struct task *add_from_procfs(struct task_table *table, struct task_info info, int64_t time_ns) {
+    struct process *process = info.tid == info.pid ? NULL : find_process(table, info.pid);
+    inherit_runs(table, &info, task_table_find(table, info.tid == info.pid ? info.ppid : info.pid));
+    struct task *task =
+        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, procfs_read_space(info.tid)));
+    announce(table, task, TASK_ALTERED, time_ns);
+    return task;
+}
+
+struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time_ns) {
+    struct task *task = tid ? task_table_find(table, tid) : NULL;
+    if (G_LIKELY(task) || !tid)
+        return task;
+    struct task_info info;
+    if (!(tid & TASK_HIDDEN) && procfs_read_task(tid, &info) == 0) {
+        if (info.start_ns <= time_ns)
+            return add_from_procfs(table, info, time_ns);
+        entry_clear(ENTRY_TASK, &info.entry); /* the id has since gone to another task */
+    }
+    info = (struct task_info){.tid = tid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
+    task = add_task(table, info, add_process(table, 0, 0, space_new(NULL)));
+    announce(table, task, TASK_ALTERED, time_ns);
+    if (!info.hidden)
+        task_table_exit(table, task, time_ns);
+    return task;
+}
+
+void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns) {
+    if (task->exited_ns)
+        return;
+    task->exited_ns = time_ns;
+    g_array_append_val(table->exited, task->info.tid);
+}
+
+static void apply_fork(struct task_table *table, const struct perf_record *record) {
+    const struct task *parent = task_table_get(table, record->task.parent_tid, record->time_ns);
+    bool is_thread = parent && record->pid == record->task.parent_pid;
+    struct task_info info = {
+        .tid = record->tid,
+        .pid = record->pid,
+        .ppid = is_thread ? parent->info.ppid : record->task.parent_pid,
+        .start_ns = record->time_ns,
+        .comm = parent ? g_strdup(parent->info.comm) : NULL,
+        .cgroups = parent ? g_strdup(parent->info.cgroups) : NULL,
+    };
+    if (is_thread)
+        memcpy(info.runs, parent->info.runs, sizeof info.runs);
+    else
+        inherit_runs(table, &info, parent);
+    struct process *process =
+        is_thread ? parent->process
+                  : add_process(table, record->pid, record->time_ns, space_new(parent ? parent->process->space : NULL));
+    struct task *task = add_task(table, info, process);
+    task->creator_tid = record->task.parent_tid;
+    announce(table, task, TASK_FORKED, record->time_ns);
+}
+
+/* The tasks of a process, in a list that stays valid while they change. */
+static GPtrArray *tasks_of(const struct task_table *table, const struct process *process) {
+    GPtrArray *found = g_ptr_array_new();
+    GHashTableIter tasks;
+    g_hash_table_iter_init(&tasks, table->tasks);
+    for (void *task = NULL; g_hash_table_iter_next(&tasks, NULL, &task);)
+        if (!process || ((struct task *)task)->process == process)
+            g_ptr_array_add(found, task);
+    return found;
+}
+
+static void begin_image(struct task_table *table, struct task *task, int64_t time_ns) {
+    space_free(task->process->space);
+    task->process->space = space_new(NULL);
+    task->process->image_ns = time_ns;
+    /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
+    task->exited_ns = 0;
+    g_autoptr(GPtrArray) siblings = task->process->tasks > 1 ? tasks_of(table, task->process) : NULL;
+    for (unsigned i = 0; siblings && i < siblings->len; i++)
+        if (siblings->pdata[i] != task)
+            task_table_exit(table, siblings->pdata[i], time_ns);
+}
+
+static void apply_comm(struct task_table *table, struct task *task, const struct perf_record *record) {
+    bool executed = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (executed)
+        begin_image(table, task, record->time_ns);
+    g_free(task->info.comm);
+    task->info.comm = g_strdup(record->comm);
+    announce(table, task, executed ? TASK_EXECUTED : TASK_ALTERED, record->time_ns);
+}
+
+void task_table_apply(struct task_table *table, const struct perf_record *record) {
+    if (record->tid == 0 || record->tid >= TASK_HIDDEN)
+        return;
+    if (record->type == PERF_RECORD_FORK) {
+        apply_fork(table, record);
+        return;
+    }
+    struct task *task = task_table_get(table, record->tid, record->time_ns);
+    task->info.pid = task->info.pid ?: record->pid;
+    if (record->type == PERF_RECORD_COMM) {
+        apply_comm(table, task, record);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        task_table_exit(table, task, record->time_ns);
+        announce(table, task, TASK_EXITED, record->time_ns);
+    } else if (record->type == PERF_RECORD_MMAP2) {
+        struct mapping *mapping = space_map(task->process->space, &record->mapping, record->time_ns);
+        if (mapping && mapping->executable)
+            mapping_binary(mapping, table->binaries, &task->info);
+    }
+}
+
+static void refresh_task(struct task_table *table, struct task *task, struct task_info fresh, bool with_space,
+                         int64_t now_ns) {
+    if (with_space) {
+        space_free(task->process->space);
+        task->process->space = procfs_read_space(fresh.tid);
+    }
+    entry_clear(ENTRY_TASK, &task->info.entry);
+    task->info.comm = fresh.comm;
+    task->info.cgroups = fresh.cgroups;
+    announce(table, task, TASK_ALTERED, now_ns);
+}
+
+void task_table_scan(struct task_table *table, int64_t now_ns) {
+    g_autoptr(GArray) tids = procfs_list_threads();
+    g_autoptr(GHashTable) alive = g_hash_table_new(NULL, NULL);
+    uint32_t last_pid = 0;
+    for (unsigned i = 0; i < tids->len; i++) {
+        struct task_info info;
+        if (procfs_read_task(g_array_index(tids, uint32_t, i), &info) < 0)
+            continue;
+        struct task *task = task_table_find(table, info.tid);
+        if (task && task->info.pid == info.pid && ABS(task->info.start_ns - info.start_ns) <= START_TOLERANCE_NS)
+            refresh_task(table, task, info, info.pid != last_pid, now_ns);
+        else
+            task = add_from_procfs(table, info, now_ns);
+        g_hash_table_add(alive, task);
+        last_pid = info.pid;
+    }
+    g_autoptr(GPtrArray) all = tasks_of(table, NULL);
+    for (unsigned i = 0; i < all->len; i++)
+        if (!g_hash_table_contains(alive, all->pdata[i]) && !((struct task *)all->pdata[i])->info.hidden)
+            task_table_exit(table, all->pdata[i], now_ns);
+}
+
+void task_table_refresh_cgroups(struct task_table *table, struct task *task, bool whole_process, int64_t time_ns) {
+    g_autoptr(GPtrArray) siblings = whole_process && task->process->tasks > 1 ? tasks_of(table, task->process) : NULL;
+    for (unsigned i = 0; i < (siblings ? siblings->len : 1); i++) {
+        struct task *moved = siblings ? siblings->pdata[i] : task;
+        g_free(moved->info.cgroups);
+        moved->info.cgroups = procfs_read_cgroups(moved->info.tid);
+        announce(table, moved, TASK_ALTERED, time_ns);
+    }
+}
+
+void task_table_reap(struct task_table *table, int64_t time_ns) {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < table->exited->len; i++) {
+        uint32_t tid = g_array_index(table->exited, uint32_t, i);
+        struct task *task = task_table_find(table, tid);
+        if (!task || !task->exited_ns)
+            continue;
+        bool gone = task->schedule.phase == PHASE_DEAD || task->schedule.phase == PHASE_UNSEEN;
+        if (time_ns - task->exited_ns < (gone ? LINGER_NS : LINGER_RUNNING_NS)) {
+            g_array_index(table->exited, uint32_t, kept++) = tid;
+            continue;
+        }
+        g_hash_table_remove(table->tasks, GUINT_TO_POINTER(tid));
+        free_task(table, task);
+    }
+    g_array_set_size(table->exited, kept);
+}
+
+void task_table_begin_run(struct task_table *table, uint32_t run, uint32_t owner_pid, int64_t since_ns) {
+    g_array_append_vals(table->adoptions, &(struct adoption){run, owner_pid, since_ns}, 1);
+}
+
+void task_table_end_run(struct task_table *table, uint32_t run) {
+    for (unsigned i = table->adoptions->len; i-- > 0;)
+        if (g_array_index(table->adoptions, struct adoption, i).run == run)
+            g_array_remove_index(table->adoptions, i);
+}
+
+void task_table_observe(struct task_table *table, task_observer *observer, void *context) {
+    table->observer = observer;
+    table->observer_context = context;
+    g_autoptr(GPtrArray) all = tasks_of(table, NULL);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct task *task = all->pdata[i];
+        task_dequeue(task);
+        task->schedule = (struct task_schedule){0};
+    }
+}
+
+struct task_table *task_table_new(struct binary_table *binaries) {
+    struct task_table *table = g_new(struct task_table, 1);
+    *table = (struct task_table){
+        .binaries = binaries,
+        .tasks = g_hash_table_new(NULL, NULL),
+        .processes = g_hash_table_new(NULL, NULL),
+        .exited = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .adoptions = g_array_new(FALSE, FALSE, sizeof(struct adoption)),
+    };
+    return table;
+}
+
+void task_table_free(struct task_table *table) {
+    if (!table)
+        return;
+    g_autoptr(GPtrArray) all = tasks_of(table, NULL);
+    for (unsigned i = 0; i < all->len; i++)
+        free_task(table, all->pdata[i]);
+    g_hash_table_unref(table->tasks);
+    g_hash_table_unref(table->processes);
+    g_array_unref(table->exited);
+    g_array_unref(table->adoptions);
+    g_free(table);
+}

@@ -1,0 +1,31 @@
+project('ringside', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.63',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DRINGSIDE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-missing-field-initializers', language: 'c')
+
+# For the product; tests and workloads make do with -Wall -Wextra.
+strict = cc.get_supported_arguments(
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wundef',
+  '-Wwrite-strings', '-Wpointer-arith', '-Wimplicit-fallthrough', '-Wdouble-promotion', '-Wlogical-op',
+  '-Wduplicated-cond', '-fstack-protector-strong')
+
+deps = {}
+foreach name : ['glib-2.0', 'json-c', 'libcbor', 'libzstd', 'libxxhash', 'libelf', 'libdw', 'libbpf', 'inih',
+                'smartcols', 'threads']
+  deps += {name: dependency(name, include_type: 'system')}
+endforeach
+foreach name : ['m', 'pfm', 'iberty', 'Zydis']
+  deps += {name: cc.find_library(name)}
+endforeach
+
+subdir('lib')
+subdir('bpf')
+subdir('daemon')
+if get_option('tests')
+  subdir('tests')
+endif

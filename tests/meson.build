@@ -1,0 +1,5 @@
+subdir('workloads')
+subdir('support')
+subdir('unit')
+subdir('system')
+subdir('bench')
