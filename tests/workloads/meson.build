@@ -1,0 +1,20 @@
+# What a workload shows depends on its machine code, so the build type and the sanitizers leave it alone.
+workload_options = ['debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false']
+harness = static_library('harness', 'harness.c', override_options: workload_options + ['optimization=2'])
+
+workload_names = [
+  'demo', 'faulter', 'mangled', 'named', 'split', 'storm', 'switcher',
+  'n_fork_private', 'n_migrate', 'n_phases', 'n_rare_write', 'n_readonly',
+  'p_atomic', 'p_clobber', 'p_diffuse', 'p_hidden_writer', 'p_light', 'p_linreg', 'p_map_shared', 'p_mutex',
+  'p_plain', 'p_spsc', 'p_store_fence', 'p_store_only']
+if host_machine.cpu_family() == 'x86_64'
+  workload_names += 'p_tls'
+endif
+
+workloads = []
+foreach name : workload_names
+  workloads += executable(name, name + '.c', link_with: harness, dependencies: deps['threads'],
+    override_options: workload_options + ['optimization=2'])
+endforeach
+workloads += executable('p_linreg_O0', 'p_linreg.c', link_with: harness, dependencies: deps['threads'],
+  override_options: workload_options + ['optimization=0'])

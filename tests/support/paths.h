@@ -1,0 +1,19 @@
+/* Where the built programs are, and temporary folders. */
+#pragma once
+
+#include <stdint.h>
+
+/* These strings last as long as the process. */
+const char *path_ringside(void);
+const char *path_ringsided(void);
+const char *path_workload(const char *name);
+const char *path_join(const char *folder, const char *name);
+
+/* A new, empty folder, which can be a store or hold some. The caller frees the path. */
+char *scratch_new(void);
+
+/* Removes a folder and all that it holds, without following links. Accepts NULL. */
+void scratch_remove(const char *folder);
+
+/* The sum of the sizes of the files under a folder, which may be changing. */
+uint64_t folder_bytes(const char *folder);

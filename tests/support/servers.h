@@ -1,0 +1,15 @@
+/* Servers that belong to the caller. child_stop ends one with a chosen signal, and child_free kills it. */
+#pragma once
+
+#include "child.h"
+
+/* Starts ringsided on `store` with more `flags`, or NULL, and waits until it records. It ignores the host's config.
+ * Returns NULL, and prints why, if it does not start. */
+struct child *daemon_start(const char *store, const char *const *flags);
+
+/* A descriptor connected to the store's control socket, or -1. */
+int daemon_connect(const char *store);
+
+/* Starts a redis-server that saves nothing, on a free loopback port. Returns NULL, and prints why, if it does not
+ * start. `ret_port` is in decimal, for a command line, and lasts as long as the process. */
+struct child *redis_start(const char **ret_port);

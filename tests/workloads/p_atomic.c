@@ -1,0 +1,18 @@
+/* Truth: false sharing of two adjacent atomic counters, at offsets 0 and 8. */
+#include "harness.h"
+
+static long counter[64] ISOLATED;
+
+static uint64_t work(long id) {
+    long *mine = &counter[id * (harness.padded ? 32 : 1)];
+    uint64_t done = 0;
+    for (; !harness.stop; done++)
+        __atomic_fetch_add(mine, 1, __ATOMIC_RELAXED);
+    return done;
+}
+
+int main(int argc, char **argv) {
+    harness_init(argc, argv);
+    harness_run(work, 0, 2);
+    return 0;
+}
