@@ -44,7 +44,7 @@ void scratch_leave(void) {
 }
 
 void file_write(const char *path, const void *data, size_t size) {
-    cr_assert(g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    cr_assert(g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
 }
 
 void file_flip_byte(const char *path, uint64_t offset) {
