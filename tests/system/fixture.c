@@ -1,0 +1,174 @@
+#include "fixture.h"
+
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+const char *scratch, *store;
+
+static GPtrArray *children;
+static json_object *results;
+
+void fixture_setup(void) {
+    g_autofree char *folder = scratch_new();
+    scratch = g_intern_string(folder);
+    store = path_join(scratch, "store");
+    children = g_ptr_array_new_with_free_func((GDestroyNotify)child_free);
+    results = json_object_new_array();
+    /* Should a command ever overlook --store, it still keeps off the host's. */
+    g_setenv("RINGSIDE_STORE", path_join(scratch, "default-store"), TRUE);
+    g_unsetenv("RINGSIDE_RUN");
+}
+
+void fixture_teardown(void) {
+    g_ptr_array_unref(children);
+    json_object_put(results);
+    scratch_remove(scratch);
+}
+
+void need_recording(void) {
+    if (geteuid() != 0)
+        cr_skip_test("needs root");
+    if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+        cr_skip_test("needs a kernel with BTF, for BPF");
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, 0);
+    if (fd < 0)
+        cr_skip_test("needs perf events for a whole CPU");
+    close(fd);
+}
+
+static int allowed_cpu(int slot) {
+    cpu_set_t allowed;
+    cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && slot-- == 0)
+            return cpu;
+    return -1;
+}
+
+void need_two_cpus(void) {
+    if (allowed_cpu(1) < 0)
+        cr_skip_test("needs two CPUs");
+}
+
+void need_program(const char *name) {
+    g_autofree char *path = g_find_program_in_path(name);
+    if (!path)
+        cr_skip_test("needs %s", name);
+}
+
+const char *cpu_name(int slot) {
+    return text_of("%d", allowed_cpu(slot));
+}
+
+const char *text_of(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_intern_string(text);
+}
+
+const char *write_file(const char *name, const char *contents) {
+    const char *path = path_join(scratch, name);
+    cr_assert(g_file_set_contents(path, contents, -1, NULL), "cannot write %s", path);
+    return path;
+}
+
+const char *read_file(const char *path) {
+    g_autofree char *contents = NULL;
+    cr_assert(g_file_get_contents(path, &contents, NULL, NULL), "cannot read %s", path);
+    return g_intern_string(contents);
+}
+
+struct child *own(struct child *process) {
+    cr_assert_not_null(process, "a program did not start");
+    g_ptr_array_add(children, process);
+    return process;
+}
+
+struct child *succeed(struct child *process) {
+    child_wait(process);
+    cr_assert_eq(process->status, 0, "exit status %d: %s", process->status, process->err);
+    return process;
+}
+
+struct child *start_daemon(const char *const *flags) {
+    need_recording();
+    return own(daemon_start(store, flags));
+}
+
+void stop_daemon(struct child *daemon) {
+    child_signal(daemon, SIGTERM);
+    succeed(daemon);
+}
+
+struct child *run_workload(const char *name, const char *seconds) {
+    return succeed(own(child_run(ARGS(path_workload(name), seconds))));
+}
+
+struct child *record(const char *name, const char *seconds) {
+    need_recording();
+    return succeed(RINGSIDE("run", "--name", name, "--", path_workload(name), seconds));
+}
+
+json_object *query(const char *const *args) {
+    json_object *result = query_json(store, args);
+    g_autofree char *command = g_strjoinv(" ", (char **)args);
+    cr_assert_not_null(result, "'ringside %s' failed", command);
+    json_object_array_add(results, result);
+    cr_assert(json_object_is_type(json_member(result, "rows"), json_type_array), "'ringside %s' gave no rows", command);
+    return result;
+}
+
+json_object *row_where(json_object *rows, const char *key, const char *value) {
+    json_object *row = json_find(rows, key, value);
+    cr_assert_not_null(row, "no row has %s '%s' in %.1500s", key, value, json_object_to_json_string(rows));
+    return row;
+}
+
+size_t count_where(json_object *rows, const char *key, const char *value) {
+    size_t count = 0;
+    FOR_EACH_ROW(row, rows) {
+        count += g_str_equal(json_text(row, key), value);
+    }
+    return count;
+}
+
+static void read_numbers(const struct child *workload, const char *label, size_t count, int64_t *ret_numbers) {
+    char *at = strstr(workload->out, label);
+    cr_assert_not_null(at, "no '%s' in: %s", label, workload->out);
+    at += strlen(label);
+    for (size_t i = 0; i < count; i++)
+        ret_numbers[i] = g_ascii_strtoll(at, &at, 10);
+}
+
+int64_t printed_number(const struct child *workload, const char *label) {
+    int64_t number = 0;
+    read_numbers(workload, label, 1, &number);
+    return number;
+}
+
+struct thread_truth thread_truth(const struct child *switcher, const char *name) {
+    int64_t numbers[5];
+    read_numbers(switcher, name, G_N_ELEMENTS(numbers), numbers);
+    return (struct thread_truth){numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]};
+}
+
+void expect_near(const char *what, int64_t value, int64_t truth, double share, int64_t slack) {
+    int64_t allowed = MAX(slack, (int64_t)((double)truth * share));
+    cr_expect_leq(ABS(value - truth), allowed, "%s: %" PRId64 " is not within %" PRId64 " of %" PRId64, what, value,
+                  allowed, truth);
+}
+
+void expect_refusal(const struct child *process, int status, const char *words) {
+    const char *newline = strchr(process->err, '\n');
+    cr_expect_eq(process->status, status, "exit status %d, not %d: %s", process->status, status, process->err);
+    cr_expect(newline && !newline[1], "not one line: %s", process->err);
+    cr_expect_not_null(strstr(process->err, words), "no '%s' in: %s", words, process->err);
+    cr_expect_str_empty(process->out, "printed on refusing '%s': %.300s", words, process->out);
+}

@@ -1,0 +1,77 @@
+/* What every system test starts with. The fixture owns whatever these functions return, and they fail the test
+ * rather than return an error. Each test has a process of its own. */
+#pragma once
+
+#include <criterion/criterion.h>
+#include <signal.h>
+
+#include "support/paths.h"
+#include "support/query.h"
+#include "support/servers.h"
+
+#define SYSTEM_SUITE(name) TestSuite(name, .init = fixture_setup, .fini = fixture_teardown, .timeout = 120)
+
+extern const char *scratch; /* a folder for the test's files */
+extern const char *store;   /* a path in it, with nothing there yet */
+
+void fixture_setup(void);
+void fixture_teardown(void);
+
+/* These skip the test if the host falls short. Recording takes root, perf events and, for BPF, the kernel's BTF. */
+void need_recording(void);
+void need_two_cpus(void);
+void need_program(const char *name);
+
+/* The CPU that workloads use as their first (0) or second (1), in decimal. */
+const char *cpu_name(int slot);
+
+const char *text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+const char *write_file(const char *name, const char *contents);
+const char *read_file(const char *path);
+
+/* Hands a child to the fixture, which kills it at the end. */
+struct child *own(struct child *process);
+
+/* Waits for a child, which must exit with 0. */
+struct child *succeed(struct child *process);
+
+/* Starts the store's daemon; `flags` may be NULL. */
+struct child *start_daemon(const char *const *flags);
+void stop_daemon(struct child *daemon);
+
+/* Runs a workload, not as a run, to its end. */
+struct child *run_workload(const char *name, const char *seconds);
+
+/* Records a workload as a run of the same name. */
+struct child *record(const char *name, const char *seconds);
+
+/* Runs ringside on the store, whatever comes of it. */
+#define RINGSIDE(...) own(ringside_run(store, ARGS(__VA_ARGS__)))
+
+/* A query's whole JSON, or its rows. */
+#define QUERY(...) query(ARGS(__VA_ARGS__))
+#define ROWS(...) json_member(QUERY(__VA_ARGS__), "rows")
+json_object *query(const char *const *args);
+
+#define FOR_EACH_ROW(row, rows)                                                       \
+    for (json_object *all_##row = (rows), *(row) = NULL; all_##row; all_##row = NULL) \
+        for (size_t index_##row = 0; ((row) = json_item(all_##row, index_##row)); index_##row++)
+
+/* The first row whose `key` is `value`, which must exist. */
+json_object *row_where(json_object *rows, const char *key, const char *value);
+size_t count_where(json_object *rows, const char *key, const char *value);
+
+/* The number after `label` in what a workload printed. */
+int64_t printed_number(const struct child *workload, const char *label);
+
+/* What a thread of the workload "switcher" says of itself. */
+struct thread_truth {
+    int64_t tid, voluntary, involuntary, cpu_ns, rounds;
+};
+struct thread_truth thread_truth(const struct child *switcher, const char *name);
+
+/* Within `share` of the truth, or within `slack` of it if that is more. */
+void expect_near(const char *what, int64_t value, int64_t truth, double share, int64_t slack);
+
+/* The status, nothing on stdout, and one line on stderr that holds `words`. */
+void expect_refusal(const struct child *process, int status, const char *words);
