@@ -17,9 +17,7 @@ struct worker {
     uint64_t operations;
 };
 
-void harness_require(bool ok, const char *what) {
-    if (ok)
-        return;
+void harness_fail(const char *what) {
     fprintf(stderr, "%s: cannot %s\n", program_invocation_short_name, what);
     exit(EXIT_FAILURE);
 }

@@ -45,8 +45,13 @@ void harness_sleep(double seconds);
 /* Runs `count` pinned workers, with ids from `first`, for the time given. Then prints "ops OPS_0 OPS_1". */
 void harness_run(work_function work, long first, long count);
 
-/* Exits with a message unless `ok`. */
-void harness_require(bool ok, const char *what);
+/* Says what the program cannot do, and exits with 1. */
+_Noreturn void harness_fail(const char *what);
+
+static inline void harness_require(bool ok, const char *what) {
+    if (!ok)
+        harness_fail(what);
+}
 
 static inline double clock_seconds(clockid_t clock) {
     struct timespec now;
