@@ -26,6 +26,7 @@ endforeach
 subdir('lib')
 subdir('bpf')
 subdir('daemon')
+subdir('cli')
 if get_option('tests')
   subdir('tests')
 endif

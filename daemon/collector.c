@@ -287,8 +287,6 @@ int collector_new(const struct config *config, struct store_writer *writer, stru
 void collector_free(struct collector *collector) {
     if (!collector)
         return;
-    if (collector->core_count)
-        collector_flush(collector);
     stop_sources(collector);
     store_writer_watch_objects(collector->writer, NULL, NULL);
     g_clear_handle_id(&collector->timer, g_source_remove);

@@ -156,20 +156,21 @@ static char *next_line(char *buffer, int size, void *context) {
     return reader->error ? NULL : buffer;
 }
 
-/* The value without its quotes, or without a comment that starts with '#'. */
-static char *plain_value(const char *value) {
+/* A line's value without its quotes or its comment. inih would end it at a ';' inside quotes. */
+static char *plain_value(const char *line) {
+    const char *value = line + strcspn(line, "=:") + 1;
+    value += strspn(value, " \t");
     const char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     const char *rest = closing ? closing + 1 + strspn(closing + 1, " \t") : NULL;
-    if (rest && (!*rest || *rest == '#'))
+    if (rest && (!*rest || *rest == '#' || *rest == ';'))
         return g_strndup(value + 1, (size_t)(closing - value - 1));
     size_t length = 0;
-    while (value[length] && !(g_ascii_isspace(value[length]) && value[length + 1] == '#'))
+    while (value[length] && !(g_ascii_isspace(value[length]) && (value[length + 1] == '#' || value[length + 1] == ';')))
         length++;
     return g_strchomp(g_strndup(value, length));
 }
 
-static int apply_line(struct file_reader *reader, const char *section, const char *name, const char *value,
-                      GError **error) {
+static int apply_line(struct file_reader *reader, const char *section, const char *name, GError **error) {
     g_autofree char *lower = g_strstrip(g_ascii_strdown(section, -1));
     if (!g_strv_contains((const char *const[]){"", "ringsided", "ringside", "daemon", NULL}, lower))
         return error_set(error, ERROR_USAGE, "'%s' is in the unknown section [%s]; use [ringsided]", name, section);
@@ -180,14 +181,15 @@ static int apply_line(struct file_reader *reader, const char *section, const cha
     if (earlier && key->set != add_events)
         return error_set(error, ERROR_USAGE, "'%s' is already set on line %u; keep one of the two", name, earlier);
     g_hash_table_insert(reader->seen, (void *)key, GUINT_TO_POINTER(reader->line));
-    g_autofree char *plain = plain_value(value);
+    g_autofree char *plain = plain_value(reader->lines[reader->line - 1]);
     int r = key->set(reader->config, plain, error);
     return r < 0 ? error_prefix(error, r, "%s: ", name) : 0;
 }
 
 static int on_setting(void *context, const char *section, const char *name, const char *value) {
     struct file_reader *reader = context;
-    apply_line(reader, section, name, value, &reader->error);
+    (void)value;
+    apply_line(reader, section, name, &reader->error);
     return 1;
 }
 

@@ -181,6 +181,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
 void manager_free(struct manager *manager) {
     if (!manager)
         return;
+    manager_flush(manager);
     collector_free(manager->collector);
     archiver_free(manager->archiver);
     store_writer_free(manager->writer);
@@ -338,7 +339,7 @@ uint32_t active_run_id(const struct active_run *run) {
 }
 
 void manager_flush(struct manager *manager) {
-    if (manager->collector)
+    if (manager->collector && manager->collector->core_count)
         collector_flush(manager->collector);
 }
 

@@ -45,3 +45,8 @@ char *clock_format_rfc3339(int64_t wall_ns) {
     g_autofree char *seconds = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S");
     return g_strdup_printf("%s.%09" PRId64 "Z", seconds, wall_ns % NS_PER_S);
 }
+
+char *clock_format_local(int64_t wall_ns) {
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(MAX(wall_ns, 0) / NS_PER_S);
+    return g_date_time_format(time, "%Y-%m-%d %H:%M:%S");
+}

@@ -26,3 +26,6 @@ struct boot_id clock_boot_id(void);
 
 /* Formats time since the Unix epoch as RFC 3339 in UTC, with nanoseconds. */
 char *clock_format_rfc3339(int64_t wall_ns);
+
+/* Formats it for people: in local time, to the second. */
+char *clock_format_local(int64_t wall_ns);

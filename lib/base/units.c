@@ -138,7 +138,7 @@ static bool parse_epoch_time(const char *text, int64_t *ret_wall_ns) {
 }
 
 int parse_time(const char *text, int64_t now_wall_ns, int64_t *ret_wall_ns, GError **error) {
-    g_autofree char *time = g_strstrip(g_strdup(text));
+    g_autofree char *time = g_strstrip(g_utf8_make_valid(text, -1));
     int64_t wall_ns = now_wall_ns;
     bool valid = true;
     if (*time == '@') {

@@ -296,7 +296,9 @@ void codec_finish_encoding(const struct codec *codec, struct bytes *out) {
 void codec_begin_decoding(struct codec *codec, struct dictionary *dictionary, int64_t start_ns, struct span payload) {
     begin_block(codec, start_ns);
     codec->dictionary = dictionary;
-    codec->fields_in = span_take(&payload, span_number(&payload));
+    uint64_t length = span_number(&payload);
+    codec->fields_in = span_take(&payload, length);
+    codec->fields_in.failed |= payload.failed;
     codec->times_in = payload;
 }
 

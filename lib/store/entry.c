@@ -29,6 +29,7 @@ static const struct field task_fields[] = {
     FIELD(task_info, inexact_start, FIELD_BOOL),
     FIELD(task_info, hidden, FIELD_BOOL),
     FIELD(task_info, comm, FIELD_STRING),
+    FIELD(task_info, process_comm, FIELD_STRING),
     FIELD(task_info, cgroups, FIELD_STRING),
     FIELD(task_info, runs, FIELD_RUNS),
     {0},

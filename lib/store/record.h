@@ -39,6 +39,7 @@ struct task_info {
     bool inexact_start; /* the start times came from /proc, in clock ticks */
     bool hidden;        /* outside the recorder's PID namespace: `tid` and `pid` only tell tasks apart */
     char *comm;
+    char *process_comm;           /* the name of its main thread, if that is another; else NULL */
     char *cgroups;                /* its path in each hierarchy, a line each; NULL if unknown */
     uint32_t runs[TASK_RUNS_MAX]; /* the runs whose process tree it is in, then zeros */
 };

@@ -70,7 +70,7 @@ static void walk_blocks(struct segment *segment, int fd) {
 }
 
 static bool find_index(struct segment *segment, int fd) {
-    uint64_t size = file_size(fd);
+    uint64_t size = segment->size = file_size(fd);
     struct trailer trailer;
     if (size < sizeof trailer || fd_read_at(fd, &trailer, sizeof trailer, size - sizeof trailer) < 0 ||
         memcmp(trailer.magic, TRAILER_MAGIC, sizeof trailer.magic) != 0 ||

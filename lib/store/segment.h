@@ -17,6 +17,7 @@ struct segment {
     uint64_t generation;
     struct boot_id boot;
     int64_t wall_offset_ns, start_ns, end_ns;
+    uint64_t size;         /* of its file, when it was listed */
     uint64_t index_offset; /* 0 if it has no index: it is being written, or its writer died */
     bool damaged;          /* bytes that belong to no block were stepped over */
     GArray *blocks;        /* struct block_place, once known */

@@ -57,6 +57,11 @@ static void free_task(struct task_table *table, struct task *task) {
 static void announce(struct task_table *table, struct task *task, enum task_change change, int64_t time_ns) {
     task->info.process_start_ns = task->process->start_ns;
     task->info.image_ns = task->process->image_ns;
+    const struct task *leader = task_table_find(table, task->info.pid);
+    if (leader && leader->process == task->process) {
+        g_free(task->info.process_comm);
+        task->info.process_comm = g_strcmp0(leader->info.comm, task->info.comm) ? g_strdup(leader->info.comm) : NULL;
+    }
     entry_seal(ENTRY_TASK, &task->info.entry);
     if (table->observer)
         table->observer(table->observer_context, task, change, time_ns);
@@ -202,6 +207,7 @@ static void refresh_task(struct task_table *table, struct task *task, struct tas
     }
     entry_clear(ENTRY_TASK, &task->info.entry);
     task->info.comm = fresh.comm;
+    task->info.process_comm = NULL;
     task->info.cgroups = fresh.cgroups;
     announce(table, task, TASK_ALTERED, now_ns);
 }

@@ -90,8 +90,9 @@ Test(samples, forked_child_is_named_without_an_exec) {
 }
 
 /* Perf's functions, most samples first, as rows with "function" and "share". The caller puts the list. */
-static json_object *read_perf_report(const char *data) {
-    struct child *report = succeed(own(child_run(ARGS("perf", "report", "-i", data, "--stdio", "--sort", "symbol"))));
+static json_object *read_perf_report(const char *data, const char *pid) {
+    struct child *report = succeed(own(child_run(
+        ARGS("perf", "report", "-i", data, "--stdio", "--sort", "symbol", "--pid", pid, "--percentage", "relative"))));
     json_object *rows = json_object_new_array();
     g_auto(GStrv) lines = g_strsplit(report->out, "\n", -1);
     for (char **line = lines; *line; line++) {
@@ -130,11 +131,13 @@ Test(samples, redis_has_the_same_top_functions_as_in_perf) {
     const char *port = NULL, *data = path_join(scratch, "perf.data");
     const char *pid = text_of("%d", own(redis_start(&port))->pid);
     const char *event = json_text(json_member(QUERY("top"), "quality"), "sample_event");
-    /* One load, seen by both at once, at rates that cannot lock onto each other. */
+    /* One load, seen by both at once, at rates that cannot lock onto each other. Both sample by core: an event
+     * on a task is off during a part of each switch. */
     succeed(RINGSIDE("run", "--freq", "2999", "--", "perf", "record", "-q", "-N", "-e", *event ? event : "cpu-clock",
-                     "-F", "2333", "-p", pid, "-o", data, "--", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q",
-                     "-n", "100000", "-t", "set,get"));
-    json_object *ours = ROWS("top", "--run", "last", "--all-tasks", "--pid", pid), *theirs = read_perf_report(data);
+                     "-F", "2333", "-a", "-o", data, "--", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q", "-n",
+                     "100000", "-t", "set,get"));
+    json_object *ours = ROWS("top", "--run", "last", "--all-tasks", "--pid", pid),
+                *theirs = read_perf_report(data, pid);
     double total_ns = (double)json_sum(ours, "self_ns");
     cr_assert_geq(json_length(theirs), 5);
     for (size_t rank = 0; rank < 5; rank++) {

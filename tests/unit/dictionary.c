@@ -29,7 +29,8 @@ static void assert_survives(enum entry_kind kind, struct entry *entry) {
 }
 
 Test(dictionary, every_kind_of_entry_survives) {
-    struct task_info task = {{0}, 1, 2, 3, 4, 5, 6, true, true, "not\xffutf8", "0::/a\n1:cpu:/b", {7, 8, 9, 10}};
+    struct task_info task = {{0},          1, 2, 3, 4, 5, 6, true, true, "not\xffutf8", "leader", "0::/a\n1:cpu:/b",
+                             {7, 8, 9, 10}};
     struct region region = {{0}, "[heap]", UINT64_MAX - 4095, "8:1", 4096, "key", UINT64_C(1) << 63};
     struct event_info event = {{0}, "cycles", "not supported"};
     assert_survives(ENTRY_TASK, &task.entry);

@@ -1,0 +1,121 @@
+#include "command.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "store/store.h"
+
+static const struct flag store_flags[] = {
+    {"store", FLAG_VALUE, "PATH", "The store (default: $RINGSIDE_STORE, " STORE_SYSTEM_PATH ", or your own)"},
+    {0},
+};
+
+static const struct flag selection_flags[] = {
+    {"run", FLAG_VALUE, "NAME|ID|last", "A run's time and its process tree"},
+    {"all-tasks", FLAG_SWITCH, NULL, "With --run: every task, not only the run's own"},
+    {"since", FLAG_VALUE, "TIME", "From -40s, '5m ago', 14:05, an ISO 8601 time or @EPOCH"},
+    {"until", FLAG_VALUE, "TIME", "Up to such a time"},
+    {"cpu", FLAG_LIST, "LIST", "CPU ids, such as 0,2-3"},
+    {"only-shards", FLAG_LIST, "LIST", "Positions in the sorted list of shards, from 0"},
+    {"only-threads", FLAG_LIST, "TIDS", "Thread ids"},
+    {"tid", FLAG_LIST, "TIDS", "The same as --only-threads", "only-threads"},
+    {"pid", FLAG_LIST, "PIDS", "Process ids"},
+    {"comm", FLAG_VALUE, "GLOB", "Threads by name"},
+    {"cgroup", FLAG_VALUE, "PATH", "Tasks in a cgroup, or below it"},
+    {0},
+};
+
+static const struct flag output_flags[] = {
+    {"json", FLAG_SWITCH, NULL, "Print JSON"},
+    {"csv", FLAG_SWITCH, NULL, "Print CSV"},
+    {"limit", FLAG_VALUE, "N", "Print at most N rows; 0 for all"},
+    {0},
+};
+
+struct parser {
+    GHashTable *flags; /* by name */
+    json_object *request;
+};
+
+void say(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = text_printable(text);
+    fprintf(stderr, "ringside: %s\n", printable);
+}
+
+static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
+    (void)error;
+    struct parser *parser = context;
+    const struct flag *flag = g_hash_table_lookup(parser->flags, name + strlen("--"));
+    const char *key = flag->key ?: flag->name, *earlier = doc_string(parser->request, key);
+    if (flag->kind == FLAG_SWITCH) {
+        doc_set_bool(parser->request, key, true);
+    } else if (flag->kind == FLAG_REPEATED) {
+        json_object_array_add(doc_get(parser->request, key) ?: doc_add_list(parser->request, key),
+                              json_object_new_string(value));
+    } else {
+        g_autofree char *all =
+            flag->kind == FLAG_LIST && earlier ? g_strconcat(earlier, ",", value, NULL) : g_strdup(value);
+        doc_set_string(parser->request, key, all);
+    }
+    return TRUE;
+}
+
+static void add_flags(struct parser *parser, GOptionGroup *group, const struct flag *flags) {
+    for (; flags && flags->name; flags++) {
+        /* As file names, values reach the callback as the bytes that were typed, whatever the locale. */
+        int form = flags->kind == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
+        g_option_group_add_entries(
+            group, (GOptionEntry[]){
+                       {flags->name, 0, form, G_OPTION_ARG_CALLBACK, on_flag, flags->help, flags->argument}, {0}});
+        g_hash_table_insert(parser->flags, (char *)flags->name, (void *)flags);
+    }
+}
+
+static char *default_store(void) {
+    const char *named = g_getenv("RINGSIDE_STORE");
+    if (named && *named)
+        return g_strdup(named);
+    if (access(STORE_SYSTEM_PATH, R_OK | X_OK) == 0)
+        return g_strdup(STORE_SYSTEM_PATH);
+    return g_build_filename(g_get_user_state_dir(), "ringside", NULL);
+}
+
+int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error) {
+    g_autoptr(json_object) request = json_object_new_object();
+    g_autoptr(GHashTable) flags = g_hash_table_new(g_str_hash, g_str_equal);
+    struct parser parser = {flags, request};
+    g_autofree char *program = g_strconcat("ringside ", command->name, NULL);
+    g_autofree char *example = g_strconcat("Example:\n  ", command->example, NULL);
+    g_set_prgname(program);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, example);
+    g_option_context_set_strict_posix(context, command->wraps_command);
+    GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, &parser, NULL);
+    g_option_context_set_main_group(context, group);
+    add_flags(&parser, group, command->flags);
+    add_flags(&parser, group, store_flags);
+    add_flags(&parser, group, command->selects ? selection_flags : NULL);
+    add_flags(&parser, group, command->analyse ? output_flags : NULL);
+
+    g_auto(GStrv) rest = g_strdupv(arguments - 1);
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse_strv(context, &rest, &cause))
+        return error_set(error, ERROR_USAGE, "%s; see '%s --help'", cause->message, program);
+    char **operand = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
+    if (*operand && !command->operands)
+        return error_set(error, ERROR_USAGE, "unexpected argument '%s'; see '%s --help'", *operand, program);
+    for (json_object *operands = doc_add_list(request, "operands"); *operand; operand++)
+        json_object_array_add(operands, json_object_new_string(*operand));
+    g_autofree char *store = default_store();
+    if (!doc_string(request, "store"))
+        doc_set_string(request, "store", store);
+    *ret_request = g_steal_pointer(&request);
+    return 0;
+}

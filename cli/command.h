@@ -1,0 +1,49 @@
+/* What a command of the CLI is. A new one is one file that defines a `struct command`, and one row in main.c. */
+#pragma once
+
+#include "query/answer.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_GATE = 3,
+    EXIT_RUN_FAILED = 125
+};
+
+enum flag_kind {
+    FLAG_SWITCH,
+    FLAG_VALUE,    /* the last one counts */
+    FLAG_LIST,     /* repeats are joined with commas */
+    FLAG_REPEATED, /* becomes a list */
+};
+
+struct flag {
+    const char *name;
+    enum flag_kind kind;
+    const char *argument, *help;
+    const char *key; /* in the request, if not `name` */
+};
+
+struct command {
+    const char *name, *summary, *example;
+    const char *operands;     /* for --help; NULL if it takes none. They go under "operands" in the request */
+    const struct flag *flags; /* its own, ending with one without a name; may be NULL */
+    bool selects;             /* it takes the selection flags */
+
+    /* A query has an analysis, and takes the output flags. */
+    analysis *analyse;
+    void (*print_rows)(const struct answer *answer, json_object *rows); /* for its own text; gets one row of a stream */
+    bool shows_all; /* its rows are not ranked, so text leaves none out */
+
+    /* Any other command has this, which returns an exit status or a negative errno. */
+    int (*execute)(json_object *request, GError **error);
+    bool wraps_command; /* its flags end at the first operand, and its own failures exit with 125 */
+};
+
+extern const struct command run_command, runs_command, status_command, top_command, stat_command, sched_command,
+    contention_command, events_command;
+
+/* Parses the arguments after the command's name into a request, in which "store" is always set. Exits after --help. */
+int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);
+
+/* Prints a line on stderr, after the program's name. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,123 @@
+#include "iteration.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "perf/event.h"
+
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128
+};
+
+static void add_counter(json_object *counters, const char *event, const char *source, struct counter_value counted,
+                        const char *unsupported) {
+    json_object *counter = doc_append_map(counters);
+    doc_set_string(counter, "event", event);
+    doc_set_string(counter, "source", source);
+    doc_set_int(counter, "value", (int64_t)counted.value);
+    doc_set_int(counter, "enabled_ns", (int64_t)counted.enabled_ns);
+    doc_set_int(counter, "running_ns", (int64_t)counted.running_ns);
+    if (unsupported)
+        doc_set_string(counter, "unsupported", unsupported);
+}
+
+static int64_t ns_of(struct timeval time) {
+    return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+static void add_usage(json_object *counters, const struct rusage *usage, GStrv counted_events, uint64_t wall_ns) {
+    const struct {
+        const char *event;
+        int64_t value;
+    } figures[] = {
+        {"task-clock", ns_of(usage->ru_utime) + ns_of(usage->ru_stime)},
+        {"user-time", ns_of(usage->ru_utime)},
+        {"system-time", ns_of(usage->ru_stime)},
+        {"context-switches", usage->ru_nvcsw + usage->ru_nivcsw},
+        {"page-faults", usage->ru_minflt + usage->ru_majflt},
+        {"major-faults", usage->ru_majflt},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        if (!g_strv_contains((const char *const *)counted_events, figures[i].event))
+            add_counter(counters, figures[i].event, "rusage",
+                        (struct counter_value){(uint64_t)figures[i].value, wall_ns, wall_ns}, NULL);
+}
+
+/* The counter stays off in this process. The child inherits it, and exec turns it on there. */
+static int open_counter(const char *event) {
+    struct perf_event_attr attr;
+    int r = perf_event_encode(event, &attr, NULL);
+    attr.disabled = attr.inherit = attr.enable_on_exec = 1;
+    return r < 0 ? r : perf_event_open_self(&attr);
+}
+
+/* Returns whether a signal asked to stop. */
+static bool wait_for(pid_t child, const sigset_t *signals, int *ret_status, struct rusage *ret_usage) {
+    bool stopping = false;
+    for (siginfo_t signal; wait4(child, ret_status, WNOHANG, ret_usage) == 0;) {
+        if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
+            continue;
+        stopping = true;
+        /* What the terminal sends has reached the whole process group. */
+        if (signal.si_code != SI_KERNEL)
+            kill(child, signal.si_signo);
+    }
+    return stopping;
+}
+
+static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t *ret_child) {
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int r = posix_spawnp(ret_child, plan->arguments[0], NULL, &attributes, plan->arguments, plan->environment);
+    posix_spawnattr_destroy(&attributes);
+    return -r;
+}
+
+int iteration_run(const struct iteration_plan *plan, json_object *iteration, GError **error) {
+    sigset_t signals, earlier;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &earlier);
+    unsigned event_count = g_strv_length(plan->events);
+    g_autofree int *fds = g_new(int, event_count);
+    for (unsigned i = 0; i < event_count; i++)
+        fds[i] = open_counter(plan->events[i]);
+
+    pid_t child = 0;
+    int status = 0;
+    struct rusage usage = {0};
+    int64_t start_ns = clock_now_ns();
+    int r = spawn(plan, &earlier, &child);
+    bool stopping = r == 0 && wait_for(child, &signals, &status, &usage);
+    int64_t end_ns = clock_now_ns();
+    sigprocmask(SIG_SETMASK, &earlier, NULL);
+
+    doc_set_int(iteration, "start_ns", start_ns);
+    doc_set_int(iteration, "end_ns", end_ns);
+    doc_set_int(iteration, "exit_code",
+                r == -ENOENT          ? EXIT_NOT_FOUND
+                : r < 0               ? EXIT_NOT_EXECUTABLE
+                : WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
+                                      : WEXITSTATUS(status));
+    json_object *counters = doc_add_list(iteration, "counters");
+    add_usage(counters, &usage, plan->events, (uint64_t)(end_ns - start_ns));
+    for (unsigned i = 0; i < event_count; i++) {
+        struct counter_value counted = {0};
+        int result = fds[i] < 0 ? fds[i] : perf_counter_read(fds[i], &counted);
+        add_counter(counters, plan->events[i], "perf", counted, result < 0 ? perf_unsupported_reason(result) : NULL);
+        fd_close(&fds[i]);
+    }
+    return r < 0 ? error_set(error, -r, "cannot run '%s': %s", plan->arguments[0], g_strerror(-r)) : stopping;
+}

@@ -1,0 +1,94 @@
+/* ringside: finds the command, runs it, and turns its result into an exit status. */
+#include <locale.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "command.h"
+#include "render.h"
+#include "wire/control.h"
+
+enum {
+    FLUSH_WAIT_MS = 2000
+};
+
+static const struct command *const commands[] = {&run_command,  &runs_command,  &status_command,     &top_command,
+                                                 &stat_command, &sched_command, &contention_command, &events_command};
+
+static void print_overview(FILE *stream) {
+    fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "
+          "lines bounced.\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(stream, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExample:\n  sudo ringside run --name base -- ./benchmark\n  sudo ringside top --run base\n\n"
+          "'ringside COMMAND --help' lists a command's options.\n",
+          stream);
+}
+
+/* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
+static void flush_daemon(json_object *request) {
+    auto_fd int fd = doc_get(request, "run") ? -1 : control_connect(doc_string(request, "store"), NULL);
+    g_autoptr(json_object) flush = control_request("flush");
+    if (fd >= 0)
+        control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL);
+}
+
+static int answer_query(const struct command *command, json_object *request, GError **error) {
+    struct output output;
+    int r = output_parse(request, &output, error);
+    if (r < 0)
+        return r;
+    if (command->selects)
+        flush_daemon(request);
+    g_autoptr(answer) answer = answer_new();
+    r = command->analyse(request, answer, error);
+    if (r < 0)
+        return r;
+    render(answer, output, command);
+    return 0;
+}
+
+static int execute(const struct command *command, char **arguments, GError **error) {
+    g_autoptr(json_object) request = NULL;
+    int r = command_parse(command, arguments, &request, error);
+    if (r < 0)
+        return r;
+    r = command->analyse ? answer_query(command, request, error) : command->execute(request, error);
+    if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        return error_errno(error, "cannot write the output");
+    return r;
+}
+
+int main(int argc, char **argv) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    bool wants_help = g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argv[1]);
+    if (wants_help && argc == 2) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("ringside " RINGSIDE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    const char *name = argv[wants_help ? 2 : 1];
+    char *help[] = {argv[0], (char *)"--help", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (!g_str_equal(name, commands[i]->name))
+            continue;
+        g_autoptr(GError) error = NULL;
+        int r = execute(commands[i], wants_help ? help + 1 : argv + 2, &error);
+        if (r >= 0)
+            return r;
+        say("%s", error->message);
+        return commands[i]->wraps_command ? EXIT_RUN_FAILED : r == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+    }
+    say(*name == '-' ? "the command comes before '%s'; see 'ringside --help'"
+                     : "unknown command '%s'; see 'ringside --help'",
+        name);
+    return EXIT_USAGE;
+}

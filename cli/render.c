@@ -1,0 +1,124 @@
+#include "render.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "text.h"
+
+enum {
+    TEXT_ROWS = 25,
+    JSON_STYLE = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE
+};
+
+int output_parse(json_object *request, struct output *ret_output, GError **error) {
+    if (doc_bool(request, "json") && doc_bool(request, "csv"))
+        return error_set(error, ERROR_USAGE, "--json and --csv exclude each other");
+    uint64_t limit = 0;
+    const char *typed = doc_string(request, "limit");
+    int r = typed ? parse_number(typed, 0, UINT32_MAX, &limit, error) : 0;
+    if (r < 0)
+        return error_prefix(error, r, "--limit: ");
+    enum output_format format = doc_bool(request, "json")  ? OUTPUT_JSON
+                                : doc_bool(request, "csv") ? OUTPUT_CSV
+                                                           : OUTPUT_TEXT;
+    *ret_output = (struct output){format, limit ?: UINT64_MAX, typed};
+    return 0;
+}
+
+char *render_json(json_object *value) {
+    g_autofree char *valid = g_utf8_make_valid(json_object_to_json_string_ext(value, JSON_STYLE), -1);
+    return g_strconcat(valid, "\n", NULL);
+}
+
+static void print_json(json_object *value) {
+    g_autofree char *line = render_json(value);
+    fputs(line, stdout);
+}
+
+static void print_csv_field(json_object *value) {
+    if (!value)
+        return;
+    bool is_text = json_object_is_type(value, json_type_string);
+    g_auto(GStrv) lines = g_strsplit(
+        is_text ? json_object_get_string(value) : json_object_to_json_string_ext(value, JSON_STYLE), "\n", -1);
+    g_autoptr(GString) field = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *printable = text_printable(*line);
+        g_string_append_printf(field, "%s%s", line == lines ? "" : "\n", printable);
+    }
+    /* A spreadsheet would run it as a formula. */
+    if (is_text && field->len && strchr("=+-@", field->str[0]))
+        g_string_prepend_c(field, '\'');
+    bool quoted = strpbrk(field->str, "\",\n");
+    g_string_replace(field, "\"", "\"\"", 0);
+    printf(quoted ? "\"%s\"" : "%s", field->str);
+}
+
+/* Prints the header if there is no row. */
+static void print_csv_line(const GArray *columns, json_object *row) {
+    for (unsigned i = 0; i < columns->len; i++) {
+        const char *key = g_array_index(columns, struct column, i).key;
+        if (row)
+            print_csv_field(doc_get(row, key));
+        else
+            fputs(key, stdout);
+        putchar(i + 1 < columns->len ? ',' : '\n');
+    }
+}
+
+static void render_stream(struct answer *answer, struct output output, const struct command *command) {
+    g_autoptr(json_object) head = json_object_new_object();
+    doc_set(head, "window", json_object_get(answer->window));
+    if (output.format == OUTPUT_JSON)
+        print_json(head);
+    else if (output.format == OUTPUT_CSV)
+        print_csv_line(answer->columns, NULL);
+    else
+        text_print_heading(answer);
+    for (uint64_t count = 0; !ferror(stdout); count++) {
+        g_autoptr(json_object) row = answer->stream->next(answer->stream);
+        if (row && count == output.limit && output.format == OUTPUT_TEXT)
+            puts("More rows are left out; --limit 0 shows all.");
+        if (!row || count == output.limit)
+            break;
+        if (output.format == OUTPUT_JSON)
+            print_json(row);
+        else if (output.format == OUTPUT_CSV)
+            print_csv_line(answer->columns, row);
+        else
+            command->print_rows(answer, row);
+    }
+    text_print_quality(answer, output.format == OUTPUT_TEXT ? stdout : stderr);
+}
+
+void render(struct answer *answer, struct output output, const struct command *command) {
+    if (answer->stream) {
+        render_stream(answer, output, command);
+        return;
+    }
+    size_t count = doc_length(answer->rows);
+    uint64_t limit =
+        output.format == OUTPUT_TEXT && !output.limit_given && !command->shows_all ? TEXT_ROWS : output.limit;
+    size_t left_out = count > limit ? count - limit : 0;
+    if (left_out)
+        json_object_array_del_idx(answer->rows, limit, left_out);
+    if (output.format == OUTPUT_JSON) {
+        print_json(answer->doc);
+    } else if (output.format == OUTPUT_CSV) {
+        print_csv_line(answer->columns, NULL);
+        for (size_t i = 0; i < doc_length(answer->rows); i++)
+            print_csv_line(answer->columns, doc_at(answer->rows, i));
+        text_print_quality(answer, stderr);
+    } else {
+        text_print_heading(answer);
+        if (command->print_rows)
+            command->print_rows(answer, answer->rows);
+        else
+            text_print_rows(answer, answer->rows);
+        if (left_out)
+            printf("%zu more %s left out; --limit 0 shows all.\n", left_out, left_out == 1 ? "row is" : "rows are");
+        text_print_quality(answer, stdout);
+    }
+}

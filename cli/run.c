@@ -1,0 +1,171 @@
+/* ringside run. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "iteration.h"
+#include "perf/event.h"
+#include "query/analyses.h"
+#include "recorder.h"
+#include "render.h"
+#include "text.h"
+#include "wire/control.h"
+
+enum {
+    REPEAT_MAX = 1000,
+    FREQ_MAX_HZ = 1000000,
+    EVENTS_MAX = 32
+};
+
+struct run_plan {
+    struct iteration_plan iteration;
+    uint64_t repeat;
+    json_object *begin;
+    int summary_fd;
+};
+
+static void plan_clear(struct run_plan *plan) {
+    g_strfreev(plan->iteration.arguments);
+    g_strfreev(plan->iteration.environment);
+    g_strfreev(plan->iteration.events);
+    json_object_put(plan->begin);
+    fd_close(&plan->summary_fd);
+}
+
+static int parse_count(json_object *request, const char *key, uint64_t max, uint64_t *ret_value, GError **error) {
+    int r = doc_string(request, key) ? parse_number(doc_string(request, key), 1, max, ret_value, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
+}
+
+static int parse_tags(json_object *request, json_object *tags, GError **error) {
+    for (size_t i = 0; i < doc_length(doc_get(request, "tag")); i++) {
+        const char *tag = json_object_get_string(doc_at(doc_get(request, "tag"), i)), *equals = strchr(tag, '=');
+        if (!equals || equals == tag || !g_utf8_validate(tag, equals - tag, NULL))
+            return error_set(error, ERROR_USAGE, "--tag: '%s' is not KEY=VALUE", tag);
+        g_autofree char *key = g_strndup(tag, (size_t)(equals - tag));
+        doc_set_string(tags, key, equals + 1);
+    }
+    return 0;
+}
+
+static int parse_events(json_object *request, GStrv *ret_events, GError **error) {
+    g_auto(GStrv) named = text_split_list(doc_string(request, "event"));
+    g_autoptr(GStrvBuilder) distinct = g_strv_builder_new();
+    if (g_strv_length(named) > EVENTS_MAX)
+        return error_set(error, ERROR_USAGE, "--event: a run counts at most %d events", EVENTS_MAX);
+    for (char **event = named; *event; event++) {
+        int r = perf_event_encode(*event, &(struct perf_event_attr){0}, error);
+        if (r < 0)
+            return r;
+        if (!g_strv_contains((const char *const *)event + 1, *event))
+            g_strv_builder_add(distinct, *event);
+    }
+    *ret_events = g_strv_builder_end(distinct);
+    return 0;
+}
+
+static int make_plan(json_object *request, struct run_plan *plan, GError **error) {
+    json_object *command = doc_get(request, "operands");
+    if (doc_length(command) == 0)
+        return error_set(error, ERROR_USAGE, "no command to record; as in 'ringside run -- ./benchmark'");
+    plan->iteration.arguments = g_new0(char *, doc_length(command) + 1);
+    for (size_t i = 0; i < doc_length(command); i++)
+        plan->iteration.arguments[i] = g_strdup(json_object_get_string(doc_at(command, i)));
+    g_autofree char *program = g_path_get_basename(plan->iteration.arguments[0]);
+    const char *name = doc_string(request, "name"), *summary = doc_string(request, "summary");
+    if (name && (g_str_equal(name, "last") || !name[strspn(name, "0123456789")]))
+        return error_set(error, ERROR_USAGE, "--name: --run would take '%s' for another run; choose a word", name);
+    uint64_t freq_hz = 0;
+    plan->begin = control_request("begin");
+    int r = parse_count(request, "repeat", REPEAT_MAX, &plan->repeat, error)
+                ?: parse_count(request, "freq", FREQ_MAX_HZ, &freq_hz, error)
+                ?: parse_tags(request, doc_add_map(plan->begin, "tags"), error)
+                ?: parse_events(request, &plan->iteration.events, error);
+    if (r < 0)
+        return r;
+    doc_set_string(plan->begin, "name", name ?: program);
+    doc_set(plan->begin, "command", json_object_get(command));
+    doc_set_int(plan->begin, "freq_hz", (int64_t)freq_hz);
+    if (summary && (plan->summary_fd = open(summary, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
+        return error_errno(error, "cannot write the summary to %s", summary);
+    return 0;
+}
+
+static void print_summary(const struct answer *runs) {
+    json_object *row = doc_at(runs->rows, 0), *notes = doc_get(runs->quality, "notes");
+    g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
+    say("recorded run %" PRId64 " (%s): %s, exit status %" PRId64 "; see 'ringside top --run %" PRId64 "'",
+        doc_int(row, "id"), doc_string(row, "name"), walls, doc_int(row, "exit_code"), doc_int(row, "id"));
+    for (size_t i = 0; i < doc_length(notes); i++)
+        say("%s", json_object_get_string(doc_at(notes, i)));
+}
+
+static int summarize(json_object *request, const struct run_plan *plan, const char *id, GError **error) {
+    g_autoptr(json_object) query = json_object_new_object();
+    doc_set_string(query, "store", doc_string(request, "store"));
+    doc_set_string(query, "run", id);
+    g_autoptr(answer) runs = answer_new();
+    int r = query_runs(query, runs, error);
+    if (r < 0)
+        return r;
+    print_summary(runs);
+    g_autofree char *json = render_json(runs->doc);
+    if (plan->summary_fd < 0)
+        return 0;
+    /* EINVAL is a pipe or a terminal, which has nothing to cut. */
+    if ((ftruncate(plan->summary_fd, 0) < 0 && errno != EINVAL) ||
+        fd_write_all(plan->summary_fd, json, strlen(json)) < 0)
+        return error_errno(error, "cannot write the summary to %s", doc_string(request, "summary"));
+    return 0;
+}
+
+static int record(json_object *request, GError **error) {
+    __attribute__((cleanup(plan_clear))) struct run_plan plan = {.repeat = 1, .summary_fd = -1};
+    g_autoptr(recorder) recorder = NULL;
+    int r =
+        make_plan(request, &plan, error) ?: recorder_begin(doc_string(request, "store"), plan.begin, &recorder, error);
+    if (r < 0)
+        return r;
+    g_autofree char *id = g_strdup_printf("%u", recorder_run_id(recorder));
+    plan.iteration.environment = g_environ_setenv(g_get_environ(), "RINGSIDE_RUN", id, TRUE);
+
+    g_autoptr(GError) failure = NULL;
+    int status = 0, stop = 0;
+    for (uint64_t i = 0; i < plan.repeat && !status && !stop && r == 0; i++) {
+        g_autoptr(json_object) iteration = control_request("iteration");
+        stop = iteration_run(&plan.iteration, iteration, &failure);
+        status = (int)doc_int(iteration, "exit_code");
+        r = recorder_call(recorder, iteration, error);
+    }
+    g_autoptr(json_object) end = control_request("end");
+    r = r ?: recorder_call(recorder, end, error);
+    if (r < 0)
+        return error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status);
+    g_clear_pointer(&recorder, recorder_free);
+    if (!failure)
+        return summarize(request, &plan, id, error) ?: status;
+    say("%s", failure->message);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Record a command as a named run",
+    .example = "sudo ringside run --name nightly --repeat 5 --tag commit=1a2b3c -- ./benchmark --size 1000",
+    .operands = "-- COMMAND [ARGUMENT...]",
+    .flags =
+        (const struct flag[]){
+            {"name", FLAG_VALUE, "NAME", "What to call the run (default: the command's name)"},
+            {"repeat", FLAG_VALUE, "N", "Run the command N times, or until it fails"},
+            {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
+            {"event", FLAG_LIST, "LIST", "Count these events exactly; that slows each context switch"},
+            {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
+            {"summary", FLAG_VALUE, "FILE", "Also write the summary there, as JSON"},
+            {0}},
+    .execute = record,
+    .wraps_command = true,
+};

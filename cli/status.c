@@ -1,0 +1,116 @@
+/* ringside status: what the daemon says, or without one what this host would allow; then what the store holds. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "command.h"
+#include "perf/event.h"
+#include "query/analyses.h"
+#include "symbols/access.h"
+#include "text.h"
+#include "wire/control.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+enum {
+    REPLY_WAIT_MS = 5000
+};
+
+static int ask_daemon(json_object *request, json_object **ret_reply, GError **error) {
+    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+    g_autoptr(json_object) status = control_request("status");
+    return fd < 0 ? fd : control_call(fd, status, REPLY_WAIT_MS, ret_reply, error);
+}
+
+static void check_daemon(json_object *reply, struct answer *answer) {
+    status_add_check(answer, "daemon", true, NULL, "pid %" PRId64 ", mode %s, %" PRId64 " runs in progress",
+                     doc_int(reply, "pid"), doc_string(reply, "mode") ?: "unknown", doc_int(reply, "runs"));
+    if (doc_string(reply, "write_error"))
+        status_add_check(answer, "disk", false, "free some space, or lower max-size", "events are being lost: %s",
+                         doc_string(reply, "write_error"));
+    if (!json_object_is_type(doc_get(reply, "checks"), json_type_object))
+        return;
+    json_object_object_foreach (doc_get(reply, "checks"), name, check)
+        status_add_check(answer, name, doc_bool(check, "ok"), doc_string(check, "remedy"), "%s",
+                         doc_string(check, "detail") ?: "");
+}
+
+static void check_host(bool has_daemon, struct answer *answer) {
+    g_autoptr(GError) refusal = NULL;
+    bool allowed = perf_probe_privilege(&refusal) == 0;
+    if (!has_daemon) {
+        status_add_check(answer, "privilege", allowed, allowed ? NULL : refusal->message,
+                         "this user may %srecord all CPUs", allowed ? "" : "not ");
+        bool has_btf = access(KERNEL_BTF, F_OK) == 0;
+        status_add_check(
+            answer, "scheduler", has_btf, "boot a kernel built with CONFIG_DEBUG_INFO_BTF", "the kernel %s",
+            has_btf ? "has the BTF that recording switches takes" : "has no BTF, so switches cannot be recorded");
+    }
+    if (allowed) {
+        bool counts = perf_probe_cycles() > 0;
+        status_add_check(answer, "hardware counters", counts, "enable the virtual machine's PMU, or use bare metal",
+                         "%s", counts ? "cycles count, and can be sampled" : "none, so samples are taken by cpu-clock");
+    }
+    status_add_check(answer, "contention", ACCESS_SUPPORTED, "use an x86-64 host", "%s",
+                     ACCESS_SUPPORTED ? "the timer method works on this architecture"
+                                      : "not measured on this architecture");
+}
+
+static int report_sizes(json_object *request, json_object *reply, struct answer *answer, GError **error) {
+    int r = query_sizes(request, answer, error);
+    if (r < 0 || !json_object_is_type(doc_get(reply, "message_sizes"), json_type_object))
+        return r;
+    json_object_object_foreach (doc_get(reply, "message_sizes"), type, sizes) {
+        json_object *row = doc_append_map(answer->rows);
+        doc_set_string(row, "type", type);
+        doc_set_string(row, "kind", "message");
+        for (const char *const *key = (const char *const[]){"count", "min", "max", "mean", "stddev", "sum", NULL}; *key;
+             key++)
+            doc_set(row, *key, json_object_get(doc_get(sizes, *key)));
+    }
+    return 0;
+}
+
+static int report_status(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(json_object) reply = NULL;
+    g_autoptr(GError) silence = NULL, absence = NULL;
+    ask_daemon(request, &reply, &silence);
+    if (doc_bool(request, "sizes"))
+        return report_sizes(request, reply, answer, error);
+    if (reply)
+        check_daemon(reply, answer);
+    else
+        status_add_check(answer, "daemon", false,
+                         "start ringsided to record all the time; 'ringside run' works without it", "%s",
+                         silence->message);
+    check_host(reply, answer);
+    int r = query_history(request, answer, &absence);
+    if (r == -ENOENT) {
+        status_add_check(answer, "store", false, "record one with 'ringside run' or ringsided",
+                         "there is none at %s yet", doc_string(request, "store"));
+    } else if (r < 0) {
+        g_propagate_error(error, g_steal_pointer(&absence));
+        return r;
+    }
+    ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
+    return 0;
+}
+
+static void print_checks(const struct answer *answer, json_object *rows) {
+    text_print_rows(answer, rows);
+    for (size_t i = 0; i < doc_length(rows); i++)
+        if (doc_string(doc_at(rows, i), "remedy"))
+            text_print_line(false, "For %s: %s", doc_string(doc_at(rows, i), "check"),
+                            doc_string(doc_at(rows, i), "remedy"));
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "What this host can measure, the history held, and the daemon's cost",
+    .example = "ringside status --sizes",
+    .flags =
+        (const struct flag[]){{"sizes", FLAG_SWITCH, NULL, "Bytes per type of record and of control message"}, {0}},
+    .selects = true,
+    .analyse = report_status,
+    .print_rows = print_checks,
+    .shows_all = true,
+};

@@ -1,0 +1,203 @@
+#include "text.h"
+
+#include <inttypes.h>
+#include <libsmartcols.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/idset.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    LIST_ITEMS_SHOWN = 8,
+    GAPS_SHOWN = 4
+};
+
+static bool uses_colour(void) {
+    const char *refusal = g_getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+static char *format_count(int64_t count) {
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%" PRId64, count);
+    for (gssize at = (gssize)text->len - 3; at > (count < 0); at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_string_free(text, FALSE);
+}
+
+static char *format_list(json_object *list, enum column_kind kind) {
+    g_autoptr(idset) ids = idset_new();
+    g_autoptr(GPtrArray) items = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < doc_length(list); i++) {
+        if (kind == COLUMN_ID)
+            idset_add(ids, (uint32_t)json_object_get_int64(doc_at(list, i)));
+        else
+            g_ptr_array_add(items, text_value(doc_at(list, i), kind));
+    }
+    if (kind != COLUMN_TEXT)
+        return doc_length(list) == 0 ? g_strdup("-")
+               : kind == COLUMN_ID   ? idset_format(ids)
+                                     : text_join_some(items, LIST_ITEMS_SHOWN);
+    g_ptr_array_add(items, NULL);
+    return g_strjoinv(" ", (char **)items->pdata);
+}
+
+static char *format_map(json_object *map) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_object_object_foreach (map, key, value)
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", key, json_object_get_string(value) ?: "");
+    return text_printable(text->str);
+}
+
+static char *format_time(const char *rfc3339) {
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(rfc3339, NULL);
+    return time ? clock_format_local(g_date_time_to_unix(time) * NS_PER_S) : text_printable(rfc3339);
+}
+
+char *text_value(json_object *value, enum column_kind kind) {
+    if (!value)
+        return g_strdup("-");
+    if (json_object_is_type(value, json_type_array))
+        return format_list(value, kind);
+    if (json_object_is_type(value, json_type_object))
+        return format_map(value);
+    if (json_object_is_type(value, json_type_boolean))
+        return g_strdup(json_object_get_boolean(value) ? "yes" : "no");
+    switch (kind) {
+    case COLUMN_COUNT:
+        return format_count(json_object_get_int64(value));
+    case COLUMN_DURATION:
+        return format_duration(json_object_get_int64(value));
+    case COLUMN_SHARE:
+        return g_strdup_printf("%.1f%%", 100 * json_object_get_double(value));
+    case COLUMN_REAL:
+        return g_strdup_printf("%.2f", json_object_get_double(value));
+    case COLUMN_TIME:
+        return format_time(json_object_get_string(value));
+    default:
+        return text_printable(json_object_get_string(value));
+    }
+}
+
+static char *format_cell(json_object *row, const struct column *column) {
+    json_object *value = doc_get(row, column->key);
+    if (!value && column->kind == COLUMN_REMARK)
+        return g_strdup("");
+    bool is_time = column->kind == COLUMN_COUNT && g_strcmp0(doc_string(row, "unit"), "ns") == 0;
+    return text_value(value, is_time ? COLUMN_DURATION : column->kind);
+}
+
+static bool is_shown(const struct column *column, json_object *rows) {
+    for (size_t i = 0; column->title && i < doc_length(rows); i++)
+        if (column->kind != COLUMN_REMARK || doc_get(doc_at(rows, i), column->key))
+            return true;
+    return false;
+}
+
+void text_print_table(const struct column *columns, json_object *rows, int indent) {
+    struct libscols_table *table = scols_new_table();
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    scols_table_enable_noencoding(table, true);
+    scols_table_set_column_separator(table, "  ");
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    for (const struct column *column = columns; column->key; column++) {
+        if (!is_shown(column, rows))
+            continue;
+        bool is_text = column->kind == COLUMN_TEXT || column->kind == COLUMN_REMARK || column->kind == COLUMN_TIME;
+        scols_table_new_column(table, column->title, 0, is_text ? 0 : SCOLS_FL_RIGHT);
+        g_ptr_array_add(shown, (void *)column);
+    }
+    for (size_t i = 0; i < doc_length(rows); i++) {
+        struct libscols_line *line = scols_table_new_line(table, NULL);
+        for (unsigned j = 0; j < shown->len; j++)
+            scols_line_refer_data(line, j, format_cell(doc_at(rows, i), shown->pdata[j]));
+    }
+    g_autofree char *text = NULL;
+    scols_print_table_to_string(table, &text);
+    scols_unref_table(table);
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    for (char **line = lines; *line; line++)
+        text_print_line(line == lines, "%*s%s", indent, "", g_strchomp(*line));
+}
+
+void text_print_rows(const struct answer *answer, json_object *rows) {
+    if (doc_length(rows))
+        text_print_table((const struct column *)answer->columns->data, rows, 0);
+    else
+        puts("Nothing to show.");
+}
+
+void text_print_line(bool strong, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = text_printable(text);
+    printf(strong && uses_colour() ? "\033[1m%s\033[0m\n" : "%s\n", printable);
+}
+
+void text_print_heading(const struct answer *answer) {
+    json_object *window = answer->window, *samples = doc_get(answer->quality, "samples");
+    if (!doc_get(window, "start"))
+        return;
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (doc_get(window, "run"))
+        g_string_printf(line, "Run %" PRId64 " (%s): ", doc_int(window, "run"), doc_string(window, "run_name") ?: "");
+    g_autofree char *length = format_duration(doc_int(window, "duration_ns"));
+    g_autofree char *start = format_time(doc_string(window, "start")), *count = text_value(samples, COLUMN_COUNT);
+    g_string_append_printf(line, "%s from %s", length, start);
+    if (samples && doc_string(answer->quality, "sample_event"))
+        g_string_append_printf(line, "; %s samples of %s", count, doc_string(answer->quality, "sample_event"));
+    text_print_line(false, "%s", line->str);
+}
+
+static void print_note(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static void print_note(FILE *stream, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = text_printable(text);
+    fprintf(stream, "note: %s\n", printable);
+}
+
+/* Time in which no daemon ran is no loss, so it takes one line, however often that was. */
+static void print_gaps(json_object *gaps, FILE *stream) {
+    size_t losses = 0, pauses = 0;
+    for (size_t i = 0; i < doc_length(gaps); i++)
+        pauses += g_strcmp0(doc_string(doc_at(gaps, i), "reason"), "not recorded") == 0;
+    for (size_t i = 0; i < doc_length(gaps); i++) {
+        json_object *gap = doc_at(gaps, i);
+        if ((pauses > 2 && g_strcmp0(doc_string(gap, "reason"), "not recorded") == 0) || ++losses > GAPS_SHOWN)
+            continue;
+        g_autofree char *length = format_duration(doc_int(gap, "duration_ns")),
+                        *start = format_duration(doc_int(gap, "time_ns"));
+        g_autofree char *cpus = text_value(doc_get(gap, "cpus"), COLUMN_ID);
+        print_note(stream, "a gap of %s at +%s in the %s of CPU %s: %s", length, start, doc_string(gap, "ring"), cpus,
+                   doc_string(gap, "reason"));
+    }
+    if (losses > GAPS_SHOWN)
+        print_note(stream, "%zu more gaps; --json lists them", losses - GAPS_SHOWN);
+    if (pauses > 2)
+        print_note(stream, "%zu stretches of this window were not recorded; --json lists them", pauses);
+}
+
+void text_print_quality(const struct answer *answer, FILE *stream) {
+    static const char *const counts[][2] = {
+        {"lost_events", "events were lost, so the figures are too low"},
+        {"truncated_stacks", "stacks are cut short, so their callers' totals are too low"},
+        {"unresolved_frames", "frames have no name"}};
+    fflush(stdout);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        g_autofree char *count = format_count(doc_int(answer->quality, counts[i][0]));
+        if (doc_int(answer->quality, counts[i][0]))
+            print_note(stream, "%s %s", count, counts[i][1]);
+    }
+    print_gaps(doc_get(answer->quality, "gaps"), stream);
+    json_object *notes = doc_get(answer->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        print_note(stream, "%s", json_object_get_string(doc_at(notes, i)));
+}

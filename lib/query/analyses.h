@@ -1,0 +1,10 @@
+/* The analyses, each in the file of its name. docs/commands.md describes their flags and rows. */
+#pragma once
+
+#include "query/answer.h"
+
+analysis query_runs, query_history, query_sizes, query_top, query_stat, query_sched, query_contention, query_events;
+
+/* Adds a row of `status`. The remedy is left out if the check is ok. */
+void status_add_check(struct answer *answer, const char *check, bool ok, const char *remedy, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);

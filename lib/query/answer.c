@@ -1,0 +1,94 @@
+#include "query/answer.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+struct answer *answer_new(void) {
+    struct answer *answer = g_new0(struct answer, 1);
+    answer->doc = json_object_new_object();
+    answer->window = doc_add_map(answer->doc, "window");
+    answer->quality = doc_add_map(answer->doc, "quality");
+    answer->rows = doc_add_list(answer->doc, "rows");
+    answer->columns = g_array_new(TRUE, FALSE, sizeof(struct column));
+    doc_set(answer->window, "start", NULL);
+    doc_set(answer->window, "end", NULL);
+    doc_set(answer->quality, "sample_event", NULL);
+    doc_set_int(answer->quality, "lost_events", 0);
+    doc_add_list(answer->quality, "gaps");
+    doc_set_int(answer->quality, "truncated_stacks", 0);
+    doc_set_int(answer->quality, "unresolved_frames", 0);
+    doc_add_list(answer->quality, "notes");
+    return answer;
+}
+
+void answer_free(struct answer *answer) {
+    if (!answer)
+        return;
+    if (answer->stream)
+        answer->stream->free(answer->stream);
+    json_object_put(answer->doc);
+    g_array_unref(answer->columns);
+    g_free(answer);
+}
+
+void answer_add_columns(struct answer *answer, const struct column *columns) {
+    for (; columns->key; columns++)
+        g_array_append_vals(answer->columns, columns, 1);
+}
+
+void answer_note(struct answer *answer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    json_object *notes = doc_get(answer->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        if (g_str_equal(json_object_get_string(doc_at(notes, i)), note))
+            return;
+    json_object_array_add(notes, json_object_new_string(note));
+}
+
+void answer_set_window(struct answer *answer, int64_t start_ns, int64_t end_ns) {
+    g_autofree char *start = clock_format_rfc3339(start_ns), *end = clock_format_rfc3339(end_ns);
+    doc_set_string(answer->window, "start", start);
+    doc_set_string(answer->window, "end", end);
+    doc_set_int(answer->window, "duration_ns", MAX(end_ns - start_ns, 0));
+}
+
+static int compare_values(json_object *a, json_object *b) {
+    if (json_object_is_type(a, json_type_string) || json_object_is_type(b, json_type_string))
+        return g_strcmp0(json_object_get_string(a), json_object_get_string(b));
+    double left = json_object_get_double(a), right = json_object_get_double(b);
+    return (left > right) - (left < right);
+}
+
+static int compare_rows(const void *left, const void *right, void *context) {
+    for (const char *const *key = context; *key; key++) {
+        bool descending = **key == '-';
+        int order = compare_values(doc_get(*(json_object *const *)left, *key + descending),
+                                   doc_get(*(json_object *const *)right, *key + descending));
+        if (order)
+            return descending ? -order : order;
+    }
+    return 0;
+}
+
+void rows_sort(json_object *rows, const char *const *keys) {
+    struct array_list *list = json_object_get_array(rows);
+    g_qsort_with_data(list->array, (int)list->length, sizeof *list->array, compare_rows, (void *)keys);
+}
+
+void row_add(json_object *row, const char *key, int64_t amount) {
+    if (!json_object_int_inc(doc_get(row, key), amount))
+        doc_set_int(row, key, amount);
+}
+
+void row_set_share(json_object *row, const char *key, double part, double whole) {
+    doc_set(row, key, whole > 0 ? json_object_new_double(part / whole) : NULL);
+}
+
+void row_set_address(json_object *row, const char *key, uint64_t address) {
+    g_autofree char *text = g_strdup_printf("0x%" PRIx64, address);
+    doc_set_string(row, key, text);
+}

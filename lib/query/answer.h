@@ -1,0 +1,69 @@
+/* The result of any query: a window, the quality of the data, and a table. Text, JSON and CSV are all made from it. */
+#pragma once
+
+#include "base/autoptr.h"
+#include "base/doc.h"
+
+/* How text shows a value. JSON and CSV give it as it is. */
+enum column_kind {
+    COLUMN_TEXT,
+    COLUMN_REMARK, /* text that most rows lack; left out if all do */
+    COLUMN_ID,
+    COLUMN_COUNT,
+    COLUMN_DURATION,
+    COLUMN_SHARE,
+    COLUMN_REAL,
+    COLUMN_TIME, /* an RFC 3339 string */
+};
+
+struct column {
+    const char *key;
+    const char *title; /* NULL to leave it out of text */
+    enum column_kind kind;
+};
+
+/* Rows that are too many to hold. The answer's quality is complete only after the last. */
+struct row_stream {
+    json_object *(*next)(struct row_stream *stream); /* a row that the caller puts; NULL at the end */
+    void (*free)(struct row_stream *stream);
+};
+
+struct answer {
+    json_object *doc;                     /* all that JSON prints */
+    json_object *window, *quality, *rows; /* parts of it */
+    GArray *columns;                      /* followed by one without a key */
+    struct row_stream *stream;            /* if set, in place of `rows` */
+};
+
+/* Fills an answer, given the flags of a command. */
+typedef int analysis(json_object *request, struct answer *answer, GError **error);
+
+/* An answer without rows, about no time, in which nothing was lost. */
+struct answer *answer_new(void);
+void answer_free(struct answer *answer);
+DEFINE_AUTOPTR(answer, answer_free);
+
+/* Adds columns from a list that ends with one without a key. */
+void answer_add_columns(struct answer *answer, const struct column *columns);
+
+#define ANSWER_COLUMNS(answer, ...) answer_add_columns(answer, (const struct column[]){__VA_ARGS__, {0}})
+
+/* Adds a sentence to the quality's notes, unless it is there. */
+void answer_note(struct answer *answer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Sets the window from two Unix times. */
+void answer_set_window(struct answer *answer, int64_t start_ns, int64_t end_ns);
+
+/* Sorts a list of maps by one key after another; "-key" is descending. */
+void rows_sort(json_object *rows, const char *const *keys);
+
+#define ROWS_SORT(rows, ...) rows_sort(rows, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Adds to a number in a row. */
+void row_add(json_object *row, const char *key, int64_t amount);
+
+/* Sets `part` over `whole`, or null if that is 0. */
+void row_set_share(json_object *row, const char *key, double part, double whole);
+
+/* Sets an address, as a hex string. */
+void row_set_address(json_object *row, const char *key, uint64_t address);

@@ -1,0 +1,80 @@
+#include "query/census.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "store/dictionary.h"
+
+enum {
+    TASKS_LISTED = 12
+};
+
+struct census {
+    const struct idset *wanted;
+    bool of_threads;
+    uint32_t run;
+    GHashTable *seen;
+    unsigned found;
+    GPtrArray *others;
+};
+
+bool census_is_needed(const struct scope *scope) {
+    return scope->selection.tids || scope->selection.pids;
+}
+
+static void count_task(struct census *census, const struct task_info *task) {
+    uint32_t id = census->of_threads ? task->tid : task->pid;
+    if (task->hidden || !id || !g_hash_table_add(census->seen, GUINT_TO_POINTER(id)))
+        return;
+    census->found += idset_contains(census->wanted, id);
+    const char *name = census->of_threads ? task->comm : task->process_comm ?: task->comm;
+    if (!census->run || task_in_run(task, census->run))
+        g_ptr_array_add(census->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
+}
+
+static void count_piece(struct census *census, const struct store *store, const struct piece *piece) {
+    auto_fd int fd = segment_open(store, piece->segment);
+    struct dictionary dictionary = {0};
+    for (unsigned i = 0; fd >= 0 && i < piece->segment->blocks->len; i++) {
+        const struct block_place *block = &g_array_index(piece->segment->blocks, struct block_place, i);
+        auto_bytes struct bytes payload = {0};
+        if (block->type == BLOCK_DICTIONARY && block->start_ns + piece->shift_ns <= piece->to_ns &&
+            block_read(fd, block->offset, NULL, &payload, NULL) == 0)
+            dictionary_load(&dictionary, span_of(payload.data, payload.size));
+    }
+    /* Newest first, since a task's first name is its parent's. */
+    for (unsigned id = dictionary.entries[ENTRY_TASK] ? dictionary.entries[ENTRY_TASK]->len : 0; id-- > 1;)
+        count_task(census, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
+    dictionary_clear(&dictionary);
+}
+
+static int check_set(struct scope *scope, const struct idset *wanted, bool of_threads, GError **error) {
+    if (!wanted)
+        return 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
+    struct census census = {wanted, of_threads, scope->run && !scope->selection.all_tasks ? scope->run->id : 0,
+                            seen,   0,          others};
+    static const enum ring_kind rings[] = {RING_SCHED, RING_SAMPLES};
+    for (size_t ring = 0; ring < G_N_ELEMENTS(rings); ring++) {
+        for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+            const GArray *pieces = shard->pieces[rings[ring]];
+            for (unsigned i = pieces->len; census.found < wanted->count && i-- > 0;)
+                count_piece(&census, scope->store, &g_array_index(pieces, struct piece, i));
+        }
+    }
+    for (unsigned i = 0; i < wanted->count; i++) {
+        if (g_hash_table_contains(seen, GUINT_TO_POINTER(wanted->ids[i])))
+            continue;
+        g_autofree char *list = text_join_some(others, TASKS_LISTED);
+        const char *kind = of_threads ? "thread" : "process";
+        return error_set(error, ESRCH, "%s %u is not in the data, which has: %s; 'ringside sched --by %s' lists all",
+                         kind, wanted->ids[i], list, kind);
+    }
+    return 0;
+}
+
+int census_check(struct scope *scope, GError **error) {
+    return check_set(scope, scope->selection.tids, true, error)
+               ?: check_set(scope, scope->selection.pids, false, error);
+}

@@ -1,0 +1,192 @@
+#include "query/cursor.h"
+
+#include "base/fd.h"
+
+/* Rings of a running daemon reach the disk at different moments, up to this far apart. */
+#define UNFLUSHED_NS (1100 * NS_PER_MS)
+
+/* Each daemon measures the offset between the clocks anew, so windows and data can be this far out of step. */
+#define SLACK_NS (100 * NS_PER_US)
+
+struct cursor *cursor_new(struct scope *scope, const struct shard *shard, enum ring_kind ring) {
+    struct cursor *cursor = g_new(struct cursor, 1);
+    *cursor = (struct cursor){.scope = scope,
+                              .shard = shard,
+                              .cpu = shard->cpu,
+                              .ring = ring,
+                              .fd = -1,
+                              .covered_ns = scope->start_ns,
+                              .zstd = ZSTD_createDCtx(),
+                              .actors = g_ptr_array_new()};
+    return cursor;
+}
+
+void cursor_free(struct cursor *cursor) {
+    if (!cursor)
+        return;
+    fd_close(&cursor->fd);
+    dictionary_clear(&cursor->dictionary);
+    codec_clear(&cursor->codec);
+    bytes_clear(&cursor->payload);
+    ZSTD_freeDCtx(cursor->zstd);
+    g_ptr_array_unref(cursor->actors);
+    g_free(cursor);
+}
+
+static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason, uint64_t lost) {
+    struct scope *scope = cursor->scope;
+    struct gap gap = {
+        MAX(start_ns, scope->start_ns), MIN(end_ns, scope->end_ns), reason, cursor->cpu, cursor->ring, lost};
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    if (!cursor->quiet && gap.start_ns <= gap.end_ns)
+        g_array_append_val(scope->gaps, gap);
+}
+
+static void note_damaged_names(struct cursor *cursor) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
+    answer_note(cursor->scope->answer,
+                "a dictionary of CPU %u is damaged: some tasks and stacks have lost their names%s", cursor->cpu,
+                cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
+}
+
+/* A run was recorded from its start, so a ring that begins later has lost that part to the budget. */
+static bool has_aged_out(const struct cursor *cursor) {
+    const GPtrArray *segments = cursor->shard->segments[cursor->ring];
+    const struct segment *oldest = segments->len ? segments->pdata[0] : NULL;
+    return cursor->scope->run && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns;
+}
+
+static void add_hole(struct cursor *cursor, int64_t until_ns) {
+    if (until_ns - cursor->covered_ns > SLACK_NS || (cursor->after_damage && until_ns > cursor->covered_ns))
+        add_gap(cursor, cursor->covered_ns, until_ns,
+                cursor->after_damage   ? "damaged"
+                : has_aged_out(cursor) ? "aged out"
+                                       : "not recorded",
+                0);
+    cursor->after_damage = false;
+}
+
+static bool read_payload(struct cursor *cursor, const struct block_place *block) {
+    cursor->payload.size = 0;
+    return block_read(cursor->fd, block->offset, cursor->zstd, &cursor->payload, NULL) == 0;
+}
+
+/* Takes in the next block of the segment. Returns false, and leaves it for next time, if a break must come first. */
+static bool enter_block(struct cursor *cursor) {
+    const struct piece *piece = cursor->piece;
+    const struct block_place *block = &g_array_index(piece->segment->blocks, struct block_place, cursor->next_block);
+    int64_t start_ns = block->start_ns + piece->shift_ns, end_ns = block->end_ns + piece->shift_ns;
+    bool has_records = block->type == BLOCK_RECORDS || block->type == BLOCK_LOSS;
+    bool wanted = start_ns - cursor->lookahead_ns <= piece->to_ns &&
+                  (has_records ? end_ns >= piece->from_ns : block->type == BLOCK_DICTIONARY);
+    if (wanted && block->type == BLOCK_RECORDS && cursor->in_stretch && start_ns > cursor->covered_ns)
+        return false;
+    cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
+    cursor->next_block++;
+    if (!wanted)
+        return true;
+    bool readable = read_payload(cursor, block);
+    struct span payload = span_of(cursor->payload.data, cursor->payload.size);
+    if (!has_records) {
+        if (!readable || dictionary_load(&cursor->dictionary, payload) < 0)
+            note_damaged_names(cursor);
+        return true;
+    }
+    if (!readable && block->type == BLOCK_LOSS)
+        add_gap(cursor, start_ns, end_ns, "lost", 0);
+    cursor->after_damage |= !readable && block->type == BLOCK_RECORDS;
+    if (!readable)
+        return true;
+    if (block->type == BLOCK_RECORDS) {
+        add_hole(cursor, start_ns);
+        cursor->stretch_ns = cursor->in_stretch ? cursor->stretch_ns : MAX(start_ns, piece->from_ns);
+        cursor->covered_ns = MIN(end_ns, piece->to_ns);
+        cursor->in_stretch = true;
+    }
+    codec_begin_decoding(&cursor->codec, &cursor->dictionary, block->start_ns, payload);
+    cursor->decoding = true;
+    return true;
+}
+
+static inline bool decode(struct cursor *cursor) {
+    struct record *record = &cursor->record;
+    size_t size = codec_undecoded_size(&cursor->codec);
+    int r = codec_decode(&cursor->codec, record);
+    if (G_UNLIKELY(r < 0))
+        add_gap(cursor, cursor->codec.time_ns + cursor->piece->shift_ns, cursor->covered_ns, "damaged", 0);
+    if (G_UNLIKELY(r <= 0))
+        return false;
+    cursor->record_size = size - codec_undecoded_size(&cursor->codec);
+    record->time_ns += cursor->piece->shift_ns;
+    if (G_UNLIKELY(record->type == RECORD_LOST)) {
+        add_gap(cursor, record->time_ns - record->duration_ns, record->time_ns, lost_kind_name(record->lost.kind),
+                record->lost.count);
+        return true;
+    }
+    return record->time_ns - cursor->lookahead_ns <= cursor->piece->to_ns;
+}
+
+static void open_piece(struct cursor *cursor) {
+    dictionary_clear(&cursor->dictionary);
+    g_ptr_array_set_size(cursor->actors, 0);
+    cursor->piece = &g_array_index(cursor->shard->pieces[cursor->ring], struct piece, cursor->next_piece++);
+    cursor->next_block = 0;
+    const struct segment *segment = cursor->piece->segment;
+    cursor->fd = segment_open(cursor->scope->store, cursor->piece->segment);
+    if (cursor->fd >= 0 || cursor->in_stretch)
+        return;
+    int64_t end_ns = segment->end_ns + cursor->piece->shift_ns;
+    add_gap(cursor, cursor->covered_ns, end_ns, cursor->fd == -ENOENT ? "aged out" : "unreadable", 0);
+    cursor->covered_ns = MAX(cursor->covered_ns, end_ns);
+}
+
+static void finish(struct cursor *cursor) {
+    const struct scope *scope = cursor->scope;
+    bool may_grow = cursor->piece && !cursor->piece->segment->index_offset && !(scope->run && scope->run->end_ns);
+    if (cursor->after_damage || !may_grow || scope->end_ns - cursor->covered_ns > UNFLUSHED_NS)
+        add_hole(cursor, scope->end_ns);
+    cursor->ended = true;
+}
+
+static enum cursor_step take_break(struct cursor *cursor) {
+    cursor->in_stretch = false;
+    return CURSOR_BREAK;
+}
+
+enum cursor_step cursor_next(struct cursor *cursor) {
+    for (;;) {
+        if (G_LIKELY(cursor->decoding) && (cursor->decoding = decode(cursor)))
+            return CURSOR_RECORD;
+        if (cursor->fd >= 0 && cursor->next_block < cursor->piece->segment->blocks->len) {
+            if (!enter_block(cursor))
+                return take_break(cursor);
+        } else if (cursor->fd >= 0) {
+            fd_close(&cursor->fd);
+            return CURSOR_SEGMENT_END;
+        } else if (cursor->next_piece < cursor->shard->pieces[cursor->ring]->len) {
+            open_piece(cursor);
+        } else if (cursor->in_stretch) {
+            return take_break(cursor);
+        } else {
+            if (!cursor->ended)
+                finish(cursor);
+            return CURSOR_END;
+        }
+    }
+}
+
+const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *task) {
+    if (!task)
+        return NULL;
+    if (G_UNLIKELY(task->entry.id >= cursor->actors->len))
+        g_ptr_array_set_size(cursor->actors, (int)task->entry.id + 1);
+    const struct actor **actor = (const struct actor **)&cursor->actors->pdata[task->entry.id];
+    if (G_UNLIKELY(!*actor))
+        *actor = roster_meet(cursor->scope->roster, task, cursor->piece->boot, cursor->record.time_ns);
+    return *actor;
+}
+
+const struct actor *cursor_selected_actor(struct cursor *cursor) {
+    const struct actor *actor = cursor_is_inside(cursor) ? cursor_actor(cursor, cursor->record.task) : NULL;
+    return actor && actor->selected ? actor : NULL;
+}

@@ -1,0 +1,53 @@
+/* Reads one ring of one shard through a scope's window, and tells the scope of every gap on the way. */
+#pragma once
+
+#include "query/scope.h"
+#include "store/codec.h"
+
+enum cursor_step {
+    CURSOR_END,
+    CURSOR_RECORD,
+    CURSOR_BREAK,       /* what follows does not join on to `covered_ns`; also comes before the end */
+    CURSOR_SEGMENT_END, /* dictionary entries and stack nodes are about to become invalid */
+};
+
+struct cursor {
+    struct record record; /* its time is on the axis, and may lie before the window but not after it */
+    const struct piece *piece;
+    struct dictionary dictionary;
+    int64_t stretch_ns, covered_ns; /* the start and end of the unbroken time that is being read */
+    size_t record_size;
+    uint32_t cpu;
+    bool quiet; /* set it to keep a second reading from reporting gaps again */
+    int64_t
+        lookahead_ns; /* set it to get records for so long after the window, as those of intervals that cross its end */
+
+    /* Its own. */
+    struct scope *scope;
+    const struct shard *shard;
+    enum ring_kind ring;
+    unsigned next_piece, next_block;
+    int fd;
+    bool decoding, in_stretch, after_damage, ended;
+    struct codec codec;
+    struct bytes payload;
+    ZSTD_DCtx *zstd;
+    GPtrArray *actors; /* by task id */
+};
+
+struct cursor *cursor_new(struct scope *scope, const struct shard *shard, enum ring_kind ring);
+void cursor_free(struct cursor *cursor);
+DEFINE_AUTOPTR(cursor, cursor_free);
+
+enum cursor_step cursor_next(struct cursor *cursor);
+
+/* Whether the record lies in the window. */
+static inline bool cursor_is_inside(const struct cursor *cursor) {
+    return cursor->record.time_ns >= cursor->piece->from_ns;
+}
+
+/* The actor for a task of the current segment; NULL for the idle task. */
+const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *task);
+
+/* The actor of the record if it is in the window and of a selected task; else NULL. */
+const struct actor *cursor_selected_actor(struct cursor *cursor);

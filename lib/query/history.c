@@ -1,0 +1,116 @@
+/* What a store holds, and what recording it cost: the part of `status` that comes from the files. */
+#include "base/moments.h"
+#include "base/units.h"
+#include "query/analyses.h"
+#include "query/cursor.h"
+
+/* The daemon's cost is given for this much of the newest history. */
+#define COST_WINDOW_NS (60 * NS_PER_S)
+
+void status_add_check(struct answer *answer, const char *check, bool ok, const char *remedy, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *detail = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    json_object *row = doc_append_map(answer->rows);
+    doc_set_string(row, "check", check);
+    doc_set_bool(row, "ok", ok);
+    doc_set_string(row, "detail", detail);
+    doc_set_string(row, "remedy", ok ? NULL : remedy);
+}
+
+static void report_ring(const struct scope *scope, enum ring_kind ring) {
+    int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;
+    uint64_t size = 0;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        for (unsigned i = 0; i < shard->pieces[ring]->len; i++) {
+            const struct segment *segment = g_array_index(shard->pieces[ring], struct piece, i).segment;
+            start_ns = MIN(start_ns, segment->start_ns + segment->wall_offset_ns);
+            end_ns = MAX(end_ns, segment->end_ns + segment->wall_offset_ns);
+            size += segment->size;
+        }
+    }
+    g_autofree char *check = g_strdup_printf("%s history", ring_kind_name(ring));
+    if (start_ns > end_ns) {
+        status_add_check(scope->answer, check, true, NULL, "none");
+        return;
+    }
+    g_autofree char *since = clock_format_local(start_ns), *span = format_duration(end_ns - start_ns),
+                    *bytes = format_size(size);
+    status_add_check(scope->answer, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
+}
+
+static void report_cost(struct scope *scope) {
+    int64_t cpu_ns = 0, wall_ns = 0;
+    uint64_t resident_bytes = 0;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        GArray *pieces = shard->pieces[RING_SUMMARY];
+        for (unsigned i = 0; i < pieces->len; i++) {
+            struct piece *piece = &g_array_index(pieces, struct piece, i);
+            piece->from_ns = MAX(piece->from_ns, scope->end_ns - COST_WINDOW_NS);
+        }
+        g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SUMMARY);
+        for (enum cursor_step step; (step = cursor_next(cursor));) {
+            if (step != CURSOR_RECORD || cursor->record.type != RECORD_COST)
+                continue;
+            cpu_ns += cursor->record.cost.cpu_ns;
+            wall_ns += cursor->record.duration_ns;
+            resident_bytes = MAX(resident_bytes, cursor->record.cost.resident_bytes);
+        }
+    }
+    if (wall_ns == 0)
+        return;
+    g_autofree char *memory = format_size(resident_bytes), *span = format_duration(wall_ns);
+    status_add_check(scope->answer, "daemon cost", true, NULL, "%.2f%% of one core and %s over the last %s recorded",
+                     100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
+}
+
+int query_history(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    if (r < 0)
+        return r;
+    g_autoptr(GArray) runs = run_list(scope->store);
+    g_autofree char *budget = format_size(scope->store->max_size);
+    status_add_check(answer, "store", true, NULL, "%s: %u shards and %u runs, under a budget of %s", scope->store->path,
+                     scope->shard_count, runs->len, budget);
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        report_ring(scope, ring);
+    report_cost(scope);
+    return 0;
+}
+
+static void measure_shard(struct scope *scope, struct shard *shard, void *context) {
+    struct moments *totals = context, sizes[RECORD_TYPE_COUNT] = {0};
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        g_autoptr(cursor) cursor = cursor_new(scope, shard, ring);
+        for (enum cursor_step step; (step = cursor_next(cursor));)
+            if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
+                (!scope->filters_tasks || cursor_selected_actor(cursor)))
+                moments_add(&sizes[cursor->record.type], cursor->record_size);
+    }
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
+        moments_merge(&totals[type], &sizes[type]);
+}
+
+int query_sizes(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    if (r < 0)
+        return r;
+    struct moments sizes[RECORD_TYPE_COUNT] = {0};
+    scope_each_shard(scope, measure_shard, sizes);
+    for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++) {
+        json_object *row = doc_append_map(answer->rows);
+        doc_set_string(row, "type", record_type_name(type));
+        doc_set_string(row, "kind", "record");
+        moments_describe(&sizes[type], row);
+    }
+    answer_note(answer,
+                "sizes are in bytes; a record's is before compression, and without the names that it refers to");
+    ANSWER_COLUMNS(answer, {"kind", "KIND"}, {"type", "TYPE"}, {"count", "COUNT", COLUMN_COUNT},
+                   {"min", "MIN", COLUMN_COUNT}, {"max", "MAX", COLUMN_COUNT}, {"mean", "MEAN", COLUMN_REAL},
+                   {"stddev", "STDDEV", COLUMN_REAL}, {"sum", "SUM", COLUMN_COUNT});
+    return 0;
+}

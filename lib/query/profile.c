@@ -1,0 +1,101 @@
+#include "query/profile.h"
+
+#include "base/text.h"
+
+struct profile {
+    struct namer *namer;
+    tally_visitor *visit;
+    void *context;
+};
+
+struct count {
+    const struct actor *actor;
+    const struct event_info *event;
+    uint32_t stack;
+    int64_t samples, weight_ns, truncated;
+};
+
+void profile_note_event(struct answer *answer, const struct event_info *event) {
+    const char *known = doc_string(answer->quality, "sample_event");
+    if (!event || !event->name || g_strcmp0(known, event->name) == 0)
+        return;
+    g_auto(GStrv) names = text_split_list(known);
+    if (g_strv_contains((const char *const *)names, event->name))
+        return;
+    g_autofree char *all = known ? g_strconcat(known, ", ", event->name, NULL) : g_strdup(event->name);
+    doc_set_string(answer->quality, "sample_event", all);
+}
+
+/* `cache` has a place for each node, or is NULL. */
+static unsigned name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, const struct site **cache,
+                           GPtrArray *sites) {
+    unsigned unnamed = 0;
+    g_ptr_array_set_size(sites, 0);
+    do {
+        const struct stack_node *node = dictionary_node(&cursor->dictionary, stack);
+        const struct site *site = node && cache ? cache[stack] : NULL;
+        site = site ?: namer_site(namer, node ? node->frame : (struct frame){0});
+        if (node && cache)
+            cache[stack] = site;
+        g_ptr_array_add(sites, (void *)site);
+        unnamed += !site->named;
+        stack = node ? node->parent : 0;
+    } while (stack);
+    return unnamed;
+}
+
+unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, GPtrArray *sites) {
+    return name_stack(cursor, namer, stack, NULL, sites);
+}
+
+static void hand_over(const struct profile *profile, const struct cursor *cursor, const GArray *counts) {
+    struct answer *answer = cursor->scope->answer;
+    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    g_autofree const struct site **cache = g_new0(const struct site *, dictionary_node_limit(&cursor->dictionary));
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
+    int64_t truncated = 0, unresolved = 0;
+    for (unsigned i = 0; i < counts->len; i++) {
+        const struct count *count = &g_array_index(counts, struct count, i);
+        if (i == 0 || count->event != count[-1].event)
+            profile_note_event(answer, count->event);
+        unresolved += count->samples * name_stack(cursor, profile->namer, count->stack, cache, sites);
+        truncated += count->truncated;
+        profile->visit(profile->context,
+                       &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
+                                             (const struct site *const *)sites->pdata, sites->len});
+    }
+    row_add(answer->quality, "truncated_stacks", truncated);
+    row_add(answer->quality, "unresolved_frames", unresolved);
+}
+
+static void read_shard(struct scope *scope, struct shard *shard, void *context) {
+    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct count));
+    struct keymap numbers = {0};
+    const struct record *record = &cursor->record;
+    for (enum cursor_step step; (step = cursor_next(cursor));) {
+        if (step == CURSOR_SEGMENT_END) {
+            hand_over(context, cursor, counts);
+            g_array_set_size(counts, 0);
+            keymap_clear(&numbers);
+        }
+        if (step != CURSOR_RECORD || record->type != RECORD_SAMPLE || record->sample.flags & SAMPLE_EVIDENCE_ONLY)
+            continue;
+        const struct actor *actor = cursor_selected_actor(cursor);
+        if (!actor)
+            continue;
+        uint32_t *number =
+            keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack, (uintptr_t)record->sample.event);
+        if (!*number)
+            *number =
+                g_array_append_vals(counts, &(struct count){actor, record->sample.event, record->sample.stack}, 1)->len;
+        struct count *count = &g_array_index(counts, struct count, *number - 1);
+        count->samples++;
+        count->weight_ns += record->sample.weight_ns;
+        count->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);
+    }
+}
+
+void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context) {
+    scope_each_shard(scope, read_shard, &(struct profile){namer, visit, context});
+}

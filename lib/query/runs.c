@@ -1,0 +1,57 @@
+/* The recorded runs, newest first. */
+#include "query/analyses.h"
+#include "query/scope.h"
+
+static void describe(const struct run *run, json_object *row) {
+    json_object *iterations = doc_get(run->doc, "iterations"), *exit_code = NULL;
+    g_autofree char *start = clock_format_rfc3339(run->start_ns + run->wall_offset_ns);
+    doc_set_int(row, "id", run->id);
+    doc_set_string(row, "name", doc_string(run->doc, "name"));
+    doc_set_string(row, "start", start);
+    doc_set_int(row, "iterations", (int64_t)doc_length(iterations));
+    json_object *walls = doc_add_list(row, "wall_ns");
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *iteration = doc_at(iterations, i);
+        json_object_array_add(walls,
+                              json_object_new_int64(doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns")));
+        exit_code = json_object_get_int(exit_code) ? exit_code : doc_get(iteration, "exit_code");
+    }
+    doc_set(row, "exit_code", json_object_get(exit_code));
+    doc_set_string(row, "state", !run->end_ns ? "open" : doc_bool(run->doc, "finished") ? "finished" : "cut short");
+    doc_set(row, "tags", json_object_get(doc_get(run->doc, "tags")) ?: json_object_new_object());
+    doc_set(row, "command", json_object_get(doc_get(run->doc, "command")));
+    doc_set_int(row, "uid", doc_int(run->doc, "uid"));
+    doc_set_int(row, "freq_hz", doc_int(run->doc, "freq_hz"));
+}
+
+int query_runs(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    int r = scope_open(request, 0, answer, &scope, error);
+    if (r < 0)
+        return r;
+    g_autoptr(GArray) ids = scope->run ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->run->id)
+                                       : run_list(scope->store);
+    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    for (unsigned i = ids->len; i-- > 0;) {
+        g_autoptr(run) run = NULL;
+        r = run_read(scope->store, g_array_index(ids, uint32_t, i), &run);
+        if (r < 0 && r != -ENOENT)
+            answer_note(answer, "the file of run %u is damaged", g_array_index(ids, uint32_t, i));
+        if (r < 0)
+            continue;
+        int64_t start_ns = run->start_ns + run->wall_offset_ns,
+                end_ns = MAX(run->end_ns, run->start_ns) + run->wall_offset_ns;
+        if (start_ns > scope->selection.until_ns || end_ns < scope->selection.since_ns)
+            continue;
+        describe(run, doc_append_map(answer->rows));
+        first_ns = MIN(first_ns, start_ns);
+        last_ns = MAX(last_ns, end_ns);
+    }
+    if (first_ns <= last_ns)
+        answer_set_window(answer, first_ns, last_ns);
+    ANSWER_COLUMNS(answer, {"id", "ID", COLUMN_ID}, {"name", "NAME"}, {"start", "START", COLUMN_TIME},
+                   {"iterations", "ITERATIONS", COLUMN_COUNT}, {"wall_ns", "WALL", COLUMN_DURATION},
+                   {"exit_code", "EXIT", COLUMN_ID}, {"state", "STATE"}, {"tags", "TAGS"}, {"command", "COMMAND"},
+                   {"uid"}, {"freq_hz"});
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* A selection applied to a store: the run, the shards, and the parts of segments that a query has to read.
+ *
+ * Queries see one time axis. It is Unix time, except that it never runs backwards: after the wall clock was set
+ * back, it carries on from where it was. */
+#pragma once
+
+#include "query/answer.h"
+#include "query/roster.h"
+#include "store/run.h"
+#include "store/segment.h"
+
+/* A segment that reaches into the window. */
+struct piece {
+    struct segment *segment;
+    uint32_t boot;          /* tells boots apart */
+    int64_t shift_ns;       /* from the segment's clock to the axis */
+    int64_t from_ns, to_ns; /* what was asked for, on the axis; may reach far beyond the data */
+};
+
+struct shard {
+    uint32_t cpu;
+    bool selected;
+    GPtrArray *segments[RING_COUNT];
+    GArray *pieces[RING_COUNT]; /* oldest first */
+};
+
+struct gap {
+    int64_t start_ns, end_ns;
+    const char *reason;
+    uint32_t cpu;
+    enum ring_kind ring;
+    uint64_t lost;
+};
+
+struct scope {
+    struct selection selection;
+    struct store *store;
+    struct run *run; /* or NULL */
+    struct roster *roster;
+    struct answer *answer;
+    struct shard *shards; /* all of the store's */
+    unsigned shard_count;
+    int64_t start_ns, end_ns; /* the window, on the axis */
+    bool filters_tasks;
+
+    GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */
+    GArray *gaps;
+};
+
+#define RING_BIT(ring) (1U << (ring))
+
+/* Applies a request's selection, and sets the answer's window to the part of it that `rings` have data for. */
+int scope_open(json_object *request, unsigned rings, struct answer *answer, struct scope **ret_scope, GError **error);
+
+void scope_free(struct scope *scope);
+DEFINE_AUTOPTR(scope, scope_free);
+
+/* Calls `visit` for each selected shard, on as many threads as there are cores, and waits. */
+void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct shard *, void *context), void *context);
+
+/* Completes the answer's quality with what the reading met. */
+void scope_finish(struct scope *scope);
+
+/* Finds a run by id, by name (the newest) or as "last" (the caller's newest). */
+int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error);

@@ -1,0 +1,101 @@
+#include "query/selection.h"
+
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+static int parse_set(json_object *request, const char *key, struct idset **ret_set, GError **error) {
+    int r = doc_string(request, key) ? idset_parse(doc_string(request, key), ret_set, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
+}
+
+static int parse_moment(json_object *request, const char *key, int64_t now_ns, int64_t *ret_ns, GError **error) {
+    int r = doc_string(request, key) ? parse_time(doc_string(request, key), now_ns, ret_ns, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
+}
+
+/* People copy the path from /proc/PID/cgroup, or complete it in the shell under its mount point. */
+static char *cgroup_path(const char *typed) {
+    g_autofree char *path = g_canonicalize_filename(typed, "/");
+    return g_strdup(g_str_has_prefix(path, CGROUP_MOUNT "/") ? path + strlen(CGROUP_MOUNT) : path);
+}
+
+int selection_parse(json_object *request, struct selection *selection, GError **error) {
+    *selection = (struct selection){
+        .store = doc_string(request, "store"),
+        .run = doc_string(request, "run"),
+        .comm = doc_string(request, "comm"),
+        .cgroup = doc_string(request, "cgroup") ? cgroup_path(doc_string(request, "cgroup")) : NULL,
+        .all_tasks = doc_bool(request, "all-tasks"),
+        .since_ns = INT64_MIN,
+        .until_ns = INT64_MAX,
+    };
+    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    int r = parse_set(request, "cpu", &selection->cpus, error)
+                ?: parse_set(request, "only-shards", &selection->shards, error)
+                ?: parse_set(request, "only-threads", &selection->tids, error)
+                ?: parse_set(request, "pid", &selection->pids, error)
+                ?: parse_moment(request, "since", now_ns, &selection->since_ns, error)
+                ?: parse_moment(request, "until", now_ns, &selection->until_ns, error);
+    if (r == 0 && selection->since_ns > selection->until_ns)
+        return error_set(error, ERROR_USAGE, "--since %s is later than --until %s", doc_string(request, "since"),
+                         doc_string(request, "until"));
+    return r;
+}
+
+void selection_clear(struct selection *selection) {
+    g_free(selection->cgroup);
+    idset_free(selection->cpus);
+    idset_free(selection->shards);
+    idset_free(selection->tids);
+    idset_free(selection->pids);
+}
+
+bool selection_names_tasks(const struct selection *selection) {
+    return selection->tids || selection->pids || selection->comm || selection->cgroup;
+}
+
+static bool is_in_cgroup(const char *paths, const char *wanted) {
+    size_t length = g_str_equal(wanted, "/") ? 0 : strlen(wanted);
+    for (const char *line = paths; line; line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL)
+        if (strncmp(line, wanted, length) == 0 && strchr("/\n", line[length]))
+            return true;
+    return false;
+}
+
+bool selection_admits(const struct selection *selection, const struct task_info *task) {
+    if (task->hidden && (selection->tids || selection->pids))
+        return false;
+    const char *comm = task->comm ?: "";
+    return (!selection->tids || idset_contains(selection->tids, task->tid)) &&
+           (!selection->pids || idset_contains(selection->pids, task->pid)) &&
+           (!selection->comm || g_str_equal(selection->comm, comm) || fnmatch(selection->comm, comm, 0) == 0) &&
+           (!selection->cgroup || is_in_cgroup(task->cgroups, selection->cgroup));
+}
+
+int request_choices(json_object *request, const char *key, const char *const *names, unsigned allowed,
+                    unsigned fallback, unsigned *ret_bits, GError **error) {
+    g_auto(GStrv) words = text_split_list(doc_string(request, key));
+    unsigned bits = 0;
+    for (char **word = words; *word; word++) {
+        g_autoptr(GPtrArray) others = g_ptr_array_new();
+        unsigned found = 0;
+        for (unsigned i = 0; names[i]; i++) {
+            if (!(allowed >> i & 1))
+                continue;
+            g_ptr_array_add(others, (char *)names[i]);
+            found |= g_ascii_strcasecmp(*word, names[i]) == 0 ? 1U << i : 0;
+        }
+        g_autofree char *choices = text_join_some(others, others->len);
+        if (!found)
+            return error_set(error, ERROR_USAGE, "--%s: '%s' is not one of %s", key, *word, choices);
+        bits |= found;
+    }
+    *ret_bits = bits ?: fallback;
+    return 0;
+}

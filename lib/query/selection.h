@@ -1,0 +1,30 @@
+/* Which part of a store a query is about. A request is a document with each flag's name and its value as typed. */
+#pragma once
+
+#include "base/doc.h"
+#include "base/idset.h"
+#include "store/record.h"
+
+/* Sets are NULL, and strings too, where nothing was asked for. */
+struct selection {
+    const char *store, *run, *comm;
+    char *cgroup;
+    bool all_tasks;
+    int64_t since_ns, until_ns; /* Unix time; INT64_MIN and INT64_MAX if open */
+    struct idset *cpus, *shards, *tids, *pids;
+};
+
+/* Borrows from `request`. ERROR_USAGE for a malformed value. The selection must be cleared either way. */
+int selection_parse(json_object *request, struct selection *selection, GError **error);
+
+void selection_clear(struct selection *selection);
+
+/* Whether any flag but --run narrows the tasks. */
+bool selection_names_tasks(const struct selection *selection);
+
+/* Whether those flags let a task through. */
+bool selection_admits(const struct selection *selection, const struct task_info *task);
+
+/* Parses the list under `key` into a bit for each position in `names`, where `allowed` has that bit. */
+int request_choices(json_object *request, const char *key, const char *const *names, unsigned allowed,
+                    unsigned fallback, unsigned *ret_bits, GError **error);

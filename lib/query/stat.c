@@ -1,0 +1,333 @@
+/* Counters. They are read per core about once a second; a figure for less than whole readings, or for some tasks
+ * only, is apportioned by time and marked as estimated. Exact figures take its place wherever there are any: from
+ * the scheduler's records, and from what `run` counted for its own command. */
+#include <math.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "query/analyses.h"
+#include "query/grouping.h"
+#include "query/timeline.h"
+
+#define TASK_CLOCK "task-clock"
+#define SWITCHES "context-switches"
+#define MIGRATIONS "cpu-migrations"
+
+/* A figure is exact if no more than this share of it is guessed, or of its time is in readings that were split. */
+#define ESTIMATED_SHARE 0.01
+enum {
+    INTERVALS_MAX = 100000
+};
+
+/* The growth of one event. */
+struct amount {
+    const char *event, *unsupported; /* interned */
+    double value, enabled_ns, running_ns;
+    double ns, guessed_ns; /* the time that it is for, and how much of that was apportioned */
+};
+
+struct cell {
+    struct group group;
+    int64_t interval;
+    struct amount sum;
+};
+
+struct stat_table {
+    struct scope *scope;
+    unsigned by;
+    int64_t interval_ns; /* 0 for one interval */
+    bool per_task;
+    GStringChunk *names;
+    GPtrArray *events; /* in the order of their rows */
+    struct keymap numbers;
+    GArray *cells;
+};
+
+/* The part of a reading that lies in the window and in one interval. */
+struct slice {
+    int64_t start_ns, end_ns, busy_ns;
+    struct amount amount;
+};
+
+/* One shard's share of the work. */
+struct stat_shard {
+    struct stat_table *table;
+    uint32_t cpu;
+    GArray *slices; /* by start; those of one reading are together */
+    unsigned first; /* of those that running time has not passed yet */
+    GArray *uses;
+    struct keymap use_numbers;
+};
+
+/* What an actor did within a slice, or exactly within an interval. */
+struct use {
+    const struct actor *actor;
+    int64_t place;
+    const char *exact_event; /* NULL for running time within the slice at `place` */
+    int64_t amount;
+};
+
+static int64_t interval_of(const struct stat_table *table, int64_t time_ns) {
+    const struct scope *scope = table->scope;
+    return table->interval_ns ? MAX(MIN(time_ns, scope->end_ns - 1) - scope->start_ns, 0) / table->interval_ns : 0;
+}
+
+static int64_t interval_end(const struct stat_table *table, int64_t time_ns) {
+    int64_t end_ns = table->scope->start_ns + (interval_of(table, time_ns) + 1) * table->interval_ns;
+    return table->interval_ns && end_ns < table->scope->end_ns ? end_ns : INT64_MAX;
+}
+
+/* The caller holds the scope's mutex. */
+static struct amount *find_sum(struct stat_table *table, struct group group, int64_t interval, const char *name) {
+    const char *event = g_string_chunk_insert_const(table->names, name);
+    unsigned position = 0;
+    if (!g_ptr_array_find(table->events, event, &position)) {
+        position = table->events->len;
+        g_ptr_array_add(table->events, (char *)event);
+    }
+    uint32_t *number = keymap_at(&table->numbers, group_key(group), (uint64_t)interval << 32 | position);
+    if (!*number)
+        *number = g_array_append_vals(table->cells, &(struct cell){group, interval, {.event = event}}, 1)->len;
+    return &g_array_index(table->cells, struct cell, *number - 1).sum;
+}
+
+static struct amount part_of(struct amount whole, double share, bool guessed) {
+    return (struct amount){whole.event,
+                           whole.unsupported,
+                           whole.value * share,
+                           whole.enabled_ns * share,
+                           whole.running_ns * share,
+                           whole.ns * share,
+                           (guessed ? whole.ns : whole.guessed_ns) * share};
+}
+
+static void add_amount(struct stat_table *table, struct group group, int64_t interval, struct amount amount) {
+    struct amount *sum = find_sum(table, group, interval, amount.event);
+    sum->unsupported = sum->unsupported ?: amount.unsupported;
+    sum->value += amount.value;
+    sum->enabled_ns += amount.enabled_ns;
+    sum->running_ns += amount.running_ns;
+    sum->ns += amount.ns;
+    sum->guessed_ns += amount.guessed_ns;
+}
+
+static bool is_known_exactly(const char *event) {
+    return g_strv_contains((const char *const[]){TASK_CLOCK, SWITCHES, MIGRATIONS, NULL}, event);
+}
+
+static struct amount amount_of(struct stat_table *table, const struct record *record) {
+    double ns = (double)record->duration_ns;
+    if (record->type == RECORD_ACTIVITY)
+        return (struct amount){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns};
+    const struct event_info *event = record->counter.event;
+    if (record->type != RECORD_COUNTER || !event || !event->name || g_str_equal(event->name, TASK_CLOCK))
+        return (struct amount){0};
+    return (struct amount){g_string_chunk_insert_const(table->names, event->name),
+                           event->unsupported ? g_string_chunk_insert_const(table->names, event->unsupported) : NULL,
+                           (double)record->counter.value,
+                           (double)record->counter.enabled_ns,
+                           (double)record->counter.running_ns,
+                           ns};
+}
+
+static void add_reading(struct stat_shard *shard, const struct cursor *cursor) {
+    struct stat_table *table = shard->table;
+    const struct record *record = &cursor->record;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&table->scope->mutex);
+    struct amount whole = amount_of(table, record);
+    if (!whole.event || (table->per_task && is_known_exactly(whole.event)))
+        return;
+    int64_t last_ns = MIN(record->time_ns, cursor->piece->to_ns);
+    for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns), end_ns;
+         start_ns < last_ns; start_ns = end_ns) {
+        end_ns = MIN(last_ns, interval_end(table, start_ns));
+        double share = (double)(end_ns - start_ns) / whole.ns;
+        struct slice slice = {start_ns, end_ns, 0, part_of(whole, share, share < 1 - ESTIMATED_SHARE)};
+        if (table->per_task)
+            g_array_append_val(shard->slices, slice);
+        else
+            add_amount(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns), slice.amount);
+    }
+}
+
+static void add_use(struct stat_shard *shard, struct use use) {
+    if (!use.actor->selected)
+        return;
+    uint32_t *number =
+        keymap_at(&shard->use_numbers, (uint64_t)use.place << 32 | use.actor->number, (uintptr_t)use.exact_event);
+    if (*number)
+        g_array_index(shard->uses, struct use, *number - 1).amount += use.amount;
+    else
+        *number = g_array_append_val(shard->uses, use)->len;
+}
+
+static unsigned next_reading(const GArray *slices, unsigned at) {
+    const struct slice *all = (const void *)slices->data;
+    int64_t start_ns = all[at].start_ns;
+    while (at < slices->len && all[at].start_ns == start_ns)
+        at++;
+    return at;
+}
+
+static void on_running(void *context, const struct actor *actor, int64_t start_ns, int64_t end_ns) {
+    struct stat_shard *shard = context;
+    struct slice *slices = (void *)shard->slices->data;
+    while (shard->first < shard->slices->len && slices[shard->first].end_ns <= start_ns)
+        shard->first = next_reading(shard->slices, shard->first);
+    for (unsigned i = shard->first; i < shard->slices->len && slices[i].start_ns < end_ns;
+         i = next_reading(shard->slices, i)) {
+        int64_t ns = MIN(end_ns, slices[i].end_ns) - MAX(start_ns, slices[i].start_ns);
+        slices[i].busy_ns += ns;
+        add_use(shard, (struct use){actor, i, NULL, ns});
+    }
+    for (int64_t until_ns; start_ns < end_ns; start_ns = until_ns) {
+        until_ns = MIN(end_ns, interval_end(shard->table, start_ns));
+        add_use(shard, (struct use){actor, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
+    }
+}
+
+static void on_event(void *context, const struct actor *actor, const struct record *record) {
+    struct stat_shard *shard = context;
+    add_use(shard, (struct use){actor, interval_of(shard->table, record->time_ns),
+                                record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
+}
+
+static void apply_use(const struct stat_shard *shard, const struct use *use) {
+    struct stat_table *table = shard->table;
+    struct group group = group_of(table->by, use->actor, shard->cpu, false);
+    if (use->exact_event) {
+        for (const char *const *event = (const char *const[]){TASK_CLOCK, SWITCHES, MIGRATIONS, NULL}; *event; event++)
+            add_amount(
+                table, group, use->place,
+                (struct amount){*event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->amount : 0, 1, 1});
+        return;
+    }
+    const struct slice *slices = (const void *)shard->slices->data, *first = &slices[use->place];
+    for (const struct slice *slice = first; slice < slices + next_reading(shard->slices, (unsigned)use->place); slice++)
+        add_amount(table, group, interval_of(table, slice->start_ns),
+                   part_of(slice->amount, (double)use->amount / (double)first->busy_ns, true));
+}
+
+static int compare_slices(const void *left, const void *right) {
+    const struct slice *a = left, *b = right;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static void read_shard(struct scope *scope, struct shard *source, void *context) {
+    g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct use));
+    struct stat_shard shard = {.table = context, .cpu = source->cpu, .slices = slices, .uses = uses};
+    g_autoptr(cursor) cursor = cursor_new(scope, source, RING_SUMMARY);
+    cursor->lookahead_ns = 2 * NS_PER_S;
+    for (enum cursor_step step; (step = cursor_next(cursor));)
+        if (step == CURSOR_RECORD)
+            add_reading(&shard, cursor);
+    if (!shard.table->per_task)
+        return;
+    g_array_sort(slices, compare_slices);
+    g_ptr_array_unref(timeline_walk(scope, source, &(struct timeline_observer){on_running, on_event, &shard}));
+    keymap_clear(&shard.use_numbers);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    for (unsigned i = 0; i < uses->len; i++)
+        apply_use(&shard, &g_array_index(uses, struct use, i));
+}
+
+static bool is_whole_run(const struct stat_table *table) {
+    const struct scope *scope = table->scope;
+    const struct selection *selection = &scope->selection;
+    return scope->run && doc_bool(scope->run->doc, "finished") && !table->by && !table->interval_ns &&
+           !selection->all_tasks && !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
+           selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX;
+}
+
+/* rusage misses children that nobody waited for, so the scheduler's figures stay where it has them. */
+static void use_own_counts(struct stat_table *table) {
+    json_object *iterations = doc_get(table->scope->run->doc, "iterations");
+    bool has_schedule = table->cells->len > 0 && table->scope->gaps->len == 0;
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *counters = doc_get(doc_at(iterations, i), "counters");
+        for (size_t j = 0; j < doc_length(counters); j++) {
+            json_object *counter = doc_at(counters, j);
+            const char *event = doc_string(counter, "event");
+            if (!event ||
+                (has_schedule && is_known_exactly(event) && g_strcmp0(doc_string(counter, "source"), "rusage") == 0))
+                continue;
+            struct amount *sum = find_sum(table, (struct group){0}, 0, event);
+            if (i == 0)
+                *sum = (struct amount){sum->event};
+            add_amount(table, (struct group){0}, 0,
+                       (struct amount){event, doc_string(counter, "unsupported"), (double)doc_int(counter, "value"),
+                                       (double)doc_int(counter, "enabled_ns"), (double)doc_int(counter, "running_ns")});
+        }
+    }
+}
+
+static void describe(const struct stat_table *table, const struct cell *cell, json_object *row) {
+    const struct amount *sum = &cell->sum;
+    bool counted = !sum->unsupported && sum->running_ns > 0, multiplexed = sum->running_ns < sum->enabled_ns * 0.999;
+    bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
+    if (table->interval_ns)
+        doc_set_int(row, "time_ns", cell->interval * table->interval_ns);
+    group_describe(cell->group, table->by, row);
+    doc_set_string(row, "event", sum->event);
+    double value = counted && multiplexed ? sum->value * sum->enabled_ns / sum->running_ns : sum->value;
+    doc_set(row, "value", counted ? json_object_new_int64(llround(MIN(value, 9e18))) : NULL);
+    doc_set_string(row, "unit",
+                   g_str_has_suffix(sum->event, "-clock") || g_str_has_suffix(sum->event, "-time") ? "ns" : NULL);
+    doc_set(row, "per_op", NULL);
+    row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
+    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned));
+    doc_set_bool(row, "supported", !sum->unsupported);
+    g_autofree char *scaled =
+        g_strdup_printf("estimated: counted %.0f%% of the time%s", 100 * doc_double(row, "running_share"),
+                        apportioned ? ", and apportioned" : "");
+    doc_set_string(row, "note",
+                   sum->unsupported
+                       ?: !counted  ? "not counted: other events held the PMU"
+                      : multiplexed ? scaled
+                      : apportioned ? "estimated: apportioned from the cores' counts"
+                                    : NULL);
+}
+
+static int parse_interval(json_object *request, int64_t *ret_ns, GError **error) {
+    const char *text = doc_string(request, "interval");
+    int r = text ? parse_duration(text, ret_ns, error) : 0;
+    if (r == 0 && text && *ret_ns <= 0)
+        r = error_set(error, ERROR_USAGE, "'%s' is no time at all", text);
+    return r < 0 ? error_prefix(error, r, "--interval: ") : 0;
+}
+
+int query_stat(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    g_autoptr(GStringChunk) names = g_string_chunk_new(256);
+    struct stat_table table = {.names = names, .events = events, .cells = cells};
+    g_autoptr(scope) scope = NULL;
+    int r = grouping_parse(request, BY_TASK | BY_CPU, 0, &table.by, error) ?: parse_interval(request, &table.interval_ns, error)
+                ?: scope_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &scope, error);
+    if (r < 0)
+        return r;
+    if (table.interval_ns && (scope->end_ns - scope->start_ns) / table.interval_ns > INTERVALS_MAX)
+        return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",
+                         doc_string(request, "interval"), INTERVALS_MAX);
+    table.scope = scope;
+    table.per_task = scope->filters_tasks || table.by & BY_TASK;
+    g_ptr_array_add(events, g_string_chunk_insert_const(names, TASK_CLOCK));
+    scope_each_shard(scope, read_shard, &table);
+    if (is_whole_run(&table))
+        use_own_counts(&table);
+    scope_finish(scope);
+    keymap_clear(&table.numbers);
+
+    if (table.interval_ns)
+        ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
+    grouping_add_columns(table.by, answer);
+    ANSWER_COLUMNS(answer, {"event", "EVENT"}, {"value", "VALUE", COLUMN_COUNT}, {"unit"}, {"per_op"},
+                   {"running_share"}, {"estimated"}, {"supported"}, {"note", "NOTE", COLUMN_REMARK});
+    for (unsigned event = 0; event < events->len; event++)
+        for (unsigned i = 0; i < cells->len; i++)
+            if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])
+                describe(&table, &g_array_index(cells, struct cell, i), doc_append_map(answer->rows));
+    ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");
+    return 0;
+}

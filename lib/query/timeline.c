@@ -1,0 +1,146 @@
+#include "query/timeline.h"
+
+/* A thread that belongs to this core and is not on it. It is shared by the thread's actors, since it can be renamed. */
+struct absence {
+    struct task_time *task;    /* NULL while the thread is on the core, or elsewhere */
+    int64_t left_ns, woken_ns; /* the latter is INT64_MAX until then */
+};
+
+struct timeline {
+    struct cursor *cursor;
+    const struct timeline_observer *observer;
+    GPtrArray *tasks, *by_id; /* all, and those of the current segment */
+    GHashTable *by_actor, *absences;
+    struct task_time *running;
+    int64_t running_since_ns;
+};
+
+static struct task_time *meet(struct timeline *timeline, const struct actor *actor) {
+    struct task_time *task = g_hash_table_lookup(timeline->by_actor, actor);
+    if (task)
+        return task;
+    task = g_new0(struct task_time, 1);
+    task->actor = actor;
+    task->absence = g_hash_table_lookup(timeline->absences, actor->identities[IDENTITY_THREAD]);
+    if (!task->absence)
+        g_hash_table_insert(timeline->absences, actor->identities[IDENTITY_THREAD],
+                            task->absence = g_new0(struct absence, 1));
+    g_hash_table_insert(timeline->by_actor, (void *)actor, task);
+    g_ptr_array_add(timeline->tasks, task);
+    return task;
+}
+
+static inline struct task_time *task_of(struct timeline *timeline, const struct task_info *info) {
+    if (!info)
+        return NULL;
+    if (G_UNLIKELY(info->entry.id >= timeline->by_id->len))
+        g_ptr_array_set_size(timeline->by_id, (int)info->entry.id + 1);
+    void **task = &timeline->by_id->pdata[info->entry.id];
+    if (G_UNLIKELY(!*task))
+        *task = meet(timeline, cursor_actor(timeline->cursor, info));
+    return *task;
+}
+
+static inline void charge(struct timeline *timeline, struct task_time *task, enum activity activity, int64_t start_ns,
+                          int64_t end_ns) {
+    start_ns = MAX(start_ns, timeline->cursor->stretch_ns);
+    if (start_ns >= end_ns)
+        return;
+    task->ns[activity] += end_ns - start_ns;
+    if (activity == ACTIVITY_RUNNING && timeline->observer)
+        timeline->observer->on_running(timeline->observer->context, task->actor, start_ns, end_ns);
+}
+
+static inline void hand_over(struct timeline *timeline, struct task_time *next, int64_t time_ns) {
+    if (timeline->running)
+        charge(timeline, timeline->running, ACTIVITY_RUNNING, timeline->running_since_ns, time_ns);
+    timeline->running = next;
+    timeline->running_since_ns = time_ns;
+    if (next)
+        next->absence->task = NULL;
+}
+
+static inline void charge_absence(struct timeline *timeline, struct absence absence, int64_t end_ns) {
+    charge(timeline, absence.task, ACTIVITY_BLOCKED, absence.left_ns, MIN(absence.woken_ns, end_ns));
+    charge(timeline, absence.task, ACTIVITY_WAITING, absence.woken_ns, end_ns);
+}
+
+static inline struct absence absence_from(struct task_time *task, const struct history *history, int64_t time_ns) {
+    return (struct absence){task, time_ns - history->waiting_ns - history->blocked_ns, time_ns - history->waiting_ns};
+}
+
+static inline void count(struct timeline *timeline, struct task_time *task, int64_t *counter) {
+    if (!cursor_is_inside(timeline->cursor))
+        return;
+    ++*counter;
+    if (timeline->observer)
+        timeline->observer->on_event(timeline->observer->context, task->actor, &timeline->cursor->record);
+}
+
+static inline void apply_switch(struct timeline *timeline, struct task_time *task, const struct record *record) {
+    struct task_time *next = task_of(timeline, record->context_switch.next);
+    uint32_t state = record->context_switch.state;
+    if (task) {
+        count(timeline, task, record->context_switch.voluntary ? &task->voluntary : &task->involuntary);
+        *task->absence = (struct absence){state == STATE_DEAD ? NULL : task, record->time_ns,
+                                          state == STATE_RUNNABLE ? record->time_ns : INT64_MAX};
+    }
+    hand_over(timeline, next, record->time_ns);
+    if (next)
+        charge_absence(timeline, absence_from(next, &record->context_switch.history, record->time_ns), record->time_ns);
+}
+
+static inline void apply_wakeup(struct timeline *timeline, struct task_time *task, int64_t time_ns) {
+    struct absence *absence = task->absence;
+    if (absence->task)
+        absence->woken_ns = MIN(absence->woken_ns, time_ns);
+    else if (!timeline->running || timeline->running->absence != absence)
+        *absence = (struct absence){task, task->actor->info->start_ns + timeline->cursor->piece->shift_ns, time_ns};
+}
+
+static inline void apply(struct timeline *timeline, const struct record *record) {
+    struct task_time *task = task_of(timeline, record->task);
+    if (record->type == RECORD_SWITCH) {
+        apply_switch(timeline, task, record);
+    } else if (record->type == RECORD_RUNNING) {
+        hand_over(timeline, task, record->time_ns);
+    } else if (!task) {
+        return;
+    } else if (record->type == RECORD_WAKEUP) {
+        apply_wakeup(timeline, task, record->time_ns);
+    } else if (record->type == RECORD_OFF_CPU) {
+        *task->absence = absence_from(task, &record->off_cpu.history, record->time_ns);
+        task->absence->woken_ns = record->off_cpu.runnable ? task->absence->woken_ns : INT64_MAX;
+    } else if (record->type == RECORD_LEFT) {
+        task->absence->task = NULL;
+    } else if (record->type == RECORD_MIGRATE) {
+        count(timeline, task, &task->migrations);
+    }
+}
+
+static void close_all(struct timeline *timeline) {
+    hand_over(timeline, NULL, timeline->cursor->covered_ns);
+    for (unsigned i = 0; i < timeline->tasks->len; i++) {
+        struct absence *absence = ((struct task_time *)timeline->tasks->pdata[i])->absence;
+        if (absence->task)
+            charge_absence(timeline, *absence, timeline->cursor->covered_ns);
+        absence->task = NULL;
+    }
+}
+
+GPtrArray *timeline_walk(struct scope *scope, const struct shard *shard, const struct timeline_observer *observer) {
+    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SCHED);
+    g_autoptr(GPtrArray) by_id = g_ptr_array_new();
+    g_autoptr(GHashTable) by_actor = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) absences = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct timeline timeline = {cursor, observer, g_ptr_array_new_with_free_func(g_free), by_id, by_actor, absences};
+    for (enum cursor_step step; (step = cursor_next(cursor));) {
+        if (step == CURSOR_RECORD)
+            apply(&timeline, &cursor->record);
+        else if (step == CURSOR_BREAK)
+            close_all(&timeline);
+        else
+            g_ptr_array_set_size(by_id, 0);
+    }
+    return timeline.tasks;
+}
