@@ -9,7 +9,7 @@
 int collector_new(const struct config *config, struct store_writer *writer, struct archiver *archiver,
                   void (*on_drained)(void *context), void *context, struct collector **ret_collector, GError **error);
 
-/* Writes what is left, and detaches from the kernel. */
+/* Writes what has been drained, and detaches from the kernel. */
 void collector_free(struct collector *collector);
 DEFINE_AUTOPTR(collector, collector_free);
 

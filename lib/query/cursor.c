@@ -57,6 +57,7 @@ static bool has_aged_out(const struct cursor *cursor) {
 }
 
 static void add_hole(struct cursor *cursor, int64_t until_ns) {
+    until_ns = MIN(until_ns, cursor->scope->end_ns);
     if (until_ns - cursor->covered_ns > SLACK_NS || (cursor->after_damage && until_ns > cursor->covered_ns))
         add_gap(cursor, cursor->covered_ns, until_ns,
                 cursor->after_damage   ? "damaged"

@@ -82,8 +82,8 @@ static void describe_switch(const struct record *record, json_object *row) {
     doc_set_bool(row, "voluntary", record->context_switch.voluntary);
     describe_other(row, "next_tid", "next_comm", next);
     doc_set_bool(row, "next_idle", !next);
-    doc_set(row, "blocked_ns", next ? json_object_new_int64(record->context_switch.history.blocked_ns) : NULL);
-    doc_set(row, "waiting_ns", next ? json_object_new_int64(record->context_switch.history.waiting_ns) : NULL);
+    doc_set(row, "next_blocked_ns", next ? json_object_new_int64(record->context_switch.history.blocked_ns) : NULL);
+    doc_set(row, "next_waiting_ns", next ? json_object_new_int64(record->context_switch.history.waiting_ns) : NULL);
 }
 
 static void describe_wakeup(const struct waker *waker, json_object *row) {
@@ -188,11 +188,35 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
             if (rings & RING_BIT(ring))
                 advance(events, cursor_new(scope, shard, ring));
 
-    static const char *const keys[] = {"time_ns",    "cpu",        "type",      "tid",       "pid",        "comm",
-                                       "ppid",       "state",      "voluntary", "next_tid",  "next_comm",  "next_idle",
-                                       "blocked_ns", "waiting_ns", "waker",     "waker_tid", "waker_comm", "waker_cpu",
-                                       "interrupt",  "from_cpu",   "event",     "weight_ns", "function",   "module",
-                                       "stack",      "truncated",  "reason",    "count",     "duration_ns"};
+    static const char *const keys[] = {"time_ns",
+                                       "cpu",
+                                       "type",
+                                       "tid",
+                                       "pid",
+                                       "comm",
+                                       "ppid",
+                                       "state",
+                                       "voluntary",
+                                       "next_tid",
+                                       "next_comm",
+                                       "next_idle",
+                                       "next_blocked_ns",
+                                       "next_waiting_ns",
+                                       "waker",
+                                       "waker_tid",
+                                       "waker_comm",
+                                       "waker_cpu",
+                                       "interrupt",
+                                       "from_cpu",
+                                       "event",
+                                       "weight_ns",
+                                       "function",
+                                       "module",
+                                       "stack",
+                                       "truncated",
+                                       "reason",
+                                       "count",
+                                       "duration_ns"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         ANSWER_COLUMNS(answer, {keys[i]});
     return 0;

@@ -91,8 +91,8 @@ Test(samples, forked_child_is_named_without_an_exec) {
 
 /* Perf's functions, most samples first, as rows with "function" and "share". The caller puts the list. */
 static json_object *read_perf_report(const char *data, const char *pid) {
-    struct child *report = succeed(own(child_run(
-        ARGS("perf", "report", "-i", data, "--stdio", "--sort", "symbol", "--pid", pid, "--percentage", "relative"))));
+    struct child *report = succeed(own(child_run(ARGS("perf", "report", "-i", data, "--stdio", "--sort", "pid,symbol",
+                                                      "--pid", pid, "--percentage", "relative"))));
     json_object *rows = json_object_new_array();
     g_auto(GStrv) lines = g_strsplit(report->out, "\n", -1);
     for (char **line = lines; *line; line++) {
