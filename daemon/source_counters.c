@@ -17,6 +17,9 @@
 static const char *const default_events[] = {"cycles",           "instructions",   "cache-misses", "branch-misses",
                                              "context-switches", "cpu-migrations", "page-faults",  "major-faults"};
 
+/* The scheduler source's summaries have these already, and counting them twice would slow every switch. */
+static const char *const scheduler_events[] = {"context-switches", "cpu-migrations", "task-clock", NULL};
+
 struct counter {
     struct event_info event;
     int fd;
@@ -116,6 +119,8 @@ static void add_counter(struct counters *source, struct counter_core *core, cons
     for (unsigned i = 0; i < core->count; i++)
         if (g_str_equal(core->counters[i].event.name, name))
             return;
+    if (core->core->rings[RING_SCHED] && g_strv_contains(scheduler_events, name))
+        return;
     if (core->count == COUNTERS_MAX || perf_event_encode(name, &attr, NULL) < 0)
         return;
     uint32_t slot = core->core->cpu * COUNTERS_MAX + core->count;

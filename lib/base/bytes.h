@@ -83,6 +83,8 @@ static inline void span_read(struct span *span, void *ret_data, size_t size) {
 }
 
 static inline uint64_t span_number(struct span *span) {
+    if (G_LIKELY(span->at < span->end && *span->at < 0x80))
+        return *span->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; span->at < span->end && shift < 64; shift += 7) {
         uint8_t byte = *span->at++;

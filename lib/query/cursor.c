@@ -109,22 +109,26 @@ static bool enter_block(struct cursor *cursor) {
     return true;
 }
 
-static inline bool decode(struct cursor *cursor) {
-    struct record *record = &cursor->record;
-    size_t size = codec_undecoded_size(&cursor->codec);
-    int r = codec_decode(&cursor->codec, record);
-    if (G_UNLIKELY(r < 0))
+static G_GNUC_NO_INLINE void report_trouble(struct cursor *cursor, int r) {
+    const struct record *record = &cursor->record;
+    if (r < 0)
         add_gap(cursor, cursor->codec.time_ns + cursor->piece->shift_ns, cursor->covered_ns, "damaged", 0);
-    if (G_UNLIKELY(r <= 0))
-        return false;
-    cursor->record_size = size - codec_undecoded_size(&cursor->codec);
-    record->time_ns += cursor->piece->shift_ns;
-    if (G_UNLIKELY(record->type == RECORD_LOST)) {
+    else
         add_gap(cursor, record->time_ns - record->duration_ns, record->time_ns, lost_kind_name(record->lost.kind),
                 record->lost.count);
-        return true;
-    }
-    return record->time_ns - cursor->lookahead_ns <= cursor->piece->to_ns;
+}
+
+static inline bool decode(struct cursor *cursor) {
+    struct record *record = &cursor->record;
+    cursor->undecoded_size = codec_undecoded_size(&cursor->codec);
+    int r = codec_decode(&cursor->codec, record);
+    if (G_LIKELY(r > 0))
+        record->time_ns += cursor->piece->shift_ns;
+    if (G_LIKELY(r > 0 && record->type != RECORD_LOST))
+        return record->time_ns - cursor->lookahead_ns <= cursor->piece->to_ns;
+    if (r != 0)
+        report_trouble(cursor, r);
+    return r > 0;
 }
 
 static void open_piece(struct cursor *cursor) {
@@ -154,9 +158,9 @@ static enum cursor_step take_break(struct cursor *cursor) {
     return CURSOR_BREAK;
 }
 
-enum cursor_step cursor_next(struct cursor *cursor) {
-    for (;;) {
-        if (G_LIKELY(cursor->decoding) && (cursor->decoding = decode(cursor)))
+static G_GNUC_NO_INLINE enum cursor_step next_block(struct cursor *cursor) {
+    for (cursor->decoding = false;;) {
+        if (cursor->decoding && (cursor->decoding = decode(cursor)))
             return CURSOR_RECORD;
         if (cursor->fd >= 0 && cursor->next_block < cursor->piece->segment->blocks->len) {
             if (!enter_block(cursor))
@@ -174,6 +178,10 @@ enum cursor_step cursor_next(struct cursor *cursor) {
             return CURSOR_END;
         }
     }
+}
+
+enum cursor_step cursor_next(struct cursor *cursor) {
+    return G_LIKELY(cursor->decoding && decode(cursor)) ? CURSOR_RECORD : next_block(cursor);
 }
 
 const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *task) {

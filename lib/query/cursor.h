@@ -16,7 +16,6 @@ struct cursor {
     const struct piece *piece;
     struct dictionary dictionary;
     int64_t stretch_ns, covered_ns; /* the start and end of the unbroken time that is being read */
-    size_t record_size;
     uint32_t cpu;
     bool quiet; /* set it to keep a second reading from reporting gaps again */
     int64_t
@@ -30,6 +29,7 @@ struct cursor {
     int fd;
     bool decoding, in_stretch, after_damage, ended;
     struct codec codec;
+    size_t undecoded_size; /* before the record */
     struct bytes payload;
     ZSTD_DCtx *zstd;
     GPtrArray *actors; /* by task id */
@@ -44,6 +44,11 @@ enum cursor_step cursor_next(struct cursor *cursor);
 /* Whether the record lies in the window. */
 static inline bool cursor_is_inside(const struct cursor *cursor) {
     return cursor->record.time_ns >= cursor->piece->from_ns;
+}
+
+/* The bytes that the record takes before compression. */
+static inline size_t cursor_record_size(const struct cursor *cursor) {
+    return cursor->undecoded_size - codec_undecoded_size(&cursor->codec);
 }
 
 /* The actor for a task of the current segment; NULL for the idle task. */

@@ -87,7 +87,7 @@ static void measure_shard(struct scope *scope, struct shard *shard, void *contex
         for (enum cursor_step step; (step = cursor_next(cursor));)
             if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
                 (!scope->filters_tasks || cursor_selected_actor(cursor)))
-                moments_add(&sizes[cursor->record.type], cursor->record_size);
+                moments_add(&sizes[cursor->record.type], cursor_record_size(cursor));
     }
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
     for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)

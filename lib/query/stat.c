@@ -19,6 +19,8 @@ enum {
     INTERVALS_MAX = 100000
 };
 
+static const char *const scheduler_events[] = {TASK_CLOCK, SWITCHES, MIGRATIONS, NULL};
+
 /* The growth of one event. */
 struct amount {
     const char *event, *unsupported; /* interned */
@@ -112,30 +114,13 @@ static void add_amount(struct stat_table *table, struct group group, int64_t int
 }
 
 static bool is_known_exactly(const char *event) {
-    return g_strv_contains((const char *const[]){TASK_CLOCK, SWITCHES, MIGRATIONS, NULL}, event);
+    return g_strv_contains(scheduler_events, event);
 }
 
-static struct amount amount_of(struct stat_table *table, const struct record *record) {
-    double ns = (double)record->duration_ns;
-    if (record->type == RECORD_ACTIVITY)
-        return (struct amount){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns};
-    const struct event_info *event = record->counter.event;
-    if (record->type != RECORD_COUNTER || !event || !event->name || g_str_equal(event->name, TASK_CLOCK))
-        return (struct amount){0};
-    return (struct amount){g_string_chunk_insert_const(table->names, event->name),
-                           event->unsupported ? g_string_chunk_insert_const(table->names, event->unsupported) : NULL,
-                           (double)record->counter.value,
-                           (double)record->counter.enabled_ns,
-                           (double)record->counter.running_ns,
-                           ns};
-}
-
-static void add_reading(struct stat_shard *shard, const struct cursor *cursor) {
+static void add_reading(struct stat_shard *shard, const struct cursor *cursor, struct amount whole) {
     struct stat_table *table = shard->table;
     const struct record *record = &cursor->record;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&table->scope->mutex);
-    struct amount whole = amount_of(table, record);
-    if (!whole.event || (table->per_task && is_known_exactly(whole.event)))
+    if (table->per_task && is_known_exactly(whole.event))
         return;
     int64_t last_ns = MIN(record->time_ns, cursor->piece->to_ns);
     for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns), end_ns;
@@ -147,6 +132,25 @@ static void add_reading(struct stat_shard *shard, const struct cursor *cursor) {
             g_array_append_val(shard->slices, slice);
         else
             add_amount(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns), slice.amount);
+    }
+}
+
+static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
+    const struct record *record = &cursor->record;
+    const struct event_info *event = record->type == RECORD_COUNTER ? record->counter.event : NULL;
+    GStringChunk *names = shard->table->names;
+    double ns = (double)record->duration_ns;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shard->table->scope->mutex);
+    if (record->type == RECORD_ACTIVITY) {
+        add_reading(shard, cursor, (struct amount){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns});
+        add_reading(shard, cursor, (struct amount){SWITCHES, NULL, (double)record->activity.switches, ns, ns, ns});
+        add_reading(shard, cursor, (struct amount){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
+    } else if (event && event->name) {
+        add_reading(shard, cursor,
+                    (struct amount){g_string_chunk_insert_const(names, event->name),
+                                    event->unsupported ? g_string_chunk_insert_const(names, event->unsupported) : NULL,
+                                    (double)record->counter.value, (double)record->counter.enabled_ns,
+                                    (double)record->counter.running_ns, ns});
     }
 }
 
@@ -196,7 +200,7 @@ static void apply_use(const struct stat_shard *shard, const struct use *use) {
     struct stat_table *table = shard->table;
     struct group group = group_of(table->by, use->actor, shard->cpu, false);
     if (use->exact_event) {
-        for (const char *const *event = (const char *const[]){TASK_CLOCK, SWITCHES, MIGRATIONS, NULL}; *event; event++)
+        for (const char *const *event = scheduler_events; *event; event++)
             add_amount(
                 table, group, use->place,
                 (struct amount){*event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->amount : 0, 1, 1});
@@ -221,7 +225,7 @@ static void read_shard(struct scope *scope, struct shard *source, void *context)
     cursor->lookahead_ns = 2 * NS_PER_S;
     for (enum cursor_step step; (step = cursor_next(cursor));)
         if (step == CURSOR_RECORD)
-            add_reading(&shard, cursor);
+            add_summary(&shard, cursor);
     if (!shard.table->per_task)
         return;
     g_array_sort(slices, compare_slices);
@@ -312,7 +316,8 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
                          doc_string(request, "interval"), INTERVALS_MAX);
     table.scope = scope;
     table.per_task = scope->filters_tasks || table.by & BY_TASK;
-    g_ptr_array_add(events, g_string_chunk_insert_const(names, TASK_CLOCK));
+    for (const char *const *event = scheduler_events; *event; event++)
+        g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
     scope_each_shard(scope, read_shard, &table);
     if (is_whole_run(&table))
         use_own_counts(&table);

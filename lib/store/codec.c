@@ -74,7 +74,7 @@ BOTH_WAYS uint32_t code_id(struct codec *codec, bool encoding, uint32_t id) {
         id_;                                                                                                          \
     })
 
-static const struct task_info *task_with_id(struct codec *codec, uint32_t id) {
+BOTH_WAYS const struct task_info *task_with_id(struct codec *codec, uint32_t id) {
     return (const struct task_info *)dictionary_entry(codec->dictionary, ENTRY_TASK, id);
 }
 

@@ -77,13 +77,8 @@ static struct entry **entry_slot(struct dictionary *dictionary, enum entry_kind 
     return (struct entry **)&dictionary->entries[kind]->pdata[id];
 }
 
-const struct entry *dictionary_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id) {
-    if (id == 0)
-        return NULL;
-    struct entry **slot = entry_slot(dictionary, kind, id);
-    if (G_UNLIKELY(!*slot))
-        *slot = entry_from_doc(kind, id, NULL);
-    return *slot;
+const struct entry *dictionary_add_missing(struct dictionary *dictionary, enum entry_kind kind, uint32_t id) {
+    return *entry_slot(dictionary, kind, id) = entry_from_doc(kind, id, NULL);
 }
 
 static int load_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id, struct span body) {

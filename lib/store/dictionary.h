@@ -46,8 +46,18 @@ struct dictionary {
 /* Adds the payload of a dictionary block. */
 int dictionary_load(struct dictionary *dictionary, struct span payload);
 
+/* Adds an entry that is marked missing, under an id that was not loaded. */
+const struct entry *dictionary_add_missing(struct dictionary *dictionary, enum entry_kind kind, uint32_t id);
+
 /* The entry with an id below DICTIONARY_ID_LIMIT: NULL for 0, and one marked missing if it was not loaded. */
-const struct entry *dictionary_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id);
+static inline const struct entry *dictionary_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id) {
+    const GPtrArray *entries = dictionary->entries[kind];
+    if (id == 0)
+        return NULL;
+    if (G_LIKELY(entries && id < entries->len && entries->pdata[id]))
+        return entries->pdata[id];
+    return dictionary_add_missing(dictionary, kind, id);
+}
 
 /* A node; NULL for 0, and for one that was not loaded. */
 const struct stack_node *dictionary_node(const struct dictionary *dictionary, uint32_t id);

@@ -5,8 +5,8 @@
 #include "perf_tool.h"
 
 enum {
-    ROUNDS = 30,
-    LOOPS = 100000,
+    ROUNDS = 90,
+    LOOPS = 30000,
     QUICK_LOOPS = 5000
 };
 
