@@ -27,6 +27,11 @@ static const struct flag selection_flags[] = {
     {0},
 };
 
+static const struct flag naming_flags[] = {
+    {"debug-dir", FLAG_REPEATED, "DIR", "Look here for binaries and debug files that the store lacks"},
+    {0},
+};
+
 static const struct flag output_flags[] = {
     {"json", FLAG_SWITCH, NULL, "Print JSON"},
     {"csv", FLAG_SWITCH, NULL, "Print CSV"},
@@ -100,6 +105,7 @@ int command_parse(const struct command *command, char **arguments, json_object *
     GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, &parser, NULL);
     g_option_context_set_main_group(context, group);
     add_flags(&parser, group, command->flags);
+    add_flags(&parser, group, command->names_code ? naming_flags : NULL);
     add_flags(&parser, group, store_flags);
     add_flags(&parser, group, command->selects ? selection_flags : NULL);
     add_flags(&parser, group, command->analyse ? output_flags : NULL);

@@ -28,6 +28,7 @@ struct command {
     const char *operands;     /* for --help; NULL if it takes none. They go under "operands" in the request */
     const struct flag *flags; /* its own, ending with one without a name; may be NULL */
     bool selects;             /* it takes the selection flags */
+    bool names_code;          /* it takes --debug-dir */
 
     /* A query has an analysis, and takes the output flags. */
     analysis *analyse;
@@ -39,8 +40,8 @@ struct command {
     bool wraps_command; /* its flags end at the first operand, and its own failures exit with 125 */
 };
 
-extern const struct command run_command, runs_command, status_command, top_command, stat_command, sched_command,
-    contention_command, events_command;
+extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
+    sched_command, contention_command, events_command;
 
 /* Parses the arguments after the command's name into a request, in which "store" is always set. Exits after --help. */
 int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);

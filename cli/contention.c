@@ -31,6 +31,7 @@ const struct command contention_command = {
     .summary = "Cache lines that threads on different cores fight over",
     .example = "ringside contention --run last",
     .selects = true,
+    .names_code = true,
     .analyse = query_contention,
     .print_rows = print_lines,
 };

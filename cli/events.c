@@ -32,6 +32,7 @@ const struct command events_command = {
         (const struct flag[]){
             {"type", FLAG_LIST, "TYPES", "Any of sample, switch, wakeup, migrate, fork, exec, exit and lost"}, {0}},
     .selects = true,
+    .names_code = true,
     .analyse = query_events,
     .print_rows = print_event,
 };

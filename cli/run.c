@@ -95,6 +95,19 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
     return 0;
 }
 
+/* Ours come first, so that where the user has set the same option, theirs wins. */
+static GStrv add_jit_options(GStrv environment) {
+    static const char *const options[][2] = {
+        {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"},
+        {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        g_autofree char *all = g_strjoin(" ", options[i][1], g_environ_getenv(environment, options[i][0]), NULL);
+        environment = g_environ_setenv(environment, options[i][0], all, TRUE);
+    }
+    return environment;
+}
+
 static void print_summary(const struct answer *runs) {
     json_object *row = doc_at(runs->rows, 0), *notes = doc_get(runs->quality, "notes");
     g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
@@ -132,6 +145,8 @@ static int record(json_object *request, GError **error) {
         return r;
     g_autofree char *id = g_strdup_printf("%u", recorder_run_id(recorder));
     plan.iteration.environment = g_environ_setenv(g_get_environ(), "RINGSIDE_RUN", id, TRUE);
+    if (doc_bool(request, "jit"))
+        plan.iteration.environment = add_jit_options(plan.iteration.environment);
 
     g_autoptr(GError) failure = NULL;
     int status = 0, stop = 0;
@@ -163,6 +178,7 @@ const struct command run_command = {
             {"repeat", FLAG_VALUE, "N", "Run the command N times, or until it fails"},
             {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
             {"event", FLAG_LIST, "LIST", "Count these events exactly; that slows each context switch"},
+            {"jit", FLAG_SWITCH, NULL, "Have Java and node write perf maps and keep frame pointers"},
             {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
             {"summary", FLAG_VALUE, "FILE", "Also write the summary there, as JSON"},
             {0}},

@@ -19,6 +19,14 @@ static bool uses_colour(void) {
     return isatty(STDOUT_FILENO) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+G_GNUC_PRINTF(1, 2) static char *printable_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return text_printable(text);
+}
+
 static char *format_count(int64_t count) {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%" PRId64, count);
@@ -85,6 +93,10 @@ static char *format_cell(json_object *row, const struct column *column) {
     json_object *value = doc_get(row, column->key);
     if (!value && column->kind == COLUMN_REMARK)
         return g_strdup("");
+    if (value && column->kind == COLUMN_SOURCE)
+        return printable_format("%s:%" PRId64, json_object_get_string(value), doc_int(row, "line"));
+    if (value && column->kind == COLUMN_FUNCTION)
+        return printable_format("%s%s", json_object_get_string(value), doc_bool(row, "inlined") ? " (inlined)" : "");
     bool is_time = column->kind == COLUMN_COUNT && g_strcmp0(doc_string(row, "unit"), "ns") == 0;
     return text_value(value, is_time ? COLUMN_DURATION : column->kind);
 }
@@ -105,8 +117,7 @@ void text_print_table(const struct column *columns, json_object *rows, int inden
     for (const struct column *column = columns; column->key; column++) {
         if (!is_shown(column, rows))
             continue;
-        bool is_text = column->kind == COLUMN_TEXT || column->kind == COLUMN_REMARK || column->kind == COLUMN_TIME;
-        scols_table_new_column(table, column->title, 0, is_text ? 0 : SCOLS_FL_RIGHT);
+        scols_table_new_column(table, column->title, 0, column->kind < COLUMN_ID ? 0 : SCOLS_FL_RIGHT);
         g_ptr_array_add(shown, (void *)column);
     }
     for (size_t i = 0; i < doc_length(rows); i++) {

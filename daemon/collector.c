@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "log.h"
+#include "track/jit.h"
 
 enum {
     DRAIN_INTERVAL_MS = 100,
@@ -122,6 +123,7 @@ void collector_flush(struct collector *collector) {
     collector_maintain(collector);
     summarize(collector);
     write_out(collector, true);
+    jit_watcher_flush(archiver_jits(collector->archiver));
 }
 
 static gboolean on_timer(void *context) {
@@ -252,7 +254,7 @@ static void archive_object(void *context, const char *key) {
     struct collector *collector = context;
     const struct binary *binary = binary_table_find(collector->binaries, key);
     if (binary)
-        archiver_add_binary(collector->archiver, binary);
+        archiver_add_binary(collector->archiver, binary, collector->config->runs_only ? NEED_SYMBOLS : NEED_DETAILS);
     else if (g_str_equal(key, kernel_code_key(collector->kernel)))
         archiver_add_kernel(collector->archiver, key);
 }

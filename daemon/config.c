@@ -206,8 +206,7 @@ static int read_file(struct config *config, const char *path, GError **error) {
     if (strlen(text) != size)
         return error_set(error, ERROR_USAGE, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
 
-    g_auto(GStrv) lines =
-        g_regex_split_simple("\r\n|\r|\n", g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, G_REGEX_RAW, 0);
+    g_auto(GStrv) lines = text_split_lines(text);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct file_reader reader = {.config = config, .lines = lines, .seen = seen};
     int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);

@@ -343,8 +343,8 @@ void manager_flush(struct manager *manager) {
         collector_flush(manager->collector);
 }
 
-bool manager_is_settled(struct manager *manager) {
-    return archiver_is_idle(manager->archiver);
+bool manager_is_settled(struct manager *manager, bool for_run) {
+    return archiver_is_idle(manager->archiver, for_run ? NEED_DETAILS_FOR_RUN : NEED_DETAILS);
 }
 
 void manager_describe(const struct manager *manager, json_object *reply) {

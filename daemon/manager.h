@@ -38,8 +38,8 @@ uint32_t active_run_id(const struct active_run *run);
 /* Puts all that has happened in the store's rings. */
 void manager_flush(struct manager *manager);
 
-/* Whether the objects that the rings need have been archived. */
-bool manager_is_settled(struct manager *manager);
+/* Whether the objects that the rings need have been archived; with `for_run`, leaving out details that no run needs. */
+bool manager_is_settled(struct manager *manager, bool for_run);
 
 /* Stops collecting if there is no run and the mode allows it. */
 void manager_rest(struct manager *manager);

@@ -28,6 +28,7 @@ struct client {
     struct ucred peer;
     struct bytes received;
     struct active_run *run;
+    bool has_had_run;
     json_object *held_reply; /* until the archive has settled */
     int64_t held_until_ns;
 };
@@ -57,6 +58,7 @@ static const struct request_type request_types[REQUEST_TYPE_COUNT];
 static int handle_begin(struct client *client, json_object *request, json_object *reply, GError **error) {
     if (client->run)
         return error_set(error, EALREADY, "this connection already has a run");
+    client->has_had_run = true;
     int r = manager_begin_run(client->server->manager, &client->peer, request, &client->run, error);
     if (r == 0)
         doc_set_int(reply, "run", active_run_id(client->run));
@@ -152,7 +154,7 @@ static bool send_held_reply(struct client *client) {
 
 static gboolean on_settle_timer(void *context) {
     struct client *client = context;
-    if (!manager_is_settled(client->server->manager) && clock_now_ns() < client->held_until_ns)
+    if (!manager_is_settled(client->server->manager, client->has_had_run) && clock_now_ns() < client->held_until_ns)
         return G_SOURCE_CONTINUE;
     client->settle_timer = 0;
     send_held_reply(client);
@@ -178,7 +180,8 @@ static bool answer(struct client *client, json_object *request, size_t size) {
     client->held_reply = json_object_new_object();
     if (dispatch(client, request, size, &error) < 0)
         doc_set_string(client->held_reply, "error", error->message);
-    if (error || clock_now_ns() >= client->held_until_ns || manager_is_settled(client->server->manager))
+    if (error || clock_now_ns() >= client->held_until_ns ||
+        manager_is_settled(client->server->manager, client->has_had_run))
         return send_held_reply(client);
     client->settle_timer = g_timeout_add(SETTLE_POLL_MS, on_settle_timer, client);
     return true;

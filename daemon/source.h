@@ -31,12 +31,12 @@ struct collector {
     struct binary_table *binaries;
     struct kernel_code *kernel;
     struct task_table *tasks;
+    struct archiver *archiver;
     struct core *cores;
     unsigned core_count, recorded_count;
     bool hurry; /* set by a source whose ring is filling fast */
 
     /* The collector's own. */
-    struct archiver *archiver;
     struct idset *online;
     GPtrArray *streams;
     void **sources;

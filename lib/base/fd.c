@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void fd_close(int *fd) {
@@ -55,4 +57,29 @@ char *file_read_text(const char *path_format, ...) {
     va_end(arguments);
     char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+int fd_reopen_regular(int path_fd) {
+    auto_fd int owned = path_fd;
+    struct stat status;
+    if (owned < 0 || fstat(owned, &status) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    char link[32];
+    g_snprintf(link, sizeof link, "/proc/self/fd/%d", owned);
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_regular_file_in(int root_fd, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return fd_reopen_regular((int)syscall(SYS_openat2, root_fd, path, &how, sizeof how));
+}
+
+int open_regular_file(const char *path) {
+    return fd_reopen_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+bool file_is_unchanged(int fd, const struct stat *status) {
+    struct stat now;
+    return fstat(fd, &now) == 0 && now.st_size == status->st_size && now.st_mtim.tv_sec == status->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == status->st_mtim.tv_nsec;
 }

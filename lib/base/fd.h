@@ -2,7 +2,9 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
 void fd_close(int *fd);
@@ -21,3 +23,15 @@ GPtrArray *fd_list_folder(int parent_fd, const char *name);
 
 /* The contents of a small text file such as those in /proc and /sys, without outer blanks; or NULL. */
 char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Turns an O_PATH descriptor, which it closes, into a readable one if it is a regular file; else -1. */
+int fd_reopen_regular(int path_fd);
+
+/* Opens a regular file for reading, with `root_fd` as the root folder. Never blocks on a FIFO or opens a device. */
+int open_regular_file_in(int root_fd, const char *path);
+
+/* The same, for a path of our own. */
+int open_regular_file(const char *path);
+
+/* Whether an open file still has the size and modification time in `status`. */
+bool file_is_unchanged(int fd, const struct stat *status);

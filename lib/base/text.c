@@ -47,3 +47,7 @@ GStrv text_split_list(const char *text) {
             g_strv_builder_add(kept, *part);
     return g_strv_builder_end(kept);
 }
+
+GStrv text_split_lines(const char *text) {
+    return g_regex_split_simple("\r\n|\r|\n", g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, G_REGEX_RAW, 0);
+}

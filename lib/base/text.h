@@ -19,3 +19,6 @@ char *text_join_some(const GPtrArray *strings, unsigned most);
 
 /* Splits at commas, strips blanks and drops empty parts. */
 GStrv text_split_list(const char *text);
+
+/* The lines of a text file, whichever line ends it has, and without a byte order mark. */
+GStrv text_split_lines(const char *text);

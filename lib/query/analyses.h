@@ -3,7 +3,8 @@
 
 #include "query/answer.h"
 
-analysis query_runs, query_history, query_sizes, query_top, query_stat, query_sched, query_contention, query_events;
+analysis query_runs, query_history, query_sizes, query_top, query_annotate, query_stat, query_sched, query_contention,
+    query_events;
 
 /* Adds a row of `status`. The remedy is left out if the check is ok. */
 void status_add_check(struct answer *answer, const char *check, bool ok, const char *remedy, const char *format, ...)

@@ -7,13 +7,15 @@
 /* How text shows a value. JSON and CSV give it as it is. */
 enum column_kind {
     COLUMN_TEXT,
-    COLUMN_REMARK, /* text that most rows lack; left out if all do */
-    COLUMN_ID,
+    COLUMN_REMARK,   /* text that most rows lack; left out if all do */
+    COLUMN_SOURCE,   /* a file, shown with the row's `line` */
+    COLUMN_FUNCTION, /* marked if the row is `inlined` */
+    COLUMN_TIME,     /* an RFC 3339 string */
+    COLUMN_ID,       /* from here on, numbers */
     COLUMN_COUNT,
     COLUMN_DURATION,
     COLUMN_SHARE,
     COLUMN_REAL,
-    COLUMN_TIME, /* an RFC 3339 string */
 };
 
 struct column {

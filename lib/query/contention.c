@@ -41,8 +41,7 @@ static void describe_access(const struct access *access, json_object *row) {
     doc_set_string(row, "symbol", access->variable);
     doc_set(row, "field", NULL);
     doc_set_string(row, "function", access->site->function);
-    doc_set(row, "file", NULL);
-    doc_set(row, "line", NULL);
+    row_set_line(row, access->site);
     set_ids(row, "tids", access->tids);
     set_ids(row, "cpus", access->cpus);
     doc_set_int(row, "samples", access->samples);
@@ -75,9 +74,10 @@ static void describe(const struct evidence *evidence, const struct line *line, s
 int query_contention(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
     int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
+    g_autoptr(namer) namer = NULL;
+    r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
     if (r < 0)
         return r;
-    g_autoptr(namer) namer = namer_new(scope->store, answer);
     g_autoptr(evidence) evidence = evidence_gather(scope, namer);
     scope_finish(scope);
     for (unsigned i = 0; i < evidence->lines->len; i++) {

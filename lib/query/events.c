@@ -99,8 +99,7 @@ static void describe_sample(struct events *events, const struct cursor *cursor, 
     struct answer *answer = events->scope->answer;
     g_autoptr(GPtrArray) sites = g_ptr_array_new();
     bool truncated = record->sample.flags & SAMPLE_TRUNCATED;
-    row_add(answer->quality, "unresolved_frames",
-            profile_name_stack(cursor, events->namer, record->sample.stack, sites));
+    row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->namer, record, sites));
     row_add(answer->quality, "truncated_stacks", truncated);
     profile_note_event(answer, record->sample.event);
     const struct site *leaf = sites->pdata[0];
@@ -175,13 +174,14 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
     int r = request_choices(request, "type", type_names, ~0U, ~0U, &types, error);
     unsigned rings = (types & (of_samples | of_both) ? RING_BIT(RING_SAMPLES) : 0) |
                      (types & ~of_samples ? RING_BIT(RING_SCHED) : 0);
-    struct scope *scope = NULL;
+    g_autoptr(scope) scope = NULL;
+    struct namer *namer = NULL;
     r = r ?: scope_open(request, rings, answer, &scope, error);
+    r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
     if (r < 0)
         return r;
     struct events *events = g_new(struct events, 1);
-    *events = (struct events){{next_row, events_free}, scope,          namer_new(scope->store, answer), types,
-                              g_sequence_new(NULL),    scope->start_ns};
+    *events = (struct events){{next_row, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};
     answer->stream = &events->stream;
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
         for (enum ring_kind ring = 0; shard->selected && ring < RING_COUNT; ring++)
@@ -219,5 +219,6 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
                                        "duration_ns"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         ANSWER_COLUMNS(answer, {keys[i]});
+    events->scope = g_steal_pointer(&scope);
     return 0;
 }

@@ -166,7 +166,7 @@ static void add_access(struct namer *namer, struct line *line, const struct curs
     struct access *access =
         find_access(line, (struct access){offset, CLAMP(record->access.size, 1, LINE_SIZE - offset),
                                           record->access.flags & ACCESS_WRITE, record->access.flags & ACCESS_ATOMIC,
-                                          namer_site(namer, instruction)});
+                                          namer_site(namer, instruction, record->time_ns - cursor->piece->shift_ns)});
     if (access->samples++ == 0)
         access->variable = namer_variable(namer, region, address, &access->variable_offset);
     idset_add(access->cpus, cursor->cpu);

@@ -43,6 +43,7 @@ void group_describe(struct group group, unsigned by, json_object *row) {
     const struct task_info *task = group.identity->latest->info;
     if (by & BY_THREAD) {
         row_set_task(row, task);
+        doc_set_string(row, "process_comm", task->process_comm ?: task->comm);
         return;
     }
     row_set_id(row, "pid", task, task->pid);

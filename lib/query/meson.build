@@ -1,6 +1,7 @@
 sources = files(
-  'answer.c', 'census.c', 'contention.c', 'cursor.c', 'events.c', 'evidence.c', 'grouping.c', 'history.c', 'namer.c',
-  'profile.c', 'roster.c', 'runs.c', 'sched.c', 'scope.c', 'selection.c', 'stat.c', 'timeline.c', 'top.c')
+  'annotate.c', 'answer.c', 'census.c', 'contention.c', 'cursor.c', 'debug_dir.c', 'events.c', 'evidence.c',
+  'function_name.c', 'grouping.c', 'history.c', 'image.c', 'namer.c', 'profile.c', 'roster.c', 'runs.c', 'sched.c',
+  'scope.c', 'selection.c', 'source.c', 'stat.c', 'timeline.c', 'top.c')
 uses = [store_dep, symbols_dep]
 query_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
   link_with: static_library('query', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

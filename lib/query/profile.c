@@ -12,6 +12,7 @@ struct count {
     const struct actor *actor;
     const struct event_info *event;
     uint32_t stack;
+    int64_t time_ns; /* of its first sample, on the recording clock */
     int64_t samples, weight_ns, truncated;
 };
 
@@ -27,25 +28,37 @@ void profile_note_event(struct answer *answer, const struct event_info *event) {
 }
 
 /* `cache` has a place for each node, or is NULL. */
-static unsigned name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, const struct site **cache,
-                           GPtrArray *sites) {
+static unsigned name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, int64_t time_ns,
+                           const struct site **cache, GPtrArray *sites) {
     unsigned unnamed = 0;
     g_ptr_array_set_size(sites, 0);
     do {
         const struct stack_node *node = dictionary_node(&cursor->dictionary, stack);
         const struct site *site = node && cache ? cache[stack] : NULL;
-        site = site ?: namer_site(namer, node ? node->frame : (struct frame){0});
+        if (!site || time_ns < site->from_ns || time_ns >= site->until_ns)
+            site = namer_site(namer, node ? node->frame : (struct frame){0}, time_ns);
         if (node && cache)
             cache[stack] = site;
-        g_ptr_array_add(sites, (void *)site);
-        unnamed += !site->named;
+        for (; site; site = site->outer) {
+            g_ptr_array_add(sites, (void *)site);
+            unnamed += !site->named;
+        }
         stack = node ? node->parent : 0;
     } while (stack);
     return unnamed;
 }
 
-unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, GPtrArray *sites) {
-    return name_stack(cursor, namer, stack, NULL, sites);
+unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, const struct record *sample,
+                            GPtrArray *sites) {
+    return name_stack(cursor, namer, sample->sample.stack, sample->time_ns - cursor->piece->shift_ns, NULL, sites);
+}
+
+/* The names of JIT code depend on the time, so the samples of such stacks are not added up. */
+static bool has_jit_frames(const struct dictionary *dictionary, uint32_t stack) {
+    for (const struct stack_node *node; (node = dictionary_node(dictionary, stack)); stack = node->parent)
+        if (node->frame.module->kind == MODULE_JIT)
+            return true;
+    return false;
 }
 
 static void hand_over(const struct profile *profile, const struct cursor *cursor, const GArray *counts) {
@@ -58,7 +71,7 @@ static void hand_over(const struct profile *profile, const struct cursor *cursor
         const struct count *count = &g_array_index(counts, struct count, i);
         if (i == 0 || count->event != count[-1].event)
             profile_note_event(answer, count->event);
-        unresolved += count->samples * name_stack(cursor, profile->namer, count->stack, cache, sites);
+        unresolved += count->samples * name_stack(cursor, profile->namer, count->stack, count->time_ns, cache, sites);
         truncated += count->truncated;
         profile->visit(profile->context,
                        &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
@@ -86,10 +99,14 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
             continue;
         uint32_t *number =
             keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack, (uintptr_t)record->sample.event);
-        if (!*number)
-            *number =
-                g_array_append_vals(counts, &(struct count){actor, record->sample.event, record->sample.stack}, 1)->len;
-        struct count *count = &g_array_index(counts, struct count, *number - 1);
+        unsigned index = *number;
+        if (!index) {
+            struct count first = {actor, record->sample.event, record->sample.stack,
+                                  record->time_ns - cursor->piece->shift_ns};
+            index = g_array_append_val(counts, first)->len;
+            *number = has_jit_frames(&cursor->dictionary, first.stack) ? 0 : index;
+        }
+        struct count *count = &g_array_index(counts, struct count, index - 1);
         count->samples++;
         count->weight_ns += record->sample.weight_ns;
         count->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);
@@ -97,5 +114,7 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
 }
 
 void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context) {
+    doc_set_int(scope->answer->quality, "truncated_stacks", 0);
+    doc_set_int(scope->answer->quality, "unresolved_frames", 0);
     scope_each_shard(scope, read_shard, &(struct profile){namer, visit, context});
 }

@@ -8,7 +8,7 @@ struct stack_tally {
     const struct actor *actor;
     uint32_t cpu;
     int64_t samples, weight_ns;
-    const struct site *const *sites; /* innermost first; at least one */
+    const struct site *const *sites; /* innermost first, with inlined levels; at least one */
     unsigned depth;
 };
 
@@ -18,8 +18,9 @@ typedef void tally_visitor(void *context, const struct stack_tally *tally);
 /* Visits every stack, and sets what the answer's quality says about samples. */
 void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context);
 
-/* Sets `sites` to those of a stack in the cursor's segment. Returns how many have no name. */
-unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, GPtrArray *sites);
+/* Sets `sites` to those of a sample in the cursor's segment. Returns how many have no name. */
+unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, const struct record *sample,
+                            GPtrArray *sites);
 
 /* Adds an event to those that the answer's samples were taken on. */
 void profile_note_event(struct answer *answer, const struct event_info *event);

@@ -150,6 +150,13 @@ static GArray *list_epochs(struct scope *scope, unsigned rings) {
     return epochs;
 }
 
+static void name_host(struct scope *scope, const struct segment *segment) {
+    g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
+    g_autoptr(json_object) header = NULL;
+    if (block_read_document(scope->store->fd, name, &header, NULL) == 0)
+        doc_set_string(scope->answer->window, "host", doc_string(header, "host"));
+}
+
 static void add_piece(struct scope *scope, struct shard *shard, struct segment *segment, const struct epoch *epoch,
                       bool sets_window) {
     int64_t from_ns = 0, to_ns = 0;
@@ -161,6 +168,8 @@ static void add_piece(struct scope *scope, struct shard *shard, struct segment *
     g_array_append_val(shard->pieces[segment->ring], piece);
     if (!sets_window)
         return;
+    if (!doc_get(scope->answer->window, "host"))
+        name_host(scope, segment);
     /* A run's window is the whole run, so that what is missing of it shows as a gap. */
     scope->start_ns = MIN(scope->start_ns, (scope->run ? from_ns : MAX(from_ns, segment->start_ns)) + piece.shift_ns);
     bool has_end = scope->run && scope->run->end_ns;

@@ -1,62 +1,114 @@
-/* Where CPU time went. */
+/* Where CPU time went: by any keys, or among the callers or callees of one function. */
+#include "base/error.h"
 #include "query/analyses.h"
+#include "query/function_name.h"
 #include "query/grouping.h"
 #include "query/profile.h"
+
+#define BY_CODE (BY_FUNCTION | BY_LINE | BY_MODULE)
 
 struct top_row {
     struct group group;
     const struct site *site;
     int64_t samples, self_ns, total_ns;
     uint64_t last_stack; /* so that recursion counts once */
+    bool has_real_frame;
 };
 
 struct top {
     unsigned by;
-    struct keymap site_codes, codes, numbers;
+    bool own_code;
+    const char *focus; /* the function whose callers or callees are wanted; or NULL */
+    int direction;     /* from it to them in a stack: 1 for callers, -1 for callees */
+    struct keymap site_codes, places, codes, numbers;
     GArray *rows;
     uint64_t stacks;
-    int64_t samples, weight_ns;
+    int64_t samples, weight_ns, focus_self_ns, focus_total_ns;
 };
 
-/* A number for the part of a row's key that is about code. */
-static uint32_t code_of(struct top *top, const struct site *site) {
-    if (!(top->by & (BY_FUNCTION | BY_MODULE)))
-        return 0;
-    uint32_t *known = keymap_at(&top->site_codes, (uintptr_t)site, 0);
-    if (!*known) {
-        uint32_t *code =
-            keymap_at(&top->codes, (uintptr_t)site->module, top->by & BY_FUNCTION ? (uintptr_t)site->function : 0);
-        *known = *code = *code ?: (uint32_t)top->codes.count;
-    }
-    return *known;
+static uint32_t number_of(struct keymap *map, uint64_t a, uint64_t b) {
+    uint32_t *number = keymap_at(map, a, b);
+    return *number = *number ?: (uint32_t)map->count;
 }
 
-static void add_stack(void *context, const struct stack_tally *tally) {
-    struct top *top = context;
+/* A number for the part of a row's key that is about code. Code without a line goes by its function. */
+static uint32_t code_of(struct top *top, const struct site *site) {
+    if (!(top->by & BY_CODE))
+        return 0;
+    uint32_t *known = keymap_at(&top->site_codes, (uintptr_t)site, 0);
+    if (*known)
+        return *known;
+    bool by_line = top->by & BY_LINE && site->file,
+         by_function = top->by & BY_FUNCTION || (top->by & BY_LINE && !by_line);
+    uint64_t line = by_line ? number_of(&top->places, (uintptr_t)site->file, site->line) : 0;
+    uint64_t module =
+        by_function || top->by & BY_MODULE ? number_of(&top->places, (uintptr_t)site->module, UINT64_MAX) : 0;
+    return *known = number_of(&top->codes, line << 32 | module, by_function ? (uintptr_t)site->function : 0);
+}
+
+static void charge(struct top *top, const struct stack_tally *tally, const struct site *site, bool is_self) {
     struct group group = group_of(top->by, tally->actor, tally->cpu, true);
-    top->stacks++;
-    top->samples += tally->samples;
-    top->weight_ns += tally->weight_ns;
-    for (unsigned i = 0; i < tally->depth; i++) {
-        uint32_t *number = keymap_at(&top->numbers, group_key(group), code_of(top, tally->sites[i]));
-        if (!*number)
-            *number = g_array_append_vals(top->rows, &(struct top_row){group, tally->sites[i]}, 1)->len;
-        struct top_row *row = &g_array_index(top->rows, struct top_row, *number - 1);
-        if (i == 0) {
-            row->samples += tally->samples;
-            row->self_ns += tally->weight_ns;
+    uint32_t *number = keymap_at(&top->numbers, group_key(group), code_of(top, site));
+    if (!*number)
+        *number = g_array_append_vals(top->rows, &(struct top_row){group, site}, 1)->len;
+    struct top_row *row = &g_array_index(top->rows, struct top_row, *number - 1);
+    bool is_first = row->last_stack != top->stacks;
+    row->samples += (top->focus ? is_first : is_self) ? tally->samples : 0;
+    row->self_ns += is_self ? tally->weight_ns : 0;
+    row->total_ns += is_first ? tally->weight_ns : 0;
+    row->last_stack = top->stacks;
+    row->has_real_frame |= !site->outer;
+}
+
+/* Leaves out the library frames below the innermost of the user's own, if there is one. */
+static struct stack_tally own_part(struct stack_tally tally) {
+    for (unsigned i = 0; i < tally.depth; i++) {
+        if (!tally.sites[i]->is_library && !g_str_has_suffix(tally.sites[i]->function, "@plt")) {
+            tally.sites += i;
+            tally.depth -= i;
+            break;
         }
-        row->total_ns += row->last_stack == top->stacks ? 0 : tally->weight_ns;
-        row->last_stack = top->stacks;
     }
+    return tally;
+}
+
+static void add_neighbours(struct top *top, const struct stack_tally *tally) {
+    bool present = false;
+    for (int i = 0; i < (int)tally->depth; i++) {
+        if (!function_name_matches(tally->sites[i]->function, top->focus))
+            continue;
+        int neighbour = i + top->direction;
+        if (neighbour >= 0 && neighbour < (int)tally->depth)
+            charge(top, tally, tally->sites[neighbour], MIN(i, neighbour) == 0);
+        top->focus_self_ns += i == 0 ? tally->weight_ns : 0;
+        present = true;
+    }
+    top->focus_total_ns += present ? tally->weight_ns : 0;
+}
+
+static void add_stack(void *context, const struct stack_tally *whole) {
+    struct top *top = context;
+    struct stack_tally tally = top->own_code ? own_part(*whole) : *whole;
+    top->stacks++;
+    top->samples += tally.samples;
+    top->weight_ns += tally.weight_ns;
+    if (top->focus)
+        add_neighbours(top, &tally);
+    for (unsigned i = 0; !top->focus && i < (top->by & BY_CODE ? tally.depth : 1); i++)
+        charge(top, &tally, tally.sites[i], i == 0);
 }
 
 static void describe(const struct top *top, const struct top_row *totals, json_object *row) {
+    const struct site *site = totals->site;
     group_describe(totals->group, top->by, row);
-    if (top->by & BY_FUNCTION)
-        doc_set_string(row, "function", totals->site->function);
-    if (top->by & (BY_FUNCTION | BY_MODULE))
-        doc_set_string(row, "module", totals->site->module);
+    if (top->by & BY_LINE)
+        row_set_line(row, site);
+    if (top->by & (BY_FUNCTION | BY_LINE)) {
+        doc_set_string(row, "function", site->function);
+        doc_set_bool(row, "inlined", !totals->has_real_frame);
+    }
+    if (top->by & BY_CODE)
+        doc_set_string(row, "module", site->module);
     doc_set_int(row, "samples", totals->samples);
     doc_set_int(row, "self_ns", totals->self_ns);
     doc_set_int(row, "total_ns", totals->total_ns);
@@ -64,37 +116,77 @@ static void describe(const struct top *top, const struct top_row *totals, json_o
     row_set_share(row, "total_share", (double)totals->total_ns, (double)top->weight_ns);
 }
 
-static void add_columns(unsigned by, struct answer *answer) {
-    bool of_code = by & (BY_FUNCTION | BY_MODULE);
-    ANSWER_COLUMNS(answer, {"share", "SELF", COLUMN_SHARE}, {"total_share", of_code ? "TOTAL" : NULL, COLUMN_SHARE},
-                   {"self_ns", "TIME", COLUMN_DURATION}, {"total_ns", NULL, COLUMN_DURATION},
-                   {"samples", "SAMPLES", COLUMN_COUNT});
-    grouping_add_columns(by, answer);
-    if (of_code)
-        ANSWER_COLUMNS(answer, {"module", "MODULE", COLUMN_TEXT});
-    if (by & BY_FUNCTION)
-        ANSWER_COLUMNS(answer, {"function", "FUNCTION", COLUMN_TEXT});
+static void add_columns(const struct top *top, struct answer *answer) {
+    ANSWER_COLUMNS(answer, {"share", "SELF", COLUMN_SHARE},
+                   {"total_share", top->by & BY_CODE ? "TOTAL" : NULL, COLUMN_SHARE},
+                   {"self_ns", top->focus ? NULL : "TIME", COLUMN_DURATION},
+                   {"total_ns", top->focus ? "TIME" : NULL, COLUMN_DURATION}, {"samples", "SAMPLES", COLUMN_COUNT});
+    grouping_add_columns(top->by, answer);
+    if (top->by & BY_LINE)
+        ANSWER_COLUMNS(answer, {"file", "LINE", COLUMN_SOURCE}, {"line"});
+    if (top->by & BY_CODE)
+        ANSWER_COLUMNS(answer, {"module", top->by & (BY_FUNCTION | BY_MODULE) ? "MODULE" : NULL});
+    if (top->by & (BY_FUNCTION | BY_LINE))
+        ANSWER_COLUMNS(answer, {"function", "FUNCTION", COLUMN_FUNCTION}, {"inlined"});
+}
+
+static int parse(json_object *request, struct top *top, enum naming *ret_naming, GError **error) {
+    const char *callers = doc_string(request, "callers"), *callees = doc_string(request, "callees");
+    if (callers && callees)
+        return error_set(error, ERROR_USAGE, "--callers and --callees exclude each other");
+    top->focus = callers ?: callees;
+    top->direction = callers ? 1 : -1;
+    top->own_code = doc_bool(request, "own-code");
+    int r = grouping_parse(request, BY_CODE | BY_TASK | BY_CPU, BY_FUNCTION, &top->by, error);
+    top->by |= top->focus && !(top->by & BY_CODE) ? BY_FUNCTION : 0;
+    *ret_naming = top->by & BY_LINE                                      ? NAME_LINES
+                  : top->by & BY_FUNCTION || top->focus || top->own_code ? NAME_OWN_INLINES
+                                                                         : NAME_SYMBOLS;
+    if (doc_bool(request, "no-inline") && top->by & BY_LINE)
+        return error_set(error, ERROR_USAGE, "--no-inline is about functions; for lines, use --own-code");
+    *ret_naming = doc_bool(request, "no-inline") ? NAME_SYMBOLS : *ret_naming;
+    return r;
+}
+
+static void top_clear(struct top *top) {
+    keymap_clear(&top->site_codes);
+    keymap_clear(&top->places);
+    keymap_clear(&top->codes);
+    keymap_clear(&top->numbers);
+    g_array_unref(top->rows);
+}
+
+static void describe_focus(const struct top *top, struct answer *answer) {
+    json_object *focus = doc_add_map(answer->doc, top->direction > 0 ? "callers_of" : "callees_of");
+    doc_set_string(focus, "function", top->focus);
+    doc_set_int(focus, "self_ns", top->focus_self_ns);
+    doc_set_int(focus, "total_ns", top->focus_total_ns);
 }
 
 int query_top(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct top_row));
-    struct top top = {.rows = rows};
+    __attribute__((cleanup(top_clear))) struct top top = {.rows = g_array_new(FALSE, FALSE, sizeof(struct top_row))};
     g_autoptr(scope) scope = NULL;
-    int r = grouping_parse(request, BY_FUNCTION | BY_MODULE | BY_TASK | BY_CPU, BY_FUNCTION, &top.by, error)
-                ?: scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
+    g_autoptr(namer) namer = NULL;
+    enum naming naming = NAME_SYMBOLS;
+    int r = parse(request, &top, &naming, error) ?: scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
+    r = r ?: namer_new(request, naming, scope->store, answer, &namer, error);
+    if (r == 0 && top.focus)
+        r = function_name_resolve(scope, namer, top.focus, &top.focus, error);
     if (r < 0)
         return r;
-    g_autoptr(namer) namer = namer_new(scope->store, answer);
     profile_read(scope, namer, add_stack, &top);
     scope_finish(scope);
-    keymap_clear(&top.site_codes);
-    keymap_clear(&top.codes);
-    keymap_clear(&top.numbers);
 
     doc_set_int(answer->quality, "samples", top.samples);
-    add_columns(top.by, answer);
-    for (unsigned i = 0; i < rows->len; i++)
-        describe(&top, &g_array_index(rows, struct top_row, i), doc_append_map(answer->rows));
-    ROWS_SORT(answer->rows, "-samples", "-total_ns", "function", "module", "pid", "tid", "cpu");
+    if (top.focus)
+        describe_focus(&top, answer);
+    add_columns(&top, answer);
+    for (unsigned i = 0; i < top.rows->len; i++) {
+        const struct top_row *row = &g_array_index(top.rows, struct top_row, i);
+        if (top.by & BY_LINE && row->samples)
+            namer_explain_line(namer, row->site);
+        describe(&top, row, doc_append_map(answer->rows));
+    }
+    ROWS_SORT(answer->rows, "-samples", "-total_ns", "file", "line", "function", "module", "pid", "tid", "cpu");
     return 0;
 }

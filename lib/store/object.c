@@ -26,7 +26,7 @@ struct object_writer {
 };
 
 const char *object_part_name(enum object_part part) {
-    static const char *const names[OBJECT_PART_COUNT] = {"symbols"};
+    static const char *const names[OBJECT_PART_COUNT] = {"symbols", "jit", "debug", "altdebug", "code"};
     return names[part];
 }
 
@@ -132,4 +132,11 @@ void object_writer_free(struct object_writer *writer) {
     g_free(writer->name);
     g_free(writer->scratch_name);
     g_free(writer);
+}
+
+int object_write(const struct store *store, struct retention *retention, const char *key, enum object_part part,
+                 const struct bytes *contents) {
+    g_autoptr(object_writer) writer = NULL;
+    int r = object_writer_new(store, retention, key, part, &writer);
+    return r < 0 ? r : object_writer_append(writer, contents->data, contents->size) ?: object_writer_commit(writer);
 }

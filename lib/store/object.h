@@ -12,6 +12,11 @@ enum {
 
 enum object_part {
     OBJECT_SYMBOLS,
+    OBJECT_JIT,
+    /* From here on, details: they give way to names when the budget is short. */
+    OBJECT_DEBUG,
+    OBJECT_ALT_DEBUG,
+    OBJECT_CODE,
     OBJECT_PART_COUNT,
 };
 
@@ -42,3 +47,7 @@ int object_writer_commit(struct object_writer *writer);
 /* Removes what was not committed. */
 void object_writer_free(struct object_writer *writer);
 DEFINE_AUTOPTR(object_writer, object_writer_free);
+
+/* Writes a whole part from memory. */
+int object_write(const struct store *store, struct retention *retention, const char *key, enum object_part part,
+                 const struct bytes *contents);

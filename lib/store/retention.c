@@ -18,6 +18,7 @@
 static const unsigned ring_shares[RING_COUNT] = {[RING_SAMPLES] = 45, [RING_SCHED] = 40, [RING_SUMMARY] = 15};
 enum {
     OBJECTS_CAP = 50,
+    DETAILS_CAP = 35, /* what objects may take with details among them; the rest is left for names */
     RUNS_CAP = 5,
     GENERATIONS_PER_SHARE = 16
 };
@@ -378,14 +379,34 @@ bool retention_begin_object(struct retention *retention, const char *key) {
     return object != NULL;
 }
 
+/* Drops the details that were needed longest ago, if that was before the generation `before`. */
+static bool evict_details(struct retention *retention, uint64_t before) {
+    const char *key = NULL, *oldest_key = NULL;
+    struct object *oldest = NULL;
+    GHashTableIter objects;
+    g_hash_table_iter_init(&objects, retention->objects);
+    for (struct object *object = NULL; g_hash_table_iter_next(&objects, (void **)&key, (void **)&object);) {
+        if (object->bytes[OBJECT_DEBUG] + object->bytes[OBJECT_CODE] && object->last_generation < before) {
+            before = object->last_generation;
+            oldest = object;
+            oldest_key = key;
+        }
+    }
+    for (enum object_part part = OBJECT_DEBUG; oldest && part < OBJECT_PART_COUNT; part++)
+        remove_part(retention, oldest_key, oldest, part);
+    return oldest;
+}
+
 int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size) {
     HOLD_LOCK(retention);
-    (void)part;
-    uint64_t bytes = footprint(new_size) - footprint(old_size), cap = percent_of_budget(retention, OBJECTS_CAP);
+    bool is_detail = part >= OBJECT_DEBUG;
+    uint64_t bytes = footprint(new_size) - footprint(old_size);
+    uint64_t cap = percent_of_budget(retention, is_detail ? DETAILS_CAP : OBJECTS_CAP);
     if (footprint(new_size) > cap)
         return -ENOSPC;
     while (retention->object_bytes + bytes > cap)
-        if (!evict_generation(retention, RING_SAMPLES))
+        if (!evict_details(retention, is_detail ? retention->current[RING_SAMPLES] : UINT64_MAX) &&
+            (is_detail || !evict_generation(retention, RING_SAMPLES)))
             return -ENOSPC;
     int r = make_room(retention, bytes);
     if (r == 0)

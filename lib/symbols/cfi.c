@@ -36,9 +36,12 @@ struct row {
     bool signal, outermost;
 };
 
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
 struct cfi {
     Dwarf_CFI *dwarf;
     uint64_t entry, section_size;
+    GElf_Shdr stubs[G_N_ELEMENTS(stub_sections)];
     struct keymap row_numbers; /* by address; from 1 */
     GArray *rows, *rules, *operations;
 };
@@ -64,6 +67,8 @@ struct cfi *cfi_new(const struct elf_file *file) {
     cfi->operations = g_array_new(FALSE, FALSE, sizeof(Dwarf_Op));
     if (file->header.e_machine == REGISTERS_MACHINE && size_is_acceptable(file, &cfi->section_size))
         cfi->dwarf = dwarf_getcfi_elf(file->elf);
+    for (size_t i = 0; file->header.e_machine == REGISTERS_MACHINE && i < G_N_ELEMENTS(stub_sections); i++)
+        elf_file_section(file, stub_sections[i], &cfi->stubs[i]);
     return cfi;
 }
 
@@ -142,6 +147,24 @@ static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame) {
     return row;
 }
 
+static bool is_in_stub(const struct cfi *cfi, uint64_t address) {
+    for (size_t i = 0; i < G_N_ELEMENTS(cfi->stubs); i++)
+        if (address - cfi->stubs[i].sh_addr < cfi->stubs[i].sh_size)
+            return true;
+    return false;
+}
+
+/* lld and mold give their PLT no rows. A stub only jumps, so things stand as they do right after a call. */
+static struct row stub_row(struct cfi *cfi) {
+    struct row row = {
+        .first_rule = cfi->rules->len, .rule_count = REGISTERS_CALL_PUSHES ? 2 : 1, .return_register = REGISTER_RETURN};
+    const struct rule rules[] = {
+        {.kind = RULE_REGISTER_PLUS_OFFSET, .source = REGISTER_SP, .offset = REGISTERS_CALL_PUSHES},
+        {.kind = RULE_SAVED_AT_OFFSET, .target = REGISTER_RETURN, .offset = -REGISTERS_CALL_PUSHES}};
+    g_array_append_vals(cfi->rules, rules, row.rule_count);
+    return row;
+}
+
 static const struct row *row_at(struct cfi *cfi, uint64_t address) {
     uint32_t *number = keymap_at(&cfi->row_numbers, address, 0);
     if (G_UNLIKELY(!*number)) {
@@ -149,6 +172,8 @@ static const struct row *row_at(struct cfi *cfi, uint64_t address) {
         struct row row = {.outermost = cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE};
         if (cfi->dwarf && dwarf_cfi_addrframe(cfi->dwarf, address, &frame) == 0)
             row = compile_row(cfi, frame);
+        else if (is_in_stub(cfi, address))
+            row = stub_row(cfi);
         *number = g_array_append_val(cfi->rows, row)->len;
     }
     return &g_array_index(cfi->rows, struct row, *number - 1);

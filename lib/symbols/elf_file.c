@@ -81,10 +81,21 @@ int elf_file_open(int fd, struct elf_file **ret_file) {
     return 0;
 }
 
+struct elf_file *elf_file_adopt(int fd) {
+    struct elf_file *file = NULL;
+    if (fd >= 0 && elf_file_open(fd, &file) == 0)
+        file->owns_fd = true;
+    else
+        fd_close(&fd);
+    return file;
+}
+
 void elf_file_free(struct elf_file *file) {
     if (!file)
         return;
     elf_end(file->elf);
+    if (file->owns_fd)
+        fd_close(&file->fd);
     g_array_unref(file->segments);
     g_free(file->build_id);
     g_free(file);

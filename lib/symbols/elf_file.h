@@ -14,7 +14,8 @@ struct elf_segment {
 };
 
 struct elf_file {
-    int fd; /* borrowed */
+    int fd;
+    bool owns_fd;
     Elf *elf;
     GElf_Ehdr header;
     GArray *segments; /* struct elf_segment */
@@ -23,6 +24,9 @@ struct elf_file {
 
 /* Reads the headers. `fd` must outlive the result. -ENOEXEC if it is not ELF, or claims more than any program has. */
 int elf_file_open(int fd, struct elf_file **ret_file);
+
+/* The same, but takes over `fd`, which may be -1, and yields NULL on failure. */
+struct elf_file *elf_file_adopt(int fd);
 
 void elf_file_free(struct elf_file *file);
 DEFINE_AUTOPTR(elf_file, elf_file_free);

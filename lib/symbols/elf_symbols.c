@@ -1,9 +1,16 @@
 #include "symbols/elf_symbols.h"
 
+#include <lzma.h>
+#include <sys/mman.h>
+
+#include "base/fd.h"
+#include "base/keymap.h"
 #include "base/units.h"
 
 #define TABLE_SIZE_MAX (128 * MIB)
 #define NAMES_SIZE_MAX (256 * MIB)
+#define STUBS_SIZE_MAX (16 * MIB)
+#define EMBEDDED_SIZE_MAX (128 * MIB)
 
 /* A symbol table with its names. */
 struct table {
@@ -47,7 +54,7 @@ static void add_symbol(const struct elf_file *file, const GElf_Sym *symbol, cons
     symtab_builder_add(builder, found, rank_of(symbol), section.sh_addr + section.sh_size);
 }
 
-bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder) {
+static bool add_tables(const struct elf_file *file, struct symtab_builder *builder) {
     bool has_symtab = false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
@@ -61,4 +68,84 @@ bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder
             add_symbol(file, &symbol, name_of(&table, &symbol), header.sh_type == SHT_SYMTAB, builder);
     }
     return has_symtab;
+}
+
+/* Notes the imported function that each slot of the global offset table is filled with. */
+static void find_imports(const struct elf_file *file, struct keymap *slots, GPtrArray *names) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        struct table table;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+            !open_table(file, elf_getscn(file->elf, header.sh_link), &table))
+            continue;
+        Elf_Data *relocations = elf_section_data(section, TABLE_SIZE_MAX);
+        GElf_Rela relocation;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+            uint64_t type = GELF_R_TYPE(relocation.r_info);
+            if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
+                !gelf_getsym(table.symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+                continue;
+            g_ptr_array_add(names, (char *)name_of(&table, &symbol));
+            *keymap_at(slots, relocation.r_offset, 0) = names->len;
+        }
+    }
+}
+
+/* Linkers lay out their stubs differently, but each has one jump through its function's slot. */
+static void add_stubs(const struct elf_file *file, struct symtab_builder *builder) {
+    static const uint8_t jump[] = {0xff, 0x25};
+    struct keymap slots = {0};
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    find_imports(file, &slots, names);
+    for (const char *const *name = (const char *const[]){".plt", ".plt.sec", ".plt.got", NULL}; *name; name++) {
+        GElf_Shdr header = {0};
+        const Elf_Data *stubs = elf_section_data(elf_file_section(file, *name, &header), STUBS_SIZE_MAX);
+        size_t size = header.sh_entsize == 8 ? 8 : 16;
+        for (size_t at = 0; stubs && at + size <= stubs->d_size; at += size) {
+            const uint8_t *stub = (const uint8_t *)stubs->d_buf + at;
+            int32_t distance = 0;
+            const uint8_t *found = memmem(stub, size - sizeof distance, jump, sizeof jump);
+            if (!found)
+                continue;
+            memcpy(&distance, found + sizeof jump, sizeof distance);
+            uint64_t next = header.sh_addr + at + (size_t)(found - stub) + sizeof jump + sizeof distance;
+            uint32_t number = keymap_get(&slots, next + (uint64_t)(int64_t)distance, 0);
+            g_autofree char *label = number ? g_strconcat(names->pdata[number - 1], "@plt", NULL) : NULL;
+            if (label)
+                symtab_builder_add(builder, (struct symbol){header.sh_addr + at, size, label, SYMBOL_FUNCTION}, 0, 0);
+        }
+    }
+    keymap_clear(&slots);
+}
+
+/* .gnu_debugdata is an xz file of an ELF file that has the symbols which .dynsym lacks. */
+static struct elf_file *open_embedded(const struct elf_file *file) {
+    GElf_Shdr header;
+    const Elf_Data *packed = elf_section_data(elf_file_section(file, ".gnu_debugdata", &header), EMBEDDED_SIZE_MAX);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, EMBEDDED_SIZE_MAX, 0) != LZMA_OK)
+        return NULL;
+    auto_fd int fd = memfd_create("debugdata", MFD_CLOEXEC);
+    stream.next_in = packed->d_buf;
+    stream.avail_in = packed->d_size;
+    lzma_ret result = LZMA_OK;
+    for (uint8_t buffer[1 << 16]; result == LZMA_OK && stream.total_out < EMBEDDED_SIZE_MAX;) {
+        stream.next_out = buffer;
+        stream.avail_out = sizeof buffer;
+        result = lzma_code(&stream, LZMA_FINISH);
+        if (fd_write_all(fd, buffer, sizeof buffer - stream.avail_out) < 0)
+            result = LZMA_MEM_ERROR;
+    }
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END ? elf_file_adopt(g_steal_fd(&fd)) : NULL;
+}
+
+bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder) {
+    if (file->header.e_machine == EM_X86_64)
+        add_stubs(file, builder);
+    if (add_tables(file, builder))
+        return true;
+    g_autoptr(elf_file) embedded = open_embedded(file);
+    return embedded && add_tables(embedded, builder);
 }

@@ -4,5 +4,6 @@
 #include "symbols/elf_file.h"
 #include "symbols/symtab.h"
 
-/* Adds the functions and variables of .symtab and .dynsym. True if there was a .symtab. */
+/* Adds the functions and variables of .symtab, .dynsym and .gnu_debugdata, and the PLT stubs. True if there was a
+ * full table. */
 bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder);

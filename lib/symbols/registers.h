@@ -11,6 +11,8 @@ enum {
     REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_PC = 16,
+    REGISTER_RETURN = 16,
+    REGISTERS_CALL_PUSHES = 8,
     REGISTER_COUNT = 17
 };
 #define REGISTERS_MACHINE EM_X86_64
@@ -20,6 +22,8 @@ enum {
 #elif defined(__aarch64__)
 enum {
     REGISTER_FP = 29,
+    REGISTER_RETURN = 30,
+    REGISTERS_CALL_PUSHES = 0,
     REGISTER_SP = 31,
     REGISTER_PC = 32,
     REGISTER_COUNT = 33

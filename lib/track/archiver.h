@@ -1,9 +1,16 @@
-/* Copies what queries need of sampled binaries into the store, on a thread of its own, so that a large or slow file
+/* Copies what queries need of sampled binaries into the store, on threads of its own, so that a large or slow file
  * never holds up the draining of the rings. All calls come from one other thread. */
 #pragma once
 
 #include "store/retention.h"
 #include "track/binary.h"
+
+/* Details are a binary's debug information and its code. */
+enum archive_need {
+    NEED_SYMBOLS,
+    NEED_DETAILS,
+    NEED_DETAILS_FOR_RUN, /* they go first, and the end of a run waits for them */
+};
 
 struct archiver;
 
@@ -13,12 +20,15 @@ struct archiver *archiver_new(const struct store *store, struct retention *reten
 /* Finishes what has been asked for. */
 void archiver_free(struct archiver *archiver);
 
-/* Each archives an object, unless the store has it. */
-void archiver_add_binary(struct archiver *archiver, const struct binary *binary);
+/* Each archives what the store does not have of an object. */
+void archiver_add_binary(struct archiver *archiver, const struct binary *binary, enum archive_need need);
 void archiver_add_kernel(struct archiver *archiver, const char *key);
 
-/* While it is holding, large jobs wait, so as not to disturb a run. */
+/* The watcher of JIT code, which lives as long as the archiver. */
+struct jit_watcher *archiver_jits(const struct archiver *archiver);
+
+/* While it is holding, details and large symbol tables wait, so as not to disturb a run. */
 void archiver_hold(struct archiver *archiver, bool hold);
 
-/* Whether everything that is not being held is in the store, or has failed. */
-bool archiver_is_idle(struct archiver *archiver);
+/* Whether all symbols, and the details that are needed at least so much, are in the store, held, or have failed. */
+bool archiver_is_idle(struct archiver *archiver, enum archive_need least);

@@ -4,18 +4,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
-#include <linux/openat2.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "store/entry.h"
+#include "track/procfs.h"
 
 #define IDLE_NS (3 * NS_PER_S)
 #define CACHE_MEMORY_MAX (24 * MIB)
@@ -39,28 +38,6 @@ struct binary_table {
 
 static int64_t timespec_ns(struct timespec time) {
     return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
-/* Turns an O_PATH descriptor, which it closes, into a readable one if it is a regular file. */
-static int reopen_regular(int path_fd) {
-    auto_fd int owned = path_fd;
-    struct stat status;
-    if (owned < 0 || fstat(owned, &status) < 0 || !S_ISREG(status.st_mode))
-        return -1;
-    char link[32];
-    g_snprintf(link, sizeof link, "/proc/self/fd/%d", owned);
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
-int open_regular_file_in(int root_fd, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return reopen_regular((int)syscall(SYS_openat2, root_fd, path, &how, sizeof how));
-}
-
-static int open_root(uint32_t tid) {
-    char path[32];
-    g_snprintf(path, sizeof path, "/proc/%u/root", tid);
-    return open(tid ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 /* How sure we are of the way by which a file was reached. */
@@ -90,26 +67,20 @@ static bool is_mapped_file(int fd, const struct mapped_file *file, enum route ro
 static bool reach_file(struct binary *binary, const struct mapped_file *file) {
     char link[96];
     g_snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid, file->start, file->end);
-    binary->fd = reopen_regular(open(link, O_PATH | O_CLOEXEC));
-    binary->root_fd = open_root(file->tid);
+    binary->fd = fd_reopen_regular(open(link, O_PATH | O_CLOEXEC));
+    binary->root_fd = procfs_open_root(file->tid);
     if (is_mapped_file(binary->fd, file, ROUTE_STILL_MAPPED, &binary->status))
         return true;
     const uint32_t guides[] = {file->tid, file->parent_pid, 0};
     for (size_t i = 0; i < G_N_ELEMENTS(guides); i++) {
         fd_close(&binary->fd);
         fd_close(&binary->root_fd);
-        binary->root_fd = open_root(guides[i]);
+        binary->root_fd = procfs_open_root(guides[i]);
         binary->fd = open_regular_file_in(binary->root_fd, file->path);
         if (is_mapped_file(binary->fd, file, i == 0 ? ROUTE_OWN_NAMESPACE : ROUTE_ELSEWHERE, &binary->status))
             return true;
     }
     return false;
-}
-
-bool file_is_unchanged(int fd, const struct stat *status) {
-    struct stat now;
-    return fstat(fd, &now) == 0 && now.st_size == status->st_size &&
-           timespec_ns(now.st_mtim) == timespec_ns(status->st_mtim);
 }
 
 static void copy_if_new(struct binary_table *table, struct binary *binary) {
@@ -118,7 +89,9 @@ static void copy_if_new(struct binary_table *table, struct binary *binary) {
         clock_read_ns(CLOCK_REALTIME) - timespec_ns(binary->status.st_ctim) > COPY_AGE_MAX_NS)
         return;
     binary->copy_fd = memfd_create("binary", MFD_CLOEXEC);
-    if (sendfile(binary->copy_fd, binary->fd, &(off_t){0}, size) == (ssize_t)size &&
+    /* Debug files are trusted by their owner being the binary's, so the copy has that owner too. */
+    if (fchown(binary->copy_fd, binary->status.st_uid, (gid_t)-1) == 0 &&
+        sendfile(binary->copy_fd, binary->fd, &(off_t){0}, size) == (ssize_t)size &&
         file_is_unchanged(binary->fd, &binary->status))
         table->copied_bytes += size;
     else
@@ -200,6 +173,7 @@ struct binary *binary_table_vdso(struct binary_table *table) {
     binary->fd = memfd_create("vdso", MFD_CLOEXEC);
     fd_write_all(binary->fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
     fstat(binary->fd, &binary->status);
+    binary->root_fd = procfs_open_root(0);
     add_binary(table, binary);
     return table->vdso = binary;
 }

@@ -29,6 +29,8 @@ struct binary {
     struct stat status; /* when it was opened */
     struct module module;
 
+    uint32_t archived_for_run; /* the last run for which its details were asked for */
+
     /* From binary_identify. */
     bool identified;
     struct elf_file *elf; /* NULL if it is not usable as ELF */
@@ -64,14 +66,8 @@ void binary_identify(struct binary *binary);
 /* The descriptor to read the contents from; -1 if the file has been overwritten since it was mapped. */
 int binary_contents(const struct binary *binary);
 
-/* Whether an open file still has the size and modification time in `status`. */
-bool file_is_unchanged(int fd, const struct stat *status);
-
 /* Of an identified binary: its frame information, or NULL. */
 struct cfi *binary_cfi(struct binary *binary);
 
 /* Of an identified binary: what the code around an address accesses, or NULL. */
 const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address);
-
-/* Opens a regular file for reading, with `root_fd` as the root folder. Never blocks on a FIFO or opens a device. */
-int open_regular_file_in(int root_fd, const char *path);

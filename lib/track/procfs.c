@@ -1,6 +1,7 @@
 #include "track/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "store/entry.h"
 
 /* Positions in /proc/TID/stat, counted from the field after the name. */
 enum {
@@ -111,4 +113,27 @@ bool procfs_is_ours(void) {
     g_autofree char *self = g_file_read_link("/proc/self", NULL);
     uint64_t pid = 0;
     return self && parse_number(self, 1, UINT32_MAX, &pid, NULL) == 0 && pid == (uint64_t)getpid();
+}
+
+int procfs_open_root(uint32_t tid) {
+    char path[32];
+    g_snprintf(path, sizeof path, "/proc/%u/root", tid);
+    return open(tid ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int procfs_read_view(uint32_t pid, int64_t start_ns, struct process_view *ret_view) {
+    struct task_info info;
+    if (procfs_read_task(pid, &info) < 0)
+        return -ESRCH;
+    entry_clear(ENTRY_TASK, &info.entry);
+    g_autofree char *status = file_read_text("/proc/%u/status", pid);
+    char *uids = status ? strstr(status, "\nUid:") : NULL, *pids = status ? strstr(status, "\nNSpid:") : NULL;
+    if (!uids || ABS(info.start_ns - start_ns) > START_TOLERANCE_NS)
+        return -ESRCH;
+    uids += strlen("\nUid:");
+    take_number(&uids, 10); /* the real one; files get the effective one */
+    *ret_view = (struct process_view){pid, (uid_t)take_number(&uids, 10)};
+    for (pids = pids ? pids + strlen("\nNSpid:") : NULL; pids && *pids == '\t';)
+        ret_view->own_pid = (uint32_t)g_ascii_strtoull(pids, &pids, 10);
+    return 0;
 }

@@ -4,6 +4,9 @@
 #include "store/record.h"
 #include "track/space.h"
 
+/* How far the start time in /proc may be from that of the fork record. */
+#define START_TOLERANCE_NS (50 * NS_PER_MS)
+
 /* Fills ids, name, start time and cgroups. The caller owns the strings. -ESRCH if it is gone or a zombie. */
 int procfs_read_task(uint32_t tid, struct task_info *ret_info);
 
@@ -18,3 +21,15 @@ GArray *procfs_list_threads(void);
 
 /* Whether /proc shows the PID namespace that this process is in. */
 bool procfs_is_ours(void);
+
+/* The root folder of a task, or ours for 0, as an O_PATH descriptor; or -1. */
+int procfs_open_root(uint32_t tid);
+
+/* How a process sees itself. */
+struct process_view {
+    uint32_t own_pid; /* in its innermost PID namespace */
+    uid_t uid;
+};
+
+/* -ESRCH unless the process that has the id is the one that started at `start_ns`. */
+int procfs_read_view(uint32_t pid, int64_t start_ns, struct process_view *ret_view);

@@ -1,6 +1,7 @@
 #include "track/sample.h"
 
 #include "symbols/unwind.h"
+#include "track/jit.h"
 
 enum {
     FRAMES_MAX = 1024
@@ -13,7 +14,8 @@ struct stack_builder {
     const struct sample_context *context;
     struct task *task;
     struct frame frames[FRAMES_MAX];
-    uint32_t count;
+    uint32_t count, user_count;
+    uint64_t stack_pointer;
     struct mapping *last_mapping;
 };
 
@@ -44,6 +46,14 @@ static struct binary *locate(struct stack_builder *builder, struct mapping *mapp
     return found ? binary : NULL;
 }
 
+static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address) {
+    struct process *process = builder->task->process;
+    if (!process->jit)
+        process->jit = jit_new(archiver_jits(builder->context->archiver), &builder->task->info, process->space);
+    bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start;
+    return jit_frame(process->jit, mapping, address, builder->user_count == 0, !holds_stack);
+}
+
 static bool add_user_frame(void *context, uint64_t address, struct code_place *ret_place) {
     struct stack_builder *builder = context;
     struct mapping *mapping = builder->last_mapping;
@@ -51,7 +61,16 @@ static bool add_user_frame(void *context, uint64_t address, struct code_place *r
         mapping = builder->last_mapping = space_find(builder->task->process->space, address);
     if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
         return false;
-    struct binary *binary = locate(builder, mapping, address, &builder->frames[builder->count++], &ret_place->address);
+    struct frame *frame = &builder->frames[builder->count++];
+    struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
+    uint32_t run = builder->task->info.runs[0];
+    if (!binary && mapping_is_jit(mapping))
+        *frame = locate_in_jit(builder, mapping, address);
+    else if (binary && run && G_UNLIKELY(binary->archived_for_run < run)) {
+        binary->archived_for_run = run;
+        archiver_add_binary(builder->context->archiver, binary, NEED_DETAILS_FOR_RUN);
+    }
+    builder->user_count++;
     ret_place->cfi = binary ? binary_cfi(binary) : NULL;
     return true;
 }
@@ -110,7 +129,8 @@ void sample_store(const struct sample_context *context, const struct sample_role
     struct stack_builder builder; /* not zeroed: the frames take 16 KiB */
     builder.context = context;
     builder.task = task;
-    builder.count = 0;
+    builder.count = builder.user_count = 0;
+    builder.stack_pointer = state.stack_address;
     builder.last_mapping = NULL;
     if (in_kernel)
         add_kernel_frames(&builder, sample);

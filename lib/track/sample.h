@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/writer.h"
+#include "track/archiver.h"
 #include "track/kernel_code.h"
 #include "track/task.h"
 
@@ -10,6 +11,7 @@
 struct sample_context {
     struct binary_table *binaries;
     struct kernel_code *kernel;
+    struct archiver *archiver;
 };
 
 /* How one sampler's samples are to be kept. */

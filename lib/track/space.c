@@ -144,6 +144,16 @@ struct binary *mapping_binary(struct mapping *mapping, struct binary_table *bina
     return mapping->binary;
 }
 
+bool mapping_is_jit(const struct mapping *mapping) {
+    static const char *const nameless[] = {"[anon", "[heap]", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"};
+    if (mapping->binary && mapping->binary->elf)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++)
+        if (g_str_has_prefix(mapping->file.path, nameless[i]))
+            return true;
+    return false;
+}
+
 struct frame mapping_frame(struct mapping *mapping, uint64_t address) {
     uint64_t offset = address - mapping->start + mapping->file_offset;
     if (mapping->binary) {
@@ -151,12 +161,11 @@ struct frame mapping_frame(struct mapping *mapping, uint64_t address) {
         return (struct frame){&mapping->binary->module, offset};
     }
     if (!mapping->module) {
-        struct module module = {.kind = g_str_equal(mapping->file.path, "[anon]") ? MODULE_JIT : MODULE_FILE,
-                                .path = (char *)mapping->file.path};
+        struct module module = {.kind = MODULE_FILE, .path = (char *)mapping->file.path};
         entry_seal(ENTRY_MODULE, &module.entry);
         mapping->module = (struct module *)entry_copy(ENTRY_MODULE, &module.entry);
     }
-    return (struct frame){mapping->module, mapping->module->kind == MODULE_JIT ? address : offset};
+    return (struct frame){mapping->module, offset};
 }
 
 /* Whether `data` starts within the segments of the binary that `code` maps, and if so at what bias. */

@@ -37,6 +37,9 @@ struct binary *mapping_binary(struct mapping *mapping, struct binary_table *bina
 /* The frame for an address in an executable mapping. */
 struct frame mapping_frame(struct mapping *mapping, uint64_t address);
 
+/* Whether an executable mapping holds generated code. Ask after mapping_frame. */
+bool mapping_is_jit(const struct mapping *mapping);
+
 /* The dictionary entry for a writable mapping. */
 const struct region *space_region(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
                                   const struct task_info *task);

@@ -2,14 +2,12 @@
 
 #include "base/clock.h"
 #include "store/entry.h"
+#include "track/jit.h"
 #include "track/procfs.h"
 
 /* How long an ended task is kept: as a rule, and while it is still tearing down its memory. */
 #define LINGER_NS NS_PER_S
 #define LINGER_RUNNING_NS (60 * NS_PER_S)
-
-/* How far the start time in /proc may be from that of the fork record. */
-#define START_TOLERANCE_NS (50 * NS_PER_MS)
 
 struct adoption {
     uint32_t run, owner_pid;
@@ -47,6 +45,7 @@ static void free_task(struct task_table *table, struct task *task) {
         if (find_process(table, process->pid) == process)
             g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
         space_free(process->space);
+        jit_release(process->jit);
         g_free(process);
     }
     task_dequeue(task);
@@ -161,6 +160,7 @@ static void begin_image(struct task_table *table, struct task *task, int64_t tim
     space_free(task->process->space);
     task->process->space = space_new(NULL);
     task->process->image_ns = time_ns;
+    g_clear_pointer(&task->process->jit, jit_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
     task->exited_ns = 0;
     g_autoptr(GPtrArray) siblings = task->process->tasks > 1 ? tasks_of(table, task->process) : NULL;
@@ -196,6 +196,8 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
         struct mapping *mapping = space_map(task->process->space, &record->mapping, record->time_ns);
         if (mapping && mapping->executable)
             mapping_binary(mapping, table->binaries, &task->info);
+        if (mapping && task->process->jit)
+            jit_note_mapping(task->process->jit, mapping);
     }
 }
 

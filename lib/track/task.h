@@ -11,6 +11,7 @@ struct process {
     uint32_t pid;
     int64_t start_ns, image_ns;
     struct space *space;
+    struct jit *jit; /* NULL until JIT code has been sampled */
 };
 
 enum task_phase {

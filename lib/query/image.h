@@ -1,0 +1,40 @@
+/* All that a query can know of one body of code: from the archive, and where that falls short from --debug-dir.
+ * Each part is read when it is first asked for. For one thread at a time. */
+#pragma once
+
+#include "query/debug_dir.h"
+#include "store/store.h"
+#include "symbols/debug_info.h"
+#include "symbols/jit_table.h"
+#include "symbols/symtab.h"
+
+struct image {
+    char *key, *build_id;
+    struct symtab *symtab; /* NULL if nothing names it */
+    struct jit_table *jit; /* in place of that, for JIT code */
+
+    const struct store *store;
+    struct debug_dir *debug_dir;
+    struct symtab *more_symbols;
+    GPtrArray *found_files;
+    struct debug_info *debug_info;
+    struct bytes code;
+    bool has_sought_debug_info, has_sought_code;
+};
+
+/* `key` and `build_id` may be NULL. The store and the folders must outlive it. */
+struct image *image_new(const struct store *store, struct debug_dir *debug_dir, const char *key, const char *build_id,
+                        enum module_kind kind);
+void image_free(struct image *image);
+
+/* A fact that was archived with the symbols; see docs/format.md. */
+json_object *image_fact(const struct image *image, const char *key);
+
+/* The symbol that holds an address, or NULL. */
+const struct symbol *image_symbol(struct image *image, uint64_t address, enum symbol_kind kind);
+
+/* May be NULL. */
+struct debug_info *image_debug_info(struct image *image);
+
+/* The code from an address on, as far as it is known in one piece. `time_ns` matters only to JIT code. */
+struct span image_code(struct image *image, uint64_t address, int64_t time_ns);

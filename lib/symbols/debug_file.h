@@ -1,0 +1,32 @@
+/* Separate debug files: finding the one that belongs to a binary, and copying what queries need of its DWARF. */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+/* The name and checksum in .gnu_debuglink; NULL if there is none. The name lives as long as the file. */
+const char *debug_link_of(const struct elf_file *file, uint32_t *ret_crc);
+
+/* The build id in .gnu_debugaltlink, in hex, and the path there; NULL if there is none. */
+char *debug_alt_link_of(const struct elf_file *file, const char **ret_path);
+
+/* Whether a whole file has the checksum of a debuglink. */
+bool debug_file_has_crc(int fd, uint32_t crc);
+
+/* Whether a file has DWARF of its own. */
+bool debug_file_has_dwarf(const struct elf_file *file);
+
+/* Looks for the debug file of the binary at `path` under `root_fd`: by build id, then by debuglink. Only a file that
+ * matches is taken, and only one that all may read or that has the binary's owner. It owns its descriptor. */
+struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, const char *path);
+
+/* The same for the file in which dwz has put what several debug files share. */
+struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd);
+
+/* Takes the next piece of a copy. */
+typedef int copy_sink(void *context, const void *data, size_t size);
+
+/* Writes the executable segments, one after another. */
+int copy_code(const struct elf_file *file, copy_sink *sink, void *context);
+
+/* Writes an ELF image that has only the sections for lines, inlining and types. Nothing in them is parsed. */
+int debug_file_copy(const struct elf_file *file, copy_sink *sink, void *context);

@@ -1,0 +1,236 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+
+#include "symbols/symtab.h"
+
+/* Bounds the walks of a tree that may be forged. */
+enum {
+    DEPTH_MAX = 256,
+    REFERENCES_MAX = 8
+};
+
+struct range {
+    uint64_t start, end;
+    Dwarf_Die die;
+    GArray *functions; /* of a unit, once it has been read: its ranges */
+};
+
+struct debug_info {
+    struct bytes images[2];
+    Elf *elves[2];
+    Dwarf *dwarf, *alt;
+    GArray *units;         /* ranges */
+    GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
+    GHashTable *scopes;    /* of the functions, classes and namespaces in them: the enclosing DIE, by address */
+    GHashTable *names;     /* of inlined functions, by their origin's address */
+    GHashTable *paths;     /* by libdw's own string */
+};
+
+static void add_ranges(GArray *ranges, Dwarf_Die *die) {
+    Dwarf_Addr base = 0, start = 0, end = 0;
+    /* The linker gives the address 0 to code that it has discarded. */
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            g_array_append_vals(ranges, &(struct range){start, end, *die}, 1);
+}
+
+static int compare_ranges(const void *left, const void *right) {
+    const struct range *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static struct range *find_range(GArray *ranges, uint64_t address) {
+    struct range *all = (void *)ranges->data;
+    unsigned low = 0, high = ranges->len;
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (all[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    /* Of the units that claim one merged function, the linker kept the first's copy. */
+    while (low > 1 && all[low - 2].start == all[low - 1].start && address < all[low - 2].end)
+        low--;
+    return low && address < all[low - 1].end ? &all[low - 1] : NULL;
+}
+
+static Dwarf *open_image(struct debug_info *info, int which, struct bytes *image) {
+    info->images[which] = *image;
+    *image = (struct bytes){0};
+    if (info->images[which].size)
+        info->elves[which] = elf_memory((char *)info->images[which].data, info->images[which].size);
+    return info->elves[which] ? dwarf_begin_elf(info->elves[which], DWARF_C_READ, NULL) : NULL;
+}
+
+struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
+    struct debug_info *info = g_new(struct debug_info, 1);
+    *info = (struct debug_info){
+        .units = g_array_new(FALSE, FALSE, sizeof(struct range)),
+        .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .scopes = g_hash_table_new(NULL, NULL),
+        .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    elf_version(EV_CURRENT);
+    info->dwarf = open_image(info, 0, image);
+    info->alt = open_image(info, 1, alt);
+    if (info->dwarf && info->alt)
+        dwarf_setalt(info->dwarf, info->alt);
+    Dwarf_Die unit;
+    for (Dwarf_CU *at = NULL; info->dwarf && dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+        if (unit.addr)
+            add_ranges(info->units, &unit);
+    g_array_sort(info->units, compare_ranges);
+    if (!info->dwarf)
+        g_clear_pointer(&info, debug_info_free);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info) {
+    if (!info)
+        return;
+    dwarf_end(info->dwarf);
+    dwarf_end(info->alt);
+    for (int i = 0; i < 2; i++) {
+        elf_end(info->elves[i]);
+        bytes_clear(&info->images[i]);
+    }
+    g_array_unref(info->units);
+    g_hash_table_unref(info->functions);
+    g_hash_table_unref(info->scopes);
+    g_hash_table_unref(info->names);
+    g_hash_table_unref(info->paths);
+    g_free(info);
+}
+
+Dwarf *debug_info_dwarf(const struct debug_info *info) {
+    return info->dwarf;
+}
+
+static bool is_named_scope(int tag) {
+    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_union_type || tag == DW_TAG_subprogram || tag == DW_TAG_module;
+}
+
+static void index_children(struct debug_info *info, Dwarf_Die *parent, void *scope, GArray *functions, unsigned depth) {
+    Dwarf_Die die;
+    for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration))
+            add_ranges(functions, &die);
+        if (scope && is_named_scope(tag) && !dwarf_hasattr(&die, DW_AT_linkage_name))
+            g_hash_table_insert(info->scopes, die.addr, scope);
+        if (is_named_scope(tag) || tag == DW_TAG_lexical_block)
+            index_children(info, &die, is_named_scope(tag) ? die.addr : scope, functions, depth + 1);
+    }
+}
+
+static GArray *functions_of(struct debug_info *info, Dwarf_Die *unit) {
+    GArray *functions = g_hash_table_lookup(info->functions, unit->addr);
+    if (!functions) {
+        g_hash_table_insert(info->functions, unit->addr, functions = g_array_new(FALSE, FALSE, sizeof(struct range)));
+        index_children(info, unit, NULL, functions, 0);
+        g_array_sort(functions, compare_ranges);
+    }
+    return functions;
+}
+
+/* The declaration that a chain of origins and specifications ends at. */
+static Dwarf_Die declaration_of(Dwarf_Die die) {
+    Dwarf_Attribute link;
+    for (int i = 0; i < REFERENCES_MAX; i++)
+        if (!(dwarf_attr(&die, DW_AT_abstract_origin, &link) || dwarf_attr(&die, DW_AT_specification, &link)) ||
+            !dwarf_formref_die(&link, &die))
+            break;
+    return die;
+}
+
+/* A function that is not visible outside its unit has no linkage name, so its scopes have to be put together. */
+static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned depth) {
+    Dwarf_Attribute attribute;
+    const char *linkage = dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute)
+                                               ?: dwarf_attr_integrate(&die, DW_AT_MIPS_linkage_name, &attribute));
+    if (linkage && g_str_has_prefix(linkage, "_") && strchr("ZR", linkage[1]))
+        return symbol_demangle(linkage);
+    const char *name = dwarf_diename(&die)
+                           ?: dwarf_tag(&die) == DW_TAG_namespace ? "(anonymous namespace)"
+                                                                  : "{unnamed}";
+    Dwarf_Die declaration = declaration_of(die), unit, scope;
+    if (dwarf_diecu(&declaration, &unit, NULL, NULL))
+        functions_of(info, &unit);
+    void *address = g_hash_table_lookup(info->scopes, declaration.addr);
+    if (!address || depth > REFERENCES_MAX || !dwarf_die_addr_die(dwarf_cu_getdwarf(declaration.cu), address, &scope))
+        return g_strdup(name);
+    g_autofree char *prefix = qualified_name(info, scope, depth + 1);
+    return g_strconcat(prefix, "::", name, NULL);
+}
+
+static const char *name_of(struct debug_info *info, Dwarf_Die *inlined) {
+    Dwarf_Die declaration = declaration_of(*inlined);
+    char *name = g_hash_table_lookup(info->names, declaration.addr);
+    if (!name)
+        g_hash_table_insert(info->names, declaration.addr, name = qualified_name(info, *inlined, 0));
+    return name;
+}
+
+static const char *path_of(struct debug_info *info, Dwarf_Die *unit, const char *file) {
+    char *path = file ? g_hash_table_lookup(info->paths, file) : NULL;
+    if (path || !file)
+        return path;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)) ?: "";
+    path =
+        *file == '/' || *folder == '/' ? g_canonicalize_filename(file, *folder == '/' ? folder : "/") : g_strdup(file);
+    g_hash_table_insert(info->paths, (void *)file, path);
+    return path;
+}
+
+static struct source_frame call_site_of(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *inlined) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word file = 0, line = 0;
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) < 0 ||
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) < 0 || line == 0 ||
+        dwarf_getsrcfiles(unit, &files, NULL) < 0)
+        return (struct source_frame){0};
+    return (struct source_frame){NULL, path_of(info, unit, dwarf_filesrc(files, file, NULL, NULL)), (uint32_t)line};
+}
+
+/* Replaces `die` by the child that holds the address. */
+static bool descend(Dwarf_Die *die, uint64_t address) {
+    Dwarf_Die child;
+    for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&child, address) > 0) {
+            *die = child;
+            return true;
+        }
+    }
+    return false;
+}
+
+void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames) {
+    g_array_append_vals(g_array_set_size(frames, 0), &(struct source_frame){0}, 1);
+    struct range *unit = find_range(info->units, address);
+    if (!unit)
+        return;
+    unit->functions = unit->functions ?: functions_of(info, &unit->die);
+    const struct range *function = find_range(unit->functions, address);
+    Dwarf_Die die = function ? function->die : unit->die;
+    for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(&die, address); depth++) {
+        if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
+            continue;
+        struct source_frame *caller = &g_array_index(frames, struct source_frame, 0),
+                            site = call_site_of(info, &unit->die, &die);
+        *caller = (struct source_frame){caller->function, site.file, site.line};
+        g_array_prepend_vals(frames, &(struct source_frame){name_of(info, &die)}, 1);
+    }
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+    int number = 0;
+    if (dwarf_lineno(line, &number) == 0 && number > 0) {
+        g_array_index(frames, struct source_frame, 0).file = path_of(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
+        g_array_index(frames, struct source_frame, 0).line = (uint32_t)number;
+    }
+}

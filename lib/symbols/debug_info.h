@@ -1,0 +1,24 @@
+/* Source lines and inlined calls from DWARF. Only the units that are asked about are parsed. For one thread. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/bytes.h"
+
+/* One level of the calls at an address. The strings live as long as the debug_info. */
+struct source_frame {
+    const char *function; /* demangled; NULL at the outermost level, which the symbol table names */
+    const char *file;     /* NULL if unknown */
+    uint32_t line;
+};
+
+struct debug_info;
+
+/* Takes over two images from debug_file_copy, of which `alt` may be empty. NULL if there is no usable DWARF. */
+struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt);
+void debug_info_free(struct debug_info *info);
+
+/* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one. */
+void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames);
+
+Dwarf *debug_info_dwarf(const struct debug_info *info);

@@ -1,0 +1,21 @@
+/* Copies of the pages of JIT code in which samples were taken, with their earlier contents where code was replaced.
+ * The sampling thread says what is wanted, and another reads it, since reading a process's memory can block. */
+#pragma once
+
+#include "symbols/jit_table.h"
+
+struct jit_pages;
+
+struct jit_pages *jit_pages_new(void);
+void jit_pages_free(struct jit_pages *pages);
+
+/* Asks for the page of an address, and for a sampled instruction also for its neighbours within `low` to `high`. */
+void jit_pages_want(struct jit_pages *pages, uint64_t address, bool is_leaf, uint64_t low, uint64_t high);
+
+/* Reads the pages that are due from /proc/PID/mem, using up to `memory_left` more. Returns whether any changed. */
+bool jit_pages_read(struct jit_pages *pages, int memory_fd, size_t memory_left);
+
+size_t jit_pages_memory(const struct jit_pages *pages);
+
+/* Appends all copies, for a jit_table. From the reading thread. */
+void jit_pages_encode(struct jit_pages *pages, struct bytes *out);
