@@ -78,6 +78,7 @@ static __always_inline bool synchronize(struct sched_control *control, __u32 cpu
     if (!append(control, cpu, SCHED_EVENT_SYNC, id_of(current), control->dropped))
         return false;
     control->voluntary_switches = current->nvcsw;
+    control->running = (__u64)current;
     control->dropped = 0;
     control->synced = 1;
     return true;
@@ -88,6 +89,16 @@ static __always_inline void emit(struct sched_control *control, __u32 cpu, __u32
         control->dropped++;
         control->synced = 0;
     }
+}
+
+/* Some kernels do not report what happens while certain tasks run, not even the switch that ends their turn. */
+static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, struct task_struct *current) {
+    if (!control->synced || control->running == (__u64)current)
+        return control->synced;
+    emit(control, cpu, SCHED_EVENT_UNSEEN, id_of(current), 0);
+    control->voluntary_switches = current->nvcsw;
+    control->running = (__u64)current;
+    return false;
 }
 
 /* Declares `cpu` and `control`. */
@@ -104,10 +115,12 @@ int ringside_switch(__u64 *arguments) {
     __u32 state = task_state(previous);
     state = (state & 0xff) | (state & KERNEL_STATE_WAKING ? KERNEL_STATE_INTERRUPTIBLE : 0);
     /* The kernel has just counted this switch, so its count says exactly what getrusage will. */
-    bool voluntary = control->synced ? previous->nvcsw != control->voluntary_switches : !(__u8)arguments[0] && state;
+    bool voluntary = was_seen(control, cpu, previous) ? previous->nvcsw != control->voluntary_switches
+                                                      : !(__u8)arguments[0] && state;
     emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
          id_of(next) | state << SCHED_ID_BITS);
     control->voluntary_switches = next->nvcsw;
+    control->running = (__u64)next;
     control->softirq = 0; /* with PREEMPT_RT, a soft interrupt can lose the core */
     return 0;
 }
@@ -156,7 +169,8 @@ int ringside_timer(__u64 *arguments) {
     (void)arguments;
     THIS_CORE;
     control->interrupt = CONTEXT_TIMER << SCHED_ID_BITS;
-    synchronize(control, cpu); /* names the running task on a core that never switches */
+    if (!was_seen(control, cpu, bpf_get_current_task_btf()))
+        synchronize(control, cpu); /* names the running task on a core that never switches */
     return 0;
 }
 

@@ -9,6 +9,7 @@ enum sched_event_type {
     SCHED_EVENT_WAKING,  /* task: the one woken; other: the waker, or an IRQ's number; detail: the context; flag: new */
     SCHED_EVENT_MIGRATE, /* task: the one that moves; other: the CPU that it moves to */
     SCHED_EVENT_CGROUP,  /* task: has changed its cgroup; flag: with its whole process */
+    SCHED_EVENT_UNSEEN,  /* task: is found running, although no switch to it was reported */
     SCHED_EVENT_SYNC,    /* task: the one running; other: events dropped since the last of these */
 };
 
@@ -48,10 +49,11 @@ struct sched_control {
     __u64 head;
     __u64 known_tail;         /* spares a look at the daemon's line until the ring seems full */
     __u64 voluntary_switches; /* of the running task, when it got the core */
+    __u64 running;            /* that task, only to be compared */
     __u32 dropped;
     __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
     __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
-    __u8 padding[24];
+    __u8 padding[16];
     __u64 tail;
     __u8 tail_padding[56];
 };

@@ -38,7 +38,8 @@ static void print_instruction(json_object *row) {
     g_autofree char *samples =
         doc_int(row, "samples") ? text_value(doc_get(row, "samples"), COLUMN_COUNT) : g_strdup("");
     g_autofree char *time = text_value(doc_get(row, "callees_ns"), COLUMN_DURATION);
-    g_autofree char *callees = doc_int(row, "callees_ns") ? g_strdup_printf("  ; %s in this call", time) : g_strdup("");
+    g_autofree char *callees =
+        doc_int(row, "callees_ns") ? g_strdup_printf("  ; %s in callees or the kernel", time) : g_strdup("");
     text_print_line(false, "%6s  %6s %8s  %s  %s%s", "", percent, samples, doc_string(row, "address"),
                     doc_string(row, "instruction") ?: "?", callees);
 }

@@ -54,10 +54,12 @@ void say(const char *format, ...) {
 }
 
 static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
-    (void)error;
     struct parser *parser = context;
     const struct flag *flag = g_hash_table_lookup(parser->flags, name + strlen("--"));
     const char *key = flag->key ?: flag->name, *earlier = doc_string(parser->request, key);
+    if (flag->kind == FLAG_VALUE && earlier && !g_str_equal(earlier, value))
+        return error_set(error, ERROR_USAGE, "%s takes one value, and was given '%s' and '%s'", name, earlier, value) ==
+               0;
     if (flag->kind == FLAG_SWITCH) {
         doc_set_bool(parser->request, key, true);
     } else if (flag->kind == FLAG_REPEATED) {

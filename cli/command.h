@@ -11,7 +11,7 @@ enum {
 
 enum flag_kind {
     FLAG_SWITCH,
-    FLAG_VALUE,    /* the last one counts */
+    FLAG_VALUE,
     FLAG_LIST,     /* repeats are joined with commas */
     FLAG_REPEATED, /* becomes a list */
 };

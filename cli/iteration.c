@@ -13,8 +13,7 @@
 
 enum {
     EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNAL_BASE = 128
+    EXIT_NOT_FOUND = 127
 };
 
 static void add_counter(json_object *counters, const char *event, const char *source, struct counter_value counted,
@@ -59,13 +58,13 @@ static int open_counter(const char *event) {
     return r < 0 ? r : perf_event_open_self(&attr);
 }
 
-/* Returns whether a signal asked to stop. */
-static bool wait_for(pid_t child, const sigset_t *signals, int *ret_status, struct rusage *ret_usage) {
-    bool stopping = false;
+/* Returns the signal that asked to stop, or 0. */
+static int wait_for(pid_t child, const sigset_t *signals, int *ret_status, struct rusage *ret_usage) {
+    int stopping = 0;
     for (siginfo_t signal; wait4(child, ret_status, WNOHANG, ret_usage) == 0;) {
         if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
             continue;
-        stopping = true;
+        stopping = signal.si_signo;
         /* What the terminal sends has reached the whole process group. */
         if (signal.si_code != SI_KERNEL)
             kill(child, signal.si_signo);
@@ -79,6 +78,13 @@ static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t 
     posix_spawnattr_setsigmask(&attributes, mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int r = posix_spawnp(ret_child, plan->arguments[0], NULL, &attributes, plan->arguments, plan->environment);
+    if (r == ENOEXEC) { /* a script without "#!", which only a shell's exec takes */
+        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+        g_strv_builder_add_many(builder, "/bin/sh", "-c", "exec \"$0\" \"$@\"", NULL);
+        g_strv_builder_addv(builder, (const char **)plan->arguments);
+        g_auto(GStrv) shell = g_strv_builder_end(builder);
+        r = posix_spawn(ret_child, shell[0], NULL, &attributes, shell, plan->environment);
+    }
     posix_spawnattr_destroy(&attributes);
     return -r;
 }
@@ -86,9 +92,11 @@ static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t 
 int iteration_run(const struct iteration_plan *plan, json_object *iteration, GError **error) {
     sigset_t signals, earlier;
     sigemptyset(&signals);
-    for (const int *number = (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
-        sigaddset(&signals, *number);
     signal(SIGCHLD, SIG_DFL);
+    struct sigaction action;
+    for (const int *number = (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
+        if (sigaction(*number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, *number);
     sigprocmask(SIG_BLOCK, &signals, &earlier);
     unsigned event_count = g_strv_length(plan->events);
     g_autofree int *fds = g_new(int, event_count);
@@ -100,7 +108,7 @@ int iteration_run(const struct iteration_plan *plan, json_object *iteration, GEr
     struct rusage usage = {0};
     int64_t start_ns = clock_now_ns();
     int r = spawn(plan, &earlier, &child);
-    bool stopping = r == 0 && wait_for(child, &signals, &status, &usage);
+    int stopping = r == 0 ? wait_for(child, &signals, &status, &usage) : 0;
     int64_t end_ns = clock_now_ns();
     sigprocmask(SIG_SETMASK, &earlier, NULL);
 

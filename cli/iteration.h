@@ -3,12 +3,16 @@
 
 #include "base/doc.h"
 
+enum {
+    EXIT_SIGNAL_BASE = 128
+};
+
 struct iteration_plan {
     GStrv arguments, environment;
     GStrv events; /* to count exactly; each is known to encode */
 };
 
 /* Runs the command with this process's streams, passing on the signals that would end it. Sets start_ns, end_ns,
- * exit_code and counters in `iteration`. Returns whether a signal asked to stop, or a negative errno if the command
- * could not be started; the exit code is then set as a shell would. */
+ * exit_code and counters in `iteration`. Returns the signal that asked to stop or else 0, or a negative errno if the
+ * command could not be started; the exit code is then set as a shell would. */
 int iteration_run(const struct iteration_plan *plan, json_object *iteration, GError **error);

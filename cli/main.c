@@ -28,11 +28,11 @@ static void print_overview(FILE *stream) {
 }
 
 /* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
-static void flush_daemon(json_object *request) {
+static void flush_daemon(json_object *request, struct answer *answer) {
     auto_fd int fd = doc_get(request, "run") ? -1 : control_connect(doc_string(request, "store"), NULL);
     g_autoptr(json_object) flush = control_request("flush");
-    if (fd >= 0)
-        control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL);
+    if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL) == -ETIMEDOUT)
+        answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");
 }
 
 static int answer_query(const struct command *command, json_object *request, GError **error) {
@@ -40,9 +40,9 @@ static int answer_query(const struct command *command, json_object *request, GEr
     int r = output_parse(request, &output, error);
     if (r < 0)
         return r;
-    if (command->selects)
-        flush_daemon(request);
     g_autoptr(answer) answer = answer_new();
+    if (command->selects)
+        flush_daemon(request, answer);
     r = command->analyse(request, answer, error);
     if (r < 0)
         return r;

@@ -68,6 +68,15 @@ static int parse_events(json_object *request, GStrv *ret_events, GError **error)
     return 0;
 }
 
+/* A second opening of the file behind stdout or stderr would write over what the command prints. */
+static int open_summary(const char *path) {
+    struct stat wanted, stream;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && stat(path, &wanted) == 0; fd++)
+        if (fstat(fd, &stream) == 0 && stream.st_dev == wanted.st_dev && stream.st_ino == wanted.st_ino)
+            return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 static int make_plan(json_object *request, struct run_plan *plan, GError **error) {
     json_object *command = doc_get(request, "operands");
     if (doc_length(command) == 0)
@@ -90,7 +99,7 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
     doc_set_string(plan->begin, "name", name ?: program);
     doc_set(plan->begin, "command", json_object_get(command));
     doc_set_int(plan->begin, "freq_hz", (int64_t)freq_hz);
-    if (summary && (plan->summary_fd = open(summary, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
+    if (summary && (plan->summary_fd = open_summary(summary)) < 0)
         return error_errno(error, "cannot write the summary to %s", summary);
     return 0;
 }
@@ -117,7 +126,8 @@ static void print_summary(const struct answer *runs) {
         say("%s", json_object_get_string(doc_at(notes, i)));
 }
 
-static int summarize(json_object *request, const struct run_plan *plan, const char *id, GError **error) {
+static int summarize(json_object *request, const struct run_plan *plan, const char *id, const GError *failure,
+                     GError **error) {
     g_autoptr(json_object) query = json_object_new_object();
     doc_set_string(query, "store", doc_string(request, "store"));
     doc_set_string(query, "run", id);
@@ -125,13 +135,12 @@ static int summarize(json_object *request, const struct run_plan *plan, const ch
     int r = query_runs(query, runs, error);
     if (r < 0)
         return r;
-    print_summary(runs);
+    if (failure)
+        say("%s", failure->message);
+    else
+        print_summary(runs);
     g_autofree char *json = render_json(runs->doc);
-    if (plan->summary_fd < 0)
-        return 0;
-    /* EINVAL is a pipe or a terminal, which has nothing to cut. */
-    if ((ftruncate(plan->summary_fd, 0) < 0 && errno != EINVAL) ||
-        fd_write_all(plan->summary_fd, json, strlen(json)) < 0)
+    if (plan->summary_fd >= 0 && fd_write_all(plan->summary_fd, json, strlen(json)) < 0)
         return error_errno(error, "cannot write the summary to %s", doc_string(request, "summary"));
     return 0;
 }
@@ -150,21 +159,21 @@ static int record(json_object *request, GError **error) {
 
     g_autoptr(GError) failure = NULL;
     int status = 0, stop = 0;
-    for (uint64_t i = 0; i < plan.repeat && !status && !stop && r == 0; i++) {
+    uint64_t done = 0;
+    for (; done < plan.repeat && !status && !stop && r == 0; done++) {
         g_autoptr(json_object) iteration = control_request("iteration");
         stop = iteration_run(&plan.iteration, iteration, &failure);
         status = (int)doc_int(iteration, "exit_code");
         r = recorder_call(recorder, iteration, error);
     }
     g_autoptr(json_object) end = control_request("end");
+    bool cut_short = stop > 0 && done < plan.repeat;
+    doc_set_bool(end, "cut_short", cut_short);
     r = r ?: recorder_call(recorder, end, error);
     if (r < 0)
         return error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status);
     g_clear_pointer(&recorder, recorder_free);
-    if (!failure)
-        return summarize(request, &plan, id, error) ?: status;
-    say("%s", failure->message);
-    return status;
+    return summarize(request, &plan, id, failure, error) ?: status ?: cut_short ? EXIT_SIGNAL_BASE + stop : 0;
 }
 
 const struct command run_command = {

@@ -198,15 +198,20 @@ static void print_gaps(json_object *gaps, FILE *stream) {
 
 void text_print_quality(const struct answer *answer, FILE *stream) {
     static const char *const counts[][2] = {
-        {"lost_events", "events were lost, so the figures are too low"},
-        {"truncated_stacks", "stacks are cut short, so their callers' totals are too low"},
-        {"unresolved_frames", "frames have no name"}};
+        {"lost_events", "lost events, for which the figures are too low"},
+        {"truncated_stacks", "stacks cut short, for which callers' totals are too low"},
+        {"unresolved_frames", "frames without a name"}};
     fflush(stdout);
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         g_autofree char *count = format_count(doc_int(answer->quality, counts[i][0]));
         if (doc_int(answer->quality, counts[i][0]))
-            print_note(stream, "%s %s", count, counts[i][1]);
+            print_note(stream, "%s: %s", counts[i][1], count);
     }
+    g_autofree char *unseen = format_duration(doc_int(answer->quality, "unseen_ns"));
+    if (doc_int(answer->quality, "unseen_switches"))
+        print_note(stream,
+                   "switches that the kernel did not report: %" PRId64 "; %s around them is in no task's running time",
+                   doc_int(answer->quality, "unseen_switches"), unseen);
     print_gaps(doc_get(answer->quality, "gaps"), stream);
     json_object *notes = doc_get(answer->quality, "notes");
     for (size_t i = 0; i < doc_length(notes); i++)

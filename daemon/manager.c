@@ -169,6 +169,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     r = apply_budget(manager, config, error);
     if (r < 0)
         return r;
+    run_close_abandoned(manager->store, manager->retention);
     manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
     manager->archiver = archiver_new(manager->store, manager->retention);
     r = config->runs_only ? 0 : start_collecting(manager, error);

@@ -139,7 +139,8 @@ void schedule_switch(struct schedule *schedule, uint32_t cpu, int64_t time_ns, s
 
     if (previous) {
         leave_core(lane, previous, event.state, time_ns);
-        lane->activity.activity.switches++;
+        lane->activity.activity.switches += event.state != STATE_UNSEEN;
+        lane->busy_since_ns = event.state == STATE_UNSEEN ? MAX(time_ns, lane->busy_since_ns) : lane->busy_since_ns;
     }
     set_running(lane, next, time_ns);
 }

@@ -73,10 +73,11 @@ static int handle_iteration(struct client *client, json_object *request, json_ob
 }
 
 static int handle_end(struct client *client, json_object *request, json_object *reply, GError **error) {
-    (void)request, (void)reply;
+    (void)reply;
     if (!client->run)
         return error_set(error, ESRCH, "this connection has no run");
-    return manager_end_run(client->server->manager, g_steal_pointer(&client->run), true, error);
+    return manager_end_run(client->server->manager, g_steal_pointer(&client->run), !doc_bool(request, "cut_short"),
+                           error);
 }
 
 static int handle_flush(struct client *client, json_object *request, json_object *reply, GError **error) {

@@ -82,6 +82,9 @@ static void handle(struct sched_ring *ring, const struct sched_event *event) {
     case SCHED_EVENT_MIGRATE:
         schedule_migrate(schedule, time_ns, tid, other);
         break;
+    case SCHED_EVENT_UNSEEN:
+        schedule_switch(schedule, ring->cpu, time_ns, (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
+        break;
     case SCHED_EVENT_CGROUP:
         if (tid && !(tid & SCHED_ID_HIDDEN))
             task_table_refresh_cgroups(tasks, task_table_get(tasks, tid, time_ns), flag, time_ns);

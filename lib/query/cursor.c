@@ -49,11 +49,13 @@ static void note_damaged_names(struct cursor *cursor) {
                 cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
 }
 
-/* A run was recorded from its start, so a ring that begins later has lost that part to the budget. */
+/* A ring that begins later than a run, or than the summaries, has lost that part to the budget. */
 static bool has_aged_out(const struct cursor *cursor) {
     const GPtrArray *segments = cursor->shard->segments[cursor->ring];
     const struct segment *oldest = segments->len ? segments->pdata[0] : NULL;
-    return cursor->scope->run && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns;
+    const GPtrArray *summaries = cursor->shard->segments[RING_SUMMARY];
+    bool was_recorded = cursor->scope->run || (cursor->ring != RING_SUMMARY && summaries->len);
+    return was_recorded && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns;
 }
 
 static void add_hole(struct cursor *cursor, int64_t until_ns) {

@@ -156,8 +156,9 @@ static void name_jit_code(struct namer *namer, struct site *site, int64_t time_n
 static void name_compiled_code(struct namer *namer, const struct body *body, struct site *site) {
     const struct symtab *symtab = site->image->symtab;
     if (!symtab && body->kind == MODULE_KERNEL)
-        answer_note(namer->answer, "the kernel's symbols are not in the store; reading them takes CAP_SYSLOG, and "
-                                   "kernel.kptr_restrict below 2");
+        answer_note(namer->answer, "the kernel's symbols are not in the store: they did not fit in the budget, or the "
+                                   "daemon lacked CAP_SYSLOG and "
+                                   "a kernel.kptr_restrict below 2");
     else if (!symtab && body->kind == MODULE_FILE)
         answer_note(namer->answer, "no symbols of %s are in the store: it could not be read, or did not fit",
                     body->name);

@@ -41,7 +41,7 @@ int query_runs(json_object *request, struct answer *answer, GError **error) {
             continue;
         int64_t start_ns = run->start_ns + run->wall_offset_ns,
                 end_ns = MAX(run->end_ns, run->start_ns) + run->wall_offset_ns;
-        if (start_ns > scope->selection.until_ns || end_ns < scope->selection.since_ns)
+        if (start_ns > scope->selection.until_ns || (run->end_ns && end_ns < scope->selection.since_ns))
             continue;
         describe(run, doc_append_map(answer->rows));
         first_ns = MIN(first_ns, start_ns);

@@ -203,8 +203,11 @@ static void settle_window(struct scope *scope, const GArray *epochs) {
         oldest = clock_format_rfc3339(oldest_ns = first->start_ns + first->wall_offset_ns);
     }
     if (scope->start_ns > scope->end_ns) {
-        answer_note(scope->answer, "nothing was recorded in the selected time%s%s",
-                    oldest ? "; history starts at " : "", oldest ?: "");
+        if (run)
+            answer_note(scope->answer, "the run lies outside --since and --until");
+        else
+            answer_note(scope->answer, "nothing was recorded in the selected time%s%s",
+                        oldest ? "; history starts at " : "", oldest ?: "");
         scope->start_ns = scope->end_ns = 0;
         return;
     }

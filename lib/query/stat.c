@@ -26,6 +26,7 @@ struct amount {
     const char *event, *unsupported; /* interned */
     double value, enabled_ns, running_ns;
     double ns, guessed_ns; /* the time that it is for, and how much of that was apportioned */
+    bool in_doubt;         /* a part may be missing */
 };
 
 struct cell {
@@ -128,7 +129,7 @@ static void add_reading(struct stat_shard *shard, const struct cursor *cursor, s
         end_ns = MIN(last_ns, interval_end(table, start_ns));
         double share = (double)(end_ns - start_ns) / whole.ns;
         struct slice slice = {start_ns, end_ns, 0, part_of(whole, share, share < 1 - ESTIMATED_SHARE)};
-        if (table->per_task)
+        if (table->per_task && !(whole.unsupported && !(table->by & BY_TASK)))
             g_array_append_val(shard->slices, slice);
         else
             add_amount(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns), slice.amount);
@@ -236,33 +237,76 @@ static void read_shard(struct scope *scope, struct shard *source, void *context)
         apply_use(&shard, &g_array_index(uses, struct use, i));
 }
 
-static bool is_whole_run(const struct stat_table *table) {
-    const struct scope *scope = table->scope;
+static bool is_whole_run(const struct scope *scope) {
     const struct selection *selection = &scope->selection;
-    return scope->run && doc_bool(scope->run->doc, "finished") && !table->by && !table->interval_ns &&
-           !selection->all_tasks && !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
+    return scope->run && doc_bool(scope->run->doc, "finished") && !selection->all_tasks &&
+           !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
            selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX;
 }
 
-/* rusage misses children that nobody waited for, so the scheduler's figures stay where it has them. */
-static void use_own_counts(struct stat_table *table) {
-    json_object *iterations = doc_get(table->scope->run->doc, "iterations");
-    bool has_schedule = table->cells->len > 0 && table->scope->gaps->len == 0;
+static double total_of(const struct stat_table *table, const char *event) {
+    double total = 0;
+    for (unsigned i = 0; i < table->cells->len; i++) {
+        const struct amount *sum = &g_array_index(table->cells, struct cell, i).sum;
+        total += g_str_equal(sum->event, event) ? sum->value : 0;
+    }
+    return total;
+}
+
+/* What `run` counted in all iterations for the counter at `position`. */
+static struct amount own_count(json_object *iterations, size_t position) {
+    struct amount total = {.ns = 1};
     for (size_t i = 0; i < doc_length(iterations); i++) {
-        json_object *counters = doc_get(doc_at(iterations, i), "counters");
-        for (size_t j = 0; j < doc_length(counters); j++) {
-            json_object *counter = doc_at(counters, j);
-            const char *event = doc_string(counter, "event");
-            if (!event ||
-                (has_schedule && is_known_exactly(event) && g_strcmp0(doc_string(counter, "source"), "rusage") == 0))
-                continue;
-            struct amount *sum = find_sum(table, (struct group){0}, 0, event);
-            if (i == 0)
-                *sum = (struct amount){sum->event};
-            add_amount(table, (struct group){0}, 0,
-                       (struct amount){event, doc_string(counter, "unsupported"), (double)doc_int(counter, "value"),
-                                       (double)doc_int(counter, "enabled_ns"), (double)doc_int(counter, "running_ns")});
+        json_object *counter = doc_at(doc_get(doc_at(iterations, i), "counters"), position);
+        total.event = total.event ?: doc_string(counter, "event");
+        total.unsupported = total.unsupported ?: doc_string(counter, "unsupported");
+        total.value += (double)doc_int(counter, "value");
+        total.enabled_ns += (double)doc_int(counter, "enabled_ns");
+        total.running_ns += (double)doc_int(counter, "running_ns");
+    }
+    return total;
+}
+
+/* Divides a total among the rows as the cores' counts are divided, or else as running time is. */
+static void spread(struct stat_table *table, struct amount total) {
+    const char *pattern = total_of(table, total.event) > 0 ? total.event : TASK_CLOCK;
+    double whole = total_of(table, pattern);
+    for (unsigned i = 0, count = table->cells->len; whole > 0 && i < count; i++) {
+        struct cell cell = g_array_index(table->cells, struct cell, i);
+        if (!g_str_equal(cell.sum.event, pattern) || cell.sum.value == 0)
+            continue;
+        struct amount *sum = find_sum(table, cell.group, cell.interval, total.event);
+        total.event = sum->event;
+        *sum = part_of(total, cell.sum.value / whole, true);
+    }
+}
+
+/* getrusage misses children that nobody waited for, and the scheduler's records miss their gaps. */
+static void use_own_counts(struct stat_table *table) {
+    json_object *iterations = doc_get(table->scope->run->doc, "iterations"),
+                *counters = doc_get(doc_at(iterations, 0), "counters");
+    double running_ns = total_of(table, TASK_CLOCK), used_ns = 0;
+    for (size_t i = 0; i < doc_length(counters); i++)
+        used_ns += g_str_has_suffix(own_count(iterations, i).event ?: "", "-time") ? own_count(iterations, i).value : 0;
+    bool has_gaps = table->scope->gaps->len > 0, misses_children = used_ns < 0.75 * running_ns - 5 * NS_PER_MS;
+    if (misses_children)
+        answer_note(table->scope->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
+                                          "waited for; its figures are too low");
+    for (size_t i = 0; i < doc_length(counters); i++) {
+        struct amount total = own_count(iterations, i);
+        bool from_usage = g_strcmp0(doc_string(doc_at(counters, i), "source"), "rusage") == 0;
+        if (!total.event ||
+            (from_usage && is_known_exactly(total.event) && (!has_gaps || total.value < total_of(table, total.event))))
+            continue;
+        if (table->by || table->interval_ns) {
+            if (!is_known_exactly(total.event) && !g_str_has_suffix(total.event, "-time"))
+                spread(table, total);
+            continue;
         }
+        struct amount *sum = find_sum(table, (struct group){0}, 0, total.event);
+        total.event = sum->event;
+        total.in_doubt = from_usage && (misses_children || (has_gaps && running_ns > 0));
+        *sum = total;
     }
 }
 
@@ -280,17 +324,18 @@ static void describe(const struct stat_table *table, const struct cell *cell, js
                    g_str_has_suffix(sum->event, "-clock") || g_str_has_suffix(sum->event, "-time") ? "ns" : NULL);
     doc_set(row, "per_op", NULL);
     row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
-    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned));
+    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->in_doubt));
     doc_set_bool(row, "supported", !sum->unsupported);
     g_autofree char *scaled =
         g_strdup_printf("estimated: counted %.0f%% of the time%s", 100 * doc_double(row, "running_share"),
                         apportioned ? ", and apportioned" : "");
     doc_set_string(row, "note",
                    sum->unsupported
-                       ?: !counted  ? "not counted: other events held the PMU"
-                      : multiplexed ? scaled
-                      : apportioned ? "estimated: apportioned from the cores' counts"
-                                    : NULL);
+                       ?: !counted    ? "not counted: other events held the PMU"
+                      : multiplexed   ? scaled
+                      : apportioned   ? "estimated: apportioned by running time"
+                      : sum->in_doubt ? "estimated: it may lack children that nobody waited for"
+                                      : NULL);
 }
 
 static int parse_interval(json_object *request, int64_t *ret_ns, GError **error) {
@@ -319,7 +364,7 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
     for (const char *const *event = scheduler_events; *event; event++)
         g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
     scope_each_shard(scope, read_shard, &table);
-    if (is_whole_run(&table))
+    if (is_whole_run(scope))
         use_own_counts(&table);
     scope_finish(scope);
     keymap_clear(&table.numbers);

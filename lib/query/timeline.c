@@ -77,10 +77,25 @@ static inline void count(struct timeline *timeline, struct task_time *task, int6
         timeline->observer->on_event(timeline->observer->context, task->actor, &timeline->cursor->record);
 }
 
+/* Nobody knows when in this time the turn ended, so it is no task's running time. */
+static void pass_over_turn(struct timeline *timeline, const struct task_time *next) {
+    struct scope *scope = timeline->cursor->scope;
+    int64_t ns = timeline->cursor->record.time_ns - MAX(timeline->running_since_ns, timeline->cursor->stretch_ns);
+    bool matters = (timeline->running && timeline->running->actor->selected) || (next && next->actor->selected);
+    timeline->running = NULL;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    if (matters && cursor_is_inside(timeline->cursor)) {
+        row_add(scope->answer->quality, "unseen_switches", 1);
+        row_add(scope->answer->quality, "unseen_ns", ns);
+    }
+}
+
 static inline void apply_switch(struct timeline *timeline, struct task_time *task, const struct record *record) {
     struct task_time *next = task_of(timeline, record->context_switch.next);
     uint32_t state = record->context_switch.state;
-    if (task) {
+    if (G_UNLIKELY(state == STATE_UNSEEN)) {
+        pass_over_turn(timeline, next);
+    } else if (task) {
         count(timeline, task, record->context_switch.voluntary ? &task->voluntary : &task->involuntary);
         *task->absence = (struct absence){state == STATE_DEAD ? NULL : task, record->time_ns,
                                           state == STATE_RUNNABLE ? record->time_ns : INT64_MAX};

@@ -21,6 +21,7 @@ struct object_writer {
     int fd;
     uint64_t size;
     bool committed;
+    bool in_one_piece; /* so that nothing is evicted for a part that will not fit anyway */
     ZSTD_CCtx *zstd;
     struct bytes chunk, block;
 };
@@ -86,15 +87,19 @@ int object_writer_new(const struct store *store, struct retention *retention, co
 }
 
 static int write_chunk(struct object_writer *writer) {
-    writer->block.size = 0;
+    bool is_last = writer->chunk.size == 0;
     block_encode(&(struct block_info){.type = BLOCK_CHUNK}, span_of(writer->chunk.data, writer->chunk.size),
                  writer->zstd, &writer->block);
     writer->chunk.size = 0;
+    if (writer->in_one_piece && !is_last)
+        return 0;
     int r = retention_charge_object(writer->retention, writer->part, writer->size, writer->size + writer->block.size);
     if (r < 0)
         return r;
     writer->size += writer->block.size;
-    return fd_write_all(writer->fd, writer->block.data, writer->block.size);
+    r = fd_write_all(writer->fd, writer->block.data, writer->block.size);
+    writer->block.size = 0;
+    return r;
 }
 
 int object_writer_append(struct object_writer *writer, const void *data, size_t size) {
@@ -138,5 +143,8 @@ int object_write(const struct store *store, struct retention *retention, const c
                  const struct bytes *contents) {
     g_autoptr(object_writer) writer = NULL;
     int r = object_writer_new(store, retention, key, part, &writer);
-    return r < 0 ? r : object_writer_append(writer, contents->data, contents->size) ?: object_writer_commit(writer);
+    if (r < 0)
+        return r;
+    writer->in_one_piece = true;
+    return object_writer_append(writer, contents->data, contents->size) ?: object_writer_commit(writer);
 }

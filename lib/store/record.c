@@ -18,7 +18,7 @@ const char *record_type_name(enum record_type type) {
 }
 
 const char *task_state_name(uint32_t state) {
-    return NAME_OF(state, "runnable", "sleeping", "uninterruptible", "stopped", "dead", "parked");
+    return NAME_OF(state, "runnable", "sleeping", "uninterruptible", "stopped", "dead", "parked", "unseen");
 }
 
 const char *waker_kind_name(uint32_t kind) {

@@ -132,7 +132,8 @@ enum task_state {
     STATE_UNINTERRUPTIBLE,
     STATE_STOPPED,
     STATE_DEAD,
-    STATE_PARKED
+    STATE_PARKED,
+    STATE_UNSEEN, /* the kernel did not report the switch: it happened at some time since the last */
 };
 
 enum waker_kind {

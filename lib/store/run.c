@@ -1,6 +1,12 @@
 #include "store/run.h"
 
 #include "base/fd.h"
+#include "store/segment.h"
+
+/* Runs that were open at one time are among so many newest, as good as always. */
+enum {
+    OPEN_RUNS_SOUGHT = 64
+};
 
 void run_free(struct run *run) {
     if (run)
@@ -37,4 +43,28 @@ GArray *run_list(const struct store *store) {
             g_array_append_val(ids, id);
     }
     return ids;
+}
+
+static int64_t end_of_data(const struct store *store, const struct run *run) {
+    int64_t end_ns = run->start_ns;
+    g_autoptr(idset) shards = store_list_shards(store);
+    for (unsigned i = 0; i < shards->count * RING_COUNT; i++) {
+        g_autoptr(GPtrArray) segments = segment_list(store, shards->ids[i / RING_COUNT], i % RING_COUNT);
+        const struct segment *last = segments->len ? segments->pdata[segments->len - 1] : NULL;
+        if (last && memcmp(&last->boot, &run->boot, sizeof run->boot) == 0)
+            end_ns = MAX(end_ns, last->end_ns);
+    }
+    return end_ns;
+}
+
+void run_close_abandoned(const struct store *store, struct retention *retention) {
+    g_autoptr(GArray) ids = run_list(store);
+    for (unsigned i = ids->len - MIN(ids->len, OPEN_RUNS_SOUGHT); i < ids->len; i++) {
+        g_autoptr(run) run = NULL;
+        if (run_read(store, g_array_index(ids, uint32_t, i), &run) < 0 || run->end_ns)
+            continue;
+        run->end_ns = end_of_data(store, run);
+        doc_set_bool(run->doc, "finished", false);
+        run_write(retention, run);
+    }
 }

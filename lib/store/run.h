@@ -9,7 +9,7 @@ struct run {
     json_object *doc;
     struct boot_id boot;
     int64_t wall_offset_ns, start_ns;
-    int64_t end_ns; /* 0 while it runs, and for ever if its daemon died first */
+    int64_t end_ns; /* 0 while it runs, and if its daemon died, until the next one starts */
 };
 
 void run_free(struct run *run);
@@ -20,6 +20,9 @@ int run_write(struct retention *retention, const struct run *run);
 
 /* -ENOENT if it has been deleted, -EBADMSG if it is damaged. */
 int run_read(const struct store *store, uint32_t id, struct run **ret_run);
+
+/* For a new writer: ends the runs that its predecessor left open, where their data ends. */
+void run_close_abandoned(const struct store *store, struct retention *retention);
 
 /* The ids of the runs in a store, oldest first, as uint32_t. */
 GArray *run_list(const struct store *store);

@@ -70,3 +70,23 @@ Test(counters, each_core_has_its_own_count) {
     }
     cr_expect_geq(counted, switches - 20);
 }
+
+Test(counters, faults_by_thread_add_up_to_the_runs_own) {
+    need_recording();
+    own(child_start(ARGS(path_workload("faulter"), "100"), NULL));
+    record("demo", "0.4");
+    int64_t total = json_int(row_where(ROWS("stat", "--run", "last"), "event", "page-faults"), "value"), parts = 0;
+    FOR_EACH_ROW(row, ROWS("stat", "--run", "last", "--by", "thread")) {
+        if (g_str_equal(json_text(row, "event"), "page-faults"))
+            parts += json_int(row, "value");
+    }
+    expect_near("faults", parts, total, 0, 4);
+}
+
+Test(counters, child_that_nobody_waited_for_marks_the_figures_of_getrusage) {
+    need_recording();
+    succeed(RINGSIDE("run", "--", "sh", "-c", "(\"$0\" 0.3 &); sleep 0.6", path_workload("split")));
+    json_object *rows = ROWS("stat", "--run", "last");
+    cr_expect_gt(json_int(row_where(rows, "event", "task-clock"), "value"), 100000000);
+    cr_expect_str_eq(json_text(row_where(rows, "event", "user-time"), "estimated"), "true");
+}

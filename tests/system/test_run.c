@@ -1,6 +1,7 @@
 /* "ringside run" and "ringside runs", with a daemon and without. */
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "fixture.h"
@@ -133,4 +134,43 @@ Test(run, freq_sets_the_sample_rate) {
     need_recording();
     succeed(RINGSIDE("run", "--freq", "3000", "--", path_workload("split"), "0.5"));
     expect_near("samples", json_sum(ROWS("top", "--run", "last"), "samples"), 1500, 0.25, 0);
+}
+
+Test(run, summary_on_a_redirected_stream_keeps_what_is_there) {
+    need_recording();
+    const char *log = write_file("log", "earlier\n");
+    succeed(own(child_run(ARGS("sh", "-c", "\"$0\" run --store \"$1\" --summary /dev/stdout -- echo output >>\"$2\"",
+                               path_ringside(), store, log))));
+    cr_expect(g_str_has_prefix(read_file(log), "earlier\noutput\n{"), "%s", read_file(log));
+}
+
+Test(run, script_without_an_interpreter_line_runs) {
+    need_recording();
+    const char *script = write_file("script", "echo \"$1\"\n");
+    cr_assert_eq(chmod(script, S_IRWXU), 0);
+    cr_expect_str_eq(succeed(RINGSIDE("run", "--", script, "a b"))->out, "a b\n");
+}
+
+Test(run, signal_that_cuts_the_iterations_short_is_no_success) {
+    need_recording();
+    struct child *run =
+        RINGSIDE("run", "--repeat", "3", "--", "sh", "-c", "trap 'exit 0' TERM; kill -TERM $PPID; sleep 1");
+    cr_expect_eq(run->status, 128 + SIGTERM);
+    json_object *row = json_item(ROWS("runs"), 0);
+    cr_expect_str_eq(json_text(row, "state"), "cut short");
+    cr_expect_eq(json_int(row, "iterations"), 1);
+}
+
+Test(run, next_daemon_ends_the_run_of_a_killed_one) {
+    struct child *daemon = start_daemon(NULL);
+    struct child *run =
+        own(ringside_start(store, ARGS("run", "--", "sh", "-c", "sleep 1; echo started >&2; sleep 0.2")));
+    cr_assert(child_await_message(run, "started"));
+    child_stop(daemon, SIGKILL);
+    cr_expect_eq(child_wait(run), 125);
+    int64_t recorded_ns = json_int(json_member(QUERY("events", "--run", "sh"), "window"), "duration_ns");
+    record("split", "0.5");
+    cr_expect_str_eq(json_text(row_where(ROWS("runs"), "name", "sh"), "state"), "cut short");
+    expect_near("the window", json_int(json_member(QUERY("events", "--run", "sh"), "window"), "duration_ns"),
+                recorded_ns, 0.01, 0);
 }

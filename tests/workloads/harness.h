@@ -59,13 +59,15 @@ static inline double clock_seconds(clockid_t clock) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Computation that touches no memory: rounds of xorshift. */
-static inline __attribute__((always_inline)) uint64_t mix(uint64_t state, int rounds) {
-    while (rounds--) {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-    }
-    KEEP(state);
-    return state;
-}
+/* Computation that touches no memory: rounds of xorshift. A macro, so that its time is the calling function's own. */
+#define mix(seed, rounds)                                \
+    ({                                                   \
+        uint64_t state_ = (seed);                        \
+        for (int left_ = (rounds); left_ > 0; left_--) { \
+            state_ ^= state_ << 13;                      \
+            state_ ^= state_ >> 7;                       \
+            state_ ^= state_ << 17;                      \
+        }                                                \
+        KEEP(state_);                                    \
+        state_;                                          \
+    })
