@@ -5,6 +5,8 @@
 #include "query/analyses.h"
 #include "text.h"
 
+#define INLINED_SHARE_MENTIONED 0.1
+
 /* Sorts rows into groups by two keys. Each group has those keys, `comm`, its `samples` and its `rows`. */
 static json_object *group_rows(json_object *rows, const char *key, const char *other_key) {
     json_object *groups = json_object_new_array();
@@ -63,6 +65,9 @@ static void print_top(const struct answer *answer, json_object *rows) {
         print_by_thread(answer, rows);
     else
         text_print_rows(answer, rows);
+    if (doc_double(answer->doc, "inlined_share") >= INLINED_SHARE_MENTIONED)
+        text_print_line(false, "%.0f%% of the time is in inlined functions; --inline ranks those by themselves.",
+                        100 * doc_double(answer->doc, "inlined_share"));
 }
 
 const struct command top_command = {
@@ -73,7 +78,8 @@ const struct command top_command = {
         (const struct flag[]){
             {"by", FLAG_LIST, "KEYS", "Any of function (the default), line, module, thread, process and cpu"},
             {"own-code", FLAG_SWITCH, NULL, "Charge library code to the line of yours that called it"},
-            {"no-inline", FLAG_SWITCH, NULL, "Charge inlined functions to the function that holds them"},
+            {"inline", FLAG_SWITCH, NULL, "Give inlined functions their own time, not only a total"},
+            {"no-inline", FLAG_SWITCH, NULL, "Leave inlined functions out, which is faster"},
             {"callers", FLAG_VALUE, "FUNCTION", "Show who called this function"},
             {"callees", FLAG_VALUE, "FUNCTION", "Show what this function called"},
             {0}},

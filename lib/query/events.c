@@ -102,7 +102,7 @@ static void describe_sample(struct events *events, const struct cursor *cursor, 
     row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->namer, record, sites));
     row_add(answer->quality, "truncated_stacks", truncated);
     profile_note_event(answer, record->sample.event);
-    const struct site *leaf = sites->pdata[0];
+    const struct site *leaf = site_outermost(sites->pdata[0]);
     doc_set_string(row, "event", record->sample.event ? record->sample.event->name : NULL);
     doc_set_int(row, "weight_ns", record->sample.weight_ns);
     doc_set_string(row, "function", leaf->function);

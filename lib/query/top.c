@@ -18,12 +18,13 @@ struct top_row {
 struct top {
     unsigned by;
     bool own_code;
-    const char *focus; /* the function whose callers or callees are wanted; or NULL */
-    int direction;     /* from it to them in a stack: 1 for callers, -1 for callees */
+    bool charges_inlined; /* an inlined function has its own time, which is otherwise that of the one that holds it */
+    const char *focus;    /* the function whose callers or callees are wanted; or NULL */
+    int direction;        /* from it to them in a stack: 1 for callers, -1 for callees */
     struct keymap site_codes, places, codes, numbers;
     GArray *rows;
     uint64_t stacks;
-    int64_t samples, weight_ns, focus_self_ns, focus_total_ns;
+    int64_t samples, weight_ns, inlined_ns, focus_self_ns, focus_total_ns;
 };
 
 static uint32_t number_of(struct keymap *map, uint64_t a, uint64_t b) {
@@ -92,10 +93,16 @@ static void add_stack(void *context, const struct stack_tally *whole) {
     top->stacks++;
     top->samples += tally.samples;
     top->weight_ns += tally.weight_ns;
-    if (top->focus)
+    if (top->focus) {
         add_neighbours(top, &tally);
-    for (unsigned i = 0; !top->focus && i < (top->by & BY_CODE ? tally.depth : 1); i++)
-        charge(top, &tally, tally.sites[i], i == 0);
+        return;
+    }
+    unsigned self = 0;
+    while (!top->charges_inlined && tally.sites[self]->outer)
+        self++;
+    top->inlined_ns += self ? tally.weight_ns : 0;
+    for (unsigned i = 0; i < (top->by & BY_CODE ? tally.depth : self + 1); i++)
+        charge(top, &tally, tally.sites[i], i == self);
 }
 
 static void describe(const struct top *top, const struct top_row *totals, json_object *row) {
@@ -142,8 +149,9 @@ static int parse(json_object *request, struct top *top, enum naming *ret_naming,
     *ret_naming = top->by & BY_LINE                                      ? NAME_LINES
                   : top->by & BY_FUNCTION || top->focus || top->own_code ? NAME_OWN_INLINES
                                                                          : NAME_SYMBOLS;
-    if (doc_bool(request, "no-inline") && top->by & BY_LINE)
-        return error_set(error, ERROR_USAGE, "--no-inline is about functions; for lines, use --own-code");
+    top->charges_inlined = top->by & BY_LINE || doc_bool(request, "inline");
+    if (doc_bool(request, "no-inline") && top->charges_inlined)
+        return error_set(error, ERROR_USAGE, "--no-inline goes with neither --inline nor --by line; see --own-code");
     *ret_naming = doc_bool(request, "no-inline") ? NAME_SYMBOLS : *ret_naming;
     return r;
 }
@@ -178,6 +186,8 @@ int query_top(json_object *request, struct answer *answer, GError **error) {
     scope_finish(scope);
 
     doc_set_int(answer->quality, "samples", top.samples);
+    if (top.by & BY_FUNCTION && !top.focus && !top.charges_inlined)
+        row_set_share(answer->doc, "inlined_share", (double)top.inlined_ns, (double)top.weight_ns);
     if (top.focus)
         describe_focus(&top, answer);
     add_columns(&top, answer);

@@ -28,10 +28,9 @@ Test(samples, stacks_are_whole_without_frame_pointers) {
         if (!g_str_equal(json_text(row, "function"), "burn_seventy"))
             continue;
         json_object *stack = json_member(row, "stack");
-        cr_assert_geq(json_length(stack), 3, "%s", json_object_to_json_string(row));
-        cr_assert_str_eq(json_object_get_string(json_item(stack, 0)), "burn_seventy");
-        cr_assert_str_eq(json_object_get_string(json_item(stack, 1)), "work");
-        cr_assert_str_eq(json_object_get_string(json_item(stack, 2)), "main");
+        const char *frames = json_object_to_json_string_ext(stack, JSON_C_TO_STRING_PLAIN);
+        cr_assert(g_regex_match_simple("^\\[(\"burn_until\",)?\"burn_seventy\",\"work\",\"main\"", frames, 0, 0), "%s",
+                  frames);
         cr_assert_not(json_int(row, "truncated"));
         checked++;
     }
