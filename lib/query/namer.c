@@ -23,6 +23,8 @@ struct namer {
     struct keymap body_numbers, site_numbers;
     GPtrArray *body_list, *sites;
     GArray *frames;
+    GThread *loader; /* yields the image of `loading` */
+    const char *loading;
 };
 
 int namer_new(json_object *request, enum naming naming, const struct store *store, struct answer *answer,
@@ -50,6 +52,8 @@ int namer_new(json_object *request, enum naming naming, const struct store *stor
 void namer_free(struct namer *namer) {
     if (!namer)
         return;
+    if (namer->loader)
+        image_free(g_thread_join(namer->loader));
     g_string_chunk_free(namer->strings);
     g_hash_table_unref(namer->images);
     g_hash_table_unref(namer->demangled);
@@ -93,8 +97,23 @@ static bool is_library_source(const char *path) {
     return starts_with_any(path, roots);
 }
 
+static void *load_kernel(void *pointer) {
+    const struct namer *namer = pointer;
+    return image_new(namer->store, namer->debug_dir, namer->loading, NULL, MODULE_KERNEL);
+}
+
+void namer_expect_kernel(struct namer *namer, const struct module *kernel) {
+    if (namer->loading || !kernel->object)
+        return;
+    namer->loading = intern(namer, kernel->object);
+    if (!g_hash_table_contains(namer->images, namer->loading))
+        namer->loader = g_thread_new("symbols", load_kernel, namer);
+}
+
 static struct image *image_of(struct namer *namer, const char *key, const char *build_id, enum module_kind kind) {
     const char *identity = intern(namer, key ?: build_id ?: "");
+    if (namer->loader && identity == namer->loading)
+        g_hash_table_insert(namer->images, (char *)identity, g_thread_join(g_steal_pointer(&namer->loader)));
     struct image *image = g_hash_table_lookup(namer->images, identity);
     if (!image)
         g_hash_table_insert(

@@ -36,6 +36,9 @@ int namer_new(json_object *request, enum naming naming, const struct store *stor
 void namer_free(struct namer *namer);
 DEFINE_AUTOPTR(namer, namer_free);
 
+/* Starts reading the kernel's symbols, which are many, while other frames are being named. */
+void namer_expect_kernel(struct namer *namer, const struct module *kernel);
+
 /* The innermost site of a frame at a time on the recording clock. It lives as long as the namer. A frame without a
  * module is one whose stack was lost. */
 const struct site *namer_site(struct namer *namer, struct frame frame, int64_t time_ns);

@@ -61,11 +61,26 @@ static bool has_jit_frames(const struct dictionary *dictionary, uint32_t stack) 
     return false;
 }
 
-static void hand_over(const struct profile *profile, const struct cursor *cursor, const GArray *counts) {
+/* Moves the stacks that end in the kernel to the back, to give its symbols time to load. */
+static void put_kernel_last(struct namer *namer, const struct dictionary *dictionary, GArray *counts) {
+    struct count *all = (void *)counts->data;
+    for (unsigned i = counts->len, end = counts->len; i-- > 0;) {
+        const struct stack_node *leaf = dictionary_node(dictionary, all[i].stack);
+        if (!leaf || leaf->frame.module->kind != MODULE_KERNEL)
+            continue;
+        namer_expect_kernel(namer, leaf->frame.module);
+        struct count moved = all[i];
+        all[i] = all[--end];
+        all[end] = moved;
+    }
+}
+
+static void hand_over(const struct profile *profile, const struct cursor *cursor, GArray *counts) {
     struct answer *answer = cursor->scope->answer;
     g_autoptr(GPtrArray) sites = g_ptr_array_new();
     g_autofree const struct site **cache = g_new0(const struct site *, dictionary_node_limit(&cursor->dictionary));
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
+    put_kernel_last(profile->namer, &cursor->dictionary, counts);
     int64_t truncated = 0, unresolved = 0;
     for (unsigned i = 0; i < counts->len; i++) {
         const struct count *count = &g_array_index(counts, struct count, i);

@@ -73,6 +73,7 @@ static int read_header(int fd, uint64_t offset, struct header *header, struct bl
     *ret_info = (struct block_info){
         .type = header->type,
         .size = BLOCK_HEADER_SIZE + le32toh(header->stored_size),
+        .payload_size = le32toh(header->raw_size),
         .start_ns = (int64_t)le64toh(header->start_ns),
         .end_ns = (int64_t)le64toh(header->end_ns),
         .wall_offset_ns = (int64_t)le64toh(header->wall_offset_ns),

@@ -10,7 +10,8 @@
 #include "store/retention.h"
 
 enum {
-    CHUNK_SIZE = 1 << 20
+    CHUNK_SIZE = 1 << 20,
+    RESERVED_SIZE_MAX = 1 << 28 /* on the word of headers alone */
 };
 
 struct object_writer {
@@ -60,6 +61,11 @@ int object_read(const struct store *store, const char *key, enum object_part par
         return -ENOENT;
     g_autoptr(ZSTD_DCtx) zstd = ZSTD_createDCtx();
     struct block_info info = {0};
+    size_t size = 0;
+    for (uint64_t offset = 0; block_read_header(fd, offset, &info) == 0; offset += info.size)
+        size += MIN(info.payload_size, CHUNK_SIZE);
+    bytes_reserve(out, MIN(size, RESERVED_SIZE_MAX));
+    info.size = 0;
     /* An empty chunk ends the part, so that a file that was cut between two chunks is noticed. */
     for (uint64_t offset = 0; info.size != BLOCK_HEADER_SIZE; offset += info.size)
         if (block_read(fd, offset, zstd, out, &info) < 0 || info.type != BLOCK_CHUNK)
