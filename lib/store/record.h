@@ -116,13 +116,18 @@ enum sample_flag {
     SAMPLE_EXAMINED = 1 << 1,       /* the timer method looked at it; its accesses follow */
     SAMPLE_ADDRESS_HIDDEN = 1 << 2, /* the stalled instruction's address could not be recovered */
     SAMPLE_EVIDENCE_ONLY = 1 << 3,  /* taken for contention alone: not part of the profile */
+    SAMPLE_HARDWARE = 1 << 4, /* the PMU sampled a memory operation; if it was a load or store, one access follows */
+    SAMPLE_WATCHED = 1 << 5,  /* a watchpoint was hit; the access follows */
 };
 
 enum access_flag {
     ACCESS_READ = 1 << 0,
     ACCESS_WRITE = 1 << 1,
     ACCESS_ATOMIC = 1 << 2,
-    ACCESS_STALLED = 1 << 3, /* by the instruction that ends at the sampled address */
+    ACCESS_STALLED = 1 << 3,  /* by the instruction that ends at the sampled address */
+    ACCESS_HITM = 1 << 4,     /* a load that found the line modified in another core's cache */
+    ACCESS_REMOTE = 1 << 5,   /* and that core was in another node or core complex */
+    ACCESS_INFERRED = 1 << 6, /* its address took a later read of the process's memory */
 };
 
 /* The state in which a thread leaves a core. */
@@ -185,10 +190,10 @@ struct record {
         } sample;
         struct {
             const struct region *region;
-            uint64_t offset; /* in the region */
-            uint32_t size, flags;
-            int64_t instruction; /* where the instruction starts, relative to the sampled address */
-        } access;                /* belongs to the last SAMPLE */
+            uint64_t offset;      /* in the region */
+            uint32_t size, flags; /* the size is 0 if unknown */
+            int64_t instruction;  /* where the instruction starts, relative to the sampled address */
+        } access;                 /* belongs to the last SAMPLE */
         struct {
             uint32_t state;
             bool voluntary;
