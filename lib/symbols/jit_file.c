@@ -73,10 +73,11 @@ void jit_file_replace(struct jit_file *file, int fd, int64_t process_start_ns) {
     file->offset = stale ? (uint64_t)file->status.st_size : 0;
     file->status.st_size = stale ? file->status.st_size : -1;
     file->fingerprint = fingerprint(file);
+    file->ends_in_half_line = false;
 }
 
 static bool add_entry(struct jit_file *file, struct jit_entry entry, size_t name_length, const struct batch *batch) {
-    if (!entry.symbol.size || entry.symbol.size > SYMBOL_SIZE_MAX || !name_length)
+    if (!entry.symbol.size || entry.symbol.size > SYMBOL_SIZE_MAX)
         return true;
     name_length = MIN(name_length, NAME_LENGTH_MAX);
     if (file->memory + sizeof entry + name_length > batch->memory_limit)
@@ -90,19 +91,30 @@ static bool add_entry(struct jit_file *file, struct jit_entry entry, size_t name
     return true;
 }
 
-/* "ADDRESS SIZE NAME", the numbers in hex. Any other line is passed over. */
-static bool add_line(struct jit_file *file, char *line, const struct batch *batch) {
+/* "ADDRESS SIZE NAME", the numbers in hex. Any other line is passed over. Half a line gives no name, but it does say
+ * that the addresses have gone to other code. */
+static bool add_line(struct jit_file *file, char *line, bool is_whole, const struct batch *batch) {
     char *size = NULL, *name = NULL;
     struct jit_symbol symbol = {g_ascii_strtoull(line, &size, 16), 0, batch->earliest_ns, batch->latest_ns};
     symbol.size = g_ascii_strtoull(size, &name, 16);
     if (size == line || name == size || !g_ascii_isspace(*name))
         return true;
-    symbol.name = g_strstrip(name);
-    return add_entry(file, (struct jit_entry){symbol}, strlen(symbol.name), batch);
+    if (file->entries && file->ends_in_half_line) {
+        const struct jit_symbol *half = &g_array_index(file->entries, struct jit_entry, file->entries->len - 1).symbol;
+        symbol.earliest_ns = half->earliest_ns;
+        symbol.latest_ns = half->latest_ns;
+        g_array_set_size(file->entries, file->entries->len - 1);
+        file->memory -= sizeof(struct jit_entry);
+    }
+    symbol.name = is_whole ? g_strstrip(name) : "";
+    size_t memory = file->memory;
+    bool fits = add_entry(file, (struct jit_entry){symbol}, strlen(symbol.name), batch);
+    file->ends_in_half_line = !is_whole && file->memory > memory;
+    return fits;
 }
 
 static bool read_map(struct jit_file *file, const struct batch *batch) {
-    g_autofree char *buffer = g_malloc(BUFFER_SIZE);
+    g_autofree char *buffer = g_malloc(BUFFER_SIZE + 1);
     uint64_t end = (uint64_t)file->status.st_size;
     for (uint64_t at = file->offset; at < end;) {
         size_t size = MIN(end - at, BUFFER_SIZE);
@@ -112,9 +124,12 @@ static bool read_map(struct jit_file *file, const struct batch *batch) {
         for (char *newline; (newline = memchr(line, '\n', size - (size_t)(line - buffer))); line = newline + 1) {
             *newline = '\0';
             /* Unless they meet, this is the end of a line that was too long. */
-            if ((line > buffer || at == file->offset) && !add_line(file, line, batch))
+            if ((line > buffer || at == file->offset) && !add_line(file, line, true, batch))
                 return false;
         }
+        buffer[size] = '\0';
+        if (line == buffer && at == file->offset && !add_line(file, line, false, batch))
+            return false;
         at += line > buffer ? (uint64_t)(line - buffer) : size;
         file->offset = line > buffer ? at : file->offset;
     }
@@ -185,8 +200,10 @@ bool jit_file_read(struct jit_file *file, size_t memory_left) {
         file->status = before;
         return false;
     }
-    if (file->status.st_size <= before.st_size || fingerprint(file) != file->fingerprint)
+    if (file->status.st_size <= before.st_size || fingerprint(file) != file->fingerprint) {
         file->offset = 0;
+        file->ends_in_half_line = false;
+    }
     int64_t now_ns = clock_now_ns(), written_ns = CLAMP(changed_ns(&file->status), last_check_ns, now_ns);
     struct batch batch = {last_check_ns, MIN(written_ns + FILE_CLOCK_LAG_NS, now_ns), file->memory + memory_left};
     unsigned count = file->entries ? file->entries->len : 0;
@@ -194,7 +211,8 @@ bool jit_file_read(struct jit_file *file, size_t memory_left) {
         file->unread_since_ns = MAX(last_check_ns, 1);
     file->fingerprint = fingerprint(file);
     /* The last line is the one that set the file's time. */
-    if (!file->is_dump && file->entries && file->entries->len > count && file->offset == (uint64_t)file->status.st_size)
+    if (!file->is_dump && file->entries && file->entries->len > count &&
+        (file->offset == (uint64_t)file->status.st_size || file->ends_in_half_line))
         g_array_index(file->entries, struct jit_entry, file->entries->len - 1).symbol.earliest_ns = written_ns;
     return true;
 }

@@ -22,6 +22,7 @@ struct jit_file {
     struct stat status;
     uint64_t offset, fingerprint;
     bool has_own_clock;
+    bool ends_in_half_line; /* the last entry stands in for the line at `offset` */
     GStringChunk *names;
 };
 

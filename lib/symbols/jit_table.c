@@ -172,7 +172,7 @@ struct jit_finding jit_table_find(const struct jit_table *table, uint64_t addres
     choose_holder(&finding, holders, true, time_ns);
     if (!finding.symbol)
         choose_holder(&finding, holders, false, time_ns);
-    finding.in_doubt |= finding.symbol && was_replaced(table, &finding, address, time_ns);
+    finding.in_doubt |= finding.symbol && (!*finding.symbol->name || was_replaced(table, &finding, address, time_ns));
     int64_t unread_ns = doc_int(table->facts, "unread_since_ns");
     if (finding.in_doubt || (unread_ns && has_come(&finding, unread_ns, time_ns)))
         finding.symbol = NULL;

@@ -13,7 +13,7 @@ enum {
 struct jit_symbol {
     uint64_t address, size;
     int64_t earliest_ns, latest_ns;
-    const char *name;
+    const char *name; /* empty if all that is known is that the range changed hands */
     bool from_dump;
     uint32_t order; /* in a table: its place in the file that it came from */
 };

@@ -278,6 +278,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         .in_run = task->runs[0],
         .pages = jit_pages_new(),
         .new_addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .was_sampled = true, /* or a first look that beat the first frame would be followed by a long pause */
         .root_fd = -1,
         .memory_fd = -1,
         .map = {.fd = -1, .checked_ns = MAX(task->image_ns, 0)},

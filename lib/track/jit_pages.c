@@ -8,7 +8,8 @@
 #define COLD_AGE_NS NS_PER_S
 enum {
     PAGES_MAX = 2048,
-    COPIES_MAX = 4096
+    COPIES_MAX = 4096,
+    PATCHED_COPIES_MAX = 8 /* of one page */
 };
 
 struct copy {
@@ -22,6 +23,7 @@ struct page {
     uint64_t known_lines;   /* sampled before that, in the code that `current` has */
     int64_t read_ns;
     struct copy *current;
+    unsigned patched_copies;
 };
 
 struct jit_pages {
@@ -68,14 +70,14 @@ void jit_pages_want(struct jit_pages *pages, uint64_t address, bool is_leaf, uin
         page_for(pages, address + JIT_PAGE_SIZE);
 }
 
-/* A JIT patches a few bytes of live code at a time. Most of a line changes only when it goes to other code. */
-static uint64_t replaced_lines(const struct page *page, const uint8_t *bytes) {
+/* The sampled lines in which more than `tolerance` bytes have changed. */
+static uint64_t changed_lines(const struct page *page, const uint8_t *bytes, unsigned tolerance) {
     uint64_t replaced = 0;
     for (unsigned line = 0; line < JIT_PAGE_SIZE / JIT_LINE_SIZE; line++) {
         unsigned changed = 0;
         for (unsigned at = line * JIT_LINE_SIZE; page->known_lines >> line & 1 && at < (line + 1) * JIT_LINE_SIZE; at++)
             changed += bytes[at] != page->current->bytes[at];
-        replaced |= (uint64_t)(changed > JIT_LINE_SIZE / 2) << line;
+        replaced |= (uint64_t)(changed > tolerance) << line;
     }
     return replaced;
 }
@@ -90,17 +92,22 @@ static bool read_page(struct jit_pages *pages, struct page *page, int memory_fd,
     page->read_ns = clock_now_ns();
     bool changed = fd_read_at(memory_fd, bytes, sizeof bytes, page->address) == 0 &&
                    (!page->current || memcmp(bytes, page->current->bytes, sizeof bytes) != 0);
-    uint64_t replaced = changed && page->current ? replaced_lines(page, bytes) : 0;
+    /* A JIT patches a few bytes of live code at a time. Most of a line changes only when it goes to other code. */
+    uint64_t replaced = changed && page->current ? changed_lines(page, bytes, JIT_LINE_SIZE / 2) : 0;
+    /* What looks like a patch may be a small function in place of another, whose code must not be lost. */
+    bool patched = changed && page->current && !replaced && page->patched_copies < PATCHED_COPIES_MAX &&
+                   pages->copies->len < copies_max / 2 && changed_lines(page, bytes, 0);
+    page->patched_copies += patched;
     page->known_lines = (page->known_lines & ~replaced) | sampled_lines;
-    bool needs_copy = !page->current || replaced;
+    bool needs_copy = !page->current || replaced || patched;
     if (!changed || (needs_copy && pages->copies->len >= copies_max))
         return false;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
     if (needs_copy) {
+        int64_t since_ns = page->current ? page->read_ns : 0;
         g_ptr_array_add(pages->copies, page->current = g_new(struct copy, 1));
-        page->current->code =
-            (struct jit_code){page->address, replaced ? page->read_ns : 0, replaced ? last_read_ns : 0, replaced,
-                              span_of(page->current->bytes, JIT_PAGE_SIZE)};
+        page->current->code = (struct jit_code){page->address, since_ns, replaced ? last_read_ns : 0, replaced,
+                                                span_of(page->current->bytes, JIT_PAGE_SIZE)};
     }
     memcpy(page->current->bytes, bytes, sizeof bytes);
     return true;
