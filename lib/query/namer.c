@@ -209,7 +209,7 @@ static void add_source_levels(struct namer *namer, struct debug_info *info, stru
         site.named |= frame->function != NULL;
         site.file = intern(namer, frame->file);
         site.line = frame->line;
-        site.is_library = is_installed || (site.file && is_library_source(site.file));
+        site.is_library = is_installed || is_library_source(frame->file ?: frame->home ?: "");
         site.outer = keep_site(namer, site);
     }
 }

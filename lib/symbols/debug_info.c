@@ -218,13 +218,15 @@ void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames
         return;
     unit->functions = unit->functions ?: functions_of(info, &unit->die);
     const struct range *function = find_range(unit->functions, address);
-    Dwarf_Die die = function ? function->die : unit->die;
+    Dwarf_Die die = function ? function->die : unit->die, holder = die;
     for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(&die, address); depth++) {
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;
         struct source_frame *caller = &g_array_index(frames, struct source_frame, 0),
                             site = call_site_of(info, &unit->die, &die);
-        *caller = (struct source_frame){caller->function, site.file, site.line};
+        *caller = (struct source_frame){caller->function, site.file, site.line,
+                                        site.file ? NULL : path_of(info, &unit->die, dwarf_decl_file(&holder))};
+        holder = die;
         g_array_prepend_vals(frames, &(struct source_frame){name_of(info, &die)}, 1);
     }
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
@@ -232,5 +234,7 @@ void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames
     if (dwarf_lineno(line, &number) == 0 && number > 0) {
         g_array_index(frames, struct source_frame, 0).file = path_of(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
         g_array_index(frames, struct source_frame, 0).line = (uint32_t)number;
+    } else {
+        g_array_index(frames, struct source_frame, 0).home = path_of(info, &unit->die, dwarf_decl_file(&holder));
     }
 }

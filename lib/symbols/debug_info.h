@@ -10,6 +10,7 @@ struct source_frame {
     const char *function; /* demangled; NULL at the outermost level, which the symbol table names */
     const char *file;     /* NULL if unknown */
     uint32_t line;
+    const char *home; /* for code that the compiler gave no line: the file of its function, or NULL */
 };
 
 struct debug_info;
