@@ -1,4 +1,5 @@
 subdir('workloads')
+subdir('programs')
 subdir('support')
 subdir('unit')
 subdir('system')
