@@ -31,12 +31,17 @@ struct pid {
 
 struct css_set;
 
+struct thread_struct {
+    unsigned long fsbase;
+} KERNEL_TYPE;
+
 struct task_struct {
     unsigned int __state;
     int pid;
     unsigned long nvcsw;
     struct pid *thread_pid;
     struct css_set *cgroups;
+    struct thread_struct thread;
 } KERNEL_TYPE;
 
 /* Before Linux 5.14. */
@@ -48,6 +53,11 @@ static __always_inline __u32 task_state(struct task_struct *task) {
     if (bpf_core_field_exists(task->__state))
         return task->__state;
     return (__u32)((struct task_struct___old *)task)->state;
+}
+
+/* The base of %fs on x86-64; elsewhere 0. */
+static __always_inline __u64 task_thread_pointer(struct task_struct *task) {
+    return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase : 0;
 }
 
 /* Stores a value after everything that was written before it, as seen from another core. */

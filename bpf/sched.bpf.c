@@ -28,6 +28,14 @@ struct {
     __type(value, struct sched_control);
 } controls SEC(".maps");
 
+/* By thread id, for the addresses of thread-local variables. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u32);
+    __type(value, __u64);
+} thread_pointers SEC(".maps");
+
 static __noinline __u32 id_in_namespace(struct task_struct *task) {
     struct pid *pid = task->thread_pid;
     /* A thread that has been reaped has no ids left. The daemon knows which task was running. */
@@ -162,6 +170,18 @@ int ringside_cgroup(__u64 *arguments) {
     return 0;
 }
 
+/* Every timer sample comes through a timer interrupt, so a sampled thread has been here first. */
+static __always_inline void note_thread_pointer(struct sched_control *control, struct task_struct *current) {
+    __u64 pointer = task_thread_pointer(current), mark = pointer ^ (__u64)current->pid << 40;
+    if (!pointer || control->noted_thread == mark)
+        return;
+    control->noted_thread = mark;
+    __u32 id = id_of(current);
+    __u64 *known = bpf_map_lookup_elem(&thread_pointers, &id);
+    if (!known || *known != pointer)
+        bpf_map_update_elem(&thread_pointers, &id, &pointer, BPF_ANY);
+}
+
 /* The rest only note which interrupt is being handled, so that its wake-ups are not blamed on the task it hit. */
 
 SEC("tp_btf/hrtimer_expire_entry")
@@ -169,7 +189,9 @@ int ringside_timer(__u64 *arguments) {
     (void)arguments;
     THIS_CORE;
     control->interrupt = CONTEXT_TIMER << SCHED_ID_BITS;
-    if (!was_seen(control, cpu, bpf_get_current_task_btf()))
+    struct task_struct *current = bpf_get_current_task_btf();
+    note_thread_pointer(control, current);
+    if (!was_seen(control, cpu, current))
         synchronize(control, cpu); /* names the running task on a core that never switches */
     return 0;
 }

@@ -50,10 +50,11 @@ struct sched_control {
     __u64 known_tail;         /* spares a look at the daemon's line until the ring seems full */
     __u64 voluntary_switches; /* of the running task, when it got the core */
     __u64 running;            /* that task, only to be compared */
+    __u64 noted_thread;       /* the last whose thread pointer was stored, mixed with that pointer */
     __u32 dropped;
     __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
     __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
-    __u8 padding[16];
+    __u8 padding[8];
     __u64 tail;
     __u8 tail_padding[56];
 };

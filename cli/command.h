@@ -33,7 +33,8 @@ struct command {
     /* A query has an analysis, and takes the output flags. */
     analysis *analyse;
     void (*print_rows)(const struct answer *answer, json_object *rows); /* for its own text; gets one row of a stream */
-    bool shows_all; /* its rows are not ranked, so text leaves none out */
+    bool shows_all;                                  /* its rows are not ranked, so text leaves none out */
+    int (*exit_status)(const struct answer *answer); /* for a gate; may be NULL */
 
     /* Any other command has this, which returns an exit status or a negative errno. */
     int (*execute)(json_object *request, GError **error);

@@ -55,7 +55,7 @@ static int open_counter(const char *event) {
     struct perf_event_attr attr;
     int r = perf_event_encode(event, &attr, NULL);
     attr.disabled = attr.inherit = attr.enable_on_exec = 1;
-    return r < 0 ? r : perf_event_open_self(&attr);
+    return r < 0 ? r : perf_event_open_thread(&attr, 0);
 }
 
 /* Returns the signal that asked to stop, or 0. */

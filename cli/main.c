@@ -47,7 +47,7 @@ static int answer_query(const struct command *command, json_object *request, GEr
     if (r < 0)
         return r;
     render(answer, output, command);
-    return 0;
+    return command->exit_status ? command->exit_status(answer) : 0;
 }
 
 static int execute(const struct command *command, char **arguments, GError **error) {

@@ -13,6 +13,7 @@
 #include "recorder.h"
 #include "render.h"
 #include "text.h"
+#include "watcher.h"
 #include "wire/control.h"
 
 enum {
@@ -94,6 +95,8 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
                 ?: parse_count(request, "freq", FREQ_MAX_HZ, &freq_hz, error)
                 ?: parse_tags(request, doc_add_map(plan->begin, "tags"), error)
                 ?: parse_events(request, &plan->iteration.events, error);
+    if (r == 0 && doc_bool(request, "watch"))
+        r = watcher_probe(error);
     if (r < 0)
         return r;
     doc_set_string(plan->begin, "name", name ?: program);
@@ -162,7 +165,11 @@ static int record(json_object *request, GError **error) {
     uint64_t done = 0;
     for (; done < plan.repeat && !status && !stop && r == 0; done++) {
         g_autoptr(json_object) iteration = control_request("iteration");
+        struct watcher *watcher =
+            doc_bool(request, "watch") ? watcher_start(doc_string(request, "store"), recorder) : NULL;
         stop = iteration_run(&plan.iteration, iteration, &failure);
+        if (watcher)
+            watcher_stop(watcher, iteration);
         status = (int)doc_int(iteration, "exit_code");
         r = recorder_call(recorder, iteration, error);
     }
@@ -188,6 +195,7 @@ const struct command run_command = {
             {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
             {"event", FLAG_LIST, "LIST", "Count these events exactly; that slows each context switch"},
             {"jit", FLAG_SWITCH, NULL, "Have Java and node write perf maps and keep frame pointers"},
+            {"watch", FLAG_SWITCH, NULL, "Find writers that never stall, with watchpoints; that slows the command"},
             {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
             {"summary", FLAG_VALUE, "FILE", "Also write the summary there, as JSON"},
             {0}},

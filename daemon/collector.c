@@ -274,6 +274,8 @@ int collector_new(const struct config *config, struct store_writer *writer, stru
         .on_drained = on_drained,
         .context = context,
     };
+    collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, peeker_new(),
+                                                  &collector->thread_pointers};
     collector->tasks = task_table_new(collector->binaries);
     store_writer_watch_objects(writer, archive_object, collector);
     /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
@@ -292,6 +294,7 @@ void collector_free(struct collector *collector) {
     stop_sources(collector);
     store_writer_watch_objects(collector->writer, NULL, NULL);
     g_clear_handle_id(&collector->timer, g_source_remove);
+    peeker_free(collector->sampling.peeker);
     task_table_free(collector->tasks);
     binary_table_free(collector->binaries);
     kernel_code_free(collector->kernel);

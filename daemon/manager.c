@@ -8,9 +8,11 @@
 #include "base/units.h"
 #include "log.h"
 #include "perf/event.h"
+#include "watch_hits.h"
 
 /* The offset is measured to within a few microseconds; more than this is a step or a suspend. */
 #define WALL_STEP_NS NS_PER_MS
+#define WATCH_INTERVAL_NS (2 * NS_PER_MS)
 enum {
     ITERATIONS_MAX = 1000,
     RUN_SIZE_MAX = 1 << 20
@@ -21,6 +23,7 @@ struct active_run {
     uint64_t freq_hz;
     struct idset *cpus; /* those that it may use, and those that it has been seen on */
     size_t size;
+    int64_t watched_ns;
 };
 
 struct manager {
@@ -319,8 +322,15 @@ int manager_add_iteration(struct active_run *run, json_object *iteration, GError
     json_object *kept = doc_append_map(iterations);
     doc_set_int(kept, "start_ns", start_ns);
     doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
-    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", NULL});
+    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", "watch", NULL});
     return 0;
+}
+
+int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error) {
+    if (clock_now_ns() - run->watched_ns < WATCH_INTERVAL_NS)
+        return error_set(error, EBUSY, "watchpoint hits come too often");
+    run->watched_ns = clock_now_ns();
+    return watch_hits_store(manager->collector, run->run.id, doc_get(request, "hits"), error);
 }
 
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error) {

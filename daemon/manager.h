@@ -35,6 +35,9 @@ int manager_end_run(struct manager *manager, struct active_run *run, bool finish
 
 uint32_t active_run_id(const struct active_run *run);
 
+/* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
+int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
+
 /* Puts all that has happened in the store's rings. */
 void manager_flush(struct manager *manager);
 

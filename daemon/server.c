@@ -40,7 +40,7 @@ struct request_type {
 };
 
 enum {
-    REQUEST_TYPE_COUNT = 5
+    REQUEST_TYPE_COUNT = 6
 };
 
 struct server {
@@ -72,6 +72,13 @@ static int handle_iteration(struct client *client, json_object *request, json_ob
     return manager_add_iteration(client->run, request, error);
 }
 
+static int handle_watch(struct client *client, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (!client->run)
+        return error_set(error, ESRCH, "this connection has no run");
+    return manager_add_watch_hits(client->server->manager, client->run, request, error);
+}
+
 static int handle_end(struct client *client, json_object *request, json_object *reply, GError **error) {
     (void)reply;
     if (!client->run)
@@ -98,7 +105,7 @@ static int handle_status(struct client *client, json_object *request, json_objec
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"begin", handle_begin, BEGIN_WAIT_NS},  {"iteration", handle_iteration, 0}, {"end", handle_end, SETTLE_WAIT_NS},
-    {"flush", handle_flush, SETTLE_WAIT_NS}, {"status", handle_status, 0},
+    {"flush", handle_flush, SETTLE_WAIT_NS}, {"status", handle_status, 0},       {"watch", handle_watch, 0},
 };
 
 static void stop_listening(struct server *server) {

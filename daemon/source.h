@@ -5,8 +5,7 @@
 #include "base/doc.h"
 #include "config.h"
 #include "store/writer.h"
-#include "track/kernel_code.h"
-#include "track/task.h"
+#include "track/sample.h"
 
 /* A kernel ring whose records are in time order. The collector merges all of them, so that each record is handled
  * knowing all that happened before it on every core. */
@@ -32,6 +31,8 @@ struct collector {
     struct kernel_code *kernel;
     struct task_table *tasks;
     struct archiver *archiver;
+    struct thread_pointers thread_pointers; /* set by the source that knows them */
+    struct sample_context sampling;         /* of all those */
     struct core *cores;
     unsigned core_count, recorded_count;
     bool hurry; /* set by a source whose ring is filling fast */

@@ -57,8 +57,7 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct task *task = record->type == PERF_RECORD_SAMPLE ? sampled_task(sampler, record) : NULL;
     if (!task)
         return;
-    sample_store(&(struct sample_context){collector->binaries, collector->kernel, collector->archiver}, sampler->role,
-                 task, record, ring);
+    sample_store(&collector->sampling, sampler->role, task, record, ring);
     if (task->info.runs[0])
         memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
 }

@@ -157,6 +157,13 @@ static int load_programs(struct sched *source, uint32_t cpu_limit, GError **erro
     return r;
 }
 
+static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
+    const struct sched *source = pointer;
+    uint64_t value = 0;
+    bpf_map__lookup_elem(source->bpf->maps.thread_pointers, &tid, sizeof tid, &value, sizeof value, 0);
+    return value;
+}
+
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct sched *source = *ret_source = g_new0(struct sched, 1);
     source->collector = collector;
@@ -177,6 +184,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         };
         g_ptr_array_add(collector->streams, &source->rings[i]);
     }
+    collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
     collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
     return 0;
 }
@@ -187,6 +195,7 @@ static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
 
 static void stop(void *pointer) {
     struct sched *source = pointer;
+    source->collector->thread_pointers = (struct thread_pointers){0};
     schedule_free(source->schedule);
     bpf_memory_unmap(&source->events);
     bpf_memory_unmap(&source->controls);

@@ -40,6 +40,17 @@ int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret_val
     return 0;
 }
 
+int parse_percentage(const char *text, double *ret_share, GError **error) {
+    char *end = NULL;
+    double percent = g_ascii_strtod(text, &end);
+    const char *unit = end + strspn(end, " ");
+    if (end == text || end != text + strspn(text, "0123456789.") || percent > 100 ||
+        !(g_str_equal(unit, "%") || (!*unit && percent == 0)))
+        return error_set(error, ERROR_USAGE, "'%s' is not a percentage from 0%% to 100%%, such as 5%%", text);
+    *ret_share = percent / 100;
+    return 0;
+}
+
 /* Takes one number and its unit off the front of *text. */
 static bool take_quantity(const char **text, const struct unit *units, double *ret_value) {
     size_t digits = strspn(*text, "0123456789.");

@@ -17,6 +17,9 @@ int parse_size(const char *text, uint64_t *ret_bytes, GError **error);
 /* "250ms", "40s", "5 min", "1h30m". A bare number is seconds. */
 int parse_duration(const char *text, int64_t *ret_ns, GError **error);
 
+/* "5%" or "2.5 %", as a share from 0 to 1. A bare number could be either, and is refused unless it is 0. */
+int parse_percentage(const char *text, double *ret_share, GError **error);
+
 /* "now", "-40s", "5m ago", "14:05" (the latest that has passed), ISO 8601 or "@EPOCH", as ns since the epoch. */
 int parse_time(const char *text, int64_t now_wall_ns, int64_t *ret_wall_ns, GError **error);
 

@@ -104,8 +104,8 @@ int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu) {
     return own.config == attr->config ? fd : open_event(own, -1, (int)cpu);
 }
 
-int perf_event_open_self(const struct perf_event_attr *attr) {
-    return open_event(*attr, 0, -1);
+int perf_event_open_thread(const struct perf_event_attr *attr, int tid) {
+    return open_event(*attr, tid, -1);
 }
 
 int perf_counter_read(int fd, struct counter_value *ret_value) {
@@ -151,7 +151,7 @@ double perf_probe_cycles(void) {
         .wakeup_events = 1,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
     };
-    auto_fd int fd = perf_event_open_self(&attr);
+    auto_fd int fd = perf_event_open_thread(&attr, 0);
     size_t size = 2 * (size_t)sysconf(_SC_PAGESIZE);
     void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED)

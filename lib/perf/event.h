@@ -18,8 +18,8 @@ int perf_event_encode(const char *name, struct perf_event_attr *ret_attr, GError
 /* Opens an event for all tasks on one CPU, on that CPU's own PMU where cores differ. Returns a descriptor. */
 int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu);
 
-/* Opens an event for the calling thread. Returns a descriptor. */
-int perf_event_open_self(const struct perf_event_attr *attr);
+/* Opens an event for one thread, or for 0 the calling one. Returns a descriptor. */
+int perf_event_open_thread(const struct perf_event_attr *attr, int tid);
 
 int perf_counter_read(int fd, struct counter_value *ret_value);
 

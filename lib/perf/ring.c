@@ -22,6 +22,28 @@ struct perf_ring {
     struct bytes unwrapped; /* a record that lay across the ring's end */
 };
 
+static int map_ring(struct perf_ring *ring, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    ring->size = MAX(size, page);
+    void *memory = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    ring->control = memory;
+    ring->data = (const uint8_t *)memory + page;
+    ring->mapped_size = page + ring->size;
+    return 0;
+}
+
+int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, struct perf_ring **ret_ring) {
+    g_autoptr(perf_ring) ring = g_new0(struct perf_ring, 1);
+    ring->attr = attr;
+    ring->fd = perf_event_open_thread(&attr, tid);
+    int r = ring->fd < 0 ? ring->fd : map_ring(ring, size);
+    if (r == 0)
+        *ret_ring = g_steal_pointer(&ring);
+    return r;
+}
+
 int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                    struct perf_ring **ret_ring, GError **error) {
     attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -29,23 +51,18 @@ int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_
     attr.clockid = CLOCK_MONOTONIC;
     attr.wakeup_watermark = (uint32_t)wake_bytes;
 
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
     g_autoptr(perf_ring) ring = g_new0(struct perf_ring, 1);
     ring->attr = attr;
-    ring->size = MAX(size, page);
     ring->fd = perf_event_open_cpu(&attr, cpu);
     if (ring->fd < 0)
         return perf_explain_failure(ring->fd, cpu, error);
-    void *memory = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
-    if (memory == MAP_FAILED && errno == EPERM)
+    int r = map_ring(ring, size);
+    if (r == -EPERM)
         return error_set(error, EPERM,
                          "the rings for samples pass the limit on locked memory; raise 'ulimit -l', grant "
                          "CAP_IPC_LOCK, or lower ring_memory in ringsided.conf");
-    if (memory == MAP_FAILED)
+    if (r < 0)
         return error_errno(error, "cannot map a perf ring for CPU %u", cpu);
-    ring->control = memory;
-    ring->data = (const uint8_t *)memory + page;
-    ring->mapped_size = page + ring->size;
     if (ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
         return error_errno(error, "cannot start a perf event on CPU %u", cpu);
     *ret_ring = g_steal_pointer(&ring);
@@ -70,7 +87,7 @@ void perf_ring_stop(struct perf_ring *ring) {
     ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static struct span oldest_record(struct perf_ring *ring) {
+struct span perf_ring_raw(struct perf_ring *ring) {
     size_t at = ring->tail & (ring->size - 1), before_end = ring->size - at;
     struct perf_event_header header;
     memcpy(&header, ring->data + at, sizeof header);
@@ -91,7 +108,7 @@ const struct perf_record *perf_ring_peek(struct perf_ring *ring) {
             if (ring->tail == ring->head)
                 return NULL;
         }
-        struct span raw = oldest_record(ring);
+        struct span raw = perf_ring_raw(ring);
         ring->peeked_size = span_left(&raw);
         if (perf_record_parse(&ring->attr, raw, &ring->peeked) < 0)
             perf_ring_pop(ring);

@@ -11,6 +11,9 @@ struct perf_ring;
 int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                    struct perf_ring **ret_ring, GError **error);
 
+/* Opens an event on one thread, just as `attr` has it. */
+int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, struct perf_ring **ret_ring);
+
 void perf_ring_free(struct perf_ring *ring);
 DEFINE_AUTOPTR(perf_ring, perf_ring_free);
 
@@ -21,6 +24,9 @@ void perf_ring_stop(struct perf_ring *ring);
 
 /* The oldest record, which stays valid until it is popped; NULL if there is none. */
 const struct perf_record *perf_ring_peek(struct perf_ring *ring);
+
+/* The bytes of the record that was peeked. */
+struct span perf_ring_raw(struct perf_ring *ring);
 
 /* Gives the space of the peeked record back to the kernel. */
 void perf_ring_pop(struct perf_ring *ring);

@@ -1,31 +1,18 @@
-/* Contended cache lines. */
+/* Contended cache lines, and the verdict on the whole selection. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "query/advice.h"
 #include "query/analyses.h"
-#include "query/evidence.h"
 
-/* Two samples are a pair if they are this many periods apart at most. */
-#define PAIR_PERIODS 0.55
+/* With fewer usable samples, finding nothing says little; with a line in doubt, it takes the second number. */
+#define UNRECOVERED_SHARE_MAX 0.5
 enum {
-    PAIRS_NEEDED = 3
+    SAMPLES_NEEDED = 100,
+    SAMPLES_TO_DISMISS = 1000,
+    MEMORY_SAMPLES_NEEDED = 100
 };
-
-struct pairs {
-    int64_t all, overlapping;
-};
-
-static struct pairs count_pairs(const GArray *visits) {
-    struct pairs pairs = {0};
-    const struct visit *all = (const void *)visits->data, *end = all + visits->len;
-    for (const struct visit *a = all; a < end; a++) {
-        for (const struct visit *b = a + 1;
-             b < end && (double)(b->time_ns - a->time_ns) <= PAIR_PERIODS * (double)a->period_ns; b++) {
-            if (a->thread == b->thread || a->cpu == b->cpu || !(a->written | b->written))
-                continue;
-            pairs.all++;
-            pairs.overlapping += (a->written & (b->read | b->written)) || (b->written & a->read);
-        }
-    }
-    return pairs;
-}
 
 static void set_ids(json_object *row, const char *key, const struct idset *set) {
     json_object *list = doc_add_list(row, key);
@@ -33,67 +20,150 @@ static void set_ids(json_object *row, const char *key, const struct idset *set) 
         json_object_array_add(list, json_object_new_int64(set->ids[i]));
 }
 
-static void describe_access(const struct access *access, json_object *row) {
+static json_object *number_if(bool known, int64_t value) {
+    return known ? json_object_new_int64(value) : NULL;
+}
+
+static void describe_access(const struct suspect *suspect, const struct access *access, json_object *row) {
     doc_set_int(row, "offset", access->offset);
-    doc_set_int(row, "size", access->size);
+    doc_set(row, "size", number_if(access->size, access->size));
     doc_set_bool(row, "write", access->write);
     doc_set_bool(row, "atomic", access->atomic);
+    doc_set_bool(row, "inferred", access->inferred);
     doc_set_string(row, "symbol", access->variable);
-    doc_set(row, "field", NULL);
+    doc_set_string(row, "field", suspect->is_spread ? NULL : access->field);
     doc_set_string(row, "function", access->site->function);
+    doc_set_string(row, "inlined_into", access->site->outer ? site_outermost(access->site)->function : NULL);
+    doc_set_string(row, "library_function", access->library_site ? access->library_site->function : NULL);
     row_set_line(row, access->site);
     set_ids(row, "tids", access->tids);
     set_ids(row, "cpus", access->cpus);
     doc_set_int(row, "samples", access->samples);
     doc_set_int(row, "stall_ns", access->stall_ns);
+    doc_set_int(row, "watch_hits", access->watch_hits);
+    doc_set(row, "hitm", number_if(suspect->hitm, access->hitm));
 }
 
-static void describe(const struct evidence *evidence, const struct line *line, struct pairs pairs, json_object *row) {
-    const struct access *hottest = line->accesses->pdata[0];
-    for (unsigned i = 0; i < line->accesses->len; i++)
-        if (((const struct access *)line->accesses->pdata[i])->samples > hottest->samples)
-            hottest = line->accesses->pdata[i];
-    doc_set_string(row, "kind", 2 * pairs.overlapping > pairs.all ? "true" : "false");
-    doc_set_string(row, "method", "timer");
-    row_set_address(row, "address", line->address);
-    doc_set_string(row, "symbol", hottest->variable);
-    doc_set_string(row, "mapping", line->mapping);
-    row_set_address(row, "mapping_offset", line->mapping_offset);
-    set_ids(row, "pids", line->pids);
-    row_set_share(row, "share", (double)line->stall_ns, (double)evidence->sampled_ns);
-    doc_set_int(row, "stall_ns", line->stall_ns);
-    doc_set_int(row, "samples", line->stall_samples);
-    doc_set_int(row, "pairs", pairs.all);
-    doc_set(row, "hitm", NULL);
+static void describe(const struct tallies *tallies, const struct suspect *suspect, struct judgement judgement,
+                     json_object *row) {
+    bool by_hardware = judgement.method == METHOD_HARDWARE;
+    g_autofree char *advice = advice_for(suspect, judgement);
+    doc_set_string(row, "kind",
+                   judgement.sharing == SHARING_FALSE  ? "false"
+                   : judgement.sharing == SHARING_TRUE ? "true"
+                                                       : NULL);
+    doc_set_string(row, "method", by_hardware ? "hardware" : "timer");
+    doc_set_bool(row, "watched", judgement.method == METHOD_WATCH);
+    row_set_address(row, "address", suspect->address);
+    doc_set_int(row, "lines", judgement.lines);
+    doc_set_string(row, "symbol", advice_main_access(suspect)->variable);
+    doc_set_string(row, "mapping", suspect->mapping);
+    row_set_address(row, "mapping_offset", suspect->mapping_offset);
+    set_ids(row, "pids", suspect->pids);
+    if (tallies->samples)
+        row_set_share(row, "share", (double)suspect->stall_ns, (double)tallies->sampled_ns);
+    else
+        row_set_share(row, "share", (double)(suspect->loads + suspect->stores),
+                      (double)(tallies->loads + tallies->stores));
+    doc_set(row, "stall_ns", number_if(tallies->samples, suspect->stall_ns));
+    doc_set_int(row, "samples", suspect->stall_samples + suspect->loads + suspect->stores);
+    doc_set_int(row, "pairs", judgement.pairs);
+    doc_set(row, "hitm", number_if(by_hardware, suspect->hitm));
+    doc_set(row, "loads", number_if(by_hardware, suspect->loads));
+    doc_set(row, "stores", number_if(by_hardware, suspect->stores));
+    doc_set_string(row, "advice", advice);
     json_object *accesses = doc_add_list(row, "accesses");
-    for (unsigned i = 0; i < line->accesses->len; i++)
-        describe_access(line->accesses->pdata[i], doc_append_map(accesses));
-    ROWS_SORT(accesses, "offset", "-samples");
+    for (unsigned i = 0; i < suspect->accesses->len; i++)
+        describe_access(suspect, suspect->accesses->pdata[i], doc_append_map(accesses));
+    ROWS_SORT(accesses, "offset", "-write", "-samples", "function", "line");
+}
+
+static void describe_quality(const struct tallies *tallies, json_object *quality) {
+    doc_set_int(quality, "samples", tallies->samples ?: tallies->memory_samples);
+    doc_set_string(quality, "sample_event",
+                   tallies->samples          ? "cpu-clock"
+                   : tallies->memory_samples ? "memory operations"
+                                             : NULL);
+    row_set_share(quality, "unrecovered_share", (double)tallies->unrecovered,
+                  (double)(tallies->samples ?: tallies->memory_samples));
+    doc_set_int(quality, "watch_hits", tallies->watch_hits);
+    doc_set(quality, "loads", number_if(tallies->memory_samples, tallies->loads));
+    doc_set(quality, "stores", number_if(tallies->memory_samples, tallies->stores));
+    doc_set(quality, "local_hitm", number_if(tallies->memory_samples, tallies->local_hitm));
+    doc_set(quality, "remote_hitm", number_if(tallies->memory_samples, tallies->remote_hitm));
+}
+
+/* The verdict where no line was found. Adds the reason as a note. */
+static const char *judge_silence(const struct scope *scope, const struct tallies *tallies, unsigned unsure) {
+    struct answer *answer = scope->answer;
+    unsigned cores = 0;
+    for (unsigned i = 0; i < scope->shard_count; i++)
+        cores += scope->shards[i].selected;
+    if (tallies->memory_samples >= MEMORY_SAMPLES_NEEDED && !tallies->samples)
+        return "none found";
+    if (!tallies->samples && !tallies->memory_samples && tallies->unexamined) {
+        answer_note(answer,
+                    "that takes an x86-64 host whose daemon has 'contention = on', or an import of 'perf c2c record'");
+        return "not measured";
+    }
+    if (cores == 1 || (scope->selection.tids && scope->selection.tids->count == 1)) {
+        answer_note(answer, "contention shows only between two threads on two cores, and the selection has one");
+        return "too few samples";
+    }
+    if (tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {
+        answer_note(answer, "the addresses of most samples could not be recovered");
+        return "too few samples";
+    }
+    if (tallies->samples - tallies->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED)) {
+        answer_note(answer, "record for longer, or at a higher rate with 'ringside run --freq'");
+        return "too few samples";
+    }
+    if (!tallies->watch_hits)
+        answer_note(answer, "a writer that never stalls shows only with 'ringside run --watch'");
+    return "none found";
+}
+
+static int parse_gate(json_object *request, double *ret_share, GError **error) {
+    int r =
+        doc_string(request, "fail-above") ? parse_percentage(doc_string(request, "fail-above"), ret_share, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--fail-above: ") : 0;
 }
 
 int query_contention(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
     g_autoptr(namer) namer = NULL;
+    double limit = -1, share = 0;
+    int r = parse_gate(request, &limit, error) ?: scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
     r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
     if (r < 0)
         return r;
     g_autoptr(evidence) evidence = evidence_gather(scope, namer);
     scope_finish(scope);
-    for (unsigned i = 0; i < evidence->lines->len; i++) {
-        const struct line *line = evidence->lines->pdata[i];
-        struct pairs pairs = count_pairs(line->visits);
-        if (pairs.all >= PAIRS_NEEDED)
-            describe(evidence, line, pairs, doc_append_map(answer->rows));
+    unsigned unsure = 0;
+    for (unsigned i = 0; i < evidence->suspects->len; i++) {
+        const struct suspect *suspect = evidence->suspects->pdata[i];
+        struct judgement judgement = sharing_judge(suspect);
+        unsure += judgement.sharing == SHARING_UNSURE;
+        if (judgement.sharing <= SHARING_UNSURE)
+            continue;
+        json_object *row = doc_append_map(answer->rows);
+        describe(&evidence->tallies, suspect, judgement, row);
+        share += doc_double(row, "share");
+        namer_explain_line(namer, advice_main_access(suspect)->site);
+        if (judgement.method == METHOD_WATCH)
+            answer_note(
+                answer,
+                "watchpoints found a writer that does not stall, so the time at that line understates its cost");
     }
-    ROWS_SORT(answer->rows, "-stall_ns", "address");
-    doc_set_int(answer->quality, "samples", evidence->samples);
-    row_set_share(answer->quality, "unrecovered_share", (double)evidence->unrecovered, (double)evidence->samples);
-    if (evidence->samples)
-        doc_set_string(answer->quality, "sample_event", "cpu-clock");
-    else if (evidence->unexamined)
-        answer_note(answer, "contention was not measured: it takes x86-64, and the daemon's 'contention = on'");
-    ANSWER_COLUMNS(answer, {"kind"}, {"method"}, {"address"}, {"symbol"}, {"mapping"}, {"mapping_offset"}, {"pids"},
-                   {"share"}, {"stall_ns"}, {"samples"}, {"pairs"}, {"hitm"}, {"accesses"});
+    ROWS_SORT(answer->rows, "-hitm", "-share", "address");
+    describe_quality(&evidence->tallies, answer->quality);
+    doc_set_string(answer->doc, "verdict",
+                   doc_length(answer->rows) ? "contended" : judge_silence(scope, &evidence->tallies, unsure));
+    doc_set_double(answer->doc, "share", share);
+    if (limit >= 0)
+        doc_set_bool(answer->doc, "gate_failed", share > limit || (limit == 0 && doc_length(answer->rows)));
+    ANSWER_COLUMNS(answer, {"kind"}, {"method"}, {"watched"}, {"address"}, {"lines"}, {"symbol"}, {"mapping"},
+                   {"mapping_offset"}, {"pids"}, {"share"}, {"stall_ns"}, {"samples"}, {"pairs"}, {"hitm"}, {"loads"},
+                   {"stores"}, {"advice"}, {"accesses"});
     return 0;
 }

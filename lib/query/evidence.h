@@ -1,48 +1,66 @@
-/* The cache lines at which samples stalled, each with every sampled access to it. */
+/* The places in memory that may be contended, each with every sampled access to it. */
 #pragma once
 
-#include "query/cursor.h"
+#include "query/access_cursor.h"
 #include "query/namer.h"
 
-enum {
-    LINE_SIZE = 64
+enum method {
+    METHOD_TIMER,
+    METHOD_HARDWARE,
+    METHOD_WATCH,
+    METHOD_COUNT
 };
 
 /* What one sample did to one line. The masks have a bit for each byte. */
 struct visit {
-    int64_t time_ns, period_ns;
-    uint32_t thread, cpu;
+    int64_t time_ns;
+    int64_t period_ns; /* of the sampler; for a watchpoint, the time that its hits took */
     uint64_t read, written;
+    uint64_t line;
+    uint32_t thread, cpu;
+    uint32_t hits; /* of a watchpoint; for the hardware, whether it was a HITM */
 };
 
-/* One instruction's accesses to one place in a line. */
+/* The accesses from one source line to one place in a line. */
 struct access {
-    uint32_t offset, size;
-    bool write, atomic;
-    const struct site *site;
-    const char *variable; /* or NULL */
-    uint64_t variable_offset;
+    uint32_t offset, size; /* the size is 0 if unknown */
+    bool write, atomic, inferred;
+    const struct site *site;         /* the user's own code, if any is on the stack */
+    const struct site *library_site; /* the instruction's own, if that is another */
+    const char *variable;            /* or NULL */
+    char *field;
     struct idset *tids, *cpus;
-    int64_t samples, stall_ns;
+    int64_t samples, stall_ns, watch_hits, hitm;
 };
 
-struct line {
-    uint64_t address; /* in the first process that was seen to use it */
+/* One line; or all the lines that one instruction writes to, of which none is hot by itself. */
+struct suspect {
+    bool is_spread;
+    bool is_hot;      /* it has enough stall samples to be judged by them */
+    uint64_t address; /* in the first process that was seen to use it; if spread, the lowest */
     char *mapping;
     uint64_t mapping_offset;
     struct idset *pids;
     int64_t stall_samples, stall_ns;
-    GArray *visits; /* in time order */
+    int64_t loads, stores, hitm;
+    GArray *visits[METHOD_COUNT]; /* in time order */
     GPtrArray *accesses;
 };
 
-struct evidence {
-    GPtrArray *lines;                /* the candidates */
-    int64_t samples, sampled_ns;     /* of the selection, that the method looked at */
-    int64_t unrecovered, unexamined; /* samples whose address is not known; samples that it did not look at */
+struct tallies {
+    int64_t samples, sampled_ns; /* that the timer method looked at */
+    int64_t unrecovered;         /* of those: the stalled address is not known */
+    int64_t unexamined;
+    int64_t memory_samples, loads, stores, local_hitm, remote_hitm;
+    int64_t watch_hits;
 };
 
-/* Reads the scope's samples twice: to find the candidates, and then for their accesses. */
+struct evidence {
+    GPtrArray *suspects;
+    struct tallies tallies;
+};
+
+/* Reads the scope's samples twice: to find the suspects, and then for their accesses. */
 struct evidence *evidence_gather(struct scope *scope, struct namer *namer);
 
 void evidence_free(struct evidence *evidence);

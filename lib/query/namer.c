@@ -279,11 +279,14 @@ void namer_explain_line(struct namer *namer, const struct site *site) {
                     site->module);
 }
 
-const char *namer_variable(struct namer *namer, const struct region *region, uint64_t address, uint64_t *ret_offset) {
+const char *namer_variable(struct namer *namer, const struct region *region, uint64_t address, char **ret_field) {
     struct image *image = image_of(namer, region->object, NULL, MODULE_FILE);
     const struct symbol *symbol = image_symbol(image, address - region->bias, SYMBOL_VARIABLE);
     if (!symbol)
         return NULL;
-    *ret_offset = address - region->bias - symbol->address;
+    struct debug_info *info = image_debug_info(image);
+    g_autofree char *path =
+        info ? debug_info_member(info, symbol->address, address - region->bias - symbol->address) : NULL;
+    *ret_field = path ? g_strconcat(name_of(namer, symbol), path, NULL) : NULL;
     return name_of(namer, symbol);
 }

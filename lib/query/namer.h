@@ -52,8 +52,9 @@ void row_set_line(json_object *row, const struct site *site);
 /* Adds a note on why a site has no source line, if something can be done about that. */
 void namer_explain_line(struct namer *namer, const struct site *site);
 
-/* The variable that holds an address in a region, and how far into it the address is; or NULL. */
-const char *namer_variable(struct namer *namer, const struct region *region, uint64_t address, uint64_t *ret_offset);
+/* The variable that holds an address in a region; or NULL. *ret_field is its element or member there, as source
+ * spells it, or NULL without DWARF. */
+const char *namer_variable(struct namer *namer, const struct region *region, uint64_t address, char **ret_field);
 
 /* The real function that a site lies in. */
 static inline const struct site *site_outermost(const struct site *site) {

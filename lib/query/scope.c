@@ -1,14 +1,17 @@
 #include "query/scope.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "query/census.h"
 
 /* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
 #define FAR_NS (INT64_C(1) << 62)
 #define SAME_GAP_NS NS_PER_MS
+#define WATCH_HIT_NS (6 * NS_PER_US)
 enum {
     RUNS_LISTED = 10
 };
@@ -176,6 +179,24 @@ static void add_piece(struct scope *scope, struct shard *shard, struct segment *
     scope->end_ns = MAX(scope->end_ns, (has_end ? to_ns : MIN(to_ns, segment->end_ns)) + piece.shift_ns);
 }
 
+static void note_watching(struct answer *answer, json_object *iterations) {
+    int64_t windows = 0, hits = 0, cpu_ns = 0;
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *cost = doc_get(doc_at(iterations, i), "watch");
+        windows += (uint32_t)doc_int(cost, "windows");
+        hits += (uint32_t)doc_int(cost, "hits");
+        cpu_ns += CLAMP(doc_int(cost, "cpu_ns"), 0, FAR_NS >> 16);
+        if (doc_string(cost, "failure"))
+            answer_note(answer, "some watchpoints could not be set: %s", doc_string(cost, "failure"));
+    }
+    g_autofree char *traps = format_duration(hits * WATCH_HIT_NS), *own = format_duration(cpu_ns);
+    if (cpu_ns)
+        answer_note(answer,
+                    "watchpoints slowed this run: %" PRId64 " hits in %" PRId64
+                    " windows took an estimated %s from its threads, and setting them %s of CPU time",
+                    hits, windows, traps, own);
+}
+
 static void note_run(struct scope *scope) {
     const struct run *run = scope->run;
     doc_set_int(scope->answer->window, "run", run->id);
@@ -183,6 +204,7 @@ static void note_run(struct scope *scope) {
     json_object *notes = doc_get(run->doc, "notes");
     for (size_t i = 0; i < doc_length(notes); i++)
         answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
+    note_watching(scope->answer, doc_get(run->doc, "iterations"));
     if (!run->end_ns)
         answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
     else if (!doc_bool(run->doc, "finished"))

@@ -1,83 +1,195 @@
 #include "symbols/access.h"
 
-#include <Zydis/Zydis.h>
+#include "symbols/slice.h"
 
 enum {
-    NO_REGISTER = -1
+    PLAN_TERMS_MAX = 64
+};
+
+struct planned_access {
+    uint8_t term; /* 0 if its address is not known */
+    bool read, write, atomic, stalled;
+    uint16_t size;
+    int16_t instruction;
 };
 
 struct access_plan {
-    bool found, hidden;
-    int base, index; /* DWARF numbers */
-    uint64_t scale, displacement;
-    struct memory_access access;
+    uint16_t jumps_here;
+    uint8_t count, term_count;
+    struct planned_access accesses[ACCESSES_MAX];
+    struct term terms[];
 };
 
-static int dwarf_number(ZydisRegister reg) {
-    static const int numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-    if (reg == ZYDIS_REGISTER_RIP)
-        return REGISTER_PC;
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX]
-                                                                      : NO_REGISTER;
+struct planner {
+    struct access_plan *plan;
+    struct slice slice;
+    uint8_t copies[TERMS_MAX]; /* each term's number in the plan */
+};
+
+static uint8_t copy_term(struct planner *planner, uint8_t number) {
+    if (!number || planner->copies[number])
+        return planner->copies[number];
+    struct term term = planner->slice.terms[number];
+    uint8_t left = copy_term(planner, term.left), right = copy_term(planner, term.right);
+    if ((term.left && !left) || (term.right && !right) || planner->plan->term_count == PLAN_TERMS_MAX)
+        return 0;
+    planner->plan->terms[planner->plan->term_count] = (struct term){term.kind, left, right, term.constant};
+    return planner->copies[number] = planner->plan->term_count++;
 }
 
-static void plan_instruction(struct access_plan *plan, const ZydisDecodedInstruction *instruction,
-                             const ZydisDecodedOperand *operands) {
-    uint32_t written = 0;
-    for (const ZydisDecodedOperand *operand = operands; operand < operands + instruction->operand_count; operand++) {
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-            dwarf_number(operand->reg.value) != NO_REGISTER)
-            written |= 1U << dwarf_number(operand->reg.value);
-        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
-            operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
-            continue;
-        *plan = (struct access_plan){
-            .found = true,
-            .hidden = operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS,
-            .base = dwarf_number(operand->mem.base),
-            .index = dwarf_number(operand->mem.index),
-            .scale = operand->mem.scale,
-            .displacement = (uint64_t)operand->mem.disp.value,
-            .access = {.size = operand->size / 8U,
-                       .read = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
-                       .write = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
-                       .atomic = instruction->attributes & ZYDIS_ATTRIB_HAS_LOCK,
-                       .stalled = true,
-                       .instruction = -instruction->length},
-        };
+static const ZydisDecodedOperand *memory_operand(const ZydisDecodedInstruction *decoded,
+                                                 const ZydisDecodedOperand *operands) {
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP || decoded->meta.category == ZYDIS_CATEGORY_PREFETCH ||
+        decoded->meta.category == ZYDIS_CATEGORY_WIDENOP)
+        return NULL;
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count_visible; operand++)
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM)
+            return operand;
+    return NULL;
+}
+
+/* Compilers make a fence of a locked instruction that changes nothing on the stack. */
+static bool is_fence(const struct window_instruction *instruction) {
+    const ZydisDecodedOperand *operands = instruction->operands;
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MFENCE ||
+           (instruction->decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK && operands[0].mem.base == ZYDIS_REGISTER_RSP &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.u == 0);
+}
+
+/* The instruction that the sampled thread was waiting for: the last one, or behind a fence the last store. */
+static int stalled_index(const struct code_window *window) {
+    int last = (int)window->sampled - 1;
+    for (int i = last - 1; i >= 0 && is_fence(&window->instructions[last]); i--) {
+        const ZydisDecodedOperand *operand =
+            memory_operand(&window->instructions[i].decoded, window->instructions[i].operands);
+        if (operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && operand->mem.base != ZYDIS_REGISTER_RSP)
+            return i;
     }
-    plan->found &= !(written >> REGISTER_PC & 1) && instruction->mnemonic != ZYDIS_MNEMONIC_NOP;
-    plan->hidden |= (plan->base != NO_REGISTER && written >> plan->base & 1) ||
-                    (plan->index != NO_REGISTER && written >> plan->index & 1);
+    return last;
 }
 
-struct access_plan *access_plan_new(struct span code, size_t sampled_at) {
-    struct access_plan *plan = g_new0(struct access_plan, 1);
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecodedInstruction instruction;
-    ZydisDecoderContext context;
-    for (size_t at = 0; at < sampled_at; at += instruction.length) {
-        if (ZYAN_FAILED(
-                ZydisDecoderDecodeInstruction(&decoder, &context, code.at + at, span_left(&code) - at, &instruction)))
-            break;
-        ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-        if (at + instruction.length == sampled_at &&
-            ZYAN_SUCCESS(
-                ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands, instruction.operand_count)))
-            plan_instruction(plan, &instruction, operands);
-    }
-    return plan;
-}
-
-void access_plan_apply(const struct access_plan *plan, const struct thread_state *state, struct access_list *ret_list) {
-    ret_list->hidden = plan->found && plan->hidden;
-    ret_list->count = plan->found && !plan->hidden;
-    if (!ret_list->count)
+static void plan_instruction(struct planner *planner, int index, bool stalled) {
+    const struct code_window *window = planner->slice.window;
+    if (index < 0 || index >= (int)window->count || planner->plan->count == ACCESSES_MAX)
         return;
-    ret_list->accesses[0] = plan->access;
-    ret_list->accesses[0].address = plan->displacement +
-                                    (plan->base == NO_REGISTER ? 0 : state->registers[plan->base]) +
-                                    (plan->index == NO_REGISTER ? 0 : state->registers[plan->index] * plan->scale);
+    const struct window_instruction *instruction = &window->instructions[index];
+    const ZydisDecodedOperand *operand = memory_operand(&instruction->decoded, instruction->operands);
+    if (!operand || (!stalled && operand->mem.base == ZYDIS_REGISTER_RSP))
+        return;
+    uint8_t term = copy_term(planner, slice_address(&planner->slice, (unsigned)index, operand));
+    if (term || stalled)
+        planner->plan->accesses[planner->plan->count++] =
+            (struct planned_access){term,
+                                    operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
+                                    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
+                                    instruction->decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+                                        instruction->decoded.mnemonic == ZYDIS_MNEMONIC_XCHG,
+                                    stalled,
+                                    (uint16_t)(operand->size / 8),
+                                    (int16_t)instruction->offset};
+}
+
+/* Unoptimised code has every variable in its frame, and they would crowd out the accesses that can be shared. */
+static bool is_in_frame(const struct code_window *window, int index) {
+    if (index < 0 || index >= (int)window->count)
+        return false;
+    const ZydisDecodedOperand *operand =
+        memory_operand(&window->instructions[index].decoded, window->instructions[index].operands);
+    return operand && operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index && operand->mem.disp.value < 0;
+}
+
+struct access_plan *access_plan_new(struct span code, size_t sampled_at, bool starts_whole) {
+    g_autofree struct code_window *window = g_new(struct code_window, 1);
+    if (!code_window_decode(code, sampled_at, starts_whole, window))
+        return NULL;
+    struct planner planner = {.plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term))};
+    planner.plan->term_count = 1;
+    planner.plan->jumps_here = window->jumps_here;
+    slice_init(&planner.slice, window);
+    int stalled = stalled_index(window), sampled = (int)window->sampled;
+    plan_instruction(&planner, stalled, true);
+    for (int distance = 0; distance < 2 * WINDOW_SIDE; distance++) {
+        int index = distance % 2 ? sampled - 1 - distance / 2 : sampled + distance / 2;
+        if (index != stalled && !is_in_frame(window, index))
+            plan_instruction(&planner, index, false);
+    }
+    return g_realloc(planner.plan, sizeof(struct access_plan) + planner.plan->term_count * sizeof(struct term));
+}
+
+struct value {
+    uint64_t bits;
+    bool known, inferred;
+};
+
+static struct value load(struct value address, uint64_t size, const struct thread_state *state,
+                         const struct access_sources *sources) {
+    struct value loaded = {.known = address.known, .inferred = address.inferred};
+    if (!loaded.known || thread_state_read(state, address.bits, size, &loaded.bits))
+        return loaded;
+    uint64_t skipped = address.bits % sizeof(uint64_t);
+    loaded.inferred = true;
+    loaded.known = skipped + size <= sizeof(uint64_t) &&
+                   sources->read_later(sources->context, address.bits - skipped, &loaded.bits);
+    loaded.bits = loaded.bits >> 8 * skipped & UINT64_MAX >> (64 - 8 * size);
+    return loaded;
+}
+
+static struct value evaluate(const struct term *term, const struct value *earlier, const struct thread_state *state,
+                             const struct access_sources *sources) {
+    struct value left = earlier[term->left], right = earlier[term->right], value = {.known = true};
+    switch (term->kind) {
+    case TERM_CONSTANT:
+        return (struct value){term->constant, true};
+    case TERM_REGISTER:
+        return (struct value){state->registers[term->constant], true};
+    case TERM_THREAD_POINTER:
+        value.known = sources->thread_pointer(sources->context, &value.bits);
+        return value;
+    case TERM_SUM:
+        return (struct value){left.bits + right.bits * term->constant, left.known && right.known,
+                              left.inferred || right.inferred};
+    case TERM_MASKED:
+        return (struct value){left.bits & term->constant, left.known, left.inferred};
+    case TERM_WIDENED:
+        return (struct value){(uint64_t)(int64_t)(int32_t)left.bits, left.known, left.inferred};
+    default:
+        return load(left, term->constant, state, sources);
+    }
+}
+
+static bool is_listed(const struct access_list *list, const struct memory_access *access) {
+    for (const struct memory_access *known = list->accesses; known < list->accesses + list->count; known++)
+        if (known->address == access->address && known->size >= access->size && known->write >= access->write)
+            return true;
+    return false;
+}
+
+void access_plan_apply(const struct access_plan *plan, const struct thread_state *state,
+                       const struct access_sources *sources, struct access_list *ret_list) {
+    struct value values[PLAN_TERMS_MAX];
+    values[0] = (struct value){0};
+    for (unsigned i = 1; i < plan->term_count; i++)
+        values[i] = evaluate(&plan->terms[i], values, state, sources);
+    bool may_have_jumped = code_jump_is_taken(plan->jumps_here, state->registers[REGISTER_FLAGS]);
+    ret_list->count = 0;
+    ret_list->hidden = false;
+    for (const struct planned_access *planned = plan->accesses; planned < plan->accesses + plan->count; planned++) {
+        struct value address = values[planned->term];
+        struct memory_access access = {address.bits,    planned->size,    planned->read,    planned->write,
+                                       planned->atomic, planned->stalled, address.inferred, planned->instruction};
+        if (may_have_jumped && planned->instruction < 0)
+            continue;
+        ret_list->hidden |= planned->stalled && !address.known;
+        if (address.known && !is_listed(ret_list, &access))
+            ret_list->accesses[ret_list->count++] = access;
+    }
+}
+
+uint32_t access_size_of(struct span code) {
+    g_autofree struct code_window *window = g_new(struct code_window, 1);
+    if (!code_window_decode(code, 0, true, window) || window->count == 0)
+        return 0;
+    const ZydisDecodedOperand *operand =
+        memory_operand(&window->instructions[0].decoded, window->instructions[0].operands);
+    return operand ? operand->size / 8U : 0;
 }

@@ -1,5 +1,6 @@
 /* The memory that x86-64 code was accessing when a timer interrupted it. The interrupt lands just after the
- * instruction that stalled, so that instruction is decoded, and its operand computed from the sampled registers. */
+ * instruction that stalled, so that instruction and its neighbours are decoded once, into a plan that computes their
+ * operands from any sample's registers. */
 #pragma once
 
 #include "symbols/registers.h"
@@ -11,12 +12,15 @@ struct memory_access {
     uint64_t address;
     uint32_t size;
     bool read, write, atomic;
-    bool stalled;        /* made by the instruction that ends at the sampled address */
+    bool stalled;        /* made by the instruction that ends at the sampled address, or waited for by it */
+    bool inferred;       /* its address took a value that was read after the sample */
     int32_t instruction; /* where its instruction starts, relative to the sampled address */
 };
 
 enum {
-    ACCESSES_MAX = 8
+    ACCESSES_MAX = 8,
+    /* How much code a plan can use on either side of the sampled address, if no instruction is known to start it. */
+    ACCESS_CODE_REACH = 160
 };
 
 struct access_list {
@@ -25,10 +29,22 @@ struct access_list {
     bool hidden; /* the stalled instruction accessed memory, but its address cannot be recovered */
 };
 
+/* What a sample does not hold. Each returns false if it is not known. */
+struct access_sources {
+    bool (*thread_pointer)(void *context, uint64_t *ret_value);
+    bool (*read_later)(void *context, uint64_t address, uint64_t *ret_word);
+    void *context;
+};
+
 /* What decoding found at one sampled address. Free it with g_free. */
 struct access_plan;
 
-/* Decodes `code`, which begins with a whole instruction and has the sampled address `sampled_at` bytes in. */
-struct access_plan *access_plan_new(struct span code, size_t sampled_at);
+/* Decodes `code`, which has the sampled address `sampled_at` bytes in. Unless `starts_whole`, it may begin in the
+ * middle of an instruction. NULL if no instruction ends at the sampled address. */
+struct access_plan *access_plan_new(struct span code, size_t sampled_at, bool starts_whole);
 
-void access_plan_apply(const struct access_plan *plan, const struct thread_state *state, struct access_list *ret_list);
+void access_plan_apply(const struct access_plan *plan, const struct thread_state *state,
+                       const struct access_sources *sources, struct access_list *ret_list);
+
+/* The size of the memory operand of the instruction that starts `code`; 0 if it has none. */
+uint32_t access_size_of(struct span code);

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "symbols/layout.h"
 #include "symbols/symtab.h"
 
 /* Bounds the walks of a tree that may be forged. */
@@ -24,6 +25,7 @@ struct debug_info {
     GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
     GHashTable *scopes;    /* of the functions, classes and namespaces in them: the enclosing DIE, by address */
     GHashTable *names;     /* of inlined functions, by their origin's address */
+    GHashTable *variables; /* NULL until one is asked about */
     GHashTable *paths;     /* by libdw's own string */
 };
 
@@ -102,11 +104,14 @@ void debug_info_free(struct debug_info *info) {
     g_hash_table_unref(info->scopes);
     g_hash_table_unref(info->names);
     g_hash_table_unref(info->paths);
+    g_clear_pointer(&info->variables, g_hash_table_unref);
     g_free(info);
 }
 
-Dwarf *debug_info_dwarf(const struct debug_info *info) {
-    return info->dwarf;
+char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset) {
+    info->variables = info->variables ?: layout_index_variables(info->dwarf);
+    Dwarf_Die *variable = g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
+    return variable ? layout_path(variable, offset) : NULL;
 }
 
 static bool is_named_scope(int tag) {

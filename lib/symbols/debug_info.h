@@ -22,4 +22,5 @@ void debug_info_free(struct debug_info *info);
 /* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one. */
 void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames);
 
-Dwarf *debug_info_dwarf(const struct debug_info *info);
+/* What layout_path says of the variable at `address`; NULL if the DWARF does not have it. */
+char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset);

@@ -16,8 +16,8 @@ enum {
     REGISTER_COUNT = 17
 };
 #define REGISTERS_MACHINE EM_X86_64
-#define REGISTERS_PERF_MASK UINT64_C(0xff01ff)
-#define REGISTERS_PERF_ORDER 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15
+#define REGISTERS_PERF_MASK UINT64_C(0xff03ff)
+#define REGISTERS_PERF_ORDER 0, 3, 2, 1, 4, 5, 6, 7, 16, REGISTER_FLAGS, 8, 9, 10, 11, 12, 13, 14, 15
 #define REGISTERS_CODE_ADDRESS_MASK UINT64_MAX
 #elif defined(__aarch64__)
 enum {
@@ -36,8 +36,13 @@ enum {
 #error "ringside supports x86-64 and arm64"
 #endif
 
+/* The flags, on x86-64, come after the registers that unwinding knows. */
+enum {
+    REGISTER_FLAGS = REGISTER_COUNT
+};
+
 struct thread_state {
-    uint64_t registers[REGISTER_COUNT];
+    uint64_t registers[REGISTER_FLAGS + 1];
     uint64_t known;         /* a bit for each register that has a value */
     uint64_t stack_address; /* where `stack` lay */
     struct span stack;

@@ -25,8 +25,8 @@
 #define COPIES_SIZE_MAX (16 * MIB)
 
 enum {
-    DECODE_BEFORE_MAX = 65536,
-    DECODE_AFTER = 128,
+    DECODE_BEFORE_MAX = 1024,
+    DECODE_AFTER = 384,
     PLAN_MEMORY = 256
 };
 
@@ -279,13 +279,18 @@ struct cfi *binary_cfi(struct binary *binary) {
 static struct access_plan *decode_plan(struct binary *binary, uint64_t address) {
     uint64_t start = 0, offset = 0;
     struct cfi *cfi = binary_cfi(binary);
-    if (!cfi || !cfi_boundary_before(cfi, address - 1, &start) || address - start > DECODE_BEFORE_MAX ||
-        !elf_segments_offset(binary->elf->segments, start, &offset))
+    if (!cfi || binary->elf->header.e_machine != EM_X86_64 ||
+        !elf_segments_offset(binary->elf->segments, address, &offset))
         return NULL;
-    size_t before = address - start;
-    g_autofree uint8_t *code = g_malloc(before + DECODE_AFTER);
-    ssize_t size = pread(binary_contents(binary), code, before + DECODE_AFTER, (off_t)offset);
-    return size >= (ssize_t)before ? access_plan_new(span_of(code, (size_t)size), before) : NULL;
+    bool starts_whole = cfi_boundary_before(cfi, address, &start);
+    /* A row starts wherever the stack changes. The instruction before that is in the row before, if there is one. */
+    if (starts_whole && start == address && !cfi_boundary_before(cfi, address - 1, &start))
+        start = address;
+    starts_whole &= address - start <= DECODE_BEFORE_MAX;
+    size_t before = MIN(starts_whole ? address - start : ACCESS_CODE_REACH, offset);
+    uint8_t code[DECODE_BEFORE_MAX + DECODE_AFTER];
+    ssize_t size = pread(binary_contents(binary), code, before + DECODE_AFTER, (off_t)(offset - before));
+    return size >= (ssize_t)before ? access_plan_new(span_of(code, (size_t)size), before, starts_whole) : NULL;
 }
 
 const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address) {

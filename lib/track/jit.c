@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -25,7 +26,8 @@
 #define MEMORY_MAX (192 * MIB)
 #define DUMPED_CODE_MAX (16 * MIB)
 enum {
-    ADDRESSES_MAX = 1 << 18
+    ADDRESSES_MAX = 1 << 18,
+    PLANS_MAX = 1 << 14
 };
 
 struct jit {
@@ -35,7 +37,10 @@ struct jit {
     int64_t start_ns;
     bool in_run;
     struct jit_pages *pages;
-    struct keymap seen; /* the sampling thread's */
+
+    /* The sampling thread's. */
+    struct keymap seen, plan_numbers;
+    GPtrArray *plans;
 
     /* Under the watcher's mutex. */
     GArray *new_addresses;
@@ -72,6 +77,8 @@ static void jit_free(void *pointer) {
     entry_clear(ENTRY_MODULE, &jit->module.entry);
     jit_pages_free(jit->pages);
     keymap_clear(&jit->seen);
+    keymap_clear(&jit->plan_numbers);
+    g_ptr_array_unref(jit->plans);
     g_array_unref(jit->new_addresses);
     g_array_unref(jit->addresses);
     fd_close(&jit->root_fd);
@@ -277,6 +284,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         .start_ns = task->process_start_ns,
         .in_run = task->runs[0],
         .pages = jit_pages_new(),
+        .plans = g_ptr_array_new_with_free_func(g_free),
         .new_addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .was_sampled = true, /* or a first look that beat the first frame would be followed by a long pause */
         .root_fd = -1,
@@ -313,4 +321,20 @@ struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t 
     if (is_new)
         g_array_append_val(jit->new_addresses, address);
     return (struct frame){&jit->module, address};
+}
+
+const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address) {
+    uint8_t code[2 * ACCESS_CODE_REACH];
+    if (!ACCESS_SUPPORTED || !jit_pages_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
+        return NULL;
+    if (jit->plans->len == PLANS_MAX) {
+        keymap_clear(&jit->plan_numbers);
+        g_ptr_array_set_size(jit->plans, 0);
+    }
+    uint32_t *number = keymap_at(&jit->plan_numbers, XXH3_64bits(code, sizeof code), 0);
+    if (!*number) {
+        g_ptr_array_add(jit->plans, access_plan_new(span_of(code, sizeof code), ACCESS_CODE_REACH, false));
+        *number = jit->plans->len;
+    }
+    return jit->plans->pdata[*number - 1];
 }

@@ -33,3 +33,6 @@ void jit_note_mapping(struct jit *jit, const struct mapping *mapping);
 
 /* The frame for a sampled address in `mapping`. Without `may_read`, its code is not copied. */
 struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read);
+
+/* What the code around a sampled address accesses, valid until the next call; NULL until that code has been read. */
+const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address);

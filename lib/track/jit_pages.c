@@ -130,6 +130,19 @@ bool jit_pages_read(struct jit_pages *pages, int memory_fd, size_t memory_left) 
     return changed;
 }
 
+bool jit_pages_copy(struct jit_pages *pages, uint64_t address, uint8_t *ret_bytes, size_t size) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
+    for (size_t done = 0, piece = 0; done < size; done += piece) {
+        uint64_t offset = (address + done) % JIT_PAGE_SIZE, start = address + done - offset;
+        const struct page *page = g_hash_table_lookup(pages->by_address, &start);
+        if (!page || !page->current)
+            return false;
+        piece = MIN(size - done, JIT_PAGE_SIZE - offset);
+        memcpy(ret_bytes + done, page->current->bytes + offset, piece);
+    }
+    return true;
+}
+
 size_t jit_pages_memory(const struct jit_pages *pages) {
     return pages->copies->len * sizeof(struct copy);
 }

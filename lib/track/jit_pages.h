@@ -15,6 +15,9 @@ void jit_pages_want(struct jit_pages *pages, uint64_t address, bool is_leaf, uin
 /* Reads the pages that are due from /proc/PID/mem, using up to `memory_left` more. Returns whether any changed. */
 bool jit_pages_read(struct jit_pages *pages, int memory_fd, size_t memory_left);
 
+/* Copies the latest code from `address` on. False if a part of it has not been read. From any thread. */
+bool jit_pages_copy(struct jit_pages *pages, uint64_t address, uint8_t *ret_bytes, size_t size);
+
 size_t jit_pages_memory(const struct jit_pages *pages);
 
 /* Appends all copies, for a jit_table. From the reading thread. */

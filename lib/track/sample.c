@@ -1,6 +1,7 @@
 #include "track/sample.h"
 
 #include "symbols/unwind.h"
+#include "track/examine.h"
 #include "track/jit.h"
 
 enum {
@@ -90,34 +91,6 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
     return kernel_thread;
 }
 
-static void find_accesses(struct stack_builder *builder, const struct thread_state *state, struct access_list *list) {
-    uint64_t pc = state->registers[REGISTER_PC], address = 0;
-    struct mapping *mapping = space_find(builder->task->process->space, pc);
-    struct frame frame;
-    struct binary *binary = mapping && mapping->executable ? locate(builder, mapping, pc, &frame, &address) : NULL;
-    const struct access_plan *plan = binary ? binary_access_plan(binary, address) : NULL;
-    if (plan)
-        access_plan_apply(plan, state, list);
-    else
-        list->hidden = true;
-}
-
-static void store_access(struct stack_builder *builder, const struct memory_access *access, int64_t time_ns,
-                         struct ring_writer *ring) {
-    const struct space *space = builder->task->process->space;
-    struct mapping *mapping = space_find(space, access->address);
-    if (!mapping || !(mapping->writable || mapping->shared))
-        return;
-    struct record record = {.type = RECORD_ACCESS, .time_ns = time_ns};
-    record.access.region = space_region(space, mapping, builder->context->binaries, &builder->task->info);
-    record.access.offset = access->address - mapping->start;
-    record.access.size = access->size;
-    record.access.instruction = access->instruction;
-    record.access.flags = (access->read ? ACCESS_READ : 0) | (access->write ? ACCESS_WRITE : 0) |
-                          (access->atomic ? ACCESS_ATOMIC : 0) | (access->stalled ? ACCESS_STALLED : 0);
-    ring_writer_add(ring, &record);
-}
-
 void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
                   const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
@@ -138,9 +111,11 @@ void sample_store(const struct sample_context *context, const struct sample_role
     if (builder.count == 0)
         builder.frames[builder.count++] = (struct frame){&unknown_module, sample->ip};
 
-    struct access_list list = {0};
+    struct examination found = {0};
     if (role->examine && has_state && !in_kernel)
-        find_accesses(&builder, &state, &list);
+        examine_sample(context, task, &state, raw->time_ns, &found);
+    if (role->watched)
+        examine_keep_watched(task, sample->address, &found);
 
     struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = &task->info};
     record.sample.event = role->event;
@@ -148,9 +123,11 @@ void sample_store(const struct sample_context *context, const struct sample_role
     record.sample.weight_ns = (int64_t)((double)sample->period * role->ns_per_count);
     record.sample.frames = builder.frames;
     record.sample.frame_count = builder.count;
-    record.sample.flags = (whole ? 0 : SAMPLE_TRUNCATED) | (role->examine ? SAMPLE_EXAMINED : 0) |
-                          (list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
+    record.sample.flags = (whole ? 0 : SAMPLE_TRUNCATED) |
+                          (role->watched   ? SAMPLE_WATCHED
+                           : role->examine ? SAMPLE_EXAMINED
+                                           : 0) |
+                          (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
     ring_writer_add(ring, &record);
-    for (unsigned i = 0; i < list.count; i++)
-        store_access(&builder, &list.accesses[i], raw->time_ns, ring);
+    examine_store(context, task, &found, raw->time_ns, ring);
 }

@@ -5,13 +5,22 @@
 #include "store/writer.h"
 #include "track/archiver.h"
 #include "track/kernel_code.h"
+#include "track/peeker.h"
 #include "track/task.h"
+
+/* Knows the base of each thread's %fs, which no sample holds. `find` may be NULL, and gives 0 if it does not. */
+struct thread_pointers {
+    uint64_t (*find)(void *context, uint32_t tid);
+    void *context;
+};
 
 /* What samples are resolved against. */
 struct sample_context {
     struct binary_table *binaries;
     struct kernel_code *kernel;
     struct archiver *archiver;
+    struct peeker *peeker; /* these two may be NULL */
+    const struct thread_pointers *thread_pointers;
 };
 
 /* How one sampler's samples are to be kept. */
@@ -20,6 +29,7 @@ struct sample_role {
     double ns_per_count; /* turns a period into CPU time */
     bool profile;        /* they are part of the profile */
     bool examine;        /* the timer method looks at them */
+    bool watched;        /* they are hits of a watchpoint on their `address` */
 };
 
 /* Adds the sample to a ring, followed by its accesses. */

@@ -163,6 +163,7 @@ static void begin_image(struct task_table *table, struct task *task, int64_t tim
     g_clear_pointer(&task->process->jit, jit_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
     task->exited_ns = 0;
+    task->thread_pointer = 0;
     g_autoptr(GPtrArray) siblings = task->process->tasks > 1 ? tasks_of(table, task->process) : NULL;
     for (unsigned i = 0; siblings && i < siblings->len; i++)
         if (siblings->pdata[i] != task)

@@ -36,8 +36,9 @@ struct task_schedule {
 struct task {
     struct task_info info;
     struct process *process;
-    uint32_t creator_tid; /* the thread that forked it, if that was seen */
-    int64_t exited_ns;    /* 0 while it lives */
+    uint32_t creator_tid;    /* the thread that forked it, if that was seen */
+    int64_t exited_ns;       /* 0 while it lives */
+    uint64_t thread_pointer; /* 0 until it has been needed */
     struct task_schedule schedule;
 };
 

@@ -1,0 +1,224 @@
+#include "query/sharing.h"
+
+#include <math.h>
+
+/* Two samples are a pair if they are at most this many periods apart. Independence is judged from the horizon. */
+#define PAIR_PERIODS 0.55
+#define HORIZON_PERIODS 200
+#define VETO_SHARE 0.25
+#define VETO_EXPECTED 8.0
+#define WORK_MAX 3e7
+
+#define WATCH_HITS_PER_S 25000.0
+#define WATCH_NEAR_NS (40 * NS_PER_MS)
+
+#define SPREAD_NEAR_NS (20 * NS_PER_MS)
+#define SPREAD_HORIZON_NS (2 * NS_PER_S)
+#define SPREAD_LINES_MAX 65536.0
+
+enum {
+    PAIRS_NEEDED = 3,
+    WATCH_WINDOWS_NEEDED = 2,
+    SPREAD_PAIRS_NEEDED = 6,
+};
+
+#define FOR_EACH_VISIT(each, array)                                \
+    for (const struct visit *(each) = (const void *)(array)->data; \
+         (each) < (const struct visit *)(array)->data + (array)->len; (each)++)
+
+/* The bytes that each thread was ever seen to write, a word for each in `masks`. */
+struct writers {
+    struct keymap numbers;
+    GArray *masks;
+};
+
+/* Pairs of visits that could take the line from each other. */
+struct conflicts {
+    int64_t all, on_same_bytes;
+    int64_t of_writers, of_writers_apart;
+};
+
+static void add_writers(struct writers *writers, const GArray *visits) {
+    FOR_EACH_VISIT (visit, visits) {
+        uint32_t *number = keymap_at(&writers->numbers, visit->thread, 0);
+        *number = *number ?: g_array_set_size(writers->masks, writers->masks->len + 1)->len;
+        g_array_index(writers->masks, uint64_t, *number - 1) |= visit->written;
+    }
+}
+
+static uint64_t written_by(const struct writers *writers, const struct visit *visit) {
+    return g_array_index(writers->masks, uint64_t, keymap_get(&writers->numbers, visit->thread, 0) - 1);
+}
+
+static bool may_conflict(const struct visit *a, const struct visit *b) {
+    return a->thread != b->thread && a->cpu != b->cpu && (a->written | b->written);
+}
+
+/* A lock and its data are different bytes, but every thread writes both. So all of a thread's writes count. */
+static void add_conflict(struct conflicts *conflicts, const struct writers *writers, const struct visit *a,
+                         const struct visit *b) {
+    uint64_t by_a = written_by(writers, a), by_b = written_by(writers, b);
+    conflicts->all++;
+    conflicts->on_same_bytes += ((a->read | a->written) & by_b) || ((b->read | b->written) & by_a);
+    conflicts->of_writers += a->written && b->written;
+    conflicts->of_writers_apart += a->written && b->written && !(a->written & by_b) && !(b->written & by_a);
+}
+
+/* Writers that each keep to their own bytes are worth parting, even if each also reads the other's. */
+static enum sharing kind_of(const struct conflicts *conflicts) {
+    bool writers_are_apart =
+        conflicts->of_writers_apart >= PAIRS_NEEDED && 2 * conflicts->of_writers_apart > conflicts->of_writers;
+    return 2 * conflicts->on_same_bytes > conflicts->all && !writers_are_apart ? SHARING_TRUE : SHARING_FALSE;
+}
+
+struct timing {
+    struct conflicts pairs;
+    double near[3], expected[3]; /* within a pair's distance, and within two shorter ones */
+};
+
+static void time_visits(const GArray *visits, const struct writers *writers, struct timing *timing) {
+    const struct visit *all = (const void *)visits->data, *end = all + visits->len;
+    double work = 0;
+    for (const struct visit *a = all; a < end; a++) {
+        double period_ns = (double)a->period_ns, horizon_ns = HORIZON_PERIODS * period_ns;
+        const double limits_ns[] = {PAIR_PERIODS * period_ns, MIN(100e3, period_ns / 4), MIN(20e3, period_ns / 16)};
+        if (work > WORK_MAX * (double)(a - all + 1) / visits->len)
+            continue;
+        for (const struct visit *b = a + 1; b < end && (double)(b->time_ns - a->time_ns) < horizon_ns; b++) {
+            work++;
+            if (!may_conflict(a, b))
+                continue;
+            for (size_t i = 0; i < G_N_ELEMENTS(limits_ns); i++) {
+                timing->near[i] += (double)(b->time_ns - a->time_ns) <= limits_ns[i];
+                timing->expected[i] += limits_ns[i] / horizon_ns;
+            }
+            if ((double)(b->time_ns - a->time_ns) <= limits_ns[0])
+                add_conflict(&timing->pairs, writers, a, b);
+        }
+    }
+}
+
+/* Threads that take turns meet far less often than independent ones would. */
+static bool is_vetoed(const struct timing *timing) {
+    for (size_t i = 0; i < G_N_ELEMENTS(timing->near); i++)
+        if (timing->expected[i] >= VETO_EXPECTED && timing->near[i] < VETO_SHARE * timing->expected[i])
+            return true;
+    return false;
+}
+
+static bool is_fast_writer(const struct visit *watched) {
+    return watched->hits * (double)NS_PER_S >= WATCH_HITS_PER_S * (double)watched->period_ns;
+}
+
+/* Returns in how many windows a fast writer had company, and adds those conflicts. */
+static unsigned count_watched(const struct suspect *suspect, const struct writers *writers,
+                              struct conflicts *conflicts) {
+    unsigned windows = 0;
+    int64_t counted_ns = INT64_MIN;
+    FOR_EACH_VISIT (writer, suspect->visits[METHOD_WATCH]) {
+        int64_t before = conflicts->all;
+        for (enum method method = 0; method < METHOD_COUNT && is_fast_writer(writer); method++)
+            FOR_EACH_VISIT (other, suspect->visits[method])
+                if (ABS(other->time_ns - writer->time_ns) < WATCH_NEAR_NS && may_conflict(writer, other) &&
+                    (method != METHOD_WATCH || is_fast_writer(other)))
+                    add_conflict(conflicts, writers, writer, other);
+        if (conflicts->all > before && writer->time_ns > counted_ns + 2 * WATCH_NEAR_NS) {
+            counted_ns = writer->time_ns;
+            windows++;
+        }
+    }
+    return windows;
+}
+
+static struct judgement judge_by_timer(const struct suspect *suspect, const struct writers *writers) {
+    struct timing timing = {0};
+    time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
+    if (is_vetoed(&timing))
+        return (struct judgement){SHARING_NONE};
+    struct conflicts conflicts = timing.pairs;
+    bool is_watched = count_watched(suspect, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
+    bool is_sampled = timing.pairs.all >= PAIRS_NEEDED && suspect->is_hot;
+    if (is_watched || is_sampled)
+        return (struct judgement){kind_of(is_sampled ? &timing.pairs : &conflicts),
+                                  is_sampled ? METHOD_TIMER : METHOD_WATCH, timing.pairs.all, 1};
+    return (struct judgement){suspect->is_hot && timing.pairs.all > 0 ? SHARING_UNSURE : SHARING_NONE};
+}
+
+/* A HITM is proof by itself. It is false sharing if the loads that met it took other bytes than the stores did. */
+static struct judgement judge_by_hardware(const struct suspect *suspect, const struct writers *writers) {
+    struct conflicts conflicts = {0};
+    GHashTable *last_writes = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VISIT (visit, suspect->visits[METHOD_HARDWARE])
+        if (visit->written)
+            g_hash_table_insert(last_writes, GUINT_TO_POINTER(visit->thread), (void *)visit);
+    g_autoptr(GList) stores = g_hash_table_get_values(last_writes);
+    g_hash_table_unref(last_writes);
+    uint64_t touched = 0;
+    FOR_EACH_VISIT (visit, suspect->visits[METHOD_HARDWARE]) {
+        touched |= visit->hits ? visit->read | visit->written : 0;
+        for (const GList *store = stores; store && visit->hits; store = store->next)
+            if (((const struct visit *)store->data)->thread != visit->thread)
+                add_conflict(&conflicts, writers, visit, store->data);
+    }
+    return (struct judgement){conflicts.all ? kind_of(&conflicts) : SHARING_UNKNOWN_KIND, METHOD_HARDWARE,
+                              conflicts.all, 1};
+}
+
+static int compare_by_line(const void *left, const void *right) {
+    const struct visit *a = left, *b = right;
+    return (a->line > b->line) - (a->line < b->line) ?: (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+/* How often two visits hit one line, and one place in it. */
+struct collisions {
+    double all, on_same_bytes, near;
+};
+
+/* Two threads that pick among N lines collide once in N tries, as does one thread with itself. Where they share
+ * lines but not bytes, a thread meets its own bytes far more often than the other's. */
+static struct judgement judge_spread(const struct suspect *suspect) {
+    const GArray *in_time = suspect->visits[METHOD_TIMER];
+    g_autoptr(GArray) visits = g_array_copy((GArray *)in_time);
+    g_array_sort(visits, compare_by_line);
+    struct collisions own = {0}, across = {0};
+    double any_time = 0, count = visits->len;
+    const struct visit *end = (const struct visit *)visits->data + visits->len;
+    FOR_EACH_VISIT (a, visits) {
+        for (const struct visit *b = a + 1;
+             b < end && b->line == a->line && b->time_ns - a->time_ns < SPREAD_HORIZON_NS; b++) {
+            struct collisions *kind = a->thread == b->thread ? &own
+                                      : may_conflict(a, b)   ? &across
+                                                             : &(struct collisions){0};
+            kind->all++;
+            kind->on_same_bytes += ((a->read | a->written) & (b->read | b->written)) != 0;
+            kind->near += b->time_ns - a->time_ns < SPREAD_NEAR_NS;
+            any_time++;
+        }
+    }
+    if (across.near < SPREAD_PAIRS_NEEDED)
+        return (struct judgement){SHARING_NONE};
+    /* The share of all pairs of moments that lie within each distance. */
+    double span_ns = (double)(g_array_index(in_time, struct visit, in_time->len - 1).time_ns -
+                              g_array_index(in_time, struct visit, 0).time_ns);
+    double within_horizon = 1 - pow(1 - MIN((double)SPREAD_HORIZON_NS / span_ns, 1), 2);
+    double within_near = 1 - pow(1 - MIN((double)SPREAD_NEAR_NS / span_ns, 1), 2);
+    double lines = count * (count - 1) / 2 * within_horizon / any_time;
+    bool take_turns =
+        across.near < VETO_SHARE * across.all * within_near / within_horizon || across.near < VETO_SHARE * own.near;
+    if (lines > SPREAD_LINES_MAX || take_turns)
+        return (struct judgement){SHARING_NONE};
+    bool apart = across.on_same_bytes * own.all < VETO_SHARE * own.on_same_bytes * across.all;
+    return (struct judgement){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near, llround(lines)};
+}
+
+struct judgement sharing_judge(const struct suspect *suspect) {
+    if (suspect->is_spread)
+        return judge_spread(suspect);
+    struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
+    for (enum method method = 0; method < METHOD_COUNT; method++)
+        add_writers(&writers, suspect->visits[method]);
+    struct judgement judgement = (suspect->hitm ? judge_by_hardware : judge_by_timer)(suspect, &writers);
+    keymap_clear(&writers.numbers);
+    g_array_unref(writers.masks);
+    return judgement;
+}

@@ -1,0 +1,18 @@
+/* The first reading of the samples: which lines have enough evidence to be looked at closely. */
+#pragma once
+
+#include "query/evidence.h"
+
+enum suspicion {
+    SUSPICION_HOT,
+    SUSPICION_FLAGGED, /* by a watchpoint or a HITM only */
+    SUSPICION_SPREAD,
+};
+
+struct suspect_list {
+    struct keymap numbers; /* by line, from 1; several lines have one number where sharing is spread */
+    GArray *kinds;         /* an enum suspicion for each number */
+    struct tallies tallies;
+};
+
+void suspects_find(struct scope *scope, struct suspect_list *ret_list);

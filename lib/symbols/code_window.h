@@ -1,0 +1,28 @@
+/* The straight run of x86-64 instructions around a sampled address: those that have just run, and are about to. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "base/bytes.h"
+
+enum {
+    WINDOW_SIDE = 16
+};
+
+struct window_instruction {
+    int32_t offset; /* from the sampled address */
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+struct code_window {
+    struct window_instruction instructions[2 * WINDOW_SIDE];
+    unsigned count, sampled; /* `sampled` is the first that has not run yet */
+    uint16_t jumps_here;     /* a bit for the condition code of each conditional jump to the sampled address */
+};
+
+/* False if no instruction ends at `sampled_at`. */
+bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, struct code_window *window);
+
+/* Whether any of the conditions in `jumps` holds under these flags. */
+bool code_jump_is_taken(uint16_t jumps, uint64_t flags);

@@ -1,0 +1,13 @@
+/* Which member or element of a variable lies at an offset, from DWARF. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <glib.h>
+#include <stdint.h>
+
+/* The Dwarf_Die of each variable that has a fixed address, by that address. */
+GHashTable *layout_index_variables(Dwarf *dwarf);
+
+/* What follows a variable's name to reach the byte at `offset` in it, such as ".slots[3].head"; "" for a scalar.
+ * Wrappers such as std::atomic are left out. */
+char *layout_path(Dwarf_Die *variable, uint64_t offset);

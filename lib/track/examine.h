@@ -1,0 +1,20 @@
+/* The timer method's part in a sample: which writable memory the sampled thread was accessing. */
+#pragma once
+
+#include "track/sample.h"
+
+struct examination {
+    struct access_list list;
+    struct mapping *mappings[ACCESSES_MAX]; /* of each access; NULL if none is known */
+};
+
+/* Finds the accesses of a sample that was taken in user space. */
+void examine_sample(const struct sample_context *context, struct task *task, const struct thread_state *state,
+                    int64_t time_ns, struct examination *ret_found);
+
+/* Keeps only the write that hit a watchpoint on the word at `address`. */
+void examine_keep_watched(struct task *task, uint64_t address, struct examination *found);
+
+/* Adds the accesses to a ring, after their sample. */
+void examine_store(const struct sample_context *context, struct task *task, const struct examination *found,
+                   int64_t time_ns, struct ring_writer *ring);
