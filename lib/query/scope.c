@@ -11,12 +11,13 @@
 /* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
 #define FAR_NS (INT64_C(1) << 62)
 #define SAME_GAP_NS NS_PER_MS
+#define SAME_OFFSET_NS (100 * NS_PER_US)
 #define WATCH_HIT_NS (6 * NS_PER_US)
 enum {
     RUNS_LISTED = 10
 };
 
-/* A time in which one daemon saw one offset between the clocks. */
+/* A time with one offset between the clocks, as closely as that can be measured. */
 struct epoch {
     struct boot_id boot;
     uint32_t boot_number;
@@ -77,30 +78,29 @@ static int choose_shards(struct scope *scope, GError **error) {
     return 0;
 }
 
-static struct epoch *find_epoch(GArray *epochs, const struct segment *segment) {
-    for (unsigned i = epochs->len; i-- > 0;) {
-        struct epoch *epoch = &g_array_index(epochs, struct epoch, i);
-        if (epoch->wall_offset_ns == segment->wall_offset_ns && same_boot(&epoch->boot, &segment->boot))
-            return epoch;
-    }
-    return NULL;
+static const struct epoch *find_epoch(const GArray *epochs, const struct segment *segment) {
+    unsigned at = epochs->len - 1;
+    while (g_array_index(epochs, struct epoch, at).generation > segment->generation)
+        at--;
+    return &g_array_index(epochs, struct epoch, at);
 }
 
+/* Segments come in the order of their generations. */
 static void add_to_epochs(GArray *epochs, const struct segment *segment) {
-    struct epoch *epoch = find_epoch(epochs, segment);
-    if (!epoch) {
+    struct epoch *epoch = epochs->len ? &g_array_index(epochs, struct epoch, epochs->len - 1) : NULL;
+    if (!epoch || !same_boot(&epoch->boot, &segment->boot) ||
+        ABS(epoch->wall_offset_ns / 2 - segment->wall_offset_ns / 2) > SAME_OFFSET_NS / 2) {
         struct epoch first = {segment->boot,  0, segment->generation, segment->wall_offset_ns, segment->start_ns,
                               segment->end_ns};
         g_array_append_val(epochs, first);
         return;
     }
-    epoch->generation = MIN(epoch->generation, segment->generation);
     epoch->start_ns = MIN(epoch->start_ns, segment->start_ns);
     epoch->end_ns = MAX(epoch->end_ns, segment->end_ns);
 }
 
-static int compare_epochs(const void *left, const void *right) {
-    const struct epoch *a = left, *b = right;
+static int compare_generations(const void *left, const void *right) {
+    const struct segment *a = *(void *const *)left, *b = *(void *const *)right;
     return (a->generation > b->generation) - (a->generation < b->generation);
 }
 
@@ -111,10 +111,7 @@ static void wanted_range(const struct scope *scope, const struct epoch *epoch, i
     int64_t from_ns = CLAMP(scope->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
     int64_t to_ns = CLAMP(scope->selection.until_ns, 0, FAR_NS) - epoch->wall_offset_ns;
     if (run) {
-        /* A run that never ended lasted as long as its daemon. */
-        bool present =
-            same_boot(&run->boot, &epoch->boot) && (run->end_ns || run->wall_offset_ns == epoch->wall_offset_ns);
-        from_ns = present ? MAX(from_ns, run->start_ns) : FAR_NS;
+        from_ns = same_boot(&run->boot, &epoch->boot) ? MAX(from_ns, run->start_ns) : FAR_NS;
         to_ns = MIN(to_ns, run->end_ns ?: to_ns);
     }
     *ret_from_ns = from_ns;
@@ -124,16 +121,18 @@ static void wanted_range(const struct scope *scope, const struct epoch *epoch, i
 /* Lists the segments, and lays the epochs that are wanted on the axis. */
 static GArray *list_epochs(struct scope *scope, unsigned rings) {
     GArray *epochs = g_array_new(FALSE, FALSE, sizeof(struct epoch));
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
     for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             shard->segments[ring] = rings & RING_BIT(ring) && (shard->selected || census_is_needed(scope))
                                         ? segment_list(scope->store, shard->cpu, ring)
                                         : g_ptr_array_new();
-            for (unsigned i = 0; i < shard->segments[ring]->len; i++)
-                add_to_epochs(epochs, shard->segments[ring]->pdata[i]);
+            g_ptr_array_extend(all, shard->segments[ring], NULL, NULL);
         }
     }
-    g_array_sort(epochs, compare_epochs);
+    g_ptr_array_sort(all, compare_generations);
+    for (unsigned i = 0; i < all->len; i++)
+        add_to_epochs(epochs, all->pdata[i]);
     const struct epoch *previous = NULL;
     for (unsigned i = 0; i < epochs->len; i++) {
         struct epoch *epoch = &g_array_index(epochs, struct epoch, i);

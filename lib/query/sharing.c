@@ -14,10 +14,13 @@
 
 #define SPREAD_NEAR_NS (20 * NS_PER_MS)
 #define SPREAD_HORIZON_NS (2 * NS_PER_S)
+#define APART_SHARE 0.01
 #define SPREAD_LINES_MAX 65536.0
 
 enum {
     PAIRS_NEEDED = 3,
+    WIDENING = 4,
+    WIDE_PAIRS_NEEDED = 6,
     WATCH_WINDOWS_NEEDED = 2,
     SPREAD_PAIRS_NEEDED = 6,
 };
@@ -73,6 +76,7 @@ static enum sharing kind_of(const struct conflicts *conflicts) {
 
 struct timing {
     struct conflicts pairs;
+    struct conflicts wide_pairs;
     double near[3], expected[3]; /* within a pair's distance, and within two shorter ones */
 };
 
@@ -94,6 +98,8 @@ static void time_visits(const GArray *visits, const struct writers *writers, str
             }
             if ((double)(b->time_ns - a->time_ns) <= limits_ns[0])
                 add_conflict(&timing->pairs, writers, a, b);
+            if ((double)(b->time_ns - a->time_ns) <= WIDENING * limits_ns[0])
+                add_conflict(&timing->wide_pairs, writers, a, b);
         }
     }
 }
@@ -135,6 +141,10 @@ static struct judgement judge_by_timer(const struct suspect *suspect, const stru
     time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
     if (is_vetoed(&timing))
         return (struct judgement){SHARING_NONE};
+    /* A line that takes a few percent expects a handful of pairs, and gets under three by chance. */
+    if (timing.pairs.all < PAIRS_NEEDED && timing.wide_pairs.all >= WIDE_PAIRS_NEEDED &&
+        2 * (double)timing.wide_pairs.all >= WIDENING * timing.expected[0])
+        timing.pairs = timing.wide_pairs;
     struct conflicts conflicts = timing.pairs;
     bool is_watched = count_watched(suspect, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
     bool is_sampled = timing.pairs.all >= PAIRS_NEEDED && suspect->is_hot;
@@ -207,7 +217,8 @@ static struct judgement judge_spread(const struct suspect *suspect) {
         across.near < VETO_SHARE * across.all * within_near / within_horizon || across.near < VETO_SHARE * own.near;
     if (lines > SPREAD_LINES_MAX || take_turns)
         return (struct judgement){SHARING_NONE};
-    bool apart = across.on_same_bytes * own.all < VETO_SHARE * own.on_same_bytes * across.all;
+    double expected = own.all ? across.all * own.on_same_bytes / own.all : 0;
+    bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
     return (struct judgement){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near, llround(lines)};
 }
 

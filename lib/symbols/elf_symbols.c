@@ -51,7 +51,8 @@ static void add_symbol(const struct elf_file *file, const GElf_Sym *symbol, cons
     g_autofree char *unversioned = strchr(name, '@') ? g_strndup(name, strcspn(name, "@")) : NULL;
     struct symbol found = {symbol->st_value, symbol->st_size, unversioned ?: name,
                            is_code ? SYMBOL_FUNCTION : SYMBOL_VARIABLE};
-    symtab_builder_add(builder, found, rank_of(symbol), section.sh_addr + section.sh_size);
+    symtab_builder_add(builder, found, g_str_has_prefix(name, "__GI_") ? -1 : rank_of(symbol),
+                       section.sh_addr + section.sh_size);
 }
 
 static bool add_tables(const struct elf_file *file, struct symtab_builder *builder) {
