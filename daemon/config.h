@@ -4,7 +4,6 @@
 #include "base/idset.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/ringside/ringsided.conf"
-#define CONFIG_DEFAULT_MAX_SIZE (UINT64_C(2) << 30)
 
 struct config {
     char *store;

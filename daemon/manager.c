@@ -147,7 +147,7 @@ static int check_config(const struct config *config, GError **error) {
 
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
 static int apply_budget(struct manager *manager, const struct config *config, GError **error) {
-    uint64_t max_size = config->max_size ?: manager->store->max_size ?: CONFIG_DEFAULT_MAX_SIZE;
+    uint64_t max_size = config->max_size ?: manager->store->max_size ?: STORE_DEFAULT_MAX_SIZE;
     retention_set_max_size(manager->retention, max_size);
     return store_set_max_size(manager->store, max_size, error);
 }
@@ -307,6 +307,12 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
     archiver_hold(manager->archiver, true);
     *ret_run = run;
     return 0;
+}
+
+int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
+                         struct intake **ret_intake, GError **error) {
+    return intake_new(manager->store, manager->retention, description, peer->uid,
+                      (uint64_t)doc_int(description, "size"), ret_intake, error);
 }
 
 int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error) {

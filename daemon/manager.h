@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "collector.h"
-#include "store/run.h"
+#include "store/intake.h"
 
 struct manager;
 
@@ -26,6 +26,10 @@ int manager_reconfigure(struct manager *manager, struct config *config, GError *
 /* Starts a run of the processes that `peer` goes on to start. `description` holds what its client says of it. */
 int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description,
                       struct active_run **ret_run, GError **error);
+
+/* Makes room for a run that `peer` has imported. */
+int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
+                         struct intake **ret_intake, GError **error);
 
 /* Adds the client's account of one execution of the command. */
 int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error);

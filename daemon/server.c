@@ -28,6 +28,7 @@ struct client {
     struct ucred peer;
     struct bytes received;
     struct active_run *run;
+    struct intake *intake;
     bool has_had_run;
     json_object *held_reply; /* until the archive has settled */
     int64_t held_until_ns;
@@ -40,7 +41,7 @@ struct request_type {
 };
 
 enum {
-    REQUEST_TYPE_COUNT = 6
+    REQUEST_TYPE_COUNT = 8
 };
 
 struct server {
@@ -87,6 +88,25 @@ static int handle_end(struct client *client, json_object *request, json_object *
                            error);
 }
 
+static int handle_import(struct client *client, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (client->intake)
+        return error_set(error, EALREADY, "this connection already has an import");
+    return manager_begin_import(client->server->manager, &client->peer, request, &client->intake, error);
+}
+
+static int handle_piece(struct client *client, json_object *request, json_object *reply, GError **error) {
+    if (!client->intake)
+        return error_set(error, ESRCH, "this connection has no import");
+    size_t size = (size_t)json_object_get_string_len(doc_get(request, "bytes"));
+    int r = intake_append(client->intake, span_of(doc_string(request, "bytes"), size), error);
+    if (r > 0)
+        doc_set_int(reply, "run", intake_run_id(client->intake));
+    if (r != 0)
+        g_clear_pointer(&client->intake, intake_free);
+    return MIN(r, 0);
+}
+
 static int handle_flush(struct client *client, json_object *request, json_object *reply, GError **error) {
     (void)request, (void)reply, (void)error;
     manager_flush(client->server->manager);
@@ -104,8 +124,14 @@ static int handle_status(struct client *client, json_object *request, json_objec
 }
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
-    {"begin", handle_begin, BEGIN_WAIT_NS},  {"iteration", handle_iteration, 0}, {"end", handle_end, SETTLE_WAIT_NS},
-    {"flush", handle_flush, SETTLE_WAIT_NS}, {"status", handle_status, 0},       {"watch", handle_watch, 0},
+    {"begin", handle_begin, BEGIN_WAIT_NS},
+    {"iteration", handle_iteration, 0},
+    {"end", handle_end, SETTLE_WAIT_NS},
+    {"flush", handle_flush, SETTLE_WAIT_NS},
+    {"status", handle_status, 0},
+    {"import", handle_import, 0},
+    {"piece", handle_piece, 0},
+    {"watch", handle_watch, 0},
 };
 
 static void stop_listening(struct server *server) {
@@ -120,6 +146,7 @@ static void client_free(void *pointer) {
     g_autoptr(GError) error = NULL;
     if (client->run && manager_end_run(client->server->manager, client->run, false, &error) < 0)
         log_line("%s", error->message);
+    intake_free(client->intake);
     g_clear_handle_id(&client->watch, g_source_remove);
     g_clear_handle_id(&client->settle_timer, g_source_remove);
     fd_close(&client->fd);

@@ -4,7 +4,7 @@
 
 #include "base/doc.h"
 #include "config.h"
-#include "store/writer.h"
+#include "track/core.h"
 #include "track/sample.h"
 
 /* A kernel ring whose records are in time order. The collector merges all of them, so that each record is handled
@@ -12,16 +12,6 @@
 struct stream {
     /* Handles the records up to `until_ns`, and returns the time of the next; INT64_MAX if there is none yet. */
     int64_t (*advance)(struct stream *stream, int64_t until_ns);
-};
-
-/* An online CPU. */
-struct core {
-    uint32_t cpu;
-    bool recorded;
-    struct ring_writer *rings[RING_COUNT]; /* NULL where nothing is recorded */
-    uint64_t freq_hz;                      /* the sample rate that is wanted */
-    uint32_t running_tid;                  /* as far as the scheduler source knows; 0 for idle */
-    uint32_t seen_runs[TASK_RUNS_MAX];     /* those of the last task of any run that was sampled here */
 };
 
 struct collector {

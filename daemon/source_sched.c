@@ -5,8 +5,9 @@
 #include "base/units.h"
 #include "bpf_memory.h"
 #include "sched.skel.h"
-#include "schedule.h"
 #include "shared.h"
+#include "source.h"
+#include "track/schedule.h"
 
 #define RING_SIZE (4 * MIB)
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
@@ -171,7 +172,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     int r = load_programs(source, collector->cores[collector->core_count - 1].cpu + 1, error);
     if (r < 0)
         return r;
-    source->schedule = schedule_new(collector, clock_now_ns());
+    collector_use_ring(collector, RING_SCHED);
+    source->schedule = schedule_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
     source->rings = g_new(struct sched_ring, collector->core_count);
     for (unsigned i = 0; i < collector->core_count; i++) {
         uint32_t cpu = collector->cores[i].cpu;

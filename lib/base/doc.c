@@ -17,9 +17,8 @@ enum {
         (out)->size += written_;                                                  \
     } while (0)
 
-static void encode_string(const char *text, struct bytes *out) {
-    size_t size = strlen(text);
-    if (g_utf8_validate(text, -1, NULL))
+static void encode_string(const char *text, size_t size, struct bytes *out) {
+    if (g_utf8_validate_len(text, size, NULL))
         put_head(out, cbor_encode_string_start, size);
     else
         put_head(out, cbor_encode_bytestring_start, size);
@@ -36,7 +35,7 @@ static void encode_int(int64_t value, struct bytes *out) {
 static void encode_map(json_object *map, struct bytes *out) {
     put_head(out, cbor_encode_map_start, (size_t)json_object_object_length(map));
     json_object_object_foreach (map, key, value) {
-        encode_string(key, out);
+        encode_string(key, strlen(key), out);
         doc_encode(value, out);
     }
 }
@@ -56,7 +55,7 @@ void doc_encode(json_object *doc, struct bytes *out) {
         encode_int(json_object_get_int64(doc), out);
         break;
     case json_type_string:
-        encode_string(json_object_get_string(doc), out);
+        encode_string(json_object_get_string(doc), (size_t)json_object_get_string_len(doc), out);
         break;
     case json_type_array:
         put_head(out, cbor_encode_array_start, doc_length(doc));

@@ -73,9 +73,16 @@ int perf_event_encode(const char *name, struct perf_event_attr *ret_attr, GError
     return 0;
 }
 
-static int open_event(struct perf_event_attr attr, int pid, int cpu) {
+char *perf_event_name(const struct perf_event_attr *attr) {
+    for (size_t i = 0; i < G_N_ELEMENTS(generic_events); i++)
+        if (attr->type == generic_events[i].type && (attr->config & PERF_HW_EVENT_MASK) == generic_events[i].config)
+            return g_strdup(generic_events[i].name);
+    return g_strdup_printf("%u:0x%llx", attr->type, (unsigned long long)attr->config);
+}
+
+static int open_event(struct perf_event_attr attr, int pid, int cpu, int leader_fd) {
     attr.size = sizeof attr;
-    long fd = syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    long fd = syscall(SYS_perf_event_open, &attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : (int)fd;
 }
 
@@ -95,17 +102,21 @@ static uint64_t core_pmu_type(uint32_t cpu) {
     return 0;
 }
 
-int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu) {
-    int fd = open_event(*attr, -1, (int)cpu);
+int perf_event_open_member(const struct perf_event_attr *attr, uint32_t cpu, int leader_fd) {
+    int fd = open_event(*attr, -1, (int)cpu, leader_fd);
     if (fd >= 0 || (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE))
         return fd;
     struct perf_event_attr own = *attr;
     own.config |= core_pmu_type(cpu) << PERF_PMU_TYPE_SHIFT;
-    return own.config == attr->config ? fd : open_event(own, -1, (int)cpu);
+    return own.config == attr->config ? fd : open_event(own, -1, (int)cpu, leader_fd);
+}
+
+int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu) {
+    return perf_event_open_member(attr, cpu, -1);
 }
 
 int perf_event_open_thread(const struct perf_event_attr *attr, int tid) {
-    return open_event(*attr, tid, -1);
+    return open_event(*attr, tid, -1, -1);
 }
 
 int perf_counter_read(int fd, struct counter_value *ret_value) {

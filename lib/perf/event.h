@@ -18,6 +18,12 @@ int perf_event_encode(const char *name, struct perf_event_attr *ret_attr, GError
 /* Opens an event for all tasks on one CPU, on that CPU's own PMU where cores differ. Returns a descriptor. */
 int perf_event_open_cpu(const struct perf_event_attr *attr, uint32_t cpu);
 
+/* The same in the group of `leader_fd`, unless that is -1. */
+int perf_event_open_member(const struct perf_event_attr *attr, uint32_t cpu, int leader_fd);
+
+/* An event's generic name, or else its type and config. */
+char *perf_event_name(const struct perf_event_attr *attr);
+
 /* Opens an event for one thread, or for 0 the calling one. Returns a descriptor. */
 int perf_event_open_thread(const struct perf_event_attr *attr, int tid);
 

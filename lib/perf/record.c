@@ -6,7 +6,8 @@
 
 enum {
     BUILD_ID_MAX = 20,
-    BRANCH_WORDS = 3
+    BRANCH_WORDS = 3,
+    BRANCH_COUNTERS = 1 << 19 /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
 };
 
 static struct span take_words(struct span *body, uint64_t count) {
@@ -40,7 +41,7 @@ static void skip_counter_values(struct span *body, uint64_t format) {
 static void skip_branches(struct span *body, uint64_t type) {
     uint64_t count = MIN(span_u64(body), UINT32_MAX);
     take_if(body, type & PERF_SAMPLE_BRANCH_HW_INDEX);
-    take_words(body, count * BRANCH_WORDS);
+    take_words(body, count * (type & BRANCH_COUNTERS ? BRANCH_WORDS + 1 : BRANCH_WORDS));
 }
 
 static void take_user_state(const struct perf_event_attr *attr, struct span *body, struct perf_sample *sample) {
@@ -143,6 +144,10 @@ static void parse_side_record(struct span *body, struct perf_record *record) {
         record->task.parent_pid = span_u32(body);
         record->tid = span_u32(body);
         record->task.parent_tid = span_u32(body);
+        break;
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        record->other.pid = span_u32(body);
+        record->other.tid = span_u32(body);
         break;
     case PERF_RECORD_LOST:
         span_u64(body);

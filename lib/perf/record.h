@@ -29,6 +29,9 @@ struct perf_record {
         struct {
             uint32_t parent_pid, parent_tid;
         } task; /* FORK and EXIT */
+        struct {
+            uint32_t pid, tid;
+        } other; /* SWITCH_CPU_WIDE: the next task at a switch out, else the previous */
         const char *comm;
         uint64_t lost;
         struct {

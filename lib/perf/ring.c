@@ -46,6 +46,11 @@ int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, str
 
 int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                    struct perf_ring **ret_ring, GError **error) {
+    return perf_ring_open_member(attr, cpu, -1, size, wake_bytes, ret_ring, error);
+}
+
+int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
+                          struct perf_ring **ret_ring, GError **error) {
     attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attr.sample_id_all = attr.use_clockid = attr.watermark = attr.disabled = 1;
     attr.clockid = CLOCK_MONOTONIC;
@@ -53,7 +58,7 @@ int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_
 
     g_autoptr(perf_ring) ring = g_new0(struct perf_ring, 1);
     ring->attr = attr;
-    ring->fd = perf_event_open_cpu(&attr, cpu);
+    ring->fd = perf_event_open_member(&attr, cpu, leader_fd);
     if (ring->fd < 0)
         return perf_explain_failure(ring->fd, cpu, error);
     int r = map_ring(ring, size);

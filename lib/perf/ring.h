@@ -11,6 +11,10 @@ struct perf_ring;
 int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                    struct perf_ring **ret_ring, GError **error);
 
+/* The same in the group of `leader_fd`, which must use that clock too. */
+int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
+                          struct perf_ring **ret_ring, GError **error);
+
 /* Opens an event on one thread, just as `attr` has it. */
 int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, struct perf_ring **ret_ring);
 

@@ -66,6 +66,7 @@ static void report_cost(struct scope *scope) {
 }
 
 int query_history(json_object *request, struct answer *answer, GError **error) {
+    doc_set_bool(request, "whole-store", true);
     g_autoptr(scope) scope = NULL;
     int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
     if (r < 0)

@@ -22,6 +22,7 @@ static void describe(const struct run *run, json_object *row) {
     doc_set(row, "command", json_object_get(doc_get(run->doc, "command")));
     doc_set_int(row, "uid", doc_int(run->doc, "uid"));
     doc_set_int(row, "freq_hz", doc_int(run->doc, "freq_hz"));
+    doc_set(row, "import", json_object_get(doc_get(run->doc, "import")));
 }
 
 int query_runs(json_object *request, struct answer *answer, GError **error) {

@@ -53,6 +53,33 @@ int run_find(const struct store *store, const char *wanted, struct run **ret_run
     return error_set(error, ESRCH, "there is no run '%s' in %s; it has: %s", wanted, store->path, list);
 }
 
+/* A store that has never recorded is there for its imports, and a bundle for its one run. */
+static void default_to_import(struct scope *scope) {
+    g_autoptr(idset) shards = store_list_shards(scope->store);
+    if (shards->count && !scope->store->bundle)
+        return;
+    g_autoptr(GArray) ids = run_list(scope->store);
+    for (unsigned i = ids->len; i-- > 0 && !scope->run;) {
+        g_autoptr(run) run = NULL;
+        if (run_read(scope->store, g_array_index(ids, uint32_t, i), &run) == 0 && doc_get(run->doc, "import"))
+            scope->run = g_steal_pointer(&run);
+    }
+    if (scope->run && !scope->store->bundle)
+        answer_note(scope->answer, "this is the newest import, run %u (%s); --run selects another", scope->run->id,
+                    doc_string(scope->run->doc, "name") ?: "");
+}
+
+/* From here on, the scope's store is the one that holds the run's data. */
+static int enter_import(struct scope *scope, GError **error) {
+    json_object *import = doc_get(scope->run->doc, "import");
+    if (import)
+        doc_set_string(scope->answer->window, "host", doc_string(import, "host") ?: "unknown");
+    if (!doc_bool(scope->run->doc, "bundle"))
+        return 0;
+    g_autoptr(store) outer = g_steal_pointer(&scope->store);
+    return store_open_bundle(outer, scope->run->id, &scope->store, error);
+}
+
 static int choose_shards(struct scope *scope, GError **error) {
     const struct idset *cpus = scope->selection.cpus, *positions = scope->selection.shards;
     g_autoptr(idset) present = store_list_shards(scope->store);
@@ -155,7 +182,7 @@ static GArray *list_epochs(struct scope *scope, unsigned rings) {
 static void name_host(struct scope *scope, const struct segment *segment) {
     g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
     g_autoptr(json_object) header = NULL;
-    if (block_read_document(scope->store->fd, name, &header, NULL) == 0)
+    if (store_read_document(scope->store, name, &header, NULL) == 0)
         doc_set_string(scope->answer->window, "host", doc_string(header, "host"));
 }
 
@@ -196,13 +223,19 @@ static void note_watching(struct answer *answer, json_object *iterations) {
                     hits, windows, traps, own);
 }
 
-static void note_run(struct scope *scope) {
+static void repeat_notes(struct scope *scope, const char *key) {
+    json_object *notes = doc_get(scope->run->doc, key);
+    for (size_t i = 0; i < doc_length(notes); i++)
+        answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
+}
+
+static void note_run(struct scope *scope, unsigned rings) {
     const struct run *run = scope->run;
     doc_set_int(scope->answer->window, "run", run->id);
     doc_set_string(scope->answer->window, "run_name", doc_string(run->doc, "name"));
-    json_object *notes = doc_get(run->doc, "notes");
-    for (size_t i = 0; i < doc_length(notes); i++)
-        answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
+    repeat_notes(scope, "notes");
+    if (rings & RING_BIT(RING_SCHED))
+        repeat_notes(scope, "sched_notes");
     note_watching(scope->answer, doc_get(run->doc, "iterations"));
     if (!run->end_ns)
         answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
@@ -264,16 +297,20 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     int r = selection_parse(request, &scope->selection, error) ?: store_open(selection->store, &scope->store, error);
     if (r == 0 && selection->run)
         r = run_find(scope->store, selection->run, &scope->run, error);
+    else if (r == 0 && rings && !doc_bool(request, "whole-store"))
+        default_to_import(scope);
+    if (r == 0 && rings && scope->run)
+        r = enter_import(scope, error);
     if (r == 0)
         r = choose_shards(scope, error);
     if (r < 0)
         return r;
-    uint32_t run = scope->run && !selection->all_tasks ? scope->run->id : 0;
+    uint32_t run = scope->run && !selection->all_tasks && !doc_get(scope->run->doc, "import") ? scope->run->id : 0;
     scope->roster = roster_new(selection, run);
     scope->filters_tasks = run || selection_names_tasks(selection);
     find_pieces(scope, rings);
     if (scope->run)
-        note_run(scope);
+        note_run(scope, rings);
     r = census_check(scope, error);
     if (r < 0)
         return r;

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -140,10 +139,7 @@ void block_encode_document(struct block_info info, json_object *doc, struct byte
     block_encode(&info, span_of(cbor.data, cbor.size), NULL, out);
 }
 
-int block_read_document(int folder_fd, const char *name, json_object **ret_doc, struct block_info *ret_info) {
-    auto_fd int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return -errno;
+int block_read_document(int fd, json_object **ret_doc, struct block_info *ret_info) {
     auto_bytes struct bytes cbor = {0};
     int r = block_read(fd, 0, NULL, &cbor, ret_info);
     if (r < 0)

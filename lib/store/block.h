@@ -50,4 +50,4 @@ int block_find(int fd, uint64_t offset, uint64_t *ret_offset);
 void block_encode_document(struct block_info info, json_object *doc, struct bytes *out);
 
 /* Reads a file that starts with such a block. `ret_info` may be NULL. */
-int block_read_document(int folder_fd, const char *name, json_object **ret_doc, struct block_info *ret_info);
+int block_read_document(int fd, json_object **ret_doc, struct block_info *ret_info);

@@ -56,7 +56,7 @@ char *object_parse_file_name(const char *name, enum object_part *ret_part) {
 
 int object_read(const struct store *store, const char *key, enum object_part part, struct bytes *out) {
     g_autofree char *name = object_file_name(key, part);
-    auto_fd int fd = name ? openat(store->fd, name, O_RDONLY | O_CLOEXEC) : -1;
+    auto_fd int fd = name ? store_open_file(store, name) : -1;
     if (fd < 0)
         return -ENOENT;
     g_autoptr(ZSTD_DCtx) zstd = ZSTD_createDCtx();

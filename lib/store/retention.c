@@ -9,7 +9,6 @@
 #include "base/fd.h"
 #include "base/units.h"
 
-#define REFERENCES_SUFFIX ".refs"
 #define DISK_BLOCK (4 * KIB)
 #define FOLDER_ENTRY_BYTES 128
 #define GENERATION_MAX (64 * MIB)
@@ -26,6 +25,7 @@ enum {
 /* A generation or a run. */
 struct holding {
     uint64_t number, bytes;
+    uint64_t bundle_bytes; /* of an imported run */
 };
 
 struct object {
@@ -48,7 +48,7 @@ struct retention {
     int references_fd;               /* the list of the objects that the current samples refer to */
     uint64_t references_size;
 
-    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, other_bytes;
+    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, bundle_bytes, other_bytes;
 };
 
 #define HOLD_LOCK(retention) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(retention)->mutex)
@@ -95,7 +95,7 @@ static struct object *object_for(struct retention *retention, const char *key) {
 }
 
 static char *references_name(uint64_t generation) {
-    return g_strdup_printf(STORE_OBJECTS "/%010" PRIu64 REFERENCES_SUFFIX, generation);
+    return g_strdup_printf(STORE_OBJECTS "/%010" PRIu64 STORE_REFERENCES_SUFFIX, generation);
 }
 
 static void remove_file(const struct retention *retention, char *name) {
@@ -126,7 +126,7 @@ static void note_references(struct retention *retention, uint64_t generation) {
 static void note_object(struct retention *retention, const char *folder, const char *name) {
     enum object_part part = OBJECT_SYMBOLS;
     g_autofree char *key = object_parse_file_name(name, &part);
-    int64_t generation = store_number_in_name(name, "", REFERENCES_SUFFIX);
+    int64_t generation = store_number_in_name(name, "", STORE_REFERENCES_SUFFIX);
     if (key) {
         uint64_t bytes = footprint_of(retention, folder, name);
         object_for(retention, key)->bytes[part] = bytes;
@@ -138,7 +138,19 @@ static void note_object(struct retention *retention, const char *folder, const c
     }
 }
 
+/* A bundle without its run is what an interrupted import left. */
+static void note_bundle(struct retention *retention, uint32_t run, uint64_t bytes) {
+    g_autofree char *run_name = store_run_name(run);
+    if (footprint_of(retention, ".", run_name))
+        retention->bundle_bytes += holding_for(retention->runs, run)->bundle_bytes = bytes;
+    else
+        remove_file(retention, store_bundle_name(run));
+}
+
 static void note_run(struct retention *retention, const char *folder, const char *name) {
+    int64_t imported = store_number_in_name(name, "", STORE_BUNDLE_SUFFIX);
+    if (imported > 0 && imported <= UINT32_MAX)
+        note_bundle(retention, (uint32_t)imported, footprint_of(retention, folder, name));
     uint32_t run = 0;
     if (!store_parse_run_name(name, &run))
         return;
@@ -200,7 +212,7 @@ void retention_free(struct retention *retention) {
 /* Making room */
 
 static uint64_t used_bytes(const struct retention *retention) {
-    uint64_t used = retention->object_bytes + retention->run_bytes + retention->other_bytes;
+    uint64_t used = retention->object_bytes + retention->run_bytes + retention->bundle_bytes + retention->other_bytes;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         used += retention->ring_bytes[ring];
     return used;
@@ -271,13 +283,33 @@ static enum ring_kind choose_victim(const struct retention *retention) {
     return victim;
 }
 
+static void remove_run(struct retention *retention, unsigned index) {
+    struct holding run = *holding_at(retention->runs, index);
+    remove_file(retention, store_run_name((uint32_t)run.number));
+    if (run.bundle_bytes)
+        remove_file(retention, store_bundle_name((uint32_t)run.number));
+    retention->run_bytes -= run.bytes;
+    retention->bundle_bytes -= run.bundle_bytes;
+    g_array_remove_index(retention->runs, index);
+}
+
+/* Deletes the oldest imported runs until `bytes` more are within the cap, and returns whether they are. */
+static bool evict_bundles(struct retention *retention, uint64_t bytes) {
+    uint64_t cap = percent_of_budget(retention, RETENTION_BUNDLES_CAP);
+    for (unsigned i = 0; bytes <= cap && retention->bundle_bytes + bytes > cap && i < retention->runs->len;) {
+        if (holding_at(retention->runs, i)->bundle_bytes)
+            remove_run(retention, i);
+        else
+            i++;
+    }
+    return retention->bundle_bytes + bytes <= cap;
+}
+
 static bool evict_run(struct retention *retention) {
     /* The newest stays, since the next run's number comes from it. */
     if (retention->runs->len < 2)
         return false;
-    remove_file(retention, store_run_name((uint32_t)holding_at(retention->runs, 0)->number));
-    retention->run_bytes -= holding_at(retention->runs, 0)->bytes;
-    g_array_remove_index(retention->runs, 0);
+    remove_run(retention, 0);
     return true;
 }
 
@@ -295,6 +327,7 @@ uint64_t retention_min_size(unsigned shards) {
 void retention_set_max_size(struct retention *retention, uint64_t max_size) {
     HOLD_LOCK(retention);
     retention->max_size = max_size;
+    evict_bundles(retention, 0);
     while (retention->run_bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
     }
     g_hash_table_foreach_remove(retention->objects, remove_if_unreferenced, retention);
@@ -446,4 +479,22 @@ int retention_write_run(struct retention *retention, uint32_t run, const struct 
     retention->run_bytes += bytes - holding->bytes;
     holding->bytes = bytes;
     return 0;
+}
+
+int retention_begin_bundle(struct retention *retention, uint64_t size) {
+    HOLD_LOCK(retention);
+    int r = evict_bundles(retention, footprint(size)) ? make_room(retention, footprint(size)) : -ENOSPC;
+    if (r == 0)
+        retention->bundle_bytes += footprint(size);
+    return r;
+}
+
+void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t size, bool committed) {
+    HOLD_LOCK(retention);
+    if (committed) {
+        holding_for(retention->runs, run)->bundle_bytes = footprint(size);
+        return;
+    }
+    remove_file(retention, store_bundle_name(run));
+    retention->bundle_bytes -= footprint(size);
 }

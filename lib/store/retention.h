@@ -10,6 +10,11 @@
 /* Ends the name of an object's file while it is being written. */
 #define RETENTION_SCRATCH_SUFFIX ".new"
 
+/* The percentage of the budget that the bundles of imported runs may take. */
+enum {
+    RETENTION_BUNDLES_CAP = 25
+};
+
 struct retention;
 
 /* Takes stock of a locked store, which must outlive the result. Deletes nothing but half-written objects. */
@@ -50,3 +55,9 @@ uint32_t retention_next_run(struct retention *retention);
 
 /* Writes or replaces a run's file, within the budget. */
 int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents);
+
+/* Reserves room for a bundle, for which the oldest imported runs give way. -ENOSPC if it cannot fit. */
+int retention_begin_bundle(struct retention *retention, uint64_t size);
+
+/* Ties the bundle to its run, which has been written; or else deletes it. */
+void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t size, bool committed);

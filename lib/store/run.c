@@ -1,6 +1,5 @@
 #include "store/run.h"
 
-#include "base/fd.h"
 #include "store/segment.h"
 
 /* Runs that were open at one time are among so many newest, as good as always. */
@@ -26,7 +25,7 @@ int run_read(const struct store *store, uint32_t id, struct run **ret_run) {
     g_autofree char *name = store_run_name(id);
     json_object *doc = NULL;
     struct block_info info;
-    int r = block_read_document(store->fd, name, &doc, &info);
+    int r = store_read_document(store, name, &doc, &info);
     if (r < 0)
         return r;
     *ret_run = g_new(struct run, 1);
@@ -36,7 +35,7 @@ int run_read(const struct store *store, uint32_t id, struct run **ret_run) {
 
 GArray *run_list(const struct store *store) {
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, STORE_RUNS);
+    g_autoptr(GPtrArray) names = store_list_folder(store, STORE_RUNS);
     for (unsigned i = 0; names && i < names->len; i++) {
         uint32_t id = 0;
         if (store_parse_run_name(names->pdata[i], &id))

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -108,8 +107,7 @@ static int load_index(struct segment *segment, int fd) {
 
 static int open_file(const struct store *store, const struct segment *segment) {
     g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
-    int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return store_open_file(store, name);
 }
 
 int segment_open(const struct store *store, struct segment *segment) {
@@ -122,7 +120,7 @@ int segment_open(const struct store *store, struct segment *segment) {
 GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring) {
     GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
     g_autofree char *shard = store_shard_name(cpu);
-    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, shard);
+    g_autoptr(GPtrArray) names = store_list_folder(store, shard);
     for (unsigned i = 0; names && i < names->len; i++) {
         struct segment found = {.cpu = cpu};
         if (!store_parse_segment_name(names->pdata[i], &found.ring, &found.generation) || found.ring != ring)

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "store/block.h"
+#include "store/bundle.h"
 
 #define MARKER "ringside.store"
 #define LOCK "ringside.lock"
@@ -19,10 +19,39 @@
 void store_free(struct store *store) {
     if (!store)
         return;
+    bundle_free(store->bundle);
     fd_close(&store->fd);
     fd_close(&store->lock_fd);
     g_free(store->path);
     g_free(store);
+}
+
+int store_open_file(const struct store *store, const char *name) {
+    if (store->bundle)
+        return bundle_open_member(store->bundle, name);
+    int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? -errno : fd;
+}
+
+GPtrArray *store_list_folder(const struct store *store, const char *name) {
+    return store->bundle ? bundle_list_folder(store->bundle, name) : fd_list_folder(store->fd, name);
+}
+
+int store_read_document(const struct store *store, const char *name, json_object **ret_doc,
+                        struct block_info *ret_info) {
+    auto_fd int fd = store_open_file(store, name);
+    return fd < 0 ? fd : block_read_document(fd, ret_doc, ret_info);
+}
+
+static int open_bundle(const char *path, struct store **ret_store, GError **error) {
+    g_autoptr(store) store = g_new(struct store, 1);
+    *store = (struct store){.path = g_strdup(path), .fd = open_regular_file(path), .lock_fd = -1};
+    if (store->fd < 0)
+        return error_errno(error, "cannot open %s", path);
+    if (bundle_open(store->fd, &store->bundle) < 0)
+        return error_set(error, EMEDIUMTYPE, "%s is not a ringside store or bundle, or its start is damaged", path);
+    *ret_store = g_steal_pointer(&store);
+    return 0;
 }
 
 static int open_folder(const char *path, struct store **ret_store, GError **error) {
@@ -53,7 +82,7 @@ static int read_marker(struct store *store, GError **error) {
         return error_set(error, ENOENT, "%s is empty; record a store there with 'ringside run' or ringsided",
                          store->path);
     g_autoptr(json_object) marker = NULL;
-    int r = block_read_document(store->fd, MARKER, &marker, NULL);
+    int r = store_read_document(store, MARKER, &marker, NULL);
     if (r == -ENOENT)
         return error_set(error, EMEDIUMTYPE,
                          "%s is not a ringside store: it holds other files; name a store, or a new or empty folder",
@@ -74,7 +103,7 @@ static int read_marker(struct store *store, GError **error) {
 
 int store_open(const char *path, struct store **ret_store, GError **error) {
     g_autoptr(store) store = NULL;
-    int r = open_folder(path, &store, error);
+    int r = (g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open_bundle : open_folder)(path, &store, error);
     if (r < 0)
         return r;
     r = read_marker(store, error);
@@ -82,6 +111,13 @@ int store_open(const char *path, struct store **ret_store, GError **error) {
         return r;
     *ret_store = g_steal_pointer(&store);
     return 0;
+}
+
+int store_open_bundle(const struct store *store, uint32_t run, struct store **ret_store, GError **error) {
+    g_autofree char *name = store_bundle_name(run), *path = g_build_filename(store->path, name, NULL);
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return error_set(error, ENOENT, "%s, which held the data of run %u, has gone; import it again", path, run);
+    return store_open(path, ret_store, error);
 }
 
 static int take_lock(struct store *store, GError **error) {
@@ -167,7 +203,7 @@ int64_t store_number_in_name(const char *name, const char *prefix, const char *s
 
 struct idset *store_list_shards(const struct store *store) {
     struct idset *cpus = idset_new();
-    g_autoptr(GPtrArray) names = fd_list_folder(store->fd, ".");
+    g_autoptr(GPtrArray) names = store_list_folder(store, ".");
     for (unsigned i = 0; names && i < names->len; i++) {
         int64_t cpu = store_number_in_name(names->pdata[i], "cpu", "");
         if (cpu >= 0 && cpu <= IDSET_ID_MAX)
@@ -186,6 +222,10 @@ char *store_segment_name(uint32_t cpu, enum ring_kind ring, uint64_t generation)
 
 char *store_run_name(uint32_t run) {
     return g_strdup_printf(STORE_RUNS "/%010u.run", run);
+}
+
+char *store_bundle_name(uint32_t run) {
+    return g_strdup_printf(STORE_RUNS "/%010u" STORE_BUNDLE_SUFFIX, run);
 }
 
 bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation) {

@@ -4,12 +4,16 @@
 #include "base/autoptr.h"
 #include "base/bytes.h"
 #include "base/idset.h"
+#include "store/block.h"
 #include "store/record.h"
 
 #define STORE_SYSTEM_PATH "/var/lib/ringside"
 #define STORE_OBJECTS "objects"
 #define STORE_RUNS "runs"
 #define STORE_SOCKET "control.sock"
+#define STORE_REFERENCES_SUFFIX ".refs"
+#define STORE_BUNDLE_SUFFIX ".bundle"
+#define STORE_DEFAULT_MAX_SIZE (UINT64_C(2) << 30)
 
 enum {
     STORE_VERSION = 1,
@@ -20,12 +24,16 @@ enum {
 struct store {
     char *path;
     int fd;
-    int lock_fd;       /* held by the one writer; else -1 */
-    uint64_t max_size; /* the budget of its latest writer; 0 in a new store */
+    struct bundle *bundle; /* if `fd` is a file and not a folder */
+    int lock_fd;           /* held by the one writer; else -1 */
+    uint64_t max_size;     /* the budget of its latest writer; 0 in a new store */
 };
 
-/* Opens an existing store for reading. -ENOENT if nothing is there yet, -EMEDIUMTYPE if something else is. */
+/* Opens a store or a bundle for reading. -ENOENT if nothing is there yet, -EMEDIUMTYPE if something else is. */
 int store_open(const char *path, struct store **ret_store, GError **error);
+
+/* Opens the bundle of an imported run. */
+int store_open_bundle(const struct store *store, uint32_t run, struct store **ret_store, GError **error);
 
 /* Opens a store as its only writer, making one of an absent or empty folder. -EBUSY if it has a writer.
  * A folder that holds anything else is refused and left as it was. */
@@ -36,6 +44,12 @@ DEFINE_AUTOPTR(store, store_free);
 
 /* Records the budget, so that a later writer that was given none does not shrink the store. */
 int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
+
+/* Readers get at files through these three, which work on bundles too. The first returns a descriptor. */
+int store_open_file(const struct store *store, const char *name);
+GPtrArray *store_list_folder(const struct store *store, const char *name);
+int store_read_document(const struct store *store, const char *name, json_object **ret_doc,
+                        struct block_info *ret_info);
 
 /* Creates a file that must not exist. Returns its descriptor. */
 int store_create_file(const struct store *store, const char *name);
@@ -53,6 +67,7 @@ struct idset *store_list_shards(const struct store *store);
 char *store_shard_name(uint32_t cpu);
 char *store_segment_name(uint32_t cpu, enum ring_kind ring, uint64_t generation);
 char *store_run_name(uint32_t run);
+char *store_bundle_name(uint32_t run);
 
 /* Takes apart the last component of such a name. False if it is not one. */
 bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation);

@@ -235,6 +235,10 @@ static bool is_shared(const struct store *store) {
            (status.st_mode & S_IXGRP && status.st_gid != 0);
 }
 
+void archiver_assume_shared(struct archiver *archiver) {
+    archiver->store_is_shared = true;
+}
+
 struct archiver *archiver_new(const struct store *store, struct retention *retention) {
     struct archiver *archiver = g_new(struct archiver, 1);
     *archiver = (struct archiver){.store = store,

@@ -20,6 +20,9 @@ struct archiver *archiver_new(const struct store *store, struct retention *reten
 /* Finishes what has been asked for. */
 void archiver_free(struct archiver *archiver);
 
+/* For a store that will be handed on: leaves out the code of binaries that not everybody may read. */
+void archiver_assume_shared(struct archiver *archiver);
+
 /* Each archives what the store does not have of an object. */
 void archiver_add_binary(struct archiver *archiver, const struct binary *binary, enum archive_need need);
 void archiver_add_kernel(struct archiver *archiver, const char *key);

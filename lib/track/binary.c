@@ -164,6 +164,19 @@ struct binary *binary_table_open(struct binary_table *table, const struct mapped
     return binary;
 }
 
+struct binary *binary_table_adopt(struct binary_table *table, const char *path, const char *build_id, int fd) {
+    struct binary *binary = binary_new(path);
+    binary->users = 1;
+    binary->fd = fd;
+    if (fd >= 0 && fstat(fd, &binary->status) == 0)
+        binary->root_fd = procfs_open_root(0);
+    binary_identify(binary);
+    binary->module.build_id = binary->module.build_id ?: g_strdup(build_id);
+    entry_seal(ENTRY_MODULE, &binary->module.entry);
+    add_binary(table, binary);
+    return binary;
+}
+
 struct binary *binary_table_vdso(struct binary_table *table) {
     const Elf64_Ehdr *image = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
     if (table->vdso || !image)

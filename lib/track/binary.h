@@ -51,6 +51,9 @@ void binary_table_free(struct binary_table *table);
  * long as it has users. */
 struct binary *binary_table_open(struct binary_table *table, const struct mapped_file *file);
 
+/* The binary that a recording from elsewhere calls `path`. Takes over `fd`, which is -1 if it is not at hand. */
+struct binary *binary_table_adopt(struct binary_table *table, const char *path, const char *build_id, int fd);
+
 /* The vDSO, which is the same in every 64-bit process. May be NULL. */
 struct binary *binary_table_vdso(struct binary_table *table);
 

@@ -50,19 +50,32 @@ const char *kernel_code_key(const struct kernel_code *code) {
     return code->kernel.object;
 }
 
-void kernel_code_apply(struct kernel_code *code, const struct perf_record *record) {
-    g_tree_remove(code->programs, &record->ksymbol.address);
-    if (record->ksymbol.removed)
-        return;
+void kernel_code_disown(struct kernel_code *code) {
+    g_clear_pointer(&code->kernel.object, g_free);
+    entry_seal(ENTRY_MODULE, &code->kernel.entry);
+}
+
+static void add_program(struct kernel_code *code, const char *path, const char *symbol, uint64_t start, uint64_t size) {
     struct program *program = g_new(struct program, 1);
     *program = (struct program){
-        .module = {.kind = MODULE_KERNEL, .path = g_strdup("[bpf]"), .symbol = g_strdup(record->ksymbol.name)},
-        .start = record->ksymbol.address,
-        .size = record->ksymbol.size,
+        .module = {.kind = MODULE_KERNEL, .path = g_strdup(path), .symbol = g_strdup(symbol)},
+        .start = start,
+        .size = size,
     };
     entry_seal(ENTRY_MODULE, &program->module.entry);
-    g_tree_insert(code->programs, &program->start, program);
+    g_tree_replace(code->programs, &program->start, program);
     code->lowest_program = MIN(code->lowest_program, program->start);
+}
+
+void kernel_code_add_module(struct kernel_code *code, const struct perf_mapping *mapping) {
+    add_program(code, mapping->path, NULL, mapping->start, mapping->size);
+}
+
+void kernel_code_apply(struct kernel_code *code, const struct perf_record *record) {
+    if (record->ksymbol.removed)
+        g_tree_remove(code->programs, &record->ksymbol.address);
+    else
+        add_program(code, "[bpf]", record->ksymbol.name, record->ksymbol.address, record->ksymbol.size);
 }
 
 static int locate_in_program(const void *start, const void *address) {
@@ -74,6 +87,6 @@ static int locate_in_program(const void *start, const void *address) {
 struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address) {
     const struct program *program =
         address >= code->lowest_program ? g_tree_search(code->programs, locate_in_program, &address) : NULL;
-    return program ? (struct frame){&program->module, address - program->start}
+    return program ? (struct frame){&program->module, address - (program->module.symbol ? program->start : 0)}
                    : (struct frame){&code->kernel, address};
 }

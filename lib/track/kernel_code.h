@@ -15,6 +15,12 @@ void kernel_code_refresh(struct kernel_code *code);
 /* The key of the kernel's symbols in the archive. */
 const char *kernel_code_key(const struct kernel_code *code);
 
+/* For a recording of another kernel than the running one: its addresses get no names. */
+void kernel_code_disown(struct kernel_code *code);
+
+/* For a recording from elsewhere: a loaded module, whose addresses get no names. */
+void kernel_code_add_module(struct kernel_code *code, const struct perf_mapping *mapping);
+
 /* Applies a KSYMBOL record. */
 void kernel_code_apply(struct kernel_code *code, const struct perf_record *record);
 

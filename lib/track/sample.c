@@ -65,7 +65,7 @@ static bool add_user_frame(void *context, uint64_t address, struct code_place *r
     struct frame *frame = &builder->frames[builder->count++];
     struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
     uint32_t run = builder->task->info.runs[0];
-    if (!binary && mapping_is_jit(mapping))
+    if (!binary && mapping_is_jit(mapping) && builder->context->archiver)
         *frame = locate_in_jit(builder, mapping, address);
     else if (binary && run && G_UNLIKELY(binary->archived_for_run < run)) {
         binary->archived_for_run = run;
@@ -91,6 +91,15 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
     return kernel_thread;
 }
 
+/* Makes the sampled address the innermost frame. */
+static void set_leaf(struct stack_builder *builder, uint64_t address) {
+    uint32_t count = MAX(builder->count, 1);
+    builder->count = builder->user_count = 0;
+    if (!add_user_frame(builder, address, &(struct code_place){0}))
+        builder->frames[0] = (struct frame){&unknown_module, address};
+    builder->count = count;
+}
+
 void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
                   const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
@@ -108,8 +117,8 @@ void sample_store(const struct sample_context *context, const struct sample_role
     if (in_kernel)
         add_kernel_frames(&builder, sample);
     bool whole = add_user_frames(&builder, sample, has_state ? &state : NULL);
-    if (builder.count == 0)
-        builder.frames[builder.count++] = (struct frame){&unknown_module, sample->ip};
+    if (builder.count == 0 || (role->precise && !in_kernel))
+        set_leaf(&builder, sample->ip);
 
     struct examination found = {0};
     if (role->examine && has_state && !in_kernel)
@@ -128,6 +137,7 @@ void sample_store(const struct sample_context *context, const struct sample_role
                            : role->examine ? SAMPLE_EXAMINED
                                            : 0) |
                           (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
+    record.sample.flags |= role->hardware ? SAMPLE_HARDWARE : 0;
     ring_writer_add(ring, &record);
     examine_store(context, task, &found, raw->time_ns, ring);
 }

@@ -18,7 +18,7 @@ struct thread_pointers {
 struct sample_context {
     struct binary_table *binaries;
     struct kernel_code *kernel;
-    struct archiver *archiver;
+    struct archiver *archiver; /* NULL for a recording from elsewhere, whose JIT code is not sought */
     struct peeker *peeker; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
 };
@@ -30,6 +30,8 @@ struct sample_role {
     bool profile;        /* they are part of the profile */
     bool examine;        /* the timer method looks at them */
     bool watched;        /* they are hits of a watchpoint on their `address` */
+    bool hardware;       /* a PMU took them of memory operations */
+    bool precise;        /* their address may be from before their registers and call chain */
 };
 
 /* Adds the sample to a ring, followed by its accesses. */

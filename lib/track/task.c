@@ -21,6 +21,7 @@ struct task_table {
     GArray *adoptions;
     task_observer *observer;
     void *observer_context;
+    bool foreign;
 };
 
 struct task *task_table_find(const struct task_table *table, uint32_t tid) {
@@ -97,10 +98,27 @@ static struct task *add_from_procfs(struct task_table *table, struct task_info i
     return task;
 }
 
+void task_table_make_foreign(struct task_table *table) {
+    table->foreign = true;
+}
+
+struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns) {
+    struct task *task = task_table_find(table, tid);
+    if (G_LIKELY(task))
+        return task;
+    struct task_info info = {
+        .tid = tid, .pid = pid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
+    task = add_task(table, info, find_process(table, pid) ?: add_process(table, pid, time_ns, space_new(NULL)));
+    announce(table, task, TASK_ALTERED, time_ns);
+    return task;
+}
+
 struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time_ns) {
     struct task *task = tid ? task_table_find(table, tid) : NULL;
     if (G_LIKELY(task) || !tid)
         return task;
+    if (table->foreign)
+        return task_table_meet(table, tid, tid, time_ns);
     struct task_info info;
     if (!(tid & TASK_HIDDEN) && procfs_read_task(tid, &info) == 0) {
         if (info.start_ns <= time_ns)

@@ -73,6 +73,12 @@ struct task *task_table_find(const struct task_table *table, uint32_t tid);
 /* A task, which is looked up in /proc if it is new, and is nameless if that fails. NULL for id 0. */
 struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time_ns);
 
+/* For a recording from elsewhere: from now on, /proc is never asked about a task. */
+void task_table_make_foreign(struct task_table *table);
+
+/* A task of such a table, which joins the process `pid` if it is new. */
+struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns);
+
 /* Notes that a task has ended. It stays in the table through its last moments on a core. */
 void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns);
 

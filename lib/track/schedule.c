@@ -1,4 +1,4 @@
-#include "schedule.h"
+#include "track/schedule.h"
 
 struct lane {
     struct schedule *schedule;
@@ -240,15 +240,14 @@ static void on_task_change(void *context, struct task *task, enum task_change ch
                        .type = RECORD_LIFE, .time_ns = time_ns, .task = &task->info, .life.kind = kinds[change]});
 }
 
-struct schedule *schedule_new(struct collector *collector, int64_t now_ns) {
+struct schedule *schedule_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t now_ns) {
     struct schedule *schedule = g_new(struct schedule, 1);
-    schedule->tasks = collector->tasks;
-    schedule->lane_count = collector->cores[collector->core_count - 1].cpu + 1;
+    schedule->tasks = tasks;
+    schedule->lane_count = cores[core_count - 1].cpu + 1;
     schedule->lanes = g_new(struct lane, schedule->lane_count);
     for (uint32_t cpu = 0; cpu < schedule->lane_count; cpu++)
         schedule->lanes[cpu] = (struct lane){.schedule = schedule, .observed_since_ns = now_ns};
-    collector_use_ring(collector, RING_SCHED);
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (struct core *core = cores; core < cores + core_count; core++) {
         struct lane *lane = &schedule->lanes[core->cpu];
         lane->core = core;
         lane->ring = core->rings[RING_SCHED];

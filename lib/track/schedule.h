@@ -3,12 +3,13 @@
  * A thread's records go to the shard of the core that it last ran on or was moved to. */
 #pragma once
 
-#include "source.h"
+#include "track/core.h"
+#include "track/task.h"
 
 struct schedule;
 
-/* Writes to the scheduler rings of the collector's cores. Events must then come in time order. */
-struct schedule *schedule_new(struct collector *collector, int64_t now_ns);
+/* Writes to the scheduler rings of `cores`, which are sorted by CPU. Events must then come in time order. */
+struct schedule *schedule_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t now_ns);
 void schedule_free(struct schedule *schedule);
 
 struct switch_event {

@@ -1,0 +1,44 @@
+#include "track/memory_sample.h"
+
+#include "symbols/operand_size.h"
+
+/* Their ids are ones that entry_seal has no more chance to give than any other. */
+static const struct region kernel_region = {.entry = {.id = 2}, .name = (char *)"[kernel]"};
+static const struct region unknown_region = {.entry = {.id = 3}, .name = (char *)"[unknown]"};
+
+uint32_t memory_sample_flags(const struct perf_sample *sample) {
+    union perf_mem_data_src source = {.val = sample->data_source};
+    uint32_t atomic = source.mem_lock & PERF_MEM_LOCK_LOCKED ? ACCESS_ATOMIC : 0;
+    if (!(source.mem_op & PERF_MEM_OP_LOAD))
+        return source.mem_op & PERF_MEM_OP_STORE ? ACCESS_WRITE | atomic : 0;
+    if (!(source.mem_snoop & PERF_MEM_SNOOP_HITM) || !sample->address)
+        return ACCESS_READ | atomic;
+    bool remote = source.mem_lvl & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2) || source.mem_remote;
+    return ACCESS_READ | atomic | ACCESS_HITM | (remote ? ACCESS_REMOTE : 0);
+}
+
+static uint32_t size_of_access(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
+                               bool write) {
+    struct mapping *code = space_find(task->process->space, raw->sample.ip);
+    if (!(raw->misc & PERF_RECORD_MISC_EXACT_IP) || !code || !code->executable)
+        return 0;
+    const struct binary *binary = mapping_binary(code, binaries, &task->info);
+    uint64_t offset = mapping_frame(code, raw->sample.ip).offset;
+    return binary && binary->elf && binary_contents(binary) >= 0 ? operand_size_at(binary->elf, offset, write) : 0;
+}
+
+void memory_sample_store_access(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
+                                struct ring_writer *ring) {
+    struct record record = {.type = RECORD_ACCESS, .time_ns = raw->time_ns};
+    record.access.flags = memory_sample_flags(&raw->sample);
+    if (!record.access.flags)
+        return;
+    uint64_t address = raw->sample.address;
+    struct mapping *data = space_find(task->process->space, address);
+    record.access.region = data                  ? space_region(task->process->space, data, binaries, &task->info)
+                           : address > INT64_MAX ? &kernel_region
+                                                 : &unknown_region;
+    record.access.offset = address - record.access.region->start;
+    record.access.size = size_of_access(binaries, task, raw, record.access.flags & ACCESS_WRITE);
+    ring_writer_add(ring, &record);
+}
