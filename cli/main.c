@@ -12,9 +12,9 @@ enum {
     FLUSH_WAIT_MS = 2000
 };
 
-static const struct command *const commands[] = {&run_command,   &runs_command,       &status_command,
-                                                 &top_command,   &annotate_command,   &stat_command,
-                                                 &sched_command, &contention_command, &events_command};
+static const struct command *const commands[] = {
+    &run_command,  &runs_command,  &status_command,     &top_command,    &annotate_command,
+    &stat_command, &sched_command, &contention_command, &events_command, &import_command};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "

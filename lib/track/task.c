@@ -197,6 +197,10 @@ static void apply_comm(struct task_table *table, struct task *task, const struct
     announce(table, task, executed ? TASK_EXECUTED : TASK_ALTERED, record->time_ns);
 }
 
+void task_table_rename(struct task_table *table, struct task *task, const char *comm, int64_t time_ns) {
+    apply_comm(table, task, &(struct perf_record){.time_ns = time_ns, .comm = comm});
+}
+
 void task_table_apply(struct task_table *table, const struct perf_record *record) {
     if (record->tid == 0 || record->tid >= TASK_HIDDEN)
         return;

@@ -79,6 +79,8 @@ void task_table_make_foreign(struct task_table *table);
 /* A task of such a table, which joins the process `pid` if it is new. */
 struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns);
 
+void task_table_rename(struct task_table *table, struct task *task, const char *comm, int64_t time_ns);
+
 /* Notes that a task has ended. It stays in the table through its last moments on a core. */
 void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns);
 

@@ -1,0 +1,7 @@
+/* A new run's name and tags. */
+#pragma once
+
+#include "base/doc.h"
+
+/* Sets `name` and `tags` in a run's description, from --name and --tag. */
+int label_run(json_object *request, const char *default_name, json_object *description, GError **error);

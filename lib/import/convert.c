@@ -1,0 +1,278 @@
+#include "import/convert.h"
+
+#include <sys/utsname.h>
+
+#include "import/switches.h"
+#include "track/memory_sample.h"
+
+/* A task for each kind of sample that has none. */
+#define IDLE_TID TASK_HIDDEN
+#define NAMELESS_TID (TASK_HIDDEN + 1)
+
+enum {
+    MISC_FILTERED_BY_BPF = 1 << 15 /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
+};
+
+struct core_times {
+    int64_t last_ns, throttled_ns;
+};
+
+struct converter {
+    struct survey *survey;
+    struct store_writer *writer;
+    struct sample_context context;
+    struct archiver *archiver;
+    struct task_table *tasks;
+    struct matcher *matcher;
+    struct switches *switches; /* NULL if the recording has none */
+    struct core *cores;        /* as the survey's CPUs */
+    struct core_times *times;
+    bool same_architecture;
+    int64_t now_ns, flushed_ns;
+    uint64_t lost_in_all; /* as perf sums it up at the end */
+    struct conversion result;
+    int failure;
+};
+
+static int compare_cpu(const void *cpu, const void *core) {
+    uint32_t a = *(const uint32_t *)cpu, b = ((const struct core *)core)->cpu;
+    return (a > b) - (a < b);
+}
+
+static struct core *find_core(const struct converter *converter, uint32_t cpu) {
+    return bsearch(&cpu, converter->cores, converter->survey->cpus->count, sizeof *converter->cores, compare_cpu);
+}
+
+static struct task *stand_in(struct converter *converter, uint32_t tid, const char *comm) {
+    struct task *task = task_table_meet(converter->tasks, tid, tid, converter->now_ns);
+    if (!task->info.comm)
+        task_table_rename(converter->tasks, task, comm, converter->now_ns);
+    return task;
+}
+
+static struct task *sampled_task(struct converter *converter, const struct perf_event_attr *attr,
+                                 const struct perf_record *record) {
+    if (record->tid && record->tid < TASK_HIDDEN)
+        return task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
+    bool is_idle = record->tid == 0 && attr->sample_type & PERF_SAMPLE_TID;
+    return is_idle ? stand_in(converter, IDLE_TID, "swapper") : stand_in(converter, NAMELESS_TID, "[unknown]");
+}
+
+/* Leaves the sample with the registers that the daemon asks for, or with none if it cannot be unwound. */
+static void select_registers(const struct converter *converter, uint64_t mask, struct perf_sample *sample,
+                             uint64_t kept[REGISTER_COUNT]) {
+    if (!converter->same_architecture || (mask & REGISTERS_PERF_MASK) != REGISTERS_PERF_MASK ||
+        !span_left(&sample->stack)) {
+        sample->register_abi = PERF_SAMPLE_REGS_ABI_NONE;
+        return;
+    }
+    size_t count = 0;
+    for (; mask; mask &= mask - 1) {
+        uint64_t value = span_u64(&sample->registers);
+        if (mask & -mask & REGISTERS_PERF_MASK)
+            kept[count++] = value;
+    }
+    sample->registers = span_of(kept, count * sizeof *kept);
+}
+
+static void add_sample(struct converter *converter, const struct perf_data_event *event, struct perf_record *record,
+                       int64_t weight_ns, struct ring_writer *ring) {
+    const struct surveyed_event *known = &converter->survey->events[event->index];
+    uint64_t registers[REGISTER_COUNT];
+    select_registers(converter, event->attr.sample_regs_user, &record->sample, registers);
+    record->sample.period = MAX(record->sample.period, 1);
+    struct sample_role role = {.event = &known->info,
+                               .ns_per_count = ((double)weight_ns + 0.5) / (double)record->sample.period,
+                               .profile = true,
+                               .hardware = known->samples_memory,
+                               .precise = event->attr.sample_type & PERF_SAMPLE_IP};
+    struct task *task = sampled_task(converter, &event->attr, record);
+    sample_store(&converter->context, &role, task, record, ring);
+    if (role.hardware)
+        memory_sample_store_access(converter->context.binaries, task, record, ring);
+    converter->result.kernel_unnamed |= !kernel_code_key(converter->context.kernel) &&
+                                        (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+static void apply_mapping(struct converter *converter, const struct perf_record *record) {
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_KERNEL && !g_str_has_prefix(record->mapping.path, PERF_KERNEL_NAME))
+        kernel_code_add_module(converter->context.kernel, &record->mapping);
+    if (!record->tid || record->tid >= TASK_HIDDEN)
+        return;
+    const struct task *task = task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
+    matcher_map(converter->matcher, task->process->space, &record->mapping, record->time_ns);
+}
+
+/* perf makes up a fork for each task that is there when it starts. */
+static void apply_task(struct converter *converter, const struct perf_record *record, bool made_up) {
+    if (!record->tid || record->tid >= TASK_HIDDEN)
+        return;
+    bool is_fork = record->type == PERF_RECORD_FORK;
+    if (!is_fork || made_up)
+        task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
+    else if (record->task.parent_tid)
+        task_table_meet(converter->tasks, record->task.parent_pid, record->task.parent_tid, record->time_ns);
+    if (!is_fork || !made_up)
+        task_table_apply(converter->tasks, record);
+}
+
+static void add_loss(struct converter *converter, struct core *core, uint64_t count, int64_t start_ns) {
+    converter->result.lost += count;
+    ring_writer_add_loss(core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, converter->now_ns);
+    if (converter->switches)
+        ring_writer_add_loss(core->rings[RING_SCHED], LOST_IN_KERNEL, 0, start_ns, converter->now_ns);
+}
+
+static void apply_trouble(struct converter *converter, struct core *core, const struct perf_record *record,
+                          bool made_up) {
+    struct core_times *times = &converter->times[core - converter->cores];
+    if (record->type == PERF_RECORD_THROTTLE) {
+        times->throttled_ns = record->time_ns;
+    } else if (record->type == PERF_RECORD_UNTHROTTLE) {
+        ring_writer_add_loss(core->rings[RING_SAMPLES], LOST_THROTTLED, 0, times->throttled_ns ?: record->time_ns,
+                             record->time_ns);
+    } else if (!made_up) {
+        add_loss(converter, core, record->lost, times->last_ns);
+    } else if (!(record->misc & MISC_FILTERED_BY_BPF)) {
+        converter->lost_in_all += record->lost;
+    }
+}
+
+static void flush(struct converter *converter) {
+    if (converter->switches)
+        switches_summarize(converter->switches, converter->now_ns);
+    store_writer_flush(converter->writer, converter->now_ns, false);
+    converter->failure = converter->failure ?: store_writer_failure(converter->writer);
+    task_table_reap(converter->tasks, converter->now_ns);
+    binary_table_tidy(converter->context.binaries, converter->now_ns);
+    converter->flushed_ns = converter->now_ns;
+}
+
+static void advance(struct converter *converter, struct perf_record *record) {
+    if (!converter->survey->start_ns && record->type == PERF_RECORD_SAMPLE)
+        converter->now_ns += CONVERT_STEP_NS;
+    converter->result.late_records += record->time_ns && record->time_ns < converter->now_ns;
+    record->time_ns = converter->now_ns = MAX(converter->now_ns, record->time_ns);
+    if (converter->now_ns - converter->flushed_ns >= NS_PER_S)
+        flush(converter);
+}
+
+static void apply_record(void *context, const struct perf_data_event *event, const struct perf_record *recorded) {
+    struct converter *converter = context;
+    struct perf_record record = *recorded;
+    advance(converter, &record);
+    bool is_sample = record.type == PERF_RECORD_SAMPLE, made_up = !recorded->time_ns && converter->survey->start_ns;
+    struct core *named = survey_has_cpu(event, is_sample) ? find_core(converter, record.cpu) : NULL;
+    struct core *core = named ?: converter->cores;
+    if (converter->switches && recorded->time_ns &&
+        (is_sample || record.type == PERF_RECORD_EXIT || record.type == PERF_RECORD_SWITCH ||
+         record.type == PERF_RECORD_SWITCH_CPU_WIDE))
+        switches_apply(converter->switches, named, &record);
+    switch (record.type) {
+    case PERF_RECORD_SAMPLE:
+        add_sample(converter, event, &record, survey_weigh(converter->survey, event, recorded),
+                   core->rings[RING_SAMPLES]);
+        converter->times[core - converter->cores].last_ns = record.time_ns;
+        break;
+    case PERF_RECORD_MMAP2:
+        apply_mapping(converter, &record);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_EXIT:
+        apply_task(converter, &record, made_up || record.misc & PERF_RECORD_MISC_FORK_EXEC);
+        break;
+    case PERF_RECORD_KSYMBOL:
+        kernel_code_apply(converter->context.kernel, &record);
+        break;
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+        apply_trouble(converter, core, &record, made_up);
+        break;
+    default:
+        break;
+    }
+}
+
+static void archive_object(void *context, const char *key) {
+    struct converter *converter = context;
+    const struct binary *binary = binary_table_find(converter->context.binaries, key);
+    if (binary)
+        archiver_add_binary(converter->archiver, binary, NEED_DETAILS);
+    else if (g_strcmp0(key, kernel_code_key(converter->context.kernel)) == 0)
+        archiver_add_kernel(converter->archiver, key);
+}
+
+static void begin_rings(struct converter *converter) {
+    const struct survey *survey = converter->survey;
+    converter->cores = g_new0(struct core, survey->cpus->count);
+    converter->times = g_new0(struct core_times, survey->cpus->count);
+    for (unsigned i = 0; i < survey->cpus->count; i++) {
+        struct core *core = &converter->cores[i];
+        core->cpu = survey->cpus->ids[i];
+        converter->times[i].last_ns = converter->now_ns;
+        for (enum ring_kind kind = 0; kind < (survey->switches ? RING_COUNT : RING_SAMPLES + 1); kind++)
+            ring_writer_begin(core->rings[kind] = store_writer_ring(converter->writer, core->cpu, kind),
+                              converter->now_ns);
+    }
+    if (survey->switches)
+        converter->switches = switches_new(converter->tasks, converter->cores, survey->cpus->count, converter->now_ns);
+}
+
+static void end_rings(struct converter *converter, struct recording_time time) {
+    converter->now_ns = time.end_ns;
+    if (converter->lost_in_all > converter->result.lost)
+        add_loss(converter, converter->cores, converter->lost_in_all - converter->result.lost, time.start_ns);
+    if (converter->switches)
+        switches_summarize(converter->switches, time.end_ns);
+    for (unsigned i = 0; i < converter->survey->cpus->count * RING_COUNT; i++) {
+        ring_writer_end(converter->cores[i / RING_COUNT].rings[i % RING_COUNT], time.end_ns);
+        converter->failure = converter->failure ?: store_writer_failure(converter->writer);
+    }
+}
+
+static void converter_clear(struct converter *converter) {
+    archiver_free(converter->archiver);
+    store_writer_free(converter->writer);
+    switches_free(converter->switches);
+    task_table_free(converter->tasks);
+    matcher_free(converter->matcher);
+    binary_table_free(converter->context.binaries);
+    kernel_code_free(converter->context.kernel);
+    g_free(converter->cores);
+    g_free(converter->times);
+}
+
+int convert_recording(struct survey *survey, struct recording_time time, struct debug_dir *debug_dir,
+                      const struct store *store, struct retention *retention, struct conversion *ret_conversion) {
+    struct utsname host = {0};
+    uname(&host);
+    __attribute__((cleanup(converter_clear))) struct converter converter = {
+        .survey = survey,
+        .writer = store_writer_new(store, retention, (struct boot_id){{0}}, time.wall_offset_ns),
+        .context = {.binaries = binary_table_new(), .kernel = kernel_code_new()},
+        .archiver = archiver_new(store, retention),
+        .same_architecture = !survey->data->architecture || g_str_equal(survey->data->architecture, host.machine),
+        .now_ns = time.start_ns,
+        .flushed_ns = time.start_ns,
+    };
+    converter.tasks = task_table_new(converter.context.binaries);
+    converter.matcher = matcher_new(survey->data, converter.context.binaries, debug_dir);
+    task_table_make_foreign(converter.tasks);
+    archiver_assume_shared(converter.archiver);
+    if (!matcher_kernel_is_running(survey))
+        kernel_code_disown(converter.context.kernel);
+    store_writer_watch_objects(converter.writer, archive_object, &converter);
+
+    begin_rings(&converter);
+    int r = perf_data_replay(survey->data, apply_record, &converter);
+    end_rings(&converter, time);
+    if (r < 0 || converter.failure < 0)
+        return r ?: converter.failure;
+    converter.result.has_build_ids = matcher_has_build_ids(converter.matcher);
+    *ret_conversion = converter.result;
+    return 0;
+}

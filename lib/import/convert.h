@@ -1,0 +1,22 @@
+/* Writes the records of a perf recording into a store of its own. */
+#pragma once
+
+#include "import/matcher.h"
+#include "store/retention.h"
+
+/* Where the recording lies in time. If it has no times, each sample comes CONVERT_STEP_NS after the last. */
+struct recording_time {
+    int64_t start_ns, end_ns, wall_offset_ns;
+};
+
+#define CONVERT_STEP_NS NS_PER_US
+
+struct conversion {
+    uint64_t lost;         /* records that perf says it missed */
+    uint64_t late_records; /* that came out of order, and were given a later time */
+    bool has_build_ids;
+    bool kernel_unnamed; /* there are samples in a kernel that is not the running one */
+};
+
+int convert_recording(struct survey *survey, struct recording_time time, struct debug_dir *debug_dir,
+                      const struct store *store, struct retention *retention, struct conversion *ret_conversion);

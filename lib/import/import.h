@@ -1,0 +1,8 @@
+/* Makes a bundle of a perf recording. */
+#pragma once
+
+#include "query/debug_dir.h"
+
+/* Reads `fd`, which may be a pipe, and returns the descriptor of a nameless file that holds the bundle.
+ * `description` comes with the run's name and tags, and gets the other keys of an `import` request. */
+int import_perf_data(int fd, struct debug_dir *debug_dir, json_object *description, GError **error);
