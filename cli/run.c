@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "iteration.h"
+#include "label.h"
 #include "perf/event.h"
 #include "query/analyses.h"
 #include "recorder.h"
@@ -40,17 +41,6 @@ static void plan_clear(struct run_plan *plan) {
 static int parse_count(json_object *request, const char *key, uint64_t max, uint64_t *ret_value, GError **error) {
     int r = doc_string(request, key) ? parse_number(doc_string(request, key), 1, max, ret_value, error) : 0;
     return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
-}
-
-static int parse_tags(json_object *request, json_object *tags, GError **error) {
-    for (size_t i = 0; i < doc_length(doc_get(request, "tag")); i++) {
-        const char *tag = json_object_get_string(doc_at(doc_get(request, "tag"), i)), *equals = strchr(tag, '=');
-        if (!equals || equals == tag || !g_utf8_validate(tag, equals - tag, NULL))
-            return error_set(error, ERROR_USAGE, "--tag: '%s' is not KEY=VALUE", tag);
-        g_autofree char *key = g_strndup(tag, (size_t)(equals - tag));
-        doc_set_string(tags, key, equals + 1);
-    }
-    return 0;
 }
 
 static int parse_events(json_object *request, GStrv *ret_events, GError **error) {
@@ -86,20 +76,17 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
     for (size_t i = 0; i < doc_length(command); i++)
         plan->iteration.arguments[i] = g_strdup(json_object_get_string(doc_at(command, i)));
     g_autofree char *program = g_path_get_basename(plan->iteration.arguments[0]);
-    const char *name = doc_string(request, "name"), *summary = doc_string(request, "summary");
-    if (name && (g_str_equal(name, "last") || !name[strspn(name, "0123456789")]))
-        return error_set(error, ERROR_USAGE, "--name: --run would take '%s' for another run; choose a word", name);
+    const char *summary = doc_string(request, "summary");
     uint64_t freq_hz = 0;
     plan->begin = control_request("begin");
     int r = parse_count(request, "repeat", REPEAT_MAX, &plan->repeat, error)
                 ?: parse_count(request, "freq", FREQ_MAX_HZ, &freq_hz, error)
-                ?: parse_tags(request, doc_add_map(plan->begin, "tags"), error)
+                ?: label_run(request, program, plan->begin, error)
                 ?: parse_events(request, &plan->iteration.events, error);
     if (r == 0 && doc_bool(request, "watch"))
         r = watcher_probe(error);
     if (r < 0)
         return r;
-    doc_set_string(plan->begin, "name", name ?: program);
     doc_set(plan->begin, "command", json_object_get(command));
     doc_set_int(plan->begin, "freq_hz", (int64_t)freq_hz);
     if (summary && (plan->summary_fd = open_summary(summary)) < 0)

@@ -19,7 +19,7 @@ struct sample_context {
     struct binary_table *binaries;
     struct kernel_code *kernel;
     struct archiver *archiver; /* NULL for a recording from elsewhere, whose JIT code is not sought */
-    struct peeker *peeker; /* these two may be NULL */
+    struct peeker *peeker;     /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
 };
 
