@@ -36,6 +36,7 @@ struct jit {
     uint32_t pid, parent_pid;
     int64_t start_ns;
     bool in_run;
+    bool has_executable_stacks; /* the sampling thread's; then any code may lie on a stack, so none is read */
     struct jit_pages *pages;
 
     /* The sampling thread's. */
@@ -264,6 +265,7 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
 }
 
 void jit_note_mapping(struct jit *jit, const struct mapping *mapping) {
+    jit->has_executable_stacks |= mapping->executable && g_str_equal(mapping->file.path, "[stack]");
     if (!mapping->executable || !g_str_has_suffix(mapping->file.path, ".dump") || !strstr(mapping->file.path, "/jit-"))
         return;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
@@ -314,7 +316,7 @@ struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t 
     bool is_new = !keymap_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
     if (is_new)
         *keymap_at(&jit->seen, address, 0) = 1;
-    if (may_read && (is_new || is_leaf))
+    if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
         jit_pages_want(jit->pages, address, is_leaf, mapping->start, mapping->end);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
     jit->was_sampled = true;

@@ -1,5 +1,5 @@
 /* Makes up a secret, prints it in hex, and keeps it on sampled stacks and in registers. "secret on-stack" also runs
- * code that lies beside it on a thread's stack, which takes -z execstack. */
+ * code that lies beside it on a thread's stack, from that thread and from another, which takes -z execstack. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/random.h>
@@ -7,6 +7,13 @@
 #include "spin.h"
 
 static uint64_t secret;
+
+OPAQUE static void *run_code(void *code) {
+    FOR_CPU_SECONDS(0.3) {
+        ((void (*)(long))code)(100000);
+    }
+    return NULL;
+}
 
 OPAQUE static void *hold_secret(void *runs_stack) {
     volatile uint64_t copies[512];
@@ -21,6 +28,9 @@ OPAQUE static void *hold_secret(void *runs_stack) {
         if (runs_stack)
             ((void (*)(long, uint64_t))(uintptr_t)code)(100000, secret);
     }
+    pthread_t guest;
+    if (runs_stack && pthread_create(&guest, NULL, run_code, (void *)code) == 0)
+        pthread_join(guest, NULL);
     return NULL;
 }
 
