@@ -6,6 +6,7 @@
 #define PAIR_PERIODS 0.55
 #define HORIZON_PERIODS 200
 #define VETO_SHARE 0.25
+#define THINNED_SHARE 0.7
 #define VETO_EXPECTED 8.0
 #define WORK_MAX 3e7
 
@@ -104,12 +105,15 @@ static void time_visits(const GArray *visits, const struct writers *writers, str
     }
 }
 
-/* Threads that take turns meet far less often than independent ones would. */
+static bool falls_short(const struct timing *timing, size_t distance, double share) {
+    return timing->expected[distance] >= VETO_EXPECTED && timing->near[distance] < share * timing->expected[distance];
+}
+
+/* Threads that take turns meet far less often than independent ones would. At the shortest distance that is not
+ * enough: one thread is still in its sample's interrupt, and so the other has the line to itself. */
 static bool is_vetoed(const struct timing *timing) {
-    for (size_t i = 0; i < G_N_ELEMENTS(timing->near); i++)
-        if (timing->expected[i] >= VETO_EXPECTED && timing->near[i] < VETO_SHARE * timing->expected[i])
-            return true;
-    return false;
+    return falls_short(timing, 0, VETO_SHARE) || falls_short(timing, 1, VETO_SHARE) ||
+           (falls_short(timing, 2, VETO_SHARE) && falls_short(timing, 1, THINNED_SHARE));
 }
 
 static bool is_fast_writer(const struct visit *watched) {

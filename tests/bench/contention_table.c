@@ -12,6 +12,7 @@ enum {
 
 enum truth {
     FALSE_SHARING,
+    TRUE_SHARING,
     NO_SHARING
 };
 
@@ -28,6 +29,7 @@ static const struct workload {
     bool needs_watch; /* its writer never stalls */
     enum group group;
     bool is_tool; /* `name` is a shell command that reads a text file, not one of our programs */
+    bool is_java; /* `name` is a class */
 } workloads[] = {
     {"p_atomic", FALSE_SHARING, .has_twin = true},
     {"p_clobber", FALSE_SHARING, .has_twin = true},
@@ -50,6 +52,19 @@ static const struct workload {
     {"n_readonly", NO_SHARING},
     {"xz -T2 --block-size=1MiB -c", NO_SHARING, .is_tool = true},
     {"sort --parallel=2 -S 256M", NO_SHARING, .is_tool = true},
+    {"u_counters_O0", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_counters_O2", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_spinlocks_O0", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_spinlocks_O2", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_stats_O0", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_stats_O2", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_sums_O0", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_sums_O2", FALSE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_refcount_O0", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_refcount_O2", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"Volatiles", FALSE_SHARING, .has_twin = true, .group = UNTUNED, .is_java = true},
+    {"u_pipeline_O0", NO_SHARING, .group = UNTUNED},
+    {"u_pipeline_O2", NO_SHARING, .group = UNTUNED},
 };
 
 struct tally {
@@ -76,15 +91,16 @@ static GStrv workload_command(const struct trial *trial, const struct workload *
         g_autofree char *loop = g_strdup_printf("while %s \"$0\" >/dev/null; do :; done", workload->name);
         return command_join(ARGS("timeout", trial->seconds), ARGS("sh", "-c", loop, trial->input), NULL);
     }
-    return command_join(ARGS(path_workload(workload->name)), ARGS(trial->seconds, is_padded ? "pad" : NULL), NULL);
+    const char *const *program = workload->is_java ? ARGS("java", "-cp", path_workload("."), workload->name)
+                                                   : ARGS(path_workload(workload->name));
+    return command_join(program, ARGS(trial->seconds, is_padded ? "pad" : NULL), NULL);
 }
 
-/* Where there is no sharing at all, any row is an alarm. A padded twin may keep its true sharing. */
-static bool is_reported(const struct workload *workload, json_object *rows) {
-    for (size_t i = 0; i < json_length(rows); i++)
-        if (workload->truth == NO_SHARING || g_str_equal(json_text(json_item(rows, i), "kind"), "false"))
-            return true;
-    return false;
+/* Where there is no sharing at all, any row is an alarm. The padded twin of false sharing may keep true sharing. */
+static bool is_reported(const struct workload *workload, bool is_padded, json_object *rows) {
+    if (workload->truth == NO_SHARING || (workload->truth == TRUE_SHARING && is_padded))
+        return json_length(rows) > 0;
+    return json_find(rows, "kind", workload->truth == FALSE_SHARING ? "false" : "true");
 }
 
 static int count_reports(const struct trial *trial, const struct workload *workload, bool is_padded,
@@ -100,7 +116,7 @@ static int count_reports(const struct trial *trial, const struct workload *workl
             r = ringside_query(trial->store, ARGS("contention", "--run", "last"), &answer, error);
         if (r < 0)
             return r;
-        count += is_reported(workload, json_member(answer, "rows"));
+        count += is_reported(workload, is_padded, json_member(answer, "rows"));
     }
     *ret_count = count;
     return 0;
@@ -109,10 +125,11 @@ static int count_reports(const struct trial *trial, const struct workload *workl
 /* Runs a workload or its twin, adds the outcome to the totals and appends it to `line` as a cell. */
 static int add_cell(struct trial *trial, const struct workload *workload, bool is_padded, GString *line,
                     GError **error) {
-    bool is_shared = workload->truth == FALSE_SHARING && !is_padded;
+    bool is_shared = workload->truth != NO_SHARING && !is_padded;
     struct tally *tally = is_shared ? &trial->found[workload->group] : &trial->alarms[workload->group];
     unsigned runs = trial->bench->runs, hits = 0;
-    bool is_built = workload->is_tool || g_file_test(path_workload(workload->name), G_FILE_TEST_IS_EXECUTABLE);
+    g_autofree char *file = g_strconcat(workload->name, workload->is_java ? ".class" : NULL, NULL);
+    bool is_built = workload->is_tool || g_file_test(path_workload(file), G_FILE_TEST_EXISTS);
     if (!is_built || (workload->needs_watch && !trial->can_watch)) {
         tally->skipped += runs;
         g_string_append(line, " not run |");
@@ -132,7 +149,7 @@ static int add_line(struct trial *trial, const struct workload *workload, GStrin
     g_string_printf(line, "| `%s` | %s | %s |%s", workload->name, workload->group == TUNED ? "yes" : "no",
                     workload->needs_watch ? "yes" : "", workload->truth == NO_SHARING ? " |" : "");
     int r = add_cell(trial, workload, false, line, error);
-    g_string_append(line, workload->truth == FALSE_SHARING ? " |" : "");
+    g_string_append(line, workload->truth != NO_SHARING ? " |" : "");
     if (r == 0 && workload->has_twin)
         r = add_cell(trial, workload, true, line, error);
     if (r < 0)
@@ -187,18 +204,18 @@ static int measure(const struct bench *bench, GError **error) {
         if (r < 0)
             return r;
     }
-    report_total(bench, "false sharing found, workloads tuned on", trial.found[TUNED], true);
+    report_total(bench, "found with the right kind, workloads tuned on", trial.found[TUNED], true);
     report_total(bench, "false alarms, workloads tuned on", trial.alarms[TUNED], false);
-    report_total(bench, "false sharing found, untuned workloads", trial.found[UNTUNED], true);
+    report_total(bench, "found with the right kind, untuned workloads", trial.found[UNTUNED], true);
     report_total(bench, "false alarms, untuned workloads", trial.alarms[UNTUNED], false);
     report_note(bench->report,
-                "runs of %s s, %u for each workload. For the padded twin of a `p_` workload only false sharing is an "
+                "runs of %s s, %u for each workload. For the padded twin of false sharing only false sharing is an "
                 "alarm; for a workload without sharing, any reported line is.",
                 trial.seconds, bench->runs);
     return 0;
 }
 
 const struct benchmark contention_table = {"contention-table",
-                                           "false sharing found, and false alarms (13 minutes at 10 runs)",
+                                           "false sharing found, and false alarms (22 minutes at 10 runs)",
                                            {"xz", "sort", "timeout"},
                                            measure};

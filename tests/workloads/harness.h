@@ -46,7 +46,7 @@ void harness_sleep(double seconds);
 void harness_run(work_function work, long first, long count);
 
 /* Says what the program cannot do, and exits with 1. */
-_Noreturn void harness_fail(const char *what);
+__attribute__((noreturn)) void harness_fail(const char *what);
 
 static inline void harness_require(bool ok, const char *what) {
     if (!ok)

@@ -1,3 +1,5 @@
+add_languages('cpp', native: false)
+
 # What a workload shows depends on its machine code, so the build type and the sanitizers leave it alone.
 workload_options = ['debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false']
 harness = static_library('harness', 'harness.c', override_options: workload_options + ['optimization=2'])
@@ -18,3 +20,21 @@ foreach name : workload_names
 endforeach
 workloads += executable('p_linreg_O0', 'p_linreg.c', link_with: harness, dependencies: deps['threads'],
   override_options: workload_options + ['optimization=0'])
+
+# No threshold of the timer method was chosen on these.
+foreach source : ['u_pipeline.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
+  foreach level : ['0', '2']
+    workloads += executable('@0@_O@1@'.format(source.split('.')[0], level), source, link_with: harness,
+      dependencies: deps['threads'], override_options: workload_options + ['optimization=' + level, 'cpp_std=gnu++17'])
+  endforeach
+endforeach
+rustc = find_program('rustc', required: false)
+foreach level : rustc.found() ? ['0', '2'] : []
+  workloads += custom_target(output: 'u_counters_O' + level, input: 'u_counters.rs', build_by_default: true,
+    command: [rustc, '--edition=2021', '-g', '-Copt-level=' + level, '-o', '@OUTPUT@', '@INPUT@'])
+endforeach
+javac = find_program('javac', required: false)
+if javac.found()
+  workloads += custom_target(output: 'Volatiles.class', input: 'Volatiles.java', build_by_default: true,
+    command: [javac, '-d', '@OUTDIR@', '@INPUT@'])
+endif
