@@ -1,0 +1,156 @@
+/* The hardware method's evidence of contention: loads and stores as a PMU samples them. */
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "perf/event.h"
+#include "perf/memory_event.h"
+#include "perf_stream.h"
+#include "store/entry.h"
+#include "track/memory_sample.h"
+
+#define CHECK "memory events"
+#define RING_SIZE (512 * KIB)
+enum {
+    RING_PERCENT = 4,
+    STACK_BYTES = 512,
+    RATE_MAX_HZ = 1000
+};
+
+struct sampler {
+    struct perf_stream stream;
+    struct collector *collector;
+    struct core *core;
+    struct memory_event event;
+    struct event_info info;
+    int leader_fd;
+    uint64_t rate_hz;
+};
+
+static uint64_t wanted_rate(const struct core *core) {
+    return CLAMP(core->freq_hz, 1, RATE_MAX_HZ);
+}
+
+static void on_record(struct perf_stream *stream, const struct perf_record *record) {
+    struct sampler *sampler = (struct sampler *)stream;
+    struct collector *collector = sampler->collector;
+    if (record->type != PERF_RECORD_SAMPLE || !record->tid || record->tid >= TASK_HIDDEN)
+        return;
+    struct task *task = task_table_get(collector->tasks, record->tid, record->time_ns);
+    struct sample_role role = {.event = &sampler->info,
+                               .ns_per_count = 1e9 / (double)sampler->event.counts_per_second,
+                               .hardware = true,
+                               .precise = true};
+    sample_store(&collector->sampling, &role, task, record, sampler->core->rings[RING_SAMPLES]);
+    memory_sample_store_access(collector->binaries, task, record, sampler->core->rings[RING_SAMPLES]);
+}
+
+static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
+    ring_writer_add_loss(((struct sampler *)stream)->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns,
+                         end_ns);
+}
+
+static int open_ring(void *context, struct perf_event_attr attr, GError **error) {
+    struct sampler *sampler = context;
+    size_t size = collector_ring_size(sampler->collector, RING_SIZE, RING_PERCENT);
+    return perf_ring_open_member(attr, sampler->core->cpu, sampler->leader_fd, size, size / 2, &sampler->stream.ring,
+                                 error);
+}
+
+static int open_sampler(struct sampler *sampler, GError **error) {
+    if (sampler->event.has_leader) {
+        struct perf_event_attr leader = sampler->event.leader;
+        leader.use_clockid = 1;
+        leader.clockid = CLOCK_MONOTONIC;
+        sampler->leader_fd = perf_event_open_member(&leader, sampler->core->cpu, -1);
+        if (sampler->leader_fd < 0)
+            return perf_explain_failure(sampler->leader_fd, sampler->core->cpu, error);
+    }
+    /* A period and not a frequency, for which the kernel would keep the tick going on a tickless core. */
+    struct perf_event_attr attr = sampler->event.attr;
+    attr.sample_period = memory_event_period(&sampler->event, sampler->rate_hz);
+    attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC |
+                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = REGISTERS_PERF_MASK;
+    attr.sample_stack_user = STACK_BYTES;
+    return memory_event_open(attr, open_ring, sampler, error);
+}
+
+static void sampler_free(void *pointer) {
+    struct sampler *sampler = pointer;
+    g_ptr_array_remove(sampler->collector->streams, sampler);
+    perf_stream_close(&sampler->stream);
+    fd_close(&sampler->leader_fd);
+    g_free(sampler);
+}
+
+static int add_samplers(GPtrArray *samplers, struct collector *collector, struct core *core, GError **error) {
+    struct utsname host = {0};
+    uname(&host);
+    struct memory_event events[MEMORY_EVENTS_MAX];
+    int count = memory_events_choose(MEMORY_EVENT_DEVICES, host.release, core->cpu, events, error);
+    for (int i = 0; i < count; i++) {
+        struct sampler *sampler = g_new(struct sampler, 1);
+        *sampler = (struct sampler){.stream = {.on_record = on_record, .on_loss = on_loss},
+                                    .collector = collector,
+                                    .core = core,
+                                    .event = events[i],
+                                    .info.name = (char *)events[i].name,
+                                    .leader_fd = -1,
+                                    .rate_hz = wanted_rate(core)};
+        entry_seal(ENTRY_EVENT, &sampler->info.entry);
+        int r = open_sampler(sampler, error);
+        if (r < 0) {
+            sampler_free(sampler);
+            return r;
+        }
+        g_ptr_array_add(samplers, sampler);
+        perf_stream_attach(&sampler->stream, collector);
+    }
+    return MIN(count, 0);
+}
+
+/* Opening the events is the probe. Most machines lack them, and the timer method does without, so that is no fault. */
+static int start(struct collector *collector, void **ret_source, GError **error) {
+    (void)error;
+    if (!collector->config->contention)
+        return 0;
+    GPtrArray *samplers = *ret_source = g_ptr_array_new_with_free_func(sampler_free);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(idset) cpus = idset_new();
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+        unsigned before = samplers->len;
+        if (core->recorded)
+            add_samplers(samplers, collector, core, cause ? NULL : &cause);
+        if (samplers->len > before)
+            idset_add(cpus, core->cpu);
+    }
+    g_autofree char *list = idset_format(cpus);
+    if (samplers->len)
+        collector_report(collector, CHECK, true, NULL, "%s on CPUs %s, beside the timer method%s%s",
+                         ((const struct sampler *)samplers->pdata[0])->event.name, list, cause ? "; " : "",
+                         cause ? cause->message : "");
+    else
+        collector_report(collector, CHECK, true, NULL, "not used, so contention is found by the timer method: %s",
+                         cause ? cause->message : "no CPU is recorded");
+    return 0;
+}
+
+static void maintain(void *source) {
+    const GPtrArray *samplers = source;
+    for (unsigned i = 0; i < samplers->len; i++) {
+        struct sampler *sampler = samplers->pdata[i];
+        if (sampler->rate_hz == wanted_rate(sampler->core))
+            continue;
+        sampler->rate_hz = wanted_rate(sampler->core);
+        uint64_t period = memory_event_period(&sampler->event, sampler->rate_hz);
+        ioctl(perf_ring_fd(sampler->stream.ring), PERF_EVENT_IOC_PERIOD, &period);
+    }
+}
+
+static void stop(void *source) {
+    g_ptr_array_unref(source);
+}
+
+const struct source_class memory_source = {.name = CHECK, .start = start, .stop = stop, .maintain = maintain};

@@ -1,0 +1,33 @@
+/* The events with which a PMU samples loads and stores, as sysfs describes them. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MEMORY_EVENT_DEVICES "/sys/bus/event_source/devices"
+
+enum {
+    MEMORY_EVENTS_MAX = 2
+};
+
+struct memory_event {
+    const char *name;
+    struct perf_event_attr attr; /* with its encoding and the highest precision; nothing else */
+    uint64_t counts_per_second;  /* roughly, on a busy core */
+    bool has_leader;             /* it opens only in a group led by `leader` */
+    struct perf_event_attr leader;
+};
+
+/* Chooses a CPU's events from the PMUs under `devices`, for the kernel `release`, and returns how many there are.
+ * -ENOTSUP, with the reason, if there are none. That they are listed does not mean that they open. */
+int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
+                         struct memory_event ret_events[MEMORY_EVENTS_MAX], GError **error);
+
+/* The period that gives about so many samples a second on a busy core. */
+uint64_t memory_event_period(const struct memory_event *event, uint64_t rate_hz);
+
+/* Calls `open` with less and less precision until it succeeds, but never goes from some to none. */
+int memory_event_open(struct perf_event_attr attr, int (*open)(void *context, struct perf_event_attr attr, GError **),
+                      void *context, GError **error);
