@@ -107,7 +107,7 @@ static int report(const struct delivery *delivery, bool as_json, GError **error)
     g_autoptr(answer) answer = answer_new();
     int r = query_runs(request, answer, error);
     if (r == 0)
-        render(answer, (struct output){.format = OUTPUT_JSON}, &runs_command);
+        render(answer, (struct output){.format = OUTPUT_JSON, .limit = 1}, &runs_command);
     return r;
 }
 

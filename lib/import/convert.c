@@ -10,6 +10,7 @@
 #define NAMELESS_TID (TASK_HIDDEN + 1)
 
 enum {
+    MASK_BITS = 64,
     MISC_FILTERED_BY_BPF = 1 << 15 /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 };
 
@@ -60,7 +61,7 @@ static struct task *sampled_task(struct converter *converter, const struct perf_
 
 /* Leaves the sample with the registers that the daemon asks for, or with none if it cannot be unwound. */
 static void select_registers(const struct converter *converter, uint64_t mask, struct perf_sample *sample,
-                             uint64_t kept[REGISTER_COUNT]) {
+                             uint64_t kept[MASK_BITS]) {
     if (!converter->same_architecture || (mask & REGISTERS_PERF_MASK) != REGISTERS_PERF_MASK ||
         !span_left(&sample->stack)) {
         sample->register_abi = PERF_SAMPLE_REGS_ABI_NONE;
@@ -78,7 +79,7 @@ static void select_registers(const struct converter *converter, uint64_t mask, s
 static void add_sample(struct converter *converter, const struct perf_data_event *event, struct perf_record *record,
                        int64_t weight_ns, struct ring_writer *ring) {
     const struct surveyed_event *known = &converter->survey->events[event->index];
-    uint64_t registers[REGISTER_COUNT];
+    uint64_t registers[MASK_BITS];
     select_registers(converter, event->attr.sample_regs_user, &record->sample, registers);
     record->sample.period = MAX(record->sample.period, 1);
     struct sample_role role = {.event = &known->info,

@@ -56,7 +56,7 @@ static struct recording_time place_in_time(const struct survey *survey) {
     time.end_ns = 1 + (survey->end_ns ?: time.start_ns + (int64_t)survey->samples * CONVERT_STEP_NS);
     struct stat status = {0};
     fstat(survey->data->fd, &status);
-    int64_t written_ns = CLAMP(status.st_mtim.tv_sec, 0, WALL_MAX_NS / NS_PER_S) * NS_PER_S;
+    int64_t written_ns = CLAMP(status.st_mtim.tv_sec, 0, WALL_MAX_NS / NS_PER_S) * NS_PER_S + status.st_mtim.tv_nsec;
     if (!survey->start_ns || !time.wall_offset_ns || time.wall_offset_ns < -time.start_ns ||
         time.wall_offset_ns > WALL_MAX_NS)
         time.wall_offset_ns = MAX(written_ns - time.end_ns, -time.start_ns);

@@ -174,6 +174,12 @@ static void name_jit_code(struct namer *namer, struct site *site, int64_t time_n
 
 static void name_compiled_code(struct namer *namer, const struct body *body, struct site *site) {
     const struct symtab *symtab = site->image->symtab;
+    if (!symtab && namer->store->bundle) {
+        if (body->kind == MODULE_FILE && site->image->build_id)
+            answer_note(namer->answer, "the recording holds no symbols of %s; --debug-dir can supply its binary",
+                        body->name);
+        return;
+    }
     if (!symtab && body->kind == MODULE_KERNEL)
         answer_note(namer->answer, "the kernel's symbols are not in the store: they did not fit in the budget, or the "
                                    "daemon lacked CAP_SYSLOG and "

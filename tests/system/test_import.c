@@ -37,7 +37,7 @@ static GString *load(const char *path) {
 
 static const char *save(const GString *contents, size_t size) {
     const char *path = path_join(scratch, "altered.data");
-    cr_assert(g_file_set_contents_full(path, contents->str, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    cr_assert(g_file_set_contents_full(path, contents->str, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
     return path;
 }
 

@@ -26,6 +26,7 @@ Test(block, round_trip) {
         auto_fd int fd = memory_file(block.data, block.size);
         struct block_info info, expected = example;
         expected.size = block.size;
+        expected.payload_size = sizeof payload;
         cr_assert_eq(block_read(fd, 0, NULL, &out, &info), 0);
         cr_assert(out.size == sizeof payload && memcmp(out.data, payload, sizeof payload) == 0);
         cr_assert(memcmp(&info, &expected, sizeof info) == 0);
