@@ -19,6 +19,7 @@
 #define SPREAD_LINES_MAX 65536.0
 
 enum {
+    LINES_PER_PAGE = 64,
     PAIRS_NEEDED = 3,
     WIDENING = 4,
     WIDE_PAIRS_NEEDED = 6,
@@ -81,6 +82,7 @@ struct timing {
     double near[3], expected[3]; /* within a pair's distance, and within two shorter ones */
 };
 
+/* Where sharing is spread, visits to one line are too rare to time, but those to one page are not. */
 static void time_visits(const GArray *visits, const struct writers *writers, struct timing *timing) {
     const struct visit *all = (const void *)visits->data, *end = all + visits->len;
     double work = 0;
@@ -91,7 +93,7 @@ static void time_visits(const GArray *visits, const struct writers *writers, str
             continue;
         for (const struct visit *b = a + 1; b < end && (double)(b->time_ns - a->time_ns) < horizon_ns; b++) {
             work++;
-            if (!may_conflict(a, b))
+            if (!may_conflict(a, b) || a->line / LINES_PER_PAGE != b->line / LINES_PER_PAGE)
                 continue;
             for (size_t i = 0; i < G_N_ELEMENTS(limits_ns); i++) {
                 timing->near[i] += (double)(b->time_ns - a->time_ns) <= limits_ns[i];
@@ -190,7 +192,7 @@ struct collisions {
 
 /* Two threads that pick among N lines collide once in N tries, as does one thread with itself. Where they share
  * lines but not bytes, a thread meets its own bytes far more often than the other's. */
-static struct judgement judge_spread(const struct suspect *suspect) {
+static struct judgement judge_spread(const struct suspect *suspect, const struct writers *writers) {
     const GArray *in_time = suspect->visits[METHOD_TIMER];
     g_autoptr(GArray) visits = g_array_copy((GArray *)in_time);
     g_array_sort(visits, compare_by_line);
@@ -219,7 +221,9 @@ static struct judgement judge_spread(const struct suspect *suspect) {
     double lines = count * (count - 1) / 2 * within_horizon / any_time;
     bool take_turns =
         across.near < VETO_SHARE * across.all * within_near / within_horizon || across.near < VETO_SHARE * own.near;
-    if (lines > SPREAD_LINES_MAX || take_turns)
+    struct timing timing = {0};
+    time_visits(in_time, writers, &timing);
+    if (lines > SPREAD_LINES_MAX || take_turns || is_vetoed(&timing))
         return (struct judgement){SHARING_NONE};
     double expected = own.all ? across.all * own.on_same_bytes / own.all : 0;
     bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
@@ -227,12 +231,12 @@ static struct judgement judge_spread(const struct suspect *suspect) {
 }
 
 struct judgement sharing_judge(const struct suspect *suspect) {
-    if (suspect->is_spread)
-        return judge_spread(suspect);
     struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         add_writers(&writers, suspect->visits[method]);
-    struct judgement judgement = (suspect->hitm ? judge_by_hardware : judge_by_timer)(suspect, &writers);
+    struct judgement judgement = (suspect->is_spread ? judge_spread
+                                  : suspect->hitm    ? judge_by_hardware
+                                                     : judge_by_timer)(suspect, &writers);
     keymap_clear(&writers.numbers);
     g_array_unref(writers.masks);
     return judgement;

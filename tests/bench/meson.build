@@ -1,6 +1,4 @@
-if add_languages('cpp', native: false, required: false)
-  executable('inlined', 'inlined.cpp', override_options: workload_options + ['optimization=2', 'cpp_std=c++17'])
-endif
+executable('inlined', 'inlined.cpp', override_options: workload_options + ['optimization=2', 'cpp_std=c++17'])
 
 harness_sources = files('background.c', 'bench.c', 'machine.c', 'main.c', 'perf_tool.c', 'programs.c', 'report.c',
   'sampling.c', 'statistics.c')
