@@ -24,8 +24,8 @@ enum {
 static const struct source_class *const classes[] = {&tasks_source,    &binaries_source, &sched_source,
                                                      &counters_source, &samples_source,  &memory_source};
 
-#define FOR_EACH_SOURCE(collector, i, method)          \
-    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) \
+#define FOR_EACH_SOURCE(collector, i, method)               \
+    for (size_t(i) = 0; (i) < G_N_ELEMENTS(classes); (i)++) \
         if ((collector)->sources[i] && classes[i]->method)
 
 struct pending {
@@ -47,7 +47,7 @@ static void sift_down(struct pending *heap, unsigned count, unsigned at) {
 static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
     /* Two spare places at the end stand for the children of the top, where there are too few streams. */
     unsigned count = streams->len + 2;
-    g_autofree struct pending *heap = g_new(struct pending, count + 1);
+    g_autofree struct pending *heap = g_new0(struct pending, count + 1);
     for (unsigned i = 0; i <= count; i++) {
         struct stream *stream = i < streams->len ? streams->pdata[i] : NULL;
         heap[i] = (struct pending){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};

@@ -165,7 +165,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
         r = perf_probe_privilege(error);
     if (r == 0)
         r = store_open_for_writing(config->store, &manager->store, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     affinity_avoid(manager->home_cpus, &(struct idset){0});
     manager->retention = retention_new(manager->store);

@@ -14,11 +14,12 @@ void error_format(GError **error, int code, int cause, const char *format, ...) 
 #define error_set(error, code, ...) (error_format(error, code, 0, __VA_ARGS__), -(code))
 
 /* Describes the failure of a system call, appends the text of errno and yields -errno. */
-#define error_errno(error, ...)                           \
-    ({                                                    \
-        int cause_ = errno > 0 ? errno : EIO;             \
-        error_format(error, cause_, cause_, __VA_ARGS__); \
-        -cause_;                                          \
+#define error_errno(error, ...)                               \
+    ({                                                        \
+        int result_ = -errno;                                 \
+        result_ = result_ < 0 ? result_ : -EIO;               \
+        error_format(error, -result_, -result_, __VA_ARGS__); \
+        result_;                                              \
     })
 
 /* Puts context in front of an error from a callee and yields its result `r`. */

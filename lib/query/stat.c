@@ -289,7 +289,7 @@ static void use_own_counts(struct stat_table *table) {
     for (size_t i = 0; i < doc_length(counters); i++)
         used_ns += g_str_has_suffix(own_count(iterations, i).event ?: "", "-time") ? own_count(iterations, i).value : 0;
     bool has_gaps = table->scope->gaps->len > 0, misses_children = used_ns < 0.75 * running_ns - 5 * NS_PER_MS;
-    if (misses_children)
+    if (misses_children && doc_length(counters))
         answer_note(table->scope->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
                                           "waited for; its figures are too low");
     for (size_t i = 0; i < doc_length(counters); i++) {

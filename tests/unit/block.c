@@ -29,7 +29,11 @@ Test(block, round_trip) {
         expected.payload_size = sizeof payload;
         cr_assert_eq(block_read(fd, 0, NULL, &out, &info), 0);
         cr_assert(out.size == sizeof payload && memcmp(out.data, payload, sizeof payload) == 0);
-        cr_assert(memcmp(&info, &expected, sizeof info) == 0);
+        cr_assert(info.type == expected.type && info.size == expected.size &&
+                  info.payload_size == expected.payload_size);
+        cr_assert(info.start_ns == expected.start_ns && info.end_ns == expected.end_ns);
+        cr_assert(info.wall_offset_ns == expected.wall_offset_ns &&
+                  memcmp(&info.boot, &expected.boot, sizeof info.boot) == 0);
         cr_assert_eq(block_read_header(fd, block.size, &info), -ENODATA);
     }
 }
