@@ -92,6 +92,10 @@ static int set_contention(struct config *config, const char *value, GError **err
     return choose(value, "on", "off", &config->contention, error);
 }
 
+static int set_memory_events(struct config *config, const char *value, GError **error) {
+    return choose(value, "on", "off", &config->memory_events, error);
+}
+
 static int add_events(struct config *config, const char *value, GError **error) {
     g_auto(GStrv) names = text_split_list(value);
     for (char **name = names; *name; name++) {
@@ -119,6 +123,8 @@ const struct config_key *config_keys(void) {
         {"max-freq", "HZ", "The highest rate that a run may ask for (default: 10000)", set_max_freq},
         {"max-runs", "N", "The most runs at one time (default: 16)", set_max_runs},
         {"contention", "on|off", "Look for contended cache lines (default: on)", set_contention},
+        {"memory-events", "on|off", "Also sample loads and stores for that, where the PMU can (default: on)",
+         set_memory_events},
         {"stack-size", "SIZE", "How much of the stack is unwound for each sample (default: 16K)", set_stack_size},
         {"ring-memory", "SIZE", "The most kernel memory for rings, all cores together (default: 512M)",
          set_ring_memory},
@@ -227,6 +233,7 @@ int config_load(const char *path, const GPtrArray *flags, struct config **ret_co
         .run_freq_hz = 999,
         .max_freq_hz = 10000,
         .contention = true,
+        .memory_events = true,
         .events = g_ptr_array_new_with_free_func(g_free),
         .stack_bytes = 16 * KIB,
         .ring_bytes = 512 * MIB,

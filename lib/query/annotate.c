@@ -191,7 +191,7 @@ int query_annotate(json_object *request, struct answer *answer, GError **error) 
     r = r
             ?: function_name_resolve(scope, namer, json_object_get_string(doc_at(doc_get(request, "operands"), 0)),
                                      &annotation.function, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     profile_read(scope, annotation.namer = namer, add_stack, &annotation);
     scope_finish(scope);

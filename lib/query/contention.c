@@ -110,7 +110,7 @@ static const char *judge_silence(const struct scope *scope, const struct tallies
         answer_note(answer, "contention shows only between two threads on two cores, and the selection has one");
         return "too few samples";
     }
-    if (tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {
+    if ((double)tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {
         answer_note(answer, "the addresses of most samples could not be recovered");
         return "too few samples";
     }
@@ -135,7 +135,7 @@ int query_contention(json_object *request, struct answer *answer, GError **error
     double limit = -1, share = 0;
     int r = parse_gate(request, &limit, error) ?: scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
     r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     g_autoptr(evidence) evidence = evidence_gather(scope, namer);
     scope_finish(scope);

@@ -178,7 +178,7 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
     struct namer *namer = NULL;
     r = r ?: scope_open(request, rings, answer, &scope, error);
     r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     struct events *events = g_new(struct events, 1);
     *events = (struct events){{next_row, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};

@@ -54,14 +54,14 @@ static void locate(struct gathering *gathering, const struct access_cursor *at, 
     const struct site *innermost =
                           namer_site(gathering->namer, instruction, at->sample.time_ns - cursor->piece->shift_ns),
                       *own = innermost;
-    while (own && own->is_library)
+    while (own->is_library && own->outer)
         own = own->outer;
-    if (!own) {
+    if (own->is_library) {
         profile_name_stack(cursor, gathering->namer, &at->sample, gathering->sites);
-        for (unsigned i = 0; !own && i < gathering->sites->len; i++)
-            own = ((const struct site *)gathering->sites->pdata[i])->is_library ? NULL : gathering->sites->pdata[i];
+        for (unsigned i = 0; own->is_library && i < gathering->sites->len; i++)
+            own = gathering->sites->pdata[i];
     }
-    access->site = own ?: innermost;
+    access->site = own->is_library ? innermost : own;
     bool is_elsewhere = site_outermost(innermost)->function != site_outermost(access->site)->function;
     access->library_site = is_elsewhere ? site_outermost(innermost) : NULL;
 }

@@ -56,7 +56,7 @@ int query_sched(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
     int r = grouping_parse(request, BY_TASK | BY_CPU, BY_THREAD, &table.by, error)
                 ?: scope_open(request, RING_BIT(RING_SCHED), answer, &scope, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     scope_each_shard(scope, read_shard, &table);
     scope_finish(scope);

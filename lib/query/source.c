@@ -58,5 +58,5 @@ const char *sources_line(struct sources *sources, const char *path, uint32_t lin
         answer_note(sources->answer, "the source %s cannot be read here", path);
     else if (built_ns && file->modified_ns > built_ns)
         answer_note(sources->answer, "%s is newer than the build, so its lines may not be the ones that ran", path);
-    return line >= 1 && line <= file->count ? file->lines[line - 1] : NULL;
+    return file->lines && line >= 1 && line <= file->count ? file->lines[line - 1] : NULL;
 }

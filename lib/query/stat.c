@@ -354,7 +354,7 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
     int r = grouping_parse(request, BY_TASK | BY_CPU, 0, &table.by, error) ?: parse_interval(request, &table.interval_ns, error)
                 ?: scope_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &scope, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     if (table.interval_ns && (scope->end_ns - scope->start_ns) / table.interval_ns > INTERVALS_MAX)
         return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",

@@ -180,7 +180,7 @@ int query_top(json_object *request, struct answer *answer, GError **error) {
     r = r ?: namer_new(request, naming, scope->store, answer, &namer, error);
     if (r == 0 && top.focus)
         r = function_name_resolve(scope, namer, top.focus, &top.focus, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     profile_read(scope, namer, add_stack, &top);
     scope_finish(scope);

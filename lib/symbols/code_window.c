@@ -74,7 +74,7 @@ bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, 
     struct survey survey;
     size_t first = 0;
     while (!survey_code(&decoder, code, first, sampled_at, &survey))
-        if (starts_whole || (first += START_STEP) >= MIN(sampled_at, START_STEP * STARTS_TRIED))
+        if (starts_whole || (first += START_STEP) >= MIN(sampled_at, (size_t)START_STEP * STARTS_TRIED))
             return false;
     window->count = window->sampled = 0;
     window->jumps_here = survey.jumps_here;

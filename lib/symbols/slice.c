@@ -124,10 +124,12 @@ static uint8_t result_of(struct slice *slice, unsigned index) {
 static unsigned written_registers(const struct window_instruction *instruction) {
     unsigned written = 0;
     for (const ZydisDecodedOperand *operand = instruction->operands;
-         operand < instruction->operands + instruction->decoded.operand_count; operand++)
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-            dwarf_number(operand->reg.value) != NO_REGISTER)
-            written |= 1U << dwarf_number(operand->reg.value);
+         operand < instruction->operands + instruction->decoded.operand_count; operand++) {
+        bool is_written =
+            operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+        int number = is_written ? dwarf_number(operand->reg.value) : NO_REGISTER;
+        written |= number < 0 ? 0 : 1U << number;
+    }
     return written;
 }
 

@@ -40,7 +40,7 @@ static struct access_list apply(struct span code, size_t sampled_at, bool starts
 }
 
 /* The sample is between the two pieces of code. */
-#define ACCESSES(before, after) apply(span_of(before after, sizeof before after - 1), sizeof before - 1, true)
+#define ACCESSES(before, after) apply(span_of(before after, sizeof(before after) - 1), sizeof(before) - 1, true)
 
 static void expect_stall(struct access_list list, uint64_t address, bool write) {
     cr_assert(list.count > 0 && list.accesses[0].stalled && !list.hidden);
