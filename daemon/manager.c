@@ -170,13 +170,13 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     affinity_avoid(manager->home_cpus, &(struct idset){0});
     manager->retention = retention_new(manager->store);
     r = apply_budget(manager, config, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     run_close_abandoned(manager->store, manager->retention);
     manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
     manager->archiver = archiver_new(manager->store, manager->retention);
     r = config->runs_only ? 0 : start_collecting(manager, error);
-    if (r < 0)
+    if (r != 0)
         return r;
     *ret_manager = g_steal_pointer(&manager);
     return 0;
