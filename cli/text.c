@@ -11,6 +11,7 @@
 
 enum {
     LIST_ITEMS_SHOWN = 8,
+    ID_LIST_WIDTH = 32,
     GAPS_SHOWN = 4
 };
 
@@ -35,6 +36,12 @@ static char *format_count(int64_t count) {
     return g_string_free(text, FALSE);
 }
 
+static char *format_ids(const struct idset *ids) {
+    g_autofree char *all = idset_format(ids);
+    return strlen(all) <= ID_LIST_WIDTH ? g_steal_pointer(&all)
+                                        : g_strdup_printf("%u and %u more", ids->ids[0], ids->count - 1);
+}
+
 static char *format_list(json_object *list, enum column_kind kind) {
     g_autoptr(idset) ids = idset_new();
     g_autoptr(GPtrArray) items = g_ptr_array_new_with_free_func(g_free);
@@ -46,7 +53,7 @@ static char *format_list(json_object *list, enum column_kind kind) {
     }
     if (kind != COLUMN_TEXT)
         return doc_length(list) == 0 ? g_strdup("-")
-               : kind == COLUMN_ID   ? idset_format(ids)
+               : kind == COLUMN_ID   ? format_ids(ids)
                                      : text_join_some(items, LIST_ITEMS_SHOWN);
     g_ptr_array_add(items, NULL);
     return g_strjoinv(" ", (char **)items->pdata);

@@ -34,8 +34,12 @@ const struct access *advice_main_access(const struct suspect *suspect) {
     return heaviest(suspect, true, NULL) ?: heaviest(suspect, false, NULL);
 }
 
-static char *place_of(const struct access *access) {
-    if (access->field)
+/* A field that holds the other one, as a union or a bit-field's struct does, does not say which bytes. */
+static char *place_of(const struct access *access, const struct access *other) {
+    const char *rest = access->field && other && other->field && g_str_has_prefix(other->field, access->field)
+                           ? other->field + strlen(access->field)
+                           : NULL;
+    if (access->field && !(rest && strchr(".[", *rest)))
         return g_strdup(access->field);
     return g_strdup_printf("what %s %s at offset %u", access->site->function, access->write ? "writes" : "reads",
                            access->offset);
@@ -51,18 +55,18 @@ char *advice_for(const struct suspect *suspect, struct judgement judgement) {
         return g_strdup_printf("Let each thread update its own copy of %s and merge them later: threads use the same "
                                "elements, so padding will not help.",
                                first->variable ?: "this memory");
-    g_autofree char *place = place_of(first);
+    const struct access *second = heaviest(suspect, true, first) ?: heaviest(suspect, false, first);
+    g_autofree char *place = place_of(first, judgement.sharing == SHARING_FALSE ? second : NULL);
     if (judgement.sharing == SHARING_UNKNOWN_KIND)
         return g_strdup_printf(
             "Record for longer: %s came from another core's cache, but no store by another thread was sampled.", place);
-    const struct access *second = heaviest(suspect, true, first) ?: heaviest(suspect, false, first);
     if (judgement.sharing == SHARING_TRUE || !second)
         return g_strdup_printf(judgement.sharing == SHARING_TRUE
                                    ? "Write %s less often, or keep a copy for each thread: threads use the same bytes, "
                                      "so padding will not help."
                                    : "Give %s a 64-byte line of its own.",
                                place);
-    g_autofree char *other = place_of(second);
+    g_autofree char *other = place_of(second, first);
     bool in_order = first->offset < second->offset;
     return g_strdup_printf("Put %s and %s on different 64-byte lines, by aligning or padding them.",
                            in_order ? place : other, in_order ? other : place);

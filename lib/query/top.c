@@ -73,15 +73,15 @@ static struct stack_tally own_part(struct stack_tally tally) {
     return tally;
 }
 
-static void add_neighbours(struct top *top, const struct stack_tally *tally) {
+static void add_neighbours(struct top *top, const struct stack_tally *tally, int self) {
     bool present = false;
     for (int i = 0; i < (int)tally->depth; i++) {
         if (!function_name_matches(tally->sites[i]->function, top->focus))
             continue;
         int neighbour = i + top->direction;
         if (neighbour >= 0 && neighbour < (int)tally->depth)
-            charge(top, tally, tally->sites[neighbour], MIN(i, neighbour) == 0);
-        top->focus_self_ns += i == 0 ? tally->weight_ns : 0;
+            charge(top, tally, tally->sites[neighbour], MIN(i, neighbour) == self);
+        top->focus_self_ns += i == self ? tally->weight_ns : 0;
         present = true;
     }
     top->focus_total_ns += present ? tally->weight_ns : 0;
@@ -93,13 +93,13 @@ static void add_stack(void *context, const struct stack_tally *whole) {
     top->stacks++;
     top->samples += tally.samples;
     top->weight_ns += tally.weight_ns;
-    if (top->focus) {
-        add_neighbours(top, &tally);
-        return;
-    }
     unsigned self = 0;
     while (!top->charges_inlined && tally.sites[self]->outer)
         self++;
+    if (top->focus) {
+        add_neighbours(top, &tally, (int)self);
+        return;
+    }
     top->inlined_ns += self ? tally.weight_ns : 0;
     for (unsigned i = 0; i < (top->by & BY_CODE ? tally.depth : self + 1); i++)
         charge(top, &tally, tally.sites[i], i == self);

@@ -13,8 +13,16 @@ struct planned_access {
     int16_t instruction;
 };
 
+/* How to tell whether a jump passed over the instructions before the sampled address. */
+struct guard {
+    uint16_t jumps;
+    bool flags_are_stale; /* those instructions set the flags, so the jump's comparison is made again */
+    bool is_test;
+    uint8_t left, right, bits;
+};
+
 struct access_plan {
-    uint16_t jumps_here;
+    struct guard guard;
     uint8_t count, term_count;
     struct planned_access accesses[ACCESSES_MAX];
     struct term terms[];
@@ -98,14 +106,38 @@ static bool is_in_frame(const struct code_window *window, int index) {
     return operand && operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index && operand->mem.disp.value < 0;
 }
 
+static bool sets_flags(const struct window_instruction *instruction) {
+    const ZydisAccessedFlags *flags = instruction->decoded.cpu_flags;
+    return flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+}
+
+static struct guard plan_guard(struct planner *planner) {
+    const struct code_window *window = planner->slice.window;
+    struct guard guard = {window->jumps_here};
+    for (unsigned i = window->guard; i < window->sampled; i++)
+        guard.flags_are_stale |= window->jumps_here && sets_flags(&window->instructions[i]);
+    for (unsigned i = window->guard; guard.flags_are_stale && i-- > 0;) {
+        const struct window_instruction *setter = &window->instructions[i];
+        guard.is_test = setter->decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
+        if (guard.is_test || setter->decoded.mnemonic == ZYDIS_MNEMONIC_CMP) {
+            guard.left = copy_term(planner, slice_value(&planner->slice, i, &setter->operands[0]));
+            guard.right = copy_term(planner, slice_value(&planner->slice, i, &setter->operands[1]));
+            guard.bits = (uint8_t)setter->operands[0].size;
+        }
+        if (sets_flags(setter))
+            break;
+    }
+    return guard;
+}
+
 struct access_plan *access_plan_new(struct span code, size_t sampled_at, bool starts_whole) {
     g_autofree struct code_window *window = g_new(struct code_window, 1);
     if (!code_window_decode(code, sampled_at, starts_whole, window))
         return NULL;
     struct planner planner = {.plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term))};
     planner.plan->term_count = 1;
-    planner.plan->jumps_here = window->jumps_here;
     slice_init(&planner.slice, window);
+    planner.plan->guard = plan_guard(&planner);
     int stalled = stalled_index(window), sampled = (int)window->sampled;
     plan_instruction(&planner, stalled, true);
     for (int distance = 0; distance < 2 * WINDOW_SIDE; distance++) {
@@ -170,15 +202,25 @@ void access_plan_apply(const struct access_plan *plan, const struct thread_state
     values[0] = (struct value){0};
     for (unsigned i = 1; i < plan->term_count; i++)
         values[i] = evaluate(&plan->terms[i], values, state, sources);
-    bool may_have_jumped = code_jump_is_taken(plan->jumps_here, state->registers[REGISTER_FLAGS]);
+    const struct guard *guard = &plan->guard;
+    bool in_doubt = guard->flags_are_stale && !(values[guard->left].known && values[guard->right].known);
+    uint64_t flags =
+        guard->flags_are_stale && !in_doubt
+            ? code_flags_of_comparison(values[guard->left].bits, values[guard->right].bits, guard->bits, guard->is_test)
+            : state->registers[REGISTER_FLAGS];
+    /* Flags under which no jump is taken are not those of a jump that was, so they settle it even if stale. */
+    bool may_have_jumped =
+        code_jump_is_taken(guard->jumps, flags) && code_jump_is_taken(guard->jumps, state->registers[REGISTER_FLAGS]);
     ret_list->count = 0;
     ret_list->hidden = false;
     for (const struct planned_access *planned = plan->accesses; planned < plan->accesses + plan->count; planned++) {
         struct value address = values[planned->term];
         struct memory_access access = {address.bits,    planned->size,    planned->read,    planned->write,
                                        planned->atomic, planned->stalled, address.inferred, planned->instruction};
-        if (may_have_jumped && planned->instruction < 0)
+        if (may_have_jumped && planned->instruction < 0) {
+            ret_list->hidden |= in_doubt && planned->stalled;
             continue;
+        }
         ret_list->hidden |= planned->stalled && !address.known;
         if (address.known && !is_listed(ret_list, &access))
             ret_list->accesses[ret_list->count++] = access;

@@ -11,8 +11,10 @@ struct survey {
     size_t starts[WINDOW_SIDE]; /* of the last instructions before the sampled address, as a ring */
     unsigned count;
     size_t last_label; /* the highest target of a jump below the sampled address */
-    bool is_label;     /* the sampled address is one */
     uint16_t jumps_here;
+    bool is_label;       /* the sampled address is one */
+    unsigned jump_count; /* of conditional jumps to it */
+    size_t jump_end;     /* of the last of them */
 };
 
 static bool ends_straight_run(const ZydisDecodedInstruction *instruction) {
@@ -32,6 +34,8 @@ static void note_jump(struct survey *survey, const ZydisDecodedInstruction *inst
     if (target < sampled_at)
         survey->last_label = MAX(survey->last_label, target);
     survey->is_label |= target == sampled_at;
+    survey->jump_count += target == sampled_at && conditional;
+    survey->jump_end = target == sampled_at && conditional ? end : survey->jump_end;
     if (target == sampled_at && conditional)
         survey->jumps_here |= (uint16_t)(1 << (instruction->opcode & 0xf));
 }
@@ -56,10 +60,17 @@ static bool survey_code(const ZydisDecoder *decoder, struct span code, size_t st
     return lands;
 }
 
-/* The first instruction that is sure to have run. At a label that is the one before it, as far as flags can tell. */
+/* Whether one conditional jump passes over the instructions before the sampled address. Plain jumps to it come
+ * from a loop's entry or from code that the compiler took to be rare, and are left aside. */
+static bool has_guard(const struct survey *survey, size_t sampled_at) {
+    return survey->jump_count == 1 && survey->jump_end > survey->last_label && survey->jump_end < sampled_at;
+}
+
+/* The first instruction that has run, unless a jump came straight to the sampled address. */
 static size_t window_start(const struct survey *survey, size_t floor, size_t sampled_at) {
+    unsigned most = survey->is_label && !has_guard(survey, sampled_at) ? 1 : WINDOW_SIDE;
     size_t start = sampled_at;
-    for (unsigned back = 1; back <= MIN(survey->count, survey->is_label ? 1 : WINDOW_SIDE); back++) {
+    for (unsigned back = 1; back <= MIN(survey->count, most); back++) {
         size_t earlier = survey->starts[(survey->count - back) % WINDOW_SIDE];
         if (earlier < MAX(survey->last_label, floor))
             break;
@@ -78,6 +89,7 @@ bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, 
             return false;
     window->count = window->sampled = 0;
     window->jumps_here = survey.jumps_here;
+    window->guard = 0;
     for (size_t at = window_start(&survey, starts_whole ? 0 : first + UNSETTLED_BYTES, sampled_at);
          window->count < window->sampled + WINDOW_SIDE;) {
         struct window_instruction *next = &window->instructions[window->count];
@@ -85,6 +97,8 @@ bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, 
                                                                          &next->decoded, next->operands)))
             break;
         next->offset = (int32_t)at - (int32_t)sampled_at;
+        if (has_guard(&survey, sampled_at) && at + next->decoded.length == survey.jump_end)
+            window->guard = window->count;
         window->count++;
         window->sampled += at < sampled_at;
         if (at >= sampled_at &&
@@ -105,4 +119,14 @@ bool code_jump_is_taken(uint16_t jumps, uint64_t flags) {
         if (jumps >> code & 1 && holds[code / 2] != (code & 1))
             return true;
     return false;
+}
+
+uint64_t code_flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_test) {
+    unsigned unused = 64 - bits;
+    left <<= unused;
+    right <<= unused;
+    uint64_t result = is_test ? left & right : left - right;
+    uint64_t carry = !is_test && left < right, overflow = is_test ? 0 : ((left ^ right) & (left ^ result)) >> 63;
+    uint64_t parity = !__builtin_parity((uint8_t)(result >> unused));
+    return carry | parity << 2 | (uint64_t)(result == 0) << 6 | result >> 63 << 7 | overflow << 11;
 }

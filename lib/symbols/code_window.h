@@ -18,7 +18,9 @@ struct window_instruction {
 struct code_window {
     struct window_instruction instructions[2 * WINDOW_SIDE];
     unsigned count, sampled; /* `sampled` is the first that has not run yet */
-    uint16_t jumps_here;     /* a bit for the condition code of each conditional jump to the sampled address */
+    unsigned
+        guard; /* the index of the only conditional jump to the sampled address, if that is in the window; else 0 */
+    uint16_t jumps_here; /* a bit for the condition code of each conditional jump to the sampled address */
 };
 
 /* False if no instruction ends at `sampled_at`. */
@@ -26,3 +28,6 @@ bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, 
 
 /* Whether any of the conditions in `jumps` holds under these flags. */
 bool code_jump_is_taken(uint16_t jumps, uint64_t flags);
+
+/* The flags that CMP or TEST leaves, of operands of so many bits. */
+uint64_t code_flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_test);

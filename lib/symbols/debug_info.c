@@ -1,6 +1,7 @@
 #include "symbols/debug_info.h"
 
 #include <dwarf.h>
+#include <zstd.h>
 
 #include "symbols/layout.h"
 #include "symbols/symtab.h"
@@ -9,6 +10,10 @@
 enum {
     DEPTH_MAX = 256,
     REFERENCES_MAX = 8
+};
+
+enum {
+    COMPRESSED_BY_ZSTD = 2
 };
 
 struct range {
@@ -58,7 +63,35 @@ static struct range *find_range(GArray *ranges, uint64_t address) {
     return low && address < all[low - 1].end ? &all[low - 1] : NULL;
 }
 
+/* libdw expands zlib only. The image has its section headers right after its own. */
+static void expand_zstd(struct bytes *image) {
+    Elf64_Ehdr header;
+    struct span start = span_of(image->data, image->size);
+    span_read(&start, &header, sizeof header);
+    size_t count = MIN(header.e_shnum, span_left(&start) / sizeof(Elf64_Shdr));
+    for (size_t i = 0; i < count; i++) {
+        Elf64_Shdr section;
+        Elf64_Chdr compression;
+        size_t at = sizeof header + i * sizeof section;
+        memcpy(&section, image->data + at, sizeof section);
+        struct span all = span_of(image->data, image->size);
+        span_take(&all, section.sh_offset);
+        struct span packed = span_take(&all, section.sh_size);
+        span_read(&packed, &compression, sizeof compression);
+        g_autofree void *plain = section.sh_flags & SHF_COMPRESSED && compression.ch_type == COMPRESSED_BY_ZSTD
+                                     ? g_try_malloc(compression.ch_size)
+                                     : NULL;
+        if (!plain || ZSTD_decompress(plain, compression.ch_size, packed.at, span_left(&packed)) != compression.ch_size)
+            continue;
+        section = (Elf64_Shdr){section.sh_name, SHT_PROGBITS, .sh_offset = image->size, .sh_size = compression.ch_size,
+                               .sh_addralign = 1};
+        memcpy(image->data + at, &section, sizeof section);
+        bytes_put(image, plain, compression.ch_size);
+    }
+}
+
 static Dwarf *open_image(struct debug_info *info, int which, struct bytes *image) {
+    expand_zstd(image);
     info->images[which] = *image;
     *image = (struct bytes){0};
     if (info->images[which].size)

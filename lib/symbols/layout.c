@@ -92,6 +92,9 @@ static bool enter_member(Dwarf_Die *type, uint64_t *offset, GString *path) {
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || dwarf_hasattr(&member, DW_AT_declaration) ||
             !type_of(&member, &inner, &size) || *offset - start >= size || (tag == DW_TAG_inheritance && size == 1))
             continue;
+        /* A virtual base is where the object says, and the bytes of a bit-field are also its neighbours'. */
+        if (dwarf_hasattr(&member, DW_AT_virtuality) || dwarf_hasattr(&member, DW_AT_bit_size))
+            continue;
         const char *name = tag == DW_TAG_member ? dwarf_diename(&member) : NULL;
         /* Rust's tuple fields are "__0" and so on. */
         if (name && !is_internal(type, name))

@@ -73,7 +73,7 @@ static bool is_stored_between(const struct code_window *window, unsigned index, 
     return false;
 }
 
-static uint8_t operand_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
+uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
     if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return constant(slice, operand->imm.value.u);
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
@@ -97,16 +97,16 @@ static uint8_t result_of(struct slice *slice, unsigned index) {
     switch (instruction->decoded.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVZX:
-        return operand_value(slice, index, source);
+        return slice_value(slice, index, source);
     case ZYDIS_MNEMONIC_MOVSXD:
     case ZYDIS_MNEMONIC_CDQE:
-        return add_term(slice, (struct term){TERM_WIDENED, operand_value(slice, index, source)});
+        return add_term(slice, (struct term){TERM_WIDENED, slice_value(slice, index, source)});
     case ZYDIS_MNEMONIC_LEA:
         return slice_address(slice, index, source);
     case ZYDIS_MNEMONIC_ADD:
-        return old ? sum(slice, old, operand_value(slice, index, source), 1) : 0;
+        return old ? sum(slice, old, slice_value(slice, index, source), 1) : 0;
     case ZYDIS_MNEMONIC_SUB:
-        return old ? sum(slice, old, operand_value(slice, index, source), UINT64_MAX) : 0;
+        return old ? sum(slice, old, slice_value(slice, index, source), UINT64_MAX) : 0;
     case ZYDIS_MNEMONIC_SHL:
         return old && by_constant ? sum(slice, constant(slice, 0), old, UINT64_C(1) << (source->imm.value.u & 63)) : 0;
     case ZYDIS_MNEMONIC_AND:
@@ -114,8 +114,7 @@ static uint8_t result_of(struct slice *slice, unsigned index) {
     case ZYDIS_MNEMONIC_IMUL:
         if (instruction->decoded.operand_count_visible != 3)
             return 0;
-        return sum(slice, constant(slice, 0), operand_value(slice, index, source),
-                   instruction->operands[2].imm.value.u);
+        return sum(slice, constant(slice, 0), slice_value(slice, index, source), instruction->operands[2].imm.value.u);
     default:
         return 0;
     }
@@ -157,7 +156,7 @@ static void step_back(struct slice *slice, unsigned index) {
     if (target == NO_REGISTER || instruction->operands[0].size != 64)
         return;
     if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) && source->type != ZYDIS_OPERAND_TYPE_MEMORY)
-        before[target] = sum(slice, after[target], operand_value(slice, index, source),
+        before[target] = sum(slice, after[target], slice_value(slice, index, source),
                              mnemonic == ZYDIS_MNEMONIC_ADD ? UINT64_MAX : 1);
     else if (mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC)
         before[target] = plus(slice, after[target], mnemonic == ZYDIS_MNEMONIC_INC ? UINT64_MAX : 1);

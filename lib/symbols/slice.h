@@ -38,3 +38,6 @@ void slice_init(struct slice *slice, const struct code_window *window);
 
 /* The term for the address of a memory operand of the window's instruction `index`. */
 uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+
+/* The term for the value of an operand, before that instruction runs. */
+uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);

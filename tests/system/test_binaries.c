@@ -79,6 +79,10 @@ Test(binaries, debuglink) {
     expect_debuglink("-gz", ".");
 }
 
+Test(binaries, debuglink_compressed_with_zstd) {
+    expect_debuglink("-Wl,--compress-debug-sections=zstd", ".");
+}
+
 Test(binaries, debuglink_by_checksum) {
     expect_debuglink("-Wl,--build-id=none", ".debug");
 }

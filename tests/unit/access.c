@@ -95,6 +95,22 @@ Test(access, store_that_was_jumped_over_is_no_evidence) {
     cr_expect_eq(ACCESSES("\x48\x89\x0e\xc3", "\xc3").count, 0);
 }
 
+Test(access, comparison_decides_where_the_store_has_changed_the_flags) {
+    /* test edx, edx; jne over; lock inc qword [rsi]; over: */
+    state.registers[RDX] = 0;
+    expect_stall(ACCESSES("\x85\xd2\x75\x04\xf0\x48\xff\x06", "\xc3"), 0x5000, true);
+    state.registers[RDX] = 1;
+    struct access_list list = ACCESSES("\x85\xd2\x75\x04\xf0\x48\xff\x06", "\xc3");
+    cr_expect(list.count == 0 && !list.hidden);
+    /* cmp edx, 0; jg over; the same */
+    cr_expect_eq(ACCESSES("\x83\xfa\x00\x7f\x04\xf0\x48\xff\x06", "\xc3").count, 0);
+    state.registers[RDX] = 0xffffffff;
+    expect_stall(ACCESSES("\x83\xfa\x00\x7f\x04\xf0\x48\xff\x06", "\xc3"), 0x5000, true);
+    /* cmp dword [rax], 0, of memory that is not known; jne over; the same */
+    list = ACCESSES("\x83\x38\x00\x75\x04\xf0\x48\xff\x06", "\xc3");
+    cr_expect(list.count == 0 && list.hidden);
+}
+
 Test(access, decoding_falls_into_step_from_any_byte) {
     /* mov rcx, imm64, many times; then mov [rsi+16], rcx */
     g_autoptr(GByteArray) code = g_byte_array_new();
