@@ -7,7 +7,7 @@
 #include "query/analyses.h"
 
 /* With fewer usable samples, finding nothing says little; with a line in doubt, it takes the second number. */
-#define UNRECOVERED_SHARE_MAX 0.5
+#define UNRECOVERED_SHARE_MAX 0.25
 enum {
     SAMPLES_NEEDED = 100,
     SAMPLES_TO_DISMISS = 1000,
@@ -111,7 +111,7 @@ static const char *judge_silence(const struct scope *scope, const struct tallies
         return "too few samples";
     }
     if ((double)tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {
-        answer_note(answer, "the addresses of most samples could not be recovered");
+        answer_note(answer, "the addresses of too many samples could not be recovered");
         return "too few samples";
     }
     if (tallies->samples - tallies->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED)) {

@@ -15,6 +15,7 @@ struct survey {
     bool is_label;       /* the sampled address is one */
     unsigned jump_count; /* of conditional jumps to it */
     size_t jump_end;     /* of the last of them */
+    size_t loop_start;   /* the highest target of a jump back over the sampled address */
 };
 
 static bool ends_straight_run(const ZydisDecodedInstruction *instruction) {
@@ -33,6 +34,8 @@ static void note_jump(struct survey *survey, const ZydisDecodedInstruction *inst
     size_t target = end + (size_t)instruction->raw.imm[0].value.s;
     if (target < sampled_at)
         survey->last_label = MAX(survey->last_label, target);
+    if (target < sampled_at && end > sampled_at)
+        survey->loop_start = MAX(survey->loop_start, target);
     survey->is_label |= target == sampled_at;
     survey->jump_count += target == sampled_at && conditional;
     survey->jump_end = target == sampled_at && conditional ? end : survey->jump_end;
@@ -56,6 +59,11 @@ static bool survey_code(const ZydisDecoder *decoder, struct span code, size_t st
         survey->last_label =
             ends_straight_run(&instruction) ? MAX(survey->last_label, at + instruction.length) : survey->last_label;
         lands = at + instruction.length == sampled_at;
+    }
+    /* Jumps into the middle of a loop are taken once for all of its rounds. */
+    if (survey->jump_end <= survey->loop_start) {
+        survey->jumps_here = 0;
+        survey->jump_count = 0;
     }
     return lands;
 }

@@ -111,6 +111,11 @@ Test(access, comparison_decides_where_the_store_has_changed_the_flags) {
     cr_expect(list.count == 0 && list.hidden);
 }
 
+Test(access, jump_into_the_middle_of_a_loop_hides_nothing) {
+    /* jne middle; top: lock inc qword [rsi]; middle: test eax, eax; je top */
+    expect_stall(ACCESSES("\x75\x04\xf0\x48\xff\x06", "\x85\xc0\x74\xf8\xc3"), 0x5000, true);
+}
+
 Test(access, decoding_falls_into_step_from_any_byte) {
     /* mov rcx, imm64, many times; then mov [rsi+16], rcx */
     g_autoptr(GByteArray) code = g_byte_array_new();
