@@ -208,7 +208,7 @@ static const struct site *keep_site(struct namer *namer, struct site site) {
 
 static void add_source_levels(struct namer *namer, struct debug_info *info, struct site site) {
     bool is_installed = site.is_library;
-    debug_info_locate(info, site.address, namer->frames);
+    debug_info_locate(info, site.address, namer->naming != NAME_OWN_INLINES, namer->frames);
     for (unsigned i = namer->frames->len; i-- > 0;) {
         const struct source_frame *frame = &g_array_index(namer->frames, struct source_frame, i);
         site.function = intern(namer, frame->function) ?: site.function;
@@ -238,7 +238,7 @@ static void add_sites(struct namer *namer, const struct body *body, uint64_t off
         g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, body->name, offset);
         site.function = intern(namer, place);
     }
-    bool wants_dwarf = namer->naming == NAME_LINES || (namer->naming == NAME_OWN_INLINES && !body->is_installed);
+    bool wants_dwarf = namer->naming == NAME_LINES || (namer->naming != NAME_SYMBOLS && !body->is_installed);
     struct debug_info *info = wants_dwarf && body->kind == MODULE_FILE ? image_debug_info(body->image) : NULL;
     if (info)
         add_source_levels(namer, info, site);

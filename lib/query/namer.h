@@ -24,6 +24,7 @@ struct site {
 enum naming {
     NAME_SYMBOLS,
     NAME_OWN_INLINES, /* inlined functions, except in the system's own binaries */
+    NAME_OWN_LINES,   /* and their source lines */
     NAME_LINES,
 };
 

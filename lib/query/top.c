@@ -146,9 +146,10 @@ static int parse(json_object *request, struct top *top, enum naming *ret_naming,
     top->own_code = doc_bool(request, "own-code");
     int r = grouping_parse(request, BY_CODE | BY_TASK | BY_CPU, BY_FUNCTION, &top->by, error);
     top->by |= top->focus && !(top->by & BY_CODE) ? BY_FUNCTION : 0;
-    *ret_naming = top->by & BY_LINE                                      ? NAME_LINES
-                  : top->by & BY_FUNCTION || top->focus || top->own_code ? NAME_OWN_INLINES
-                                                                         : NAME_SYMBOLS;
+    *ret_naming = top->by & BY_LINE                     ? NAME_LINES
+                  : top->own_code                       ? NAME_OWN_LINES
+                  : top->by & BY_FUNCTION || top->focus ? NAME_OWN_INLINES
+                                                        : NAME_SYMBOLS;
     top->charges_inlined = top->by & BY_LINE || doc_bool(request, "inline");
     if (doc_bool(request, "no-inline") && top->charges_inlined)
         return error_set(error, ERROR_USAGE, "--no-inline goes with neither --inline nor --by line; see --own-code");

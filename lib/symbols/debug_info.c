@@ -28,6 +28,7 @@ struct debug_info {
     Dwarf *dwarf, *alt;
     GArray *units;         /* ranges */
     GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
+    GHashTable *blocks;    /* the GArray of the blocks and inlined calls in a DIE, by its address */
     GHashTable *scopes;    /* of the functions, classes and namespaces in them: the enclosing DIE, by address */
     GHashTable *names;     /* of inlined functions, by their origin's address */
     GHashTable *variables; /* NULL until one is asked about */
@@ -104,6 +105,7 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
     *info = (struct debug_info){
         .units = g_array_new(FALSE, FALSE, sizeof(struct range)),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .scopes = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -134,6 +136,7 @@ void debug_info_free(struct debug_info *info) {
     }
     g_array_unref(info->units);
     g_hash_table_unref(info->functions);
+    g_hash_table_unref(info->blocks);
     g_hash_table_unref(info->scopes);
     g_hash_table_unref(info->names);
     g_hash_table_unref(info->paths);
@@ -236,20 +239,32 @@ static struct source_frame call_site_of(struct debug_info *info, Dwarf_Die *unit
     return (struct source_frame){NULL, path_of(info, unit, dwarf_filesrc(files, file, NULL, NULL)), (uint32_t)line};
 }
 
-/* Replaces `die` by the child that holds the address. */
-static bool descend(Dwarf_Die *die, uint64_t address) {
+static GArray *blocks_of(struct debug_info *info, Dwarf_Die *die) {
+    GArray *blocks = g_hash_table_lookup(info->blocks, die->addr);
+    if (blocks)
+        return blocks;
+    g_hash_table_insert(info->blocks, die->addr, blocks = g_array_new(FALSE, FALSE, sizeof(struct range)));
     Dwarf_Die child;
-    for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child)) {
-        int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&child, address) > 0) {
-            *die = child;
+    for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
+            add_ranges(blocks, &child);
+    return blocks;
+}
+
+/* Replaces `die` by the first child that holds the address. The ranges of siblings may overlap. */
+static bool descend(struct debug_info *info, Dwarf_Die *die, uint64_t address) {
+    const GArray *blocks = blocks_of(info, die);
+    for (unsigned i = 0; i < blocks->len; i++) {
+        const struct range *block = &g_array_index(blocks, struct range, i);
+        if (block->start <= address && address < block->end) {
+            *die = block->die;
             return true;
         }
     }
     return false;
 }
 
-void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames) {
+void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames) {
     g_array_append_vals(g_array_set_size(frames, 0), &(struct source_frame){0}, 1);
     struct range *unit = find_range(info->units, address);
     if (!unit)
@@ -257,16 +272,20 @@ void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames
     unit->functions = unit->functions ?: functions_of(info, &unit->die);
     const struct range *function = find_range(unit->functions, address);
     Dwarf_Die die = function ? function->die : unit->die, holder = die;
-    for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(&die, address); depth++) {
+    for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(info, &die, address); depth++) {
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;
-        struct source_frame *caller = &g_array_index(frames, struct source_frame, 0),
-                            site = call_site_of(info, &unit->die, &die);
-        *caller = (struct source_frame){caller->function, site.file, site.line,
-                                        site.file ? NULL : path_of(info, &unit->die, dwarf_decl_file(&holder))};
+        if (with_lines) {
+            struct source_frame *caller = &g_array_index(frames, struct source_frame, 0),
+                                site = call_site_of(info, &unit->die, &die);
+            *caller = (struct source_frame){caller->function, site.file, site.line,
+                                            site.file ? NULL : path_of(info, &unit->die, dwarf_decl_file(&holder))};
+        }
         holder = die;
         g_array_prepend_vals(frames, &(struct source_frame){name_of(info, &die)}, 1);
     }
+    if (!with_lines)
+        return;
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number = 0;
     if (dwarf_lineno(line, &number) == 0 && number > 0) {

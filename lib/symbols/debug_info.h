@@ -19,8 +19,9 @@ struct debug_info;
 struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt);
 void debug_info_free(struct debug_info *info);
 
-/* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one. */
-void debug_info_locate(struct debug_info *info, uint64_t address, GArray *frames);
+/* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one.
+ * Without lines, the line tables stay unread and only `function` is set. */
+void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames);
 
 /* What layout_path says of the variable at `address`; NULL if the DWARF does not have it. */
 char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset);
