@@ -35,6 +35,39 @@ struct thread_struct {
     unsigned long fsbase;
 } KERNEL_TYPE;
 
+struct rq {
+    __u64 prev_steal_time_rq;
+} KERNEL_TYPE;
+
+struct cfs_rq {
+    struct rq *rq;
+    int throttle_count;
+} KERNEL_TYPE;
+
+struct sched_entity {
+    struct cfs_rq *cfs_rq;
+} KERNEL_TYPE;
+
+struct hrtimer {
+    int unused;
+} KERNEL_TYPE;
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+} KERNEL_TYPE;
+
+struct perf_event_attr {
+    __u32 type;
+    __u64 sample_regs_user;
+} KERNEL_TYPE;
+
+struct perf_event {
+    struct perf_event_attr attr;
+    struct hw_perf_event hw;
+} KERNEL_TYPE;
+
+struct mm_struct;
+
 struct task_struct {
     unsigned int __state;
     int pid;
@@ -42,6 +75,8 @@ struct task_struct {
     struct pid *thread_pid;
     struct css_set *cgroups;
     struct thread_struct thread;
+    struct sched_entity se;
+    struct mm_struct *mm;
 } KERNEL_TYPE;
 
 /* Before Linux 5.14. */
@@ -58,6 +93,26 @@ static __always_inline __u32 task_state(struct task_struct *task) {
 /* The base of %fs on x86-64; elsewhere 0. */
 static __always_inline __u64 task_thread_pointer(struct task_struct *task) {
     return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase : 0;
+}
+
+/* Whether the task's cgroup, or one above it, has used up its CPU quota on this core. */
+static __always_inline bool task_is_throttled(struct task_struct *task) {
+    return bpf_core_field_exists(task->se.cfs_rq) && bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
+           task->se.cfs_rq->throttle_count > 0;
+}
+
+/* All that the hypervisor has stolen from the running task's core; 0 where the kernel does not keep count. */
+static __always_inline __u64 task_steal_ns(struct task_struct *task) {
+    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
+        return 0;
+    return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
+
+/* Whether a timer is that of a perf event which samples these registers. Of any other timer, this reads garbage. */
+static __always_inline bool timer_samples_registers(__u64 timer, __u64 registers) {
+    struct perf_event *event = 0;
+    event = (struct perf_event *)(timer - bpf_core_field_offset(event->hw.hrtimer));
+    return BPF_CORE_READ(event, attr.sample_regs_user) == registers;
 }
 
 /* Stores a value after everything that was written before it, as seen from another core. */

@@ -6,8 +6,9 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile __u32 ring_slots = 1;      /* per CPU; a power of two */
-const volatile __u32 namespace_inode = 0; /* of the daemon's PID namespace; 0 for the initial one */
+const volatile __u32 ring_slots = 1;        /* per CPU; a power of two */
+const volatile __u32 namespace_inode = 0;   /* of the daemon's PID namespace; 0 for the initial one */
+const volatile __u64 sampled_registers = 0; /* tells our samplers from other timers */
 
 enum {
     NAMESPACE_DEPTH_MAX = 8,
@@ -27,6 +28,12 @@ struct {
     __type(key, __u32);
     __type(value, struct sched_control);
 } controls SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} wait_rings SEC(".maps");
 
 /* By thread id, for the addresses of thread-local variables. */
 struct {
@@ -72,7 +79,7 @@ static __always_inline bool append(struct sched_control *control, __u32 cpu, __u
     struct sched_event *event = bpf_map_lookup_elem(&events, &index);
     if (!event)
         return false;
-    event->time_ns = bpf_ktime_get_ns();
+    event->time_ns = control->last_ns = bpf_ktime_get_ns();
     event->task = task | type << SCHED_ID_BITS;
     event->other = other;
     publish(&control->head, head + 1); /* the event before the head that covers it */
@@ -116,6 +123,26 @@ static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, s
     if (!control)                                    \
     return 0
 
+#include "interrupts.bpf.h"
+
+/* A bucket of WAIT_BURST tokens, as the time at which it would be full again. */
+static __always_inline bool take_token(__u64 *full_at_ns, __u64 now_ns, __u64 interval_ns) {
+    if (*full_at_ns > now_ns + WAIT_BURST * interval_ns)
+        return false;
+    *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + interval_ns;
+    return true;
+}
+
+/* A thread's 1st, 2nd, 4th... wait has a second bucket, so that a storm does not hide those that seldom block. */
+static __always_inline void sample_wait(void *context, struct sched_control *control, struct task_struct *task) {
+    __u64 interval_ns = control->wait_interval_ns, count = task->nvcsw;
+    __u32 nothing = 0;
+    if (interval_ns && task->mm &&
+        (take_token(&control->waits_full_ns, control->last_ns, interval_ns) ||
+         (!(count & (count - 1)) && take_token(&control->rare_waits_full_ns, control->last_ns, interval_ns))))
+        bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &nothing, sizeof nothing);
+}
+
 SEC("tp_btf/sched_switch")
 int ringside_switch(__u64 *arguments) {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
@@ -125,8 +152,13 @@ int ringside_switch(__u64 *arguments) {
     /* The kernel has just counted this switch, so its count says exactly what getrusage will. */
     bool voluntary = was_seen(control, cpu, previous) ? previous->nvcsw != control->voluntary_switches
                                                       : !(__u8)arguments[0] && state;
+    if (!voluntary && task_is_throttled(previous))
+        state = KERNEL_STATE_THROTTLED;
+    pay(control, cpu);
     emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
          id_of(next) | state << SCHED_ID_BITS);
+    if (voluntary)
+        sample_wait(arguments, control, previous);
     control->voluntary_switches = next->nvcsw;
     control->running = (__u64)next;
     control->softirq = 0; /* with PREEMPT_RT, a soft interrupt can lose the core */
@@ -169,56 +201,3 @@ int ringside_cgroup(__u64 *arguments) {
     emit(control, cpu, SCHED_EVENT_CGROUP | ((__u8)arguments[3] ? SCHED_FLAG : 0), id_of((void *)arguments[2]), 0);
     return 0;
 }
-
-/* Every timer sample comes through a timer interrupt, so a sampled thread has been here first. */
-static __always_inline void note_thread_pointer(struct sched_control *control, struct task_struct *current) {
-    __u64 pointer = task_thread_pointer(current), mark = pointer ^ (__u64)current->pid << 40;
-    if (!pointer || control->noted_thread == mark)
-        return;
-    control->noted_thread = mark;
-    __u32 id = id_of(current);
-    __u64 *known = bpf_map_lookup_elem(&thread_pointers, &id);
-    if (!known || *known != pointer)
-        bpf_map_update_elem(&thread_pointers, &id, &pointer, BPF_ANY);
-}
-
-/* The rest only note which interrupt is being handled, so that its wake-ups are not blamed on the task it hit. */
-
-SEC("tp_btf/hrtimer_expire_entry")
-int ringside_timer(__u64 *arguments) {
-    (void)arguments;
-    THIS_CORE;
-    control->interrupt = CONTEXT_TIMER << SCHED_ID_BITS;
-    struct task_struct *current = bpf_get_current_task_btf();
-    note_thread_pointer(control, current);
-    if (!was_seen(control, cpu, current))
-        synchronize(control, cpu); /* names the running task on a core that never switches */
-    return 0;
-}
-
-SEC("tp_btf/irq_handler_entry")
-int ringside_irq(__u64 *arguments) {
-    THIS_CORE;
-    control->interrupt = CONTEXT_IRQ << SCHED_ID_BITS | ((__u32)arguments[0] & SCHED_ID_MASK);
-    return 0;
-}
-
-SEC("tp_btf/softirq_entry")
-int ringside_soft(__u64 *arguments) {
-    THIS_CORE;
-    control->softirq = (CONTEXT_SOFTIRQ + (__u32)arguments[0]) << SCHED_ID_BITS;
-    return 0;
-}
-
-#define DEFINE_EXIT(tracepoint, name, member) \
-    SEC("tp_btf/" tracepoint)                 \
-    int name(__u64 *arguments) {              \
-        (void)arguments;                      \
-        THIS_CORE;                            \
-        control->member = 0;                  \
-        return 0;                             \
-    }
-
-DEFINE_EXIT("hrtimer_expire_exit", ringside_timer_end, interrupt)
-DEFINE_EXIT("irq_handler_exit", ringside_irq_end, interrupt)
-DEFINE_EXIT("softirq_exit", ringside_soft_end, softirq)

@@ -10,7 +10,9 @@ enum sched_event_type {
     SCHED_EVENT_MIGRATE, /* task: the one that moves; other: the CPU that it moves to */
     SCHED_EVENT_CGROUP,  /* task: has changed its cgroup; flag: with its whole process */
     SCHED_EVENT_UNSEEN,  /* task: is found running, although no switch to it was reported */
-    SCHED_EVENT_SYNC,    /* task: the one running; other: events dropped since the last of these */
+    SCHED_EVENT_INTERRUPT, /* task: microseconds; detail: the context; other: an IRQ's number, or 1 for a task's own
+                              soft one */
+    SCHED_EVENT_SYNC,      /* task: the one running; other: events dropped since the last of these */
 };
 
 /* Where a wake-up came from. A soft interrupt adds its number. */
@@ -18,7 +20,9 @@ enum {
     CONTEXT_TASK,
     CONTEXT_TIMER,
     CONTEXT_IRQ,
-    CONTEXT_SOFTIRQ
+    CONTEXT_SOFTIRQ,
+    CONTEXT_SAMPLER = 0x40, /* these two wake nobody, but take time */
+    CONTEXT_STEAL
 };
 
 /* The low byte of the kernel's task state, with TASK_WAKING folded into it. */
@@ -28,6 +32,7 @@ enum {
     KERNEL_STATE_STOPPED = 0x0c,
     KERNEL_STATE_PARKED = 0x40,
     KERNEL_STATE_DEAD = 0x80,
+    KERNEL_STATE_THROTTLED = 0x43, /* ours: no task has these bits together */
 };
 
 /* Ids take 24 bits. 0 is the idle task, and SCHED_ID_HIDDEN marks a task outside the daemon's PID namespace. */
@@ -36,6 +41,11 @@ enum {
     SCHED_ID_MASK = (1 << SCHED_ID_BITS) - 1,
     SCHED_ID_HIDDEN = 1 << 23,
     SCHED_FLAG = 0x80
+};
+
+enum {
+    INTERRUPT_QUANTUM_NS = 100000,
+    WAIT_BURST = 24
 };
 
 struct sched_event {
@@ -54,7 +64,14 @@ struct sched_control {
     __u32 dropped;
     __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
     __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
-    __u8 padding[8];
+    __u64 last_ns;            /* of the last event */
+    __u64 waits_full_ns, rare_waits_full_ns;
+    __u64 owed_ns;          /* interrupts' time that no event has yet */
+    __u64 hard_ns, soft_ns; /* when the present one began; between hard ones, when the last ended */
+    __u64 steal_ns;
+    __u32 owed_source, soft_is_sequel;
+    __u32 wait_interval_ns; /* the daemon sets it, and seldom */
+    __u8 padding[4];
     __u64 tail;
     __u8 tail_padding[56];
 };

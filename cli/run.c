@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "explain.h"
 #include "iteration.h"
 #include "label.h"
 #include "perf/event.h"
@@ -129,6 +130,8 @@ static int summarize(json_object *request, const struct run_plan *plan, const ch
         say("%s", failure->message);
     else
         print_summary(runs);
+    if (!failure)
+        explain_briefly(doc_string(request, "store"), id);
     g_autofree char *json = render_json(runs->doc);
     if (plan->summary_fd >= 0 && fd_write_all(plan->summary_fd, json, strlen(json)) < 0)
         return error_errno(error, "cannot write the summary to %s", doc_string(request, "summary"));

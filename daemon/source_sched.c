@@ -2,24 +2,30 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/units.h"
 #include "bpf_memory.h"
+#include "interrupt_names.h"
 #include "sched.skel.h"
 #include "shared.h"
 #include "source.h"
 #include "track/schedule.h"
+#include "wait_stacks.h"
 
 #define RING_SIZE (4 * MIB)
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 enum {
     RING_PERCENT = 25
 };
+_Static_assert(INTERRUPT_QUANTUM_NS == INTERRUPT_RECORD_NS, "queries know the quantum");
+_Static_assert(sizeof(struct sched_control) % 64 == 0, "cores do not share its lines");
 _Static_assert(SCHED_ID_HIDDEN == TASK_HIDDEN, "ids from BPF are used as they come");
 
 struct sched_ring {
     struct stream stream;
     struct sched *source;
     uint32_t cpu;
+    const struct core *core;
     struct sched_control *control;
     const struct sched_event *events;
     uint64_t head, tail;
@@ -34,9 +40,13 @@ struct sched {
     uint32_t slots;
     struct sched_ring *rings;
     struct schedule *schedule;
+    struct wait_stacks *wait_stacks;
+    GHashTable *interrupt_names;
 };
 
 static enum task_state state_of(uint32_t kernel_state, bool voluntary) {
+    if (kernel_state == KERNEL_STATE_THROTTLED)
+        return STATE_THROTTLED;
     if (kernel_state & KERNEL_STATE_DEAD)
         return STATE_DEAD;
     /* A task that is preempted on its way to sleep has set its state, but stays on the run queue. */
@@ -66,6 +76,15 @@ static void handle_waking(struct sched_ring *ring, int64_t time_ns, uint32_t tid
     schedule_wake(ring->source->schedule, time_ns, tid, waker, waker_tid, is_new);
 }
 
+static void handle_interrupt(const struct sched_ring *ring, int64_t time_ns, uint32_t length_us, uint32_t context,
+                             uint32_t number) {
+    struct record record = interrupt_record(ring->source->interrupt_names, context, number);
+    record.time_ns = time_ns;
+    record.duration_ns = length_us * NS_PER_US;
+    if (ring->core->rings[RING_SCHED])
+        ring_writer_add(ring->core->rings[RING_SCHED], &record);
+}
+
 static void handle(struct sched_ring *ring, const struct sched_event *event) {
     struct schedule *schedule = ring->source->schedule;
     struct task_table *tasks = ring->source->collector->tasks;
@@ -85,6 +104,9 @@ static void handle(struct sched_ring *ring, const struct sched_event *event) {
         break;
     case SCHED_EVENT_UNSEEN:
         schedule_switch(schedule, ring->cpu, time_ns, (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
+        break;
+    case SCHED_EVENT_INTERRUPT:
+        handle_interrupt(ring, time_ns, tid, detail, other);
         break;
     case SCHED_EVENT_CGROUP:
         if (tid && !(tid & SCHED_ID_HIDDEN))
@@ -147,6 +169,8 @@ static int load_programs(struct sched *source, uint32_t cpu_limit, GError **erro
     source->bpf->rodata->namespace_inode =
         pid_namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : (uint32_t)pid_namespace.st_ino;
     bpf_map__set_max_entries(source->bpf->maps.events, cpu_limit * source->slots);
+    source->bpf->rodata->sampled_registers = REGISTERS_PERF_MASK;
+    bpf_map__set_max_entries(source->bpf->maps.wait_rings, cpu_limit);
     bpf_map__set_max_entries(source->bpf->maps.controls, cpu_limit);
     if (sched_bpf__load(source->bpf) < 0)
         return error_errno(error, "cannot load the BPF programs");
@@ -165,9 +189,17 @@ static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
     return value;
 }
 
+static void maintain(void *pointer) {
+    const struct sched *source = pointer;
+    for (const struct sched_ring *ring = source->rings; ring < source->rings + source->collector->core_count; ring++)
+        if (ring->core->recorded && ring->control->wait_interval_ns != wait_stacks_interval_ns(ring->core))
+            ring->control->wait_interval_ns = wait_stacks_interval_ns(ring->core);
+}
+
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct sched *source = *ret_source = g_new0(struct sched, 1);
     source->collector = collector;
+    source->interrupt_names = interrupt_names_new();
     source->slots = (uint32_t)(collector_ring_size(collector, RING_SIZE, RING_PERCENT) / sizeof(struct sched_event));
     int r = load_programs(source, collector->cores[collector->core_count - 1].cpu + 1, error);
     if (r < 0)
@@ -181,11 +213,16 @@ static int start(struct collector *collector, void **ret_source, GError **error)
             .stream.advance = advance,
             .source = source,
             .cpu = cpu,
+            .core = &collector->cores[i],
             .control = (struct sched_control *)source->controls.data + cpu,
             .events = (const struct sched_event *)source->events.data + (size_t)cpu * source->slots,
         };
         g_ptr_array_add(collector->streams, &source->rings[i]);
+        g_autofree char *siblings = file_read_text("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+        if (collector->cores[i].recorded)
+            ring_writer_set_siblings(collector->cores[i].rings[RING_SCHED], siblings);
     }
+    source->wait_stacks = wait_stacks_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
     collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
     collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
     return 0;
@@ -199,6 +236,8 @@ static void stop(void *pointer) {
     struct sched *source = pointer;
     source->collector->thread_pointers = (struct thread_pointers){0};
     schedule_free(source->schedule);
+    wait_stacks_free(source->wait_stacks);
+    g_hash_table_unref(source->interrupt_names);
     bpf_memory_unmap(&source->events);
     bpf_memory_unmap(&source->controls);
     sched_bpf__destroy(source->bpf);
@@ -211,6 +250,7 @@ const struct source_class sched_source = {
     .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF",
     .start = start,
     .stop = stop,
+    .maintain = maintain,
     .catch_up = catch_up,
     .summarize = summarize,
 };

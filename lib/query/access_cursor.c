@@ -6,7 +6,9 @@ bool access_cursor_next(struct access_cursor *at) {
         if (step != CURSOR_RECORD) {
             at->actor = NULL;
         } else if (record->type == RECORD_SAMPLE) {
-            at->actor = cursor_selected_actor(at->cursor);
+            at->actor = !!(record->sample.flags & SAMPLE_BLOCKING) == at->wants_blocking
+                            ? cursor_selected_actor(at->cursor)
+                            : NULL;
             at->sample = *record;
         }
         if (at->actor && (record->type == RECORD_SAMPLE ||

@@ -16,6 +16,7 @@ struct access_cursor {
     struct cursor *cursor;     /* its record is the sample or one of its accesses */
     const struct actor *actor; /* of the sample */
     struct record sample;
+    bool wants_blocking; /* the samples of threads that block, in place of all others */
 };
 
 /* Moves to the next sample or access. False at the end. */

@@ -3,8 +3,8 @@
 
 #include "query/answer.h"
 
-analysis query_runs, query_history, query_sizes, query_top, query_annotate, query_stat, query_sched, query_contention,
-    query_events;
+analysis query_runs, query_history, query_sizes, query_top, query_annotate, query_stat, query_sched, query_explain,
+    query_waits, query_contention, query_events;
 
 /* For `run --watch`: rows have pid and address, and "threads" has the sampled threads of each pid. */
 analysis query_watch_targets;

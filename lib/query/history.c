@@ -81,17 +81,25 @@ int query_history(json_object *request, struct answer *answer, GError **error) {
     return 0;
 }
 
+/* The stacks of threads that block are samples in the format only. */
+enum {
+    BLOCKING_SIZES = RECORD_TYPE_COUNT
+};
+
 static void measure_shard(struct scope *scope, struct shard *shard, void *context) {
-    struct moments *totals = context, sizes[RECORD_TYPE_COUNT] = {0};
+    struct moments *totals = context, sizes[BLOCKING_SIZES + 1] = {0};
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
         g_autoptr(cursor) cursor = cursor_new(scope, shard, ring);
         for (enum cursor_step step; (step = cursor_next(cursor));)
             if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
                 (!scope->filters_tasks || cursor_selected_actor(cursor)))
-                moments_add(&sizes[cursor->record.type], cursor_record_size(cursor));
+                moments_add(&sizes[cursor->record.type == RECORD_SAMPLE && cursor->record.sample.flags & SAMPLE_BLOCKING
+                                       ? BLOCKING_SIZES
+                                       : cursor->record.type],
+                            cursor_record_size(cursor));
     }
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-    for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
+    for (unsigned type = 0; type <= BLOCKING_SIZES; type++)
         moments_merge(&totals[type], &sizes[type]);
 }
 
@@ -100,11 +108,11 @@ int query_sizes(json_object *request, struct answer *answer, GError **error) {
     int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
     if (r < 0)
         return r;
-    struct moments sizes[RECORD_TYPE_COUNT] = {0};
+    struct moments sizes[BLOCKING_SIZES + 1] = {0};
     scope_each_shard(scope, measure_shard, sizes);
-    for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++) {
+    for (unsigned type = 0; type <= BLOCKING_SIZES; type++) {
         json_object *row = doc_append_map(answer->rows);
-        doc_set_string(row, "type", record_type_name(type));
+        doc_set_string(row, "type", type == BLOCKING_SIZES ? "blocking" : record_type_name(type));
         doc_set_string(row, "kind", "record");
         moments_describe(&sizes[type], row);
     }

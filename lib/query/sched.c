@@ -1,46 +1,123 @@
-/* Switches, migrations, and time spent running, waiting and blocked. */
+/* Switches, migrations, time spent running, waiting and blocked, and how long turns and waits were. */
+#include "base/histogram.h"
 #include "query/analyses.h"
 #include "query/grouping.h"
-#include "query/timeline.h"
+#include "query/lane.h"
+
+struct spreads {
+    struct histogram delay, slice;
+};
 
 struct sched_row {
     struct group group;
     struct task_time sum;
+    struct spreads *spreads;
 };
 
 struct sched_table {
     unsigned by;
+    bool draws_lanes;
     struct keymap numbers;
     GArray *rows;
+    GPtrArray *lanes;
+    struct spreads all;
 };
 
-static void add_task(struct sched_table *table, const struct task_time *task, uint32_t cpu) {
-    struct group group = group_of(table->by, task->actor, cpu, false);
+static void merge_spreads(struct spreads *into, const struct spreads *from) {
+    histogram_merge(&into->delay, &from->delay);
+    histogram_merge(&into->slice, &from->slice);
+}
+
+static struct sched_row *row_of(struct sched_table *table, const struct actor *actor, uint32_t cpu) {
+    struct group group = group_of(table->by, actor, cpu, false);
     uint32_t *number = keymap_at(&table->numbers, group_key(group), 0);
     if (!*number)
-        *number = g_array_append_vals(table->rows, &(struct sched_row){.group = group}, 1)->len;
-    struct task_time *sum = &g_array_index(table->rows, struct sched_row, *number - 1).sum;
-    sum->voluntary += task->voluntary;
-    sum->involuntary += task->involuntary;
-    sum->migrations += task->migrations;
+        *number = g_array_append_vals(table->rows,
+                                      &(struct sched_row){.group = group, .spreads = g_new0(struct spreads, 1)}, 1)
+                      ->len;
+    return &g_array_index(table->rows, struct sched_row, *number - 1);
+}
+
+static void add_task(struct sched_table *table, const struct task_time *task, uint32_t cpu) {
+    struct sched_row *row = row_of(table, task->actor, cpu);
+    row->sum.voluntary += task->voluntary;
+    row->sum.involuntary += task->involuntary;
+    row->sum.migrations += task->migrations;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
-        sum->ns[activity] += task->ns[activity];
+        row->sum.ns[activity] += task->ns[activity];
+    if (task->data) {
+        merge_spreads(row->spreads, task->data);
+        merge_spreads(&table->all, task->data);
+    }
+}
+
+static struct spreads *spreads_of(struct task_time *task) {
+    return task->data = task->data ?: g_new0(struct spreads, 1);
+}
+
+static void on_slice(void *context, struct task_time *task, int64_t ns) {
+    (void)context;
+    if (task->actor->selected)
+        histogram_add(&spreads_of(task)->slice, ns);
+}
+
+static void on_delay(void *context, struct task_time *task, int64_t ns) {
+    (void)context;
+    if (task->actor->selected)
+        histogram_add(&spreads_of(task)->delay, ns);
 }
 
 static void read_shard(struct scope *scope, struct shard *shard, void *context) {
-    g_autoptr(GPtrArray) tasks = timeline_walk(scope, shard, NULL);
+    struct sched_table *table = context;
+    struct lane *lane = table->by == BY_CPU || table->draws_lanes ? lane_new(scope, shard->cpu) : NULL;
+    struct timeline_observer observer = {lane ? lane_on_running : NULL, lane ? lane_on_event : NULL,
+                                         lane ? lane_on_queued : NULL,  .on_slice = on_slice,
+                                         .on_delay = on_delay,          .context = lane};
+    g_autoptr(GPtrArray) tasks = timeline_walk(scope, shard, &observer);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    if (lane)
+        g_ptr_array_add(table->lanes, lane);
+    if (table->by == BY_CPU && !scope->filters_tasks && shard->pieces[RING_SCHED]->len)
+        row_of(table, NULL, shard->cpu);
     for (unsigned i = 0; i < tasks->len; i++) {
         const struct task_time *task = tasks->pdata[i];
         bool active = task->voluntary || task->involuntary || task->migrations || task->ns[ACTIVITY_RUNNING] ||
                       task->ns[ACTIVITY_WAITING] || task->ns[ACTIVITY_BLOCKED];
         if (task->actor->selected && active)
-            add_task(context, task, shard->cpu);
+            add_task(table, task, shard->cpu);
     }
 }
 
-static void describe(const struct sched_row *totals, unsigned by, json_object *row) {
-    group_describe(totals->group, by, row);
+static void set_percentiles(json_object *row, const char *name, const struct histogram *histogram) {
+    static const int percents[] = {50, 90, 99, 100};
+    for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
+        bool is_max = percents[i] == 100;
+        g_autofree char *key =
+            is_max ? g_strdup_printf("%s_max_ns", name) : g_strdup_printf("%s_p%d_ns", name, percents[i]);
+        int64_t ns = is_max ? histogram->max : histogram_percentile(histogram, percents[i] / 100.0);
+        doc_set(row, key, histogram->count ? json_object_new_int64(ns) : NULL);
+    }
+}
+
+/* By powers of two, from the first that has any to the last. */
+static void describe_histogram(const struct histogram *histogram, json_object *rows) {
+    uint64_t left = histogram->count;
+    for (unsigned start = 0, step = 1 << HISTOGRAM_STEP_BITS; left && start < HISTOGRAM_BUCKETS; start += step) {
+        uint64_t count = 0;
+        for (unsigned i = start; i < start + step; i++)
+            count += histogram->buckets[i];
+        if (!count && left == histogram->count)
+            continue;
+        json_object *row = doc_append_map(rows);
+        doc_set_int(row, "from_ns", histogram_bucket_start(start));
+        doc_set_int(row, "to_ns", histogram_bucket_start(start + step));
+        doc_set_int(row, "count", (int64_t)count);
+        left -= MIN(count, left);
+    }
+}
+
+static void describe(const struct sched_table *table, const struct sched_row *totals, json_object *row) {
+    group_describe(totals->group, table->by, row);
     doc_set_int(row, "switches", totals->sum.voluntary + totals->sum.involuntary);
     doc_set_int(row, "voluntary", totals->sum.voluntary);
     doc_set_int(row, "involuntary", totals->sum.involuntary);
@@ -48,11 +125,33 @@ static void describe(const struct sched_row *totals, unsigned by, json_object *r
     doc_set_int(row, "running_ns", totals->sum.ns[ACTIVITY_RUNNING]);
     doc_set_int(row, "waiting_ns", totals->sum.ns[ACTIVITY_WAITING]);
     doc_set_int(row, "blocked_ns", totals->sum.ns[ACTIVITY_BLOCKED]);
+    set_percentiles(row, "delay", &totals->spreads->delay);
+    set_percentiles(row, "slice", &totals->spreads->slice);
+    for (unsigned i = 0; table->by == BY_CPU && i < table->lanes->len; i++)
+        if (lane_cpu(table->lanes->pdata[i]) == totals->group.cpu)
+            lane_describe(table->lanes->pdata[i], row);
+}
+
+static void add_columns(unsigned by, struct answer *answer) {
+    bool by_cpu = by == BY_CPU;
+    grouping_add_columns(by, answer);
+    ANSWER_COLUMNS(
+        answer, {"switches", "SWITCHES", COLUMN_COUNT}, {"voluntary", by_cpu ? NULL : "VOLUNTARY", COLUMN_COUNT},
+        {"involuntary", "INVOLUNTARY", COLUMN_COUNT}, {"migrations", "MIGRATIONS", COLUMN_COUNT},
+        {"running_ns", "RUNNING", COLUMN_DURATION}, {"waiting_ns", "WAITING", COLUMN_DURATION},
+        {"blocked_ns", by_cpu ? NULL : "BLOCKED", COLUMN_DURATION}, {"delay_p50_ns"}, {"delay_p90_ns"},
+        {"delay_p99_ns", "DELAY P99", COLUMN_DURATION}, {"delay_max_ns"},
+        {"slice_p50_ns", "SLICE P50", COLUMN_DURATION}, {"slice_p90_ns"}, {"slice_p99_ns"}, {"slice_max_ns"});
+    if (by_cpu)
+        ANSWER_COLUMNS(answer, {"busy_share", "BUSY", COLUMN_SHARE}, {"idle_share", "IDLE", COLUMN_SHARE},
+                       {"irq_ns", "IRQ", COLUMN_DURATION}, {"softirq_ns", "SOFTIRQ", COLUMN_DURATION},
+                       {"steal_ns", "STEAL", COLUMN_DURATION}, {"throttled_ns"}, {"interrupts"});
 }
 
 int query_sched(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sched_row));
-    struct sched_table table = {.rows = rows};
+    g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
+    struct sched_table table = {.draws_lanes = doc_bool(request, "timeline"), .rows = rows, .lanes = lanes};
     g_autoptr(scope) scope = NULL;
     int r = grouping_parse(request, BY_TASK | BY_CPU, BY_THREAD, &table.by, error)
                 ?: scope_open(request, RING_BIT(RING_SCHED), answer, &scope, error);
@@ -62,13 +161,17 @@ int query_sched(json_object *request, struct answer *answer, GError **error) {
     scope_finish(scope);
     keymap_clear(&table.numbers);
 
-    grouping_add_columns(table.by, answer);
-    ANSWER_COLUMNS(answer, {"switches", "SWITCHES", COLUMN_COUNT}, {"voluntary", "VOLUNTARY", COLUMN_COUNT},
-                   {"involuntary", "INVOLUNTARY", COLUMN_COUNT}, {"migrations", "MIGRATIONS", COLUMN_COUNT},
-                   {"running_ns", "RUNNING", COLUMN_DURATION}, {"waiting_ns", "WAITING", COLUMN_DURATION},
-                   {"blocked_ns", "BLOCKED", COLUMN_DURATION});
-    for (unsigned i = 0; i < rows->len; i++)
-        describe(&g_array_index(rows, struct sched_row, i), table.by, doc_append_map(answer->rows));
+    add_columns(table.by, answer);
+    for (unsigned i = 0; i < rows->len; i++) {
+        describe(&table, &g_array_index(rows, struct sched_row, i), doc_append_map(answer->rows));
+        g_free(g_array_index(rows, struct sched_row, i).spreads);
+    }
     ROWS_SORT(answer->rows, "cpu", "-running_ns", "pid", "tid");
+    if (doc_bool(request, "histogram")) {
+        describe_histogram(&table.all.delay, doc_add_list(answer->doc, "delay_histogram"));
+        describe_histogram(&table.all.slice, doc_add_list(answer->doc, "slice_histogram"));
+    }
+    if (table.draws_lanes)
+        lanes_draw(lanes, doc_add_map(answer->doc, "timeline"));
     return 0;
 }

@@ -174,7 +174,10 @@ static unsigned next_reading(const GArray *slices, unsigned at) {
     return at;
 }
 
-static void on_running(void *context, const struct actor *actor, int64_t start_ns, int64_t end_ns) {
+static void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known) {
+    if (!task || !is_known)
+        return;
+    const struct actor *actor = task->actor;
     struct stat_shard *shard = context;
     struct slice *slices = (void *)shard->slices->data;
     while (shard->first < shard->slices->len && slices[shard->first].end_ns <= start_ns)
@@ -191,7 +194,10 @@ static void on_running(void *context, const struct actor *actor, int64_t start_n
     }
 }
 
-static void on_event(void *context, const struct actor *actor, const struct record *record) {
+static void on_event(void *context, struct task_time *task, const struct record *record) {
+    if (record->type == RECORD_INTERRUPT)
+        return;
+    const struct actor *actor = task->actor;
     struct stat_shard *shard = context;
     add_use(shard, (struct use){actor, interval_of(shard->table, record->time_ns),
                                 record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
@@ -230,7 +236,8 @@ static void read_shard(struct scope *scope, struct shard *source, void *context)
     if (!shard.table->per_task)
         return;
     g_array_sort(slices, compare_slices);
-    g_ptr_array_unref(timeline_walk(scope, source, &(struct timeline_observer){on_running, on_event, &shard}));
+    g_ptr_array_unref(
+        timeline_walk(scope, source, &(struct timeline_observer){on_running, on_event, .context = &shard}));
     keymap_clear(&shard.use_numbers);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
     for (unsigned i = 0; i < uses->len; i++)

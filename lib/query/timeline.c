@@ -4,6 +4,8 @@
 struct absence {
     struct task_time *task;    /* NULL while the thread is on the core, or elsewhere */
     int64_t left_ns, woken_ns; /* the latter is INT64_MAX until then */
+    int64_t arrived_ns;        /* on this core, if it was moved here */
+    bool throttled;
 };
 
 struct timeline {
@@ -41,40 +43,59 @@ static inline struct task_time *task_of(struct timeline *timeline, const struct 
     return *task;
 }
 
-static inline void charge(struct timeline *timeline, struct task_time *task, enum activity activity, int64_t start_ns,
-                          int64_t end_ns) {
-    start_ns = MAX(start_ns, timeline->cursor->stretch_ns);
-    if (start_ns >= end_ns)
+static inline int64_t clipped(const struct timeline *timeline, int64_t start_ns) {
+    return MAX(start_ns, timeline->cursor->stretch_ns);
+}
+
+/* Accounts for the core's time so far. */
+static inline void account(struct timeline *timeline, int64_t time_ns, bool is_known) {
+    int64_t start_ns = clipped(timeline, timeline->running_since_ns);
+    timeline->running_since_ns = time_ns;
+    if (start_ns >= time_ns)
         return;
-    task->ns[activity] += end_ns - start_ns;
-    if (activity == ACTIVITY_RUNNING && timeline->observer)
-        timeline->observer->on_running(timeline->observer->context, task->actor, start_ns, end_ns);
+    if (timeline->running)
+        timeline->running->ns[ACTIVITY_RUNNING] += time_ns - start_ns;
+    if (timeline->observer->on_running)
+        timeline->observer->on_running(timeline->observer->context, timeline->running, start_ns, time_ns, is_known);
 }
 
 static inline void hand_over(struct timeline *timeline, struct task_time *next, int64_t time_ns) {
-    if (timeline->running)
-        charge(timeline, timeline->running, ACTIVITY_RUNNING, timeline->running_since_ns, time_ns);
+    account(timeline, time_ns, true);
     timeline->running = next;
-    timeline->running_since_ns = time_ns;
     if (next)
         next->absence->task = NULL;
 }
 
-static inline void charge_absence(struct timeline *timeline, struct absence absence, int64_t end_ns) {
-    charge(timeline, absence.task, ACTIVITY_BLOCKED, absence.left_ns, MIN(absence.woken_ns, end_ns));
-    charge(timeline, absence.task, ACTIVITY_WAITING, absence.woken_ns, end_ns);
+static inline void report_queued(const struct timeline *timeline, const struct absence *absence, int64_t end_ns) {
+    int64_t start_ns = clipped(timeline, MAX(absence->woken_ns, absence->arrived_ns));
+    if (timeline->observer->on_queued && start_ns < end_ns)
+        timeline->observer->on_queued(timeline->observer->context, absence->task, start_ns, end_ns, absence->throttled);
+}
+
+static inline void charge_absence(struct timeline *timeline, const struct absence *absence, int64_t end_ns,
+                                  const struct waker *waker) {
+    int64_t start_ns = clipped(timeline, absence->left_ns), woken_ns = MIN(absence->woken_ns, end_ns);
+    absence->task->ns[ACTIVITY_BLOCKED] += MAX(woken_ns - start_ns, 0);
+    absence->task->ns[ACTIVITY_WAITING] += MAX(end_ns - clipped(timeline, woken_ns), 0);
+    report_queued(timeline, absence, end_ns);
+    if (!timeline->observer->on_blocked || start_ns >= woken_ns)
+        return;
+    struct woken woken = {waker ? waker->kind : WAKER_NONE, waker ? cursor_actor(timeline->cursor, waker->task) : NULL};
+    timeline->observer->on_blocked(timeline->observer->context, absence->task, absence->left_ns, start_ns, woken_ns,
+                                   waker ? &woken : NULL);
 }
 
 static inline struct absence absence_from(struct task_time *task, const struct history *history, int64_t time_ns) {
     return (struct absence){task, time_ns - history->waiting_ns - history->blocked_ns, time_ns - history->waiting_ns};
 }
 
-static inline void count(struct timeline *timeline, struct task_time *task, int64_t *counter) {
+static inline void report_event(struct timeline *timeline, struct task_time *task, int64_t *counter) {
     if (!cursor_is_inside(timeline->cursor))
         return;
-    ++*counter;
-    if (timeline->observer)
-        timeline->observer->on_event(timeline->observer->context, task->actor, &timeline->cursor->record);
+    if (counter)
+        ++*counter;
+    if (timeline->observer->on_event)
+        timeline->observer->on_event(timeline->observer->context, task, &timeline->cursor->record);
 }
 
 /* Nobody knows when in this time the turn ended, so it is no task's running time. */
@@ -83,6 +104,7 @@ static void pass_over_turn(struct timeline *timeline, const struct task_time *ne
     int64_t ns = timeline->cursor->record.time_ns - MAX(timeline->running_since_ns, timeline->cursor->stretch_ns);
     bool matters = (timeline->running && timeline->running->actor->selected) || (next && next->actor->selected);
     timeline->running = NULL;
+    account(timeline, timeline->cursor->record.time_ns, false);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
     if (matters && cursor_is_inside(timeline->cursor)) {
         row_add(scope->answer->quality, "unseen_switches", 1);
@@ -90,19 +112,57 @@ static void pass_over_turn(struct timeline *timeline, const struct task_time *ne
     }
 }
 
+static inline void leave(struct timeline *timeline, struct task_time *task, const struct record *record) {
+    uint32_t state = record->context_switch.state;
+    report_event(timeline, task, record->context_switch.voluntary ? &task->voluntary : &task->involuntary);
+    if (timeline->observer->on_slice && task->turn_start_ns >= timeline->cursor->stretch_ns)
+        timeline->observer->on_slice(timeline->observer->context, task, record->time_ns - task->turn_start_ns);
+    *task->absence =
+        (struct absence){state == STATE_DEAD ? NULL : task, record->time_ns,
+                         task_state_is_runnable(state) ? record->time_ns : INT64_MAX, 0, state == STATE_THROTTLED};
+}
+
 static inline void apply_switch(struct timeline *timeline, struct task_time *task, const struct record *record) {
     struct task_time *next = task_of(timeline, record->context_switch.next);
-    uint32_t state = record->context_switch.state;
-    if (G_UNLIKELY(state == STATE_UNSEEN)) {
+    if (G_UNLIKELY(record->context_switch.state == STATE_UNSEEN))
         pass_over_turn(timeline, next);
-    } else if (task) {
-        count(timeline, task, record->context_switch.voluntary ? &task->voluntary : &task->involuntary);
-        *task->absence = (struct absence){state == STATE_DEAD ? NULL : task, record->time_ns,
-                                          state == STATE_RUNNABLE ? record->time_ns : INT64_MAX};
-    }
+    else if (task)
+        leave(timeline, task, record);
+    bool was_here = next && next->absence->task;
     hand_over(timeline, next, record->time_ns);
-    if (next)
-        charge_absence(timeline, absence_from(next, &record->context_switch.history, record->time_ns), record->time_ns);
+    if (!next)
+        return;
+    const struct history *history = &record->context_switch.history;
+    struct absence absence = absence_from(next, history, record->time_ns);
+    absence.arrived_ns = was_here ? next->absence->arrived_ns : 0;
+    absence.throttled = was_here && next->absence->throttled;
+    charge_absence(timeline, &absence, record->time_ns, &history->waker);
+    next->turn_start_ns = record->time_ns;
+    if (timeline->observer->on_delay && cursor_is_inside(timeline->cursor))
+        timeline->observer->on_delay(timeline->observer->context, next, history->waiting_ns);
+}
+
+/* A block opens with these records too, and then they say nothing new. */
+static inline void apply_running(struct timeline *timeline, struct task_time *task, int64_t time_ns) {
+    if (task)
+        task->turn_start_ns =
+            timeline->running && timeline->running->absence == task->absence ? timeline->running->turn_start_ns : 0;
+    hand_over(timeline, task, time_ns);
+}
+
+static inline void apply_off_cpu(struct task_time *task, const struct record *record) {
+    struct absence earlier = *task->absence;
+    *task->absence = absence_from(task, &record->off_cpu.history, record->time_ns);
+    task->absence->woken_ns = record->off_cpu.runnable ? task->absence->woken_ns : INT64_MAX;
+    task->absence->arrived_ns = earlier.task ? earlier.arrived_ns : record->time_ns;
+    task->absence->throttled = earlier.task && earlier.throttled;
+}
+
+static inline void apply_left(struct timeline *timeline, struct task_time *task, int64_t time_ns) {
+    account(timeline, time_ns, true);
+    if (task->absence->task)
+        report_queued(timeline, task->absence, time_ns);
+    task->absence->task = NULL;
 }
 
 static inline void apply_wakeup(struct timeline *timeline, struct task_time *task, int64_t time_ns) {
@@ -118,18 +178,19 @@ static inline void apply(struct timeline *timeline, const struct record *record)
     if (record->type == RECORD_SWITCH) {
         apply_switch(timeline, task, record);
     } else if (record->type == RECORD_RUNNING) {
-        hand_over(timeline, task, record->time_ns);
+        apply_running(timeline, task, record->time_ns);
+    } else if (record->type == RECORD_INTERRUPT) {
+        report_event(timeline, timeline->running, NULL);
     } else if (!task) {
         return;
     } else if (record->type == RECORD_WAKEUP) {
         apply_wakeup(timeline, task, record->time_ns);
     } else if (record->type == RECORD_OFF_CPU) {
-        *task->absence = absence_from(task, &record->off_cpu.history, record->time_ns);
-        task->absence->woken_ns = record->off_cpu.runnable ? task->absence->woken_ns : INT64_MAX;
+        apply_off_cpu(task, record);
     } else if (record->type == RECORD_LEFT) {
-        task->absence->task = NULL;
+        apply_left(timeline, task, record->time_ns);
     } else if (record->type == RECORD_MIGRATE) {
-        count(timeline, task, &task->migrations);
+        report_event(timeline, task, &task->migrations);
     }
 }
 
@@ -138,9 +199,14 @@ static void close_all(struct timeline *timeline) {
     for (unsigned i = 0; i < timeline->tasks->len; i++) {
         struct absence *absence = ((struct task_time *)timeline->tasks->pdata[i])->absence;
         if (absence->task)
-            charge_absence(timeline, *absence, timeline->cursor->covered_ns);
+            charge_absence(timeline, absence, timeline->cursor->covered_ns, NULL);
         absence->task = NULL;
     }
+}
+
+static void task_time_free(void *task) {
+    g_free(((struct task_time *)task)->data);
+    g_free(task);
 }
 
 GPtrArray *timeline_walk(struct scope *scope, const struct shard *shard, const struct timeline_observer *observer) {
@@ -148,7 +214,8 @@ GPtrArray *timeline_walk(struct scope *scope, const struct shard *shard, const s
     g_autoptr(GPtrArray) by_id = g_ptr_array_new();
     g_autoptr(GHashTable) by_actor = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) absences = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct timeline timeline = {cursor, observer, g_ptr_array_new_with_free_func(g_free), by_id, by_actor, absences};
+    struct timeline timeline = {cursor, observer, g_ptr_array_new_with_free_func(task_time_free),
+                                by_id,  by_actor, absences};
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         if (step == CURSOR_RECORD)
             apply(&timeline, &cursor->record);

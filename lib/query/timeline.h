@@ -1,5 +1,6 @@
 /* Follows one core's scheduler records, and divides the window of each thread into running, waiting and blocked.
- * Time off the core belongs to the core on which it ends, or on which the thread is when the window ends. */
+ * In the totals, time off the core belongs to the core on which it ends, or where the thread is when the window ends.
+ */
 #pragma once
 
 #include "query/cursor.h"
@@ -16,15 +17,38 @@ struct task_time {
     const struct actor *actor;
     int64_t voluntary, involuntary, migrations;
     int64_t ns[ACTIVITY_COUNT];
+    int64_t turn_start_ns;   /* of its latest turn on the core; 0 if that began before the data */
+    void *data;              /* the observer's; freed with g_free */
     struct absence *absence; /* the timeline's own */
 };
 
-/* For those who need more than totals. Both are told of every actor, selected or not, within the window. */
+struct woken {
+    uint32_t kind;
+    const struct actor *by; /* or NULL */
+};
+
+/* For those who need more than totals. Each may be NULL. They are told of every task, selected or not, and of times
+ * within the window only. */
 struct timeline_observer {
-    void (*on_running)(void *context, const struct actor *actor, int64_t start_ns, int64_t end_ns);
-    void (*on_event)(void *context, const struct actor *actor, const struct record *record); /* SWITCH, MIGRATE */
+    /* Who had the core. `task` is NULL for idle, and for the time around a switch that was not reported. */
+    void (*on_running)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known);
+
+    /* A SWITCH of the task that leaves, a MIGRATE, or an INTERRUPT of the running task, which is NULL for idle. */
+    void (*on_event)(void *context, struct task_time *task, const struct record *record);
+
+    /* Time on this core's run queue, wherever the thread goes on to run. It comes after the running that it spans. */
+    void (*on_queued)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled);
+
+    /* `left_ns` may lie before the window. `woken` is NULL if the window or the data ends first. */
+    void (*on_blocked)(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
+                       const struct woken *woken);
+
+    /* A whole turn on the core has ended, or a whole wait for it. */
+    void (*on_slice)(void *context, struct task_time *task, int64_t ns);
+    void (*on_delay)(void *context, struct task_time *task, int64_t ns);
+
     void *context;
 };
 
-/* Returns a struct task_time for each actor that was met. `observer` may be NULL. */
+/* Returns a struct task_time for each actor that was met. */
 GPtrArray *timeline_walk(struct scope *scope, const struct shard *shard, const struct timeline_observer *observer);

@@ -247,6 +247,11 @@ BOTH_WAYS void code_long_record(struct codec *codec, bool encoding, struct recor
         NUMBER(record->counter.enabled_ns);
         NUMBER(record->counter.running_ns);
         break;
+    case RECORD_INTERRUPT:
+        NUMBER(record->duration_ns);
+        ENTRY(ENTRY_EVENT, record->interrupt.source);
+        NUMBER(record->interrupt.kind);
+        break;
     case RECORD_COST:
         NUMBER(record->duration_ns);
         NUMBER(record->cost.cpu_ns);

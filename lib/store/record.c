@@ -14,11 +14,12 @@ const char *ring_kind_name(enum ring_kind ring) {
 
 const char *record_type_name(enum record_type type) {
     return NAME_OF(type, "lost", "sample", "switch", "wakeup", "running", "off-cpu", "left", "migrate", "access",
-                   "life", "activity", "counter", "cost");
+                   "life", "activity", "counter", "cost", "interrupt");
 }
 
 const char *task_state_name(uint32_t state) {
-    return NAME_OF(state, "runnable", "sleeping", "uninterruptible", "stopped", "dead", "parked", "unseen");
+    return NAME_OF(state, "runnable", "sleeping", "uninterruptible", "stopped", "dead", "parked", "unseen",
+                   "throttled");
 }
 
 const char *waker_kind_name(uint32_t kind) {
@@ -31,6 +32,14 @@ const char *life_kind_name(uint32_t kind) {
 
 const char *lost_kind_name(uint32_t kind) {
     return NAME_OF(kind, "kernel ring full", "write failed", "task events lost", "throttled");
+}
+
+const char *interrupt_kind_name(uint32_t kind) {
+    return NAME_OF(kind, "irq", "softirq", "softirq", "irq", "steal");
+}
+
+const char *interrupt_name(const struct record *record) {
+    return record->interrupt.source && record->interrupt.source->name ? record->interrupt.source->name : "unknown";
 }
 
 bool task_in_run(const struct task_info *task, uint32_t run) {

@@ -100,6 +100,7 @@ enum record_type {
     RECORD_ACTIVITY = 10,
     RECORD_COUNTER = 11,
     RECORD_COST = 12,
+    RECORD_INTERRUPT = 13,
     RECORD_TYPE_COUNT,
 };
 
@@ -118,6 +119,7 @@ enum sample_flag {
     SAMPLE_EVIDENCE_ONLY = 1 << 3,  /* taken for contention alone: not part of the profile */
     SAMPLE_HARDWARE = 1 << 4, /* the PMU sampled a memory operation; if it was a load or store, one access follows */
     SAMPLE_WATCHED = 1 << 5,  /* a watchpoint was hit; the access follows */
+    SAMPLE_BLOCKING = 1 << 6, /* taken as the thread blocked; an access follows if that may be on a futex */
 };
 
 enum access_flag {
@@ -138,8 +140,20 @@ enum task_state {
     STATE_STOPPED,
     STATE_DEAD,
     STATE_PARKED,
-    STATE_UNSEEN, /* the kernel did not report the switch: it happened at some time since the last */
+    STATE_UNSEEN,    /* the kernel did not report the switch: it happened at some time since the last */
+    STATE_THROTTLED, /* runnable, but its cgroup is out of CPU quota */
 };
+
+enum interrupt_kind {
+    INTERRUPT_HARD,
+    INTERRUPT_SOFT,
+    INTERRUPT_OWN_SOFT, /* raised by the running task's own system call, and so part of its work */
+    INTERRUPT_SAMPLER,  /* ringside's timer */
+    INTERRUPT_STEAL,
+};
+
+/* Interrupts are recorded once they add up to this. */
+#define INTERRUPT_RECORD_NS INT64_C(100000)
 
 enum waker_kind {
     WAKER_NONE,
@@ -172,7 +186,7 @@ struct history {
 struct record {
     enum record_type type;
     int64_t time_ns;
-    int64_t duration_ns;          /* of LOST, ACTIVITY, COUNTER and COST, which end at `time_ns` */
+    int64_t duration_ns;          /* of LOST, ACTIVITY, COUNTER, COST and INTERRUPT, which end at `time_ns` */
     const struct task_info *task; /* whom it is about; for SWITCH, the task that leaves */
     union {
         struct {
@@ -224,6 +238,10 @@ struct record {
             int64_t cpu_ns;
             uint64_t resident_bytes;
         } cost;
+        struct {
+            const struct event_info *source;
+            uint32_t kind;
+        } interrupt;
     };
 };
 
@@ -234,6 +252,12 @@ const char *task_state_name(uint32_t state);
 const char *waker_kind_name(uint32_t kind);
 const char *life_kind_name(uint32_t kind);
 const char *lost_kind_name(uint32_t kind);
+const char *interrupt_kind_name(uint32_t kind);
+const char *interrupt_name(const struct record *record);
+
+static inline bool task_state_is_runnable(uint32_t state) {
+    return state == STATE_RUNNABLE || state == STATE_THROTTLED;
+}
 
 /* Whether a task belongs to a run's process tree. */
 bool task_in_run(const struct task_info *task, uint32_t run);

@@ -37,6 +37,7 @@ struct ring_writer {
     uint32_t cpu;
     enum ring_kind kind;
     bool recording;
+    char *siblings;
     ring_opener *opener;
     void *opener_context;
 
@@ -137,6 +138,7 @@ static void stage_segment_header(struct ring_writer *ring) {
     doc_set_string(header, "ring", ring_kind_name(ring->kind));
     doc_set_int(header, "cpu", ring->cpu);
     doc_set_string(header, "host", g_get_host_name());
+    doc_set_string(header, "siblings", ring->siblings);
     auto_bytes struct bytes cbor = {0};
     doc_encode(header, &cbor);
     ring->start_ns = ring->end_ns = ring->block_start_ns;
@@ -312,6 +314,11 @@ void ring_writer_begin(struct ring_writer *ring, int64_t time_ns) {
     ring->recording = true;
 }
 
+void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings) {
+    g_free(ring->siblings);
+    ring->siblings = g_strdup(siblings);
+}
+
 void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context) {
     ring->opener = opener;
     ring->opener_context = context;
@@ -357,6 +364,7 @@ static void ring_free(void *pointer) {
     struct ring_writer *ring = pointer;
     close_segment(ring);
     codec_clear(&ring->codec);
+    g_free(ring->siblings);
     g_free(ring);
 }
 

@@ -33,6 +33,9 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
 /* Starts recording at `time_ns`. From then until the ring is ended, no records means that nothing happened. */
 void ring_writer_begin(struct ring_writer *ring, int64_t time_ns);
 
+/* Has each segment say which CPUs are threads of the same core, as a CPU list. */
+void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings);
+
 void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context);
 
 void ring_writer_add(struct ring_writer *ring, const struct record *record);

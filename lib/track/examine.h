@@ -12,6 +12,9 @@ struct examination {
 void examine_sample(const struct sample_context *context, struct task *task, const struct thread_state *state,
                     int64_t time_ns, struct examination *ret_found);
 
+/* Finds the futex of a thread that is in a system call whose arguments look like those of a wait on one. */
+void examine_futex(struct task *task, const struct thread_state *state, struct examination *ret_found);
+
 /* Keeps only the write that hit a watchpoint on the word at `address`. */
 void examine_keep_watched(struct task *task, uint64_t address, struct examination *found);
 

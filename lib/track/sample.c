@@ -123,6 +123,8 @@ void sample_store(const struct sample_context *context, const struct sample_role
     struct examination found = {0};
     if (role->examine && has_state && !in_kernel)
         examine_sample(context, task, &state, raw->time_ns, &found);
+    if (role->blocking && has_state)
+        examine_futex(task, &state, &found);
     if (role->watched)
         examine_keep_watched(task, sample->address, &found);
 
@@ -137,7 +139,7 @@ void sample_store(const struct sample_context *context, const struct sample_role
                            : role->examine ? SAMPLE_EXAMINED
                                            : 0) |
                           (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
-    record.sample.flags |= role->hardware ? SAMPLE_HARDWARE : 0;
+    record.sample.flags |= (role->hardware ? SAMPLE_HARDWARE : 0) | (role->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);
     examine_store(context, task, &found, raw->time_ns, ring);
 }

@@ -30,6 +30,7 @@ struct sample_role {
     bool profile;        /* they are part of the profile */
     bool examine;        /* the timer method looks at them */
     bool watched;        /* they are hits of a watchpoint on their `address` */
+    bool blocking;       /* they were taken as their thread blocked */
     bool hardware;       /* a PMU took them of memory operations */
     bool precise;        /* their address may be from before their registers and call chain */
 };

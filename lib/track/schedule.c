@@ -107,7 +107,7 @@ static void leave_core(struct lane *lane, struct task *task, enum task_state sta
     schedule->left_ns = schedule->woken_ns = time_ns;
     schedule->phase = state == STATE_DEAD ? PHASE_DEAD : PHASE_BLOCKED;
     task_dequeue(task);
-    if (state == STATE_RUNNABLE) {
+    if (task_state_is_runnable(state)) {
         schedule->waker = (struct waker){0};
         schedule->waker_tid = 0;
         enqueue(lane, task);

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The part of sched.bpf.c that follows interrupts: so that their wake-ups are not blamed on the task that they hit,
+ * and to time them. An event for each would swamp the rest. So time is added up, and whichever interrupt completes a
+ * quantum is charged with it, which favours none. */
+#pragma once
+
+/* A soft interrupt this soon after a hard one is its sequel. Any other was raised by the running task's own calls. */
+enum {
+    SEQUEL_NS = 20000
+};
+
+static __always_inline void owe(struct sched_control *control, __u64 ns, __u32 source) {
+    if (control->owed_ns < INTERRUPT_QUANTUM_NS)
+        control->owed_source = source;
+    control->owed_ns += ns;
+}
+
+/* Interrupts must be off. */
+static __always_inline void pay(struct sched_control *control, __u32 cpu) {
+    if (control->owed_ns < INTERRUPT_QUANTUM_NS)
+        return;
+    emit(control, cpu, SCHED_EVENT_INTERRUPT, (__u32)(control->owed_ns / 1000) & SCHED_ID_MASK, control->owed_source);
+    control->owed_ns %= 1000;
+}
+
+static __always_inline void begin_hard(struct sched_control *control, __u32 source) {
+    control->interrupt = source;
+    control->hard_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void end_hard(struct sched_control *control) {
+    __u64 now_ns = bpf_ktime_get_ns(), ns = now_ns - control->hard_ns;
+    if (!control->interrupt)
+        return;
+    owe(control, ns, control->interrupt);
+    control->soft_ns += ns; /* not also the time of a soft interrupt around it */
+    control->hard_ns = now_ns;
+    control->interrupt = 0;
+}
+
+static __always_inline void note_steal(struct sched_control *control, __u32 cpu, struct task_struct *current) {
+    __u64 total_ns = task_steal_ns(current), ns = total_ns - control->steal_ns;
+    if (!total_ns || ns < INTERRUPT_QUANTUM_NS)
+        return;
+    if (control->steal_ns)
+        emit(control, cpu, SCHED_EVENT_INTERRUPT, (__u32)(ns / 1000) & SCHED_ID_MASK, CONTEXT_STEAL << SCHED_ID_BITS);
+    control->steal_ns = total_ns;
+}
+
+/* Every timer sample comes through a timer interrupt, so a sampled thread has been here first. */
+static __always_inline void note_thread_pointer(struct sched_control *control, struct task_struct *current) {
+    __u64 pointer = task_thread_pointer(current), mark = pointer ^ (__u64)current->pid << 40;
+    if (!pointer || control->noted_thread == mark)
+        return;
+    control->noted_thread = mark;
+    __u32 id = id_of(current);
+    __u64 *known = bpf_map_lookup_elem(&thread_pointers, &id);
+    if (!known || *known != pointer)
+        bpf_map_update_elem(&thread_pointers, &id, &pointer, BPF_ANY);
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int ringside_timer(__u64 *arguments) {
+    (void)arguments;
+    THIS_CORE;
+    begin_hard(control, CONTEXT_TIMER << SCHED_ID_BITS);
+    struct task_struct *current = bpf_get_current_task_btf();
+    note_thread_pointer(control, current);
+    if (!was_seen(control, cpu, current))
+        synchronize(control, cpu); /* names the running task on a core that never switches */
+    return 0;
+}
+
+SEC("tp_btf/hrtimer_expire_exit")
+int ringside_timer_end(__u64 *arguments) {
+    THIS_CORE;
+    bool was_short = control->owed_ns < INTERRUPT_QUANTUM_NS;
+    end_hard(control);
+    if (control->softirq) /* a soft timer, with interrupts on */
+        return 0;
+    if (was_short && control->owed_ns >= INTERRUPT_QUANTUM_NS &&
+        timer_samples_registers(arguments[0], sampled_registers))
+        control->owed_source = CONTEXT_SAMPLER << SCHED_ID_BITS;
+    pay(control, cpu);
+    note_steal(control, cpu, bpf_get_current_task_btf());
+    return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int ringside_irq(__u64 *arguments) {
+    THIS_CORE;
+    begin_hard(control, CONTEXT_IRQ << SCHED_ID_BITS | ((__u32)arguments[0] & SCHED_ID_MASK));
+    return 0;
+}
+
+SEC("tp_btf/irq_handler_exit")
+int ringside_irq_end(__u64 *arguments) {
+    (void)arguments;
+    THIS_CORE;
+    end_hard(control);
+    pay(control, cpu);
+    return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int ringside_soft(__u64 *arguments) {
+    THIS_CORE;
+    control->soft_ns = bpf_ktime_get_ns();
+    control->soft_is_sequel = control->soft_ns - control->hard_ns < SEQUEL_NS;
+    control->softirq = (CONTEXT_SOFTIRQ + (__u32)arguments[0]) << SCHED_ID_BITS;
+    return 0;
+}
+
+SEC("tp_btf/softirq_exit")
+int ringside_soft_end(__u64 *arguments) {
+    (void)arguments;
+    THIS_CORE;
+    __u64 now_ns = bpf_ktime_get_ns();
+    if (control->softirq && now_ns > control->soft_ns)
+        owe(control, now_ns - control->soft_ns, control->softirq | !control->soft_is_sequel);
+    if (control->soft_is_sequel)
+        control->hard_ns = now_ns;
+    control->softirq = 0;
+    return 0;
+}

@@ -1,0 +1,172 @@
+/* ringside explain. */
+#include "explain.h"
+
+#include <inttypes.h>
+
+#include "command.h"
+#include "query/analyses.h"
+#include "text.h"
+
+/* Causes under this share of the wall time are not worth a line. */
+#define MENTIONED_SHARE 0.002
+enum {
+    CAUSES_SHOWN = 6,
+    THREADS_SHOWN = 8,
+    BRIEF_ITERATIONS = 3
+};
+
+static char *duration_in(json_object *row, const char *key) {
+    return text_value(doc_get(row, key), COLUMN_DURATION);
+}
+
+static char *cause_in_words(json_object *cause) {
+    static const char *const phrases[][2] = {
+        {"steal", "stolen by the hypervisor"},           {"throttled", "throttled by its cgroup's CPU quota"},
+        {"own threads", "waiting for its own threads"},  {"ringside", "ringside's own work"},
+        {"wake-up", "waiting for an idle core to wake"}, {"unseen", "around switches that the kernel did not report"}};
+    int64_t cpu = doc_int(cause, "cpu");
+    for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
+        if (g_strcmp0(doc_string(cause, "kind"), phrases[i][0]) == 0)
+            return g_strdup_printf("%s, on cpu%" PRId64, phrases[i][1], cpu);
+    if (doc_string(cause, "name"))
+        return g_strdup_printf("interrupted on cpu%" PRId64 " by %s", cpu, doc_string(cause, "name"));
+    if (!doc_get(cause, "pid"))
+        return g_strdup_printf("preempted on cpu%" PRId64 " by a task outside the daemon's PID namespace", cpu);
+    const char *parent = doc_string(cause, "parent_comm");
+    return g_strdup_printf("preempted on cpu%" PRId64 " by %s[%" PRId64 "]%s%s", cpu, doc_string(cause, "comm") ?: "",
+                           doc_int(cause, "pid"), parent ? ", started by " : "", parent ?: "");
+}
+
+static char *headline_of(json_object *row) {
+    g_autofree char *wall = duration_in(row, "wall_ns"), *median = duration_in(row, "median_ns");
+    GString *line = g_string_new("the window");
+    if (doc_get(row, "iteration"))
+        g_string_printf(line, "iteration %" PRId64, doc_int(row, "iteration"));
+    g_string_append_printf(line, ": %s", wall);
+    if (doc_int(row, "median_ns"))
+        g_string_append_printf(line, ", median %s (%+.1f%%)", median,
+                               100.0 * (double)doc_int(row, "wall_ns") / (double)doc_int(row, "median_ns") - 100);
+    g_string_append_printf(line, ": %s", doc_string(row, "verdict"));
+    if (doc_string(row, "reason"))
+        g_string_append_printf(line, ", since %s", doc_string(row, "reason"));
+    return g_string_free(line, FALSE);
+}
+
+static void print_amount(json_object *row, const char *key, const char *words) {
+    g_autofree char *time = duration_in(row, key);
+    text_print_line(false, "  %9s  %s", time, words);
+}
+
+static void print_rest(json_object *row) {
+    g_autofree char *grown = duration_in(row, "grown_ns");
+    g_autofree char *words =
+        doc_string(row, "grown_function")
+            ? g_strdup_printf("not from outside; %s took %s longer", doc_string(row, "grown_function"), grown)
+            : g_strconcat("unexplained", doc_get(row, "profile_changed") ? "; its own profile is unchanged" : "", NULL);
+    if (doc_int(row, "unexplained_ns"))
+        print_amount(row, "unexplained_ns", words);
+    if ((double)doc_int(row, "sibling_busy_ns") > MENTIONED_SHARE * (double)doc_int(row, "wall_ns"))
+        print_amount(row, "sibling_busy_ns", "ran beside an outsider on the same core's SMT sibling, which slows it");
+    if (doc_int(row, "major_faults"))
+        text_print_line(false, "  %9" PRId64 "  major faults, which wait for the disk", doc_int(row, "major_faults"));
+}
+
+static void print_details(json_object *row, bool with_threads) {
+    json_object *causes = doc_get(row, "causes"), *pauses = doc_get(row, "pauses"), *threads = doc_get(row, "threads");
+    double least_ns = MENTIONED_SHARE * (double)doc_int(row, "wall_ns");
+    g_autofree char *headline = headline_of(row);
+    putchar('\n');
+    text_print_line(true, "%s", headline);
+    for (size_t i = 0;
+         i < MIN(doc_length(causes), CAUSES_SHOWN) && (double)doc_int(doc_at(causes, i), "lost_ns") >= least_ns; i++) {
+        g_autofree char *words = cause_in_words(doc_at(causes, i));
+        print_amount(doc_at(causes, i), "lost_ns", words);
+    }
+    print_rest(row);
+    for (size_t i = 0; i < doc_length(pauses) && (double)doc_int(doc_at(pauses, i), "duration_ns") >= least_ns; i++) {
+        json_object *pause = doc_at(pauses, i);
+        g_autofree char *cause = cause_in_words(doc_get(pause, "cause")), *length = duration_in(pause, "duration_ns"),
+                        *start = duration_in(pause, "time_ns");
+        text_print_line(false, "%s    %s at +%s, of %s[%" PRId64 "]: %s", i ? "         " : "  pauses:", length, start,
+                        doc_string(pause, "comm") ?: "", doc_int(pause, "tid"), cause);
+    }
+    if (!with_threads || !doc_length(threads))
+        return;
+    size_t left_out = doc_length(threads) - MIN(doc_length(threads), THREADS_SHOWN);
+    json_object_array_del_idx(threads, THREADS_SHOWN, left_out);
+    text_print_table((const struct column[]){{"tid", "TID", COLUMN_ID},
+                                             {"comm", "COMM"},
+                                             {"running_ns", "RUNNING", COLUMN_DURATION},
+                                             {"waiting_ns", "WAITING", COLUMN_DURATION},
+                                             {"blocked_ns", "BLOCKED", COLUMN_DURATION},
+                                             {"interrupted_ns", "INTERRUPTED", COLUMN_DURATION},
+                                             {"stolen_ns", "STOLEN", COLUMN_DURATION},
+                                             {0}},
+                     threads, 2);
+    if (left_out)
+        printf("  and %zu more threads; --json lists them\n", left_out);
+}
+
+static bool stands_out(json_object *row) {
+    return doc_bool(row, "outlier") || !g_str_equal(doc_string(row, "verdict"), "quiet");
+}
+
+static void print_explanation(const struct answer *answer, json_object *rows) {
+    text_print_rows(answer, rows);
+    for (size_t i = 0; i < doc_length(rows); i++)
+        if (doc_length(rows) == 1 || stands_out(doc_at(rows, i)))
+            print_details(doc_at(rows, i), doc_length(rows) == 1);
+}
+
+void explain_briefly(const char *store, const char *run) {
+    g_autoptr(json_object) request = json_object_new_object();
+    doc_set_string(request, "store", store);
+    doc_set_string(request, "run", run);
+    doc_set_bool(request, "brief", true);
+    g_autoptr(answer) answer = answer_new();
+    if (query_explain(request, answer, NULL) != 0)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < doc_length(answer->rows); i++) {
+        json_object *row = doc_at(answer->rows, i), *causes = doc_get(row, "causes"), *main = NULL;
+        if (g_str_equal(doc_string(row, "verdict"), "quiet") || ++count > BRIEF_ITERATIONS)
+            continue;
+        for (size_t j = doc_length(causes); j-- > 0 && !doc_string(row, "reason");)
+            main = doc_bool(doc_at(causes, j), "outside") ? doc_at(causes, j) : main;
+        g_autofree char *headline = headline_of(row), *time = duration_in(main, "lost_ns");
+        g_autofree char *words = main ? cause_in_words(main) : NULL,
+                        *cause = main ? g_strconcat("; ", time, " ", words, NULL) : NULL;
+        say("%s%s", headline, cause ?: "");
+    }
+    if (count)
+        say("%zu of %zu iterations were not quiet; see 'ringside explain --run %s'", count, doc_length(answer->rows),
+            run);
+    else if (doc_get(answer->doc, "shared_noise_share"))
+        say("every iteration lost about %.1f%% to outside causes; see 'ringside explain --run %s'",
+            100 * doc_double(answer->doc, "shared_noise_share"), run);
+    else
+        say("the run was %s", doc_string(answer->doc, "verdict"));
+}
+
+static int check_gate(const struct answer *answer) {
+    fflush(stdout);
+    if (doc_get(answer->doc, "gate_failed") && g_str_equal(doc_string(answer->doc, "verdict"), "unknown"))
+        say("--fail-if-disturbed could not be checked: the verdict is unknown");
+    return doc_bool(answer->doc, "gate_failed") ? EXIT_GATE : EXIT_SUCCESS;
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .summary = "Where a run's wall time went, and whether it was disturbed",
+    .example = "ringside explain --run nightly --fail-if-disturbed",
+    .flags =
+        (const struct flag[]){
+            {"max-noise", FLAG_VALUE, "PERCENT", "The most that outside causes may take (default: 2%)"},
+            {"fail-if-disturbed", FLAG_SWITCH, NULL, "Exit with 3 if any iteration was disturbed"},
+            {0}},
+    .selects = true,
+    .analyse = query_explain,
+    .print_rows = print_explanation,
+    .exit_status = check_gate,
+    .shows_all = true,
+};

@@ -1,0 +1,234 @@
+#include "query/ledger.h"
+
+/* A wait is charged to the turns that it spans. Of one that spans more than this many, the start goes unseen. */
+enum {
+    TURNS_KEPT = 1 << 16
+};
+
+struct turn {
+    const struct actor *holder; /* NULL for idle */
+    bool is_known;
+    int64_t start_ns, end_ns;
+    int64_t uncharged_until_ns; /* no wait has been charged for the part before this */
+};
+
+/* One shard's share of the work. It has periods of its own, which are merged at the end. */
+struct clerk {
+    struct ledger *ledger;
+    uint32_t cpu;
+    struct turn *turns;
+    uint64_t turn_count;
+    unsigned last_period;
+};
+
+bool task_is_ringside(const struct task_info *task) {
+    const char *name = task->process_comm ?: task->comm ?: "";
+    return g_str_equal(name, "ringsided") || g_str_equal(name, "ringside");
+}
+
+static void period_clear(void *pointer) {
+    struct period *period = pointer;
+    g_array_unref(period->causes);
+    g_array_unref(period->threads);
+    keymap_clear(&period->own_us);
+    keymap_clear(&period->others_us);
+    keymap_clear(&period->cause_numbers);
+    keymap_clear(&period->thread_numbers);
+}
+
+struct ledger *ledger_new(void) {
+    struct ledger ledger = {g_array_new(FALSE, FALSE, sizeof(struct period)), g_hash_table_new(NULL, NULL)};
+    g_array_set_clear_func(ledger.periods, period_clear);
+    return g_memdup2(&ledger, sizeof ledger);
+}
+
+void ledger_free(struct ledger *ledger) {
+    if (!ledger)
+        return;
+    g_array_unref(ledger->periods);
+    g_hash_table_unref(ledger->parents);
+    g_free(ledger);
+}
+
+void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns) {
+    struct period period = {start_ns, end_ns, g_array_new(FALSE, FALSE, sizeof(struct cause)),
+                            g_array_new(FALSE, FALSE, sizeof(struct thread_parts))};
+    g_array_append_val(ledger->periods, period);
+}
+
+/* The first period that ends after a time, or one past the last. */
+static struct period *period_from(struct clerk *clerk, int64_t time_ns) {
+    struct period *all = (void *)clerk->ledger->periods->data;
+    while (clerk->last_period > 0 && all[clerk->last_period - 1].end_ns > time_ns)
+        clerk->last_period--;
+    while (clerk->last_period < clerk->ledger->periods->len && all[clerk->last_period].end_ns <= time_ns)
+        clerk->last_period++;
+    return all + clerk->last_period;
+}
+
+#define FOR_EACH_PERIOD(each, clerk, from_ns, to_ns)                                                         \
+    for (struct period * (each) = period_from(clerk, from_ns);                                               \
+         (each) < (struct period *)(void *)(clerk)->ledger->periods->data + (clerk)->ledger->periods->len && \
+         (each)->start_ns < (to_ns);                                                                         \
+         (each)++)
+
+static int64_t overlap(const struct period *period, int64_t start_ns, int64_t end_ns) {
+    return MIN(end_ns, period->end_ns) - MAX(start_ns, period->start_ns);
+}
+
+static struct thread_parts *parts_of(struct period *period, const struct actor *actor) {
+    uint32_t *number = keymap_at(&period->thread_numbers, actor->identities[IDENTITY_THREAD]->number, 0);
+    *number = *number ?: g_array_append_vals(period->threads, &(struct thread_parts){actor}, 1)->len;
+    return &g_array_index(period->threads, struct thread_parts, *number - 1);
+}
+
+static void add_part(struct clerk *clerk, const struct task_time *task, enum part part, int64_t start_ns,
+                     int64_t end_ns) {
+    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns)
+        parts_of(period, task->actor)->ns[part] += overlap(period, start_ns, end_ns);
+}
+
+static void add_cause(struct period *period, struct cause cause) {
+    uint64_t who = cause.holder ? cause.holder->identities[IDENTITY_IMAGE]->number : (uintptr_t)cause.name;
+    uint32_t *number = keymap_at(&period->cause_numbers, (uint64_t)cause.cpu << 32 | cause.kind, who);
+    if (*number)
+        g_array_index(period->causes, struct cause, *number - 1).lost_ns += cause.lost_ns;
+    else
+        *number = g_array_append_val(period->causes, cause)->len;
+}
+
+static void add_pause(struct period *period, struct pause pause) {
+    for (int i = 0; i < PAUSES_KEPT && pause.duration_ns > period->pauses[PAUSES_KEPT - 1].duration_ns; i++) {
+        if (pause.duration_ns > period->pauses[i].duration_ns) {
+            struct pause shorter = period->pauses[i];
+            period->pauses[i] = pause;
+            pause = shorter;
+        }
+    }
+}
+
+static void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known) {
+    struct clerk *clerk = context;
+    clerk->turns[clerk->turn_count++ % TURNS_KEPT] =
+        (struct turn){task ? task->actor : NULL, is_known, start_ns, end_ns, end_ns};
+    if (task && task->actor->selected)
+        add_part(clerk, task, PART_RUNNING, start_ns, end_ns);
+    else if (task)
+        FOR_EACH_PERIOD (period, clerk, start_ns, end_ns)
+            *keymap_at(&period->others_us, clerk->cpu, 0) += (uint32_t)(overlap(period, start_ns, end_ns) / NS_PER_US);
+}
+
+static struct cause cause_of(const struct clerk *clerk, const struct turn *turn, bool throttled) {
+    const struct actor *holder = turn->holder;
+    if (throttled)
+        return (struct cause){CAUSE_THROTTLED, clerk->cpu};
+    if (!holder)
+        return (struct cause){turn->is_known ? CAUSE_WAKEUP : CAUSE_UNSEEN, clerk->cpu};
+    if (holder->selected || task_is_ringside(holder->info))
+        return (struct cause){holder->selected ? CAUSE_OWN_THREADS : CAUSE_RINGSIDE, clerk->cpu};
+    return (struct cause){CAUSE_PREEMPTED, clerk->cpu, holder};
+}
+
+static void on_queued(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled) {
+    struct clerk *clerk = context;
+    if (!task->actor->selected)
+        return;
+    struct cause largest = {CAUSE_UNSEEN, clerk->cpu};
+    for (uint64_t back = 1; back <= MIN(clerk->turn_count, TURNS_KEPT); back++) {
+        struct turn *turn = &clerk->turns[(clerk->turn_count - back) % TURNS_KEPT];
+        if (turn->end_ns <= start_ns)
+            break;
+        struct cause cause = cause_of(clerk, turn, throttled);
+        int64_t from_ns = MAX(start_ns, turn->start_ns), to_ns = MIN(end_ns, turn->uncharged_until_ns);
+        turn->uncharged_until_ns = MIN(from_ns, turn->uncharged_until_ns);
+        FOR_EACH_PERIOD (period, clerk, from_ns, from_ns < to_ns ? to_ns : INT64_MIN) {
+            cause.lost_ns = overlap(period, from_ns, to_ns);
+            add_cause(period, cause);
+        }
+        cause.lost_ns = turn->end_ns - from_ns;
+        largest = cause.lost_ns > largest.lost_ns ? cause : largest;
+    }
+    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
+        parts_of(period, task->actor)->ns[PART_WAITING] += overlap(period, start_ns, end_ns);
+        add_pause(period, (struct pause){MAX(start_ns, period->start_ns), overlap(period, start_ns, end_ns),
+                                         task->actor, largest});
+    }
+}
+
+static void on_blocked(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
+                       const struct woken *woken) {
+    (void)left_ns, (void)woken;
+    if (task->actor->selected)
+        add_part(context, task, PART_BLOCKED, start_ns, end_ns);
+}
+
+static void on_event(void *context, struct task_time *task, const struct record *record) {
+    struct clerk *clerk = context;
+    bool is_interrupt = record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT;
+    if (!task || !task->actor->selected || (!is_interrupt && record->type != RECORD_MIGRATE))
+        return;
+    FOR_EACH_PERIOD (period, clerk, record->time_ns, record->time_ns + 1) {
+        struct thread_parts *parts = parts_of(period, task->actor);
+        parts->migrations += !is_interrupt;
+        if (!is_interrupt)
+            continue;
+        /* Steal is noticed at the next timer, and may be from before the task got the core. */
+        bool is_steal = record->interrupt.kind == INTERRUPT_STEAL;
+        int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->turn_start_ns, period->start_ns))
+                              : record->duration_ns;
+        struct cause cause = {is_steal                                      ? CAUSE_STEAL
+                              : record->interrupt.kind == INTERRUPT_SAMPLER ? CAUSE_RINGSIDE
+                                                                            : CAUSE_INTERRUPT,
+                              clerk->cpu, .lost_ns = ns};
+        cause.name = cause.kind == CAUSE_INTERRUPT ? g_intern_string(interrupt_name(record)) : NULL;
+        parts->ns[is_steal ? PART_STOLEN : PART_INTERRUPTED] += ns;
+        parts->ns[PART_RUNNING] -= ns;
+        add_cause(period, cause);
+        if (ns > 2 * INTERRUPT_RECORD_NS)
+            add_pause(period, (struct pause){record->time_ns - ns, ns, task->actor, cause});
+    }
+}
+
+static void merge_period(struct period *into, const struct period *from, uint32_t cpu) {
+    int64_t running_ns = 0;
+    for (unsigned i = 0; i < from->causes->len; i++)
+        add_cause(into, g_array_index(from->causes, struct cause, i));
+    for (unsigned i = 0; i < from->threads->len; i++) {
+        const struct thread_parts *parts = &g_array_index(from->threads, struct thread_parts, i);
+        struct thread_parts *sum = parts_of(into, parts->actor);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            sum->ns[part] += parts->ns[part];
+        sum->migrations += parts->migrations;
+        running_ns += parts->ns[PART_RUNNING];
+    }
+    for (int i = 0; i < PAUSES_KEPT; i++)
+        add_pause(into, from->pauses[i]);
+    *keymap_at(&into->own_us, cpu, 0) = (uint32_t)CLAMP(running_ns / NS_PER_US, 0, UINT32_MAX);
+    *keymap_at(&into->others_us, cpu, 0) = keymap_get(&from->others_us, cpu, 0);
+}
+
+static void read_shard(struct scope *scope, struct shard *shard, void *context) {
+    struct ledger *ledger = context;
+    g_autoptr(ledger) own = ledger_new();
+    for (unsigned i = 0; i < ledger->periods->len; i++)
+        ledger_add_period(own, g_array_index(ledger->periods, struct period, i).start_ns,
+                          g_array_index(ledger->periods, struct period, i).end_ns);
+    g_autofree struct turn *turns = g_new(struct turn, TURNS_KEPT);
+    struct clerk clerk = {own, shard->cpu, turns};
+    g_autoptr(GPtrArray) tasks = timeline_walk(
+        scope, shard, &(struct timeline_observer){on_running, on_event, on_queued, on_blocked, .context = &clerk});
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    for (unsigned i = 0; i < ledger->periods->len; i++)
+        merge_period(&g_array_index(ledger->periods, struct period, i), &g_array_index(own->periods, struct period, i),
+                     shard->cpu);
+    for (unsigned i = 0; i < tasks->len; i++) {
+        const struct actor *actor = ((const struct task_time *)tasks->pdata[i])->actor;
+        const struct actor *known = g_hash_table_lookup(ledger->parents, GUINT_TO_POINTER(actor->info->pid));
+        if (!known || known->info->image_ns < actor->info->image_ns)
+            g_hash_table_insert(ledger->parents, GUINT_TO_POINTER(actor->info->pid), (void *)actor);
+    }
+}
+
+void ledger_fill(struct ledger *ledger, struct scope *scope) {
+    scope_each_shard(scope, read_shard, ledger);
+}

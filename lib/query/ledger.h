@@ -1,0 +1,73 @@
+/* Where the selected threads' time went in each of some periods, and who or what took it from them. */
+#pragma once
+
+#include "query/timeline.h"
+
+enum cause_kind {
+    CAUSE_PREEMPTED, /* by a task that is not selected */
+    CAUSE_INTERRUPT,
+    CAUSE_STEAL,
+    CAUSE_THROTTLED,
+    CAUSE_OUTSIDE_COUNT, /* those above count towards the verdict */
+    CAUSE_OWN_THREADS = CAUSE_OUTSIDE_COUNT,
+    CAUSE_RINGSIDE,
+    CAUSE_WAKEUP, /* waiting for a core that was idle */
+    CAUSE_UNSEEN,
+};
+
+struct cause {
+    enum cause_kind kind;
+    uint32_t cpu;
+    const struct actor *holder; /* the task that had the core, if it is one of an outsider's */
+    const char *name;           /* of an interrupt */
+    int64_t lost_ns;            /* of the core's time: threads that wait together lose it once */
+};
+
+struct pause {
+    int64_t start_ns, duration_ns;
+    const struct actor *actor;
+    struct cause cause; /* the largest */
+};
+
+enum part {
+    PART_RUNNING,
+    PART_WAITING,
+    PART_BLOCKED,
+    PART_INTERRUPTED,
+    PART_STOLEN,
+    PART_COUNT
+};
+
+struct thread_parts {
+    const struct actor *actor;
+    int64_t ns[PART_COUNT], migrations;
+};
+
+enum {
+    PAUSES_KEPT = 5
+};
+
+struct period {
+    int64_t start_ns, end_ns; /* on the axis */
+    GArray *causes, *threads;
+    struct pause pauses[PAUSES_KEPT]; /* longest first; those without an actor are unused */
+    struct keymap own_us, others_us;  /* by CPU: microseconds that selected tasks ran, and that others did */
+    struct keymap cause_numbers, thread_numbers;
+};
+
+struct ledger {
+    GArray *periods;     /* in time order, and disjoint */
+    GHashTable *parents; /* by pid: an actor of each process that was met */
+};
+
+struct ledger *ledger_new(void);
+void ledger_free(struct ledger *ledger);
+DEFINE_AUTOPTR(ledger, ledger_free);
+
+void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns);
+
+/* Reads the scope's scheduler records. */
+void ledger_fill(struct ledger *ledger, struct scope *scope);
+
+/* Whether a task is ringside's daemon or command. */
+bool task_is_ringside(const struct task_info *task);

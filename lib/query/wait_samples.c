@@ -1,0 +1,148 @@
+#include "query/wait_samples.h"
+
+#include <inttypes.h>
+
+#include "query/access_cursor.h"
+
+/* The sample is taken just after the switch's own record. */
+#define LAG_MAX_NS (200 * NS_PER_US)
+
+struct moment {
+    uint32_t thread, place;
+    int64_t time_ns;
+};
+
+struct reading {
+    struct wait_samples *samples;
+    struct namer *namer;
+};
+
+static void place_free(void *pointer) {
+    g_ptr_array_unref(((struct wait_place *)pointer)->stack);
+    g_free(pointer);
+}
+
+static bool is_in_kernel(const struct site *site) {
+    return g_str_equal(site->module, "[kernel]") || g_str_equal(site->module, "[bpf]");
+}
+
+/* The frames of the tracepoint and the scheduler are the same for every wait. */
+static unsigned first_frame(const GPtrArray *sites) {
+    unsigned first = 0;
+    for (unsigned i = 0; i + 1 < sites->len && is_in_kernel(sites->pdata[i]); i++)
+        if (g_strv_contains((const char *const[]){"__schedule", "schedule", NULL},
+                            ((const struct site *)sites->pdata[i])->function))
+            first = i + 1;
+    return first;
+}
+
+static char *name_futex(struct namer *namer, const struct access_cursor *at) {
+    const struct record *record = &at->cursor->record;
+    g_autofree char *field = NULL;
+    const char *variable = namer_variable(namer, record->access.region, access_cursor_address(at), &field);
+    if (variable)
+        return g_strdup(field ?: variable);
+    return g_strdup_printf("futex at 0x%" PRIx64 " in %s", access_cursor_address(at), record->access.region->name);
+}
+
+/* `futex` is the sample's access, if it has one; that is a guess until the stack bears it out. */
+static const char *object_of(const struct reading *reading, const GPtrArray *sites, const struct access_cursor *futex) {
+    const char *call = NULL;
+    for (unsigned i = 0; i < sites->len && is_in_kernel(sites->pdata[i]); i++) {
+        const char *function = ((const struct site *)sites->pdata[i])->function, *prefix = strstr(function, "_sys_");
+        call = g_str_has_prefix(function, "__") && prefix ? prefix + strlen("_sys_")
+               : strstr(function, "page_fault")           ? "page fault"
+                                                          : call;
+        if (futex && strstr(function, "futex")) {
+            g_autofree char *name = name_futex(reading->namer, futex);
+            return g_string_chunk_insert_const(reading->samples->strings, name);
+        }
+    }
+    return call;
+}
+
+static uint32_t place_of(const struct reading *reading, const struct access_cursor *at, bool has_access) {
+    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    profile_name_stack(at->cursor, reading->namer, &at->sample, sites);
+    struct wait_place place = {.object = object_of(reading, sites, has_access ? at : NULL), .stack = g_ptr_array_new()};
+    g_autoptr(GString) key = g_string_new(place.object);
+    const struct site *in_user_space = NULL;
+    for (unsigned i = first_frame(sites); i < sites->len; i++) {
+        const struct site *site = sites->pdata[i];
+        g_ptr_array_add(place.stack, (char *)site->function);
+        g_string_append_printf(key, "\n%p", (const void *)site->function);
+        in_user_space = in_user_space ?: is_in_kernel(site) ? NULL : site;
+        place.site = place.site ?: site->is_library ? NULL : site;
+    }
+    place.site = place.site ?: in_user_space ?: sites->pdata[first_frame(sites)];
+    place.function = place.site->function;
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(reading->samples->numbers, key->str));
+    if (number) {
+        g_ptr_array_unref(place.stack);
+        return number;
+    }
+    g_ptr_array_add(reading->samples->places, g_memdup2(&place, sizeof place));
+    g_hash_table_insert(reading->samples->numbers, g_strdup(key->str), GUINT_TO_POINTER(reading->samples->places->len));
+    return reading->samples->places->len;
+}
+
+static void read_shard(struct scope *scope, struct shard *shard, void *context) {
+    const struct reading *reading = context;
+    GArray *moments = reading->samples->moments;
+    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
+    cursor->quiet = true;
+    unsigned last = 0;
+    for (struct access_cursor at = {cursor, .wants_blocking = true}; access_cursor_next(&at);) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+        bool is_access = cursor->record.type == RECORD_ACCESS;
+        if (!is_access)
+            last =
+                g_array_append_vals(
+                    moments, &(struct moment){at.actor->identities[IDENTITY_THREAD]->number, 0, at.sample.time_ns}, 1)
+                    ->len -
+                1;
+        g_array_index(moments, struct moment, last).place = place_of(reading, &at, is_access);
+    }
+}
+
+static int compare_moments(const void *left, const void *right) {
+    const struct moment *a = left, *b = right;
+    return (a->thread > b->thread) - (a->thread < b->thread) ?: (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+struct wait_samples *wait_samples_read(struct scope *scope, struct namer *namer) {
+    struct wait_samples *samples = g_new(struct wait_samples, 1);
+    *samples = (struct wait_samples){
+        g_ptr_array_new_with_free_func(place_free), g_array_new(FALSE, FALSE, sizeof(struct moment)),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_string_chunk_new(1024)};
+    scope_each_shard(scope, read_shard, &(struct reading){samples, namer});
+    g_array_sort(samples->moments, compare_moments);
+    return samples;
+}
+
+void wait_samples_free(struct wait_samples *samples) {
+    if (!samples)
+        return;
+    g_ptr_array_unref(samples->places);
+    g_array_unref(samples->moments);
+    g_hash_table_unref(samples->numbers);
+    g_string_chunk_free(samples->strings);
+    g_free(samples);
+}
+
+uint32_t wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
+                           int64_t woken_ns) {
+    const struct moment *all = (const void *)samples->moments->data;
+    struct moment wanted = {actor->identities[IDENTITY_THREAD]->number, 0, left_ns};
+    unsigned low = 0, high = samples->moments->len;
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (compare_moments(&all[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = low < samples->moments->len && all[low].thread == wanted.thread &&
+                 all[low].time_ns <= MIN(left_ns + LAG_MAX_NS, woken_ns);
+    return found ? all[low].place : 0;
+}

@@ -1,0 +1,27 @@
+/* The sampled moments at which selected threads blocked, each with the place where it did. */
+#pragma once
+
+#include "query/profile.h"
+
+/* A stack and what it waited on. The strings live as long as the samples and the namer. */
+struct wait_place {
+    const char *function, *object; /* the innermost function of the user's own; a futex, or a system call */
+    const struct site *site;
+    GPtrArray *stack; /* of names, innermost first */
+};
+
+struct wait_samples {
+    GPtrArray *places;
+    GArray *moments;
+    GHashTable *numbers;
+    GStringChunk *strings;
+};
+
+struct wait_samples *wait_samples_read(struct scope *scope, struct namer *namer);
+void wait_samples_free(struct wait_samples *samples);
+DEFINE_AUTOPTR(wait_samples, wait_samples_free);
+
+/* The number of the place, from 1, at which a thread blocked from `left_ns` to `woken_ns`; 0 if that was not sampled.
+ */
+uint32_t wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
+                           int64_t woken_ns);

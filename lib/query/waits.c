@@ -1,0 +1,198 @@
+/* Where threads blocked, on what, and who woke them. Every wait is in the switch records, and some have a sampled
+ * stack. The others of a thread are divided like its sampled waits of about the same length. */
+#include <math.h>
+
+#include "query/analyses.h"
+#include "query/grouping.h"
+#include "query/timeline.h"
+#include "query/wait_samples.h"
+
+/* Lengths fall into classes that are four times as long each, and a class may borrow from those next to it. */
+enum {
+    CLASS_BITS = 2,
+    WAKERS_KEPT = 8
+};
+
+/* The waits of one thread, class, place and waker. */
+struct bin {
+    uint32_t thread, class, place;
+    uint32_t waker_kind;
+    const struct actor *actor, *waker;
+    double count, ns;
+};
+
+struct waits {
+    struct scope *scope;
+    struct wait_samples *samples;
+    GArray *bins;
+};
+
+struct wait_shard {
+    const struct wait_samples *samples;
+    GArray *bins;
+    struct keymap numbers;
+};
+
+static void on_blocked(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
+                       const struct woken *woken) {
+    struct wait_shard *shard = context;
+    if (!task->actor->selected)
+        return;
+    struct bin wanted = {task->actor->identities[IDENTITY_THREAD]->number,
+                         g_bit_storage((gulong)(end_ns - left_ns)) / CLASS_BITS,
+                         wait_samples_find(shard->samples, task->actor, left_ns, end_ns),
+                         woken ? woken->kind : WAKER_NONE,
+                         task->actor,
+                         woken && woken->kind == WAKER_TASK ? woken->by : NULL};
+    uint32_t *number = keymap_at(&shard->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
+                                 (uint64_t)(wanted.waker ? wanted.waker->number : 0) << 32 | wanted.class << 8 |
+                                     (uint8_t)wanted.waker_kind);
+    *number = *number ?: g_array_append_val(shard->bins, wanted)->len;
+    g_array_index(shard->bins, struct bin, *number - 1).count++;
+    g_array_index(shard->bins, struct bin, *number - 1).ns += (double)(end_ns - start_ns);
+}
+
+static void read_shard(struct scope *scope, struct shard *source, void *context) {
+    struct waits *waits = context;
+    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
+    struct wait_shard shard = {waits->samples, bins};
+    g_ptr_array_unref(
+        timeline_walk(scope, source, &(struct timeline_observer){.on_blocked = on_blocked, .context = &shard}));
+    keymap_clear(&shard.numbers);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    g_array_append_vals(waits->bins, bins->data, bins->len);
+}
+
+static json_object *row_of(const struct waits *waits, json_object *by_place, uint32_t number) {
+    g_autofree char *key = g_strdup_printf("%u", number);
+    json_object *row = doc_get(by_place, key);
+    if (row)
+        return row;
+    const struct wait_place *place = number ? waits->samples->places->pdata[number - 1] : NULL;
+    row = doc_add_map(by_place, key);
+    doc_set_string(row, "function", place ? place->function : NULL);
+    doc_set_string(row, "object", place ? place->object : NULL);
+    row_set_line(row, place ? place->site : &(struct site){0});
+    json_object *stack = doc_add_list(row, "stack");
+    for (unsigned i = 0; place && i < place->stack->len; i++)
+        json_object_array_add(stack, json_object_new_string(place->stack->pdata[i]));
+    doc_set_bool(row, "estimated", false);
+    doc_add_map(row, "wakers");
+    doc_add_map(row, "tids");
+    return row;
+}
+
+static void add_real(json_object *row, const char *key, double amount) {
+    doc_set_double(row, key, doc_double(row, key) + amount);
+}
+
+static void add_to_row(json_object *row, const struct bin *bin, double share) {
+    add_real(row, "count", bin->count * share);
+    add_real(row, "blocked_ns", bin->ns * share);
+    g_autofree char *tid = g_strdup_printf("%u", bin->actor->info->tid);
+    if (!bin->actor->info->hidden)
+        doc_set_int(doc_get(row, "tids"), tid, bin->actor->info->tid);
+    g_autofree char *key =
+        g_strdup_printf("%u %u", bin->waker_kind, bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
+    json_object *waker = doc_get(doc_get(row, "wakers"), key);
+    if (!waker) {
+        row_set_task(waker = doc_add_map(doc_get(row, "wakers"), key), bin->waker ? bin->waker->info : NULL);
+        doc_set_string(waker, "kind", waker_kind_name(bin->waker_kind));
+    }
+    add_real(waker, "share", bin->ns * share);
+}
+
+/* How like an unsampled bin a sampled one of its thread is: 0 not at all, and more the closer. */
+static int likeness(const struct bin *a, const struct bin *b) {
+    int distance = ABS((int)a->class - (int)b->class);
+    if (!b->place || distance > 1)
+        return 0;
+    return 2 - distance + 2 * (a->waker_kind == b->waker_kind) + 4 * (a->waker && a->waker == b->waker);
+}
+
+static void divide(const struct waits *waits, const struct bin *bin, const struct bin *first, const struct bin *end,
+                   json_object *by_place) {
+    int best = 1;
+    double count = 0;
+    for (const struct bin *other = first; other < end; other++) {
+        count = likeness(bin, other) > best ? 0 : count;
+        best = MAX(best, likeness(bin, other));
+        count += likeness(bin, other) == best ? other->count : 0;
+    }
+    if (count == 0)
+        add_to_row(row_of(waits, by_place, 0), bin, 1);
+    for (const struct bin *other = first; count > 0 && other < end; other++) {
+        if (likeness(bin, other) != best)
+            continue;
+        add_to_row(row_of(waits, by_place, other->place), bin, other->count / count);
+        doc_set_bool(row_of(waits, by_place, other->place), "estimated", true);
+    }
+}
+
+static int compare_threads(const void *left, const void *right) {
+    const struct bin *a = left, *b = right;
+    return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static json_object *values_of(json_object *map) {
+    json_object *list = json_object_new_array();
+    json_object_object_foreach (map, key, value) {
+        (void)key;
+        json_object_array_add(list, json_object_get(value));
+    }
+    return list;
+}
+
+static void finish_row(json_object *row, double total_ns) {
+    double ns = doc_double(row, "blocked_ns");
+    json_object *wakers = values_of(doc_get(row, "wakers"));
+    for (size_t i = 0; i < doc_length(wakers); i++)
+        row_set_share(doc_at(wakers, i), "share", doc_double(doc_at(wakers, i), "share"), ns);
+    ROWS_SORT(wakers, "-share", "tid");
+    if (doc_length(wakers) > WAKERS_KEPT)
+        json_object_array_del_idx(wakers, WAKERS_KEPT, doc_length(wakers) - WAKERS_KEPT);
+    doc_set(row, "wakers", wakers);
+    doc_set(row, "tids", values_of(doc_get(row, "tids")));
+    doc_set_int(row, "count", llround(doc_double(row, "count")));
+    doc_set_int(row, "blocked_ns", llround(ns));
+    row_set_share(row, "share", ns, total_ns);
+}
+
+int query_waits(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    g_autoptr(namer) namer = NULL;
+    int r = scope_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &scope, error);
+    r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
+    if (r != 0)
+        return r;
+    g_autoptr(wait_samples) samples = wait_samples_read(scope, namer);
+    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
+    struct waits waits = {scope, samples, bins};
+    scope_each_shard(scope, read_shard, &waits);
+    scope_finish(scope);
+
+    g_autoptr(json_object) by_place = json_object_new_object();
+    double total_ns = 0, sampled_ns = 0;
+    g_array_sort(bins, compare_threads);
+    const struct bin *all = (const void *)bins->data, *first = all, *end = all;
+    for (const struct bin *bin = all; bin < all + bins->len; bin++) {
+        for (first = bin == end ? bin : first; end < all + bins->len && end->thread == bin->thread;)
+            end++;
+        total_ns += bin->ns;
+        sampled_ns += bin->place ? bin->ns : 0;
+        if (bin->place)
+            add_to_row(row_of(&waits, by_place, bin->place), bin, 1);
+        else
+            divide(&waits, bin, first, end, by_place);
+    }
+    json_object_object_foreach (by_place, key, row) {
+        (void)key;
+        finish_row(row, total_ns);
+        json_object_array_add(answer->rows, json_object_get(row));
+    }
+    ROWS_SORT(answer->rows, "-blocked_ns", "function");
+    row_set_share(answer->quality, "sampled_share", sampled_ns, total_ns);
+    ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"},
+                   {"estimated"}, {"tids"}, {"wakers"}, {"stack"});
+    return 0;
+}
