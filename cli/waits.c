@@ -44,7 +44,7 @@ static void print_waits(const struct answer *answer, json_object *rows) {
                                              {"file", "LINE", COLUMN_SOURCE},
                                              {0}},
                      rows, 0);
-    printf("Stacks were sampled for %.0f%% of this time; the rest is divided like those.\n",
+    printf("Sleeps and joins come last. Stacks were sampled for %.0f%% of this time; the rest is divided like those.\n",
            100 * doc_double(answer->quality, "sampled_share"));
 }
 

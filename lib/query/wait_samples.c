@@ -53,12 +53,22 @@ static const char *object_of(const struct reading *reading, const GPtrArray *sit
         call = g_str_has_prefix(function, "__") && prefix ? prefix + strlen("_sys_")
                : strstr(function, "page_fault")           ? "page fault"
                                                           : call;
+        call = g_str_has_prefix(function, "ksys_") ? function + strlen("ksys_") : call;
         if (futex && strstr(function, "futex")) {
             g_autofree char *name = name_futex(reading->namer, futex);
             return g_string_chunk_insert_const(reading->samples->strings, name);
         }
     }
     return call;
+}
+
+static bool is_idling(const char *function) {
+    static const char *const parts[] = {"nanosleep", "pthread_join", "pthread_clockjoin",
+                                        "do_wait",   "sigsuspend",   "sys_pause"};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (strstr(function, parts[i]))
+            return true;
+    return false;
 }
 
 static uint32_t place_of(const struct reading *reading, const struct access_cursor *at, bool has_access) {
@@ -69,6 +79,7 @@ static uint32_t place_of(const struct reading *reading, const struct access_curs
     const struct site *in_user_space = NULL;
     for (unsigned i = first_frame(sites); i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
+        place.is_idle |= is_idling(site->function);
         g_ptr_array_add(place.stack, (char *)site->function);
         g_string_append_printf(key, "\n%p", (const void *)site->function);
         in_user_space = in_user_space ?: is_in_kernel(site) ? NULL : site;

@@ -7,6 +7,7 @@
 struct wait_place {
     const char *function, *object; /* the innermost function of the user's own; a futex, or a system call */
     const struct site *site;
+    bool is_idle;     /* it sleeps, or waits for a thread or a process to end */
     GPtrArray *stack; /* of names, innermost first */
 };
 

@@ -76,6 +76,7 @@ static json_object *row_of(const struct waits *waits, json_object *by_place, uin
     json_object *stack = doc_add_list(row, "stack");
     for (unsigned i = 0; place && i < place->stack->len; i++)
         json_object_array_add(stack, json_object_new_string(place->stack->pdata[i]));
+    doc_set_bool(row, "idle", place && place->is_idle);
     doc_set_bool(row, "estimated", false);
     doc_add_map(row, "wakers");
     doc_add_map(row, "tids");
@@ -190,9 +191,9 @@ int query_waits(json_object *request, struct answer *answer, GError **error) {
         finish_row(row, total_ns);
         json_object_array_add(answer->rows, json_object_get(row));
     }
-    ROWS_SORT(answer->rows, "-blocked_ns", "function");
+    ROWS_SORT(answer->rows, "idle", "-blocked_ns", "function");
     row_set_share(answer->quality, "sampled_share", sampled_ns, total_ns);
-    ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"},
+    ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"}, {"idle"},
                    {"estimated"}, {"tids"}, {"wakers"}, {"stack"});
     return 0;
 }

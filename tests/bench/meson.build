@@ -2,7 +2,7 @@ executable('inlined', 'inlined.cpp', override_options: workload_options + ['opti
 
 harness_sources = files('background.c', 'bench.c', 'machine.c', 'main.c', 'perf_tool.c', 'programs.c', 'report.c',
   'sampling.c', 'statistics.c')
-benchmark_sources = files('contention_cpu.c', 'contention_table.c', 'daemon_cost.c', 'run_start.c', 'sample_cpu.c',
+benchmark_sources = files('contention_cpu.c', 'contention_table.c', 'daemon_cost.c', 'explain_query.c', 'run_start.c', 'sample_cpu.c',
   'sample_disk.c', 'sched_query.c', 'switch_disk.c', 'switch_overhead.c', 'top_query.c')
 executable('bench', harness_sources, benchmark_sources, dependencies: [base_dep, support_dep],
   c_args: '-DINLINED_PROGRAM="@0@"'.format(meson.current_build_dir() / 'inlined'))

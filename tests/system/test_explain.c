@@ -1,0 +1,186 @@
+/* explain, waits and the rest of sched, against neighbours and locks whose times are known. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fixture.h"
+
+SYSTEM_SUITE(explain);
+
+static int64_t lost_to(json_object *row, const char *key, const char *value) {
+    int64_t ns = 0;
+    FOR_EACH_ROW(cause, json_member(row, "causes")) {
+        ns += g_str_equal(json_text(cause, key), value) ? json_int(cause, "lost_ns") : 0;
+    }
+    return ns;
+}
+
+static int64_t cpu_ns_of(const struct child *process) {
+    const struct rusage *usage = &process->usage;
+    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000 +
+           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
+}
+
+Test(explain, neighbour_is_named_in_its_own_iteration_only) {
+    start_daemon(NULL);
+    /* The seventh iteration is long enough for its neighbour to come and go, however slow the host. */
+    const char *script =
+        "echo >>\"$1\"; if [ $(wc -l <\"$1\") = 7 ]; then echo seventh >&2; exec \"$0\" 1; fi; exec \"$0\" 0.15";
+    struct child *run =
+        own(ringside_start(store, ARGS("run", "--repeat", "10", "--", "taskset", "-c", cpu_name(0), "sh", "-c", script,
+                                       path_workload("split"), path_join(scratch, "count"))));
+    cr_assert(child_await_message(run, "seventh"));
+    struct child *neighbour =
+        succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "0.3"))));
+    succeed(run);
+    cr_expect(g_regex_match_simple("iteration 7: .*disturbed", run->err, 0, 0) || strstr(run->err, "not quiet"), "%s",
+              run->err);
+    const char *pid = text_of("%d", neighbour->pid);
+    json_object *rows = ROWS("explain", "--run", "last");
+    cr_assert_eq(json_length(rows), 10);
+    FOR_EACH_ROW(row, rows) {
+        if (json_int(row, "iteration") != 7)
+            cr_expect_eq(lost_to(row, "pid", pid), 0);
+    }
+    json_object *seventh = json_item(rows, 6), *cause = row_where(json_member(seventh, "causes"), "comm", "mangled");
+    expect_near("the neighbour's time", lost_to(seventh, "pid", pid), cpu_ns_of(neighbour), 0.1, 0);
+    cr_expect_str_eq(json_text(seventh, "verdict"), "disturbed");
+    cr_expect_str_eq(json_text(seventh, "outlier"), "true");
+    cr_expect_str_eq(json_text(cause, "cpu"), cpu_name(0));
+    cr_expect_eq(json_int(cause, "parent_pid"), getpid());
+    struct child *gate = RINGSIDE("explain", "--run", "last", "--fail-if-disturbed");
+    cr_expect_eq(gate->status, 3);
+    cr_expect_not_null(strstr(gate->out, text_of("by mangled[%s], started by ", pid)), "%s", gate->out);
+    cr_expect_eq(RINGSIDE("explain", "--run", "last", "--fail-if-disturbed", "--max-noise", "100%")->status, 0);
+}
+
+Test(explain, parts_of_a_thread_add_up_to_its_life) {
+    need_two_cpus();
+    struct child *switcher = record("switcher", "1");
+    json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
+    for (const char *const *name = ARGS("sleeper", "spinner-a", "pong", "hopper"); *name; name++) {
+        json_object *thread = row_where(json_member(row, "threads"), "comm", *name);
+        json_object *life = ROWS("events", "--run", "last", "--type", "fork,exit", "--tid", json_text(thread, "tid"));
+        int64_t sum = 0;
+        for (const char *const *part = ARGS("running_ns", "waiting_ns", "blocked_ns", "interrupted_ns", "stolen_ns");
+             *part; part++)
+            sum += json_int(thread, *part);
+        expect_near(*name, sum, json_int(json_item(life, 1), "time_ns") - json_int(json_item(life, 0), "time_ns"), 0.01,
+                    0);
+    }
+    /* A kernel may count interrupts as the time of the task that they hit. */
+    json_object *spinner = row_where(json_member(row, "threads"), "comm", "spinner-a");
+    int64_t cpu_ns = thread_truth(switcher, "spinner-a").cpu_ns, running_ns = json_int(spinner, "running_ns");
+    expect_near("running time", CLAMP(cpu_ns, running_ns, running_ns + json_int(spinner, "interrupted_ns")), cpu_ns,
+                0.03, 0);
+    cr_expect_gt(lost_to(row, "kind", "own threads"), json_int(row, "wall_ns") / 2);
+    cr_expect_gt(lost_to(row, "kind", "ringside"), 0);
+}
+
+Test(explain, sleeping_program_is_quiet) {
+    need_recording();
+    succeed(RINGSIDE("run", "--", "nice", "-n", "-19", "sleep", "1"));
+    json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
+    cr_expect_str_eq(json_text(row, "verdict"), "quiet", "%s", json_object_to_json_string(row));
+    expect_near("blocked time", json_int(row, "blocked_ns"), 1000000000, 0.05, 0);
+}
+
+Test(explain, noise_in_every_iteration_is_a_note) {
+    need_recording();
+    own(child_start(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "100"), NULL));
+    succeed(RINGSIDE("run", "--repeat", "3", "--", "taskset", "-c", cpu_name(0), path_workload("split"), "0.3"));
+    json_object *result = QUERY("explain", "--run", "last", "--max-noise", "20%");
+    cr_expect_str_eq(json_text(result, "verdict"), "quiet");
+    cr_expect_gt(json_double(result, "shared_noise_share"), 0.3);
+    cr_expect_not_null(strstr(json_text(json_member(result, "quality"), "notes"), "every iteration"));
+}
+
+Test(explain, history_is_explained_by_process_or_core) {
+    start_daemon(NULL);
+    struct child *victim = own(child_start(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "1"), NULL));
+    struct child *neighbour =
+        succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "0.2"))));
+    succeed(victim);
+    json_object *by_pid = json_item(ROWS("explain", "--pid", text_of("%d", victim->pid), "--since", "-1m"), 0);
+    cr_expect_str_eq(json_text(by_pid, "verdict"), "disturbed");
+    expect_near("by process", lost_to(by_pid, "comm", "mangled"), cpu_ns_of(neighbour), 0.2, 0);
+    expect_near("by core", lost_to(json_item(ROWS("explain", "--cpu", cpu_name(0)), 0), "comm", "mangled"),
+                cpu_ns_of(neighbour), 0.2, 0);
+}
+
+Test(explain, missing_events_make_the_verdict_unknown) {
+    need_two_cpus();
+    struct child *daemon = start_daemon(ARGS("--cpu", cpu_name(0)));
+    succeed(RINGSIDE("run", "--", "taskset", "-c", cpu_name(1), path_workload("split"), "0.2"));
+    cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
+    stop_daemon(daemon);
+    record("split", "0.1");
+    succeed(own(child_run(ARGS("find", store, "-name", "sched-*.seg", "-delete"))));
+    cr_expect_str_eq(json_text(json_item(ROWS("explain", "--run", "last"), 0), "verdict"), "unknown");
+}
+
+/* The script makes a cgroup of its own below the test's, joins it, and leaves and removes it again. */
+Test(explain, quota_is_named_as_the_cause) {
+    need_recording();
+    const char *script = "home=/sys/fs/cgroup/cpu$(sed -nE 's/^[0-9]+:([^:]*,)?cpu(,[^:]*)?://p' /proc/self/cgroup)\n"
+                         "group=$home/ringside-test-$$\n"
+                         "[ -f $home/cpu.cfs_quota_us ] && mkdir $group || exit 77\n"
+                         "echo 20000 >$group/cpu.cfs_quota_us && echo $$ >$group/cgroup.procs && \"$0\" 0.15\n"
+                         "echo $$ >$home/cgroup.procs; rmdir $group\n";
+    if (RINGSIDE("run", "--", "sh", "-c", script, path_workload("split"))->status == 77)
+        cr_skip_test(
+            "needs the version 1 cpu controller, in which a test can make a cgroup without changing its parent");
+    json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
+    cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
+    cr_expect_str_eq(json_text(json_item(json_member(row, "causes"), 0), "kind"), "throttled");
+    cr_expect_gt(lost_to(row, "kind", "throttled"), json_int(row, "wall_ns") / 3);
+}
+
+Test(explain, waits_name_the_mutex_the_function_and_the_holder) {
+    need_two_cpus();
+    record("locks", "1");
+    json_object *rows = ROWS("waits", "--run", "last", "--comm", "wanter"), *first = json_item(rows, 0);
+    cr_expect_str_eq(json_text(first, "object"), "ledger_lock");
+    cr_expect_str_eq(json_text(first, "function"), "take");
+    cr_expect_not_null(strstr(json_text(first, "stack"), "\"work\""));
+    cr_expect_str_eq(json_text(json_item(json_member(first, "wakers"), 0), "comm"), "holder");
+    cr_expect_gt(json_double(first, "share"), 0.5);
+    expect_near("blocked time", json_sum(rows, "blocked_ns"),
+                json_sum(ROWS("sched", "--run", "last", "--comm", "wanter"), "blocked_ns"), 0.001, 0);
+    cr_expect_str_eq(json_text(json_item(ROWS("waits", "--run", "last"), 0), "object"), "ledger_lock");
+}
+
+Test(explain, storm_of_waits_is_counted_whole_and_sampled_sparingly) {
+    record("storm", "0.5");
+    json_object *sizes = ROWS("status", "--sizes", "--run", "last");
+    cr_expect_lt(json_int(row_where(sizes, "type", "blocking"), "count"), 1000);
+    expect_near("blocked time", json_sum(ROWS("waits", "--run", "last"), "blocked_ns"),
+                json_sum(ROWS("sched", "--run", "last"), "blocked_ns"), 0.001, 0);
+}
+
+Test(explain, sched_has_percentiles_shares_and_a_timeline) {
+    need_two_cpus();
+    struct child *switcher = record("switcher", "0.5");
+    json_object *delays = ROWS("events", "--run", "last", "--all-tasks", "--type", "switch");
+    json_object *sleeper = row_where(ROWS("sched", "--run", "last"), "comm", "sleeper");
+    int64_t count = 0, below = 0, longest = 0;
+    FOR_EACH_ROW(row, delays) {
+        if (json_int(row, "next_tid") != thread_truth(switcher, "sleeper").tid)
+            continue;
+        count++;
+        below += json_int(row, "next_waiting_ns") <= json_int(sleeper, "delay_p90_ns");
+        longest = MAX(longest, json_int(row, "next_waiting_ns"));
+    }
+    expect_near("delays up to the 90th percentile", below, count * 9 / 10, 0.06, 0);
+    cr_expect_eq(json_int(sleeper, "delay_max_ns"), longest);
+    json_object *result = QUERY("sched", "--run", "last", "--by", "cpu", "--timeline", "--histogram");
+    json_object *busy = row_where(json_member(result, "rows"), "cpu", cpu_name(0));
+    cr_expect_gt(json_double(busy, "busy_share"), 0.7);
+    cr_expect_float_eq(json_double(busy, "busy_share") + json_double(busy, "idle_share"), 1, 1e-9);
+    cr_expect_gt(json_int(row_where(json_member(busy, "interrupts"), "name", "sampler"), "time_ns"), 0);
+    expect_near("slices", json_sum(json_member(result, "slice_histogram"), "count"),
+                json_sum(json_member(result, "rows"), "switches"), 0, 5);
+    json_object *timeline = json_member(result, "timeline");
+    const char *letter = json_text(row_where(json_member(timeline, "legend"), "comm", "switcher"), "letter");
+    cr_expect_not_null(strstr(json_text(row_where(json_member(timeline, "lanes"), "cpu", cpu_name(0)), "cells"),
+                              text_of("%s%s", letter, letter)));
+}
