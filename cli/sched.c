@@ -49,6 +49,8 @@ static void print_interrupts(json_object *row) {
         g_autofree char *time = text_value(doc_get(doc_at(interrupts, i), "time_ns"), COLUMN_DURATION);
         g_string_append_printf(line, "%s%s %s", i ? ", " : "", doc_string(doc_at(interrupts, i), "name"), time);
     }
+    if (doc_get(row, "frequency_hz"))
+        printf("cpu%" PRId64 " ran at %.2f GHz\n", doc_int(row, "cpu"), (double)doc_int(row, "frequency_hz") / 1e9);
     if (line->len)
         text_print_line(false, "cpu%" PRId64 " was interrupted by: %s", doc_int(row, "cpu"), line->str);
 }

@@ -21,8 +21,9 @@ enum {
 #define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
 
 /* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. */
-static const struct source_class *const classes[] = {&tasks_source,    &binaries_source, &sched_source,
-                                                     &counters_source, &samples_source,  &memory_source};
+static const struct source_class *const classes[] = {&tasks_source,     &binaries_source, &sched_source,
+                                                     &frequency_source, &counters_source, &samples_source,
+                                                     &memory_source};
 
 #define FOR_EACH_SOURCE(collector, i, method)               \
     for (size_t(i) = 0; (i) < G_N_ELEMENTS(classes); (i)++) \

@@ -57,8 +57,8 @@ struct source_class {
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
 
-extern const struct source_class tasks_source, binaries_source, sched_source, counters_source, samples_source,
-    memory_source;
+extern const struct source_class tasks_source, binaries_source, sched_source, frequency_source, counters_source,
+    samples_source, memory_source;
 
 /* Takes the given ring on every recorded core. */
 void collector_use_ring(struct collector *collector, enum ring_kind kind);

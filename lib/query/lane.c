@@ -17,6 +17,7 @@ struct lane {
     uint32_t cpu;
     int64_t start_ns, cell_ns;
     int64_t busy_ns, idle_ns, throttled_ns;
+    double rated_ns, rate_sum;
     json_object *interrupts; /* by name and kind */
     struct cell cells[CELLS];
 };
@@ -65,6 +66,10 @@ void lane_on_running(void *context, struct task_time *task, int64_t start_ns, in
 void lane_on_event(void *context, struct task_time *task, const struct record *record) {
     (void)task;
     struct lane *lane = context;
+    if (record->type == RECORD_FREQUENCY) {
+        lane->rated_ns += (double)record->duration_ns;
+        lane->rate_sum += (double)record->duration_ns * (double)record->frequency_hz;
+    }
     if (record->type != RECORD_INTERRUPT)
         return;
     const char *kind = interrupt_kind_name(record->interrupt.kind), *name = interrupt_name(record);
@@ -86,6 +91,8 @@ void lane_describe(const struct lane *lane, json_object *row) {
     row_set_share(row, "idle_share", (double)lane->idle_ns, (double)(lane->busy_ns + lane->idle_ns));
     for (const char *const *key = (const char *const[]){"irq_ns", "softirq_ns", "steal_ns", NULL}; *key; key++)
         doc_set_int(row, *key, 0);
+    doc_set(row, "frequency_hz",
+            lane->rated_ns > 0 ? json_object_new_int64((int64_t)(lane->rate_sum / lane->rated_ns)) : NULL);
     doc_set_int(row, "throttled_ns", lane->throttled_ns);
     json_object *interrupts = doc_add_list(row, "interrupts");
     json_object_object_foreach (lane->interrupts, name, interrupt) {

@@ -145,7 +145,7 @@ static void add_columns(unsigned by, struct answer *answer) {
     if (by_cpu)
         ANSWER_COLUMNS(answer, {"busy_share", "BUSY", COLUMN_SHARE}, {"idle_share", "IDLE", COLUMN_SHARE},
                        {"irq_ns", "IRQ", COLUMN_DURATION}, {"softirq_ns", "SOFTIRQ", COLUMN_DURATION},
-                       {"steal_ns", "STEAL", COLUMN_DURATION}, {"throttled_ns"}, {"interrupts"});
+                       {"steal_ns", "STEAL", COLUMN_DURATION}, {"throttled_ns"}, {"frequency_hz"}, {"interrupts"});
 }
 
 int query_sched(json_object *request, struct answer *answer, GError **error) {

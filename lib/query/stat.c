@@ -195,7 +195,7 @@ static void on_running(void *context, struct task_time *task, int64_t start_ns, 
 }
 
 static void on_event(void *context, struct task_time *task, const struct record *record) {
-    if (record->type == RECORD_INTERRUPT)
+    if (record->type != RECORD_SWITCH && record->type != RECORD_MIGRATE)
         return;
     const struct actor *actor = task->actor;
     struct stat_shard *shard = context;

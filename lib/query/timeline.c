@@ -179,7 +179,7 @@ static inline void apply(struct timeline *timeline, const struct record *record)
         apply_switch(timeline, task, record);
     } else if (record->type == RECORD_RUNNING) {
         apply_running(timeline, task, record->time_ns);
-    } else if (record->type == RECORD_INTERRUPT) {
+    } else if (record->type == RECORD_INTERRUPT || record->type == RECORD_FREQUENCY) {
         report_event(timeline, timeline->running, NULL);
     } else if (!task) {
         return;

@@ -33,7 +33,8 @@ struct timeline_observer {
     /* Who had the core. `task` is NULL for idle, and for the time around a switch that was not reported. */
     void (*on_running)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known);
 
-    /* A SWITCH of the task that leaves, a MIGRATE, or an INTERRUPT of the running task, which is NULL for idle. */
+    /* A SWITCH of the task that leaves, a MIGRATE, or an INTERRUPT or FREQUENCY with the running task, which is NULL
+     * for idle. */
     void (*on_event)(void *context, struct task_time *task, const struct record *record);
 
     /* Time on this core's run queue, wherever the thread goes on to run. It comes after the running that it spans. */

@@ -252,6 +252,10 @@ BOTH_WAYS void code_long_record(struct codec *codec, bool encoding, struct recor
         ENTRY(ENTRY_EVENT, record->interrupt.source);
         NUMBER(record->interrupt.kind);
         break;
+    case RECORD_FREQUENCY:
+        NUMBER(record->duration_ns);
+        NUMBER(record->frequency_hz);
+        break;
     case RECORD_COST:
         NUMBER(record->duration_ns);
         NUMBER(record->cost.cpu_ns);

@@ -101,6 +101,7 @@ enum record_type {
     RECORD_COUNTER = 11,
     RECORD_COST = 12,
     RECORD_INTERRUPT = 13,
+    RECORD_FREQUENCY = 14,
     RECORD_TYPE_COUNT,
 };
 
@@ -186,7 +187,7 @@ struct history {
 struct record {
     enum record_type type;
     int64_t time_ns;
-    int64_t duration_ns;          /* of LOST, ACTIVITY, COUNTER, COST and INTERRUPT, which end at `time_ns` */
+    int64_t duration_ns; /* of LOST, ACTIVITY, COUNTER, COST, INTERRUPT and FREQUENCY, which end at `time_ns` */
     const struct task_info *task; /* whom it is about; for SWITCH, the task that leaves */
     union {
         struct {
@@ -242,6 +243,7 @@ struct record {
             const struct event_info *source;
             uint32_t kind;
         } interrupt;
+        uint64_t frequency_hz;
     };
 };
 

@@ -184,3 +184,22 @@ Test(explain, sched_has_percentiles_shares_and_a_timeline) {
     cr_expect_not_null(strstr(json_text(row_where(json_member(timeline, "lanes"), "cpu", cpu_name(0)), "cells"),
                               text_of("%s%s", letter, letter)));
 }
+
+/* The daemon gets a mount namespace of its own, in which one CPU's folder says what the test wants. */
+Test(explain, frequency_and_a_busy_sibling_come_from_sysfs) {
+    need_recording();
+    need_two_cpus();
+    need_program("unshare");
+    const char *script = "cpu=/sys/devices/system/cpu/cpu$1; for each in $cpu /sys/devices/system/cpu/cpu0; do\n"
+                         "mount -t tmpfs none $each && mkdir $each/cpufreq $each/topology && echo 2500000 "
+                         ">$each/cpufreq/scaling_cur_freq\n"
+                         "done; echo $1,$2 >$cpu/topology/thread_siblings_list\n"
+                         "exec \"$0\" run --store \"$3\" -- taskset -c $1 \"$4\" 1.2";
+    own(child_start(ARGS("taskset", "-c", cpu_name(1), path_workload("mangled"), "100"), NULL));
+    succeed(own(child_run(ARGS("unshare", "-m", "sh", "-c", script, path_ringside(), cpu_name(0), cpu_name(1), store,
+                               path_workload("split")))));
+    expect_near("frequency", json_int(row_where(ROWS("sched", "--by", "cpu"), "cpu", cpu_name(0)), "frequency_hz"),
+                2500000000, 0, 1);
+    expect_near("the sibling's time", json_int(json_item(ROWS("explain", "--run", "last"), 0), "sibling_busy_ns"),
+                1200000000, 0.3, 0);
+}
