@@ -23,6 +23,9 @@ foreach name : ['m', 'pfm', 'iberty', 'Zydis']
   deps += {name: cc.find_library(name)}
 endforeach
 
+public_include = include_directories('include')
+install_headers('include/ringside.h')
+
 subdir('lib')
 subdir('bpf')
 subdir('daemon')

@@ -14,6 +14,8 @@ static const struct flag store_flags[] = {
 
 static const struct flag selection_flags[] = {
     {"run", FLAG_VALUE, "NAME|ID|last", "A run's time and its process tree"},
+    {"iteration", FLAG_VALUE, "N", "With --run: one iteration, counted from 1"},
+    {"phase", FLAG_VALUE, "NAME", "With --run: the time in the phases of that name"},
     {"all-tasks", FLAG_SWITCH, NULL, "With --run: every task, not only the run's own"},
     {"since", FLAG_VALUE, "TIME", "From -40s, '5m ago', 14:05, an ISO 8601 time or @EPOCH"},
     {"until", FLAG_VALUE, "TIME", "Up to such a time"},

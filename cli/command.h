@@ -43,6 +43,7 @@ struct command {
 
 extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
     sched_command, explain_command, waits_command, contention_command, events_command, import_command;
+extern const struct command start_command, stop_command, mark_command;
 
 /* Parses the arguments after the command's name into a request, in which "store" is always set. Exits after --help. */
 int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);

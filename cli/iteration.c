@@ -58,11 +58,21 @@ static int open_counter(const char *event) {
     return r < 0 ? r : perf_event_open_thread(&attr, 0);
 }
 
+/* Fails when the delay ends, too. */
+static int await_signal(const sigset_t *signals, struct mark_page *marks, int64_t measured_ns, siginfo_t *ret_signal) {
+    int64_t left_ns = measured_ns - clock_now_ns();
+    if (left_ns > 0)
+        return sigtimedwait(signals, ret_signal, &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S});
+    mark_page_start_measuring(marks);
+    return sigwaitinfo(signals, ret_signal);
+}
+
 /* Returns the signal that asked to stop, or 0. */
-static int wait_for(pid_t child, const sigset_t *signals, int *ret_status, struct rusage *ret_usage) {
+static int wait_for(pid_t child, const sigset_t *signals, struct mark_page *marks, int64_t measured_ns, int *ret_status,
+                    struct rusage *ret_usage) {
     int stopping = 0;
     for (siginfo_t signal; wait4(child, ret_status, WNOHANG, ret_usage) == 0;) {
-        if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
+        if (await_signal(signals, marks, measured_ns, &signal) < 0 || signal.si_signo == SIGCHLD)
             continue;
         stopping = signal.si_signo;
         /* What the terminal sends has reached the whole process group. */
@@ -89,7 +99,7 @@ static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t 
     return -r;
 }
 
-int iteration_run(const struct iteration_plan *plan, json_object *iteration, GError **error) {
+int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, json_object *iteration, GError **error) {
     sigset_t signals, earlier;
     sigemptyset(&signals);
     signal(SIGCHLD, SIG_DFL);
@@ -103,22 +113,29 @@ int iteration_run(const struct iteration_plan *plan, json_object *iteration, GEr
     for (unsigned i = 0; i < event_count; i++)
         fds[i] = open_counter(plan->events[i]);
 
+    if (!plan->delay_ns)
+        mark_page_start_measuring(marks);
     pid_t child = 0;
     int status = 0;
     struct rusage usage = {0};
     int64_t start_ns = clock_now_ns();
     int r = spawn(plan, &earlier, &child);
-    int stopping = r == 0 ? wait_for(child, &signals, &status, &usage) : 0;
+    int stopping =
+        r == 0 ? wait_for(child, &signals, marks, start_ns + MIN(plan->delay_ns, INT64_MAX - start_ns), &status, &usage)
+               : 0;
     int64_t end_ns = clock_now_ns();
     sigprocmask(SIG_SETMASK, &earlier, NULL);
 
-    doc_set_int(iteration, "start_ns", start_ns);
+    doc_set_int(iteration, "start_ns", start_ns + MIN(plan->delay_ns, end_ns - start_ns));
+    if (plan->delay_ns)
+        doc_set_bool(iteration, "delayed", true);
     doc_set_int(iteration, "end_ns", end_ns);
     doc_set_int(iteration, "exit_code",
                 r == -ENOENT          ? EXIT_NOT_FOUND
                 : r < 0               ? EXIT_NOT_EXECUTABLE
                 : WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
                                       : WEXITSTATUS(status));
+    mark_page_collect(marks, iteration);
     json_object *counters = doc_add_list(iteration, "counters");
     add_usage(counters, &usage, plan->events, (uint64_t)(end_ns - start_ns));
     for (unsigned i = 0; i < event_count; i++) {

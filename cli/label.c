@@ -16,7 +16,7 @@ static int parse_tags(json_object *request, json_object *tags, GError **error) {
 int label_run(json_object *request, const char *default_name, json_object *description, GError **error) {
     const char *name = doc_string(request, "name");
     if (name && (g_str_equal(name, "last") || !name[strspn(name, "0123456789")]))
-        return error_set(error, ERROR_USAGE, "--name: --run would take '%s' for another run; choose a word", name);
+        return error_set(error, ERROR_USAGE, "--run would take '%s' for another run; choose a word", name);
     doc_set_string(description, "name", name ?: default_name);
     return parse_tags(request, doc_add_map(description, "tags"), error);
 }

@@ -13,8 +13,9 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &run_command,   &runs_command,    &status_command, &top_command,        &annotate_command, &stat_command,
-    &sched_command, &explain_command, &waits_command,  &contention_command, &events_command,   &import_command};
+    &run_command,     &start_command, &stop_command,       &mark_command,   &runs_command,
+    &status_command,  &top_command,   &annotate_command,   &stat_command,   &sched_command,
+    &explain_command, &waits_command, &contention_command, &events_command, &import_command};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "

@@ -1,6 +1,5 @@
 /* ringside run. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -8,13 +7,15 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "explain.h"
+#include "host/state.h"
 #include "iteration.h"
 #include "label.h"
 #include "perf/event.h"
 #include "query/analyses.h"
+#include "query/selection.h"
 #include "recorder.h"
 #include "render.h"
-#include "text.h"
+#include "summary.h"
 #include "watcher.h"
 #include "wire/control.h"
 
@@ -26,7 +27,7 @@ enum {
 
 struct run_plan {
     struct iteration_plan iteration;
-    uint64_t repeat;
+    uint64_t warmup, repeat;
     json_object *begin;
     int summary_fd;
 };
@@ -37,11 +38,6 @@ static void plan_clear(struct run_plan *plan) {
     g_strfreev(plan->iteration.events);
     json_object_put(plan->begin);
     fd_close(&plan->summary_fd);
-}
-
-static int parse_count(json_object *request, const char *key, uint64_t max, uint64_t *ret_value, GError **error) {
-    int r = doc_string(request, key) ? parse_number(doc_string(request, key), 1, max, ret_value, error) : 0;
-    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
 }
 
 static int parse_events(json_object *request, GStrv *ret_events, GError **error) {
@@ -80,8 +76,11 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
     const char *summary = doc_string(request, "summary");
     uint64_t freq_hz = 0;
     plan->begin = control_request("begin");
-    int r = parse_count(request, "repeat", REPEAT_MAX, &plan->repeat, error)
-                ?: parse_count(request, "freq", FREQ_MAX_HZ, &freq_hz, error)
+    int r = request_number(request, "repeat", 1, REPEAT_MAX, &plan->repeat, error)
+                ?: request_number(request, "warmup", 0, REPEAT_MAX, &plan->warmup, error)
+                ?: request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
+    if (r == 0)
+        r = request_duration(request, "delay", &plan->iteration.delay_ns, error)
                 ?: label_run(request, program, plan->begin, error)
                 ?: parse_events(request, &plan->iteration.events, error);
     if (r == 0 && doc_bool(request, "watch"))
@@ -90,6 +89,9 @@ static int make_plan(json_object *request, struct run_plan *plan, GError **error
         return r;
     doc_set(plan->begin, "command", json_object_get(command));
     doc_set_int(plan->begin, "freq_hz", (int64_t)freq_hz);
+    doc_set_int(plan->begin, "warmup", (int64_t)plan->warmup);
+    doc_set_int(plan->begin, "delay_ns", plan->iteration.delay_ns);
+    doc_set(plan->begin, "host", host_state_read(""));
     if (summary && (plan->summary_fd = open_summary(summary)) < 0)
         return error_errno(error, "cannot write the summary to %s", summary);
     return 0;
@@ -108,15 +110,6 @@ static GStrv add_jit_options(GStrv environment) {
     return environment;
 }
 
-static void print_summary(const struct answer *runs) {
-    json_object *row = doc_at(runs->rows, 0), *notes = doc_get(runs->quality, "notes");
-    g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
-    say("recorded run %" PRId64 " (%s): %s, exit status %" PRId64 "; see 'ringside top --run %" PRId64 "'",
-        doc_int(row, "id"), doc_string(row, "name"), walls, doc_int(row, "exit_code"), doc_int(row, "id"));
-    for (size_t i = 0; i < doc_length(notes); i++)
-        say("%s", json_object_get_string(doc_at(notes, i)));
-}
-
 static int summarize(json_object *request, const struct run_plan *plan, const char *id, const GError *failure,
                      GError **error) {
     g_autoptr(json_object) query = json_object_new_object();
@@ -129,7 +122,7 @@ static int summarize(json_object *request, const struct run_plan *plan, const ch
     if (failure)
         say("%s", failure->message);
     else
-        print_summary(runs);
+        summary_print(runs);
     if (!failure)
         explain_briefly(doc_string(request, "store"), id);
     g_autofree char *json = render_json(runs->doc);
@@ -152,23 +145,35 @@ static int record(json_object *request, GError **error) {
 
     g_autoptr(GError) failure = NULL;
     int status = 0, stop = 0;
-    uint64_t done = 0;
-    for (; done < plan.repeat && !status && !stop && r == 0; done++) {
+    uint64_t done = 0, planned = plan.warmup + plan.repeat;
+    for (; done < planned && !status && !stop && r == 0; done++) {
         g_autoptr(json_object) iteration = control_request("iteration");
-        struct watcher *watcher =
-            doc_bool(request, "watch") ? watcher_start(doc_string(request, "store"), recorder) : NULL;
-        stop = iteration_run(&plan.iteration, iteration, &failure);
+        g_autoptr(mark_page) marks = NULL;
+        r = mark_page_new(plan.repeat, &marks, error);
+        if (r != 0)
+            return r;
+        g_autofree char *path = mark_page_path(marks);
+        plan.iteration.environment = g_environ_setenv(plan.iteration.environment, "RINGSIDE_MARKS", path, TRUE);
+        struct watcher *watcher = doc_bool(request, "watch") && done >= plan.warmup
+                                      ? watcher_start(doc_string(request, "store"), recorder)
+                                      : NULL;
+        stop = iteration_run(&plan.iteration, marks, iteration, &failure);
         if (watcher)
             watcher_stop(watcher, iteration);
         status = (int)doc_int(iteration, "exit_code");
-        r = recorder_call(recorder, iteration, error);
+        r = done < plan.warmup ? 0 : recorder_call(recorder, iteration, error);
     }
     g_autoptr(json_object) end = control_request("end");
-    bool cut_short = stop > 0 && done < plan.repeat;
+    bool cut_short = stop > 0 && done < planned;
+    doc_set_int(end, "warmup_exit_code", done <= plan.warmup ? status : 0);
     doc_set_bool(end, "cut_short", cut_short);
     r = r ?: recorder_call(recorder, end, error);
     if (r < 0)
         return error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status);
+    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), recorder_run_id(recorder));
+    g_autoptr(GError) refusal = NULL;
+    if (recorder_call(recorder, summary, &refusal) < 0)
+        say("the run's summary was not kept: %s", refusal->message);
     g_clear_pointer(&recorder, recorder_free);
     return summarize(request, &plan, id, failure, error) ?: status ?: cut_short ? EXIT_SIGNAL_BASE + stop : 0;
 }
@@ -182,6 +187,8 @@ const struct command run_command = {
         (const struct flag[]){
             {"name", FLAG_VALUE, "NAME", "What to call the run (default: the command's name)"},
             {"repeat", FLAG_VALUE, "N", "Run the command N times, or until it fails"},
+            {"warmup", FLAG_VALUE, "N", "Run it N times more first, and leave those out"},
+            {"delay", FLAG_VALUE, "DURATION", "Leave out so much from the start of each iteration"},
             {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
             {"event", FLAG_LIST, "LIST", "Count these events exactly; that slows each context switch"},
             {"jit", FLAG_SWITCH, NULL, "Have Java and node write perf maps and keep frame pointers"},

@@ -4,6 +4,8 @@
 
 #include "base/fd.h"
 #include "command.h"
+#include "host/noise.h"
+#include "host/state.h"
 #include "perf/event.h"
 #include "query/analyses.h"
 #include "symbols/access.h"
@@ -91,6 +93,8 @@ static int report_status(json_object *request, struct answer *answer, GError **e
         g_propagate_error(error, g_steal_pointer(&absence));
         return r;
     }
+    g_autoptr(json_object) host = host_state_read("");
+    host_check_noise(host, answer->rows);
     ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
     return 0;
 }
@@ -105,7 +109,7 @@ static void print_checks(const struct answer *answer, json_object *rows) {
 
 const struct command status_command = {
     .name = "status",
-    .summary = "What this host can measure, the history held, and the daemon's cost",
+    .summary = "What this host can measure, what makes it noisy, the history held, and the daemon's cost",
     .example = "ringside status --sizes",
     .flags =
         (const struct flag[]){{"sizes", FLAG_SWITCH, NULL, "Bytes per type of record and of control message"}, {0}},

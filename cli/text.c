@@ -89,6 +89,9 @@ char *text_value(json_object *value, enum column_kind kind) {
         return g_strdup_printf("%.1f%%", 100 * json_object_get_double(value));
     case COLUMN_REAL:
         return g_strdup_printf("%.2f", json_object_get_double(value));
+    case COLUMN_RATIO:
+        return g_strdup_printf(ABS(json_object_get_double(value)) < 1e5 ? "%.6g" : "%.0f",
+                               json_object_get_double(value));
     case COLUMN_TIME:
         return format_time(json_object_get_string(value));
     default:
@@ -104,13 +107,17 @@ static char *format_cell(json_object *row, const struct column *column) {
         return printable_format("%s:%" PRId64, json_object_get_string(value), doc_int(row, "line"));
     if (value && column->kind == COLUMN_FUNCTION)
         return printable_format("%s%s", json_object_get_string(value), doc_bool(row, "inlined") ? " (inlined)" : "");
+    if (value && column->kind == COLUMN_RATIO && g_strcmp0(doc_string(row, "unit"), "ns") == 0) {
+        double ns = json_object_get_double(value);
+        return ns < NS_PER_US ? g_strdup_printf("%.3g ns", ns) : format_duration(json_object_get_int64(value));
+    }
     bool is_time = column->kind == COLUMN_COUNT && g_strcmp0(doc_string(row, "unit"), "ns") == 0;
     return text_value(value, is_time ? COLUMN_DURATION : column->kind);
 }
 
 static bool is_shown(const struct column *column, json_object *rows) {
     for (size_t i = 0; column->title && i < doc_length(rows); i++)
-        if (column->kind != COLUMN_REMARK || doc_get(doc_at(rows, i), column->key))
+        if ((column->kind != COLUMN_REMARK && column->kind != COLUMN_RATIO) || doc_get(doc_at(rows, i), column->key))
             return true;
     return false;
 }

@@ -1,6 +1,5 @@
 #include "manager.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "affinity.h"
@@ -9,22 +8,11 @@
 #include "log.h"
 #include "perf/event.h"
 #include "watch_hits.h"
+#include "window.h"
 
 /* The offset is measured to within a few microseconds; more than this is a step or a suspend. */
 #define WALL_STEP_NS NS_PER_MS
 #define WATCH_INTERVAL_NS (2 * NS_PER_MS)
-enum {
-    ITERATIONS_MAX = 1000,
-    RUN_SIZE_MAX = 1 << 20
-};
-
-struct active_run {
-    struct run run;
-    uint64_t freq_hz;
-    struct idset *cpus; /* those that it may use, and those that it has been seen on */
-    size_t size;
-    int64_t watched_ns;
-};
 
 struct manager {
     struct config *config;
@@ -182,9 +170,22 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     return 0;
 }
 
+static void end_window(struct manager *manager, struct active_run *run, bool finished) {
+    g_autoptr(GError) error = NULL;
+    if (manager_end_run(manager, run, finished, &error) < 0)
+        log_line("%s", error->message);
+}
+
+static void on_window_expired(void *context, struct active_run *run) {
+    end_window(context, run, true);
+    manager_rest(context);
+}
+
 void manager_free(struct manager *manager) {
     if (!manager)
         return;
+    while (manager->runs->len)
+        end_window(manager, manager->runs->pdata[0], false);
     manager_flush(manager);
     collector_free(manager->collector);
     archiver_free(manager->archiver);
@@ -229,78 +230,48 @@ int manager_reconfigure(struct manager *manager, struct config *config, GError *
     return r;
 }
 
-static void copy_keys(json_object *to, json_object *from, const char *const *keys) {
-    for (; *keys; keys++)
-        if (doc_get(from, *keys))
-            doc_set(to, *keys, json_object_get(doc_get(from, *keys)));
-}
-
 static int write_run(struct manager *manager, const struct active_run *run, GError **error) {
     int r = run_write(manager->retention, &run->run);
     return r < 0 ? error_set(error, -r, "cannot write the run to %s: %s", manager->store->path, g_strerror(-r)) : 0;
 }
 
-/* What was not as it should be while the run was recorded, for its queries to repeat. */
-static void note_shortcomings(struct active_run *run, json_object *checks) {
-    json_object *notes = doc_get(run->run.doc, "notes");
-    json_object_object_foreach (checks, name, check) {
-        g_autofree char *note =
-            g_strdup_printf("%s: %s; %s", name, doc_string(check, "detail"), doc_string(check, "remedy") ?: "");
-        if (!doc_bool(check, "ok"))
-            json_object_array_add(notes, json_object_new_string(note));
-    }
-}
-
-static struct active_run *make_run(struct manager *manager, const struct ucred *peer, json_object *description) {
-    uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
-    struct active_run *run = g_new(struct active_run, 1);
-    *run = (struct active_run){
-        .run = {retention_next_run(manager->retention), json_object_new_object(), manager->boot,
-                manager->wall_offset_ns},
-        .freq_hz = wanted_hz ? MIN(wanted_hz, manager->config->max_freq_hz)
-                             : MAX(manager->config->run_freq_hz, manager->config->freq_hz),
-        .cpus = affinity_of(peer->pid),
-    };
-    json_object *doc = run->run.doc;
-    copy_keys(doc, description, (const char *const[]){"name", "command", "tags", NULL});
-    doc_set_int(doc, "uid", peer->uid);
-    doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
-    doc_add_list(doc, "iterations");
-    json_object *notes = doc_add_list(doc, "notes");
-    g_autofree char *capped = g_strdup_printf("sample rate: lowered from %" PRIu64 " to %" PRIu64 " Hz; raise max_freq",
-                                              wanted_hz, run->freq_hz);
-    if (wanted_hz > run->freq_hz)
-        json_object_array_add(notes, json_object_new_string(capped));
-    return run;
-}
-
 static void remove_run(struct manager *manager, struct active_run *run) {
     task_table_end_run(manager->collector->tasks, run->run.id);
     g_ptr_array_remove(manager->runs, run);
-    json_object_put(run->run.doc);
-    idset_free(run->cpus);
-    g_free(run);
+    active_run_free(run);
     json_object_object_del(manager->collector->checks, "sample rate");
     apply_runs(manager);
 }
 
-int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description,
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
                       struct active_run **ret_run, GError **error) {
     if (manager->runs->len >= manager->config->max_runs)
         return error_set(error, EBUSY, "%u runs are in progress, which is the daemon's max_runs", manager->runs->len);
-    if (peer->pid == 0)
+    struct active_run *namesake = NULL;
+    const char *name = doc_string(description, "name") ?: "";
+    if (is_window && window_find(manager->runs, &(struct ucred){0}, name, &namesake, NULL) == 0)
+        return error_set(error, EEXIST, "run %u (%s) is in progress; stop it, or choose another name", namesake->run.id,
+                         name);
+    if (peer->pid == 0 && !is_window)
         return error_set(error, ESRCH, "the daemon cannot see this process: it is in another PID namespace");
     int r = start_collecting(manager, error);
     if (r < 0)
         return r;
-    struct active_run *run = make_run(manager, peer, description);
+    struct run stamp = {
+        .id = retention_next_run(manager->retention), .boot = manager->boot, .wall_offset_ns = manager->wall_offset_ns};
+    struct active_run *run = active_run_new(stamp, manager->config, peer, description);
+    for (unsigned i = 0; is_window && i < manager->collector->core_count; i++)
+        idset_add(run->cpus, manager->collector->cores[i].cpu);
     g_ptr_array_add(manager->runs, run);
     apply_runs(manager);
     collector_mark(manager->collector);
     run->run.start_ns = clock_now_ns();
-    task_table_begin_run(manager->collector->tasks, run->run.id, (uint32_t)peer->pid, run->run.start_ns);
-    r = write_run(manager, run, error);
-    if (r < 0) {
+    if (is_window)
+        r = window_open(run, description, on_window_expired, manager, error);
+    else
+        task_table_begin_run(manager->collector->tasks, run->run.id, (uint32_t)peer->pid, run->run.start_ns);
+    r = r ?: write_run(manager, run, error);
+    if (r != 0) {
         remove_run(manager, run);
         return r;
     }
@@ -315,23 +286,6 @@ int manager_begin_import(struct manager *manager, const struct ucred *peer, json
                       (uint64_t)doc_int(description, "size"), ret_intake, error);
 }
 
-int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error) {
-    json_object *iterations = doc_get(run->run.doc, "iterations");
-    auto_bytes struct bytes encoded = {0};
-    doc_encode(iteration, &encoded);
-    run->size += encoded.size;
-    if (doc_length(iterations) >= ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
-        return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", ITERATIONS_MAX);
-    /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
-    int64_t now_ns = clock_now_ns(), earliest_ns = run->run.start_ns;
-    int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), earliest_ns, now_ns);
-    json_object *kept = doc_append_map(iterations);
-    doc_set_int(kept, "start_ns", start_ns);
-    doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
-    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", "watch", NULL});
-    return 0;
-}
-
 int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error) {
     if (clock_now_ns() - run->watched_ns < WATCH_INTERVAL_NS)
         return error_set(error, EBUSY, "watchpoint hits come too often");
@@ -340,10 +294,12 @@ int manager_add_watch_hits(struct manager *manager, struct active_run *run, json
 }
 
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error) {
+    if (run->window)
+        window_close(run);
     run->run.end_ns = clock_now_ns();
     doc_set_bool(run->run.doc, "finished", finished);
     collector_flush(manager->collector);
-    note_shortcomings(run, manager->collector->checks);
+    active_run_note_shortcomings(run, manager->collector->checks);
     int r = write_run(manager, run, error);
     remove_run(manager, run);
     archiver_hold(manager->archiver, false);
@@ -351,8 +307,12 @@ int manager_end_run(struct manager *manager, struct active_run *run, bool finish
     return r;
 }
 
-uint32_t active_run_id(const struct active_run *run) {
-    return run->run.id;
+const GPtrArray *manager_runs(const struct manager *manager) {
+    return manager->runs;
+}
+
+int manager_keep_summary(struct manager *manager, const struct ucred *peer, json_object *request, GError **error) {
+    return run_keep_summary(manager->store, manager->retention, peer, request, error);
 }
 
 void manager_flush(struct manager *manager) {

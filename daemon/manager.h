@@ -1,20 +1,16 @@
 /* The daemon's state: its store, whether it is collecting, and the runs in progress. */
 #pragma once
 
-#include <sys/socket.h>
-
+#include "active_run.h"
 #include "collector.h"
 #include "store/intake.h"
 
 struct manager;
 
-/* A run in progress. */
-struct active_run;
-
 /* Takes over `config`, locks its store, and starts collecting unless it says to wait for runs. */
 int manager_new(struct config *config, struct manager **ret_manager, GError **error);
 
-/* Runs must have been ended. */
+/* Cuts windows short. Other runs must have been ended. */
 void manager_free(struct manager *manager);
 DEFINE_AUTOPTR(manager, manager_free);
 
@@ -23,21 +19,22 @@ const struct store *manager_store(const struct manager *manager);
 /* Takes over `config`. If it cannot be used, the old one stays in force. */
 int manager_reconfigure(struct manager *manager, struct config *config, GError **error);
 
-/* Starts a run of the processes that `peer` goes on to start. `description` holds what its client says of it. */
-int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description,
+/* Starts a run of the processes that `peer` goes on to start, or a window of time. `description` holds what its client
+ * says of it. */
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
                       struct active_run **ret_run, GError **error);
 
 /* Makes room for a run that `peer` has imported. */
 int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
                          struct intake **ret_intake, GError **error);
 
-/* Adds the client's account of one execution of the command. */
-int manager_add_iteration(struct active_run *run, json_object *iteration, GError **error);
-
 /* Puts the rest of a run in the store, and frees it, also on failure. `finished` is false if its client vanished. */
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error);
 
-uint32_t active_run_id(const struct active_run *run);
+/* Those in progress, oldest first, as struct active_run. */
+const GPtrArray *manager_runs(const struct manager *manager);
+
+int manager_keep_summary(struct manager *manager, const struct ucred *peer, json_object *request, GError **error);
 
 /* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
 int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);

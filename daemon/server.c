@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/moments.h"
 #include "log.h"
+#include "window.h"
 #include "wire/control.h"
 
 enum {
@@ -41,7 +42,7 @@ struct request_type {
 };
 
 enum {
-    REQUEST_TYPE_COUNT = 8
+    REQUEST_TYPE_COUNT = 12
 };
 
 struct server {
@@ -60,9 +61,9 @@ static int handle_begin(struct client *client, json_object *request, json_object
     if (client->run)
         return error_set(error, EALREADY, "this connection already has a run");
     client->has_had_run = true;
-    int r = manager_begin_run(client->server->manager, &client->peer, request, &client->run, error);
+    int r = manager_begin_run(client->server->manager, &client->peer, request, false, &client->run, error);
     if (r == 0)
-        doc_set_int(reply, "run", active_run_id(client->run));
+        doc_set_int(reply, "run", client->run->run.id);
     return r;
 }
 
@@ -70,7 +71,7 @@ static int handle_iteration(struct client *client, json_object *request, json_ob
     (void)reply;
     if (!client->run)
         return error_set(error, ESRCH, "this connection has no run");
-    return manager_add_iteration(client->run, request, error);
+    return active_run_add_iteration(client->run, request, error);
 }
 
 static int handle_watch(struct client *client, json_object *request, json_object *reply, GError **error) {
@@ -84,8 +85,51 @@ static int handle_end(struct client *client, json_object *request, json_object *
     (void)reply;
     if (!client->run)
         return error_set(error, ESRCH, "this connection has no run");
+    if (doc_int(request, "warmup_exit_code"))
+        doc_set_int(client->run->run.doc, "warmup_exit_code", doc_int(request, "warmup_exit_code"));
     return manager_end_run(client->server->manager, g_steal_pointer(&client->run), !doc_bool(request, "cut_short"),
                            error);
+}
+
+static int handle_start(struct client *client, json_object *request, json_object *reply, GError **error) {
+    if (client->server->on_deserted)
+        return error_set(error, ENOTSUP,
+                         "'start' needs ringsided, and the daemon of this store is only that of a 'ringside run'");
+    client->has_had_run = true;
+    struct active_run *run = NULL;
+    int r = manager_begin_run(client->server->manager, &client->peer, request, true, &run, error);
+    if (r == 0)
+        doc_set_int(reply, "run", run->run.id);
+    return r;
+}
+
+static int find_window(struct client *client, json_object *request, struct active_run **ret_run, GError **error) {
+    return window_find(manager_runs(client->server->manager), &client->peer, doc_string(request, "run") ?: "", ret_run,
+                       error);
+}
+
+static int handle_stop(struct client *client, json_object *request, json_object *reply, GError **error) {
+    struct active_run *run = NULL;
+    int r = find_window(client, request, &run, error);
+    if (r != 0)
+        return r;
+    client->has_had_run = true;
+    doc_set_int(reply, "run", run->run.id);
+    return manager_end_run(client->server->manager, run, true, error);
+}
+
+static int handle_mark(struct client *client, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    struct active_run *run = NULL;
+    int r = find_window(client, request, &run, error);
+    if (r == 0)
+        window_mark(run, request);
+    return r;
+}
+
+static int handle_summary(struct client *client, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    return manager_keep_summary(client->server->manager, &client->peer, request, error);
 }
 
 static int handle_import(struct client *client, json_object *request, json_object *reply, GError **error) {
@@ -132,6 +176,10 @@ static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"import", handle_import, 0},
     {"piece", handle_piece, 0},
     {"watch", handle_watch, 0},
+    {"start", handle_start, BEGIN_WAIT_NS},
+    {"stop", handle_stop, SETTLE_WAIT_NS},
+    {"mark", handle_mark, 0},
+    {"summary", handle_summary, 0},
 };
 
 static void stop_listening(struct server *server) {

@@ -1,5 +1,6 @@
 /* The control socket. Clients are untrusted: the daemon runs nothing for them and opens no path that they name, and
- * a run belongs to the connection that began it, so nobody else can add to it or end it. */
+ * a run belongs to the connection that began it, so nobody else can add to it or end it. A window belongs to its user.
+ */
 #pragma once
 
 #include "manager.h"

@@ -1,6 +1,7 @@
 # In the order in which they may use each other.
 lib_include = include_directories('.')
 subdir('base')
+subdir('host')
 subdir('store')
 subdir('perf')
 subdir('symbols')

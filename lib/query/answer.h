@@ -16,6 +16,7 @@ enum column_kind {
     COLUMN_DURATION,
     COLUMN_SHARE,
     COLUMN_REAL,
+    COLUMN_RATIO, /* of any size; left out if no row has it */
 };
 
 struct column {

@@ -59,8 +59,10 @@ static int check_set(struct scope *scope, const struct idset *wanted, bool of_th
     for (size_t ring = 0; ring < G_N_ELEMENTS(rings); ring++) {
         for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
             const GArray *pieces = shard->pieces[rings[ring]];
+            const struct piece *all = (const void *)pieces->data;
             for (unsigned i = pieces->len; census.found < wanted->count && i-- > 0;)
-                count_piece(&census, scope->store, &g_array_index(pieces, struct piece, i));
+                if (i + 1 == pieces->len || all[i].segment != all[i + 1].segment)
+                    count_piece(&census, scope->store, &all[i]);
         }
     }
     for (unsigned i = 0; i < wanted->count; i++) {

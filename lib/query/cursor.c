@@ -42,6 +42,30 @@ static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, con
         g_array_append_val(scope->gaps, gap);
 }
 
+/* Time between the ranges is not missing. */
+static void add_missing(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason) {
+    const struct scope *scope = cursor->scope;
+    if (scope->ranges->len == 1) {
+        add_gap(cursor, start_ns, end_ns, reason, 0);
+        return;
+    }
+    int64_t shift_ns = cursor->piece ? cursor->piece->shift_ns : scope->run->wall_offset_ns;
+    for (unsigned i = 0; i < scope->ranges->len; i++) {
+        const struct range *range = &g_array_index(scope->ranges, struct range, i);
+        int64_t from_ns = MAX(start_ns, range->from_ns + shift_ns), to_ns = MIN(end_ns, range->to_ns + shift_ns);
+        if (from_ns < to_ns)
+            add_gap(cursor, from_ns, to_ns, reason, 0);
+    }
+}
+
+/* A loss that reaches into several ranges is met in each, and counted in the first. */
+static void add_loss(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason, uint64_t lost) {
+    const struct piece *piece = cursor->piece;
+    const struct range *ranges = (const void *)cursor->scope->ranges->data;
+    bool is_counted = piece->range > 0 && start_ns <= ranges[piece->range - 1].to_ns + piece->shift_ns;
+    add_gap(cursor, MAX(start_ns, piece->from_ns), MIN(end_ns, piece->to_ns), reason, is_counted ? 0 : lost);
+}
+
 static void note_damaged_names(struct cursor *cursor) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
     answer_note(cursor->scope->answer,
@@ -61,11 +85,10 @@ static bool has_aged_out(const struct cursor *cursor) {
 static void add_hole(struct cursor *cursor, int64_t until_ns) {
     until_ns = MIN(until_ns, cursor->scope->end_ns);
     if (until_ns - cursor->covered_ns > SLACK_NS || (cursor->after_damage && until_ns > cursor->covered_ns))
-        add_gap(cursor, cursor->covered_ns, until_ns,
-                cursor->after_damage   ? "damaged"
-                : has_aged_out(cursor) ? "aged out"
-                                       : "not recorded",
-                0);
+        add_missing(cursor, cursor->covered_ns, until_ns,
+                    cursor->after_damage   ? "damaged"
+                    : has_aged_out(cursor) ? "aged out"
+                                           : "not recorded");
     cursor->after_damage = false;
 }
 
@@ -81,7 +104,8 @@ static bool enter_block(struct cursor *cursor) {
     int64_t start_ns = block->start_ns + piece->shift_ns, end_ns = block->end_ns + piece->shift_ns;
     bool has_records = block->type == BLOCK_RECORDS || block->type == BLOCK_LOSS;
     bool wanted = start_ns - cursor->lookahead_ns <= piece->to_ns &&
-                  (has_records ? end_ns >= piece->from_ns : block->type == BLOCK_DICTIONARY);
+                  (has_records ? end_ns >= piece->from_ns
+                               : block->type == BLOCK_DICTIONARY && cursor->next_block >= cursor->dictionary_end);
     if (wanted && block->type == BLOCK_RECORDS && cursor->in_stretch && start_ns > cursor->covered_ns)
         return false;
     cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
@@ -91,17 +115,18 @@ static bool enter_block(struct cursor *cursor) {
     bool readable = read_payload(cursor, block);
     struct span payload = span_of(cursor->payload.data, cursor->payload.size);
     if (!has_records) {
+        cursor->dictionary_end = cursor->next_block;
         if (!readable || dictionary_load(&cursor->dictionary, payload) < 0)
             note_damaged_names(cursor);
         return true;
     }
     if (!readable && block->type == BLOCK_LOSS)
-        add_gap(cursor, start_ns, end_ns, "lost", 0);
+        add_loss(cursor, start_ns, end_ns, "lost", 0);
     cursor->after_damage |= !readable && block->type == BLOCK_RECORDS;
     if (!readable)
         return true;
     if (block->type == BLOCK_RECORDS) {
-        add_hole(cursor, start_ns);
+        add_hole(cursor, MIN(start_ns, piece->to_ns));
         cursor->stretch_ns = cursor->in_stretch ? cursor->stretch_ns : MAX(start_ns, piece->from_ns);
         cursor->covered_ns = MIN(end_ns, piece->to_ns);
         cursor->in_stretch = true;
@@ -114,10 +139,10 @@ static bool enter_block(struct cursor *cursor) {
 static G_GNUC_NO_INLINE void report_trouble(struct cursor *cursor, int r) {
     const struct record *record = &cursor->record;
     if (r < 0)
-        add_gap(cursor, cursor->codec.time_ns + cursor->piece->shift_ns, cursor->covered_ns, "damaged", 0);
+        add_loss(cursor, cursor->codec.time_ns + cursor->piece->shift_ns, cursor->covered_ns, "damaged", 0);
     else
-        add_gap(cursor, record->time_ns - record->duration_ns, record->time_ns, lost_kind_name(record->lost.kind),
-                record->lost.count);
+        add_loss(cursor, record->time_ns - record->duration_ns, record->time_ns, lost_kind_name(record->lost.kind),
+                 record->lost.count);
 }
 
 static inline bool decode(struct cursor *cursor) {
@@ -133,17 +158,26 @@ static inline bool decode(struct cursor *cursor) {
     return r > 0;
 }
 
+static const struct piece *upcoming_piece(const struct cursor *cursor) {
+    const GArray *pieces = cursor->shard->pieces[cursor->ring];
+    return cursor->next_piece < pieces->len ? &g_array_index(pieces, struct piece, cursor->next_piece) : NULL;
+}
+
 static void open_piece(struct cursor *cursor) {
-    dictionary_clear(&cursor->dictionary);
-    g_ptr_array_set_size(cursor->actors, 0);
-    cursor->piece = &g_array_index(cursor->shard->pieces[cursor->ring], struct piece, cursor->next_piece++);
+    cursor->piece = upcoming_piece(cursor);
+    cursor->next_piece++;
     cursor->next_block = 0;
+    if (cursor->fd >= 0)
+        return;
+    dictionary_clear(&cursor->dictionary);
+    cursor->dictionary_end = 0;
+    g_ptr_array_set_size(cursor->actors, 0);
     const struct segment *segment = cursor->piece->segment;
     cursor->fd = segment_open(cursor->scope->store, cursor->piece->segment);
     if (cursor->fd >= 0 || cursor->in_stretch)
         return;
     int64_t end_ns = segment->end_ns + cursor->piece->shift_ns;
-    add_gap(cursor, cursor->covered_ns, end_ns, cursor->fd == -ENOENT ? "aged out" : "unreadable", 0);
+    add_missing(cursor, cursor->covered_ns, end_ns, cursor->fd == -ENOENT ? "aged out" : "unreadable");
     cursor->covered_ns = MAX(cursor->covered_ns, end_ns);
 }
 
@@ -164,16 +198,17 @@ static G_GNUC_NO_INLINE enum cursor_step next_block(struct cursor *cursor) {
     for (cursor->decoding = false;;) {
         if (cursor->decoding && (cursor->decoding = decode(cursor)))
             return CURSOR_RECORD;
+        const struct piece *upcoming = upcoming_piece(cursor);
         if (cursor->fd >= 0 && cursor->next_block < cursor->piece->segment->blocks->len) {
             if (!enter_block(cursor))
                 return take_break(cursor);
-        } else if (cursor->fd >= 0) {
+        } else if (cursor->fd >= 0 && (!upcoming || upcoming->segment != cursor->piece->segment)) {
             fd_close(&cursor->fd);
             return CURSOR_SEGMENT_END;
-        } else if (cursor->next_piece < cursor->shard->pieces[cursor->ring]->len) {
-            open_piece(cursor);
-        } else if (cursor->in_stretch) {
+        } else if (cursor->in_stretch && (!upcoming || upcoming->range != cursor->piece->range)) {
             return take_break(cursor);
+        } else if (upcoming) {
+            open_piece(cursor);
         } else {
             if (!cursor->ended)
                 finish(cursor);

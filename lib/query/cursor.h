@@ -1,4 +1,5 @@
-/* Reads one ring of one shard through a scope's window, and tells the scope of every gap on the way. */
+/* Reads one ring of one shard through a scope's window, and tells the scope of every gap on the way.
+ * Each of the scope's ranges is read as a window of its own, after a break, so records before it may come again. */
 #pragma once
 
 #include "query/scope.h"
@@ -26,6 +27,7 @@ struct cursor {
     const struct shard *shard;
     enum ring_kind ring;
     unsigned next_piece, next_block;
+    unsigned dictionary_end; /* the segment's dictionary blocks before this one have been loaded */
     int fd;
     bool decoding, in_stretch, after_damage, ended;
     struct codec codec;

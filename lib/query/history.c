@@ -25,6 +25,8 @@ static void report_ring(const struct scope *scope, enum ring_kind ring) {
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
         for (unsigned i = 0; i < shard->pieces[ring]->len; i++) {
             const struct segment *segment = g_array_index(shard->pieces[ring], struct piece, i).segment;
+            if (i > 0 && segment == g_array_index(shard->pieces[ring], struct piece, i - 1).segment)
+                continue;
             start_ns = MIN(start_ns, segment->start_ns + segment->wall_offset_ns);
             end_ns = MAX(end_ns, segment->end_ns + segment->wall_offset_ns);
             size += segment->size;

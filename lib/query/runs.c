@@ -1,6 +1,41 @@
 /* The recorded runs, newest first. */
 #include "query/analyses.h"
-#include "query/scope.h"
+#include "query/marks.h"
+
+/* The counters of a delayed iteration include the delay, so they are not those of its wall time. */
+static void describe_iteration(json_object *iteration, json_object *row) {
+    doc_set_int(row, "wall_ns", doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns"));
+    doc_set(row, "exit_code", json_object_get(doc_get(iteration, "exit_code")));
+    int64_t ops = marks_ops(iteration, NULL);
+    doc_set(row, "ops", ops ? json_object_new_int64(ops) : NULL);
+    doc_set_bool(row, "delayed", doc_bool(iteration, "delayed"));
+    json_object *counters = doc_get(iteration, "counters"), *counts = doc_add_map(row, "counters");
+    for (size_t i = 0; i < doc_length(counters); i++) {
+        json_object *counter = doc_at(counters, i);
+        bool is_whole = !doc_get(counter, "unsupported") &&
+                        doc_double(counter, "running_ns") >= 0.999 * doc_double(counter, "enabled_ns");
+        if (doc_string(counter, "event"))
+            doc_set(counts, doc_string(counter, "event"), is_whole ? json_object_get(doc_get(counter, "value")) : NULL);
+    }
+}
+
+/* What its client stored, and what follows from the iterations. */
+static void describe_summary(const struct run *run, json_object *summary) {
+    json_object *stored = doc_get(run->doc, "summary"), *iterations = doc_get(run->doc, "iterations");
+    doc_set(summary, "functions", NULL);
+    if (json_object_is_type(stored, json_type_object)) {
+        json_object_object_foreach (stored, key, value)
+            doc_set(summary, key, json_object_get(value));
+    }
+    json_object *rows = doc_add_list(summary, "iterations");
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *row = doc_append_map(rows);
+        doc_set_int(row, "iteration", (int64_t)i + 1);
+        describe_iteration(doc_at(iterations, i), row);
+    }
+    marks_describe_phases(iterations, NULL, doc_add_list(summary, "phases"));
+    marks_describe_values(iterations, NULL, doc_add_list(summary, "values"));
+}
 
 static void describe(const struct run *run, json_object *row) {
     json_object *iterations = doc_get(run->doc, "iterations"), *exit_code = NULL;
@@ -16,12 +51,16 @@ static void describe(const struct run *run, json_object *row) {
                               json_object_new_int64(doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns")));
         exit_code = json_object_get_int(exit_code) ? exit_code : doc_get(iteration, "exit_code");
     }
-    doc_set(row, "exit_code", json_object_get(exit_code));
+    doc_set(row, "exit_code", json_object_get(exit_code ?: doc_get(run->doc, "warmup_exit_code")));
+    doc_set_int(row, "warmup", doc_int(run->doc, "warmup"));
+    doc_set_int(row, "delay_ns", doc_int(run->doc, "delay_ns"));
+    doc_set(row, "host", json_object_get(doc_get(run->doc, "host")));
     doc_set_string(row, "state", !run->end_ns ? "open" : doc_bool(run->doc, "finished") ? "finished" : "cut short");
     doc_set(row, "tags", json_object_get(doc_get(run->doc, "tags")) ?: json_object_new_object());
     doc_set(row, "command", json_object_get(doc_get(run->doc, "command")));
     doc_set_int(row, "uid", doc_int(run->doc, "uid"));
     doc_set_int(row, "freq_hz", doc_int(run->doc, "freq_hz"));
+    describe_summary(run, doc_add_map(row, "summary"));
     doc_set(row, "import", json_object_get(doc_get(run->doc, "import")));
 }
 

@@ -1,21 +1,11 @@
 #include "query/scope.h"
 
-#include <inttypes.h>
-#include <unistd.h>
-
 #include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "query/census.h"
+#include "query/run_scope.h"
 
-/* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
-#define FAR_NS (INT64_C(1) << 62)
 #define SAME_GAP_NS NS_PER_MS
 #define SAME_OFFSET_NS (100 * NS_PER_US)
-#define WATCH_HIT_NS (6 * NS_PER_US)
-enum {
-    RUNS_LISTED = 10
-};
 
 /* A time with one offset between the clocks, as closely as that can be measured. */
 struct epoch {
@@ -27,30 +17,6 @@ struct epoch {
 
 static bool same_boot(const struct boot_id *a, const struct boot_id *b) {
     return memcmp(a, b, sizeof *a) == 0;
-}
-
-int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error) {
-    g_autoptr(GArray) ids = run_list(store);
-    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
-    guint64 id = 0;
-    if (g_ascii_string_to_unsigned(wanted, 10, 1, UINT32_MAX, &id, NULL) && run_read(store, (uint32_t)id, ret_run) == 0)
-        return 0;
-    bool last = g_str_equal(wanted, "last");
-    for (unsigned i = ids->len; i-- > 0;) {
-        g_autoptr(run) run = NULL;
-        if (run_read(store, g_array_index(ids, uint32_t, i), &run) < 0)
-            continue;
-        const char *name = doc_string(run->doc, "name") ?: "";
-        if (last ? doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
-            *ret_run = g_steal_pointer(&run);
-            return 0;
-        }
-        g_ptr_array_add(others, g_strdup_printf("%u (%s)", run->id, name));
-    }
-    g_autofree char *list = text_join_some(others, RUNS_LISTED);
-    if (last && others->len)
-        return error_set(error, ESRCH, "no run in %s is this user's; name one of: %s", store->path, list);
-    return error_set(error, ESRCH, "there is no run '%s' in %s; it has: %s", wanted, store->path, list);
 }
 
 /* A store that has never recorded is there for its imports, and a bundle for its one run. */
@@ -131,18 +97,19 @@ static int compare_generations(const void *left, const void *right) {
     return (a->generation > b->generation) - (a->generation < b->generation);
 }
 
-/* What was asked for, on the clock of an epoch. It is empty if *ret_from_ns ends up above *ret_to_ns. */
-static void wanted_range(const struct scope *scope, const struct epoch *epoch, int64_t *ret_from_ns,
-                         int64_t *ret_to_ns) {
-    const struct run *run = scope->run;
+/* From the start of the first range to the end of the last. */
+static struct range all_ranges(const struct scope *scope) {
+    const struct range *ranges = (const void *)scope->ranges->data;
+    return (struct range){ranges[0].from_ns, ranges[scope->ranges->len - 1].to_ns};
+}
+
+/* What was asked for of a range, on the clock of an epoch. It is empty if it ends before it starts. */
+static struct range wanted_part(const struct scope *scope, const struct epoch *epoch, struct range range) {
+    if (scope->run && !same_boot(&scope->run->boot, &epoch->boot))
+        return (struct range){FAR_NS, 0};
     int64_t from_ns = CLAMP(scope->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
     int64_t to_ns = CLAMP(scope->selection.until_ns, 0, FAR_NS) - epoch->wall_offset_ns;
-    if (run) {
-        from_ns = same_boot(&run->boot, &epoch->boot) ? MAX(from_ns, run->start_ns) : FAR_NS;
-        to_ns = MIN(to_ns, run->end_ns ?: to_ns);
-    }
-    *ret_from_ns = from_ns;
-    *ret_to_ns = to_ns;
+    return (struct range){MAX(from_ns, range.from_ns), MIN(to_ns, range.to_ns)};
 }
 
 /* Lists the segments, and lays the epochs that are wanted on the axis. */
@@ -163,10 +130,9 @@ static GArray *list_epochs(struct scope *scope, unsigned rings) {
     const struct epoch *previous = NULL;
     for (unsigned i = 0; i < epochs->len; i++) {
         struct epoch *epoch = &g_array_index(epochs, struct epoch, i);
-        int64_t from_ns = 0, to_ns = 0;
-        wanted_range(scope, epoch, &from_ns, &to_ns);
+        struct range wanted = wanted_part(scope, epoch, all_ranges(scope));
         epoch->shift_ns = epoch->wall_offset_ns;
-        if (from_ns > epoch->end_ns || to_ns < epoch->start_ns)
+        if (wanted.from_ns > epoch->end_ns || wanted.to_ns < epoch->start_ns)
             continue;
         if (previous) {
             epoch->boot_number = previous->boot_number + !same_boot(&previous->boot, &epoch->boot);
@@ -186,69 +152,49 @@ static void name_host(struct scope *scope, const struct segment *segment) {
         doc_set_string(scope->answer->window, "host", doc_string(header, "host"));
 }
 
-static void add_piece(struct scope *scope, struct shard *shard, struct segment *segment, const struct epoch *epoch,
-                      bool sets_window) {
-    int64_t from_ns = 0, to_ns = 0;
-    wanted_range(scope, epoch, &from_ns, &to_ns);
-    if (from_ns > to_ns || from_ns > segment->end_ns || to_ns < segment->start_ns)
+static bool reaches_into(const struct segment *segment, struct range range) {
+    return range.from_ns <= range.to_ns && range.from_ns <= segment->end_ns && range.to_ns >= segment->start_ns;
+}
+
+static void add_pieces(struct scope *scope, struct shard *shard, struct segment *segment, const struct epoch *epoch,
+                       bool sets_window) {
+    struct range all = wanted_part(scope, epoch, all_ranges(scope));
+    if (!reaches_into(segment, all))
         return;
-    struct piece piece = {segment, epoch->boot_number, epoch->shift_ns, from_ns + epoch->shift_ns,
-                          to_ns + epoch->shift_ns};
-    g_array_append_val(shard->pieces[segment->ring], piece);
+    int64_t shift_ns = epoch->shift_ns;
+    for (unsigned i = 0; i < scope->ranges->len; i++) {
+        struct range part = wanted_part(scope, epoch, g_array_index(scope->ranges, struct range, i));
+        struct piece piece = {segment, epoch->boot_number, shift_ns, part.from_ns + shift_ns, part.to_ns + shift_ns, i};
+        if (reaches_into(segment, part))
+            g_array_append_val(shard->pieces[segment->ring], piece);
+    }
     if (!sets_window)
         return;
     if (!doc_get(scope->answer->window, "host"))
         name_host(scope, segment);
     /* A run's window is the whole run, so that what is missing of it shows as a gap. */
-    scope->start_ns = MIN(scope->start_ns, (scope->run ? from_ns : MAX(from_ns, segment->start_ns)) + piece.shift_ns);
+    scope->start_ns = MIN(scope->start_ns, (scope->run ? all.from_ns : MAX(all.from_ns, segment->start_ns)) + shift_ns);
     bool has_end = scope->run && scope->run->end_ns;
-    scope->end_ns = MAX(scope->end_ns, (has_end ? to_ns : MIN(to_ns, segment->end_ns)) + piece.shift_ns);
+    scope->end_ns = MAX(scope->end_ns, (has_end ? all.to_ns : MIN(all.to_ns, segment->end_ns)) + shift_ns);
 }
 
-static void note_watching(struct answer *answer, json_object *iterations) {
-    int64_t windows = 0, hits = 0, cpu_ns = 0;
-    for (size_t i = 0; i < doc_length(iterations); i++) {
-        json_object *cost = doc_get(doc_at(iterations, i), "watch");
-        windows += (uint32_t)doc_int(cost, "windows");
-        hits += (uint32_t)doc_int(cost, "hits");
-        cpu_ns += CLAMP(doc_int(cost, "cpu_ns"), 0, FAR_NS >> 16);
-        if (doc_string(cost, "failure"))
-            answer_note(answer, "some watchpoints could not be set: %s", doc_string(cost, "failure"));
+static int64_t selected_ns(const struct scope *scope, const struct run *run) {
+    struct epoch epoch = {.boot = run->boot, .wall_offset_ns = run->wall_offset_ns};
+    int64_t ns = 0;
+    for (unsigned i = 0; i < scope->ranges->len; i++) {
+        struct range part = wanted_part(scope, &epoch, g_array_index(scope->ranges, struct range, i));
+        ns += MAX(part.to_ns - part.from_ns, 0);
     }
-    g_autofree char *traps = format_duration(hits * WATCH_HIT_NS), *own = format_duration(cpu_ns);
-    if (cpu_ns)
-        answer_note(answer,
-                    "watchpoints slowed this run: %" PRId64 " hits in %" PRId64
-                    " windows took an estimated %s from its threads, and setting them %s of CPU time",
-                    hits, windows, traps, own);
-}
-
-static void repeat_notes(struct scope *scope, const char *key) {
-    json_object *notes = doc_get(scope->run->doc, key);
-    for (size_t i = 0; i < doc_length(notes); i++)
-        answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
-}
-
-static void note_run(struct scope *scope, unsigned rings) {
-    const struct run *run = scope->run;
-    doc_set_int(scope->answer->window, "run", run->id);
-    doc_set_string(scope->answer->window, "run_name", doc_string(run->doc, "name"));
-    repeat_notes(scope, "notes");
-    if (rings & RING_BIT(RING_SCHED))
-        repeat_notes(scope, "sched_notes");
-    note_watching(scope->answer, doc_get(run->doc, "iterations"));
-    if (!run->end_ns)
-        answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
-    else if (!doc_bool(run->doc, "finished"))
-        answer_note(scope->answer, "the run was cut short: its recorder or the daemon was stopped");
+    return ns;
 }
 
 static void settle_window(struct scope *scope, const GArray *epochs) {
     const struct run *run = scope->run;
     const struct selection *selection = &scope->selection;
     if (scope->start_ns > scope->end_ns && run) {
-        scope->start_ns = MAX(run->start_ns + run->wall_offset_ns, selection->since_ns);
-        scope->end_ns = MIN(MAX(run->end_ns, run->start_ns) + run->wall_offset_ns, selection->until_ns);
+        struct range all = all_ranges(scope);
+        scope->start_ns = MAX(all.from_ns + run->wall_offset_ns, selection->since_ns);
+        scope->end_ns = MIN((run->end_ns ? all.to_ns : all.from_ns) + run->wall_offset_ns, selection->until_ns);
     }
     g_autofree char *oldest = NULL;
     int64_t oldest_ns = INT64_MIN;
@@ -268,6 +214,8 @@ static void settle_window(struct scope *scope, const GArray *epochs) {
     if (!run && selection->since_ns != INT64_MIN && selection->since_ns < oldest_ns)
         answer_note(scope->answer, "history starts at %s, which is later than --since", oldest);
     answer_set_window(scope->answer, scope->start_ns, scope->end_ns);
+    if (run && scope->ranges->len > 1)
+        doc_set_int(scope->answer->window, "selected_ns", selected_ns(scope, run));
 }
 
 static void find_pieces(struct scope *scope, unsigned rings) {
@@ -277,8 +225,8 @@ static void find_pieces(struct scope *scope, unsigned rings) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             for (unsigned i = 0; i < shard->segments[ring]->len; i++) {
                 struct segment *segment = shard->segments[ring]->pdata[i];
-                add_piece(scope, shard, segment, find_epoch(epochs, segment),
-                          shard->selected && rings & RING_BIT(ring));
+                add_pieces(scope, shard, segment, find_epoch(epochs, segment),
+                           shard->selected && rings & RING_BIT(ring));
             }
         }
     }
@@ -286,9 +234,22 @@ static void find_pieces(struct scope *scope, unsigned rings) {
         settle_window(scope, epochs);
 }
 
+static int choose_ranges(struct scope *scope, GError **error) {
+    if (!scope->run && (scope->selection.iteration || scope->selection.phase))
+        return error_set(error, ERROR_USAGE, "--%s needs --run", scope->selection.phase ? "phase" : "iteration");
+    int r = scope->run ? run_scope_choose_ranges(scope, error) : 0;
+    struct range fallback =
+        scope->run ? (struct range){scope->run->start_ns, scope->run->start_ns} : (struct range){-FAR_NS, FAR_NS};
+    if (scope->ranges->len == 0)
+        g_array_append_val(scope->ranges, fallback);
+    return r;
+}
+
 int scope_open(json_object *request, unsigned rings, struct answer *answer, struct scope **ret_scope, GError **error) {
     g_autoptr(scope) scope = g_new(struct scope, 1);
     *scope = (struct scope){.answer = answer,
+                            .iterations = json_object_new_array(),
+                            .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
                             .start_ns = INT64_MAX,
                             .end_ns = INT64_MIN,
                             .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
@@ -302,15 +263,18 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     if (r == 0 && rings && scope->run)
         r = enter_import(scope, error);
     if (r == 0)
+        r = choose_ranges(scope, error);
+    if (r == 0)
         r = choose_shards(scope, error);
     if (r < 0)
         return r;
+    scope->selection.all_tasks |= scope->run && doc_bool(scope->run->doc, "window");
     uint32_t run = scope->run && !selection->all_tasks && !doc_get(scope->run->doc, "import") ? scope->run->id : 0;
     scope->roster = roster_new(selection, run);
     scope->filters_tasks = run || selection_names_tasks(selection);
     find_pieces(scope, rings);
     if (scope->run)
-        note_run(scope, rings);
+        run_scope_note(scope, rings);
     r = census_check(scope, error);
     if (r < 0)
         return r;
@@ -329,6 +293,8 @@ void scope_free(struct scope *scope) {
     }
     g_free(scope->shards);
     roster_free(scope->roster);
+    json_object_put(scope->iterations);
+    g_array_unref(scope->ranges);
     run_free(scope->run);
     store_free(scope->store);
     selection_clear(&scope->selection);

@@ -9,12 +9,21 @@
 #include "store/run.h"
 #include "store/segment.h"
 
-/* A segment that reaches into the window. */
+/* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
+#define FAR_NS (INT64_C(1) << 62)
+
+/* Selected time, on the clock of the run's boot. */
+struct range {
+    int64_t from_ns, to_ns;
+};
+
+/* A segment that reaches into the window. It has a piece for each range that it reaches into. */
 struct piece {
     struct segment *segment;
     uint32_t boot;          /* tells boots apart */
     int64_t shift_ns;       /* from the segment's clock to the axis */
     int64_t from_ns, to_ns; /* what was asked for, on the axis; may reach far beyond the data */
+    unsigned range;         /* its position in the scope's */
 };
 
 struct shard {
@@ -35,7 +44,9 @@ struct gap {
 struct scope {
     struct selection selection;
     struct store *store;
-    struct run *run; /* or NULL */
+    struct run *run;         /* or NULL */
+    json_object *iterations; /* the run's that are selected */
+    GArray *ranges;          /* the run's selected time, in order and apart; without a run, one of all time */
     struct roster *roster;
     struct answer *answer;
     struct shard *shards; /* all of the store's */
@@ -60,6 +71,3 @@ void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct 
 
 /* Completes the answer's quality with what the reading met. */
 void scope_finish(struct scope *scope);
-
-/* Finds a run by id, by name (the newest) or as "last" (the caller's newest). */
-int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error);

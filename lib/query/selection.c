@@ -29,6 +29,7 @@ int selection_parse(json_object *request, struct selection *selection, GError **
     *selection = (struct selection){
         .store = doc_string(request, "store"),
         .run = doc_string(request, "run"),
+        .phase = doc_string(request, "phase"),
         .comm = doc_string(request, "comm"),
         .cgroup = doc_string(request, "cgroup") ? cgroup_path(doc_string(request, "cgroup")) : NULL,
         .all_tasks = doc_bool(request, "all-tasks"),
@@ -40,6 +41,7 @@ int selection_parse(json_object *request, struct selection *selection, GError **
                 ?: parse_set(request, "only-shards", &selection->shards, error)
                 ?: parse_set(request, "only-threads", &selection->tids, error)
                 ?: parse_set(request, "pid", &selection->pids, error)
+                ?: request_number(request, "iteration", 1, UINT32_MAX, &selection->iteration, error)
                 ?: parse_moment(request, "since", now_ns, &selection->since_ns, error)
                 ?: parse_moment(request, "until", now_ns, &selection->until_ns, error);
     if (r == 0 && selection->since_ns > selection->until_ns)
@@ -98,4 +100,15 @@ int request_choices(json_object *request, const char *key, const char *const *na
     }
     *ret_bits = bits ?: fallback;
     return 0;
+}
+
+int request_number(json_object *request, const char *key, uint64_t min, uint64_t max, uint64_t *ret_value,
+                   GError **error) {
+    int r = doc_string(request, key) ? parse_number(doc_string(request, key), min, max, ret_value, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
+}
+
+int request_duration(json_object *request, const char *key, int64_t *ret_ns, GError **error) {
+    int r = doc_string(request, key) ? parse_duration(doc_string(request, key), ret_ns, error) : 0;
+    return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
 }

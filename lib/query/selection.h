@@ -7,9 +7,10 @@
 
 /* Sets are NULL, and strings too, where nothing was asked for. */
 struct selection {
-    const char *store, *run, *comm;
+    const char *store, *run, *phase, *comm;
     char *cgroup;
     bool all_tasks;
+    uint64_t iteration;         /* from 1; 0 for all */
     int64_t since_ns, until_ns; /* Unix time; INT64_MIN and INT64_MAX if open */
     struct idset *cpus, *shards, *tids, *pids;
 };
@@ -28,3 +29,8 @@ bool selection_admits(const struct selection *selection, const struct task_info 
 /* Parses the list under `key` into a bit for each position in `names`, where `allowed` has that bit. */
 int request_choices(json_object *request, const char *key, const char *const *names, unsigned allowed,
                     unsigned fallback, unsigned *ret_bits, GError **error);
+
+/* These parse the value of the flag `key`, and leave the result alone if it was not given. */
+int request_number(json_object *request, const char *key, uint64_t min, uint64_t max, uint64_t *ret_value,
+                   GError **error);
+int request_duration(json_object *request, const char *key, int64_t *ret_ns, GError **error);

@@ -6,44 +6,13 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "query/analyses.h"
-#include "query/grouping.h"
+#include "query/stat_run.h"
 #include "query/timeline.h"
-
-#define TASK_CLOCK "task-clock"
-#define SWITCHES "context-switches"
-#define MIGRATIONS "cpu-migrations"
 
 /* A figure is exact if no more than this share of it is guessed, or of its time is in readings that were split. */
 #define ESTIMATED_SHARE 0.01
 enum {
     INTERVALS_MAX = 100000
-};
-
-static const char *const scheduler_events[] = {TASK_CLOCK, SWITCHES, MIGRATIONS, NULL};
-
-/* The growth of one event. */
-struct amount {
-    const char *event, *unsupported; /* interned */
-    double value, enabled_ns, running_ns;
-    double ns, guessed_ns; /* the time that it is for, and how much of that was apportioned */
-    bool in_doubt;         /* a part may be missing */
-};
-
-struct cell {
-    struct group group;
-    int64_t interval;
-    struct amount sum;
-};
-
-struct stat_table {
-    struct scope *scope;
-    unsigned by;
-    int64_t interval_ns; /* 0 for one interval */
-    bool per_task;
-    GStringChunk *names;
-    GPtrArray *events; /* in the order of their rows */
-    struct keymap numbers;
-    GArray *cells;
 };
 
 /* The part of a reading that lies in the window and in one interval. */
@@ -80,59 +49,22 @@ static int64_t interval_end(const struct stat_table *table, int64_t time_ns) {
     return table->interval_ns && end_ns < table->scope->end_ns ? end_ns : INT64_MAX;
 }
 
-/* The caller holds the scope's mutex. */
-static struct amount *find_sum(struct stat_table *table, struct group group, int64_t interval, const char *name) {
-    const char *event = g_string_chunk_insert_const(table->names, name);
-    unsigned position = 0;
-    if (!g_ptr_array_find(table->events, event, &position)) {
-        position = table->events->len;
-        g_ptr_array_add(table->events, (char *)event);
-    }
-    uint32_t *number = keymap_at(&table->numbers, group_key(group), (uint64_t)interval << 32 | position);
-    if (!*number)
-        *number = g_array_append_vals(table->cells, &(struct cell){group, interval, {.event = event}}, 1)->len;
-    return &g_array_index(table->cells, struct cell, *number - 1).sum;
-}
-
-static struct amount part_of(struct amount whole, double share, bool guessed) {
-    return (struct amount){whole.event,
-                           whole.unsupported,
-                           whole.value * share,
-                           whole.enabled_ns * share,
-                           whole.running_ns * share,
-                           whole.ns * share,
-                           (guessed ? whole.ns : whole.guessed_ns) * share};
-}
-
-static void add_amount(struct stat_table *table, struct group group, int64_t interval, struct amount amount) {
-    struct amount *sum = find_sum(table, group, interval, amount.event);
-    sum->unsupported = sum->unsupported ?: amount.unsupported;
-    sum->value += amount.value;
-    sum->enabled_ns += amount.enabled_ns;
-    sum->running_ns += amount.running_ns;
-    sum->ns += amount.ns;
-    sum->guessed_ns += amount.guessed_ns;
-}
-
-static bool is_known_exactly(const char *event) {
-    return g_strv_contains(scheduler_events, event);
-}
-
 static void add_reading(struct stat_shard *shard, const struct cursor *cursor, struct amount whole) {
     struct stat_table *table = shard->table;
     const struct record *record = &cursor->record;
-    if (table->per_task && is_known_exactly(whole.event))
+    if (table->per_task && is_scheduler_event(whole.event))
         return;
     int64_t last_ns = MIN(record->time_ns, cursor->piece->to_ns);
     for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns), end_ns;
          start_ns < last_ns; start_ns = end_ns) {
         end_ns = MIN(last_ns, interval_end(table, start_ns));
         double share = (double)(end_ns - start_ns) / whole.ns;
-        struct slice slice = {start_ns, end_ns, 0, part_of(whole, share, share < 1 - ESTIMATED_SHARE)};
+        struct slice slice = {start_ns, end_ns, 0, amount_part(whole, share, share < 1 - ESTIMATED_SHARE)};
         if (table->per_task && !(whole.unsupported && !(table->by & BY_TASK)))
             g_array_append_val(shard->slices, slice);
         else
-            add_amount(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns), slice.amount);
+            stat_table_add(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns),
+                           slice.amount);
     }
 }
 
@@ -208,15 +140,15 @@ static void apply_use(const struct stat_shard *shard, const struct use *use) {
     struct group group = group_of(table->by, use->actor, shard->cpu, false);
     if (use->exact_event) {
         for (const char *const *event = scheduler_events; *event; event++)
-            add_amount(
+            stat_table_add(
                 table, group, use->place,
                 (struct amount){*event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->amount : 0, 1, 1});
         return;
     }
     const struct slice *slices = (const void *)shard->slices->data, *first = &slices[use->place];
     for (const struct slice *slice = first; slice < slices + next_reading(shard->slices, (unsigned)use->place); slice++)
-        add_amount(table, group, interval_of(table, slice->start_ns),
-                   part_of(slice->amount, (double)use->amount / (double)first->busy_ns, true));
+        stat_table_add(table, group, interval_of(table, slice->start_ns),
+                       amount_part(slice->amount, (double)use->amount / (double)first->busy_ns, true));
 }
 
 static int compare_slices(const void *left, const void *right) {
@@ -244,92 +176,34 @@ static void read_shard(struct scope *scope, struct shard *source, void *context)
         apply_use(&shard, &g_array_index(uses, struct use, i));
 }
 
-static bool is_whole_run(const struct scope *scope) {
-    const struct selection *selection = &scope->selection;
-    return scope->run && doc_bool(scope->run->doc, "finished") && !selection->all_tasks &&
-           !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
-           selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX;
+static bool is_multiplexed(const struct amount *sum) {
+    return sum->running_ns < sum->enabled_ns * 0.999;
 }
 
-static double total_of(const struct stat_table *table, const char *event) {
-    double total = 0;
-    for (unsigned i = 0; i < table->cells->len; i++) {
-        const struct amount *sum = &g_array_index(table->cells, struct cell, i).sum;
-        total += g_str_equal(sum->event, event) ? sum->value : 0;
-    }
-    return total;
+/* 0 if it was not counted. */
+static double scaled_value(const struct amount *sum) {
+    if (!sum || sum->unsupported || sum->running_ns <= 0)
+        return 0;
+    return is_multiplexed(sum) ? sum->value * sum->enabled_ns / sum->running_ns : sum->value;
 }
 
-/* What `run` counted in all iterations for the counter at `position`. */
-static struct amount own_count(json_object *iterations, size_t position) {
-    struct amount total = {.ns = 1};
-    for (size_t i = 0; i < doc_length(iterations); i++) {
-        json_object *counter = doc_at(doc_get(doc_at(iterations, i), "counters"), position);
-        total.event = total.event ?: doc_string(counter, "event");
-        total.unsupported = total.unsupported ?: doc_string(counter, "unsupported");
-        total.value += (double)doc_int(counter, "value");
-        total.enabled_ns += (double)doc_int(counter, "enabled_ns");
-        total.running_ns += (double)doc_int(counter, "running_ns");
-    }
-    return total;
-}
-
-/* Divides a total among the rows as the cores' counts are divided, or else as running time is. */
-static void spread(struct stat_table *table, struct amount total) {
-    const char *pattern = total_of(table, total.event) > 0 ? total.event : TASK_CLOCK;
-    double whole = total_of(table, pattern);
-    for (unsigned i = 0, count = table->cells->len; whole > 0 && i < count; i++) {
-        struct cell cell = g_array_index(table->cells, struct cell, i);
-        if (!g_str_equal(cell.sum.event, pattern) || cell.sum.value == 0)
-            continue;
-        struct amount *sum = find_sum(table, cell.group, cell.interval, total.event);
-        total.event = sum->event;
-        *sum = part_of(total, cell.sum.value / whole, true);
-    }
-}
-
-/* getrusage misses children that nobody waited for, and the scheduler's records miss their gaps. */
-static void use_own_counts(struct stat_table *table) {
-    json_object *iterations = doc_get(table->scope->run->doc, "iterations"),
-                *counters = doc_get(doc_at(iterations, 0), "counters");
-    double running_ns = total_of(table, TASK_CLOCK), used_ns = 0;
-    for (size_t i = 0; i < doc_length(counters); i++)
-        used_ns += g_str_has_suffix(own_count(iterations, i).event ?: "", "-time") ? own_count(iterations, i).value : 0;
-    bool has_gaps = table->scope->gaps->len > 0, misses_children = used_ns < 0.75 * running_ns - 5 * NS_PER_MS;
-    if (misses_children && doc_length(counters))
-        answer_note(table->scope->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
-                                          "waited for; its figures are too low");
-    for (size_t i = 0; i < doc_length(counters); i++) {
-        struct amount total = own_count(iterations, i);
-        bool from_usage = g_strcmp0(doc_string(doc_at(counters, i), "source"), "rusage") == 0;
-        if (!total.event ||
-            (from_usage && is_known_exactly(total.event) && (!has_gaps || total.value < total_of(table, total.event))))
-            continue;
-        if (table->by || table->interval_ns) {
-            if (!is_known_exactly(total.event) && !g_str_has_suffix(total.event, "-time"))
-                spread(table, total);
-            continue;
-        }
-        struct amount *sum = find_sum(table, (struct group){0}, 0, total.event);
-        total.event = sum->event;
-        total.in_doubt = from_usage && (misses_children || (has_gaps && running_ns > 0));
-        *sum = total;
-    }
-}
-
-static void describe(const struct stat_table *table, const struct cell *cell, json_object *row) {
+static void describe(struct stat_table *table, const struct cell *cell, json_object *row) {
     const struct amount *sum = &cell->sum;
-    bool counted = !sum->unsupported && sum->running_ns > 0, multiplexed = sum->running_ns < sum->enabled_ns * 0.999;
+    bool counted = !sum->unsupported && sum->running_ns > 0, multiplexed = is_multiplexed(sum);
     bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
     if (table->interval_ns)
         doc_set_int(row, "time_ns", cell->interval * table->interval_ns);
     group_describe(cell->group, table->by, row);
     doc_set_string(row, "event", sum->event);
-    double value = counted && multiplexed ? sum->value * sum->enabled_ns / sum->running_ns : sum->value;
+    double value = scaled_value(sum);
     doc_set(row, "value", counted ? json_object_new_int64(llround(MIN(value, 9e18))) : NULL);
     doc_set_string(row, "unit",
                    g_str_has_suffix(sum->event, "-clock") || g_str_has_suffix(sum->event, "-time") ? "ns" : NULL);
     doc_set(row, "per_op", NULL);
+    double cycles = counted && g_str_equal(sum->event, "instructions")
+                        ? scaled_value(stat_table_find(table, cell->group, cell->interval, "cycles"))
+                        : 0;
+    doc_set(row, "ipc", cycles > 0 ? json_object_new_double(value / cycles) : NULL);
     row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
     doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->in_doubt));
     doc_set_bool(row, "supported", !sum->unsupported);
@@ -371,20 +245,21 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
     for (const char *const *event = scheduler_events; *event; event++)
         g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
     scope_each_shard(scope, read_shard, &table);
-    if (is_whole_run(scope))
-        use_own_counts(&table);
+    stat_use_own_counts(&table);
     scope_finish(scope);
-    keymap_clear(&table.numbers);
 
     if (table.interval_ns)
         ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
     grouping_add_columns(table.by, answer);
-    ANSWER_COLUMNS(answer, {"event", "EVENT"}, {"value", "VALUE", COLUMN_COUNT}, {"unit"}, {"per_op"},
-                   {"running_share"}, {"estimated"}, {"supported"}, {"note", "NOTE", COLUMN_REMARK});
+    ANSWER_COLUMNS(answer, {"event", "EVENT"}, {"value", "VALUE", COLUMN_COUNT}, {"unit"},
+                   {"per_op", "PER OP", COLUMN_RATIO}, {"running_share"}, {"estimated"}, {"supported"},
+                   {"note", "NOTE", COLUMN_REMARK}, {"ipc", "IPC", COLUMN_RATIO});
     for (unsigned event = 0; event < events->len; event++)
         for (unsigned i = 0; i < cells->len; i++)
             if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])
                 describe(&table, &g_array_index(cells, struct cell, i), doc_append_map(answer->rows));
+    keymap_clear(&table.numbers);
+    stat_use_marks(&table);
     ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");
     return 0;
 }

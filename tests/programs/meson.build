@@ -2,3 +2,5 @@
 foreach name : ['hot', 'jit', 'lines', 'lives', 'secret', 'shapes']
   executable(name, name + '.c', dependencies: deps['threads'], build_by_default: false)
 endforeach
+executable('marked', 'marked.c', include_directories: public_include, dependencies: deps['threads'],
+  build_by_default: false)

@@ -1,0 +1,57 @@
+#include "summary.h"
+
+#include <inttypes.h>
+
+#include "command.h"
+#include "query/analyses.h"
+#include "text.h"
+#include "wire/control.h"
+
+enum {
+    FUNCTIONS_KEPT = 20,
+    NAME_SIZE_MAX = 1024
+};
+
+static json_object *query_of(const char *store, uint32_t run) {
+    json_object *query = json_object_new_object();
+    g_autofree char *id = g_strdup_printf("%u", run);
+    doc_set_string(query, "store", store);
+    doc_set_string(query, "run", id);
+    return query;
+}
+
+static void add_functions(const char *store, uint32_t run, json_object *summary) {
+    g_autoptr(json_object) query = query_of(store, run);
+    g_autoptr(answer) top = answer_new();
+    doc_set_bool(query, "no-inline", true);
+    if (query_top(query, top, NULL) < 0)
+        return;
+    json_object *functions = doc_add_list(summary, "functions");
+    for (size_t i = 0; i < FUNCTIONS_KEPT && doc_int(doc_at(top->rows, i), "samples") > 0; i++) {
+        json_object *row = doc_at(top->rows, i), *kept = doc_append_map(functions);
+        g_autofree char *name = g_strndup(doc_string(row, "function"), NAME_SIZE_MAX);
+        doc_set_string(kept, "function", name);
+        for (const char *const *key = (const char *const[]){"module", "samples", "self_ns", "total_ns", "share", NULL};
+             *key; key++)
+            doc_set(kept, *key, json_object_get(doc_get(row, *key)));
+    }
+    doc_set_bool(summary, "has_gaps", doc_length(doc_get(top->quality, "gaps")) > 0);
+}
+
+json_object *summary_request(const char *store, uint32_t run) {
+    json_object *request = control_request("summary"), *summary = doc_add_map(request, "summary");
+    doc_set_int(request, "run", run);
+    add_functions(store, run, summary);
+    return request;
+}
+
+void summary_print(const struct answer *runs) {
+    json_object *row = doc_at(runs->rows, 0), *notes = doc_get(runs->quality, "notes");
+    g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
+    g_autofree char *status =
+        doc_get(row, "exit_code") ? g_strdup_printf(", exit status %" PRId64, doc_int(row, "exit_code")) : NULL;
+    say("recorded run %" PRId64 " (%s): %s%s; see 'ringside top --run %" PRId64 "'", doc_int(row, "id"),
+        doc_string(row, "name"), walls, status ?: "", doc_int(row, "id"));
+    for (size_t i = 0; i < doc_length(notes); i++)
+        say("%s", json_object_get_string(doc_at(notes, i)));
+}

@@ -1,0 +1,121 @@
+#include "active_run.h"
+
+#include <inttypes.h>
+
+#include "affinity.h"
+#include "base/error.h"
+#include "window.h"
+
+enum {
+    ITERATIONS_MAX = 1000,
+    RUN_SIZE_MAX = 1 << 20,
+    MARKS_SIZE_MAX = 1 << 20,
+    SUMMARY_SIZE_MAX = 128 << 10
+};
+
+static void copy_keys(json_object *to, json_object *from, const char *const *keys) {
+    for (; *keys; keys++)
+        if (doc_get(from, *keys))
+            doc_set(to, *keys, json_object_get(doc_get(from, *keys)));
+}
+
+struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
+                                  json_object *description) {
+    uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
+    struct active_run *run = g_new(struct active_run, 1);
+    *run = (struct active_run){
+        .run = stamp,
+        .freq_hz = wanted_hz ? MIN(wanted_hz, config->max_freq_hz) : MAX(config->run_freq_hz, config->freq_hz),
+        .cpus = affinity_of(peer->pid),
+    };
+    json_object *doc = run->run.doc = json_object_new_object();
+    copy_keys(doc, description, (const char *const[]){"name", "command", "tags", "warmup", "delay_ns", "host", NULL});
+    doc_set_int(doc, "uid", peer->uid);
+    doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
+    doc_add_list(doc, "iterations");
+    json_object *notes = doc_add_list(doc, "notes");
+    g_autofree char *capped = g_strdup_printf("sample rate: lowered from %" PRIu64 " to %" PRIu64 " Hz; raise max_freq",
+                                              wanted_hz, run->freq_hz);
+    if (wanted_hz > run->freq_hz)
+        json_object_array_add(notes, json_object_new_string(capped));
+    return run;
+}
+
+void active_run_free(struct active_run *run) {
+    if (!run)
+        return;
+    json_object_put(run->run.doc);
+    idset_free(run->cpus);
+    window_free(run->window);
+    g_free(run);
+}
+
+static size_t encoded_size(json_object *doc) {
+    auto_bytes struct bytes encoded = {0};
+    if (doc)
+        doc_encode(doc, &encoded);
+    return encoded.size;
+}
+
+/* Marks that do not fit cost the run nothing else. */
+static void keep_marks(struct active_run *run, json_object *marks, json_object *kept) {
+    size_t size = encoded_size(marks);
+    if (run->marks_size + size <= MARKS_SIZE_MAX) {
+        run->marks_size += size;
+        doc_set(kept, "marks", json_object_get(marks));
+        return;
+    }
+    size_t count = doc_length(doc_get(marks, "phases")) + doc_length(doc_get(marks, "ops"));
+    for (size_t i = 0; i < doc_length(doc_get(marks, "values")); i++)
+        count += (uint32_t)doc_int(doc_at(doc_get(marks, "values"), i), "count");
+    doc_set_int(doc_add_map(kept, "marks"), "lost", (int64_t)count + (uint32_t)doc_int(marks, "lost"));
+}
+
+int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error) {
+    json_object *iterations = doc_get(run->run.doc, "iterations");
+    run->size += encoded_size(iteration) - encoded_size(doc_get(iteration, "marks"));
+    if (doc_length(iterations) >= ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
+        return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", ITERATIONS_MAX);
+    /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
+    int64_t now_ns = clock_now_ns(), earliest_ns = run->run.start_ns;
+    int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), earliest_ns, now_ns);
+    json_object *kept = doc_append_map(iterations);
+    doc_set_int(kept, "start_ns", start_ns);
+    doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
+    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", "watch", "delayed", NULL});
+    if (doc_get(iteration, "marks"))
+        keep_marks(run, doc_get(iteration, "marks"), kept);
+    return 0;
+}
+
+void active_run_note_shortcomings(struct active_run *run, json_object *checks) {
+    json_object *notes = doc_get(run->run.doc, "notes");
+    json_object_object_foreach (checks, name, check) {
+        g_autofree char *note =
+            g_strdup_printf("%s: %s; %s", name, doc_string(check, "detail"), doc_string(check, "remedy") ?: "");
+        if (!doc_bool(check, "ok"))
+            json_object_array_add(notes, json_object_new_string(note));
+    }
+}
+
+bool run_obeys(const struct run *run, const struct ucred *peer) {
+    return peer->uid == 0 || peer->uid == doc_int(run->doc, "uid");
+}
+
+int run_keep_summary(const struct store *store, struct retention *retention, const struct ucred *peer,
+                     json_object *request, GError **error) {
+    g_autoptr(run) run = NULL;
+    uint32_t id = (uint32_t)doc_int(request, "run");
+    if (run_read(store, id, &run) != 0 || !run->end_ns)
+        return error_set(error, ESRCH, "no run %u has ended", id);
+    if (!run_obeys(run, peer))
+        return error_set(error, EPERM, "run %u is another user's", id);
+    if (encoded_size(doc_get(request, "summary")) > SUMMARY_SIZE_MAX)
+        return error_set(error, E2BIG, "a summary has at most %d bytes", SUMMARY_SIZE_MAX);
+    /* A later one may be of rings that have aged. */
+    if (doc_get(run->doc, "summary"))
+        return 0;
+    copy_keys(run->doc, request, (const char *const[]){"summary", NULL});
+    int r = run_write(retention, run);
+    return r < 0 ? error_set(error, -r, "cannot write to %s: %s", store->path, g_strerror(-r)) : 0;
+}

@@ -1,0 +1,36 @@
+/* A run in progress, and what its untrusted client may put in its document. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "config.h"
+#include "store/run.h"
+
+struct window;
+
+struct active_run {
+    struct run run;
+    uint64_t freq_hz;
+    struct idset *cpus; /* those that it may use, and those that it has been seen on */
+    size_t size, marks_size;
+    int64_t watched_ns;
+    struct window *window; /* NULL for the run of a command */
+};
+
+/* `stamp` has the run's id and clock; `description` is what the client says of it. */
+struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
+                                  json_object *description);
+void active_run_free(struct active_run *run);
+
+/* Adds the client's account of one measured execution of the command. */
+int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error);
+
+/* Keeps the checks that are not ok, for the run's queries to repeat. */
+void active_run_note_shortcomings(struct active_run *run, json_object *checks);
+
+/* Adds the summary of a request to the file of a run of `peer` that has ended. */
+int run_keep_summary(const struct store *store, struct retention *retention, const struct ucred *peer,
+                     json_object *request, GError **error);
+
+/* Whether `peer` is the run's user, or root. */
+bool run_obeys(const struct run *run, const struct ucred *peer);

@@ -1,0 +1,47 @@
+#include "base/series.h"
+
+#include <math.h>
+
+void series_merge(struct series *into, struct series part) {
+    if (part.count <= 0 || part.count > INT64_MAX - into->count)
+        return;
+    if (into->count == 0) {
+        *into = part;
+        return;
+    }
+    double distance = part.mean - into->mean, weight = (double)part.count / (double)(into->count + part.count);
+    into->squares += part.squares + distance * distance * (double)into->count * weight;
+    into->mean += distance * weight;
+    into->min = MIN(into->min, part.min);
+    into->max = MAX(into->max, part.max);
+    into->sum += part.sum;
+    into->count += part.count;
+}
+
+static void set_real(json_object *doc, const char *key, double value) {
+    doc_set(doc, key, isfinite(value) ? json_object_new_double(value) : NULL);
+}
+
+static double get_real(json_object *doc, const char *key) {
+    return doc_get(doc, key) ? doc_double(doc, key) : (double)NAN;
+}
+
+void series_describe(struct series series, json_object *doc) {
+    doc_set_int(doc, "count", series.count);
+    set_real(doc, "min", series.min);
+    set_real(doc, "max", series.max);
+    set_real(doc, "mean", series.mean);
+    set_real(doc, "stddev", series.count > 1 ? sqrt(series.squares / (double)(series.count - 1)) : 0);
+    set_real(doc, "sum", series.sum);
+}
+
+struct series series_from(json_object *doc) {
+    int64_t count = doc_int(doc, "count");
+    double stddev = get_real(doc, "stddev");
+    return (struct series){count,
+                           get_real(doc, "min"),
+                           get_real(doc, "max"),
+                           get_real(doc, "sum"),
+                           get_real(doc, "mean"),
+                           stddev * stddev * ((double)count - 1)};
+}

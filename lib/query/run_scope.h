@@ -1,0 +1,13 @@
+/* What --run adds to a scope: which run it is, which of its time counts, and what to say of how it was recorded. */
+#pragma once
+
+#include "query/scope.h"
+
+/* Finds a run by id, by name (the newest) or as "last" (the caller's newest). */
+int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error);
+
+/* Sets the scope's ranges. Fails if the selection names a part that the run does not have. */
+int run_scope_choose_ranges(struct scope *scope, GError **error);
+
+/* Names the scope's run in the answer, and repeats its notes. */
+void run_scope_note(struct scope *scope, unsigned rings);
