@@ -62,7 +62,7 @@ static int handle_begin(struct client *client, json_object *request, json_object
         return error_set(error, EALREADY, "this connection already has a run");
     client->has_had_run = true;
     int r = manager_begin_run(client->server->manager, &client->peer, request, false, &client->run, error);
-    if (r == 0)
+    if (client->run)
         doc_set_int(reply, "run", client->run->run.id);
     return r;
 }
