@@ -283,7 +283,7 @@ static int64_t run_shift(const struct scope *scope) {
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
         if (shard->pieces[RING_SCHED]->len)
             return g_array_index(shard->pieces[RING_SCHED], struct piece, 0).shift_ns;
-    return scope->run->wall_offset_ns;
+    return scope->run ? scope->run->wall_offset_ns : 0;
 }
 
 /* Adds a period and a row for each iteration in the window, or one for the whole window. */
