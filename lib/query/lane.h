@@ -12,7 +12,7 @@ void lane_free(struct lane *lane);
 /* A timeline's observer, with the lane as its context. */
 void lane_on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known);
 void lane_on_event(void *context, struct task_time *task, const struct record *record);
-void lane_on_queued(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled);
+void lane_on_queued(void *lane, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled);
 
 uint32_t lane_cpu(const struct lane *lane);
 
