@@ -83,8 +83,9 @@ Test(identity, reused_pid) {
     record_in_pid_namespace("./lives reuse ./first ./second");
     json_object *samples = samples_of_run(), *processes = ROWS("top", "--run", "last", "--by", "process");
     cr_expect_eq(expect_runner(samples, "first_life", "first"), expect_runner(samples, "second_life", "second"));
-    cr_expect_eq(count_where(processes, "pid", json_text(row_where(processes, "comm", "first"), "pid")), 2, "%s",
-                 shown(processes));
+    /* A sample before either exec makes a third row with that pid. */
+    cr_expect_eq(json_int(row_where(processes, "comm", "first"), "pid"),
+                 json_int(row_where(processes, "comm", "second"), "pid"), "%s", shown(processes));
 }
 
 Test(identity, samples_and_switches_join_in_a_pid_namespace) {

@@ -92,6 +92,14 @@ static struct record random_record(GRand *random, int64_t time_ns, const struct 
         r.duration_ns = random_ns(random);
         r.cost = (typeof(r.cost)){random_ns(random), random_number(random)};
         return r;
+    case RECORD_INTERRUPT:
+        r.duration_ns = random_ns(random);
+        r.interrupt = (typeof(r.interrupt)){.source = &event, .kind = below(random, INTERRUPT_STEAL + 1)};
+        return r;
+    case RECORD_FREQUENCY:
+        r.duration_ns = random_ns(random);
+        r.frequency_hz = random_ns(random);
+        return r;
     case RECORD_SWITCH:
         r.task = *running;
         *running = random_task(random);
@@ -179,6 +187,10 @@ static bool same_record(const struct record *a, const struct record *b) {
                SAME(counter.running_ns);
     case RECORD_COST:
         return SAME(cost.cpu_ns) && SAME(cost.resident_bytes);
+    case RECORD_INTERRUPT:
+        return g_str_equal(b->interrupt.source->name, event.name) && SAME(interrupt.kind);
+    case RECORD_FREQUENCY:
+        return SAME(frequency_hz);
     default:
         return true;
     }
