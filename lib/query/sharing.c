@@ -15,6 +15,7 @@
 
 #define SPREAD_NEAR_NS (20 * NS_PER_MS)
 #define SPREAD_HORIZON_NS (2 * NS_PER_S)
+#define COINCIDING_SHARE 0.5
 #define APART_SHARE 0.01
 #define SPREAD_LINES_MAX 65536.0
 
@@ -118,6 +119,13 @@ static bool is_vetoed(const struct timing *timing) {
            (falls_short(timing, 2, VETO_SHARE) && falls_short(timing, 1, THINNED_SHARE));
 }
 
+/* A line that takes a few percent expects a handful of pairs, and gets under three by chance. */
+static void widen_if_few(struct timing *timing) {
+    if (timing->pairs.all < PAIRS_NEEDED && timing->wide_pairs.all >= WIDE_PAIRS_NEEDED &&
+        2 * (double)timing->wide_pairs.all >= WIDENING * timing->expected[0])
+        timing->pairs = timing->wide_pairs;
+}
+
 static bool is_fast_writer(const struct visit *watched) {
     return watched->hits * (double)NS_PER_S >= WATCH_HITS_PER_S * (double)watched->period_ns;
 }
@@ -147,10 +155,7 @@ static struct judgement judge_by_timer(const struct suspect *suspect, const stru
     time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
     if (is_vetoed(&timing))
         return (struct judgement){SHARING_NONE};
-    /* A line that takes a few percent expects a handful of pairs, and gets under three by chance. */
-    if (timing.pairs.all < PAIRS_NEEDED && timing.wide_pairs.all >= WIDE_PAIRS_NEEDED &&
-        2 * (double)timing.wide_pairs.all >= WIDENING * timing.expected[0])
-        timing.pairs = timing.wide_pairs;
+    widen_if_few(&timing);
     struct conflicts conflicts = timing.pairs;
     bool is_watched = count_watched(suspect, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
     bool is_sampled = timing.pairs.all >= PAIRS_NEEDED && suspect->is_hot;
@@ -227,6 +232,10 @@ static struct judgement judge_spread(const struct suspect *suspect, const struct
         return (struct judgement){SHARING_NONE};
     double expected = own.all ? across.all * own.on_same_bytes / own.all : 0;
     bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
+    /* Data that is handed over is also used at the same bytes, so that takes proof that the uses coincide. */
+    widen_if_few(&timing);
+    if (!apart && (timing.pairs.all < PAIRS_NEEDED || timing.near[0] < COINCIDING_SHARE * timing.expected[0]))
+        return (struct judgement){SHARING_UNSURE};
     return (struct judgement){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near, llround(lines)};
 }
 

@@ -13,8 +13,8 @@ enum table {
     TABLE_STALLS,
     TABLE_SPACE_SAMPLES,              /* by address space */
     TABLE_FIRST_MAXIMUM,              /* from here on, tables merge by maximum and not by sum */
-    TABLE_USER = TABLE_FIRST_MAXIMUM, /* the address space of one that stalled on it */
-    TABLE_WRITER,                     /* a hash of an instruction that stalled writing it */
+    TABLE_USER = TABLE_FIRST_MAXIMUM, /* the address space of one that stalled on it or wrote it */
+    TABLE_WRITER,                     /* a hash of an instruction that writes it */
     TABLE_FLAGGED,                    /* a watchpoint or a HITM points at it */
     TABLE_COUNT
 };
@@ -56,15 +56,17 @@ static void count_access(struct census *census, const struct access_cursor *at) 
         struct line_key key = access_cursor_line(at);
         *keymap_at(&census->tables[TABLE_FLAGGED], key.space, key.line) = 1;
     }
-    if (by_hardware || !(flags & ACCESS_STALLED))
+    if (by_hardware || !(flags & (ACCESS_STALLED | ACCESS_WRITE)))
         return;
     struct line_key key = access_cursor_line(at);
-    ++*keymap_at(&census->tables[TABLE_STALLS], key.space, key.line);
+    *keymap_at(&census->tables[TABLE_STALLS], key.space, key.line) += !!(flags & ACCESS_STALLED);
     *keymap_at(&census->tables[TABLE_USER], key.space, key.line) = access_cursor_space(at);
+    /* Stores seldom stall. Going by those that did would pick a few of an instruction's lines, too few to time. */
     const struct stack_node *leaf = dictionary_node(&at->cursor->dictionary, at->sample.sample.stack);
     if (leaf && flags & ACCESS_WRITE) {
+        uint64_t instruction = leaf->frame.offset + (uint64_t)at->cursor->record.access.instruction;
         uint32_t *writer = keymap_at(&census->tables[TABLE_WRITER], key.space, key.line);
-        *writer = MAX(*writer, (uint32_t)leaf->frame.offset | 1U << 31);
+        *writer = MAX(*writer, (uint32_t)instruction | 1U << 31);
     }
 }
 

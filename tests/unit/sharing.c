@@ -104,3 +104,15 @@ Test(sharing, buffers_that_threads_swap_are_not_spread_sharing) {
     for (turn_ns = 3 * NS_PER_MS; turn_ns < 500 * NS_PER_MS; turn_ns *= 3)
         expect_always(swap_buffers, true, SHARING_NONE);
 }
+
+static bool swap_buffers_seldom_seen(struct visit *visit, GRand *random) {
+    return swap_buffers(visit, random) && g_rand_double(random) < 0.3;
+}
+
+Test(sharing, too_few_samples_to_rule_out_turns_are_seldom_a_finding) {
+    turn_ns = 3 * NS_PER_MS;
+    unsigned alarms = 0;
+    for (uint32_t seed = 1; seed <= 100; seed++)
+        alarms += judge(swap_buffers_seldom_seen, true, seed).sharing > SHARING_UNSURE;
+    cr_expect_leq(alarms, 10);
+}
