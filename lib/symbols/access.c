@@ -130,17 +130,28 @@ static struct guard plan_guard(struct planner *planner) {
     return guard;
 }
 
-struct access_plan *access_plan_new(struct span code, size_t sampled_at, bool starts_whole) {
+/* Whether the last instruction alone says which address was stalled on. */
+static bool tells_stall(const struct code_window *window) {
+    const struct window_instruction *last = &window->instructions[window->sampled ? window->sampled - 1 : 0];
+    return !window->sampled ||
+           (!is_fence(last) && !slice_overwrites_address(last, memory_operand(&last->decoded, last->operands)));
+}
+
+struct access_plan *access_plan_new(const struct sampled_code *place, bool stalled_only) {
     g_autofree struct code_window *window = g_new(struct code_window, 1);
-    if (!code_window_decode(code, sampled_at, starts_whole, window))
+    if (!code_window_decode(place, stalled_only, window))
         return NULL;
+    if (stalled_only && !tells_stall(window))
+        code_window_decode(place, false, window);
     struct planner planner = {.plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term))};
     planner.plan->term_count = 1;
+    if (!window->count)
+        return g_realloc(planner.plan, sizeof(struct access_plan));
     slice_init(&planner.slice, window);
     planner.plan->guard = plan_guard(&planner);
     int stalled = stalled_index(window), sampled = (int)window->sampled;
     plan_instruction(&planner, stalled, true);
-    for (int distance = 0; distance < 2 * WINDOW_SIDE; distance++) {
+    for (int distance = 0; !stalled_only && distance < 2 * WINDOW_SIDE; distance++) {
         int index = distance % 2 ? sampled - 1 - distance / 2 : sampled + distance / 2;
         if (index != stalled && !is_in_frame(window, index))
             plan_instruction(&planner, index, false);
@@ -229,7 +240,7 @@ void access_plan_apply(const struct access_plan *plan, const struct thread_state
 
 uint32_t access_size_of(struct span code) {
     g_autofree struct code_window *window = g_new(struct code_window, 1);
-    if (!code_window_decode(code, 0, true, window) || window->count == 0)
+    if (!code_window_decode(&(struct sampled_code){code, .starts_whole = true}, false, window) || window->count == 0)
         return 0;
     const ZydisDecodedOperand *operand =
         memory_operand(&window->instructions[0].decoded, window->instructions[0].operands);

@@ -39,9 +39,16 @@ struct access_sources {
 /* What decoding found at one sampled address. Free it with g_free. */
 struct access_plan;
 
-/* Decodes `code`, which has the sampled address `sampled_at` bytes in. Unless `starts_whole`, it may begin in the
- * middle of an instruction. NULL if no instruction ends at the sampled address. */
-struct access_plan *access_plan_new(struct span code, size_t sampled_at, bool starts_whole);
+struct sampled_code {
+    struct span code;
+    size_t sampled_at;
+    bool starts_whole; /* else `code` may begin in the middle of an instruction */
+    uint8_t *shapes;   /* NULL, or a byte for each of `code`, zero at first, that keeps what was decoded for later */
+};
+
+/* NULL if no instruction ends at the sampled address. With `stalled_only` it leaves out the neighbours' accesses,
+ * which is several times as quick. */
+struct access_plan *access_plan_new(const struct sampled_code *place, bool stalled_only);
 
 void access_plan_apply(const struct access_plan *plan, const struct thread_state *state,
                        const struct access_sources *sources, struct access_list *ret_list);

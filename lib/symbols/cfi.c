@@ -32,6 +32,7 @@ struct rule {
 /* Its first rule gives the canonical frame address, and the rest restore registers. Without rules, it is no row. */
 struct row {
     uint32_t first_rule;
+    uint32_t extent; /* from where the row starts to its address, inclusive; 0 if that is not known */
     uint8_t rule_count, return_register;
     bool signal, outermost;
 };
@@ -121,11 +122,13 @@ static struct rule register_rule(struct cfi *cfi, const Dwarf_Op *operations, si
     return expression_rule(cfi, RULE_SAVED_AT_EXPRESSION, operations, length);
 }
 
-static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame) {
+static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame, uint64_t address) {
     struct row row = {.first_rule = cfi->rules->len};
     Dwarf_Op *operations = NULL, room[3];
     size_t length = 0;
-    int return_register = dwarf_frame_info(frame, NULL, NULL, &row.signal);
+    Dwarf_Addr start = 0;
+    int return_register = dwarf_frame_info(frame, &start, NULL, &row.signal);
+    row.extent = return_register >= 0 && address - start < UINT32_MAX ? (uint32_t)(address - start + 1) : 0;
     if (return_register < 0 || return_register >= REGISTER_COUNT || dwarf_frame_cfa(frame, &operations, &length) < 0)
         return row;
     row.return_register = (uint8_t)return_register;
@@ -165,18 +168,23 @@ static struct row stub_row(struct cfi *cfi) {
     return row;
 }
 
-static const struct row *row_at(struct cfi *cfi, uint64_t address) {
+uint32_t cfi_address_number(struct cfi *cfi, uint64_t address) {
     uint32_t *number = keymap_at(&cfi->row_numbers, address, 0);
     if (G_UNLIKELY(!*number)) {
         g_autofree Dwarf_Frame *frame = NULL;
         struct row row = {.outermost = cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE};
         if (cfi->dwarf && dwarf_cfi_addrframe(cfi->dwarf, address, &frame) == 0)
-            row = compile_row(cfi, frame);
+            row = compile_row(cfi, frame, address);
         else if (is_in_stub(cfi, address))
             row = stub_row(cfi);
         *number = g_array_append_val(cfi->rows, row)->len;
     }
-    return &g_array_index(cfi->rows, struct row, *number - 1);
+    return *number - 1;
+}
+
+static const struct row *row_at(struct cfi *cfi, uint64_t address) {
+    uint32_t number = cfi_address_number(cfi, address);
+    return &g_array_index(cfi->rows, struct row, number);
 }
 
 static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struct thread_state *state,
@@ -236,11 +244,8 @@ bool cfi_allows_frame_pointer(struct cfi *cfi, uint64_t address) {
 }
 
 bool cfi_boundary_before(struct cfi *cfi, uint64_t address, uint64_t *ret_start) {
-    g_autofree Dwarf_Frame *frame = NULL;
-    Dwarf_Addr start = 0;
-    if (!cfi->dwarf || dwarf_cfi_addrframe(cfi->dwarf, address, &frame) < 0 ||
-        dwarf_frame_info(frame, &start, NULL, NULL) < 0 || start > address)
-        return false;
-    *ret_start = start;
-    return true;
+    uint32_t extent = row_at(cfi, address)->extent;
+    if (extent)
+        *ret_start = address + 1 - extent;
+    return extent;
 }

@@ -30,3 +30,6 @@ bool cfi_allows_frame_pointer(struct cfi *cfi, uint64_t address);
 
 /* The start of an instruction at or before `address`, in the same function. False if there is no row. */
 bool cfi_boundary_before(struct cfi *cfi, uint64_t address, uint64_t *ret_start);
+
+/* Numbers the addresses that are asked about, from 0. A table that goes by it saves a second lookup of a sample's. */
+uint32_t cfi_address_number(struct cfi *cfi, uint64_t address);

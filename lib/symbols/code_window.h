@@ -3,7 +3,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "base/bytes.h"
+#include "symbols/access.h"
 
 enum {
     WINDOW_SIDE = 16
@@ -23,8 +23,9 @@ struct code_window {
     uint16_t jumps_here; /* a bit for the condition code of each conditional jump to the sampled address */
 };
 
-/* False if no instruction ends at `sampled_at`. */
-bool code_window_decode(struct span code, size_t sampled_at, bool starts_whole, struct code_window *window);
+/* False if no instruction ends at the sampled address. A narrow window has only that instruction, and those that
+ * tell whether it ran. */
+bool code_window_decode(const struct sampled_code *place, bool narrow, struct code_window *window);
 
 /* Whether any of the conditions in `jumps` holds under these flags. */
 bool code_jump_is_taken(uint16_t jumps, uint64_t flags);

@@ -132,6 +132,13 @@ static unsigned written_registers(const struct window_instruction *instruction) 
     return written;
 }
 
+bool slice_overwrites_address(const struct window_instruction *instruction, const ZydisDecodedOperand *operand) {
+    if (!operand)
+        return false;
+    int base = dwarf_number(operand->mem.base), index = dwarf_number(operand->mem.index);
+    return written_registers(instruction) & ((base < 0 ? 0 : 1U << base) | (index < 0 ? 0 : 1U << index));
+}
+
 /* The register that is an instruction's first operand, if it sets the whole of it. */
 static int target_of(const struct window_instruction *instruction) {
     const ZydisDecodedOperand *target = &instruction->operands[0];

@@ -41,3 +41,6 @@ uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOpe
 
 /* The term for the value of an operand, before that instruction runs. */
 uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+
+/* Whether an instruction changes a register that its memory operand is computed from. `operand` may be NULL. */
+bool slice_overwrites_address(const struct window_instruction *instruction, const ZydisDecodedOperand *operand);

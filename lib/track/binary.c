@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "store/entry.h"
+#include "track/plan_cache.h"
 #include "track/procfs.h"
 
 #define IDLE_NS (3 * NS_PER_S)
@@ -23,12 +24,6 @@
 #define COPY_SIZE_MAX (2 * MIB)
 #define COPY_AGE_MAX_NS (600 * NS_PER_S)
 #define COPIES_SIZE_MAX (16 * MIB)
-
-enum {
-    DECODE_BEFORE_MAX = 1024,
-    DECODE_AFTER = 384,
-    PLAN_MEMORY = 256
-};
 
 struct binary_table {
     GHashTable *by_inode; /* to a GPtrArray of binaries, since devices and versions share inode numbers */
@@ -107,8 +102,7 @@ static struct binary *binary_new(const char *path) {
 
 static void drop_caches(struct binary *binary) {
     g_clear_pointer(&binary->cfi, cfi_free);
-    g_clear_pointer(&binary->plans, g_ptr_array_unref);
-    keymap_clear(&binary->plan_numbers);
+    g_clear_pointer(&binary->plans, plan_cache_free);
 }
 
 static void binary_free(void *pointer) {
@@ -221,7 +215,7 @@ static void close_binary(struct binary_table *table, struct binary *binary) {
 }
 
 static size_t cache_memory(const struct binary *binary) {
-    return (binary->cfi ? cfi_memory(binary->cfi) : 0) + binary->plan_numbers.count * PLAN_MEMORY;
+    return (binary->cfi ? cfi_memory(binary->cfi) : 0) + (binary->plans ? plan_cache_memory(binary->plans) : 0);
 }
 
 /* libelf keeps what it has read until the file is closed, so giving memory back means opening it again. */
@@ -287,32 +281,4 @@ struct cfi *binary_cfi(struct binary *binary) {
     if (G_UNLIKELY(!binary->cfi) && binary->elf && binary_contents(binary) >= 0)
         binary->cfi = cfi_new(binary->elf);
     return binary->cfi;
-}
-
-static struct access_plan *decode_plan(struct binary *binary, uint64_t address) {
-    uint64_t start = 0, offset = 0;
-    struct cfi *cfi = binary_cfi(binary);
-    if (!cfi || binary->elf->header.e_machine != EM_X86_64 ||
-        !elf_segments_offset(binary->elf->segments, address, &offset))
-        return NULL;
-    bool starts_whole = cfi_boundary_before(cfi, address, &start);
-    /* A row starts wherever the stack changes. The instruction before that is in the row before, if there is one. */
-    if (starts_whole && start == address && !cfi_boundary_before(cfi, address - 1, &start))
-        start = address;
-    starts_whole &= address - start <= DECODE_BEFORE_MAX;
-    size_t before = MIN(starts_whole ? address - start : ACCESS_CODE_REACH, offset);
-    uint8_t code[DECODE_BEFORE_MAX + DECODE_AFTER];
-    ssize_t size = pread(binary_contents(binary), code, before + DECODE_AFTER, (off_t)(offset - before));
-    return size >= (ssize_t)before ? access_plan_new(span_of(code, (size_t)size), before, starts_whole) : NULL;
-}
-
-const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address) {
-    if (!binary->plans)
-        binary->plans = g_ptr_array_new_with_free_func(g_free);
-    uint32_t *number = keymap_at(&binary->plan_numbers, address, 0);
-    if (G_UNLIKELY(!*number)) {
-        g_ptr_array_add(binary->plans, decode_plan(binary, address));
-        *number = binary->plans->len;
-    }
-    return binary->plans->pdata[*number - 1];
 }

@@ -4,7 +4,6 @@
 
 #include <sys/stat.h>
 
-#include "base/keymap.h"
 #include "store/record.h"
 #include "symbols/access.h"
 #include "symbols/cfi.h"
@@ -37,8 +36,7 @@ struct binary {
 
     /* Caches. */
     struct cfi *cfi;
-    struct keymap plan_numbers;
-    GPtrArray *plans;
+    struct plan_cache *plans;
     bool recently_used;
 };
 
@@ -71,6 +69,3 @@ int binary_contents(const struct binary *binary);
 
 /* Of an identified binary: its frame information, or NULL. */
 struct cfi *binary_cfi(struct binary *binary);
-
-/* Of an identified binary: what the code around an address accesses, or NULL. */
-const struct access_plan *binary_access_plan(struct binary *binary, uint64_t address);

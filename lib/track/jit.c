@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/keymap.h"
 #include "base/units.h"
 #include "store/entry.h"
 #include "symbols/jit_file.h"
@@ -335,7 +336,8 @@ const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address) {
     }
     uint32_t *number = keymap_at(&jit->plan_numbers, XXH3_64bits(code, sizeof code), 0);
     if (!*number) {
-        g_ptr_array_add(jit->plans, access_plan_new(span_of(code, sizeof code), ACCESS_CODE_REACH, false));
+        g_ptr_array_add(jit->plans,
+                        access_plan_new(&(struct sampled_code){span_of(code, sizeof code), ACCESS_CODE_REACH}, false));
         *number = jit->plans->len;
     }
     return jit->plans->pdata[*number - 1];

@@ -29,13 +29,31 @@ static bool read_later(void *context, uint64_t address, uint64_t *ret_word) {
     return address == 0x5000;
 }
 
-static struct access_list apply(struct span code, size_t sampled_at, bool starts_whole) {
+static bool plan_and_apply(const struct sampled_code *place, bool stalled_only, struct access_list *ret_list) {
     static const uint64_t stack[] = {0, 0x2000};
     state.stack = span_of(stack, sizeof stack);
-    g_autofree struct access_plan *plan = access_plan_new(code, sampled_at, starts_whole);
-    cr_assert_not_null(plan);
-    struct access_list list;
-    access_plan_apply(plan, &state, &(struct access_sources){thread_pointer, read_later}, &list);
+    g_autofree struct access_plan *plan = access_plan_new(place, stalled_only);
+    if (plan)
+        access_plan_apply(plan, &state, &(struct access_sources){thread_pointer, read_later}, ret_list);
+    return plan;
+}
+
+/* The short plan, made first and leaving what it decoded to the whole one, must find the same stall. */
+static bool apply_both_ways(struct sampled_code place, struct access_list *ret_list) {
+    g_autofree uint8_t *shapes = place.shapes = g_malloc0(span_left(&place.code));
+    struct access_list brief = {0};
+    bool decodes = plan_and_apply(&place, true, &brief);
+    cr_assert_eq(plan_and_apply(&place, false, ret_list), decodes);
+    bool stalls = decodes && ret_list->count && ret_list->accesses[0].stalled;
+    cr_assert_eq(brief.count, stalls);
+    cr_assert(!decodes || brief.hidden == ret_list->hidden);
+    cr_assert(!stalls || brief.accesses[0].address == ret_list->accesses[0].address);
+    return decodes;
+}
+
+static struct access_list apply(struct span code, size_t sampled_at, bool starts_whole) {
+    struct access_list list = {0};
+    cr_assert(apply_both_ways((struct sampled_code){code, sampled_at, starts_whole}, &list));
     return list;
 }
 
@@ -134,10 +152,8 @@ Test(access, any_bytes_give_a_bounded_list) {
         for (size_t i = 0; i < sizeof code; i++)
             code[i] = g_rand_boolean(random) ? (uint8_t)g_rand_int(random)
                                              : "\x48\x8b\x89\x8d\x01\x40"[g_rand_int_range(random, 0, 6)];
-        g_autofree struct access_plan *plan = access_plan_new(span_of(code, sizeof code), ACCESS_CODE_REACH, false);
         struct access_list list = {0};
-        if (plan)
-            access_plan_apply(plan, &state, &(struct access_sources){thread_pointer, read_later}, &list);
+        apply_both_ways((struct sampled_code){span_of(code, sizeof code), ACCESS_CODE_REACH}, &list);
         cr_assert_leq(list.count, ACCESSES_MAX);
         found += list.count;
     }
