@@ -23,9 +23,9 @@ static bool uses_colour(void) {
 G_GNUC_PRINTF(1, 2) static char *printable_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    char *printable = text_printable_vformat(format, arguments);
     va_end(arguments);
-    return text_printable(text);
+    return printable;
 }
 
 static char *format_count(int64_t count) {
@@ -157,9 +157,8 @@ void text_print_rows(const struct answer *answer, json_object *rows) {
 void text_print_line(bool strong, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *printable = text_printable_vformat(format, arguments);
     va_end(arguments);
-    g_autofree char *printable = text_printable(text);
     printf(strong && uses_colour() ? "\033[1m%s\033[0m\n" : "%s\n", printable);
 }
 
@@ -183,9 +182,8 @@ static void print_note(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3
 static void print_note(FILE *stream, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *printable = text_printable_vformat(format, arguments);
     va_end(arguments);
-    g_autofree char *printable = text_printable(text);
     fprintf(stream, "note: %s\n", printable);
 }
 

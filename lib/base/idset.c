@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -24,15 +25,7 @@ void idset_free(struct idset *set) {
 
 /* The position of the first id that is not below `id`. */
 static unsigned lower_bound(const struct idset *set, uint32_t id) {
-    unsigned low = 0, high = set->count;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (set->ids[middle] < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(at, set->count, set->ids[at] < id);
 }
 
 bool idset_contains(const struct idset *set, uint32_t id) {

@@ -30,6 +30,11 @@ char *text_printable(const char *text) {
     return g_string_free(printable, FALSE);
 }
 
+char *text_printable_vformat(const char *format, va_list arguments) {
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    return text_printable(text);
+}
+
 char *text_join_some(const GPtrArray *strings, unsigned most) {
     GString *text = g_string_new(strings->len ? NULL : "none");
     for (unsigned i = 0; i < MIN(strings->len, most); i++)

@@ -14,6 +14,9 @@ bool hex_decode(const char *text, uint8_t *ret_bytes, size_t size);
 /* Valid UTF-8 in which control and direction characters are spelled out, so that a terminal only prints it. */
 char *text_printable(const char *text);
 
+/* The same, of what a format gives. */
+char *text_printable_vformat(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
+
 /* The first `most` strings with commas between them, and how many more there are; or "none". */
 char *text_join_some(const GPtrArray *strings, unsigned most);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "query/access_cursor.h"
 
 /* The sample is taken just after the switch's own record. */
@@ -145,14 +146,7 @@ uint32_t wait_samples_find(const struct wait_samples *samples, const struct acto
                            int64_t woken_ns) {
     const struct moment *all = (const void *)samples->moments->data;
     struct moment wanted = {actor->identities[IDENTITY_THREAD]->number, 0, left_ns};
-    unsigned low = 0, high = samples->moments->len;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (compare_moments(&all[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    unsigned low = COUNT_LEADING(at, samples->moments->len, compare_moments(&all[at], &wanted) < 0);
     bool found = low < samples->moments->len && all[low].thread == wanted.thread &&
                  all[low].time_ns <= MIN(left_ns + LAG_MAX_NS, woken_ns);
     return found ? all[low].place : 0;

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <zstd.h>
 
+#include "base/search.h"
 #include "symbols/layout.h"
 #include "symbols/symtab.h"
 
@@ -50,14 +51,7 @@ static int compare_ranges(const void *left, const void *right) {
 
 static struct range *find_range(GArray *ranges, uint64_t address) {
     struct range *all = (void *)ranges->data;
-    unsigned low = 0, high = ranges->len;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (all[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    unsigned low = COUNT_LEADING(at, ranges->len, all[at].start <= address);
     /* Of the units that claim one merged function, the linker kept the first's copy. */
     while (low > 1 && all[low - 2].start == all[low - 1].start && address < all[low - 2].end)
         low--;

@@ -1,5 +1,7 @@
 #include "symbols/jit_table.h"
 
+#include "base/search.h"
+
 enum {
     ITEM_MAP_SYMBOL,
     ITEM_DUMP_SYMBOL,
@@ -106,14 +108,7 @@ static int compare_orders(const void *left, const void *right) {
 /* The symbols that ever held an address, in the order in which they were announced. */
 static GPtrArray *holders_of(const struct jit_table *table, uint64_t address) {
     const struct jit_symbol *all = (const void *)table->symbols->data;
-    unsigned low = 0, high = table->symbols->len;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (all[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    unsigned low = COUNT_LEADING(at, table->symbols->len, all[at].address <= address);
     GPtrArray *holders = g_ptr_array_new();
     for (; low > 0 && table->reach[low - 1] > address; low--)
         if (address - all[low - 1].address < all[low - 1].size)

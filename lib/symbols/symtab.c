@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libiberty/demangle.h>
 
+#include "base/search.h"
 #include "symbols/elf_file.h"
 
 enum {
@@ -168,14 +169,7 @@ void symtab_free(struct symtab *symtab) {
 
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, enum symbol_kind kind) {
     const struct symbol *all = (void *)symtab->symbols->data;
-    unsigned low = 0, high = symtab->symbols->len;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (all[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    unsigned low = COUNT_LEADING(at, symtab->symbols->len, all[at].address <= address);
     for (unsigned back = 1; back <= MIN(low, NESTING_MAX); back++)
         if (all[low - back].kind == kind && address - all[low - back].address < all[low - back].size)
             return &all[low - back];

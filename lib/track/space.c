@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/search.h"
 #include "store/entry.h"
 
 #define DELETED " (deleted)"
@@ -46,15 +47,7 @@ void space_free(struct space *space) {
 
 /* The index of the first mapping that ends after `address`. */
 static unsigned first_after(const struct space *space, uint64_t address) {
-    unsigned low = 0, high = space->mappings->len;
-    while (low < high) {
-        unsigned middle = (low + high) / 2;
-        if (mapping_at(space, middle)->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(at, space->mappings->len, mapping_at(space, at)->end <= address);
 }
 
 struct mapping *space_find(const struct space *space, uint64_t address) {
