@@ -125,22 +125,30 @@ static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, s
 
 #include "interrupts.bpf.h"
 
-/* A bucket of WAIT_BURST tokens, as the time at which it would be full again. */
-static __always_inline bool take_token(__u64 *full_at_ns, __u64 now_ns, __u64 interval_ns) {
-    if (*full_at_ns > now_ns + WAIT_BURST * interval_ns)
-        return false;
-    *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + interval_ns;
-    return true;
+/* A bucket of tokens is kept as the time at which it would be full again. Returns how many it lacks. */
+static __always_inline __u64 tokens_used(__u64 full_at_ns, __u64 now_ns, __u64 interval_ns) {
+    return full_at_ns > now_ns ? (full_at_ns - now_ns) / interval_ns : 0;
 }
 
-/* A thread's 1st, 2nd, 4th... wait has a second bucket, so that a storm does not hide those that seldom block. */
-static __always_inline void sample_wait(void *context, struct sched_control *control, struct task_struct *task) {
-    __u64 interval_ns = control->wait_interval_ns, count = task->nvcsw;
-    __u32 nothing = 0;
-    if (interval_ns && task->mm &&
-        (take_token(&control->waits_full_ns, control->last_ns, interval_ns) ||
-         (!(count & (count - 1)) && take_token(&control->rare_waits_full_ns, control->last_ns, interval_ns))))
-        bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &nothing, sizeof nothing);
+static __always_inline void take_token(__u64 *full_at_ns, __u64 now_ns, __u64 interval_ns) {
+    *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + interval_ns;
+}
+
+/* Taking whichever wait finds a token would favour the first after a pause. So past a burst, the chance halves with
+ * every other token used, and the sample says what it was. A thread's 1st, 2nd, 4th... wait has a second bucket, so
+ * that a storm does not hide those that seldom block. */
+static __always_inline void sample_wait(void *context, struct sched_control *control, struct task_struct *task,
+                                        __u64 count) {
+    __u64 interval_ns = control->wait_interval_ns, now_ns = control->last_ns;
+    if (!interval_ns)
+        return;
+    bool is_rare = !(count & (count - 1)) && tokens_used(control->rare_waits_full_ns, now_ns, interval_ns) < WAIT_BURST;
+    __u64 used = is_rare ? 0 : tokens_used(control->waits_full_ns, now_ns, interval_ns);
+    __u32 odds = 1U << (used > WAIT_BURST ? (used - WAIT_BURST) / 2 & 31 : 0);
+    if (now_ns * 0x9e3779b97f4a7c15ULL >> 32 & (odds - 1) || !task->mm)
+        return;
+    take_token(is_rare ? &control->rare_waits_full_ns : &control->waits_full_ns, now_ns, interval_ns);
+    bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &odds, sizeof odds);
 }
 
 SEC("tp_btf/sched_switch")
@@ -158,7 +166,7 @@ int ringside_switch(__u64 *arguments) {
     emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
          id_of(next) | state << SCHED_ID_BITS);
     if (voluntary)
-        sample_wait(arguments, control, previous);
+        sample_wait(arguments, control, previous, previous->nvcsw);
     control->voluntary_switches = next->nvcsw;
     control->running = (__u64)next;
     control->softirq = 0; /* with PREEMPT_RT, a soft interrupt can lose the core */

@@ -63,6 +63,8 @@ static void print_rest(json_object *row) {
         doc_string(row, "grown_function")
             ? g_strdup_printf("not from outside; %s took %s longer", doc_string(row, "grown_function"), grown)
             : g_strconcat("unexplained", doc_get(row, "profile_changed") ? "; its own profile is unchanged" : "", NULL);
+    if ((double)doc_int(row, "extra_blocked_ns") > MENTIONED_SHARE * (double)doc_int(row, "wall_ns"))
+        print_amount(row, "extra_blocked_ns", "blocked for longer than usual; 'ringside waits' says on what");
     if (doc_int(row, "unexplained_ns"))
         print_amount(row, "unexplained_ns", words);
     if ((double)doc_int(row, "sibling_busy_ns") > MENTIONED_SHARE * (double)doc_int(row, "wall_ns"))
@@ -112,20 +114,21 @@ static bool stands_out(json_object *row) {
 }
 
 static void print_explanation(const struct answer *answer, json_object *rows) {
+    json_object *subject = doc_get(answer->doc, "subject");
+    if (subject)
+        text_print_line(true, "About %s[%" PRId64 "], the busiest process:", doc_string(subject, "comm") ?: "",
+                        doc_int(subject, "pid"));
     text_print_rows(answer, rows);
     for (size_t i = 0; i < doc_length(rows); i++)
         if (doc_length(rows) == 1 || stands_out(doc_at(rows, i)))
             print_details(doc_at(rows, i), doc_length(rows) == 1);
 }
 
-void explain_briefly(const char *store, const char *run) {
-    g_autoptr(json_object) request = json_object_new_object();
-    doc_set_string(request, "store", store);
-    doc_set_string(request, "run", run);
-    doc_set_bool(request, "brief", true);
-    g_autoptr(answer) answer = answer_new();
-    if (query_explain(request, answer, NULL) != 0)
-        return;
+void explain_briefly(const struct answer *answer) {
+    int64_t run = doc_int(answer->window, "run");
+    json_object *subject = doc_get(answer->doc, "subject"), *shared = doc_get(answer->doc, "shared_cause");
+    if (subject)
+        say("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "", doc_int(subject, "pid"));
     size_t count = 0;
     for (size_t i = 0; i < doc_length(answer->rows); i++) {
         json_object *row = doc_at(answer->rows, i), *causes = doc_get(row, "causes"), *main = NULL;
@@ -138,13 +141,19 @@ void explain_briefly(const char *store, const char *run) {
                         *cause = main ? g_strconcat("; ", time, " ", words, NULL) : NULL;
         say("%s%s", headline, cause ?: "");
     }
+    g_autofree char *shared_words = shared ? cause_in_words(shared) : NULL;
+    bool has_leftovers = false;
+    for (size_t i = 0; i < doc_length(answer->rows); i++)
+        has_leftovers |= doc_bool(doc_at(answer->rows, i), "has_leftovers");
+    if (has_leftovers)
+        say("processes of one iteration went on running in a later one");
+    if (shared)
+        say("every iteration lost about %.1f%% or more to outside causes, mostly %s",
+            100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
     if (count)
-        say("%zu of %zu iterations were not quiet; see 'ringside explain --run %s'", count, doc_length(answer->rows),
-            run);
-    else if (doc_get(answer->doc, "shared_noise_share"))
-        say("every iteration lost about %.1f%% to outside causes; see 'ringside explain --run %s'",
-            100 * doc_double(answer->doc, "shared_noise_share"), run);
-    else
+        say("%zu of %zu iterations were not quiet; see 'ringside explain --run %" PRId64 "'", count,
+            doc_length(answer->rows), run);
+    else if (!shared)
         say("the run was %s", doc_string(answer->doc, "verdict"));
 }
 

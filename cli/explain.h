@@ -1,5 +1,7 @@
-/* The short form of `explain`, with which `run` ends. */
+/* The short form of `explain`. */
 #pragma once
 
-/* Prints a run's verdict on stderr, with the causes of what was disturbed. */
-void explain_briefly(const char *store, const char *run);
+#include "query/answer.h"
+
+/* Says on stderr whether the run that `answer` explains was disturbed, and by what. */
+void explain_briefly(const struct answer *answer);

@@ -6,7 +6,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "explain.h"
 #include "host/state.h"
 #include "iteration.h"
 #include "label.h"
@@ -110,8 +109,8 @@ static GStrv add_jit_options(GStrv environment) {
     return environment;
 }
 
-static int summarize(json_object *request, const struct run_plan *plan, const char *id, const GError *failure,
-                     GError **error) {
+static int summarize(json_object *request, const struct run_plan *plan, const char *id,
+                     const struct answer *explanation, const GError *failure, GError **error) {
     g_autoptr(json_object) query = json_object_new_object();
     doc_set_string(query, "store", doc_string(request, "store"));
     doc_set_string(query, "run", id);
@@ -122,9 +121,7 @@ static int summarize(json_object *request, const struct run_plan *plan, const ch
     if (failure)
         say("%s", failure->message);
     else
-        summary_print(runs);
-    if (!failure)
-        explain_briefly(doc_string(request, "store"), id);
+        summary_print(runs, explanation);
     g_autofree char *json = render_json(runs->doc);
     if (plan->summary_fd >= 0 && fd_write_all(plan->summary_fd, json, strlen(json)) < 0)
         return error_errno(error, "cannot write the summary to %s", doc_string(request, "summary"));
@@ -170,12 +167,14 @@ static int record(json_object *request, GError **error) {
     r = r ?: recorder_call(recorder, end, error);
     if (r < 0)
         return error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status);
-    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), recorder_run_id(recorder));
+    g_autoptr(answer) explanation = summary_explain(doc_string(request, "store"), recorder_run_id(recorder));
+    g_autoptr(json_object) summary =
+        summary_request(doc_string(request, "store"), recorder_run_id(recorder), explanation);
     g_autoptr(GError) refusal = NULL;
     if (recorder_call(recorder, summary, &refusal) < 0)
         say("the run's summary was not kept: %s", refusal->message);
     g_clear_pointer(&recorder, recorder_free);
-    return summarize(request, &plan, id, failure, error) ?: status ?: cut_short ? EXIT_SIGNAL_BASE + stop : 0;
+    return summarize(request, &plan, id, explanation, failure, error) ?: status ?: cut_short ? EXIT_SIGNAL_BASE + stop : 0;
 }
 
 const struct command run_command = {

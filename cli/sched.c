@@ -51,6 +51,9 @@ static void print_interrupts(json_object *row) {
     }
     if (doc_get(row, "frequency_hz"))
         printf("cpu%" PRId64 " ran at %.2f GHz\n", doc_int(row, "cpu"), (double)doc_int(row, "frequency_hz") / 1e9);
+    g_autofree char *throttled = text_value(doc_get(row, "throttled_ns"), COLUMN_DURATION);
+    if (doc_int(row, "throttled_ns"))
+        printf("cpu%" PRId64 " had threads throttled by a CPU quota for %s\n", doc_int(row, "cpu"), throttled);
     if (line->len)
         text_print_line(false, "cpu%" PRId64 " was interrupted by: %s", doc_int(row, "cpu"), line->str);
 }

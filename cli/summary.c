@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "command.h"
+#include "explain.h"
 #include "query/analyses.h"
 #include "text.h"
 #include "wire/control.h"
@@ -38,14 +39,33 @@ static void add_functions(const char *store, uint32_t run, json_object *summary)
     doc_set_bool(summary, "has_gaps", doc_length(doc_get(top->quality, "gaps")) > 0);
 }
 
-json_object *summary_request(const char *store, uint32_t run) {
+struct answer *summary_explain(const char *store, uint32_t run) {
+    g_autoptr(json_object) query = query_of(store, run);
+    g_autoptr(answer) explanation = answer_new();
+    doc_set_bool(query, "brief", true);
+    return query_explain(query, explanation, NULL) == 0 ? g_steal_pointer(&explanation) : NULL;
+}
+
+static void add_verdicts(const struct answer *explanation, json_object *summary) {
+    json_object *verdicts = doc_add_list(summary, "verdicts");
+    doc_set(summary, "verdict", json_object_get(doc_get(explanation->doc, "verdict")));
+    for (size_t i = 0; i < doc_length(explanation->rows); i++) {
+        json_object *row = doc_at(explanation->rows, i), *kept = doc_append_map(verdicts);
+        for (const char *const *key = (const char *const[]){"iteration", "verdict", "noise_share", NULL}; *key; key++)
+            doc_set(kept, *key, json_object_get(doc_get(row, *key)));
+    }
+}
+
+json_object *summary_request(const char *store, uint32_t run, const struct answer *explanation) {
     json_object *request = control_request("summary"), *summary = doc_add_map(request, "summary");
     doc_set_int(request, "run", run);
     add_functions(store, run, summary);
+    if (explanation)
+        add_verdicts(explanation, summary);
     return request;
 }
 
-void summary_print(const struct answer *runs) {
+void summary_print(const struct answer *runs, const struct answer *explanation) {
     json_object *row = doc_at(runs->rows, 0), *notes = doc_get(runs->quality, "notes");
     g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
     g_autofree char *status =
@@ -54,4 +74,6 @@ void summary_print(const struct answer *runs) {
         doc_string(row, "name"), walls, status ?: "", doc_int(row, "id"));
     for (size_t i = 0; i < doc_length(notes); i++)
         say("%s", json_object_get_string(doc_at(notes, i)));
+    if (explanation)
+        explain_briefly(explanation);
 }

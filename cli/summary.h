@@ -3,8 +3,11 @@
 
 #include "query/answer.h"
 
-/* The request that has the daemon keep, in the run's own file, what only the rings could tell. */
-json_object *summary_request(const char *store, uint32_t run);
+/* The answer of `explain`, without its profiles; NULL if there is none. */
+struct answer *summary_explain(const char *store, uint32_t run);
 
-/* Prints the one row of an answer of `runs`, on stderr. */
-void summary_print(const struct answer *runs);
+/* The request that has the daemon keep, in the run's own file, what only the rings could tell. */
+json_object *summary_request(const char *store, uint32_t run, const struct answer *explanation);
+
+/* Prints the one row of an answer of `runs` on stderr, and the explanation unless it is NULL. */
+void summary_print(const struct answer *runs, const struct answer *explanation);

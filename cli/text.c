@@ -172,6 +172,9 @@ void text_print_heading(const struct answer *answer) {
     g_autofree char *length = format_duration(doc_int(window, "duration_ns"));
     g_autofree char *start = format_time(doc_string(window, "start")), *count = text_value(samples, COLUMN_COUNT);
     g_string_append_printf(line, "%s from %s", length, start);
+    g_autofree char *selected = text_value(doc_get(window, "selected_ns"), COLUMN_DURATION);
+    if (doc_get(window, "selected_ns"))
+        g_string_append_printf(line, ", of which %s are selected", selected);
     if (samples && doc_string(answer->quality, "sample_event"))
         g_string_append_printf(line, "; %s samples of %s", count, doc_string(answer->quality, "sample_event"));
     text_print_line(false, "%s", line->str);

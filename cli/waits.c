@@ -32,7 +32,7 @@ static void print_waits(const struct answer *answer, json_object *rows) {
             doc_set_string(row, "function", "(no stack was sampled)");
     }
     if (!doc_length(rows)) {
-        puts("No thread blocked.");
+        puts(doc_length(doc_get(answer->quality, "gaps")) ? "No wait was recorded." : "No thread blocked.");
         return;
     }
     text_print_table((const struct column[]){{"share", "SHARE", COLUMN_SHARE},

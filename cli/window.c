@@ -80,7 +80,8 @@ static int stop_window(json_object *request, GError **error) {
     if (r != 0 && !run)
         return r;
     g_clear_error(error);
-    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), run);
+    g_autoptr(answer) explanation = summary_explain(doc_string(request, "store"), run);
+    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), run, explanation);
     g_autoptr(GError) refusal = NULL;
     if (control_call(fd, summary, REPLY_WAIT_MS, NULL, &refusal) < 0)
         say("the run's summary was not kept: %s", refusal->message);
@@ -89,7 +90,7 @@ static int stop_window(json_object *request, GError **error) {
     g_autoptr(answer) runs = answer_new();
     r = query_runs(request, runs, error);
     if (r == 0)
-        summary_print(runs);
+        summary_print(runs, explanation);
     return r;
 }
 

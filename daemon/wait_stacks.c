@@ -36,9 +36,12 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct task *task = record->type == PERF_RECORD_SAMPLE && record->tid < TASK_HIDDEN
                             ? task_table_get(collector->tasks, record->tid, record->time_ns)
                             : NULL;
-    if (task)
-        sample_store(&collector->sampling, &(struct sample_role){&ring->stacks->event, .blocking = true}, task, record,
-                     ring->core->rings[RING_SAMPLES]);
+    if (!task)
+        return;
+    struct perf_record weighted = *record;
+    weighted.sample.period = span_u32(&weighted.sample.raw);
+    sample_store(&collector->sampling, &(struct sample_role){&ring->stacks->event, .blocking = true}, task, &weighted,
+                 ring->core->rings[RING_SAMPLES]);
 }
 
 /* They are a sample in any case, and queries say how much they cover. */

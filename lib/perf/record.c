@@ -72,8 +72,7 @@ static void parse_sample(const struct perf_event_attr *attr, struct span *body, 
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(body, attr->read_format);
     sample->chain = take_words(body, take_if(body, type & PERF_SAMPLE_CALLCHAIN));
-    if (type & PERF_SAMPLE_RAW)
-        span_take(body, span_u32(body));
+    sample->raw = span_take(body, type & PERF_SAMPLE_RAW ? span_u32(body) : 0);
     if (type & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(body, attr->branch_sample_type);
     take_user_state(attr, body, sample);

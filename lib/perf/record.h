@@ -15,6 +15,7 @@ struct perf_record {
         struct perf_sample {
             uint64_t ip, address, period, weight, data_source;
             struct span chain; /* 64-bit addresses and context markers */
+            struct span raw;
             uint64_t register_abi;
             struct span registers; /* 64-bit values, one for each bit of attr.sample_regs_user */
             struct span stack;     /* from the user stack pointer up */

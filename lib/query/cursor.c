@@ -12,12 +12,19 @@ struct cursor *cursor_new(struct scope *scope, const struct shard *shard, enum r
     struct cursor *cursor = g_new(struct cursor, 1);
     *cursor = (struct cursor){.scope = scope,
                               .shard = shard,
+                              .pieces = shard->pieces[ring],
                               .cpu = shard->cpu,
                               .ring = ring,
                               .fd = -1,
                               .covered_ns = scope->start_ns,
                               .zstd = ZSTD_createDCtx(),
                               .actors = g_ptr_array_new()};
+    return cursor;
+}
+
+struct cursor *cursor_new_unbroken(struct scope *scope, const struct shard *shard, enum ring_kind ring) {
+    struct cursor *cursor = cursor_new(scope, shard, ring);
+    cursor->pieces = shard->wholes[ring];
     return cursor;
 }
 
@@ -159,7 +166,7 @@ static inline bool decode(struct cursor *cursor) {
 }
 
 static const struct piece *upcoming_piece(const struct cursor *cursor) {
-    const GArray *pieces = cursor->shard->pieces[cursor->ring];
+    const GArray *pieces = cursor->pieces;
     return cursor->next_piece < pieces->len ? &g_array_index(pieces, struct piece, cursor->next_piece) : NULL;
 }
 

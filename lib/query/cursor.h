@@ -25,6 +25,7 @@ struct cursor {
     /* Its own. */
     struct scope *scope;
     const struct shard *shard;
+    const GArray *pieces;
     enum ring_kind ring;
     unsigned next_piece, next_block;
     unsigned dictionary_end; /* the segment's dictionary blocks before this one have been loaded */
@@ -38,6 +39,10 @@ struct cursor {
 };
 
 struct cursor *cursor_new(struct scope *scope, const struct shard *shard, enum ring_kind ring);
+
+/* Reads the scope's `whole` in one go, so that what began before a range, or ends after it, is seen to. */
+struct cursor *cursor_new_unbroken(struct scope *scope, const struct shard *shard, enum ring_kind ring);
+
 void cursor_free(struct cursor *cursor);
 DEFINE_AUTOPTR(cursor, cursor_free);
 

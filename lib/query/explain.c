@@ -7,20 +7,12 @@
 #include "query/analyses.h"
 #include "query/grouping.h"
 #include "query/ledger.h"
+#include "query/verdict.h"
 
 #define DEFAULT_MAX_NOISE 0.02
 
-/* An iteration is an outlier if it is this much slower than the median, and its profile changed if a function grew by
- * this share of the difference. */
-#define OUTLIER_SHARE 0.05
-#define CHANGED_SHARE 0.3
-
 /* With less of the CPU time that getrusage counted, the run's threads were on cores that were not recorded. */
 #define SEEN_SHARE 0.7
-enum {
-    ITERATIONS_TO_COMPARE = 3,
-    OUTLIERS_PROFILED = 3
-};
 
 static const char *const cause_names[] = {"preempted",   "interrupt", "steal",   "throttled",
                                           "own threads", "ringside",  "wake-up", "unseen"};
@@ -70,14 +62,16 @@ static void describe_causes(const struct ledger *ledger, const struct period *pe
                             json_object *row) {
     json_object *causes = doc_add_list(row, "causes");
     g_autoptr(json_object) by_cpu = json_object_new_object();
-    int64_t outside_ns = 0, worst_ns = 0, wall_ns = doc_int(row, "wall_ns");
+    int64_t outside_ns = 0, inside_ns = 0, worst_ns = 0, wall_ns = doc_int(row, "wall_ns");
     for (unsigned i = 0; i < period->causes->len; i++) {
         const struct cause *cause = &g_array_index(period->causes, struct cause, i);
         json_object *entry = doc_append_map(causes);
         describe_cause(ledger, cause, entry);
         doc_set_int(entry, "lost_ns", cause->lost_ns);
-        if (cause->kind >= CAUSE_OUTSIDE_COUNT)
+        if (cause->kind >= CAUSE_OUTSIDE_COUNT) {
+            inside_ns += cause->lost_ns;
             continue;
+        }
         const char *cpu = json_object_get_string(doc_get(entry, "cpu"));
         row_add(by_cpu, cpu, cause->lost_ns);
         outside_ns += cause->lost_ns;
@@ -86,6 +80,7 @@ static void describe_causes(const struct ledger *ledger, const struct period *pe
     ROWS_SORT(causes, "-lost_ns", "cpu");
     double cores = MAX((double)(running_ns + outside_ns) / (double)MAX(wall_ns, 1), 1);
     doc_set_int(row, "noise_ns", MAX(llround((double)outside_ns / cores), worst_ns));
+    doc_set_int(row, "inside_ns", llround((double)inside_ns / cores));
     doc_set_double(row, "noise_share", (double)doc_int(row, "noise_ns") / (double)MAX(wall_ns, 1));
 }
 
@@ -139,6 +134,29 @@ static json_object *counted(json_object *iteration, const char *event) {
     return NULL;
 }
 
+/* Whether a row is of all of an iteration's time and tasks. */
+static bool is_whole(const struct scope *scope, json_object *iteration, json_object *row) {
+    const struct selection *selection = &scope->selection;
+    return !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
+           doc_int(row, "wall_ns") == doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
+}
+
+/* The longest that any thread spent on cores without records. */
+static int64_t strayed_ns(const struct scope *scope, const struct period *period) {
+    int64_t most_ns = 0;
+    for (unsigned i = 0; i < period->threads->len; i++) {
+        const struct thread_parts *parts = &g_array_index(period->threads, struct thread_parts, i);
+        if (parts->unmet_departures <= 0 && !parts->came_from_unrecorded)
+            continue;
+        int64_t born_ns = parts->actor->info->start_ns + scope_run_shift(scope);
+        int64_t ns = scope_selected_ns(scope, MAX(born_ns, period->start_ns), parts->exit_ns ?: period->end_ns);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            ns -= parts->ns[part];
+        most_ns = MAX(most_ns, ns);
+    }
+    return most_ns;
+}
+
 /* Why the records cannot show that a period was quiet; or NULL. */
 static const char *why_unknown(const struct scope *scope, const struct period *period, json_object *iteration,
                                json_object *row) {
@@ -151,104 +169,30 @@ static const char *why_unknown(const struct scope *scope, const struct period *p
     }
     if (!period->threads->len)
         return "no scheduler events of its tasks were recorded";
-    const struct selection *selection = &scope->selection;
-    bool is_whole = !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
-                    doc_int(row, "wall_ns") == doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
     int64_t seen_ns = doc_int(row, "running_ns") + doc_int(row, "interrupted_ns") + doc_int(row, "stolen_ns");
-    if (is_whole &&
-        (double)(seen_ns + 5 * NS_PER_MS) < SEEN_SHARE * json_object_get_double(counted(iteration, "task-clock")))
+    bool has_strayed = !scope->selection.cpus && !scope->selection.shards &&
+                       (double)strayed_ns(scope, period) > DEFAULT_MAX_NOISE * (double)doc_int(row, "wall_ns");
+    if (has_strayed ||
+        (is_whole(scope, iteration, row) &&
+         (double)(seen_ns + 5 * NS_PER_MS) < SEEN_SHARE * json_object_get_double(counted(iteration, "task-clock"))))
         return "it ran on cores that were not recorded";
     return NULL;
 }
 
-static int compare_doubles(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
-/* The lower median of a key over the rows, and the least. */
-static double median_of(json_object *rows, const char *key, double *ret_least) {
-    size_t count = doc_length(rows);
-    g_autofree double *values = g_new0(double, count + 1);
-    for (size_t i = 0; i < count; i++)
-        values[i] = json_object_get_double(doc_get(doc_at(rows, i), key));
-    qsort(values, count, sizeof *values, compare_doubles);
-    *ret_least = values[0];
-    return values[count ? (count - 1) / 2 : 0];
-}
-
-static json_object *profile_of(json_object *request, json_object *row) {
-    g_autoptr(json_object) query = NULL;
-    json_object_deep_copy(request, &query, NULL);
-    doc_set_string(query, "iteration", json_object_get_string(doc_get(row, "iteration")));
-    doc_set_bool(query, "no-inline", true);
-    g_autoptr(answer) top = answer_new();
-    json_object *times = json_object_new_object();
-    for (size_t i = query_top(query, top, NULL) == 0 ? doc_length(top->rows) : 0; i-- > 0;)
-        row_add(times, doc_string(doc_at(top->rows, i), "function"), doc_int(doc_at(top->rows, i), "self_ns"));
-    return times;
-}
-
-static void compare_profiles(json_object *request, json_object *row, json_object *typical) {
-    g_autoptr(json_object) slow = profile_of(request, row), usual = profile_of(request, typical);
-    const char *grown = NULL;
-    int64_t most_ns = 0;
-    json_object_object_foreach (slow, function, ns) {
-        grown = json_object_get_int64(ns) - doc_int(usual, function) > most_ns ? function : grown;
-        most_ns = MAX(most_ns, json_object_get_int64(ns) - doc_int(usual, function));
+/* What an earlier iteration left running is the run's own, and so in no verdict. */
+static void note_leftovers(const struct scope *scope, const struct period *period, json_object *iteration,
+                           json_object *row) {
+    int64_t began_ns = iteration ? doc_int(iteration, "start_ns") - doc_int(scope->run->doc, "delay_ns") : 0;
+    for (unsigned i = 0; iteration && !scope->selection.all_tasks && i < period->threads->len; i++) {
+        const struct thread_parts *parts = &g_array_index(period->threads, struct thread_parts, i);
+        const struct task_info *task = parts->actor->info;
+        if (task->process_start_ns >= began_ns || task->inexact_start ||
+            (double)parts->ns[PART_RUNNING] <= DEFAULT_MAX_NOISE * (double)doc_int(row, "wall_ns"))
+            continue;
+        doc_set_bool(row, "has_leftovers", true);
+        answer_note(scope->answer, "%s[%u] went on running from an earlier iteration or the warm-up; it counts as the run's own",
+                    task->process_comm ?: task->comm ?: "", task->pid);
     }
-    /* Two counts of samples differ by their square root anyway. */
-    bool changed =
-        grown && (double)most_ns > MAX(CHANGED_SHARE * (double)(doc_int(row, "wall_ns") - doc_int(typical, "wall_ns")),
-                                       3 * sqrt((double)doc_int(usual, grown) * NS_PER_MS));
-    if (json_object_object_length(slow) && json_object_object_length(usual))
-        doc_set_bool(row, "profile_changed", changed);
-    doc_set_string(row, "grown_function", changed ? grown : NULL);
-    doc_set(row, "grown_us", changed ? json_object_new_int64(most_ns) : NULL);
-}
-
-static void compare_with_median(json_object *request, json_object *rows) {
-    double least = 0, median_ns = median_of(rows, "wall_ns", &least),
-           usual_noise_ns = median_of(rows, "noise_ns", &least);
-    g_autoptr(json_object) by_wall = json_object_new_array();
-    for (size_t i = 0; i < doc_length(rows); i++)
-        json_object_array_add(by_wall, json_object_get(doc_at(rows, i)));
-    ROWS_SORT(by_wall, "-wall_ns");
-    for (size_t i = 0; i < doc_length(by_wall); i++) {
-        json_object *row = doc_at(by_wall, i);
-        double excess_ns = (double)doc_int(row, "wall_ns") - median_ns;
-        bool is_outlier = excess_ns > OUTLIER_SHARE * median_ns;
-        doc_set_int(row, "median_ns", llround(median_ns));
-        doc_set_bool(row, "outlier", is_outlier);
-        if (is_outlier)
-            doc_set_int(row, "unexplained_ns",
-                        llround(MAX(excess_ns - MAX((double)doc_int(row, "noise_ns") - usual_noise_ns, 0), 0)));
-        if (is_outlier && i < OUTLIERS_PROFILED && !doc_bool(request, "brief"))
-            compare_profiles(request, row, doc_at(by_wall, doc_length(by_wall) / 2));
-    }
-}
-
-static void judge(struct answer *answer, double max_noise) {
-    double least = 0, usual = median_of(answer->rows, "noise_share", &least);
-    bool is_shared = doc_length(answer->rows) >= ITERATIONS_TO_COMPARE && least > max_noise;
-    const char *overall = doc_length(answer->rows) ? "quiet" : "unknown";
-    for (size_t i = 0; i < doc_length(answer->rows); i++) {
-        json_object *row = doc_at(answer->rows, i);
-        bool disturbed = doc_double(row, "noise_share") - (is_shared ? usual : 0) > max_noise;
-        const char *verdict = doc_string(row, "reason") ? "unknown" : disturbed ? "disturbed" : "quiet";
-        doc_set_string(row, "verdict", verdict);
-        overall = g_str_equal(overall, "disturbed") || g_str_equal(verdict, "quiet") ? overall : verdict;
-    }
-    doc_set_string(answer->doc, "verdict", overall);
-    doc_set(answer->doc, "shared_noise_share", is_shared ? json_object_new_double(usual) : NULL);
-    json_object *causes = doc_get(doc_at(answer->rows, 0), "causes"), *main = NULL;
-    for (size_t i = doc_length(causes); i-- > 0;)
-        main = doc_bool(doc_at(causes, i), "outside") ? doc_at(causes, i) : main;
-    if (is_shared)
-        answer_note(answer,
-                    "every iteration lost about %.1f%% to outside causes (mostly: %s%s%s); verdicts count only what is "
-                    "above that",
-                    100 * usual, doc_string(main, "kind"), doc_string(main, "comm") ? " by " : "",
-                    doc_string(main, "comm") ?: "");
 }
 
 /* Where nothing names the tasks, all would be selected and none an outsider. So the busiest process is explained. */
@@ -262,6 +206,9 @@ static int choose_subject(json_object *request, struct answer *answer, GError **
         if (!doc_get(row, "pid") || task_is_ringside(&(struct task_info){.comm = (char *)doc_string(row, "comm")}))
             continue;
         doc_set_string(request, "pid", json_object_get_string(doc_get(row, "pid")));
+        json_object *subject = doc_add_map(answer->doc, "subject");
+        doc_set_int(subject, "pid", doc_int(row, "pid"));
+        doc_set_string(subject, "comm", doc_string(row, "comm"));
         answer_note(answer, "this is about the busiest process, %s[%" PRId64 "]; --pid names another",
                     doc_string(row, "comm") ?: "", doc_int(row, "pid"));
         break;
@@ -270,6 +217,7 @@ static int choose_subject(json_object *request, struct answer *answer, GError **
 }
 
 static int open_scope(json_object *request, struct answer *answer, struct scope **ret_scope, GError **error) {
+    json_object_object_del(request, "all-tasks"); /* outsiders are read in any case */
     int r = scope_open(request, RING_BIT(RING_SCHED), answer, ret_scope, error);
     if (r != 0 || (*ret_scope)->filters_tasks)
         return r;
@@ -278,29 +226,21 @@ static int open_scope(json_object *request, struct answer *answer, struct scope 
                ?: scope_open(request, RING_BIT(RING_SCHED), answer, ret_scope, error);
 }
 
-/* From the run's clock to the axis. */
-static int64_t run_shift(const struct scope *scope) {
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
-        if (shard->pieces[RING_SCHED]->len)
-            return g_array_index(shard->pieces[RING_SCHED], struct piece, 0).shift_ns;
-    return scope->run ? scope->run->wall_offset_ns : 0;
-}
-
 /* Adds a period and a row for each iteration in the window, or one for the whole window. */
 static void add_periods(const struct scope *scope, struct ledger *ledger, json_object *rows) {
     json_object *iterations = scope->run ? doc_get(scope->run->doc, "iterations") : NULL;
     for (size_t i = 0; i < MAX(doc_length(iterations), 1); i++) {
         json_object *iteration = doc_at(iterations, i);
         int64_t start_ns =
-            iteration ? MAX(doc_int(iteration, "start_ns") + run_shift(scope), scope->start_ns) : scope->start_ns;
+            iteration ? MAX(doc_int(iteration, "start_ns") + scope_run_shift(scope), scope->start_ns) : scope->start_ns;
         int64_t end_ns =
-            iteration ? MIN(doc_int(iteration, "end_ns") + run_shift(scope), scope->end_ns) : scope->end_ns;
-        if (start_ns >= end_ns)
+            iteration ? MIN(doc_int(iteration, "end_ns") + scope_run_shift(scope), scope->end_ns) : scope->end_ns;
+        if (scope_selected_ns(scope, start_ns, end_ns) <= 0)
             continue;
         ledger_add_period(ledger, start_ns, end_ns);
         json_object *row = doc_append_map(rows);
         doc_set(row, "iteration", iteration ? json_object_new_int64((int64_t)i + 1) : NULL);
-        doc_set_int(row, "wall_ns", end_ns - start_ns);
+        doc_set_int(row, "wall_ns", scope_selected_ns(scope, start_ns, end_ns));
         doc_set(row, "verdict", NULL);
     }
 }
@@ -313,8 +253,6 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
         doc_string(request, "max-noise") ? parse_percentage(doc_string(request, "max-noise"), &max_noise, error) : 0;
     if (r != 0)
         return error_prefix(error, r, "--max-noise: ");
-    if (doc_get(request, "phase"))
-        return error_set(error, ERROR_USAGE, "explain is about whole iterations, and takes no --phase");
     r = open_scope(request, answer, &scope, error);
     if (r != 0)
         return r;
@@ -326,16 +264,27 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
         json_object *row = doc_at(answer->rows, i);
         json_object *iteration =
             scope->run ? doc_at(doc_get(scope->run->doc, "iterations"), (size_t)doc_int(row, "iteration") - 1) : NULL;
+        /* A process is judged by its own life, however much history there is around it. */
+        if (selection_names_tasks(&scope->selection) && period->first_ns < period->last_ns)
+            doc_set_int(row, "wall_ns", scope_selected_ns(scope, period->first_ns, period->last_ns));
+        if (iteration &&
+            (period->start_ns > doc_int(iteration, "start_ns") + scope_run_shift(scope) ||
+             period->end_ns < doc_int(iteration, "end_ns") + scope_run_shift(scope)) &&
+            !scope->selection.phase)
+            doc_set_bool(row, "cut", true);
         describe_causes(ledger, period, describe_threads(period, row), row);
         describe_pauses(scope, ledger, period, row);
         describe_siblings(scope, period, row);
-        doc_set(row, "page_faults", json_object_get(counted(iteration, "page-faults")));
-        doc_set(row, "major_faults", json_object_get(counted(iteration, "major-faults")));
+        note_leftovers(scope, period, iteration, row);
+        json_object *counts = is_whole(scope, iteration, row) ? iteration : NULL;
+        doc_set(row, "page_faults", json_object_get(counted(counts, "page-faults")));
+        doc_set(row, "major_faults", json_object_get(counted(counts, "major-faults")));
         doc_set_string(row, "reason", why_unknown(scope, period, iteration, row));
     }
-    if (doc_length(answer->rows) >= ITERATIONS_TO_COMPARE)
-        compare_with_median(request, answer->rows);
-    judge(answer, max_noise);
+    if (scope->selection.cpus || scope->selection.shards)
+        answer_note(answer, "verdicts are about the selected cores only");
+    verdict_find_outliers(request, answer->rows);
+    verdict_judge(answer, max_noise);
     if (doc_bool(request, "fail-if-disturbed"))
         doc_set_bool(answer->doc, "gate_failed", g_str_equal(doc_string(answer->doc, "verdict"), "disturbed"));
     ANSWER_COLUMNS(answer, {"iteration", "ITERATION", COLUMN_ID}, {"wall_ns", "WALL", COLUMN_DURATION},

@@ -1,5 +1,7 @@
 #include "query/ledger.h"
 
+#include "base/search.h"
+
 /* A wait is charged to the turns that it spans. Of one that spans more than this many, the start goes unseen. */
 enum {
     TURNS_KEPT = 1 << 16
@@ -14,6 +16,7 @@ struct turn {
 
 /* One shard's share of the work. It has periods of its own, which are merged at the end. */
 struct clerk {
+    const struct scope *scope;
     struct ledger *ledger;
     uint32_t cpu;
     struct turn *turns;
@@ -51,7 +54,11 @@ void ledger_free(struct ledger *ledger) {
 }
 
 void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns) {
-    struct period period = {start_ns, end_ns, g_array_new(FALSE, FALSE, sizeof(struct cause)),
+    struct period period = {start_ns,
+                            end_ns,
+                            end_ns,
+                            start_ns,
+                            g_array_new(FALSE, FALSE, sizeof(struct cause)),
                             g_array_new(FALSE, FALSE, sizeof(struct thread_parts))};
     g_array_append_val(ledger->periods, period);
 }
@@ -84,8 +91,11 @@ static struct thread_parts *parts_of(struct period *period, const struct actor *
 
 static void add_part(struct clerk *clerk, const struct task_time *task, enum part part, int64_t start_ns,
                      int64_t end_ns) {
-    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns)
+    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
         parts_of(period, task->actor)->ns[part] += overlap(period, start_ns, end_ns);
+        period->first_ns = MIN(period->first_ns, MAX(start_ns, period->start_ns));
+        period->last_ns = MAX(period->last_ns, MIN(end_ns, period->end_ns));
+    }
 }
 
 static void add_cause(struct period *period, struct cause cause) {
@@ -138,6 +148,8 @@ static void on_queued(void *context, struct task_time *task, int64_t start_ns, i
         struct turn *turn = &clerk->turns[(clerk->turn_count - back) % TURNS_KEPT];
         if (turn->end_ns <= start_ns)
             break;
+        if (turn->start_ns >= end_ns)
+            continue;
         struct cause cause = cause_of(clerk, turn, throttled);
         int64_t from_ns = MAX(start_ns, turn->start_ns), to_ns = MIN(end_ns, turn->uncharged_until_ns);
         turn->uncharged_until_ns = MIN(from_ns, turn->uncharged_until_ns);
@@ -148,30 +160,46 @@ static void on_queued(void *context, struct task_time *task, int64_t start_ns, i
         cause.lost_ns = turn->end_ns - from_ns;
         largest = cause.lost_ns > largest.lost_ns ? cause : largest;
     }
+    add_part(clerk, task, PART_WAITING, start_ns, end_ns);
     FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
-        parts_of(period, task->actor)->ns[PART_WAITING] += overlap(period, start_ns, end_ns);
         add_pause(period, (struct pause){MAX(start_ns, period->start_ns), overlap(period, start_ns, end_ns),
                                          task->actor, largest});
     }
 }
 
-static void on_blocked(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
-                       const struct woken *woken) {
-    (void)left_ns, (void)woken;
+static void on_blocked(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
+                       const struct blockage *blockage) {
+    (void)blockage;
     if (task->actor->selected)
         add_part(context, task, PART_BLOCKED, start_ns, end_ns);
+}
+
+static bool is_recorded(const struct scope *scope, uint32_t cpu) {
+    unsigned found = COUNT_LEADING(at, scope->shard_count, scope->shards[at].cpu < cpu);
+    return found < scope->shard_count && scope->shards[found].cpu == cpu;
+}
+
+static void note_movement(const struct clerk *clerk, struct thread_parts *parts, const struct record *record) {
+    bool has_arrived = record->type == RECORD_MIGRATE;
+    parts->migrations += has_arrived;
+    parts->unmet_departures += record->type == RECORD_LEFT ? 1 : -has_arrived;
+    parts->came_from_unrecorded |= has_arrived && !is_recorded(clerk->scope, record->migrate.from_cpu);
+    parts->exit_ns = record->type == RECORD_SWITCH ? record->time_ns : parts->exit_ns;
 }
 
 static void on_event(void *context, struct task_time *task, const struct record *record) {
     struct clerk *clerk = context;
     bool is_interrupt = record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT;
-    if (!task || !task->actor->selected || (!is_interrupt && record->type != RECORD_MIGRATE))
+    bool is_movement = record->type == RECORD_MIGRATE || record->type == RECORD_LEFT ||
+                       (record->type == RECORD_SWITCH && record->context_switch.state == STATE_DEAD);
+    if (!task || !task->actor->selected || (!is_interrupt && !is_movement))
         return;
     FOR_EACH_PERIOD (period, clerk, record->time_ns, record->time_ns + 1) {
         struct thread_parts *parts = parts_of(period, task->actor);
-        parts->migrations += !is_interrupt;
-        if (!is_interrupt)
+        if (is_movement) {
+            note_movement(clerk, parts, record);
             continue;
+        }
         /* Steal is noticed at the next timer, and may be from before the task got the core. */
         bool is_steal = record->interrupt.kind == INTERRUPT_STEAL;
         int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->turn_start_ns, period->start_ns))
@@ -191,6 +219,8 @@ static void on_event(void *context, struct task_time *task, const struct record 
 
 static void merge_period(struct period *into, const struct period *from, uint32_t cpu) {
     int64_t running_ns = 0;
+    into->first_ns = MIN(into->first_ns, from->first_ns);
+    into->last_ns = MAX(into->last_ns, from->last_ns);
     for (unsigned i = 0; i < from->causes->len; i++)
         add_cause(into, g_array_index(from->causes, struct cause, i));
     for (unsigned i = 0; i < from->threads->len; i++) {
@@ -199,6 +229,9 @@ static void merge_period(struct period *into, const struct period *from, uint32_
         for (enum part part = 0; part < PART_COUNT; part++)
             sum->ns[part] += parts->ns[part];
         sum->migrations += parts->migrations;
+        sum->unmet_departures += parts->unmet_departures;
+        sum->came_from_unrecorded |= parts->came_from_unrecorded;
+        sum->exit_ns = MAX(sum->exit_ns, parts->exit_ns);
         running_ns += parts->ns[PART_RUNNING];
     }
     for (int i = 0; i < PAUSES_KEPT; i++)
@@ -214,7 +247,7 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
         ledger_add_period(own, g_array_index(ledger->periods, struct period, i).start_ns,
                           g_array_index(ledger->periods, struct period, i).end_ns);
     g_autofree struct turn *turns = g_new(struct turn, TURNS_KEPT);
-    struct clerk clerk = {own, shard->cpu, turns};
+    struct clerk clerk = {scope, own, shard->cpu, turns};
     g_autoptr(GPtrArray) tasks = timeline_walk(
         scope, shard, &(struct timeline_observer){on_running, on_event, on_queued, on_blocked, .context = &clerk});
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);

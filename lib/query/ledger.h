@@ -41,6 +41,9 @@ enum part {
 struct thread_parts {
     const struct actor *actor;
     int64_t ns[PART_COUNT], migrations;
+    int64_t exit_ns;          /* 0 if it was not seen to end */
+    int64_t unmet_departures; /* from a core, less its arrivals on one */
+    bool came_from_unrecorded;
 };
 
 enum {
@@ -48,7 +51,8 @@ enum {
 };
 
 struct period {
-    int64_t start_ns, end_ns; /* on the axis */
+    int64_t start_ns, end_ns;  /* on the axis */
+    int64_t first_ns, last_ns; /* at which a selected thread was seen */
     GArray *causes, *threads;
     struct pause pauses[PAUSES_KEPT]; /* longest first; those without an actor are unused */
     struct keymap own_us, others_us;  /* by CPU: microseconds that selected tasks ran, and that others did */

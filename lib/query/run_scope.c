@@ -117,6 +117,14 @@ int run_scope_choose_ranges(struct scope *scope, GError **error) {
     return 0;
 }
 
+struct range run_scope_whole(const struct scope *scope, struct range selected) {
+    size_t count = doc_length(scope->iterations);
+    int64_t delay_ns = CLAMP(doc_int(scope->run->doc, "delay_ns"), 0, FAR_NS / 2);
+    int64_t from_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, 0), "start_ns"), 0, FAR_NS) - delay_ns : FAR_NS;
+    int64_t to_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, count - 1), "end_ns"), 0, FAR_NS) : 0;
+    return (struct range){MIN(selected.from_ns, MAX(from_ns, scope->run->start_ns)), MAX(selected.to_ns, to_ns)};
+}
+
 static void note_watching(struct answer *answer, json_object *iterations) {
     int64_t windows = 0, hits = 0, cpu_ns = 0;
     for (size_t i = 0; i < doc_length(iterations); i++) {

@@ -11,3 +11,6 @@ int run_scope_choose_ranges(struct scope *scope, GError **error);
 
 /* Names the scope's run in the answer, and repeats its notes. */
 void run_scope_note(struct scope *scope, unsigned rings);
+
+/* Widens `selected` to the iterations that it lies in, with their delay. */
+struct range run_scope_whole(const struct scope *scope, struct range selected);

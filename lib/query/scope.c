@@ -63,8 +63,10 @@ static int choose_shards(struct scope *scope, GError **error) {
         shard->cpu = present->ids[i];
         shard->selected = (!cpus || idset_contains(cpus, shard->cpu)) && (!positions || idset_contains(positions, i));
         any |= shard->selected;
-        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             shard->pieces[ring] = g_array_new(FALSE, FALSE, sizeof(struct piece));
+            shard->wholes[ring] = g_array_new(FALSE, FALSE, sizeof(struct piece));
+        }
     }
     if (cpus && !any)
         answer_note(scope->answer, "--cpu and --only-shards have no shard in common");
@@ -159,9 +161,13 @@ static bool reaches_into(const struct segment *segment, struct range range) {
 static void add_pieces(struct scope *scope, struct shard *shard, struct segment *segment, const struct epoch *epoch,
                        bool sets_window) {
     struct range all = wanted_part(scope, epoch, all_ranges(scope));
+    struct range whole = scope->run && all.from_ns <= all.to_ns ? scope->whole : all;
+    int64_t shift_ns = epoch->shift_ns;
+    struct piece unbroken = {segment, epoch->boot_number, shift_ns, whole.from_ns + shift_ns, whole.to_ns + shift_ns};
+    if (reaches_into(segment, whole))
+        g_array_append_val(shard->wholes[segment->ring], unbroken);
     if (!reaches_into(segment, all))
         return;
-    int64_t shift_ns = epoch->shift_ns;
     for (unsigned i = 0; i < scope->ranges->len; i++) {
         struct range part = wanted_part(scope, epoch, g_array_index(scope->ranges, struct range, i));
         struct piece piece = {segment, epoch->boot_number, shift_ns, part.from_ns + shift_ns, part.to_ns + shift_ns, i};
@@ -178,12 +184,21 @@ static void add_pieces(struct scope *scope, struct shard *shard, struct segment 
     scope->end_ns = MAX(scope->end_ns, (has_end ? all.to_ns : MIN(all.to_ns, segment->end_ns)) + shift_ns);
 }
 
-static int64_t selected_ns(const struct scope *scope, const struct run *run) {
-    struct epoch epoch = {.boot = run->boot, .wall_offset_ns = run->wall_offset_ns};
-    int64_t ns = 0;
+int64_t scope_run_shift(const struct scope *scope) {
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+            if (shard->pieces[ring]->len)
+                return g_array_index(shard->pieces[ring], struct piece, 0).shift_ns;
+    return scope->run ? scope->run->wall_offset_ns : 0;
+}
+
+int64_t scope_selected_ns(const struct scope *scope, int64_t start_ns, int64_t end_ns) {
+    int64_t shift_ns = scope->run ? scope_run_shift(scope) : 0, ns = 0;
+    start_ns = MAX(start_ns, scope->start_ns) - shift_ns;
+    end_ns = MIN(end_ns, scope->end_ns) - shift_ns;
     for (unsigned i = 0; i < scope->ranges->len; i++) {
-        struct range part = wanted_part(scope, &epoch, g_array_index(scope->ranges, struct range, i));
-        ns += MAX(part.to_ns - part.from_ns, 0);
+        struct range range = g_array_index(scope->ranges, struct range, i);
+        ns += MAX(MIN(range.to_ns, end_ns) - MAX(range.from_ns, start_ns), 0);
     }
     return ns;
 }
@@ -215,7 +230,7 @@ static void settle_window(struct scope *scope, const GArray *epochs) {
         answer_note(scope->answer, "history starts at %s, which is later than --since", oldest);
     answer_set_window(scope->answer, scope->start_ns, scope->end_ns);
     if (run && scope->ranges->len > 1)
-        doc_set_int(scope->answer->window, "selected_ns", selected_ns(scope, run));
+        doc_set_int(scope->answer->window, "selected_ns", scope_selected_ns(scope, scope->start_ns, scope->end_ns));
 }
 
 static void find_pieces(struct scope *scope, unsigned rings) {
@@ -242,6 +257,8 @@ static int choose_ranges(struct scope *scope, GError **error) {
         scope->run ? (struct range){scope->run->start_ns, scope->run->start_ns} : (struct range){-FAR_NS, FAR_NS};
     if (scope->ranges->len == 0)
         g_array_append_val(scope->ranges, fallback);
+    if (scope->run)
+        scope->whole = run_scope_whole(scope, all_ranges(scope));
     return r;
 }
 
@@ -289,6 +306,7 @@ void scope_free(struct scope *scope) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             g_clear_pointer(&scope->shards[i].segments[ring], g_ptr_array_unref);
             g_array_unref(scope->shards[i].pieces[ring]);
+            g_array_unref(scope->shards[i].wholes[ring]);
         }
     }
     g_free(scope->shards);

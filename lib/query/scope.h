@@ -31,6 +31,7 @@ struct shard {
     bool selected;
     GPtrArray *segments[RING_COUNT];
     GArray *pieces[RING_COUNT]; /* oldest first */
+    GArray *wholes[RING_COUNT]; /* a piece for each segment that reaches into the scope's `whole` */
 };
 
 struct gap {
@@ -47,6 +48,7 @@ struct scope {
     struct run *run;         /* or NULL */
     json_object *iterations; /* the run's that are selected */
     GArray *ranges;          /* the run's selected time, in order and apart; without a run, one of all time */
+    struct range whole;      /* of a run: from the start of the first selected iteration to the end of the last */
     struct roster *roster;
     struct answer *answer;
     struct shard *shards; /* all of the store's */
@@ -68,6 +70,12 @@ DEFINE_AUTOPTR(scope, scope_free);
 
 /* Calls `visit` for each selected shard, on as many threads as there are cores, and waits. */
 void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct shard *, void *context), void *context);
+
+/* From the clock of the scope's run to the axis. */
+int64_t scope_run_shift(const struct scope *scope);
+
+/* How much of the time between two points on the axis is selected. */
+int64_t scope_selected_ns(const struct scope *scope, int64_t start_ns, int64_t end_ns);
 
 /* Completes the answer's quality with what the reading met. */
 void scope_finish(struct scope *scope);

@@ -1,5 +1,7 @@
 #include "query/timeline.h"
 
+#include "base/search.h"
+
 /* A thread that belongs to this core and is not on it. It is shared by the thread's actors, since it can be renamed. */
 struct absence {
     struct task_time *task;    /* NULL while the thread is on the core, or elsewhere */
@@ -15,6 +17,8 @@ struct timeline {
     GHashTable *by_actor, *absences;
     struct task_time *running;
     int64_t running_since_ns;
+    struct range *ranges, *ranges_end; /* the selected time, on the axis */
+    const struct range *near;          /* the one that was last asked about */
 };
 
 static struct task_time *meet(struct timeline *timeline, const struct actor *actor) {
@@ -43,20 +47,59 @@ static inline struct task_time *task_of(struct timeline *timeline, const struct 
     return *task;
 }
 
-static inline int64_t clipped(const struct timeline *timeline, int64_t start_ns) {
-    return MAX(start_ns, timeline->cursor->stretch_ns);
+/* The first range that does not end before a time, or `ranges_end`. */
+static inline const struct range *range_from(struct timeline *timeline, int64_t time_ns) {
+    const struct range *all = timeline->ranges;
+    if (G_UNLIKELY(time_ns < timeline->near->from_ns || time_ns > timeline->near->to_ns)) {
+        const struct range *found =
+            all + COUNT_LEADING(at, (unsigned)(timeline->ranges_end - all), all[at].to_ns < time_ns);
+        timeline->near = MIN(found, timeline->ranges_end - 1);
+        return found;
+    }
+    return timeline->near;
 }
+
+static inline bool is_inside(struct timeline *timeline) {
+    int64_t time_ns = timeline->cursor->record.time_ns;
+    const struct range *range = range_from(timeline, time_ns);
+    return range < timeline->ranges_end && range->from_ns <= time_ns && cursor_is_inside(timeline->cursor);
+}
+
+/* Steps through the parts of an interval that are selected, and lie in the unbroken time that is being read. */
+struct parts {
+    const struct range *next;
+    int64_t start_ns, end_ns; /* of the interval */
+    int64_t from_ns, to_ns;   /* of this part */
+};
+
+static inline struct parts parts_of(struct timeline *timeline, int64_t start_ns, int64_t end_ns) {
+    start_ns = MAX(start_ns, timeline->cursor->stretch_ns);
+    return (struct parts){start_ns < end_ns ? range_from(timeline, start_ns + 1) : timeline->ranges_end, start_ns,
+                          end_ns};
+}
+
+static inline bool next_part(const struct timeline *timeline, struct parts *parts) {
+    if (parts->next == timeline->ranges_end || parts->next->from_ns >= parts->end_ns)
+        return false;
+    parts->from_ns = MAX(parts->start_ns, parts->next->from_ns);
+    parts->to_ns = MIN(parts->end_ns, parts->next->to_ns);
+    parts->next++;
+    return true;
+}
+
+#define FOR_EACH_PART(part, timeline, start_ns, end_ns) \
+    for (struct parts(part) = parts_of(timeline, start_ns, end_ns); next_part(timeline, &(part));)
 
 /* Accounts for the core's time so far. */
 static inline void account(struct timeline *timeline, int64_t time_ns, bool is_known) {
-    int64_t start_ns = clipped(timeline, timeline->running_since_ns);
+    const struct timeline_observer *observer = timeline->observer;
+    FOR_EACH_PART (part, timeline, timeline->running_since_ns, time_ns) {
+        if (timeline->running)
+            timeline->running->ns[ACTIVITY_RUNNING] += part.to_ns - part.from_ns;
+        if (observer->on_running)
+            observer->on_running(observer->context, timeline->running, part.from_ns, part.to_ns, is_known);
+    }
     timeline->running_since_ns = time_ns;
-    if (start_ns >= time_ns)
-        return;
-    if (timeline->running)
-        timeline->running->ns[ACTIVITY_RUNNING] += time_ns - start_ns;
-    if (timeline->observer->on_running)
-        timeline->observer->on_running(timeline->observer->context, timeline->running, start_ns, time_ns, is_known);
 }
 
 static inline void hand_over(struct timeline *timeline, struct task_time *next, int64_t time_ns) {
@@ -66,23 +109,29 @@ static inline void hand_over(struct timeline *timeline, struct task_time *next, 
         next->absence->task = NULL;
 }
 
-static inline void report_queued(const struct timeline *timeline, const struct absence *absence, int64_t end_ns) {
-    int64_t start_ns = clipped(timeline, MAX(absence->woken_ns, absence->arrived_ns));
-    if (timeline->observer->on_queued && start_ns < end_ns)
-        timeline->observer->on_queued(timeline->observer->context, absence->task, start_ns, end_ns, absence->throttled);
+static inline void report_queued(struct timeline *timeline, const struct absence *absence, int64_t end_ns) {
+    const struct timeline_observer *observer = timeline->observer;
+    if (observer->on_queued)
+        FOR_EACH_PART (part, timeline, MAX(absence->woken_ns, absence->arrived_ns), end_ns)
+            observer->on_queued(observer->context, absence->task, part.from_ns, part.to_ns, absence->throttled);
 }
 
 static inline void charge_absence(struct timeline *timeline, const struct absence *absence, int64_t end_ns,
                                   const struct waker *waker) {
-    int64_t start_ns = clipped(timeline, absence->left_ns), woken_ns = MIN(absence->woken_ns, end_ns);
-    absence->task->ns[ACTIVITY_BLOCKED] += MAX(woken_ns - start_ns, 0);
-    absence->task->ns[ACTIVITY_WAITING] += MAX(end_ns - clipped(timeline, woken_ns), 0);
+    const struct timeline_observer *observer = timeline->observer;
+    struct blockage blockage = {absence->left_ns, MIN(absence->woken_ns, end_ns), waker ? waker->kind : WAKER_NONE,
+                                .is_first_part = true};
+    FOR_EACH_PART (part, timeline, blockage.woken_ns, end_ns)
+        absence->task->ns[ACTIVITY_WAITING] += part.to_ns - part.from_ns;
     report_queued(timeline, absence, end_ns);
-    if (!timeline->observer->on_blocked || start_ns >= woken_ns)
-        return;
-    struct woken woken = {waker ? waker->kind : WAKER_NONE, waker ? cursor_actor(timeline->cursor, waker->task) : NULL};
-    timeline->observer->on_blocked(timeline->observer->context, absence->task, absence->left_ns, start_ns, woken_ns,
-                                   waker ? &woken : NULL);
+    FOR_EACH_PART (part, timeline, blockage.left_ns, blockage.woken_ns) {
+        absence->task->ns[ACTIVITY_BLOCKED] += part.to_ns - part.from_ns;
+        if (!observer->on_blocked)
+            continue;
+        blockage.waker = waker ? cursor_actor(timeline->cursor, waker->task) : NULL;
+        observer->on_blocked(observer->context, absence->task, part.from_ns, part.to_ns, &blockage);
+        blockage.is_first_part = false;
+    }
 }
 
 static inline struct absence absence_from(struct task_time *task, const struct history *history, int64_t time_ns) {
@@ -90,7 +139,7 @@ static inline struct absence absence_from(struct task_time *task, const struct h
 }
 
 static inline void report_event(struct timeline *timeline, struct task_time *task, int64_t *counter) {
-    if (!cursor_is_inside(timeline->cursor))
+    if (!is_inside(timeline))
         return;
     if (counter)
         ++*counter;
@@ -101,12 +150,14 @@ static inline void report_event(struct timeline *timeline, struct task_time *tas
 /* Nobody knows when in this time the turn ended, so it is no task's running time. */
 static void pass_over_turn(struct timeline *timeline, const struct task_time *next) {
     struct scope *scope = timeline->cursor->scope;
-    int64_t ns = timeline->cursor->record.time_ns - MAX(timeline->running_since_ns, timeline->cursor->stretch_ns);
+    int64_t ns = 0;
+    FOR_EACH_PART (part, timeline, timeline->running_since_ns, timeline->cursor->record.time_ns)
+        ns += part.to_ns - part.from_ns;
     bool matters = (timeline->running && timeline->running->actor->selected) || (next && next->actor->selected);
     timeline->running = NULL;
     account(timeline, timeline->cursor->record.time_ns, false);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-    if (matters && cursor_is_inside(timeline->cursor)) {
+    if (matters && is_inside(timeline)) {
         row_add(scope->answer->quality, "unseen_switches", 1);
         row_add(scope->answer->quality, "unseen_ns", ns);
     }
@@ -115,7 +166,7 @@ static void pass_over_turn(struct timeline *timeline, const struct task_time *ne
 static inline void leave(struct timeline *timeline, struct task_time *task, const struct record *record) {
     uint32_t state = record->context_switch.state;
     report_event(timeline, task, record->context_switch.voluntary ? &task->voluntary : &task->involuntary);
-    if (timeline->observer->on_slice && task->turn_start_ns >= timeline->cursor->stretch_ns)
+    if (timeline->observer->on_slice && task->turn_start_ns >= timeline->cursor->stretch_ns && is_inside(timeline))
         timeline->observer->on_slice(timeline->observer->context, task, record->time_ns - task->turn_start_ns);
     *task->absence =
         (struct absence){state == STATE_DEAD ? NULL : task, record->time_ns,
@@ -138,7 +189,7 @@ static inline void apply_switch(struct timeline *timeline, struct task_time *tas
     absence.throttled = was_here && next->absence->throttled;
     charge_absence(timeline, &absence, record->time_ns, &history->waker);
     next->turn_start_ns = record->time_ns;
-    if (timeline->observer->on_delay && cursor_is_inside(timeline->cursor))
+    if (timeline->observer->on_delay && is_inside(timeline))
         timeline->observer->on_delay(timeline->observer->context, next, history->waiting_ns);
 }
 
@@ -160,6 +211,7 @@ static inline void apply_off_cpu(struct task_time *task, const struct record *re
 
 static inline void apply_left(struct timeline *timeline, struct task_time *task, int64_t time_ns) {
     account(timeline, time_ns, true);
+    report_event(timeline, task, NULL);
     if (task->absence->task)
         report_queued(timeline, task->absence, time_ns);
     task->absence->task = NULL;
@@ -209,13 +261,32 @@ static void task_time_free(void *task) {
     g_free(task);
 }
 
+/* Without a run, the cursor keeps to the selected time by itself. */
+static GArray *ranges_on_axis(const struct scope *scope) {
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+    int64_t shift_ns = scope_run_shift(scope);
+    for (unsigned i = 0; scope->run && i < scope->ranges->len; i++) {
+        struct range range = g_array_index(scope->ranges, struct range, i);
+        range =
+            (struct range){MAX(range.from_ns + shift_ns, scope->start_ns), MIN(range.to_ns + shift_ns, scope->end_ns)};
+        if (range.from_ns < range.to_ns)
+            g_array_append_val(ranges, range);
+    }
+    if (!ranges->len)
+        g_array_append_vals(ranges, &(struct range){-FAR_NS, scope->run ? -FAR_NS : FAR_NS}, 1);
+    return ranges;
+}
+
 GPtrArray *timeline_walk(struct scope *scope, const struct shard *shard, const struct timeline_observer *observer) {
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SCHED);
+    g_autoptr(cursor) cursor = cursor_new_unbroken(scope, shard, RING_SCHED);
+    g_autoptr(GArray) ranges = ranges_on_axis(scope);
     g_autoptr(GPtrArray) by_id = g_ptr_array_new();
     g_autoptr(GHashTable) by_actor = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) absences = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct timeline timeline = {cursor, observer, g_ptr_array_new_with_free_func(task_time_free),
                                 by_id,  by_actor, absences};
+    timeline.near = timeline.ranges = (void *)ranges->data;
+    timeline.ranges_end = timeline.ranges + ranges->len;
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         if (step == CURSOR_RECORD)
             apply(&timeline, &cursor->record);

@@ -22,9 +22,12 @@ struct task_time {
     struct absence *absence; /* the timeline's own */
 };
 
-struct woken {
-    uint32_t kind;
-    const struct actor *by; /* or NULL */
+/* One wait, which may reach beyond the selected time. It has no waker if the data ends first. */
+struct blockage {
+    int64_t left_ns, woken_ns;
+    uint32_t waker_kind;
+    const struct actor *waker; /* or NULL */
+    bool is_first_part;        /* of those that the ranges cut it into */
 };
 
 /* For those who need more than totals. Each may be NULL. They are told of every task, selected or not, and of times
@@ -33,16 +36,15 @@ struct timeline_observer {
     /* Who had the core. `task` is NULL for idle, and for the time around a switch that was not reported. */
     void (*on_running)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known);
 
-    /* A SWITCH of the task that leaves, a MIGRATE, or an INTERRUPT or FREQUENCY with the running task, which is NULL
-     * for idle. */
+    /* A SWITCH of the task that leaves, a MIGRATE or LEFT, or an INTERRUPT or FREQUENCY with the running task, which is
+     * NULL for idle. */
     void (*on_event)(void *context, struct task_time *task, const struct record *record);
 
     /* Time on this core's run queue, wherever the thread goes on to run. It comes after the running that it spans. */
     void (*on_queued)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled);
 
-    /* `left_ns` may lie before the window. `woken` is NULL if the window or the data ends first. */
-    void (*on_blocked)(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
-                       const struct woken *woken);
+    void (*on_blocked)(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
+                       const struct blockage *blockage);
 
     /* A whole turn on the core has ended, or a whole wait for it. */
     void (*on_slice)(void *context, struct task_time *task, int64_t ns);

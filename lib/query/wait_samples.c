@@ -9,8 +9,9 @@
 #define LAG_MAX_NS (200 * NS_PER_US)
 
 struct moment {
-    uint32_t thread, place;
+    uint32_t thread;
     int64_t time_ns;
+    struct wait_sample sample;
 };
 
 struct reading {
@@ -80,7 +81,7 @@ static uint32_t place_of(const struct reading *reading, const struct access_curs
     const struct site *in_user_space = NULL;
     for (unsigned i = first_frame(sites); i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
-        place.is_idle |= is_idling(site->function);
+        place.is_idle |= (site->is_library || is_in_kernel(site)) && !place.site && is_idling(site->function);
         g_ptr_array_add(place.stack, (char *)site->function);
         g_string_append_printf(key, "\n%p", (const void *)site->function);
         in_user_space = in_user_space ?: is_in_kernel(site) ? NULL : site;
@@ -88,6 +89,7 @@ static uint32_t place_of(const struct reading *reading, const struct access_curs
     }
     place.site = place.site ?: in_user_space ?: sites->pdata[first_frame(sites)];
     place.function = place.site->function;
+    g_string_append_printf(key, ":%u", place.site->line);
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(reading->samples->numbers, key->str));
     if (number) {
         g_ptr_array_unref(place.stack);
@@ -101,19 +103,17 @@ static uint32_t place_of(const struct reading *reading, const struct access_curs
 static void read_shard(struct scope *scope, struct shard *shard, void *context) {
     const struct reading *reading = context;
     GArray *moments = reading->samples->moments;
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
+    g_autoptr(cursor) cursor = cursor_new_unbroken(scope, shard, RING_SAMPLES);
     cursor->quiet = true;
     unsigned last = 0;
     for (struct access_cursor at = {cursor, .wants_blocking = true}; access_cursor_next(&at);) {
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
         bool is_access = cursor->record.type == RECORD_ACCESS;
-        if (!is_access)
-            last =
-                g_array_append_vals(
-                    moments, &(struct moment){at.actor->identities[IDENTITY_THREAD]->number, 0, at.sample.time_ns}, 1)
-                    ->len -
-                1;
-        g_array_index(moments, struct moment, last).place = place_of(reading, &at, is_access);
+        struct moment moment = {at.actor->identities[IDENTITY_THREAD]->number,
+                                at.sample.time_ns,
+                                {.odds = (uint32_t)at.sample.sample.period}};
+        last = is_access ? last : g_array_append_val(moments, moment)->len - 1;
+        g_array_index(moments, struct moment, last).sample.place = place_of(reading, &at, is_access);
     }
 }
 
@@ -142,12 +142,12 @@ void wait_samples_free(struct wait_samples *samples) {
     g_free(samples);
 }
 
-uint32_t wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
-                           int64_t woken_ns) {
+struct wait_sample wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
+                                     int64_t woken_ns) {
     const struct moment *all = (const void *)samples->moments->data;
-    struct moment wanted = {actor->identities[IDENTITY_THREAD]->number, 0, left_ns};
+    struct moment wanted = {actor->identities[IDENTITY_THREAD]->number, left_ns};
     unsigned low = COUNT_LEADING(at, samples->moments->len, compare_moments(&all[at], &wanted) < 0);
     bool found = low < samples->moments->len && all[low].thread == wanted.thread &&
                  all[low].time_ns <= MIN(left_ns + LAG_MAX_NS, woken_ns);
-    return found ? all[low].place : 0;
+    return found ? all[low].sample : (struct wait_sample){0};
 }

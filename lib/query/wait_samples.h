@@ -22,7 +22,11 @@ struct wait_samples *wait_samples_read(struct scope *scope, struct namer *namer)
 void wait_samples_free(struct wait_samples *samples);
 DEFINE_AUTOPTR(wait_samples, wait_samples_free);
 
-/* The number of the place, from 1, at which a thread blocked from `left_ns` to `woken_ns`; 0 if that was not sampled.
- */
-uint32_t wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
-                           int64_t woken_ns);
+struct wait_sample {
+    uint32_t place; /* from 1; 0 if the wait was not sampled */
+    uint32_t odds;  /* it had one chance in so many of that */
+};
+
+/* The sample of a thread that was blocked from `left_ns` to `woken_ns`. */
+struct wait_sample wait_samples_find(const struct wait_samples *samples, const struct actor *actor, int64_t left_ns,
+                                     int64_t woken_ns);

@@ -7,6 +7,9 @@
 #include "query/timeline.h"
 #include "query/wait_samples.h"
 
+/* A wait that was sure to be sampled stands for no others, unless there is nothing else to go by. */
+#define CERTAIN_WEIGHT 0.001
+
 /* Lengths fall into classes that are four times as long each, and a class may borrow from those next to it. */
 enum {
     CLASS_BITS = 2,
@@ -19,6 +22,7 @@ struct bin {
     uint32_t waker_kind;
     const struct actor *actor, *waker;
     double count, ns;
+    double stands_for; /* of sampled ones: how many others like them were passed over */
 };
 
 struct waits {
@@ -33,23 +37,26 @@ struct wait_shard {
     struct keymap numbers;
 };
 
-static void on_blocked(void *context, struct task_time *task, int64_t left_ns, int64_t start_ns, int64_t end_ns,
-                       const struct woken *woken) {
+static void on_blocked(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
+                       const struct blockage *blockage) {
     struct wait_shard *shard = context;
     if (!task->actor->selected)
         return;
+    struct wait_sample sample = wait_samples_find(shard->samples, task->actor, blockage->left_ns, blockage->woken_ns);
     struct bin wanted = {task->actor->identities[IDENTITY_THREAD]->number,
-                         g_bit_storage((gulong)(end_ns - left_ns)) / CLASS_BITS,
-                         wait_samples_find(shard->samples, task->actor, left_ns, end_ns),
-                         woken ? woken->kind : WAKER_NONE,
+                         g_bit_storage((gulong)(blockage->woken_ns - blockage->left_ns)) / CLASS_BITS,
+                         sample.place,
+                         blockage->waker_kind,
                          task->actor,
-                         woken && woken->kind == WAKER_TASK ? woken->by : NULL};
+                         blockage->waker_kind == WAKER_TASK ? blockage->waker : NULL};
     uint32_t *number = keymap_at(&shard->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
                                  (uint64_t)(wanted.waker ? wanted.waker->number : 0) << 32 | wanted.class << 8 |
                                      (uint8_t)wanted.waker_kind);
     *number = *number ?: g_array_append_val(shard->bins, wanted)->len;
-    g_array_index(shard->bins, struct bin, *number - 1).count++;
-    g_array_index(shard->bins, struct bin, *number - 1).ns += (double)(end_ns - start_ns);
+    struct bin *bin = &g_array_index(shard->bins, struct bin, *number - 1);
+    bin->count += blockage->is_first_part;
+    bin->stands_for += blockage->is_first_part && sample.place ? MAX(sample.odds - 1.0, CERTAIN_WEIGHT) : 0;
+    bin->ns += (double)(end_ns - start_ns);
 }
 
 static void read_shard(struct scope *scope, struct shard *source, void *context) {
@@ -118,14 +125,14 @@ static void divide(const struct waits *waits, const struct bin *bin, const struc
     for (const struct bin *other = first; other < end; other++) {
         count = likeness(bin, other) > best ? 0 : count;
         best = MAX(best, likeness(bin, other));
-        count += likeness(bin, other) == best ? other->count : 0;
+        count += likeness(bin, other) == best ? other->stands_for : 0;
     }
     if (count == 0)
         add_to_row(row_of(waits, by_place, 0), bin, 1);
     for (const struct bin *other = first; count > 0 && other < end; other++) {
         if (likeness(bin, other) != best)
             continue;
-        add_to_row(row_of(waits, by_place, other->place), bin, other->count / count);
+        add_to_row(row_of(waits, by_place, other->place), bin, other->stands_for / count);
         doc_set_bool(row_of(waits, by_place, other->place), "estimated", true);
     }
 }
@@ -163,7 +170,7 @@ int query_waits(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
     g_autoptr(namer) namer = NULL;
     int r = scope_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &scope, error);
-    r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
+    r = r ?: namer_new(request, NAME_OWN_LINES, scope->store, answer, &namer, error);
     if (r != 0)
         return r;
     g_autoptr(wait_samples) samples = wait_samples_read(scope, namer);

@@ -48,6 +48,7 @@ static const struct workload {
     {"n_fork_private", NO_SHARING},
     {"n_migrate", NO_SHARING},
     {"n_phases", NO_SHARING, .has_twin = true},
+    {"n_pipeline", NO_SHARING},
     {"n_rare_write", NO_SHARING, .has_twin = true},
     {"n_readonly", NO_SHARING},
     {"xz -T2 --block-size=1MiB -c", NO_SHARING, .is_tool = true},
@@ -63,8 +64,10 @@ static const struct workload {
     {"u_refcount_O0", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
     {"u_refcount_O2", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
     {"Volatiles", FALSE_SHARING, .has_twin = true, .group = UNTUNED, .is_java = true},
-    {"u_pipeline_O0", NO_SHARING, .group = UNTUNED},
-    {"u_pipeline_O2", NO_SHARING, .group = UNTUNED},
+    {"u_buckets_O0", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_buckets_O2", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
+    {"u_batches_O0", NO_SHARING, .group = UNTUNED},
+    {"u_batches_O2", NO_SHARING, .group = UNTUNED},
 };
 
 struct tally {
@@ -216,6 +219,6 @@ static int measure(const struct bench *bench, GError **error) {
 }
 
 const struct benchmark contention_table = {"contention-table",
-                                           "false sharing found, and false alarms (22 minutes at 10 runs)",
+                                           "false sharing found, and false alarms (24 minutes at 10 runs)",
                                            {"xz", "sort", "timeout"},
                                            measure};

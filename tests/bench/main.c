@@ -14,9 +14,9 @@ enum {
     DEFAULT_RUNS = 10
 };
 
-static const struct benchmark *const benchmarks[] = {&switch_overhead, &switch_disk, &sched_query,      &explain_query,
-                                                     &run_start,       &daemon_cost, &sample_disk,      &sample_cpu,
-                                                     &contention_cpu,  &top_query,   &contention_table, NULL};
+static const struct benchmark *const benchmarks[] = {
+    &switch_overhead, &switch_disk, &sched_query,    &explain_query, &marks_cost,       &run_start, &daemon_cost,
+    &sample_disk,     &sample_cpu,  &contention_cpu, &top_query,     &contention_table, NULL};
 
 struct options {
     gboolean is_quick, wants_list;

@@ -83,9 +83,9 @@ static int measure_arm(void *context, unsigned arm, struct round *round, GError 
 int sampling_compare(const struct bench *bench, const struct sampling *sampling, GArray **ret_rounds,
                      GArray **ret_interrupts, GError **error) {
     g_autoptr(GArray) interrupts = rounds_new();
-    g_autoptr(child) load = NULL;
+    g_autoptr(child) load = sampling->load ? child_start(sampling->load, NULL) : NULL;
     struct trial trial = {bench, sampling, interrupts};
-    int r = background_load(&load, error);
+    int r = load ? 0 : background_load(&load, error);
     if (r == 0)
         r = bench_interleave(bench, sampling->round_count, 2, measure_arm, &trial, ret_rounds, error);
     if (r < 0 || !ret_interrupts)

@@ -12,6 +12,7 @@ enum {
 struct sampling {
     const char *const *flags[2];
     unsigned round_count;
+    const char *const *load; /* the program; NULL for that of background_load */
 };
 
 /* Gives each setting a new daemon in each round, and measures it once it is warm. `ret_interrupts`, which may be

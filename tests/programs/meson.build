@@ -2,5 +2,7 @@
 foreach name : ['hot', 'jit', 'lines', 'lives', 'secret', 'shapes']
   executable(name, name + '.c', dependencies: deps['threads'], build_by_default: false)
 endforeach
-executable('marked', 'marked.c', include_directories: public_include, dependencies: deps['threads'],
-  build_by_default: false)
+foreach name : ['blocker', 'marked']
+  executable(name, name + '.c', include_directories: public_include, dependencies: deps['threads'],
+    build_by_default: false)
+endforeach

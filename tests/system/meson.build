@@ -1,7 +1,7 @@
 system_tests = executable('system-tests',
   'fixture.c', 'test_bad_input.c', 'test_contention.c', 'test_counters.c', 'test_daemon.c', 'test_explain.c', 'test_output.c',
   'test_run.c', 'test_samples.c', 'test_sched.c', 'test_selection.c', 'test_store.c',
-  'test_iterations.c', 'test_marks.c', 'test_windows.c',
+  'test_iterations.c', 'test_marks.c', 'test_waits.c', 'test_windows.c',
   'test_import.c', 'test_import_memory.c',
   'programs.c', 'test_archive.c', 'test_binaries.c', 'test_identity.c', 'test_jit.c', 'test_lines.c', 'test_stacks.c',
   c_args: ['-DPUBLIC_RECORDINGS="@0@"'.format(meson.project_source_root() / '../shared/perfdata'),

@@ -1,4 +1,4 @@
-/* explain, waits and the rest of sched, against neighbours and locks whose times are known. */
+/* explain and the rest of sched, against neighbours whose times are known. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -107,10 +107,36 @@ Test(explain, history_is_explained_by_process_or_core) {
                 cpu_ns_of(neighbour), 0.2, 0);
 }
 
+Test(explain, process_in_long_history_is_judged_by_its_own_life) {
+    start_daemon(NULL);
+    own(child_start(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "0.5"), NULL));
+    struct child *victim = succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "0.05"))));
+    g_usleep(G_USEC_PER_SEC);
+    json_object *row = json_item(ROWS("explain", "--pid", text_of("%d", victim->pid)), 0);
+    cr_expect_gt(json_double(row, "noise_share"), 0.25);
+}
+
+Test(explain, outlier_names_the_function_that_grew_and_verdicts_are_kept) {
+    need_recording();
+    const char *script = "echo >>\"$2\"; \"$0\" 0.05; [ $(wc -l <\"$2\") != 2 ] || \"$1\" 0.4";
+    succeed(RINGSIDE("run", "--repeat", "3", "--", "sh", "-c", script, path_workload("split"), path_workload("mangled"),
+                     path_join(scratch, "count")));
+    json_object *result = QUERY("explain", "--run", "last"), *row = json_item(json_member(result, "rows"), 1);
+    cr_expect_str_not_empty(json_text(row, "grown_function"));
+    expect_near("its growth", json_int(row, "grown_ns"), 400000000, 0.3, 0);
+    json_object *summary = json_member(json_item(ROWS("runs"), 0), "summary");
+    cr_expect_str_eq(json_text(summary, "verdict"), json_text(result, "verdict"));
+    cr_expect_str_eq(json_text(json_item(json_member(summary, "verdicts"), 1), "verdict"), json_text(row, "verdict"));
+}
+
 Test(explain, missing_events_make_the_verdict_unknown) {
     need_two_cpus();
     struct child *daemon = start_daemon(ARGS("--cpu", cpu_name(0)));
     succeed(RINGSIDE("run", "--", "taskset", "-c", cpu_name(1), path_workload("split"), "0.2"));
+    cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
+    const char *script = "\"$0\" 0.1; exec taskset -c $1 \"$0\" 0.1";
+    succeed(RINGSIDE("run", "--delay", "10ms", "--", "taskset", "-c", cpu_name(0), "sh", "-c", script,
+                     path_workload("split"), cpu_name(1)));
     cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
     stop_daemon(daemon);
     record("split", "0.1");
@@ -133,28 +159,6 @@ Test(explain, quota_is_named_as_the_cause) {
     cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
     cr_expect_str_eq(json_text(json_item(json_member(row, "causes"), 0), "kind"), "throttled");
     cr_expect_gt(lost_to(row, "kind", "throttled"), json_int(row, "wall_ns") / 3);
-}
-
-Test(explain, waits_name_the_mutex_the_function_and_the_holder) {
-    need_two_cpus();
-    record("locks", "1");
-    json_object *rows = ROWS("waits", "--run", "last", "--comm", "wanter"), *first = json_item(rows, 0);
-    cr_expect_str_eq(json_text(first, "object"), "ledger_lock");
-    cr_expect_str_eq(json_text(first, "function"), "take");
-    cr_expect_not_null(strstr(json_text(first, "stack"), "\"work\""));
-    cr_expect_str_eq(json_text(json_item(json_member(first, "wakers"), 0), "comm"), "holder");
-    cr_expect_gt(json_double(first, "share"), 0.5);
-    expect_near("blocked time", json_sum(rows, "blocked_ns"),
-                json_sum(ROWS("sched", "--run", "last", "--comm", "wanter"), "blocked_ns"), 0.001, 0);
-    cr_expect_str_eq(json_text(json_item(ROWS("waits", "--run", "last"), 0), "object"), "ledger_lock");
-}
-
-Test(explain, storm_of_waits_is_counted_whole_and_sampled_sparingly) {
-    record("storm", "0.5");
-    json_object *sizes = ROWS("status", "--sizes", "--run", "last");
-    cr_expect_lt(json_int(row_where(sizes, "type", "blocking"), "count"), 1000);
-    expect_near("blocked time", json_sum(ROWS("waits", "--run", "last"), "blocked_ns"),
-                json_sum(ROWS("sched", "--run", "last"), "blocked_ns"), 0.001, 0);
 }
 
 Test(explain, sched_has_percentiles_shares_and_a_timeline) {

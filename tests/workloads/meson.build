@@ -6,7 +6,7 @@ harness = static_library('harness', 'harness.c', override_options: workload_opti
 
 workload_names = [
   'demo', 'faulter', 'locks', 'mangled', 'named', 'split', 'storm', 'switcher',
-  'n_fork_private', 'n_migrate', 'n_phases', 'n_rare_write', 'n_readonly',
+  'n_fork_private', 'n_migrate', 'n_phases', 'n_pipeline', 'n_rare_write', 'n_readonly',
   'p_atomic', 'p_clobber', 'p_diffuse', 'p_hidden_writer', 'p_light', 'p_linreg', 'p_map_shared', 'p_mutex',
   'p_plain', 'p_spsc', 'p_store_fence', 'p_store_only']
 if host_machine.cpu_family() == 'x86_64'
@@ -22,7 +22,7 @@ workloads += executable('p_linreg_O0', 'p_linreg.c', link_with: harness, depende
   override_options: workload_options + ['optimization=0'])
 
 # No threshold of the timer method was chosen on these.
-foreach source : ['u_pipeline.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
+foreach source : ['u_batches.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
   foreach level : ['0', '2']
     workloads += executable('@0@_O@1@'.format(source.split('.')[0], level), source, link_with: harness,
       dependencies: deps['threads'], override_options: workload_options + ['optimization=' + level, 'cpp_std=gnu++17'])
