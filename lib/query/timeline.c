@@ -21,7 +21,7 @@ struct timeline {
     const struct range *near;          /* the one that was last asked about */
 };
 
-static struct task_time *meet(struct timeline *timeline, const struct actor *actor) {
+static G_GNUC_NO_INLINE struct task_time *meet(struct timeline *timeline, const struct actor *actor) {
     struct task_time *task = g_hash_table_lookup(timeline->by_actor, actor);
     if (task)
         return task;
@@ -59,8 +59,16 @@ static inline const struct range *range_from(struct timeline *timeline, int64_t 
     return timeline->near;
 }
 
+/* A quick way to tell of most intervals that nothing is to be cut from them. */
+static inline bool is_plain(const struct timeline *timeline, int64_t start_ns, int64_t end_ns) {
+    return G_LIKELY(start_ns >= MAX(timeline->near->from_ns, timeline->cursor->stretch_ns) && start_ns <= end_ns &&
+                    end_ns <= timeline->near->to_ns);
+}
+
 static inline bool is_inside(struct timeline *timeline) {
     int64_t time_ns = timeline->cursor->record.time_ns;
+    if (is_plain(timeline, time_ns, time_ns))
+        return true;
     const struct range *range = range_from(timeline, time_ns);
     return range < timeline->ranges_end && range->from_ns <= time_ns && cursor_is_inside(timeline->cursor);
 }
@@ -90,16 +98,27 @@ static inline bool next_part(const struct timeline *timeline, struct parts *part
 #define FOR_EACH_PART(part, timeline, start_ns, end_ns) \
     for (struct parts(part) = parts_of(timeline, start_ns, end_ns); next_part(timeline, &(part));)
 
-/* Accounts for the core's time so far. */
-static inline void account(struct timeline *timeline, int64_t time_ns, bool is_known) {
+/* Returns the selected time. */
+static G_GNUC_NO_INLINE int64_t report_running(struct timeline *timeline, int64_t end_ns, bool is_known) {
     const struct timeline_observer *observer = timeline->observer;
-    FOR_EACH_PART (part, timeline, timeline->running_since_ns, time_ns) {
-        if (timeline->running)
-            timeline->running->ns[ACTIVITY_RUNNING] += part.to_ns - part.from_ns;
+    int64_t ns = 0;
+    FOR_EACH_PART (part, timeline, timeline->running_since_ns, end_ns) {
+        ns += part.to_ns - part.from_ns;
         if (observer->on_running)
             observer->on_running(observer->context, timeline->running, part.from_ns, part.to_ns, is_known);
     }
+    return ns;
+}
+
+/* Accounts for the core's time so far, and returns how much of it was selected. */
+static inline int64_t account(struct timeline *timeline, int64_t time_ns, bool is_known) {
+    int64_t ns = !timeline->observer->on_running && is_plain(timeline, timeline->running_since_ns, time_ns)
+                     ? time_ns - timeline->running_since_ns
+                     : report_running(timeline, time_ns, is_known);
+    if (timeline->running)
+        timeline->running->ns[ACTIVITY_RUNNING] += ns;
     timeline->running_since_ns = time_ns;
+    return ns;
 }
 
 static inline void hand_over(struct timeline *timeline, struct task_time *next, int64_t time_ns) {
@@ -116,8 +135,8 @@ static inline void report_queued(struct timeline *timeline, const struct absence
             observer->on_queued(observer->context, absence->task, part.from_ns, part.to_ns, absence->throttled);
 }
 
-static inline void charge_absence(struct timeline *timeline, const struct absence *absence, int64_t end_ns,
-                                  const struct waker *waker) {
+static G_GNUC_NO_INLINE void report_absence(struct timeline *timeline, const struct absence *absence, int64_t end_ns,
+                                            const struct waker *waker) {
     const struct timeline_observer *observer = timeline->observer;
     struct blockage blockage = {absence->left_ns, MIN(absence->woken_ns, end_ns), waker ? waker->kind : WAKER_NONE,
                                 .is_first_part = true};
@@ -134,6 +153,17 @@ static inline void charge_absence(struct timeline *timeline, const struct absenc
     }
 }
 
+static inline void charge_absence(struct timeline *timeline, const struct absence *absence, int64_t end_ns,
+                                  const struct waker *waker) {
+    if (timeline->observer->on_queued || timeline->observer->on_blocked ||
+        !is_plain(timeline, absence->left_ns, end_ns) || absence->woken_ns < absence->left_ns) {
+        report_absence(timeline, absence, end_ns, waker);
+        return;
+    }
+    absence->task->ns[ACTIVITY_BLOCKED] += MIN(absence->woken_ns, end_ns) - absence->left_ns;
+    absence->task->ns[ACTIVITY_WAITING] += end_ns - MIN(absence->woken_ns, end_ns);
+}
+
 static inline struct absence absence_from(struct task_time *task, const struct history *history, int64_t time_ns) {
     return (struct absence){task, time_ns - history->waiting_ns - history->blocked_ns, time_ns - history->waiting_ns};
 }
@@ -148,14 +178,11 @@ static inline void report_event(struct timeline *timeline, struct task_time *tas
 }
 
 /* Nobody knows when in this time the turn ended, so it is no task's running time. */
-static void pass_over_turn(struct timeline *timeline, const struct task_time *next) {
+static G_GNUC_NO_INLINE void pass_over_turn(struct timeline *timeline, const struct task_time *next) {
     struct scope *scope = timeline->cursor->scope;
-    int64_t ns = 0;
-    FOR_EACH_PART (part, timeline, timeline->running_since_ns, timeline->cursor->record.time_ns)
-        ns += part.to_ns - part.from_ns;
     bool matters = (timeline->running && timeline->running->actor->selected) || (next && next->actor->selected);
     timeline->running = NULL;
-    account(timeline, timeline->cursor->record.time_ns, false);
+    int64_t ns = account(timeline, timeline->cursor->record.time_ns, false);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
     if (matters && is_inside(timeline)) {
         row_add(scope->answer->quality, "unseen_switches", 1);
@@ -225,7 +252,8 @@ static inline void apply_wakeup(struct timeline *timeline, struct task_time *tas
         *absence = (struct absence){task, task->actor->info->start_ns + timeline->cursor->piece->shift_ns, time_ns};
 }
 
-static inline void apply(struct timeline *timeline, const struct record *record) {
+/* Left to itself, the compiler makes calls of the steps that every switch takes. */
+static __attribute__((flatten)) void apply(struct timeline *timeline, const struct record *record) {
     struct task_time *task = task_of(timeline, record->task);
     if (record->type == RECORD_SWITCH) {
         apply_switch(timeline, task, record);
