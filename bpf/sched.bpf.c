@@ -12,6 +12,7 @@ const volatile __u64 sampled_registers = 0; /* tells our samplers from other tim
 
 enum {
     NAMESPACE_DEPTH_MAX = 8,
+    STORM_ODDS = 128,
     KERNEL_STATE_WAKING = 0x200
 };
 
@@ -147,7 +148,9 @@ static __always_inline void sample_wait(void *context, struct sched_control *con
     __u32 odds = 1U << (used > WAIT_BURST ? (used - WAIT_BURST) / 2 & 31 : 0);
     if (now_ns * 0x9e3779b97f4a7c15ULL >> 32 & (odds - 1) || !task->mm)
         return;
-    take_token(is_rare ? &control->rare_waits_full_ns : &control->waits_full_ns, now_ns, interval_ns);
+    /* A storm is the worst time to add to a switch, and one in which every sample is like the last. */
+    take_token(is_rare ? &control->rare_waits_full_ns : &control->waits_full_ns, now_ns,
+               odds < STORM_ODDS ? interval_ns : 4 * interval_ns);
     bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &odds, sizeof odds);
 }
 

@@ -53,8 +53,12 @@ void examine_sample(const struct sample_context *context, struct task *task, con
         access_plan_apply(
             plan, state, &(struct access_sources){thread_pointer, read_later, &(struct lookup){context, task, time_ns}},
             list);
-    for (unsigned i = 0; i < list->count; i++)
-        ret_found->mappings[i] = space_find(task->process->space, list->accesses[i].address);
+    struct mapping *last = NULL;
+    for (unsigned i = 0; i < list->count; i++) {
+        uint64_t address = list->accesses[i].address;
+        bool is_same = last && address >= last->start && address < last->end;
+        ret_found->mappings[i] = last = is_same ? last : space_find(task->process->space, address);
+    }
 }
 
 void examine_futex(struct task *task, const struct thread_state *state, struct examination *ret_found) {
@@ -84,12 +88,12 @@ void examine_keep_watched(struct task *task, uint64_t address, struct examinatio
 
 void examine_store(const struct sample_context *context, struct task *task, const struct examination *found,
                    int64_t time_ns, struct ring_writer *ring) {
+    struct record record = {.type = RECORD_ACCESS, .time_ns = time_ns};
     for (unsigned i = 0; i < found->list.count; i++) {
         const struct memory_access *access = &found->list.accesses[i];
         struct mapping *mapping = found->mappings[i];
         if (mapping ? !mapping->writable && !mapping->shared : !(access->write && access->stalled && !access->inferred))
             continue;
-        struct record record = {.type = RECORD_ACCESS, .time_ns = time_ns};
         record.access.region =
             mapping ? space_region(task->process->space, mapping, context->binaries, &task->info) : &unknown_region;
         record.access.offset = access->address - record.access.region->start;
