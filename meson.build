@@ -30,6 +30,7 @@ subdir('lib')
 subdir('bpf')
 subdir('daemon')
 subdir('cli')
+subdir('packaging')
 if get_option('tests')
   subdir('tests')
 endif

@@ -4,8 +4,14 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "store/store.h"
+#include "wire/control.h"
+
+enum {
+    FLUSH_WAIT_MS = 2000
+};
 
 static const struct flag store_flags[] = {
     {"store", FLAG_VALUE, "PATH", "The store (default: $RINGSIDE_STORE, " STORE_SYSTEM_PATH ", or your own)"},
@@ -34,7 +40,7 @@ static const struct flag naming_flags[] = {
     {0},
 };
 
-static const struct flag output_flags[] = {
+const struct flag output_flags[] = {
     {"json", FLAG_SWITCH, NULL, "Print JSON"},
     {"csv", FLAG_SWITCH, NULL, "Print CSV"},
     {"limit", FLAG_VALUE, "N", "Print at most N rows; 0 for all"},
@@ -56,7 +62,7 @@ void say(const char *format, ...) {
 
 static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
     struct parser *parser = context;
-    const struct flag *flag = g_hash_table_lookup(parser->flags, name + strlen("--"));
+    const struct flag *flag = g_hash_table_lookup(parser->flags, name + strspn(name, "-"));
     const char *key = flag->key ?: flag->name, *earlier = doc_string(parser->request, key);
     if (flag->kind == FLAG_VALUE && earlier && !g_str_equal(earlier, value))
         return error_set(error, ERROR_USAGE, "%s takes one value, and was given '%s' and '%s'", name, earlier, value) ==
@@ -78,10 +84,12 @@ static void add_flags(struct parser *parser, GOptionGroup *group, const struct f
     for (; flags && flags->name; flags++) {
         /* As file names, values reach the callback as the bytes that were typed, whatever the locale. */
         int form = flags->kind == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
-        g_option_group_add_entries(
-            group, (GOptionEntry[]){
-                       {flags->name, 0, form, G_OPTION_ARG_CALLBACK, on_flag, flags->help, flags->argument}, {0}});
+        g_option_group_add_entries(group, (GOptionEntry[]){{flags->name, flags->letter, form, G_OPTION_ARG_CALLBACK,
+                                                            on_flag, flags->help, flags->argument},
+                                                           {0}});
         g_hash_table_insert(parser->flags, (char *)flags->name, (void *)flags);
+        if (flags->letter)
+            g_hash_table_insert(parser->flags, (char *)g_intern_string((char[]){flags->letter, 0}), (void *)flags);
     }
 }
 
@@ -108,6 +116,8 @@ int command_parse(const struct command *command, char **arguments, json_object *
     GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, &parser, NULL);
     g_option_context_set_main_group(context, group);
     add_flags(&parser, group, command->flags);
+    for (const struct flag *const *shared = command->shared_flags; *shared; shared++)
+        add_flags(&parser, group, *shared);
     add_flags(&parser, group, command->names_code ? naming_flags : NULL);
     add_flags(&parser, group, store_flags);
     add_flags(&parser, group, command->selects ? selection_flags : NULL);
@@ -127,4 +137,12 @@ int command_parse(const struct command *command, char **arguments, json_object *
         doc_set_string(request, "store", store);
     *ret_request = g_steal_pointer(&request);
     return 0;
+}
+
+/* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
+void command_flush_daemon(json_object *request, struct answer *answer) {
+    auto_fd int fd = doc_get(request, "run") ? -1 : control_connect(doc_string(request, "store"), NULL);
+    g_autoptr(json_object) flush = control_request("flush");
+    if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL) == -ETIMEDOUT)
+        answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");
 }

@@ -21,14 +21,16 @@ struct flag {
     enum flag_kind kind;
     const char *argument, *help;
     const char *key; /* in the request, if not `name` */
+    char letter;     /* of its short form; or 0 */
 };
 
 struct command {
     const char *name, *summary, *example;
-    const char *operands;     /* for --help; NULL if it takes none. They go under "operands" in the request */
-    const struct flag *flags; /* its own, ending with one without a name; may be NULL */
-    bool selects;             /* it takes the selection flags */
-    bool names_code;          /* it takes --debug-dir */
+    const char *operands;               /* for --help; NULL if it takes none. They go under "operands" in the request */
+    const struct flag *flags;           /* its own, ending with one without a name; may be NULL */
+    const struct flag *shared_flags[4]; /* more such lists */
+    bool selects;                       /* it takes the selection flags */
+    bool names_code;                    /* it takes --debug-dir */
 
     /* A query has an analysis, and takes the output flags. */
     analysis *analyse;
@@ -43,10 +45,15 @@ struct command {
 
 extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
     sched_command, explain_command, waits_command, contention_command, events_command, import_command;
-extern const struct command start_command, stop_command, mark_command;
+extern const struct command start_command, stop_command, mark_command, compare_command, save_command;
+
+extern const struct flag output_flags[];
 
 /* Parses the arguments after the command's name into a request, in which "store" is always set. Exits after --help. */
 int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);
+
+/* Has a daemon write out what it holds, if the request is about the present. */
+void command_flush_daemon(json_object *request, struct answer *answer);
 
 /* Prints a line on stderr, after the program's name. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -51,11 +51,16 @@ static void add_usage(json_object *counters, const struct rusage *usage, GStrv c
 }
 
 /* The counter stays off in this process. The child inherits it, and exec turns it on there. */
-static int open_counter(const char *event) {
-    struct perf_event_attr attr;
+static int open_counter(const char *event, char **ret_name) {
+    struct perf_event_attr attr = {0};
     int r = perf_event_encode(event, &attr, NULL);
     attr.disabled = attr.inherit = attr.enable_on_exec = 1;
-    return r < 0 ? r : perf_event_open_thread(&attr, 0);
+    int fd = r < 0 ? r : perf_event_open_thread(&attr, 0);
+    /* Without root, the hardware may still count in user space. That is another figure, and named as perf does. */
+    attr.exclude_kernel = attr.exclude_hv = fd == -EACCES && attr.type != PERF_TYPE_SOFTWARE;
+    fd = attr.exclude_kernel ? perf_event_open_thread(&attr, 0) : fd;
+    *ret_name = g_strconcat(event, attr.exclude_kernel && fd >= 0 ? ":u" : NULL, NULL);
+    return fd;
 }
 
 /* Fails when the delay ends, too. */
@@ -87,14 +92,19 @@ static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t 
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int r = posix_spawnp(ret_child, plan->arguments[0], NULL, &attributes, plan->arguments, plan->environment);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (plan->prints_to_stderr)
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int r = posix_spawnp(ret_child, plan->arguments[0], &actions, &attributes, plan->arguments, plan->environment);
     if (r == ENOEXEC) { /* a script without "#!", which only a shell's exec takes */
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
         g_strv_builder_add_many(builder, "/bin/sh", "-c", "exec \"$0\" \"$@\"", NULL);
         g_strv_builder_addv(builder, (const char **)plan->arguments);
         g_auto(GStrv) shell = g_strv_builder_end(builder);
-        r = posix_spawn(ret_child, shell[0], NULL, &attributes, shell, plan->environment);
+        r = posix_spawn(ret_child, shell[0], &actions, &attributes, shell, plan->environment);
     }
+    posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return -r;
 }
@@ -110,8 +120,9 @@ int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, js
     sigprocmask(SIG_BLOCK, &signals, &earlier);
     unsigned event_count = g_strv_length(plan->events);
     g_autofree int *fds = g_new(int, event_count);
+    g_auto(GStrv) names = g_new0(char *, event_count + 1);
     for (unsigned i = 0; i < event_count; i++)
-        fds[i] = open_counter(plan->events[i]);
+        fds[i] = open_counter(plan->events[i], &names[i]);
 
     if (!plan->delay_ns)
         mark_page_start_measuring(marks);
@@ -141,7 +152,7 @@ int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, js
     for (unsigned i = 0; i < event_count; i++) {
         struct counter_value counted = {0};
         int result = fds[i] < 0 ? fds[i] : perf_counter_read(fds[i], &counted);
-        add_counter(counters, plan->events[i], "perf", counted, result < 0 ? perf_unsupported_reason(result) : NULL);
+        add_counter(counters, names[i], "perf", counted, result < 0 ? perf_unsupported_reason(result) : NULL);
         fd_close(&fds[i]);
     }
     return r < 0 ? error_set(error, -r, "cannot run '%s': %s", plan->arguments[0], g_strerror(-r)) : stopping;

@@ -11,6 +11,7 @@ struct iteration_plan {
     GStrv arguments, environment;
     GStrv events; /* to count exactly; each is known to encode */
     int64_t delay_ns;
+    bool prints_to_stderr; /* in place of stdout, which is kept for an answer */
 };
 
 /* Runs the command with this process's streams, passing on the signals that would end it. Sets start_ns (after the

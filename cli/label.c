@@ -20,3 +20,22 @@ int label_run(json_object *request, const char *default_name, json_object *descr
     doc_set_string(description, "name", name ?: default_name);
     return parse_tags(request, doc_add_map(description, "tags"), error);
 }
+
+void label_add_job(json_object *description) {
+    /* GitHub Actions, GitLab, Jenkins. A pull request's own branch comes before that of its merge. */
+    static const struct {
+        const char *tag, *variables[8];
+    } sources[] = {
+        {"commit", {"GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT"}},
+        {"branch",
+         {"GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CI_COMMIT_BRANCH", "CHANGE_BRANCH",
+          "BRANCH_NAME", "GIT_BRANCH"}},
+        {"job", {"GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_TAG", "BUILD_ID"}},
+    };
+    json_object *tags = doc_get(description, "tags");
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        for (const char *const *variable = sources[i].variables; *variable && !doc_get(tags, sources[i].tag);
+             variable++)
+            if (*(g_getenv(*variable) ?: ""))
+                doc_set_string(tags, sources[i].tag, g_getenv(*variable));
+}

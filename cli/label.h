@@ -5,3 +5,6 @@
 
 /* Sets `name` and `tags` in a run's description, from --name and --tag. */
 int label_run(json_object *request, const char *default_name, json_object *description, GError **error);
+
+/* Adds the commit, branch and id of the CI job that this runs in to the tags, as far as they lack those. */
+void label_add_job(json_object *description);

@@ -3,19 +3,13 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "command.h"
 #include "render.h"
-#include "wire/control.h"
-
-enum {
-    FLUSH_WAIT_MS = 2000
-};
 
 static const struct command *const commands[] = {
-    &run_command,     &start_command, &stop_command,       &mark_command,   &runs_command,
-    &status_command,  &top_command,   &annotate_command,   &stat_command,   &sched_command,
-    &explain_command, &waits_command, &contention_command, &events_command, &import_command};
+    &run_command,        &start_command,    &stop_command,   &mark_command,  &runs_command,    &status_command,
+    &top_command,        &annotate_command, &stat_command,   &sched_command, &explain_command, &waits_command,
+    &contention_command, &compare_command,  &events_command, &save_command,  &import_command};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "
@@ -28,14 +22,6 @@ static void print_overview(FILE *stream) {
           stream);
 }
 
-/* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
-static void flush_daemon(json_object *request, struct answer *answer) {
-    auto_fd int fd = doc_get(request, "run") ? -1 : control_connect(doc_string(request, "store"), NULL);
-    g_autoptr(json_object) flush = control_request("flush");
-    if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL) == -ETIMEDOUT)
-        answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");
-}
-
 static int answer_query(const struct command *command, json_object *request, GError **error) {
     struct output output;
     int r = output_parse(request, &output, error);
@@ -43,7 +29,7 @@ static int answer_query(const struct command *command, json_object *request, GEr
         return r;
     g_autoptr(answer) answer = answer_new();
     if (command->selects)
-        flush_daemon(request, answer);
+        command_flush_daemon(request, answer);
     r = command->analyse(request, answer, error);
     if (r < 0)
         return r;

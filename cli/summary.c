@@ -13,7 +13,7 @@ enum {
     NAME_SIZE_MAX = 1024
 };
 
-static json_object *query_of(const char *store, uint32_t run) {
+json_object *summary_query(const char *store, uint32_t run) {
     json_object *query = json_object_new_object();
     g_autofree char *id = g_strdup_printf("%u", run);
     doc_set_string(query, "store", store);
@@ -22,7 +22,7 @@ static json_object *query_of(const char *store, uint32_t run) {
 }
 
 static void add_functions(const char *store, uint32_t run, json_object *summary) {
-    g_autoptr(json_object) query = query_of(store, run);
+    g_autoptr(json_object) query = summary_query(store, run);
     g_autoptr(answer) top = answer_new();
     doc_set_bool(query, "no-inline", true);
     if (query_top(query, top, NULL) < 0)
@@ -40,7 +40,7 @@ static void add_functions(const char *store, uint32_t run, json_object *summary)
 }
 
 struct answer *summary_explain(const char *store, uint32_t run) {
-    g_autoptr(json_object) query = query_of(store, run);
+    g_autoptr(json_object) query = summary_query(store, run);
     g_autoptr(answer) explanation = answer_new();
     doc_set_bool(query, "brief", true);
     return query_explain(query, explanation, NULL) == 0 ? g_steal_pointer(&explanation) : NULL;

@@ -164,7 +164,7 @@ void text_print_line(bool strong, const char *format, ...) {
 
 void text_print_heading(const struct answer *answer) {
     json_object *window = answer->window, *samples = doc_get(answer->quality, "samples");
-    if (!doc_get(window, "start"))
+    if (!doc_get(window, "duration_ns"))
         return;
     g_autoptr(GString) line = g_string_new(NULL);
     if (doc_get(window, "run"))

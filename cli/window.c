@@ -1,5 +1,6 @@
 /* ringside start and ringside stop. */
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -8,6 +9,7 @@
 #include "label.h"
 #include "query/analyses.h"
 #include "query/run_scope.h"
+#include "recorder.h"
 #include "summary.h"
 #include "wire/control.h"
 
@@ -40,22 +42,9 @@ static int describe_window(json_object *request, json_object *start, GError **er
     doc_set_int(start, "delay_ns", delay_ns);
     doc_set_int(start, "duration_ns", duration_ns);
     doc_set_int(start, "freq_hz", (int64_t)freq_hz);
+    label_add_job(start);
     doc_set(start, "host", host_state_read(""));
     return 0;
-}
-
-static int start_window(json_object *request, GError **error) {
-    g_autoptr(json_object) start = control_request("start"), reply = NULL;
-    int r = describe_window(request, start, error);
-    if (r != 0)
-        return r;
-    auto_fd int fd = control_connect(doc_string(request, "store"), error);
-    if (fd == -ECONNREFUSED)
-        return error_prefix(error, fd, "'start' needs ringsided, unlike 'ringside run', and ");
-    r = fd < 0 ? fd : control_call(fd, start, REPLY_WAIT_MS, &reply, error);
-    if (r == 0)
-        say("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
-    return r;
 }
 
 /* A script cannot know whether --duration has come first. Returns the run's id if so, else 0. */
@@ -68,14 +57,11 @@ static uint32_t find_expired(json_object *request) {
     return run->end_ns && doc_int(run->doc, "duration_ns") && doc_bool(run->doc, "finished") ? run->id : 0;
 }
 
-static int stop_window(json_object *request, GError **error) {
-    int r = take_name(request, "run", error);
-    if (r != 0)
-        return r;
+static int end_window(json_object *request, GError **error) {
     auto_fd int fd = control_connect(doc_string(request, "store"), error);
     g_autoptr(json_object) stop = control_request("stop"), reply = NULL;
     doc_set_string(stop, "run", doc_string(request, "run"));
-    r = fd < 0 ? fd : control_call(fd, stop, REPLY_WAIT_MS, &reply, error);
+    int r = fd < 0 ? fd : control_call(fd, stop, REPLY_WAIT_MS, &reply, error);
     uint32_t run = r == -EREMOTEIO ? find_expired(request) : (uint32_t)doc_int(reply, "run");
     if (r != 0 && !run)
         return r;
@@ -94,6 +80,53 @@ static int stop_window(json_object *request, GError **error) {
     return r;
 }
 
+static int stop_window(json_object *request, GError **error) {
+    return take_name(request, "run", error) ?: end_window(request, error);
+}
+
+/* Stays until the window's end or a signal, and then stops it. Meanwhile a private daemon will do. */
+static int attend_window(json_object *request, json_object *start, GError **error) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    g_autoptr(recorder) recorder = NULL;
+    doc_set_bool(start, "attended", true);
+    int r = recorder_begin(doc_string(request, "store"), start, &recorder, error);
+    if (r != 0)
+        return r;
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    say("started run %u (%s)", recorder_run_id(recorder), doc_string(start, "name"));
+    int64_t end_ns = clock_now_ns() + doc_int(start, "delay_ns") + doc_int(start, "duration_ns");
+    for (int taken = -1; taken < 0 && (!doc_int(start, "duration_ns") || clock_now_ns() < end_ns);) {
+        int64_t left_ns = MAX(end_ns - clock_now_ns(), 0);
+        taken = sigtimedwait(&signals, NULL,
+                             doc_int(start, "duration_ns") ? &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}
+                                                           : NULL);
+    }
+    g_autoptr(json_object) stop = summary_query(doc_string(request, "store"), recorder_run_id(recorder));
+    r = end_window(stop, error);
+    g_autoptr(json_object) farewell = control_request("status"); /* its reply tells whether to wait for the daemon */
+    recorder_call(recorder, farewell, NULL);
+    return r;
+}
+
+static int start_window(json_object *request, GError **error) {
+    g_autoptr(json_object) start = control_request("start"), reply = NULL;
+    int r = describe_window(request, start, error);
+    if (r != 0)
+        return r;
+    if (doc_bool(request, "wait"))
+        return attend_window(request, start, error);
+    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+    if (fd == -ECONNREFUSED)
+        return error_prefix(error, fd, "'start' needs ringsided, unlike 'ringside run' and 'start --wait', and ");
+    r = fd < 0 ? fd : control_call(fd, start, REPLY_WAIT_MS, &reply, error);
+    if (r == 0)
+        say("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
+    return r;
+}
+
 const struct command start_command = {
     .name = "start",
     .summary = "Begin a run that is a window of time, with all tasks in it",
@@ -103,6 +136,7 @@ const struct command start_command = {
         (const struct flag[]){
             {"delay", FLAG_VALUE, "DURATION", "Leave out so much from its start"},
             {"duration", FLAG_VALUE, "DURATION", "End it so long after the delay, without 'stop'"},
+            {"wait", FLAG_SWITCH, NULL, "Stay until it ends, or end it at a signal; that needs no ringsided"},
             {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
             {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
             {0}},

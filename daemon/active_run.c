@@ -10,6 +10,7 @@ enum {
     ITERATIONS_MAX = 1000,
     RUN_SIZE_MAX = 1 << 20,
     MARKS_SIZE_MAX = 1 << 20,
+    SCORES_SIZE_MAX = 4 << 20,
     SUMMARY_SIZE_MAX = 128 << 10
 };
 
@@ -19,17 +20,23 @@ static void copy_keys(json_object *to, json_object *from, const char *const *key
             doc_set(to, *keys, json_object_get(doc_get(from, *keys)));
 }
 
+uint64_t active_run_rate(const struct config *config, json_object *description) {
+    uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
+    return wanted_hz ? MIN(wanted_hz, config->max_freq_hz) : MAX(config->run_freq_hz, config->freq_hz);
+}
+
 struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
                                   json_object *description) {
     uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
     struct active_run *run = g_new(struct active_run, 1);
     *run = (struct active_run){
         .run = stamp,
-        .freq_hz = wanted_hz ? MIN(wanted_hz, config->max_freq_hz) : MAX(config->run_freq_hz, config->freq_hz),
+        .freq_hz = active_run_rate(config, description),
         .cpus = affinity_of(peer->pid),
     };
     json_object *doc = run->run.doc = json_object_new_object();
-    copy_keys(doc, description, (const char *const[]){"name", "command", "tags", "warmup", "delay_ns", "host", NULL});
+    copy_keys(doc, description,
+              (const char *const[]){"name", "command", "tags", "warmup", "delay_ns", "host", "pairing", NULL});
     doc_set_int(doc, "uid", peer->uid);
     doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
     doc_add_list(doc, "iterations");
@@ -71,9 +78,18 @@ static void keep_marks(struct active_run *run, json_object *marks, json_object *
     doc_set_int(doc_add_map(kept, "marks"), "lost", (int64_t)count + (uint32_t)doc_int(marks, "lost"));
 }
 
+static void keep_scores(struct active_run *run, json_object *scores, json_object *kept) {
+    run->scores_size += encoded_size(scores);
+    if (run->scores_size <= SCORES_SIZE_MAX)
+        doc_set(kept, "scores", json_object_get(scores));
+    else
+        doc_set_string(kept, "results_note", "a run holds 4 MiB of scores, so the later iterations' were left out");
+}
+
 int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error) {
     json_object *iterations = doc_get(run->run.doc, "iterations");
-    run->size += encoded_size(iteration) - encoded_size(doc_get(iteration, "marks"));
+    run->size += encoded_size(iteration) - encoded_size(doc_get(iteration, "marks")) -
+                 encoded_size(doc_get(iteration, "scores"));
     if (doc_length(iterations) >= ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
         return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", ITERATIONS_MAX);
     /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
@@ -82,10 +98,31 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
     json_object *kept = doc_append_map(iterations);
     doc_set_int(kept, "start_ns", start_ns);
     doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
-    copy_keys(kept, iteration, (const char *const[]){"exit_code", "counters", "watch", "delayed", NULL});
+    copy_keys(kept, iteration,
+              (const char *const[]){"exit_code", "counters", "watch", "delayed", "results_note", NULL});
+    if (doc_get(iteration, "scores"))
+        keep_scores(run, doc_get(iteration, "scores"), kept);
     if (doc_get(iteration, "marks"))
         keep_marks(run, doc_get(iteration, "marks"), kept);
     return 0;
+}
+
+void active_run_note_reach(struct active_run *run, const struct collector *collector) {
+    const struct tree *tree = collector->tree;
+    if (!tree && !collector->has_switch_records)
+        return;
+    doc_set_string(run->run.doc, "reach", !tree ? "no BPF" : tree->user_only ? "own user code" : "own processes");
+    doc_set_int(run->run.doc, "freq_hz", (int64_t)(tree ? tree->freq_hz : run->freq_hz));
+    g_autofree char *note =
+        g_strconcat(tree ? "without root, only the command's own processes were recorded; not measured: other tasks, "
+                           "the cores' counters, "
+                         : "BPF could not be used, which takes CAP_BPF and a kernel with BTF; not measured: ",
+                    tree && tree->user_only ? "samples in the kernel, " : "",
+                    "interrupts, steal, wake-ups and the stacks of waits", NULL);
+    json_object_array_add(doc_get(run->run.doc, "notes"), json_object_new_string(note));
+    json_object_array_add(
+        doc_add_list(run->run.doc, "sched_notes"),
+        json_object_new_string("without wake-ups, the wait for a core after one counts as blocked time"));
 }
 
 void active_run_note_shortcomings(struct active_run *run, json_object *checks) {

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "config.h"
+#include "source.h"
 #include "store/run.h"
 
 struct window;
@@ -12,10 +12,13 @@ struct active_run {
     struct run run;
     uint64_t freq_hz;
     struct idset *cpus; /* those that it may use, and those that it has been seen on */
-    size_t size, marks_size;
+    size_t size, marks_size, scores_size;
     int64_t watched_ns;
     struct window *window; /* NULL for the run of a command */
 };
+
+/* The sample rate that a run is granted. */
+uint64_t active_run_rate(const struct config *config, json_object *description);
 
 /* `stamp` has the run's id and clock; `description` is what the client says of it. */
 struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
@@ -24,6 +27,9 @@ void active_run_free(struct active_run *run);
 
 /* Adds the client's account of one measured execution of the command. */
 int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error);
+
+/* Keeps what a collector without privileges cannot see. */
+void active_run_note_reach(struct active_run *run, const struct collector *collector);
 
 /* Keeps the checks that are not ok, for the run's queries to repeat. */
 void active_run_note_shortcomings(struct active_run *run, json_object *checks);

@@ -21,9 +21,9 @@ enum {
 #define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
 
 /* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. */
-static const struct source_class *const classes[] = {&tasks_source,     &binaries_source, &sched_source,
-                                                     &frequency_source, &counters_source, &samples_source,
-                                                     &memory_source};
+static const struct source_class *const classes[] = {&tasks_source,    &binaries_source,  &sched_source,
+                                                     &switches_source, &frequency_source, &counters_source,
+                                                     &samples_source,  &memory_source};
 
 #define FOR_EACH_SOURCE(collector, i, method)               \
     for (size_t(i) = 0; (i) < G_N_ELEMENTS(classes); (i)++) \
@@ -154,6 +154,12 @@ void collector_use_ring(struct collector *collector, enum ring_kind kind) {
             core->rings[kind] = store_writer_ring(collector->writer, core->cpu, kind);
 }
 
+int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
+                        size_t wake_bytes, struct perf_ring **ret_ring, GError **error) {
+    return collector->tree ? tree_open_ring(collector->tree, attr, cpu, size, wake_bytes, ret_ring, error)
+                           : perf_ring_open(attr, cpu, size, wake_bytes, ret_ring, error);
+}
+
 size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent) {
     uint64_t most = MIN(wanted, collector->config->ring_bytes / collector->core_count * percent / 100);
     return (size_t)1 << (g_bit_storage(MAX(most, 128 * KIB)) - 1);
@@ -194,8 +200,10 @@ static void find_cores(struct collector *collector) {
     collector->cores = g_new0(struct core, collector->core_count);
     for (unsigned i = 0; i < collector->core_count; i++) {
         uint32_t cpu = collector->online->ids[i];
-        collector->cores[i] = (struct core){
-            .cpu = cpu, .recorded = !wanted || idset_contains(wanted, cpu), .freq_hz = collector->config->freq_hz};
+        collector->cores[i] =
+            (struct core){.cpu = cpu,
+                          .recorded = !wanted || idset_contains(wanted, cpu),
+                          .freq_hz = collector->tree ? collector->tree->freq_hz : collector->config->freq_hz};
         collector->recorded_count += collector->cores[i].recorded;
     }
 }
@@ -203,7 +211,8 @@ static void find_cores(struct collector *collector) {
 static int start_source(struct collector *collector, size_t i, GError **error) {
     g_autoptr(GError) cause = NULL;
     unsigned streams = collector->streams->len;
-    int r = classes[i]->start(collector, &collector->sources[i], &cause);
+    int r =
+        collector->tree && classes[i]->needs_cpus ? 0 : classes[i]->start(collector, &collector->sources[i], &cause);
     if (r == 0)
         return 0;
     if (!classes[i]->remedy) {
@@ -247,8 +256,9 @@ int collector_restart(struct collector *collector, const struct config *config, 
 
 bool collector_cpus_changed(const struct collector *collector) {
     g_autoptr(idset) online = idset_read_cpus("online");
-    return online->count && (online->count != collector->online->count ||
-                             memcmp(online->ids, collector->online->ids, online->count * sizeof *online->ids) != 0);
+    return !collector->tree && online->count &&
+           (online->count != collector->online->count ||
+            memcmp(online->ids, collector->online->ids, online->count * sizeof *online->ids) != 0);
 }
 
 static void archive_object(void *context, const char *key) {
@@ -260,11 +270,13 @@ static void archive_object(void *context, const char *key) {
         archiver_add_kernel(collector->archiver, key);
 }
 
-int collector_new(const struct config *config, struct store_writer *writer, struct archiver *archiver,
-                  void (*on_drained)(void *context), void *context, struct collector **ret_collector, GError **error) {
+int collector_new(const struct config *config, struct tree *tree, struct store_writer *writer,
+                  struct archiver *archiver, void (*on_drained)(void *context), void *context,
+                  struct collector **ret_collector, GError **error) {
     g_autoptr(collector) collector = g_new(struct collector, 1);
     *collector = (struct collector){
         .config = config,
+        .tree = tree,
         .writer = writer,
         .archiver = archiver,
         .binaries = binary_table_new(),
@@ -280,8 +292,11 @@ int collector_new(const struct config *config, struct store_writer *writer, stru
     collector->tasks = task_table_new(collector->binaries);
     store_writer_watch_objects(writer, archive_object, collector);
     /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
-    store_writer_need_object(writer, kernel_code_key(collector->kernel));
+    if (!tree || !tree->user_only)
+        store_writer_need_object(writer, kernel_code_key(collector->kernel));
     int r = start_sources(collector, error);
+    for (; r == -EPERM && tree && tree_shrink(tree); r = start_sources(collector, error))
+        g_clear_error(error);
     if (r < 0)
         return r;
     collector->timer = g_timeout_add(DRAIN_INTERVAL_MS, on_timer, collector);
@@ -299,6 +314,7 @@ void collector_free(struct collector *collector) {
     task_table_free(collector->tasks);
     binary_table_free(collector->binaries);
     kernel_code_free(collector->kernel);
+    tree_free(collector->tree);
     idset_free(collector->online);
     g_ptr_array_unref(collector->streams);
     json_object_put(collector->checks);

@@ -11,6 +11,7 @@ struct config {
     uint64_t freq_hz, run_freq_hz, max_freq_hz;
     struct idset *cpus; /* NULL for all */
     bool runs_only, contention, memory_events;
+    bool is_private;   /* no key: the daemon serves one `ringside run`, and makes do with what it may record */
     GPtrArray *events; /* names of counters beyond the default ones */
     uint64_t stack_bytes, ring_bytes, max_runs;
     int64_t sync_interval_ns;

@@ -12,7 +12,8 @@
 #include "wire/control.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    CANCEL_GRACE_S = 5
 };
 
 struct daemon {
@@ -64,6 +65,12 @@ static gboolean on_stop(void *loop) {
     return G_SOURCE_CONTINUE;
 }
 
+/* A job that is cancelled has all its processes signalled at once, and the client still has a run to end. */
+static gboolean on_cancel(void *loop) {
+    g_timeout_add_seconds(CANCEL_GRACE_S, on_stop, loop);
+    return G_SOURCE_CONTINUE;
+}
+
 static gboolean on_reload(void *context) {
     struct daemon *daemon = context;
     g_autoptr(GError) error = NULL;
@@ -92,11 +99,12 @@ static int serve(struct daemon *daemon, GError **error) {
     int r = config_load(daemon->config_path, daemon->flags, &config, error);
     if (r < 0)
         return r;
+    config->is_private = daemon->is_private;
     prepare_process(daemon);
     g_autoptr(GMainLoop) loop = daemon->loop = g_main_loop_new(NULL, FALSE);
-    g_unix_signal_add(SIGTERM, on_stop, loop);
-    g_unix_signal_add(SIGINT, on_stop, loop);
-    g_unix_signal_add(SIGHUP, on_reload, daemon);
+    g_unix_signal_add(SIGTERM, daemon->is_private ? on_cancel : on_stop, loop);
+    g_unix_signal_add(SIGINT, daemon->is_private ? on_cancel : on_stop, loop);
+    g_unix_signal_add(SIGHUP, daemon->is_private ? on_cancel : on_reload, daemon->is_private ? (void *)loop : daemon);
 
     g_autoptr(manager) manager = NULL;
     g_autoptr(server) server = NULL;

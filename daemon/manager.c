@@ -26,6 +26,7 @@ struct manager {
     struct boot_id boot;
     int64_t wall_offset_ns, checked_ns, synced_ns;
     int write_failure;
+    bool only_trees; /* it may not record whole CPUs */
 };
 
 /* Sets each core's rate to the highest that a run on it wants, and moves the daemon off those cores if it can. */
@@ -40,7 +41,7 @@ static void apply_runs(struct manager *manager) {
         }
         if (freq_hz)
             idset_add(busy, core->cpu);
-        core->freq_hz = freq_hz ?: manager->config->freq_hz;
+        core->freq_hz = collector->tree ? collector->tree->freq_hz : freq_hz ?: manager->config->freq_hz;
     }
     affinity_avoid(manager->home_cpus, busy);
     collector_maintain(collector);
@@ -105,12 +106,13 @@ static void on_drained(void *context) {
     follow_cpus(manager);
 }
 
-static int start_collecting(struct manager *manager, GError **error) {
+/* `tree_hz` is the rate if only process trees can be recorded. */
+static int start_collecting(struct manager *manager, uint64_t tree_hz, GError **error) {
     if (manager->collector)
         return 0;
     follow_wall_clock(manager, clock_now_ns());
-    return collector_new(manager->config, manager->writer, manager->archiver, on_drained, manager, &manager->collector,
-                         error);
+    return collector_new(manager->config, manager->only_trees ? tree_new(tree_hz) : NULL, manager->writer,
+                         manager->archiver, on_drained, manager, &manager->collector, error);
 }
 
 void manager_rest(struct manager *manager) {
@@ -150,7 +152,10 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
                                 .synced_ns = clock_now_ns()};
     int r = check_config(config, error);
     if (r == 0)
-        r = perf_probe_privilege(error);
+        r = perf_probe_privilege(config->is_private ? NULL : error);
+    manager->only_trees = r != 0 && r != -ERROR_USAGE && config->is_private;
+    if (manager->only_trees)
+        r = tree_probe(error);
     if (r == 0)
         r = store_open_for_writing(config->store, &manager->store, error);
     if (r != 0)
@@ -163,7 +168,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     run_close_abandoned(manager->store, manager->retention);
     manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
     manager->archiver = archiver_new(manager->store, manager->retention);
-    r = config->runs_only ? 0 : start_collecting(manager, error);
+    r = config->runs_only ? 0 : start_collecting(manager, 0, error);
     if (r != 0)
         return r;
     *ret_manager = g_steal_pointer(&manager);
@@ -205,7 +210,7 @@ const struct store *manager_store(const struct manager *manager) {
 static int use_config(struct manager *manager, struct config *config, GError **error) {
     manager->config = config;
     if (!manager->collector)
-        return config->runs_only ? 0 : start_collecting(manager, error);
+        return config->runs_only ? 0 : start_collecting(manager, 0, error);
     int r = collector_restart(manager->collector, config, error);
     apply_runs(manager);
     return r;
@@ -239,8 +244,16 @@ static void remove_run(struct manager *manager, struct active_run *run) {
     task_table_end_run(manager->collector->tasks, run->run.id);
     g_ptr_array_remove(manager->runs, run);
     active_run_free(run);
-    json_object_object_del(manager->collector->checks, "sample rate");
+    if (!manager->only_trees)
+        json_object_object_del(manager->collector->checks, "sample rate");
     apply_runs(manager);
+}
+
+/* The client of a run within a run has inherited the events already. */
+static int follow_peer(struct collector *collector, uint32_t pid, GError **error) {
+    collector_flush(collector);
+    const struct task *task = task_table_find(collector->tasks, pid);
+    return task && task->info.runs[0] && !task->exited_ns ? 0 : tree_follow(collector->tree, pid, error);
 }
 
 int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
@@ -254,12 +267,17 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
                          name);
     if (peer->pid == 0 && !is_window)
         return error_set(error, ESRCH, "the daemon cannot see this process: it is in another PID namespace");
-    int r = start_collecting(manager, error);
+    if (manager->only_trees && is_window)
+        return perf_probe_privilege(error);
+    int r = start_collecting(manager, active_run_rate(manager->config, description), error);
+    if (r == 0 && manager->only_trees)
+        r = follow_peer(manager->collector, (uint32_t)peer->pid, error);
     if (r < 0)
         return r;
     struct run stamp = {
         .id = retention_next_run(manager->retention), .boot = manager->boot, .wall_offset_ns = manager->wall_offset_ns};
     struct active_run *run = active_run_new(stamp, manager->config, peer, description);
+    active_run_note_reach(run, manager->collector);
     for (unsigned i = 0; is_window && i < manager->collector->core_count; i++)
         idset_add(run->cpus, manager->collector->cores[i].cpu);
     g_ptr_array_add(manager->runs, run);

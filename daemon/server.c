@@ -92,9 +92,10 @@ static int handle_end(struct client *client, json_object *request, json_object *
 }
 
 static int handle_start(struct client *client, json_object *request, json_object *reply, GError **error) {
-    if (client->server->on_deserted)
-        return error_set(error, ENOTSUP,
-                         "'start' needs ringsided, and the daemon of this store is only that of a 'ringside run'");
+    if (client->server->on_deserted && !doc_bool(request, "attended"))
+        return error_set(
+            error, ENOTSUP,
+            "'start' needs ringsided or --wait, and the daemon of this store is only that of a 'ringside run'");
     client->has_had_run = true;
     struct active_run *run = NULL;
     int r = manager_begin_run(client->server->manager, &client->peer, request, true, &run, error);

@@ -6,6 +6,7 @@
 #include "config.h"
 #include "track/core.h"
 #include "track/sample.h"
+#include "tree.h"
 
 /* A kernel ring whose records are in time order. The collector merges all of them, so that each record is handled
  * knowing all that happened before it on every core. */
@@ -25,7 +26,9 @@ struct collector {
     struct sample_context sampling;         /* of all those */
     struct core *cores;
     unsigned core_count, recorded_count;
-    bool hurry; /* set by a source whose ring is filling fast */
+    struct tree *tree;       /* NULL if whole CPUs are recorded */
+    bool has_switch_records; /* in place of BPF's events */
+    bool hurry;              /* set by a source whose ring is filling fast */
 
     /* The collector's own. */
     struct idset *online;
@@ -41,6 +44,7 @@ struct collector {
 /* Only `start` and `stop` are required. */
 struct source_class {
     const char *name;
+    bool needs_cpus;    /* it is left out where only process trees are recorded */
     const char *remedy; /* if set, recording goes on without this source when it cannot start */
 
     /* Sets *ret_source as soon as there is something to stop, also if it then fails. */
@@ -57,11 +61,15 @@ struct source_class {
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
 
-extern const struct source_class tasks_source, binaries_source, sched_source, frequency_source, counters_source,
-    samples_source, memory_source;
+extern const struct source_class tasks_source, binaries_source, sched_source, switches_source, frequency_source,
+    counters_source, samples_source, memory_source;
 
 /* Takes the given ring on every recorded core. */
 void collector_use_ring(struct collector *collector, enum ring_kind kind);
+
+/* Opens an event for whatever is recorded on a CPU, as perf_ring_open does. */
+int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
+                        size_t wake_bytes, struct perf_ring **ret_ring, GError **error);
 
 /* Handles the records that have arrived. */
 void collector_drain(struct collector *collector);

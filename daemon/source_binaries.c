@@ -43,7 +43,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = 1, .mmap2 = 1};
     for (unsigned i = 0; i < collector->core_count; i++) {
         struct perf_ring *ring = NULL;
-        int r = perf_ring_open(attr, collector->cores[i].cpu, RING_SIZE, 1, &ring, error);
+        int r = collector_open_ring(collector, attr, collector->cores[i].cpu,
+                                    collector->tree ? TREE_BINARY_RING : RING_SIZE, 1, &ring, error);
         if (r < 0)
             return r;
         g_ptr_array_add(source->rings, ring);

@@ -153,4 +153,5 @@ static void stop(void *source) {
     g_ptr_array_unref(source);
 }
 
-const struct source_class memory_source = {.name = CHECK, .start = start, .stop = stop, .maintain = maintain};
+const struct source_class memory_source = {
+    .name = CHECK, .needs_cpus = true, .start = start, .stop = stop, .maintain = maintain};

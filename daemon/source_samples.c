@@ -13,6 +13,7 @@
 enum {
     RING_PERCENT = 60,
     RING_FILLS_PER_SECOND = 5,
+    TREE_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
     SAMPLE_OVERHEAD_BYTES = 512,
     EVIDENCE_STACK_BYTES = 1024
 };
@@ -71,11 +72,14 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
 static uint64_t limit_rate(struct collector *collector, uint64_t wanted_hz, size_t ring_size, size_t sample_size) {
     g_autofree char *setting = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
     uint64_t kernel_hz = (uint64_t)((double)g_ascii_strtoull(setting ?: "", NULL, 10) * (1 - DETUNING)) ?: wanted_hz;
-    uint64_t ring_hz = MAX(ring_size / sample_size * RING_FILLS_PER_SECOND, 1);
+    uint64_t ring_hz =
+        MAX(ring_size / sample_size * (collector->tree ? TREE_FILLS_PER_SECOND : RING_FILLS_PER_SECOND), 1);
     uint64_t rate_hz = MIN(wanted_hz, MIN(kernel_hz, ring_hz));
     if (rate_hz < wanted_hz)
         collector_report(collector, "sample rate", false,
-                         rate_hz == ring_hz ? "raise ring_memory" : "raise kernel.perf_event_max_sample_rate",
+                         rate_hz != ring_hz ? "raise kernel.perf_event_max_sample_rate"
+                         : collector->tree  ? "raise 'ulimit -l'"
+                                            : "raise ring_memory",
                          "lowered from %" PRIu64 " to %" PRIu64 " Hz", wanted_hz, rate_hz);
     return rate_hz;
 }
@@ -84,8 +88,10 @@ static int add_sampler(struct samples *source, struct core *core, const struct s
     struct collector *collector = source->collector;
     uint32_t stack_bytes = role->profile ? (uint32_t)collector->config->stack_bytes & ~7U : EVIDENCE_STACK_BYTES;
     size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
-    size_t ring_size = collector_ring_size(collector, 2 * core->freq_hz * sample_size / RING_FILLS_PER_SECOND,
-                                           role->profile ? RING_PERCENT : RING_PERCENT / 8);
+    size_t ring_size = collector->tree
+                           ? collector->tree->sample_ring
+                           : collector_ring_size(collector, 2 * core->freq_hz * sample_size / RING_FILLS_PER_SECOND,
+                                                 role->profile ? RING_PERCENT : RING_PERCENT / 8);
     double rate_hz = (double)limit_rate(collector, core->freq_hz, ring_size, sample_size);
     double detuning = 1 + DETUNING * (fmod(0.3 + 0.618034 * core->cpu, 1) - 0.5);
     bool by_clock = role->event == &source->clock;
@@ -99,7 +105,7 @@ static int add_sampler(struct samples *source, struct core *core, const struct s
         .exclude_idle = by_clock, /* PMUs ignore it or refuse it */
     };
     struct perf_ring *ring = NULL;
-    int r = perf_ring_open(attr, core->cpu, ring_size, ring_size / 2, &ring, error);
+    int r = collector_open_ring(collector, attr, core->cpu, ring_size, ring_size / 2, &ring, error);
     if (r < 0)
         return r;
     struct sampler *sampler = g_new(struct sampler, 1);
@@ -175,7 +181,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     entry_seal(ENTRY_EVENT, &source->cycles.entry);
     entry_seal(ENTRY_EVENT, &source->clock.entry);
     collector_use_ring(collector, RING_SAMPLES);
-    double cycles_per_ns = perf_probe_cycles();
+    double cycles_per_ns = collector->tree ? 0 : perf_probe_cycles();
     int r = cycles_per_ns > 0 && add_samplers(source, cycles_per_ns, NULL) == 0 ? 0 : add_samplers(source, 0, error);
     if (r == 0)
         collector_report(collector, "samples", true, NULL, "%s at about %" PRIu64 " Hz, and %" PRIu64 " Hz in runs",

@@ -247,6 +247,7 @@ static void stop(void *pointer) {
 
 const struct source_class sched_source = {
     .name = "scheduler",
+    .needs_cpus = true,
     .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF",
     .start = start,
     .stop = stop,

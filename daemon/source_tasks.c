@@ -73,13 +73,15 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         .mmap = 1,
         .mmap2 = 1,
         .mmap_data = collector->config->contention,
-        .ksymbol = 1,
+        .ksymbol = !collector->tree,
     };
-    size_t size = collector_ring_size(collector, RING_SIZE, RING_PERCENT);
+    size_t size =
+        collector->tree ? collector->tree->task_ring : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
     for (unsigned i = 0; i < source->ring_count; i++) {
         struct task_ring *ring = &source->rings[i];
         *ring = (struct task_ring){.stream = {.on_record = on_record, .on_loss = on_loss}, .source = source};
-        int r = perf_ring_open(attr, collector->cores[i].cpu, size, size / 2, &ring->stream.ring, error);
+        int r =
+            collector_open_ring(collector, attr, collector->cores[i].cpu, size, size / 2, &ring->stream.ring, error);
         if (r < 0)
             return r;
         perf_stream_attach(&ring->stream, collector);

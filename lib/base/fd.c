@@ -78,6 +78,12 @@ int open_regular_file(const char *path) {
     return fd_reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
+int open_scratch_file(void) {
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ringside-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    return fd < 0 || unlink(path) < 0 ? -errno : fd;
+}
+
 bool file_is_unchanged(int fd, const struct stat *status) {
     struct stat now;
     return fstat(fd, &now) == 0 && now.st_size == status->st_size && now.st_mtim.tv_sec == status->st_mtim.tv_sec &&

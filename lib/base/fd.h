@@ -33,5 +33,8 @@ int open_regular_file_in(int root_fd, const char *path);
 /* The same, for a path of our own. */
 int open_regular_file(const char *path);
 
+/* Opens a new file without a name, in $TMPDIR. Returns a descriptor. */
+int open_scratch_file(void);
+
 /* Whether an open file still has the size and modification time in `status`. */
 bool file_is_unchanged(int fd, const struct stat *status);

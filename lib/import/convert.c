@@ -2,8 +2,8 @@
 
 #include <sys/utsname.h>
 
-#include "import/switches.h"
 #include "track/memory_sample.h"
+#include "track/switches.h"
 
 /* A task for each kind of sample that has none. */
 #define IDLE_TID TASK_HIDDEN

@@ -25,12 +25,6 @@ static int explain_scratch(int r, GError **error) {
                      g_strerror(-r));
 }
 
-static int open_scratch_file(void) {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), SCRATCH_NAME, NULL);
-    int fd = g_mkstemp(path);
-    return fd < 0 || unlink(path) < 0 ? -errno : fd;
-}
-
 /* A recording is read more than once, so one from a pipe is copied first. */
 static int spool(int fd, GError **error) {
     auto_fd int copy = open_scratch_file();

@@ -119,6 +119,10 @@ int perf_event_open_thread(const struct perf_event_attr *attr, int tid) {
     return open_event(*attr, tid, -1, -1);
 }
 
+int perf_event_open_thread_on(const struct perf_event_attr *attr, int tid, uint32_t cpu) {
+    return open_event(*attr, tid, (int)cpu, -1);
+}
+
 int perf_counter_read(int fd, struct counter_value *ret_value) {
     struct counter_value value;
     if (read(fd, &value, sizeof value) != sizeof value)

@@ -27,6 +27,9 @@ char *perf_event_name(const struct perf_event_attr *attr);
 /* Opens an event for one thread, or for 0 the calling one. Returns a descriptor. */
 int perf_event_open_thread(const struct perf_event_attr *attr, int tid);
 
+/* The same, for the time that it spends on one CPU. */
+int perf_event_open_thread_on(const struct perf_event_attr *attr, int tid, uint32_t cpu);
+
 int perf_counter_read(int fd, struct counter_value *ret_value);
 
 /* Describes the result `r` of a failed open; for a refusal, which privilege is missing and how to get it. */

@@ -12,6 +12,8 @@
 struct perf_ring {
     struct perf_event_attr attr;
     int fd;
+    uint32_t cpu;
+    GArray *feeders; /* of a shared ring: the descriptors of the events that write to it */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size, mapped_size;
@@ -49,25 +51,60 @@ int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_
     return perf_ring_open_member(attr, cpu, -1, size, wake_bytes, ret_ring, error);
 }
 
-int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
-                          struct perf_ring **ret_ring, GError **error) {
+static struct perf_ring *ring_new(struct perf_event_attr attr, uint32_t cpu, size_t wake_bytes) {
     attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attr.sample_id_all = attr.use_clockid = attr.watermark = attr.disabled = 1;
     attr.clockid = CLOCK_MONOTONIC;
     attr.wakeup_watermark = (uint32_t)wake_bytes;
+    return g_memdup2(&(struct perf_ring){.attr = attr, .fd = -1, .cpu = cpu}, sizeof(struct perf_ring));
+}
 
-    g_autoptr(perf_ring) ring = g_new0(struct perf_ring, 1);
-    ring->attr = attr;
-    ring->fd = perf_event_open_member(&attr, cpu, leader_fd);
+static int map_or_explain(struct perf_ring *ring, size_t size, GError **error) {
     if (ring->fd < 0)
-        return perf_explain_failure(ring->fd, cpu, error);
+        return perf_explain_failure(ring->fd, ring->cpu, error);
     int r = map_ring(ring, size);
     if (r == -EPERM)
         return error_set(error, EPERM,
                          "the rings for samples pass the limit on locked memory; raise 'ulimit -l', grant "
                          "CAP_IPC_LOCK, or lower ring_memory in ringsided.conf");
-    if (r < 0)
-        return error_errno(error, "cannot map a perf ring for CPU %u", cpu);
+    return r < 0 ? error_errno(error, "cannot map a perf ring for CPU %u", ring->cpu) : 0;
+}
+
+static void close_feeder(void *fd) {
+    fd_close(fd);
+}
+
+/* The ring belongs to an event of our own that stays off. That of a followed thread would poll as hung up for ever
+ * once the thread had ended. */
+int perf_ring_open_shared(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
+                          struct perf_ring **ret_ring, GError **error) {
+    g_autoptr(perf_ring) ring = ring_new(attr, cpu, wake_bytes);
+    ring->fd = perf_event_open_thread_on(&ring->attr, 0, cpu);
+    ring->feeders = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(ring->feeders, close_feeder);
+    int r = map_or_explain(ring, size, error);
+    if (r == 0)
+        *ret_ring = g_steal_pointer(&ring);
+    return r;
+}
+
+int perf_ring_follow(struct perf_ring *ring, int tid) {
+    struct perf_event_attr attr = ring->attr;
+    attr.inherit = 1;
+    int fd = perf_event_open_thread_on(&attr, tid, ring->cpu);
+    if (fd < 0)
+        return fd;
+    g_array_append_val(ring->feeders, fd);
+    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
+}
+
+int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
+                          struct perf_ring **ret_ring, GError **error) {
+    g_autoptr(perf_ring) ring = ring_new(attr, cpu, wake_bytes);
+    ring->fd = perf_event_open_member(&ring->attr, cpu, leader_fd);
+    int r = map_or_explain(ring, size, error);
+    if (r != 0)
+        return r;
     if (ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
         return error_errno(error, "cannot start a perf event on CPU %u", cpu);
     *ret_ring = g_steal_pointer(&ring);
@@ -80,6 +117,7 @@ void perf_ring_free(struct perf_ring *ring) {
     if (ring->control)
         munmap(ring->control, ring->mapped_size);
     fd_close(&ring->fd);
+    g_clear_pointer(&ring->feeders, g_array_unref);
     bytes_clear(&ring->unwrapped);
     g_free(ring);
 }

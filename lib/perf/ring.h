@@ -15,6 +15,13 @@ int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_
 int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
                           struct perf_ring **ret_ring, GError **error);
 
+/* Like perf_ring_open, but the ring gets only the records of the threads that it is told to follow. */
+int perf_ring_open_shared(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
+                          struct perf_ring **ret_ring, GError **error);
+
+/* Adds a thread to such a ring, with all that it goes on to start. */
+int perf_ring_follow(struct perf_ring *ring, int tid);
+
 /* Opens an event on one thread, just as `attr` has it. */
 int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, struct perf_ring **ret_ring);
 

@@ -12,6 +12,7 @@ enum column_kind {
     COLUMN_FUNCTION, /* marked if the row is `inlined` */
     COLUMN_TIME,     /* an RFC 3339 string */
     COLUMN_ID,       /* from here on, numbers */
+    COLUMN_FIGURE,   /* already in words */
     COLUMN_COUNT,
     COLUMN_DURATION,
     COLUMN_SHARE,

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "query/advice.h"
 #include "query/analyses.h"
+#include "query/run_scope.h"
 
 /* With fewer usable samples, finding nothing says little; with a line in doubt, it takes the second number. */
 #define UNRECOVERED_SHARE_MAX 0.25
@@ -75,7 +76,20 @@ static void describe(const struct tallies *tallies, const struct suspect *suspec
     json_object *accesses = doc_add_list(row, "accesses");
     for (unsigned i = 0; i < suspect->accesses->len; i++)
         describe_access(suspect, suspect->accesses->pdata[i], doc_append_map(accesses));
-    ROWS_SORT(accesses, "offset", "-write", "-samples", "function", "line");
+    ROWS_SORT(accesses, "offset", "-write", "-samples", "function", "line", "library_function", "size", "file");
+}
+
+static void describe_iterations(const struct scope *scope, const struct suspect *suspect, json_object *row) {
+    size_t count = doc_length(scope->iterations);
+    g_autofree int64_t *sums = g_new0(int64_t, count + 1);
+    int64_t shift_ns = scope_run_shift(scope);
+    for (unsigned i = 0; i < suspect->visits[METHOD_TIMER]->len; i++) {
+        const struct visit *visit = &g_array_index(suspect->visits[METHOD_TIMER], struct visit, i);
+        sums[run_scope_iteration_at(scope, visit->time_ns - shift_ns)] += visit->stalled ? visit->period_ns : 0;
+    }
+    json_object *list = doc_add_list(row, "stall_ns_by_iteration");
+    for (size_t i = 0; i < count; i++)
+        json_object_array_add(list, json_object_new_int64(sums[i]));
 }
 
 static void describe_quality(const struct tallies *tallies, json_object *quality) {
@@ -148,6 +162,8 @@ int query_contention(json_object *request, struct answer *answer, GError **error
             continue;
         json_object *row = doc_append_map(answer->rows);
         describe(&evidence->tallies, suspect, judgement, row);
+        if (scope->selection.by_iteration)
+            describe_iterations(scope, suspect, row);
         share += doc_double(row, "share");
         namer_explain_line(namer, advice_main_access(suspect)->site);
         if (judgement.method == METHOD_WATCH)

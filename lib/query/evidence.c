@@ -98,6 +98,7 @@ static void add_visit(struct suspect *suspect, const struct access_cursor *at, c
         last = &g_array_index(g_array_append_val(visits, visit), struct visit, visits->len - 1);
     uint64_t bytes = UINT64_MAX >> (LINE_SIZE - (access->size ?: 1)) << access->offset;
     *(access->write ? &last->written : &last->read) |= bytes;
+    last->stalled |= !!(at->cursor->record.access.flags & ACCESS_STALLED);
     last->hits +=
         method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : !!(at->cursor->record.access.flags & ACCESS_HITM);
 }

@@ -18,6 +18,7 @@ struct visit {
     uint64_t read, written;
     uint64_t line;
     uint32_t thread, cpu;
+    bool stalled;
     uint32_t hits; /* of a watchpoint; for the hardware, whether it was a HITM */
 };
 

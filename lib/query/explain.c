@@ -157,16 +157,30 @@ static int64_t strayed_ns(const struct scope *scope, const struct period *period
     return most_ns;
 }
 
-/* Why the records cannot show that a period was quiet; or NULL. */
-static const char *why_unknown(const struct scope *scope, const struct period *period, json_object *iteration,
-                               json_object *row) {
-    if (scope->run && doc_get(scope->run->doc, "import"))
-        return "an import has no wake-ups, and may lack other tasks";
+static bool has_gap(const struct scope *scope, const struct period *period) {
     for (unsigned i = 0; i < scope->gaps->len; i++) {
         const struct gap *gap = &g_array_index(scope->gaps, struct gap, i);
         if (gap->start_ns < period->end_ns && gap->end_ns > period->start_ns)
-            return "scheduler events are missing from it";
+            return true;
     }
+    return false;
+}
+
+/* Why a recording of its kind cannot show that anything was quiet; or NULL. */
+static const char *why_blind(const struct run *run) {
+    const char *reach = run ? doc_string(run->doc, "reach") : NULL;
+    if (run && doc_get(run->doc, "import"))
+        return "an import has no wake-ups, and may lack other tasks";
+    return !reach                           ? NULL
+           : g_str_has_prefix(reach, "own") ? "other tasks could not be seen"
+                                            : "wake-ups and interrupts could not be seen";
+}
+
+/* Why the records do not hold all of a period's own threads; or NULL. */
+static const char *why_incomplete(const struct scope *scope, const struct period *period, json_object *iteration,
+                                  json_object *row) {
+    if (has_gap(scope, period))
+        return "scheduler events are missing from it";
     if (!period->threads->len)
         return "no scheduler events of its tasks were recorded";
     int64_t seen_ns = doc_int(row, "running_ns") + doc_int(row, "interrupted_ns") + doc_int(row, "stolen_ns");
@@ -279,7 +293,9 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
         json_object *counts = is_whole(scope, iteration, row) ? iteration : NULL;
         doc_set(row, "page_faults", json_object_get(counted(counts, "page-faults")));
         doc_set(row, "major_faults", json_object_get(counted(counts, "major-faults")));
-        doc_set_string(row, "reason", why_unknown(scope, period, iteration, row));
+        const char *lack = why_incomplete(scope, period, iteration, row);
+        doc_set_bool(row, "complete", !lack);
+        doc_set_string(row, "reason", why_blind(scope->run) ?: lack);
     }
     if (scope->selection.cpus || scope->selection.shards)
         answer_note(answer, "verdicts are about the selected cores only");

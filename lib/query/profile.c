@@ -90,7 +90,7 @@ static void hand_over(const struct profile *profile, const struct cursor *cursor
         truncated += count->truncated;
         profile->visit(profile->context,
                        &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
-                                             (const struct site *const *)sites->pdata, sites->len});
+                                             (const struct site *const *)sites->pdata, sites->len, count->time_ns});
     }
     row_add(answer->quality, "truncated_stacks", truncated);
     row_add(answer->quality, "unresolved_frames", unresolved);
@@ -113,7 +113,8 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
         if (!actor)
             continue;
         uint32_t *number =
-            keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack, (uintptr_t)record->sample.event);
+            keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack,
+                      (record->sample.event ? record->sample.event->entry.id << 32 : 0) | cursor->piece->range);
         unsigned index = *number;
         if (!index) {
             struct count first = {actor, record->sample.event, record->sample.stack,

@@ -10,6 +10,7 @@ struct stack_tally {
     int64_t samples, weight_ns;
     const struct site *const *sites; /* innermost first, with inlined levels; at least one */
     unsigned depth;
+    int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the scope's ranges */
 };
 
 /* Called under the scope's mutex. One stack may come several times. */

@@ -68,12 +68,16 @@ static struct identity *identify(struct roster *roster, const struct task_info *
     return roster->identities->pdata[wanted.number - 1];
 }
 
+bool roster_admits(const struct roster *roster, const struct task_info *task) {
+    return (!roster->run || task_in_run(task, roster->run)) && selection_admits(roster->selection, task);
+}
+
 static uint32_t add_actor(struct roster *roster, const struct task_info *task, uint32_t boot) {
     struct actor *actor = g_new(struct actor, 1);
     *actor = (struct actor){
         .info = (struct task_info *)entry_copy(ENTRY_TASK, &task->entry),
         .number = roster->actors->len + 1,
-        .selected = (!roster->run || task_in_run(task, roster->run)) && selection_admits(roster->selection, task),
+        .selected = roster_admits(roster, task),
     };
     for (enum identity_kind kind = 0; kind < IDENTITY_KIND_COUNT; kind++)
         actor->identities[kind] = identify(roster, task, boot, kind);

@@ -37,6 +37,9 @@ struct roster;
 struct roster *roster_new(const struct selection *selection, uint32_t run);
 void roster_free(struct roster *roster);
 
+/* Whether an actor for this entry is selected. */
+bool roster_admits(const struct roster *roster, const struct task_info *task);
+
 /* The actor for an entry that was met at `time_ns`. `boot` is any number that tells boots apart. */
 const struct actor *roster_meet(struct roster *roster, const struct task_info *task, uint32_t boot, int64_t time_ns);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "query/marks.h"
@@ -26,7 +27,7 @@ int run_find(const struct store *store, const char *wanted, struct run **ret_run
         if (run_read(store, g_array_index(ids, uint32_t, i), &run) < 0)
             continue;
         const char *name = doc_string(run->doc, "name") ?: "";
-        if (last ? doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
+        if (last ? store->bundle || doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
             *ret_run = g_steal_pointer(&run);
             return 0;
         }
@@ -103,7 +104,9 @@ int run_scope_choose_ranges(struct scope *scope, GError **error) {
         choose_without_iterations(scope);
         return 0;
     }
-    if (!scope->selection.iteration && !delayed && !doc_bool(run->doc, "window")) {
+    /* The processes of two runs that took turns are in both, and only their times tell them apart. */
+    if (!scope->selection.iteration && !scope->selection.by_iteration && !delayed && !doc_bool(run->doc, "window") &&
+        !doc_get(run->doc, "pairing")) {
         add_range(scope->ranges, warmed ? doc_int(doc_at(scope->iterations, 0), "start_ns") : run->start_ns,
                   run->end_ns ?: FAR_NS);
         return 0;
@@ -123,6 +126,12 @@ struct range run_scope_whole(const struct scope *scope, struct range selected) {
     int64_t from_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, 0), "start_ns"), 0, FAR_NS) - delay_ns : FAR_NS;
     int64_t to_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, count - 1), "end_ns"), 0, FAR_NS) : 0;
     return (struct range){MIN(selected.from_ns, MAX(from_ns, scope->run->start_ns)), MAX(selected.to_ns, to_ns)};
+}
+
+unsigned run_scope_iteration_at(const struct scope *scope, int64_t time_ns) {
+    unsigned begun = COUNT_LEADING(at, (unsigned)doc_length(scope->iterations),
+                                   doc_int(doc_at(scope->iterations, at), "start_ns") <= time_ns);
+    return begun ? begun - 1 : 0;
 }
 
 static void note_watching(struct answer *answer, json_object *iterations) {
@@ -173,6 +182,9 @@ void run_scope_note(struct scope *scope, unsigned rings) {
     if (rings & RING_BIT(RING_SCHED))
         repeat_notes(scope, "sched_notes");
     note_watching(scope->answer, scope->iterations);
+    for (size_t i = 0; !rings && i < doc_length(scope->iterations); i++)
+        if (doc_string(doc_at(scope->iterations, i), "results_note"))
+            answer_note(scope->answer, "%s", doc_string(doc_at(scope->iterations, i), "results_note"));
     if (!run->end_ns)
         answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
     else if (!doc_bool(run->doc, "finished"))

@@ -14,3 +14,6 @@ void run_scope_note(struct scope *scope, unsigned rings);
 
 /* Widens `selected` to the iterations that it lies in, with their delay. */
 struct range run_scope_whole(const struct scope *scope, struct range selected);
+
+/* The position among the scope's iterations of the last that began by a time on the run's clock; else 0. */
+unsigned run_scope_iteration_at(const struct scope *scope, int64_t time_ns);

@@ -8,6 +8,7 @@ static void describe_iteration(json_object *iteration, json_object *row) {
     doc_set(row, "exit_code", json_object_get(doc_get(iteration, "exit_code")));
     int64_t ops = marks_ops(iteration, NULL);
     doc_set(row, "ops", ops ? json_object_new_int64(ops) : NULL);
+    doc_set(row, "scores", json_object_get(doc_get(iteration, "scores")) ?: json_object_new_array());
     doc_set_bool(row, "delayed", doc_bool(iteration, "delayed"));
     json_object *counters = doc_get(iteration, "counters"), *counts = doc_add_map(row, "counters");
     for (size_t i = 0; i < doc_length(counters); i++) {
@@ -60,6 +61,7 @@ static void describe(const struct run *run, json_object *row) {
     doc_set(row, "command", json_object_get(doc_get(run->doc, "command")));
     doc_set_int(row, "uid", doc_int(run->doc, "uid"));
     doc_set_int(row, "freq_hz", doc_int(run->doc, "freq_hz"));
+    doc_set_string(row, "reach", doc_string(run->doc, "reach") ?: "all");
     describe_summary(run, doc_add_map(row, "summary"));
     doc_set(row, "import", json_object_get(doc_get(run->doc, "import")));
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "query/census.h"
 #include "query/run_scope.h"
+#include "store/bundle.h"
 
 #define SAME_GAP_NS NS_PER_MS
 #define SAME_OFFSET_NS (100 * NS_PER_US)
@@ -22,7 +23,7 @@ static bool same_boot(const struct boot_id *a, const struct boot_id *b) {
 /* A store that has never recorded is there for its imports, and a bundle for its one run. */
 static void default_to_import(struct scope *scope) {
     g_autoptr(idset) shards = store_list_shards(scope->store);
-    if (shards->count && !scope->store->bundle)
+    if ((shards->count && !scope->store->bundle) || scope->store->saved)
         return;
     g_autoptr(GArray) ids = run_list(scope->store);
     for (unsigned i = ids->len; i-- > 0 && !scope->run;) {
@@ -33,6 +34,28 @@ static void default_to_import(struct scope *scope) {
     if (scope->run && !scope->store->bundle)
         answer_note(scope->answer, "this is the newest import, run %u (%s); --run selects another", scope->run->id,
                     doc_string(scope->run->doc, "name") ?: "");
+}
+
+/* A saved file selects what it was saved with, as far as the request does not say otherwise. */
+static int default_to_saved(struct scope *scope, json_object *request, GError **error) {
+    json_object *saved = scope->store->saved;
+    scope->request = json_object_new_object();
+    for (json_object *const *flags = (json_object *const[]){saved, request, NULL}; *flags; flags++) {
+        if (!json_object_is_type(*flags, json_type_object))
+            continue;
+        json_object_object_foreach (*flags, key, value)
+            doc_set(scope->request, key, json_object_get(value));
+    }
+    bool looks_beyond = doc_bool(request, "all-tasks") && doc_get(saved, "run") && !doc_bool(saved, "all-tasks");
+    for (const char *const *key = (const char *const[]){"pid", "only-threads", "comm", "cgroup", NULL}; *key; key++)
+        looks_beyond |= doc_get(saved, *key) && g_strcmp0(doc_string(saved, *key), doc_string(scope->request, *key));
+    if (looks_beyond)
+        answer_note(scope->answer,
+                    "this file has the samples of only those tasks that were selected when it was saved");
+    if (bundle_is_cut_short(scope->store->bundle))
+        answer_note(scope->answer, "this file is cut short, so data or names are missing");
+    selection_clear(&scope->selection);
+    return selection_parse(scope->request, &scope->selection, error);
 }
 
 /* From here on, the scope's store is the one that holds the run's data. */
@@ -273,6 +296,8 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     g_mutex_init(&scope->mutex);
     const struct selection *selection = &scope->selection;
     int r = selection_parse(request, &scope->selection, error) ?: store_open(selection->store, &scope->store, error);
+    if (r == 0 && scope->store->saved)
+        r = default_to_saved(scope, request, error);
     if (r == 0 && selection->run)
         r = run_find(scope->store, selection->run, &scope->run, error);
     else if (r == 0 && rings && !doc_bool(request, "whole-store"))
@@ -312,6 +337,7 @@ void scope_free(struct scope *scope) {
     g_free(scope->shards);
     roster_free(scope->roster);
     json_object_put(scope->iterations);
+    json_object_put(scope->request);
     g_array_unref(scope->ranges);
     run_free(scope->run);
     store_free(scope->store);

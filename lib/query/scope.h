@@ -44,6 +44,7 @@ struct gap {
 
 struct scope {
     struct selection selection;
+    json_object *request; /* what the selection borrows from, if that is not the caller's */
     struct store *store;
     struct run *run;         /* or NULL */
     json_object *iterations; /* the run's that are selected */

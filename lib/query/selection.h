@@ -10,6 +10,7 @@ struct selection {
     const char *store, *run, *phase, *comm;
     char *cgroup;
     bool all_tasks;
+    bool by_iteration;          /* no flag: each iteration is to be a range of its own */
     uint64_t iteration;         /* from 1; 0 for all */
     int64_t since_ns, until_ns; /* Unix time; INT64_MIN and INT64_MAX if open */
     struct idset *cpus, *shards, *tids, *pids;

@@ -13,11 +13,15 @@ void run_free(struct run *run) {
     g_free(run);
 }
 
-int run_write(struct retention *retention, const struct run *run) {
+void run_encode(const struct run *run, struct bytes *out) {
     struct block_info info = {
         .start_ns = run->start_ns, .end_ns = run->end_ns, .wall_offset_ns = run->wall_offset_ns, .boot = run->boot};
+    block_encode_document(info, run->doc, out);
+}
+
+int run_write(struct retention *retention, const struct run *run) {
     auto_bytes struct bytes contents = {0};
-    block_encode_document(info, run->doc, &contents);
+    run_encode(run, &contents);
     return retention_write_run(retention, run->id, &contents);
 }
 

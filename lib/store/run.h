@@ -15,6 +15,9 @@ struct run {
 void run_free(struct run *run);
 DEFINE_AUTOPTR(run, run_free);
 
+/* Appends the contents of its file. */
+void run_encode(const struct run *run, struct bytes *out);
+
 /* Writes the run, in place of its earlier state. */
 int run_write(struct retention *retention, const struct run *run);
 

@@ -12,7 +12,6 @@
 #include "base/units.h"
 #include "store/bundle.h"
 
-#define MARKER "ringside.store"
 #define LOCK "ringside.lock"
 #define SCRATCH "ringside.new"
 
@@ -20,6 +19,7 @@ void store_free(struct store *store) {
     if (!store)
         return;
     bundle_free(store->bundle);
+    json_object_put(store->saved);
     fd_close(&store->fd);
     fd_close(&store->lock_fd);
     g_free(store->path);
@@ -49,7 +49,7 @@ static int open_bundle(const char *path, struct store **ret_store, GError **erro
     if (store->fd < 0)
         return error_errno(error, "cannot open %s", path);
     if (bundle_open(store->fd, &store->bundle) < 0)
-        return error_set(error, EMEDIUMTYPE, "%s is not a ringside store or bundle, or its start is damaged", path);
+        return error_set(error, EMEDIUMTYPE, "%s is not a ringside store or saved file, or its start is damaged", path);
     *ret_store = g_steal_pointer(&store);
     return 0;
 }
@@ -78,11 +78,11 @@ static bool is_empty(const struct store *store) {
 
 static int read_marker(struct store *store, GError **error) {
     /* In this order, a store that is being created is either still empty or has its marker. */
-    if (faccessat(store->fd, MARKER, F_OK, 0) < 0 && is_empty(store))
+    if (faccessat(store->fd, STORE_MARKER, F_OK, 0) < 0 && is_empty(store))
         return error_set(error, ENOENT, "%s is empty; record a store there with 'ringside run' or ringsided",
                          store->path);
     g_autoptr(json_object) marker = NULL;
-    int r = store_read_document(store, MARKER, &marker, NULL);
+    int r = store_read_document(store, STORE_MARKER, &marker, NULL);
     if (r == -ENOENT)
         return error_set(error, EMEDIUMTYPE,
                          "%s is not a ringside store: it holds other files; name a store, or a new or empty folder",
@@ -92,12 +92,14 @@ static int read_marker(struct store *store, GError **error) {
                          store->path);
     if (r < 0 || g_strcmp0(doc_string(marker, "format"), "ringside") != 0)
         return error_set(error, EMEDIUMTYPE,
-                         "%s/" MARKER " is damaged or not ringside's; if this is a store, copy that file from another",
+                         "%s/" STORE_MARKER
+                         " is damaged or not ringside's; if this is a store, copy that file from another",
                          store->path);
     if (doc_int(marker, "version") > STORE_VERSION)
         return error_set(error, EMEDIUMTYPE, "%s has format version %" PRId64 " and this ringside reads %d; upgrade it",
                          store->path, doc_int(marker, "version"), STORE_VERSION);
     store->max_size = (uint64_t)doc_int(marker, "max_size");
+    store->saved = store->saved ?: json_object_get(doc_get(marker, "saved"));
     return 0;
 }
 
@@ -156,16 +158,22 @@ int store_open_for_writing(const char *path, struct store **ret_store, GError **
     return 0;
 }
 
-int store_set_max_size(struct store *store, uint64_t max_size, GError **error) {
-    if (max_size && max_size == store->max_size)
-        return 0;
+void store_encode_marker(uint64_t max_size, json_object *saved, struct bytes *out) {
     g_autoptr(json_object) marker = json_object_new_object();
     doc_set_string(marker, "format", "ringside");
     doc_set_int(marker, "version", STORE_VERSION);
     doc_set_int(marker, "max_size", (int64_t)max_size);
+    if (saved)
+        doc_set(marker, "saved", json_object_get(saved));
+    block_encode_document((struct block_info){0}, marker, out);
+}
+
+int store_set_max_size(struct store *store, uint64_t max_size, GError **error) {
+    if (max_size && max_size == store->max_size)
+        return 0;
     auto_bytes struct bytes contents = {0};
-    block_encode_document((struct block_info){0}, marker, &contents);
-    int r = store_replace_file(store, MARKER, &contents);
+    store_encode_marker(max_size, NULL, &contents);
+    int r = store_replace_file(store, STORE_MARKER, &contents);
     if (r < 0)
         return error_set(error, -r, "cannot write to the store %s: %s", store->path, g_strerror(-r));
     store->max_size = max_size;
@@ -182,7 +190,7 @@ int store_replace_file(const struct store *store, const char *name, const struct
     auto_fd int fd = store_create_file(store, SCRATCH);
     int r = fd < 0 ? fd : fd_write_all(fd, contents->data, contents->size);
     /* Without its marker the whole store would be refused, so that one file must survive a power cut. */
-    if (r == 0 && g_str_equal(name, MARKER) && fdatasync(fd) < 0)
+    if (r == 0 && g_str_equal(name, STORE_MARKER) && fdatasync(fd) < 0)
         r = -errno;
     if (r == 0 && renameat(store->fd, SCRATCH, store->fd, name) < 0)
         r = -errno;

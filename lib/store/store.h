@@ -8,6 +8,7 @@
 #include "store/record.h"
 
 #define STORE_SYSTEM_PATH "/var/lib/ringside"
+#define STORE_MARKER "ringside.store"
 #define STORE_OBJECTS "objects"
 #define STORE_RUNS "runs"
 #define STORE_SOCKET "control.sock"
@@ -27,6 +28,7 @@ struct store {
     struct bundle *bundle; /* if `fd` is a file and not a folder */
     int lock_fd;           /* held by the one writer; else -1 */
     uint64_t max_size;     /* the budget of its latest writer; 0 in a new store */
+    json_object *saved;    /* in a file that `save` wrote: the flags that selected it; else NULL */
 };
 
 /* Opens a store or a bundle for reading. -ENOENT if nothing is there yet, -EMEDIUMTYPE if something else is. */
@@ -44,6 +46,9 @@ DEFINE_AUTOPTR(store, store_free);
 
 /* Records the budget, so that a later writer that was given none does not shrink the store. */
 int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
+
+/* Appends a marker. `saved` is as in the store. */
+void store_encode_marker(uint64_t max_size, json_object *saved, struct bytes *out);
 
 /* Readers get at files through these three, which work on bundles too. The first returns a descriptor. */
 int store_open_file(const struct store *store, const char *name);

@@ -15,8 +15,10 @@ enum {
 };
 
 static const struct benchmark *const benchmarks[] = {
-    &switch_overhead, &switch_disk, &sched_query,    &explain_query, &marks_cost,       &run_start, &daemon_cost,
-    &sample_disk,     &sample_cpu,  &contention_cpu, &top_query,     &contention_table, NULL};
+    &switch_overhead, &switch_disk,    &sched_query,   &explain_query,
+    &marks_cost,      &run_start,      &daemon_cost,   &sample_disk,
+    &sample_cpu,      &contention_cpu, &top_query,     &contention_table,
+    &compare_culprit, &compare_quiet,  &compare_noisy, NULL};
 
 struct options {
     gboolean is_quick, wants_list;

@@ -19,7 +19,10 @@ void fixture_setup(void) {
     results = json_object_new_array();
     /* Should a command ever overlook --store, it still keeps off the host's. */
     g_setenv("RINGSIDE_STORE", path_join(scratch, "default-store"), TRUE);
-    g_unsetenv("RINGSIDE_RUN");
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (g_regex_match_simple("^(RINGSIDE_RUN$|GITHUB_|CI_|GIT_|BUILD_|BRANCH_NAME$|CHANGE_BRANCH$)", *name, 0, 0))
+            g_unsetenv(*name);
 }
 
 void fixture_teardown(void) {
@@ -123,6 +126,13 @@ json_object *query(const char *const *args) {
     json_object_array_add(results, result);
     cr_assert(json_object_is_type(json_member(result, "rows"), json_type_array), "'ringside %s' gave no rows", command);
     return result;
+}
+
+json_object *parsed(const char *text) {
+    json_object *document = json_parse(text);
+    cr_assert_not_null(document, "not JSON: %.500s", text);
+    json_object_array_add(results, document);
+    return document;
 }
 
 json_object *row_where(json_object *rows, const char *key, const char *value) {

@@ -53,6 +53,9 @@ struct child *record(const char *name, const char *seconds);
 #define ROWS(...) json_member(QUERY(__VA_ARGS__), "rows")
 json_object *query(const char *const *args);
 
+/* A document, which must be JSON. */
+json_object *parsed(const char *text);
+
 #define FOR_EACH_ROW(row, rows)                                                       \
     for (json_object *all_##row = (rows), *(row) = NULL; all_##row; all_##row = NULL) \
         for (size_t index_##row = 0; ((row) = json_item(all_##row, index_##row)); index_##row++)

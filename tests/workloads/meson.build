@@ -5,7 +5,7 @@ workload_options = ['debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=
 harness = static_library('harness', 'harness.c', override_options: workload_options + ['optimization=2'])
 
 workload_names = [
-  'demo', 'faulter', 'locks', 'mangled', 'named', 'split', 'storm', 'switcher',
+  'demo', 'faulter', 'forbid', 'locks', 'mangled', 'named', 'quarters', 'split', 'storm', 'switcher',
   'n_fork_private', 'n_migrate', 'n_phases', 'n_pipeline', 'n_rare_write', 'n_readonly',
   'p_atomic', 'p_clobber', 'p_diffuse', 'p_hidden_writer', 'p_light', 'p_linreg', 'p_map_shared', 'p_mutex',
   'p_plain', 'p_spsc', 'p_store_fence', 'p_store_only']
@@ -20,6 +20,10 @@ foreach name : workload_names
 endforeach
 workloads += executable('p_linreg_O0', 'p_linreg.c', link_with: harness, dependencies: deps['threads'],
   override_options: workload_options + ['optimization=0'])
+foreach name, percent : {'quarters_slower': '25', 'quarters_far_slower': '300'}
+  workloads += executable(name, 'quarters.c', c_args: '-DEXTRA_PERCENT=' + percent, link_with: harness,
+    dependencies: deps['threads'], override_options: workload_options + ['optimization=2'])
+endforeach
 
 # No threshold of the timer method was chosen on these.
 foreach source : ['u_batches.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']

@@ -1,4 +1,4 @@
-#include "import/switches.h"
+#include "track/switches.h"
 
 struct switches {
     struct task_table *tasks;
@@ -31,6 +31,11 @@ void switches_free(struct switches *switches) {
 void switches_summarize(struct switches *switches, int64_t time_ns) {
     schedule_summarize(switches->schedule, switches->summarized_ns, time_ns);
     switches->summarized_ns = time_ns;
+}
+
+void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
+                   int64_t end_ns) {
+    schedule_lose(switches->schedule, core->cpu, count, start_ns, end_ns);
 }
 
 /* NULL for the idle task, and for one that has been reaped and so has no id. */

@@ -13,5 +13,9 @@ void switches_free(struct switches *switches);
 /* Applies a switch, a sample or an exit, before the task table does. `core` is NULL if the record names none. */
 void switches_apply(struct switches *switches, struct core *core, const struct perf_record *record);
 
+/* Records that a core's switches are missing from an interval. */
+void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
+                   int64_t end_ns);
+
 /* Adds each core's activity since the last call to its summaries. */
 void switches_summarize(struct switches *switches, int64_t time_ns);

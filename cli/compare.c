@@ -1,0 +1,228 @@
+/* ringside compare. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "ci_files.h"
+#include "compare/comparison.h"
+#include "compare_report.h"
+#include "output_file.h"
+#include "query/run_scope.h"
+#include "recording.h"
+#include "render.h"
+#include "store/store.h"
+#include "summary.h"
+
+#define SEPARATOR ":::"
+enum {
+    DEFAULT_REPEAT = 10,
+    DEFAULT_WARMUP = 1,
+    MARKDOWN_ROWS = 25
+};
+
+enum {
+    BASE,
+    CANDIDATE,
+    SIDE_COUNT
+};
+
+static const char *const side_names[] = {"base", "candidate"};
+
+/* Splits the operands at the separator. Returns how many there are of that. */
+static unsigned split_commands(json_object *operands, json_object *const *commands) {
+    unsigned separators = 0;
+    for (size_t i = 0; i < doc_length(operands); i++) {
+        if (g_str_equal(json_object_get_string(doc_at(operands, i)), SEPARATOR))
+            separators++;
+        else
+            json_object_array_add(commands[separators > 0], json_object_get(doc_at(operands, i)));
+    }
+    return separators;
+}
+
+static int prepare(json_object *request, json_object *command, unsigned side, const char *pairing,
+                   struct recording **ret_recording, GError **error) {
+    int r = recording_new(request, command, DEFAULT_REPEAT, DEFAULT_WARMUP, ret_recording, error);
+    if (r != 0)
+        return r;
+    g_autofree char *name = doc_string(request, "name")
+                                ? g_strconcat(doc_string(request, "name"), "-", side_names[side], NULL)
+                                : g_strdup(side_names[side]);
+    doc_set_string((*ret_recording)->begin, "name", name);
+    doc_set_string((*ret_recording)->begin, "pairing", pairing);
+    (*ret_recording)->plan.prints_to_stderr = true;
+    return recording_begin(*ret_recording, error);
+}
+
+/* Each round runs both. Half of the rounds start with each side, so that coming first favours neither. */
+static int take_turns(struct recording *const *sides, GError **error) {
+    int r = 0;
+    unsigned first = BASE;
+    for (uint64_t round = 0; r == 0 && recording_goes_on(sides[BASE]) && recording_goes_on(sides[CANDIDATE]); round++) {
+        bool completes_pair = round >= sides[BASE]->warmup && (round - sides[BASE]->warmup) % 2;
+        first = completes_pair ? !first : (unsigned)g_random_boolean();
+        r = recording_step(sides[first], error);
+        if (r == 0 && !sides[first]->status && !sides[first]->stop)
+            r = recording_step(sides[!first], error);
+    }
+    bool cut_short = recording_goes_on(sides[BASE]) || recording_goes_on(sides[CANDIDATE]);
+    r = r ?: recording_end(sides[BASE], cut_short, error) ?: recording_end(sides[CANDIDATE], cut_short, error);
+    /* The base's client may have started the daemon, and then waits for it as the last to leave. */
+    for (unsigned side = SIDE_COUNT; r == 0 && side-- > 0;)
+        recording_sum_up(sides[side]);
+    return r;
+}
+
+/* Returns an exit status if a signal stopped it. */
+static int check_outcome(const struct recording *side, const char *name, GError **error) {
+    if (side->start_failure)
+        return error_set(error, ENOEXEC, "%s", side->start_failure->message);
+    if (side->stop > 0)
+        say("stopped; what was measured is in run %u and its neighbour", side->run);
+    if (side->stop > 0)
+        return EXIT_SIGNAL_BASE + side->stop;
+    return side->status
+               ? error_set(error, ECHILD, "the %s's command exited with %d, so nothing was compared; it is run %u",
+                           name, side->status, side->run)
+               : 0;
+}
+
+static int record_both(json_object *request, json_object *const *commands, json_object **ret_queries,
+                       bool *ret_bad_results, GError **error) {
+    g_autofree char *pairing = g_uuid_string_random();
+    g_autoptr(recording) base = NULL;
+    g_autoptr(recording) candidate = NULL;
+    int r = prepare(request, commands[BASE], BASE, pairing, &base, error);
+    if (r == 0)
+        r = prepare(request, commands[CANDIDATE], CANDIDATE, pairing, &candidate, error);
+    if (r == 0)
+        r = take_turns((struct recording *const[]){base, candidate}, error);
+    if (r == 0)
+        r = check_outcome(base, side_names[BASE], error) ?: check_outcome(candidate, side_names[CANDIDATE], error);
+    if (r != 0)
+        return r;
+    ret_queries[BASE] = summary_query(doc_string(request, "store"), base->run);
+    ret_queries[CANDIDATE] = summary_query(doc_string(request, "store"), candidate->run);
+    *ret_bad_results = base->has_bad_results || candidate->has_bad_results;
+    return 0;
+}
+
+/* A run is named after its program unless told otherwise, so a file of that name need not be a saved one. */
+static json_object *query_for(json_object *request, const char *operand) {
+    json_object *query = json_object_new_object();
+    g_autoptr(store) store = NULL;
+    g_autoptr(run) run = NULL;
+    bool is_saved = g_file_test(operand, G_FILE_TEST_IS_REGULAR) && store_open(operand, &store, NULL) == 0;
+    bool is_run = !is_saved && store_open(doc_string(request, "store"), &store, NULL) == 0 &&
+                  run_find(store, operand, &run, NULL) == 0;
+    bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_IS_REGULAR) ||
+                               (!store && strchr(operand, '.')));
+    doc_set_string(query, "store", is_path ? operand : doc_string(request, "store"));
+    if (!is_path)
+        doc_set_string(query, "run", operand);
+    return query;
+}
+
+/* Returns an exit status if a signal stopped the commands. */
+static int find_runs(json_object *request, json_object **ret_queries, bool *ret_bad_results, GError **error) {
+    json_object *operands = doc_get(request, "operands");
+    g_autoptr(json_object) base = json_object_new_array(), candidate = json_object_new_array();
+    unsigned separators = split_commands(operands, (json_object *const[]){base, candidate});
+    if (separators == 1 && doc_length(base) && doc_length(candidate))
+        return record_both(request, (json_object *const[]){base, candidate}, ret_queries, ret_bad_results, error);
+    if (separators || doc_length(operands) != SIDE_COUNT)
+        return error_set(error, ERROR_USAGE,
+                         "name two runs or saved files, as in 'ringside compare before after', or two "
+                         "commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'");
+    for (const struct flag *flag = recording_flags; flag->name; flag++)
+        if (doc_get(request, flag->name))
+            return error_set(error, ERROR_USAGE,
+                             "--%s is for comparing commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'",
+                             flag->name);
+    for (unsigned side = 0; side < SIDE_COUNT; side++)
+        ret_queries[side] = query_for(request, json_object_get_string(doc_at(operands, side)));
+    return 0;
+}
+
+static int measure(json_object *request, json_object *query, struct measurements **ret_measurements, GError **error) {
+    for (const char *const *key = (const char *const[]){"phase", "debug-dir", NULL}; *key; key++)
+        if (doc_get(request, *key))
+            doc_set(query, *key, json_object_get(doc_get(request, *key)));
+    return measurements_read(query, false, ret_measurements, error);
+}
+
+static int write_files(json_object *request, const struct answer *answer, const struct measurements *candidate,
+                       GError **error) {
+    g_autofree char *program =
+        g_path_get_basename(json_object_get_string(doc_at(doc_get(candidate->run, "command"), 0)) ?: "benchmark");
+    const char *name = doc_string(request, "name") ?: candidate->pairing ? program : doc_string(candidate->run, "name");
+    g_autofree char *junit = doc_string(request, "junit") ? compare_report_junit(answer, name ?: program) : NULL;
+    int r = junit ? output_file_write(doc_string(request, "junit"), junit, error) : 0;
+    return r ?: ci_files_write_dashboards(request, candidate, name, error);
+}
+
+/* A gate must not pass a candidate that crashed, or whose scores could not be read. */
+static int check_gate(const struct answer *answer, bool has_bad_results, GError **error) {
+    fflush(stdout);
+    bool is_gate = doc_get(answer->doc, "gate_failed");
+    int64_t exit_code = doc_int(doc_get(answer->doc, "candidate"), "exit_code");
+    if (doc_bool(answer->doc, "gate_failed"))
+        return EXIT_GATE;
+    if (has_bad_results)
+        return error_set(error, EBADMSG, "the results of a command could not be used; the notes say why");
+    if (is_gate && exit_code)
+        return error_set(error, ECHILD, "--fail-above cannot pass the candidate: its command exited with %" PRId64,
+                         exit_code);
+    if (is_gate && g_str_equal(doc_string(answer->doc, "verdict"), "inconclusive"))
+        say("warning: --fail-above could not be checked: the verdict is inconclusive");
+    return 0;
+}
+
+static int compare(json_object *request, GError **error) {
+    struct output output = {0};
+    struct comparison_rules rules = {0};
+    json_object *queries[SIDE_COUNT] = {0};
+    bool has_bad_results = false;
+    int r = output_parse(request, &output, error) ?: comparison_rules_parse(request, &rules, error) ?: ci_files_check(request, error);
+    if (r == 0 && (output.format != OUTPUT_TEXT) + doc_bool(request, "markdown") + ci_files_take_stdout(request) > 1)
+        r = error_set(error, ERROR_USAGE, "only one of --json, --csv, --markdown and a file named - can go to stdout");
+    r = r ?: find_runs(request, queries, &has_bad_results, error);
+    g_autoptr(json_object) base_query = queries[BASE], candidate_query = queries[CANDIDATE];
+    g_autoptr(measurements) base = NULL;
+    g_autoptr(measurements) candidate = NULL;
+    if (r == 0)
+        r = measure(request, base_query, &base, error);
+    if (r == 0)
+        r = measure(request, candidate_query, &candidate, error);
+    if (r != 0)
+        return r;
+    g_autoptr(answer) answer = answer_new();
+    comparison_make(base, candidate, rules, answer);
+    r = write_files(request, answer, candidate, error);
+    if (doc_bool(request, "markdown"))
+        compare_report_markdown(answer, output.limit_given ? output.limit : MARKDOWN_ROWS);
+    else if (!ci_files_take_stdout(request))
+        render(answer, output, &compare_command);
+    return r ?: check_gate(answer, has_bad_results, error);
+}
+
+const struct command compare_command = {
+    .name = "compare",
+    .summary = "What changed between two runs, saved files or commands; a gate for CI",
+    .example = "ringside compare --repeat 20 --fail-above 2% -- old/benchmark " SEPARATOR " new/benchmark",
+    .operands = "BASE CANDIDATE | -- COMMAND... " SEPARATOR " COMMAND...",
+    .flags =
+        (const struct flag[]){
+            {"fail-above", FLAG_VALUE, "PERCENT", "Exit with 3 for a regression that is significant and larger"},
+            {"confidence", FLAG_VALUE, "PERCENT", "Of the intervals (default: 98%)"},
+            {"phase", FLAG_VALUE, "NAME", "Compare only the time in the phases of that name"},
+            {"name", FLAG_VALUE, "NAME",
+             "The benchmark's name in files for CI; commands become NAME-base and NAME-candidate"},
+            {"markdown", FLAG_SWITCH, NULL, "Print Markdown, for a pull request or a job's summary"},
+            {"junit", FLAG_VALUE, "FILE", "Write JUnit XML, with a test for each metric of the verdict"},
+            {0}},
+    .shared_flags = {recording_flags, dashboard_flags, output_flags},
+    .names_code = true,
+    .print_rows = compare_report_print,
+    .shows_all = true,
+    .execute = compare,
+};

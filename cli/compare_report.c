@@ -1,0 +1,250 @@
+#include "compare_report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "compare/change.h"
+#include "markdown.h"
+#include "text.h"
+
+enum {
+    UNCHANGED_FUNCTIONS_SHOWN = 3,
+    ITERATIONS_SHOWN = 6,
+    REPEAT_MAX = 1000
+};
+
+struct printer {
+    void (*line)(bool strong, const char *format, ...) G_GNUC_PRINTF(2, 3);
+    void (*table)(const struct column *columns, json_object *rows, int indent);
+    uint64_t limit; /* of functions */
+};
+
+static char *amount_in_words(json_object *value, const char *unit, bool with_sign) {
+    double number = json_object_get_double(value), size = fabs(number);
+    const char *sign = number < 0 ? "-" : with_sign ? "+" : "";
+    if (!value)
+        return g_strdup("?");
+    if (g_str_equal(unit, "ns") && size >= NS_PER_US && size < 9e18) {
+        g_autofree char *time = format_duration(llround(size));
+        return g_strconcat(sign, time, NULL);
+    }
+    return g_strdup_printf(size >= 1e4 && size < 1e15 ? "%s%.0f%s%s" : "%s%.4g%s%s", sign, size,
+                           *unit && size > 0 ? " " : "", size > 0 ? unit : "");
+}
+
+static char *interval_in_words(json_object *row, const char *value, const char *low, const char *high,
+                               const char *unit) {
+    g_autofree char *middle = amount_in_words(doc_get(row, value), unit, true);
+    g_autofree char *from = amount_in_words(doc_get(row, low), unit, true),
+                    *to = amount_in_words(doc_get(row, high), unit, true);
+    return doc_get(row, low) ? g_strdup_printf("%s (%s to %s)", middle, from, to) : g_steal_pointer(&middle);
+}
+
+static char *slowdown_in_words(json_object *row) {
+    if (!doc_get(row, "change"))
+        return doc_get(row, "delta")
+                   ? interval_in_words(row, "delta", "delta_low", "delta_high", doc_string(row, "unit"))
+                   : g_strdup("unknown");
+    const char *sense = g_strcmp0(doc_string(row, "better"), "higher") == 0 ? " slower" : "";
+    if (!doc_get(row, "low") || !doc_get(row, "high"))
+        return g_strdup_printf("%+.1f%%%s", 100 * doc_double(row, "change"), sense);
+    return g_strdup_printf("%+.1f%%%s (%+.1f%% to %+.1f%%)", 100 * doc_double(row, "change"), sense,
+                           100 * doc_double(row, "low"), 100 * doc_double(row, "high"));
+}
+
+static char *need_in_words(const struct answer *answer, int64_t needed, int64_t count) {
+    if (needed <= 0)
+        return g_strdup("");
+    if (count < ITERATIONS_NEEDED)
+        return g_strdup_printf("; it takes at least %" PRId64 " iterations a side", needed);
+    return g_strdup_printf("; to find a change of %g%% takes %s %" PRId64 " iterations a side",
+                           100 * doc_double(answer->doc, "threshold"),
+                           needed > REPEAT_MAX ? "a quieter host, or over" : "about", MIN(needed, REPEAT_MAX));
+}
+
+static char *finding_in_words(const struct answer *answer, json_object *metric) {
+    g_autofree char *slowdown = slowdown_in_words(metric),
+                    *need = need_in_words(answer, doc_int(metric, "needed"), doc_int(metric, "count"));
+    return g_strdup_printf("%s: %s %s%s", doc_string(metric, "verdict"), doc_string(metric, "name"), slowdown, need);
+}
+
+static char *culprit_in_words(const struct answer *answer) {
+    json_object *first = doc_at(answer->rows, 0);
+    if (!doc_bool(first, "significant") || doc_int(first, "delta_ns") <= 0)
+        return NULL;
+    g_autofree char *rise = interval_in_words(first, "delta_ns", "low_ns", "high_ns", "ns");
+    return g_strdup_printf("The largest rise is in %s: %s an iteration.", doc_string(first, "function"), rise);
+}
+
+static void print_verdict(const struct printer *printer, const struct answer *answer) {
+    json_object *doc = answer->doc, *metrics = doc_get(doc, "metrics"), *leader = NULL;
+    for (size_t i = 0; i < doc_length(metrics) && !leader; i++)
+        if (g_strcmp0(doc_string(doc_at(metrics, i), "name"), doc_string(doc, "metric")) == 0 &&
+            json_object_equal(doc_get(doc_at(metrics, i), "change"), doc_get(doc, "change")) &&
+            doc_bool(doc_at(metrics, i), "gated"))
+            leader = doc_at(metrics, i);
+    g_autofree char *finding =
+        leader ? finding_in_words(answer, leader) : g_strdup("inconclusive: a run has no iterations");
+    g_autofree char *culprit = culprit_in_words(answer);
+    printer->line(true, "%s", finding);
+    if (doc_bool(doc, "gate_failed"))
+        printer->line(false, "That fails the gate of %g%%.", 100 * doc_double(doc, "threshold"));
+    else if (doc_get(doc, "gate_failed") && g_str_equal(doc_string(doc, "verdict"), "regression"))
+        printer->line(false, "That is within the gate of %g%%.", 100 * doc_double(doc, "threshold"));
+    if (culprit)
+        printer->line(false, "%s", culprit);
+}
+
+static void print_side(const struct printer *printer, const struct answer *answer, const char *side) {
+    json_object *run = doc_get(answer->doc, side), *iterations = doc_get(run, "iterations");
+    const char *commit = doc_string(doc_get(run, "tags"), "commit");
+    printer->line(false, "%s: run %" PRId64 " (%s)%s%.12s, %" PRId64 " of %zu iterations", side, doc_int(run, "id"),
+                  doc_string(run, "name") ?: "", commit ? " of commit " : "", commit ?: "", doc_int(run, "used"),
+                  doc_length(iterations));
+    size_t disturbed = 0;
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *row = doc_at(iterations, i);
+        if (!g_str_equal(doc_string(row, "verdict"), "disturbed") || ++disturbed > ITERATIONS_SHOWN)
+            continue;
+        g_autofree char *wall = format_duration(doc_int(row, "wall_ns"));
+        printer->line(false, "  iteration %" PRId64 " is disturbed and %s: %s, of which %.1f%% noise%s%s",
+                      doc_int(row, "iteration"), doc_bool(row, "left_out") ? "left out" : "kept", wall,
+                      100 * doc_double(row, "noise_share"), doc_string(row, "cause") ? ", mostly " : "",
+                      doc_string(row, "cause") ?: "");
+    }
+    if (disturbed > ITERATIONS_SHOWN)
+        printer->line(false, "  and %zu more; --json lists them", disturbed - ITERATIONS_SHOWN);
+}
+
+static void set_words(json_object *row, const char *key, char *words) {
+    doc_set_string(row, key, words);
+    g_free(words);
+}
+
+static void print_metrics(const struct printer *printer, json_object *metrics) {
+    g_autoptr(json_object) lines = json_object_new_array();
+    for (size_t i = 0; i < doc_length(metrics); i++) {
+        json_object *metric = doc_at(metrics, i);
+        const char *unit = doc_string(metric, "unit"), *name = doc_string(metric, "name");
+        bool is_gated = doc_bool(metric, "gated");
+        if (!is_gated && !doc_bool(metric, "significant") && !g_str_equal(name, "CPU time") &&
+            !g_str_equal(doc_string(metric, "kind"), "score"))
+            continue;
+        json_object *line = doc_append_map(lines);
+        doc_set_string(line, "name", name);
+        set_words(line, "base", amount_in_words(doc_get(metric, "base"), unit, false));
+        set_words(line, "candidate", amount_in_words(doc_get(metric, "candidate"), unit, false));
+        set_words(line, "change",
+                  is_gated ? slowdown_in_words(metric)
+                           : interval_in_words(metric, "delta", "delta_low", "delta_high", unit));
+        doc_set_string(line, "finding",
+                       is_gated                          ? doc_string(metric, "verdict")
+                       : doc_bool(metric, "significant") ? "significant"
+                                                         : NULL);
+    }
+    putchar('\n');
+    printer->table((const struct column[]){{"name", "METRIC"},
+                                           {"base", "BASE", COLUMN_FIGURE},
+                                           {"candidate", "CANDIDATE", COLUMN_FIGURE},
+                                           {"change", "CHANGE", COLUMN_FIGURE},
+                                           {"finding", "FINDING", COLUMN_REMARK},
+                                           {0}},
+                   lines, 0);
+}
+
+static void print_functions(const struct printer *printer, json_object *rows) {
+    g_autoptr(json_object) lines = json_object_new_array();
+    for (size_t i = 0, unchanged = 0; i < MIN(doc_length(rows), printer->limit); i++) {
+        json_object *row = doc_at(rows, i);
+        if (!doc_bool(row, "significant") && ++unchanged > UNCHANGED_FUNCTIONS_SHOWN)
+            break;
+        json_object *line = doc_append_map(lines);
+        doc_set_string(line, "function", doc_string(row, "function"));
+        set_words(line, "base", amount_in_words(doc_get(row, "base_ns"), "ns", false));
+        set_words(line, "candidate", amount_in_words(doc_get(row, "candidate_ns"), "ns", false));
+        set_words(line, "change", interval_in_words(row, "delta_ns", "low_ns", "high_ns", "ns"));
+        doc_set_string(line, "finding", doc_bool(row, "significant") ? "significant" : NULL);
+    }
+    if (!doc_length(lines))
+        return;
+    putchar('\n');
+    printer->table((const struct column[]){{"base", "BASE", COLUMN_FIGURE},
+                                           {"candidate", "CANDIDATE", COLUMN_FIGURE},
+                                           {"change", "CHANGE", COLUMN_FIGURE},
+                                           {"finding", "FINDING", COLUMN_REMARK},
+                                           {"function", "FUNCTION"},
+                                           {0}},
+                   lines, 0);
+}
+
+static void print_all(const struct printer *printer, const struct answer *answer, json_object *rows) {
+    print_verdict(printer, answer);
+    print_metrics(printer, doc_get(answer->doc, "metrics"));
+    print_functions(printer, rows);
+    putchar('\n');
+    print_side(printer, answer, "base");
+    print_side(printer, answer, "candidate");
+    printer->line(false,
+                  "Figures are per iteration, with %g%% intervals. --json also has what did not change significantly.",
+                  100 * doc_double(answer->doc, "confidence"));
+}
+
+void compare_report_print(const struct answer *answer, json_object *rows) {
+    print_all(&(struct printer){text_print_line, text_print_table, UINT64_MAX}, answer, rows);
+}
+
+void compare_report_markdown(const struct answer *answer, uint64_t limit) {
+    print_all(&(struct printer){markdown_print_line, markdown_print_table, limit}, answer, answer->rows);
+    markdown_print_quality(answer);
+}
+
+G_GNUC_PRINTF(1, 2) static char *xml_text(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *printable = text_printable_vformat(format, arguments);
+    va_end(arguments);
+    return g_markup_escape_text(printable, -1);
+}
+
+char *compare_report_junit(const struct answer *answer, const char *name) {
+    json_object *metrics = doc_get(answer->doc, "metrics"), *notes = doc_get(answer->quality, "notes");
+    g_autofree char *suite = xml_text("%s", name), *culprit = culprit_in_words(answer),
+                    *details = xml_text("%s", culprit ?: "");
+    g_autoptr(GString) body = g_string_new(NULL);
+    unsigned tests = 0, failures = 0, skips = 0;
+    for (size_t i = 0; i < doc_length(metrics); i++) {
+        json_object *metric = doc_at(metrics, i);
+        if (!doc_bool(metric, "gated"))
+            continue;
+        bool is_time = g_str_equal(doc_string(metric, "unit"), "ns"),
+             is_open = g_str_equal(doc_string(metric, "verdict"), "inconclusive");
+        bool fails = doc_get(answer->doc, "gate_failed") ? doc_bool(metric, "gate_failed")
+                                                         : g_str_equal(doc_string(metric, "verdict"), "regression");
+        g_autofree char *finding = finding_in_words(answer, metric), *message = xml_text("%s", finding);
+        g_autofree char *test = xml_text("%s%s%s", doc_string(metric, "name"), is_time ? "" : " in ",
+                                         is_time ? "" : doc_string(metric, "unit"));
+        g_string_append_printf(body, "    <testcase classname=\"%s\" name=\"%s\" time=\"%.9f\">\n", suite, test,
+                               is_time ? doc_double(metric, "candidate") / NS_PER_S : 0);
+        if (fails)
+            g_string_append_printf(body, "      <failure type=\"regression\" message=\"%s\">%s\n%s</failure>\n",
+                                   message, message, details);
+        else if (is_open)
+            g_string_append_printf(body, "      <skipped message=\"%s\"/>\n", message);
+        g_string_append_printf(body, "      <system-out>%s</system-out>\n    </testcase>\n", message);
+        tests++;
+        failures += fails;
+        skips += is_open;
+    }
+    g_string_append(body, "    <system-err>");
+    for (size_t i = 0; i < doc_length(notes); i++) {
+        g_autofree char *note = xml_text("%s", json_object_get_string(doc_at(notes, i)));
+        g_string_append_printf(body, "%s\n", note);
+    }
+    return g_strdup_printf(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"%s\" tests=\"%u\" "
+        "failures=\"%u\" errors=\"0\" skipped=\"%u\">\n%s</system-err>\n  </testsuite>\n</testsuites>\n",
+        suite, tests, failures, skips, body->str);
+}

@@ -1,0 +1,26 @@
+/* A file that a flag names for output. It gets its name only when it is whole. */
+#pragma once
+
+#include "base/autoptr.h"
+
+struct output_file {
+    int fd;
+    char *path;
+    char *scratch_path; /* NULL for stdout, a pipe or a device, which are written directly */
+};
+
+/* "-" is stdout. */
+int output_file_open(const char *path, struct output_file **ret_file, GError **error);
+
+/* Adds `text`, unless that is NULL, and puts the file in place. */
+int output_file_commit(struct output_file *file, const char *text, GError **error);
+
+/* Removes what was not committed. */
+void output_file_free(struct output_file *file);
+DEFINE_AUTOPTR(output_file, output_file_free);
+
+/* Whether such a file could be written, for a command that has long to go before it does. */
+int output_file_check(const char *path, GError **error);
+
+/* All the steps at once. */
+int output_file_write(const char *path, const char *text, GError **error);

@@ -1,0 +1,22 @@
+/* What changed between two runs. docs/compare.md gives the rules and the answer's keys. */
+#pragma once
+
+#include "compare/measurements.h"
+
+struct comparison_rules {
+    double confidence;
+    double threshold; /* the smallest slowdown that matters */
+    bool is_gate;     /* a regression above it fails */
+};
+
+/* Parses --fail-above and --confidence. */
+int comparison_rules_parse(json_object *request, struct comparison_rules *ret_rules, GError **error);
+
+/* Fills an answer. It blanks the values of the iterations that it leaves out, and adds metrics to both sides. */
+void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
+                     struct answer *answer);
+
+/* Appends each gated metric of one run to a list: its kind, name, unit, better, value, low and high. */
+void comparison_describe_alone(const struct measurements *run, double confidence, json_object *list);
+
+#define COMPARISON_CONFIDENCE 0.98

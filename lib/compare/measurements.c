@@ -1,0 +1,80 @@
+#include "compare/measurements.h"
+
+#include <math.h>
+
+const char *metric_kind_name(enum metric_kind kind) {
+    static const char *const names[METRIC_KIND_COUNT] = {"wall",    "per-op",     "score",   "time",
+                                                         "counter", "contention", "function"};
+    return names[kind];
+}
+
+static void metric_free(void *pointer) {
+    struct metric *metric = pointer;
+    g_free(metric->name);
+    g_free(metric->unit);
+    g_free(metric->module);
+    g_free(metric->values);
+    g_array_unref(metric->repeats);
+    g_free(metric);
+}
+
+struct measurements *measurements_new(unsigned count) {
+    struct measurements measurements = {.profile = answer_new(),
+                                        .count = count,
+                                        .iterations = g_new0(struct iteration_facts, count + 1),
+                                        .metrics = g_ptr_array_new_with_free_func(metric_free),
+                                        .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    return g_memdup2(&measurements, sizeof measurements);
+}
+
+void measurements_free(struct measurements *measurements) {
+    if (!measurements)
+        return;
+    for (unsigned i = 0; i < measurements->count; i++)
+        g_free(measurements->iterations[i].cause);
+    g_free(measurements->iterations);
+    json_object_put(measurements->run);
+    json_object_put(measurements->pairing);
+    answer_free(measurements->profile);
+    g_hash_table_unref(measurements->by_key);
+    g_ptr_array_unref(measurements->metrics);
+    g_free(measurements);
+}
+
+static char *key_of(const struct metric *metric) {
+    return g_strdup_printf("%d %s\n%s", metric->kind, metric->unit, metric->name);
+}
+
+struct metric *measurements_find(const struct measurements *measurements, const struct metric *other) {
+    g_autofree char *key = key_of(other);
+    return g_hash_table_lookup(measurements->by_key, key);
+}
+
+struct metric *measurements_add(struct measurements *measurements, const struct metric *other) {
+    struct metric *metric = measurements_find(measurements, other);
+    if (metric)
+        return metric;
+    metric = g_new(struct metric, 1);
+    *metric = (struct metric){other->kind,
+                              g_strdup(other->name),
+                              g_strdup(other->unit),
+                              g_strdup(other->module),
+                              other->worse,
+                              other->resolution,
+                              g_new(double, measurements->count + 1),
+                              g_array_new(FALSE, FALSE, sizeof(double))};
+    for (unsigned i = 0; i < measurements->count; i++) {
+        const struct iteration_facts *facts = &measurements->iterations[i];
+        metric->values[i] = other->kind >= METRIC_LINE && !facts->lacks_samples && !facts->exit_code ? 0 : (double)NAN;
+    }
+    g_ptr_array_add(measurements->metrics, metric);
+    g_hash_table_insert(measurements->by_key, key_of(metric), metric);
+    return metric;
+}
+
+unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric) {
+    unsigned known = 0;
+    for (unsigned i = 0; i < measurements->count; i++)
+        known += isnan(metric->values[i]) ? 0 : 1;
+    return known;
+}

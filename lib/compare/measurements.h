@@ -1,0 +1,65 @@
+/* All that was measured of one run, iteration by iteration: one side of a comparison. */
+#pragma once
+
+#include "query/answer.h"
+
+enum metric_kind {
+    METRIC_WALL,
+    METRIC_PER_OP,
+    METRIC_SCORE,
+    METRIC_GATED_COUNT, /* those above decide the verdict */
+    METRIC_TIME = METRIC_GATED_COUNT,
+    METRIC_COUNTER,
+    METRIC_LINE,
+    METRIC_FUNCTION,
+    METRIC_KIND_COUNT
+};
+
+struct metric {
+    enum metric_kind kind;
+    char *name, *unit, *module;
+    int worse;         /* 1 if more is worse, -1 if less is, 0 if that is not known */
+    double resolution; /* the smallest step of its values */
+    double *values;    /* one for each iteration; NaN where it was not measured */
+    GArray *repeats;   /* of a score: all the values that the harness gave */
+};
+
+struct iteration_facts {
+    int64_t wall_ns;
+    double noise_share;
+    int exit_code;
+    bool disturbed, unjudged;
+    bool lacks_samples;
+    char *cause; /* the largest from outside; or NULL */
+};
+
+struct measurements {
+    json_object *run;       /* its row of `runs` */
+    json_object *pairing;   /* the same in two runs that took turns; or NULL */
+    struct answer *profile; /* its window and quality */
+    unsigned count;
+    struct iteration_facts *iterations;
+    GPtrArray *metrics;
+    GHashTable *by_key;
+    bool is_complete[METRIC_KIND_COUNT]; /* a metric of that kind which it lacks was 0 */
+};
+
+/* So many iterations, of which nothing is known yet. */
+struct measurements *measurements_new(unsigned count);
+
+/* Reads the run that a request selects. With `brief`, leaves out functions and contended lines. */
+int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error);
+
+void measurements_free(struct measurements *measurements);
+DEFINE_AUTOPTR(measurements, measurements_free);
+
+/* The metric that stands for the same as `other`, or NULL. */
+struct metric *measurements_find(const struct measurements *measurements, const struct metric *other);
+
+/* The same, but added with all its values 0 if it is not there. */
+struct metric *measurements_add(struct measurements *measurements, const struct metric *other);
+
+/* How many iterations have a value of it. */
+unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric);
+
+const char *metric_kind_name(enum metric_kind kind);

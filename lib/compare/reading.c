@@ -1,0 +1,237 @@
+/* Fills measurements from a run's file, its scheduler records and its samples. */
+#include <math.h>
+
+#include "base/error.h"
+#include "compare/measurements.h"
+#include "query/analyses.h"
+#include "query/marks.h"
+#include "query/profile.h"
+#include "query/run_scope.h"
+
+/* A command that failed has not done its work, however long it took. */
+static void set_value(struct measurements *measurements, enum metric_kind kind, const char *name, const char *unit,
+                      unsigned iteration, double value) {
+    struct metric *metric =
+        measurements_add(measurements, &(struct metric){kind, (char *)name, (char *)unit, .worse = 1,
+                                                        .resolution = kind == METRIC_COUNTER});
+    metric->values[iteration] = measurements->iterations[iteration].exit_code ? (double)NAN : value;
+}
+
+static void read_scores(struct measurements *measurements, unsigned iteration, json_object *scores) {
+    for (size_t i = 0; i < doc_length(scores); i++) {
+        json_object *score = doc_at(scores, i), *values = doc_get(score, "values");
+        const char *better = doc_string(score, "better");
+        if (!doc_string(score, "name") || !doc_string(score, "unit") || !doc_length(values))
+            continue;
+        struct metric *metric =
+            measurements_add(measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
+                                                            (char *)doc_string(score, "unit"),
+                                                            .worse = !better                         ? 0
+                                                                     : g_str_equal(better, "higher") ? -1
+                                                                                                     : 1});
+        metric->values[iteration] = 0;
+        for (size_t j = 0; j < doc_length(values); j++) {
+            double value = json_object_get_double(doc_at(values, j));
+            g_array_append_val(metric->repeats, value);
+            metric->values[iteration] += value / (double)doc_length(values);
+        }
+    }
+}
+
+static int64_t wall_of(const struct scope *scope, json_object *iteration) {
+    int64_t ns = scope->selection.phase ? 0 : doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
+    for (size_t i = 0; scope->selection.phase && i < marks_stay_count(iteration); i++) {
+        struct stay stay = marks_stay(iteration, i);
+        ns += g_strcmp0(stay.name, scope->selection.phase) == 0 ? stay.to_ns - stay.from_ns : 0;
+    }
+    return ns;
+}
+
+/* What the run's own file holds, and so outlives the rings. */
+static void read_iteration(struct measurements *measurements, const struct scope *scope, unsigned index) {
+    json_object *iteration = doc_at(scope->iterations, index), *summary = doc_get(measurements->run, "summary");
+    json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
+    json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
+    int64_t wall_ns = wall_of(scope, iteration), ops = marks_ops(iteration, scope->selection.phase);
+    measurements->iterations[index] =
+        (struct iteration_facts){wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
+                                 .disturbed = g_strcmp0(doc_string(verdict, "verdict"), "disturbed") == 0,
+                                 .unjudged = g_str_equal(doc_string(verdict, "verdict") ?: "unknown", "unknown")};
+    set_value(measurements, METRIC_WALL, "wall time", "ns", index, wall_ns ? (double)wall_ns : (double)NAN);
+    if (ops)
+        set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops);
+    read_scores(measurements, index, scope->selection.phase ? NULL : doc_get(iteration, "scores"));
+    if (!counters || scope->selection.phase || doc_bool(iteration, "delayed"))
+        return;
+    json_object_object_foreach (counters, event, value) {
+        bool is_time = g_str_has_suffix(event, "-clock") || g_str_has_suffix(event, "-time");
+        if (value)
+            set_value(measurements, is_time ? METRIC_TIME : METRIC_COUNTER,
+                      g_str_equal(event, "task-clock") ? "CPU time" : event, is_time ? "ns" : "", index,
+                      json_object_get_double(value));
+    }
+}
+
+static bool has_gap_in(const struct answer *answer, int64_t from_ns, int64_t to_ns) {
+    json_object *gaps = doc_get(answer->quality, "gaps");
+    for (size_t i = 0; i < doc_length(gaps); i++) {
+        int64_t start_ns = doc_int(doc_at(gaps, i), "time_ns");
+        if (start_ns < to_ns && start_ns + doc_int(doc_at(gaps, i), "duration_ns") > from_ns)
+            return true;
+    }
+    return false;
+}
+
+static void read_explained_row(struct measurements *measurements, unsigned index, json_object *row, bool has_counters) {
+    struct iteration_facts *facts = &measurements->iterations[index];
+    json_object *causes = doc_get(row, "causes");
+    if (!doc_string(row, "reason")) {
+        facts->unjudged = false;
+        facts->disturbed = g_str_equal(doc_string(row, "verdict"), "disturbed");
+        facts->noise_share = doc_double(row, "noise_share");
+    }
+    for (size_t i = 0; i < doc_length(causes) && !facts->cause; i++) {
+        json_object *cause = doc_at(causes, i);
+        const char *who = doc_string(cause, "comm") ?: doc_string(cause, "name");
+        if (doc_bool(cause, "outside"))
+            facts->cause = g_strconcat(doc_string(cause, "kind"), who ? " by " : NULL, who, NULL);
+    }
+    if (!doc_bool(row, "complete"))
+        return;
+    if (!has_counters)
+        set_value(measurements, METRIC_TIME, "CPU time", "ns", index,
+                  doc_double(row, "running_ns") + doc_double(row, "interrupted_ns"));
+    set_value(measurements, METRIC_TIME, "waiting for a core", "ns", index, doc_double(row, "waiting_ns"));
+    set_value(measurements, METRIC_TIME, "blocked", "ns", index, doc_double(row, "blocked_ns"));
+    set_value(measurements, METRIC_COUNTER, "cpu-migrations", "", index, doc_double(row, "migrations"));
+}
+
+static void read_explanation(struct measurements *measurements, json_object *request) {
+    g_autoptr(json_object) query = NULL;
+    json_object_deep_copy(request, &query, NULL);
+    doc_set_bool(query, "brief", true);
+    g_autoptr(answer) explanation = answer_new();
+    bool has_counters =
+        measurements_find(measurements, &(struct metric){METRIC_TIME, (char *)"CPU time", (char *)"ns"});
+    size_t count = query_explain(query, explanation, NULL) == 0 ? doc_length(explanation->rows) : 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t number = doc_int(doc_at(explanation->rows, i), "iteration");
+        if (number >= 1 && number <= measurements->count)
+            read_explained_row(measurements, (unsigned)number - 1, doc_at(explanation->rows, i), has_counters);
+    }
+}
+
+struct profiling {
+    struct measurements *measurements;
+    const struct scope *scope;
+    GHashTable *by_site;
+    GRegex *clone_suffix;
+};
+
+/* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
+static struct metric *metric_of(const struct profiling *profiling, const struct site *site) {
+    struct metric *metric = g_hash_table_lookup(profiling->by_site, site);
+    if (metric)
+        return metric;
+    g_autofree char *name =
+        site->named ? g_regex_replace_literal(profiling->clone_suffix, site->function, -1, 0, "", 0, NULL)
+                    : g_strdup_printf("[unnamed code in %s]", site->is_library ? site->module : "the program");
+    metric = measurements_add(profiling->measurements, &(struct metric){METRIC_FUNCTION, name ?: (char *)site->function,
+                                                                        (char *)"ns", (char *)site->module, 1});
+    g_hash_table_insert(profiling->by_site, (void *)site, metric);
+    return metric;
+}
+
+static void add_stack(void *context, const struct stack_tally *tally) {
+    const struct profiling *profiling = context;
+    struct metric *metric = metric_of(profiling, tally->sites[0]);
+    metric->values[run_scope_iteration_at(profiling->scope, tally->time_ns)] += (double)tally->weight_ns;
+    metric->resolution = MAX(metric->resolution, (double)tally->weight_ns / (double)tally->samples);
+    row_add(profiling->measurements->profile->quality, "samples", tally->samples);
+}
+
+static int read_profile(struct measurements *measurements, json_object *request, struct scope *scope, GError **error) {
+    g_autoptr(namer) namer = NULL;
+    int r = namer_new(request, NAME_SYMBOLS, scope->store, scope->answer, &namer, error);
+    if (r != 0)
+        return r;
+    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
+    g_autoptr(GRegex) clone_suffix = g_regex_new(
+        "(\\.(isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(\\.\\d+)?)+$", G_REGEX_RAW, 0, NULL);
+    unsigned first = measurements->metrics->len;
+    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site, clone_suffix});
+    scope_finish(scope);
+    bool has_samples = measurements->metrics->len > first;
+    int64_t shift_ns = scope_run_shift(scope) - scope->start_ns;
+    for (unsigned i = 0; i < measurements->count; i++) {
+        json_object *iteration = doc_at(scope->iterations, i);
+        measurements->iterations[i].lacks_samples = has_gap_in(scope->answer, doc_int(iteration, "start_ns") + shift_ns,
+                                                               doc_int(iteration, "end_ns") + shift_ns);
+        for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
+            ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
+    }
+    measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(scope->answer->quality, "gaps"));
+    return 0;
+}
+
+/* Addresses differ between executions, so a line goes by its variable, or else by the function that uses it most. */
+static char *name_line(json_object *row) {
+    json_object *accesses = doc_get(row, "accesses");
+    ROWS_SORT(accesses, "-stall_ns", "function");
+    return doc_string(row, "symbol") ? g_strconcat("contention on ", doc_string(row, "symbol"), NULL)
+                                     : g_strconcat("contention in ", doc_string(doc_at(accesses, 0), "function"), NULL);
+}
+
+static void read_contention(struct measurements *measurements, json_object *request) {
+    g_autoptr(answer) answer = answer_new();
+    if (query_contention(request, answer, NULL) != 0)
+        return;
+    measurements->is_complete[METRIC_LINE] =
+        g_strv_contains((const char *const[]){"contended", "none found", NULL}, doc_string(answer->doc, "verdict"));
+    for (size_t i = 0; i < doc_length(answer->rows); i++) {
+        json_object *times = doc_get(doc_at(answer->rows, i), "stall_ns_by_iteration");
+        g_autofree char *name = name_line(doc_at(answer->rows, i));
+        struct metric *metric =
+            measurements_add(measurements, &(struct metric){METRIC_LINE, name, (char *)"ns", .worse = 1});
+        for (unsigned j = 0; j < measurements->count; j++)
+            metric->values[j] += json_object_get_double(doc_at(times, j));
+    }
+}
+
+int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error) {
+    g_autoptr(json_object) query = NULL;
+    json_object_deep_copy(request, &query, NULL);
+    doc_set_bool(query, "by-iteration", true);
+    g_autoptr(answer) profile = answer_new();
+    g_autoptr(scope) scope = NULL;
+    g_autoptr(answer) runs = answer_new();
+    int r = scope_open(query, RING_BIT(RING_SAMPLES), profile, &scope, error);
+    if (r != 0)
+        return r;
+    if (!scope->run)
+        return error_set(error, ESRCH, "%s was not saved from one run; save it with --run", scope->store->path);
+    r = query_runs(query, runs, error);
+    if (r != 0)
+        return r;
+    if (scope->selection.iteration)
+        return error_set(error, ESRCH, "%s was saved from one iteration; save the whole run", scope->store->path);
+    g_autoptr(measurements) measurements = measurements_new((unsigned)doc_length(scope->iterations));
+    answer_free(measurements->profile);
+    measurements->profile = g_steal_pointer(&profile);
+    measurements->run = json_object_get(doc_at(runs->rows, 0));
+    measurements->pairing = json_object_get(doc_get(scope->run->doc, "pairing"));
+    for (unsigned i = 0; i < measurements->count; i++) {
+        read_iteration(measurements, scope, i);
+        const char *note = doc_string(doc_at(scope->iterations, i), "results_note");
+        if (note)
+            answer_note(measurements->profile, "%s", note);
+    }
+    read_explanation(measurements, query);
+    r = brief || !measurements->count ? 0 : read_profile(measurements, query, scope, error);
+    if (r != 0)
+        return r;
+    if (!brief && measurements->count)
+        read_contention(measurements, query);
+    *ret_measurements = g_steal_pointer(&measurements);
+    return 0;
+}

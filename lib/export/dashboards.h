@@ -1,0 +1,10 @@
+/* A run's metrics as the JSON that benchmark dashboards take. `metrics` is from comparison_describe_alone. */
+#pragma once
+
+#include "base/doc.h"
+
+/* For github-action-benchmark's customSmallerIsBetter. A file has one direction, so rates are inverted. */
+json_object *dashboard_for_github(const char *run_name, json_object *metrics);
+
+/* Bencher Metric Format. */
+json_object *dashboard_for_bencher(const char *run_name, json_object *metrics);

@@ -1,0 +1,114 @@
+#include "export/save.h"
+
+#include "base/error.h"
+#include "export/excerpt.h"
+#include "store/bundle.h"
+
+static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
+    g_autofree char *text = clock_format_rfc3339(wall_ns);
+    doc_set_string(flags, key, text);
+}
+
+/* The flags that select the same again, on another day and as another user. */
+static int add_marker(struct bundle_writer *writer, const struct scope *scope, json_object *request) {
+    g_autoptr(json_object) flags = json_object_new_object();
+    static const char *const kept[] = {"iteration",    "phase", "all-tasks", "pid",
+                                       "only-threads", "comm",  "cgroup",    "cpu"};
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
+        if (doc_get(scope->request ?: request, kept[i]))
+            doc_set(flags, kept[i], json_object_get(doc_get(scope->request ?: request, kept[i])));
+    g_autofree char *run = scope->run ? g_strdup_printf("%u", scope->run->id) : NULL;
+    if (run)
+        doc_set_string(flags, "run", run);
+    if (scope->selection.since_ns != INT64_MIN)
+        set_moment(flags, "since", scope->selection.since_ns);
+    if (scope->selection.until_ns != INT64_MAX)
+        set_moment(flags, "until", scope->selection.until_ns);
+    auto_bytes struct bytes marker = {0};
+    store_encode_marker(0, flags, &marker);
+    return bundle_writer_add(writer, STORE_MARKER, &marker);
+}
+
+static int add_run(struct bundle_writer *writer, const struct run *run) {
+    g_autofree char *name = store_run_name(run->id);
+    auto_bytes struct bytes contents = {0};
+    json_object_object_del(run->doc, "bundle");
+    run_encode(run, &contents);
+    return bundle_writer_add(writer, name, &contents);
+}
+
+/* Without --run, those whose data is all there. */
+static int add_runs(struct bundle_writer *writer, const struct scope *scope) {
+    if (scope->run)
+        return add_run(writer, scope->run);
+    g_autoptr(GArray) ids = run_list(scope->store);
+    int r = 0;
+    for (unsigned i = 0; r == 0 && !scope->filters_tasks && i < ids->len; i++) {
+        g_autoptr(run) run = NULL;
+        if (run_read(scope->store, g_array_index(ids, uint32_t, i), &run) == 0 && !doc_bool(run->doc, "bundle") &&
+            run->start_ns + run->wall_offset_ns >= scope->selection.since_ns &&
+            MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= scope->selection.until_ns)
+            r = add_run(writer, run);
+    }
+    return r;
+}
+
+static int add_segments(struct bundle_writer *writer, struct scope *scope, const struct shard *shard,
+                        GHashTable *objects) {
+    int r = 0;
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        for (unsigned i = 0; r == 0 && i < shard->wholes[ring]->len; i++) {
+            const struct piece *piece = &g_array_index(shard->wholes[ring], struct piece, i);
+            g_autofree char *name = store_segment_name(shard->cpu, ring, piece->segment->generation);
+            auto_bytes struct bytes contents = {0};
+            excerpt_segment(scope, piece, objects, &contents);
+            r = contents.size ? bundle_writer_add(writer, name, &contents) : 0;
+        }
+    }
+    return r;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    return strcmp(left, right);
+}
+
+/* Names come before details, so that a file that is cut short loses the least. */
+static int add_objects(struct bundle_writer *writer, const struct store *store, GHashTable *objects) {
+    g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(objects), compare_keys);
+    for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
+        for (const GList *key = keys; key; key = key->next) {
+            g_autofree char *name = object_file_name(key->data, part);
+            int r = name ? bundle_writer_copy(writer, store, name) : 0;
+            if (r < 0 && r != -ENOENT)
+                return r;
+        }
+    }
+    return 0;
+}
+
+int save_selection(json_object *request, int out_fd, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    if (r != 0)
+        return r;
+    bool has_data = false;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+            has_data |= shard->selected && shard->pieces[ring]->len;
+    if (!has_data && !scope->run)
+        return error_set(error, ENODATA, "nothing was recorded in the selected time");
+    if (!has_data)
+        answer_note(answer, "the run's samples and switches are no longer in the store; only its summary is saved");
+
+    g_autoptr(GHashTable) objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    auto_bundle_writer struct bundle_writer writer = {.spool_fd = -1};
+    r = bundle_writer_open(&writer) ?: add_marker(&writer, scope, request) ?: add_runs(&writer, scope);
+    for (const struct shard *shard = scope->shards; r == 0 && shard < scope->shards + scope->shard_count; shard++)
+        r = shard->selected ? add_segments(&writer, scope, shard, objects) : 0;
+    r = r ?: add_objects(&writer, scope->store, objects);
+    if (r < 0)
+        return error_set(error, -r, "cannot gather the data in %s: %s; set TMPDIR to another folder", g_get_tmp_dir(),
+                         g_strerror(-r));
+    r = bundle_writer_finish(&writer, out_fd);
+    return r < 0 ? error_set(error, -r, "cannot write the file: %s", g_strerror(-r)) : 0;
+}

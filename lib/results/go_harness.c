@@ -1,0 +1,83 @@
+/* Go's benchmark format: lines of a name, a count of iterations, and pairs of a value and its unit. */
+#include "base/error.h"
+#include "results/score_sheet.h"
+
+static GStrv split_words(const char *line) {
+    g_auto(GStrv) parts = g_strsplit_set(line, " \t", -1);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (char **part = parts; *part; part++)
+        if (**part)
+            g_strv_builder_add(words, *part);
+    return g_strv_builder_end(words);
+}
+
+static bool is_benchmark_name(const char *word) {
+    return word && g_str_has_prefix(word, "Benchmark") && !g_ascii_islower(word[strlen("Benchmark")]);
+}
+
+static bool is_measurement(char **words) {
+    return words[0] && words[1] && g_ascii_string_to_unsigned(words[0], 10, 0, G_MAXUINT64, NULL, NULL);
+}
+
+static int read_values(struct score_sheet *sheet, const char *name, char **pairs, size_t line, GError **error) {
+    for (; *pairs; pairs += 2) {
+        char *end = NULL;
+        double value = g_ascii_strtod(pairs[0], &end);
+        if (*end)
+            return error_set(error, EBADMSG, "line %zu has '%.40s' where a number belongs", line, pairs[0]);
+        if (!pairs[1])
+            return error_set(error, EBADMSG, "line %zu ends without the unit of %.40s; is the file cut short?", line,
+                             pairs[0]);
+        score_sheet_add(sheet, name, pairs[1], value);
+    }
+    return 0;
+}
+
+static bool has_several_packages(const char *const *lines) {
+    const char *first = NULL;
+    for (; *lines; lines++) {
+        if (!g_str_has_prefix(*lines, "pkg:"))
+            continue;
+        if (first && !g_str_equal(first, *lines))
+            return true;
+        first = *lines;
+    }
+    return false;
+}
+
+static void read_directions(struct score_sheet *sheet, const char *const *lines) {
+    for (; *lines; lines++) {
+        g_auto(GStrv) words = g_str_has_prefix(*lines, "Unit") ? split_words(*lines) : NULL;
+        for (unsigned i = 2; words && i < g_strv_length(words); i++)
+            if (g_str_equal(words[i], "better=higher") || g_str_equal(words[i], "better=lower"))
+                score_sheet_set_direction(sheet, words[1], words[i] + strlen("better="));
+    }
+}
+
+int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error) {
+    bool names_packages = has_several_packages(lines);
+    g_autofree char *package = NULL, *name = NULL;
+    for (size_t i = 0; lines[i]; i++) {
+        g_auto(GStrv) words = split_words(lines[i]);
+        unsigned count = g_strv_length(words);
+        bool is_named = is_benchmark_name(words[0]);
+        if (count == 2 && names_packages && g_str_equal(words[0], "pkg:")) {
+            g_free(package);
+            package = g_strconcat(words[1], ".", NULL);
+        } else if (count > 2 && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2])) {
+            score_sheet_add_failure(sheet, words[2]);
+        } else if (is_named) {
+            g_free(name);
+            name = g_strconcat(package ?: "", words[0], NULL);
+        }
+        /* What a benchmark prints lands between its name and its figures, which then have a line of their own. */
+        if (!name || !is_measurement(words + is_named) || (!is_named && (count < 3 || !g_str_equal(words[2], "ns/op"))))
+            continue;
+        int r = read_values(sheet, name, words + is_named + 1, i + 1, error);
+        if (r != 0)
+            return r;
+        g_clear_pointer(&name, g_free);
+    }
+    read_directions(sheet, lines);
+    return 0;
+}

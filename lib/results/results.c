@@ -1,0 +1,117 @@
+#include "results/results.h"
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "results/score_sheet.h"
+
+#define FILE_SIZE_MAX (16 * MIB)
+#define SCORES_SIZE_MAX (192 * KIB) /* leaves room in the message of an iteration */
+enum {
+    VALUES_MAX = 100,
+    FAILURES_LISTED = 5
+};
+
+static size_t line_at(const char *text, const char *place) {
+    size_t line = 1;
+    for (; text < place; text++)
+        line += *text == '\n';
+    return line;
+}
+
+/* Appending to a file puts one document after another. */
+static int read_documents(struct score_sheet *sheet, const char *text, GError **error) {
+    int r = 0;
+    const char *end = strchr(text, '\0');
+    for (const char *at = text; r == 0 && *at; at += strspn(at, " \t\n")) {
+        json_tokener *tokener = json_tokener_new();
+        g_autoptr(json_object) document = json_tokener_parse_ex(tokener, at, (int)(end - at));
+        enum json_tokener_error cause = json_tokener_get_error(tokener);
+        at += json_tokener_get_parse_end(tokener);
+        json_tokener_free(tokener);
+        if (cause == json_tokener_continue)
+            return error_set(error, EBADMSG, "its JSON is cut short, at line %zu", line_at(text, at));
+        if (cause != json_tokener_success)
+            return error_set(error, EBADMSG, "line %zu is not valid JSON: %s", line_at(text, at),
+                             json_tokener_error_desc(cause));
+        r = score_sheet_read_json(sheet, document, error);
+    }
+    return r;
+}
+
+static int read_text(struct score_sheet *sheet, const char *contents, GError **error) {
+    g_auto(GStrv) lines = text_split_lines(contents);
+    g_autofree char *text = g_strjoinv("\n", lines);
+    char first = text[strspn(text, " \t\n")];
+    if (!first)
+        return error_set(error, EBADMSG, "it is empty");
+    bool is_json = g_regex_match_simple("^\\s*(\\{|\\[\\s*[{\\]]|\\[\\s*$)", text, G_REGEX_RAW, 0);
+    int r =
+        is_json ? read_documents(sheet, text, error) : score_sheet_read_go(sheet, (const char *const *)lines, error);
+    if (r != 0 || doc_length(sheet->scores))
+        return r;
+    g_autofree char *failures = text_join_some(sheet->failures, FAILURES_LISTED);
+    if (sheet->failures->len)
+        return error_set(error, EBADMSG, "all its benchmarks failed or gave no number: %s", failures);
+    return error_set(error, EBADMSG, "%s",
+                     is_json ? "it holds no benchmark"
+                             : "it does not start as JSON does, and has no line of Go's benchmarks; for JSON, use "
+                               "--benchmark_out=FILE, hyperfine's --export-json FILE, or JMH's -rf json -rff FILE");
+}
+
+/* Means of neighbouring values say as much, and are closer to independent. */
+static void condense(json_object *score) {
+    json_object *values = doc_get(score, "values");
+    size_t count = doc_length(values);
+    if (count <= VALUES_MAX)
+        return;
+    json_object *means = json_object_new_array();
+    for (size_t batch = 0; batch < VALUES_MAX; batch++) {
+        size_t first = batch * count / VALUES_MAX, end = (batch + 1) * count / VALUES_MAX;
+        double mean = 0;
+        for (size_t i = first; i < end; i++)
+            mean += json_object_get_double(doc_at(values, i)) / (double)(end - first);
+        json_object_array_add(means, json_object_new_double(mean));
+    }
+    doc_set(score, "values", means);
+}
+
+static int read_file(struct score_sheet *sheet, const char *path, GError **error) {
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_errno(error, "it cannot be opened");
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, EINVAL, "it is not a regular file");
+    if ((uint64_t)status.st_size > FILE_SIZE_MAX)
+        return error_set(error, EFBIG, "it is larger than 16 MiB");
+    g_autofree char *contents = NULL;
+    size_t size = 0;
+    if (!g_file_get_contents(path, &contents, &size, error))
+        return -EIO;
+    if (strlen(contents) != size)
+        return error_set(error, EBADMSG, "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
+    int r = read_text(sheet, contents, error);
+    for (size_t i = 0; i < doc_length(sheet->scores); i++)
+        condense(doc_at(sheet->scores, i));
+    auto_bytes struct bytes encoded = {0};
+    doc_encode(sheet->scores, &encoded);
+    if (r == 0 && encoded.size > SCORES_SIZE_MAX)
+        return error_set(error, E2BIG, "its %zu scores take more than 192 KiB; run fewer benchmarks at a time",
+                         doc_length(sheet->scores));
+    return r;
+}
+
+int results_read(const char *path, json_object **ret_scores, char **ret_remark, GError **error) {
+    g_autoptr(json_object) scores = json_object_new_array();
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
+    int r = read_file(&(struct score_sheet){scores, by_key, failures}, path, error);
+    if (r != 0)
+        return error_prefix(error, r, "cannot use the results in %s: ", path);
+    g_autofree char *names = text_join_some(failures, FAILURES_LISTED);
+    *ret_remark = failures->len ? g_strdup_printf("in %s, these failed or gave no number: %.500s", path, names) : NULL;
+    *ret_scores = g_steal_pointer(&scores);
+    return 0;
+}

@@ -1,0 +1,24 @@
+/* The scores of one file while it is being read, and the reader of each harness. */
+#pragma once
+
+#include "base/doc.h"
+
+struct score_sheet {
+    json_object *scores;
+    GHashTable *by_key;
+    GPtrArray *failures; /* the names of benchmarks that gave no score */
+};
+
+/* Adds a value under a unit as the harness spells it. One that is not finite counts as a failure. */
+void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value);
+
+void score_sheet_add_failure(struct score_sheet *sheet, const char *name);
+
+/* Says which way is better for a unit whose spelling does not. */
+void score_sheet_set_direction(struct score_sheet *sheet, const char *unit, const char *better);
+
+/* One document of Google Benchmark, hyperfine or JMH. */
+int score_sheet_read_json(struct score_sheet *sheet, json_object *document, GError **error);
+
+/* The output of `go test -bench`, line by line. */
+int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error);

@@ -1,0 +1,56 @@
+# Fails a pull request whose benchmark is significantly slower than its base's, by more than 2%.
+# Copy this to .github/workflows/, set the repository variable RINGSIDE_REPOSITORY to a clone URL of ringside,
+# and adapt BUILD and BENCHMARK.
+name: Benchmark
+on: pull_request
+permissions:
+  contents: read
+env:
+  BUILD: make
+  BENCHMARK: benchmark
+jobs:
+  compare:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      # With this, ringside sees the runner's other tasks and can leave out disturbed iterations.
+      options: --privileged
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - name: Install ringside
+        env:
+          RINGSIDE_REPOSITORY: ${{ vars.RINGSIDE_REPOSITORY }}
+        run: |
+          apt-get update && apt-get install -y git ca-certificates build-essential
+          git clone --depth 1 "$RINGSIDE_REPOSITORY" /opt/ringside
+          /opt/ringside/dev build
+          echo /opt/ringside/build/cli >>"$GITHUB_PATH"
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: base
+      - uses: actions/checkout@v4
+        with:
+          path: head
+      - name: Build both
+        run: |
+          (cd base && eval "$BUILD")
+          (cd head && eval "$BUILD")
+      - name: Compare
+        run: |
+          ringside compare --repeat 20 --fail-above 2% --markdown --junit benchmark.xml \
+            -- "base/$BENCHMARK" ::: "head/$BENCHMARK" | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Save both runs
+        if: ${{ !cancelled() }}
+        run: |
+          ringside save --run base -o base.ringside
+          ringside save --run candidate -o candidate.ringside
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: benchmark
+          path: |
+            *.ringside
+            benchmark.xml
