@@ -33,6 +33,7 @@ static void suspect_free(void *pointer) {
     struct suspect *suspect = pointer;
     g_free(suspect->mapping);
     idset_free(suspect->pids);
+    keymap_clear(&suspect->latest_visits);
     for (enum method method = 0; method < METHOD_COUNT; method++)
         g_array_unref(suspect->visits[method]);
     g_ptr_array_unref(suspect->accesses);
@@ -92,10 +93,13 @@ static void add_visit(struct suspect *suspect, const struct access_cursor *at, c
                           .line = access_cursor_line(at).line,
                           .thread = at->actor->identities[IDENTITY_THREAD]->number,
                           .cpu = at->cursor->cpu};
-    struct visit *last = visits->len ? &g_array_index(visits, struct visit, visits->len - 1) : NULL;
-    if (!last || last->time_ns != visit.time_ns || last->cpu != visit.cpu || last->thread != visit.thread ||
-        last->line != visit.line)
-        last = &g_array_index(g_array_append_val(visits, visit), struct visit, visits->len - 1);
+    /* The sample may have a visit already, and another shard's may have come since. */
+    uint32_t *number = keymap_at(&suspect->latest_visits, visit.cpu, method);
+    struct visit *last = *number ? &g_array_index(visits, struct visit, *number - 1) : NULL;
+    if (!last || last->time_ns != visit.time_ns || last->thread != visit.thread || last->line != visit.line) {
+        *number = g_array_append_val(visits, visit)->len;
+        last = &g_array_index(visits, struct visit, *number - 1);
+    }
     uint64_t bytes = UINT64_MAX >> (LINE_SIZE - (access->size ?: 1)) << access->offset;
     *(access->write ? &last->written : &last->read) |= bytes;
     last->stalled |= !!(at->cursor->record.access.flags & ACCESS_STALLED);

@@ -46,6 +46,7 @@ struct suspect {
     int64_t loads, stores, hitm;
     GArray *visits[METHOD_COUNT]; /* in time order */
     GPtrArray *accesses;
+    struct keymap latest_visits; /* while gathering: by CPU and method, from 1 */
 };
 
 struct tallies {
