@@ -1,9 +1,9 @@
 #include "query/scope.h"
 
 #include "base/error.h"
+#include "query/bundle_scope.h"
 #include "query/census.h"
 #include "query/run_scope.h"
-#include "store/bundle.h"
 
 #define SAME_GAP_NS NS_PER_MS
 #define SAME_OFFSET_NS (100 * NS_PER_US)
@@ -18,55 +18,6 @@ struct epoch {
 
 static bool same_boot(const struct boot_id *a, const struct boot_id *b) {
     return memcmp(a, b, sizeof *a) == 0;
-}
-
-/* A store that has never recorded is there for its imports, and a bundle for its one run. */
-static void default_to_import(struct scope *scope) {
-    g_autoptr(idset) shards = store_list_shards(scope->store);
-    if ((shards->count && !scope->store->bundle) || scope->store->saved)
-        return;
-    g_autoptr(GArray) ids = run_list(scope->store);
-    for (unsigned i = ids->len; i-- > 0 && !scope->run;) {
-        g_autoptr(run) run = NULL;
-        if (run_read(scope->store, g_array_index(ids, uint32_t, i), &run) == 0 && doc_get(run->doc, "import"))
-            scope->run = g_steal_pointer(&run);
-    }
-    if (scope->run && !scope->store->bundle)
-        answer_note(scope->answer, "this is the newest import, run %u (%s); --run selects another", scope->run->id,
-                    doc_string(scope->run->doc, "name") ?: "");
-}
-
-/* A saved file selects what it was saved with, as far as the request does not say otherwise. */
-static int default_to_saved(struct scope *scope, json_object *request, GError **error) {
-    json_object *saved = scope->store->saved;
-    scope->request = json_object_new_object();
-    for (json_object *const *flags = (json_object *const[]){saved, request, NULL}; *flags; flags++) {
-        if (!json_object_is_type(*flags, json_type_object))
-            continue;
-        json_object_object_foreach (*flags, key, value)
-            doc_set(scope->request, key, json_object_get(value));
-    }
-    bool looks_beyond = doc_bool(request, "all-tasks") && doc_get(saved, "run") && !doc_bool(saved, "all-tasks");
-    for (const char *const *key = (const char *const[]){"pid", "only-threads", "comm", "cgroup", NULL}; *key; key++)
-        looks_beyond |= doc_get(saved, *key) && g_strcmp0(doc_string(saved, *key), doc_string(scope->request, *key));
-    if (looks_beyond)
-        answer_note(scope->answer,
-                    "this file has the samples of only those tasks that were selected when it was saved");
-    if (bundle_is_cut_short(scope->store->bundle))
-        answer_note(scope->answer, "this file is cut short, so data or names are missing");
-    selection_clear(&scope->selection);
-    return selection_parse(scope->request, &scope->selection, error);
-}
-
-/* From here on, the scope's store is the one that holds the run's data. */
-static int enter_import(struct scope *scope, GError **error) {
-    json_object *import = doc_get(scope->run->doc, "import");
-    if (import)
-        doc_set_string(scope->answer->window, "host", doc_string(import, "host") ?: "unknown");
-    if (!doc_bool(scope->run->doc, "bundle"))
-        return 0;
-    g_autoptr(store) outer = g_steal_pointer(&scope->store);
-    return store_open_bundle(outer, scope->run->id, &scope->store, error);
 }
 
 static int choose_shards(struct scope *scope, GError **error) {
@@ -297,13 +248,13 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     const struct selection *selection = &scope->selection;
     int r = selection_parse(request, &scope->selection, error) ?: store_open(selection->store, &scope->store, error);
     if (r == 0 && scope->store->saved)
-        r = default_to_saved(scope, request, error);
+        r = bundle_scope_default_to_saved(scope, request, error);
     if (r == 0 && selection->run)
         r = run_find(scope->store, selection->run, &scope->run, error);
     else if (r == 0 && rings && !doc_bool(request, "whole-store"))
-        default_to_import(scope);
+        bundle_scope_default_to_import(scope);
     if (r == 0 && rings && scope->run)
-        r = enter_import(scope, error);
+        r = bundle_scope_enter_import(scope, error);
     if (r == 0)
         r = choose_ranges(scope, error);
     if (r == 0)

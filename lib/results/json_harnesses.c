@@ -6,12 +6,14 @@
 
 /* JMH spells what is not finite as a string. */
 static int take_number(json_object *value, const char *name, const char *key, double *ret_number, GError **error) {
-    const char *text = json_object_is_type(value, json_type_string) ? json_object_get_string(value) : "";
     bool is_number = json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    if (!is_number && !g_strv_contains((const char *const[]){"NaN", "+INF", "-INF", NULL}, text))
+    const char *text = json_object_is_type(value, json_type_string) ? json_object_get_string(value) : "";
+    char *end = NULL;
+    double number = is_number ? json_object_get_double(value) : g_ascii_strtod(text, &end);
+    if (!is_number && (end == text || *end))
         return error_set(error, EBADMSG, "'%s' has %.40s for %s, where a number belongs", name,
                          value ? json_object_to_json_string(value) : "nothing", key);
-    *ret_number = is_number ? json_object_get_double(value) : (double)NAN;
+    *ret_number = number;
     return 0;
 }
 
@@ -68,12 +70,20 @@ static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError *
     return r;
 }
 
+static int compare_strings(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
 static char *name_jmh_benchmark(json_object *row) {
     GString *name = g_string_new(doc_string(row, "benchmark"));
+    g_autoptr(GPtrArray) parameters = g_ptr_array_new_with_free_func(g_free);
     if (json_object_is_type(doc_get(row, "params"), json_type_object)) {
         json_object_object_foreach (doc_get(row, "params"), key, value)
-            g_string_append_printf(name, " %s=%s", key, json_object_get_string(value) ?: "");
+            g_ptr_array_add(parameters, g_strdup_printf(" %s=%s", key, json_object_get_string(value) ?: ""));
     }
+    g_ptr_array_sort(parameters, compare_strings);
+    for (unsigned i = 0; i < parameters->len; i++)
+        g_string_append(name, parameters->pdata[i]);
     if (doc_int(row, "threads") > 1)
         g_string_append_printf(name, " threads=%s", json_object_get_string(doc_get(row, "threads")));
     if (doc_string(row, "mode"))

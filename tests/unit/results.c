@@ -50,12 +50,12 @@ Test(results, hyperfine) {
 
 Test(results, jmh_counts_forks_and_knows_each_mode) {
     expect_however_saved(
-        "[{\"benchmark\": \"a.B.c\", \"mode\": \"thrpt\", \"params\": {\"n\": \"5\"},\n"
+        "[{\"benchmark\": \"a.B.c\", \"mode\": \"thrpt\", \"params\": {\"n\": \"5\", \"m\": \"x\"},\n"
         "\"primaryMetric\": {\"scoreUnit\": \"ops/ms\", \"scoreError\": \"NaN\", \"rawData\": [[1, 3], [4, "
         "\"NaN\"]]}},\n"
         "{\"benchmark\": \"a.B.c\", \"mode\": \"sample\",\n"
         "\"primaryMetric\": {\"scoreUnit\": \"us/op\", \"rawDataHistogram\": [[[[1, 3]], [[5, 1]]]]}}]\n",
-        "a.B.c n=5 (thrpt) ops/s higher 2000 4000;a.B.c (sample) ns lower 2000;");
+        "a.B.c m=x n=5 (thrpt) ops/s higher 2000 4000;a.B.c (sample) ns lower 2000;");
 }
 
 Test(results, go_lines_among_other_output) {
