@@ -1,9 +1,8 @@
 /* ringside compare. */
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "ci_files.h"
 #include "compare/comparison.h"
+#include "compare/sides.h"
 #include "compare_report.h"
 #include "output_file.h"
 #include "query/run_scope.h"
@@ -164,16 +163,19 @@ static int write_files(json_object *request, const struct answer *answer, const 
 static int check_gate(const struct answer *answer, bool has_bad_results, GError **error) {
     fflush(stdout);
     bool is_gate = doc_get(answer->doc, "gate_failed");
-    int64_t exit_code = doc_int(doc_get(answer->doc, "candidate"), "exit_code");
     if (doc_bool(answer->doc, "gate_failed"))
         return EXIT_GATE;
     if (has_bad_results)
         return error_set(error, EBADMSG, "the results of a command could not be used; the notes say why");
-    if (is_gate && exit_code)
-        return error_set(error, ECHILD, "--fail-above cannot pass the candidate: its command exited with %" PRId64,
-                         exit_code);
-    if (is_gate && g_str_equal(doc_string(answer->doc, "verdict"), "inconclusive"))
-        say("warning: --fail-above could not be checked: the verdict is inconclusive");
+    if (is_gate && doc_get(answer->doc, "error"))
+        return error_set(error, ECHILD, "--fail-above cannot pass: %s", doc_string(answer->doc, "error"));
+    json_object *metrics = doc_get(answer->doc, "metrics");
+    size_t open = 0;
+    for (size_t i = 0; i < doc_length(metrics); i++)
+        open += g_strcmp0(doc_string(doc_at(metrics, i), "verdict"), "inconclusive") == 0;
+    if (is_gate && open)
+        say("warning: --fail-above could not be checked for %zu inconclusive %s", open,
+            open == 1 ? "metric" : "metrics");
     return 0;
 }
 
@@ -193,6 +195,8 @@ static int compare(json_object *request, GError **error) {
         r = measure(request, base_query, &base, error);
     if (r == 0)
         r = measure(request, candidate_query, &candidate, error);
+    if (r == 0)
+        r = sides_check_alike(base, candidate, error);
     if (r != 0)
         return r;
     g_autoptr(answer) answer = answer_new();

@@ -73,7 +73,8 @@ static char *finding_in_words(const struct answer *answer, json_object *metric) 
 
 static char *culprit_in_words(const struct answer *answer) {
     json_object *first = doc_at(answer->rows, 0);
-    if (!doc_bool(first, "significant") || doc_int(first, "delta_ns") <= 0)
+    if (!doc_bool(first, "significant") || g_str_equal(doc_string(answer->doc, "verdict"), "improvement") ||
+        doc_int(first, "delta_ns") <= 0)
         return NULL;
     g_autofree char *rise = interval_in_words(first, "delta_ns", "low_ns", "high_ns", "ns");
     return g_strdup_printf("The largest rise is in %s: %s an iteration.", doc_string(first, "function"), rise);
@@ -86,8 +87,9 @@ static void print_verdict(const struct printer *printer, const struct answer *an
             json_object_equal(doc_get(doc_at(metrics, i), "change"), doc_get(doc, "change")) &&
             doc_bool(doc_at(metrics, i), "gated"))
             leader = doc_at(metrics, i);
+    bool is_void = !leader || (doc_get(doc, "error") && !g_str_equal(doc_string(doc, "verdict"), "regression"));
     g_autofree char *finding =
-        leader ? finding_in_words(answer, leader) : g_strdup("inconclusive: a run has no iterations");
+        is_void ? g_strconcat("inconclusive: ", doc_string(doc, "error"), NULL) : finding_in_words(answer, leader);
     g_autofree char *culprit = culprit_in_words(answer);
     printer->line(true, "%s", finding);
     if (doc_bool(doc, "gate_failed"))
@@ -104,6 +106,8 @@ static void print_side(const struct printer *printer, const struct answer *answe
     printer->line(false, "%s: run %" PRId64 " (%s)%s%.12s, %" PRId64 " of %zu iterations", side, doc_int(run, "id"),
                   doc_string(run, "name") ?: "", commit ? " of commit " : "", commit ?: "", doc_int(run, "used"),
                   doc_length(iterations));
+    if (doc_string(doc_get(run, "window"), "phase"))
+        printer->line(false, "  only its phase %s", doc_string(doc_get(run, "window"), "phase"));
     size_t disturbed = 0;
     for (size_t i = 0; i < doc_length(iterations); i++) {
         json_object *row = doc_at(iterations, i);
@@ -238,6 +242,12 @@ char *compare_report_junit(const struct answer *answer, const char *name) {
         failures += fails;
         skips += is_open;
     }
+    unsigned errors = doc_get(answer->doc, "error") != NULL;
+    g_autofree char *cause = xml_text("%s", doc_string(answer->doc, "error") ?: "");
+    if (errors)
+        g_string_append_printf(
+            body, "    <testcase classname=\"%s\" name=\"measured\">\n      <error message=\"%s\"/>\n    </testcase>\n",
+            suite, cause);
     g_string_append(body, "    <system-err>");
     for (size_t i = 0; i < doc_length(notes); i++) {
         g_autofree char *note = xml_text("%s", json_object_get_string(doc_at(notes, i)));
@@ -245,6 +255,6 @@ char *compare_report_junit(const struct answer *answer, const char *name) {
     }
     return g_strdup_printf(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"%s\" tests=\"%u\" "
-        "failures=\"%u\" errors=\"0\" skipped=\"%u\">\n%s</system-err>\n  </testsuite>\n</testsuites>\n",
-        suite, tests, failures, skips, body->str);
+        "failures=\"%u\" errors=\"%u\" skipped=\"%u\">\n%s</system-err>\n  </testsuite>\n</testsuites>\n",
+        suite, tests + errors, failures, errors, skips, body->str);
 }

@@ -151,8 +151,8 @@ void explain_briefly(const struct answer *answer) {
         say("every iteration lost about %.1f%% or more to outside causes, mostly %s",
             100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
     if (count)
-        say("%zu of %zu iterations were not quiet; see 'ringside explain --run %" PRId64 "'", count,
-            doc_length(answer->rows), run);
+        say("%zu of %zu iterations were disturbed or could not be judged; see 'ringside explain --run %" PRId64 "'",
+            count, doc_length(answer->rows), run);
     else if (!shared)
         say("the run was %s", doc_string(answer->doc, "verdict"));
 }

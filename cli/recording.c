@@ -131,21 +131,22 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
 
 /* A file that the command left as it was may be meant, but it is one measurement and not one for each iteration. */
 static void attach_results(struct recording *recording, const char *path, const struct stat *before,
-                           json_object *iteration) {
+                           const char *earlier, json_object *iteration) {
     struct stat after;
     bool is_stale = stat(path, &after) == 0 && is_same_file(before, &after);
     g_autofree char *remark = NULL;
     g_autoptr(GError) error = NULL;
     json_object *scores = NULL;
     bool is_wanted = !is_stale || (recording->done == recording->warmup && !doc_get(recording->begin, "pairing"));
-    if (is_wanted && results_read(path, &scores, &remark, &error) < 0)
+    if (is_wanted && results_read(path, earlier, &scores, &remark, &error) < 0)
         recording->has_bad_results = true;
     if (scores)
         doc_set(iteration, "scores", scores);
-    g_autofree char *stale = is_stale
-                                 ? g_strdup_printf("the command did not write %s, so the scores in it are older%s%s",
-                                                   path, remark ? "; " : "", remark ?: "")
-                                 : NULL;
+    g_autofree char *stale =
+        is_stale ? g_strdup_printf("the command did not write %s, so %s%s%s", path,
+                                   scores ? "its scores are older than the run" : "an iteration has no scores",
+                                   remark ? "; " : "", remark ?: "")
+                 : NULL;
     doc_set_string(iteration, "results_note", error ? error->message : stale ?: remark);
 }
 
@@ -164,6 +165,7 @@ int recording_step(struct recording *recording, GError **error) {
     struct stat before = {0};
     if (results)
         stat(results, &before);
+    g_autofree char *earlier = results ? results_load(results, NULL) : NULL;
     struct watcher *watcher =
         is_measured && doc_bool(recording->request, "watch") ? watcher_start(store, recording->recorder) : NULL;
     recording->stop = iteration_run(&recording->plan, marks, iteration, &recording->start_failure);
@@ -171,7 +173,7 @@ int recording_step(struct recording *recording, GError **error) {
         watcher_stop(watcher, iteration);
     recording->status = (int)doc_int(iteration, "exit_code");
     if (is_measured && results && !recording->stop)
-        attach_results(recording, results, &before, iteration);
+        attach_results(recording, results, &before, earlier, iteration);
     recording->done++;
     r = is_measured ? recorder_call(recording->recorder, iteration, error) : 0;
     if (r != 0)

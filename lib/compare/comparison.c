@@ -1,39 +1,18 @@
 #include "compare/comparison.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/error.h"
 #include "base/units.h"
-#include "compare/change.h"
+#include "compare/matches.h"
 #include "compare/sides.h"
 
 #define DEFAULT_THRESHOLD 0.05
 
-/* Each function that is tested widens the intervals of all, so those that cannot matter are not. */
-#define TESTED_SHARE 0.001
-enum {
-    TESTED_SAMPLES = 8
-};
-
-/* The risk of a false finding is divided among the members of a family. */
-enum family {
-    FAMILY_GATED,
-    FAMILY_OTHERS,
-    FAMILY_FUNCTIONS,
-    FAMILY_COUNT
-};
-
-struct match {
-    const struct metric *base, *candidate;
-    struct observations observations;
-    enum family family;
-};
-
 struct comparison {
-    struct measurements *base, *candidate;
     struct comparison_rules rules;
     struct answer *answer;
-    bool paired;
     GArray *matches;
 };
 
@@ -50,95 +29,6 @@ int comparison_rules_parse(json_object *request, struct comparison_rules *ret_ru
         return error_set(error, ERROR_USAGE, "--confidence: '%s' is not from 50%% to 99.99%%", confidence);
     *ret_rules = rules;
     return 0;
-}
-
-/* A harness's repeats within one process vary less than whole executions do, so they count only for want of those. */
-static bool goes_by_repeats(const struct measurements *run, const struct metric *metric) {
-    return metric->kind == METRIC_SCORE && measurements_count_known(run, metric) < ITERATIONS_NEEDED;
-}
-
-static void add_match(struct comparison *comparison, const struct metric *base, const struct metric *candidate) {
-    struct match match = {
-        base,
-        candidate,
-        {base->values, candidate->values, comparison->base->count, comparison->candidate->count, comparison->paired},
-        base->kind == METRIC_FUNCTION                    ? FAMILY_FUNCTIONS
-        : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
-                                                         : FAMILY_OTHERS};
-    if (goes_by_repeats(comparison->base, base) || goes_by_repeats(comparison->candidate, candidate)) {
-        match.observations =
-            (struct observations){(const void *)base->repeats->data, (const void *)candidate->repeats->data,
-                                  base->repeats->len, candidate->repeats->len};
-        answer_note(comparison->answer,
-                    "the scores' intervals rest on the harness's own repeats, and so leave out what "
-                    "varies between executions; --repeat %d includes that",
-                    ITERATIONS_NEEDED);
-    }
-    g_array_append_val(comparison->matches, match);
-}
-
-static double total_of(const struct measurements *run, const struct metric *metric) {
-    double total = 0;
-    for (unsigned i = 0; i < run->count; i++)
-        total += isnan(metric->values[i]) ? 0 : metric->values[i];
-    return total;
-}
-
-static double total_of_functions(const struct measurements *run) {
-    double total = 0;
-    for (unsigned i = 0; i < run->metrics->len; i++)
-        if (((const struct metric *)run->metrics->pdata[i])->kind == METRIC_FUNCTION)
-            total += total_of(run, run->metrics->pdata[i]);
-    return total;
-}
-
-/* The one score of a side, if it has no other. */
-static const struct metric *only_score(const struct measurements *run) {
-    const struct metric *found = NULL;
-    for (unsigned i = 0; i < run->metrics->len; i++) {
-        const struct metric *metric = run->metrics->pdata[i];
-        if (metric->kind == METRIC_SCORE && found)
-            return NULL;
-        found = metric->kind == METRIC_SCORE ? metric : found;
-    }
-    return found;
-}
-
-/* hyperfine names a score after its command, which differs where the binaries' paths do. */
-static const struct metric *counterpart(struct measurements *own, const struct metric *metric,
-                                        struct measurements *other) {
-    if (other->is_complete[metric->kind])
-        return measurements_add(other, metric);
-    bool is_only = metric == only_score(own) && only_score(other) && g_str_equal(only_score(other)->unit, metric->unit);
-    return is_only ? only_score(other) : measurements_find(other, metric);
-}
-
-static void note_unmatched(struct answer *answer, const struct metric *metric, const char *side) {
-    if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
-        answer_note(answer, "%s were not compared: only the %s has the samples for that",
-                    metric->kind == METRIC_FUNCTION ? "functions" : "contended lines", side);
-    else
-        answer_note(answer, "only the %s has '%s', so that was not compared", side, metric->name);
-}
-
-static void find_matches(struct comparison *comparison) {
-    struct measurements *base = comparison->base, *candidate = comparison->candidate;
-    for (unsigned i = 0; i < candidate->metrics->len; i++)
-        if (!counterpart(candidate, candidate->metrics->pdata[i], base))
-            note_unmatched(comparison->answer, candidate->metrics->pdata[i], "candidate");
-    double all_ns = total_of_functions(base) + total_of_functions(candidate), untested_ns = 0;
-    for (unsigned i = 0; i < base->metrics->len; i++) {
-        const struct metric *metric = base->metrics->pdata[i], *other = counterpart(base, metric, candidate);
-        double ns = other && metric->kind == METRIC_FUNCTION ? total_of(base, metric) + total_of(candidate, other)
-                                                             : (double)INFINITY;
-        if (!other)
-            note_unmatched(comparison->answer, metric, "base");
-        else if (ns < MAX(TESTED_SHARE * all_ns, TESTED_SAMPLES * metric->resolution))
-            untested_ns += ns;
-        else
-            add_match(comparison, metric, other);
-    }
-    row_set_share(comparison->answer->quality, "untested_share", untested_ns, all_ns);
 }
 
 static void set_ns(json_object *row, const char *key, double ns) {
@@ -160,7 +50,7 @@ static void describe_function(const struct match *match, const struct change *ch
     set_ns(row, "low_ns", change->delta.low);
     set_ns(row, "high_ns", change->delta.high);
     doc_set_double(row, "change", change->slowdown.value);
-    doc_set_bool(row, "significant", change->significant);
+    doc_set_bool(row, "significant", change->significant && !match->in_doubt);
 }
 
 static void name_metric(const struct metric *metric, json_object *row) {
@@ -190,10 +80,7 @@ static void describe_metric(const struct comparison *comparison, const struct ma
                      change->slowdown.value > comparison->rules.threshold);
 }
 
-/* A harness that repeats by itself is often run once, and then its wall time has nothing to say. */
 static bool outranks(const struct change *change, const struct change *leader) {
-    if ((change->count >= ITERATIONS_NEEDED) != (leader->count >= ITERATIONS_NEEDED))
-        return change->count >= ITERATIONS_NEEDED;
     if (change->outcome != leader->outcome)
         return change->outcome > leader->outcome;
     return change->outcome == OUTCOME_INCONCLUSIVE ? change->needed > leader->needed
@@ -244,7 +131,10 @@ static void estimate_all(const struct comparison *comparison) {
             }
         }
     }
-    doc_set_string(doc, "verdict", outcome_name(leader.outcome));
+    if (!doc_get(doc, "error") && leader.count == 0)
+        doc_set_string(doc, "error", "a run has no measured iteration");
+    bool is_void = doc_get(doc, "error") && leader.outcome != OUTCOME_REGRESSION;
+    doc_set_string(doc, "verdict", outcome_name(is_void ? OUTCOME_INCONCLUSIVE : leader.outcome));
     doc_set_string(doc, "metric", leader_name);
     set_slowdown(doc, &leader);
     doc_set(doc, "iterations_needed", leader.needed ? json_object_new_int64((int64_t)leader.needed) : NULL);
@@ -253,15 +143,19 @@ static void estimate_all(const struct comparison *comparison) {
 
 void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer) {
-    g_autoptr(GArray) matches = g_array_new(FALSE, FALSE, sizeof(struct match));
-    struct comparison comparison = {base, candidate, rules, answer, sides_took_turns(base, candidate), matches};
-    find_matches(&comparison);
+    bool paired = sides_took_turns(base, candidate);
+    int64_t exit_code = doc_int(candidate->run, "exit_code");
+    g_autofree char *failure =
+        exit_code ? g_strdup_printf("the candidate's command exited with %" PRId64, exit_code) : NULL;
+    doc_set_string(answer->doc, "error", failure);
+    g_autoptr(GArray) matches = matches_find(base, candidate, paired, answer);
+    struct comparison comparison = {rules, answer, matches};
     sides_describe(base, candidate, answer);
     estimate_all(&comparison);
     sort_functions(answer->rows);
     doc_set_double(answer->doc, "confidence", rules.confidence);
     doc_set_double(answer->doc, "threshold", rules.threshold);
-    doc_set_bool(answer->doc, "paired", comparison.paired);
+    doc_set_bool(answer->doc, "paired", paired);
     ANSWER_COLUMNS(answer, {"function"}, {"module"}, {"base_ns"}, {"candidate_ns"}, {"delta_ns"}, {"low_ns"},
                    {"high_ns"}, {"change"}, {"significant"});
 }
@@ -269,7 +163,7 @@ void comparison_make(struct measurements *base, struct measurements *candidate, 
 void comparison_describe_alone(const struct measurements *run, double confidence, json_object *list) {
     for (unsigned i = 0; i < run->metrics->len; i++) {
         const struct metric *metric = run->metrics->pdata[i];
-        struct sample_mean mean = goes_by_repeats(run, metric)
+        struct sample_mean mean = matches_go_by_repeats(run, metric)
                                       ? sample_mean_of((const void *)metric->repeats->data, metric->repeats->len, 0)
                                       : sample_mean_of(metric->values, run->count, 0);
         if (metric->kind >= METRIC_GATED_COUNT || !mean.count)

@@ -35,6 +35,7 @@ void measurements_free(struct measurements *measurements) {
     g_free(measurements->iterations);
     json_object_put(measurements->run);
     json_object_put(measurements->pairing);
+    json_object_put(measurements->selection);
     answer_free(measurements->profile);
     g_hash_table_unref(measurements->by_key);
     g_ptr_array_unref(measurements->metrics);

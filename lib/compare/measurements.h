@@ -3,6 +3,9 @@
 
 #include "query/answer.h"
 
+/* Starts the name that stands for all of a binary's code without one. */
+#define UNNAMED_PREFIX "[unnamed code in "
+
 enum metric_kind {
     METRIC_WALL,
     METRIC_PER_OP,
@@ -17,11 +20,13 @@ enum metric_kind {
 
 struct metric {
     enum metric_kind kind;
-    char *name, *unit, *module;
+    char *name, *unit;
+    char *module;      /* of a function; for a score, its harness */
     int worse;         /* 1 if more is worse, -1 if less is, 0 if that is not known */
     double resolution; /* the smallest step of its values */
     double *values;    /* one for each iteration; NaN where it was not measured */
     GArray *repeats;   /* of a score: all the values that the harness gave */
+    double work;       /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
 };
 
 struct iteration_facts {
@@ -37,6 +42,8 @@ struct measurements {
     json_object *run;       /* its row of `runs` */
     json_object *pairing;   /* the same in two runs that took turns; or NULL */
     struct answer *profile; /* its window and quality */
+    json_object *selection; /* what narrows it, by flag; but for ids, only that they do */
+    bool has_results_note;  /* something was wrong with its harness's results */
     unsigned count;
     struct iteration_facts *iterations;
     GPtrArray *metrics;

@@ -9,12 +9,13 @@
 #include "query/run_scope.h"
 
 /* A command that failed has not done its work, however long it took. */
-static void set_value(struct measurements *measurements, enum metric_kind kind, const char *name, const char *unit,
-                      unsigned iteration, double value) {
+static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
+                                const char *unit, unsigned iteration, double value) {
     struct metric *metric =
         measurements_add(measurements, &(struct metric){kind, (char *)name, (char *)unit, .worse = 1,
                                                         .resolution = kind == METRIC_COUNTER});
     metric->values[iteration] = measurements->iterations[iteration].exit_code ? (double)NAN : value;
+    return metric;
 }
 
 static void read_scores(struct measurements *measurements, unsigned iteration, json_object *scores) {
@@ -23,13 +24,14 @@ static void read_scores(struct measurements *measurements, unsigned iteration, j
         const char *better = doc_string(score, "better");
         if (!doc_string(score, "name") || !doc_string(score, "unit") || !doc_length(values))
             continue;
-        struct metric *metric =
-            measurements_add(measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
-                                                            (char *)doc_string(score, "unit"),
-                                                            .worse = !better                         ? 0
-                                                                     : g_str_equal(better, "higher") ? -1
-                                                                                                     : 1});
+        struct metric *metric = measurements_add(
+            measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
+                                           (char *)doc_string(score, "unit"), (char *)doc_string(score, "harness"),
+                                           .worse = !better                         ? 0
+                                                    : g_str_equal(better, "higher") ? -1
+                                                                                    : 1});
         metric->values[iteration] = 0;
+        metric->work += doc_double(score, "work");
         for (size_t j = 0; j < doc_length(values); j++) {
             double value = json_object_get_double(doc_at(values, j));
             g_array_append_val(metric->repeats, value);
@@ -59,7 +61,8 @@ static void read_iteration(struct measurements *measurements, const struct scope
                                  .unjudged = g_str_equal(doc_string(verdict, "verdict") ?: "unknown", "unknown")};
     set_value(measurements, METRIC_WALL, "wall time", "ns", index, wall_ns ? (double)wall_ns : (double)NAN);
     if (ops)
-        set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops);
+        set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops)
+            ->work += (double)ops;
     read_scores(measurements, index, scope->selection.phase ? NULL : doc_get(iteration, "scores"));
     if (!counters || scope->selection.phase || doc_bool(iteration, "delayed"))
         return;
@@ -119,13 +122,18 @@ static void read_explanation(struct measurements *measurements, json_object *req
         if (number >= 1 && number <= measurements->count)
             read_explained_row(measurements, (unsigned)number - 1, doc_at(explanation->rows, i), has_counters);
     }
+    json_object *notes = doc_get(explanation->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        answer_note(measurements->profile, "%s", json_object_get_string(doc_at(notes, i)));
+    if (doc_length(doc_get(explanation->quality, "gaps")))
+        answer_note(measurements->profile, "some scheduler events are missing; 'ringside explain' says which");
 }
 
 struct profiling {
     struct measurements *measurements;
     const struct scope *scope;
     GHashTable *by_site;
-    GRegex *clone_suffix;
+    GRegex *fleeting;
 };
 
 /* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
@@ -133,9 +141,11 @@ static struct metric *metric_of(const struct profiling *profiling, const struct 
     struct metric *metric = g_hash_table_lookup(profiling->by_site, site);
     if (metric)
         return metric;
+    const char *versions = strstr(site->module, ".so");
     g_autofree char *name =
-        site->named ? g_regex_replace_literal(profiling->clone_suffix, site->function, -1, 0, "", 0, NULL)
-                    : g_strdup_printf("[unnamed code in %s]", site->is_library ? site->module : "the program");
+        site->named ? g_regex_replace(profiling->fleeting, site->function, -1, 0, "\\1\\2\\3", 0, NULL)
+        : versions  ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - site->module), site->module)
+                    : g_strdup_printf(UNNAMED_PREFIX "%s]", site->is_library ? site->module : "the program");
     metric = measurements_add(profiling->measurements, &(struct metric){METRIC_FUNCTION, name ?: (char *)site->function,
                                                                         (char *)"ns", (char *)site->module, 1});
     g_hash_table_insert(profiling->by_site, (void *)site, metric);
@@ -156,10 +166,13 @@ static int read_profile(struct measurements *measurements, json_object *request,
     if (r != 0)
         return r;
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
-    g_autoptr(GRegex) clone_suffix = g_regex_new(
-        "(\\.(isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(\\.\\d+)?)+$", G_REGEX_RAW, 0, NULL);
+    /* A compiler's suffix on a clone; and in node's names the tier, the script's folder and the place in it. */
+    g_autoptr(GRegex) fleeting =
+        g_regex_new("(?:\\.(?:isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(?:\\.\\d+)?)+$|"
+                    "^(JS:|LazyCompile:|Function:)[*~^+]?(.*? )(?:\\S*/)?([^/]*):\\d+:\\d+$",
+                    G_REGEX_RAW, 0, NULL);
     unsigned first = measurements->metrics->len;
-    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site, clone_suffix});
+    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site, fleeting});
     scope_finish(scope);
     bool has_samples = measurements->metrics->len > first;
     int64_t shift_ns = scope_run_shift(scope) - scope->start_ns;
@@ -198,6 +211,19 @@ static void read_contention(struct measurements *measurements, json_object *requ
     }
 }
 
+static json_object *describe_selection(const struct selection *selection) {
+    json_object *flags = json_object_new_object();
+    g_autofree char *cpus = selection->cpus ? idset_format(selection->cpus) : NULL;
+    doc_set_string(flags, "phase", selection->phase);
+    doc_set_string(flags, "cpu", cpus);
+    doc_set_string(flags, "comm", selection->comm);
+    doc_set_string(flags, "cgroup", selection->cgroup);
+    doc_set_bool(flags, "pid", selection->pids);
+    doc_set_bool(flags, "tid", selection->tids);
+    doc_set_bool(flags, "all-tasks", selection->all_tasks);
+    return flags;
+}
+
 int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error) {
     g_autoptr(json_object) query = NULL;
     json_object_deep_copy(request, &query, NULL);
@@ -213,16 +239,22 @@ int measurements_read(json_object *request, bool brief, struct measurements **re
     r = query_runs(query, runs, error);
     if (r != 0)
         return r;
-    if (scope->selection.iteration)
-        return error_set(error, ESRCH, "%s was saved from one iteration; save the whole run", scope->store->path);
+    if (scope->selection.iteration || scope->selection.since_ns != INT64_MIN || scope->selection.until_ns != INT64_MAX)
+        return error_set(error, ESRCH, "%s was saved from a part of a run; save the whole run", scope->store->path);
     g_autoptr(measurements) measurements = measurements_new((unsigned)doc_length(scope->iterations));
     answer_free(measurements->profile);
     measurements->profile = g_steal_pointer(&profile);
     measurements->run = json_object_get(doc_at(runs->rows, 0));
+    measurements->selection = describe_selection(&scope->selection);
+    if (doc_bool(scope->run->doc, "window") || doc_get(scope->run->doc, "import"))
+        answer_note(
+            measurements->profile,
+            "a window or an import is one iteration, as long as it was recorded for, and so can give no verdict");
     measurements->pairing = json_object_get(doc_get(scope->run->doc, "pairing"));
     for (unsigned i = 0; i < measurements->count; i++) {
         read_iteration(measurements, scope, i);
         const char *note = doc_string(doc_at(scope->iterations, i), "results_note");
+        measurements->has_results_note |= note != NULL;
         if (note)
             answer_note(measurements->profile, "%s", note);
     }

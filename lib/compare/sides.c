@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "base/error.h"
+#include "compare/change.h"
+
 enum {
     LEFT_OUT_ONE_IN = 3
 };
@@ -9,6 +12,15 @@ enum {
 bool sides_took_turns(const struct measurements *base, const struct measurements *candidate) {
     return base->pairing && json_object_equal(base->pairing, candidate->pairing) &&
            doc_int(base->run, "id") != doc_int(candidate->run, "id");
+}
+
+int sides_check_alike(const struct measurements *base, const struct measurements *candidate, GError **error) {
+    json_object_object_foreach (base->selection, flag, value)
+        if (!json_object_equal(value, doc_get(candidate->selection, flag)))
+            return error_set(
+                error, EINVAL,
+                "the two sides differ in --%s, and so are not comparable; save both with the same selection", flag);
+    return 0;
 }
 
 static double noise_of(const struct measurements *run, unsigned index) {
@@ -23,7 +35,7 @@ static bool is_left_out(const struct measurements *run, const struct measurement
         double other = MAX(noise_of(run, i), noise_of(partner, i));
         worse += other > noise || (other == noise && i < index);
     }
-    return noise > 0 && worse < count / LEFT_OUT_ONE_IN;
+    return noise > 0 && worse < count / LEFT_OUT_ONE_IN && worse + ITERATIONS_NEEDED < count;
 }
 
 static void describe_iterations(struct measurements *run, const struct measurements *partner, const char *side,
@@ -53,8 +65,9 @@ static void describe_iterations(struct measurements *run, const struct measureme
     }
     doc_set_int(doc, "used", used);
     if (kept_disturbed)
-        answer_note(answer, "%s: %u disturbed iterations were kept, since at most a third may be left out", side,
-                    kept_disturbed);
+        answer_note(answer,
+                    "%s: %u disturbed iterations were kept, since at most a third may be left out, and 4 must stay",
+                    side, kept_disturbed);
     if (unjudged)
         answer_note(answer, "%s: of %u iterations it is not known whether they were disturbed", side, unjudged);
 }

@@ -7,6 +7,7 @@
 #include "query/analyses.h"
 #include "query/grouping.h"
 #include "query/ledger.h"
+#include "query/run_scope.h"
 #include "query/verdict.h"
 
 #define DEFAULT_MAX_NOISE 0.02
@@ -126,14 +127,6 @@ static void describe_siblings(const struct scope *scope, const struct period *pe
     doc_set(row, "sibling_busy_ns", has_siblings ? json_object_new_int64(llround(busy_ns)) : NULL);
 }
 
-static json_object *counted(json_object *iteration, const char *event) {
-    json_object *counters = doc_bool(iteration, "delayed") ? NULL : doc_get(iteration, "counters");
-    for (size_t i = 0; i < doc_length(counters); i++)
-        if (g_strcmp0(doc_string(doc_at(counters, i), "event"), event) == 0)
-            return doc_get(doc_at(counters, i), "value");
-    return NULL;
-}
-
 /* Whether a row is of all of an iteration's time and tasks. */
 static bool is_whole(const struct scope *scope, json_object *iteration, json_object *row) {
     const struct selection *selection = &scope->selection;
@@ -186,9 +179,9 @@ static const char *why_incomplete(const struct scope *scope, const struct period
     int64_t seen_ns = doc_int(row, "running_ns") + doc_int(row, "interrupted_ns") + doc_int(row, "stolen_ns");
     bool has_strayed = !scope->selection.cpus && !scope->selection.shards &&
                        (double)strayed_ns(scope, period) > DEFAULT_MAX_NOISE * (double)doc_int(row, "wall_ns");
-    if (has_strayed ||
-        (is_whole(scope, iteration, row) &&
-         (double)(seen_ns + 5 * NS_PER_MS) < SEEN_SHARE * json_object_get_double(counted(iteration, "task-clock"))))
+    if (has_strayed || (is_whole(scope, iteration, row) &&
+                        (double)(seen_ns + 5 * NS_PER_MS) <
+                            SEEN_SHARE * json_object_get_double(run_scope_counted(iteration, "task-clock"))))
         return "it ran on cores that were not recorded";
     return NULL;
 }
@@ -291,8 +284,8 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
         describe_siblings(scope, period, row);
         note_leftovers(scope, period, iteration, row);
         json_object *counts = is_whole(scope, iteration, row) ? iteration : NULL;
-        doc_set(row, "page_faults", json_object_get(counted(counts, "page-faults")));
-        doc_set(row, "major_faults", json_object_get(counted(counts, "major-faults")));
+        doc_set(row, "page_faults", json_object_get(run_scope_counted(counts, "page-faults")));
+        doc_set(row, "major_faults", json_object_get(run_scope_counted(counts, "major-faults")));
         const char *lack = why_incomplete(scope, period, iteration, row);
         doc_set_bool(row, "complete", !lack);
         doc_set_string(row, "reason", why_blind(scope->run) ?: lack);

@@ -1,11 +1,16 @@
 #include "query/profile.h"
 
 #include "base/text.h"
+#include "query/run_scope.h"
+
+#define SAMPLED_SHARE 0.8
+#define SAMPLED_SLACK_NS 10e6
 
 struct profile {
     struct namer *namer;
     tally_visitor *visit;
     void *context;
+    int64_t weight_ns;
 };
 
 struct count {
@@ -75,7 +80,7 @@ static void put_kernel_last(struct namer *namer, const struct dictionary *dictio
     }
 }
 
-static void hand_over(const struct profile *profile, const struct cursor *cursor, GArray *counts) {
+static void hand_over(struct profile *profile, const struct cursor *cursor, GArray *counts) {
     struct answer *answer = cursor->scope->answer;
     g_autoptr(GPtrArray) sites = g_ptr_array_new();
     g_autofree const struct site **cache = g_new0(const struct site *, dictionary_node_limit(&cursor->dictionary));
@@ -88,6 +93,7 @@ static void hand_over(const struct profile *profile, const struct cursor *cursor
             profile_note_event(answer, count->event);
         unresolved += count->samples * name_stack(cursor, profile->namer, count->stack, count->time_ns, cache, sites);
         truncated += count->truncated;
+        profile->weight_ns += count->weight_ns;
         profile->visit(profile->context,
                        &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
                                              (const struct site *const *)sites->pdata, sites->len, count->time_ns});
@@ -129,8 +135,28 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
     }
 }
 
+/* Where each task has events of its own, it is first sampled when it has run for a whole period on one core. */
+static void note_short_tasks(const struct scope *scope, int64_t sampled_ns) {
+    const struct selection *selection = &scope->selection;
+    if (!scope->run || !g_str_has_prefix(doc_string(scope->run->doc, "reach") ?: "", "own") ||
+        selection_names_tasks(selection) || selection->cpus || selection->shards || selection->phase ||
+        selection->since_ns != INT64_MIN || selection->until_ns != INT64_MAX)
+        return;
+    double user_ns = 0;
+    for (size_t i = 0; i < doc_length(scope->iterations); i++)
+        user_ns += json_object_get_double(run_scope_counted(doc_at(scope->iterations, i), "user-time"));
+    if ((double)sampled_ns + SAMPLED_SLACK_NS < SAMPLED_SHARE * user_ns)
+        answer_note(
+            scope->answer,
+            "samples cover only %.0f%% of the user time, so functions' times are too low: without root, tasks that run "
+            "for less than a period are not sampled; raise --freq",
+            100 * (double)sampled_ns / user_ns);
+}
+
 void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context) {
     doc_set_int(scope->answer->quality, "truncated_stacks", 0);
     doc_set_int(scope->answer->quality, "unresolved_frames", 0);
-    scope_each_shard(scope, read_shard, &(struct profile){namer, visit, context});
+    struct profile profile = {namer, visit, context};
+    scope_each_shard(scope, read_shard, &profile);
+    note_short_tasks(scope, profile.weight_ns);
 }

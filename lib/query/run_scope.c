@@ -24,7 +24,10 @@ int run_find(const struct store *store, const char *wanted, struct run **ret_run
     bool last = g_str_equal(wanted, "last");
     for (unsigned i = ids->len; i-- > 0;) {
         g_autoptr(run) run = NULL;
-        if (run_read(store, g_array_index(ids, uint32_t, i), &run) < 0)
+        int r = run_read(store, g_array_index(ids, uint32_t, i), &run);
+        if (r < 0 && r != -ENOENT && g_array_index(ids, uint32_t, i) == id)
+            return error_set(error, EBADMSG, "the file of run %s in %s is damaged", wanted, store->path);
+        if (r < 0)
             continue;
         const char *name = doc_string(run->doc, "name") ?: "";
         if (last ? store->bundle || doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
@@ -189,4 +192,12 @@ void run_scope_note(struct scope *scope, unsigned rings) {
         answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
     else if (!doc_bool(run->doc, "finished"))
         answer_note(scope->answer, "the run was cut short: its recorder or the daemon was stopped");
+}
+
+json_object *run_scope_counted(json_object *iteration, const char *event) {
+    json_object *counters = doc_bool(iteration, "delayed") ? NULL : doc_get(iteration, "counters");
+    for (size_t i = 0; i < doc_length(counters); i++)
+        if (g_strcmp0(doc_string(doc_at(counters, i), "event"), event) == 0)
+            return doc_get(doc_at(counters, i), "value");
+    return NULL;
 }

@@ -17,3 +17,6 @@ struct range run_scope_whole(const struct scope *scope, struct range selected);
 
 /* The position among the scope's iterations of the last that began by a time on the run's clock; else 0. */
 unsigned run_scope_iteration_at(const struct scope *scope, int64_t time_ns);
+
+/* What `run` counted of an event in an iteration; NULL if it did not, or if that includes a delay. */
+json_object *run_scope_counted(json_object *iteration, const char *event);

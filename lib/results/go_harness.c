@@ -55,6 +55,7 @@ static void read_directions(struct score_sheet *sheet, const char *const *lines)
 }
 
 int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error) {
+    sheet->harness = "go";
     bool names_packages = has_several_packages(lines);
     g_autofree char *package = NULL, *name = NULL;
     for (size_t i = 0; lines[i]; i++) {
@@ -73,6 +74,7 @@ int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GEr
         /* What a benchmark prints lands between its name and its figures, which then have a line of their own. */
         if (!name || !is_measurement(words + is_named) || (!is_named && (count < 3 || !g_str_equal(words[2], "ns/op"))))
             continue;
+        sheet->work = g_ascii_strtod(words[is_named], NULL);
         int r = read_values(sheet, name, words + is_named + 1, i + 1, error);
         if (r != 0)
             return r;

@@ -36,6 +36,7 @@ static int read_google_row(struct score_sheet *sheet, json_object *row, GError *
     }
     if (!g_strv_contains((const char *const[]){"ns", "us", "ms", "s", NULL}, doc_string(row, "time_unit") ?: ""))
         return error_set(error, EBADMSG, "'%s' has no time_unit of ns, us, ms or s", name);
+    sheet->work = doc_double(row, "iterations");
     int r = add_number(sheet, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time", error);
     static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
     for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(rates); i++)
@@ -45,6 +46,7 @@ static int read_google_row(struct score_sheet *sheet, json_object *row, GError *
 }
 
 static int read_google(struct score_sheet *sheet, json_object *rows, GError **error) {
+    sheet->harness = "google";
     size_t aggregates = 0;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
@@ -58,14 +60,21 @@ static int read_google(struct score_sheet *sheet, json_object *rows, GError **er
 }
 
 static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError **error) {
+    sheet->harness = "hyperfine";
+    sheet->work = 1;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         json_object *times = doc_get(doc_at(rows, i), "times");
         const char *name = doc_string(doc_at(rows, i), "command");
         if (!name || !doc_length(times))
             return error_set(error, EBADMSG, "its result %zu has no command or no times", i + 1);
-        for (size_t j = 0; r == 0 && j < doc_length(times); j++)
-            r = add_number(sheet, name, "s", doc_at(times, j), "a time", error);
+        json_object *codes = doc_get(doc_at(rows, i), "exit_codes"); /* null for a signal */
+        for (size_t j = 0; r == 0 && j < doc_length(times); j++) {
+            if (j < doc_length(codes) && (!doc_at(codes, j) || json_object_get_int(doc_at(codes, j))))
+                score_sheet_add_failure(sheet, name);
+            else
+                r = add_number(sheet, name, "s", doc_at(times, j), "a time", error);
+        }
     }
     return r;
 }
@@ -116,6 +125,8 @@ static int read_jmh_fork(struct score_sheet *sheet, const char *name, const char
 }
 
 static int read_jmh(struct score_sheet *sheet, json_object *rows, GError **error) {
+    sheet->harness = "jmh";
+    sheet->work = 0;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         json_object *row = doc_at(rows, i), *metric = doc_get(row, "primaryMetric");

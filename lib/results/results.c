@@ -78,21 +78,28 @@ static void condense(json_object *score) {
     doc_set(score, "values", means);
 }
 
-static int read_file(struct score_sheet *sheet, const char *path, GError **error) {
+char *results_load(const char *path, GError **error) {
     struct stat status;
-    if (stat(path, &status) < 0)
-        return error_errno(error, "it cannot be opened");
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, EINVAL, "it is not a regular file");
-    if ((uint64_t)status.st_size > FILE_SIZE_MAX)
-        return error_set(error, EFBIG, "it is larger than 16 MiB");
     g_autofree char *contents = NULL;
     size_t size = 0;
-    if (!g_file_get_contents(path, &contents, &size, error))
-        return -EIO;
-    if (strlen(contents) != size)
-        return error_set(error, EBADMSG, "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
-    int r = read_text(sheet, contents, error);
+    if (stat(path, &status) < 0)
+        error_format(error, errno, errno, "it cannot be opened");
+    else if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > FILE_SIZE_MAX)
+        error_format(error, EFBIG, 0, "it is %s",
+                     S_ISREG(status.st_mode) ? "larger than 16 MiB" : "not a regular file");
+    else if (g_file_get_contents(path, &contents, &size, error) && strlen(contents) != size)
+        error_format(error, EBADMSG, 0, "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
+    else
+        return g_steal_pointer(&contents);
+    return NULL;
+}
+
+static int read_file(struct score_sheet *sheet, const char *path, const char *earlier, GError **error) {
+    g_autofree char *contents = results_load(path, error);
+    if (!contents)
+        return -EBADMSG;
+    bool has_grown = earlier && strlen(contents) > strlen(earlier) && g_str_has_prefix(contents, earlier);
+    int r = read_text(sheet, contents + (has_grown ? strlen(earlier) : 0), error);
     for (size_t i = 0; i < doc_length(sheet->scores); i++)
         condense(doc_at(sheet->scores, i));
     auto_bytes struct bytes encoded = {0};
@@ -103,11 +110,11 @@ static int read_file(struct score_sheet *sheet, const char *path, GError **error
     return r;
 }
 
-int results_read(const char *path, json_object **ret_scores, char **ret_remark, GError **error) {
+int results_read(const char *path, const char *earlier, json_object **ret_scores, char **ret_remark, GError **error) {
     g_autoptr(json_object) scores = json_object_new_array();
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    int r = read_file(&(struct score_sheet){scores, by_key, failures}, path, error);
+    int r = read_file(&(struct score_sheet){.scores = scores, by_key, failures}, path, earlier, error);
     if (r != 0)
         return error_prefix(error, r, "cannot use the results in %s: ", path);
     g_autofree char *names = text_join_some(failures, FAILURES_LISTED);

@@ -51,8 +51,10 @@ void score_sheet_add(struct score_sheet *sheet, const char *name, const char *un
         doc_set_string(score, "name", name);
         doc_set_string(score, "unit", common);
         doc_set_string(score, "better", better);
+        doc_set_string(score, "harness", sheet->harness);
         doc_add_list(score, "values");
     }
+    doc_set_double(score, "work", doc_double(score, "work") + sheet->work);
     json_object_array_add(doc_get(score, "values"), json_object_new_double(value));
 }
 

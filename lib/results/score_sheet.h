@@ -4,6 +4,8 @@
 #include "base/doc.h"
 
 struct score_sheet {
+    const char *harness;
+    double work; /* the operations behind each value that is added; 0 if the harness does not say */
     json_object *scores;
     GHashTable *by_key;
     GPtrArray *failures; /* the names of benchmarks that gave no score */

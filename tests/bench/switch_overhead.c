@@ -5,7 +5,7 @@
 #include "perf_tool.h"
 
 enum {
-    ROUNDS = 90,
+    ROUNDS = 150,
     LOOPS = 30000,
     QUICK_LOOPS = 5000
 };

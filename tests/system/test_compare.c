@@ -30,6 +30,24 @@ Test(compare, commands_take_turns_and_the_function_that_grew_is_first) {
     cr_expect_eq(COMPARE("base", "candidate")->status, 0);
 }
 
+Test(compare, stripping_or_moving_a_program_makes_no_culprit) {
+    need_recording();
+    need_program("strip");
+    shell(text_of("strip -o stripped '%s'; mkdir a b; cp \"$SOURCES/hot.js\" a; cp a/hot.js b",
+                  path_workload("quarters")));
+    json_object *result = parsed(succeed(COMPARE("--json", "--repeat", "5", "--", path_workload("quarters"), "0.1",
+                                                 ":::", path_join(scratch, "stripped"), "0.1"))
+                                     ->out);
+    cr_expect(has_note(result, "as if stripped") &&
+                  count_where(json_member(result, "rows"), "significant", "true") == 0,
+              "%s", shown(result));
+    need_program("node");
+    record_jit(ARGS("--jit", "--name", "a"), "node a/hot.js");
+    record_jit(ARGS("--jit", "--name", "b"), "node b/hot.js");
+    json_object *crunch = row_where(ROWS("compare", "a", "b"), "function", "JS:crunch hot.js");
+    cr_expect(json_int(crunch, "base_ns") > 0 && json_int(crunch, "candidate_ns") > 0, "%s", shown(crunch));
+}
+
 Test(compare, too_few_iterations_are_inconclusive) {
     record("quarters", "0.05");
     record("quarters_far_slower", "0.05");

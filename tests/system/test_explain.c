@@ -32,8 +32,8 @@ Test(explain, neighbour_is_named_in_its_own_iteration_only) {
     struct child *neighbour =
         succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "0.3"))));
     succeed(run);
-    cr_expect(g_regex_match_simple("iteration 7: .*disturbed", run->err, 0, 0) || strstr(run->err, "not quiet"), "%s",
-              run->err);
+    cr_expect(g_regex_match_simple("iteration 7: .*disturbed", run->err, 0, 0) || strstr(run->err, "were disturbed"),
+              "%s", run->err);
     const char *pid = text_of("%d", neighbour->pid);
     json_object *rows = ROWS("explain", "--run", "last");
     cr_assert_eq(json_length(rows), 10);

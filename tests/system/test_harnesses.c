@@ -63,6 +63,41 @@ Test(harnesses, malformed_file_is_named_and_the_run_is_kept) {
     cr_expect_eq(RINGSIDE("run", "--results", file, "--", "sh", "-c", "exit 7")->status, 7);
 }
 
+/* Each side is a script that writes Go's format to "$0". */
+static struct child *gate_on(const char *base, const char *candidate) {
+    need_recording();
+    const char *file = path_join(scratch, "go.txt");
+    return RINGSIDE("compare", "--json", "--repeat", "6", "--fail-above", "20%", "--results", file, "--", "sh", "-c",
+                    base, file, ":::", "sh", "-c", candidate, file);
+}
+
+Test(harnesses, wall_time_is_gated_only_for_the_same_work) {
+    const char *base = "echo BenchmarkA 10 100 ns/op >$0; sleep 0.01";
+    struct child *gate = gate_on(base, "echo BenchmarkA 99 50 ns/op >$0; sleep 0.1");
+    cr_expect(gate->status == 0 && g_str_equal(json_text(parsed(gate->out), "verdict"), "improvement"), "%s",
+              gate->out);
+    cr_expect_eq(gate_on(base, "echo BenchmarkA 10 100 ns/op >$0; sleep 0.1")->status, 3);
+}
+
+Test(harnesses, gate_does_not_pass_for_want_of_scores) {
+    const char *base = "echo BenchmarkA 1 100 ns/op >$0; echo BenchmarkB 1 100 ns/op >>$0";
+    for (const char *const *candidate =
+             ARGS("echo BenchmarkA 2 100 ns/op >$0; echo --- FAIL: BenchmarkB >>$0", "echo BenchmarkC 1 900 ns/op >$0");
+         *candidate; candidate++) {
+        struct child *gate = gate_on(base, *candidate);
+        cr_expect(gate->status == 1 && g_str_equal(json_text(parsed(gate->out), "verdict"), "inconclusive"), "%s: %s",
+                  *candidate, gate->out);
+    }
+    cr_expect_eq(gate_on(base, ":")->status, 1);
+    cr_expect_eq(gate_on(base, "echo BenchmarkA 2 100 ns/op >$0")->status, 0, "a benchmark may be removed");
+}
+
+Test(harnesses, appended_results_and_other_core_counts_still_compare) {
+    struct child *gate = gate_on("echo BenchmarkA-8 1 100 ns/op >>$0", "echo BenchmarkA-4 2 150 ns/op >>$0");
+    cr_expect_eq(gate->status, 3);
+    cr_expect_float_eq(json_double(parsed(gate->out), "change"), 0.5, 1e-6);
+}
+
 Test(harnesses, forked_jvm_is_named_and_its_warm_up_left_out) {
     need_recording();
     need_program("javac");

@@ -62,6 +62,12 @@ Test(runners, without_root_a_run_within_a_run_is_sampled_once) {
     expect_near("sampled time", json_sum(ROWS("top", "--run", "inner"), "self_ns"), 500000000, 0.25, 0);
 }
 
+Test(runners, without_root_unsampled_short_tasks_are_owned_up_to) {
+    prepare_for_nobody(ARGS("quarters"));
+    shell(AS_NOBODY "./ringside run --store store --freq 9 -- sh -c 'for i in $(seq 20); do ./quarters 0.02; done'");
+    cr_expect(has_note(QUERY("top", "--run", "sh"), "samples cover only"));
+}
+
 Test(runners, without_bpf_perf_gives_the_switches) {
     need_recording();
     need_two_cpus();

@@ -37,6 +37,9 @@ Test(save, every_query_answers_the_same_and_outsiders_have_no_samples) {
     expect_same(ARGS("top", "--run", "last", "--iteration", "2", "--by", "line"),
                 ARGS("top", "--iteration", "2", "--by", "line"));
 
+    succeed(RINGSIDE("save", "--run", "last", "--cpu", cpu_name(0), "-o", path_join(scratch, "part")));
+    expect_refusal(RINGSIDE("compare", saved, path_join(scratch, "part")), 1, "differ in --cpu");
+
     store = saved;
     json_object *all = QUERY("top", "--all-tasks", "--by", "process");
     cr_expect_eq(count_where(json_member(all, "rows"), "pid", text_of("%d", outsider->pid)), 0);

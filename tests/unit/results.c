@@ -11,7 +11,7 @@ static char *scores_of(const char *contents) {
     g_autoptr(json_object) scores = NULL;
     g_autoptr(GError) error = NULL;
     g_autofree char *remark = NULL;
-    if (results_read("file", &scores, &remark, &error) < 0)
+    if (results_read("file", NULL, &scores, &remark, &error) < 0)
         return g_strdup(error->message + strlen("cannot use the results in file: "));
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < doc_length(scores); i++) {

@@ -1,0 +1,192 @@
+#include "compare/matches.h"
+
+#include <math.h>
+
+/* Each function that is tested widens the intervals of all, so those that cannot matter are not. */
+#define TESTED_SHARE 0.001
+enum {
+    TESTED_SAMPLES = 8
+};
+
+#define SAME_WORK_SHARE 0.01
+
+/* With so much of a side's time unnamed where the other's is named, one of the binaries is stripped. */
+#define STRIPPED_SHARE 0.05
+
+struct matching {
+    struct measurements *base, *candidate;
+    bool paired;
+    struct answer *answer;
+    GArray *matches;
+};
+
+bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric) {
+    return metric->kind == METRIC_SCORE && measurements_count_known(run, metric) < ITERATIONS_NEEDED;
+}
+
+static void add_match(struct matching *matching, const struct metric *base, const struct metric *candidate) {
+    struct match match = {
+        base,
+        candidate,
+        {base->values, candidate->values, matching->base->count, matching->candidate->count, matching->paired},
+        base->kind == METRIC_FUNCTION                    ? FAMILY_FUNCTIONS
+        : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
+                                                         : FAMILY_OTHERS};
+    if (matches_go_by_repeats(matching->base, base) || matches_go_by_repeats(matching->candidate, candidate)) {
+        match.observations =
+            (struct observations){(const void *)base->repeats->data, (const void *)candidate->repeats->data,
+                                  base->repeats->len, candidate->repeats->len};
+        answer_note(matching->answer,
+                    "the scores' intervals rest on the harness's own repeats, and so leave out what "
+                    "varies between executions; --repeat %d includes that",
+                    ITERATIONS_NEEDED);
+    }
+    g_array_append_val(matching->matches, match);
+}
+
+static double total_of(const struct measurements *run, const struct metric *metric) {
+    double total = 0;
+    for (unsigned i = 0; i < run->count; i++)
+        total += isnan(metric->values[i]) ? 0 : metric->values[i];
+    return total;
+}
+
+static double total_of_functions(const struct measurements *run) {
+    double total = 0;
+    for (unsigned i = 0; i < run->metrics->len; i++)
+        if (((const struct metric *)run->metrics->pdata[i])->kind == METRIC_FUNCTION)
+            total += total_of(run, run->metrics->pdata[i]);
+    return total;
+}
+
+/* hyperfine names a score after its command, whose path may differ, and Go appends the number of cores. */
+static size_t lasting_length(const struct metric *score) {
+    const char *dash = strrchr(score->name, '-');
+    if (g_strcmp0(score->module, "hyperfine") == 0)
+        return 0;
+    bool has_cores =
+        g_strcmp0(score->module, "go") == 0 && dash && dash[1] && !dash[1 + strspn(dash + 1, G_CSET_DIGITS)];
+    return has_cores ? (size_t)(dash - score->name) : strlen(score->name);
+}
+
+/* The score of a run that is like `wanted` in the lasting part of its name, if there is just one. */
+static const struct metric *only_namesake(const struct measurements *run, const struct metric *wanted) {
+    const struct metric *found = NULL;
+    for (unsigned i = 0; i < run->metrics->len; i++) {
+        const struct metric *metric = run->metrics->pdata[i];
+        if (metric->kind != METRIC_SCORE || g_strcmp0(metric->module, wanted->module) != 0 ||
+            !g_str_equal(metric->unit, wanted->unit) || lasting_length(metric) != lasting_length(wanted) ||
+            strncmp(metric->name, wanted->name, lasting_length(wanted)) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = metric;
+    }
+    return found;
+}
+
+static const struct metric *counterpart(struct measurements *own, const struct metric *metric,
+                                        struct measurements *other) {
+    if (other->is_complete[metric->kind])
+        return measurements_add(other, metric);
+    return measurements_find(other, metric)
+               ?: metric->kind == METRIC_SCORE && only_namesake(own, metric) ? only_namesake(other, metric)
+                                                                             : NULL;
+}
+
+static void note_unmatched(struct answer *answer, const struct metric *metric, const char *side) {
+    if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
+        answer_note(answer, "%s were not compared: only the %s has the samples for that",
+                    metric->kind == METRIC_FUNCTION ? "functions" : "contended lines", side);
+    else
+        answer_note(answer, "only the %s has '%s', so that was not compared", side, metric->name);
+}
+
+static bool has_kind(const struct measurements *run, enum metric_kind kind) {
+    for (unsigned i = 0; i < run->metrics->len; i++)
+        if (((const struct metric *)run->metrics->pdata[i])->kind == kind)
+            return true;
+    return false;
+}
+
+/* A benchmark may have been removed. But one that failed, or all of them gone, must not pass for no regression. */
+static void check_scores(const struct matching *matching, bool lacks_score) {
+    bool has_match = false;
+    for (unsigned i = 0; i < matching->matches->len; i++)
+        has_match |= g_array_index(matching->matches, struct match, i).base->kind == METRIC_SCORE;
+    if (matching->candidate->has_results_note && (lacks_score || !has_kind(matching->candidate, METRIC_SCORE)))
+        doc_set_string(matching->answer->doc, "error", "scores of the candidate failed or could not be read");
+    else if (lacks_score && !has_match)
+        doc_set_string(matching->answer->doc, "error", "the candidate has none of the base's scores");
+}
+
+/* A harness that picks its own counts does more work when the code is faster, and may then take longer. */
+static void choose_wall_time(const struct matching *matching) {
+    struct match *all = (void *)matching->matches->data, *wall = NULL;
+    bool has_better = false, is_same_work = true;
+    for (struct match *match = all; match < all + matching->matches->len; match++) {
+        wall = match->base->kind == METRIC_WALL ? match : wall;
+        if (match->family != FAMILY_GATED || match == wall)
+            continue;
+        double base = match->base->work / measurements_count_known(matching->base, match->base);
+        double candidate = match->candidate->work / measurements_count_known(matching->candidate, match->candidate);
+        has_better = true;
+        is_same_work &= fabs(candidate - base) < SAME_WORK_SHARE * base;
+    }
+    if (!wall || !has_better)
+        return;
+    if (!is_same_work)
+        answer_note(matching->answer,
+                    "the runs are not known to have done the same amount of work, so wall time is not in the verdict, "
+                    "and the times of functions may differ for that reason");
+    if (!is_same_work || MIN(matching->base->count, matching->candidate->count) < ITERATIONS_NEEDED)
+        wall->family = FAMILY_OTHERS;
+}
+
+static void doubt_if_stripped(const struct matching *matching, double all_ns) {
+    struct match *all = (void *)matching->matches->data, *end = all + matching->matches->len;
+    double only_ns[2][2] = {{0}}; /* by side, and by whether it is unnamed */
+    for (const struct match *match = all; match < end; match++) {
+        double ns[] = {total_of(matching->base, match->base), total_of(matching->candidate, match->candidate)};
+        for (int side = 0; match->family == FAMILY_FUNCTIONS && side < 2; side++)
+            only_ns[side][g_str_has_prefix(match->base->name, UNNAMED_PREFIX)] +=
+                ns[side] > 10 * ns[!side] ? ns[side] : 0;
+    }
+    double least_ns = STRIPPED_SHARE * all_ns / 2;
+    if (MAX(MIN(only_ns[0][true], only_ns[1][false]), MIN(only_ns[1][true], only_ns[0][false])) <= least_ns)
+        return;
+    answer_note(matching->answer, "code that has names in one run has none in the other, as if stripped, so its "
+                                  "changes are not called significant");
+    for (struct match *match = all; match < end; match++)
+        match->in_doubt = match->family == FAMILY_FUNCTIONS && (g_str_has_prefix(match->base->name, UNNAMED_PREFIX) ||
+                                                                total_of(matching->base, match->base) == 0 ||
+                                                                total_of(matching->candidate, match->candidate) == 0);
+}
+
+GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer) {
+    struct matching matching = {base, candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match))};
+    for (unsigned i = 0; i < candidate->metrics->len; i++)
+        if (!counterpart(candidate, candidate->metrics->pdata[i], base))
+            note_unmatched(answer, candidate->metrics->pdata[i], "candidate");
+    double all_ns = total_of_functions(base) + total_of_functions(candidate), untested_ns = 0;
+    bool lacks_score = false;
+    for (unsigned i = 0; i < base->metrics->len; i++) {
+        const struct metric *metric = base->metrics->pdata[i], *other = counterpart(base, metric, candidate);
+        double ns = other && metric->kind == METRIC_FUNCTION ? total_of(base, metric) + total_of(candidate, other)
+                                                             : (double)INFINITY;
+        lacks_score |= !other && metric->kind == METRIC_SCORE;
+        if (other && !g_str_equal(metric->name, other->name))
+            answer_note(answer, "'%s' is taken to stand for '%s'", other->name, metric->name);
+        if (!other)
+            note_unmatched(answer, metric, "base");
+        else if (ns < MAX(TESTED_SHARE * all_ns, TESTED_SAMPLES * metric->resolution))
+            untested_ns += ns;
+        else
+            add_match(&matching, metric, other);
+    }
+    row_set_share(answer->quality, "untested_share", untested_ns, all_ns);
+    check_scores(&matching, lacks_score);
+    choose_wall_time(&matching);
+    doubt_if_stripped(&matching, all_ns);
+    return matching.matches;
+}
