@@ -78,7 +78,7 @@ static void describe_causes(const struct ledger *ledger, const struct period *pe
         outside_ns += cause->lost_ns;
         worst_ns = MAX(worst_ns, doc_int(by_cpu, cpu));
     }
-    ROWS_SORT(causes, "-lost_ns", "cpu");
+    ROWS_SORT(causes, "-lost_ns", "cpu", "kind", "pid", "name");
     double cores = MAX((double)(running_ns + outside_ns) / (double)MAX(wall_ns, 1), 1);
     doc_set_int(row, "noise_ns", MAX(llround((double)outside_ns / cores), worst_ns));
     doc_set_int(row, "inside_ns", llround((double)inside_ns / cores));

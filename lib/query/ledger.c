@@ -240,6 +240,13 @@ static void merge_period(struct period *into, const struct period *from, uint32_
     *keymap_at(&into->others_us, cpu, 0) = keymap_get(&from->others_us, cpu, 0);
 }
 
+/* The order in which shards finish must not choose among a process's names. */
+static bool names_process_better(const struct task_info *task, const struct task_info *known) {
+    if (task->image_ns != known->image_ns)
+        return task->image_ns > known->image_ns;
+    return g_strcmp0(task->process_comm ?: task->comm, known->process_comm ?: known->comm) > 0;
+}
+
 static void read_shard(struct scope *scope, struct shard *shard, void *context) {
     struct ledger *ledger = context;
     g_autoptr(ledger) own = ledger_new();
@@ -257,7 +264,7 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
     for (unsigned i = 0; i < tasks->len; i++) {
         const struct actor *actor = ((const struct task_time *)tasks->pdata[i])->actor;
         const struct actor *known = g_hash_table_lookup(ledger->parents, GUINT_TO_POINTER(actor->info->pid));
-        if (!known || known->info->image_ns < actor->info->image_ns)
+        if (!known || names_process_better(actor->info, known->info))
             g_hash_table_insert(ledger->parents, GUINT_TO_POINTER(actor->info->pid), (void *)actor);
     }
 }

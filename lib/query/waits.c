@@ -151,6 +151,12 @@ static json_object *values_of(json_object *map) {
     return list;
 }
 
+static int compare_ids(const void *left, const void *right) {
+    int64_t a = json_object_get_int64(*(json_object *const *)left),
+            b = json_object_get_int64(*(json_object *const *)right);
+    return (a > b) - (a < b);
+}
+
 static void finish_row(json_object *row, double total_ns) {
     double ns = doc_double(row, "blocked_ns");
     json_object *wakers = values_of(doc_get(row, "wakers"));
@@ -161,6 +167,7 @@ static void finish_row(json_object *row, double total_ns) {
         json_object_array_del_idx(wakers, WAKERS_KEPT, doc_length(wakers) - WAKERS_KEPT);
     doc_set(row, "wakers", wakers);
     doc_set(row, "tids", values_of(doc_get(row, "tids")));
+    json_object_array_sort(doc_get(row, "tids"), compare_ids);
     doc_set_int(row, "count", llround(doc_double(row, "count")));
     doc_set_int(row, "blocked_ns", llround(ns));
     row_set_share(row, "share", ns, total_ns);
@@ -198,7 +205,7 @@ int query_waits(json_object *request, struct answer *answer, GError **error) {
         finish_row(row, total_ns);
         json_object_array_add(answer->rows, json_object_get(row));
     }
-    ROWS_SORT(answer->rows, "idle", "-blocked_ns", "function");
+    ROWS_SORT(answer->rows, "idle", "-blocked_ns", "function", "object", "line");
     row_set_share(answer->quality, "sampled_share", sampled_ns, total_ns);
     ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"}, {"idle"},
                    {"estimated"}, {"tids"}, {"wakers"}, {"stack"});

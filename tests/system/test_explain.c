@@ -110,7 +110,7 @@ Test(explain, history_is_explained_by_process_or_core) {
 Test(explain, process_in_long_history_is_judged_by_its_own_life) {
     start_daemon(NULL);
     own(child_start(ARGS("taskset", "-c", cpu_name(0), path_workload("mangled"), "0.5"), NULL));
-    struct child *victim = succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "0.05"))));
+    struct child *victim = succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "0.1"))));
     g_usleep(G_USEC_PER_SEC);
     json_object *row = json_item(ROWS("explain", "--pid", text_of("%d", victim->pid)), 0);
     cr_expect_gt(json_double(row, "noise_share"), 0.25);

@@ -11,9 +11,13 @@ static void expect_same(const char *const *in_store, const char *const *in_file)
     store = saved;
     json_object *copy = query(in_file);
     store = folder;
-    cr_expect(json_length(json_member(original, "rows")) &&
-                  json_object_equal(json_member(copy, "rows"), json_member(original, "rows")),
-              "%s differs: %s, then %s", in_store[0], shown(original), shown(copy));
+    const char *before = json_text(original, "rows"), *after = json_text(copy, "rows");
+    size_t alike = 0;
+    while (before[alike] && before[alike] == after[alike])
+        alike++;
+    size_t shown_from = alike - MIN(alike, 300);
+    cr_expect(json_length(json_member(original, "rows")) && before[alike] == after[alike], "%s: %.400s, then %.400s",
+              in_store[0], before + shown_from, after + shown_from);
     cr_expect_eq(json_length(json_member(json_member(copy, "quality"), "gaps")),
                  json_length(json_member(json_member(original, "quality"), "gaps")), "%s",
                  shown(json_member(copy, "quality")));
