@@ -41,11 +41,48 @@ static const struct flag naming_flags[] = {
 };
 
 const struct flag output_flags[] = {
-    {"json", FLAG_SWITCH, NULL, "Print JSON"},
-    {"csv", FLAG_SWITCH, NULL, "Print CSV"},
-    {"limit", FLAG_VALUE, "N", "Print at most N rows; 0 for all"},
+    {"json", FLAG_SWITCH, NULL, "Print JSON", .is_local = true},
+    {"csv", FLAG_SWITCH, NULL, "Print CSV", .is_local = true},
+    {"limit", FLAG_VALUE, "N", "Print at most N rows; 0 for all", .is_local = true},
     {0},
 };
+
+static const struct flag remote_flags[] = {
+    {"host", FLAG_REPEATED, "[ROLE=][USER@]HOST[:PORT]", "Ask this host, over ssh; --store is then its store",
+     .is_local = true},
+    {"hosts", FLAG_VALUE, "FILE", "Ask the hosts in this file, one a line", .is_local = true},
+    {"identity", FLAG_VALUE, "KEY", "The key file for ssh", .is_local = true},
+    {"ssh-option", FLAG_REPEATED, "KEY=VALUE", "An option for ssh", .is_local = true},
+    {"remote-path", FLAG_VALUE, "PROGRAM", "Where ringside is on the hosts", .is_local = true},
+    {"timeout", FLAG_VALUE, "DURATION", "How long a host may take (default: 60s)", .is_local = true},
+    {0},
+};
+
+/* All that a command takes, in the order of its help. */
+static GPtrArray *flags_of(const struct command *command) {
+    const struct flag *const lists[] = {command->flags,
+                                        command->shared_flags[0],
+                                        command->shared_flags[1],
+                                        command->shared_flags[2],
+                                        command->names_code ? naming_flags : NULL,
+                                        store_flags,
+                                        command->selects ? selection_flags : NULL,
+                                        command->analyse ? output_flags : NULL,
+                                        command_is_remote(command) ? remote_flags : NULL};
+    GPtrArray *flags = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const struct flag *flag = lists[i]; flag && flag->name; flag++)
+            g_ptr_array_add(flags, (void *)flag);
+    return flags;
+}
+
+const struct flag *command_flag(const struct command *command, const char *key) {
+    g_autoptr(GPtrArray) flags = flags_of(command);
+    for (unsigned i = 0; i < flags->len; i++)
+        if (g_str_equal(((const struct flag *)flags->pdata[i])->name, key))
+            return flags->pdata[i];
+    return NULL;
+}
 
 struct parser {
     GHashTable *flags; /* by name */
@@ -80,16 +117,18 @@ static gboolean on_flag(const char *name, const char *value, void *context, GErr
     return TRUE;
 }
 
-static void add_flags(struct parser *parser, GOptionGroup *group, const struct flag *flags) {
-    for (; flags && flags->name; flags++) {
+static void add_flags(struct parser *parser, GOptionGroup *group, const struct command *command) {
+    g_autoptr(GPtrArray) all = flags_of(command);
+    for (unsigned i = 0; i < all->len; i++) {
+        const struct flag *flag = all->pdata[i];
         /* As file names, values reach the callback as the bytes that were typed, whatever the locale. */
-        int form = flags->kind == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
-        g_option_group_add_entries(group, (GOptionEntry[]){{flags->name, flags->letter, form, G_OPTION_ARG_CALLBACK,
-                                                            on_flag, flags->help, flags->argument},
+        int form = flag->kind == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
+        g_option_group_add_entries(group, (GOptionEntry[]){{flag->name, flag->letter, form, G_OPTION_ARG_CALLBACK,
+                                                            on_flag, flag->help, flag->argument},
                                                            {0}});
-        g_hash_table_insert(parser->flags, (char *)flags->name, (void *)flags);
-        if (flags->letter)
-            g_hash_table_insert(parser->flags, (char *)g_intern_string((char[]){flags->letter, 0}), (void *)flags);
+        g_hash_table_insert(parser->flags, (char *)flag->name, (void *)flag);
+        if (flag->letter)
+            g_hash_table_insert(parser->flags, (char *)g_intern_string((char[]){flag->letter, 0}), (void *)flag);
     }
 }
 
@@ -115,13 +154,7 @@ int command_parse(const struct command *command, char **arguments, json_object *
     g_option_context_set_strict_posix(context, command->wraps_command);
     GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, &parser, NULL);
     g_option_context_set_main_group(context, group);
-    add_flags(&parser, group, command->flags);
-    for (const struct flag *const *shared = command->shared_flags; *shared; shared++)
-        add_flags(&parser, group, *shared);
-    add_flags(&parser, group, command->names_code ? naming_flags : NULL);
-    add_flags(&parser, group, store_flags);
-    add_flags(&parser, group, command->selects ? selection_flags : NULL);
-    add_flags(&parser, group, command->analyse ? output_flags : NULL);
+    add_flags(&parser, group, command);
 
     g_auto(GStrv) rest = g_strdupv(arguments - 1);
     g_autoptr(GError) cause = NULL;
@@ -133,7 +166,11 @@ int command_parse(const struct command *command, char **arguments, json_object *
     for (json_object *operands = doc_add_list(request, "operands"); *operand; operand++)
         json_object_array_add(operands, json_object_new_string(*operand));
     g_autofree char *store = default_store();
-    if (!doc_string(request, "store"))
+    bool names_hosts = doc_get(request, "host") || doc_get(request, "hosts");
+    for (const struct flag *flag = remote_flags; !names_hosts && flag->name; flag++)
+        if (doc_get(request, flag->name))
+            return error_set(error, ERROR_USAGE, "--%s goes with --host or --hosts", flag->name);
+    if (!doc_string(request, "store") && !names_hosts)
         doc_set_string(request, "store", store);
     *ret_request = g_steal_pointer(&request);
     return 0;
@@ -141,7 +178,9 @@ int command_parse(const struct command *command, char **arguments, json_object *
 
 /* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
 void command_flush_daemon(json_object *request, struct answer *answer) {
-    auto_fd int fd = doc_get(request, "run") ? -1 : control_connect(doc_string(request, "store"), NULL);
+    auto_fd int fd = doc_get(request, "run") || doc_bool(request, "read-only")
+                         ? -1
+                         : control_connect(doc_string(request, "store"), NULL);
     g_autoptr(json_object) flush = control_request("flush");
     if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL) == -ETIMEDOUT)
         answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");

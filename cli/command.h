@@ -6,6 +6,7 @@
 enum {
     EXIT_USAGE = 2,
     EXIT_GATE = 3,
+    EXIT_SOME_HOSTS = 4,
     EXIT_RUN_FAILED = 125
 };
 
@@ -22,34 +23,55 @@ struct flag {
     const char *argument, *help;
     const char *key; /* in the request, if not `name` */
     char letter;     /* of its short form; or 0 */
+    bool is_local;   /* with --host, it is for this end */
+};
+
+/* What a command that is not a query does with --host. */
+enum remote_kind {
+    REMOTE_NEVER,
+    REMOTE_CONTROL, /* it runs there */
+    REMOTE_FILE     /* it is `save` */
 };
 
 struct command {
     const char *name, *summary, *example;
     const char *operands;               /* for --help; NULL if it takes none. They go under "operands" in the request */
     const struct flag *flags;           /* its own, ending with one without a name; may be NULL */
-    const struct flag *shared_flags[4]; /* more such lists */
+    const struct flag *shared_flags[3]; /* more such lists */
     bool selects;                       /* it takes the selection flags */
     bool names_code;                    /* it takes --debug-dir */
 
     /* A query has an analysis, and takes the output flags. */
     analysis *analyse;
     void (*print_rows)(const struct answer *answer, json_object *rows); /* for its own text; gets one row of a stream */
-    bool shows_all;                                  /* its rows are not ranked, so text leaves none out */
+    bool shows_all;               /* its rows are not ranked, so text leaves none out */
+    const char *const *ranked_by; /* the keys that order the rows of several hosts; NULL to leave them by host */
     int (*exit_status)(const struct answer *answer); /* for a gate; may be NULL */
 
     /* Any other command has this, which returns an exit status or a negative errno. */
     int (*execute)(json_object *request, GError **error);
+    enum remote_kind remote;
     bool wraps_command; /* its flags end at the first operand, and its own failures exit with 125 */
 };
 
 extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
     sched_command, explain_command, waits_command, contention_command, events_command, import_command;
-extern const struct command start_command, stop_command, mark_command, compare_command, save_command;
+extern const struct command start_command, stop_command, mark_command, compare_command, save_command, serve_command;
 
 extern const struct flag output_flags[];
 
-/* Parses the arguments after the command's name into a request, in which "store" is always set. Exits after --help. */
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+
+static inline bool command_is_remote(const struct command *command) {
+    return command->analyse || command->remote != REMOTE_NEVER;
+}
+
+/* The flag that sets a key of a request; NULL if the command takes none. */
+const struct flag *command_flag(const struct command *command, const char *key);
+
+/* Parses the arguments after the command's name into a request, in which "store" is set unless it names hosts. Exits
+ * after --help. */
 int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);
 
 /* Has a daemon write out what it holds, if the request is about the present. */

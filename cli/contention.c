@@ -147,5 +147,6 @@ const struct command contention_command = {
     .names_code = true,
     .analyse = query_contention,
     .print_rows = print_lines,
+    .ranked_by = (const char *const[]){"-hitm", "-share", NULL},
     .exit_status = check_gate,
 };

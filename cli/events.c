@@ -8,7 +8,8 @@
 
 static void print_event(const struct answer *answer, json_object *row) {
     (void)answer;
-    static const char *const in_front[] = {"time_ns", "cpu", "type", "tid", "pid", "comm", "stack", "next_idle", NULL};
+    static const char *const in_front[] = {"time_ns", "cpu",       "type", "tid",  "pid", "comm",
+                                           "stack",   "next_idle", "host", "role", NULL};
     g_autoptr(GString) details = g_string_new(NULL);
     json_object_object_foreach (row, key, value) {
         if (!value || g_strv_contains(in_front, key))
@@ -18,10 +19,10 @@ static void print_event(const struct answer *answer, json_object *row) {
         g_string_append_printf(details, " %.*s=%s", (int)(strlen(key) - (is_time ? strlen("_ns") : 0)), key, text);
     }
     g_autofree char *tid = text_value(doc_get(row, "tid"), COLUMN_ID);
-    text_print_line(false, "%4" PRId64 ".%09" PRId64 " cpu%-3" PRId64 " %-7s %7s %-15s%s%s",
-                    doc_int(row, "time_ns") / NS_PER_S, doc_int(row, "time_ns") % NS_PER_S, doc_int(row, "cpu"),
-                    doc_string(row, "type"), tid, doc_string(row, "comm") ?: "-", details->str,
-                    doc_bool(row, "next_idle") ? " next=idle" : "");
+    text_print_line(false, "%s%s%4" PRId64 ".%09" PRId64 " cpu%-3" PRId64 " %-7s %7s %-15s%s%s",
+                    doc_string(row, "host") ?: "", doc_get(row, "host") ? " " : "", doc_int(row, "time_ns") / NS_PER_S,
+                    doc_int(row, "time_ns") % NS_PER_S, doc_int(row, "cpu"), doc_string(row, "type"), tid,
+                    doc_string(row, "comm") ?: "-", details->str, doc_bool(row, "next_idle") ? " next=idle" : "");
 }
 
 const struct command events_command = {

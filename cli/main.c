@@ -4,12 +4,20 @@
 
 #include "base/error.h"
 #include "command.h"
+#include "remote.h"
 #include "render.h"
 
 static const struct command *const commands[] = {
     &run_command,        &start_command,    &stop_command,   &mark_command,  &runs_command,    &status_command,
     &top_command,        &annotate_command, &stat_command,   &sched_command, &explain_command, &waits_command,
-    &contention_command, &compare_command,  &events_command, &save_command,  &import_command};
+    &contention_command, &compare_command,  &events_command, &save_command,  &import_command,  &serve_command};
+
+const struct command *command_named(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(name, commands[i]->name))
+            return commands[i];
+    return NULL;
+}
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "
@@ -42,7 +50,9 @@ static int execute(const struct command *command, char **arguments, GError **err
     int r = command_parse(command, arguments, &request, error);
     if (r < 0)
         return r;
-    r = command->analyse ? answer_query(command, request, error) : command->execute(request, error);
+    r = doc_get(request, "host") || doc_get(request, "hosts") ? remote_execute(command, request, error)
+        : command->analyse                                    ? answer_query(command, request, error)
+                                                              : command->execute(request, error);
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         return error_errno(error, "cannot write the output");
     return r;
@@ -65,18 +75,17 @@ int main(int argc, char **argv) {
     }
     const char *name = argv[wants_help ? 2 : 1];
     char *help[] = {argv[0], (char *)"--help", NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!g_str_equal(name, commands[i]->name))
-            continue;
-        g_autoptr(GError) error = NULL;
-        int r = execute(commands[i], wants_help ? help + 1 : argv + 2, &error);
-        if (r >= 0)
-            return r;
-        say("%s", error->message);
-        return commands[i]->wraps_command ? EXIT_RUN_FAILED : r == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+    const struct command *command = command_named(name);
+    if (!command) {
+        say(*name == '-' ? "the command comes before '%s'; see 'ringside --help'"
+                         : "unknown command '%s'; see 'ringside --help'",
+            name);
+        return EXIT_USAGE;
     }
-    say(*name == '-' ? "the command comes before '%s'; see 'ringside --help'"
-                     : "unknown command '%s'; see 'ringside --help'",
-        name);
-    return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    int r = execute(command, wants_help ? help + 1 : argv + 2, &error);
+    if (r >= 0)
+        return r;
+    say("%s", error->message);
+    return command->wraps_command ? EXIT_RUN_FAILED : r == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

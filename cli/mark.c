@@ -66,4 +66,5 @@ const struct command mark_command = {
                                     "A run that 'start' began (default: the one that this process is in)"},
                                    {0}},
     .execute = put_mark,
+    .remote = REMOTE_CONTROL,
 };

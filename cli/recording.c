@@ -165,7 +165,7 @@ int recording_step(struct recording *recording, GError **error) {
     struct stat before = {0};
     if (results)
         stat(results, &before);
-    g_autofree char *earlier = results ? results_load(results, NULL) : NULL;
+    g_autofree char *earlier = S_ISREG(before.st_mode) ? results_load(results, NULL) : NULL;
     struct watcher *watcher =
         is_measured && doc_bool(recording->request, "watch") ? watcher_start(store, recording->recorder) : NULL;
     recording->stop = iteration_run(&recording->plan, marks, iteration, &recording->start_failure);

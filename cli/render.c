@@ -71,6 +71,8 @@ static void print_csv_line(const GArray *columns, json_object *row) {
 static void render_stream(struct answer *answer, struct output output, const struct command *command) {
     g_autoptr(json_object) head = json_object_new_object();
     doc_set(head, "window", json_object_get(answer->window));
+    if (doc_get(answer->doc, "hosts"))
+        doc_set(head, "hosts", json_object_get(doc_get(answer->doc, "hosts")));
     if (output.format == OUTPUT_JSON)
         print_json(head);
     else if (output.format == OUTPUT_CSV)

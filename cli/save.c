@@ -36,7 +36,10 @@ const struct command save_command = {
     .name = "save",
     .summary = "Write the selection as one file, which --store and compare read anywhere",
     .example = "ringside save --run nightly -o nightly.ringside",
-    .flags = (const struct flag[]){{"output", FLAG_VALUE, "FILE", "The file; - for stdout", .letter = 'o'}, {0}},
+    .flags =
+        (const struct flag[]){{"output", FLAG_VALUE, "FILE", "The file; - for stdout", .letter = 'o', .is_local = true},
+                              {0}},
     .selects = true,
     .execute = save,
+    .remote = REMOTE_FILE,
 };

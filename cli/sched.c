@@ -73,7 +73,7 @@ const struct command sched_command = {
     .summary = "Context switches, migrations, and time spent waiting for a core",
     .example = "ringside sched --run last --by cpu --timeline",
     .flags =
-        (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of thread (the default), process and cpu"},
+        (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of thread (the default), process, cpu, host and role"},
                               {"histogram", FLAG_SWITCH, NULL, "Add histograms of run-queue delay and of time slices"},
                               {"timeline", FLAG_SWITCH, NULL, "Add a timeline of each core"},
                               {0}},

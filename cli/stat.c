@@ -34,7 +34,7 @@ const struct command stat_command = {
     .name = "stat",
     .summary = "Hardware and software counters, also per operation, and marked values",
     .example = "ringside stat --since -1m --by cpu --interval 10s",
-    .flags = (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of cpu, thread and process"},
+    .flags = (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of cpu, thread, process, host and role"},
                                    {"interval", FLAG_VALUE, "DURATION", "Give the counts of each such interval"},
                                    {0}},
     .selects = true,

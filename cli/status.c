@@ -10,6 +10,7 @@
 #include "query/analyses.h"
 #include "symbols/access.h"
 #include "text.h"
+#include "wire/channel.h"
 #include "wire/control.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -59,6 +60,16 @@ static void check_host(bool has_daemon, struct answer *answer) {
 
 static int report_sizes(json_object *request, json_object *reply, struct answer *answer, GError **error) {
     int r = query_sizes(request, answer, error);
+    /* Those of earlier connections, and of the one that asks. */
+    for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
+        struct moments sizes = moments_from(doc_get(doc_get(reply, "remote_sizes"), message_type_name(type)));
+        struct moments own = moments_from(doc_get(doc_get(request, "remote-sizes"), message_type_name(type)));
+        moments_merge(&sizes, &own);
+        json_object *row = doc_append_map(answer->rows);
+        doc_set_string(row, "type", message_type_name(type));
+        doc_set_string(row, "kind", "remote");
+        moments_describe(&sizes, row);
+    }
     if (r < 0 || !json_object_is_type(doc_get(reply, "message_sizes"), json_type_object))
         return r;
     json_object_object_foreach (doc_get(reply, "message_sizes"), type, sizes) {
@@ -75,9 +86,16 @@ static int report_sizes(json_object *request, json_object *reply, struct answer 
 static int report_status(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(json_object) reply = NULL;
     g_autoptr(GError) silence = NULL, absence = NULL;
-    ask_daemon(request, &reply, &silence);
+    bool is_read_only = doc_bool(request, "read-only");
+    if (!is_read_only)
+        ask_daemon(request, &reply, &silence);
     if (doc_bool(request, "sizes"))
         return report_sizes(request, reply, answer, error);
+    ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
+    if (is_read_only) {
+        answer_note(answer, "a read-only access tells of the store only, not of the daemon or the host");
+        return query_history(request, answer, error);
+    }
     if (reply)
         check_daemon(reply, answer);
     else
@@ -95,7 +113,6 @@ static int report_status(json_object *request, struct answer *answer, GError **e
     }
     g_autoptr(json_object) host = host_state_read("");
     host_check_noise(host, answer->rows);
-    ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
     return 0;
 }
 
@@ -112,7 +129,8 @@ const struct command status_command = {
     .summary = "What this host can measure, what makes it noisy, the history held, and the daemon's cost",
     .example = "ringside status --sizes",
     .flags =
-        (const struct flag[]){{"sizes", FLAG_SWITCH, NULL, "Bytes per type of record and of control message"}, {0}},
+        (const struct flag[]){
+            {"sizes", FLAG_SWITCH, NULL, "Bytes per type of record, and of control and remote message"}, {0}},
     .selects = true,
     .analyse = report_status,
     .print_rows = print_checks,

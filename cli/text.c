@@ -201,10 +201,10 @@ static void print_gaps(json_object *gaps, FILE *stream) {
             continue;
         g_autofree char *length = format_duration(doc_int(gap, "duration_ns")),
                         *start = format_duration(doc_int(gap, "time_ns"));
+        const char *origin = doc_string(gap, "side") ?: doc_string(gap, "host");
         g_autofree char *cpus = text_value(doc_get(gap, "cpus"), COLUMN_ID);
-        print_note(stream, "%s%sa gap of %s at +%s in the %s of CPU %s: %s", doc_string(gap, "side") ?: "",
-                   doc_get(gap, "side") ? ": " : "", length, start, doc_string(gap, "ring"), cpus,
-                   doc_string(gap, "reason"));
+        print_note(stream, "%s%sa gap of %s at +%s in the %s of CPU %s: %s", origin ?: "", origin ? ": " : "", length,
+                   start, doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
     }
     if (losses > GAPS_SHOWN)
         print_note(stream, "%zu more gaps; --json lists them", losses - GAPS_SHOWN);

@@ -76,7 +76,8 @@ const struct command top_command = {
     .example = "ringside top --run last --by thread,line --own-code",
     .flags =
         (const struct flag[]){
-            {"by", FLAG_LIST, "KEYS", "Any of function (the default), line, module, thread, process and cpu"},
+            {"by", FLAG_LIST, "KEYS",
+             "Any of function (the default), line, module, thread, process, cpu, host and role"},
             {"own-code", FLAG_SWITCH, NULL, "Charge library code to the line of yours that called it"},
             {"inline", FLAG_SWITCH, NULL, "Give inlined functions their own time, not only a total"},
             {"no-inline", FLAG_SWITCH, NULL, "Leave inlined functions out, which is faster"},
@@ -87,4 +88,5 @@ const struct command top_command = {
     .names_code = true,
     .analyse = query_top,
     .print_rows = print_top,
+    .ranked_by = (const char *const[]){"-samples", "-total_ns", NULL},
 };

@@ -56,4 +56,5 @@ const struct command waits_command = {
     .names_code = true,
     .analyse = query_waits,
     .print_rows = print_waits,
+    .ranked_by = (const char *const[]){"idle", "-blocked_ns", NULL},
 };

@@ -136,11 +136,13 @@ const struct command start_command = {
         (const struct flag[]){
             {"delay", FLAG_VALUE, "DURATION", "Leave out so much from its start"},
             {"duration", FLAG_VALUE, "DURATION", "End it so long after the delay, without 'stop'"},
-            {"wait", FLAG_SWITCH, NULL, "Stay until it ends, or end it at a signal; that needs no ringsided"},
+            {"wait", FLAG_SWITCH, NULL, "Stay until it ends, or end it at a signal; that needs no ringsided",
+             .is_local = true},
             {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
             {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
             {0}},
     .execute = start_window,
+    .remote = REMOTE_CONTROL,
 };
 
 const struct command stop_command = {
@@ -149,4 +151,5 @@ const struct command stop_command = {
     .example = "ringside stop load-test",
     .operands = "NAME|ID|last",
     .execute = stop_window,
+    .remote = REMOTE_CONTROL,
 };

@@ -9,6 +9,7 @@
 #include "base/moments.h"
 #include "log.h"
 #include "window.h"
+#include "wire/channel.h"
 #include "wire/control.h"
 
 enum {
@@ -42,7 +43,7 @@ struct request_type {
 };
 
 enum {
-    REQUEST_TYPE_COUNT = 12
+    REQUEST_TYPE_COUNT = 13
 };
 
 struct server {
@@ -52,7 +53,7 @@ struct server {
     GPtrArray *clients;
     GSourceFunc on_deserted;
     void *context;
-    struct moments request_sizes[REQUEST_TYPE_COUNT], reply_sizes;
+    struct moments request_sizes[REQUEST_TYPE_COUNT], reply_sizes, remote_sizes[MESSAGE_TYPE_COUNT];
 };
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT];
@@ -158,6 +159,15 @@ static int handle_flush(struct client *client, json_object *request, json_object
     return 0;
 }
 
+static int handle_tally(struct client *client, json_object *request, json_object *reply, GError **error) {
+    (void)reply, (void)error;
+    for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
+        struct moments more = moments_from(doc_get(doc_get(request, "sizes"), message_type_name(type)));
+        moments_merge(&client->server->remote_sizes[type], &more);
+    }
+    return 0;
+}
+
 static int handle_status(struct client *client, json_object *request, json_object *reply, GError **error) {
     (void)request, (void)error;
     manager_describe(client->server->manager, reply);
@@ -165,6 +175,9 @@ static int handle_status(struct client *client, json_object *request, json_objec
     for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++)
         moments_describe(&client->server->request_sizes[i], doc_add_map(sizes, request_types[i].name));
     moments_describe(&client->server->reply_sizes, doc_add_map(sizes, "reply"));
+    sizes = doc_add_map(reply, "remote_sizes");
+    for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
+        moments_describe(&client->server->remote_sizes[type], doc_add_map(sizes, message_type_name(type)));
     return 0;
 }
 
@@ -181,6 +194,7 @@ static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"stop", handle_stop, SETTLE_WAIT_NS},
     {"mark", handle_mark, 0},
     {"summary", handle_summary, 0},
+    {"tally", handle_tally, 0},
 };
 
 static void stop_listening(struct server *server) {

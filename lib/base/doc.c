@@ -103,8 +103,14 @@ static void on_map(void *context, size_t size) {
     found(context, json_object_new_object(), size);
 }
 
+json_object *doc_new_double(double value) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(text, sizeof text, "%.15g", value);
+    return isfinite(value) ? json_object_new_double_s(value, text) : NULL;
+}
+
 static void on_double(void *context, double value) {
-    found(context, isfinite(value) ? json_object_new_double(value) : NULL, 0);
+    found(context, doc_new_double(value), 0);
 }
 
 static void on_float(void *context, float value) {
@@ -189,9 +195,7 @@ void doc_set_bool(json_object *doc, const char *key, bool value) {
 }
 
 void doc_set_double(json_object *doc, const char *key, double value) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(text, sizeof text, "%.10g", value);
-    doc_set(doc, key, isfinite(value) ? json_object_new_double_s(value, text) : NULL);
+    doc_set(doc, key, doc_new_double(value));
 }
 
 void doc_set_string(json_object *doc, const char *key, const char *value) {

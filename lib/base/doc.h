@@ -20,6 +20,9 @@ void doc_encode(json_object *doc, struct bytes *out);
 /* Takes one CBOR map off `input`. -EBADMSG if it is cut short, deeper than DOC_DEPTH_MAX or of indefinite length. */
 int doc_decode(struct span *input, json_object **ret_doc);
 
+/* A number that prints the same before and after encoding; NULL if it is not finite. */
+json_object *doc_new_double(double value);
+
 /* Setters. doc_set takes over `value`; NULL, there and for a string, is null. */
 void doc_set(json_object *doc, const char *key, json_object *value);
 void doc_set_int(json_object *doc, const char *key, int64_t value);

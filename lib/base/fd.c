@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/units.h"
+
 void fd_close(int *fd) {
     int saved = errno;
     if (*fd >= 0)
@@ -57,6 +60,27 @@ char *file_read_text(const char *path_format, ...) {
     va_end(arguments);
     char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+int file_load_text(const char *path, uint64_t size_max, char **ret_text, GError **error) {
+    /* A FIFO that nobody writes reads as empty, and does not hold up the open. */
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return error_errno(error, "it cannot be opened");
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *limit = format_size(size_max);
+    char piece[1 << 14];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, piece, sizeof piece))) != 0;) {
+        if (size < 0)
+            return error_errno(error, "it cannot be read");
+        if (memchr(piece, '\0', (size_t)size))
+            return error_set(error, EBADMSG,
+                             "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
+        if (g_string_append_len(text, piece, size)->len > size_max)
+            return error_set(error, EFBIG, "it is larger than %s", limit);
+    }
+    *ret_text = g_string_free(g_steal_pointer(&text), FALSE);
+    return 0;
 }
 
 int fd_reopen_regular(int path_fd) {

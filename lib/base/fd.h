@@ -24,6 +24,9 @@ GPtrArray *fd_list_folder(int parent_fd, const char *name);
 /* The contents of a small text file such as those in /proc and /sys, without outer blanks; or NULL. */
 char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Reads a user's text file, or what comes through a pipe. The error is a clause about "it". */
+int file_load_text(const char *path, uint64_t size_max, char **ret_text, GError **error);
+
 /* Turns an O_PATH descriptor, which it closes, into a readable one if it is a regular file; else -1. */
 int fd_reopen_regular(int path_fd);
 

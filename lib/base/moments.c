@@ -28,3 +28,13 @@ void moments_describe(const struct moments *moments, json_object *doc) {
     doc_set_double(doc, "stddev", moments->count > 1 ? sqrt(moments->squares / (double)(moments->count - 1)) : 0);
     doc_set_int(doc, "sum", (int64_t)moments->sum);
 }
+
+struct moments moments_from(json_object *doc) {
+    uint64_t count = (uint32_t)doc_int(doc, "count");
+    return (struct moments){count,
+                            (uint64_t)doc_int(doc, "min"),
+                            (uint64_t)doc_int(doc, "max"),
+                            (uint64_t)doc_int(doc, "sum"),
+                            doc_double(doc, "mean"),
+                            count ? pow(doc_double(doc, "stddev"), 2) * (double)(count - 1) : 0};
+}

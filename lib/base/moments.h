@@ -14,5 +14,8 @@ struct moments {
 void moments_add(struct moments *moments, uint64_t value);
 void moments_merge(struct moments *into, const struct moments *from);
 
+/* The series that moments_describe wrote. */
+struct moments moments_from(json_object *doc);
+
 /* Sets count, min, max, mean, stddev (of a sample; 0 below two values) and sum in `doc`. */
 void moments_describe(const struct moments *moments, json_object *doc);

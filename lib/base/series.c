@@ -19,7 +19,7 @@ void series_merge(struct series *into, struct series part) {
 }
 
 static void set_real(json_object *doc, const char *key, double value) {
-    doc_set(doc, key, isfinite(value) ? json_object_new_double(value) : NULL);
+    doc_set_double(doc, key, value);
 }
 
 static double get_real(json_object *doc, const char *key) {

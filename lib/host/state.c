@@ -102,7 +102,7 @@ static double tightest_limit(const char *root, const char *memberships, const ch
 static void read_cgroup(const char *root, json_object *cgroup) {
     g_autofree char *memberships = file_read_text("%s/proc/self/cgroup", root);
     double cpus = tightest_limit(root, memberships, "cpu", read_cpu_limit);
-    doc_set(cgroup, "cpu_limit", cpus < 0 ? NULL : json_object_new_double(cpus));
+    doc_set(cgroup, "cpu_limit", cpus < 0 ? NULL : doc_new_double(cpus));
     set_number(cgroup, "memory_limit_bytes", (int64_t)tightest_limit(root, memberships, "memory", read_memory_limit));
 }
 

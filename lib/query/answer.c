@@ -4,6 +4,12 @@
 
 #include "base/clock.h"
 
+const char *column_kind_name(enum column_kind kind) {
+    static const char *const names[COLUMN_KIND_COUNT] = {"text",   "remark", "source",   "function", "time", "id",
+                                                         "figure", "count",  "duration", "share",    "real", "ratio"};
+    return names[kind];
+}
+
 struct answer *answer_new(void) {
     struct answer *answer = g_new0(struct answer, 1);
     answer->doc = json_object_new_object();
@@ -85,7 +91,7 @@ void row_add(json_object *row, const char *key, int64_t amount) {
 }
 
 void row_set_share(json_object *row, const char *key, double part, double whole) {
-    doc_set(row, key, whole > 0 ? json_object_new_double(part / whole) : NULL);
+    doc_set(row, key, whole > 0 ? doc_new_double(part / whole) : NULL);
 }
 
 void row_set_address(json_object *row, const char *key, uint64_t address) {

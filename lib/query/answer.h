@@ -18,7 +18,11 @@ enum column_kind {
     COLUMN_SHARE,
     COLUMN_REAL,
     COLUMN_RATIO, /* of any size; left out if no row has it */
+    COLUMN_KIND_COUNT
 };
+
+/* As the remote protocol spells it. */
+const char *column_kind_name(enum column_kind kind);
 
 struct column {
     const char *key;

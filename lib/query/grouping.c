@@ -1,8 +1,12 @@
 #include "query/grouping.h"
 
 int grouping_parse(json_object *request, unsigned allowed, unsigned fallback, unsigned *ret_by, GError **error) {
-    static const char *const names[] = {"function", "line", "module", "thread", "process", "cpu", NULL};
-    return request_choices(request, "by", names, allowed, fallback, ret_by, error);
+    static const char *const names[] = {"function", "line", "module", "thread", "process", "cpu", "host", "role", NULL};
+    /* Within one store, those last two divide nothing. */
+    unsigned beyond = (BY_CPU << 1) | (BY_CPU << 2);
+    int r = request_choices(request, "by", names, allowed | beyond, fallback, ret_by, error);
+    *ret_by &= ~beyond;
+    return r;
 }
 
 void grouping_add_columns(unsigned by, struct answer *answer) {

@@ -16,6 +16,7 @@ struct source_file {
 struct sources {
     struct answer *answer;
     GHashTable *files;
+    bool may_read;
 };
 
 static void source_file_free(void *pointer) {
@@ -23,9 +24,9 @@ static void source_file_free(void *pointer) {
     g_free(pointer);
 }
 
-struct sources *sources_new(struct answer *answer) {
+struct sources *sources_new(struct answer *answer, bool may_read) {
     return g_memdup2(
-        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free)},
+        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free), may_read},
         sizeof(struct sources));
 }
 
@@ -51,6 +52,10 @@ static struct source_file *read_source(const char *path) {
 }
 
 const char *sources_line(struct sources *sources, const char *path, uint32_t line, int64_t built_ns) {
+    if (!sources->may_read) {
+        answer_note(sources->answer, "source files are not read for a read-only access");
+        return NULL;
+    }
     struct source_file *file = g_hash_table_lookup(sources->files, path);
     if (!file)
         g_hash_table_insert(sources->files, g_strdup(path), file = read_source(path));

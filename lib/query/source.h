@@ -6,7 +6,7 @@
 struct sources;
 
 /* The answer gets notes on files that are missing or newer than their binary, and must outlive the result. */
-struct sources *sources_new(struct answer *answer);
+struct sources *sources_new(struct answer *answer, bool may_read);
 void sources_free(struct sources *sources);
 DEFINE_AUTOPTR(sources, sources_free);
 

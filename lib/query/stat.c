@@ -203,7 +203,7 @@ static void describe(struct stat_table *table, const struct cell *cell, json_obj
     double cycles = counted && g_str_equal(sum->event, "instructions")
                         ? scaled_value(stat_table_find(table, cell->group, cell->interval, "cycles"))
                         : 0;
-    doc_set(row, "ipc", cycles > 0 ? json_object_new_double(value / cycles) : NULL);
+    doc_set(row, "ipc", cycles > 0 ? doc_new_double(value / cycles) : NULL);
     row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
     doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->in_doubt));
     doc_set_bool(row, "supported", !sum->unsupported);

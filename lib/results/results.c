@@ -1,8 +1,7 @@
 #include "results/results.h"
 
-#include <sys/stat.h>
-
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "results/score_sheet.h"
@@ -73,25 +72,15 @@ static void condense(json_object *score) {
         double mean = 0;
         for (size_t i = first; i < end; i++)
             mean += json_object_get_double(doc_at(values, i)) / (double)(end - first);
-        json_object_array_add(means, json_object_new_double(mean));
+        json_object_array_add(means, doc_new_double(mean));
     }
     doc_set(score, "values", means);
 }
 
 char *results_load(const char *path, GError **error) {
-    struct stat status;
-    g_autofree char *contents = NULL;
-    size_t size = 0;
-    if (stat(path, &status) < 0)
-        error_format(error, errno, errno, "it cannot be opened");
-    else if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > FILE_SIZE_MAX)
-        error_format(error, EFBIG, 0, "it is %s",
-                     S_ISREG(status.st_mode) ? "larger than 16 MiB" : "not a regular file");
-    else if (g_file_get_contents(path, &contents, &size, error) && strlen(contents) != size)
-        error_format(error, EBADMSG, 0, "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
-    else
-        return g_steal_pointer(&contents);
-    return NULL;
+    char *contents = NULL;
+    file_load_text(path, FILE_SIZE_MAX, &contents, error);
+    return contents;
 }
 
 static int read_file(struct score_sheet *sheet, const char *path, const char *earlier, GError **error) {

@@ -55,7 +55,7 @@ void score_sheet_add(struct score_sheet *sheet, const char *name, const char *un
         doc_add_list(score, "values");
     }
     doc_set_double(score, "work", doc_double(score, "work") + sheet->work);
-    json_object_array_add(doc_get(score, "values"), json_object_new_double(value));
+    json_object_array_add(doc_get(score, "values"), doc_new_double(value));
 }
 
 void score_sheet_set_direction(struct score_sheet *sheet, const char *unit, const char *better) {

@@ -73,3 +73,23 @@ struct child *redis_start(const char **ret_port) {
         *ret_port = g_intern_string(port);
     return server;
 }
+
+struct child *sshd_start(const char *folder, const char **ret_port, GStrv *ret_flags) {
+    struct sockaddr_in address = free_loopback_address();
+    g_autofree char *port = g_strdup_printf("%u", ntohs(address.sin_port));
+    const char *script =
+        "cd \"$0\"; for key in key host_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done\n"
+        "cp key.pub authorized_keys; echo \"[127.0.0.1]:$1 $(cat host_key.pub)\" >known_hosts\n"
+        "echo 'Authorised use only' >banner; [ $(id -u) != 0 ] || mkdir -p /run/sshd\n"
+        "exec " SSHD " -D -e -f /dev/null -h \"$PWD/host_key\" -o ListenAddress=127.0.0.1:$1 -o PidFile=none "
+        "-o \"AuthorizedKeysFile=$PWD/authorized_keys\" -o \"Banner=$PWD/banner\" -o StrictModes=no "
+        "-o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o UsePAM=yes";
+    struct child *server = await_listener(child_start(ARGS("sh", "-ec", script, folder, port), NULL),
+                                          (struct sockaddr *)&address, sizeof address);
+    g_autofree char *known = g_strdup_printf("UserKnownHostsFile=%s/known_hosts", folder);
+    *ret_port = g_intern_string(port);
+    *ret_flags = g_strdupv((char **)ARGS("--identity", path_join(folder, "key"), "--ssh-option", known, "--ssh-option",
+                                         "ProxyCommand=none", "--ssh-option", "ControlPath=none", "--ssh-option",
+                                         "KexAlgorithms=curve25519-sha256"));
+    return server;
+}

@@ -1,0 +1,187 @@
+#include "remote.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cluster.h"
+#include "output_file.h"
+#include "query/selection.h"
+#include "render.h"
+#include "roles.h"
+#include "text.h"
+
+enum {
+    HOSTS_AT_ONCE = 64
+};
+
+struct tour {
+    const struct command *command;
+    json_object *request;
+    struct output output;
+    bool by_host, by_role;
+    struct visit *visits;
+    unsigned count;
+};
+
+static void tour_clear(struct tour *tour) {
+    for (unsigned i = 0; i < tour->count; i++)
+        visit_clear(&tour->visits[i]);
+    g_free(tour->visits);
+}
+
+static int parse_keys(struct tour *tour, GError **error) {
+    g_autofree char *by = g_ascii_strdown(doc_string(tour->request, "by") ?: "", -1);
+    g_auto(GStrv) keys = text_split_list(by);
+    tour->by_host = g_strv_contains((const char *const *)keys, "host");
+    tour->by_role = g_strv_contains((const char *const *)keys, "role") && !tour->by_host;
+    for (const char *const *key = (const char *const[]){"thread", "process", "cpu", NULL}; tour->by_role && *key; key++)
+        if (g_strv_contains((const char *const *)keys, *key))
+            return error_set(error, ERROR_USAGE, "--by role cannot add up each %s across hosts; use --by host", *key);
+    return 0;
+}
+
+/* Mistakes are found before any host is asked, and all hosts get the same moments. */
+static int parse_flags(struct tour *tour, GError **error) {
+    json_object *request = tour->request;
+    struct selection selection = {0};
+    int r = output_parse(request, &tour->output, error) ?: parse_keys(tour, error);
+    if (r == 0 && tour->command->selects)
+        r = selection_parse(request, &selection, error);
+    doc_set_int(request, "since_ns", selection.since_ns);
+    doc_set_int(request, "until_ns", selection.until_ns);
+    selection_clear(&selection);
+    if (r == 0 && doc_bool(request, "wait"))
+        return error_set(error, ERROR_USAGE, "--wait is for this host; use --duration, and 'ringside stop' afterwards");
+    if (r == 0 && tour->command == &mark_command && !doc_get(request, "run"))
+        return error_set(error, ERROR_USAGE, "a mark on another host needs --run");
+    if (r == 0 && tour->command->remote == REMOTE_FILE && !doc_string(request, "output"))
+        return error_set(error, ERROR_USAGE, "name the file with -o");
+    return r;
+}
+
+/* With several hosts, each one's name goes before the file's. */
+static int choose_paths(struct tour *tour, GError **error) {
+    const char *path = doc_string(tour->request, "output");
+    if (g_str_equal(path, "-") && (tour->count > 1 || isatty(STDOUT_FILENO)))
+        return error_set(error, ERROR_USAGE, "stdout takes one host's file, and not at a terminal");
+    g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < tour->count; i++) {
+        const char *label = tour->visits[i].link.host->label;
+        g_autofree char *name = g_hash_table_add(taken, (char *)label)
+                                    ? g_strdup_printf("%s-%s", label, base)
+                                    : g_strdup_printf("%s-%u-%s", label, i + 1, base);
+        tour->visits[i].path =
+            tour->count == 1 ? g_strdup(path) : g_build_filename(folder, g_strdelimit(name, ":", '_'), NULL);
+        int r = output_file_check(tour->visits[i].path, error);
+        if (r != 0)
+            return r;
+    }
+    return 0;
+}
+
+/* json-c counts references without atomics, so each thread has a request of its own. */
+static void make_visit(void *pointer, void *context) {
+    static GMutex copying;
+    const struct tour *tour = context;
+    g_autoptr(json_object) request = NULL;
+    g_mutex_lock(&copying);
+    json_object_deep_copy(tour->request, &request, NULL);
+    g_mutex_unlock(&copying);
+    visit_make(pointer, tour->command, request, tour->count == 1 && isatty(STDIN_FILENO));
+}
+
+static void print_host(const struct visit *visit, bool is_first) {
+    const struct host *host = visit->link.host;
+    if (!is_first)
+        putchar('\n');
+    text_print_line(true, "== %s%s%s%s", host->label, host->role ? " (" : "", host->role ?: "", host->role ? ")" : "");
+}
+
+static void print_answers(const struct tour *tour) {
+    g_autoptr(answer) all = cluster_answer(tour->visits, tour->count);
+    bool is_one_table = tour->by_host || tour->by_role || all->stream || tour->output.format != OUTPUT_TEXT;
+    if (tour->by_role)
+        roles_merge(all, tour->visits, tour->count);
+    if (tour->command->ranked_by && (tour->count > 1 || tour->by_role))
+        rows_sort(all->rows, tour->command->ranked_by);
+    if (is_one_table)
+        render(all, tour->output,
+               tour->by_host || tour->by_role ? &(struct command){.shows_all = tour->command->shows_all}
+                                              : tour->command);
+    for (unsigned i = 0, printed = 0; !is_one_table && i < tour->count; i++) {
+        if (tour->visits[i].link.failure)
+            continue;
+        if (tour->count > 1)
+            print_host(&tour->visits[i], printed++ == 0);
+        render(tour->visits[i].answer, tour->output, tour->command);
+    }
+}
+
+static void report(const struct visit *visit) {
+    const struct link *link = &visit->link;
+    const char *label = link->host->label;
+    g_auto(GStrv) said = text_split_lines(doc_string(visit->done, "said") ?: "");
+    for (char **line = said; *line && **line; line++)
+        say("%s: %s", label, g_str_has_prefix(*line, "ringside: ") ? *line + strlen("ringside: ") : *line);
+    json_object *notes = visit->path ? doc_get(doc_get(visit->done, "quality"), "notes") : NULL;
+    if (visit->path && !link->failure)
+        say("%s: saved in %s", label, visit->path);
+    for (size_t i = 0; i < doc_length(notes); i++)
+        say("%s: %s", label, json_object_get_string(doc_at(notes, i)) ?: "");
+    g_autofree char *offset = format_duration(ABS(link->offset_ns));
+    if (link_correction_ns(link))
+        say("%s: its clock is %s %s; --since, --until and the order of events allow for that", label, offset,
+            link->offset_ns > 0 ? "ahead" : "behind");
+    if (link->failure)
+        say("%s: %s", label, link->failure->message);
+}
+
+/* A gate that failed anywhere comes first. */
+static int conclude(const struct tour *tour) {
+    unsigned failed = 0, misused = 0;
+    int worst = EXIT_SUCCESS;
+    fflush(stdout);
+    for (const struct visit *visit = tour->visits; visit < tour->visits + tour->count; visit++) {
+        report(visit);
+        failed += visit->link.failure != NULL;
+        misused += visit->link.failure && visit->link.failure->code == ERROR_USAGE;
+        int status = !visit->link.failure && tour->command->exit_status ? tour->command->exit_status(visit->answer) : 0;
+        worst = MAX(worst, status);
+    }
+    if (failed == tour->count)
+        return misused == failed ? EXIT_USAGE : EXIT_FAILURE;
+    return worst != EXIT_GATE && failed ? EXIT_SOME_HOSTS : worst;
+}
+
+int remote_execute(const struct command *command, json_object *request, GError **error) {
+    g_autoptr(GPtrArray) hosts = NULL;
+    __attribute__((cleanup(tour_clear))) struct tour tour = {command, request};
+    int64_t timeout_ns = 0;
+    int r = parse_flags(&tour, error) ?: link_check_flags(request, &timeout_ns, error);
+    if (r == 0)
+        r = hosts_parse(request, &hosts, error);
+    if (r != 0)
+        return r;
+    tour.visits = g_new(struct visit, tour.count = hosts->len);
+    for (unsigned i = 0; i < tour.count; i++)
+        tour.visits[i] = (struct visit){{hosts->pdata[i], {-1, -1, -1}, .timeout_ns = timeout_ns}};
+    r = command->remote == REMOTE_FILE ? choose_paths(&tour, error) : 0;
+    if (r != 0)
+        return r;
+    sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
+    GThreadPool *pool = g_thread_pool_new(make_visit, &tour, HOSTS_AT_ONCE, FALSE, NULL);
+    for (unsigned i = 0; i < tour.count; i++)
+        g_thread_pool_push(pool, &tour.visits[i], NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
+    signal(SIGPIPE, on_broken_pipe);
+    bool has_answer = false;
+    for (unsigned i = 0; i < tour.count; i++)
+        has_answer |= !tour.visits[i].link.failure;
+    if (command->analyse && has_answer)
+        print_answers(&tour);
+    return conclude(&tour);
+}

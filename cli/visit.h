@@ -1,0 +1,23 @@
+/* One host's part in a remote command: asking it, and what came back. */
+#pragma once
+
+#include "command.h"
+#include "link.h"
+
+struct visit {
+    struct link link;
+    struct answer *answer; /* of a query, once its head has come. Its rows have host and role */
+    bool streams;          /* rows are still to be taken, with visit_next_row */
+    json_object *batch;
+    size_t taken;
+    json_object *done; /* the last message, once it has come */
+    char *path;        /* where its file goes */
+};
+
+/* Connects and runs the command, as far as its end or the head of a stream. A failure is left in the link. */
+void visit_make(struct visit *visit, const struct command *command, json_object *request, bool may_prompt);
+
+/* A row that the caller puts; NULL at the end, or after a failure. */
+json_object *visit_next_row(struct visit *visit);
+
+void visit_clear(struct visit *visit);

@@ -1,0 +1,47 @@
+/* One end of a remote conversation: frames over a pair of descriptors. docs/remote.md lists the messages. */
+#pragma once
+
+#include "base/moments.h"
+#include "wire/frame.h"
+
+/* The server's first line. A login shell may have printed anything before it. */
+#define CHANNEL_GREETING "\nringside serve "
+
+enum message_type {
+    MESSAGE_CLOCK,
+    MESSAGE_COMMAND,
+    MESSAGE_ANSWER,
+    MESSAGE_ROWS,
+    MESSAGE_DATA,
+    MESSAGE_DONE,
+    MESSAGE_TYPE_COUNT
+};
+
+enum {
+    MESSAGE_BATCH_SIZE = FRAME_SIZE_MAX / 2, /* of rows or data, before compression */
+    MESSAGE_SIZE_MAX = 4 << 20               /* once decompressed */
+};
+
+struct channel {
+    int in_fd, out_fd;
+    int log_fd;          /* the other end's stderr, which is drained meanwhile; or -1 */
+    int64_t deadline_ns; /* of each wait */
+    struct bytes received;
+    char log[4096]; /* its end */
+    uint64_t unpacked_size;
+    struct moments sizes[MESSAGE_TYPE_COUNT]; /* of the frames in both directions */
+};
+
+const char *message_type_name(enum message_type type);
+
+/* Sends a map, adding its type and version. */
+int channel_send(struct channel *channel, enum message_type type, json_object *message, GError **error);
+
+/* Returns the type of the next message. -EPIPE if the other end has closed between two, -ETIMEDOUT at the deadline. */
+int channel_receive(struct channel *channel, json_object **ret_message, GError **error);
+
+/* Passes over what precedes the greeting, and checks the version in it. */
+int channel_await_greeting(struct channel *channel, GError **error);
+
+/* Takes in what the other end has logged, without waiting. */
+void channel_read_log(struct channel *channel);
