@@ -25,6 +25,12 @@ static int64_t moment_of(const struct visit *visit, const char *key) {
                                                        : 0;
 }
 
+/* From its window's start to the answer's. */
+static int64_t shift_of(const struct visit *visit, int64_t start_ns) {
+    int64_t own_ns = moment_of(visit, "start");
+    return own_ns ? own_ns - start_ns : 0;
+}
+
 /* Returns its start. */
 static int64_t span_windows(struct answer *answer, const struct visit *visits, unsigned count) {
     int64_t start_ns = INT64_MAX, end_ns = 0;
@@ -49,11 +55,12 @@ static void add_quality(struct answer *answer, const struct visit *visit, int64_
     g_autofree char *events =
         event && known && !strstr(known, event) ? g_strconcat(known, ", ", event, NULL) : g_strdup(known ?: event);
     doc_set_string(answer->quality, "sample_event", events);
+    int64_t shift_ns = shift_of(visit, start_ns);
     for (size_t i = 0; i < doc_length(gaps); i++) {
         json_object *gap = NULL;
         json_object_deep_copy(doc_at(gaps, i), &gap, NULL);
         doc_set_string(gap, "host", label);
-        row_add(gap, "time_ns", moment_of(visit, "start") ? moment_of(visit, "start") - start_ns : 0);
+        row_add(gap, "time_ns", shift_ns);
         json_object_array_add(doc_get(answer->quality, "gaps"), gap);
     }
     for (size_t i = 0; i < doc_length(notes); i++)
@@ -114,7 +121,7 @@ static void merge_streams(struct answer *answer, struct visit *visits, unsigned 
         {next_row, stream_free}, answer, visits, count, start_ns, g_new0(json_object *, count), g_new0(int64_t, count)};
     answer->stream = &cluster->stream;
     for (unsigned i = 0; i < count; i++) {
-        cluster->shifts_ns[i] = moment_of(&visits[i], "start") ? moment_of(&visits[i], "start") - start_ns : 0;
+        cluster->shifts_ns[i] = shift_of(&visits[i], start_ns);
         cluster->heads[i] = take_head(cluster, i);
     }
 }
@@ -133,8 +140,8 @@ struct answer *cluster_answer(struct visit *visits, unsigned count) {
         first = has_answered(&visits[i]) ? &visits[i] : first;
     int64_t start_ns = span_windows(answer, visits, count);
     ANSWER_COLUMNS(answer, {"host", "HOST"}, {"role", "ROLE", COLUMN_REMARK});
-    for (unsigned i = 0; first && i < first->answer->columns->len; i++)
-        g_array_append_vals(answer->columns, &g_array_index(first->answer->columns, struct column, i), 1);
+    if (first)
+        g_array_append_vals(answer->columns, first->answer->columns->data, first->answer->columns->len);
     if (first && count == 1)
         adopt(answer, first->answer);
     json_object *hosts = doc_add_list(answer->doc, "hosts");

@@ -4,6 +4,10 @@
 #include "base/autoptr.h"
 #include "base/doc.h"
 
+enum {
+    FREQ_MAX_HZ = 1000000 /* that --freq may ask for */
+};
+
 struct recorder;
 
 /* Sends `begin`, a request of that type. From then on, the processes that this one starts belong to the run. */

@@ -15,7 +15,6 @@
 
 enum {
     REPEAT_MAX = 1000,
-    FREQ_MAX_HZ = 1000000,
     EVENTS_MAX = 32
 };
 

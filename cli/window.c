@@ -14,8 +14,7 @@
 #include "wire/control.h"
 
 enum {
-    REPLY_WAIT_MS = 60000,
-    FREQ_MAX_HZ = 1000000
+    REPLY_WAIT_MS = 60000
 };
 
 static int take_name(json_object *request, const char *key, GError **error) {
