@@ -115,7 +115,7 @@ static json_object *query_for(json_object *request, const char *operand) {
     g_autoptr(run) run = NULL;
     bool is_saved = g_file_test(operand, G_FILE_TEST_IS_REGULAR) && store_open(operand, &store, NULL) == 0;
     bool is_run = !is_saved && store_open(doc_string(request, "store"), &store, NULL) == 0 &&
-                  run_find(store, operand, &run, NULL) == 0;
+                  run_find(store, operand, NULL, &run, NULL) == 0;
     bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_IS_REGULAR) ||
                                (!store && strchr(operand, '.')));
     doc_set_string(query, "store", is_path ? operand : doc_string(request, "store"));

@@ -51,7 +51,7 @@ static uint32_t find_expired(json_object *request) {
     g_autoptr(store) store = NULL;
     g_autoptr(run) run = NULL;
     if (store_open(doc_string(request, "store"), &store, NULL) != 0 ||
-        run_find(store, doc_string(request, "run"), &run, NULL) != 0)
+        run_find(store, doc_string(request, "run"), NULL, &run, NULL) != 0)
         return 0;
     return run->end_ns && doc_int(run->doc, "duration_ns") && doc_bool(run->doc, "finished") ? run->id : 0;
 }

@@ -99,8 +99,18 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
     return 0;
 }
 
+static void note_cpus(struct active_run *run, const struct collector *collector) {
+    g_autoptr(idset) cpus = idset_new();
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->recorded)
+            idset_add(cpus, core->cpu);
+    g_autofree char *list = idset_format(cpus);
+    doc_set_string(run->run.doc, "recorded_cpus", list);
+}
+
 void active_run_note_reach(struct active_run *run, const struct collector *collector) {
     const struct tree *tree = collector->tree;
+    note_cpus(run, collector);
     if (!tree && !collector->has_switch_records)
         return;
     doc_set_string(run->run.doc, "reach", !tree ? "no BPF" : tree->user_only ? "own user code" : "own processes");

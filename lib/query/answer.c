@@ -103,6 +103,15 @@ static int compare_values(json_object *a, json_object *b) {
     return (left > right) - (left < right);
 }
 
+static int compare_notes(const void *left, const void *right) {
+    return compare_values(*(json_object *const *)left, *(json_object *const *)right);
+}
+
+void answer_sort_notes(struct answer *answer, size_t first) {
+    struct array_list *list = json_object_get_array(doc_get(answer->quality, "notes"));
+    qsort(list->array + first, list->length - first, sizeof *list->array, compare_notes);
+}
+
 static int compare_rows(const void *left, const void *right, void *context) {
     for (const char *const *key = context; *key; key++) {
         bool descending = **key == '-';

@@ -66,6 +66,9 @@ void answer_note(struct answer *answer, const char *format, ...) G_GNUC_PRINTF(2
 
 bool answer_has_note(const struct answer *answer, const char *note);
 
+/* Sorts the notes from position `first` on, which threads have added in any order. */
+void answer_sort_notes(struct answer *answer, size_t first);
+
 /* Adds to the events that its samples were taken on one, another answer's, or NULL. A name may hold a comma. */
 void answer_add_sample_events(struct answer *answer, const char *names);
 

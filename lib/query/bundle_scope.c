@@ -1,5 +1,6 @@
 #include "query/bundle_scope.h"
 
+#include "query/run_scope.h"
 #include "store/bundle.h"
 
 void bundle_scope_default_to_import(struct scope *scope) {
@@ -17,8 +18,18 @@ void bundle_scope_default_to_import(struct scope *scope) {
                     doc_string(scope->run->doc, "name") ?: "");
 }
 
+static void forget_damaged_run(struct scope *scope, json_object *saved) {
+    g_autoptr(run) run = NULL;
+    if (!doc_string(saved, "run") || run_find(scope->store, doc_string(saved, "run"), NULL, &run, NULL) == 0)
+        return;
+    answer_note(scope->answer, "the run in this file is damaged, so this is about all of the file's tasks and time");
+    for (const char *const *key = (const char *const[]){"run", "iteration", "phase", NULL}; *key; key++)
+        json_object_object_del(saved, *key);
+}
+
 int bundle_scope_default_to_saved(struct scope *scope, json_object *request, GError **error) {
     json_object *saved = scope->store->saved;
+    forget_damaged_run(scope, saved);
     scope->request = json_object_new_object();
     for (json_object *const *flags = (json_object *const[]){saved, request, NULL}; *flags; flags++) {
         if (!json_object_is_type(*flags, json_type_object))

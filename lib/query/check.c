@@ -252,7 +252,8 @@ static void check_data(const struct store *store, const char *prefix, GHashTable
     g_autoptr(idset) cpus = store_list_shards(store);
     if (store->lacks_marker)
         add_fault(&checker, STORE_MARKER, "damaged", true,
-                  "its budget is lost, and no daemon takes it; copy this file from another store");
+                  store->bundle ? "what was saved is no longer selected by default"
+                                : "its budget is lost, and no daemon takes it; copy this file from another store");
     if (bundle_is_cut_short(store->bundle))
         add_fault(&checker, "", "cut short", true, "the members at its end are lost");
     progress_expect(answer->progress, cpus->count);
@@ -267,14 +268,29 @@ static void check_data(const struct store *store, const char *prefix, GHashTable
     check_objects(&checker);
 }
 
-static void check_run(const struct checker *checker, uint32_t id) {
+/* `cpus` are those that have a shard, or have been listed as missing. */
+static void check_run_cores(const struct checker *checker, const struct run *run, struct idset *cpus) {
+    g_autoptr(idset) recorded = run->end_ns && !checker->store->bundle ? run_recorded_cpus(run) : NULL;
+    for (unsigned i = 0; recorded && i < recorded->count; i++) {
+        if (idset_contains(cpus, recorded->ids[i]))
+            continue;
+        g_autofree char *shard = store_shard_name(recorded->ids[i]);
+        add_fault(checker, shard, "missing", false, "all records of this core are a gap");
+        idset_add(cpus, recorded->ids[i]);
+    }
+}
+
+static void check_run(const struct checker *checker, uint32_t id, struct idset *cpus) {
     g_autofree char *name = store_run_name(id), *bundle = store_bundle_name(id),
                     *prefix = g_strconcat(bundle, "/", NULL);
     auto_inspection struct inspection found = {0};
     g_autoptr(run) run = NULL;
     g_autoptr(store) import = NULL;
     check_file(checker, name, "the run is lost, but its time can still be selected", &found);
-    if (run_read(checker->store, id, &run) < 0 || !doc_bool(run->doc, "bundle"))
+    if (run_read(checker->store, id, &run) != 0)
+        return;
+    check_run_cores(checker, run, cpus);
+    if (!doc_bool(run->doc, "bundle"))
         return;
     int r = store_open_bundle(checker->store, id, &import, NULL);
     if (r == 0)
@@ -318,8 +334,9 @@ int query_check(json_object *request, struct answer *answer, GError **error) {
     const struct checker checker = {store, "", answer, .runs = named_runs};
     check_data(store, "", named_runs, answer);
     g_autoptr(GArray) runs = run_list(store);
+    g_autoptr(idset) cpus = store_list_shards(store);
     for (unsigned i = 0; i < runs->len; i++)
-        check_run(&checker, g_array_index(runs, uint32_t, i));
+        check_run(&checker, g_array_index(runs, uint32_t, i), cpus);
     if (!store->bundle) /* a saved file has only the runs that were selected */
         check_run_ids(&checker, runs);
     ROWS_SORT(answer->rows, "file", "offset");

@@ -122,6 +122,25 @@ static void describe_quality(const struct tallies *tallies, json_object *quality
     doc_set(quality, "remote_hitm", number_if(tallies->memory_samples, tallies->remote_hitm));
 }
 
+/* Whether, for most of the time that any core has samples for, no second one has, or damage took some core's. Time in
+ * which no core was recorded does not count, and nor does one of many that was off line. */
+static bool lacks_a_partner(const struct scope *scope) {
+    int64_t window_ns = scope_selected_ns(scope, scope->start_ns, scope->end_ns);
+    int64_t most_ns = 0, second_ns = 0, damaged_ns = 0;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        if (!shard->selected)
+            continue;
+        int64_t harmed_ns =
+            gaps_length_ns(scope->gaps, shard->cpu, (const char *const[]){"damaged", "unreadable", NULL});
+        int64_t ns = window_ns - harmed_ns -
+                     gaps_length_ns(scope->gaps, shard->cpu, (const char *const[]){"not recorded", "aged out", NULL});
+        second_ns = MAX(second_ns, MIN(ns, most_ns));
+        most_ns = MAX(most_ns, ns);
+        damaged_ns = MAX(damaged_ns, harmed_ns);
+    }
+    return second_ns < most_ns / 2 || damaged_ns > most_ns / 2;
+}
+
 /* The verdict where no line was found. Adds the reason as a note. */
 static const char *judge_silence(const struct scope *scope, const struct tallies *tallies, unsigned unsure) {
     struct answer *answer = scope->answer;
@@ -137,6 +156,10 @@ static const char *judge_silence(const struct scope *scope, const struct tallies
     }
     if (cores == 1 || (scope->selection.tids && scope->selection.tids->count == 1)) {
         answer_note(answer, "contention shows only between two threads on two cores, and the selection has one");
+        return "too few samples";
+    }
+    if (lacks_a_partner(scope)) {
+        answer_note(answer, "contention shows only between two cores, and most of a core's samples are missing");
         return "too few samples";
     }
     if ((double)tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {

@@ -5,6 +5,9 @@
 /* Rings of a running daemon reach the disk at different moments, up to this far apart. */
 #define UNFLUSHED_NS (1100 * NS_PER_MS)
 
+/* A segment that has not grown for this long has lost its daemon. */
+#define ABANDONED_NS (5 * NS_PER_S)
+
 /* Each daemon measures the offset between the clocks anew, so windows and data can be this far out of step. */
 #define SLACK_NS (100 * NS_PER_US)
 
@@ -162,13 +165,37 @@ static void note_damaged_names(struct cursor *cursor) {
                 cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
 }
 
+/* Nobody can tell whether tasks without names belong to the selection, so it may lack any part of the segment. */
+static void lose_tasks(struct cursor *cursor) {
+    if (cursor->has_lost_tasks)
+        return;
+    cursor->has_lost_tasks = true;
+    note_damaged_names(cursor);
+    const struct piece *piece = cursor->piece;
+    if (cursor->scope->filters_tasks)
+        add_missing(cursor, piece->segment->start_ns + piece->shift_ns, piece->segment->end_ns + piece->shift_ns,
+                    "damaged");
+}
+
+/* The budget takes a generation from all cores at once. A daemon may be halfway through that. */
+static bool others_reach_further(const struct cursor *cursor, const struct segment *oldest) {
+    const struct scope *scope = cursor->scope;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        const GPtrArray *segments = shard->segments[cursor->ring];
+        if (segments->len && ((const struct segment *)segments->pdata[0])->generation < oldest->generation)
+            return !scope->live_ns;
+    }
+    return false;
+}
+
 /* A ring that begins later than a run, or than the summaries, has lost that part to the budget. */
 static bool has_aged_out(const struct cursor *cursor) {
     const GPtrArray *segments = cursor->shard->segments[cursor->ring];
     const struct segment *oldest = segments->len ? segments->pdata[0] : NULL;
     const GPtrArray *summaries = cursor->shard->segments[RING_SUMMARY];
     bool was_recorded = cursor->scope->run || (cursor->ring != RING_SUMMARY && summaries->len);
-    return was_recorded && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns;
+    return was_recorded && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns &&
+           !others_reach_further(cursor, oldest);
 }
 
 static void add_hole(struct cursor *cursor, int64_t until_ns) {
@@ -210,7 +237,7 @@ static bool enter_block(struct cursor *cursor) {
     if (!has_records) {
         cursor->dictionary_end = cursor->next_block;
         if (!readable || task_pool_load(roster_pool(cursor->scope->roster), &cursor->dictionary, payload) < 0)
-            note_damaged_names(cursor);
+            (cursor->ring == RING_SAMPLES ? lose_tasks : note_damaged_names)(cursor); /* samples lose stacks too */
         return true;
     }
     if (!readable && block->type == BLOCK_LOSS)
@@ -269,6 +296,7 @@ static void open_piece(struct cursor *cursor) {
         return;
     task_pool_clear_dictionary(&cursor->dictionary);
     cursor->dictionary_end = 0;
+    cursor->has_lost_tasks = false;
     g_ptr_array_set_size(cursor->actors, 0);
     const struct segment *segment = cursor->piece->segment;
     cursor->fd = segment_open(cursor->scope->store, cursor->piece->segment);
@@ -282,10 +310,15 @@ static void open_piece(struct cursor *cursor) {
     cursor->covered_ns = MAX(cursor->covered_ns, end_ns);
 }
 
+static bool may_grow(const struct scope *scope, const struct segment *segment) {
+    return !segment->index_offset && !(scope->run && scope->run->end_ns) && scope->live_ns &&
+           scope->live_ns - segment->wall_offset_ns - segment->end_ns < ABANDONED_NS;
+}
+
 static void finish(struct cursor *cursor) {
     const struct scope *scope = cursor->scope;
-    bool may_grow = cursor->piece && !cursor->piece->segment->index_offset && !(scope->run && scope->run->end_ns);
-    if (cursor->after_damage || !may_grow || scope->end_ns - cursor->covered_ns > UNFLUSHED_NS)
+    if (cursor->after_damage || !cursor->piece || !may_grow(scope, cursor->piece->segment) ||
+        scope->end_ns - cursor->covered_ns > UNFLUSHED_NS)
         add_hole(cursor, scope->end_ns);
     cursor->ended = true;
 }
@@ -330,6 +363,8 @@ const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *
     const struct actor **actor = (const struct actor **)&cursor->actors->pdata[task->entry.id];
     if (G_LIKELY(*actor))
         return *actor;
+    if (task_is_unknown(task))
+        lose_tasks(cursor);
     int64_t time_ns = cursor->record.time_ns;
     bool is_held_back = cursor->lead && cursor->lead->offer.next_piece == cursor->next_piece;
     *actor = roster_meet(cursor->scope->roster, task, cursor->piece->boot, is_held_back ? INT64_MIN : time_ns);

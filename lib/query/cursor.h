@@ -37,6 +37,7 @@ struct cursor {
     unsigned dictionary_end; /* the segment's dictionary blocks before this one have been loaded */
     int fd;
     bool decoding, in_stretch, after_damage, ended;
+    bool has_lost_tasks;     /* in this segment */
     const char *hole_reason; /* why a segment that was listed could not be opened, as when the ring has overtaken us */
     struct decoder decoder;
     int64_t shift_ns, until_ns; /* the piece's shift, and its end on the segment's clock */

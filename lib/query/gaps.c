@@ -40,6 +40,10 @@ void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
     const struct gap *last = NULL;
     for (unsigned i = 0; i < gaps->len; i++) {
         const struct gap *gap = &g_array_index(gaps, struct gap, i);
+        /* Two cursors that share a segment can both find its dictionary damaged. */
+        if (last && !gap->lost && !compare_gaps(last, gap) && last->start_ns == gap->start_ns &&
+            last->end_ns == gap->end_ns)
+            continue;
         if (!last || last->ring != gap->ring || !g_str_equal(last->reason, gap->reason) || last->cpu >= gap->cpu ||
             gap->start_ns - last->start_ns > SAME_GAP_NS || ABS(gap->end_ns - last->end_ns) > SAME_GAP_NS) {
             row = doc_append_map(doc_get(quality, "gaps"));
@@ -54,4 +58,12 @@ void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
         row_add(quality, "lost_events", (int64_t)gap->lost);
         last = gap;
     }
+}
+
+int64_t gaps_length_ns(const GArray *gaps, uint32_t cpu, const char *const *reasons) {
+    int64_t ns = 0;
+    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++)
+        if (gap->cpu == cpu && g_strv_contains(reasons, gap->reason))
+            ns = MAX(ns, ns + (gap->end_ns - gap->start_ns));
+    return ns;
 }

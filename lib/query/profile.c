@@ -132,9 +132,10 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
 /* Where each task has events of its own, it is first sampled when it has run for a whole period on one core. */
 static void note_short_tasks(const struct scope *scope, int64_t sampled_ns) {
     const struct selection *selection = &scope->selection;
-    if (!scope->run || !g_str_has_prefix(doc_string(scope->run->doc, "reach") ?: "", "own") ||
-        selection_names_tasks(selection) || selection->cpus || selection->shards || selection->phase ||
-        selection->since_ns != INT64_MIN || selection->until_ns != INT64_MAX)
+    if (!scope->run || scope->gaps->len || scope->lacks_cores ||
+        !g_str_has_prefix(doc_string(scope->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
+        selection->cpus || selection->shards || selection->phase || selection->since_ns != INT64_MIN ||
+        selection->until_ns != INT64_MAX)
         return;
     double user_ns = 0;
     for (size_t i = 0; i < doc_length(scope->iterations); i++)

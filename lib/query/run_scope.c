@@ -15,7 +15,8 @@ enum {
     PHASES_LISTED = 20
 };
 
-int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error) {
+int run_find(const struct store *store, const char *wanted, struct answer *answer, struct run **ret_run,
+             GError **error) {
     g_autoptr(GArray) ids = run_list(store);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
     guint64 id = 0;
@@ -25,8 +26,13 @@ int run_find(const struct store *store, const char *wanted, struct run **ret_run
     for (unsigned i = ids->len; i-- > 0;) {
         g_autoptr(run) run = NULL;
         int r = run_read(store, g_array_index(ids, uint32_t, i), &run);
-        if (r < 0 && r != -ENOENT && g_array_index(ids, uint32_t, i) == id)
-            return error_set(error, EBADMSG, "the file of run %s in %s is damaged", wanted, store->path);
+        uint32_t damaged = r < 0 && r != -ENOENT ? g_array_index(ids, uint32_t, i) : 0;
+        if (damaged && (damaged == id || last))
+            return error_set(error, EBADMSG, "the file of run %u in %s is damaged%s", damaged, store->path,
+                             last ? "; name another by its id or name" : "");
+        if (damaged && answer)
+            answer_note(answer, "the file of run %u is damaged, and it may have been a newer run of that name",
+                        damaged);
         if (r < 0)
             continue;
         const char *name = doc_string(run->doc, "name") ?: "";
@@ -172,10 +178,35 @@ static void repeat_notes(struct scope *scope, const char *key) {
         answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
 }
 
+/* NULL if the run does not say, or if the selection has its own idea of the cores. */
+static struct idset *online_cpus(const struct scope *scope) {
+    return scope->selection.cpus || scope->selection.shards ? NULL : run_online_cpus(scope->run);
+}
+
+void run_scope_find_missing_cores(struct scope *scope, unsigned rings) {
+    g_autoptr(idset) online = rings && scope->run->end_ns ? online_cpus(scope) : NULL;
+    g_autoptr(idset) recorded = run_recorded_cpus(scope->run), present = idset_new(), missing = idset_new();
+    for (unsigned i = 0; i < scope->shard_count; i++)
+        idset_add(present, scope->shards[i].cpu);
+    for (unsigned i = 0; online && i < online->count; i++) {
+        uint32_t cpu = online->ids[i];
+        if (idset_contains(present, cpu) || (recorded && !idset_contains(recorded, cpu)))
+            continue;
+        idset_add(missing, cpu);
+        for (enum ring_kind ring = 0; recorded && ring < RING_COUNT; ring++)
+            if (rings & RING_BIT(ring))
+                g_array_append_vals(scope->gaps,
+                                    &(struct gap){scope->start_ns, scope->end_ns, "not recorded", cpu, ring}, 1);
+    }
+    g_autofree char *list = idset_format_briefly(missing);
+    scope->lacks_cores = missing->count > 0;
+    if (scope->lacks_cores)
+        answer_note(scope->answer, "the store has nothing of CPU %s, which the run may have used", list);
+}
+
 void run_scope_leave_out_off_line(struct scope *scope) {
-    const char *list = doc_string(doc_get(scope->run->doc, "host"), "online_cpus");
-    g_autoptr(idset) online = NULL;
-    if (scope->selection.cpus || scope->selection.shards || !list || idset_parse(list, &online, NULL) < 0)
+    g_autoptr(idset) online = online_cpus(scope);
+    if (!online)
         return;
     for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
         shard->selected = idset_contains(online, shard->cpu);

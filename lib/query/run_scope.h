@@ -3,14 +3,19 @@
 
 #include "query/scope.h"
 
-/* Finds a run by id, by name (the newest) or as "last" (the caller's newest). */
-int run_find(const struct store *store, const char *wanted, struct run **ret_run, GError **error);
+/* Finds a run by id, by name (the newest) or as "last" (the caller's newest). `answer`, which may be NULL, hears of
+ * damaged runs that may have had the name. */
+int run_find(const struct store *store, const char *wanted, struct answer *answer, struct run **ret_run,
+             GError **error);
 
 /* Sets the scope's ranges. Fails if the selection names a part that the run does not have. */
 int run_scope_choose_ranges(struct scope *scope, GError **error);
 
 /* Unselects the shards of CPUs that were off line for the run, unless they were asked for. Nothing is missing there. */
 void run_scope_leave_out_off_line(struct scope *scope);
+
+/* Notes the run's CPUs that have no shard, and gives those that were recorded a gap in each of `rings`. */
+void run_scope_find_missing_cores(struct scope *scope, unsigned rings);
 
 /* Names the scope's run in the answer, and repeats its notes. */
 void run_scope_note(struct scope *scope, unsigned rings);

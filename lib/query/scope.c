@@ -1,5 +1,6 @@
 #include "query/scope.h"
 
+#include "base/clock.h"
 #include "base/cores.h"
 #include "base/error.h"
 #include "query/axis.h"
@@ -88,7 +89,7 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     if (r == 0 && scope->store->saved)
         r = bundle_scope_default_to_saved(scope, request, error);
     if (r == 0 && selection->run)
-        r = run_find(scope->store, selection->run, &scope->run, error);
+        r = run_find(scope->store, selection->run, answer, &scope->run, error);
     else if (r == 0 && rings && !doc_bool(request, "whole-store"))
         bundle_scope_default_to_import(scope);
     if (r == 0 && rings && scope->run)
@@ -103,9 +104,11 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     uint32_t run = scope->run && !selection->all_tasks && !doc_get(scope->run->doc, "import") ? scope->run->id : 0;
     scope->roster = roster_new(selection, run);
     scope->filters_tasks = run || selection_names_tasks(selection);
+    scope->live_ns = store_has_socket(scope->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
     axis_lay_out(scope, rings);
     if (scope->run) {
         run_scope_leave_out_off_line(scope);
+        run_scope_find_missing_cores(scope, rings);
         run_scope_note(scope, rings);
     }
     r = census_check(scope, error);
@@ -152,11 +155,13 @@ static void visit_shard(void *shard, void *pointer) {
 void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct shard *, void *context),
                       void *context) {
     struct shard_work work = {scope, visit, context};
+    size_t earlier_notes = doc_length(doc_get(scope->answer->quality, "notes"));
     GThreadPool *pool = g_thread_pool_new(visit_shard, &work, (int)usable_core_count(), FALSE, NULL);
     for (unsigned i = 0; i < scope->shard_count; i++)
         if (scope->shards[i].selected)
             g_thread_pool_push(pool, &scope->shards[i], NULL);
     g_thread_pool_free(pool, FALSE, TRUE);
+    answer_sort_notes(scope->answer, earlier_notes);
 }
 
 void scope_finish(struct scope *scope) {

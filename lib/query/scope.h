@@ -49,6 +49,8 @@ struct scope {
     unsigned shard_count;
     int64_t start_ns, end_ns; /* the window, on the axis */
     bool filters_tasks;
+    bool lacks_cores; /* a CPU that the run could use has no shard */
+    int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
     _Atomic unsigned cursors[RING_COUNT]; /* how many were made, if the answer has a `progress` */
 
     GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */

@@ -74,7 +74,7 @@ static double used_cpu_ns(json_object *iterations) {
 static void use_whole_counts(struct stat_table *table) {
     json_object *iterations = table->scope->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
     double running_ns = total_of(table, TASK_CLOCK);
-    bool has_gaps = table->scope->gaps->len > 0,
+    bool has_gaps = table->scope->gaps->len > 0 || table->scope->lacks_cores,
          misses_children = used_cpu_ns(iterations) < 0.75 * running_ns - 5 * NS_PER_MS;
     if (misses_children && doc_length(counters))
         answer_note(table->scope->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "

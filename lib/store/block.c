@@ -61,6 +61,11 @@ void block_encode(struct block_info *info, struct span payload, ZSTD_CCtx *zstd,
     out->size += info->size;
 }
 
+void block_encode_damaged(struct block_info *info, struct bytes *out) {
+    block_encode(info, span_of(NULL, 0), NULL, out);
+    out->data[out->size - info->size + offsetof(struct header, checksum)] ^= 1;
+}
+
 static int read_header(int fd, uint64_t offset, struct header *header, struct block_info *ret_info) {
     int r = fd_read_at(fd, header, sizeof *header, offset);
     if (r < 0)

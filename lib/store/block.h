@@ -37,6 +37,9 @@ struct block_info {
 /* Appends a whole block to `out`, and sets info->size. `zstd` may be NULL. */
 void block_encode(struct block_info *info, struct span payload, ZSTD_CCtx *zstd, struct bytes *out);
 
+/* Appends an empty block whose checksum is wrong, to stand for one that could not be read. Sets info->size. */
+void block_encode_damaged(struct block_info *info, struct bytes *out);
+
 /* Reads and checks the header at `offset`. -EBADMSG if there is none, -ENODATA at the end of the file. */
 int block_read_header(int fd, uint64_t offset, struct block_info *ret_info);
 

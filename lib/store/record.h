@@ -262,5 +262,10 @@ static inline bool task_state_is_runnable(uint32_t state) {
     return state == STATE_RUNNABLE || state == STATE_THROTTLED;
 }
 
+/* Whether damage took a task's entry, in this store or in the one that it was saved from. */
+static inline bool task_is_unknown(const struct task_info *task) {
+    return !task->tid && !task->hidden;
+}
+
 /* Whether a task belongs to a run's process tree. */
 bool task_in_run(const struct task_info *task, uint32_t run);

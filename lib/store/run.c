@@ -7,6 +7,11 @@ enum {
     OPEN_RUNS_SOUGHT = 64
 };
 
+/* More than Linux supports. */
+enum {
+    CPUS_MAX = 1 << 14
+};
+
 void run_free(struct run *run) {
     if (run)
         json_object_put(run->doc);
@@ -35,6 +40,19 @@ int run_read(const struct store *store, uint32_t id, struct run **ret_run) {
     *ret_run = g_new(struct run, 1);
     **ret_run = (struct run){id, doc, info.boot, info.wall_offset_ns, info.start_ns, info.end_ns};
     return 0;
+}
+
+static struct idset *cpus_in(const char *list) {
+    g_autoptr(idset) cpus = NULL;
+    return list && idset_parse(list, &cpus, NULL) == 0 && cpus->count <= CPUS_MAX ? g_steal_pointer(&cpus) : NULL;
+}
+
+struct idset *run_online_cpus(const struct run *run) {
+    return cpus_in(doc_string(doc_get(run->doc, "host"), "online_cpus"));
+}
+
+struct idset *run_recorded_cpus(const struct run *run) {
+    return cpus_in(doc_string(run->doc, "recorded_cpus"));
 }
 
 GArray *run_list(const struct store *store) {

@@ -24,6 +24,10 @@ int run_write(struct retention *retention, const struct run *run);
 /* -ENOENT if it has been deleted, -EBADMSG if it is damaged. */
 int run_read(const struct store *store, uint32_t id, struct run **ret_run);
 
+/* The CPUs that were on line, and those that were being recorded, as it began. NULL if its file does not say. */
+struct idset *run_online_cpus(const struct run *run);
+struct idset *run_recorded_cpus(const struct run *run);
+
 /* For a new writer: ends the runs that its predecessor left open, where their data ends. */
 void run_close_abandoned(const struct store *store, struct retention *retention);
 

@@ -81,7 +81,7 @@ static int create_segment(struct segment_writer *writer, const char *name) {
     if (r < 0)
         return r;
     writer->fd = store_create_file(writer->generation->store, name);
-    return MIN(writer->fd, 0);
+    return writer->fd == -EEXIST && writer->failure ? writer->failure : MIN(writer->fd, 0);
 }
 
 static int write_staged(struct segment_writer *writer, struct workbench *bench) {
@@ -170,7 +170,7 @@ void segment_writer_end_block(struct segment_writer *writer, struct workbench *b
     stage_records(writer, bench, BLOCK_RECORDS, writer->block_start_ns, end_ns);
     stage_losses(writer, bench);
     int r = write_staged(writer, bench);
-    *writer->generation->failure = r;
+    *writer->generation->failure = writer->failure = r;
     if (r == 0) {
         memset(writer->losses, 0, sizeof writer->losses);
         return;

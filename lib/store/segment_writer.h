@@ -44,7 +44,8 @@ struct segment_writer {
     int64_t block_start_ns;
     struct encoder encoder;
 
-    int fd; /* starts as -1 */
+    int fd;      /* starts as -1 */
+    int failure; /* of its last write. The file that this leaves is in the way until the generation ends */
     uint64_t size, dictionary_items;
     int64_t start_ns, end_ns, last_block_end_ns;
     struct dictionary_writer dictionary; /* of whole records */

@@ -38,6 +38,10 @@ GPtrArray *store_list_folder(const struct store *store, const char *name) {
     return store->bundle ? bundle_list_folder(store->bundle, name) : fd_list_folder(store->fd, name);
 }
 
+bool store_has_socket(const struct store *store) {
+    return !store->bundle && faccessat(store->fd, STORE_SOCKET, F_OK, 0) == 0;
+}
+
 int store_read_document(const struct store *store, const char *name, json_object **ret_doc,
                         struct block_info *ret_info) {
     auto_fd int fd = store_open_file(store, name);

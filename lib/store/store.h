@@ -53,6 +53,9 @@ int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
 /* Appends a marker. `saved` is as in the store. */
 void store_encode_marker(uint64_t max_size, json_object *saved, struct bytes *out);
 
+/* Whether a daemon has the store, or had it and was killed. */
+bool store_has_socket(const struct store *store);
+
 /* Readers get at files through these three, which work on bundles too. The first returns a descriptor. */
 int store_open_file(const struct store *store, const char *name);
 GPtrArray *store_list_folder(const struct store *store, const char *name);

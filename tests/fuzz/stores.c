@@ -1,5 +1,7 @@
 #include "stores.h"
 
+#include "base/fd.h"
+#include "export/save.h"
 #include "query/analyses.h"
 #include "store/block.h"
 
@@ -36,6 +38,11 @@ int fuzz_resealed_file(const uint8_t *data, size_t size) {
     return fuzz_file(copy, size);
 }
 
+static int save(json_object *request, struct answer *answer, GError **error) {
+    auto_fd int fd = open_scratch_file();
+    return save_selection(request, fd, answer, error);
+}
+
 void fuzz_query(const char *store, uint8_t choice) {
     static const struct {
         analysis *analyse;
@@ -51,7 +58,8 @@ void fuzz_query(const char *store, uint8_t choice) {
                    {query_events},
                    {query_runs},
                    {query_history},
-                   {query_check}};
+                   {query_check},
+                   {save}};
     choice %= G_N_ELEMENTS(queries);
     g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(answer) answer = answer_new();

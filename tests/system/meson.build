@@ -1,6 +1,7 @@
 sources = files(
   'fixture.c',
   'forge.c',
+  'harm.c',
   'programs.c',
   'remotely.c',
   'stress.c',
@@ -15,6 +16,7 @@ sources = files(
   'test_counters.c',
   'test_daemon.c',
   'test_damage.c',
+  'test_damaged_answers.c',
   'test_disk.c',
   'test_doze.c',
   'test_explain.c',

@@ -1,49 +1,15 @@
 /* Damage to a store: what `check` lists, and that queries lose no more than they say. */
-#include <glob.h>
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "harm.h"
 #include "stress.h"
 
 SYSTEM_SUITE(damage);
 
 enum {
     SEED = 7,
-    ROUNDS = 60,
-    PAGE = 4096
+    ROUNDS = 60
 };
-
-enum harm {
-    HARM_FLIP,
-    HARM_ZERO,
-    HARM_TRUNCATE,
-    HARM_DELETE,
-    HARM_COUNT
-};
-
-static const char *first_file(const char *pattern) {
-    glob_t found;
-    cr_assert_eq(glob(path_join(store, pattern), 0, NULL, &found), 0, "nothing matches %s", pattern);
-    const char *path = text_of("%s", found.gl_pathv[0]);
-    globfree(&found);
-    return path;
-}
-
-/* Returns whether anything changed. */
-static bool do_harm(const char *path, enum harm harm, off_t offset) {
-    g_autofree char *contents = NULL;
-    size_t size = 0;
-    cr_assert(g_file_get_contents(path, &contents, &size, NULL));
-    g_autofree char *before = g_memdup2(contents, size);
-    if (harm == HARM_DELETE)
-        return unlink(path) == 0;
-    if (harm == HARM_FLIP)
-        contents[offset] ^= 0x10;
-    if (harm == HARM_ZERO)
-        memset(contents + offset / PAGE * PAGE, 0, MIN(PAGE, size - (size_t)(offset / PAGE * PAGE)));
-    cr_assert(g_file_set_contents(path, contents, harm == HARM_TRUNCATE ? offset : (gssize)size, NULL));
-    return harm == HARM_TRUNCATE || memcmp(before, contents, size) != 0;
-}
 
 /* Whatever its exit code. */
 static json_object *check(void) {
@@ -152,6 +118,26 @@ Test(damage, a_generation_deleted_from_all_cores_is_listed_and_is_a_gap) {
     int64_t missing_ns = json_int(row_where(json_member(check(), "rows"), "file", name), "duration_ns");
     json_object *gaps = json_member(json_member(QUERY("sched", "--cpu", cpu_name(0)), "quality"), "gaps");
     expect_near("the gap", json_int(row_where(gaps, "reason", "not recorded"), "duration_ns"), missing_ns, 0, 1000);
+}
+
+Test(damage, a_deleted_core_is_listed_and_is_a_gap) {
+    need_two_cpus();
+    record("switcher", "0.3");
+    shell(text_of("rm -r store/%s", shard_name(1)));
+    cr_expect_str_eq(json_text(row_where(json_member(check(), "rows"), "file", shard_name(1)), "fault"), "missing");
+    json_object *result = QUERY("sched", "--run", "last");
+    json_object *gap = row_where(json_member(json_member(result, "quality"), "gaps"), "reason", "not recorded");
+    cr_expect_eq(json_int(gap, "duration_ns"), json_int(json_member(result, "window"), "duration_ns"));
+    cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
+}
+
+Test(damage, a_core_that_the_daemon_leaves_out_is_not_missed) {
+    need_two_cpus();
+    struct child *daemon = start_daemon(ARGS("--cpu", cpu_name(0)));
+    record("split", "0.1");
+    stop_daemon(daemon);
+    cr_expect_null(json_find(json_member(check(), "rows"), "file", shard_name(1)));
+    cr_expect_not(has_note(QUERY("sched", "--run", "last"), "has nothing of CPU"));
 }
 
 Test(damage, a_saved_file_is_checked_too) {

@@ -13,6 +13,7 @@ enum {
     BUDGET = 4 << 20
 };
 
+#define EXAMINED_NS (100 * NS_PER_MS)
 #define BUDGET_FLAGS ARGS("--max-size", "4M")
 
 static const char *moment(int64_t wall_ns) {
@@ -43,18 +44,29 @@ static int64_t kill_at(struct child *daemon, const char *call) {
     return g_ascii_strtoll(last_words + strlen(mark), NULL, 10);
 }
 
-/* The storm may have wrapped its ring since, so the data need not begin by `from_ns`. */
+static int64_t window_ns(json_object *result, const char *key) {
+    const char *text = json_text(json_member(result, "window"), key);
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, NULL);
+    return time ? g_date_time_to_unix(time) * NS_PER_S + g_date_time_get_microsecond(time) * NS_PER_US : 0;
+}
+
+/* Where a query's data first stops for want of records. A torn write leaves a gap at the end. */
+static int64_t reach_ns(json_object *result) {
+    int64_t end_ns = window_ns(result, "end");
+    FOR_EACH_ROW(gap, json_member(json_member(result, "quality"), "gaps")) {
+        if (g_strv_contains(ARGS("not recorded", "damaged"), json_text(gap, "reason")))
+            end_ns = MIN(end_ns, window_ns(result, "start") + json_int(gap, "time_ns"));
+    }
+    return end_ns;
+}
+
+/* The storm may have wrapped its ring since, so the data need not begin by `from_ns`. It keeps the first core busy. */
 static void assert_recorded(int64_t from_ns, int64_t to_ns, const char *when) {
     for (int slot = 0; from_ns < to_ns && slot < 2; slot++) {
         for (const char *const *command = ARGS("sched", "top"); *command; command++) {
             json_object *last = QUERY(*command, "--by", "cpu", "--cpu", cpu_name(slot), "--since", moment(from_ns));
-            g_autoptr(GDateTime) end =
-                g_date_time_new_from_iso8601(json_text(json_member(last, "window"), "end"), NULL);
-            int64_t end_ns =
-                end ? g_date_time_to_unix(end) * NS_PER_S + g_date_time_get_microsecond(end) * NS_PER_US : 0;
-            json_object *gaps = json_member(json_member(last, "quality"), "gaps");
-            cr_assert(end_ns >= to_ns - NS_PER_MS && !json_find(gaps, "reason", "not recorded") &&
-                          !json_find(gaps, "reason", "damaged"),
+            int64_t events = json_sum(json_member(last, "rows"), g_str_equal(*command, "top") ? "samples" : "switches");
+            cr_assert(reach_ns(last) >= to_ns - NS_PER_MS && (events > 0 || slot > 0 || to_ns - from_ns < EXAMINED_NS),
                       "%s: '%s' should reach to %s: %s", when, *command, moment(to_ns), shown(last));
         }
     }
@@ -82,7 +94,7 @@ Test(faults, kills_at_any_moment_lose_at_most_a_second, .timeout = 1800) {
         int64_t kept_ns = kill_at(daemon, calls[turn]) - NS_PER_S;
         cr_assert_leq(folder_bytes(store), BUDGET, "%s", when);
         assert_undamaged(when);
-        assert_recorded(MAX(kept_ns - 50 * NS_PER_MS, ready_ns), kept_ns, when);
+        assert_recorded(MAX(kept_ns - EXAMINED_NS, ready_ns), kept_ns, when);
     }
     g_rand_free(random);
 }

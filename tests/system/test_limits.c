@@ -20,8 +20,8 @@ enum {
 /* The C library reserves 64 MiB of addresses for each arena, and would have more of them on more cores. */
 static struct child *run_capped(const char *const *argv) {
     need_program("prlimit");
-    struct child *process =
-        own(child_start_joined(ARGS("env", "MALLOC_ARENA_MAX=1", "prlimit", "--as=1073741824", "--core=0"), argv));
+    struct child *process = own(child_start_joined(
+        ARGS("env", "MALLOC_ARENA_MAX=1", "prlimit", "--as=1073741824", "--cpu=20", "--core=0"), argv));
     child_wait(process);
     return process;
 }
