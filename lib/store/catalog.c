@@ -8,7 +8,7 @@ enum {
 };
 
 /* A handle is one more than the entry's offset. */
-uint32_t catalog_add(struct catalog *catalog, enum entry_kind kind, const struct entry *entry) {
+static uint32_t add(struct catalog *catalog, enum entry_kind kind, const struct entry *entry) {
     uint32_t handle = (uint32_t)catalog_size(catalog) + 1;
     auto_bytes struct bytes cbor = {0};
     entry_encode(kind, entry, &cbor);
@@ -18,6 +18,16 @@ uint32_t catalog_add(struct catalog *catalog, enum entry_kind kind, const struct
     return handle;
 }
 
+uint32_t catalog_find(struct catalog *catalog, enum entry_kind kind, const struct entry *entry) {
+    uint32_t *handle = keymap_at(&catalog->handles, entry->id, kind);
+    *handle = *handle ?: add(catalog, kind, entry);
+    if (kind == ENTRY_TASK) {
+        catalog->recent = catalog->recent ?: g_new0(struct catalog_recent, CATALOG_RECENT_TASKS);
+        *catalog_recent_of(catalog, entry) = (struct catalog_recent){entry->id, *handle};
+    }
+    return *handle;
+}
+
 void catalog_publish(struct catalog *catalog) {
     bytes_put(&catalog->published, catalog->fresh.data, catalog->fresh.size);
     bytes_clear(&catalog->fresh);
@@ -25,6 +35,7 @@ void catalog_publish(struct catalog *catalog) {
 
 void catalog_clear(struct catalog *catalog) {
     keymap_clear(&catalog->handles);
+    g_clear_pointer(&catalog->recent, g_free);
     bytes_clear(&catalog->published);
     bytes_clear(&catalog->fresh);
 }

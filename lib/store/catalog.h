@@ -4,9 +4,19 @@
 
 #include "store/dictionary.h"
 
+enum {
+    CATALOG_RECENT_TASKS = 1 << 15
+};
+
+struct catalog_recent {
+    uint64_t id;
+    uint32_t handle;
+};
+
 /* All zeros is an empty catalog. One thread adds entries, and any may read those that it has published. */
 struct catalog {
     struct keymap handles;
+    struct catalog_recent *recent; /* by the low bits of a task's id; spares most records a search of `handles` */
     struct bytes published, fresh; /* for each entry: its kind, its length and its document */
 };
 
@@ -15,14 +25,21 @@ static inline size_t catalog_size(const struct catalog *catalog) {
 }
 
 /* The slow part of catalog_handle. */
-uint32_t catalog_add(struct catalog *catalog, enum entry_kind kind, const struct entry *entry);
+uint32_t catalog_find(struct catalog *catalog, enum entry_kind kind, const struct entry *entry);
+
+/* The catalog must have its `recent`. */
+static inline struct catalog_recent *catalog_recent_of(const struct catalog *catalog, const struct entry *task) {
+    return &catalog->recent[((const struct task_info *)task)->tid % CATALOG_RECENT_TASKS];
+}
 
 /* The handle of an entry, which is added if it is new; 0 for NULL. */
 static inline uint32_t catalog_handle(struct catalog *catalog, enum entry_kind kind, const struct entry *entry) {
     if (!entry)
         return 0;
-    uint32_t *handle = keymap_at(&catalog->handles, entry->id, kind);
-    return G_LIKELY(*handle) ? *handle : (*handle = catalog_add(catalog, kind, entry));
+    const struct catalog_recent *recent =
+        kind == ENTRY_TASK && catalog->recent ? catalog_recent_of(catalog, entry) : NULL;
+    return G_LIKELY(recent && recent->id == entry->id && recent->handle) ? recent->handle
+                                                                         : catalog_find(catalog, kind, entry);
 }
 
 /* Lets readers see what has been added. None may be reading. */

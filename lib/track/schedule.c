@@ -23,6 +23,15 @@ static void emit(struct lane *lane, const struct record *record) {
         ring_writer_add(lane->ring, record);
 }
 
+/* For the records that come by the million, whose callers set the rest. An initialiser would clear the whole union,
+ * which GCC does with "rep stos", at a tenth of the cost of an event. */
+static void begin_record(struct record *record, enum record_type type, int64_t time_ns, const struct task_info *task) {
+    record->type = type;
+    record->time_ns = time_ns;
+    record->duration_ns = 0;
+    record->task = task;
+}
+
 static const struct task_info *info_of(const struct task *task) {
     return task ? &task->info : NULL;
 }
@@ -99,7 +108,11 @@ static void set_running(struct lane *lane, struct task *task, int64_t time_ns) {
     lane->written_id = task ? task->info.entry.id : 0;
     if (task) {
         task_dequeue(task);
-        task->schedule = (struct task_schedule){.phase = PHASE_RUNNING, .cpu = cpu_of(lane)};
+        task->schedule.phase = PHASE_RUNNING;
+        task->schedule.cpu = cpu_of(lane);
+        task->schedule.left_ns = task->schedule.woken_ns = 0;
+        task->schedule.waker = (struct waker){0};
+        task->schedule.waker_tid = 0;
     }
 }
 
@@ -126,7 +139,9 @@ void schedule_switch(struct schedule *schedule, uint32_t cpu, int64_t time_ns, s
     if (lane->written_id != (previous ? previous->info.entry.id : 0))
         emit_running(lane, previous, time_ns);
 
-    struct record record = {.type = RECORD_SWITCH, .time_ns = time_ns};
+    struct record record;
+    begin_record(&record, RECORD_SWITCH, time_ns, NULL);
+    record.context_switch.history = (struct history){0};
     record.context_switch.state = previous ? event.state : STATE_RUNNABLE;
     record.context_switch.voluntary = previous && event.voluntary;
     record.context_switch.next = info_of(next);
@@ -165,7 +180,9 @@ void schedule_wake(struct schedule *schedule, int64_t time_ns, uint32_t tid, str
     if (!task)
         return;
     struct lane *lane = &schedule->lanes[is_new ? waker.cpu : task->schedule.cpu];
-    struct record record = {.type = RECORD_WAKEUP, .time_ns = time_ns, .task = &task->info, .wakeup = waker};
+    struct record record;
+    begin_record(&record, RECORD_WAKEUP, time_ns, &task->info);
+    record.wakeup = waker;
     record.wakeup.task = info_of(task_table_get(schedule->tasks, waker_tid, time_ns));
     emit(lane, &record);
     lane->activity.activity.wakeups++;
