@@ -1,5 +1,6 @@
 #include "query/cursor.h"
 
+#include "base/cores.h"
 #include "base/fd.h"
 
 /* Rings of a running daemon reach the disk at different moments, up to this far apart. */
@@ -84,17 +85,16 @@ static void report_work(struct cursor *cursor, int64_t time_ns) {
 }
 
 static struct cursor *make_cursor(struct scope *scope, const struct shard *shard, enum ring_kind ring, bool unbroken) {
-    struct cursor *cursor = g_new(struct cursor, 1);
-    *cursor = (struct cursor){.scope = scope,
-                              .shard = shard,
-                              .pieces = unbroken ? shard->wholes[ring] : shard->pieces[ring],
-                              .cpu = shard->cpu,
-                              .ring = ring,
-                              .fd = -1,
-                              .covered_ns = scope->start_ns,
-                              .zstd = ZSTD_createDCtx(),
-                              .actors = g_ptr_array_new()};
-    return cursor;
+    struct cursor cursor = {.scope = scope,
+                            .shard = shard,
+                            .pieces = unbroken ? shard->wholes[ring] : shard->pieces[ring],
+                            .cpu = shard->cpu,
+                            .ring = ring,
+                            .fd = -1,
+                            .covered_ns = scope->start_ns,
+                            .zstd = ZSTD_createDCtx(),
+                            .actors = g_ptr_array_new()};
+    return copy_apart(&cursor, sizeof cursor);
 }
 
 static struct cursor *announce(struct cursor *cursor, bool unbroken) {
@@ -122,7 +122,7 @@ void cursor_free(struct cursor *cursor) {
     bytes_clear(&cursor->payload);
     ZSTD_freeDCtx(cursor->zstd);
     g_ptr_array_unref(cursor->actors);
-    g_free(cursor);
+    g_aligned_free(cursor);
 }
 
 static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason, uint64_t lost) {

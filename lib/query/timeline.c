@@ -1,5 +1,6 @@
 #include "query/timeline.h"
 
+#include "base/cores.h"
 #include "base/search.h"
 
 /* A thread that belongs to this core and is not on it. It is shared by the thread's actors, since it can be renamed. */
@@ -410,7 +411,7 @@ static struct timeline *make_timeline(struct cursor *cursor, const struct timeli
     gsize count = 0;
     timeline.near = timeline.ranges = g_array_steal(ranges, &count);
     timeline.ranges_end = timeline.ranges + count;
-    return g_memdup2(&timeline, sizeof timeline);
+    return copy_apart(&timeline, sizeof timeline);
 }
 
 struct timeline *timeline_new(struct scope *scope, const struct shard *shard,
@@ -489,7 +490,7 @@ static void timeline_free(struct timeline *timeline) {
     g_hash_table_unref(timeline->absences);
     g_free(timeline->by_id);
     g_free(timeline->ranges);
-    g_free(timeline);
+    g_aligned_free(timeline);
 }
 DEFINE_AUTOPTR(timeline, timeline_free);
 

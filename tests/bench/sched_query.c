@@ -4,10 +4,11 @@
 enum {
     LOOPS = 300000,
     QUICK_LOOPS = 10000,
+    LONG_FACTOR = 16,
     TARGET_SPEEDUP = 20
 };
 
-static int race_cores(const struct bench *bench, const char *const *query, GError **error) {
+static int race_cores(const struct bench *bench, const char *work, const char *const *query, GError **error) {
     g_auto(GStrv) one = command_on_cores(1, query);
     g_auto(GStrv) two = command_on_cores(2, query);
     g_autoptr(GArray) rounds = NULL;
@@ -17,7 +18,7 @@ static int race_cores(const struct bench *bench, const char *const *query, GErro
     }
     int r = bench_race(bench, AS_ARGS(two), AS_ARGS(one), &rounds, error);
     if (r == 0)
-        bench_report_speedup(bench, "the same on two cores against one", rounds, BENCH_TWO_CORE_SPEEDUP);
+        bench_report_speedup(bench, work, rounds, BENCH_TWO_CORE_SPEEDUP);
     return r;
 }
 
@@ -45,7 +46,11 @@ static int measure(const struct bench *bench, GError **error) {
     bench_report_speedup(bench, "`sched --by thread` against `perf sched timehist -s`", rounds, TARGET_SPEEDUP);
     report_note(bench->report, "%u rounds over %.0f switches (perf: %.0f), from the page cache.", rounds->len,
                 our_switches, peer_switches);
-    return race_cores(bench, AS_ARGS(ours), error);
+    /* Starting the program takes one core, and much of so short a query. */
+    g_auto(GStrv) longer = perf_pipe_workload(LONG_FACTOR * (bench->is_quick ? QUICK_LOOPS : LOOPS));
+    return race_cores(bench, "the same on two cores against one", AS_ARGS(ours), error)
+               ?: ringside_record(store, AS_ARGS(longer), NULL, error)
+                      ?: race_cores(bench, "the same, with 16 times the switches", AS_ARGS(ours), error);
 }
 
 const struct benchmark sched_query = {"sched-query", "time to sum up 600,000 switches", {"perf", "taskset"}, measure};
