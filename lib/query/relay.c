@@ -7,6 +7,12 @@
 /* Less than this is read sooner than a thread starts. */
 #define LEG_SIZE_MIN (128 * KIB)
 
+/* Cores differ in speed, so a long reading is cut finer, for the faster ones to take more of it. */
+#define LONG_SHARE_SIZE (4 * MIB)
+enum {
+    LEGS_PER_LONG_SHARE = 4
+};
+
 struct leg {
     struct cursor_place start;
     uint64_t size_before;
@@ -19,7 +25,8 @@ uint64_t relay_leg_size(const struct scope *scope) {
     uint64_t size = 0;
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
         size += shard->selected ? cursor_unbroken_size(shard, RING_SCHED) : 0;
-    return MAX(size / usable_core_count(), LEG_SIZE_MIN);
+    uint64_t share = size / usable_core_count();
+    return share < size && share >= LONG_SHARE_SIZE ? share / LEGS_PER_LONG_SHARE : MAX(share, LEG_SIZE_MIN);
 }
 
 /* Lists each block that is to be read as a leg, and returns their size. */

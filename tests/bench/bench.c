@@ -34,10 +34,15 @@ static int time_arm(void *context, unsigned arm, struct round *round, GError **e
     return command_time(commands[arm], &round->arm[arm], error);
 }
 
+int bench_race_for(const struct bench *bench, unsigned round_count, const char *const *ours, const char *const *peer,
+                   GArray **ret_rounds, GError **error) {
+    const char *const *commands[] = {ours, peer};
+    return bench_interleave(bench, round_count, peer ? 2 : 1, time_arm, (void *)commands, ret_rounds, error);
+}
+
 int bench_race(const struct bench *bench, const char *const *ours, const char *const *peer, GArray **ret_rounds,
                GError **error) {
-    const char *const *commands[] = {ours, peer};
-    return bench_interleave(bench, RACE_ROUNDS, peer ? 2 : 1, time_arm, (void *)commands, ret_rounds, error);
+    return bench_race_for(bench, RACE_ROUNDS, ours, peer, ret_rounds, error);
 }
 
 static double statistic_speedup(const double *arm) {

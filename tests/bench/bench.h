@@ -44,5 +44,9 @@ int bench_interleave(const struct bench *bench, unsigned round_count, unsigned a
 int bench_race(const struct bench *bench, const char *const *ours, const char *const *peer, GArray **ret_rounds,
                GError **error);
 
+/* The same for more rounds, where the result lies near its target. */
+int bench_race_for(const struct bench *bench, unsigned round_count, const char *const *ours, const char *const *peer,
+                   GArray **ret_rounds, GError **error);
+
 /* Reports such rounds against the target of being `factor` times as fast as the peer. */
 void bench_report_speedup(const struct bench *bench, const char *work, const GArray *rounds, double factor);

@@ -2,6 +2,7 @@
 #include "perf_tool.h"
 
 enum {
+    ROUNDS = 80,
     LOOPS = 300000,
     QUICK_LOOPS = 10000,
     LONG_FACTOR = 16,
@@ -16,7 +17,7 @@ static int race_cores(const struct bench *bench, const char *work, const char *c
         report_absence(bench->report, "not run", "one core against two needs two");
         return 0;
     }
-    int r = bench_race(bench, AS_ARGS(two), AS_ARGS(one), &rounds, error);
+    int r = bench_race_for(bench, ROUNDS, AS_ARGS(two), AS_ARGS(one), &rounds, error);
     if (r == 0)
         bench_report_speedup(bench, work, rounds, BENCH_TWO_CORE_SPEEDUP);
     return r;
@@ -40,7 +41,7 @@ static int measure(const struct bench *bench, GError **error) {
     if (r == 0)
         r = perf_count_samples(bench, perf_data, "sched:sched_switch", &peer_switches, error);
     if (r == 0)
-        r = bench_race(bench, AS_ARGS(ours), AS_ARGS(peer), &rounds, error);
+        r = bench_race_for(bench, ROUNDS, AS_ARGS(ours), AS_ARGS(peer), &rounds, error);
     if (r != 0)
         return r;
     bench_report_speedup(bench, "`sched --by thread` against `perf sched timehist -s`", rounds, TARGET_SPEEDUP);
