@@ -107,6 +107,7 @@ static void copy_blocks(struct excerpt *excerpt, int fd) {
     for (unsigned i = 0; i < segment->blocks->len; i++) {
         const struct block_place *place = &g_array_index(segment->blocks, struct block_place, i);
         bool has_records = place->type == BLOCK_RECORDS || place->type == BLOCK_LOSS;
+        excerpt->lacks_names |= segment_may_lack_dictionary(segment, i);
         if (place->start_ns > excerpt->to_ns || (has_records && place->end_ns < excerpt->from_ns))
             continue;
         struct block_info block = {.start_ns = place->start_ns,

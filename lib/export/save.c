@@ -17,6 +17,13 @@ static int add_marker(struct bundle_writer *writer, const struct scope *scope, j
     g_autofree char *run = scope->run ? g_strdup_printf("%u", scope->run->id) : NULL;
     if (run)
         doc_set_string(flags, "run", run);
+    g_autoptr(idset) cpus = idset_new();
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+        if (shard->selected)
+            idset_add(cpus, shard->cpu);
+    g_autofree char *list = idset_format(cpus);
+    if (scope->selection.shards && cpus->count) /* positions differ in the saved file */
+        doc_set_string(flags, "cpu", list);
     if (scope->selection.since_ns != INT64_MIN)
         set_moment(flags, "since", scope->selection.since_ns);
     if (scope->selection.until_ns != INT64_MAX)
@@ -34,24 +41,39 @@ static int add_run(struct bundle_writer *writer, const struct run *run) {
     return bundle_writer_add(writer, name, &contents);
 }
 
-/* Without --run, those whose data is all there. */
+static int add_damaged_run(struct bundle_writer *writer, const struct scope *scope, uint32_t id) {
+    g_autofree char *name = store_run_name(id);
+    auto_bytes struct bytes contents = {0};
+    block_encode_damaged(&(struct block_info){BLOCK_DOCUMENT}, &contents);
+    answer_note(scope->answer, "the file of run %u is damaged", id);
+    return bundle_writer_add(writer, name, &contents);
+}
+
+/* Without --run, those whose data is all there, and the damaged ones after them, for which they must not pass. */
 static int add_runs(struct bundle_writer *writer, const struct scope *scope) {
     if (scope->run)
         return add_run(writer, scope->run);
     g_autoptr(GArray) ids = run_list(scope->store);
+    bool has_one = false;
     int r = 0;
     for (unsigned i = 0; r == 0 && !scope->filters_tasks && i < ids->len; i++) {
         g_autoptr(run) run = NULL;
-        if (run_read(scope->store, g_array_index(ids, uint32_t, i), &run) == 0 && !doc_bool(run->doc, "bundle") &&
-            run->start_ns + run->wall_offset_ns >= scope->selection.since_ns &&
-            MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= scope->selection.until_ns)
+        int read = run_read(scope->store, g_array_index(ids, uint32_t, i), &run);
+        if (read != 0 && read != -ENOENT && has_one) {
+            r = add_damaged_run(writer, scope, g_array_index(ids, uint32_t, i));
+        } else if (read == 0 && !doc_bool(run->doc, "bundle") &&
+                   run->start_ns + run->wall_offset_ns >= scope->selection.since_ns &&
+                   MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= scope->selection.until_ns) {
             r = add_run(writer, run);
+            has_one = true;
+        }
     }
     return r;
 }
 
 static int add_segments(struct bundle_writer *writer, struct scope *scope, const struct shard *shard,
                         GHashTable *objects) {
+    uint64_t size_before = writer->size;
     int r = 0;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
         for (unsigned i = 0; r == 0 && i < shard->wholes[ring]->len; i++) {
@@ -62,7 +84,11 @@ static int add_segments(struct bundle_writer *writer, struct scope *scope, const
             r = contents.size ? bundle_writer_add(writer, name, &contents) : 0;
         }
     }
-    return r;
+    if (r < 0 || writer->size > size_before)
+        return r;
+    /* A bundle has no empty folders, and without one the core's gap would not show. */
+    g_autofree char *folder = store_shard_name(shard->cpu), *name = g_build_filename(folder, "empty", NULL);
+    return bundle_writer_add(writer, name, &(struct bytes){0});
 }
 
 static int compare_keys(const void *left, const void *right) {

@@ -161,8 +161,8 @@ static void add_loss(struct cursor *cursor, int64_t start_ns, int64_t end_ns, co
 static void note_damaged_names(struct cursor *cursor) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
     answer_note(cursor->scope->answer,
-                "a dictionary of CPU %u is damaged: some tasks and stacks have lost their names%s", cursor->cpu,
-                cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
+                "a dictionary of CPU %u may be damaged: tasks, stacks or counters can have lost their names%s",
+                cursor->cpu, cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
 }
 
 /* Nobody can tell whether tasks without names belong to the selection, so it may lack any part of the segment. */
@@ -175,6 +175,14 @@ static void lose_tasks(struct cursor *cursor) {
     if (cursor->scope->filters_tasks)
         add_missing(cursor, piece->segment->start_ns + piece->shift_ns, piece->segment->end_ns + piece->shift_ns,
                     "damaged");
+}
+
+/* The scheduler's records need only tasks, whose loss shows when they are met. */
+static void lose_dictionary(struct cursor *cursor) {
+    if (cursor->ring == RING_SCHED)
+        note_damaged_names(cursor);
+    else
+        lose_tasks(cursor);
 }
 
 /* The budget takes a generation from all cores at once. A daemon may be halfway through that. */
@@ -229,6 +237,8 @@ static bool enter_block(struct cursor *cursor) {
     if (wanted && block->type == BLOCK_RECORDS && cursor->in_stretch && start_ns > cursor->covered_ns)
         return false;
     cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
+    if (start_ns <= piece->to_ns && segment_may_lack_dictionary(piece->segment, cursor->next_block))
+        lose_dictionary(cursor);
     cursor->next_block++;
     if (!wanted)
         return true;
@@ -237,7 +247,7 @@ static bool enter_block(struct cursor *cursor) {
     if (!has_records) {
         cursor->dictionary_end = cursor->next_block;
         if (!readable || task_pool_load(roster_pool(cursor->scope->roster), &cursor->dictionary, payload) < 0)
-            (cursor->ring == RING_SAMPLES ? lose_tasks : note_damaged_names)(cursor); /* samples lose stacks too */
+            lose_dictionary(cursor);
         return true;
     }
     if (!readable && block->type == BLOCK_LOSS)

@@ -122,6 +122,15 @@ int segment_open(const struct store *store, struct segment *segment) {
     return fd;
 }
 
+bool segment_may_lack_dictionary(const struct segment *segment, unsigned block) {
+    const struct block_place *after = &g_array_index(segment->blocks, struct block_place, block);
+    if (!block)
+        return after->offset && after->type != BLOCK_DICTIONARY;
+    /* What lay between two dictionaries is, as a rule, the records of the first. */
+    return after[-1].offset + after[-1].size != after->offset &&
+           (after[-1].type != BLOCK_DICTIONARY || after->type != BLOCK_DICTIONARY);
+}
+
 GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring) {
     GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
     g_autofree char *shard = store_shard_name(cpu);

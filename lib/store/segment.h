@@ -29,6 +29,9 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
 /* Opens the file and fills segment->blocks. Returns a descriptor; -ENOENT if it has been deleted since. */
 int segment_open(const struct store *store, struct segment *segment);
 
+/* Whether damage that may have been a dictionary was stepped over just before an open segment's block. */
+bool segment_may_lack_dictionary(const struct segment *segment, unsigned block);
+
 enum {
     SEGMENT_TRAILER_SIZE = 8
 };

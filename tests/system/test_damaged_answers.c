@@ -123,6 +123,9 @@ Test(damaged_answers, an_older_run_does_not_pass_for_a_damaged_one) {
     do_harm(saved, HARM_FLIP, offset_of(saved, "./marked", 1));
     expect_refusal(RINGSIDE("top", "--run", "last"), 1, "the file of run 2");
     cr_expect(has_note(QUERY("top", "--run", "demo"), "newer run of that name"));
+    succeed(RINGSIDE("save", "-o", path_join(scratch, "again")));
+    store = path_join(scratch, "again");
+    expect_refusal(RINGSIDE("top", "--run", "last"), 1, "the file of run 2");
 }
 
 Test(damaged_answers, a_saved_file_outlives_its_run) {
@@ -132,4 +135,32 @@ Test(damaged_answers, a_saved_file_outlives_its_run) {
     json_object *result = QUERY("top");
     cr_expect_eq(json_sum(json_member(result, "rows"), "samples"), samples);
     cr_expect(has_note(result, "the run in this file is damaged"));
+}
+
+/* Saves with one flag or none, and makes the file the store. */
+static void save_and_use(const char *flag) {
+    succeed(RINGSIDE("save", "-o", path_join(scratch, "saved"), flag));
+    store = path_join(scratch, "saved");
+}
+
+Test(damaged_answers, a_dictionary_that_is_stepped_over_is_noted) {
+    copy_fixture("simulated");
+    const char *path = first_file("cpu0000/summary-*");
+    do_harm(path, HARM_FLIP, offset_of(path, "RSBK", 2));
+    do_harm(path, HARM_TRUNCATE, (off_t)folder_bytes(path) - 1);
+    cr_expect(has_note(QUERY("stat"), "a dictionary of CPU 0"));
+    save_and_use(NULL);
+    cr_expect(has_note(QUERY("stat"), "a dictionary of CPU 0"));
+}
+
+Test(damaged_answers, a_saved_file_misses_a_core_only_if_the_store_did) {
+    copy_fixture("recorded");
+    json_object *rows = ROWS("stat", "--run", "demo", "--only-shards", "1");
+    save_and_use("--only-shards=1");
+    cr_expect(json_object_equal(ROWS("stat", "--run", "demo"), rows));
+    copy_fixture("recorded");
+    shell("rm store/cpu0000/*");
+    json_object *gaps = gaps_of(QUERY("top"));
+    save_and_use(NULL);
+    cr_expect(json_object_equal(gaps_of(QUERY("top")), gaps), "%s", shown(gaps_of(QUERY("top"))));
 }
