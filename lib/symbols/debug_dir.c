@@ -64,8 +64,7 @@ static void list_files(struct debug_dir *dir) {
 static bool matches_without_id(const struct elf_file *file, const char *path, struct binary_marks marks) {
     if (marks.debuglink && g_str_has_suffix(path, marks.debuglink) && debug_file_has_crc(file->fd, marks.debuglink_crc))
         return true;
-    g_autofree char *key = elf_file_key(file);
-    return g_strcmp0(key, marks.key) == 0;
+    return elf_file_has_key(file, marks.key);
 }
 
 GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks) {

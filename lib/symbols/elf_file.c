@@ -18,6 +18,7 @@ enum {
 };
 #define SECTION_NAMES_MAX MIB
 #define HASHED_SIZE_MAX (64 * MIB)
+#define HASHED_START_SIZE (64 * KIB)
 
 /* libelf allocates for every section as it opens a file, so the count is checked before it sees it. */
 static bool section_count_is_sane(int fd) {
@@ -160,20 +161,21 @@ char *object_key_of(const void *data, size_t size) {
     return key_from_hash(XXH3_128bits(data, size));
 }
 
-static void hash_contents(XXH3_state_t *state, int fd, const struct stat *status) {
+static void hash_contents(XXH3_state_t *state, int fd, const struct stat *status, uint64_t huge_start_size) {
+    bool huge = (uint64_t)status->st_size > HASHED_SIZE_MAX;
+    uint64_t end = huge ? huge_start_size : HASHED_SIZE_MAX;
     char buffer[65536];
     ssize_t size = 0;
-    for (uint64_t at = 0; at < HASHED_SIZE_MAX && (size = pread(fd, buffer, sizeof buffer, (off_t)at)) > 0;
-         at += (uint64_t)size)
+    for (uint64_t at = 0; at < end && (size = pread(fd, buffer, sizeof buffer, (off_t)at)) > 0; at += (uint64_t)size)
         XXH3_128bits_update(state, buffer, (size_t)size);
-    /* The rest of a huge file would take too long. Its inode and time of change stand in for it. */
-    if ((uint64_t)status->st_size > HASHED_SIZE_MAX) {
+    /* The rest of a huge file would keep the daemon from its rings. Its inode and time of change stand in for it. */
+    if (huge) {
         XXH3_128bits_update(state, &status->st_ino, sizeof status->st_ino);
         XXH3_128bits_update(state, &status->st_ctim, sizeof status->st_ctim);
     }
 }
 
-char *elf_file_key(const struct elf_file *file) {
+static char *key_of(const struct elf_file *file, uint64_t huge_start_size) {
     struct stat status = {0};
     fstat(file->fd, &status);
     XXH3_state_t *state = XXH3_createState();
@@ -182,8 +184,23 @@ char *elf_file_key(const struct elf_file *file) {
     if (file->build_id)
         XXH3_128bits_update(state, file->build_id, strlen(file->build_id));
     else
-        hash_contents(state, file->fd, &status);
+        hash_contents(state, file->fd, &status, huge_start_size);
     char *key = key_from_hash(XXH3_128bits_digest(state));
     XXH3_freeState(state);
     return key;
+}
+
+char *elf_file_key(const struct elf_file *file) {
+    return key_of(file, HASHED_START_SIZE);
+}
+
+bool elf_file_has_key(const struct elf_file *file, const char *key) {
+    g_autofree char *usual = elf_file_key(file);
+    struct stat status;
+    if (g_strcmp0(usual, key) == 0)
+        return true;
+    if (fstat(file->fd, &status) < 0 || (uint64_t)status.st_size <= HASHED_SIZE_MAX)
+        return false;
+    g_autofree char *longer = key_of(file, HASHED_SIZE_MAX);
+    return g_strcmp0(longer, key) == 0;
 }

@@ -50,5 +50,8 @@ bool elf_segments_offset(const GArray *segments, uint64_t address, uint64_t *ret
 /* The key of a binary in the object archive: from its build id and size, or else from its contents. */
 char *elf_file_key(const struct elf_file *file);
 
+/* Whether a store may know the binary by `key`. Some stores' keys cover the first 64 MiB of a huge file. */
+bool elf_file_has_key(const struct elf_file *file, const char *key);
+
 /* A key for any other text or bytes. */
 char *object_key_of(const void *data, size_t size);

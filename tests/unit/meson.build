@@ -8,6 +8,7 @@ sources = files(
   'dictionary.c',
   'doc.c',
   'doze.c',
+  'elf_file.c',
   'epochs.c',
   'explain.c',
   'fixture.c',
