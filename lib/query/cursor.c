@@ -158,19 +158,19 @@ static void add_loss(struct cursor *cursor, int64_t start_ns, int64_t end_ns, co
     add_gap(cursor, MAX(start_ns, piece->from_ns), MIN(end_ns, piece->to_ns), reason, is_counted ? 0 : lost);
 }
 
-static void note_damaged_names(struct cursor *cursor) {
+static void note_damaged_names(struct cursor *cursor, bool is_certain) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
     answer_note(cursor->scope->answer,
-                "a dictionary of CPU %u may be damaged: tasks, stacks or counters can have lost their names%s",
-                cursor->cpu, cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
+                "a dictionary of CPU %u %s damaged: tasks, stacks or counters can have lost their names%s", cursor->cpu,
+                is_certain ? "is" : "may be", cursor->scope->filters_tasks ? ", and such tasks are left out" : "");
 }
 
 /* Nobody can tell whether tasks without names belong to the selection, so it may lack any part of the segment. */
-static void lose_tasks(struct cursor *cursor) {
+static void lose_tasks(struct cursor *cursor, bool is_certain) {
     if (cursor->has_lost_tasks)
         return;
     cursor->has_lost_tasks = true;
-    note_damaged_names(cursor);
+    note_damaged_names(cursor, is_certain);
     const struct piece *piece = cursor->piece;
     if (cursor->scope->filters_tasks)
         add_missing(cursor, piece->segment->start_ns + piece->shift_ns, piece->segment->end_ns + piece->shift_ns,
@@ -178,11 +178,11 @@ static void lose_tasks(struct cursor *cursor) {
 }
 
 /* The scheduler's records need only tasks, whose loss shows when they are met. */
-static void lose_dictionary(struct cursor *cursor) {
+static void lose_dictionary(struct cursor *cursor, bool is_certain) {
     if (cursor->ring == RING_SCHED)
-        note_damaged_names(cursor);
+        note_damaged_names(cursor, is_certain);
     else
-        lose_tasks(cursor);
+        lose_tasks(cursor, is_certain);
 }
 
 /* The budget takes a generation from all cores at once. A daemon may be halfway through that. */
@@ -238,7 +238,7 @@ static bool enter_block(struct cursor *cursor) {
         return false;
     cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
     if (start_ns <= piece->to_ns && segment_may_lack_dictionary(piece->segment, cursor->next_block))
-        lose_dictionary(cursor);
+        lose_dictionary(cursor, false);
     cursor->next_block++;
     if (!wanted)
         return true;
@@ -247,7 +247,7 @@ static bool enter_block(struct cursor *cursor) {
     if (!has_records) {
         cursor->dictionary_end = cursor->next_block;
         if (!readable || task_pool_load(roster_pool(cursor->scope->roster), &cursor->dictionary, payload) < 0)
-            lose_dictionary(cursor);
+            lose_dictionary(cursor, true);
         return true;
     }
     if (!readable && block->type == BLOCK_LOSS)
@@ -327,7 +327,7 @@ static bool may_grow(const struct scope *scope, const struct segment *segment) {
 
 static void finish(struct cursor *cursor) {
     const struct scope *scope = cursor->scope;
-    if (cursor->after_damage || !cursor->piece || !may_grow(scope, cursor->piece->segment) ||
+    if (cursor->after_damage || cursor->hole_reason || !cursor->piece || !may_grow(scope, cursor->piece->segment) ||
         scope->end_ns - cursor->covered_ns > UNFLUSHED_NS)
         add_hole(cursor, scope->end_ns);
     cursor->ended = true;
@@ -374,7 +374,7 @@ const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *
     if (G_LIKELY(*actor))
         return *actor;
     if (task_is_unknown(task))
-        lose_tasks(cursor);
+        lose_tasks(cursor, true);
     int64_t time_ns = cursor->record.time_ns;
     bool is_held_back = cursor->lead && cursor->lead->offer.next_piece == cursor->next_piece;
     *actor = roster_meet(cursor->scope->roster, task, cursor->piece->boot, is_held_back ? INT64_MIN : time_ns);

@@ -5,6 +5,7 @@ sources = files(
   'change.c',
   'codec.c',
   'config.c',
+  'cursor.c',
   'dictionary.c',
   'doc.c',
   'doze.c',
