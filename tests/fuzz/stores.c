@@ -60,6 +60,9 @@ void fuzz_query(const char *store, uint8_t choice) {
                    {query_history},
                    {query_check},
                    {save}};
+    /* Nobody waits for a pool's thread to end, and a leak check meanwhile can take GLib's state of it for lost. */
+    g_thread_pool_set_max_unused_threads(-1);
+    g_thread_pool_set_max_idle_time(0);
     choice %= G_N_ELEMENTS(queries);
     g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(answer) answer = answer_new();
