@@ -16,6 +16,8 @@
 #define SPREAD_NEAR_NS (20 * NS_PER_MS)
 #define SPREAD_HORIZON_NS (2 * NS_PER_S)
 #define COINCIDING_SHARE 0.5
+#define LATE_LAG 0.56
+#define LATE_DEVIATIONS 2.0
 #define APART_SHARE 0.01
 #define SPREAD_LINES_MAX 65536.0
 
@@ -81,6 +83,7 @@ struct timing {
     struct conflicts pairs;
     struct conflicts wide_pairs;
     double near[3], expected[3]; /* within a pair's distance, and within two shorter ones */
+    double lags;                 /* the sum of the pairs' distances, as shares of the longest possible */
 };
 
 /* Where sharing is spread, visits to one line are too rare to time, but those to one page are not. */
@@ -100,8 +103,10 @@ static void time_visits(const GArray *visits, const struct writers *writers, str
                 timing->near[i] += (double)(b->time_ns - a->time_ns) <= limits_ns[i];
                 timing->expected[i] += limits_ns[i] / horizon_ns;
             }
-            if ((double)(b->time_ns - a->time_ns) <= limits_ns[0])
+            if ((double)(b->time_ns - a->time_ns) <= limits_ns[0]) {
                 add_conflict(&timing->pairs, writers, a, b);
+                timing->lags += (double)(b->time_ns - a->time_ns) / limits_ns[0];
+            }
             if ((double)(b->time_ns - a->time_ns) <= WIDENING * limits_ns[0])
                 add_conflict(&timing->wide_pairs, writers, a, b);
         }
@@ -117,6 +122,13 @@ static bool falls_short(const struct timing *timing, size_t distance, double sha
 static bool is_vetoed(const struct timing *timing) {
     return falls_short(timing, 0, VETO_SHARE) || falls_short(timing, 1, VETO_SHARE) ||
            (falls_short(timing, 2, VETO_SHARE) && falls_short(timing, 1, THINNED_SHARE));
+}
+
+/* The distances of independent threads' pairs are uniform, with a mean of 1/2 and a variance of 1/12. Data that is
+ * handed over about once a period has as many pairs, but few near ones. */
+static bool pairs_come_late(const struct timing *timing) {
+    double count = timing->near[0];
+    return timing->lags > LATE_LAG * count && timing->lags - count / 2 > LATE_DEVIATIONS * sqrt(count / 12);
 }
 
 /* A line that takes a few percent expects a handful of pairs, and gets under three by chance. */
@@ -234,7 +246,8 @@ static struct judgement judge_spread(const struct suspect *suspect, const struct
     bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
     /* Data that is handed over is also used at the same bytes, so that takes proof that the uses coincide. */
     widen_if_few(&timing);
-    if (!apart && (timing.pairs.all < PAIRS_NEEDED || timing.near[0] < COINCIDING_SHARE * timing.expected[0]))
+    if (!apart && (timing.pairs.all < PAIRS_NEEDED || timing.near[0] < COINCIDING_SHARE * timing.expected[0] ||
+                   pairs_come_late(&timing)))
         return (struct judgement){SHARING_UNSURE};
     return (struct judgement){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near, llround(lines)};
 }

@@ -45,6 +45,8 @@ static const struct workload {
     {"p_store_fence", FALSE_SHARING, .has_twin = true, .needs_watch = true},
     {"p_store_only", FALSE_SHARING, .has_twin = true, .needs_watch = true},
     {"p_tls", FALSE_SHARING, .has_twin = true},
+    {"n_batches_O0", NO_SHARING},
+    {"n_batches_O2", NO_SHARING},
     {"n_fork_private", NO_SHARING},
     {"n_migrate", NO_SHARING},
     {"n_phases", NO_SHARING, .has_twin = true},
@@ -66,8 +68,6 @@ static const struct workload {
     {"Volatiles", FALSE_SHARING, .has_twin = true, .group = UNTUNED, .is_java = true},
     {"u_buckets_O0", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
     {"u_buckets_O2", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
-    {"u_batches_O0", NO_SHARING, .group = UNTUNED},
-    {"u_batches_O2", NO_SHARING, .group = UNTUNED},
 };
 
 struct tally {

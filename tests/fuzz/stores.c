@@ -43,6 +43,12 @@ static int save(json_object *request, struct answer *answer, GError **error) {
     return save_selection(request, fd, answer, error);
 }
 
+/* Nobody waits for a pool's thread to end, and a leak check meanwhile can take GLib's state of it for lost. */
+__attribute__((constructor)) static void keep_pool_threads(void) {
+    g_thread_pool_set_max_unused_threads(-1);
+    g_thread_pool_set_max_idle_time(0);
+}
+
 void fuzz_query(const char *store, uint8_t choice) {
     static const struct {
         analysis *analyse;
@@ -60,9 +66,6 @@ void fuzz_query(const char *store, uint8_t choice) {
                    {query_history},
                    {query_check},
                    {save}};
-    /* Nobody waits for a pool's thread to end, and a leak check meanwhile can take GLib's state of it for lost. */
-    g_thread_pool_set_max_unused_threads(-1);
-    g_thread_pool_set_max_idle_time(0);
     choice %= G_N_ELEMENTS(queries);
     g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(answer) answer = answer_new();

@@ -109,10 +109,33 @@ static bool swap_buffers_seldom_seen(struct visit *visit, GRand *random) {
     return swap_buffers(visit, random) && g_rand_double(random) < 0.3;
 }
 
+static unsigned findings_in_100(behaviour *act) {
+    unsigned findings = 0;
+    for (uint32_t seed = 1; seed <= 100; seed++)
+        findings += judge(act, true, seed).sharing > SHARING_UNSURE;
+    return findings;
+}
+
 Test(sharing, too_few_samples_to_rule_out_turns_are_seldom_a_finding) {
     turn_ns = 3 * NS_PER_MS;
-    unsigned alarms = 0;
-    for (uint32_t seed = 1; seed <= 100; seed++)
-        alarms += judge(swap_buffers_seldom_seen, true, seed).sharing > SHARING_UNSURE;
-    cr_expect_leq(alarms, 10);
+    cr_expect_leq(findings_in_100(swap_buffers_seldom_seen), 10);
+}
+
+/* Four buffers of 1024 lines go round, and each thread takes the one that the other has just left. */
+static bool pass_buffers_on(struct visit *visit, GRand *random) {
+    visit->line = (visit->time_ns / turn_ns + visit->cpu) % 4 * 1024 + g_rand_int_range(random, 0, 1024);
+    visit->written = WORD(g_rand_int_range(random, 0, 8));
+    return true;
+}
+
+static bool write_four_buffers(struct visit *visit, GRand *random) {
+    write_anywhere(visit, random);
+    visit->line = g_rand_int_range(random, 0, 4096);
+    return true;
+}
+
+Test(sharing, buffers_passed_on_within_a_period_are_told_from_shared_ones) {
+    turn_ns = 670 * NS_PER_US;
+    unsigned alarms = findings_in_100(pass_buffers_on), found = findings_in_100(write_four_buffers);
+    cr_expect(alarms <= 15 && found >= 90, "%u alarms, %u found", alarms, found);
 }

@@ -29,7 +29,7 @@ foreach name, percent : {'quarters_slower': '25', 'quarters_far_slower': '300'}
 endforeach
 
 # No threshold of the timer method was chosen on these.
-foreach source : ['u_batches.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
+foreach source : ['n_batches.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
   foreach level : ['0', '2']
     workloads += executable('@0@_O@1@'.format(source.split('.')[0], level), source, link_with: harness,
       dependencies: deps['threads'], override_options: workload_options + ['optimization=' + level, 'cpp_std=gnu++17'])
