@@ -28,7 +28,7 @@ foreach name, percent : {'quarters_slower': '25', 'quarters_far_slower': '300'}
     dependencies: deps['threads'], override_options: workload_options + ['optimization=2'])
 endforeach
 
-# No threshold of the timer method was chosen on these.
+# These are built both plain and optimised. No threshold of the timer method was chosen on those named u_.
 foreach source : ['n_batches.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
   foreach level : ['0', '2']
     workloads += executable('@0@_O@1@'.format(source.split('.')[0], level), source, link_with: harness,
