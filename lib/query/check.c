@@ -129,7 +129,8 @@ static void check_segment(struct checker *checker, struct segment_file file) {
         if (file.ring == RING_SUMMARY)
             g_array_append_val(lookup_or_add(checker->summarized, file.cpu, make_coverage), time);
     }
-    file.is_closed = !is_there || found.is_closed || found.faults->len;
+    /* A lone document is a whole marker or run, but only the start of a segment. */
+    file.is_closed = !is_there || (found.is_closed && found.blocks > 1) || found.faults->len;
     g_array_append_val(checker->segments, file);
     if (!is_there)
         return;
