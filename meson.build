@@ -2,11 +2,15 @@ project('ringside', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 0.63',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DRINGSIDE_VERSION="@0@"'.format(meson.project_version()),
   '-Wno-missing-field-initializers', language: 'c')
+
+# The API is that of Debian 12's GLib: nothing newer may be used, and what a newer one deprecates is no warning.
+add_project_arguments('-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74', '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  language: 'c')
 
 # For the product; tests and workloads make do with -Wall -Wextra.
 strict = cc.get_supported_arguments(
