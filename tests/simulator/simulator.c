@@ -74,7 +74,7 @@ static void begin(struct recording *recording, const struct store *store, struct
     recording->first_bytes = resident_bytes();
     recording->retention = retention_new(store);
     retention_set_max_size(recording->retention, recording->simulation->max_size);
-    recording->writer = store_writer_new(store, recording->retention, (struct boot_id){{1}}, SIMULATION_WALL_OFFSET_NS);
+    recording->writer = store_writer_new(store, recording->retention, SIMULATION_BOOT, SIMULATION_WALL_OFFSET_NS);
     open_rings(recording);
     recording->binaries = binary_table_new();
     struct task_table *tasks = task_table_new(recording->binaries);
@@ -158,7 +158,7 @@ static int record(const struct simulation *simulation, const struct store *store
 int simulate(struct simulation simulation, const char *path, struct simulation_result *ret_result, GError **error) {
     simulation.cores = simulation.cores ?: 256;
     simulation.threads = simulation.threads ?: 20000;
-    simulation.max_size = simulation.max_size ?: UINT64_C(1) << 40;
+    simulation.max_size = simulation.max_size ?: SIMULATION_MAX_SIZE;
     g_autoptr(store) store = NULL;
     int r = store_open_for_writing(path, &store, error);
     if (r == 0)

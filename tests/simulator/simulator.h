@@ -10,6 +10,8 @@
 /* The host's history begins at this time of its clock, and Unix time is that clock plus the offset. */
 #define SIMULATION_START_NS (1000 * NS_PER_S)
 #define SIMULATION_WALL_OFFSET_NS (1700000000 * NS_PER_S)
+#define SIMULATION_BOOT ((struct boot_id){{1}})
+#define SIMULATION_MAX_SIZE (UINT64_C(1) << 40)
 
 struct simulation {
     /* These decide the history; more events only make it longer. A 0 means the default. */
