@@ -31,5 +31,5 @@ sources = files(
   'watch_hits.c',
   'window.c',
 )
-ringsided = executable('ringsided', sources, c_args: strict, install: true,
-  dependencies: [track_dep, wire_dep, bpf_dep, deps['inih'], deps['libsystemd']])
+ringsided_deps = [track_dep, wire_dep, bpf_dep, deps['inih'], deps['libsystemd']]
+ringsided = executable('ringsided', sources, c_args: strict, install: true, dependencies: ringsided_deps)

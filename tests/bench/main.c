@@ -139,6 +139,7 @@ int main(int argc, char **argv) {
     /* perf's output is parsed, and it must not spend its time asking a server for symbols. */
     g_setenv("LC_ALL", "C", TRUE);
     g_unsetenv("DEBUGINFOD_URLS");
+    path_use_unpacked_tools();
 
     g_autoptr(GError) error = NULL;
     struct options options = {0};

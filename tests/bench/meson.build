@@ -1,4 +1,5 @@
-executable('inlined', 'inlined.cpp', override_options: workload_options + ['optimization=2', 'cpp_std=c++17'])
+executable('inlined', 'inlined.cpp', build_by_default: false,
+  override_options: workload_options + ['optimization=2', 'cpp_std=c++17'])
 executable('marks-loop', 'marks_loop.c', include_directories: public_include,
   override_options: workload_options + ['optimization=2'])
 

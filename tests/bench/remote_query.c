@@ -1,5 +1,4 @@
 /* What asking over ssh adds to a query, beside the query itself and ssh's own start. */
-#include <unistd.h>
 
 #include "background.h"
 #include "support/servers.h"
@@ -43,8 +42,6 @@ static int report_bytes(const struct bench *bench, const char *const *remote, GE
 }
 
 static int measure(const struct bench *bench, GError **error) {
-    if (access(SSHD, X_OK) < 0)
-        return error_set(error, ENOTSUP, "there is no " SSHD);
     g_autofree char *store = bench_path(bench, "store");
     const char *program = NULL, *port = NULL;
     int r = inlined_program(&program, error);
@@ -82,4 +79,5 @@ static int measure(const struct bench *bench, GError **error) {
     return report_bytes(bench, AS_ARGS(remote), error);
 }
 
-const struct benchmark remote_query = {"remote-query", "what asking over ssh adds to a query", {"ssh"}, measure};
+const struct benchmark remote_query = {
+    "remote-query", "what asking over ssh adds to a query", {"ssh", "sshd"}, measure};

@@ -9,7 +9,7 @@ const {pathToFileURL} = require('node:url');
 class Browser {
     constructor() {
         this.profile = fs.mkdtempSync(path.join(os.tmpdir(), 'ringside-chromium-'));
-        this.process = spawn('chromium',
+        this.process = spawn(process.env.CHROMIUM ?? 'chromium',
             [
                 '--headless',
                 '--disable-gpu',

@@ -1,4 +1,4 @@
-// What a reader does with a report, and must then see. tests/system/test_report.c records what each one needs.
+// What a reader does with a report, and must then see. tests/query/test_report.c simulates what each one needs.
 // Usage: node scenarios.js SCENARIO REPORT.html [FILE.json of a query on the same selection]
 'use strict';
 const assert = require('node:assert/strict');
@@ -29,7 +29,7 @@ const scenarios = {
         assert.ok((await page.texts('#line-groups tr'))
                       .some(row => row.startsWith(share) && row.includes(`.c:${hottest.line}`)));
         assert.match(
-            await page.text('#findings'), /hottest functions are burn_seventy \((6[5-9]|7[0-4])\.\d%\), burn_thirty/);
+            await page.text('#findings'), /hottest functions are burn_seventy \(70\.0%\) and burn_thirty \(30\.0%\)/);
     },
 
     /** Of split in the phase "early", and then of mangled. */
@@ -53,7 +53,7 @@ const scenarios = {
         assert.doesNotMatch(await page.text('#line-groups'), /burn_/);
     },
 
-    /** Of switcher, whose sleeper blocks every millisecond and whose spinners preempt each other. */
+    /** Of switcher, whose sleeper blocks in every round and whose spinners preempt each other. */
     async keys(page) {
         for (let tabs = 0; await page.run(() => document.activeElement.id) !== 'lanes'; tabs++) {
             assert.ok(tabs < 30, 'Tab does not reach the timeline');
@@ -84,7 +84,7 @@ const scenarios = {
         await page.click('#flame [type=search]');
         await page.press(...'THIRTY');
         assert.deepEqual(await page.texts('#flame .match'), ['burn_thirty']);
-        assert.match(await flameTotal(page), /; (2[5-9]|3[0-4])\.\d% matches/);
+        assert.match(await flameTotal(page), /; 30\.0% matches/);
         await page.click('#flame label', 'Inverted');
         assert.deepEqual((await page.texts('#flame .frames button')).slice(0, 2), ['all', 'burn_until']);
     },

@@ -1,4 +1,4 @@
-# The system tests compile these, each in its own ways. They are listed here so that the linter knows their flags.
+# The tests compile these, each in its own ways. They are listed here so that the linter knows their flags.
 foreach name : ['hot', 'jit', 'lines', 'lives', 'secret', 'shapes', 'wanderer']
   executable(name, name + '.c', dependencies: deps['threads'], build_by_default: false)
 endforeach

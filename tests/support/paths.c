@@ -10,15 +10,28 @@ const char *path_join(const char *folder, const char *name) {
 }
 
 const char *path_ringside(void) {
-    return BUILD_ROOT "/cli/ringside";
+    return path_join(g_getenv("RINGSIDE_TEST_BUILD") ?: BUILD_ROOT, "cli/ringside");
 }
 
 const char *path_ringsided(void) {
-    return BUILD_ROOT "/daemon/ringsided";
+    return path_join(g_getenv("RINGSIDE_TEST_BUILD") ?: BUILD_ROOT, "daemon/ringsided");
+}
+
+const char *path_built(const char *name) {
+    return path_join(BUILD_ROOT, name);
 }
 
 const char *path_workload(const char *name) {
     return path_join(BUILD_ROOT "/tests/workloads", name);
+}
+
+void path_use_unpacked_tools(void) {
+    g_autofree char *path = g_strconcat(path_built("tools/bin"), ":", g_getenv("PATH"), ":/usr/sbin", NULL);
+    g_setenv("PATH", path, TRUE);
+}
+
+const char *path_of_tool_file(const char *path) {
+    return g_file_test(path, G_FILE_TEST_EXISTS) ? path : path_join(path_built("tools/root"), path);
 }
 
 char *scratch_new(void) {

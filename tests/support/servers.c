@@ -77,13 +77,19 @@ struct child *redis_start(const char **ret_port) {
 struct child *sshd_start(const char *folder, const char **ret_port, GStrv *ret_flags) {
     struct sockaddr_in address = free_loopback_address();
     g_autofree char *port = g_strdup_printf("%u", ntohs(address.sin_port));
+    /* As root, sshd wants a user and a folder that its package would have made. It gets them in a namespace. */
     const char *script =
         "cd \"$0\"; for key in key host_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done\n"
         "cp key.pub authorized_keys; echo \"[127.0.0.1]:$1 $(cat host_key.pub)\" >known_hosts\n"
-        "echo 'Authorised use only' >banner; [ $(id -u) != 0 ] || mkdir -p /run/sshd\n"
-        "exec " SSHD " -D -e -f /dev/null -h \"$PWD/host_key\" -o ListenAddress=127.0.0.1:$1 -o PidFile=none "
-        "-o \"AuthorizedKeysFile=$PWD/authorized_keys\" -o \"Banner=$PWD/banner\" -o StrictModes=no "
-        "-o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o UsePAM=yes";
+        "echo 'Authorised use only' >banner\n"
+        "set -- \"$(command -v sshd)\" -D -e -f /dev/null -h \"$PWD/host_key\" -o ListenAddress=127.0.0.1:$1 "
+        "-o PidFile=none -o \"AuthorizedKeysFile=$PWD/authorized_keys\" -o \"Banner=$PWD/banner\" -o StrictModes=no "
+        "-o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o PermitUserRC=no -o \"SetEnv=HOME=$PWD\"\n"
+        "[ $(id -u) = 0 ] || exec \"$@\"\n"
+        "printf 'root:*:0:0::%s:/bin/sh\\nsshd:*:65534:65534::/run/sshd:/bin/false\\n' \"$PWD\" >passwd\n"
+        "echo 'root:*:::::::' >shadow\n"
+        "exec unshare -m sh -ec 'mount --bind passwd /etc/passwd; mount --bind shadow /etc/shadow\n"
+        "mount -t tmpfs none /run; mkdir /run/sshd; exec \"$@\"' sh \"$@\"";
     struct child *server = await_listener(child_start(ARGS("sh", "-ec", script, folder, port), NULL),
                                           (struct sockaddr *)&address, sizeof address);
     g_autofree char *known = g_strdup_printf("UserKnownHostsFile=%s/known_hosts", folder);

@@ -41,8 +41,6 @@ sources = files(
   'units.c',
   'verdict.c',
 )
-unit_tests = executable('unit-tests', sources, files('../../daemon/config.c', '../../daemon/doze.c', '../../daemon/sample_period.c'),
+executable('unit-tests', sources, files('../../daemon/config.c', '../../daemon/doze.c', '../../daemon/sample_period.c'),
   include_directories: include_directories('../..'),
-  dependencies: [simulator_dep, compare_dep, results_dep, host_dep, track_dep, query_dep, wire_dep, fuzz_replay_dep,
-    dependency('criterion', include_type: 'system')])
-test('unit', unit_tests, timeout: 300)
+  dependencies: [simulator_dep, compare_dep, results_dep, host_dep, track_dep, query_dep, wire_dep, fuzz_replay_dep, criterion])

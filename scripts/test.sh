@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Runs the suites that docs/testing.md describes. Each adds to a log, from which tests/summarize makes the verdict.
+
+test_log=$PWD/build/test.log
+
+# End to end under a sanitizer: the daemon and the CLI record, unwind, write, read and export.
+sanitized_query_tests='@(compare/*grew*|explain/neighbour*|output/every_query*|perfetto/a_phase*|save/every_query*'
+sanitized_query_tests+='|profile_formats/totals*|import/amd*)'
+sanitized_live_tests='@(save/*|daemon/bad_frames*|daemon/sigterm*|run/name_tags*|windows/window_holds*'
+sanitized_live_tests+='|binaries/debuglink|jit/dump_reuses*|contention/fields*)'
+
+# suite NAME COMMAND...: shows what failed or skipped. A command that fails without naming a test is a failure too.
+suite() {
+    local start=$SECONDS output=$test_log.suite
+    heading "$1" | tee -a "$test_log"
+    if ! "${@:2}" 2>&1 | tee "$output" | sed -uE '/^\[(RUN |PASS)\]|^\[====\] Running|^\[----\] Criterion v|: Test is disabled$/d'; then
+        grep -q '^\[FAIL\]' "$output" || echo "[FAIL] ${2##*/}: ended with an error" | tee -a "$output"
+    fi
+    cat "$output" >>"$test_log"
+    rm "$output"
+    echo "took $((SECONDS - start)) s"
+}
+
+# with_sanitizers BUILD COMMAND...: a report fails the suite even if no test looks at how that process ended.
+with_sanitizers() {
+    local reports report status=0
+    reports=$(mktemp -d --tmpdir ringside-reports.XXXXXX)
+    chmod 1777 "$reports"
+    local options=log_path=$reports/report:abort_on_error=1:halt_on_error=1:print_stacktrace=1
+    RINGSIDE_TEST_BUILD=$PWD/$1 G_SLICE=always-malloc ASAN_OPTIONS=$options UBSAN_OPTIONS=$options \
+        TSAN_OPTIONS=$options:suppressions=$PWD/tests/slow/tsan.supp "${@:2}" || status=1
+    for report in "$reports"/*; do
+        [[ -f $report ]] || continue
+        cat "$report"
+        echo "[FAIL] sanitizer-${report##*/}: see above"
+    done
+    rm -rf "$reports"
+    return $status
+}
+
+# end_to_end BUILD
+end_to_end() {
+    with_sanitizers "$1" build/tests/query/query-tests --verbose --filter "$sanitized_query_tests"
+    local status=$?
+    with_sanitizers "$1" build/tests/live/live-tests --verbose --jobs 1 --filter "$sanitized_live_tests" && return $status
+}
+
+# build_sanitized FOLDER SANITIZERS: one run time holds them all, so that all write their reports to log_path.
+build_sanitized() {
+    configure_with_tests "$1" -Doptimization=0 "-Db_sanitize=$2" '-Dc_link_args=-static-libasan -static-libubsan'
+    ninja -C "$1" cli/ringside daemon/ringsided "${@:3}"
+}
+
+# run_suites "SUITE..." [CRITERION_ARGUMENT...]: arguments leave out the suites that cannot take them.
+run_suites() {
+    local name suites=$1 arguments=(--verbose "${@:2}")
+    shift
+    configure_with_tests build
+    ninja -C build
+    : >"$test_log"
+    for name in $suites; do
+        case $name in
+        unit) suite "Unit tests" build/tests/unit/unit-tests "${arguments[@]}" ;;
+        query) suite "Queries of simulated and fixed stores" build/tests/query/query-tests "${arguments[@]}" ;;
+        tools) suite "Outside tools" build/tests/tools/tools-tests "${arguments[@]}" ;;
+        live) suite "The live kernel" build/tests/live/live-tests --jobs 1 "${arguments[@]}" ;;
+        slow) suite "Slow tests" build/tests/slow/slow-tests --jobs 1 "${arguments[@]}" ;;
+        asan)
+            build_sanitized build/asan address,undefined tests/unit/unit-tests
+            suite "Unit tests under ASan and UBSan" with_sanitizers build/asan build/asan/tests/unit/unit-tests "${arguments[@]}"
+            (($#)) || suite "End to end under ASan and UBSan" end_to_end build/asan
+            ;;
+        tsan)
+            build_sanitized build/tsan thread
+            (($#)) || suite "End to end under TSan" end_to_end build/tsan
+            ;;
+        vm)
+            (($#)) || suite "The amd64 virtual machine" vm_checks amd64
+            (($#)) || suite "The arm64 virtual machine" vm_checks arm64
+            ;;
+        esac
+    done
+    heading "Totals"
+    awk -v "allowed=$(if is_ci; then echo tests/allowed-skips; fi)" -f tests/summarize "$test_log"
+}
+
+# vm_checks ARCHITECTURE: gives a guest's checks the form of tests.
+vm_checks() {
+    ./dev vm-test "$1" | awk '
+        /^ok / { print "[PASS] " substr($0, 4); next }
+        /^FAILED / { print "[FAIL] check-" NR ": " substr($0, 8); next }
+        { print }'
+}

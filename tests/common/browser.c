@@ -1,0 +1,17 @@
+#include "browser.h"
+
+const char *page_path(void) {
+    return path_join(scratch, "report.html");
+}
+
+void browse(const char *scenario, const char *json) {
+    g_autofree char *browser = g_find_program_in_path("chromium-headless-shell") ?: g_find_program_in_path("chromium");
+    if (!browser)
+        cr_skip_test("needs chromium");
+    g_setenv("CHROMIUM", browser, TRUE);
+    g_setenv("HOME", scratch, TRUE);
+    need_program("node");
+    succeed(own(child_start(ARGS("node", path_join(PROGRAM_SOURCES, "../browser/scenarios.js"), scenario, page_path(),
+                                 json ? write_file("query.json", json) : NULL),
+                            NULL)));
+}

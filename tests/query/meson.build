@@ -1,0 +1,23 @@
+sources = files(
+  'test_bad_input.c',
+  'test_compare.c',
+  'test_contention.c',
+  'test_damage.c',
+  'test_damaged_answers.c',
+  'test_explain.c',
+  'test_import.c',
+  'test_import_memory.c',
+  'test_limits.c',
+  'test_old_stores.c',
+  'test_output.c',
+  'test_output_file.c',
+  'test_perfetto.c',
+  'test_pprof.c',
+  'test_profile_formats.c',
+  'test_prometheus.c',
+  'test_quickfix.c',
+  'test_report.c',
+  'test_save.c',
+  'test_selection.c',
+)
+executable('query-tests', sources, dependencies: common_dep, override_options: test_options)

@@ -1,0 +1,36 @@
+/* The verdicts and the gate of contention, on threads whose every sample is known. */
+#include "common/simulated.h"
+
+SUITE(contention);
+
+static json_object *contention_at_distance(int ms, uint64_t distance) {
+    struct one_run recording = begin_one_run("atomics");
+    run_atomics(recording.script, ms, distance);
+    end_one_run(recording);
+    return QUERY("contention", "--run", "last");
+}
+
+Test(contention, the_distance_tells_true_sharing_from_false_and_from_none) {
+    json_object *rows = json_member(contention_at_distance(600, 8), "rows"), *line = json_item(rows, 0);
+    cr_assert_eq(json_length(rows), 1);
+    cr_expect_str_eq(json_text(line, "kind"), "false");
+    cr_expect_str_eq(json_text(line, "symbol"), "counter");
+    expect_int(json_int(line, "stall_ns"), MS(1200));
+    cr_expect_str_eq(json_text(row_where(json_member(line, "accesses"), "offset", "8"), "field"), "counter[1]");
+    cr_expect_str_eq(json_text(json_item(json_member(contention_at_distance(600, 0), "rows"), 0), "kind"), "true");
+    cr_expect_str_eq(json_text(contention_at_distance(600, 256), "verdict"), "none found");
+}
+
+Test(contention, gate_fails_only_above_its_share) {
+    simulate_false_sharing("p_atomic", 600);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "99%")->status, 3);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "100%")->status, 0);
+    for (const char *const *typed = ARGS("5", "-1%", "200%", "five%"); *typed; typed++)
+        expect_refusal(RINGSIDE("contention", "--run", "last", "--fail-above", *typed), 2, *typed);
+}
+
+Test(contention, too_few_samples_or_one_core_are_not_none_found) {
+    cr_expect_str_eq(json_text(contention_at_distance(30, 256), "verdict"), "too few samples");
+    simulate_false_sharing("p_atomic", 600);
+    cr_expect_str_eq(json_text(QUERY("contention", "--run", "last", "--cpu", "0"), "verdict"), "too few samples");
+}

@@ -1,0 +1,100 @@
+/* Intel's memory samples, made up, since no public recording has false sharing or a HITM from Intel. */
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "common/fixture.h"
+#include "symbols/elf_file.h"
+
+SUITE(import_memory);
+
+#if defined(__x86_64__)
+
+#define LINE UINT64_C(0x10040)
+#define LOAD_HITM UINT64_C(0x10668800842)
+#define STORE UINT64_C(0x5080144)
+enum {
+    PID = 100,
+    ROUNDS = 50
+};
+
+extern const char __executable_start[], __etext[], load_half[], store_half[];
+__asm__(".pushsection .text\n"
+        ".type load_half, @function\nload_half: mov (%rdi), %eax\nret\n.size load_half, . - load_half\n"
+        ".type store_half, @function\nstore_half: mov %esi, (%rdi)\nret\n.size store_half, . - store_half\n"
+        ".popsection");
+
+static void add_record(struct bytes *file, uint32_t type, uint16_t misc, const void *body, size_t size) {
+    struct perf_event_header header = {type, misc, sizeof header + size};
+    bytes_put(file, &header, sizeof header);
+    bytes_put(file, body, size);
+}
+
+static void add_mappings(struct bytes *file) {
+    struct mapping {
+        uint32_t pid, tid;
+        uint64_t start, size, offset;
+        uint8_t id_size, reserved[3], id[20];
+        uint32_t protection, flags;
+        char path[16];
+    };
+    struct mapping code = {PID,
+                           PID,
+                           (uintptr_t)__executable_start,
+                           (uintptr_t)__etext - (uintptr_t)__executable_start,
+                           .id_size = 20,
+                           .protection = PROT_EXEC,
+                           .path = "/gone/program"};
+    g_autoptr(elf_file) self = elf_file_adopt(open_regular_file("/proc/self/exe"));
+    if (!self || !hex_decode(self->build_id, code.id, sizeof code.id))
+        cr_skip_test("the tests have no build id");
+    add_record(file, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, &code, sizeof code);
+    struct mapping data = {PID, PID, 0x10000, 0x1000, .protection = PROT_WRITE, .path = "[heap]"};
+    add_record(file, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &data, sizeof data);
+}
+
+/* Two threads each load and store four bytes, `distance` apart. Returns the worst line. */
+static json_object *import_sharing(uint64_t distance) {
+    auto_bytes struct bytes file = {0};
+    bytes_put(&file, "PERFILE2\020\0\0\0\0\0\0\0", 16);
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
+                                   .size = sizeof attr,
+                                   .config = 0x1cd,
+                                   .sample_period = 1000,
+                                   .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
+                                                  PERF_SAMPLE_DATA_SRC};
+    add_record(&file, 64, 0, &attr, sizeof attr);
+    add_mappings(&file);
+    for (uint64_t i = 0; i < UINT64_C(4) * ROUNDS; i++) {
+        uint64_t thread = i % 2, stores = i / 2 % 2;
+        /* The chain starts where the interrupt came, which is not where the access was. */
+        uint64_t sample[] = {(uintptr_t)(stores ? store_half : load_half),
+                             PID | (PID + thread) << 32,
+                             1000000000 + i * 100000,
+                             LINE + thread * distance,
+                             thread,
+                             2,
+                             PERF_CONTEXT_USER,
+                             (uintptr_t)add_record,
+                             stores ? STORE : LOAD_HITM};
+        add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, sample, sizeof sample);
+    }
+    const char *path = path_join(scratch, "made-up.data");
+    cr_assert(g_file_set_contents(path, (const char *)file.data, (gssize)file.size, NULL));
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    succeed(RINGSIDE("import", "--debug-dir", self, path));
+    return json_item(ROWS("contention"), 0);
+}
+
+Test(import_memory, decoded_widths_tell_false_sharing_from_true) {
+    json_object *line = import_sharing(4);
+    cr_expect_str_eq(json_text(line, "kind"), "false");
+    cr_expect_eq(json_int(line, "hitm"), INT64_C(2) * ROUNDS);
+    cr_expect_eq(json_int(row_where(json_member(line, "accesses"), "function", "store_half"), "size"), 4);
+    cr_expect_eq(json_int(row_where(ROWS("top"), "function", "load_half"), "samples"), INT64_C(2) * ROUNDS);
+    cr_expect_str_eq(json_text(import_sharing(2), "kind"), "true");
+}
+
+#endif

@@ -1,0 +1,8 @@
+sources = files(
+  'test_budget.c',
+  'test_contention.c',
+  'test_disk.c',
+  'test_estimates.c',
+  'test_faults.c',
+)
+executable('slow-tests', sources, dependencies: common_dep, override_options: test_options)

@@ -1,0 +1,14 @@
+sources = files(
+  'test_cluster.c',
+  'test_dev.c',
+  'test_harnesses.c',
+  'test_languages.c',
+  'test_live_view.c',
+  'test_packaging.c',
+  'test_perf.c',
+  'test_progress.c',
+  'test_prometheus.c',
+  'test_remote.c',
+  'test_runtimes.c',
+)
+executable('tools-tests', sources, dependencies: common_dep, override_options: test_options)

@@ -1,0 +1,81 @@
+/* Recordings that perf makes here are imported, and agree with perf. */
+#include "common/programs.h"
+
+LIVE_SUITE(perf);
+
+static void need_perf(void) {
+    need_program("perf");
+    g_setenv("HOME", scratch, TRUE); /* where perf keeps copies of binaries */
+}
+
+static void expect_as_perf_reports(const char *flags) {
+    shell(text_of("perf record -q --no-bpf-event -e cpu-clock -F 999 %s -o perf.data %s 0.3", flags,
+                  path_workload("split")));
+    const char *report = shell("perf report -i perf.data --stdio --no-children -g none -F sample,sym 2>&1")->out;
+    succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+    json_object *rows = ROWS("top");
+    g_auto(GStrv) lines = g_strsplit(report, "\n", -1);
+    int64_t total = 0, compared = 0;
+    for (char **line = lines; *line; line++) {
+        int64_t samples = g_ascii_strtoll(*line, NULL, 10);
+        char *name = strstr(*line, "burn_");
+        total += samples;
+        if (name && ++compared)
+            cr_expect_eq(json_int(row_where(rows, "function", g_strchomp(name)), "samples"), samples, "%s", flags);
+    }
+    cr_expect(compared >= 2 && json_sum(rows, "samples") == total, "%s: %s", flags, report);
+    expect_near("CPU time", json_sum(rows, "self_ns"), total * 1001001, 0.001, 0);
+    if (strstr(flags, "dwarf"))
+        cr_expect_gt(json_int(row_where(rows, "function", "main"), "total_ns"), total * 900000);
+}
+
+Test(perf, recordings_made_here_agree_with_perf_report) {
+    need_perf();
+    expect_as_perf_reports("");
+    expect_as_perf_reports("-g --sample-cpu --buildid-mmap");
+    expect_as_perf_reports("--call-graph dwarf");
+    expect_as_perf_reports("--no-timestamp");
+}
+
+Test(perf, pipe_from_perf) {
+    need_perf();
+    shell(text_of("perf record -q --no-bpf-event -e cpu-clock --buildid-mmap -o - %s 0.2 | %s import --store store -",
+                  path_workload("split"), path_ringside()));
+    cr_expect_str_eq(json_text(json_item(ROWS("top", "--run", "stdin"), 0), "function"), "burn_seventy");
+}
+
+Test(perf, names_come_only_from_a_binary_with_the_build_id) {
+    need_perf();
+    const char *data = path_join(scratch, "perf.data");
+    shell(text_of("cp %s program && perf record -q --no-bpf-event -e cpu-clock ./program 0.2 && "
+                  "perf record -q --no-bpf-event -B -e cpu-clock -o bare.data ./program 0.1",
+                  path_workload("split")));
+    g_setenv("HOME", path_join(scratch, "elsewhere"), TRUE);
+    succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
+    cr_expect(!json_find(ROWS("top"), "function", "burn_seventy") && has_note(QUERY("top"), "no build ids"));
+
+    shell(text_of("mkdir kept && mv program kept && cp %s program", path_workload("mangled")));
+    succeed(RINGSIDE("import", data));
+    cr_expect(g_str_has_prefix(json_text(json_item(ROWS("top"), 0), "function"), "program"));
+    row_where(ROWS("top", "--debug-dir", path_join(scratch, "kept")), "function", "burn_seventy");
+    succeed(RINGSIDE("import", "--debug-dir", path_join(scratch, "kept"), data));
+    row_where(ROWS("top"), "function", "burn_seventy");
+    g_setenv("HOME", scratch, TRUE);
+    succeed(RINGSIDE("import", data));
+    shell("rm -r .debug kept");
+    row_where(ROWS("top"), "function", "burn_seventy");
+}
+
+Test(perf, switch_records_agree_with_the_threads_own_counts) {
+    need_perf();
+    for (const char *const *flags = ARGS("", "--sample-cpu", "-a"); *flags; flags++) {
+        struct child *storm =
+            shell(text_of("perf record -q --no-bpf-event -m 8M -e cpu-clock -F 99 --switch-events %s %s 0.1", *flags,
+                          path_workload("storm")));
+        succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+        json_object *result = QUERY("sched", "--comm", "storm");
+        expect_near("switches", json_sum(json_member(result, "rows"), "switches"), printed_number(storm, "switches"),
+                    0.01, 30);
+        cr_expect(has_note(result, "no wake-ups"));
+    }
+}
