@@ -64,7 +64,6 @@ require_test() {
     recommend mold has_program ld.mold
     recommend mount has_program mount
     recommend nodejs has_program node
-    recommend procps has_program pgrep
     recommend protobuf-compiler has_program protoc
     recommend rustc has_program rustc
     recommend strace has_program strace

@@ -96,9 +96,13 @@ Test(binaries, debug_file_by_build_id) {
     need_namespaces("-m");
     if (!g_file_test("/usr/lib/debug", G_FILE_TEST_IS_DIR))
         cr_skip_test("needs /usr/lib/debug to mount over");
-    compile("gcc -g -Wl,--build-id=0xab0123456789abcdef", "hot.c", "hot");
-    shell(SPLIT_DEBUG "mkdir -p debug/.build-id/ab; mv hot.debug debug/.build-id/ab/0123456789abcdef.debug");
-    record_shell(NULL, "unshare -m --propagation private sh -ec 'mount --bind debug /usr/lib/debug; ./hot 0.15'");
+    compile("gcc -g -Wl,--build-id=0xab0123456789abcd", "hot.c", "hot");
+    shell(SPLIT_DEBUG "mkdir -p debug/.build-id/ab; mv hot.debug debug/.build-id/ab/0123456789abcd.debug");
+    /* A container that outlives the program, and so keeps its mounts for as long as the daemon may take. */
+    const char *script = "mount --bind \"$0/debug\" /usr/lib/debug; echo ready >&2; exec sleep 1000";
+    struct child *container = own(child_start(ARGS("unshare", "-m", "sh", "-ec", script, scratch), NULL));
+    cr_assert(child_await_message(container, "ready"));
+    record_shell(NULL, text_of("nsenter -m -t %d \"$PWD/hot\" 0.15", container->pid));
     shell("rm -r hot debug");
     expect_hot_with_lines();
 }

@@ -30,8 +30,9 @@ Test(samples, stacks_are_whole_without_frame_pointers) {
             continue;
         json_object *stack = json_member(row, "stack");
         const char *frames = json_object_to_json_string_ext(stack, JSON_C_TO_STRING_PLAIN);
-        cr_assert(g_regex_match_simple("^\\[(\"burn_until\",)?\"burn_seventy\",\"work\",\"main\"", frames, 0, 0), "%s",
-                  frames);
+        cr_assert(g_regex_match_simple("^\\[(\"clock_seconds\",)?(\"burn_until\",)?\"burn_seventy\",\"work\",\"main\"",
+                                       frames, 0, 0),
+                  "%s", frames);
         cr_assert_not(json_int(row, "truncated"));
         checked++;
     }

@@ -12,14 +12,22 @@ struct child *ringside_run(const char *store, const char *const *args) {
     return process;
 }
 
-json_object *json_parse(const char *text) {
-    if (!g_utf8_validate(text, -1, NULL))
-        return NULL;
+/* In strict mode json-c 0.18 takes every byte beyond ASCII for a control character, so it gets a copy without them. */
+static bool is_strict_json(const char *text) {
+    g_autofree char *ascii = g_strdup(text);
+    for (char *at = ascii; *at; at++)
+        if (*at & 0x80)
+            *at = '?';
     json_tokener *tokener = json_tokener_new();
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json_object *value = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
+    json_object_put(json_tokener_parse_ex(tokener, ascii, (int)strlen(ascii) + 1));
+    bool is_strict = json_tokener_get_error(tokener) == json_tokener_success;
     json_tokener_free(tokener);
-    return value;
+    return is_strict;
+}
+
+json_object *json_parse(const char *text) {
+    return g_utf8_validate(text, -1, NULL) && is_strict_json(text) ? json_tokener_parse(text) : NULL;
 }
 
 static json_object *parse_lines(char *text) {

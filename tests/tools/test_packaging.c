@@ -15,10 +15,10 @@ static void install(void) {
 Test(packaging, an_installed_run_starts_the_installed_daemon) {
     need_recording();
     install();
-    const char *daemon =
-        shell("env -i PATH=/usr/bin:/bin prefix/bin/ringside run --store store --name installed -- "
-              "sh -c 'for child in $(pgrep -P $PPID -x ringsided); do readlink /proc/$child/exe; done'")
-            ->out;
+    const char *daemon = shell("env -i PATH=/usr/bin:/bin prefix/bin/ringside run --store store --name installed -- "
+                               "sh -c 'for child in $(cat /proc/$PPID/task/*/children); do readlink /proc/$child/exe; "
+                               "done | grep ringsided'")
+                             ->out;
     cr_expect_str_eq(daemon, shell("realpath prefix/bin/ringsided")->out);
     cr_expect_str_eq(json_text(row_where(ROWS("runs"), "name", "installed"), "state"), "finished");
 }
@@ -72,7 +72,10 @@ static const char *prepare_bash(void) {
     if (!g_file_test(script, G_FILE_TEST_EXISTS))
         cr_skip_test("needs bash-completion");
     install();
-    write_file("bashrc", text_of("%sXDG_DATA_DIRS=$PWD/prefix/share:/usr/share\n. '%s'\n", NOTE, script));
+    write_file("bashrc",
+               text_of("%sXDG_DATA_DIRS=$PWD/prefix/share:/usr/share\nBASH_COMPLETION_COMPAT_DIR='%s'\n. '%s'\n", NOTE,
+                       text_of("%.*s/etc/bash_completion.d", (int)(g_strrstr(script, "/usr/share") - script), script),
+                       script));
     return "bash --rcfile bashrc -i";
 }
 
