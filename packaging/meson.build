@@ -10,7 +10,7 @@ install_data('prometheus/ringside.rules.yml', install_dir: get_option('datadir')
 
 # The pages keep their places relative to each other, so that their links work.
 doc = get_option('datadir') / 'doc/ringside'
-install_data('../README.md', install_dir: doc)
+install_data('../README.md', '../CHANGELOG.md', install_dir: doc)
 install_subdir('../docs', install_dir: doc)
 install_subdir('ci', install_dir: doc / 'packaging')
 install_data('ringsided.conf', install_dir: doc / 'packaging')
