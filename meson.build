@@ -33,6 +33,19 @@ foreach name : ['m', 'pfm', 'iberty', 'Zydis']
   deps += {name: cc.find_library(name)}
 endforeach
 
+# Every program links GLib, and so gets these wrappers with it.
+tsan_glib = static_library('tsan-glib', 'tests/slow/tsan_glib.c', dependencies: deps['glib-2.0'], build_by_default: false,
+  override_options: ['b_sanitize=none'])
+if get_option('b_sanitize') == 'thread'
+  wraps = []
+  foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
+                  'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'async_queue_push', 'async_queue_timeout_pop',
+                  'thread_pool_new', 'thread_pool_push', 'thread_pool_free']
+    wraps += '-Wl,--wrap=g_' + name
+  endforeach
+  deps += {'glib-2.0': declare_dependency(dependencies: deps['glib-2.0'], link_with: tsan_glib, link_args: wraps)}
+endif
+
 public_include = include_directories('include')
 install_headers('include/ringside.h')
 

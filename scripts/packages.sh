@@ -91,12 +91,12 @@ available_names() {
 }
 
 install_packages() {
-    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
-        name_missing "installing takes root, and there is no sudo" "$@"
+    if ! as_root true; then
+        name_missing "installing takes root, which sudo did not give" "$@"
         return
     fi
     local names
-    as_root apt-get update -qq
+    as_root apt-get update -qq || true # one broken source need not matter
     available_names -- "$@"
     ((${#names[@]})) || return 0
     # A dependency may bring a timer, or upgrade a library of a running service. These keep it from being started.
@@ -141,7 +141,7 @@ unpack_packages() {
     local options=(-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
     rm -rf "$work"
     mkdir -p "$work"/{lists/partial,cache/archives/partial,packages} "$tools/root"
-    apt-get "${options[@]}" update -qq
+    apt-get "${options[@]}" update -qq || true
     available_names "${options[@]}" -- "$@"
     if ((${#names[@]})); then
         # What the host has in an older version is good enough.
@@ -154,10 +154,21 @@ unpack_packages() {
     rm -rf "$work"
 }
 
+# Ubuntu's perf is a wrapper, which fails unless linux-tools is installed for the running kernel.
+link_ubuntu_perf() {
+    local program
+    for program in /usr/lib/linux-tools/*/perf; do
+        if [[ -x $program ]] && ! perf --version &>/dev/null; then
+            mkdir -p "$tools/bin" && ln -sf "$program" "$tools/bin/perf" && hash -r
+        fi
+    done
+}
+
 # provide GROUP...: gets what the functions require_GROUP of scripts/requirements.sh ask for.
 provide() {
     local group installs unpacks
     missing=()
+    link_ubuntu_perf
     for group in "$@"; do "require_$group"; done
     ((${#missing[@]})) || return 0
     mapfile -t installs < <(missing_of require recommend)
@@ -170,4 +181,5 @@ provide() {
     announce "Will unpack under build/tools, and not install" "${unpacks[@]}"
     ((${#installs[@]} == 0)) || install_packages "${installs[@]}"
     ((${#unpacks[@]} == 0)) || unpack_packages "${unpacks[@]}"
+    link_ubuntu_perf
 }

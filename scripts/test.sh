@@ -3,11 +3,11 @@
 
 test_log=$PWD/build/test.log
 
-# End to end under a sanitizer: the daemon and the CLI record, unwind, write, read and export.
-sanitized_query_tests='@(compare/*grew*|explain/neighbour*|output/every_query*|perfetto/a_phase*|save/every_query*'
-sanitized_query_tests+='|profile_formats/totals*|import/amd*)'
-sanitized_live_tests='@(save/*|daemon/bad_frames*|daemon/sigterm*|run/name_tags*|windows/window_holds*'
-sanitized_live_tests+='|binaries/debuglink|jit/dump_reuses*|contention/fields*)'
+# End to end under a sanitizer: the daemon and the CLI record, unwind, write, read and export. Each names one test.
+sanitized_query_tests=('compare/*grew*' 'explain/neighbour*' 'output/every_query*' 'perfetto/a_phase*'
+    'save/every_query*' 'profile_formats/totals*' 'damage/*storm*')
+sanitized_live_tests=('save/another_user*' 'daemon/bad_frames*' 'daemon/sigterm*' 'run/name_tags*'
+    'windows/window_holds*' 'binaries/debuglink' 'jit/dump_reuses*' 'contention/fields*')
 
 # suite NAME COMMAND...: shows what failed or skipped. A command that fails without naming a test is a failure too.
 suite() {
@@ -28,7 +28,7 @@ with_sanitizers() {
     chmod 1777 "$reports"
     local options=log_path=$reports/report:abort_on_error=1:halt_on_error=1:print_stacktrace=1
     RINGSIDE_TEST_BUILD=$PWD/$1 G_SLICE=always-malloc ASAN_OPTIONS=$options UBSAN_OPTIONS=$options \
-        TSAN_OPTIONS=$options:suppressions=$PWD/tests/slow/tsan.supp "${@:2}" || status=1
+        TSAN_OPTIONS=$options "${@:2}" || status=1
     for report in "$reports"/*; do
         [[ -f $report ]] || continue
         cat "$report"
@@ -38,11 +38,19 @@ with_sanitizers() {
     return $status
 }
 
-# end_to_end BUILD
+# run_named PROGRAM PATTERN...: fails if a pattern no longer names a test.
+run_named() {
+    local filter
+    filter=$(IFS='|' && echo "@(${*:2})")
+    "$1" --verbose --jobs 1 --filter "$filter" 2>&1 |
+        awk -v wanted=$(($# - 1)) '{ print } /^\[RUN \]/ { ran++ } END { exit ran != wanted }'
+}
+
 end_to_end() {
-    with_sanitizers "$1" build/tests/query/query-tests --verbose --filter "$sanitized_query_tests"
-    local status=$?
-    with_sanitizers "$1" build/tests/live/live-tests --verbose --jobs 1 --filter "$sanitized_live_tests" && return $status
+    local status=0
+    run_named build/tests/query/query-tests "${sanitized_query_tests[@]}" || status=1
+    run_named build/tests/live/live-tests "${sanitized_live_tests[@]}" || status=1
+    return $status
 }
 
 # build_sanitized FOLDER SANITIZERS: one run time holds them all, so that all write their reports to log_path.
@@ -62,18 +70,19 @@ run_suites() {
         case $name in
         unit) suite "Unit tests" build/tests/unit/unit-tests "${arguments[@]}" ;;
         query) suite "Queries of simulated and fixed stores" build/tests/query/query-tests "${arguments[@]}" ;;
-        tools) suite "Outside tools" build/tests/tools/tools-tests "${arguments[@]}" ;;
+        tools) suite "Outside tools" build/tests/tools/tools-tests --jobs 2 "${arguments[@]}" ;;
         live) suite "The live kernel" build/tests/live/live-tests --jobs 1 "${arguments[@]}" ;;
         slow) suite "Slow tests" build/tests/slow/slow-tests --jobs 1 "${arguments[@]}" ;;
         asan)
             build_sanitized build/asan address,undefined tests/unit/unit-tests
             suite "Unit tests under ASan and UBSan" with_sanitizers build/asan build/asan/tests/unit/unit-tests "${arguments[@]}"
-            (($#)) || suite "End to end under ASan and UBSan" end_to_end build/asan
+            (($#)) || suite "End to end under ASan and UBSan" with_sanitizers build/asan end_to_end
             ;;
         tsan)
             build_sanitized build/tsan thread
-            (($#)) || suite "End to end under TSan" end_to_end build/tsan
+            (($#)) || suite "End to end under TSan" with_sanitizers build/tsan end_to_end
             ;;
+        analyzer) (($#)) || suite "The linters, with the analyzer at its full depth" ./dev lint --deep ;;
         vm)
             (($#)) || suite "The amd64 virtual machine" vm_checks amd64
             (($#)) || suite "The arm64 virtual machine" vm_checks arm64

@@ -129,16 +129,9 @@ Test(explain, missing_events_make_the_verdict_unknown) {
     cr_expect_str_eq(json_text(json_item(ROWS("explain", "--run", "last"), 0), "verdict"), "unknown");
 }
 
-/* The script makes a cgroup of its own below the test's, joins it, and leaves and removes it again. */
 Test(explain, quota_is_named_as_the_cause) {
-    const char *script = "home=/sys/fs/cgroup/cpu$(sed -nE 's/^[0-9]+:([^:]*,)?cpu(,[^:]*)?://p' /proc/self/cgroup)\n"
-                         "group=$home/ringside-test-$$\n"
-                         "[ -f $home/cpu.cfs_quota_us ] && mkdir $group || exit 77\n"
-                         "echo 20000 >$group/cpu.cfs_quota_us && echo $$ >$group/cgroup.procs && \"$0\" 0.15\n"
-                         "echo $$ >$home/cgroup.procs; rmdir $group\n";
-    if (RINGSIDE("run", "--", "sh", "-c", script, path_workload("split"))->status == 77)
-        cr_skip_test(
-            "needs the version 1 cpu controller, in which a test can make a cgroup without changing its parent");
+    if (RINGSIDE("run", "--", path_join(PROGRAM_SOURCES, "throttle.sh"), path_workload("split"), "0.15")->status == 77)
+        cr_skip_test("needs the cpu controller of cgroups");
     json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
     cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
     cr_expect_str_eq(json_text(json_item(json_member(row, "causes"), 0), "kind"), "throttled");

@@ -68,10 +68,17 @@ Test(marks, flood_is_bounded_and_reported) {
                   json_int(json_member(odd, "window"), "selected_ns"));
 }
 
-Test(marks, script_marks_without_naming_the_store_and_the_delay_is_left_out) {
-    const char *script = "$0 mark early --ops 7; $0 mark v --value 99; $0 mark ''; sleep 0.5; $0 mark late --ops 10; "
-                         "$0 mark v --value -1.5; $0 mark v --value 2.5";
-    succeed(RINGSIDE("run", "--delay", "400ms", "--", "sh", "-c", script, path_ringside()));
+Test(marks, those_of_a_script_within_the_delay_are_left_out) {
+    const char *script = "$0 mark early --ops 7; $0 mark v --value 99; $0 mark ''";
+    succeed(RINGSIDE("run", "--delay", "1h", "--", "sh", "-c", script, path_ringside()));
+    json_object *stat = QUERY("stat", "--run", "last");
+    cr_expect_eq(json_int(stat, "ops"), 0);
+    cr_expect_eq(json_length(json_member(stat, "phases")) + json_length(json_member(stat, "values")), 0);
+}
+
+Test(marks, script_marks_after_the_delay_without_naming_the_store) {
+    const char *script = "sleep 0.3; $0 mark late --ops 10; $0 mark v --value -1.5; $0 mark v --value 2.5";
+    succeed(RINGSIDE("run", "--delay", "1ms", "--", "sh", "-c", script, path_ringside()));
     json_object *stat = QUERY("stat", "--run", "last");
     cr_expect_eq(json_int(stat, "ops"), 10);
     cr_expect_eq(json_length(json_member(stat, "phases")), 1);

@@ -128,6 +128,7 @@ Test(run, two_at_once_without_a_daemon_each_keep_their_own_tasks) {
 Test(run, freq_sets_the_sample_rate) {
     succeed(RINGSIDE("run", "--freq", "3000", "--", path_workload("split"), "0.5"));
     expect_near("samples", json_sum(ROWS("top", "--run", "last"), "samples"), 1500, 0.25, 0);
+    expect_int(json_int(json_item(ROWS("runs"), 0), "freq_hz"), 3000);
 }
 
 Test(run, summary_on_a_redirected_stream_keeps_what_is_there) {
@@ -169,9 +170,11 @@ Test(run, next_daemon_ends_the_run_of_a_killed_one) {
                 recorded_ns, 0.01, 0);
 }
 
-Test(run, a_thread_keeps_its_odd_name_and_the_summary_has_no_colour_in_a_pipe) {
+Test(run, odd_names_are_kept_and_the_summary_has_no_colour_in_a_pipe) {
     g_setenv("TERM", "xterm-256color", TRUE);
     g_setenv("THREAD_NAME", "a \"b\"\n\033[31m;%s\xc3\xa9", TRUE);
-    cr_expect_null(strchr(record("named", "0.1")->err, '\033'));
+    const char *name = "-a 'b' $(c)\n\033[2J\xff";
+    cr_expect_null(strchr(succeed(RINGSIDE("run", "--name", name, "--", path_workload("named"), "0.1"))->err, '\033'));
+    cr_expect_str_eq(json_text(json_item(ROWS("runs", "--run", name), 0), "name"), "-a 'b' $(c)\n\033[2J\xef\xbf\xbd");
     row_where(ROWS("sched", "--run", "last"), "comm", "a \"b\"\n\033[31m;%s\xef\xbf\xbd");
 }

@@ -36,7 +36,7 @@ Test(runners, without_root_own_processes_have_stacks_switches_and_contention) {
     cr_expect_str_eq(json_text(QUERY("explain", "--run", "s"), "verdict"), "unknown");
     child_stop(outsider, SIGKILL);
 
-    shell(AS_NOBODY "./ringside run --store store -- ./p_atomic 1");
+    shell("nice -n -10 " AS_NOBODY "./ringside run --store store -- ./p_atomic 1");
     cr_expect_str_eq(json_text(json_item(ROWS("contention", "--run", "p_atomic"), 0), "kind"), "false");
     expect_stacks(ROWS("events", "--run", "p_atomic", "--type", "sample"), ";work;", ";start_thread;", 200);
 }

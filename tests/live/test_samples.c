@@ -90,3 +90,16 @@ Test(samples, forked_child_is_named_without_an_exec) {
         cr_expect_str_eq(json_text(json_item(rows, 0), "function"), "work");
     }
 }
+
+Test(samples, every_format_exports_kernel_frames_and_libraries) {
+    record_workload_once("faulter", "0.4");
+    for (const char *const *format = ARGS("folded", "svg", "html", "perfetto", "perfsuite"); *format; format++) {
+        struct child *exported = succeed(RINGSIDE("export", "--run", "last", "--format", *format));
+        const char *hottest = json_text(row_where(ROWS("top", "--run", "last"), "module", "[kernel]"), "function");
+        size_t size = 0;
+        g_autofree char *bytes = NULL;
+        cr_assert(g_file_get_contents(text_of("/proc/self/fd/%d", exported->out_fd), &bytes, &size, NULL));
+        cr_expect_not_null(memmem(bytes, size, hottest, strlen(hottest)), "%s lacks %s", *format, hottest);
+    }
+    succeed(RINGSIDE("export", "--run", "last", "--format", "pprof"));
+}

@@ -163,8 +163,7 @@ Test(sampling, recorded_plus_lost_is_what_happened_while_the_daemon_was_stopped)
         const struct child *storm = run_workload("storm", "0.5");
         switches += printed_number(storm, "switches");
         wakeups += storm->usage.ru_nvcsw;
-        cpu_ns += (storm->usage.ru_utime.tv_sec + storm->usage.ru_stime.tv_sec) * NS_PER_S +
-                  (storm->usage.ru_utime.tv_usec + storm->usage.ru_stime.tv_usec) * NS_PER_US;
+        cpu_ns += cpu_ns_of(storm);
     }
     /* No later record is to bring the kernel's count with it. */
     child_signal(daemon, SIGTERM);

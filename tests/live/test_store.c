@@ -1,6 +1,4 @@
 /* The store on disk: its budget, and what survives a crash. */
-#include <inttypes.h>
-
 #include "common/harm.h"
 #include "common/old_answers.h"
 #include "common/stress.h"

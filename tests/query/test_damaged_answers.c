@@ -1,6 +1,5 @@
 /* After damage to the committed stores, no answer changes without saying so, and no verdict turns good. */
 #include <glob.h>
-#include <inttypes.h>
 
 #include "common/harm.h"
 

@@ -1,5 +1,4 @@
 /* Importing perf's recordings: public ones, whole and damaged. */
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "common/programs.h"

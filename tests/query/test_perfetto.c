@@ -1,6 +1,7 @@
 /* export --format perfetto, decoded by protoc without a schema. The field numbers here are from Perfetto's own. */
 #include <sched.h>
 
+#include "common/old_answers.h"
 #include "common/simulated.h"
 
 SUITE(perfetto);
@@ -185,4 +186,12 @@ Test(perfetto, odd_names_stay_text_and_an_empty_selection_says_so) {
     find(export_packets(ARGS("--run", "named")), "2", "2", "2", "\"w\\\\x0a\\\\x1b[2J\\357\\277\\275\"");
     find(export_packets(ARGS("--until", "2001-01-01T00:00")), "11", NULL, "23",
          "\"the selection has no samples and no scheduling\"");
+}
+
+Test(perfetto, a_real_recording_and_one_with_migrations_and_a_loss_keep_their_totals) {
+    store = OLD_STORES "/recorded";
+    expect_totals(export_packets(ARGS("--run", "demo")), ROWS("sched", "--run", "demo"),
+                  ROWS("top", "--run", "demo", "--by", "thread"));
+    store = OLD_STORES "/simulated";
+    expect_totals(export_packets(NULL), ROWS("sched"), ROWS("top", "--by", "thread"));
 }

@@ -139,3 +139,11 @@ Test(budget, a_query_that_the_ring_overtakes_says_what_aged_out) {
     child_wait(reader);
     cr_expect(strstr(reader->err, "aged out") && !strstr(reader->err, "not recorded"), "%s", reader->err);
 }
+
+Test(budget, no_switch_of_a_storm_is_missed) {
+    struct child *storm = record("storm", "2");
+    json_object *result = QUERY("sched", "--run", "last", "--by", "process");
+    cr_expect_eq(json_int(json_member(result, "quality"), "lost_events"), 0);
+    expect_near("switches", json_sum(json_member(result, "rows"), "switches"), printed_number(storm, "switches"), 0,
+                20);
+}

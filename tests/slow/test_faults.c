@@ -1,6 +1,5 @@
 /* The daemon is killed under load: at random, and in the middle of each step that changes the store. */
 #include <glob.h>
-#include <inttypes.h>
 #include <sched.h>
 
 #include "base/clock.h"

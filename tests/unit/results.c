@@ -88,3 +88,17 @@ Test(results, malformed_ones_name_the_cause) {
         cr_expect_not_null(strstr(said, cases[i][1]), "'%s' lacks '%s'", said, cases[i][1]);
     }
 }
+
+Test(results, work_is_the_count_that_the_harness_gives) {
+    static const char *const files[] = {
+        "BenchmarkA 120 5 ns/op\n",
+        "{\"benchmarks\": [{\"run_name\": \"a\", \"run_type\": \"iteration\", \"iterations\": 120, \"real_time\": 5, "
+        "\"time_unit\": \"ns\"}]}"};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        file_write("file", files[i], strlen(files[i]));
+        g_autoptr(json_object) scores = NULL;
+        g_autofree char *remark = NULL;
+        cr_assert_eq(results_read("file", NULL, &scores, &remark, NULL), 0);
+        cr_expect_eq(json_object_get_double(doc_get(doc_at(scores, 0), "work")), 120);
+    }
+}

@@ -30,6 +30,11 @@ is_confined() {
         refused 'Read-only' nsenter -t "$pid" -m touch /etc/x && refused 'Read-only' nsenter -t "$pid" -m touch /home/x
 }
 
+names_quota() {
+    ringside run --name throttled -- /opt/test/throttle.sh "$home/split" 0.5 &&
+        holds '.rows[0].causes[0].kind == "throttled"' explain --run throttled
+}
+
 is_healthy() {
     holds '[.rows[] | select(.check | IN("daemon", "samples", "scheduler")) | .ok] == [true, true, true]' status &&
         logged info 'recording to' && [[ $(property ringsided StatusText) == "recording to $store" ]]
@@ -194,6 +199,7 @@ first_boot() {
     check "it records samples and switches, and says so" is_healthy
     check "a member of the group records and queries" member_records
     check "switches agree with getrusage" switches_agree
+    check "a quota of cgroup version 2 is named as the cause" names_quota
     check "another user is refused" outsider_is_refused
     check "a member cannot change the store" member_cannot_write
     check "reload takes a good config, and fails on a bad one" reloads

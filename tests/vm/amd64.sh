@@ -28,7 +28,7 @@ make_disk() {
     rm -rf "$root" "$work/disk"
     mkdir -p "$root/opt/test"
     tar -C "$root" -xf "$work/base.tar" --exclude=./dev/*
-    cp "$here/checks.sh" "$here"/amd64-*.sh "$workloads"/{sleeper,split,switcher} "$root/opt/test"
+    cp "$here/checks.sh" "$here/../programs/throttle.sh" "$here"/amd64-*.sh "$workloads"/{sleeper,split,switcher} "$root/opt/test"
     cp "$package" "$root/opt/test/ringside.deb"
     cp "$root"/boot/vmlinuz-* "$work/kernel"
     cp "$root"/boot/initrd.img-* "$work/initrd"

@@ -20,8 +20,10 @@ hash_configuration() {
     (cd "$root" && find etc -type f ! -name ld.so.cache -print0 | xargs -0 sha256sum)
 }
 
-list_services() {
-    (cd "$root" && find etc -path 'etc/systemd/*' -o -path 'etc/rc?.d/*' -o -path 'etc/cron*/*' | sort)
+# Leaves out what packages ship, and what they generate for themselves. A service is enabled by a link that none ships.
+list_unpackaged() {
+    (cd "$root" && find etc ! -type d -printf '/%p\n') | grep -vxFf <(cat "$root"/var/lib/dpkg/info/*.list) |
+        grep -vE '^/etc/(alternatives/|ssl/certs/|fonts/|ca-certificates.conf$|python3[./]|profile.d/debuginfod)' | sort
 }
 
 rm -rf --one-file-system "$root"
@@ -32,7 +34,7 @@ mkdir -p "$root/src/ringside"
 git ls-files -z --cached --others --exclude-standard | tar --null --files-from - -c | tar -C "$root/src/ringside" -x
 [[ ! -d ../shared ]] || cp -r ../shared "$root/src"
 echo '# installed by hand' | install -D -m 644 /dev/stdin "$root/etc/systemd/system/prometheus.service"
-configuration=$(hash_configuration) services=$(list_services)
+configuration=$(hash_configuration) unpackaged=$(list_unpackaged)
 
 status=0
 inside ./dev demo | tee "$root/demo.log" || status=1
@@ -40,11 +42,12 @@ for answer in 'parse_orders' 'reporter' 'false sharing of stats'; do
     grep -q "$answer" "$root/demo.log" || { echo "FAILED: the demo does not show '$answer'" && status=1; }
 done
 inside ./dev test || status=1
+awk -v allowed=tests/allowed-skips -f tests/summarize "$root/src/ringside/build/test.log" || status=1
 (cd "$root" && sha256sum --quiet --check <<<"$configuration") || status=1
-diff <(echo "$services") <(list_services) || status=1
+diff <(echo "$unpackaged") <(list_unpackaged) || status=1
 if ((status)); then
     echo "FAILED on $release; the chroot is $root" >&2
     exit 1
 fi
 rm -rf --one-file-system "$root"
-echo "Both commands work on a bare $release, and changed no file in /etc and no service"
+echo "Both commands work on a bare $release, and changed no configuration and no service"
