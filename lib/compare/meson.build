@@ -6,6 +6,7 @@ sources = files(
   'measurements.c',
   'reading.c',
   'sides.c',
+  'stable_name.c',
 )
 uses = [query_dep]
 compare_dep = declare_dependency(include_directories: lib_include, dependencies: uses,

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "compare/measurements.h"
+#include "compare/stable_name.h"
 #include "query/analyses.h"
 #include "query/marks.h"
 #include "query/profile.h"
@@ -132,7 +133,6 @@ struct profiling {
     struct measurements *measurements;
     const struct scope *scope;
     GHashTable *by_site;
-    GRegex *fleeting;
 };
 
 /* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
@@ -142,11 +142,11 @@ static struct metric *metric_of(const struct profiling *profiling, const struct 
         return metric;
     const char *versions = strstr(site->module, ".so");
     g_autofree char *name =
-        site->named ? g_regex_replace(profiling->fleeting, site->function, -1, 0, "\\1\\2\\3", 0, NULL)
+        site->named ? stable_name(site->function)
         : versions  ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - site->module), site->module)
                     : g_strdup_printf(UNNAMED_PREFIX "%s]", site->is_library ? site->module : "the program");
-    metric = measurements_add(profiling->measurements, &(struct metric){METRIC_FUNCTION, name ?: (char *)site->function,
-                                                                        (char *)"ns", (char *)site->module, 1});
+    metric = measurements_add(profiling->measurements,
+                              &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)site->module, 1});
     g_hash_table_insert(profiling->by_site, (void *)site, metric);
     return metric;
 }
@@ -165,13 +165,8 @@ static int read_profile(struct measurements *measurements, json_object *request,
     if (r != 0)
         return r;
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
-    /* A compiler's suffix on a clone; and in node's names the tier, the script's folder and the place in it. */
-    g_autoptr(GRegex) fleeting =
-        g_regex_new("(?:\\.(?:isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(?:\\.\\d+)?)+$|"
-                    "^(JS:|LazyCompile:|Function:)[*~^+]?(.*? )(?:\\S*/)?([^/]*):\\d+:\\d+$",
-                    G_REGEX_RAW, 0, NULL);
     unsigned first = measurements->metrics->len;
-    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site, fleeting});
+    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site});
     scope_finish(scope);
     bool has_samples = measurements->metrics->len > first;
     int64_t shift_ns = scope_run_shift(scope) - scope->start_ns;

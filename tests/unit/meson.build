@@ -34,6 +34,7 @@ sources = files(
   'sharing.c',
   'sides.c',
   'space.c',
+  'stable_name.c',
   'stat.c',
   'store.c',
   'symtab.c',

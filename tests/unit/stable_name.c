@@ -1,0 +1,16 @@
+#include "compare/stable_name.h"
+
+#include "fixture.h"
+
+Test(stable_name, clones_have_the_name_of_their_function) {
+    assert_text(stable_name("parse.isra.0.cold"), "parse");
+    assert_text(stable_name("a.b.Parser.partial"), "a.b.Parser.partial");
+}
+
+Test(stable_name, every_tier_and_version_of_node_gives_one_name) {
+    static const char *const names[] = {"JS:*crunch /a/hot.js:2:16", "JS:~crunch file:///b/hot.js:3:1",
+                                        "LazyCompile:*crunch /a/hot.js:2", "Function:^crunch /b/hot.js:20"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        assert_text(stable_name(names[i]), "JS:crunch hot.js");
+    assert_text(stable_name("JS:* node:internal/timers:7:9"), "JS: timers");
+}
