@@ -96,8 +96,12 @@ void answer_set_window(struct answer *answer, int64_t start_ns, int64_t end_ns) 
     doc_set_int(answer->window, "duration_ns", MAX(end_ns - start_ns, 0));
 }
 
+static bool sorts_as_text(json_object *value) {
+    return json_object_is_type(value, json_type_string) || json_object_is_type(value, json_type_array);
+}
+
 static int compare_values(json_object *a, json_object *b) {
-    if (json_object_is_type(a, json_type_string) || json_object_is_type(b, json_type_string))
+    if (sorts_as_text(a) || sorts_as_text(b))
         return g_strcmp0(json_object_get_string(a), json_object_get_string(b));
     double left = json_object_get_double(a), right = json_object_get_double(b);
     return (left > right) - (left < right);

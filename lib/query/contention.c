@@ -206,7 +206,7 @@ int query_contention(json_object *request, struct answer *answer, GError **error
                 answer,
                 "watchpoints found a writer that does not stall, so the time at that line understates its cost");
     }
-    ROWS_SORT(answer->rows, "-hitm", "-share", "address");
+    ROWS_SORT(answer->rows, "-hitm", "-share", "address", "pids");
     describe_quality(&evidence->tallies, answer->quality);
     doc_set_string(answer->doc, "verdict",
                    doc_length(answer->rows) ? "contended" : judge_silence(scope, &evidence->tallies, unsure));
