@@ -20,7 +20,8 @@ mod shop {
             let prices = (0..20000u32).map(|i| (i ^ round).wrapping_mul(2654435761).rotate_left(i)).collect();
             let mut book = Book { prices };
             let names: HashMap<String, u32> = book.prices[..1000].iter().map(|p| (p.to_string(), *p)).collect();
-            std::hint::black_box((book.rank(), names));
+            // Keeps both from being optimised away; Debian 12's rustc has no black_box.
+            unsafe { std::ptr::read_volatile(&(book.rank(), &names)) };
         }
     }
 }
