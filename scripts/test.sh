@@ -9,11 +9,11 @@ sanitized_query_tests=('compare/*grew*' 'explain/neighbour*' 'output/every_query
 sanitized_live_tests=('save/another_user*' 'daemon/bad_frames*' 'daemon/sigterm*' 'run/name_tags*'
     'windows/window_holds*' 'binaries/debuglink' 'jit/dump_reuses*' 'contention/fields*')
 
-# suite NAME COMMAND...: shows what failed or skipped. A command that fails without naming a test is a failure too.
+# suite NAME COMMAND...: shows what failed. A command that fails without naming a test is a failure too.
 suite() {
     local start=$SECONDS output=$test_log.suite
     heading "$1" | tee -a "$test_log"
-    if ! "${@:2}" 2>&1 | tee "$output" | sed -uE '/^\[(RUN |PASS)\]|^\[====\] Running|^\[----\] Criterion v|: Test is disabled$/d'; then
+    if ! "${@:2}" 2>&1 | tee "$output" | sed -uE '/^\[(RUN |PASS|SKIP)\]|^\[====\] Running|^\[----\] Criterion v/d'; then
         grep -q '^\[FAIL\]' "$output" || echo "[FAIL] ${2##*/}: ended with an error" | tee -a "$output"
     fi
     cat "$output" >>"$test_log"
