@@ -40,7 +40,7 @@ if get_option('b_sanitize') == 'thread'
   wraps = []
   foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
                   'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'async_queue_push', 'async_queue_timeout_pop',
-                  'thread_pool_new', 'thread_pool_push', 'thread_pool_free']
+                  'intern_string', 'thread_pool_new', 'thread_pool_push', 'thread_pool_free']
     wraps += '-Wl,--wrap=g_' + name
   endforeach
   deps += {'glib-2.0': declare_dependency(dependencies: deps['glib-2.0'], link_with: tsan_glib, link_args: wraps)}

@@ -1,6 +1,7 @@
 /* Tells ThreadSanitizer of GLib's locks, queues and pools, which are built on futexes that it does not see. The
  * sanitized programs are linked with --wrap for each function here. */
 #include <glib.h>
+#include <pthread.h>
 
 void __tsan_acquire(void *address);
 void __tsan_release(void *address);
@@ -10,23 +11,27 @@ const char *__tsan_default_suppressions(void) {
     return "race:g_queue_pop_tail\n";
 }
 
+const char *__tsan_default_options(void) {
+    return "atexit_sleep_ms=0";
+}
+
 #define WRAP(type, name, ...)        \
     type __real_##name(__VA_ARGS__); \
     type __wrap_##name(__VA_ARGS__)
 
-#define WRAP_LOCK(type, lock, unlock)  \
-    WRAP(void, lock, type *object) {   \
+#define WRAP_LOCK(lock, unlock)        \
+    WRAP(void, lock, void *object) {   \
         __real_##lock(object);         \
         __tsan_acquire(object);        \
     }                                  \
-    WRAP(void, unlock, type *object) { \
+    WRAP(void, unlock, void *object) { \
         __tsan_release(object);        \
         __real_##unlock(object);       \
     }
 
-WRAP_LOCK(GMutex, g_mutex_lock, g_mutex_unlock)
-WRAP_LOCK(GRWLock, g_rw_lock_reader_lock, g_rw_lock_reader_unlock)
-WRAP_LOCK(GRWLock, g_rw_lock_writer_lock, g_rw_lock_writer_unlock)
+WRAP_LOCK(g_mutex_lock, g_mutex_unlock)
+WRAP_LOCK(g_rw_lock_reader_lock, g_rw_lock_reader_unlock)
+WRAP_LOCK(g_rw_lock_writer_lock, g_rw_lock_writer_unlock)
 
 WRAP(void, g_cond_wait, GCond *condition, GMutex *mutex) {
     __tsan_release(mutex);
@@ -50,6 +55,15 @@ WRAP(void *, g_async_queue_timeout_pop, GAsyncQueue *queue, guint64 timeout_us) 
     void *item = __real_g_async_queue_timeout_pop(queue, timeout_us);
     __tsan_acquire(queue);
     return item;
+}
+
+/* It copies and compares strings under a lock of its own. */
+WRAP(const char *, g_intern_string, const char *text) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    const char *interned = __real_g_intern_string(text);
+    pthread_mutex_unlock(&mutex);
+    return interned;
 }
 
 /* A push happens before its job, and every job before the pool's end. Jobs are not ordered among themselves. */
