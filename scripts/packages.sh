@@ -124,6 +124,8 @@ write_launchers() {
     for name in ssh ssh-keygen prometheus promtool prometheus-node-exporter redis-server redis-benchmark tmux; do
         launcher "$name" "$root/usr/bin/$name"
     done
+    # Ubuntu's /usr/bin/perf is a wrapper, which fails unless linux-tools is installed for the running kernel.
+    for name in "$root"/usr/bin/perf {"$root",}/usr/lib/linux-tools-*/perf; do launcher perf "$name"; done
     launcher vim "$root/usr/bin/vim.basic"
     launcher man "$root/usr/bin/man" --config-file "$root/etc/manpath.config"
     launcher chromium-headless-shell "$root/usr/lib/chromium/chromium-headless-shell"
@@ -147,28 +149,17 @@ unpack_packages() {
         # What the host has in an older version is good enough.
         mapfile -t names < <(LC_ALL=C apt-get "${options[@]}" install --simulate --no-install-recommends "${names[@]}" |
             awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }')
-        (cd "$work/packages" && apt-get "${options[@]}" download -qq "${names[@]}")
-        find "$work/packages" -name '*.deb' -print0 | xargs -0 -P "$(nproc)" -I PACKAGE dpkg-deb -x PACKAGE "$tools/root"
+        ((${#names[@]} == 0)) || (cd "$work/packages" && apt-get "${options[@]}" download -qq "${names[@]}")
+        find "$work/packages" -name '*.deb' -print0 | xargs -0 -r -P "$(nproc)" -I PACKAGE dpkg-deb -x PACKAGE "$tools/root"
         write_launchers
     fi
     rm -rf "$work"
-}
-
-# Ubuntu's perf is a wrapper, which fails unless linux-tools is installed for the running kernel.
-link_ubuntu_perf() {
-    local program
-    for program in /usr/lib/linux-tools/*/perf; do
-        if [[ -x $program ]] && ! perf --version &>/dev/null; then
-            mkdir -p "$tools/bin" && ln -sf "$program" "$tools/bin/perf" && hash -r
-        fi
-    done
 }
 
 # provide GROUP...: gets what the functions require_GROUP of scripts/requirements.sh ask for.
 provide() {
     local group installs unpacks
     missing=()
-    link_ubuntu_perf
     for group in "$@"; do "require_$group"; done
     ((${#missing[@]})) || return 0
     mapfile -t installs < <(missing_of require recommend)
@@ -181,5 +172,4 @@ provide() {
     announce "Will unpack under build/tools, and not install" "${unpacks[@]}"
     ((${#installs[@]} == 0)) || install_packages "${installs[@]}"
     ((${#unpacks[@]} == 0)) || unpack_packages "${unpacks[@]}"
-    link_ubuntu_perf
 }

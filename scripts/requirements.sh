@@ -59,7 +59,6 @@ require_test() {
     recommend libc6-dbg has_libc_debug_info
     recommend libdevel-nytprof-perl test -f /usr/share/perl5/Devel/NYTProf/flamegraph.pl
     recommend libxml2-utils has_program xmllint
-    recommend 'linux-perf|linux-tools-generic' perf --version
     recommend lld has_program ld.lld
     recommend mold has_program ld.mold
     recommend mount has_program mount
@@ -73,6 +72,7 @@ require_test() {
     # Installing these, or what they depend on, would start a service, add a user or change a file in /etc.
     unpack bash-completion has_tool_file usr/share/bash-completion/bash_completion
     unpack chromium-headless-shell has_program chromium-headless-shell chromium
+    unpack 'linux-perf|linux-tools-generic' perf --version
     unpack man-db has_program man
     unpack openssh-client has_program ssh
     unpack openssh-server has_program sshd
@@ -102,7 +102,7 @@ require_lint() {
 require_fuzz() {
     require_test_build
     require libclang-rt-dev has_package libclang-rt-dev
-    recommend 'linux-perf|linux-tools-generic' perf --version
+    unpack 'linux-perf|linux-tools-generic' perf --version
 }
 
 # dpkg-buildpackage accepts only packages, wherever else the host has their contents from.

@@ -131,7 +131,7 @@ Test(explain, missing_events_make_the_verdict_unknown) {
 
 Test(explain, quota_is_named_as_the_cause) {
     if (RINGSIDE("run", "--", path_join(PROGRAM_SOURCES, "throttle.sh"), path_workload("split"), "0.15")->status == 77)
-        cr_skip_test("needs the cpu controller of cgroups");
+        cr_skip_test("needs systemd, or the cpu controller of cgroup version 1");
     json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
     cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
     cr_expect_str_eq(json_text(json_item(json_member(row, "causes"), 0), "kind"), "throttled");

@@ -32,7 +32,7 @@ is_confined() {
 
 names_quota() {
     ringside run --name throttled -- /opt/test/throttle.sh "$home/split" 0.5 &&
-        holds '.rows[0].causes[0].kind == "throttled"' explain --run throttled
+        holds 'any(.rows[0].causes[]; .kind == "throttled" and .lost_ns > 5e8)' explain --run throttled
 }
 
 is_healthy() {

@@ -23,7 +23,7 @@ hash_configuration() {
 # Leaves out what packages ship, and what they generate for themselves. A service is enabled by a link that none ships.
 list_unpackaged() {
     (cd "$root" && find etc ! -type d -printf '/%p\n') | grep -vxFf <(cat "$root"/var/lib/dpkg/info/*.list) |
-        grep -vE '^/etc/(alternatives/|.java/|inputrc$|ssl/certs/|fonts/|ca-certificates.conf$|python3[./]|profile.d/debuginfod)' | sort
+        grep -vE '^/etc/(alternatives/|.java/|(inputrc|hosts|networks)$|ssl/certs/|fonts/|ca-certificates.conf$|python3[./])' | sort
 }
 
 rm -rf --one-file-system "$root"
