@@ -15,6 +15,7 @@
 struct top_row {
     struct group group;
     const struct site *site;
+    uint32_t site_samples; /* of a line: those of that site's function */
     int64_t samples, self_ns, total_ns;
     uint64_t last_stack; /* so that recursion counts once */
     bool has_real_frame;
@@ -26,7 +27,7 @@ struct top {
     bool charges_inlined; /* an inlined function has its own time, which is otherwise that of the one that holds it */
     const char *focus;    /* the function whose callers or callees are wanted; or NULL */
     int direction;        /* from it to them in a stack: 1 for callers, -1 for callees */
-    struct keymap site_codes, places, codes, numbers;
+    struct keymap site_codes, places, codes, numbers, function_samples;
     GArray *rows;
     uint64_t stacks;
     int64_t samples, weight_ns, inlined_ns, focus_self_ns, focus_total_ns;
@@ -52,6 +53,20 @@ static uint32_t code_of(struct top *top, const struct site *site) {
     return *known = number_of(&top->codes, line << 32 | module, by_function ? (uintptr_t)site->function : 0);
 }
 
+/* A line may be in several functions or binaries. Its row names the one with most samples, whichever was read first. */
+static void choose_function(struct top *top, uint32_t number, const struct site *site, int64_t samples) {
+    struct top_row *row = &g_array_index(top->rows, struct top_row, number - 1);
+    uint64_t module = number_of(&top->places, (uintptr_t)site->module, UINT64_MAX);
+    uint32_t *sum = keymap_at(&top->function_samples, module << 32 | number, (uintptr_t)site->function);
+    *sum += (uint32_t)samples;
+    if (*sum > row->site_samples ||
+        (*sum == row->site_samples &&
+         (g_strcmp0(site->function, row->site->function) ?: g_strcmp0(site->module, row->site->module)) < 0)) {
+        row->site = site;
+        row->site_samples = *sum;
+    }
+}
+
 static void charge(struct top *top, const struct stack_tally *tally, const struct site *site, bool is_self) {
     struct group group = group_of(top->by, tally->actor, tally->cpu, true);
     uint32_t *number = keymap_at(&top->numbers, group_key(group), code_of(top, site));
@@ -64,6 +79,8 @@ static void charge(struct top *top, const struct stack_tally *tally, const struc
     row->total_ns += is_first ? tally->weight_ns : 0;
     row->last_stack = top->stacks;
     row->has_real_frame |= !site->outer;
+    if (top->by & BY_LINE && !(top->by & BY_FUNCTION))
+        choose_function(top, *number, site, tally->samples);
 }
 
 static void add_neighbours(struct top *top, const struct stack_tally *tally, int self) {
@@ -155,6 +172,7 @@ static void top_clear(struct top *top) {
     keymap_clear(&top->places);
     keymap_clear(&top->codes);
     keymap_clear(&top->numbers);
+    keymap_clear(&top->function_samples);
     g_array_unref(top->rows);
 }
 

@@ -19,5 +19,6 @@ sources = files(
   'test_report.c',
   'test_save.c',
   'test_selection.c',
+  'test_top.c',
 )
 executable('query-tests', sources, dependencies: common_dep, override_options: test_options)
