@@ -8,9 +8,10 @@ static void need_perf(void) {
     g_setenv("HOME", scratch, TRUE); /* where perf keeps copies of binaries */
 }
 
+/* On one CPU: without timestamps, perf itself may read a migrated task's samples before its mappings. */
 static void expect_as_perf_reports(const char *flags) {
-    shell(text_of("perf record -q --no-bpf-event -e cpu-clock -F 999 %s -o perf.data %s 0.3", flags,
-                  path_workload("split")));
+    shell(text_of("taskset -c %s perf record -q --no-bpf-event -e cpu-clock -F 999 %s -o perf.data %s 0.3", cpu_name(0),
+                  flags, path_workload("split")));
     const char *report = shell("perf report -i perf.data --stdio --no-children -g none -F sample,sym 2>&1")->out;
     succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
     json_object *rows = ROWS("top");
