@@ -1,5 +1,4 @@
-/* Truth: the time goes to "centre", at the end of 60 calls of which each is "left" or "right" by chance. So no two
- * samples have the same stack. */
+/* Gives the functions "left", "right" and "centre" to simulated stacks that all differ. It is not run. */
 #include <stdlib.h>
 #include <time.h>
 
