@@ -36,7 +36,7 @@ struct thread_struct {
 } KERNEL_TYPE;
 
 struct rq {
-    __u64 prev_steal_time_rq;
+    __u64 prev_steal_time, prev_steal_time_rq;
 } KERNEL_TYPE;
 
 struct cfs_rq {
@@ -104,8 +104,11 @@ static __always_inline bool task_is_throttled(struct task_struct *task) {
 
 /* All that the hypervisor has stolen from the running task's core; 0 where the kernel does not keep count. */
 static __always_inline __u64 task_steal_ns(struct task_struct *task) {
-    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
+    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time))
         return 0;
+    /* Without CONFIG_PARAVIRT_TIME_ACCOUNTING there is only the count of /proc/stat, which each tick updates. */
+    if (!bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
+        return task->se.cfs_rq->rq->prev_steal_time;
     return task->se.cfs_rq->rq->prev_steal_time_rq;
 }
 

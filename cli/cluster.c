@@ -97,16 +97,25 @@ static json_object *take_head(struct cluster_stream *cluster, unsigned index) {
     return row;
 }
 
+static void skip_rest(struct row_stream *stream) {
+    struct cluster_stream *cluster = (struct cluster_stream *)stream;
+    for (struct visit *visit = cluster->visits; visit < cluster->visits + cluster->count; visit++) {
+        if (!has_answered(visit))
+            continue;
+        visit_skip_rows(visit);
+        add_quality(cluster->answer, visit, cluster->start_ns);
+    }
+}
+
 static json_object *next_row(struct row_stream *stream) {
     struct cluster_stream *cluster = (struct cluster_stream *)stream;
     json_object **earliest = NULL;
     for (json_object **head = cluster->heads; head < cluster->heads + cluster->count; head++)
         earliest = *head && (!earliest || doc_int(*head, "time_ns") < doc_int(*earliest, "time_ns")) ? head : earliest;
-    for (unsigned i = 0; !earliest && i < cluster->count; i++)
-        if (has_answered(&cluster->visits[i]))
-            add_quality(cluster->answer, &cluster->visits[i], cluster->start_ns);
-    if (!earliest)
+    if (!earliest) {
+        skip_rest(stream);
         return NULL;
+    }
     json_object *row = *earliest;
     *earliest = take_head(cluster, (unsigned)(earliest - cluster->heads));
     return row;
@@ -123,8 +132,13 @@ static void stream_free(struct row_stream *stream) {
 
 static void merge_streams(struct answer *answer, struct visit *visits, unsigned count, int64_t start_ns) {
     struct cluster_stream *cluster = g_new(struct cluster_stream, 1);
-    *cluster = (struct cluster_stream){
-        {next_row, stream_free}, answer, visits, count, start_ns, g_new0(json_object *, count), g_new0(int64_t, count)};
+    *cluster = (struct cluster_stream){{next_row, skip_rest, stream_free},
+                                       answer,
+                                       visits,
+                                       count,
+                                       start_ns,
+                                       g_new0(json_object *, count),
+                                       g_new0(int64_t, count)};
     answer->stream = &cluster->stream;
     for (unsigned i = 0; i < count; i++) {
         cluster->shifts_ns[i] = shift_of(&visits[i], start_ns);

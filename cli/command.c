@@ -171,7 +171,8 @@ void command_flush_daemon(json_object *request, struct answer *answer) {
     auto_fd int fd = doc_get(request, "run") || doc_bool(request, "read-only")
                          ? -1
                          : control_connect(doc_string(request, "store"), NULL);
-    g_autoptr(json_object) flush = control_request("flush");
-    if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, NULL, NULL) == -ETIMEDOUT)
+    g_autoptr(json_object) flush = control_request("flush"), reply = NULL;
+    if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, &reply, NULL) == -ETIMEDOUT)
         answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");
+    DOC_SHARE_PRESENT(request, reply, "unwritten");
 }

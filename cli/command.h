@@ -8,6 +8,7 @@ enum {
     EXIT_USAGE = 2,
     EXIT_GATE = 3,
     EXIT_SOME_HOSTS = 4,
+    EXIT_INCONCLUSIVE = 5,
     EXIT_RUN_FAILED = 125
 };
 
@@ -61,7 +62,8 @@ struct command {
     /* If `prepare_file` set "joins", this makes the one output of the hosts' files. A part has `label`, `role`,
      * `clock_offset_ns`, and either `path` or `failure`. */
     int (*join_files)(json_object *request, json_object *parts, GError **error);
-    bool wraps_command; /* its flags end at the first operand, and its own failures exit with 125 */
+    bool has_private_file; /* its output is for its user alone */
+    bool wraps_command;    /* its flags end at the first operand, and its own failures exit with 125 */
 };
 
 extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
@@ -88,5 +90,6 @@ const struct flag *command_flag(const struct command *command, const char *key);
  * after --help. */
 int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error);
 
-/* Has a daemon write out what it holds, if the request is about the present. */
+/* Has a daemon write out what it holds, if the request is about the present. The request gets what it could not write.
+ */
 void command_flush_daemon(json_object *request, struct answer *answer);

@@ -5,6 +5,8 @@
 #include "compare/sides.h"
 #include "compare_junit.h"
 #include "compare_report.h"
+#include "compare_rounds.h"
+#include "gate.h"
 #include "output_file.h"
 #include "progress_line.h"
 #include "query/run_scope.h"
@@ -16,18 +18,8 @@
 
 #define SEPARATOR ":::"
 enum {
-    DEFAULT_REPEAT = 10,
-    DEFAULT_WARMUP = 1,
     MARKDOWN_ROWS = 25
 };
-
-enum {
-    BASE,
-    CANDIDATE,
-    SIDE_COUNT
-};
-
-static const char *const side_names[] = {"base", "candidate"};
 
 /* Splits the operands at the separator. Returns how many there are of that. */
 static unsigned split_commands(json_object *operands, json_object *const *commands) {
@@ -39,73 +31,6 @@ static unsigned split_commands(json_object *operands, json_object *const *comman
             json_object_array_add(commands[separators > 0], json_object_get(doc_at(operands, i)));
     }
     return separators;
-}
-
-static int prepare(json_object *request, json_object *command, unsigned side, const char *pairing,
-                   struct recording **ret_recording, GError **error) {
-    int r = recording_new(request, command, DEFAULT_REPEAT, DEFAULT_WARMUP, ret_recording, error);
-    if (r != 0)
-        return r;
-    g_autofree char *name = doc_string(request, "name")
-                                ? g_strconcat(doc_string(request, "name"), "-", side_names[side], NULL)
-                                : g_strdup(side_names[side]);
-    doc_set_string((*ret_recording)->begin, "name", name);
-    doc_set_string((*ret_recording)->begin, "pairing", pairing);
-    (*ret_recording)->plan.prints_to_stderr = true;
-    return recording_begin(*ret_recording, error);
-}
-
-/* Each round runs both. Half of the rounds start with each side, so that coming first favours neither. */
-static int take_turns(struct recording *const *sides, GError **error) {
-    int r = 0;
-    unsigned first = BASE;
-    for (uint64_t round = 0; r == 0 && recording_goes_on(sides[BASE]) && recording_goes_on(sides[CANDIDATE]); round++) {
-        bool completes_pair = round >= sides[BASE]->warmup && (round - sides[BASE]->warmup) % 2;
-        first = completes_pair ? !first : (unsigned)g_random_boolean();
-        r = recording_step(sides[first], error);
-        if (r == 0 && !sides[first]->status && !sides[first]->stop)
-            r = recording_step(sides[!first], error);
-    }
-    bool cut_short = recording_goes_on(sides[BASE]) || recording_goes_on(sides[CANDIDATE]);
-    r = r ?: recording_end(sides[BASE], cut_short, error) ?: recording_end(sides[CANDIDATE], cut_short, error);
-    /* The base's client may have started the daemon, and then waits for it as the last to leave. */
-    for (unsigned side = SIDE_COUNT; r == 0 && side-- > 0;)
-        recording_sum_up(sides[side]);
-    return r;
-}
-
-/* Returns an exit status if a signal stopped it. */
-static int check_outcome(const struct recording *side, const char *name, GError **error) {
-    if (side->start_failure)
-        return error_set(error, ENOEXEC, "%s", side->start_failure->message);
-    if (side->stop > 0)
-        say("stopped; what was measured is in run %u and its neighbour", side->run);
-    if (side->stop > 0)
-        return EXIT_SIGNAL_BASE + side->stop;
-    return side->status
-               ? error_set(error, ECHILD, "the %s's command exited with %d, so nothing was compared; it is run %u",
-                           name, side->status, side->run)
-               : 0;
-}
-
-static int record_both(json_object *request, json_object *const *commands, json_object **ret_queries,
-                       bool *ret_bad_results, GError **error) {
-    g_autofree char *pairing = g_uuid_string_random();
-    g_autoptr(recording) base = NULL;
-    g_autoptr(recording) candidate = NULL;
-    int r = prepare(request, commands[BASE], BASE, pairing, &base, error);
-    if (r == 0)
-        r = prepare(request, commands[CANDIDATE], CANDIDATE, pairing, &candidate, error);
-    if (r == 0)
-        r = take_turns((struct recording *const[]){base, candidate}, error);
-    if (r == 0)
-        r = check_outcome(base, side_names[BASE], error) ?: check_outcome(candidate, side_names[CANDIDATE], error);
-    if (r != 0)
-        return r;
-    ret_queries[BASE] = summary_query(doc_string(request, "store"), base->run);
-    ret_queries[CANDIDATE] = summary_query(doc_string(request, "store"), candidate->run);
-    *ret_bad_results = base->has_bad_results || candidate->has_bad_results;
-    return 0;
 }
 
 /* A run is named after its program unless told otherwise, so a file of that name need not be a saved one. */
@@ -125,21 +50,25 @@ static json_object *query_for(json_object *request, const char *operand) {
 }
 
 /* Returns an exit status if a signal stopped the commands. */
-static int find_runs(json_object *request, json_object **ret_queries, bool *ret_bad_results, GError **error) {
+static int find_runs(json_object *request, struct comparison_rules rules, json_object **ret_queries,
+                     bool *ret_bad_results, GError **error) {
     json_object *operands = doc_get(request, "operands");
     g_autoptr(json_object) base = json_object_new_array(), candidate = json_object_new_array();
     unsigned separators = split_commands(operands, (json_object *const[]){base, candidate});
     if (separators == 1 && doc_length(base) && doc_length(candidate))
-        return record_both(request, (json_object *const[]){base, candidate}, ret_queries, ret_bad_results, error);
+        return compare_rounds_record(request, rules, (json_object *const[]){base, candidate}, ret_queries,
+                                     ret_bad_results, error);
     if (separators || doc_length(operands) != SIDE_COUNT)
         return error_set(error, ERROR_USAGE,
                          "name two runs or saved files, as in 'ringside compare before after', or two "
                          "commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'");
+    const char *misplaced = doc_get(request, "max-repeat") ? "max-repeat" : NULL;
     for (const struct flag *flag = recording_flags; flag->name; flag++)
-        if (doc_get(request, flag->name))
-            return error_set(error, ERROR_USAGE,
-                             "--%s is for comparing commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'",
-                             flag->name);
+        misplaced = doc_get(request, flag->name) ? flag->name : misplaced;
+    if (misplaced)
+        return error_set(error, ERROR_USAGE,
+                         "--%s is for comparing commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'",
+                         misplaced);
     for (unsigned side = 0; side < SIDE_COUNT; side++)
         ret_queries[side] = query_for(request, json_object_get_string(doc_at(operands, side)));
     return 0;
@@ -179,24 +108,15 @@ static int write_report(json_object *request, json_object *const *queries, const
     return output_file_write(doc_string(request, "html"), page, error);
 }
 
-/* A gate must not pass a candidate that crashed, or whose scores could not be read. */
+/* A candidate that crashed, or whose scores could not be read, is an error and not merely inconclusive. */
 static int check_gate(const struct answer *answer, bool has_bad_results, GError **error) {
     fflush(stdout);
-    bool is_gate = doc_get(answer->doc, "gate_failed");
-    if (doc_bool(answer->doc, "gate_failed"))
-        return EXIT_GATE;
-    if (has_bad_results)
+    bool is_failed = doc_bool(answer->doc, "gate_failed");
+    if (!is_failed && has_bad_results)
         return error_set(error, EBADMSG, "the results of a command could not be used; the notes say why");
-    if (is_gate && doc_get(answer->doc, "error"))
+    if (!is_failed && doc_get(answer->doc, "gate") && doc_get(answer->doc, "error"))
         return error_set(error, ECHILD, "--fail-above cannot pass: %s", doc_string(answer->doc, "error"));
-    json_object *metrics = doc_get(answer->doc, "metrics");
-    size_t open = 0;
-    for (size_t i = 0; i < doc_length(metrics); i++)
-        open += g_strcmp0(doc_string(doc_at(metrics, i), "verdict"), "inconclusive") == 0;
-    if (is_gate && open)
-        say("warning: --fail-above could not be checked for %zu inconclusive %s", open,
-            open == 1 ? "metric" : "metrics");
-    return 0;
+    return gate_exit_status(answer, "--fail-above", doc_string(answer->doc, "gate_reason"));
 }
 
 static int compare(json_object *request, GError **error) {
@@ -207,7 +127,7 @@ static int compare(json_object *request, GError **error) {
     int r = output_parse(request, &output, error) ?: comparison_rules_parse(request, &rules, error) ?: ci_files_check(request, error);
     if (r == 0 && (output.format != OUTPUT_TEXT) + doc_bool(request, "markdown") + ci_files_take_stdout(request) > 1)
         r = error_set(error, ERROR_USAGE, "only one of --json, --csv, --markdown and a file named - can go to stdout");
-    r = r ?: find_runs(request, queries, &has_bad_results, error);
+    r = r ?: find_runs(request, rules, queries, &has_bad_results, error);
     g_autoptr(json_object) base_query = queries[BASE], candidate_query = queries[CANDIDATE];
     g_autoptr(measurements) base = NULL;
     g_autoptr(measurements) candidate = NULL;
@@ -239,7 +159,11 @@ const struct command compare_command = {
     .operands = "BASE CANDIDATE | -- COMMAND... " SEPARATOR " COMMAND...",
     .flags =
         (const struct flag[]){
-            {"fail-above", FLAG_VALUE, "PERCENT", "Exit with 3 for a regression that is significant and larger"},
+            {"fail-above", FLAG_VALUE, "PERCENT",
+             "Exit with 3 if the slowdown is shown to be larger, and with 5 if that cannot be told"},
+            {"max-repeat", FLAG_VALUE, "N",
+             "The most rounds that an undecided gate goes on to (default: 200, within an hour)"},
+            GATE_ALLOW_INCONCLUSIVE_FLAG,
             {"confidence", FLAG_VALUE, "PERCENT", "Of the intervals (default: 98%)"},
             {"phase", FLAG_VALUE, "NAME", "Compare only the time in the phases of that name"},
             {"name", FLAG_VALUE, "NAME",

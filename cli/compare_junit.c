@@ -22,7 +22,8 @@ char *compare_junit(const struct answer *answer, const char *name) {
         json_object *metric = doc_at(metrics, i);
         if (!doc_bool(metric, "gated"))
             continue;
-        bool is_time = doc_is(metric, "unit", "ns"), is_open = doc_is(metric, "verdict", "inconclusive");
+        bool is_time = doc_is(metric, "unit", "ns"),
+             is_open = doc_is(metric, doc_get(metric, "gate") ? "gate" : "verdict", "inconclusive");
         bool fails = doc_get(answer->doc, "gate_failed") ? doc_bool(metric, "gate_failed")
                                                          : doc_is(metric, "verdict", "regression");
         g_autofree char *finding = compare_report_finding(answer, metric), *message = xml_text("%s", finding);
@@ -46,6 +47,15 @@ char *compare_junit(const struct answer *answer, const char *name) {
         g_string_append_printf(
             body, "    <testcase classname=\"%s\" name=\"measured\">\n      <error message=\"%s\"/>\n    </testcase>\n",
             suite, cause);
+    g_autofree char *lack = xml_text("%s", doc_string(answer->doc, "incomplete") ?: "");
+    if (!errors && *lack) {
+        g_string_append_printf(
+            body,
+            "    <testcase classname=\"%s\" name=\"measured\">\n      <skipped message=\"%s\"/>\n    </testcase>\n",
+            suite, lack);
+        tests++;
+        skips++;
+    }
     g_string_append(body, "    <system-err>");
     for (size_t i = 0; i < doc_length(notes); i++) {
         g_autofree char *note = xml_text("%s", json_object_get_string(doc_at(notes, i)));

@@ -42,32 +42,41 @@ static char *interval_in_words(json_object *row, const char *value, const char *
     return doc_get(row, low) ? g_strdup_printf("%s (%s to %s)", middle, from, to) : g_steal_pointer(&middle);
 }
 
-static char *slowdown_in_words(json_object *row) {
+/* `row` is the metric, or its mean. */
+static char *slowdown_in_words(json_object *metric, json_object *row) {
     if (!doc_get(row, "change"))
         return doc_get(row, "delta")
-                   ? interval_in_words(row, "delta", "delta_low", "delta_high", doc_string(row, "unit"))
+                   ? interval_in_words(row, "delta", "delta_low", "delta_high", doc_string(metric, "unit"))
                    : g_strdup("unknown");
-    const char *sense = g_strcmp0(doc_string(row, "better"), "higher") == 0 ? " slower" : "";
+    const char *sense = doc_is(metric, "better", "higher") ? " slower" : "";
     if (!doc_get(row, "low") || !doc_get(row, "high"))
         return g_strdup_printf("%+.1f%%%s", 100 * doc_double(row, "change"), sense);
     return g_strdup_printf("%+.1f%%%s (%+.1f%% to %+.1f%%)", 100 * doc_double(row, "change"), sense,
                            100 * doc_double(row, "low"), 100 * doc_double(row, "high"));
 }
 
-static char *need_in_words(const struct answer *answer, int64_t needed, int64_t count) {
+static char *need_in_words(const struct answer *answer, int64_t needed) {
     if (needed <= 0)
         return g_strdup("");
-    if (count < ITERATIONS_NEEDED)
+    if (needed <= ITERATIONS_NEEDED)
         return g_strdup_printf("; it takes at least %" PRId64 " iterations a side", needed);
-    return g_strdup_printf("; to find a change of %g%% takes %s %" PRId64 " iterations a side",
-                           100 * doc_double(answer->doc, "threshold"),
-                           needed > REPEAT_MAX ? "a quieter host, or over" : "about", MIN(needed, REPEAT_MAX));
+    return g_strdup_printf(
+        "; to find a change of %g%% takes %s %" PRId64 " iterations a side", 100 * doc_double(answer->doc, "threshold"),
+        needed > RUN_ITERATIONS_MAX ? "a quieter host, or over" : "about", MIN(needed, RUN_ITERATIONS_MAX));
+}
+
+/* The part of a metric that its verdict rests on. */
+static json_object *deciding_part(json_object *metric) {
+    return doc_is(metric, "statistic", "mean") ? doc_get(metric, "mean") : metric;
 }
 
 char *compare_report_finding(const struct answer *answer, json_object *metric) {
-    g_autofree char *slowdown = slowdown_in_words(metric),
-                    *need = need_in_words(answer, doc_int(metric, "needed"), doc_int(metric, "count"));
-    return g_strdup_printf("%s: %s %s%s", doc_string(metric, "verdict"), doc_string(metric, "name"), slowdown, need);
+    g_autofree char *slowdown = slowdown_in_words(metric, deciding_part(metric));
+    g_autofree char *need =
+        doc_get(answer->doc, "gate") ? g_strdup("") : need_in_words(answer, doc_int(metric, "needed"));
+    return g_strdup_printf("%s: %s%s %s%s", doc_string(metric, "verdict"),
+                           deciding_part(metric) == metric ? "" : "mean of ", doc_string(metric, "name"), slowdown,
+                           need);
 }
 
 char *compare_report_culprit(const struct answer *answer) {
@@ -83,18 +92,22 @@ static void print_verdict(const struct printer *printer, const struct answer *an
     json_object *doc = answer->doc, *metrics = doc_get(doc, "metrics"), *leader = NULL;
     for (size_t i = 0; i < doc_length(metrics) && !leader; i++)
         if (g_strcmp0(doc_string(doc_at(metrics, i), "name"), doc_string(doc, "metric")) == 0 &&
-            json_object_equal(doc_get(doc_at(metrics, i), "change"), doc_get(doc, "change")) &&
+            json_object_equal(doc_get(deciding_part(doc_at(metrics, i)), "change"), doc_get(doc, "change")) &&
             doc_bool(doc_at(metrics, i), "gated"))
             leader = doc_at(metrics, i);
-    bool is_void = !leader || (doc_get(doc, "error") && !doc_is(doc, "verdict", "regression"));
-    g_autofree char *finding = is_void ? g_strconcat("inconclusive: ", doc_string(doc, "error"), NULL)
-                                       : compare_report_finding(answer, leader);
+    const char *obstacle = doc_string(doc, "error") ?: doc_string(doc, "incomplete");
+    bool is_void = !leader || (obstacle && !doc_is(doc, "verdict", "regression"));
+    g_autofree char *finding =
+        is_void ? g_strconcat("inconclusive: ", obstacle, NULL) : compare_report_finding(answer, leader);
     g_autofree char *culprit = compare_report_culprit(answer);
     printer->line(true, "%s", finding);
     if (doc_bool(doc, "gate_failed"))
         printer->line(false, "That fails the gate of %g%%.", 100 * doc_double(doc, "threshold"));
-    else if (doc_get(doc, "gate_failed") && doc_is(doc, "verdict", "regression"))
+    else if (doc_is(doc, "gate", "passed"))
         printer->line(false, "That is within the gate of %g%%.", 100 * doc_double(doc, "threshold"));
+    else if (doc_get(doc, "gate") && !is_void)
+        printer->line(false, "The gate of %g%% cannot be judged: %s.", 100 * doc_double(doc, "threshold"),
+                      doc_string(doc, "gate_reason"));
     if (culprit)
         printer->line(false, "%s", culprit);
 }
@@ -127,26 +140,34 @@ static void set_words(json_object *row, const char *key, char *words) {
     g_free(words);
 }
 
+/* `part` is the metric, or its mean. */
+static void describe_line(json_object *metric, json_object *part, json_object *line) {
+    const char *unit = doc_string(metric, "unit");
+    bool is_gated = doc_bool(metric, "gated");
+    set_words(line, "name", g_strconcat(part == metric ? "" : "mean of ", doc_string(metric, "name"), NULL));
+    set_words(line, "base", amount_in_words(doc_get(part, "base"), unit, false));
+    set_words(line, "candidate", amount_in_words(doc_get(part, "candidate"), unit, false));
+    set_words(line, "change",
+              is_gated ? slowdown_in_words(metric, part)
+                       : interval_in_words(part, "delta", "delta_low", "delta_high", unit));
+    doc_set_string(line, "finding",
+                   is_gated && part == deciding_part(metric) ? doc_string(metric, "verdict")
+                   : doc_bool(part, "significant")           ? "significant"
+                                                             : NULL);
+}
+
 static void print_metrics(const struct printer *printer, json_object *metrics) {
     g_autoptr(json_object) lines = json_object_new_array();
     for (size_t i = 0; i < doc_length(metrics); i++) {
         json_object *metric = doc_at(metrics, i);
-        const char *unit = doc_string(metric, "unit"), *name = doc_string(metric, "name");
+        const char *name = doc_string(metric, "name");
         bool is_gated = doc_bool(metric, "gated");
         if (!is_gated && !doc_bool(metric, "significant") && !g_str_equal(name, "CPU time") &&
             !doc_is(metric, "kind", "score"))
             continue;
-        json_object *line = doc_append_map(lines);
-        doc_set_string(line, "name", name);
-        set_words(line, "base", amount_in_words(doc_get(metric, "base"), unit, false));
-        set_words(line, "candidate", amount_in_words(doc_get(metric, "candidate"), unit, false));
-        set_words(line, "change",
-                  is_gated ? slowdown_in_words(metric)
-                           : interval_in_words(metric, "delta", "delta_low", "delta_high", unit));
-        doc_set_string(line, "finding",
-                       is_gated                          ? doc_string(metric, "verdict")
-                       : doc_bool(metric, "significant") ? "significant"
-                                                         : NULL);
+        describe_line(metric, metric, doc_append_map(lines));
+        if (is_gated)
+            describe_line(metric, doc_get(metric, "mean"), doc_append_map(lines));
     }
     putchar('\n');
     printer->table((const struct column[]){{"name", "METRIC"},
@@ -190,8 +211,7 @@ static void print_all(const struct printer *printer, const struct answer *answer
     putchar('\n');
     print_side(printer, answer, "base");
     print_side(printer, answer, "candidate");
-    printer->line(false,
-                  "Figures are per iteration, with %g%% intervals. --json also has what did not change significantly.",
+    printer->line(false, "Figures are of a typical iteration, or the mean, with %g%% intervals. --json has the rest.",
                   100 * doc_double(answer->doc, "confidence"));
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "command.h"
+#include "gate.h"
 #include "query/analyses.h"
 #include "text.h"
 
@@ -124,15 +125,12 @@ static void print_lines(const struct answer *answer, json_object *rows) {
 static int check_gate(const struct answer *answer) {
     const char *verdict = doc_string(answer->doc, "verdict") ?: "not measured";
     fflush(stdout);
-    if (doc_bool(answer->doc, "gate_failed")) {
+    if (doc_bool(answer->doc, "gate_failed"))
         say("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
-        return EXIT_GATE;
-    }
-    if (!doc_get(answer->doc, "gate_failed") || contention_is_settled(answer))
-        return EXIT_SUCCESS;
-    say("--fail-above could not be checked: %s", verdict);
-    /* A gate on a host that cannot measure would pass for ever. */
-    return g_str_equal(verdict, "not measured") ? EXIT_FAILURE : EXIT_SUCCESS;
+    return gate_exit_status(answer, "--fail-above",
+                            doc_string(answer->doc, "gate_reason")
+                                ?: contention_is_settled(answer) ? NULL
+                                                                 : verdict);
 }
 
 const struct command contention_command = {
@@ -141,7 +139,10 @@ const struct command contention_command = {
     .example = "ringside contention --run last --fail-above 5%",
     .flags =
         (const struct flag[]){
-            {"fail-above", FLAG_VALUE, "PERCENT", "Exit with 3 if contended lines take more of the CPU time"}, {0}},
+            {"fail-above", FLAG_VALUE, "PERCENT",
+             "Exit with 3 if contended lines take more of the CPU time, and with 5 if that cannot be told"},
+            GATE_ALLOW_INCONCLUSIVE_FLAG,
+            {0}},
     .selects = true,
     .names_code = true,
     .analyse = query_contention,

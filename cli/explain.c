@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "command.h"
+#include "gate.h"
 #include "query/analyses.h"
 #include "query/cause.h"
 #include "text.h"
@@ -107,55 +108,85 @@ static void print_explanation(const struct answer *answer, json_object *rows) {
             print_details(doc_at(rows, i), doc_length(rows) == 1);
 }
 
+/* How much outside causes took, and which took most. */
+static char *noise_in_words(json_object *row) {
+    json_object *causes = doc_get(row, "causes"), *main = NULL;
+    for (size_t i = doc_length(causes); i-- > 0;)
+        main = doc_bool(doc_at(causes, i), "outside") ? doc_at(causes, i) : main;
+    if (!main || !doc_is(row, "verdict", "disturbed"))
+        return g_strdup("");
+    g_autofree char *noise = duration_in(row, "noise_ns"), *time = duration_in(main, "lost_ns"),
+                    *words = cause_in_words(main);
+    return g_strdup_printf(" by %s of noise (%.1f%%); the largest cause: %s %s", noise,
+                           100 * doc_double(row, "noise_share"), time, words);
+}
+
+/* The slowest that stand out, in their order. */
+static void say_iterations(json_object *rows) {
+    g_autoptr(json_object) chosen = json_object_new_array();
+    for (size_t i = 0; i < doc_length(rows); i++)
+        if (stands_out(doc_at(rows, i)))
+            json_object_array_add(chosen, json_object_get(doc_at(rows, i)));
+    ROWS_SORT(chosen, "-wall_ns", "iteration");
+    if (doc_length(chosen) > BRIEF_ITERATIONS)
+        json_object_array_del_idx(chosen, BRIEF_ITERATIONS, doc_length(chosen) - BRIEF_ITERATIONS);
+    ROWS_SORT(chosen, "iteration");
+    for (size_t i = 0; i < doc_length(chosen); i++) {
+        json_object *row = doc_at(chosen, i);
+        g_autofree char *headline = headline_of(row), *noise = noise_in_words(row);
+        say("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
+    }
+}
+
 void explain_briefly(const struct answer *answer) {
-    int64_t run = doc_int(answer->window, "run");
     json_object *subject = doc_get(answer->doc, "subject"), *shared = doc_get(answer->doc, "shared_cause");
     if (subject)
         say("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "", doc_int(subject, "pid"));
-    size_t count = 0;
-    for (size_t i = 0; i < doc_length(answer->rows); i++) {
-        json_object *row = doc_at(answer->rows, i), *causes = doc_get(row, "causes"), *main = NULL;
-        if (doc_is(row, "verdict", "quiet") || ++count > BRIEF_ITERATIONS)
-            continue;
-        for (size_t j = doc_length(causes); j-- > 0 && !doc_string(row, "reason");)
-            main = doc_bool(doc_at(causes, j), "outside") ? doc_at(causes, j) : main;
-        g_autofree char *headline = headline_of(row), *time = duration_in(main, "lost_ns");
-        g_autofree char *words = main ? cause_in_words(main) : NULL,
-                        *cause = main ? g_strconcat("; ", time, " ", words, NULL) : NULL;
-        say("%s%s", headline, cause ?: "");
-    }
-    g_autofree char *shared_words = shared ? cause_in_words(shared) : NULL;
+    say_iterations(answer->rows);
+    size_t not_quiet = 0, outliers = 0, count = doc_length(answer->rows);
     bool has_leftovers = false;
-    for (size_t i = 0; i < doc_length(answer->rows); i++)
+    for (size_t i = 0; i < count; i++) {
+        not_quiet += !doc_is(doc_at(answer->rows, i), "verdict", "quiet");
+        outliers += doc_bool(doc_at(answer->rows, i), "outlier");
         has_leftovers |= doc_bool(doc_at(answer->rows, i), "has_leftovers");
+    }
     if (has_leftovers)
         say("processes of one iteration went on running in a later one");
+    g_autofree char *shared_words = shared ? cause_in_words(shared) : NULL;
     if (shared)
         say("every iteration lost about %.1f%% or more to outside causes, mostly %s",
             100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
-    if (count)
-        say("%zu of %zu iterations were disturbed or could not be judged; see 'ringside explain --run %" PRId64 "'",
-            count, doc_length(answer->rows), run);
-    else if (!shared)
-        say("the run was %s", doc_string(answer->doc, "verdict"));
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (not_quiet)
+        g_string_printf(line, "%zu of %zu iterations were disturbed or could not be judged", not_quiet, count);
+    else
+        g_string_printf(line, "the run was %s", doc_string(answer->doc, "verdict"));
+    if (outliers)
+        g_string_append_printf(line, ", %s %zu %s", not_quiet ? "and it has" : "but has", outliers,
+                               outliers == 1 ? "outlier" : "outliers");
+    if (not_quiet || outliers)
+        g_string_append_printf(line, "; see 'ringside explain --run %" PRId64 "'", doc_int(answer->window, "run"));
+    say("%s", line->str);
 }
 
 static int check_gate(const struct answer *answer) {
-    fflush(stdout);
-    if (doc_get(answer->doc, "gate_failed") && doc_is(answer->doc, "verdict", "unknown"))
-        say("--fail-if-disturbed could not be checked: the verdict is unknown");
-    return doc_bool(answer->doc, "gate_failed") ? EXIT_GATE : EXIT_SUCCESS;
+    const char *reason = doc_string(answer->doc, "gate_reason");
+    return gate_exit_status(answer, "--fail-if-disturbed",
+                            reason
+                                ?: doc_is(answer->doc, "verdict", "quiet") ? NULL
+                                                                           : "the verdict is unknown");
 }
 
 const struct command explain_command = {
     .name = "explain",
     .summary = "Where a run's wall time went, and whether it was disturbed",
     .example = "ringside explain --run nightly --fail-if-disturbed",
-    .flags =
-        (const struct flag[]){
-            {"max-noise", FLAG_VALUE, "PERCENT", "The most that outside causes may take (default: 2%)"},
-            {"fail-if-disturbed", FLAG_SWITCH, NULL, "Exit with 3 if any iteration was disturbed"},
-            {0}},
+    .flags = (const struct flag[]){{"max-noise", FLAG_VALUE, "PERCENT",
+                                    "The most that outside causes may take (default: 2%)"},
+                                   {"fail-if-disturbed", FLAG_SWITCH, NULL,
+                                    "Exit with 3 if any iteration was disturbed, and with 5 if that cannot be told"},
+                                   GATE_ALLOW_INCONCLUSIVE_FLAG,
+                                   {0}},
     .selects = true,
     .analyse = query_explain,
     .print_rows = print_explanation,

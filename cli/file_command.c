@@ -19,6 +19,8 @@ int file_command_write(const struct command *command, json_object *request, stru
     int r = command->prepare_file(request, error) ?: output_file_open(doc_string(request, "output"), &file, error);
     if (r != 0)
         return r;
+    if (command->has_private_file)
+        output_file_make_private(file);
     bool shows_progress = progress_line_suits(file->fd);
     if (shows_progress)
         progress_line_show("waiting for the daemon");

@@ -1,5 +1,6 @@
 /* ringside import. */
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -111,6 +112,21 @@ static int report(const struct delivery *delivery, bool as_json, GError **error)
     return r;
 }
 
+/* On some hosts all users have the same primary group. */
+static bool is_own_group(gid_t id) {
+    const struct group *group = getgrgid(id);
+    return id == getegid() && (!group || (!group->gr_mem[0] && g_str_equal(group->gr_name, g_get_user_name())));
+}
+
+/* A store that this user's import would create is the user's, and the user's group's. */
+static bool is_shared(const char *store) {
+    struct stat status;
+    if (stat(store, &status) < 0)
+        return !is_own_group(getegid());
+    return status.st_uid != geteuid() || status.st_mode & S_ISGID ||
+           (status.st_mode & S_IXGRP && !is_own_group(status.st_gid));
+}
+
 static int make_bundle(json_object *request, const char *path, json_object *description, GError **error) {
     bool is_stdin = g_str_equal(path, "-");
     g_autofree char *base_name = g_path_get_basename(is_stdin ? "stdin" : path);
@@ -126,7 +142,8 @@ static int make_bundle(json_object *request, const char *path, json_object *desc
         return r;
     /* Each binary stays open, and so does a segment for each ring of each of the recorded CPUs. */
     fd_raise_limit();
-    r = import_perf_data(fd, debug_dir, progress_line_show("importing"), description, error);
+    r = import_perf_data(fd, debug_dir, is_shared(doc_string(request, "store")), progress_line_show("importing"),
+                         description, error);
     debug_dir_free(debug_dir);
     return r < 0 ? error_prefix(error, r, "cannot import %s: ", is_stdin ? "the standard input" : path) : r;
 }

@@ -65,7 +65,7 @@ static int execute(const struct command *command, char **arguments, GError **err
     progress_line_hide();
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         return error_errno(error, "cannot write the output");
-    return r;
+    return r == EXIT_INCONCLUSIVE && doc_bool(request, "allow-inconclusive") ? EXIT_SUCCESS : r;
 }
 
 int main(int argc, char **argv) {

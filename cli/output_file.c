@@ -88,6 +88,21 @@ int output_file_open(const char *path, struct output_file **ret_file, GError **e
     return 0;
 }
 
+static uint32_t id_from_sudo(const char *variable) {
+    guint64 id = UINT32_MAX; /* which chown takes for "as it is" */
+    g_ascii_string_to_unsigned(g_getenv(variable) ?: "", 10, 0, UINT32_MAX, &id, NULL);
+    return (uint32_t)id;
+}
+
+void output_file_make_private(const struct output_file *file) {
+    struct stat old;
+    if (!file->final_path)
+        return;
+    if (stat(file->final_path, &old) < 0 || old.st_mode & S_IROTH)
+        fchmod(file->fd, S_IRUSR | S_IWUSR);
+    G_GNUC_UNUSED int r = geteuid() == 0 ? fchown(file->fd, id_from_sudo("SUDO_UID"), id_from_sudo("SUDO_GID")) : 0;
+}
+
 static int link_as(int fd, const char *path) {
     g_autofree char *link = path_of_fd(fd);
     return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
@@ -100,6 +115,7 @@ static int copy_as(int fd, const char *path) {
         fstat(fd, &status) < 0 ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode);
     if (copy < 0)
         return -1;
+    G_GNUC_UNUSED int r = fchown(copy, status.st_uid, status.st_gid);
     for (off_t offset = 0; offset < status.st_size;)
         if (sendfile(copy, fd, &offset, (size_t)(status.st_size - offset)) <= 0)
             return -1;

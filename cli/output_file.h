@@ -17,6 +17,9 @@ bool output_path_is_terminal(const char *path);
 /* "-" is stdout. */
 int output_file_open(const char *path, struct output_file **ret_file, GError **error);
 
+/* Leaves a new file, or one that everybody could read, to its owner alone. Under sudo, that is the invoking user. */
+void output_file_make_private(const struct output_file *file);
+
 /* Adds `text`, unless that is NULL, and puts the file in place. */
 int output_file_commit(struct output_file *file, const char *text, GError **error);
 

@@ -2,9 +2,11 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "host/state.h"
+#include "jit_files.h"
 #include "label.h"
 #include "perf/event.h"
 #include "progress_line.h"
@@ -14,8 +16,8 @@
 #include "watcher.h"
 #include "wire/control.h"
 
+#define TICK_MAX_NS (10 * NS_PER_MS)
 enum {
-
     EVENTS_MAX = 32
 };
 
@@ -48,19 +50,6 @@ static int parse_events(json_object *request, GStrv *ret_events, GError **error)
     return 0;
 }
 
-/* Ours come first, so that where the user has set the same option, theirs wins. */
-static GStrv add_jit_options(GStrv environment) {
-    static const char *const options[][2] = {
-        {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"},
-        {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        g_autofree char *all = g_strjoin(" ", options[i][1], g_environ_getenv(environment, options[i][0]), NULL);
-        environment = g_environ_setenv(environment, options[i][0], all, TRUE);
-    }
-    return environment;
-}
-
 int recording_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
                   struct recording **ret_recording, GError **error) {
     g_autoptr(recording) recording = g_new(struct recording, 1);
@@ -72,12 +61,10 @@ int recording_new(json_object *request, json_object *arguments, uint64_t repeat,
     struct iteration_plan *plan = &recording->plan;
     for (size_t i = 0; i < doc_length(arguments); i++)
         plan->arguments[i] = g_strdup(json_object_get_string(doc_at(arguments, i)));
-    if (doc_bool(request, "jit"))
-        plan->environment = add_jit_options(plan->environment);
     g_autofree char *program = g_path_get_basename(plan->arguments[0]);
     uint64_t freq_hz = 0;
-    int r = request_number(request, "repeat", 1, REPEAT_MAX, &recording->repeat, error)
-                ?: request_number(request, "warmup", 0, REPEAT_MAX, &recording->warmup, error)
+    int r = request_number(request, "repeat", 1, RUN_ITERATIONS_MAX, &recording->repeat, error)
+                ?: request_number(request, "warmup", 0, RUN_ITERATIONS_MAX, &recording->warmup, error)
                 ?: request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
     if (r == 0)
         r = request_duration(request, "delay", &plan->delay_ns, error)
@@ -99,6 +86,9 @@ void recording_free(struct recording *recording) {
     if (!recording)
         return;
     recorder_free(recording->recorder);
+    if (recording->jit_files)
+        jit_files_remove(recording->jit_files, doc_string(recording->request, "store"), recording->run);
+    jit_files_free(recording->jit_files);
     g_strfreev(recording->plan.arguments);
     g_strfreev(recording->plan.environment);
     g_strfreev(recording->plan.events);
@@ -117,11 +107,14 @@ int recording_begin(struct recording *recording, GError **error) {
     recording->run = recorder_run_id(recording->recorder);
     g_autofree char *id = g_strdup_printf("%u", recording->run);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_RUN", id, TRUE);
+    if (doc_bool(recording->request, "jit"))
+        recording->jit_files = jit_files_new(&recording->plan.environment, recording->plan.arguments);
     return 0;
 }
 
 bool recording_goes_on(const struct recording *recording) {
-    return recording->done < recording->warmup + recording->repeat && !recording->status && !recording->stop;
+    return recording->done < recording->warmup + recording->repeat + recording->added && !recording->status &&
+           !recording->stop;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b) {
@@ -129,25 +122,29 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
            a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-/* A file that the command left as it was may be meant, but it is one measurement and not one for each iteration. */
+/* A file's times come from a clock that ticks coarsely. Within one tick, writing it again would leave no trace. */
+static void await_next_tick(const struct stat *file) {
+    int64_t changed_ns = file->st_ctim.tv_sec * NS_PER_S + file->st_ctim.tv_nsec;
+    int64_t ahead_ns = changed_ns - clock_read_ns(CLOCK_REALTIME_COARSE);
+    if (ahead_ns >= 0 && ahead_ns < TICK_MAX_NS)
+        g_usleep((gulong)((ahead_ns + TICK_MAX_NS) / NS_PER_US));
+}
+
 static void attach_results(struct recording *recording, const char *path, const struct stat *before,
                            const char *earlier, json_object *iteration) {
     struct stat after;
-    bool is_stale = stat(path, &after) == 0 && is_same_file(before, &after);
     g_autofree char *remark = NULL;
     g_autoptr(GError) error = NULL;
     json_object *scores = NULL;
-    bool is_wanted = !is_stale || (recording->done == recording->warmup && !doc_get(recording->begin, "pairing"));
-    if (is_wanted && results_read(path, earlier, &scores, &remark, &error) < 0)
+    if (stat(path, &after) == 0 && S_ISREG(after.st_mode) && is_same_file(before, &after)) {
+        recording->has_stale_results = true;
+        remark = g_strdup_printf(RUN_STALE_RESULTS_NOTE "%s, so its scores were not taken", path);
+    } else if (results_read(path, earlier, &scores, &remark, &error) < 0) {
         recording->has_bad_results = true;
-    if (scores)
+    } else {
         doc_set(iteration, "scores", scores);
-    g_autofree char *stale =
-        is_stale ? g_strdup_printf("the command did not write %s, so %s%s%s", path,
-                                   scores ? "its scores are older than the run" : "an iteration has no scores",
-                                   remark ? "; " : "", remark ?: "")
-                 : NULL;
-    doc_set_string(iteration, "results_note", error ? error->message : stale ?: remark);
+    }
+    doc_set_string(iteration, "results_note", error ? error->message : remark);
 }
 
 int recording_step(struct recording *recording, GError **error) {
@@ -163,8 +160,8 @@ int recording_step(struct recording *recording, GError **error) {
     g_autofree char *path = mark_page_path(marks);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_MARKS", path, TRUE);
     struct stat before = {0};
-    if (results)
-        stat(results, &before);
+    if (results && stat(results, &before) == 0)
+        await_next_tick(&before);
     g_autofree char *earlier = S_ISREG(before.st_mode) ? results_load(results, NULL) : NULL;
     struct watcher *watcher =
         is_measured && doc_bool(recording->request, "watch") ? watcher_start(store, recording->recorder) : NULL;

@@ -4,10 +4,7 @@
 #include "command.h"
 #include "iteration.h"
 #include "recorder.h"
-
-enum {
-    REPEAT_MAX = 1000
-};
+#include "store/run.h"
 
 /* The flags that say how a command is recorded. */
 extern const struct flag recording_flags[];
@@ -16,12 +13,14 @@ struct recording {
     json_object *request; /* the caller's */
     struct iteration_plan plan;
     uint64_t warmup, repeat, done;
+    uint64_t added; /* to `repeat`, by a gate that was undecided */
     json_object *begin;
     struct recorder *recorder; /* NULL before the beginning, and if the command runs unrecorded */
     uint32_t run;
+    struct jit_files *jit_files; /* with --jit, once it has begun */
     int status, stop;      /* of the last execution: its exit status, and the signal that asked to stop or -errno */
     GError *start_failure; /* the command could not be started */
-    bool has_bad_results;
+    bool has_bad_results, has_stale_results;
     struct answer *explanation; /* once it is summed up; may be NULL */
 };
 

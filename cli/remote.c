@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cluster.h"
+#include "gate.h"
 #include "label.h"
 #include "output_file.h"
 #include "progress_line.h"
@@ -214,7 +215,7 @@ static int conclude(const struct tour *tour) {
         report(tour, visit);
         turnout_add(&turnout, visit->link.failure);
         int status = !visit->link.failure && tour->command->exit_status ? tour->command->exit_status(visit->answer) : 0;
-        worst = MAX(worst, status);
+        worst = gate_worse_status(worst, status);
     }
     return worst == EXIT_GATE ? worst : turnout_status(turnout) ?: worst;
 }

@@ -84,6 +84,8 @@ static void render_stream(struct answer *answer, struct output output, const str
         g_autoptr(json_object) row = answer->stream->next(answer->stream);
         if (row && count == output.limit && output.format == OUTPUT_TEXT)
             puts("More rows are left out; --limit 0 shows all.");
+        if (row && count == output.limit)
+            answer->stream->skip_rest(answer->stream);
         if (!row || count == output.limit)
             break;
         if (output.format == OUTPUT_JSON)

@@ -65,7 +65,8 @@ static int record(json_object *request, GError **error) {
     if (!recording->recorder)
         return status;
     recording_sum_up(recording);
-    bool lacks_results = recording->has_bad_results && !doc_bool(request, "best-effort");
+    bool lacks_results =
+        (recording->has_bad_results || recording->has_stale_results) && !doc_bool(request, "best-effort");
     return report(recording, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;
 }
 

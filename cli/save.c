@@ -33,10 +33,12 @@ const struct command save_command = {
     .example = "ringside save --run nightly -o nightly.ringside",
     .flags =
         (const struct flag[]){{"output", FLAG_VALUE, "FILE", "The file; - for stdout", .letter = 'o', .is_local = true},
+                              {"partial", FLAG_SWITCH, NULL, "Save what is left of a run whose samples have aged out"},
                               {0}},
     .selects = true,
     .execute = save,
     .remote = REMOTE_FILE,
+    .has_private_file = true,
     .prepare_file = prepare_save,
     .write_file = save_selection,
 };

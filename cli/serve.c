@@ -70,18 +70,24 @@ static int send_head(struct channel *channel, const struct answer *answer, GErro
     return channel_send(channel, MESSAGE_ANSWER, head, error);
 }
 
-static json_object *take_row(struct answer *answer, size_t index) {
-    return answer->stream ? answer->stream->next(answer->stream) : json_object_get(doc_at(answer->rows, index));
+/* `limit` is for a stream, or 0. */
+static json_object *take_row(struct answer *answer, size_t index, uint64_t limit) {
+    if (!answer->stream)
+        return json_object_get(doc_at(answer->rows, index));
+    if (!limit || index < limit)
+        return answer->stream->next(answer->stream);
+    answer->stream->skip_rest(answer->stream);
+    return NULL;
 }
 
-static int send_rows(struct channel *channel, struct answer *answer, GError **error) {
+static int send_rows(struct channel *channel, struct answer *answer, uint64_t limit, GError **error) {
     int r = 0;
     size_t index = 0;
-    for (json_object *row = take_row(answer, index); r == 0 && row;) {
+    for (json_object *row = take_row(answer, index, limit); r == 0 && row;) {
         g_autoptr(json_object) message = json_object_new_object();
         json_object *batch = doc_add_list(message, "rows");
         auto_bytes struct bytes encoded = {0};
-        for (; row && encoded.size < MESSAGE_BATCH_SIZE; row = take_row(answer, ++index)) {
+        for (; row && encoded.size < MESSAGE_BATCH_SIZE; row = take_row(answer, ++index, limit)) {
             doc_encode(row, &encoded);
             json_object_array_add(batch, row);
         }
@@ -92,13 +98,13 @@ static int send_rows(struct channel *channel, struct answer *answer, GError **er
     return r;
 }
 
-static int send_answer(struct channel *channel, const struct command *command, json_object *request, json_object *done,
-                       GError **error) {
+static int send_answer(struct channel *channel, const struct command *command, json_object *request, uint64_t limit,
+                       json_object *done, GError **error) {
     g_autoptr(answer) answer = answer_new();
     command_flush_daemon(request, answer);
     int r = command->analyse(request, answer, error);
     if (r == 0)
-        r = send_head(channel, answer, error) ?: send_rows(channel, answer, error);
+        r = send_head(channel, answer, error) ?: send_rows(channel, answer, limit, error);
     if (answer->stream)
         doc_set(done, "quality", json_object_get(answer->quality));
     return r;
@@ -166,7 +172,8 @@ static int obey(struct channel *channel, json_object *own, json_object *message,
     if (doc_bool(request, "live"))
         return send_snapshots(channel, request, error);
     message_sizes_describe(channel->sizes, doc_add_map(request, "remote-sizes"));
-    return command->analyse                 ? send_answer(channel, command, request, done, error)
+    return command->analyse
+               ? send_answer(channel, command, request, (uint64_t)doc_int(message, "stream_limit"), done, error)
            : command->remote == REMOTE_FILE ? send_file(channel, command, request, done, error)
                                             : control(command, request, done, error);
 }

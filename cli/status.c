@@ -19,6 +19,8 @@
 static void check_daemon(json_object *reply, struct answer *answer) {
     checks_add(answer->rows, "daemon", true, NULL, "pid %" PRId64 ", mode %s, %" PRId64 " runs in progress",
                doc_int(reply, "pid"), doc_string(reply, "mode") ?: "unknown", doc_int(reply, "runs"));
+    for (size_t i = 0; i < doc_length(doc_get(reply, "unwritten")); i++)
+        row_add(answer->quality, "lost_events", doc_int(doc_at(doc_get(reply, "unwritten"), i), "count"));
     if (doc_string(reply, "write_error"))
         checks_add(answer->rows, "disk", false, "free some space, or lower max-size", "events are being lost: %s",
                    doc_string(reply, "write_error"));

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "explain.h"
 #include "query/analyses.h"
 #include "say.h"
@@ -34,7 +35,10 @@ static void add_functions(const char *store, uint32_t run, json_object *summary)
         doc_set_string(kept, "function", name);
         DOC_SHARE(kept, row, "module", "samples", "self_ns", "total_ns", "share");
     }
-    doc_set_bool(summary, "has_gaps", doc_length(doc_get(top->quality, "gaps")) > 0);
+    json_object *gaps = doc_get(top->quality, "gaps");
+    doc_set_bool(summary, "has_gaps", doc_length(gaps) > 0);
+    doc_set_int(summary, "lost_samples", doc_int(top->quality, "lost_events"));
+    doc_set_string(summary, "gap_reason", doc_string(doc_at(gaps, 0), "reason"));
 }
 
 struct answer *summary_explain(const char *store, uint32_t run) {
@@ -71,6 +75,11 @@ void summary_print(const struct answer *runs, const struct answer *explanation) 
         doc_string(row, "name"), walls, status ?: "", doc_int(row, "id"));
     for (size_t i = 0; i < doc_length(notes); i++)
         say("%s", json_object_get_string(doc_at(notes, i)));
+    json_object *summary = doc_get(row, "summary");
+    g_autofree char *lost = doc_int(summary, "lost_samples") ? format_count(doc_int(summary, "lost_samples")) : NULL;
+    if (doc_bool(summary, "has_gaps"))
+        say("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
+            doc_string(summary, "gap_reason") ?: "lost");
     if (explanation)
         explain_briefly(explanation);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "output_file.h"
+#include "query/request.h"
 
 #define ANSWER_WEIGHT_MAX (2 * GIB)
 enum {
@@ -16,6 +17,10 @@ enum {
 int visit_send_command(struct visit *visit, const struct command *command, json_object *request) {
     g_autoptr(json_object) message = json_object_new_object();
     doc_set_string(message, "command", command->name);
+    uint64_t limit = 0;
+    request_number(request, "limit", 0, UINT32_MAX, &limit, NULL);
+    visit->row_limit = limit ? limit + 1 : 0; /* the last tells that there are more */
+    doc_set_int(message, "stream_limit", (int64_t)visit->row_limit);
     json_object *flags = doc_add_map(message, "flags");
     json_object_object_foreach (request, key, value) {
         const struct flag *flag = command_flag(command, key);
@@ -116,12 +121,18 @@ json_object *visit_next_row(struct visit *visit) {
             return NULL;
     }
     json_object *row = json_object_get(doc_at(visit->batch, visit->taken++));
+    visit->row_count++;
     /* A row of `runs` has the state of its host under that key. */
     if (json_object_object_get_ex(row, "host", NULL))
         doc_set(row, "host_state", json_object_get(doc_get(row, "host")));
     doc_set_string(row, "host", visit->link.host->label);
     doc_set_string(row, "role", visit->link.host->role);
     return row;
+}
+
+void visit_skip_rows(struct visit *visit) {
+    for (json_object *row; visit->row_count <= visit->row_limit && (row = visit_next_row(visit));)
+        json_object_put(row);
 }
 
 static void take_answer(struct visit *visit) {
@@ -135,10 +146,12 @@ static void take_answer(struct visit *visit) {
     }
 }
 
-static void take_file(struct visit *visit) {
+static void take_file(struct visit *visit, const struct command *command) {
     g_autoptr(output_file) file = NULL;
     visit->answer = answer_new();
     int r = output_file_open(visit->path, &file, &visit->link.failure);
+    if (r == 0 && command->has_private_file)
+        output_file_make_private(file);
     for (; r >= 0 && !visit->done; renew_deadline(visit))
         r = advance(visit, file);
     if (r >= 0)
@@ -150,7 +163,7 @@ void visit_make(struct visit *visit, const struct command *command, json_object 
     if (r == 0 && command->analyse)
         take_answer(visit);
     else if (r == 0 && command->remote == REMOTE_FILE)
-        take_file(visit);
+        take_file(visit, command);
     else if (r == 0 && advance(visit, NULL) >= 0 && !visit->done)
         refuse(visit, "it sent a message that was not due");
     if (!visit->streams)

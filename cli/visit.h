@@ -10,8 +10,9 @@ struct visit {
     bool streams;          /* rows are still to be taken, with visit_next_row */
     json_object *batch;
     size_t taken;
-    json_object *done; /* the last message, once it has come */
-    char *path;        /* where its file goes */
+    uint64_t row_count, row_limit; /* of a stream: taken so far, and the most that was asked for or else 0 */
+    json_object *done;             /* the last message, once it has come */
+    char *path;                    /* where its file goes */
 };
 
 /* Sends the command over a link that is open. */
@@ -23,5 +24,8 @@ void visit_make(struct visit *visit, const struct command *command, json_object 
 
 /* A row that the caller puts; NULL at the end, or after a failure. */
 json_object *visit_next_row(struct visit *visit);
+
+/* Goes to the end of a stream that has a limit, for its quality. */
+void visit_skip_rows(struct visit *visit);
 
 void visit_clear(struct visit *visit);

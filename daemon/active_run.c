@@ -7,7 +7,6 @@
 #include "window.h"
 
 enum {
-    ITERATIONS_MAX = 1000,
     RUN_SIZE_MAX = 1 << 20,
     MARKS_SIZE_MAX = 1 << 20,
     SCORES_SIZE_MAX = 4 << 20,
@@ -29,7 +28,7 @@ struct active_run *active_run_new(struct run stamp, const struct config *config,
         .cpus = affinity_of(peer->pid),
     };
     json_object *doc = run->run.doc = json_object_new_object();
-    DOC_SHARE_PRESENT(doc, description, "name", "command", "tags", "warmup", "delay_ns", "host", "pairing");
+    DOC_SHARE_PRESENT(doc, description, "name", "command", "tags", "warmup", "delay_ns", "host", "pairing", "looks");
     doc_set_int(doc, "uid", peer->uid);
     doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
     doc_add_list(doc, "iterations");
@@ -83,8 +82,8 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
     json_object *iterations = doc_get(run->run.doc, "iterations");
     run->size += encoded_size(iteration) - encoded_size(doc_get(iteration, "marks")) -
                  encoded_size(doc_get(iteration, "scores"));
-    if (doc_length(iterations) >= ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
-        return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", ITERATIONS_MAX);
+    if (doc_length(iterations) >= RUN_ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
+        return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", RUN_ITERATIONS_MAX);
     /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
     int64_t now_ns = clock_now_ns(), earliest_ns = run->run.start_ns;
     int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), earliest_ns, now_ns);
@@ -97,6 +96,29 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
     if (doc_get(iteration, "marks"))
         keep_marks(run, doc_get(iteration, "marks"), kept);
     return 0;
+}
+
+void active_run_correct_end(struct active_run *run, int64_t end_ns) {
+    json_object *iterations = doc_get(run->run.doc, "iterations");
+    size_t count = doc_length(iterations);
+    json_object *last = doc_at(iterations, count - 1);
+    int64_t start_ns = doc_int(last, "start_ns"), delay_ns = CLAMP(doc_int(run->run.doc, "delay_ns"), 0, start_ns);
+    int64_t earliest_ns = MAX(start_ns - delay_ns, doc_int(doc_at(iterations, count - 2), "end_ns"));
+    if (end_ns <= earliest_ns || end_ns >= doc_int(last, "end_ns"))
+        return;
+    doc_set_int(last, "start_ns", MIN(start_ns, end_ns));
+    doc_set_int(last, "end_ns", end_ns);
+}
+
+void active_run_store_iterations(struct active_run *run, struct retention *retention) {
+    json_object *iterations = doc_get(run->run.doc, "iterations");
+    size_t count = doc_length(iterations);
+    if (run->stored_iterations == count)
+        return;
+    bool is_appended = run->stored_iterations == count - 1 &&
+                       run_append_iteration(retention, &run->run, doc_at(iterations, count - 1)) == 0;
+    if (is_appended || run_write(retention, &run->run) == 0)
+        run->stored_iterations = count;
 }
 
 static void note_cpus(struct active_run *run, const struct collector *collector) {

@@ -13,6 +13,7 @@ struct active_run {
     uint64_t freq_hz;
     struct idset *cpus; /* those that it may use, and those that it has been seen on */
     size_t size, marks_size, scores_size;
+    size_t stored_iterations; /* in its file */
     int64_t watched_ns;
     struct window *window; /* NULL for the run of a command */
 };
@@ -27,6 +28,13 @@ void active_run_free(struct active_run *run);
 
 /* Adds the client's account of one measured execution of the command. */
 int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error);
+
+/* Ends the last iteration when its command did, at `end_ns`, if the client noticed that only later. 0 changes nothing.
+ */
+void active_run_correct_end(struct active_run *run, int64_t end_ns);
+
+/* Brings its file up to date, as far as the disk allows. */
+void active_run_store_iterations(struct active_run *run, struct retention *retention);
 
 /* Keeps what a collector without privileges cannot see. */
 void active_run_note_reach(struct active_run *run, const struct collector *collector);

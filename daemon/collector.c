@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "log.h"
+#include "priority.h"
 #include "track/jit.h"
 
 enum {
@@ -67,6 +68,7 @@ static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
 }
 
 void collector_drain(struct collector *collector) {
+    priority_follow_load();
     collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - SETTLING_NS);
     merge_streams(collector->streams, collector->drained_ns);
 }
@@ -136,6 +138,13 @@ void collector_flush(struct collector *collector) {
     summarize(collector);
     write_out(collector, true);
     jit_watcher_flush(archiver_jits(collector->archiver));
+}
+
+void collector_release_volumes(struct collector *collector) {
+    if (!binary_table_holds_volumes(collector->binaries))
+        return;
+    task_table_reap(collector->tasks, collector->drained_ns);
+    binary_table_release_volumes(collector->binaries, collector->drained_ns);
 }
 
 void collector_finish(struct collector *collector) {
@@ -341,7 +350,7 @@ bool collector_check_cpus(struct collector *collector) {
 
 static void archive_object(void *context, const char *key) {
     struct collector *collector = context;
-    const struct binary *binary = binary_table_find(collector->binaries, key);
+    struct binary *binary = binary_table_find(collector->binaries, key);
     if (binary)
         archiver_add_binary(collector->archiver, binary, collector->config->runs_only ? NEED_SYMBOLS : NEED_DETAILS);
     else if (g_str_equal(key, kernel_code_key(collector->kernel)))

@@ -30,5 +30,8 @@ void collector_mark(struct collector *collector);
 /* Returns once everything up to now is in the store's rings. */
 void collector_flush(struct collector *collector);
 
+/* Closes the binaries that would keep a volume from being unmounted after their processes have ended. */
+void collector_release_volumes(struct collector *collector);
+
 /* The last flush before the sources stop. Accepts NULL. */
 void collector_finish(struct collector *collector);

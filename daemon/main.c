@@ -10,7 +10,9 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "log.h"
+#include "priority.h"
 #include "server.h"
+#include "store_watch.h"
 #include "wire/control.h"
 
 enum {
@@ -24,7 +26,9 @@ struct daemon {
     GPtrArray *flags; /* names and values in turn */
     gboolean is_private, wants_version, wants_check, is_verbose;
     GMainLoop *loop;
-    struct manager *manager;
+    struct manager *manager; /* NULL while it waits for a new store */
+    bool is_stopping;
+    uint64_t max_size; /* of the store that was deleted; else 0 */
 };
 
 static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
@@ -64,14 +68,21 @@ static int parse_flags(struct daemon *daemon, int argc, char **argv, GError **er
     return argc > 1 ? error_set(error, ERROR_USAGE, "unexpected argument '%s'; see 'ringsided --help'", argv[1]) : 0;
 }
 
-static gboolean on_stop(void *loop) {
-    g_main_loop_quit(loop);
+static gboolean on_stop(void *context) {
+    struct daemon *daemon = context;
+    daemon->is_stopping = true;
+    g_main_loop_quit(daemon->loop);
     return G_SOURCE_CONTINUE;
 }
 
+static gboolean on_retry(void *loop) {
+    g_main_loop_quit(loop);
+    return G_SOURCE_REMOVE;
+}
+
 /* A job that is cancelled has all its processes signalled at once, and the client still has a run to end. */
-static gboolean on_cancel(void *loop) {
-    g_timeout_add_seconds(CANCEL_GRACE_S, on_stop, loop);
+static gboolean on_cancel(void *daemon) {
+    g_timeout_add_seconds(CANCEL_GRACE_S, on_stop, daemon);
     return G_SOURCE_CONTINUE;
 }
 
@@ -94,14 +105,30 @@ static gboolean on_reload(void *context) {
     struct daemon *daemon = context;
     g_autoptr(GError) error = NULL;
     struct config *config = NULL;
-    if (config_load(daemon->config_path, daemon->flags, &config, &error) < 0 ||
-        manager_reconfigure(daemon->manager, config, &error) < 0) {
+    if (!daemon->manager)
+        return G_SOURCE_CONTINUE;
+    int r = config_load(daemon->config_path, daemon->flags, &config, &error)
+                ?: manager_reconfigure(daemon->manager, config, &error);
+    if (r < 0) {
         log_line(LOG_ERR, "keeping the old settings: %s", error->message);
+    } else if (r > 0) {
+        log_line(LOG_INFO, "the new settings take effect when the runs in progress have ended");
     } else {
         log_line(LOG_INFO, "reloaded the settings");
         announce(config);
     }
     return G_SOURCE_CONTINUE;
+}
+
+static void on_store_gone(void *context) {
+    struct daemon *daemon = context;
+    struct store *store = manager_store(daemon->manager);
+    log_line(LOG_ERR, "the store %s was deleted or moved%s", store->path,
+             daemon->is_private ? "" : "; starting a new one");
+    daemon->max_size = store->max_size;
+    daemon->is_stopping |= daemon->is_private;
+    store_restore_marker(store);
+    g_main_loop_quit(daemon->loop);
 }
 
 static void prepare_process(const struct daemon *daemon) {
@@ -113,6 +140,41 @@ static void prepare_process(const struct daemon *daemon) {
     if (!daemon->is_verbose)
         libbpf_set_print(NULL);
     fd_raise_limit();
+    priority_raise();
+}
+
+/* Takes over `config`. Returns when the daemon is to stop, or the store is gone. */
+static int serve_store(struct daemon *daemon, struct config *config, GError **error) {
+    config->is_private = daemon->is_private;
+    config->max_size = config->max_size ?: daemon->max_size;
+    g_autoptr(manager) manager = NULL;
+    g_autoptr(server) server = NULL;
+    int r = manager_new(config, &manager, error);
+    if (r == 0)
+        r = server_new(manager, daemon->is_private ? on_stop : NULL, daemon, &server, error);
+    if (r < 0)
+        return r;
+    g_autoptr(store_watch) watch = store_watch_new(manager_store(manager), on_store_gone, daemon);
+    if (!daemon->is_private)
+        announce(config);
+    daemon->manager = manager;
+    g_main_loop_run(daemon->loop);
+    daemon->manager = NULL;
+    if (daemon->is_stopping)
+        sd_notify(0, "STOPPING=1");
+    return 0;
+}
+
+/* A run may have started a private daemon at the path meanwhile. */
+static int serve_new_store(struct daemon *daemon, GError **error) {
+    struct config *config = NULL;
+    int r = config_load(daemon->config_path, daemon->flags, &config, error) ?: serve_store(daemon, config, error);
+    if (r != -EBUSY)
+        return r;
+    g_clear_error(error);
+    g_timeout_add_seconds(1, on_retry, daemon->loop);
+    g_main_loop_run(daemon->loop);
+    return 0;
 }
 
 static int serve(struct daemon *daemon, GError **error) {
@@ -125,28 +187,19 @@ static int serve(struct daemon *daemon, GError **error) {
         config_free(config);
         return r;
     }
-    config->is_private = daemon->is_private;
     prepare_process(daemon);
-    g_autoptr(GMainLoop) loop = daemon->loop = g_main_loop_new(NULL, FALSE);
-    g_unix_signal_add(SIGTERM, daemon->is_private ? on_cancel : on_stop, loop);
-    g_unix_signal_add(SIGINT, daemon->is_private ? on_cancel : on_stop, loop);
-    g_unix_signal_add(SIGHUP, daemon->is_private ? on_cancel : on_reload, daemon->is_private ? (void *)loop : daemon);
-
-    g_autoptr(manager) manager = NULL;
-    g_autoptr(server) server = NULL;
-    r = manager_new(config, &manager, error);
-    if (r == 0)
-        r = server_new(daemon->manager = manager, daemon->is_private ? on_stop : NULL, loop, &server, error);
-    if (r < 0)
-        return r;
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    daemon->loop = loop;
+    g_unix_signal_add(SIGTERM, daemon->is_private ? on_cancel : on_stop, daemon);
+    g_unix_signal_add(SIGINT, daemon->is_private ? on_cancel : on_stop, daemon);
+    g_unix_signal_add(SIGHUP, daemon->is_private ? on_cancel : on_reload, daemon);
     uint64_t watchdog_us = 0;
     if (sd_watchdog_enabled(0, &watchdog_us) > 0)
         g_timeout_add((unsigned)(watchdog_us / 1000 / WATCHDOG_PINGS), on_watchdog, NULL);
-    if (!daemon->is_private)
-        announce(config);
-    g_main_loop_run(loop);
-    sd_notify(0, "STOPPING=1");
-    return 0;
+    r = serve_store(daemon, config, error);
+    while (r == 0 && !daemon->is_stopping)
+        r = serve_new_store(daemon, error);
+    return r;
 }
 
 int main(int argc, char **argv) {

@@ -5,6 +5,7 @@
 
 #include "affinity.h"
 #include "base/error.h"
+#include "disk_state.h"
 #include "log.h"
 #include "perf/event.h"
 #include "run_cores.h"
@@ -18,6 +19,7 @@
 
 struct manager {
     struct config *config;
+    struct config *next_config; /* waits for the runs to end; or NULL */
     struct store *store;
     struct retention *retention;
     struct store_writer *writer;
@@ -27,7 +29,7 @@ struct manager {
     struct idset *home_cpus; /* the affinity that the daemon was started with */
     struct boot_id boot;
     int64_t wall_offset_ns, checked_ns, trimmed_ns;
-    int write_failure;
+    struct disk_state disk;
     bool only_trees; /* it may not record whole CPUs */
 };
 
@@ -48,13 +50,11 @@ static void follow_wall_clock(struct manager *manager, int64_t now_ns) {
 }
 
 static void follow_disk(struct manager *manager) {
-    int failure = store_writer_failure(manager->writer);
-    if (failure && !manager->write_failure)
-        log_line(LOG_ERR, "cannot write to %s, so events are being lost: %s", manager->store->path,
-                 g_strerror(-failure));
-    else if (!failure && manager->write_failure)
-        log_line(LOG_INFO, "writing to %s again", manager->store->path);
-    manager->write_failure = failure;
+    disk_state_update(&manager->disk, manager->retention, manager->writer);
+    for (unsigned i = 0; i < manager->runs->len; i++) {
+        struct active_run *run = manager->runs->pdata[i];
+        (run->window ? window_store_marks : active_run_store_iterations)(run, manager->retention);
+    }
 }
 
 /* A collector that could not start again has no cores, and tries anew each time. */
@@ -73,7 +73,8 @@ static void follow_cpus(struct manager *manager) {
 
 /* The allocator would keep the most that dictionaries, caches and symbol tables ever took, each in its own arena. */
 static void return_memory(struct manager *manager, int64_t now_ns) {
-    if (now_ns - manager->trimmed_ns < TRIM_INTERVAL_NS)
+    /* Trimming takes every arena's lock, which a thread at idle priority may hold for long. */
+    if (now_ns - manager->trimmed_ns < TRIM_INTERVAL_NS || archiver_is_working(manager->archiver))
         return;
     manager->trimmed_ns = now_ns;
     malloc_trim(0);
@@ -90,6 +91,8 @@ static void on_drained(void *context) {
     int64_t now_ns = manager->collector->drained_ns;
     if (run_cores_widen(manager->runs, manager->collector))
         apply_runs(manager);
+    if (!manager->runs->len)
+        collector_release_volumes(manager->collector);
     if (now_ns - manager->checked_ns < NS_PER_S && !has_clock_stepped(manager))
         return;
     manager->checked_ns = now_ns;
@@ -105,11 +108,6 @@ static int start_collecting(struct manager *manager, uint64_t tree_hz, GError **
     follow_wall_clock(manager, clock_now_ns());
     return collector_new(manager->config, manager->only_trees ? tree_new(tree_hz) : NULL, manager->writer,
                          manager->archiver, on_drained, manager, &manager->collector, error);
-}
-
-void manager_rest(struct manager *manager) {
-    if (manager->config->runs_only && manager->runs->len == 0)
-        g_clear_pointer(&manager->collector, collector_free);
 }
 
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
@@ -146,7 +144,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     run_close_abandoned(manager->store, manager->retention);
     manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
     manager->archiver = archiver_new(manager->store, manager->retention);
-    archiver_limit_backlog(manager->archiver);
+    archiver_work_in_background(manager->archiver);
     r = config->runs_only ? 0 : start_collecting(manager, 0, error);
     if (r != 0)
         return r;
@@ -174,15 +172,17 @@ void manager_free(struct manager *manager) {
     collector_free(manager->collector);
     archiver_free(manager->archiver);
     store_writer_free(manager->writer);
+    disk_state_clear(&manager->disk);
     retention_free(manager->retention);
     store_free(manager->store);
     config_free(manager->config);
+    config_free(manager->next_config);
     idset_free(manager->home_cpus);
     g_ptr_array_unref(manager->runs);
     g_free(manager);
 }
 
-const struct store *manager_store(const struct manager *manager) {
+struct store *manager_store(const struct manager *manager) {
     return manager->store;
 }
 
@@ -195,21 +195,51 @@ static int use_config(struct manager *manager, struct config *config, GError **e
     return r;
 }
 
-int manager_reconfigure(struct manager *manager, struct config *config, GError **error) {
+static int replace_config(struct manager *manager, struct config *config, GError **error) {
     g_autoptr(config) unused = config;
     struct config *old = manager->config;
-    if (!g_str_equal(config->store, old->store))
-        return error_set(error, ERROR_USAGE, "the store can change only with a restart");
-    int r = config_check_host(config, error);
-    if (r < 0)
-        return r;
-    r = use_config(manager, config, error);
+    int r = use_config(manager, config, error);
     if (r == 0)
         r = apply_to_store(manager, config, error);
     if (r < 0)
         use_config(manager, old, NULL);
     else
         unused = old;
+    return r;
+}
+
+/* Starting the sources afresh leaves a gap, which a run must not have. */
+static void use_next_config(struct manager *manager) {
+    g_autoptr(GError) error = NULL;
+    if (!manager->next_config || manager->runs->len)
+        return;
+    if (replace_config(manager, g_steal_pointer(&manager->next_config), &error) < 0)
+        log_line(LOG_ERR, "keeping the old settings: %s", error->message);
+    else
+        log_line(LOG_INFO, "reloaded the settings");
+}
+
+void manager_rest(struct manager *manager) {
+    use_next_config(manager);
+    if (manager->config->runs_only && manager->runs->len == 0)
+        g_clear_pointer(&manager->collector, collector_free);
+}
+
+int manager_reconfigure(struct manager *manager, struct config *config, GError **error) {
+    g_autoptr(config) unused = config;
+    if (!g_str_equal(config->store, manager->config->store))
+        return error_set(error, ERROR_USAGE, "the store can change only with a restart");
+    int r = config_check_host(config, error);
+    if (r == 0 && manager->runs->len)
+        r = apply_to_store(manager, config, error);
+    if (r < 0)
+        return r;
+    g_clear_pointer(&manager->next_config, config_free);
+    if (manager->runs->len) {
+        manager->next_config = g_steal_pointer(&unused);
+        return 1;
+    }
+    r = replace_config(manager, g_steal_pointer(&unused), error);
     manager_rest(manager);
     return r;
 }
@@ -235,6 +265,7 @@ static int follow_peer(struct collector *collector, uint32_t pid, GError **error
 
 int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
                       struct active_run **ret_run, GError **error) {
+    use_next_config(manager);
     if (manager->runs->len >= manager->config->max_runs)
         return error_set(error, EBUSY, "%u runs are in progress, which is the daemon's max-runs", manager->runs->len);
     struct active_run *namesake = NULL;
@@ -271,7 +302,7 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
         remove_run(manager, run);
         return r;
     }
-    archiver_hold(manager->archiver, true);
+    archiver_begin_run(manager->archiver);
     *ret_run = run;
     return 0;
 }
@@ -280,6 +311,16 @@ int manager_begin_import(struct manager *manager, const struct ucred *peer, json
                          struct intake **ret_intake, GError **error) {
     return intake_new(manager->store, manager->retention, description, peer->uid,
                       (uint64_t)doc_int(description, "size"), ret_intake, error);
+}
+
+int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error) {
+    int r = active_run_add_iteration(run, iteration, error);
+    if (r != 0)
+        return r;
+    collector_drain(manager->collector);
+    active_run_correct_end(run, task_table_command_end(manager->collector->tasks, run->run.id));
+    active_run_store_iterations(run, manager->retention);
+    return 0;
 }
 
 int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error) {
@@ -297,9 +338,11 @@ int manager_end_run(struct manager *manager, struct active_run *run, bool finish
     collector_flush(manager->collector);
     active_run_note_shortcomings(run, manager->collector->checks);
     int r = write_run(manager, run, error);
+    if (r < 0)
+        disk_state_keep_run(&manager->disk, &run->run);
     remove_run(manager, run);
-    archiver_hold(manager->archiver, false);
-    archiver_hold(manager->archiver, manager->runs->len > 0);
+    collector_release_volumes(manager->collector);
+    archiver_end_run(manager->archiver, manager->runs->len > 0);
     return r;
 }
 
@@ -319,14 +362,19 @@ void manager_flush(struct manager *manager) {
 }
 
 bool manager_is_settled(struct manager *manager, bool for_run) {
-    return archiver_is_idle(manager->archiver, for_run ? NEED_DETAILS_FOR_RUN : NEED_DETAILS);
+    return archiver_await(manager->archiver, for_run ? NEED_DETAILS_FOR_RUN : NEED_DETAILS);
 }
 
-void manager_describe(const struct manager *manager, json_object *reply) {
+void manager_describe_disk(struct manager *manager, json_object *reply) {
+    disk_state_update(&manager->disk, manager->retention, manager->writer);
+    disk_state_describe(&manager->disk, manager->writer, reply);
+}
+
+void manager_describe(struct manager *manager, json_object *reply) {
     doc_set_int(reply, "pid", getpid());
     doc_set_string(reply, "mode", manager->config->runs_only ? "runs" : "always");
     doc_set_int(reply, "runs", manager->runs->len);
-    doc_set_string(reply, "write_error", manager->write_failure ? g_strerror(-manager->write_failure) : NULL);
+    manager_describe_disk(manager, reply);
     if (manager->collector)
         doc_set(reply, "checks", json_object_get(manager->collector->checks));
 }

@@ -14,9 +14,10 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
 void manager_free(struct manager *manager);
 DEFINE_AUTOPTR(manager, manager_free);
 
-const struct store *manager_store(const struct manager *manager);
+struct store *manager_store(const struct manager *manager);
 
-/* Takes over `config`. If it cannot be used, the old one stays in force. */
+/* Takes over `config`. If it cannot be used, the old one stays in force. Returns 1 if all but the store's settings wait
+ * for the runs in progress to end. */
 int manager_reconfigure(struct manager *manager, struct config *config, GError **error);
 
 /* Starts a run of the processes that `peer` goes on to start, or a window of time. `description` holds what its client
@@ -36,6 +37,9 @@ const GPtrArray *manager_runs(const struct manager *manager);
 
 int manager_keep_summary(struct manager *manager, const struct ucred *peer, json_object *request, GError **error);
 
+/* Stores the client's account of one measured execution of the command. */
+int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error);
+
 /* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
 int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
 
@@ -45,8 +49,11 @@ void manager_flush(struct manager *manager);
 /* Whether the objects that the rings need have been archived; with `for_run`, leaving out details that no run needs. */
 bool manager_is_settled(struct manager *manager, bool for_run);
 
-/* Stops collecting if there is no run and the mode allows it. */
+/* If there is no run: applies settings that have waited for that, and stops collecting if the mode allows it. */
 void manager_rest(struct manager *manager);
 
 /* Adds the daemon's own view to a status reply. */
-void manager_describe(const struct manager *manager, json_object *reply);
+void manager_describe(struct manager *manager, json_object *reply);
+
+/* Adds the part of that which is about failed writes. */
+void manager_describe_disk(struct manager *manager, json_object *reply);

@@ -30,7 +30,7 @@ static int handle_iteration(struct caller *caller, json_object *request, json_ob
     (void)reply;
     if (!caller->run)
         return error_set(error, ESRCH, "this connection has no run");
-    return active_run_add_iteration(caller->run, request, error);
+    return manager_add_iteration(caller->desk->manager, caller->run, request, error);
 }
 
 static int handle_watch(struct caller *caller, json_object *request, json_object *reply, GError **error) {
@@ -112,8 +112,9 @@ static int handle_piece(struct caller *caller, json_object *request, json_object
 }
 
 static int handle_flush(struct caller *caller, json_object *request, json_object *reply, GError **error) {
-    (void)request, (void)reply, (void)error;
+    (void)request, (void)error;
     manager_flush(caller->desk->manager);
+    manager_describe_disk(caller->desk->manager, reply);
     return 0;
 }
 

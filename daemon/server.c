@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "log.h"
 #include "requests.h"
 #include "wire/control.h"
 
@@ -13,7 +14,8 @@ enum {
     CLIENTS_MAX = 256,
     SOCKET_MODE = 0660,
     FIRST_CLIENT_WAIT_S = 10,
-    SETTLE_POLL_MS = 2
+    SETTLE_POLL_MS = 2,
+    ACCEPT_RETRY_MS = 100
 };
 
 struct client {
@@ -31,14 +33,16 @@ struct server {
     struct desk desk;
     int fd;
     guint watch, desertion_timer;
+    bool is_refusing; /* the last connection could not be accepted */
     GPtrArray *clients;
     GSourceFunc on_deserted;
     void *context;
 };
 
 static void stop_listening(struct server *server) {
-    if (server->fd >= 0)
-        unlinkat(manager_store(server->desk.manager)->fd, STORE_SOCKET, 0);
+    const struct store *store = manager_store(server->desk.manager);
+    if (server->fd >= 0 && store_is_in_place(store)) /* else the socket may be another daemon's */
+        unlinkat(store->fd, STORE_SOCKET, 0);
     g_clear_handle_id(&server->watch, g_source_remove);
     fd_close(&server->fd);
 }
@@ -158,10 +162,21 @@ static struct client *choose_evicted(const GPtrArray *clients) {
     return chosen;
 }
 
+static gboolean watch_socket(void *context);
+
 static gboolean on_connection(int fd, GIOCondition condition, void *context) {
     (void)condition;
     struct server *server = context;
     auto_fd int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    /* For want of descriptors or memory. The connection stays queued, and would wake the loop again at once. */
+    if (accepted < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        if (!server->is_refusing)
+            log_line(LOG_ERR, "cannot accept a connection: %s", g_strerror(errno));
+        server->is_refusing = true;
+        server->watch = g_timeout_add(ACCEPT_RETRY_MS, watch_socket, server);
+        return G_SOURCE_REMOVE;
+    }
+    server->is_refusing = false;
     struct ucred peer;
     if (accepted < 0 || getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
         return G_SOURCE_CONTINUE;
@@ -173,6 +188,12 @@ static gboolean on_connection(int fd, GIOCondition condition, void *context) {
     if (server->clients->len > CLIENTS_MAX)
         drop_client(choose_evicted(server->clients));
     return G_SOURCE_CONTINUE;
+}
+
+static gboolean watch_socket(void *context) {
+    struct server *server = context;
+    server->watch = g_unix_fd_add(server->fd, G_IO_IN, on_connection, server);
+    return G_SOURCE_REMOVE;
 }
 
 int server_new(struct manager *manager, GSourceFunc on_deserted, void *context, struct server **ret_server,
@@ -190,7 +211,7 @@ int server_new(struct manager *manager, GSourceFunc on_deserted, void *context, 
     if (server->fd < 0 || fchmod(server->fd, SOCKET_MODE) < 0 ||
         bind(server->fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(server->fd, CLIENTS_MAX) < 0)
         return error_errno(error, "cannot listen on %s/" STORE_SOCKET, store->path);
-    server->watch = g_unix_fd_add(server->fd, G_IO_IN, on_connection, server);
+    watch_socket(server);
     if (on_deserted)
         server->desertion_timer = g_timeout_add_seconds(FIRST_CLIENT_WAIT_S, check_desertion, server);
     *ret_server = g_steal_pointer(&server);

@@ -44,17 +44,31 @@ int window_open(struct active_run *run, json_object *description,
     return 0;
 }
 
-void window_close(struct active_run *run) {
+static json_object *describe_so_far(const struct active_run *run) {
     const struct window *window = run->window;
     int64_t start_ns = run->run.start_ns + window->delay_ns, now_ns = clock_now_ns();
     int64_t end_ns = window->duration_ns ? MIN(now_ns, start_ns + window->duration_ns) : now_ns;
-    g_autoptr(json_object) iteration = json_object_new_object();
+    json_object *iteration = json_object_new_object();
     doc_set_int(iteration, "start_ns", MIN(start_ns, end_ns));
     doc_set_int(iteration, "end_ns", end_ns);
     if (window->delay_ns)
         doc_set_bool(iteration, "delayed", true);
     mark_page_collect(window->marks, iteration);
+    return iteration;
+}
+
+void window_close(struct active_run *run) {
+    g_autoptr(json_object) iteration = describe_so_far(run);
     active_run_add_iteration(run, iteration, NULL);
+}
+
+void window_store_marks(struct active_run *run, struct retention *retention) {
+    g_autoptr(json_object) iteration = describe_so_far(run);
+    if (!doc_get(iteration, "marks"))
+        return;
+    json_object_array_add(doc_get(run->run.doc, "iterations"), json_object_get(iteration));
+    run_write(retention, &run->run);
+    doc_add_list(run->run.doc, "iterations");
 }
 
 void window_free(struct window *window) {

@@ -19,3 +19,6 @@ void window_mark(struct active_run *run, json_object *mark);
 /* Finds among `runs` the window that `peer` means by a name, an id or "last", and may control. */
 int window_find(const GPtrArray *runs, const struct ucred *peer, const char *wanted, struct active_run **ret_run,
                 GError **error);
+
+/* If it has marks, writes its file as if its iteration ended now, so that they outlive the daemon. */
+void window_store_marks(struct active_run *run, struct retention *retention);

@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -120,8 +121,31 @@ void fd_raise_limit(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+bool file_looks_the_same(const struct stat *a, const struct stat *b) {
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
 bool file_is_unchanged(int fd, const struct stat *status) {
     struct stat now;
-    return fstat(fd, &now) == 0 && now.st_size == status->st_size && now.st_mtim.tv_sec == status->st_mtim.tv_sec &&
-           now.st_mtim.tv_nsec == status->st_mtim.tv_nsec;
+    return fstat(fd, &now) == 0 && file_looks_the_same(&now, status);
+}
+
+static bool is_open_to_all(const char *path, mode_t permissions, struct stat *ret_status) {
+    return lstat(path, ret_status) == 0 && (ret_status->st_mode & permissions) == permissions &&
+           lgetxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+}
+
+bool file_is_public(int fd) {
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd), *path = g_file_read_link(link, NULL);
+    struct stat opened, named;
+    if (!path || *path != '/' || fstat(fd, &opened) < 0 || !is_open_to_all(path, S_IRGRP | S_IROTH, &named) ||
+        named.st_dev != opened.st_dev || named.st_ino != opened.st_ino)
+        return false;
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (!is_open_to_all(*path ? path : "/", S_IXGRP | S_IXOTH, &named))
+            return false;
+    }
+    return true;
 }

@@ -47,3 +47,9 @@ void fd_raise_limit(void);
 
 /* Whether an open file still has the size and modification time in `status`. */
 bool file_is_unchanged(int fd, const struct stat *status);
+
+/* Whether two files have the same size and time of modification. */
+bool file_looks_the_same(const struct stat *a, const struct stat *b);
+
+/* Whether every user can open the file by its path, as this process sees that. An ACL on the way may deny some. */
+bool file_is_public(int fd);

@@ -16,11 +16,21 @@ enum outcome {
     OUTCOME_REGRESSION
 };
 
+/* In the order in which they decide a gate. */
+enum gate {
+    GATE_PASSED,
+    GATE_INCONCLUSIVE,
+    GATE_FAILED
+};
+
 /* The values of both sides, NaN where one is left out. */
 struct observations {
     const double *base, *candidate;
     size_t base_count, candidate_count;
     bool paired; /* values at the same position were measured together */
+    /* If the values are repeats inside executions: how many of those there were. Else 0. */
+    size_t base_executions, candidate_executions;
+    double noise_margin; /* how far outside causes may have moved the logarithm of a ratio of times */
 };
 
 struct change {
@@ -30,10 +40,20 @@ struct change {
     size_t count, needed;     /* values a side; `needed` is 0 unless it is inconclusive */
     bool significant;
     enum outcome outcome;
+    enum gate gate;         /* with the threshold as its limit */
+    size_t needed_for_gate; /* values a side, if that is inconclusive */
 };
 
-/* `threshold` is the smallest slowdown that matters. */
+/* The change in the typical value. `threshold` is the smallest slowdown that matters. */
 struct change change_estimate(const struct metric *metric, struct observations observations, double risk,
                               double threshold);
 
+/* The change in the mean, which a cost that comes seldom moves too. Rates are averaged as the times that they imply. */
+struct change change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
+                                   double threshold);
+
+/* What the two amount to together. */
+enum outcome change_join_outcomes(const struct change *typical, const struct change *mean);
+
 const char *outcome_name(enum outcome outcome);
+const char *gate_name(enum gate gate);

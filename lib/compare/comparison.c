@@ -7,6 +7,7 @@
 #include "compare/matches.h"
 #include "compare/sides.h"
 #include "query/request.h"
+#include "query/scope.h"
 
 #define DEFAULT_THRESHOLD 0.05
 
@@ -14,6 +15,16 @@ struct comparison {
     struct comparison_rules rules;
     struct answer *answer;
     GArray *matches;
+    unsigned looks;
+    double noise_margin;
+};
+
+/* A metric of the verdict, by its typical value and by its mean. */
+struct finding {
+    const char *name;
+    struct change typical, mean;
+    enum outcome outcome;
+    enum gate gate;
 };
 
 int comparison_rules_parse(json_object *request, struct comparison_rules *ret_rules, GError **error) {
@@ -58,10 +69,7 @@ static void name_metric(const struct metric *metric, json_object *row) {
     doc_set_string(row, "better", !metric->worse ? NULL : metric->worse > 0 ? "lower" : "higher");
 }
 
-static void describe_metric(const struct comparison *comparison, const struct match *match, const struct change *change,
-                            json_object *row) {
-    bool is_gated = match->family == FAMILY_GATED;
-    name_metric(match->candidate, row);
+static void describe_change(const struct change *change, json_object *row) {
     doc_set_double(row, "base", change->base);
     doc_set_double(row, "candidate", change->candidate);
     doc_set_double(row, "delta", change->delta.value);
@@ -69,20 +77,48 @@ static void describe_metric(const struct comparison *comparison, const struct ma
     doc_set_double(row, "delta_high", change->delta.high);
     set_slowdown(row, change);
     doc_set_bool(row, "significant", change->significant);
-    doc_set_int(row, "count", (int64_t)change->count);
-    doc_set_bool(row, "gated", is_gated);
-    doc_set_string(row, "verdict", is_gated ? outcome_name(change->outcome) : NULL);
-    doc_set(row, "needed", is_gated && change->needed ? json_object_new_int64((int64_t)change->needed) : NULL);
-    doc_set_bool(row, "gate_failed",
-                 is_gated && comparison->rules.is_gate && change->outcome == OUTCOME_REGRESSION &&
-                     change->slowdown.value > comparison->rules.threshold);
 }
 
-static bool outranks(const struct change *change, const struct change *leader) {
-    if (change->outcome != leader->outcome)
-        return change->outcome > leader->outcome;
-    return change->outcome == OUTCOME_INCONCLUSIVE ? change->needed > leader->needed
-                                                   : fabs(change->slowdown.value) > fabs(leader->slowdown.value);
+static void set_count(json_object *row, const char *key, size_t count) {
+    doc_set(row, key, count ? json_object_new_int64((int64_t)count) : NULL);
+}
+
+/* The typical value, unless only the mean shows what was found. */
+static const struct change *deciding_change(const struct finding *finding, bool is_gate) {
+    bool only_mean_fails = is_gate && finding->gate == GATE_FAILED && finding->typical.gate != GATE_FAILED;
+    return only_mean_fails || finding->typical.outcome != finding->outcome ? &finding->mean : &finding->typical;
+}
+
+static void describe_finding(const struct finding *finding, bool is_gate, json_object *row) {
+    doc_set_string(row, "verdict", outcome_name(finding->outcome));
+    doc_set_string(row, "statistic", deciding_change(finding, is_gate) == &finding->mean ? "mean" : "typical");
+    doc_set_string(row, "gate", is_gate ? gate_name(finding->gate) : NULL);
+}
+
+/* `finding` is NULL for a metric that is not in the verdict. */
+static void describe_metric(const struct match *match, const struct change *change, const struct finding *finding,
+                            bool is_gate, json_object *row) {
+    name_metric(match->candidate, row);
+    describe_change(change, row);
+    doc_set_int(row, "count", (int64_t)change->count);
+    doc_set_bool(row, "gated", finding);
+    DOC_SHARE(row, NULL, "mean", "verdict", "statistic", "gate", "needed");
+    doc_set_bool(row, "gate_failed", finding && is_gate && finding->gate == GATE_FAILED);
+    if (!finding)
+        return;
+    describe_change(&finding->mean, doc_add_map(row, "mean"));
+    describe_finding(finding, is_gate, row);
+    set_count(row, "needed", deciding_change(finding, is_gate)->needed);
+}
+
+static bool outranks(const struct finding *finding, const struct finding *leader, bool is_gate) {
+    if (finding->outcome != leader->outcome)
+        return finding->outcome > leader->outcome;
+    if (is_gate && finding->gate != leader->gate)
+        return finding->gate > leader->gate;
+    const struct change *own = deciding_change(finding, is_gate), *other = deciding_change(leader, is_gate);
+    return finding->outcome == OUTCOME_INCONCLUSIVE ? own->needed > other->needed
+                                                    : fabs(own->slowdown.value) > fabs(other->slowdown.value);
 }
 
 /* Significant rises from the largest down, then significant falls, then the rest by size. */
@@ -99,44 +135,102 @@ static void sort_functions(json_object *rows) {
     }
 }
 
-static void estimate_all(const struct comparison *comparison) {
-    json_object *doc = comparison->answer->doc, *metrics = doc_add_list(doc, "metrics");
+/* Returns the findings on the metrics of the verdict. */
+static GArray *estimate_all(const struct comparison *comparison) {
+    const struct comparison_rules *rules = &comparison->rules;
+    json_object *metrics = doc_add_list(comparison->answer->doc, "metrics");
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     const struct match *all = (const void *)comparison->matches->data, *end = all + comparison->matches->len;
-    unsigned members[FAMILY_COUNT] = {0};
+    double tests[FAMILY_COUNT] = {0};
     for (const struct match *match = all; match < end; match++)
-        members[match->family]++;
-    struct change leader = {.slowdown = {NAN, NAN, NAN}, .needed = ITERATIONS_NEEDED, .outcome = OUTCOME_INCONCLUSIVE};
-    const char *leader_name = NULL;
-    bool has_failed = false;
+        tests[match->family] += match->family == FAMILY_GATED ? 2 * comparison->looks : 1;
     for (enum metric_kind kind = 0; kind < METRIC_KIND_COUNT; kind++) {
         for (const struct match *match = all; match < end; match++) {
             if (match->base->kind != kind)
                 continue;
             struct metric both = *match->base;
             both.resolution = MAX(both.resolution, match->candidate->resolution);
-            struct change change =
-                change_estimate(&both, match->observations, (1 - comparison->rules.confidence) / members[match->family],
-                                comparison->rules.threshold);
-            json_object *row = doc_append_map(kind == METRIC_FUNCTION ? comparison->answer->rows : metrics);
-            if (kind == METRIC_FUNCTION)
-                describe_function(match, &change, row);
-            else
-                describe_metric(comparison, match, &change, row);
-            has_failed |= doc_bool(row, "gate_failed");
-            if (match->family == FAMILY_GATED && (!leader_name || outranks(&change, &leader))) {
-                leader = change;
-                leader_name = match->candidate->name;
+            struct observations observations = match->observations;
+            observations.noise_margin = comparison->noise_margin;
+            double risk = (1 - rules->confidence) / tests[match->family];
+            struct finding finding = {match->candidate->name,
+                                      change_estimate(&both, observations, risk, rules->threshold)};
+            if (match->family == FAMILY_GATED) {
+                finding.mean = change_estimate_mean(&both, observations, risk, rules->threshold);
+                finding.outcome = change_join_outcomes(&finding.typical, &finding.mean);
+                finding.gate = MAX(finding.typical.gate, finding.mean.gate);
+                g_array_append_val(findings, finding);
             }
+            if (kind == METRIC_FUNCTION)
+                describe_function(match, &finding.typical, doc_append_map(comparison->answer->rows));
+            else
+                describe_metric(match, &finding.typical, match->family == FAMILY_GATED ? &finding : NULL,
+                                rules->is_gate, doc_append_map(metrics));
         }
     }
-    if (!doc_get(doc, "error") && leader.count == 0)
+    return findings;
+}
+
+static bool is_void(const struct answer *answer) {
+    return doc_get(answer->doc, "error") || doc_get(answer->doc, "incomplete");
+}
+
+static void set_verdict(const struct comparison *comparison, const GArray *findings) {
+    json_object *doc = comparison->answer->doc;
+    bool is_gate = comparison->rules.is_gate;
+    struct finding leader = {
+        .typical = {.slowdown = {NAN, NAN, NAN}, .needed = ITERATIONS_NEEDED, .outcome = OUTCOME_INCONCLUSIVE},
+        .outcome = OUTCOME_INCONCLUSIVE};
+    for (unsigned i = 0; i < findings->len; i++)
+        if (i == 0 || outranks(&g_array_index(findings, struct finding, i), &leader, is_gate))
+            leader = g_array_index(findings, struct finding, i);
+    if (!is_void(comparison->answer) && leader.typical.count == 0)
         doc_set_string(doc, "error", "a run has no measured iteration");
-    bool is_void = doc_get(doc, "error") && leader.outcome != OUTCOME_REGRESSION;
-    doc_set_string(doc, "verdict", outcome_name(is_void ? OUTCOME_INCONCLUSIVE : leader.outcome));
-    doc_set_string(doc, "metric", leader_name);
-    set_slowdown(doc, &leader);
-    doc_set(doc, "iterations_needed", leader.needed ? json_object_new_int64((int64_t)leader.needed) : NULL);
-    doc_set(doc, "gate_failed", comparison->rules.is_gate ? json_object_new_boolean(has_failed) : NULL);
+    describe_finding(&leader, is_gate, doc);
+    if (is_void(comparison->answer) && leader.outcome != OUTCOME_REGRESSION)
+        doc_set_string(doc, "verdict", outcome_name(OUTCOME_INCONCLUSIVE));
+    doc_set_string(doc, "metric", leader.name);
+    set_slowdown(doc, deciding_change(&leader, is_gate));
+    set_count(doc, "iterations_needed", deciding_change(&leader, is_gate)->needed);
+}
+
+static char *why_undecided(const struct comparison *comparison, const char *name, const struct change *change,
+                           bool is_mean) {
+    if (change->needed_for_gate <= ITERATIONS_NEEDED)
+        return g_strdup_printf("it takes at least %d iterations a side", ITERATIONS_NEEDED);
+    json_object *doc = comparison->answer->doc;
+    if (comparison->noise_margin > fabs(log1p(comparison->rules.threshold) - log1p(change->slowdown.value)))
+        return g_strdup_printf("the sides are not comparable, since outside causes took %.1f%% of the base's time and "
+                               "%.1f%% of the candidate's; it takes a quieter host",
+                               100 * doc_double(doc_get(doc, "base"), "noise_share"),
+                               100 * doc_double(doc_get(doc, "candidate"), "noise_share"));
+    return g_strdup_printf(
+        "the change in %s%s lies between %+.1f%% and %+.1f%%; it would take %s %zu iterations a side",
+        is_mean ? "the mean of " : "", name, 100 * change->slowdown.low, 100 * change->slowdown.high,
+        change->needed_for_gate > RUN_ITERATIONS_MAX ? "a quieter host, or over" : "about",
+        MIN(change->needed_for_gate, (size_t)RUN_ITERATIONS_MAX));
+}
+
+static void set_gate(const struct comparison *comparison, const GArray *findings) {
+    json_object *doc = comparison->answer->doc;
+    enum gate gate = is_void(comparison->answer) ? GATE_INCONCLUSIVE : GATE_PASSED;
+    g_autofree char *reason = g_strdup(doc_string(doc, "error") ?: doc_string(doc, "incomplete"));
+    size_t most_needed = reason ? SIZE_MAX : 0;
+    for (unsigned i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        bool is_mean = finding->mean.needed_for_gate > finding->typical.needed_for_gate;
+        const struct change *change = is_mean ? &finding->mean : &finding->typical;
+        gate = MAX(gate, finding->gate);
+        if (change->needed_for_gate <= most_needed)
+            continue;
+        most_needed = change->needed_for_gate;
+        g_free(reason);
+        reason = why_undecided(comparison, finding->name, change, is_mean);
+    }
+    bool is_gate = comparison->rules.is_gate;
+    doc_set_string(doc, "gate", is_gate ? gate_name(gate) : NULL);
+    doc_set_string(doc, "gate_reason", is_gate && gate == GATE_INCONCLUSIVE ? reason : NULL);
+    doc_set(doc, "gate_failed", is_gate ? json_object_new_boolean(gate == GATE_FAILED) : NULL);
 }
 
 void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
@@ -146,10 +240,16 @@ void comparison_make(struct measurements *base, struct measurements *candidate, 
     g_autofree char *failure =
         exit_code ? g_strdup_printf("the candidate's command exited with %" PRId64, exit_code) : NULL;
     doc_set_string(answer->doc, "error", failure);
+    doc_set(answer->doc, "incomplete", NULL);
+    sides_check_whole(candidate, "candidate", rules.is_interim, answer);
+    sides_check_whole(base, "base", rules.is_interim, answer);
     g_autoptr(GArray) matches = matches_find(base, candidate, paired, answer);
-    struct comparison comparison = {rules, answer, matches};
     sides_describe(base, candidate, answer);
-    estimate_all(&comparison);
+    struct comparison comparison = {rules, answer, matches, paired ? MAX(candidate->looks, 1) : 1,
+                                    sides_noise_margin(base, candidate)};
+    g_autoptr(GArray) findings = estimate_all(&comparison);
+    set_verdict(&comparison, findings);
+    set_gate(&comparison, findings);
     sort_functions(answer->rows);
     doc_set_double(answer->doc, "confidence", rules.confidence);
     doc_set_double(answer->doc, "threshold", rules.threshold);

@@ -7,6 +7,7 @@ struct comparison_rules {
     double confidence;
     double threshold; /* the smallest slowdown that matters */
     bool is_gate;     /* a regression above it fails */
+    bool is_interim;  /* the runs are still being recorded */
 };
 
 /* Parses --fail-above and --confidence. */

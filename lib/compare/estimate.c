@@ -8,23 +8,36 @@
 enum {
     TRIM_FROM_COUNT = 8,
     INTEGRATION_STEPS = 64,
-    NEWTON_STEPS_MAX = 100
+    NEWTON_STEPS_MAX = 100,
+    FREEDOM_MAX = 100000
 };
 
 static int compare_doubles(const void *left, const void *right) {
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
-struct sample_mean sample_mean_of(const double *values, size_t count, double resolution) {
-    g_autofree double *sorted = g_new(double, count + 1);
+static double *sort_known(const double *values, size_t count, size_t *ret_count) {
+    double *sorted = g_new(double, count + 1);
     size_t known = 0;
     for (size_t i = 0; i < count; i++)
         if (!isnan(values[i]))
             sorted[known++] = values[i];
+    qsort(sorted, known, sizeof *sorted, compare_doubles);
+    *ret_count = known;
+    return sorted;
+}
+
+double median_of_values(const double *values, size_t count) {
+    g_autofree double *sorted = sort_known(values, count, &count);
+    return count ? sorted[(count - 1) / 2] : (double)NAN;
+}
+
+static struct sample_mean trimmed_mean(const double *values, size_t count, double resolution, double trimmed_share) {
+    size_t known = 0;
+    g_autofree double *sorted = sort_known(values, count, &known);
     if (known < 2)
         return (struct sample_mean){known ? sorted[0] : (double)NAN, INFINITY, 0, known};
-    qsort(sorted, known, sizeof *sorted, compare_doubles);
-    size_t cut = known < TRIM_FROM_COUNT ? 0 : (size_t)(TRIMMED_SHARE * (double)known);
+    size_t cut = known < TRIM_FROM_COUNT ? 0 : (size_t)(trimmed_share * (double)known);
     /* Sums are of distances from the lowest, so that equal values give exactly that value and no spread. */
     double lowest = sorted[cut], range = sorted[known - 1 - cut] - lowest, kept = (double)(known - 2 * cut);
     double sum = 0, squares = 0;
@@ -35,6 +48,23 @@ struct sample_mean sample_mean_of(const double *values, size_t count, double res
         squares += pow(CLAMP(sorted[i] - lowest, 0, range) - winsorized_mean, 2);
     squares = MAX(squares, (double)(known - 1) * resolution * resolution / 2);
     return (struct sample_mean){lowest + sum / kept, squares / (kept * (kept - 1)), kept - 1, known};
+}
+
+struct sample_mean sample_mean_of(const double *values, size_t count, double resolution) {
+    return trimmed_mean(values, count, resolution, TRIMMED_SHARE);
+}
+
+struct sample_mean sample_mean_of_all(const double *values, size_t count, double resolution) {
+    return trimmed_mean(values, count, resolution, 0);
+}
+
+/* By the Welch-Satterthwaite equation. */
+struct sample_mean sample_mean_add_variance(struct sample_mean sample, double variance) {
+    if (variance > 0 && sample.count >= 2) {
+        sample.freedom = MIN(sample.freedom * pow(1 + variance / sample.variance, 2), FREEDOM_MAX);
+        sample.variance += variance;
+    }
+    return sample;
 }
 
 struct sample_mean sample_mean_difference(struct sample_mean first, struct sample_mean second) {

@@ -6,7 +6,7 @@
 
 /* A value that was measured several times. */
 struct sample_mean {
-    double mean;     /* trimmed */
+    double mean;
     double variance; /* of that mean */
     double freedom;  /* degrees of freedom of the variance */
     size_t count;    /* of the values that are not NaN */
@@ -16,8 +16,18 @@ struct interval {
     double value, low, high;
 };
 
-/* Passes over NaN. The values are taken to vary by no less than about `resolution`, their smallest step. */
+/* The lower median. Passes over NaN, and is NaN if nothing else is there. */
+double median_of_values(const double *values, size_t count);
+
+/* The trimmed mean. Passes over NaN. The values are taken to vary by no less than about `resolution`, their smallest
+ * step. */
 struct sample_mean sample_mean_of(const double *values, size_t count, double resolution);
+
+/* The same without trimming. */
+struct sample_mean sample_mean_of_all(const double *values, size_t count, double resolution);
+
+/* Adds a variance that was assumed and not measured. */
+struct sample_mean sample_mean_add_variance(struct sample_mean sample, double variance);
 
 /* The second less the first, of two that were measured independently. */
 struct sample_mean sample_mean_difference(struct sample_mean first, struct sample_mean second);

@@ -1,4 +1,5 @@
 #include "compare/matches.h"
+#include "compare/sides.h"
 
 #include <math.h>
 
@@ -24,6 +25,12 @@ bool matches_go_by_repeats(const struct measurements *run, const struct metric *
     return metric->kind == METRIC_SCORE && measurements_count_known(run, metric) < ITERATIONS_NEEDED;
 }
 
+/* hyperfine's runs and JMH's forks are executions of their own. */
+static size_t executions_behind_repeats(const struct measurements *run, const struct metric *score) {
+    bool forks = g_strcmp0(score->module, "hyperfine") == 0 || g_strcmp0(score->module, "jmh") == 0;
+    return forks ? score->repeats->len : measurements_count_known(run, score);
+}
+
 static void add_match(struct matching *matching, const struct metric *base, const struct metric *candidate) {
     struct match match = {
         base,
@@ -33,13 +40,18 @@ static void add_match(struct matching *matching, const struct metric *base, cons
         : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
                                                          : FAMILY_OTHERS};
     if (matches_go_by_repeats(matching->base, base) || matches_go_by_repeats(matching->candidate, candidate)) {
-        match.observations =
-            (struct observations){(const void *)base->repeats->data, (const void *)candidate->repeats->data,
-                                  base->repeats->len, candidate->repeats->len};
-        answer_note(matching->answer,
-                    "the scores' intervals rest on the harness's own repeats, and so leave out what "
-                    "varies between executions; --repeat %d includes that",
-                    ITERATIONS_NEEDED);
+        match.observations = (struct observations){(const void *)base->repeats->data,
+                                                   (const void *)candidate->repeats->data,
+                                                   base->repeats->len,
+                                                   candidate->repeats->len,
+                                                   false,
+                                                   executions_behind_repeats(matching->base, base),
+                                                   executions_behind_repeats(matching->candidate, candidate)};
+        if (MIN(match.observations.base_executions, match.observations.candidate_executions) < ITERATIONS_NEEDED)
+            answer_note(matching->answer,
+                        "there are too few executions to measure how the scores vary between them, so the intervals "
+                        "are wide; --repeat %d measures it",
+                        ITERATIONS_NEEDED);
     }
     g_array_append_val(matching->matches, match);
 }
@@ -109,15 +121,30 @@ static bool has_kind(const struct measurements *run, enum metric_kind kind) {
     return false;
 }
 
-/* A benchmark may have been removed. But one that failed, or all of them gone, must not pass for no regression. */
-static void check_scores(const struct matching *matching, bool lacks_score) {
-    bool has_match = false;
-    for (unsigned i = 0; i < matching->matches->len; i++)
-        has_match |= g_array_index(matching->matches, struct match, i).base->kind == METRIC_SCORE;
+/* Whether a score is missing from an iteration in which the command succeeded. */
+static bool has_hole(const struct measurements *run, const struct metric *score) {
+    for (unsigned i = 0; i < run->count; i++)
+        if (isnan(score->values[i]) && !run->iterations[i].exit_code)
+            return true;
+    return false;
+}
+
+/* A score of the base that is not compared in full may hide a regression. `other` is its counterpart, or NULL. */
+static void check_score(const struct matching *matching, const struct metric *score, const struct metric *other) {
+    if (!other)
+        sides_set_incomplete(matching->answer,
+                             "the candidate has no score for '%s'; run the same benchmarks on both sides", score->name);
+    else if (!score->repeats->len || !other->repeats->len)
+        sides_set_incomplete(matching->answer, "'%s' has only aggregates; have it report each repetition", score->name);
+    else if (has_hole(matching->base, score) || has_hole(matching->candidate, other))
+        sides_set_incomplete(matching->answer, "'%s' has no score in some iterations", score->name);
+}
+
+static void check_failures(const struct matching *matching, bool lacks_score) {
     if (matching->candidate->has_results_note && (lacks_score || !has_kind(matching->candidate, METRIC_SCORE)))
         doc_set_string(matching->answer->doc, "error", "scores of the candidate failed or could not be read");
-    else if (lacks_score && !has_match)
-        doc_set_string(matching->answer->doc, "error", "the candidate has none of the base's scores");
+    else if (matching->base->has_results_note && !has_kind(matching->base, METRIC_SCORE))
+        sides_set_incomplete(matching->answer, "the scores of the base could not be read");
 }
 
 /* A harness that picks its own counts does more work when the code is faster, and may then take longer. */
@@ -175,17 +202,19 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
         double ns = other && metric->kind == METRIC_FUNCTION ? total_of(base, metric) + total_of(candidate, other)
                                                              : (double)INFINITY;
         lacks_score |= !other && metric->kind == METRIC_SCORE;
+        if (metric->kind == METRIC_SCORE && metric->worse)
+            check_score(&matching, metric, other);
         if (other && !g_str_equal(metric->name, other->name))
             answer_note(answer, "'%s' is taken to stand for '%s'", other->name, metric->name);
         if (!other)
             note_unmatched(answer, metric, "base");
         else if (ns < MAX(TESTED_SHARE * all_ns, TESTED_SAMPLES * metric->resolution))
             untested_ns += ns;
-        else
+        else if (metric->kind != METRIC_SCORE || (metric->repeats->len && other->repeats->len))
             add_match(&matching, metric, other);
     }
     row_set_share(answer->quality, "untested_share", untested_ns, all_ns);
-    check_scores(&matching, lacks_score);
+    check_failures(&matching, lacks_score);
     choose_wall_time(&matching);
     doubt_if_stripped(&matching, all_ns);
     return matching.matches;

@@ -18,8 +18,9 @@ struct match {
     bool in_doubt; /* a difference may come from the names alone */
 };
 
-/* Returns an array of struct match, which borrow from the runs. Notes what has no counterpart, and sets the answer's
- * `error` if that is because the candidate's scores failed. Adds metrics to both runs. */
+/* Returns an array of struct match, which borrow from the runs. Notes what has no counterpart. If that is a score of
+ * the base, sets the answer's `incomplete`, and its `error` if the candidate's scores failed. Adds metrics to both
+ * runs. */
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer);
 
 /* Whether a score goes by its harness's repeats. They vary less than whole executions do, so they count only for want

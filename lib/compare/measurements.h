@@ -32,10 +32,12 @@ struct metric {
 struct iteration_facts {
     int64_t wall_ns;
     double noise_share;
+    double throttled_share; /* the part of that which its CPU quota took */
     int exit_code;
     bool disturbed, unjudged;
     bool lacks_samples;
-    char *cause; /* the largest from outside; or NULL */
+    bool left_out; /* of a comparison, for its noise */
+    char *cause;   /* the largest from outside; or NULL */
 };
 
 struct measurements {
@@ -44,6 +46,9 @@ struct measurements {
     struct answer *profile; /* its window and quality */
     json_object *selection; /* what narrows it, by flag; but for ids, only that they do */
     bool has_results_note;  /* something was wrong with its harness's results */
+    bool has_stale_results; /* in some iteration, the command did not write them */
+    bool lacks_marks;       /* some were lost, and its phase's time or its operations come from marks */
+    unsigned looks;         /* how often a gate could look at it, and add iterations; else 0 */
     unsigned count;
     struct iteration_facts *iterations;
     GPtrArray *metrics;

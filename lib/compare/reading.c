@@ -8,6 +8,7 @@
 #include "query/marks.h"
 #include "query/profile.h"
 #include "query/run_scope.h"
+#include "query/verdict.h"
 
 /* A command that failed has not done its work, however long it took. */
 static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
@@ -23,7 +24,7 @@ static void read_scores(struct measurements *measurements, unsigned iteration, j
     for (size_t i = 0; i < doc_length(scores); i++) {
         json_object *score = doc_at(scores, i), *values = doc_get(score, "values");
         const char *better = doc_string(score, "better");
-        if (!doc_string(score, "name") || !doc_string(score, "unit") || !doc_length(values))
+        if (!doc_string(score, "name") || !doc_string(score, "unit"))
             continue;
         struct metric *metric = measurements_add(
             measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
@@ -31,7 +32,7 @@ static void read_scores(struct measurements *measurements, unsigned iteration, j
                                            .worse = !better                         ? 0
                                                     : g_str_equal(better, "higher") ? -1
                                                                                     : 1});
-        metric->values[iteration] = 0;
+        metric->values[iteration] = doc_length(values) ? 0 : (double)NAN;
         metric->work += doc_double(score, "work");
         for (size_t j = 0; j < doc_length(values); j++) {
             double value = json_object_get_double(doc_at(values, j));
@@ -55,16 +56,21 @@ static void read_iteration(struct measurements *measurements, const struct scope
     json_object *iteration = doc_at(scope->iterations, index), *summary = doc_get(measurements->run, "summary");
     json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
     json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
+    bool is_judged = doc_is(verdict, "verdict", "quiet") || doc_is(verdict, "verdict", "disturbed");
     int64_t wall_ns = wall_of(scope, iteration), ops = marks_ops(iteration, scope->selection.phase);
-    measurements->iterations[index] =
-        (struct iteration_facts){wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
-                                 .disturbed = g_strcmp0(doc_string(verdict, "verdict"), "disturbed") == 0,
-                                 .unjudged = g_str_equal(doc_string(verdict, "verdict") ?: "unknown", "unknown")};
-    set_value(measurements, METRIC_WALL, "wall time", "ns", index, wall_ns ? (double)wall_ns : (double)NAN);
-    if (ops)
+    measurements->iterations[index] = (struct iteration_facts){
+        wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
+        .disturbed = is_judged && doc_double(verdict, "noise_share") > VERDICT_MAX_NOISE, .unjudged = !is_judged};
+    bool lost_marks = doc_int(doc_get(iteration, "marks"), "lost") > 0;
+    bool has_wall = wall_ns && !(lost_marks && scope->selection.phase);
+    measurements->lacks_marks |=
+        lost_marks && (scope->selection.phase || ops || marks_ops(doc_at(scope->iterations, 0), NULL));
+    set_value(measurements, METRIC_WALL, "wall time", "ns", index, has_wall ? (double)wall_ns : (double)NAN);
+    if (ops && !lost_marks)
         set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops)
             ->work += (double)ops;
-    read_scores(measurements, index, scope->selection.phase ? NULL : doc_get(iteration, "scores"));
+    read_scores(measurements, index,
+                scope->selection.phase || run_has_stale_results(iteration) ? NULL : doc_get(iteration, "scores"));
     if (!counters || scope->selection.phase || doc_bool(iteration, "delayed"))
         return;
     json_object_object_foreach (counters, event, value) {
@@ -86,6 +92,17 @@ static bool has_gap_in(const struct answer *answer, int64_t from_ns, int64_t to_
     return false;
 }
 
+/* Of what outside causes took. */
+static double throttled_part(json_object *causes) {
+    double throttled_ns = 0, outside_ns = 0;
+    for (size_t i = 0; i < doc_length(causes); i++) {
+        json_object *cause = doc_at(causes, i);
+        outside_ns += doc_bool(cause, "outside") ? doc_double(cause, "lost_ns") : 0;
+        throttled_ns += doc_is(cause, "kind", "throttled") ? doc_double(cause, "lost_ns") : 0;
+    }
+    return throttled_ns / MAX(outside_ns, 1);
+}
+
 static void read_explained_row(struct measurements *measurements, unsigned index, json_object *row, bool has_counters) {
     struct iteration_facts *facts = &measurements->iterations[index];
     json_object *causes = doc_get(row, "causes");
@@ -93,6 +110,7 @@ static void read_explained_row(struct measurements *measurements, unsigned index
         facts->unjudged = false;
         facts->disturbed = g_str_equal(doc_string(row, "verdict"), "disturbed");
         facts->noise_share = doc_double(row, "noise_share");
+        facts->throttled_share = facts->noise_share * throttled_part(causes);
     }
     for (size_t i = 0; i < doc_length(causes) && !facts->cause; i++) {
         json_object *cause = doc_at(causes, i);
@@ -242,11 +260,14 @@ int measurements_read(json_object *request, bool brief, struct measurements **re
         answer_note(
             measurements->profile,
             "a window or an import is one iteration, as long as it was recorded for, and so can give no verdict");
+    measurements->looks = (unsigned)CLAMP(doc_int(scope->run->doc, "looks"), 0, UINT16_MAX);
     measurements->pairing = json_object_get(doc_get(scope->run->doc, "pairing"));
     for (unsigned i = 0; i < measurements->count; i++) {
         read_iteration(measurements, scope, i);
         const char *note = doc_string(doc_at(scope->iterations, i), "results_note");
-        measurements->has_results_note |= note != NULL;
+        bool is_stale = run_has_stale_results(doc_at(scope->iterations, i));
+        measurements->has_stale_results |= is_stale;
+        measurements->has_results_note |= note && !is_stale;
         if (note)
             answer_note(measurements->profile, "%s", note);
     }

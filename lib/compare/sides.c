@@ -9,6 +9,14 @@ enum {
     LEFT_OUT_ONE_IN = 3
 };
 
+/* An iteration is slow by itself if it takes this much longer than the median, even without its noise. */
+#define SLOW_SHARE 0.05
+
+#define NOISE_SHARE_MAX 0.99
+
+/* Of taking noise that struck at random for one side's own. */
+#define ONE_SIDED_NOISE_RISK 0.002
+
 bool sides_took_turns(const struct measurements *base, const struct measurements *candidate) {
     return base->pairing && json_object_equal(base->pairing, candidate->pairing) &&
            doc_int(base->run, "id") != doc_int(candidate->run, "id");
@@ -23,28 +31,112 @@ int sides_check_alike(const struct measurements *base, const struct measurements
     return 0;
 }
 
+void sides_set_incomplete(struct answer *answer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *reason = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!doc_get(answer->doc, "incomplete"))
+        doc_set_string(answer->doc, "incomplete", reason);
+}
+
+void sides_check_whole(const struct measurements *run, const char *side, bool may_be_open, struct answer *answer) {
+    if (run->has_stale_results)
+        sides_set_incomplete(answer, "the %s's command did not write its --results file", side);
+    if (run->lacks_marks)
+        sides_set_incomplete(answer, "marks of the %s were lost; mark fewer phases, or run fewer iterations", side);
+    if (doc_int(run->run, "exit_code"))
+        sides_set_incomplete(answer, "the %s's command exited with %" PRId64, side, doc_int(run->run, "exit_code"));
+    if (doc_is(run->run, "state", "cut short") || (doc_is(run->run, "state", "open") && !may_be_open))
+        sides_set_incomplete(answer, "the %s's run did not finish; record it again", side);
+}
+
+/* A program uses up a CPU quota by itself, so the wait that follows is its own cost. */
 static double noise_of(const struct measurements *run, unsigned index) {
-    return run && index < run->count && run->iterations[index].disturbed ? run->iterations[index].noise_share : 0;
+    const struct iteration_facts *facts = &run->iterations[index];
+    return facts->disturbed ? CLAMP(facts->noise_share - facts->throttled_share, 0, NOISE_SHARE_MAX) : 0;
 }
 
-/* The noisiest go first. Of two runs that took turns, an iteration is as noisy as the worse of its pair. */
-static bool is_left_out(const struct measurements *run, const struct measurements *partner, unsigned index) {
-    unsigned count = partner ? MIN(run->count, partner->count) : run->count, worse = 0;
-    double noise = MAX(noise_of(run, index), noise_of(partner, index));
+static double own_ns_of(const struct measurements *run, unsigned index) {
+    return (double)run->iterations[index].wall_ns * (1 - noise_of(run, index));
+}
+
+static double median_over(const struct measurements *run, double (*value_of)(const struct measurements *, unsigned)) {
+    g_autofree double *values = g_new(double, run->count + 1);
+    for (unsigned i = 0; i < run->count; i++)
+        values[i] = run->iterations[i].left_out ? (double)NAN : value_of(run, i);
+    return median_of_values(values, run->count);
+}
+
+/* Long iterations are the likeliest to be disturbed, so leaving them out for that would hide the program's own cost. */
+static bool is_slow_by_itself(const struct measurements *run, unsigned index, double median_ns) {
+    double own_ns = own_ns_of(run, index);
+    return own_ns - median_ns > MAX(SLOW_SHARE * median_ns, (double)run->iterations[index].wall_ns - own_ns);
+}
+
+/* The noisiest go first. Of two runs that took turns, an iteration is as noisy as the worse of its pair. Without a
+ * partner, pass the run twice. */
+static void choose_left_out(struct measurements *run, struct measurements *partner) {
+    unsigned count = MIN(run->count, partner->count);
+    double median_ns = median_over(run, own_ns_of), partner_median_ns = median_over(partner, own_ns_of);
+    g_autofree double *noise = g_new(double, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        noise[i] = is_slow_by_itself(run, i, median_ns) || is_slow_by_itself(partner, i, partner_median_ns)
+                       ? 0
+                       : MAX(noise_of(run, i), noise_of(partner, i));
     for (unsigned i = 0; i < count; i++) {
-        double other = MAX(noise_of(run, i), noise_of(partner, i));
-        worse += other > noise || (other == noise && i < index);
+        unsigned worse = 0;
+        for (unsigned j = 0; j < count; j++)
+            worse += noise[j] > noise[i] || (noise[j] == noise[i] && j < i);
+        run->iterations[i].left_out = partner->iterations[i].left_out =
+            noise[i] > 0 && worse < count / LEFT_OUT_ONE_IN && worse + ITERATIONS_NEEDED < count;
     }
-    return noise > 0 && worse < count / LEFT_OUT_ONE_IN && worse + ITERATIONS_NEEDED < count;
 }
 
-static void describe_iterations(struct measurements *run, const struct measurements *partner, const char *side,
-                                struct answer *answer) {
+static void discount_noise(struct measurements *run, unsigned index) {
+    for (unsigned i = 0; i < run->metrics->len; i++) {
+        struct metric *metric = run->metrics->pdata[i];
+        if (run->iterations[index].left_out)
+            metric->values[index] = NAN;
+        else if (metric->kind == METRIC_WALL || metric->kind == METRIC_PER_OP)
+            metric->values[index] *= 1 - noise_of(run, index);
+    }
+}
+
+static double mean_noise_of(const struct measurements *run) {
+    double noise_ns = 0, wall_ns = 0;
+    for (unsigned i = 0; i < run->count; i++) {
+        double ns = run->iterations[i].left_out ? 0 : (double)run->iterations[i].wall_ns;
+        noise_ns += ns * noise_of(run, i);
+        wall_ns += ns;
+    }
+    return wall_ns > 0 ? noise_ns / wall_ns : 0;
+}
+
+/* Noise that keeps coming back to one side, even in a few of the rounds, may be work that it makes for others. */
+static double one_sided_noise(const struct measurements *base, const struct measurements *candidate) {
+    unsigned count = MIN(base->count, candidate->count);
+    g_autofree double *differences = g_new(double, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        differences[i] = log1p(-noise_of(base, i)) - log1p(-noise_of(candidate, i));
+    struct interval mean = sample_mean_interval(sample_mean_of_all(differences, count, 0), ONE_SIDED_NOISE_RISK);
+    return mean.low > 0 || mean.high < 0 ? fabs(mean.value) : 0;
+}
+
+/* Taking turns shares noise out evenly, unless it keeps to one side. Otherwise all of it may be taken for a change. */
+double sides_noise_margin(const struct measurements *base, const struct measurements *candidate) {
+    if (!sides_took_turns(base, candidate))
+        return -log1p(-MAX(mean_noise_of(base), mean_noise_of(candidate)));
+    double margin = fabs(log1p(-median_over(base, noise_of)) - log1p(-median_over(candidate, noise_of)));
+    return MAX(isnan(margin) ? 0 : margin, one_sided_noise(base, candidate));
+}
+
+static void describe_iterations(struct measurements *run, const char *side, struct answer *answer) {
     json_object *doc = doc_get(answer->doc, side), *rows = doc_add_list(doc, "iterations");
     unsigned kept_disturbed = 0, unjudged = 0, used = 0;
     for (unsigned i = 0; i < run->count; i++) {
         const struct iteration_facts *facts = &run->iterations[i];
-        bool left_out = is_left_out(run, partner, i);
+        bool left_out = facts->left_out;
         json_object *row = doc_append_map(rows);
         doc_set_int(row, "iteration", i + 1);
         doc_set_int(row, "wall_ns", facts->wall_ns);
@@ -52,8 +144,7 @@ static void describe_iterations(struct measurements *run, const struct measureme
         doc_set_double(row, "noise_share", facts->unjudged ? (double)NAN : facts->noise_share);
         doc_set_string(row, "cause", facts->disturbed ? facts->cause : NULL);
         doc_set_bool(row, "left_out", left_out || facts->exit_code);
-        for (unsigned j = 0; left_out && j < run->metrics->len; j++)
-            ((struct metric *)run->metrics->pdata[j])->values[i] = NAN;
+        discount_noise(run, i);
         kept_disturbed += facts->disturbed && !left_out;
         unjudged += facts->unjudged;
         used += !left_out && !facts->exit_code;
@@ -64,21 +155,21 @@ static void describe_iterations(struct measurements *run, const struct measureme
             answer_note(answer, "%s: iterations that lack some of their samples were left out for functions", side);
     }
     doc_set_int(doc, "used", used);
+    doc_set_double(doc, "noise_share", mean_noise_of(run));
     if (kept_disturbed)
         answer_note(answer,
-                    "%s: %u disturbed iterations were kept, since at most a third may be left out, and 4 must stay",
+                    "%s: %u disturbed iterations were kept; their wall time counts without what outside causes took",
                     side, kept_disturbed);
     if (unjudged)
         answer_note(answer, "%s: of %u iterations it is not known whether they were disturbed", side, unjudged);
 }
 
-static void describe_side(struct measurements *run, const struct measurements *partner, const char *side,
-                          struct answer *answer) {
+static void describe_side(struct measurements *run, const char *side, struct answer *answer) {
     json_object *doc = doc_add_map(answer->doc, side), *quality = run->profile->quality;
     DOC_SHARE(doc, run->run, "id", "name", "start", "tags", "command", "exit_code", "state");
     doc_set(doc, "window", json_object_get(run->profile->window));
     doc_set(doc, "quality", json_object_get(quality));
-    describe_iterations(run, partner, side, answer);
+    describe_iterations(run, side, answer);
     for (const char *const *key = (const char *const[]){"lost_events", "unresolved_frames", NULL}; *key; key++)
         row_add(answer->quality, *key, doc_int(quality, *key));
     json_object *gaps = doc_get(quality, "gaps");
@@ -138,8 +229,11 @@ static void note_differences(const struct measurements *base, const struct measu
 
 void sides_describe(struct measurements *base, struct measurements *candidate, struct answer *answer) {
     bool paired = sides_took_turns(base, candidate);
-    describe_side(base, paired ? candidate : NULL, "base", answer);
-    describe_side(candidate, paired ? base : NULL, "candidate", answer);
+    choose_left_out(base, paired ? candidate : base);
+    if (!paired)
+        choose_left_out(candidate, candidate);
+    describe_side(base, "base", answer);
+    describe_side(candidate, "candidate", answer);
     json_object *first = base->profile->window, *second = candidate->profile->window;
     bool base_starts = g_strcmp0(doc_string(first, "start"), doc_string(second, "start")) <= 0;
     bool base_ends = g_strcmp0(doc_string(first, "end"), doc_string(second, "end")) > 0;

@@ -166,7 +166,7 @@ static void add_window(struct sheet *sheet, const struct answer *sched, const st
     double seconds = seconds_of(sched->window, doc_get(sched->window, "selected_ns") ? "selected_ns" : "duration_ns");
     add_single(sheet, "window_seconds", "The time that the other metrics cover.", seconds);
     begin(sheet, "lost_events", "Events in the window that were not recorded.");
-    if (seconds > 0) {
+    if (seconds > 0 || doc_int(sched->quality, "lost_events") || doc_int(contention->quality, "lost_events")) {
         SAMPLE(sheet, doc_double(sched->quality, "lost_events"), "ring", "sched");
         SAMPLE(sheet, doc_double(contention->quality, "lost_events"), "ring", "samples");
     }

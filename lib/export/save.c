@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "export/excerpt.h"
+#include "query/absent.h"
 #include "store/bundle.h"
 
 static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
@@ -96,13 +97,15 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 /* Names come before details, so that a file that is cut short loses the least. */
-static int add_objects(struct bundle_writer *writer, const struct store *store, GHashTable *objects) {
+static int add_objects(struct bundle_writer *writer, const struct scope *scope, GHashTable *objects) {
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(objects), compare_keys);
     for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
         for (const GList *key = keys; key; key = key->next) {
             g_autofree char *name = object_file_name(key->data, part);
-            int r = name ? bundle_writer_copy(writer, store, name) : 0;
-            if (r < 0 && r != -ENOENT)
+            int r = name ? bundle_writer_copy(writer, scope->store, name) : 0;
+            if (r == -EACCES && part == OBJECT_CODE)
+                answer_note(scope->answer, "code that only other users may read was left out");
+            else if (r < 0 && r != -ENOENT)
                 return r;
         }
     }
@@ -120,15 +123,22 @@ int save_selection(json_object *request, int out_fd, struct answer *answer, GErr
             has_data |= shard->selected && shard->pieces[ring]->len;
     if (!has_data && !scope->run)
         return error_set(error, ENODATA, "nothing was recorded in the selected time");
+    bool lacks_samples = absent_has_aged_out(scope, RING_SAMPLES);
+    if (lacks_samples && !doc_bool(request, "partial"))
+        return error_set(error, ENODATA, "samples of run %u have aged out of the store; --partial saves what is left",
+                         scope->run->id);
     if (!has_data)
         answer_note(answer, "the run's samples and switches are no longer in the store; only its summary is saved");
+    else if (lacks_samples || absent_has_aged_out(scope, RING_SCHED))
+        answer_note(answer, "%s of the run have aged out, and are a gap in the saved file",
+                    lacks_samples ? "samples" : "switches");
 
     g_autoptr(GHashTable) objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     auto_bundle_writer struct bundle_writer writer = {.spool_fd = -1};
     r = bundle_writer_open(&writer) ?: add_marker(&writer, scope, request) ?: add_runs(&writer, scope);
     for (const struct shard *shard = scope->shards; r == 0 && shard < scope->shards + scope->shard_count; shard++)
         r = shard->selected ? add_segments(&writer, scope, shard, objects) : 0;
-    r = r ?: add_objects(&writer, scope->store, objects);
+    r = r ?: add_objects(&writer, scope, objects);
     if (r < 0)
         return error_set(error, -r, "cannot gather the data in %s: %s; set TMPDIR to another folder", g_get_tmp_dir(),
                          g_strerror(-r));

@@ -232,7 +232,7 @@ static void apply_record(void *context, const struct perf_data_event *event, con
 
 static void archive_object(void *context, const char *key) {
     struct converter *converter = context;
-    const struct binary *binary = binary_table_find(converter->context.binaries, key);
+    struct binary *binary = binary_table_find(converter->context.binaries, key);
     if (binary)
         archiver_add_binary(converter->archiver, binary, NEED_DETAILS);
     else if (g_strcmp0(key, kernel_code_key(converter->context.kernel)) == 0)
@@ -296,7 +296,7 @@ int convert_recording(struct survey *survey, struct recording_time time, struct 
     converter.tasks = task_table_new(converter.context.binaries);
     converter.matcher = matcher_new(survey->data, converter.context.binaries, debug_dir);
     task_table_make_foreign(converter.tasks);
-    archiver_assume_shared(converter.archiver);
+    archiver_limit_code(converter.archiver, survey->is_for_shared_store ? ARCHIVE_PUBLIC_CODE : ARCHIVE_READABLE_CODE);
     if (!matcher_kernel_is_running(survey))
         kernel_code_disown(converter.context.kernel);
     store_writer_watch_objects(converter.writer, archive_object, &converter);

@@ -177,8 +177,8 @@ static int make_bundle(struct survey *survey, struct debug_dir *debug_dir, json_
     return r < 0 ? r : g_steal_fd(&fd);
 }
 
-int import_perf_data(int fd, struct debug_dir *debug_dir, struct progress *progress, json_object *description,
-                     GError **error) {
+int import_perf_data(int fd, struct debug_dir *debug_dir, bool is_for_shared_store, struct progress *progress,
+                     json_object *description, GError **error) {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_errno(error, "it cannot be read");
@@ -200,6 +200,7 @@ int import_perf_data(int fd, struct debug_dir *debug_dir, struct progress *progr
                          data->damage || survey->omissions.damaged_bytes || survey->omissions.damaged_records ? "whole "
                                                                                                               : "");
     survey->progress = progress;
+    survey->is_for_shared_store = is_for_shared_store;
     progress_expect(progress, survey->samples);
     r = make_bundle(survey, debug_dir, description);
     g_autofree char *limit = format_size(convert_memory_max());

@@ -28,7 +28,8 @@ struct survey {
     struct perf_omissions omissions;
     uint64_t samples, switches;
     struct progress *progress; /* counts the samples as the second pass meets them; or NULL */
-    int64_t start_ns, end_ns;  /* 0 if no record has a time */
+    bool is_for_shared_store;
+    int64_t start_ns, end_ns; /* 0 if no record has a time */
     struct idset *cpus;
     bool lacks_cpus;                /* some samples or switches name no CPU */
     struct idset *unplaced_threads; /* the first few threads with such switches */

@@ -178,6 +178,8 @@ static const char *why_no_code(const struct site *site) {
         return "the kernel's code is not kept";
     if (machine_of(site) && machine_of(site) != EM_X86_64)
         return "only x86-64 code is decoded";
+    if (site->image && site->image->is_code_denied)
+        return "its code is only for those who could read its file or its process";
     if (json_object_get_boolean(image_fact(site->image, "code_withheld")))
         return "the store is shared, and the binary is not readable by all; --debug-dir can supply it";
     if (!site->named)

@@ -34,6 +34,7 @@ struct column {
 /* Rows that are too many to hold. The answer's quality is complete only after the last. */
 struct row_stream {
     json_object *(*next)(struct row_stream *stream); /* a row that the caller puts; NULL at the end */
+    void (*skip_rest)(struct row_stream *stream);    /* completes the quality, in place of the remaining rows */
     void (*free)(struct row_stream *stream);
 };
 

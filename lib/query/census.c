@@ -32,20 +32,50 @@ static void count_task(struct census *census, const struct task_info *task) {
         g_ptr_array_add(census->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
 }
 
-static void count_piece(struct census *census, const struct store *store, const struct piece *piece) {
-    auto_fd int fd = segment_open(store, piece->segment);
-    struct dictionary dictionary = {0};
-    for (unsigned i = 0; fd >= 0 && i < piece->segment->blocks->len; i++) {
-        const struct block_place *block = &g_array_index(piece->segment->blocks, struct block_place, i);
+/* Loads the items that began by a time on the segment's clock. */
+static void load_dictionary(const struct store *store, struct segment *segment, int64_t until_ns,
+                            struct dictionary *dictionary) {
+    auto_fd int fd = segment_open(store, segment);
+    for (unsigned i = 0; fd >= 0 && i < segment->blocks->len; i++) {
+        const struct block_place *block = &g_array_index(segment->blocks, struct block_place, i);
         auto_bytes struct bytes payload = {0};
-        if (block->type == BLOCK_DICTIONARY && block->start_ns + piece->shift_ns <= piece->to_ns &&
+        if (block->type == BLOCK_DICTIONARY && block->start_ns <= until_ns &&
             block_read(fd, block->offset, NULL, &payload, NULL) == 0)
-            dictionary_load(&dictionary, span_of(payload.data, payload.size));
+            dictionary_load(dictionary, span_of(payload.data, payload.size));
     }
+}
+
+static unsigned task_id_end(const struct dictionary *dictionary) {
+    return dictionary->entries[ENTRY_TASK] ? dictionary->entries[ENTRY_TASK]->len : 0;
+}
+
+static void count_piece(struct census *census, const struct store *store, const struct piece *piece) {
+    struct dictionary dictionary = {0};
+    load_dictionary(store, piece->segment, piece->to_ns - piece->shift_ns, &dictionary);
     /* Newest first, since a task's first name is its parent's. */
-    for (unsigned id = dictionary.entries[ENTRY_TASK] ? dictionary.entries[ENTRY_TASK]->len : 0; id-- > 1;)
+    for (unsigned id = task_id_end(&dictionary); id-- > 1;)
         count_task(census, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
     dictionary_clear(&dictionary);
+}
+
+struct idset *census_list_processes(const struct scope *scope) {
+    struct idset *pids = idset_new();
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        for (unsigned i = 0; i < shard->segments[RING_SCHED]->len; i++) {
+            struct segment *segment = shard->segments[RING_SCHED]->pdata[i];
+            struct dictionary dictionary = {0};
+            if (segment->end_ns >= scope->run->start_ns &&
+                memcmp(&segment->boot, &scope->run->boot, sizeof segment->boot) == 0)
+                load_dictionary(scope->store, segment, INT64_MAX, &dictionary);
+            for (unsigned id = task_id_end(&dictionary); id-- > 1;) {
+                const struct task_info *task = (const void *)dictionary_entry(&dictionary, ENTRY_TASK, id);
+                if (!task->hidden && task_in_run(task, scope->run->id))
+                    idset_add(pids, task->pid);
+            }
+            dictionary_clear(&dictionary);
+        }
+    }
+    return pids;
 }
 
 static int check_set(struct scope *scope, const struct idset *wanted, bool of_threads, GError **error) {

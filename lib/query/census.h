@@ -1,4 +1,4 @@
-/* Checks that the threads and processes that a selection names are in the data, from the dictionaries alone. */
+/* Which threads and processes are in the data, from the dictionaries alone. */
 #pragma once
 
 #include "query/scope.h"
@@ -8,3 +8,6 @@ bool census_is_needed(const struct scope *scope);
 
 /* Fails, with a list of what is there, if one of them is absent. */
 int census_check(struct scope *scope, GError **error);
+
+/* The processes of the scope's run, with those of its warm-up. The scope must have the scheduler's ring. */
+struct idset *census_list_processes(const struct scope *scope);

@@ -1,6 +1,8 @@
 /* Verifies a store, and lists its damage with what that costs. A fault is `certain` unless a daemon that was killed,
  * or short of room, can also have left it. */
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "query/analyses.h"
@@ -8,6 +10,7 @@
 #include "store/inspect.h"
 #include "store/object.h"
 #include "store/run.h"
+#include "store/run_index.h"
 
 /* The rings of a running daemon reach the disk at different moments. */
 #define OUT_OF_STEP_NS (2 * NS_PER_S)
@@ -232,7 +235,9 @@ static void check_objects(struct checker *checker) {
             g_strdup_printf("the %s of %s are lost; delete this file and restart the daemon to have them kept anew",
                             losses[part], (char *)g_hash_table_lookup(checker->objects, key) ?: "a binary");
         auto_inspection struct inspection found = {0};
-        check_file(checker, name, effect, &found);
+        /* Code may be for other users only. */
+        if (part != OBJECT_CODE || checker->store->bundle || faccessat(checker->store->fd, name, R_OK, AT_EACCESS) == 0)
+            check_file(checker, name, effect, &found);
     }
     GHashTableIter wanted;
     g_hash_table_iter_init(&wanted, checker->objects);
@@ -315,6 +320,9 @@ static void check_run_ids(const struct checker *checker, const GArray *present) 
     for (unsigned i = 1; i < present->len; i++)
         if (ids[i] > ids[i - 1] && ids[i] - ids[i - 1] > 1)
             add_missing_runs(checker, ids[i - 1] + 1, ids[i] - 1);
+    g_autoptr(json_object) index = run_index_read(checker->store);
+    if (run_index_newest(index))
+        g_hash_table_add(checker->runs, GUINT_TO_POINTER(run_index_newest(index)));
     GHashTableIter named;
     g_hash_table_iter_init(&named, checker->runs);
     for (void *key = NULL; g_hash_table_iter_next(&named, &key, NULL);) {
@@ -338,8 +346,11 @@ int query_check(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(idset) cpus = store_list_shards(store);
     for (unsigned i = 0; i < runs->len; i++)
         check_run(&checker, g_array_index(runs, uint32_t, i), cpus);
-    if (!store->bundle) /* a saved file has only the runs that were selected */
+    auto_inspection struct inspection index = {0};
+    if (!store->bundle) { /* a saved file has only the runs that were selected */
         check_run_ids(&checker, runs);
+        check_file(&checker, STORE_RUN_INDEX, "an older run can pass for one that is deleted", &index);
+    }
     ROWS_SORT(answer->rows, "file", "offset");
     bool is_damaged = false;
     for (size_t i = 0; i < doc_length(answer->rows); i++)

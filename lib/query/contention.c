@@ -1,5 +1,6 @@
 /* Contended cache lines, and the verdict on the whole selection. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -14,6 +15,13 @@ enum {
     SAMPLES_TO_DISMISS = 1000,
     MEMORY_SAMPLES_NEEDED = 100
 };
+
+/* For the gate: one-sided 99% confidence, and the part of a run for which a CPU may lack samples. */
+#define GATE_STANDARD_ERRORS 2.33
+#define MISSING_SHARE_MAX 0.1
+
+/* A line with fewer samples than this can go unnoticed. */
+#define LINE_SAMPLES_NEEDED 12
 
 static void set_ids(json_object *row, const char *key, const struct idset *set) {
     json_object *list = doc_add_list(row, key);
@@ -131,7 +139,7 @@ static bool lacks_a_partner(const struct scope *scope) {
         if (!shard->selected)
             continue;
         int64_t harmed_ns =
-            gaps_length_ns(scope->gaps, shard->cpu, (const char *const[]){"damaged", "unreadable", NULL});
+            gaps_length_ns(scope->gaps, shard->cpu, (const char *const[]){"damaged", "unreadable", "missing", NULL});
         int64_t ns = window_ns - harmed_ns -
                      gaps_length_ns(scope->gaps, shard->cpu, (const char *const[]){"not recorded", "aged out", NULL});
         second_ns = MAX(second_ns, MIN(ns, most_ns));
@@ -141,38 +149,67 @@ static bool lacks_a_partner(const struct scope *scope) {
     return second_ns < most_ns / 2 || damaged_ns > most_ns / 2;
 }
 
-/* The verdict where no line was found. Adds the reason as a note. */
-static const char *judge_silence(const struct scope *scope, const struct tallies *tallies, unsigned unsure) {
-    struct answer *answer = scope->answer;
+static bool is_unmeasured(const struct tallies *tallies) {
+    return !tallies->samples && !tallies->memory_samples && tallies->unexamined;
+}
+
+/* Why the samples may have missed a contended line; or NULL. */
+static const char *why_too_few(const struct scope *scope, const struct tallies *tallies, unsigned unsure) {
     unsigned cores = 0;
     for (unsigned i = 0; i < scope->shard_count; i++)
         cores += scope->shards[i].selected;
     if (tallies->memory_samples >= MEMORY_SAMPLES_NEEDED && !tallies->samples)
-        return "none found";
-    if (!tallies->samples && !tallies->memory_samples && tallies->unexamined) {
-        answer_note(answer,
-                    "that takes an x86-64 host whose daemon has 'contention = on', or an import of 'perf c2c record'");
-        return "not measured";
-    }
-    if (cores == 1 || (scope->selection.tids && scope->selection.tids->count == 1)) {
-        answer_note(answer, "contention shows only between two threads on two cores, and the selection has one");
-        return "too few samples";
-    }
-    if (lacks_a_partner(scope)) {
-        answer_note(answer, "contention shows only between two cores, and most of a core's samples are missing");
-        return "too few samples";
-    }
-    if ((double)tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples) {
-        answer_note(answer, "the addresses of too many samples could not be recovered");
-        return "too few samples";
-    }
-    if (tallies->samples - tallies->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED)) {
-        answer_note(answer, "record for longer, or at a higher rate with 'ringside run --freq'");
-        return "too few samples";
-    }
-    if (!tallies->watch_hits)
+        return NULL;
+    if (is_unmeasured(tallies))
+        return "that takes an x86-64 host whose daemon has 'contention = on', or an import of 'perf c2c record'";
+    if (cores == 1 || (scope->selection.tids && scope->selection.tids->count == 1))
+        return "contention shows only between two threads on two cores, and the selection has one";
+    if (lacks_a_partner(scope))
+        return "contention shows only between two cores, and most of a core's samples are missing";
+    if ((double)tallies->unrecovered > UNRECOVERED_SHARE_MAX * (double)tallies->samples)
+        return "the addresses of too many samples could not be recovered";
+    if (tallies->samples - tallies->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED))
+        return "record for longer, or at a higher rate with 'ringside run --freq'";
+    return NULL;
+}
+
+/* The verdict where no line was found. `lack` is the result of why_too_few, and becomes a note. */
+static const char *judge_silence(struct answer *answer, const struct tallies *tallies, const char *lack) {
+    if (lack)
+        answer_note(answer, "%s", lack);
+    else if (tallies->samples && !tallies->watch_hits)
         answer_note(answer, "a writer that never stalls shows only with 'ringside run --watch'");
-    return "none found";
+    return !lack ? "none found" : is_unmeasured(tallies) ? "not measured" : "too few samples";
+}
+
+static bool lacks_part_of_run(const struct scope *scope) {
+    double most_ns = MISSING_SHARE_MAX * (double)scope_selected_ns(scope, scope->start_ns, scope->end_ns);
+    for (unsigned i = 0; scope->run && i < scope->shard_count; i++)
+        if ((double)gaps_length_ns(scope->gaps, scope->shards[i].cpu, NULL) > most_ns)
+            return true;
+    return false;
+}
+
+/* The lines' share is a proportion of samples, so it is over or within the limit only beyond its sampling error. */
+static void set_gate(const struct scope *scope, double limit, const char *lack) {
+    json_object *doc = scope->answer->doc;
+    bool has_lines = doc_length(scope->answer->rows) > 0;
+    double share = doc_double(doc, "share"), samples = doc_double(scope->answer->quality, "samples");
+    double margin = has_lines ? GATE_STANDARD_ERRORS * sqrt(MAX(limit * (1 - limit), 0) / MAX(samples, 1)) : 0;
+    bool is_failed = has_lines && (limit == 0 || share > limit + margin);
+    g_autofree char *reason =
+        lack ? g_strdup_printf("%s; %s", doc_is(doc, "verdict", "not measured") ? "not measured" : "too few samples",
+                               lack)
+        : lacks_part_of_run(scope) ? g_strdup("over a tenth of the run's samples are missing; record it again")
+        : scope->run && !doc_bool(scope->run->doc, "finished") && !scope->selection.iteration
+            ? g_strdup("the run did not finish")
+        : limit > 0 && samples > 0 && limit * samples < LINE_SAMPLES_NEEDED
+            ? g_strdup_printf("%.0f samples cannot show so small a share; record for longer", samples)
+        : share > limit - margin
+            ? g_strdup_printf("%.1f%% is too near the limit to tell; record for longer", 100 * share)
+            : NULL;
+    doc_set_bool(doc, "gate_failed", is_failed);
+    doc_set_string(doc, "gate_reason", is_failed ? NULL : reason);
 }
 
 int query_contention(json_object *request, struct answer *answer, GError **error) {
@@ -208,11 +245,12 @@ int query_contention(json_object *request, struct answer *answer, GError **error
     }
     ROWS_SORT(answer->rows, "-hitm", "-share", "address", "pids");
     describe_quality(&evidence->tallies, answer->quality);
+    const char *lack = why_too_few(scope, &evidence->tallies, unsure);
     doc_set_string(answer->doc, "verdict",
-                   doc_length(answer->rows) ? "contended" : judge_silence(scope, &evidence->tallies, unsure));
+                   doc_length(answer->rows) ? "contended" : judge_silence(answer, &evidence->tallies, lack));
     doc_set_double(answer->doc, "share", share);
     if (limit >= 0)
-        doc_set_bool(answer->doc, "gate_failed", share > limit || (limit == 0 && doc_length(answer->rows)));
+        set_gate(scope, limit, lack);
     ANSWER_COLUMNS(answer, {"kind"}, {"method"}, {"watched"}, {"address"}, {"lines"}, {"symbol"}, {"mapping"},
                    {"mapping_offset"}, {"pids"}, {"share"}, {"stall_ns"}, {"samples"}, {"pairs"}, {"hitm"}, {"loads"},
                    {"stores"}, {"advice"}, {"accesses"});

@@ -2,6 +2,7 @@
 
 #include "base/cores.h"
 #include "base/fd.h"
+#include "base/units.h"
 
 /* Rings of a running daemon reach the disk at different moments, up to this far apart. */
 #define UNFLUSHED_NS (1100 * NS_PER_MS)
@@ -11,6 +12,9 @@
 
 /* Each daemon measures the offset between the clocks anew, so windows and data can be this far out of step. */
 #define SLACK_NS (100 * NS_PER_US)
+
+/* When the rest is skipped, so much of it is still read, to find damage. */
+#define SKIPPED_CHECK_MAX (16 * MIB)
 
 /* How things stand after a record. */
 struct standing {
@@ -186,24 +190,27 @@ static void lose_dictionary(struct cursor *cursor, bool is_certain) {
 }
 
 /* The budget takes a generation from all cores at once. A daemon may be halfway through that. */
-static bool others_reach_further(const struct cursor *cursor, const struct segment *oldest) {
+static bool others_reach_further(const struct cursor *cursor, uint64_t generation) {
     const struct scope *scope = cursor->scope;
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
         const GPtrArray *segments = shard->segments[cursor->ring];
-        if (segments->len && ((const struct segment *)segments->pdata[0])->generation < oldest->generation)
+        if (segments->len && ((const struct segment *)segments->pdata[0])->generation < generation)
             return !scope->live_ns;
     }
     return false;
 }
 
-/* A ring that begins later than a run, or than the summaries, has lost that part to the budget. */
+/* A ring that begins later than a run, or than another ring, has lost that part to the budget. */
 static bool has_aged_out(const struct cursor *cursor) {
+    const struct run *run = cursor->scope->run;
     const GPtrArray *segments = cursor->shard->segments[cursor->ring];
     const struct segment *oldest = segments->len ? segments->pdata[0] : NULL;
-    const GPtrArray *summaries = cursor->shard->segments[RING_SUMMARY];
-    bool was_recorded = cursor->scope->run || (cursor->ring != RING_SUMMARY && summaries->len);
-    return was_recorded && oldest && oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns &&
-           !others_reach_further(cursor, oldest);
+    g_autoptr(idset) recorded = run && !oldest ? run_recorded_cpus(run) : NULL;
+    bool was_recorded = run && (oldest || (recorded && idset_contains(recorded, cursor->cpu)));
+    for (enum ring_kind ring = 0; !run && cursor->ring != RING_SUMMARY && ring < RING_COUNT; ring++)
+        was_recorded |= ring != cursor->ring && cursor->shard->segments[ring]->len;
+    return was_recorded && (!oldest || oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns) &&
+           !others_reach_further(cursor, oldest ? oldest->generation : UINT64_MAX);
 }
 
 static void add_hole(struct cursor *cursor, int64_t until_ns) {
@@ -242,11 +249,14 @@ static bool enter_block(struct cursor *cursor) {
     cursor->next_block++;
     if (!wanted)
         return true;
-    bool readable = read_payload(cursor, block);
+    cursor->skipped_size += cursor->skips ? block->size : 0;
+    bool readable =
+        (cursor->skipped_size > SKIPPED_CHECK_MAX && block->type != BLOCK_LOSS) || read_payload(cursor, block);
     struct span payload = span_of(cursor->payload.data, cursor->payload.size);
     if (!has_records) {
         cursor->dictionary_end = cursor->next_block;
-        if (!readable || task_pool_load(roster_pool(cursor->scope->roster), &cursor->dictionary, payload) < 0)
+        if (!readable ||
+            (!cursor->skips && task_pool_load(roster_pool(cursor->scope->roster), &cursor->dictionary, payload) < 0))
             lose_dictionary(cursor, true);
         return true;
     }
@@ -262,6 +272,8 @@ static bool enter_block(struct cursor *cursor) {
         cursor->in_stretch = true;
         if (cursor->progress)
             report_work(cursor, end_ns);
+        if (cursor->skips)
+            return true;
     }
     decoder_begin(&cursor->decoder, &cursor->dictionary, block->start_ns, payload);
     cursor->shift_ns = piece->shift_ns;
@@ -363,6 +375,12 @@ static G_GNUC_NO_INLINE enum cursor_step next_block(struct cursor *cursor) {
 
 enum cursor_step cursor_next(struct cursor *cursor) {
     return G_LIKELY(cursor->decoding && decode(cursor)) ? CURSOR_RECORD : next_block(cursor);
+}
+
+void cursor_skip_rest(struct cursor *cursor) {
+    cursor->skips = true;
+    while (cursor_next(cursor)) {
+    }
 }
 
 const struct actor *cursor_actor(struct cursor *cursor, const struct task_info *task) {

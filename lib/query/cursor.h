@@ -37,6 +37,8 @@ struct cursor {
     unsigned dictionary_end; /* the segment's dictionary blocks before this one have been loaded */
     int fd;
     bool decoding, in_stretch, after_damage, ended;
+    bool skips;
+    uint64_t skipped_size;
     bool has_lost_tasks;     /* in this segment */
     const char *hole_reason; /* why a segment that was listed could not be opened, as when the ring has overtaken us */
     struct decoder decoder;
@@ -79,6 +81,9 @@ void cursor_free(struct cursor *cursor);
 DEFINE_AUTOPTR(cursor, cursor_free);
 
 enum cursor_step cursor_next(struct cursor *cursor);
+
+/* Goes to the end without decoding records, so that the scope still hears of the gaps. */
+void cursor_skip_rest(struct cursor *cursor);
 
 /* A quicker cursor_next for as long as switches and wake-ups follow each other. It sets only the time of the cursor's
  * own record. If it returns false, cursor_next says what comes next. */

@@ -160,6 +160,17 @@ static void free_cursor(void *cursor, void *context) {
     cursor_free(cursor);
 }
 
+static void skip_cursor(void *cursor, void *context) {
+    (void)context;
+    cursor_skip_rest(cursor);
+}
+
+static void skip_rest(struct row_stream *stream) {
+    struct events *events = (struct events *)stream;
+    g_sequence_foreach(events->cursors, skip_cursor, NULL);
+    scope_finish(events->scope);
+}
+
 static void events_free(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
     g_sequence_foreach(events->cursors, free_cursor, NULL);
@@ -181,7 +192,8 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
     if (r != 0)
         return r;
     struct events *events = g_new(struct events, 1);
-    *events = (struct events){{next_row, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};
+    *events =
+        (struct events){{next_row, skip_rest, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};
     answer->stream = &events->stream;
     for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
         for (enum ring_kind ring = 0; shard->selected && ring < RING_COUNT; ring++)

@@ -10,13 +10,11 @@
 #include "query/run_scope.h"
 #include "query/verdict.h"
 
-#define DEFAULT_MAX_NOISE 0.02
-
 /* With less of the CPU time that getrusage counted, the run's threads were on cores that were not recorded. */
 #define SEEN_SHARE 0.7
 
-static const char *const cause_names[] = {"preempted",   "interrupt", "steal",   "throttled",
-                                          "own threads", "ringside",  "wake-up", "unseen"};
+static const char *const cause_names[] = {"preempted", "interrupt",   "steal",    "throttled", "ringside",
+                                          "wake-up",   "own threads", "ringside", "wake-up",   "unseen"};
 
 static void describe_cause(const struct ledger *ledger, const struct cause *cause, json_object *row) {
     const struct task_info *task = cause->holder ? cause->holder->info : NULL;
@@ -176,7 +174,7 @@ static const char *why_incomplete(const struct scope *scope, const struct period
         return "no scheduler events of its tasks were recorded";
     int64_t seen_ns = doc_int(row, "running_ns") + doc_int(row, "interrupted_ns") + doc_int(row, "stolen_ns");
     bool has_strayed = !scope->selection.cpus && !scope->selection.shards &&
-                       (double)strayed_ns(scope, period) > DEFAULT_MAX_NOISE * (double)doc_int(row, "wall_ns");
+                       (double)strayed_ns(scope, period) > VERDICT_MAX_NOISE * (double)doc_int(row, "wall_ns");
     if (has_strayed || (is_whole(scope, iteration, row) &&
                         (double)(seen_ns + 5 * NS_PER_MS) <
                             SEEN_SHARE * json_object_get_double(run_scope_counted(iteration, "task-clock"))))
@@ -184,18 +182,27 @@ static const char *why_incomplete(const struct scope *scope, const struct period
     return NULL;
 }
 
-/* What an earlier iteration left running is the run's own, and so in no verdict. */
-static void note_leftovers(const struct scope *scope, const struct period *period, json_object *iteration,
-                           json_object *row) {
-    int64_t began_ns = iteration ? doc_int(iteration, "start_ns") - doc_int(scope->run->doc, "delay_ns") : 0;
-    for (unsigned i = 0; iteration && !scope->selection.all_tasks && i < period->threads->len; i++) {
+/* Where the kernel did not report who had the core, that may have been an outsider. */
+static const char *why_in_doubt(const struct period *period, json_object *row, double max_noise) {
+    int64_t most_ns = 0;
+    for (unsigned i = 0; i < period->causes->len; i++) {
+        const struct cause *cause = &g_array_index(period->causes, struct cause, i);
+        most_ns = MAX(most_ns, cause->kind == CAUSE_UNSEEN ? cause->lost_ns : 0);
+    }
+    return (double)most_ns > max_noise * (double)doc_int(row, "wall_ns") && doc_double(row, "noise_share") <= max_noise
+               ? "it waited while the kernel did not report who had the core"
+               : NULL;
+}
+
+static void note_leftovers(const struct scope *scope, const struct period *period, json_object *row) {
+    for (unsigned i = 0; i < period->threads->len; i++) {
         const struct thread_parts *parts = &g_array_index(period->threads, struct thread_parts, i);
         const struct task_info *task = parts->actor->info;
-        if (task->process_start_ns >= began_ns || task->inexact_start ||
-            (double)parts->ns[PART_RUNNING] <= DEFAULT_MAX_NOISE * (double)doc_int(row, "wall_ns"))
+        if (!period_is_leftover(period, task) ||
+            (double)parts->ns[PART_RUNNING] <= VERDICT_MAX_NOISE * (double)doc_int(row, "wall_ns"))
             continue;
         doc_set_bool(row, "has_leftovers", true);
-        answer_note(scope->answer, "%s[%u] went on running from an earlier iteration or the warm-up; it counts as the run's own",
+        answer_note(scope->answer, "%s[%u] went on running from an earlier iteration or the warm-up",
                     task->process_comm ?: task->comm ?: "", task->pid);
     }
 }
@@ -242,7 +249,10 @@ static void add_periods(const struct scope *scope, struct ledger *ledger, json_o
             iteration ? MIN(doc_int(iteration, "end_ns") + scope_run_shift(scope), scope->end_ns) : scope->end_ns;
         if (scope_selected_ns(scope, start_ns, end_ns) <= 0)
             continue;
-        ledger_add_period(ledger, start_ns, end_ns);
+        bool has_own_processes = scope->run && iteration && !scope->selection.all_tasks;
+        ledger_add_period(ledger, start_ns, end_ns,
+                          has_own_processes ? doc_int(iteration, "start_ns") - doc_int(scope->run->doc, "delay_ns")
+                                            : INT64_MIN);
         json_object *row = doc_append_map(rows);
         doc_set(row, "iteration", iteration ? json_object_new_int64((int64_t)i + 1) : NULL);
         doc_set_int(row, "wall_ns", scope_selected_ns(scope, start_ns, end_ns));
@@ -250,10 +260,21 @@ static void add_periods(const struct scope *scope, struct ledger *ledger, json_o
     }
 }
 
+static void set_gate(const struct scope *scope, struct answer *answer) {
+    const char *reason = doc_length(answer->rows) ? NULL : "nothing of the selection was recorded";
+    for (size_t i = 0; i < doc_length(answer->rows); i++)
+        reason = reason ?: doc_string(doc_at(answer->rows, i), "reason");
+    if (scope->run && !doc_bool(scope->run->doc, "finished") && !scope->selection.iteration)
+        reason = reason ?: "the run did not finish";
+    bool is_failed = doc_is(answer->doc, "verdict", "disturbed");
+    doc_set_bool(answer->doc, "gate_failed", is_failed);
+    doc_set_string(answer->doc, "gate_reason", is_failed ? NULL : reason);
+}
+
 int query_explain(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(scope) scope = NULL;
     g_autoptr(ledger) ledger = ledger_new();
-    double max_noise = DEFAULT_MAX_NOISE;
+    double max_noise = VERDICT_MAX_NOISE;
     int r = request_percentage(request, "max-noise", &max_noise, error) ?: open_scope(request, answer, &scope, error);
     if (r != 0)
         return r;
@@ -276,20 +297,20 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
         describe_causes(ledger, period, describe_threads(period, row), row);
         describe_pauses(scope, ledger, period, row);
         describe_siblings(scope, period, row);
-        note_leftovers(scope, period, iteration, row);
+        note_leftovers(scope, period, row);
         json_object *counts = is_whole(scope, iteration, row) ? iteration : NULL;
         doc_set(row, "page_faults", json_object_get(run_scope_counted(counts, "page-faults")));
         doc_set(row, "major_faults", json_object_get(run_scope_counted(counts, "major-faults")));
         const char *lack = why_incomplete(scope, period, iteration, row);
         doc_set_bool(row, "complete", !lack);
-        doc_set_string(row, "reason", why_blind(scope->run) ?: lack);
+        doc_set_string(row, "reason", why_blind(scope->run) ?: lack ?: why_in_doubt(period, row, max_noise));
     }
     if (scope->selection.cpus || scope->selection.shards)
         answer_note(answer, "verdicts are about the selected cores only");
     verdict_find_outliers(request, answer->rows);
     verdict_judge(answer, max_noise);
     if (doc_bool(request, "fail-if-disturbed"))
-        doc_set_bool(answer->doc, "gate_failed", g_str_equal(doc_string(answer->doc, "verdict"), "disturbed"));
+        set_gate(scope, answer);
     ANSWER_COLUMNS(answer, {"iteration", "ITERATION", COLUMN_ID}, {"wall_ns", "WALL", COLUMN_DURATION},
                    {"verdict", "VERDICT"}, {"noise_share", "NOISE", COLUMN_SHARE}, {"noise_ns"},
                    {"running_ns", "RUNNING", COLUMN_DURATION}, {"waiting_ns", "WAITING", COLUMN_DURATION},

@@ -63,7 +63,7 @@ void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
 int64_t gaps_length_ns(const GArray *gaps, uint32_t cpu, const char *const *reasons) {
     int64_t ns = 0;
     for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++)
-        if (gap->cpu == cpu && g_strv_contains(reasons, gap->reason))
+        if (gap->cpu == cpu && (!reasons || g_strv_contains(reasons, gap->reason)))
             ns = MAX(ns, ns + (gap->end_ns - gap->start_ns));
     return ns;
 }

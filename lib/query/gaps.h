@@ -15,5 +15,5 @@ struct gap {
 /* Adds gaps to an answer's quality, with one row for those that cores have in common. Reorders `gaps`. */
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
 
-/* The sum of a core's gaps that have one of `reasons`. They may overlap. */
+/* The sum of a core's gaps that have one of `reasons`, or with NULL any. They may overlap. */
 int64_t gaps_length_ns(const GArray *gaps, uint32_t cpu, const char *const *reasons);

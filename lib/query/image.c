@@ -1,8 +1,11 @@
 #include "query/image.h"
 
+#include "base/fd.h"
 #include "store/object.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
+
+#include <errno.h>
 
 json_object *image_fact(const struct image *image, const char *key) {
     return doc_get(image->jit ? jit_table_facts(image->jit) : image->symtab ? image->symtab->facts : NULL, key);
@@ -61,6 +64,7 @@ void image_free(struct image *image) {
     symtab_free(image->symtab);
     symtab_free(image->more_symbols);
     jit_table_free(image->jit);
+    jit_table_free(image->jit_code);
     g_clear_pointer(&image->found_files, g_ptr_array_unref);
     debug_info_free(image->debug_info);
     bytes_clear(&image->code);
@@ -107,17 +111,28 @@ struct debug_info *image_debug_info(struct image *image) {
     return image->debug_info = dwarf.size ? debug_info_new(&dwarf, &alt) : NULL;
 }
 
+static void read_code(struct image *image) {
+    int r = object_read(image->store, image->key, OBJECT_CODE, &image->code);
+    image->has_sought_code = true;
+    image->is_code_denied = r == -EACCES;
+    if (r == 0 && image->jit)
+        image->jit_code = jit_table_load(&image->code);
+    if (r == 0 || image->jit)
+        return;
+    bytes_clear(&image->code);
+    g_autoptr(elf_file) original = image->path ? elf_file_adopt(open_regular_file(image->path)) : NULL;
+    const struct elf_file *binary = original && elf_file_has_key(original, image->key) ? original : found_binary(image);
+    if (binary)
+        copy_code(binary, append_bytes, &image->code);
+}
+
 struct span image_code(struct image *image, uint64_t address, int64_t time_ns) {
-    if (image->jit)
-        return jit_table_code(image->jit, address, time_ns);
-    if (!image->symtab)
+    if (!image->symtab && !image->jit)
         return (struct span){0};
-    if (!image->has_sought_code) {
-        read_part(image, OBJECT_CODE, &image->code);
-        if (!image->code.size && found_binary(image))
-            copy_code(found_binary(image), append_bytes, &image->code);
-        image->has_sought_code = true;
-    }
+    if (!image->has_sought_code)
+        read_code(image);
+    if (image->jit)
+        return jit_table_code(image->jit_code ?: image->jit, address, time_ns);
     struct span all = span_of(image->code.data, image->code.size);
     for (unsigned i = 0; i < image->symtab->segments->len; i++) {
         const struct elf_segment *segment = &g_array_index(image->symtab->segments, struct elf_segment, i);

@@ -12,6 +12,8 @@ struct image {
     char *key, *build_id;
     struct symtab *symtab; /* NULL if nothing names it */
     struct jit_table *jit; /* in place of that, for JIT code */
+    const char *path;      /* where the binary was, to read code from with the user's own rights; or NULL */
+    bool is_code_denied;   /* once code was asked for: the store has it, but for other users */
 
     const struct store *store;
     struct debug_dir *debug_dir;
@@ -19,6 +21,7 @@ struct image {
     GPtrArray *found_files;
     struct debug_info *debug_info;
     struct bytes code;
+    struct jit_table *jit_code;
     bool has_sought_debug_info, has_sought_code;
 };
 

@@ -7,6 +7,9 @@ enum {
     TURNS_KEPT = 1 << 16
 };
 
+/* The deepest idle states are left sooner. A longer wait for an idle core is the hypervisor's, or a CPU quota's. */
+#define WAKEUP_MAX_NS NS_PER_MS
+
 struct turn {
     const struct actor *holder; /* NULL for idle */
     bool is_known;
@@ -22,8 +25,9 @@ struct clerk {
     struct turn *turns;
     uint64_t turn_count;
     struct period *periods, *periods_end;
-    struct period *near; /* the one that was last asked about */
-    unsigned last_cause; /* the position of the one that was last charged, in whichever period */
+    struct period *near;        /* the one that was last asked about */
+    unsigned last_cause;        /* the position of the one that was last charged, in whichever period */
+    const struct actor *waiter; /* whose wait is being charged */
 };
 
 /* Where a task's parts were last found. */
@@ -61,14 +65,15 @@ void ledger_free(struct ledger *ledger) {
     g_free(ledger);
 }
 
-void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns) {
+void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns, int64_t began_ns) {
     struct period period = {start_ns,
                             end_ns,
                             end_ns,
                             start_ns,
                             g_array_new(FALSE, FALSE, sizeof(struct cause)),
                             g_array_new(FALSE, FALSE, sizeof(struct thread_parts)),
-                            .core_uses = g_array_new(FALSE, FALSE, sizeof(struct core_use))};
+                            .core_uses = g_array_new(FALSE, FALSE, sizeof(struct core_use)),
+                            .began_ns = began_ns};
     g_array_append_val(ledger->periods, period);
 }
 
@@ -175,30 +180,40 @@ static __attribute__((flatten)) void on_running(void *context, struct task_time 
         add_others_time(clerk, start_ns, end_ns);
 }
 
-static struct cause cause_of(const struct clerk *clerk, const struct turn *turn, bool throttled) {
+bool period_is_leftover(const struct period *period, const struct task_info *task) {
+    return task->process_start_ns < period->began_ns && !task->inexact_start;
+}
+
+/* Why the clerk's waiter waited for so long in a turn. */
+static struct cause cause_of(const struct clerk *clerk, const struct period *period, const struct turn *turn,
+                             bool throttled, int64_t ns) {
     const struct actor *holder = turn->holder;
     if (throttled)
         return (struct cause){CAUSE_THROTTLED, clerk->cpu};
     if (!holder)
-        return (struct cause){turn->is_known ? CAUSE_WAKEUP : CAUSE_UNSEEN, clerk->cpu};
-    if (holder->selected || task_is_ringside(holder->info))
-        return (struct cause){holder->selected ? CAUSE_OWN_THREADS : CAUSE_RINGSIDE, clerk->cpu};
-    return (struct cause){CAUSE_PREEMPTED, clerk->cpu, holder};
+        return (struct cause){!turn->is_known      ? CAUSE_UNSEEN
+                              : ns > WAKEUP_MAX_NS ? CAUSE_LATE_WAKEUP
+                                                   : CAUSE_WAKEUP,
+                              clerk->cpu};
+    if (holder->selected &&
+        (!period_is_leftover(period, holder->info) || period_is_leftover(period, clerk->waiter->info)))
+        return (struct cause){CAUSE_OWN_THREADS, clerk->cpu};
+    return (struct cause){task_is_ringside(holder->info) ? CAUSE_RINGSIDE : CAUSE_PREEMPTED, clerk->cpu, holder};
 }
 
 static G_GNUC_NO_INLINE void spread_cause(struct clerk *clerk, const struct turn *turn, bool throttled,
                                           int64_t start_ns, int64_t end_ns) {
-    struct cause cause = cause_of(clerk, turn, throttled);
     FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
+        struct cause cause = cause_of(clerk, period, turn, throttled, end_ns - start_ns);
         cause.lost_ns = overlap(period, start_ns, end_ns);
         clerk->last_cause = add_cause(period, cause);
     }
 }
 
 /* The cause that was last charged, if it is also the turn's in the near period. */
-static struct cause *cause_again(const struct clerk *clerk, const struct turn *turn, bool throttled) {
+static struct cause *cause_again(const struct clerk *clerk, const struct turn *turn, bool throttled, int64_t ns) {
     const GArray *causes = clerk->near->causes;
-    struct cause cause = cause_of(clerk, turn, throttled);
+    struct cause cause = cause_of(clerk, clerk->near, turn, throttled, ns);
     struct cause *last =
         clerk->last_cause < causes->len ? &g_array_index(causes, struct cause, clerk->last_cause) : NULL;
     return last && last->kind == cause.kind && last->holder == cause.holder ? last : NULL;
@@ -206,7 +221,7 @@ static struct cause *cause_again(const struct clerk *clerk, const struct turn *t
 
 static void charge_turn(struct clerk *clerk, const struct turn *turn, bool throttled, int64_t start_ns,
                         int64_t end_ns) {
-    struct cause *cause = cause_again(clerk, turn, throttled);
+    struct cause *cause = cause_again(clerk, turn, throttled, end_ns - start_ns);
     if (cause && is_near(clerk, start_ns, end_ns))
         cause->lost_ns += end_ns - start_ns;
     else
@@ -247,9 +262,10 @@ static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct clerk *
     add_part(clerk, task, PART_WAITING, start_ns, end_ns);
     if (is_brief(clerk, start_ns, end_ns))
         return;
-    struct cause cause = largest ? cause_of(clerk, largest, throttled) : (struct cause){CAUSE_UNSEEN, clerk->cpu};
-    cause.lost_ns = largest_ns;
     FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
+        struct cause cause = largest ? cause_of(clerk, period, largest, throttled, largest_ns)
+                                     : (struct cause){CAUSE_UNSEEN, clerk->cpu};
+        cause.lost_ns = largest_ns;
         add_pause(period, (struct pause){MAX(start_ns, period->start_ns), overlap(period, start_ns, end_ns),
                                          task->actor, cause});
     }
@@ -260,10 +276,11 @@ static __attribute__((flatten)) void on_queued(void *context, struct task_time *
     struct clerk *clerk = context;
     if (!task->actor->selected)
         return;
+    clerk->waiter = task->actor;
     /* In a storm of switches, a wait is mostly the end of the last turn, and has the cause of the one before. */
     struct turn *turn = &clerk->turns[(clerk->turn_count - 1) % TURNS_KEPT];
     bool ends_turn = clerk->turn_count && start_ns >= turn->start_ns && end_ns == turn->uncharged_until_ns;
-    struct cause *cause = ends_turn ? cause_again(clerk, turn, throttled) : NULL;
+    struct cause *cause = ends_turn ? cause_again(clerk, turn, throttled, end_ns - start_ns) : NULL;
     if (!cause || !is_brief(clerk, start_ns, end_ns)) {
         charge_wait(clerk, task, start_ns, end_ns, throttled);
         return;
@@ -310,7 +327,7 @@ static G_GNUC_NO_INLINE void note_event(struct clerk *clerk, struct task_time *t
         int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->turn_start_ns, period->start_ns))
                               : record->duration_ns;
         struct cause cause = {is_steal                                      ? CAUSE_STEAL
-                              : record->interrupt.kind == INTERRUPT_SAMPLER ? CAUSE_RINGSIDE
+                              : record->interrupt.kind == INTERRUPT_SAMPLER ? CAUSE_SAMPLER
                                                                             : CAUSE_INTERRUPT,
                               clerk->cpu, .lost_ns = ns};
         cause.name = cause.kind == CAUSE_INTERRUPT ? g_intern_string(interrupt_name(record)) : NULL;
@@ -367,10 +384,11 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
     g_autoptr(ledger) own = ledger_new();
     for (unsigned i = 0; i < ledger->periods->len; i++)
         ledger_add_period(own, g_array_index(ledger->periods, struct period, i).start_ns,
-                          g_array_index(ledger->periods, struct period, i).end_ns);
+                          g_array_index(ledger->periods, struct period, i).end_ns,
+                          g_array_index(ledger->periods, struct period, i).began_ns);
     g_autofree struct turn *turns = g_new(struct turn, TURNS_KEPT);
     if (!own->periods->len)
-        ledger_add_period(own, 0, 0); /* nothing falls in it, but the gaps are still to be met */
+        ledger_add_period(own, 0, 0, 0); /* nothing falls in it, but the gaps are still to be met */
     struct period *periods = (void *)own->periods->data;
     struct clerk clerk = {scope, own, shard->cpu, turns, 0, periods, periods + own->periods->len, periods};
     g_autoptr(GPtrArray) tasks = timeline_walk(

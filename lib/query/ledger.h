@@ -4,13 +4,15 @@
 #include "query/timeline.h"
 
 enum cause_kind {
-    CAUSE_PREEMPTED, /* by a task that is not selected */
+    CAUSE_PREEMPTED, /* by a task that is not selected, or a leftover */
     CAUSE_INTERRUPT,
     CAUSE_STEAL,
     CAUSE_THROTTLED,
+    CAUSE_RINGSIDE, /* by the daemon or a command */
+    CAUSE_LATE_WAKEUP,
     CAUSE_OUTSIDE_COUNT, /* those above count towards the verdict */
     CAUSE_OWN_THREADS = CAUSE_OUTSIDE_COUNT,
-    CAUSE_RINGSIDE,
+    CAUSE_SAMPLER,
     CAUSE_WAKEUP, /* waiting for a core that was idle */
     CAUSE_UNSEEN,
 };
@@ -18,7 +20,7 @@ enum cause_kind {
 struct cause {
     enum cause_kind kind;
     uint32_t cpu;
-    const struct actor *holder; /* the task that had the core, if it is one of an outsider's */
+    const struct actor *holder; /* the task that had the core, if that is an outside cause */
     const char *name;           /* of an interrupt */
     int64_t lost_ns;            /* of the core's time: threads that wait together lose it once */
 };
@@ -62,6 +64,7 @@ struct period {
     struct pause pauses[PAUSES_KEPT]; /* longest first; those without an actor are unused */
     GArray *core_uses;                /* in the order of `core_numbers` */
     int64_t others_ns;                /* in one shard's own period */
+    int64_t began_ns;                 /* of its iteration with the delay, on the run's clock; or INT64_MIN */
     struct keymap cause_numbers, thread_numbers, core_numbers;
 };
 
@@ -74,10 +77,13 @@ struct ledger *ledger_new(void);
 void ledger_free(struct ledger *ledger);
 DEFINE_AUTOPTR(ledger, ledger_free);
 
-void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns);
+void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns, int64_t began_ns);
 
 /* Reads the scope's scheduler records. */
 void ledger_fill(struct ledger *ledger, struct scope *scope);
+
+/* Whether a selected task's process is from an earlier iteration, or the warm-up. */
+bool period_is_leftover(const struct period *period, const struct task_info *task);
 
 struct core_use period_core_use(const struct period *period, uint32_t cpu);
 

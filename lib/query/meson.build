@@ -1,4 +1,5 @@
 sources = files(
+  'absent.c',
   'access_cursor.c',
   'advice.c',
   'annotate.c',

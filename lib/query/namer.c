@@ -17,6 +17,7 @@ struct namer {
     struct answer *answer;
     enum naming naming;
     struct debug_dir *debug_dir;
+    bool may_open_binaries;
     GStringChunk *strings;
     GHashTable *images;    /* by interned identity */
     GHashTable *demangled; /* by symbol */
@@ -39,6 +40,7 @@ int namer_new(json_object *request, enum naming naming, const struct store *stor
         .answer = answer,
         .naming = naming,
         .debug_dir = debug_dir,
+        .may_open_binaries = !doc_bool(request, "read-only"),
         .strings = g_string_chunk_new(1 << 16),
         .images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_free),
         .demangled = g_hash_table_new(NULL, NULL),
@@ -132,6 +134,8 @@ static const struct body *body_of(struct namer *namer, const struct module *modu
         struct body body = {intern(namer, strrchr(path, '/') ? strrchr(path, '/') + 1 : path),
                             intern(namer, module->symbol), module->kind, starts_with_any(path, installed),
                             image_of(namer, module->object, module->build_id, module->kind)};
+        if (module->kind == MODULE_FILE && *path == '/' && namer->may_open_binaries)
+            body.image->path = body.image->path ?: path;
         g_ptr_array_add(namer->body_list, g_memdup2(&body, sizeof body));
         *number = namer->body_list->len;
     }

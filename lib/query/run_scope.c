@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "query/marks.h"
+#include "store/run_index.h"
 
 #define WATCH_HIT_NS (6 * NS_PER_US)
 enum {
@@ -15,8 +16,15 @@ enum {
     PHASES_LISTED = 20
 };
 
+static uint32_t newest_in_index(const struct store *store, const char *wanted) {
+    g_autoptr(json_object) index = run_index_read(store);
+    return g_str_equal(wanted, "last") ? run_index_newest_of_user(index, geteuid())
+                                       : run_index_newest_named(index, wanted);
+}
+
 int run_find(const struct store *store, const char *wanted, struct answer *answer, struct run **ret_run,
              GError **error) {
+    uint32_t newest = newest_in_index(store, wanted); /* first, since a run is written before its entry */
     g_autoptr(GArray) ids = run_list(store);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
     guint64 id = 0;
@@ -27,16 +35,20 @@ int run_find(const struct store *store, const char *wanted, struct answer *answe
         g_autoptr(run) run = NULL;
         int r = run_read(store, g_array_index(ids, uint32_t, i), &run);
         uint32_t damaged = r < 0 && r != -ENOENT ? g_array_index(ids, uint32_t, i) : 0;
-        if (damaged && (damaged == id || last))
+        if (damaged && (damaged == id || damaged == newest || last))
             return error_set(error, EBADMSG, "the file of run %u in %s is damaged%s", damaged, store->path,
-                             last ? "; name another by its id or name" : "");
-        if (damaged && answer)
+                             damaged != id ? "; name another by its id or name" : "");
+        if (damaged > newest && answer)
             answer_note(answer, "the file of run %u is damaged, and it may have been a newer run of that name",
                         damaged);
         if (r < 0)
             continue;
         const char *name = doc_string(run->doc, "name") ?: "";
         if (last ? store->bundle || doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
+            if (run->id < newest)
+                return error_set(error, ESRCH,
+                                 "'%s' is run %u, which was deleted from %s; --run %u selects the one before", wanted,
+                                 newest, store->path, run->id);
             *ret_run = g_steal_pointer(&run);
             return 0;
         }
@@ -90,7 +102,6 @@ static int choose_phase(struct scope *scope, GError **error) {
                      list, scope->run->end_ns ? "" : ", until it ends");
 }
 
-/* A run's file gets its iterations when it ends. */
 static void choose_without_iterations(struct scope *scope) {
     const struct run *run = scope->run;
     int64_t delay_ns = CLAMP(doc_int(run->doc, "delay_ns"), 0, FAR_NS / 2);
@@ -195,8 +206,8 @@ void run_scope_find_missing_cores(struct scope *scope, unsigned rings) {
         idset_add(missing, cpu);
         for (enum ring_kind ring = 0; recorded && ring < RING_COUNT; ring++)
             if (rings & RING_BIT(ring))
-                g_array_append_vals(scope->gaps,
-                                    &(struct gap){scope->start_ns, scope->end_ns, "not recorded", cpu, ring}, 1);
+                g_array_append_vals(scope->gaps, &(struct gap){scope->start_ns, scope->end_ns, "missing", cpu, ring},
+                                    1);
     }
     g_autofree char *list = idset_format_briefly(missing);
     scope->lacks_cores = missing->count > 0;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/error.h"
+#include "query/absent.h"
 #include "query/axis.h"
 #include "query/bundle_scope.h"
 #include "query/census.h"
@@ -79,6 +80,7 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
                             .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
                             .start_ns = INT64_MAX,
                             .end_ns = INT64_MIN,
+                            .rings = rings,
                             .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
     g_mutex_init(&scope->mutex);
     const struct selection *selection = &scope->selection;
@@ -110,6 +112,9 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
         run_scope_leave_out_off_line(scope);
         run_scope_find_missing_cores(scope, rings);
         run_scope_note(scope, rings);
+    } else {
+        absent_find_shards(scope);
+        scope->unwritten_events = absent_count_unwritten(scope, doc_get(request, "unwritten"));
     }
     r = census_check(scope, error);
     if (r < 0)
@@ -166,6 +171,10 @@ void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct 
 
 void scope_finish(struct scope *scope) {
     gaps_report(scope->gaps, scope->start_ns, scope->answer->quality);
+    row_add(scope->answer->quality, "lost_events", scope->unwritten_events);
+    if (scope->unwritten_events)
+        answer_note(scope->answer,
+                    "the daemon cannot write to the store, so the newest events are lost; see 'ringside status'");
     if (selection_names_tasks(&scope->selection) && !roster_has_selected(scope->roster))
         answer_note(scope->answer, "no task that matches all of the selection has data here%s",
                     scope->run && !scope->selection.all_tasks ? "; --all-tasks looks beyond the run's own" : "");

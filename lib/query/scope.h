@@ -48,8 +48,10 @@ struct scope {
     struct shard *shards; /* all of the store's */
     unsigned shard_count;
     int64_t start_ns, end_ns; /* the window, on the axis */
+    unsigned rings;           /* a bit for each that is read */
+    int64_t unwritten_events; /* selected ones that the daemon has lost, and cannot yet record the loss of */
     bool filters_tasks;
-    bool lacks_cores; /* a CPU that the run could use has no shard */
+    bool lacks_cores; /* a CPU that was recorded, or that the run could use, has no shard */
     int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
     _Atomic unsigned cursors[RING_COUNT]; /* how many were made, if the answer has a `progress` */
 

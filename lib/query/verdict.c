@@ -112,24 +112,20 @@ static void note_shared_noise(struct answer *answer, json_object *typical) {
     doc_set(answer->doc, "shared_noise_share", json_object_get(doc_get(typical, "noise_share")));
     doc_set(answer->doc, "shared_cause", json_object_get(main));
     if (typical)
-        answer_note(
-            answer,
-            "every iteration lost about %.1f%% or more to outside causes (mostly: %s%s%s); verdicts count only what is "
-            "above that",
-            100 * doc_double(typical, "noise_share"), doc_string(main, "kind"), doc_string(main, "comm") ? " by " : "",
-            doc_string(main, "comm") ?: "");
+        answer_note(answer, "every iteration lost about %.1f%% or more to outside causes (mostly: %s%s%s)",
+                    100 * doc_double(typical, "noise_share"), doc_string(main, "kind"),
+                    doc_string(main, "comm") ? " by " : "", doc_string(main, "comm") ?: "");
 }
 
 void verdict_judge(struct answer *answer, double max_noise) {
-    json_object *typical = find_shared_noise(answer->rows, max_noise);
     const char *overall = doc_length(answer->rows) ? "quiet" : "unknown";
     for (size_t i = 0; i < doc_length(answer->rows); i++) {
         json_object *row = doc_at(answer->rows, i);
-        bool disturbed = doc_double(row, "noise_share") - doc_double(typical, "noise_share") > max_noise;
+        bool disturbed = doc_double(row, "noise_share") > max_noise;
         const char *verdict = doc_string(row, "reason") ? "unknown" : disturbed ? "disturbed" : "quiet";
         doc_set_string(row, "verdict", verdict);
         overall = g_str_equal(overall, "disturbed") || g_str_equal(verdict, "quiet") ? overall : verdict;
     }
     doc_set_string(answer->doc, "verdict", overall);
-    note_shared_noise(answer, typical);
+    note_shared_noise(answer, find_shared_noise(answer->rows, max_noise));
 }

@@ -3,6 +3,9 @@
 
 #include "query/answer.h"
 
+/* The share of an iteration that outside causes may take, unless --max-noise says otherwise. */
+#define VERDICT_MAX_NOISE 0.02
+
 /* Marks the iterations that are slower than the median, and divides the difference. May query their profiles. */
 void verdict_find_outliers(json_object *request, json_object *rows);
 

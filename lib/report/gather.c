@@ -67,8 +67,6 @@ static void finish_job(struct job *job, struct answer *answer, json_object *reco
     keep_first(rows, job->part->rows_max);
     for (size_t i = 0; job->part->trim && i < doc_length(rows); i++)
         job->part->trim(doc_at(rows, i));
-    if (doc_get(doc, "shared_cause"))
-        add_words(doc_get(doc, "shared_cause"));
     for (size_t i = 0; doc_int(answer->quality, "samples") && i < doc_length(notes); i++)
         if (!answer_has_note(answer, json_object_get_string(doc_at(notes, i))))
             answer_note(answer, "for %s, %s", job->part->name, json_object_get_string(doc_at(notes, i)));

@@ -26,6 +26,19 @@ static int add_number(struct score_sheet *sheet, const char *name, const char *u
     return r;
 }
 
+static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
+
+/* A benchmark that reports only aggregates must not pass for one that was not there. */
+static void read_google_aggregate(struct score_sheet *sheet, json_object *row) {
+    const char *name = doc_string(row, "run_name");
+    if (!name || !doc_is(row, "aggregate_name", "mean"))
+        return;
+    score_sheet_declare(sheet, name, "ns");
+    for (size_t i = 0; i < G_N_ELEMENTS(rates); i++)
+        if (doc_get(row, rates[i][0]))
+            score_sheet_declare(sheet, name, rates[i][1]);
+}
+
 static int read_google_row(struct score_sheet *sheet, json_object *row, GError **error) {
     const char *name = doc_string(row, "run_name") ?: doc_string(row, "name");
     if (!name)
@@ -38,7 +51,6 @@ static int read_google_row(struct score_sheet *sheet, json_object *row, GError *
         return error_set(error, EBADMSG, "'%s' has no time_unit of ns, us, ms or s", name);
     sheet->work = doc_double(row, "iterations");
     int r = add_number(sheet, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time", error);
-    static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
     for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(rates); i++)
         if (doc_get(row, rates[i][0]))
             r = add_number(sheet, name, rates[i][1], doc_get(row, rates[i][0]), rates[i][0], error);
@@ -52,7 +64,10 @@ static int read_google(struct score_sheet *sheet, json_object *rows, GError **er
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         bool is_aggregate = g_strcmp0(doc_string(doc_at(rows, i), "run_type"), "aggregate") == 0;
         aggregates += is_aggregate;
-        r = is_aggregate ? 0 : read_google_row(sheet, doc_at(rows, i), error);
+        if (is_aggregate)
+            read_google_aggregate(sheet, doc_at(rows, i));
+        else
+            r = read_google_row(sheet, doc_at(rows, i), error);
     }
     if (aggregates && aggregates == doc_length(rows))
         return error_set(error, EBADMSG, "it has only aggregates; leave out --benchmark_report_aggregates_only");

@@ -49,25 +49,38 @@ void score_sheet_add_failure(struct score_sheet *sheet, const char *name) {
         g_ptr_array_add(sheet->failures, g_strdup(name));
 }
 
+static json_object *score_for(struct score_sheet *sheet, const char *name, const char *unit, const char *better) {
+    g_autofree char *key = g_strconcat(unit, "\n", name, NULL);
+    json_object *score = g_hash_table_lookup(sheet->by_key, key);
+    if (score)
+        return score;
+    score_sheet_charge(sheet, SCORE_WEIGHT);
+    g_hash_table_insert(sheet->by_key, g_steal_pointer(&key), score = doc_append_map(sheet->scores));
+    doc_set_string(score, "name", name);
+    doc_set_string(score, "unit", unit);
+    doc_set_string(score, "better", better);
+    doc_set_string(score, "harness", sheet->harness);
+    doc_add_list(score, "values");
+    return score;
+}
+
+void score_sheet_declare(struct score_sheet *sheet, const char *name, const char *unit) {
+    const char *better = NULL;
+    g_autofree char *common = has_room(sheet, name, unit) ? settle_unit(unit, &(double){0}, &better) : NULL;
+    if (common)
+        score_for(sheet, name, common, better);
+}
+
 void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value) {
     if (!has_room(sheet, name, unit))
         return;
     const char *better = NULL;
-    g_autofree char *common = settle_unit(unit, &value, &better), *key = g_strconcat(common, "\n", name, NULL);
+    g_autofree char *common = settle_unit(unit, &value, &better);
     if (!isfinite(value)) {
         score_sheet_add_failure(sheet, name);
         return;
     }
-    json_object *score = g_hash_table_lookup(sheet->by_key, key);
-    if (!score) {
-        score_sheet_charge(sheet, SCORE_WEIGHT);
-        g_hash_table_insert(sheet->by_key, g_steal_pointer(&key), score = doc_append_map(sheet->scores));
-        doc_set_string(score, "name", name);
-        doc_set_string(score, "unit", common);
-        doc_set_string(score, "better", better);
-        doc_set_string(score, "harness", sheet->harness);
-        doc_add_list(score, "values");
-    }
+    json_object *score = score_for(sheet, name, common, better);
     doc_set_double(score, "work", doc_double(score, "work") + sheet->work);
     json_object_array_add(doc_get(score, "values"), doc_new_double(value));
 }

@@ -24,6 +24,9 @@ static inline bool score_sheet_charge(struct score_sheet *sheet, uint64_t weight
 /* Adds a value under a unit as the harness spells it. One that is not finite counts as a failure. */
 void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value);
 
+/* Adds a score without values, unless it is there. */
+void score_sheet_declare(struct score_sheet *sheet, const char *name, const char *unit);
+
 void score_sheet_add_failure(struct score_sheet *sheet, const char *name);
 
 /* Says which way is better for a unit whose spelling does not. */

@@ -61,7 +61,7 @@ static uint64_t inspect_block(struct inspector *inspector, uint64_t offset) {
     if (block.type == BLOCK_RECORDS)
         cover(found->coverage, time);
     found->is_closed = block.type == BLOCK_INDEX || (block.type == BLOCK_CHUNK && block.size == BLOCK_HEADER_SIZE) ||
-                       (block.type == BLOCK_DOCUMENT && offset == 0 && block.size == left);
+                       (block.type == BLOCK_DOCUMENT && block.size == left);
     if (block.type != BLOCK_INDEX || block.size >= left)
         return offset + block.size;
     if (!segment_has_trailer(inspector->fd, offset + block.size, block.size))

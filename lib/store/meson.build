@@ -14,6 +14,7 @@ sources = files(
   'record.c',
   'retention.c',
   'run.c',
+  'run_index.c',
   'segment.c',
   'segment_writer.c',
   'stock.c',

@@ -65,7 +65,7 @@ int object_read(const struct store *store, const char *key, enum object_part par
     g_autofree char *name = object_file_name(key, part);
     auto_fd int fd = name ? store_open_file(store, name) : -1;
     if (fd < 0)
-        return -ENOENT;
+        return fd == -EACCES ? fd : -ENOENT;
     g_autoptr(ZSTD_DCtx) zstd = ZSTD_createDCtx();
     struct block_info info = {0};
     uint64_t size = 0;
@@ -88,7 +88,7 @@ int object_read(const struct store *store, const char *key, enum object_part par
 }
 
 int object_writer_new(const struct store *store, struct retention *retention, const char *key, enum object_part part,
-                      struct object_writer **ret_writer) {
+                      const uid_t *readers, struct object_writer **ret_writer) {
     if (!retention_begin_object(retention, key))
         return -ENOENT;
     g_autoptr(object_writer) writer = g_new0(struct object_writer, 1);
@@ -99,7 +99,8 @@ int object_writer_new(const struct store *store, struct retention *retention, co
     writer->name = object_file_name(key, part);
     writer->scratch_name = object_scratch_name(key, part);
     writer->zstd = ZSTD_createCCtx();
-    writer->fd = store_create_file(store, writer->scratch_name);
+    writer->fd = readers ? store_create_private_file(store, writer->scratch_name, readers)
+                         : store_create_file(store, writer->scratch_name);
     if (writer->fd < 0)
         return writer->fd;
     *ret_writer = g_steal_pointer(&writer);
@@ -160,9 +161,9 @@ void object_writer_free(struct object_writer *writer) {
 }
 
 int object_write(const struct store *store, struct retention *retention, const char *key, enum object_part part,
-                 const struct bytes *contents) {
+                 const uid_t *readers, const struct bytes *contents) {
     g_autoptr(object_writer) writer = NULL;
-    int r = object_writer_new(store, retention, key, part, &writer);
+    int r = object_writer_new(store, retention, key, part, readers, &writer);
     if (r < 0)
         return r;
     writer->in_one_piece = true;

@@ -30,15 +30,17 @@ char *object_scratch_name(const char *key, enum object_part part);
 /* Takes apart the last component of such a name. Returns the key, or NULL. */
 char *object_parse_file_name(const char *name, enum object_part *ret_part);
 
-/* Appends a whole part to `out`. -ENOENT if the store does not have it, -EBADMSG if it is damaged. */
+/* Appends a whole part to `out`. -ENOENT if the store does not have it, -EACCES if it is for other users, -EBADMSG if
+ * it is damaged. */
 int object_read(const struct store *store, const char *key, enum object_part part, struct bytes *out);
 
 /* Writes one part in chunks, each charged to the budget before it reaches the disk. Usable from any thread. */
 struct object_writer;
 
-/* -ENOENT if no segment refers to the object any more. */
+/* `readers` is NULL for all who can read the store, or else two users. -ENOENT if no segment refers to the object any
+ * more. */
 int object_writer_new(const struct store *store, struct retention *retention, const char *key, enum object_part part,
-                      struct object_writer **ret_writer);
+                      const uid_t *readers, struct object_writer **ret_writer);
 
 /* -ENOSPC if the budget cannot hold it. */
 int object_writer_append(struct object_writer *writer, const void *data, size_t size);
@@ -52,4 +54,4 @@ DEFINE_AUTOPTR(object_writer, object_writer_free);
 
 /* Writes a whole part from memory. */
 int object_write(const struct store *store, struct retention *retention, const char *key, enum object_part part,
-                 const struct bytes *contents);
+                 const uid_t *readers, const struct bytes *contents);

@@ -45,6 +45,10 @@ void retention_free(struct retention *retention) {
     g_free(retention);
 }
 
+const struct store *retention_store(const struct retention *retention) {
+    return retention->stock.store;
+}
+
 /* Making room */
 
 static uint64_t percent_of_budget(const struct retention *retention, unsigned percent) {
@@ -367,22 +371,52 @@ uint32_t retention_next_run(struct retention *retention) {
     return ++retention->stock.last_run;
 }
 
-int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
-    HOLD_LOCK(retention);
-    uint64_t bytes = footprint(contents->size);
+static int make_room_for_run(struct retention *retention, uint64_t bytes) {
     while (retention->stock.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
     }
-    g_autofree char *name = store_run_name(run);
-    int r = make_room(retention, bytes);
-    if (r == 0)
-        r = store_replace_file(retention->stock.store, name, contents);
-    if (r < 0)
-        return r;
-    leftovers_forget(&retention->stock.leftovers, name);
+    return make_room(retention, bytes);
+}
+
+static void charge_run(struct retention *retention, uint32_t run, uint64_t bytes) {
     struct holding *holding = holding_for(retention->stock.runs, run);
     retention->stock.run_bytes += bytes - holding->bytes;
     holding->bytes = bytes;
+}
+
+int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
+    HOLD_LOCK(retention);
+    g_autofree char *name = store_run_name(run);
+    int r = make_room_for_run(retention, footprint(contents->size))
+                ?: store_replace_file(retention->stock.store, name, contents);
+    if (r < 0)
+        return r;
+    leftovers_forget(&retention->stock.leftovers, name);
+    charge_run(retention, run, footprint(contents->size));
     return 0;
+}
+
+int retention_append_to_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
+    HOLD_LOCK(retention);
+    g_autofree char *name = store_run_name(run);
+    int r = make_room_for_run(retention, footprint(contents->size))
+                ?: store_append_to_file(retention->stock.store, name, contents);
+    if (r == 0)
+        charge_run(retention, run, footprint_at(retention->stock.store->fd, name));
+    return r;
+}
+
+uint32_t retention_oldest_run(struct retention *retention) {
+    HOLD_LOCK(retention);
+    return retention->stock.runs->len ? (uint32_t)holding_at(retention->stock.runs, 0)->number : 0;
+}
+
+int retention_write_run_index(struct retention *retention, const struct bytes *contents) {
+    HOLD_LOCK(retention);
+    int r = make_room(retention, footprint(contents->size))
+                ?: store_replace_file(retention->stock.store, STORE_RUN_INDEX, contents);
+    if (r == 0)
+        retention->stock.run_index_bytes = footprint(contents->size);
+    return r;
 }
 
 int retention_begin_bundle(struct retention *retention, uint64_t size) {

@@ -18,6 +18,8 @@ struct retention;
 struct retention *retention_new(const struct store *store);
 void retention_free(struct retention *retention);
 
+const struct store *retention_store(const struct retention *retention);
+
 /* The smallest budget that works for so many shards. */
 uint64_t retention_min_size(unsigned shards);
 
@@ -53,6 +55,14 @@ uint32_t retention_next_run(struct retention *retention);
 
 /* Writes or replaces a run's file, within the budget. */
 int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents);
+
+/* Adds to a run's file, within the budget. */
+int retention_append_to_run(struct retention *retention, uint32_t run, const struct bytes *contents);
+
+/* The id of the oldest run that has not been deleted; 0 if there is none. */
+uint32_t retention_oldest_run(struct retention *retention);
+
+int retention_write_run_index(struct retention *retention, const struct bytes *contents);
 
 /* Reserves room for a bundle, for which the oldest imported runs give way. -ENOSPC if it cannot fit. */
 int retention_begin_bundle(struct retention *retention, uint64_t size);

@@ -1,5 +1,7 @@
 #include "store/run.h"
 
+#include "base/fd.h"
+#include "store/run_index.h"
 #include "store/segment.h"
 
 /* Runs that were open at one time are among so many newest, as good as always. */
@@ -27,19 +29,53 @@ void run_encode(const struct run *run, struct bytes *out) {
 int run_write(struct retention *retention, const struct run *run) {
     auto_bytes struct bytes contents = {0};
     run_encode(run, &contents);
-    return retention_write_run(retention, run->id, &contents);
+    int r = retention_write_run(retention, run->id, &contents);
+    if (r == 0)
+        run_index_add(retention, run);
+    return r;
+}
+
+int run_append_iteration(struct retention *retention, const struct run *run, json_object *iteration) {
+    auto_bytes struct bytes contents = {0};
+    block_encode_document((struct block_info){0}, iteration, &contents);
+    return retention_append_to_run(retention, run->id, &contents);
+}
+
+/* Stops at a block that is being written, or is damaged. */
+static void read_appended_iterations(int fd, uint64_t offset, json_object *iterations) {
+    uint64_t weight = 0;
+    for (struct block_info info;
+         json_object_is_type(iterations, json_type_array) && doc_length(iterations) < RUN_ITERATIONS_MAX;
+         offset += info.size) {
+        auto_bytes struct bytes cbor = {0};
+        json_object *iteration = NULL;
+        if (block_read(fd, offset, NULL, &cbor, &info) < 0 || info.type != BLOCK_DOCUMENT)
+            return;
+        struct span input = span_of(cbor.data, cbor.size);
+        weight += doc_weigh(input);
+        if (weight > DOC_WEIGHT_MAX || doc_decode(&input, &iteration) < 0)
+            return;
+        json_object_array_add(iterations, iteration);
+    }
 }
 
 int run_read(const struct store *store, uint32_t id, struct run **ret_run) {
     g_autofree char *name = store_run_name(id);
     json_object *doc = NULL;
     struct block_info info;
-    int r = store_read_document(store, name, &doc, &info);
+    auto_fd int fd = store_open_file(store, name);
+    int r = fd < 0 ? fd : block_read_document(fd, &doc, &info);
     if (r < 0)
         return r;
+    if (!info.end_ns)
+        read_appended_iterations(fd, info.size, doc_get(doc, "iterations"));
     *ret_run = g_new(struct run, 1);
     **ret_run = (struct run){id, doc, info.boot, info.wall_offset_ns, info.start_ns, info.end_ns};
     return 0;
+}
+
+bool run_has_stale_results(json_object *iteration) {
+    return g_str_has_prefix(doc_string(iteration, "results_note") ?: "", RUN_STALE_RESULTS_NOTE);
 }
 
 static struct idset *cpus_in(const char *list) {
@@ -67,7 +103,8 @@ GArray *run_list(const struct store *store) {
 }
 
 static int64_t end_of_data(const struct store *store, const struct run *run) {
-    int64_t end_ns = run->start_ns;
+    json_object *iterations = doc_get(run->doc, "iterations");
+    int64_t end_ns = MAX(run->start_ns, doc_int(doc_at(iterations, doc_length(iterations) - 1), "end_ns"));
     g_autoptr(idset) shards = store_list_shards(store);
     for (unsigned i = 0; i < shards->count * RING_COUNT; i++) {
         g_autoptr(GPtrArray) segments = segment_list(store, shards->ids[i / RING_COUNT], i % RING_COUNT);

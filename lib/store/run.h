@@ -4,6 +4,13 @@
 #include "store/block.h"
 #include "store/retention.h"
 
+enum {
+    RUN_ITERATIONS_MAX = 1000
+};
+
+/* Starts the `results_note` of an iteration whose command left the file of --results as it was. */
+#define RUN_STALE_RESULTS_NOTE "the command did not write "
+
 struct run {
     uint32_t id;
     json_object *doc;
@@ -21,8 +28,14 @@ void run_encode(const struct run *run, struct bytes *out);
 /* Writes the run, in place of its earlier state. */
 int run_write(struct retention *retention, const struct run *run);
 
+/* Adds an iteration to the file of a run that has not ended, which must have all the earlier ones. */
+int run_append_iteration(struct retention *retention, const struct run *run, json_object *iteration);
+
 /* -ENOENT if it has been deleted, -EBADMSG if it is damaged. */
 int run_read(const struct store *store, uint32_t id, struct run **ret_run);
+
+/* Whether an iteration has that note. Any scores beside it are older than the run. */
+bool run_has_stale_results(json_object *iteration);
 
 /* The CPUs that were on line, and those that were being recorded, as it began. NULL if its file does not say. */
 struct idset *run_online_cpus(const struct run *run);

@@ -69,6 +69,8 @@ static void stage_segment_header(struct segment_writer *writer, struct workbench
     doc_set_int(header, "cpu", writer->cpu);
     doc_set_string(header, "host", g_get_host_name());
     doc_set_string(header, "siblings", writer->siblings);
+    g_autofree char *cpus = idset_format(writer->generation->cpus);
+    doc_set_string(header, "cpus", cpus);
     auto_bytes struct bytes cbor = {0};
     doc_encode(header, &cbor);
     writer->start_ns = writer->end_ns = writer->block_start_ns;
@@ -162,6 +164,11 @@ static void stage_dictionary(struct segment_writer *writer, struct workbench *be
     writer->dictionary_items = items;
 }
 
+static bool is_deleted(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
 void segment_writer_end_block(struct segment_writer *writer, struct workbench *bench, int64_t end_ns,
                               uint64_t record_count) {
     if (writer->size == 0)
@@ -170,13 +177,15 @@ void segment_writer_end_block(struct segment_writer *writer, struct workbench *b
     stage_records(writer, bench, BLOCK_RECORDS, writer->block_start_ns, end_ns);
     stage_losses(writer, bench);
     int r = write_staged(writer, bench);
-    *writer->generation->failure = writer->failure = r;
+    writer->failure = r = r == 0 && is_deleted(writer->fd) ? -ENOENT : r;
     if (r == 0) {
         memset(writer->losses, 0, sizeof writer->losses);
-        return;
+    } else {
+        abandon_segment(writer);
+        segment_writer_add_loss(writer, LOST_ON_DISK, (struct loss){writer->block_start_ns, end_ns, record_count});
     }
-    abandon_segment(writer);
-    segment_writer_add_loss(writer, LOST_ON_DISK, (struct loss){writer->block_start_ns, end_ns, record_count});
+    writer->unwritten_count = writer->losses[LOST_ON_DISK].count;
+    writer->unwritten_since_ns = writer->losses[LOST_ON_DISK].start_ns;
 }
 
 void segment_writer_clear(struct segment_writer *writer) {

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/idset.h"
 #include "store/catalog.h"
 #include "store/encoder.h"
 #include "store/retention.h"
@@ -17,10 +18,10 @@ struct generation {
     int64_t wall_offset_ns;
     uint64_t number;
     struct catalog catalog;
+    struct idset *cpus; /* those that have been recorded in it */
 
     _Atomic uint64_t size, dictionary_items;
-    _Atomic bool broken;  /* a write failed, so that dictionaries in memory no longer match those on disk */
-    _Atomic int *failure; /* of the store's last write */
+    _Atomic bool broken; /* a write failed, so that dictionaries in memory no longer match those on disk */
 };
 
 /* What a thread needs to write blocks. All zeros is a new one. */
@@ -44,8 +45,10 @@ struct segment_writer {
     int64_t block_start_ns;
     struct encoder encoder;
 
-    int fd;      /* starts as -1 */
-    int failure; /* of its last write. The file that this leaves is in the way until the generation ends */
+    int fd;              /* starts as -1 */
+    _Atomic int failure; /* of its last write. The file that this leaves is in the way until the generation ends */
+    _Atomic uint64_t unwritten_count; /* for other threads: the loss of LOST_ON_DISK that is not yet on disk */
+    _Atomic int64_t unwritten_since_ns;
     uint64_t size, dictionary_items;
     int64_t start_ns, end_ns, last_block_end_ns;
     struct dictionary_writer dictionary; /* of whole records */

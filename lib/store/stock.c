@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/fd.h"
+#include "store/run_index.h"
 
 static uint64_t footprint_of(const struct stock *stock, const char *folder, const char *name) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -43,8 +44,8 @@ void stock_delete(struct stock *stock, char *name) {
 }
 
 uint64_t stock_bytes(const struct stock *stock) {
-    uint64_t used =
-        stock->object_bytes + stock->run_bytes + stock->bundle_bytes + stock->other_bytes + stock->leftovers.bytes;
+    uint64_t used = stock->object_bytes + stock->run_bytes + stock->run_index_bytes + stock->bundle_bytes +
+                    stock->other_bytes + stock->leftovers.bytes;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         used += stock->ring_bytes[ring];
     return used;
@@ -148,6 +149,9 @@ void stock_take(struct stock *stock, const struct store *store) {
     note_folder(stock, STORE_OBJECTS, note_object);
     note_folder(stock, STORE_RUNS, note_run);
     note_all_references(stock);
+    g_autoptr(json_object) index = run_index_read(store);
+    stock->last_run = MAX(stock->last_run, run_index_newest(index));
+    stock->run_index_bytes = footprint_of(stock, ".", STORE_RUN_INDEX);
 }
 
 void stock_clear(struct stock *stock) {

@@ -29,7 +29,7 @@ struct stock {
     GHashTable *objects;             /* key to struct object */
     struct leftovers leftovers;
 
-    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, bundle_bytes, other_bytes;
+    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, run_index_bytes, bundle_bytes, other_bytes;
 };
 
 /* Deletes nothing but half-written objects and imports. */

@@ -1,10 +1,15 @@
 #include "store/store.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -12,7 +17,6 @@
 #include "base/units.h"
 #include "store/bundle.h"
 
-#define LOCK "ringside.lock"
 #define SCRATCH "ringside.new"
 
 void store_free(struct store *store) {
@@ -79,7 +83,7 @@ static int open_folder(const char *path, struct store **ret_store, GError **erro
 static bool is_empty(const struct store *store) {
     g_autoptr(GPtrArray) names = fd_list_folder(store->fd, ".");
     for (unsigned i = 0; names && i < names->len; i++)
-        if (!g_strv_contains((const char *const[]){LOCK, SCRATCH, "lost+found", NULL}, names->pdata[i]))
+        if (!g_strv_contains((const char *const[]){STORE_LOCK, SCRATCH, "lost+found", NULL}, names->pdata[i]))
             return false;
     return names != NULL;
 }
@@ -152,7 +156,7 @@ int store_open_bundle(const struct store *store, uint32_t run, struct store **re
 }
 
 static int take_lock(struct store *store, GError **error) {
-    store->lock_fd = openat(store->fd, LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    store->lock_fd = openat(store->fd, STORE_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (store->lock_fd < 0)
         return error_errno(error, "cannot write to the store %s", store->path);
     if (flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
@@ -210,9 +214,65 @@ int store_set_max_size(struct store *store, uint64_t max_size, GError **error) {
     return 0;
 }
 
+bool store_is_in_place(const struct store *store) {
+    g_autofree char *path = g_build_filename(store->path, STORE_LOCK, NULL);
+    struct stat named, locked;
+    return stat(path, &named) == 0 && fstat(store->lock_fd, &locked) == 0 && named.st_dev == locked.st_dev &&
+           named.st_ino == locked.st_ino;
+}
+
+void store_restore_marker(struct store *store) {
+    uint64_t max_size = store->max_size;
+    if (faccessat(store->fd, STORE_MARKER, F_OK, 0) == 0)
+        return;
+    store->max_size = 0;
+    store_set_max_size(store, max_size, NULL);
+}
+
+bool store_disk_is_full(const struct store *store) {
+    struct statvfs disk;
+    return fstatvfs(store->fd, &disk) == 0 && disk.f_blocks && (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0;
+}
+
 int store_create_file(const struct store *store, const char *name) {
     int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_FILE_MODE);
     return fd < 0 ? -errno : fd;
+}
+
+static void add_acl_entry(struct bytes *acl, uint16_t tag, uint16_t permissions, uint32_t id) {
+    struct posix_acl_xattr_entry entry = {htole16(tag), htole16(permissions), htole32(id)};
+    bytes_put(acl, &entry, sizeof entry);
+}
+
+int store_create_private_file(const struct store *store, const char *name, const uid_t *readers) {
+    int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return -errno;
+    auto_bytes struct bytes acl = {0};
+    bytes_put(&acl, &(struct posix_acl_xattr_header){htole32(POSIX_ACL_XATTR_VERSION)}, sizeof(uint32_t));
+    add_acl_entry(&acl, ACL_USER_OBJ, ACL_READ | ACL_WRITE, UINT32_MAX);
+    uid_t sorted[] = {MIN(readers[0], readers[1]), MAX(readers[0], readers[1])}, last = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(sorted); i++)
+        if (sorted[i] != last && sorted[i] != geteuid())
+            add_acl_entry(&acl, ACL_USER, ACL_READ, last = sorted[i]);
+    add_acl_entry(&acl, ACL_GROUP_OBJ, 0, UINT32_MAX);
+    add_acl_entry(&acl, ACL_MASK, ACL_READ, UINT32_MAX);
+    add_acl_entry(&acl, ACL_OTHER, 0, UINT32_MAX);
+    if (last) /* on a file system without ACLs, the file stays this user's alone */
+        fsetxattr(fd, "system.posix_acl_access", acl.data, acl.size, 0);
+    return fd;
+}
+
+int store_append_to_file(const struct store *store, const char *name, const struct bytes *contents) {
+    auto_fd int fd = openat(store->fd, name, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size < 0)
+        return -errno;
+    int r = fd_write_all(fd, contents->data, contents->size);
+    if (r < 0)
+        return ftruncate(fd, size) < 0 ? -errno : r;
+    syncer_add(store->syncer, name);
+    return 0;
 }
 
 int store_replace_file(const struct store *store, const char *name, const struct bytes *contents) {

@@ -8,10 +8,14 @@
 #include "store/record.h"
 #include "store/syncer.h"
 
+#include <sys/types.h>
+
 #define STORE_SYSTEM_PATH "/var/lib/ringside"
 #define STORE_MARKER "ringside.store"
 #define STORE_OBJECTS "objects"
 #define STORE_RUNS "runs"
+#define STORE_RUN_INDEX "ringside.runs"
+#define STORE_LOCK "ringside.lock"
 #define STORE_SOCKET "control.sock"
 #define STORE_REFERENCES_SUFFIX ".refs"
 #define STORE_BUNDLE_SUFFIX ".bundle"
@@ -50,6 +54,15 @@ DEFINE_AUTOPTR(store, store_free);
 /* Records the budget, so that a later writer that was given none does not shrink the store. */
 int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
 
+/* For a writer: whether its path still leads to the store that it locked. */
+bool store_is_in_place(const struct store *store);
+
+/* Writes the marker again if it is gone, so that the folder stays a store. */
+void store_restore_marker(struct store *store);
+
+/* Whether its file system has no space left for this user. */
+bool store_disk_is_full(const struct store *store);
+
 /* Appends a marker. `saved` is as in the store. */
 void store_encode_marker(uint64_t max_size, json_object *saved, struct bytes *out);
 
@@ -64,6 +77,12 @@ int store_read_document(const struct store *store, const char *name, json_object
 
 /* Creates a file that must not exist. Returns its descriptor. */
 int store_create_file(const struct store *store, const char *name);
+
+/* The same, but only this user, root and those two users can read it. */
+int store_create_private_file(const struct store *store, const char *name, const uid_t *readers);
+
+/* Adds to the end of a file: all of `contents`, or nothing. */
+int store_append_to_file(const struct store *store, const char *name, const struct bytes *contents);
 
 /* Puts a small file in place in one step. */
 int store_replace_file(const struct store *store, const char *name, const struct bytes *contents);

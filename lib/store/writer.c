@@ -46,7 +46,6 @@ struct store_writer {
     struct retention *retention;
     struct ring_set sets[RING_COUNT];
     struct workbench bench;
-    _Atomic int failure;
     void (*on_object)(void *context, const char *key);
     void *object_context;
 };
@@ -96,6 +95,13 @@ static void begin_generation(struct ring_set *set) {
     generation->number = retention_next_generation(generation->retention, generation->kind);
     generation->size = generation->dictionary_items = 0;
     generation->broken = false;
+    idset_free(generation->cpus);
+    generation->cpus = idset_new();
+    for (unsigned i = 0; i < set->rings->len; i++) {
+        const struct ring_writer *ring = set->rings->pdata[i];
+        if (ring->recording)
+            idset_add(generation->cpus, ring->segment->cpu);
+    }
     set->size_limit = retention_generation_size(generation->retention, generation->kind);
     set->start_ns = 0;
 }
@@ -194,6 +200,8 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
 void ring_writer_begin(struct ring_writer *ring, int64_t time_ns) {
     ring->block_start_ns = MAX(time_ns, ring->block_start_ns);
     ring->recording = true;
+    settle(ring->set);
+    idset_add(ring->set->generation.cpus, ring->segment->cpu);
 }
 
 void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings) {
@@ -239,7 +247,31 @@ void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, 
 }
 
 int store_writer_failure(const struct store_writer *writer) {
-    return writer->failure;
+    int failures[2] = {0}; /* of the rings that have ended, and of the others */
+    bool is_recording = false;
+    for (const struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        for (unsigned i = 0; i < set->rings->len; i++) {
+            const struct ring_writer *ring = set->rings->pdata[i];
+            failures[ring->recording] = failures[ring->recording] ?: ring->segment->failure;
+            is_recording |= ring->recording;
+        }
+    }
+    return failures[is_recording];
+}
+
+void store_writer_describe_unwritten(const struct store_writer *writer, json_object *list) {
+    for (const struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        for (unsigned i = 0; i < set->rings->len; i++) {
+            const struct segment_writer *segment = ((const struct ring_writer *)set->rings->pdata[i])->segment;
+            if (!segment->unwritten_count)
+                continue;
+            json_object *loss = doc_append_map(list);
+            doc_set_string(loss, "ring", ring_kind_name(set->generation.kind));
+            doc_set_int(loss, "cpu", segment->cpu);
+            doc_set_int(loss, "count", (int64_t)segment->unwritten_count);
+            doc_set_int(loss, "since_ns", segment->unwritten_since_ns + set->generation.wall_offset_ns);
+        }
+    }
 }
 
 static void ring_free(void *pointer) {
@@ -256,8 +288,7 @@ struct store_writer *store_writer_new(const struct store *store, struct retentio
     writer->retention = retention;
     for (enum ring_kind kind = 0; kind < RING_COUNT; kind++) {
         struct ring_set *set = &writer->sets[kind];
-        set->generation =
-            (struct generation){store, retention, kind, boot, wall_offset_ns, .failure = &writer->failure};
+        set->generation = (struct generation){store, retention, kind, boot, wall_offset_ns};
         set->rings = g_ptr_array_new_with_free_func(ring_free);
         set->backlog = kind == RING_SCHED ? backlog_new(&set->generation.catalog) : NULL;
         begin_generation(set);
@@ -273,6 +304,7 @@ void store_writer_free(struct store_writer *writer) {
         backlog_free(set->backlog);
         g_ptr_array_unref(set->rings);
         catalog_clear(&set->generation.catalog);
+        idset_free(set->generation.cpus);
     }
     workbench_clear(&writer->bench);
     g_free(writer);

@@ -55,5 +55,9 @@ void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool every
 /* Starts new segments after the wall clock was stepped or the host slept: a segment has one offset. */
 void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, int64_t wall_offset_ns);
 
-/* The negative errno of the last write if it failed, else 0. */
+/* A negative errno if the last write of a ring failed, else 0. Rings that have ended count only if all have. */
 int store_writer_failure(const struct store_writer *writer);
+
+/* Appends the losses that failed writes have caused and that are not yet on the disk themselves, each with `ring`,
+ * `cpu`, `count` and `since_ns`, a Unix time. */
+void store_writer_describe_unwritten(const struct store_writer *writer, json_object *list);

@@ -194,6 +194,11 @@ char *elf_file_key(const struct elf_file *file) {
     return key_of(file, HASHED_START_SIZE);
 }
 
+bool elf_file_key_is_of_contents(const struct elf_file *file) {
+    struct stat status;
+    return file->build_id || (fstat(file->fd, &status) == 0 && (uint64_t)status.st_size <= HASHED_SIZE_MAX);
+}
+
 bool elf_file_has_key(const struct elf_file *file, const char *key) {
     g_autofree char *usual = elf_file_key(file);
     struct stat status;

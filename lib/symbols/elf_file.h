@@ -50,6 +50,9 @@ bool elf_segments_offset(const GArray *segments, uint64_t address, uint64_t *ret
 /* The key of a binary in the object archive: from its build id and size, or else from its contents. */
 char *elf_file_key(const struct elf_file *file);
 
+/* False for a huge file without a build id, whose key changes with its time of change. */
+bool elf_file_key_is_of_contents(const struct elf_file *file);
+
 /* Whether a store may know the binary by `key`. Some stores' keys cover the first 64 MiB of a huge file. */
 bool elf_file_has_key(const struct elf_file *file, const char *key);
 

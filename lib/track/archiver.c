@@ -1,239 +1,240 @@
 #include "track/archiver.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/units.h"
-#include "symbols/debug_file.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/kallsyms.h"
+#include "track/archive_job.h"
 #include "track/jit.h"
 
 /* Reading the symbols of a file up to this size takes a few milliseconds. */
 #define SMALL_FILE_SIZE (8 * MIB)
 
-/* A held job keeps files open, and perhaps a copy in memory. Past this many, jobs go ahead during a run. */
-enum {
-    HELD_JOBS_MAX = 48
-};
-
-/* Jobs pile up behind a slow disk. Past this much in copies they read the binary itself; past half of so many jobs
- * details are left out, and at last names. A binary is asked for again with each generation that refers to it. */
+/* Jobs pile up behind a slow disk or a run. Past this much in copies they read the binary itself; past half of so many
+ * jobs details are left out, and at last names. A binary is asked for again with each generation that refers to it. */
 #define BACKLOG_COPIES_MAX (16 * MIB)
 enum {
     BACKLOG_JOBS_MAX = 2048
 };
 
-enum stage {
-    STAGE_SYMBOLS,
-    STAGE_DETAILS,
-    STAGE_COUNT
+/* How long a thread keeps the normal priority after a client last asked for its job. */
+#define AWAITED_NS (100 * NS_PER_MS)
+
+/* Each has a thread, so that no job waits behind a much longer or less urgent one. */
+enum queue {
+    QUEUE_SMALL_SYMBOLS,
+    QUEUE_FOR_RUN,
+    QUEUE_SYMBOLS,
+    QUEUE_DETAILS,
+    QUEUE_COUNT
 };
 
 struct job {
-    char *key, *path;
-    int fd, root_fd;     /* -1 for the kernel */
-    struct stat status;  /* of `fd`, which may be a copy */
-    int64_t modified_ns; /* of the binary itself */
-    uid_t owner;         /* likewise */
-    bool keeps_code;
-    uint64_t copied_bytes;            /* of memory that `fd` keeps */
-    struct elf_file *file, *separate; /* the binary, and its debug file or NULL */
+    struct archive_job work;
+    uint64_t size, copied_bytes; /* of the file; and of memory that a copy of it takes */
 
     /* Under the mutex. */
     enum archive_need need;
-    enum stage stage;
-    bool held;
+    bool has_symbols;
+    bool is_released;      /* it is for a run that has ended, and so does not wait for those that go on */
+    struct worker *worker; /* NULL while it is queued */
+};
+
+/* All but `thread` are under the mutex. */
+struct worker {
+    struct archiver *archiver;
+    GThread *thread;
+    GCond changed;
+    pid_t tid;
+    struct job *job;
+    bool is_paused, has_idle_priority;
+    int64_t awaited_until_ns;
 };
 
 struct archiver {
     const struct store *store;
     struct retention *retention;
     struct jit_watcher *jits;
-    bool store_is_shared;
-    GThreadPool *pools[STAGE_COUNT];
+    enum archive_code code;
+    bool is_in_background, can_raise_priority;
+    struct worker workers[QUEUE_COUNT];
     GMutex mutex;
-    bool holding, limits_backlog;
+    bool has_run, is_ending;
     uint64_t copied_bytes;
-    GPtrArray *held;
-    GHashTable *jobs; /* by key: all that are held, queued or running */
+    GHashTable *jobs; /* by key: all that are queued or running */
 };
 
-static void job_free(void *pointer) {
-    struct job *job = pointer;
-    elf_file_free(job->file);
-    elf_file_free(job->separate);
-    fd_close(&job->fd);
-    fd_close(&job->root_fd);
-    g_free(job->key);
-    g_free(job->path);
+#define HOLD_LOCK(archiver) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(archiver)->mutex)
+
+#define FOR_EACH_JOB(each, archiver)                       \
+    GHashTableIter all_##each;                             \
+    g_hash_table_iter_init(&all_##each, (archiver)->jobs); \
+    for (struct job * (each) = NULL; g_hash_table_iter_next(&all_##each, NULL, (void **)&(each));)
+
+static void job_free(struct job *job) {
+    archive_job_clear(&job->work);
     g_free(job);
 }
 
-static bool has_part(const struct archiver *archiver, const char *key, enum object_part part) {
-    return retention_has_object(archiver->retention, key, part);
-}
-
-static const struct elf_file *dwarf_file(const struct job *job) {
-    return job->separate && debug_file_has_dwarf(job->separate) ? job->separate
-           : debug_file_has_dwarf(job->file)                    ? job->file
-                                                                : NULL;
-}
-
-static int gather_symbols(const struct job *job, struct bytes *out) {
-    g_autoptr(symtab_builder) builder = symtab_builder_new();
-    g_autoptr(json_object) facts = json_object_new_object();
-    int r = job->file ? 0 : kallsyms_add(builder);
-    if (job->file) {
-        bool complete = elf_symbols_add(job->file, builder);
-        complete |= job->separate && elf_symbols_add(job->separate, builder);
-        uint32_t crc = 0;
-        doc_set_bool(facts, "stripped", !complete);
-        doc_set_bool(facts, "has_dwarf", dwarf_file(job));
-        doc_set_bool(facts, "code_withheld", !job->keeps_code);
-        doc_set_int(facts, "machine", job->file->header.e_machine);
-        doc_set_int(facts, "modified_ns", job->modified_ns);
-        doc_set_string(facts, "debuglink", debug_link_of(job->file, &crc));
-        doc_set_int(facts, "debuglink_crc", crc);
-        r = file_is_unchanged(job->fd, &job->status) ? 0 : -ESTALE;
-    }
-    symtab_builder_finish(builder, job->file ? job->file->segments : NULL, facts, out);
-    return r;
-}
-
-static int open_binary(struct job *job) {
-    int r = elf_file_open(job->fd, &job->file);
-    if (r == 0)
-        job->file->owner = job->owner;
-    return r;
-}
-
-static void archive_symbols(const struct archiver *archiver, struct job *job) {
-    if (job->fd >= 0 && open_binary(job) < 0)
-        return;
-    if (job->file && !debug_file_has_dwarf(job->file))
-        job->separate = debug_file_find(job->file, job->root_fd, job->path);
-    /* A debug file may have been installed since the symbols were archived. */
-    bool may_know_more = job->separate && !has_part(archiver, job->key, OBJECT_DEBUG);
-    auto_bytes struct bytes symbols = {0};
-    if ((may_know_more || !has_part(archiver, job->key, OBJECT_SYMBOLS)) && gather_symbols(job, &symbols) == 0)
-        object_write(archiver->store, archiver->retention, job->key, OBJECT_SYMBOLS, &symbols);
-    /* libelf keeps the tables that it has read, and the job may be held for long. */
-    g_clear_pointer(&job->file, elf_file_free);
-    if (job->separate) {
-        struct elf_file *used = job->separate;
-        job->separate = elf_file_adopt(fcntl(used->fd, F_DUPFD_CLOEXEC, 0));
-        elf_file_free(used);
-    }
-}
-
-static int append_to_object(void *writer, const void *data, size_t size) {
-    return object_writer_append(writer, data, size);
-}
-
-static void archive_part(const struct archiver *archiver, const struct job *job, enum object_part part,
-                         const struct elf_file *file) {
-    struct stat status = job->status;
-    g_autoptr(object_writer) writer = NULL;
-    if (!file || has_part(archiver, job->key, part) || (file != job->file && fstat(file->fd, &status) < 0) ||
-        object_writer_new(archiver->store, archiver->retention, job->key, part, &writer) < 0)
-        return;
-    if ((part == OBJECT_CODE ? copy_code : debug_file_copy)(file, append_to_object, writer) == 0 &&
-        file_is_unchanged(file->fd, &status))
-        object_writer_commit(writer);
-}
-
-static void archive_details(const struct archiver *archiver, struct job *job) {
-    if (!has_part(archiver, job->key, OBJECT_SYMBOLS) || open_binary(job) < 0)
-        return;
-    archive_part(archiver, job, OBJECT_DEBUG, dwarf_file(job));
-    g_autoptr(elf_file) alt = has_part(archiver, job->key, OBJECT_DEBUG) && dwarf_file(job)
-                                  ? debug_file_find_alt(dwarf_file(job), job->root_fd)
-                                  : NULL;
-    archive_part(archiver, job, OBJECT_ALT_DEBUG, alt);
-    archive_part(archiver, job, OBJECT_CODE, job->keeps_code ? job->file : NULL);
-}
-
-/* The caller holds the mutex. */
-static void schedule(struct archiver *archiver, struct job *job) {
-    job->held = archiver->holding && archiver->held->len < HELD_JOBS_MAX &&
-                archiver->copied_bytes <= BACKLOG_COPIES_MAX / 2 &&
-                (job->stage == STAGE_DETAILS || (uint64_t)job->status.st_size > SMALL_FILE_SIZE);
-    if (job->held)
-        g_ptr_array_add(archiver->held, job);
-    else
-        g_thread_pool_push(archiver->pools[job->stage], job, NULL);
+static enum queue queue_of(const struct job *job) {
+    if (!job->has_symbols && job->size <= SMALL_FILE_SIZE)
+        return QUEUE_SMALL_SYMBOLS;
+    return job->need == NEED_DETAILS_FOR_RUN ? QUEUE_FOR_RUN : job->has_symbols ? QUEUE_DETAILS : QUEUE_SYMBOLS;
 }
 
 static bool has_backlog(const struct archiver *archiver, unsigned jobs) {
-    return archiver->limits_backlog && g_hash_table_size(archiver->jobs) >= jobs;
+    return archiver->is_in_background && g_hash_table_size(archiver->jobs) >= jobs;
 }
 
-static void run_job(void *pointer, void *context) {
-    struct job *job = pointer;
-    struct archiver *archiver = context;
-    (job->stage == STAGE_SYMBOLS ? archive_symbols : archive_details)(archiver, job);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&archiver->mutex);
-    if (job->stage == STAGE_DETAILS || job->need == NEED_SYMBOLS ||
-        (job->need == NEED_DETAILS && has_backlog(archiver, BACKLOG_JOBS_MAX / 2))) {
-        archiver->copied_bytes -= job->copied_bytes;
-        g_hash_table_remove(archiver->jobs, job->key);
-        return;
+/* A job that waits keeps files open, and perhaps a copy in memory. Where that grows too much, small ones go on. */
+static bool may_run(const struct archiver *archiver, const struct job *job) {
+    bool is_pressed = has_backlog(archiver, BACKLOG_JOBS_MAX / 4) || archiver->copied_bytes > BACKLOG_COPIES_MAX / 2;
+    return !archiver->has_run || job->is_released ||
+           (job->size <= SMALL_FILE_SIZE && (!job->has_symbols || is_pressed));
+}
+
+static bool is_more_urgent(const struct job *a, const struct job *b) {
+    return a->has_symbols != b->has_symbols ? b->has_symbols : a->size < b->size;
+}
+
+static struct job *next_job(const struct archiver *archiver, enum queue queue) {
+    struct job *chosen = NULL;
+    FOR_EACH_JOB(job, archiver)
+    if (!job->worker && queue_of(job) == queue && may_run(archiver, job) && (!chosen || is_more_urgent(job, chosen)))
+        chosen = job;
+    return chosen;
+}
+
+static void wake_for(struct archiver *archiver, const struct job *job) {
+    if (may_run(archiver, job))
+        g_cond_signal(&(job->worker ?: &archiver->workers[queue_of(job)])->changed);
+}
+
+static void wake_all(struct archiver *archiver) {
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        g_cond_signal(&archiver->workers[queue].changed);
+}
+
+/* At idle priority a busy host starves a thread, so only work that nobody needs is put there for good. */
+static void update_priority(struct worker *worker) {
+    const struct archiver *archiver = worker->archiver;
+    enum queue queue = (enum queue)(worker - archiver->workers);
+    bool is_idle = archiver->is_in_background && !archiver->is_ending && clock_now_ns() >= worker->awaited_until_ns &&
+                   (queue == QUEUE_DETAILS || (queue != QUEUE_SMALL_SYMBOLS && archiver->can_raise_priority));
+    if (worker->tid && is_idle != worker->has_idle_priority &&
+        sched_setscheduler(worker->tid, is_idle ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0}) == 0)
+        worker->has_idle_priority = is_idle;
+}
+
+static void pause_for_runs(void *context) {
+    struct worker *worker = context;
+    HOLD_LOCK(worker->archiver);
+    while ((worker->is_paused = !may_run(worker->archiver, worker->job)))
+        g_cond_wait(&worker->changed, &worker->archiver->mutex);
+    update_priority(worker);
+}
+
+/* NULL at the end. */
+static struct job *take_job(struct worker *worker) {
+    struct archiver *archiver = worker->archiver;
+    HOLD_LOCK(archiver);
+    worker->tid = gettid();
+    for (;; g_cond_wait(&worker->changed, &archiver->mutex)) {
+        update_priority(worker);
+        worker->job = next_job(archiver, (enum queue)(worker - archiver->workers));
+        if (worker->job) {
+            worker->job->work.context = worker->job->worker = worker;
+            return worker->job;
+        }
+        if (archiver->is_ending && !g_hash_table_size(archiver->jobs))
+            return NULL;
     }
-    job->stage = STAGE_DETAILS;
-    schedule(archiver, job);
 }
 
-/* Called with the mutex held, from a push. */
-static int compare_urgency(const void *left, const void *right, void *context) {
-    (void)context;
-    const struct job *a = left, *b = right;
-    return (int)b->need - (int)a->need
-               ?: (a->status.st_size > b->status.st_size) - (a->status.st_size < b->status.st_size);
+/* Returns whether the job is over. */
+static bool finish_stage(struct worker *worker, struct job *job) {
+    struct archiver *archiver = worker->archiver;
+    HOLD_LOCK(archiver);
+    bool is_over = job->has_symbols || job->need == NEED_SYMBOLS ||
+                   (job->need == NEED_DETAILS && has_backlog(archiver, BACKLOG_JOBS_MAX / 2));
+    worker->job = NULL;
+    job->worker = NULL;
+    job->has_symbols = true;
+    job->is_released &= job->need == NEED_DETAILS_FOR_RUN;
+    if (is_over) {
+        archiver->copied_bytes -= job->copied_bytes;
+        g_hash_table_remove(archiver->jobs, job->work.key);
+    } else {
+        wake_for(archiver, job);
+    }
+    if (archiver->is_ending)
+        wake_all(archiver);
+    return is_over;
 }
 
-static int choose_contents(const struct archiver *archiver, const struct binary *binary) {
+static void *work(void *context) {
+    struct worker *worker = context;
+    /* The daemon's own high priority is for recording. */
+    if (getpriority(PRIO_PROCESS, 0) < 0)
+        setpriority(PRIO_PROCESS, 0, 0);
+    for (struct job *job; (job = take_job(worker));) {
+        if (job->has_symbols) {
+            archive_job_write_details(&job->work);
+            archive_job_close(&job->work);
+        } else {
+            archive_job_write_symbols(&job->work);
+        }
+        if (finish_stage(worker, job))
+            job_free(job);
+    }
+    return NULL;
+}
+
+static int choose_contents(const struct archiver *archiver, struct binary *binary) {
     if (archiver->copied_bytes + (uint64_t)binary->status.st_size <= BACKLOG_COPIES_MAX)
         return binary_contents(binary);
-    return file_is_unchanged(binary->fd, &binary->status) ? binary->fd : -1;
+    return binary_is_unchanged(binary) ? binary->fd : -1;
 }
 
-static void add_job(struct archiver *archiver, const char *key, const struct binary *binary, enum archive_need need) {
-    bool keeps_code = binary && (binary->status.st_mode & S_IROTH || !archiver->store_is_shared);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&archiver->mutex);
+static bool keeps_code_of(const struct archiver *archiver, const struct binary *binary) {
+    return binary->is_public || archiver->code == ARCHIVE_ALL_CODE ||
+           (archiver->code == ARCHIVE_READABLE_CODE && binary->status.st_mode & S_IROTH);
+}
+
+static bool is_archived(const struct archiver *archiver, const char *key, enum archive_need need, bool keeps_code) {
+    return retention_has_object(archiver->retention, key, OBJECT_SYMBOLS) &&
+           (need == NEED_SYMBOLS || (retention_has_object(archiver->retention, key, OBJECT_DEBUG) &&
+                                     (!keeps_code || retention_has_object(archiver->retention, key, OBJECT_CODE))));
+}
+
+static void add_job(struct archiver *archiver, const char *key, struct binary *binary, enum archive_need need) {
+    bool keeps_code = binary && keeps_code_of(archiver, binary);
+    HOLD_LOCK(archiver);
     struct job *job = g_hash_table_lookup(archiver->jobs, key);
-    if (job && need > job->need) {
-        job->need = need;
-        g_thread_pool_move_to_front(archiver->pools[job->stage], job);
+    if (job) {
+        job->need = MAX(job->need, need);
+        wake_for(archiver, job);
     }
-    bool has_details = has_part(archiver, key, OBJECT_DEBUG) && (!keeps_code || has_part(archiver, key, OBJECT_CODE));
-    if (job || has_backlog(archiver, BACKLOG_JOBS_MAX) ||
-        (has_part(archiver, key, OBJECT_SYMBOLS) && (need == NEED_SYMBOLS || has_details)))
+    if (job || has_backlog(archiver, BACKLOG_JOBS_MAX) || is_archived(archiver, key, need, keeps_code))
         return;
     job = g_new(struct job, 1);
-    *job = (struct job){.key = g_strdup(key), .fd = -1, .root_fd = -1, .keeps_code = keeps_code, .need = need};
-    if (binary) {
-        job->path = g_strdup(binary->module.path);
-        int contents = choose_contents(archiver, binary);
-        job->fd = fcntl(contents, F_DUPFD_CLOEXEC, 0);
-        job->copied_bytes = contents == binary->copy_fd ? (uint64_t)binary->status.st_size : 0;
-        job->root_fd = fcntl(binary->root_fd, F_DUPFD_CLOEXEC, 0);
-        job->owner = binary->status.st_uid;
-        job->modified_ns = binary->status.st_mtim.tv_sec * NS_PER_S + binary->status.st_mtim.tv_nsec;
-    }
-    if (binary && fstat(job->fd, &job->status) < 0) {
+    *job = (struct job){{archiver->store, archiver->retention, g_strdup(key), .fd = -1, .root_fd = -1,
+                         .keeps_code = keeps_code, .pause = pause_for_runs},
+                        .need = need};
+    int contents = binary ? choose_contents(archiver, binary) : -1;
+    if (binary && !archive_job_attach(&job->work, binary, contents)) {
         job_free(job);
         return;
     }
-    archiver->copied_bytes += job->copied_bytes;
-    g_hash_table_insert(archiver->jobs, job->key, job);
-    schedule(archiver, job);
+    job->size = binary ? (uint64_t)binary->status.st_size : 0;
+    archiver->copied_bytes += job->copied_bytes = binary && contents == binary->copy_fd ? job->size : 0;
+    g_hash_table_insert(archiver->jobs, job->work.key, job);
+    wake_for(archiver, job);
 }
 
-void archiver_add_binary(struct archiver *archiver, const struct binary *binary, enum archive_need need) {
+void archiver_add_binary(struct archiver *archiver, struct binary *binary, enum archive_need need) {
     retention_refer(archiver->retention, binary->module.object);
     add_job(archiver, binary->module.object, binary, need);
 }
@@ -246,21 +247,57 @@ struct jit_watcher *archiver_jits(const struct archiver *archiver) {
     return archiver->jits;
 }
 
-void archiver_hold(struct archiver *archiver, bool hold) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&archiver->mutex);
-    archiver->holding = hold;
-    while (!hold && archiver->held->len)
-        schedule(archiver, g_ptr_array_steal_index(archiver->held, 0));
+void archiver_begin_run(struct archiver *archiver) {
+    HOLD_LOCK(archiver);
+    archiver->has_run = true;
+    FOR_EACH_JOB(job, archiver)
+    job->is_released = false;
+    for (struct worker *worker = archiver->workers; worker < archiver->workers + QUEUE_COUNT; worker++) {
+        worker->awaited_until_ns = 0;
+        update_priority(worker);
+    }
 }
 
-bool archiver_is_idle(struct archiver *archiver, enum archive_need least) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&archiver->mutex);
-    GHashTableIter jobs;
-    g_hash_table_iter_init(&jobs, archiver->jobs);
-    for (const struct job *job = NULL; g_hash_table_iter_next(&jobs, NULL, (void **)&job);)
-        if (!job->held && (job->stage == STAGE_SYMBOLS || job->need >= least))
-            return false;
-    return jit_watcher_is_flushed(archiver->jits);
+void archiver_end_run(struct archiver *archiver, bool has_other_run) {
+    HOLD_LOCK(archiver);
+    archiver->has_run = has_other_run;
+    FOR_EACH_JOB(job, archiver)
+    job->is_released = job->need == NEED_DETAILS_FOR_RUN || !job->has_symbols;
+    wake_all(archiver);
+}
+
+/* Whether a client that waits for the job should have it done at the normal priority. */
+static bool is_urgent(const struct archiver *archiver, const struct job *job, enum archive_need least) {
+    return !job->has_symbols || (!archiver->has_run && (least == NEED_DETAILS_FOR_RUN || job->size <= SMALL_FILE_SIZE));
+}
+
+bool archiver_await(struct archiver *archiver, enum archive_need least) {
+    HOLD_LOCK(archiver);
+    bool is_done = jit_watcher_is_flushed(archiver->jits);
+    FOR_EACH_JOB(job, archiver) {
+        if (!may_run(archiver, job)) {
+            is_done &= !job->worker || job->worker->is_paused;
+            continue;
+        }
+        struct worker *worker = job->worker ?: &archiver->workers[queue_of(job)];
+        bool is_behind_paused_job = worker->job && !may_run(archiver, worker->job);
+        if ((job->has_symbols && job->need < least) || is_behind_paused_job)
+            continue;
+        is_done = false;
+        if (is_urgent(archiver, job, least) && (job->worker || !worker->job)) {
+            worker->awaited_until_ns = clock_now_ns() + AWAITED_NS;
+            update_priority(worker);
+        }
+    }
+    return is_done;
+}
+
+bool archiver_is_working(struct archiver *archiver) {
+    HOLD_LOCK(archiver);
+    for (const struct worker *worker = archiver->workers; worker < archiver->workers + QUEUE_COUNT; worker++)
+        if (worker->job && !worker->is_paused)
+            return true;
+    return false;
 }
 
 /* Whether anybody but the folder's owner and root can read it. */
@@ -270,12 +307,16 @@ static bool is_shared(const struct store *store) {
            (status.st_mode & S_IXGRP && status.st_gid != 0);
 }
 
-void archiver_assume_shared(struct archiver *archiver) {
-    archiver->store_is_shared = true;
+void archiver_limit_code(struct archiver *archiver, enum archive_code code) {
+    archiver->code = code;
 }
 
-void archiver_limit_backlog(struct archiver *archiver) {
-    archiver->limits_backlog = true;
+void archiver_work_in_background(struct archiver *archiver) {
+    HOLD_LOCK(archiver);
+    archiver->is_in_background = true;
+    archiver->can_raise_priority = getpriority(PRIO_PROCESS, 0) < 0;
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        update_priority(&archiver->workers[queue]);
 }
 
 struct archiver *archiver_new(const struct store *store, struct retention *retention) {
@@ -283,25 +324,33 @@ struct archiver *archiver_new(const struct store *store, struct retention *reten
     *archiver = (struct archiver){.store = store,
                                   .retention = retention,
                                   .jits = jit_watcher_new(store, retention),
-                                  .store_is_shared = is_shared(store),
-                                  .held = g_ptr_array_new(),
-                                  .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_free)};
+                                  .code = is_shared(store) ? ARCHIVE_READABLE_CODE : ARCHIVE_ALL_CODE,
+                                  .jobs = g_hash_table_new(g_str_hash, g_str_equal)};
     g_mutex_init(&archiver->mutex);
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
-        archiver->pools[stage] = g_thread_pool_new(run_job, archiver, 1, TRUE, NULL);
-        g_thread_pool_set_sort_function(archiver->pools[stage], compare_urgency, NULL);
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++) {
+        archiver->workers[queue].archiver = archiver;
+        g_cond_init(&archiver->workers[queue].changed);
     }
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        archiver->workers[queue].thread = g_thread_new("archive", work, &archiver->workers[queue]);
     return archiver;
 }
 
 void archiver_free(struct archiver *archiver) {
     if (!archiver)
         return;
-    archiver_hold(archiver, false);
+    g_mutex_lock(&archiver->mutex);
+    archiver->has_run = false;
+    archiver->is_ending = true;
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        update_priority(&archiver->workers[queue]);
+    wake_all(archiver);
+    g_mutex_unlock(&archiver->mutex);
     jit_watcher_free(archiver->jits);
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
-        g_thread_pool_free(archiver->pools[stage], FALSE, TRUE);
-    g_ptr_array_unref(archiver->held);
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        g_thread_join(archiver->workers[queue].thread);
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+        g_cond_clear(&archiver->workers[queue].changed);
     g_hash_table_unref(archiver->jobs);
     g_mutex_clear(&archiver->mutex);
     g_free(archiver);

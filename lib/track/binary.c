@@ -29,6 +29,7 @@ struct binary_table {
     GHashTable *by_inode; /* to a GPtrArray of binaries, since devices and versions share inode numbers */
     struct binary *vdso;
     uint64_t copied_bytes;
+    unsigned on_volumes;
 };
 
 static int64_t timespec_ns(struct timespec time) {
@@ -42,6 +43,11 @@ enum route {
     ROUTE_ELSEWHERE
 };
 
+/* Whether a file's time lies between a moment and now. One that is ahead of the clock tells nothing. */
+static bool is_since(struct timespec stamp, int64_t time_ns) {
+    return timespec_ns(stamp) > time_ns + clock_wall_offset_ns() && timespec_ns(stamp) <= clock_read_ns(CLOCK_REALTIME);
+}
+
 static bool is_mapped_file(int fd, const struct mapped_file *file, enum route route, struct stat *ret_status) {
     if (fd < 0 || fstat(fd, ret_status) < 0 || ret_status->st_ino != file->inode)
         return false;
@@ -54,9 +60,8 @@ static bool is_mapped_file(int fd, const struct mapped_file *file, enum route ro
     if (route == ROUTE_ELSEWHERE && !has_generation && ret_status->st_dev != file->device)
         return false;
     /* Unlinking changes ctime too, but a file that is still mapped is the right one even then. */
-    struct timespec changed = route == ROUTE_STILL_MAPPED ? ret_status->st_mtim : ret_status->st_ctim;
-    int64_t changed_ns = MIN(timespec_ns(changed), timespec_ns(ret_status->st_ctim));
-    return changed_ns <= file->time_ns + clock_wall_offset_ns();
+    return !is_since(ret_status->st_ctim, file->time_ns) ||
+           (route == ROUTE_STILL_MAPPED && !is_since(ret_status->st_mtim, file->time_ns));
 }
 
 static bool reach_file(struct binary *binary, const struct mapped_file *file) {
@@ -84,8 +89,7 @@ static void copy_if_new(struct binary_table *table, struct binary *binary) {
         clock_read_ns(CLOCK_REALTIME) - timespec_ns(binary->status.st_ctim) > COPY_AGE_MAX_NS)
         return;
     binary->copy_fd = memfd_create("binary", MFD_CLOEXEC);
-    if (sendfile(binary->copy_fd, binary->fd, &(off_t){0}, size) == (ssize_t)size &&
-        file_is_unchanged(binary->fd, &binary->status))
+    if (sendfile(binary->copy_fd, binary->fd, &(off_t){0}, size) == (ssize_t)size && binary_is_unchanged(binary))
         table->copied_bytes += size;
     else
         fd_close(&binary->copy_fd);
@@ -114,13 +118,30 @@ static void binary_free(void *pointer) {
     g_free(binary);
 }
 
-/* Whether the contents that a binary was opened with are those that were mapped at `wall_ns`. */
-static bool was_current_at(const struct binary *binary, int64_t wall_ns) {
-    struct stat now;
-    if (MIN(timespec_ns(binary->status.st_mtim), timespec_ns(binary->status.st_ctim)) > wall_ns)
-        return false;
-    return file_is_unchanged(binary->fd, &binary->status) ||
-           (fstat(binary->fd, &now) == 0 && timespec_ns(now.st_ctim) > wall_ns);
+static bool was_current_at(struct binary *binary, int64_t time_ns) {
+    if (time_ns < binary->current_since_ns || time_ns <= binary->verified_ns)
+        return time_ns >= binary->current_since_ns;
+    /* Without a build id, only its key tells the copy from what may have taken its place. */
+    if (binary->copy_fd >= 0)
+        binary_identify(binary);
+    return binary_is_unchanged(binary);
+}
+
+static bool is_on_volume(const struct binary *binary) {
+    struct statx file, root, own_root;
+    return statx(binary->fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) < 0 ||
+           statx(binary->root_fd, "", AT_EMPTY_PATH, STATX_MNT_ID | STATX_INO, &root) < 0 ||
+           statx(AT_FDCWD, "/", 0, STATX_INO, &own_root) < 0 || file.stx_mnt_id != root.stx_mnt_id ||
+           root.stx_ino != own_root.stx_ino || root.stx_dev_major != own_root.stx_dev_major ||
+           root.stx_dev_minor != own_root.stx_dev_minor;
+}
+
+/* `tid` has mapped it, and so has passed the folders on its path; or is 0. */
+static void describe_file(struct binary *binary, uint32_t tid) {
+    binary->version = file_version_of(binary->fd, &binary->status);
+    binary->is_public = file_is_public(binary->fd);
+    binary->readers[0] = binary->status.st_uid;
+    binary->readers[1] = !binary->is_public && tid && binary->status.st_mode & S_IROTH ? procfs_read_owner(tid) : 0;
 }
 
 static void add_binary(struct binary_table *table, struct binary *binary) {
@@ -134,16 +155,18 @@ static void add_binary(struct binary_table *table, struct binary *binary) {
 
 struct binary *binary_table_open(struct binary_table *table, const struct mapped_file *file) {
     GPtrArray *versions = g_hash_table_lookup(table->by_inode, GSIZE_TO_POINTER(file->inode));
-    for (unsigned i = versions ? versions->len : 0; i-- > 0;) {
+    for (unsigned i = 0; versions && i < versions->len; i++) {
         struct binary *binary = versions->pdata[i];
         if (binary->device == file->device && g_str_equal(binary->module.path, file->path) &&
             (!binary->generation || !file->generation || binary->generation == file->generation) &&
-            was_current_at(binary, file->time_ns + clock_wall_offset_ns())) {
+            was_current_at(binary, file->time_ns)) {
+            binary->mapped_ns = MAX(binary->mapped_ns, file->time_ns);
             binary->idle_since_ns = 0;
             return binary;
         }
     }
     struct binary *binary = binary_new(file->path);
+    binary->verified_ns = clock_now_ns();
     if (!reach_file(binary, file)) {
         binary_free(binary);
         return NULL;
@@ -151,6 +174,11 @@ struct binary *binary_table_open(struct binary_table *table, const struct mapped
     binary->device = file->device;
     binary->inode = file->inode;
     binary->generation = file->generation;
+    binary->mapped_ns = file->time_ns;
+    binary->current_since_ns = MIN(timespec_ns(binary->status.st_ctim) - clock_wall_offset_ns(), file->time_ns);
+    binary->is_on_volume = is_on_volume(binary);
+    table->on_volumes += binary->is_on_volume;
+    describe_file(binary, file->tid);
     copy_if_new(table, binary);
     add_binary(table, binary);
     return binary;
@@ -160,8 +188,10 @@ struct binary *binary_table_adopt(struct binary_table *table, const char *path, 
     struct binary *binary = binary_new(path);
     binary->users = 1;
     binary->fd = fd;
-    if (fd >= 0 && fstat(fd, &binary->status) == 0)
+    if (fd >= 0 && fstat(fd, &binary->status) == 0) {
         binary->root_fd = procfs_open_root(0);
+        describe_file(binary, 0);
+    }
     binary_identify(binary);
     binary->module.build_id = binary->module.build_id ?: g_strdup(build_id);
     entry_seal(ENTRY_MODULE, &binary->module.entry);
@@ -178,6 +208,8 @@ struct binary *binary_table_vdso(struct binary_table *table) {
     binary->fd = memfd_create("vdso", MFD_CLOEXEC);
     fd_write_all(binary->fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
     fstat(binary->fd, &binary->status);
+    binary->version = file_version_of(binary->fd, &binary->status);
+    binary->is_public = true;
     binary->root_fd = procfs_open_root(0);
     add_binary(table, binary);
     return table->vdso = binary;
@@ -207,6 +239,7 @@ static void close_binary(struct binary_table *table, struct binary *binary) {
     GPtrArray *versions = g_hash_table_lookup(table->by_inode, inode);
     if (binary->copy_fd >= 0)
         table->copied_bytes -= (uint64_t)binary->status.st_size;
+    table->on_volumes -= binary->is_on_volume;
     g_ptr_array_remove(versions, binary);
     if (versions->len == 0)
         g_hash_table_remove(table->by_inode, inode);
@@ -244,6 +277,19 @@ void binary_table_tidy(struct binary_table *table, int64_t now_ns) {
     }
 }
 
+bool binary_table_holds_volumes(const struct binary_table *table) {
+    return table->on_volumes > 0;
+}
+
+void binary_table_release_volumes(struct binary_table *table, int64_t time_ns) {
+    g_autoptr(GPtrArray) all = all_binaries(table);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct binary *binary = all->pdata[i];
+        if (binary->is_on_volume && !binary->users && binary->mapped_ns <= time_ns)
+            close_binary(table, binary);
+    }
+}
+
 struct binary_table *binary_table_new(void) {
     struct binary_table *table = g_new0(struct binary_table, 1);
     table->by_inode = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
@@ -256,10 +302,16 @@ void binary_table_free(struct binary_table *table) {
     g_free(table);
 }
 
-int binary_contents(const struct binary *binary) {
-    if (binary->copy_fd >= 0)
-        return binary->copy_fd;
-    return file_is_unchanged(binary->fd, &binary->status) ? binary->fd : -1;
+bool binary_is_unchanged(struct binary *binary) {
+    int64_t now_ns = clock_now_ns();
+    if (!file_version_holds(&binary->version, binary->fd, binary->module.object))
+        return false;
+    binary->verified_ns = now_ns;
+    return true;
+}
+
+int binary_contents(struct binary *binary) {
+    return binary->copy_fd >= 0 ? binary->copy_fd : binary_is_unchanged(binary) ? binary->fd : -1;
 }
 
 void binary_identify(struct binary *binary) {

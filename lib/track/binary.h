@@ -7,6 +7,7 @@
 #include "store/record.h"
 #include "symbols/access.h"
 #include "symbols/cfi.h"
+#include "track/file_version.h"
 
 /* What the kernel said of one executable mapping. */
 struct mapped_file {
@@ -26,6 +27,12 @@ struct binary {
     int fd, root_fd;    /* the file, and the root folder of the first process that mapped it */
     int copy_fd;        /* its contents in memory, for a small new file that may be overwritten in place; else -1 */
     struct stat status; /* when it was opened */
+    struct file_version version;
+    int64_t current_since_ns, verified_ns; /* the file had these contents from the one time to the other */
+    int64_t mapped_ns;                     /* of its latest mapping */
+    bool is_on_volume;                     /* it, or its root folder, is on a mount that somebody may want to unmount */
+    bool is_public;                        /* every user can read it */
+    uid_t readers[2];                      /* else two users who can: its owner, and that of a process that mapped it */
     struct module module;
 
     uint32_t archived_for_run; /* the last run for which its details were asked for */
@@ -61,11 +68,20 @@ struct binary *binary_table_find(const struct binary_table *table, const char *k
 /* Closes the binaries that nobody has used for a while, and drops caches that have grown too large. */
 void binary_table_tidy(struct binary_table *table, int64_t now_ns);
 
+/* Whether any binary keeps a volume from being unmounted. */
+bool binary_table_holds_volumes(const struct binary_table *table);
+
+/* Closes those of them that have no users, once all mappings up to `time_ns` have been applied. */
+void binary_table_release_volumes(struct binary_table *table, int64_t time_ns);
+
 /* Reads the headers and completes `module`, once. */
 void binary_identify(struct binary *binary);
 
 /* The descriptor to read the contents from; -1 if the file has been overwritten since it was mapped. */
-int binary_contents(const struct binary *binary);
+int binary_contents(struct binary *binary);
+
+/* Whether `fd` itself still has the contents. */
+bool binary_is_unchanged(struct binary *binary);
 
 /* Of an identified binary: its frame information, or NULL. */
 struct cfi *binary_cfi(struct binary *binary);

@@ -53,7 +53,7 @@ struct jit {
     /* The watching thread's. */
     bool attached, dirty;
     int root_fd, memory_fd;
-    uid_t uid;
+    uid_t uid, reader; /* of the files that it writes; and who may read its memory */
     char *map_path;
     struct jit_file map, dump;
     GArray *addresses;
@@ -102,6 +102,7 @@ static void attach(struct jit *jit) {
     jit->map_path = g_strdup_printf("/tmp/perf-%u.map", view.own_pid);
     g_autofree char *memory = g_strdup_printf("/proc/%u/mem", jit->pid);
     jit->memory_fd = lives ? open(memory, O_RDONLY | O_CLOEXEC) : -1;
+    jit->reader = lives ? procfs_read_owner(jit->pid) : 0;
     jit->attached = true;
 }
 
@@ -133,13 +134,13 @@ static int locate_in_symbol(const void *symbol, const void *address) {
                : -(*(const uint64_t *)address - wanted->address >= wanted->size);
 }
 
-static void encode_sampled(const struct jit *jit, const struct jit_file *file, struct bytes *out) {
+static void encode_sampled(const struct jit *jit, const struct jit_file *file, struct bytes *names, struct bytes *out) {
     for (unsigned i = 0; file->entries && jit->addresses->len && i < file->entries->len; i++) {
         const struct jit_entry *entry = &g_array_index(file->entries, struct jit_entry, i);
         const struct jit_symbol *symbol = &entry->symbol;
         if (!bsearch(symbol, jit->addresses->data, jit->addresses->len, sizeof(uint64_t), locate_in_symbol))
             continue;
-        jit_encode_symbol(symbol, out);
+        jit_encode_symbol(symbol, names);
         if (!entry->code_offset || out->size + symbol->size > DUMPED_CODE_MAX)
             continue;
         g_autofree uint8_t *code = g_malloc(symbol->size);
@@ -154,17 +155,21 @@ static void save(struct jit *jit) {
     doc_set_bool(facts, "has_names", jit->map.entries || jit->dump.entries);
     doc_set_int(facts, "machine", REGISTERS_MACHINE);
     doc_set_int(facts, "unread_since_ns", jit->map.unread_since_ns ?: jit->dump.unread_since_ns);
-    auto_bytes struct bytes archived = {0};
-    doc_encode(facts, &archived);
+    auto_bytes struct bytes names = {0}, code = {0};
+    doc_encode(facts, &names);
+    doc_encode(facts, &code);
     g_array_sort(jit->addresses, compare_addresses);
-    encode_sampled(jit, &jit->dump, &archived);
-    encode_sampled(jit, &jit->map, &archived);
+    encode_sampled(jit, &jit->dump, &names, &code);
+    encode_sampled(jit, &jit->map, &names, &code);
     if (!jit->dump.entries)
-        jit_pages_encode(jit->pages, &archived);
+        jit_pages_encode(jit->pages, &names, &code);
     retention_refer(jit->watcher->retention, jit->module.object);
-    object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_JIT, &archived);
+    object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_JIT, NULL, &names);
+    object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_CODE,
+                 (const uid_t[]){jit->reader, jit->reader}, &code);
     jit->dirty = false;
-    jit->save_due_ns = clock_now_ns() + MAX(SAVE_INTERVAL_NS, (int64_t)(archived.size / SAVED_BYTES_PER_S) * NS_PER_S);
+    jit->save_due_ns =
+        clock_now_ns() + MAX(SAVE_INTERVAL_NS, (int64_t)((names.size + code.size) / SAVED_BYTES_PER_S) * NS_PER_S);
 }
 
 /* Returns whether the jit has been released. */

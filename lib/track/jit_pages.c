@@ -147,7 +147,12 @@ size_t jit_pages_memory(const struct jit_pages *pages) {
     return pages->copies->len * sizeof(struct copy);
 }
 
-void jit_pages_encode(struct jit_pages *pages, struct bytes *out) {
-    for (unsigned i = 0; i < pages->copies->len; i++)
-        jit_encode_code(&((const struct copy *)pages->copies->pdata[i])->code, out);
+void jit_pages_encode(struct jit_pages *pages, struct bytes *names, struct bytes *code) {
+    for (unsigned i = 0; i < pages->copies->len; i++) {
+        struct jit_code copy = ((const struct copy *)pages->copies->pdata[i])->code;
+        jit_encode_code(&copy, code);
+        copy.bytes.end = copy.bytes.at;
+        if (copy.replaced_lines)
+            jit_encode_code(&copy, names);
+    }
 }

@@ -20,5 +20,6 @@ bool jit_pages_copy(struct jit_pages *pages, uint64_t address, uint8_t *ret_byte
 
 size_t jit_pages_memory(const struct jit_pages *pages);
 
-/* Appends all copies, for a jit_table. From the reading thread. */
-void jit_pages_encode(struct jit_pages *pages, struct bytes *out);
+/* Appends all copies to `code`, and to `names` when lines were replaced, each for a jit_table. From the reading thread.
+ */
+void jit_pages_encode(struct jit_pages *pages, struct bytes *names, struct bytes *code);

@@ -22,7 +22,7 @@ static uint32_t size_of_access(struct binary_table *binaries, struct task *task,
     struct mapping *code = space_find(task->process->space, raw->sample.ip);
     if (!(raw->misc & PERF_RECORD_MISC_EXACT_IP) || !code || !code->executable)
         return 0;
-    const struct binary *binary = mapping_binary(code, binaries, &task->info);
+    struct binary *binary = mapping_binary(code, binaries, &task->info);
     uint64_t offset = mapping_frame(code, raw->sample.ip).offset;
     return binary && binary->elf && binary_contents(binary) >= 0 ? operand_size_at(binary->elf, offset, write) : 0;
 }

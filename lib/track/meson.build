@@ -1,7 +1,9 @@
 sources = files(
+  'archive_job.c',
   'archiver.c',
   'binary.c',
   'examine.c',
+  'file_version.c',
   'jit.c',
   'jit_pages.c',
   'kernel_code.c',

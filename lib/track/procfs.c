@@ -123,6 +123,13 @@ bool procfs_is_ours(void) {
     return self && parse_number(self, 1, UINT32_MAX, &pid, NULL) == 0 && pid == (uint64_t)getpid();
 }
 
+uid_t procfs_read_owner(uint32_t tid) {
+    char path[32];
+    struct stat status;
+    g_snprintf(path, sizeof path, "/proc/%u/mem", tid);
+    return stat(path, &status) == 0 ? status.st_uid : 0;
+}
+
 int procfs_open_root(uint32_t tid) {
     char path[32];
     g_snprintf(path, sizeof path, "/proc/%u/root", tid);

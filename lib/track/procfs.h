@@ -37,3 +37,6 @@ struct process_view {
 
 /* -ESRCH unless the process that has the id is the one that started at `start_ns`. */
 int procfs_read_view(uint32_t pid, int64_t start_ns, struct process_view *ret_view);
+
+/* The user who may read a task's memory: root for one that has changed its user, or has gone. */
+uid_t procfs_read_owner(uint32_t tid);

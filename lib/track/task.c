@@ -16,6 +16,7 @@ enum {
 struct adoption {
     uint32_t run, owner_pid;
     int64_t since_ns;
+    int64_t died_ns; /* when a task of one of the owner's own children last did */
 };
 
 struct task_table {
@@ -57,6 +58,7 @@ static struct process *add_process(struct task_table *table, uint32_t pid, int64
 
 static void free_task(struct task_table *table, struct task *task) {
     struct process *process = task->process;
+    process->dead_tasks -= task->is_counted_dead;
     if (--process->tasks == 0) {
         if (find_process(table, process->pid) == process)
             g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
@@ -154,6 +156,10 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
 }
 
 void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns) {
+    for (unsigned i = 0; task->schedule.phase == PHASE_DEAD && i < table->adoptions->len; i++) {
+        struct adoption *adoption = &g_array_index(table->adoptions, struct adoption, i);
+        adoption->died_ns = task->info.ppid == adoption->owner_pid ? time_ns : adoption->died_ns;
+    }
     if (task->exited_ns)
         return;
     task->exited_ns = time_ns;
@@ -201,6 +207,8 @@ static void begin_image(struct task_table *table, struct task *task, int64_t tim
     g_clear_pointer(&task->process->jit, jit_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
     task->exited_ns = 0;
+    task->process->dead_tasks -= task->is_counted_dead;
+    task->is_counted_dead = false;
     task->thread_pointer = 0;
     g_autoptr(GPtrArray) siblings = task->process->tasks > 1 ? tasks_of(table, task->process) : NULL;
     for (unsigned i = 0; siblings && i < siblings->len; i++)
@@ -289,6 +297,17 @@ void task_table_refresh_cgroups(struct task_table *table, struct task *task, boo
     }
 }
 
+/* The mappings keep binaries open, and those keep their file systems from being unmounted. */
+static void count_dead(struct task *task) {
+    struct process *process = task->process;
+    task->is_counted_dead = true;
+    if (++process->dead_tasks < process->tasks)
+        return;
+    space_free(process->space);
+    process->space = space_new(NULL);
+    g_clear_pointer(&process->jit, jit_release);
+}
+
 void task_table_reap(struct task_table *table, int64_t time_ns) {
     unsigned kept = 0;
     for (unsigned i = 0; i < table->exited->len; i++) {
@@ -296,6 +315,8 @@ void task_table_reap(struct task_table *table, int64_t time_ns) {
         struct task *task = task_table_find(table, tid);
         if (!task || !task->exited_ns)
             continue;
+        if (task->schedule.phase == PHASE_DEAD && !task->is_counted_dead && !table->foreign)
+            count_dead(task);
         bool gone = task->schedule.phase == PHASE_DEAD || task->schedule.phase == PHASE_UNSEEN;
         if (time_ns - task->exited_ns < (gone ? LINGER_NS : LINGER_RUNNING_NS)) {
             g_array_index(table->exited, uint32_t, kept++) = tid;
@@ -315,6 +336,22 @@ void task_table_end_run(struct task_table *table, uint32_t run) {
     for (unsigned i = table->adoptions->len; i-- > 0;)
         if (g_array_index(table->adoptions, struct adoption, i).run == run)
             g_array_remove_index(table->adoptions, i);
+}
+
+int64_t task_table_command_end(const struct task_table *table, uint32_t run) {
+    const struct adoption *adoption = (const void *)table->adoptions->data, *end = adoption + table->adoptions->len;
+    while (adoption < end && adoption->run != run)
+        adoption++;
+    if (adoption == end)
+        return 0;
+    g_autoptr(GPtrArray) all = tasks_of(table, NULL);
+    for (unsigned i = 0; i < all->len; i++) {
+        const struct task *task = all->pdata[i];
+        if (task->info.ppid == adoption->owner_pid && task_in_run(&task->info, run) &&
+            task->schedule.phase != PHASE_DEAD)
+            return 0;
+    }
+    return adoption->died_ns;
 }
 
 void task_table_observe(struct task_table *table, task_observer *observer, void *context) {

@@ -7,7 +7,7 @@
 #define TASK_HIDDEN (UINT32_C(1) << 23)
 
 struct process {
-    unsigned tasks;
+    unsigned tasks, dead_tasks;
     uint32_t pid;
     int64_t start_ns, image_ns;
     struct space *space;
@@ -38,6 +38,7 @@ struct task {
     struct process *process;
     uint32_t creator_tid;    /* the thread that forked it, if that was seen */
     int64_t exited_ns;       /* 0 while it lives */
+    bool is_counted_dead;    /* in its process's `dead_tasks` */
     uint64_t thread_pointer; /* 0 until it has been needed */
     struct task_schedule schedule;
 };
@@ -90,12 +91,15 @@ void task_table_exit(struct task_table *table, struct task *task, int64_t time_n
 /* Rereads the cgroups of a task, and with `whole_process` of its siblings. */
 void task_table_refresh_cgroups(struct task_table *table, struct task *task, bool whole_process, int64_t time_ns);
 
-/* Frees the tasks that ended a while before `time_ns`. */
+/* Frees the tasks that ended a while before `time_ns`, and the mappings of processes that have left their last core. */
 void task_table_reap(struct task_table *table, int64_t time_ns);
 
 /* Puts every process that `owner_pid` starts from `since_ns` on, and all their descendants, in a run. */
 void task_table_begin_run(struct task_table *table, uint32_t run, uint32_t owner_pid, int64_t since_ns);
 void task_table_end_run(struct task_table *table, uint32_t run);
+
+/* When the last of the processes that a run's owner started itself left its core. 0 if one has not been seen to. */
+int64_t task_table_command_end(const struct task_table *table, uint32_t run);
 
 /* Takes a task off its core's list of runnable ones. */
 static inline void task_dequeue(struct task *task) {

@@ -1,4 +1,4 @@
-# Fails a pull request whose benchmark is significantly slower than its base's, by more than 2%.
+# Passes a pull request only if its benchmark is shown to be at most 2% slower than its base's.
 # Copy this to .github/workflows/, set the repository variable RINGSIDE_REPOSITORY to a clone URL of ringside,
 # and adapt BUILD and BENCHMARK.
 name: Benchmark

@@ -1,4 +1,4 @@
-# Fails a merge request whose benchmark is significantly slower than its base's, by more than 2%.
+# Passes a merge request only if its benchmark is shown to be at most 2% slower than its base's.
 # Include this in .gitlab-ci.yml, set the CI/CD variable RINGSIDE_REPOSITORY to a clone URL of ringside,
 # and adapt BUILD and BENCHMARK. The runner must be privileged, or at least allow perf_event_open.
 benchmark:

@@ -2,12 +2,20 @@
 
 #include <math.h>
 
+/* Format 1 was released when ringside's processes and late wake-ups were not noise. What they took is still checked. */
+static bool has_new_meaning(json_object *old, const char *key) {
+    return (json_member(old, "causes") && g_strv_contains(ARGS("noise_ns", "noise_share", "inside_ns"), key)) ||
+           (g_strv_contains(ARGS("ringside", "wake-up"), json_text(old, "kind")) &&
+            !g_strv_contains(ARGS("kind", "cpu", "lost_ns"), key));
+}
+
 /* A map may have gained keys. */
 static void expect_within(const char *place, json_object *old, json_object *now) {
     if (json_object_is_type(old, json_type_object) && json_object_is_type(now, json_type_object)) {
         json_object_object_foreach (old, key, value) {
             cr_expect(json_object_object_get_ex(now, key, NULL), "%s has lost %s", place, key);
-            expect_within(text_of("%s.%s", place, key), value, json_member(now, key));
+            if (!has_new_meaning(old, key))
+                expect_within(text_of("%s.%s", place, key), value, json_member(now, key));
         }
     } else if (json_length(old) && json_length(old) == json_length(now)) {
         for (size_t i = 0; i < json_length(old); i++)

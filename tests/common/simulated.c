@@ -185,3 +185,15 @@ void simulate_comparison(const char *prefix, int iterations, int extra_ms) {
     }
     end_script(script);
 }
+
+json_object *simulate_repeats(struct script *script, const char *name, int iterations,
+                              void (*execute)(struct script *script, int index)) {
+    struct script_run *run = script_begin_run(script, name);
+    for (int i = 0; i < iterations; i++) {
+        script_begin_iteration(run);
+        execute(script, i);
+        script_end_iteration(run);
+    }
+    script_end_run(run);
+    return script_run_doc(run);
+}

@@ -68,3 +68,7 @@ void simulate_storm(const char *run, int switches);
 /* The runs PREFIXbase and PREFIXcandidate of quarters, which took turns. In iteration I from 0, validate takes 20 + I %
  * 3 ms, and in the candidate `extra_ms` more. */
 void simulate_comparison(const char *prefix, int iterations, int extra_ms);
+
+/* A run whose iterations are each what `execute` spawns. Returns the run's document, which lasts as the script does. */
+json_object *simulate_repeats(struct script *script, const char *name, int iterations,
+                              void (*execute)(struct script *script, int index));

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     GError *error = NULL;
     doc_set_string(description, "name", "fuzz");
     g_assert(debug_dir_new(NULL, &debug_dir, NULL) == 0);
-    auto_fd int bundle_fd = import_perf_data(fd, debug_dir, NULL, description, &error);
+    auto_fd int bundle_fd = import_perf_data(fd, debug_dir, false, NULL, description, &error);
     struct bundle *bundle = NULL;
     if (fuzz_succeeded(bundle_fd, &error))
         g_assert(bundle_open(bundle_fd, &bundle) == 0 && !bundle_is_cut_short(bundle));

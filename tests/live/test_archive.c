@@ -5,7 +5,9 @@
 
 #include "base/fd.h"
 #include "common/programs.h"
+#include "common/stress.h"
 #include "store/block.h"
+#include "symbols/elf_file.h"
 
 LIVE_SUITE(archive);
 
@@ -72,6 +74,25 @@ Test(archive, small_budget_keeps_symbols_and_says_so) {
     cr_expect_eq(json_int(row, "line"), marked_line("hot.c", "hot"));
 }
 
+Test(archive, work_that_was_begun_is_at_idle_priority_and_pauses_for_a_run) {
+    compile("gcc -g", "hot.c", "hot");
+    shell("objcopy --dump-section .debug_str=strings hot; head -c 12M /dev/urandom >>strings; "
+          "objcopy --update-section .debug_str=strings hot");
+    struct child *daemon = start_daemon_on_bad_disk(NULL);
+    const char *key = elf_file_key(elf_file_adopt(open_regular_file(path_join(scratch, "hot"))));
+    const char *whole = text_of("%s/objects/%s.debug", store, key), *part = text_of("%s.new", whole);
+    order_disk(text_of("stall write /objects/%s.debug.new", key));
+    shell("./hot 0.15");
+    cr_assert(child_await_message(daemon, "at idle priority"));
+    succeed(RINGSIDE("start", "window"));
+    order_disk(NULL);
+    run_workload("split", "0.3");
+    cr_expect(g_file_test(part, G_FILE_TEST_EXISTS) && folder_bytes(part) < 2 << 20);
+    succeed(RINGSIDE("stop", "window"));
+    for (gint64 since_us = g_get_monotonic_time(); !g_file_test(whole, G_FILE_TEST_EXISTS);)
+        cr_assert(keep_waiting(since_us));
+}
+
 /* Whether the store has the code of a binary of this mode. */
 static bool keeps_code(const char *mode) {
     compile("gcc -g", "hot.c", "hot");
@@ -91,8 +112,11 @@ static void share_store(void) {
 }
 
 Test(archive, shared_store_keeps_no_code_of_a_private_binary) {
+    need_x86_64();
     share_store();
     cr_expect_not(keeps_code("700"));
+    cr_expect_str_neq(json_text(json_item(ROWS("annotate", "--run", "last", "hot_spot"), 0), "instruction"), "");
+    shell("rm hot");
     json_object *result = QUERY("annotate", "--run", "last", "hot_spot");
     cr_expect(has_note(result, "not readable by all"), "%s", shown(json_member(result, "quality")));
     cr_expect_eq(count_where(json_member(result, "rows"), "instruction", ""), json_length(json_member(result, "rows")));

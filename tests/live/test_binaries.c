@@ -1,4 +1,8 @@
 /* The right names, however a binary was linked, stripped, replaced or hidden. */
+#include <errno.h>
+#include <sched.h>
+#include <sys/mount.h>
+
 #include "common/programs.h"
 
 LIVE_SUITE(binaries);
@@ -33,13 +37,19 @@ Test(binaries, linked_by_mold) {
     expect_linked("mold");
 }
 
+/* A command that returns once the daemon has seen all that came before. */
+static const char *await_daemon(void) {
+    return text_of("%s runs --store store >/dev/null", path_ringside());
+}
+
 /* The builds have one size and one layout, so that nothing but their contents tells them apart. */
 static void expect_each_build(const char *flags, const char *install) {
     compile(text_of("gcc -g -DHOT=build_one %s", flags), "hot.c", "one");
     compile(text_of("gcc -g -DHOT=build_two %s", flags), "hot.c", "two");
-    record_shell(NULL, text_of("for build in one two; do %s $build hot; ./hot 0.15 & echo $build $!; wait; done >pids; "
-                               "rm -f hot one two",
-                               install));
+    record_shell(NULL,
+                 text_of("for build in one two; do %s $build hot; ./hot 0.15 & echo $build $!; wait; %s; done >pids; "
+                         "rm -f hot one two",
+                         install, await_daemon()));
     struct child *pids = shell("cat pids");
     for (const char *const *build = ARGS("one", "two"); *build; build++) {
         json_object *rows = ROWS("top", "--run", "last", "--pid", text_of("%d", (int)printed_number(pids, *build)));
@@ -62,6 +72,67 @@ Test(binaries, replaced_without_a_build_id) {
 
 Test(binaries, overwritten_in_place_without_a_build_id) {
     expect_each_build("-Wl,--build-id=none", "cp");
+}
+
+Test(binaries, overwritten_run_and_deleted_behind_the_daemons_back_takes_no_old_name) {
+    compile("gcc -DHOT=build_one", "hot.c", "hot");
+    compile("gcc -DHOT=build_two", "hot.c", "two");
+    struct child *daemon = start_daemon(NULL);
+    struct child *run = record_shell(
+        NULL,
+        text_of("./hot 0.05; %s; kill -STOP %d; cp two hot; ./hot 0.05 & echo pid $!; wait; rm hot; kill -CONT %d",
+                await_daemon(), daemon->pid, daemon->pid));
+    json_object *rows = ROWS("top", "--run", "last", "--pid", text_of("%d", (int)printed_number(run, "pid")));
+    cr_expect(count_where(rows, "module", "hot") > 0 && count_where(rows, "function", "build_one") == 0, "%s",
+              shown(rows));
+}
+
+#define CP_WITH_OLD_TIME "touch -d yesterday one; touch -r one two; cp -p"
+
+Test(binaries, overwritten_with_the_same_size_and_time) {
+    expect_each_build("-Wl,--build-id", CP_WITH_OLD_TIME);
+}
+
+Test(binaries, overwritten_with_the_same_size_and_time_without_a_build_id) {
+    expect_each_build("-Wl,--build-id=none", CP_WITH_OLD_TIME);
+}
+
+/* It is too large to be copied, so the daemon has only the file itself, whose time of change moves. */
+Test(binaries, renamed_and_linked_while_it_runs) {
+    compile("gcc -g", "hot.c", "hot");
+    shell("truncate -s 3M hot");
+    record_shell(NULL, "./hot 0.3 & until [ $(readlink /proc/$!/exe) = $PWD/hot ]; do :; done; "
+                       "for i in 1 2 3 4; do sleep 0.05; ln hot link$i; done; mv hot moved; wait");
+    expect_hot("hot_spot", "hot");
+    cr_expect_eq(json_int(json_item(ROWS("top", "--run", "last", "--by", "line", "--comm", "hot"), 0), "line"),
+                 marked_line("hot.c", "hot"));
+}
+
+Test(binaries, dated_ahead_of_the_clock) {
+    compile("gcc -shared -fPIC", "files_ahead.c", "ahead.so");
+    compile("gcc", "hot.c", "hot");
+    g_setenv("LD_PRELOAD", path_join(scratch, "ahead.so"), TRUE);
+    start_daemon(NULL);
+    g_unsetenv("LD_PRELOAD");
+    record_shell(NULL, "exec ./hot 0.15");
+    expect_hot("hot_spot", "hot");
+}
+
+static void mount_volume(void) {
+    need_namespaces("-m");
+    compile("gcc -g", "hot.c", "hot");
+    shell("mkdir volume");
+    cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+              mount("none", path_join(scratch, "volume"), "tmpfs", 0, NULL) == 0);
+    shell("mv hot volume");
+    start_daemon(NULL);
+}
+
+Test(binaries, volume_can_be_unmounted_when_the_run_is_over) {
+    mount_volume();
+    record_shell(NULL, "volume/hot 0.15");
+    cr_expect_eq(umount(path_join(scratch, "volume")), 0, "%s", g_strerror(errno));
+    expect_hot("hot_spot", "hot");
 }
 
 static void expect_hot_with_lines(void) {

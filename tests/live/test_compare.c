@@ -8,11 +8,15 @@ LIVE_SUITE(compare);
 Test(compare, commands_take_turns_and_are_compared_as_their_runs_are) {
     const char *log = path_join(scratch, "log"), *page = path_join(scratch, "page.html"),
                *script = "printf $1 >>\"$2\"; echo noise; exec \"$0\" 0.02";
-    struct child *gate = COMPARE("--json", "--name", "q", "--html", page, "--repeat", "6", "--fail-above", "2%", "--",
-                                 "sh", "-c", script, path_workload("quarters"), "a", log, ":::", "sh", "-c", script,
-                                 path_workload("quarters_far_slower"), "b", log);
+    struct child *gate = COMPARE("--json", "--name", "q", "--html", page, "--max-repeat", "6", "--fail-above", "2%",
+                                 "--", "sh", "-c", script, path_workload("quarters"), "a", log, ":::", "sh", "-c",
+                                 script, path_workload("quarters_far_slower"), "b", log);
     json_object *result = parsed(gate->out), *stored = QUERY("compare", "q-base", "q-candidate");
-    cr_expect_eq(gate->status, json_int(result, "gate_failed") ? 3 : 0, "%s%s", gate->out, gate->err);
+    cr_expect_eq(gate->status,
+                 json_int(result, "gate_failed")      ? 3
+                 : json_member(result, "gate_reason") ? 5
+                                                      : 0,
+                 "%s%s", gate->out, gate->err);
     cr_expect(json_int(result, "paired") && json_int(stored, "paired"));
     cr_expect(json_object_equal(json_member(result, "rows"), json_member(stored, "rows")));
     cr_expect_gt(json_int(row_where(json_member(result, "rows"), "function", "validate"), "base_ns"), 0);
@@ -20,6 +24,33 @@ Test(compare, commands_take_turns_and_are_compared_as_their_runs_are) {
     cr_expect(g_regex_match_simple("^(ab|ba)(abba|baab){3}$", order, 0, 0), "%s", order);
     cr_expect_eq(count_where(ROWS("top", "--run", "q-base", "--by", "module"), "module", "quarters_far_slower"), 0);
     cr_expect_not_null(strstr(read_file(page), "q-candidate"));
+}
+
+/* Each side writes its score, which `script` works out from the number of the execution, $n. */
+static json_object *gate_on_scores(const char *max_repeat, const char *base, const char *candidate, int status) {
+    const char *file = path_join(scratch, "go.txt");
+    const char *script = "echo >>$1; n=$(wc -l <$1); echo BenchmarkA $n $(($2)) ns/op >$0";
+    shell("rm -f a b");
+    struct child *gate = COMPARE("--json", "--repeat", "3", "--max-repeat", max_repeat, "--fail-above", "100%",
+                                 "--results", file, "--", "sh", "-c", script, file, path_join(scratch, "a"), base,
+                                 ":::", "sh", "-c", script, file, path_join(scratch, "b"), candidate);
+    cr_expect_eq(gate->status, status, "%s%s", gate->out, gate->err);
+    return parsed(gate->out);
+}
+
+static size_t rounds_of(json_object *result) {
+    return json_length(json_member(json_member(result, "candidate"), "iterations"));
+}
+
+Test(compare, an_undecided_gate_adds_rounds_until_it_is_decided_or_has_too_many) {
+    const char *varying = "n % 2 ? 10000 : 100000";
+    cr_expect_eq(rounds_of(gate_on_scores("7", "27500", varying, 5)), 7);
+    json_object *result = gate_on_scores("200", "1000", varying, 3);
+    cr_expect(rounds_of(result) > 3 && rounds_of(result) < 200, "%zu", rounds_of(result));
+    cr_expect_eq(json_double(QUERY("compare", "base", "candidate"), "low"), json_double(result, "low"));
+    expect_refusal(COMPARE("--max-repeat", "9", "--", "true", ":::", "true"), 2, "goes with --fail-above");
+    expect_refusal(COMPARE("--repeat", "9", "--max-repeat", "8", "--fail-above", "2%", "--", "true", ":::", "true"), 2,
+                   "less than");
 }
 
 Test(compare, command_that_fails_is_an_error) {

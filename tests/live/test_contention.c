@@ -65,7 +65,7 @@ Test(contention, not_measured_is_not_none_found) {
     start_daemon(ARGS("--contention", "off"));
     record("p_atomic", "0.3");
     cr_expect_str_eq(json_text(QUERY("contention", "--run", "last"), "verdict"), "not measured");
-    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "5%")->status, 1);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "5%")->status, 5);
 }
 
 Test(contention, the_live_view_shows_a_busy_core_and_its_contended_line) {

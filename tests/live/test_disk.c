@@ -35,6 +35,8 @@ Test(disk, a_full_one_costs_counted_losses_and_recording_resumes) {
     store = path_join(disk, "store");
     struct child *daemon = start_daemon(NULL);
     record("split", "0.2");
+    shell("! cat /dev/zero >>disk/filler");
+    cr_expect(status_complains(), "a full disk shows before a write has failed");
     /* Again if need be, since the daemon frees what it had half written. */
     struct child *storm = NULL;
     for (gint64 since_us = g_get_monotonic_time(); !storm || !status_complains();) {
@@ -58,6 +60,9 @@ Test(disk, a_read_only_one_costs_counted_losses_and_recording_resumes) {
     run_workload("mangled", "0.1");
     cr_assert(child_await_message(daemon, "events are being lost"));
     cr_expect(status_complains());
+    cr_expect_geq(json_int(json_member(QUERY("sched"), "quality"), "lost_events"), printed_number(storm, "switches"));
+    const char *metrics = succeed(RINGSIDE("export", "--format", "prometheus"))->out;
+    cr_expect(g_regex_match_simple("lost_events.ring=\"sched\". [1-9]", metrics, 0, 0), "%s", metrics);
     struct child *refused = RINGSIDE("run", "--", "true");
     cr_expect(refused->status != 0 && strstr(refused->err, "Read-only file system"), "%s", refused->err);
     order_disk(NULL);

@@ -22,7 +22,8 @@ Test(explain, neighbour_is_named_in_its_own_iteration_only_and_the_verdicts_are_
     struct child *run = own(ringside_start(
         store, ARGS("run", "--repeat", "2", "--", "taskset", "-c", cpu_name(0), "sh", "-c", UNTIL_DONE, scratch)));
     struct child *neighbour = disturb(run);
-    cr_expect_not_null(strstr(run->err, "disturbed"), "%s", run->err);
+    cr_expect(g_regex_match_simple("iteration 1: .* disturbed by .* of noise .*; the largest cause: ", run->err, 0, 0),
+              "%s", run->err);
     const char *pid = text_of("%d", neighbour->pid);
     json_object *result = QUERY("explain", "--run", "last"), *rows = json_member(result, "rows"),
                 *first = json_item(rows, 0);
@@ -136,6 +137,9 @@ Test(explain, quota_is_named_as_the_cause) {
     cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
     cr_expect_str_eq(json_text(json_item(json_member(row, "causes"), 0), "kind"), "throttled");
     cr_expect_gt(lost_to(row, "kind", "throttled"), json_int(row, "wall_ns") / 3);
+    /* To compare, it is the program's own cost. */
+    cr_expect_lt(json_double(json_member(QUERY("compare", "last", "last"), "base"), "noise_share"),
+                 json_double(row, "noise_share") / 2);
 }
 
 Test(explain, sched_has_percentiles_shares_and_a_timeline) {

@@ -7,10 +7,17 @@ LIVE_SUITE(results);
 
 Test(results, rates_are_inverted_for_a_dashboard_of_one_direction) {
     const char *file = write_file("go.txt", "BenchmarkA 1 50 MB/s\n");
-    struct child *run = succeed(RINGSIDE("run", "--results", file, "--github-benchmark", "-", "--", "true"));
+    struct child *run = succeed(RINGSIDE("run", "--results", file, "--github-benchmark", "-", "--", "sh", "-c",
+                                         "echo BenchmarkA 1 50 MB/s >$0", file));
     json_object *entry = row_where(parsed(run->out), "name", "BenchmarkA (MB/s)");
     cr_expect(json_double(entry, "value") == 2e7 && g_str_equal(json_text(entry, "unit"), "ns/MB"), "%s", run->out);
-    cr_expect_not_null(strstr(run->err, "did not write"), "%s", run->err);
+}
+
+Test(results, a_file_that_the_command_did_not_write_gives_no_scores) {
+    const char *file = write_file("go.txt", "BenchmarkA 1 50 MB/s\n");
+    struct child *run = RINGSIDE("run", "--results", file, "--github-benchmark", "-", "--", "true");
+    cr_expect(run->status == 125 && strstr(run->err, "did not write"), "%s", run->err);
+    cr_expect_null(strstr(run->out, "BenchmarkA"));
 }
 
 Test(results, malformed_file_is_named_and_the_run_is_kept) {
@@ -25,21 +32,17 @@ Test(results, malformed_file_is_named_and_the_run_is_kept) {
 /* Each side is a script that writes Go's format to "$0". */
 static struct child *gate_on(const char *base, const char *candidate) {
     const char *file = path_join(scratch, "go.txt");
-    return RINGSIDE("compare", "--json", "--repeat", "6", "--fail-above", "20%", "--results", file, "--", "sh", "-c",
-                    base, file, ":::", "sh", "-c", candidate, file);
+    return RINGSIDE("compare", "--json", "--max-repeat", "6", "--fail-above", "20%", "--results", file, "--", "sh",
+                    "-c", base, file, ":::", "sh", "-c", candidate, file);
 }
 
 Test(results, gate_does_not_pass_for_want_of_scores) {
     const char *base = "echo BenchmarkA 1 100 ns/op >$0; echo BenchmarkB 1 100 ns/op >>$0";
-    for (const char *const *candidate =
-             ARGS("echo BenchmarkA 2 100 ns/op >$0; echo --- FAIL: BenchmarkB >>$0", "echo BenchmarkC 1 900 ns/op >$0");
-         *candidate; candidate++) {
-        struct child *gate = gate_on(base, *candidate);
-        cr_expect(gate->status == 1 && g_str_equal(json_text(parsed(gate->out), "verdict"), "inconclusive"), "%s: %s",
-                  *candidate, gate->out);
-    }
-    cr_expect_eq(gate_on(base, ":")->status, 1);
-    cr_expect_eq(gate_on(base, "echo BenchmarkA 2 100 ns/op >$0")->status, 0, "a benchmark may be removed");
+    struct child *gate = gate_on(base, "echo BenchmarkA 2 100 ns/op >$0; echo --- FAIL: BenchmarkB >>$0");
+    cr_expect(gate->status == 1 && g_str_equal(json_text(parsed(gate->out), "verdict"), "inconclusive"), "%s",
+              gate->out);
+    for (const char *const *candidate = ARGS(":", "echo BenchmarkA 2 100 ns/op >$0"); *candidate; candidate++)
+        cr_expect_eq(gate_on(base, *candidate)->status, 5, "%s", *candidate);
 }
 
 Test(results, appended_results_and_other_core_counts_still_compare) {
@@ -56,7 +59,8 @@ Test(results, a_rate_that_falls_is_a_regression) {
 }
 
 static void expect_results_refusal(struct bytes *text, const char *words) {
-    struct child *run = CAPPED_RINGSIDE("run", "--results", forge_file("results", text), "--", "true");
+    const char *path = forge_file("results", text);
+    struct child *run = CAPPED_RINGSIDE("run", "--results", path, "--", "touch", path);
     cr_expect(run->status == 125 && strstr(run->err, words), "status %d, or no '%s': %s", run->status, words, run->err);
 }
 

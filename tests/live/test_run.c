@@ -178,3 +178,14 @@ Test(run, odd_names_are_kept_and_the_summary_has_no_colour_in_a_pipe) {
     cr_expect_str_eq(json_text(json_item(ROWS("runs", "--run", name), 0), "name"), "-a 'b' $(c)\n\033[2J\xef\xbf\xbd");
     row_where(ROWS("sched", "--run", "last"), "comm", "a \"b\"\n\033[31m;%s\xef\xbf\xbd");
 }
+
+Test(run, summary_mentions_outliers_and_lost_samples) {
+    struct child *daemon = start_daemon(ARGS("--ring-memory", "1M"));
+    const char *script = "echo >>\"$0/count\"; [ $(wc -l <\"$0/count\") = 2 ] || exit 0; "
+                         "kill -STOP $1; \"$2\" 0.5; kill -CONT $1";
+    struct child *run = succeed(RINGSIDE("run", "--repeat", "3", "--", "sh", "-c", script, scratch,
+                                         text_of("%d", daemon->pid), path_workload("split")));
+    cr_expect(strstr(run->err, "iteration 2: ") && strstr(run->err, " outlier") &&
+                  strstr(run->err, "samples were lost (kernel ring full)"),
+              "%s", run->err);
+}

@@ -5,11 +5,12 @@
  *   stall  waits for as long as the order stands
  *   kill   dies by SIGKILL; in the middle of the data, if it is a write
  *
- * Each time it prints "disk: ACTION at UNIX_NS". */
+ * Each time it prints "disk: ACTION at UNIX_NS", and whether the thread is "at idle priority". */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -52,7 +53,8 @@ static bool passes(const char *call, int fd, const char *name, const void *data,
         return true;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    dprintf(STDERR_FILENO, "disk: %sat %lld%09ld\n", action_names[action], (long long)now.tv_sec, now.tv_nsec);
+    dprintf(STDERR_FILENO, "disk: %sat %lld%09ld%s\n", action_names[action], (long long)now.tv_sec, now.tv_nsec,
+            sched_getscheduler(0) == SCHED_IDLE ? ", at idle priority" : "");
     if (action == ACTION_KILL && data)
         syscall(SYS_write, fd, data, size / 2);
     if (action == ACTION_KILL)

@@ -6,4 +6,6 @@ foreach name : ['blocker', 'marked', 'maze']
   executable(name, name + '.c', include_directories: public_include, dependencies: deps['threads'],
     build_by_default: false)
 endforeach
-shared_module('bad_disk', 'bad_disk.c', build_by_default: false)
+foreach name : ['bad_disk', 'files_ahead']
+  shared_module(name, name + '.c', build_by_default: false)
+endforeach

@@ -1,4 +1,4 @@
-// A Google Benchmark whose one case does WORK units of work, and one that fails.
+// A Google Benchmark with a case that does WORK units of work, one that fails, and one that reports only aggregates.
 #include <benchmark/benchmark.h>
 #include <cstdlib>
 
@@ -20,4 +20,5 @@ static void broken(benchmark::State &state) {
 
 BENCHMARK(stir)->Unit(benchmark::kMicrosecond)->Iterations(2000);
 BENCHMARK(broken);
+BENCHMARK(stir)->Name("summed")->Iterations(10)->ReportAggregatesOnly();
 BENCHMARK_MAIN();

@@ -1,10 +1,12 @@
 sources = files(
+  'test_aged_out.c',
   'test_bad_input.c',
   'test_compare.c',
   'test_contention.c',
   'test_damage.c',
   'test_damaged_answers.c',
   'test_explain.c',
+  'test_gate.c',
   'test_import.c',
   'test_import_memory.c',
   'test_limits.c',

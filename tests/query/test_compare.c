@@ -5,24 +5,11 @@ SUITE(compare);
 
 #define COMPARE(...) RINGSIDE("compare", __VA_ARGS__)
 
-/* A run whose iterations are each what `execute` spawns. Returns the run's document, before the script ends. */
-static json_object *repeat(struct script *script, const char *name, int iterations,
-                           void (*execute)(struct script *script, int index)) {
-    struct script_run *run = script_begin_run(script, name);
-    for (int i = 0; i < iterations; i++) {
-        script_begin_iteration(run);
-        execute(script, i);
-        script_end_iteration(run);
-    }
-    script_end_run(run);
-    return script_run_doc(run);
-}
-
 static json_object *compare_repeats(int iterations, void (*base)(struct script *, int),
                                     void (*candidate)(struct script *, int)) {
     struct script *script = begin_script();
-    repeat(script, "base", iterations, base);
-    repeat(script, "candidate", iterations, candidate);
+    simulate_repeats(script, "base", iterations, base);
+    simulate_repeats(script, "candidate", iterations, candidate);
     end_script(script);
     return QUERY("compare", "base", "candidate");
 }
@@ -83,15 +70,6 @@ Test(compare, stripping_a_program_makes_no_culprit) {
               "%s", shown(result));
 }
 
-Test(compare, too_few_iterations_are_inconclusive) {
-    json_object *result = compare_repeats(1, plain, slower);
-    cr_expect_str_eq(json_text(result, "verdict"), "inconclusive");
-    cr_expect_eq(json_int(result, "iterations_needed"), 4);
-    struct child *gate = succeed(COMPARE("base", "candidate", "--fail-above", "2%"));
-    cr_expect(strstr(gate->out, "at least 4 iterations") && strstr(gate->err, "inconclusive"), "%s%s", gate->out,
-              gate->err);
-}
-
 static void disturbed_once(struct script *script, int index) {
     struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
     if (index == 1)
@@ -102,9 +80,9 @@ static void disturbed_once(struct script *script, int index) {
 
 Test(compare, disturbed_iteration_is_shown_and_left_out) {
     struct script *script = begin_script();
-    repeat(script, "base", 6, named);
+    simulate_repeats(script, "base", 6, named);
     script_set_period(script, MS(2));
-    repeat(script, "candidate", 6, disturbed_once);
+    simulate_repeats(script, "candidate", 6, disturbed_once);
     end_script(script);
     json_object *result = QUERY("compare", "base", "candidate"), *candidate = json_member(result, "candidate");
     json_object *second = json_item(json_member(candidate, "iterations"), 1);
@@ -139,33 +117,14 @@ Test(compare, new_contention_and_blocking_are_named) {
 
 Test(compare, command_that_failed_is_never_an_improvement) {
     struct script *script = begin_script();
-    repeat(script, "good", 4, slower);
-    doc_set_int(doc_at(doc_get(repeat(script, "bad", 1, plain), "iterations"), 0), "exit_code", 1);
+    simulate_repeats(script, "good", 4, slower);
+    doc_set_int(doc_at(doc_get(simulate_repeats(script, "bad", 1, plain), "iterations"), 0), "exit_code", 1);
     end_script(script);
     struct child *gate = COMPARE("good", "bad", "--fail-above", "2%");
     cr_expect(gate->status == 1 && strstr(gate->out, "inconclusive"), "%s%s", gate->out, gate->err);
     expect_refusal(COMPARE("good", "absent"), 1, "there is no run 'absent'");
     expect_refusal(COMPARE("good"), 2, "name two runs");
     expect_refusal(COMPARE("--repeat", "5", "good", "good"), 2, "--repeat is for comparing commands");
-}
-
-static void add_scores(json_object *run, int work, int ns) {
-    const char *scores = text_of("[{\"name\": \"A\", \"unit\": \"ns/op\", \"better\": \"lower\", \"harness\": \"go\", "
-                                 "\"work\": %d, \"values\": [%d.0]}]",
-                                 work, ns);
-    FOR_EACH_ROW(iteration, json_member(run, "iterations")) {
-        doc_set(iteration, "scores", json_parse(scores));
-    }
-}
-
-Test(compare, wall_time_is_gated_only_for_the_same_work) {
-    struct script *script = begin_script();
-    add_scores(repeat(script, "base", 6, plain), 10, 100);
-    add_scores(repeat(script, "more", 6, slower), 99, 50);
-    add_scores(repeat(script, "same", 6, slower), 10, 100);
-    end_script(script);
-    cr_expect_str_eq(json_text(QUERY("compare", "base", "more", "--fail-above", "20%"), "verdict"), "improvement");
-    cr_expect_eq(COMPARE("base", "same", "--fail-above", "20%")->status, 3);
 }
 
 Test(compare, files_for_ci_hold_the_figures_and_keep_names_as_text) {

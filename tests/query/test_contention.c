@@ -34,3 +34,25 @@ Test(contention, too_few_samples_or_one_core_are_not_none_found) {
     simulate_false_sharing("p_atomic", 600);
     cr_expect_str_eq(json_text(QUERY("contention", "--run", "last", "--cpu", "0"), "verdict"), "too few samples");
 }
+
+static int gate_at(const char *limit) {
+    return RINGSIDE("contention", "--run", "last", "--fail-above", limit)->status;
+}
+
+Test(contention, gate_is_inconclusive_without_enough_samples) {
+    contention_at_distance(30, 256);
+    cr_expect_eq(gate_at("5%"), 5);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "5%", "--allow-inconclusive")->status, 0);
+    contention_at_distance(600, 256);
+    cr_expect(gate_at("5%") == 0 && gate_at("0.5%") == 5);
+    shell("rm store/*/samples-*");
+    cr_expect_eq(gate_at("5%"), 5);
+}
+
+Test(contention, gate_is_inconclusive_within_the_sampling_error) {
+    struct one_run recording = begin_one_run("half");
+    run_atomics(recording.script, 300, 8);
+    run_split(recording.script, 6);
+    end_one_run(recording);
+    cr_expect(gate_at("45%") == 3 && gate_at("49%") == 5 && gate_at("51%") == 5 && gate_at("55%") == 0);
+}

@@ -100,10 +100,27 @@ Test(damage, a_deleted_core_is_listed_and_is_a_gap) {
     simulate_switcher("switcher", 30);
     shell("rm -r store/cpu0001");
     cr_expect_str_eq(json_text(row_where(json_member(check_store(), "rows"), "file", "cpu0001"), "fault"), "missing");
-    json_object *result = QUERY("sched", "--run", "last");
-    json_object *gap = row_where(gaps_of(result), "reason", "not recorded");
-    cr_expect_eq(json_int(gap, "duration_ns"), json_int(json_member(result, "window"), "duration_ns"));
+    json_object *results[] = {QUERY("sched", "--run", "last"), QUERY("sched"), QUERY("top")};
+    for (size_t i = 0; i < G_N_ELEMENTS(results); i++) {
+        json_object *gap = row_where(gaps_of(results[i]), "reason", "missing");
+        cr_expect_eq(json_int(gap, "duration_ns"), json_int(json_member(results[i], "window"), "duration_ns"));
+        cr_expect(has_note(results[i], "nothing of CPU 1"));
+    }
+    cr_expect_eq(json_length(gaps_of(QUERY("top", "--cpu", "0"))), 0);
     cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
+}
+
+Test(damage, an_older_run_does_not_answer_for_a_deleted_one) {
+    for (const char *const *name = ARGS("nightly", "nightly", "other", "nightly"); *name; name++)
+        simulate_split(*name, 1);
+    shell("rm store/runs/*4.run");
+    expect_refusal(RINGSIDE("top", "--run", "nightly"), 1, "is run 4, which was deleted");
+    expect_refusal(RINGSIDE("compare", "1", "nightly"), 1, "is run 4, which was deleted");
+    expect_refusal(RINGSIDE("top", "--run", "last"), 1, "is run 4, which was deleted");
+    expect_int(json_int(json_member(QUERY("top", "--run", "other"), "window"), "run"), 3);
+    expect_int(json_int(json_member(QUERY("top", "--run", "2"), "window"), "run"), 2);
+    simulate_split("nightly", 1);
+    expect_int(json_int(json_member(QUERY("top", "--run", "nightly"), "window"), "run"), 5);
 }
 
 Test(damage, a_saved_file_is_checked_too) {

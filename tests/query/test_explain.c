@@ -67,12 +67,40 @@ Test(explain, sleeping_program_is_quiet_whoever_has_its_core) {
     expect_int(json_int(row, "blocked_ns"), MS(1000));
 }
 
-Test(explain, noise_in_every_iteration_is_a_note) {
+Test(explain, noise_in_every_iteration_disturbs_them_all) {
     simulate_iterations((const int[]){200, 200, 200}, 3);
     json_object *result = QUERY("explain", "--run", "last");
-    cr_expect_str_eq(json_text(result, "verdict"), "quiet");
+    cr_expect_eq(count_where(json_member(result, "rows"), "verdict", "disturbed"), 3);
     cr_expect_float_eq(json_double(result, "shared_noise_share"), 0.5, 1e-9);
-    cr_expect(has_note(result, "every iteration"));
+    cr_expect_eq(RINGSIDE("explain", "--run", "last", "--fail-if-disturbed")->status, 3);
+}
+
+Test(explain, ringsides_own_processes_are_noise) {
+    shell(text_of("cp '%s' ringside", path_workload("mangled")));
+    struct one_run recording = begin_one_run("victim");
+    struct script_thread *victim = script_spawn(recording.script, path_workload("split"), 0);
+    struct script_thread *reader = script_spawn_outsider(recording.script, path_join(scratch, "ringside"), 0);
+    script_compute(victim, MS(50), STACK("main"));
+    script_compute(reader, MS(100), STACK("main"));
+    script_exit(reader);
+    script_compute(victim, MS(50), STACK("main"));
+    script_exit(victim);
+    end_one_run(recording);
+    json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
+    cr_expect_str_eq(json_text(row, "verdict"), "disturbed");
+    expect_int(json_int(row, "noise_ns"), MS(100));
+    expect_int(lost_to(row, "kind", "ringside"), MS(100));
+    cr_expect_not_null(strstr(RINGSIDE("explain", "--run", "last")->out, "preempted on cpu0 by ringside["));
+}
+
+Test(explain, gate_passes_only_a_run_that_it_can_judge) {
+    simulate_split("split", 1);
+    cr_expect_eq(RINGSIDE("explain", "--run", "last", "--fail-if-disturbed")->status, 0);
+    shell("rm store/cpu0000/sched-*");
+    struct child *gate = RINGSIDE("explain", "--run", "last", "--fail-if-disturbed");
+    cr_expect(gate->status == 5 && strstr(gate->err, "scheduler events are missing"), "%s", gate->err);
+    cr_expect_eq(RINGSIDE("explain", "--run", "last", "--fail-if-disturbed", "--allow-inconclusive")->status, 0);
+    cr_expect_eq(RINGSIDE("explain", "--run", "last")->status, 0);
 }
 
 Test(explain, history_is_explained_by_process_or_core_and_a_process_by_its_own_life) {
@@ -111,4 +139,27 @@ Test(explain, cpu_that_was_off_line_is_no_gap) {
     }
     json_object *asked_for = json_member(QUERY("explain", "--run", "last", "--cpu", "8000"), "quality");
     cr_expect_eq(json_length(json_member(asked_for, "gaps")), 1);
+}
+
+Test(explain, a_process_that_an_earlier_iteration_left_running_disturbs) {
+    struct script *script = begin_script();
+    struct script_run *run = script_begin_run(script, "leaky");
+    script_begin_iteration(run);
+    struct script_thread *hog = script_spawn(script, path_workload("mangled"), 0);
+    script_compute(hog, MS(10), STACK("main"));
+    script_end_iteration(run);
+    script_begin_iteration(run);
+    struct script_thread *victim = script_spawn(script, path_workload("split"), 0);
+    script_compute(victim, MS(50), STACK("main"));
+    script_compute(hog, MS(100), STACK("main"));
+    script_exit(hog);
+    script_compute(victim, MS(50), STACK("main"));
+    script_exit(victim);
+    script_end_iteration(run);
+    end_script(script);
+    json_object *rows = ROWS("explain", "--run", "last"), *second = json_item(rows, 1);
+    cr_expect_str_eq(json_text(json_item(rows, 0), "verdict"), "quiet");
+    cr_expect(g_str_equal(json_text(second, "verdict"), "disturbed") && json_int(second, "has_leftovers"));
+    expect_int(json_int(second, "noise_ns"), MS(100));
+    expect_int(lost_to(second, "comm", "mangled"), MS(100));
 }

@@ -1,4 +1,7 @@
 /* Saved files answer as their store did, and hold nothing else. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "common/saved.h"
 #include "common/simulated.h"
 
@@ -71,4 +74,25 @@ Test(save, failure_leaves_the_old_file_and_a_cut_one_says_so) {
     shell(text_of("'%s' save --store store --run last -o - | head -c -1000 >saved.ringside", path_ringside()));
     store = saved;
     cr_expect(has_note(QUERY("top"), "cut short"));
+}
+
+static struct stat save_and_stat(void) {
+    struct stat status;
+    SAVE("--run", "last");
+    cr_assert_eq(stat(saved_path(), &status), 0);
+    return status;
+}
+
+Test(save, the_file_is_private_and_under_sudo_the_invoking_users) {
+    simulate_split("split", 1);
+    umask(0);
+    cr_expect_eq(save_and_stat().st_mode & ACCESSPERMS, 0600);
+    chmod(saved_path(), 0644);
+    cr_expect_eq(save_and_stat().st_mode & ACCESSPERMS, 0600);
+    chmod(saved_path(), 0640);
+    cr_expect_eq(save_and_stat().st_mode & ACCESSPERMS, 0640);
+    g_setenv("SUDO_UID", "4001", TRUE);
+    g_setenv("SUDO_GID", "4002", TRUE);
+    struct stat status = save_and_stat();
+    cr_expect(geteuid() == 0 ? status.st_uid == 4001 && status.st_gid == 4002 : status.st_uid == geteuid());
 }

@@ -7,6 +7,7 @@
 #include "replay.h"
 #include "simulator.h"
 #include "store/entry.h"
+#include "store/run_index.h"
 
 #define MARGIN_NS (10 * NS_PER_MS) /* recorded before and after a run */
 #define LOAD_ADDRESS UINT64_C(0x555555554000)
@@ -90,8 +91,8 @@ struct script *script_new(const char *path, const char *cpus, int64_t start_ns) 
         idset_parse(cpus, &script->cpus, &error) < 0)
         g_error("%s", error->message);
     g_assert(script->cpus->ids[script->cpus->count - 1] < CPUS_MAX);
-    g_autoptr(GArray) earlier = run_list(script->store);
-    script->last_run = earlier->len ? g_array_index(earlier, uint32_t, earlier->len - 1) : 0;
+    g_autoptr(json_object) index = run_index_read(script->store);
+    script->last_run = run_index_newest(index);
     script->replay = (struct replay){script->store,
                                      binary_table_new(),
                                      script->cpus,

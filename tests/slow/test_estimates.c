@@ -1,5 +1,6 @@
 /* Estimates from real samples and real timings, which take many of them to come near the truth. */
 #include "common/programs.h"
+#include <sched.h>
 #include <unistd.h>
 
 LIVE_SUITE(estimates);
@@ -121,4 +122,16 @@ Test(estimates, the_function_that_grew_is_first_and_fails_the_gate) {
     cr_expect_float_eq(json_double(result, "change"), 0.6, 0.3, "%s", gate->out);
     cr_expect_str_eq(json_text(first, "function"), "validate");
     cr_expect(json_int(first, "significant"));
+}
+
+/* The daemon is in the test's session and cgroup, and so competes with each of the threads. */
+Test(estimates, a_thousand_runnable_threads_cost_no_samples) {
+    struct child *daemon = start_daemon(NULL);
+    struct child *run = record("crowd", "8");
+    json_object *result = QUERY("top", "--run", "last");
+    cr_expect_eq(json_length(gaps_of(result)), 0, "%s", shown(json_member(result, "quality")));
+    expect_near("sampled time", json_sum(json_member(result, "rows"), "self_ns"), printed_number(run, "cpu_ns"), 0.05,
+                0);
+    cr_expect_str_eq(json_text(json_item(json_member(result, "rows"), 0), "function"), "spin");
+    cr_expect_eq(sched_getscheduler(daemon->pid), SCHED_OTHER);
 }

@@ -52,6 +52,8 @@ Test(harnesses, google_benchmark_gives_times_and_rates) {
     expect_change(score_in(result, "items/s"), "higher",
                   geometric_mean(rows[0], "items_per_second") / geometric_mean(rows[1], "items_per_second"));
     cr_expect(has_note(result, "failed or gave no number: broken"), "%s", shown(json_member(result, "quality")));
+    cr_expect_not_null(strstr(json_text(result, "incomplete"), "'summed/iterations:10' has only aggregates"), "%s",
+                       shown(result));
 }
 
 Test(harnesses, hyperfine_commands_match_across_their_paths) {

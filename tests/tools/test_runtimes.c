@@ -1,4 +1,6 @@
 /* Names and code of Java and node. */
+#include <unistd.h>
+
 #include "common/programs.h"
 
 LIVE_SUITE(runtimes);
@@ -22,6 +24,12 @@ static void expect_crunch(const char *pattern, const char *root) {
     cr_expect(lists_instruction(function, "xor"));
 }
 
+static struct child *record_and_expect_no_map(const char *command) {
+    struct child *run = record_shell(ARGS("--jit"), text_of("echo pid $$; exec %s", command));
+    cr_expect_neq(unlink(text_of("/tmp/perf-%d.map", (int)printed_number(run, "pid "))), 0);
+    return run;
+}
+
 static void compile_java(void) {
     need_program("javac");
     shell("javac -J-XX:TieredStopAtLevel=1 -d . \"$SOURCES/Hot.java\"");
@@ -30,7 +38,7 @@ static void compile_java(void) {
 Test(runtimes, java_is_named_and_keeps_the_users_options) {
     compile_java();
     g_setenv("JAVA_TOOL_OPTIONS", "-Dgreeting=kept -XX:-UsePerfData", TRUE);
-    cr_expect(strstr(record_jit(ARGS("--jit"), "java Hot")->out, "\nkept\n"));
+    cr_expect(strstr(record_and_expect_no_map("java Hot")->out, "\nkept\n"));
     expect_crunch("Hot\\.(crunch|main)", ";JavaMain;");
 }
 
@@ -45,7 +53,9 @@ Test(runtimes, java_without_a_map_is_told_the_flag) {
 Test(runtimes, node_is_named_and_keeps_the_users_options) {
     need_program("node");
     g_setenv("NODE_OPTIONS", "--title=kept", TRUE);
-    cr_expect(strstr(record_jit(ARGS("--jit"), "node \"$SOURCES/hot.js\"")->out, "\nkept\n"));
+    shell("mkdir elsewhere");
+    cr_expect(strstr(record_and_expect_no_map("env -C elsewhere node \"$SOURCES/hot.js\"")->out, "\nkept\n"));
+    cr_expect_str_eq(shell("ls elsewhere")->out, "");
     expect_crunch("hot\\.js", ";node::Start;");
 }
 
@@ -72,4 +82,10 @@ Test(runtimes, functions_of_node_match_wherever_the_script_lies) {
     record_jit(ARGS("--jit", "--name", "b"), "node b/hot.js");
     json_object *crunch = row_where(ROWS("compare", "a", "b"), "function", "JS:crunch hot.js");
     cr_expect(json_int(crunch, "base_ns") > 0 && json_int(crunch, "candidate_ns") > 0, "%s", shown(crunch));
+}
+
+Test(runtimes, a_map_that_the_user_asked_for_stays) {
+    need_program("node");
+    struct child *run = record_shell(ARGS("--jit"), "echo pid $$; exec node --perf-basic-prof -e 0");
+    cr_expect_eq(unlink(text_of("/tmp/perf-%d.map", (int)printed_number(run, "pid "))), 0);
 }

@@ -97,3 +97,35 @@ Test(change, count_that_is_said_to_be_needed_finds_the_threshold) {
     }
     cr_expect(found > 130 && found < 180, "%d of 200", found);
 }
+
+/* The candidate is exactly at the limit, so that passing and failing are both errors. One in ten is an outlier. */
+Test(change, looking_repeatedly_keeps_the_gates_error_rate) {
+    static const size_t looks[] = {10, 16, 26, 40};
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+    const struct metric metric = {METRIC_WALL, .unit = "ns", .worse = 1};
+    int decided[GATE_FAILED + 1] = {0};
+    for (int i = 0; i < TRIALS; i++) {
+        double base[COUNT_MAX], candidate[COUNT_MAX], risk = 0.02 / 2 / G_N_ELEMENTS(looks);
+        for (size_t j = 0; j < COUNT_MAX; j++) {
+            base[j] = noisy(random);
+            candidate[j] = 1.02 * noisy(random);
+        }
+        enum gate gate = GATE_INCONCLUSIVE;
+        for (size_t look = 0; gate == GATE_INCONCLUSIVE && look < G_N_ELEMENTS(looks); look++) {
+            struct observations seen = {base, candidate, looks[look], looks[look], true};
+            gate = MAX(change_estimate(&metric, seen, risk, 0.02).gate,
+                       change_estimate_mean(&metric, seen, risk, 0.02).gate);
+        }
+        decided[gate]++;
+    }
+    cr_expect(decided[GATE_FAILED] <= TRIALS / 100 && decided[GATE_PASSED] <= TRIALS / 100, "%d failed, %d passed",
+              decided[GATE_FAILED], decided[GATE_PASSED]);
+}
+
+Test(change, the_mean_of_a_rate_is_that_of_its_times) {
+    const double steady[] = {100, 100, 100, 100}, stalling[] = {100, 100, 100, 10};
+    struct change change = change_estimate_mean(&(struct metric){METRIC_SCORE, .unit = "ops/s", .worse = -1},
+                                                (struct observations){steady, stalling, 4, 4}, 0.02, 0.02);
+    cr_expect_float_eq(change.slowdown.value, 2.25, 1e-9);
+    cr_expect_float_eq(change.candidate, 100 / 3.25, 1e-9);
+}

@@ -1,4 +1,4 @@
-/* `explain` on a made-up host with SMT, over more time than a test can record. */
+/* `explain` on made-up records: of SMT, of more time than a test can record, and of cores that are slow to wake. */
 #include "fixture.h"
 #include "query/analyses.h"
 #include "store/entry.h"
@@ -31,4 +31,38 @@ Test(explain, a_sibling_is_busy_for_hours) {
     json_object *row = doc_at(answer->rows, 0);
     cr_expect_eq(doc_int(row, "running_ns"), duration_ns, "%s", json_object_to_json_string(row));
     cr_expect_eq(doc_int(row, "sibling_busy_ns"), duration_ns, "%s", json_object_to_json_string(row));
+}
+
+/* A task runs for 100 ms in all, and in the middle of that waits for an idle core. */
+static char *verdict_after_wait(int64_t waiting_ns) {
+    const int64_t half_ns = 50 * NS_PER_MS;
+    struct recorder recorder = recorder_open(64 * MIB);
+    struct task_info task = {.tid = 100, .pid = 100, .comm = (char *)"sleeper"};
+    entry_seal(ENTRY_TASK, &task.entry);
+    struct ring_writer *ring = store_writer_ring(recorder.writer, 0, RING_SCHED);
+    ring_writer_begin(ring, START_NS);
+    ring_writer_add(ring, &(struct record){RECORD_RUNNING, START_NS, .task = &task});
+    ring_writer_add(ring, &(struct record){RECORD_SWITCH, START_NS + half_ns, .task = &task,
+                                           .context_switch = {.state = STATE_SLEEPING, .voluntary = true}});
+    ring_writer_add(ring, &(struct record){RECORD_SWITCH, START_NS + half_ns + waiting_ns,
+                                           .context_switch = {.next = &task, .history = {.waiting_ns = waiting_ns}}});
+    ring_writer_end(ring, START_NS + 2 * half_ns + waiting_ns);
+    recorder_close(&recorder);
+
+    g_autoptr(json_object) request = json_object_new_object();
+    doc_set_string(request, "store", "store");
+    doc_set_string(request, "pid", "100");
+    doc_set_string(request, "max-noise", "0.1%");
+    g_autoptr(answer) answer = answer_new();
+    cr_assert_eq(query_explain(request, answer, NULL), 0);
+    cr_expect_eq(doc_int(doc_at(answer->rows, 0), "waiting_ns"), waiting_ns);
+    return g_strdup(doc_string(answer->doc, "verdict"));
+}
+
+Test(explain, an_idle_core_may_take_a_moment_to_wake) {
+    assert_text(verdict_after_wait(500 * NS_PER_US), "quiet");
+}
+
+Test(explain, a_long_wait_for_an_idle_core_is_noise) {
+    assert_text(verdict_after_wait(30 * NS_PER_MS), "disturbed");
 }

@@ -76,7 +76,7 @@ static int archive(const char *key, size_t size) {
     for (size_t i = 0; i < size / sizeof *noise; i++)
         noise[i] = g_rand_int(random_source);
     g_autoptr(object_writer) writer = NULL;
-    int r = object_writer_new(recorder.store, recorder.retention, key, OBJECT_SYMBOLS, &writer);
+    int r = object_writer_new(recorder.store, recorder.retention, key, OBJECT_SYMBOLS, NULL, &writer);
     if (r == 0)
         r = object_writer_append(writer, noise, size);
     if (r == 0)

@@ -14,11 +14,9 @@ static char *verdicts_of(const double *shares, size_t count) {
     return g_string_free(letters, FALSE);
 }
 
-Test(verdict, only_noise_that_all_iterations_have_is_forgiven) {
+Test(verdict, noise_that_all_iterations_have_is_not_forgiven) {
     assert_text(verdicts_of((double[]){0.01, 0.3, 0.3, 0.3}, 4), "qddd");
-    assert_text(verdicts_of((double[]){0.08, 0.43, 0.08, 0.43, 0.43}, 5), "qdqdd");
-    assert_text(verdicts_of((double[]){0.48, 0.5, 0.51, 0.5, 0.7}, 5), "qqqqd");
-    assert_text(verdicts_of((double[]){0.5, 0.5}, 2), "dd");
+    assert_text(verdicts_of((double[]){0.48, 0.5, 0.51, 0.5, 0.7}, 5), "ddddd");
 }
 
 static json_object *add_iteration(json_object *rows, int64_t running_ns, int64_t blocked_ns, int64_t noise_ns) {

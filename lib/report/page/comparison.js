@@ -14,14 +14,17 @@ const intervalWords = row => row.low === null || row.high === null ?
 
 /** @param {Doc} comparison */
 function changeFinding(comparison) {
-    const {verdict, metric, error, confidence, iterations_needed: needed} = comparison;
+    const {verdict, confidence, gate_reason: undecided, iterations_needed: needed} = comparison;
+    const metric = comparison.statistic === 'mean' ? `the mean of ${comparison.metric}` : comparison.metric;
+    const error = comparison.error ?? comparison.incomplete;
     const tone = verdict === 'regression' ? 'bad' : '';
     if (comparison.low === null)
         return finding(verdict, tone, `No change can be judged: ${error ?? 'there are too few iterations'}.`);
     const interval = `${intervalWords(comparison)} at ${Number((100 * confidence).toFixed(2))}% confidence`;
     return finding(verdict, verdict === 'inconclusive' ? '' : tone || 'good',
         `The change in ${metric} is ${changeWords(comparison)} (${interval}); plus is slower.`,
-        error ? ` But ${error}.` : needed && ` About ${needed} iterations would settle it.`,
+        error ? ` But ${error}.` : !undecided && needed && ` About ${needed} iterations would settle it.`,
+        !error && undecided && ` The gate cannot be judged: ${undecided}.`,
         comparison.gate_failed && ' The gate failed.');
 }
 
@@ -117,8 +120,9 @@ function intervalTables(comparison) {
         unit === 'ns' ? duration(value) :
                         `${value.toLocaleString('en', {maximumSignificantDigits: 4})} ${unit ?? ''}`;
     /** @type {Doc[]} */
-    const metrics = comparison.metrics.filter(
+    const shown = comparison.metrics.filter(
         (/** @type {Doc} */ row) => row.gated || row.kind === 'time' || (row.significant && row.change !== null));
+    const metrics = shown.flatMap(row => row.mean ? [row, {...row, ...row.mean, name: `mean of ${row.name}`}] : [row]);
     /** @type {Doc[]} */
     const functions = comparison.rows.slice(0, FUNCTIONS_SHOWN);
     return [

@@ -9,11 +9,7 @@ function finding(badge, tone, ...sentence) {
 const causeWords = cause => cause ? ` The largest: ${duration(cause.lost_ns)} ${cause.words}.` : '';
 
 /** @param {Doc} explain @param {string} subject @param {Doc} worst of its rows */
-function undisturbedFinding({rows, shared_cause: shared, shared_noise_share: share}, subject, worst) {
-    if (shared) {
-        const loss = `about ${percent(share)} to outside causes, mostly ${shared.words}`;
-        return finding('noisy', 'bad', `No iteration stands out, but even the quietest lost ${loss}.`);
-    }
+function undisturbedFinding({rows}, subject, worst) {
     const noise = percent(worst.noise_share);
     const amount = rows.length > 1 ? `at most ${noise} of an iteration` : `${noise} of its time`;
     return finding('quiet', 'good', `${subject} was not disturbed: outside causes took ${amount}.`);

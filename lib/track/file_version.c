@@ -1,0 +1,42 @@
+#include "track/file_version.h"
+
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/fd.h"
+#include "symbols/elf_file.h"
+
+/* The headers and any build id are in so many bytes. */
+enum {
+    HEAD_SIZE = 4096
+};
+
+static uint64_t hash_head(int fd) {
+    char head[HEAD_SIZE];
+    ssize_t size = pread(fd, head, sizeof head, 0);
+    return XXH3_64bits(head, (size_t)MAX(size, 0));
+}
+
+struct file_version file_version_of(int fd, const struct stat *status) {
+    return (struct file_version){*status, hash_head(fd)};
+}
+
+/* Of a huge file without a build id, only a change of its links is known to leave the contents alone. */
+static bool may_have_key(int fd, const char *key, bool is_relinked) {
+    g_autoptr(elf_file) file = NULL;
+    return !key || (elf_file_open(fd, &file) == 0 &&
+                    (elf_file_key_is_of_contents(file) ? elf_file_has_key(file, key) : is_relinked));
+}
+
+bool file_version_holds(struct file_version *version, int fd, const char *key) {
+    struct stat now;
+    if (version->is_gone || fstat(fd, &now) < 0 || !file_looks_the_same(&now, &version->status))
+        return false;
+    if (now.st_ctim.tv_sec == version->status.st_ctim.tv_sec && now.st_ctim.tv_nsec == version->status.st_ctim.tv_nsec)
+        return true;
+    bool is_relinked = now.st_nlink != version->status.st_nlink;
+    version->status.st_ctim = now.st_ctim;
+    version->status.st_nlink = now.st_nlink;
+    version->is_gone = hash_head(fd) != version->head_hash || !may_have_key(fd, key, is_relinked);
+    return !version->is_gone;
+}
