@@ -38,4 +38,5 @@ sources = files(
 )
 executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, support_dep],
   c_args: ['-DINLINED_PROGRAM="@0@"'.format(meson.current_build_dir() / 'inlined'),
+           '-DPROGRAM_SOURCES="@0@"'.format(meson.project_source_root() / 'tests/programs'),
            '-DMARKS_PROGRAM="@0@"'.format(meson.current_build_dir() / 'marks-loop')])
