@@ -49,6 +49,8 @@ struct store_watch *store_watch_new(const struct store *store, void (*on_gone)(v
     else
         log_line(LOG_WARNING, "cannot watch %s, so its deletion would go unnoticed: %s", store->path,
                  g_strerror(errno));
+    /* It may have been deleted while the recording was being set up. */
+    watch->timer = g_timeout_add(CHECK_DELAY_MS, on_timer, watch);
     return watch;
 }
 
