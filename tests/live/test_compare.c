@@ -26,10 +26,11 @@ Test(compare, commands_take_turns_and_are_compared_as_their_runs_are) {
     cr_expect_not_null(strstr(read_file(page), "q-candidate"));
 }
 
-/* Each side writes its score, which `script` works out from the number of the execution, $n. */
+/* Each side writes its score, which `script` works out from the number of the execution, $n. It is in bytes,
+ * since the host's noise widens the interval of a time. */
 static json_object *gate_on_scores(const char *max_repeat, const char *base, const char *candidate, int status) {
     const char *file = path_join(scratch, "go.txt");
-    const char *script = "echo >>$1; n=$(wc -l <$1); echo BenchmarkA $n $(($2)) ns/op >$0";
+    const char *script = "echo >>$1; n=$(wc -l <$1); echo BenchmarkA $n $(($2)) B/op >$0";
     shell("rm -f a b");
     struct child *gate = COMPARE("--json", "--repeat", "3", "--max-repeat", max_repeat, "--fail-above", "100%",
                                  "--results", file, "--", "sh", "-c", script, file, path_join(scratch, "a"), base,

@@ -144,6 +144,19 @@ Test(gate, wall_time_is_gated_only_for_the_same_work) {
     expect_gate("base", "same", 3, "");
 }
 
+static const char *rate(int value) {
+    return text_of("{\"name\": \"A\", \"unit\": \"MB/s\", \"better\": \"higher\", \"values\": [%d]}", value);
+}
+
+Test(gate, a_rate_that_falls_is_a_regression) {
+    struct script *script = begin_script();
+    add_scores(simulate_repeats(script, "fast", 6, plain), rate(90), NULL);
+    add_scores(simulate_repeats(script, "slow", 6, plain), rate(30), NULL);
+    end_script(script);
+    cr_expect_float_eq(json_double(expect_gate("fast", "slow", 3, ""), "change"), 2, 1e-6);
+    cr_expect_str_eq(json_text(expect_gate("slow", "fast", 0, ""), "verdict"), "improvement");
+}
+
 Test(gate, every_score_of_the_base_must_be_compared) {
     const char *a = score("A", "google", 0, "100.0"), *b = score("B", "google", 0, "100.0");
     struct script *script = begin_script();
