@@ -26,17 +26,33 @@ static bool status_complains(void) {
     return row && !json_object_get_boolean(json_member(row, "ok"));
 }
 
-Test(disk, a_full_one_costs_counted_losses_and_recording_resumes) {
+/* Puts the store on it, and returns its path. */
+static const char *mount_small_disk(void) {
     need_namespaces("-m");
     const char *disk = path_join(scratch, "disk");
     cr_assert(mkdir(disk, 0700) == 0 && unshare(CLONE_NEWNS) == 0 &&
               mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
               mount("none", disk, "tmpfs", 0, "size=64M") == 0);
     store = path_join(disk, "store");
+    return disk;
+}
+
+/* Between runs, the daemon neither writes nor frees anything. */
+Test(disk, a_full_one_shows_before_a_write_has_failed) {
+    const char *disk = mount_small_disk();
+    struct child *daemon = start_daemon(ARGS("--mode", "runs"));
+    cr_expect_not(status_complains());
+    shell("! cat /dev/zero >>disk/filler");
+    cr_expect(status_complains());
+    shell("rm disk/filler");
+    stop_daemon(daemon);
+    umount2(disk, MNT_DETACH);
+}
+
+Test(disk, a_full_one_costs_counted_losses_and_recording_resumes) {
+    const char *disk = mount_small_disk();
     struct child *daemon = start_daemon(NULL);
     record("split", "0.2");
-    shell("! cat /dev/zero >>disk/filler");
-    cr_expect(status_complains(), "a full disk shows before a write has failed");
     /* Again if need be, since the daemon frees what it had half written. */
     struct child *storm = NULL;
     for (gint64 since_us = g_get_monotonic_time(); !storm || !status_complains();) {
