@@ -98,7 +98,7 @@ static int attend_window(json_object *request, json_object *start, GError **erro
     say("started run %u (%s)", recorder_run_id(recorder), doc_string(start, "name"));
     int64_t end_ns = clock_now_ns() + doc_int(start, "delay_ns") + doc_int(start, "duration_ns");
     for (int taken = -1; taken < 0 && (!doc_int(start, "duration_ns") || clock_now_ns() < end_ns);) {
-        int64_t left_ns = MAX(end_ns - clock_now_ns(), 0);
+        int64_t now_ns = clock_now_ns(), left_ns = MAX(end_ns - now_ns, 0);
         taken = sigtimedwait(&signals, NULL,
                              doc_int(start, "duration_ns") ? &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}
                                                            : NULL);

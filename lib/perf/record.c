@@ -39,9 +39,9 @@ static void skip_counter_values(struct span *body, uint64_t format) {
 }
 
 static void skip_branches(struct span *body, uint64_t type) {
-    uint64_t count = MIN(span_u64(body), UINT32_MAX);
+    uint64_t count = span_u64(body);
     take_if(body, type & PERF_SAMPLE_BRANCH_HW_INDEX);
-    take_words(body, count * (type & BRANCH_COUNTERS ? BRANCH_WORDS + 1 : BRANCH_WORDS));
+    take_words(body, MIN(count, UINT32_MAX) * (type & BRANCH_COUNTERS ? BRANCH_WORDS + 1 : BRANCH_WORDS));
 }
 
 static void take_user_state(const struct perf_event_attr *attr, struct span *body, struct perf_sample *sample) {

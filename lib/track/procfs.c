@@ -27,7 +27,8 @@ static uint64_t take_number(char **text, unsigned base) {
 
 /* How long the host has been suspended. /proc counts that time, and the recording clock does not. */
 static int64_t asleep_ns(void) {
-    return MAX(clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns(), 0) / NS_PER_MS * NS_PER_MS;
+    int64_t ahead_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns();
+    return MAX(ahead_ns, 0) / NS_PER_MS * NS_PER_MS;
 }
 
 bool procfs_start_agrees(int64_t read_ns, int64_t known_ns) {

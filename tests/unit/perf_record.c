@@ -43,6 +43,22 @@ Test(perf_record, a_kernel_thread_has_no_user_state) {
     cr_assert(span_left(&record.sample.registers) == 0 && span_left(&record.sample.stack) == 0);
 }
 
+Test(perf_record, fields_after_a_branch_stack_are_found) {
+    const uint64_t with_counters = 1 << 19;
+    const struct {
+        uint64_t type, count, words;
+    } cases[] = {{0, 0, 0}, {0, 2, 6}, {PERF_SAMPLE_BRANCH_HW_INDEX, 2, 7}, {with_counters, 2, 8}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct perf_event_attr branching = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_DATA_SRC,
+                                            .branch_sample_type = PERF_SAMPLE_BRANCH_ANY | cases[i].type};
+        uint64_t words[12] = {HEADER(PERF_RECORD_SAMPLE, 0), 0x401000, cases[i].count};
+        words[3 + cases[i].words] = 77;
+        struct perf_record record;
+        cr_assert_eq(perf_record_parse(&branching, span_of(words, (4 + cases[i].words) * sizeof *words), &record), 0);
+        cr_expect_eq(record.sample.data_source, 77, "case %zu", i);
+    }
+}
+
 Test(perf_record, a_cut_sample_or_a_huge_count_is_refused) {
     struct perf_record record;
     for (size_t size = 0; size < sizeof sample; size++) {
