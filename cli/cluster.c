@@ -1,6 +1,7 @@
 #include "cluster.h"
 
 #include "base/clock.h"
+#include "base/typed_time.h"
 #include "base/units.h"
 
 struct cluster_stream {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/typed_time.h"
 #include "base/units.h"
 #include "query/analyses.h"
 #include "query/caveats.h"

@@ -16,7 +16,7 @@
 enum {
     FREQ_MAX_HZ = 100000,
     EVENTS_MAX = 12,
-    STACK_BYTES_MAX = 60 << 10,
+    STACK_BYTES_MAX = 64 << 10,
     FILE_SIZE_MAX = 1 << 20
 };
 
@@ -47,7 +47,10 @@ static int set_max_size(struct config *config, const char *value, GError **error
 }
 
 static int set_stack_size(struct config *config, const char *value, GError **error) {
-    return set_size(value, KIB, STACK_BYTES_MAX, &config->stack_bytes, error);
+    int r = set_size(value, KIB, STACK_BYTES_MAX, &config->stack_bytes, error);
+    /* The kernel takes a size of 16 bits, and copies less where the record's other fields need the room. */
+    config->stack_bytes = MIN(config->stack_bytes, UINT16_MAX);
+    return r;
 }
 
 static int set_ring_memory(struct config *config, const char *value, GError **error) {

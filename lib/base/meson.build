@@ -10,6 +10,7 @@ sources = files(
   'series.c',
   'tally.c',
   'text.c',
+  'typed_time.c',
   'units.c',
 )
 uses = [deps['glib-2.0'], deps['json-c'], deps['libcbor'], deps['m'], deps['threads']]

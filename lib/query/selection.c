@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/units.h"
+#include "base/typed_time.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
@@ -16,6 +16,19 @@ static int parse_set(json_object *request, const char *key, struct idset **ret_s
 static int parse_moment(json_object *request, const char *key, int64_t now_ns, int64_t *ret_ns, GError **error) {
     int r = doc_string(request, key) ? parse_time(doc_string(request, key), now_ns, ret_ns, error) : 0;
     return r < 0 ? error_prefix(error, r, "--%s: ", key) : 0;
+}
+
+/* Leaves alone an end that the request does not have. */
+static int parse_range(json_object *request, int64_t *since_ns, int64_t *until_ns, GError **error) {
+    const char *since = doc_string(request, "since"), *until = doc_string(request, "until");
+    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    int r = parse_moment(request, "since", now_ns, since_ns, error)
+                ?: parse_moment(request, "until", now_ns, until_ns, error);
+    if (r != 0 || !since || !until)
+        return r;
+    align_time_range(since, until, now_ns, since_ns, until_ns);
+    return *since_ns > *until_ns ? error_set(error, ERROR_USAGE, "--since %s is later than --until %s", since, until)
+                                 : 0;
 }
 
 /* People copy the path from /proc/PID/cgroup, or complete it in the shell under its mount point. */
@@ -37,17 +50,12 @@ int selection_parse(json_object *request, struct selection *selection, GError **
         .since_ns = INT64_MIN,
         .until_ns = INT64_MAX,
     };
-    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    int r = parse_set(request, "cpu", &selection->cpus, error)
+    int r = (doc_is(request, "cpu", "all") ? 0 : parse_set(request, "cpu", &selection->cpus, error))
                 ?: parse_set(request, "only-shards", &selection->shards, error)
                 ?: parse_set(request, "only-threads", &selection->tids, error)
                 ?: parse_set(request, "pid", &selection->pids, error)
                 ?: request_number(request, "iteration", 1, UINT32_MAX, &selection->iteration, error)
-                ?: parse_moment(request, "since", now_ns, &selection->since_ns, error)
-                ?: parse_moment(request, "until", now_ns, &selection->until_ns, error);
-    if (r == 0 && selection->since_ns > selection->until_ns)
-        return error_set(error, ERROR_USAGE, "--since %s is later than --until %s", doc_string(request, "since"),
-                         doc_string(request, "until"));
+                ?: parse_range(request, &selection->since_ns, &selection->until_ns, error);
     return r;
 }
 
@@ -60,17 +68,15 @@ void selection_clear(struct selection *selection) {
 }
 
 int selection_pin(json_object *request, GError **error) {
-    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    for (const char *const *key = (const char *const[]){"since", "until", NULL}; *key; key++) {
-        int64_t time_ns = 0;
-        int r = parse_moment(request, *key, now_ns, &time_ns, error);
-        if (r != 0)
-            return r;
-        g_autofree char *text = clock_format_rfc3339(time_ns);
-        if (doc_string(request, *key))
-            doc_set_string(request, *key, text);
+    static const char *const keys[] = {"since", "until"};
+    int64_t times_ns[2] = {0};
+    int r = parse_range(request, &times_ns[0], &times_ns[1], error);
+    for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(keys); i++) {
+        g_autofree char *text = clock_format_rfc3339(times_ns[i]);
+        if (doc_string(request, keys[i]))
+            doc_set_string(request, keys[i], text);
     }
-    return 0;
+    return r;
 }
 
 bool selection_names_tasks(const struct selection *selection) {

@@ -150,7 +150,8 @@ void stock_take(struct stock *stock, const struct store *store) {
     note_folder(stock, STORE_RUNS, note_run);
     note_all_references(stock);
     g_autoptr(json_object) index = run_index_read(store);
-    stock->last_run = MAX(stock->last_run, run_index_newest(index));
+    uint32_t newest = run_index_newest(index);
+    stock->last_run = MAX(stock->last_run, newest);
     stock->run_index_bytes = footprint_of(stock, ".", STORE_RUN_INDEX);
 }
 

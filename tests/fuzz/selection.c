@@ -18,6 +18,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             g_assert(error);
         selection_clear(&selection);
     }
+    g_auto(GStrv) ends = g_strsplit(text, "\n", 2);
+    g_autoptr(json_object) range = json_object_new_object();
+    doc_set_string(range, "since", ends[0]);
+    doc_set_string(range, "until", ends[0] ? ends[1] : NULL);
+    selection_pin(range, NULL);
     g_autoptr(idset) set = NULL, again = NULL;
     g_autofree char *list = idset_parse(text, &set, NULL) == 0 ? idset_format(set) : NULL;
     g_assert(!list || (idset_parse(list, &again, NULL) == 0 && again->count == set->count));

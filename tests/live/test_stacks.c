@@ -58,7 +58,7 @@ Test(stacks, frame_pointers_go_on_where_the_copy_ends) {
 }
 
 Test(stacks, larger_copy_holds_the_large_frame) {
-    start_daemon(ARGS("--stack-size", "48K"));
+    start_daemon(ARGS("--stack-size", "64K"));
     expect_stacks(record_shape("gcc", "big-frame"), ";leaf;", ";leaf;big_frame;main;", 100);
 }
 

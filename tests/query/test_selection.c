@@ -20,6 +20,7 @@ Test(selection, cpu_and_shard) {
     expect_int(json_sum(ROWS("top", "--run", "last", "--cpu", "0"), "samples"), 402);
     expect_int(json_sum(ROWS("top", "--run", "last", "--cpu", "1"), "samples"), 40);
     expect_int(json_sum(ROWS("top", "--run", "last", "--only-shards", "0-1"), "samples"), 442);
+    expect_int(json_sum(ROWS("top", "--run", "last", "--cpu", "all"), "samples"), 442);
 }
 
 Test(selection, shard_is_a_position_and_not_a_cpu_id) {

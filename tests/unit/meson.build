@@ -39,6 +39,7 @@ sources = files(
   'store.c',
   'symtab.c',
   'text.c',
+  'typed_time.c',
   'units.c',
   'verdict.c',
 )

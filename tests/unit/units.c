@@ -1,4 +1,4 @@
-/* Numbers, sizes, durations and times as people type and read them. */
+/* Numbers, sizes and durations as people type and read them. */
 #include "fixture.h"
 
 /* 2026-03-01T14:05:00Z */
@@ -17,7 +17,8 @@ Test(units, sizes) {
     const struct {
         const char *text;
         uint64_t bytes;
-    } cases[] = {{"4096", 4096}, {"512K", 512 * KIB}, {"1.5G", 1536 * MIB}, {"2 GiB", 2 * GIB}, {"3mb", 3 * MIB}};
+    } cases[] = {{"4096", 4096},     {"512K", 512 * KIB}, {"1.5G", 1536 * MIB},
+                 {"2 GiB", 2 * GIB}, {"3mb", 3 * MIB},    {"4Gi", 4 * GIB}};
     uint64_t bytes = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         cr_assert(parse_size(cases[i].text, &bytes, NULL) == 0 && bytes == cases[i].bytes, "'%s'", cases[i].text);
@@ -42,48 +43,6 @@ Test(units, durations) {
     const char *wrong[] = {"", "s", "-1s", "5 parsecs", "1 2", "inf", "99999999w", "6000w6000w"};
     for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
         cr_assert_eq(parse_duration(wrong[i], &ns, NULL), -ERROR_USAGE, "'%s'", wrong[i]);
-}
-
-Test(units, times) {
-    g_setenv("TZ", "UTC-2", TRUE); /* two hours east, where it is 16:05 */
-    const struct {
-        const char *text;
-        int64_t from_now_ns;
-    } cases[] = {
-        {"now", 0},
-        {"-40s", -40 * NS_PER_S},
-        {"5m ago", -300 * NS_PER_S},
-        {"16:00", -300 * NS_PER_S},
-        {"9:05", -7 * NS_PER_S * 3600},
-        {"16:06", (60 - 86400) * NS_PER_S},
-        {"2026-03-01T14:05:00Z", 0},
-        {"2026-03-01T15:05:00.000000007+01:00", 7},
-        {"2026-03-01 16:06", 60 * NS_PER_S},
-        {"2026-03-01", -965 * NS_PER_S * 60},
-        {"@1772373900.123456789", 123456789},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        int64_t ns = 0;
-        cr_assert_eq(parse_time(cases[i].text, NOW_NS, &ns, NULL), 0, "'%s'", cases[i].text);
-        cr_assert_eq(ns - NOW_NS, cases[i].from_now_ns, "'%s'", cases[i].text);
-    }
-}
-
-Test(units, a_wrong_time_gets_examples) {
-    const char *wrong[] = {"", "-", "@", "@-1", "@99999999999", "soon", "25:00", "2026-02-30", "9999-01-01"};
-    for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
-        GError *error = NULL;
-        int64_t ns = 1;
-        cr_assert_eq(parse_time(wrong[i], NOW_NS, &ns, &error), -ERROR_USAGE, "case %zu", i);
-        assert_error(&error, "such as -40s");
-        cr_assert_eq(ns, 1);
-    }
-}
-
-Test(units, a_time_that_is_not_utf8_is_refused_quietly) {
-    int64_t ns = 0;
-    cr_assert_eq(parse_time("\xff:00", NOW_NS, &ns, NULL), -ERROR_USAGE);
-    cr_assert_eq(parse_time("@\xff", NOW_NS, &ns, NULL), -ERROR_USAGE);
 }
 
 Test(units, formatting) {
