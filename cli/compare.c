@@ -1,5 +1,8 @@
 /* ringside compare. */
+#include <unistd.h>
+
 #include "base/error.h"
+#include "base/fd.h"
 #include "ci_files.h"
 #include "compare/comparison.h"
 #include "compare/sides.h"
@@ -13,6 +16,7 @@
 #include "recording.h"
 #include "render.h"
 #include "report/report.h"
+#include "results/results.h"
 #include "store/store.h"
 #include "summary.h"
 
@@ -33,6 +37,17 @@ static unsigned split_commands(json_object *operands, json_object *const *comman
     return separators;
 }
 
+/* A saved file, even a damaged one, has zero bytes near its start. So has UTF-16, which has a byte order mark too. */
+static bool may_be_results(const char *path) {
+    g_autoptr(store) store = NULL;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_file_test(path, G_FILE_TEST_EXISTS) && store_open(path, &store, NULL) != 0;
+    auto_fd int fd = open_regular_file(path);
+    unsigned char start[256];
+    ssize_t size = pread(fd, start, sizeof start, 0);
+    return size > 0 && (!memchr(start, 0, (size_t)size) || start[0] >= 0xfe);
+}
+
 /* A run is named after its program unless told otherwise, so a file of that name need not be a saved one. */
 static json_object *query_for(json_object *request, const char *operand) {
     json_object *query = json_object_new_object();
@@ -41,8 +56,10 @@ static json_object *query_for(json_object *request, const char *operand) {
     bool is_saved = g_file_test(operand, G_FILE_TEST_IS_REGULAR) && store_open(operand, &store, NULL) == 0;
     bool is_run = !is_saved && store_open(doc_string(request, "store"), &store, NULL) == 0 &&
                   run_find(store, operand, NULL, &run, NULL) == 0;
-    bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_IS_REGULAR) ||
+    bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_EXISTS) ||
                                (!store && strchr(operand, '.')));
+    if (is_path && !is_saved && may_be_results(operand))
+        doc_set_string(query, "results", operand);
     doc_set_string(query, "store", is_path ? operand : doc_string(request, "store"));
     if (!is_path)
         doc_set_string(query, "run", operand);
@@ -60,7 +77,7 @@ static int find_runs(json_object *request, struct comparison_rules rules, json_o
                                      ret_bad_results, error);
     if (separators || doc_length(operands) != SIDE_COUNT)
         return error_set(error, ERROR_USAGE,
-                         "name two runs or saved files, as in 'ringside compare before after', or two "
+                         "name two runs, saved files or result files, as in 'ringside compare before after', or two "
                          "commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'");
     const char *misplaced = doc_get(request, "max-repeat") ? "max-repeat" : NULL;
     for (const struct flag *flag = recording_flags; flag->name; flag++)
@@ -74,8 +91,23 @@ static int find_runs(json_object *request, struct comparison_rules rules, json_o
     return 0;
 }
 
+static int read_results(json_object *request, const char *path, struct measurements **ret_measurements,
+                        GError **error) {
+    if (doc_get(request, "phase") || doc_get(request, "html"))
+        return error_set(error, ERROR_USAGE, "--%s takes recorded runs, and %s is a result file",
+                         doc_get(request, "phase") ? "phase" : "html", path);
+    g_autoptr(json_object) scores = NULL;
+    g_autofree char *remark = NULL;
+    int r = results_read(path, NULL, &scores, &remark, error);
+    if (r == 0)
+        *ret_measurements = measurements_of_file(path, scores, remark);
+    return r == -ENOENT ? error_prefix(error, r, "%s is neither a run nor a store; ", path) : r;
+}
+
 static int measure(json_object *request, json_object *query, const char *doing, struct measurements **ret_measurements,
                    GError **error) {
+    if (doc_string(query, "results"))
+        return read_results(request, doc_string(query, "results"), ret_measurements, error);
     DOC_SHARE_PRESENT(query, request, "phase", "debug-dir", "no-source");
     progress_line_show(doing);
     return measurements_read(query, false, ret_measurements, error);
@@ -85,7 +117,9 @@ static int write_files(json_object *request, const struct answer *answer, const 
                        GError **error) {
     g_autofree char *program =
         g_path_get_basename(json_object_get_string(doc_at(doc_get(candidate->run, "command"), 0)) ?: "benchmark");
-    const char *name = doc_string(request, "name") ?: candidate->pairing ? program : doc_string(candidate->run, "name");
+    const char *name = doc_string(request, "name")
+                           ?: candidate->pairing || candidate->is_file ? program
+                                                                       : doc_string(candidate->run, "name");
     g_autofree char *junit = doc_string(request, "junit") ? compare_junit(answer, name ?: program) : NULL;
     int r = junit ? output_file_write(doc_string(request, "junit"), junit, error) : 0;
     return r ?: ci_files_write_dashboards(request, candidate, name, error);
@@ -154,7 +188,7 @@ static int compare(json_object *request, GError **error) {
 
 const struct command compare_command = {
     .name = "compare",
-    .summary = "What changed between two runs, saved files or commands; a gate for CI",
+    .summary = "What changed between two runs, saved files, result files or commands; a gate for CI",
     .example = "ringside compare --repeat 20 --fail-above 2% -- old/benchmark " SEPARATOR " new/benchmark",
     .operands = "BASE CANDIDATE | -- COMMAND... " SEPARATOR " COMMAND...",
     .flags =

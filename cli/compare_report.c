@@ -70,13 +70,19 @@ static json_object *deciding_part(json_object *metric) {
     return doc_is(metric, "statistic", "mean") ? doc_get(metric, "mean") : metric;
 }
 
+/* A benchmark may have scores in several units. `part` is the metric, or its mean. */
+static char *label_of(json_object *metric, json_object *part) {
+    bool has_unit = doc_is(metric, "kind", "score") && !doc_is(metric, "unit", "ns");
+    return g_strconcat(part == metric ? "" : "mean of ", doc_string(metric, "name"), has_unit ? " in " : NULL,
+                       doc_string(metric, "unit"), NULL);
+}
+
 char *compare_report_finding(const struct answer *answer, json_object *metric) {
     g_autofree char *slowdown = slowdown_in_words(metric, deciding_part(metric));
     g_autofree char *need =
         doc_get(answer->doc, "gate") ? g_strdup("") : need_in_words(answer, doc_int(metric, "needed"));
-    return g_strdup_printf("%s: %s%s %s%s", doc_string(metric, "verdict"),
-                           deciding_part(metric) == metric ? "" : "mean of ", doc_string(metric, "name"), slowdown,
-                           need);
+    g_autofree char *label = label_of(metric, deciding_part(metric));
+    return g_strdup_printf("%s: %s %s%s", doc_string(metric, "verdict"), label, slowdown, need);
 }
 
 char *compare_report_culprit(const struct answer *answer) {
@@ -115,6 +121,10 @@ static void print_verdict(const struct printer *printer, const struct answer *an
 static void print_side(const struct printer *printer, const struct answer *answer, const char *side) {
     json_object *run = doc_get(answer->doc, side), *iterations = doc_get(run, "iterations");
     const char *commit = doc_string(doc_get(run, "tags"), "commit");
+    if (!doc_get(run, "id")) {
+        printer->line(false, "%s: the results in %s", side, doc_string(run, "name"));
+        return;
+    }
     printer->line(false, "%s: run %" PRId64 " (%s)%s%.12s, %" PRId64 " of %zu iterations", side, doc_int(run, "id"),
                   doc_string(run, "name") ?: "", commit ? " of commit " : "", commit ?: "", doc_int(run, "used"),
                   doc_length(iterations));
@@ -144,7 +154,7 @@ static void set_words(json_object *row, const char *key, char *words) {
 static void describe_line(json_object *metric, json_object *part, json_object *line) {
     const char *unit = doc_string(metric, "unit");
     bool is_gated = doc_bool(metric, "gated");
-    set_words(line, "name", g_strconcat(part == metric ? "" : "mean of ", doc_string(metric, "name"), NULL));
+    set_words(line, "name", label_of(metric, part));
     set_words(line, "base", amount_in_words(doc_get(part, "base"), unit, false));
     set_words(line, "candidate", amount_in_words(doc_get(part, "candidate"), unit, false));
     set_words(line, "change",

@@ -34,6 +34,7 @@ sources = files(
   'recording.c',
   'remote.c',
   'render.c',
+  'results_file.c',
   'roles.c',
   'run.c',
   'runs.c',

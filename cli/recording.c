@@ -11,12 +11,11 @@
 #include "perf/event.h"
 #include "progress_line.h"
 #include "query/request.h"
-#include "results/results.h"
+#include "results_file.h"
 #include "summary.h"
 #include "watcher.h"
 #include "wire/control.h"
 
-#define TICK_MAX_NS (10 * NS_PER_MS)
 enum {
     EVENTS_MAX = 32
 };
@@ -117,36 +116,6 @@ bool recording_goes_on(const struct recording *recording) {
            !recording->stop;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_ino == b->st_ino && a->st_size == b->st_size && a->st_ctim.tv_sec == b->st_ctim.tv_sec &&
-           a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-/* A file's times come from a clock that ticks coarsely. Within one tick, writing it again would leave no trace. */
-static void await_next_tick(const struct stat *file) {
-    int64_t changed_ns = file->st_ctim.tv_sec * NS_PER_S + file->st_ctim.tv_nsec;
-    int64_t ahead_ns = changed_ns - clock_read_ns(CLOCK_REALTIME_COARSE);
-    if (ahead_ns >= 0 && ahead_ns < TICK_MAX_NS)
-        g_usleep((gulong)((ahead_ns + TICK_MAX_NS) / NS_PER_US));
-}
-
-static void attach_results(struct recording *recording, const char *path, const struct stat *before,
-                           const char *earlier, json_object *iteration) {
-    struct stat after;
-    g_autofree char *remark = NULL;
-    g_autoptr(GError) error = NULL;
-    json_object *scores = NULL;
-    if (stat(path, &after) == 0 && S_ISREG(after.st_mode) && is_same_file(before, &after)) {
-        recording->has_stale_results = true;
-        remark = g_strdup_printf(RUN_STALE_RESULTS_NOTE "%s, so its scores were not taken", path);
-    } else if (results_read(path, earlier, &scores, &remark, &error) < 0) {
-        recording->has_bad_results = true;
-    } else {
-        doc_set(iteration, "scores", scores);
-    }
-    doc_set_string(iteration, "results_note", error ? error->message : remark);
-}
-
 int recording_step(struct recording *recording, GError **error) {
     const char *store = doc_string(recording->request, "store"), *results = doc_string(recording->request, "results");
     bool is_measured = recording->recorder && recording->done >= recording->warmup;
@@ -159,18 +128,16 @@ int recording_step(struct recording *recording, GError **error) {
     }
     g_autofree char *path = mark_page_path(marks);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_MARKS", path, TRUE);
-    struct stat before = {0};
-    if (results && stat(results, &before) == 0)
-        await_next_tick(&before);
-    g_autofree char *earlier = S_ISREG(before.st_mode) ? results_load(results, NULL) : NULL;
+    g_autoptr(results_file) file = results ? results_file_new(results) : NULL;
     struct watcher *watcher =
         is_measured && doc_bool(recording->request, "watch") ? watcher_start(store, recording->recorder) : NULL;
     recording->stop = iteration_run(&recording->plan, marks, iteration, &recording->start_failure);
     if (watcher)
         watcher_stop(watcher, iteration);
     recording->status = (int)doc_int(iteration, "exit_code");
-    if (is_measured && results && !recording->stop)
-        attach_results(recording, results, &before, earlier, iteration);
+    int taken = is_measured && file && !recording->stop ? results_file_attach(file, iteration) : 0;
+    recording->has_stale_results |= taken == -ESTALE;
+    recording->has_bad_results |= taken != 0 && taken != -ESTALE;
     recording->done++;
     r = is_measured ? recorder_call(recording->recorder, iteration, error) : 0;
     if (r != 0)

@@ -1,4 +1,5 @@
 #include "compare/matches.h"
+#include "compare/score_pairs.h"
 #include "compare/sides.h"
 
 #include <math.h>
@@ -19,6 +20,7 @@ struct matching {
     bool paired;
     struct answer *answer;
     GArray *matches;
+    GHashTable *score_pairs;
 };
 
 bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric) {
@@ -50,7 +52,7 @@ static void add_match(struct matching *matching, const struct metric *base, cons
         if (MIN(match.observations.base_executions, match.observations.candidate_executions) < ITERATIONS_NEEDED)
             answer_note(matching->answer,
                         "there are too few executions to measure how the scores vary between them, so the intervals "
-                        "are wide; --repeat %d measures it",
+                        "are wide; ringside's --repeat %d measures it",
                         ITERATIONS_NEEDED);
     }
     g_array_append_val(matching->matches, match);
@@ -71,42 +73,18 @@ static double total_of_functions(const struct measurements *run) {
     return total;
 }
 
-/* hyperfine names a score after its command, whose path may differ, and Go appends the number of cores. */
-static size_t lasting_length(const struct metric *score) {
-    const char *dash = strrchr(score->name, '-');
-    if (g_strcmp0(score->module, "hyperfine") == 0)
-        return 0;
-    bool has_cores =
-        g_strcmp0(score->module, "go") == 0 && dash && dash[1] && !dash[1 + strspn(dash + 1, G_CSET_DIGITS)];
-    return has_cores ? (size_t)(dash - score->name) : strlen(score->name);
-}
-
-/* The score of a run that is like `wanted` in the lasting part of its name, if there is just one. */
-static const struct metric *only_namesake(const struct measurements *run, const struct metric *wanted) {
-    const struct metric *found = NULL;
-    for (unsigned i = 0; i < run->metrics->len; i++) {
-        const struct metric *metric = run->metrics->pdata[i];
-        if (metric->kind != METRIC_SCORE || g_strcmp0(metric->module, wanted->module) != 0 ||
-            !g_str_equal(metric->unit, wanted->unit) || lasting_length(metric) != lasting_length(wanted) ||
-            strncmp(metric->name, wanted->name, lasting_length(wanted)) != 0)
-            continue;
-        if (found)
-            return NULL;
-        found = metric;
-    }
-    return found;
-}
-
-static const struct metric *counterpart(struct measurements *own, const struct metric *metric,
+/* NULL if the other side has none. */
+static const struct metric *counterpart(const struct matching *matching, const struct metric *metric,
                                         struct measurements *other) {
-    if (other->is_complete[metric->kind])
-        return measurements_add(other, metric);
-    return measurements_find(other, metric)
-               ?: metric->kind == METRIC_SCORE && only_namesake(own, metric) ? only_namesake(other, metric)
-                                                                             : NULL;
+    if (metric->kind == METRIC_SCORE)
+        return g_hash_table_lookup(matching->score_pairs, metric);
+    return other->is_complete[metric->kind] ? measurements_add(other, metric) : measurements_find(other, metric);
 }
 
-static void note_unmatched(struct answer *answer, const struct metric *metric, const char *side) {
+static void note_unmatched(const struct matching *matching, const struct metric *metric, const char *side) {
+    struct answer *answer = matching->answer;
+    if (metric->kind != METRIC_SCORE && (matching->base->is_file || matching->candidate->is_file))
+        return;
     if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
         answer_note(answer, "%s were not compared: only the %s has the samples for that",
                     metric->kind == METRIC_FUNCTION ? "functions" : "contended lines", side);
@@ -191,14 +169,16 @@ static void doubt_if_stripped(const struct matching *matching, double all_ns) {
 }
 
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer) {
-    struct matching matching = {base, candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match))};
+    g_autoptr(GHashTable) score_pairs = score_pairs_find(base, candidate);
+    struct matching matching = {base,       candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match)),
+                                score_pairs};
     for (unsigned i = 0; i < candidate->metrics->len; i++)
-        if (!counterpart(candidate, candidate->metrics->pdata[i], base))
-            note_unmatched(answer, candidate->metrics->pdata[i], "candidate");
+        if (!counterpart(&matching, candidate->metrics->pdata[i], base))
+            note_unmatched(&matching, candidate->metrics->pdata[i], "candidate");
     double all_ns = total_of_functions(base) + total_of_functions(candidate), untested_ns = 0;
     bool lacks_score = false;
     for (unsigned i = 0; i < base->metrics->len; i++) {
-        const struct metric *metric = base->metrics->pdata[i], *other = counterpart(base, metric, candidate);
+        const struct metric *metric = base->metrics->pdata[i], *other = counterpart(&matching, metric, candidate);
         double ns = other && metric->kind == METRIC_FUNCTION ? total_of(base, metric) + total_of(candidate, other)
                                                              : (double)INFINITY;
         lacks_score |= !other && metric->kind == METRIC_SCORE;
@@ -207,7 +187,7 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
         if (other && !g_str_equal(metric->name, other->name))
             answer_note(answer, "'%s' is taken to stand for '%s'", other->name, metric->name);
         if (!other)
-            note_unmatched(answer, metric, "base");
+            note_unmatched(&matching, metric, "base");
         else if (ns < MAX(TESTED_SHARE * all_ns, TESTED_SAMPLES * metric->resolution))
             untested_ns += ns;
         else if (metric->kind != METRIC_SCORE || (metric->repeats->len && other->repeats->len))

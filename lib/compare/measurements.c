@@ -13,6 +13,7 @@ static void metric_free(void *pointer) {
     g_free(metric->name);
     g_free(metric->unit);
     g_free(metric->module);
+    g_free(metric->full_name);
     g_free(metric->values);
     g_array_unref(metric->repeats);
     g_free(metric);

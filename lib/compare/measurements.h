@@ -27,6 +27,7 @@ struct metric {
     double *values;    /* one for each iteration; NaN where it was not measured */
     GArray *repeats;   /* of a score: all the values that the harness gave */
     double work;       /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
+    char *full_name;   /* of a score whose name lacks its Go package; else NULL */
 };
 
 struct iteration_facts {
@@ -45,6 +46,7 @@ struct measurements {
     json_object *pairing;   /* the same in two runs that took turns; or NULL */
     struct answer *profile; /* its window and quality */
     json_object *selection; /* what narrows it, by flag; but for ids, only that they do */
+    bool is_file;           /* it is a harness's result file, and has nothing but scores */
     bool has_results_note;  /* something was wrong with its harness's results */
     bool has_stale_results; /* in some iteration, the command did not write them */
     bool lacks_marks;       /* some were lost, and its phase's time or its operations come from marks */
@@ -61,6 +63,9 @@ struct measurements *measurements_new(unsigned count);
 
 /* Reads the run that a request selects. With `brief`, leaves out functions and contended lines. */
 int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error);
+
+/* One iteration with the scores of a result file. `remark` says what was left out of them, or is NULL. */
+struct measurements *measurements_of_file(const char *path, json_object *scores, const char *remark);
 
 void measurements_free(struct measurements *measurements);
 DEFINE_AUTOPTR(measurements, measurements_free);

@@ -5,6 +5,7 @@ sources = files(
   'matches.c',
   'measurements.c',
   'reading.c',
+  'score_pairs.c',
   'sides.c',
   'stable_name.c',
 )

@@ -32,6 +32,7 @@ static void read_scores(struct measurements *measurements, unsigned iteration, j
                                            .worse = !better                         ? 0
                                                     : g_str_equal(better, "higher") ? -1
                                                                                     : 1});
+        metric->full_name = metric->full_name ?: g_strdup(doc_string(score, "full_name"));
         metric->values[iteration] = doc_length(values) ? 0 : (double)NAN;
         metric->work += doc_double(score, "work");
         for (size_t j = 0; j < doc_length(values); j++) {
@@ -40,6 +41,18 @@ static void read_scores(struct measurements *measurements, unsigned iteration, j
             metric->values[iteration] += value / (double)doc_length(values);
         }
     }
+}
+
+struct measurements *measurements_of_file(const char *path, json_object *scores, const char *remark) {
+    struct measurements *measurements = measurements_new(1);
+    measurements->is_file = measurements->iterations[0].unjudged = true;
+    measurements->has_results_note = remark;
+    measurements->run = json_object_new_object();
+    doc_set_string(measurements->run, "name", path);
+    if (remark)
+        answer_note(measurements->profile, "%s", remark);
+    read_scores(measurements, 0, scores);
+    return measurements;
 }
 
 static int64_t wall_of(const struct scope *scope, json_object *iteration) {

@@ -23,6 +23,8 @@ bool sides_took_turns(const struct measurements *base, const struct measurements
 }
 
 int sides_check_alike(const struct measurements *base, const struct measurements *candidate, GError **error) {
+    if (base->is_file || candidate->is_file)
+        return 0;
     json_object_object_foreach (base->selection, flag, value)
         if (!json_object_equal(value, doc_get(candidate->selection, flag)))
             return error_set(
@@ -139,7 +141,7 @@ static void describe_iterations(struct measurements *run, const char *side, stru
         bool left_out = facts->left_out;
         json_object *row = doc_append_map(rows);
         doc_set_int(row, "iteration", i + 1);
-        doc_set_int(row, "wall_ns", facts->wall_ns);
+        doc_set(row, "wall_ns", run->is_file ? NULL : json_object_new_int64(facts->wall_ns));
         doc_set_string(row, "verdict", facts->unjudged ? "unknown" : facts->disturbed ? "disturbed" : "quiet");
         doc_set_double(row, "noise_share", facts->unjudged ? (double)NAN : facts->noise_share);
         doc_set_string(row, "cause", facts->disturbed ? facts->cause : NULL);
@@ -160,7 +162,7 @@ static void describe_iterations(struct measurements *run, const char *side, stru
         answer_note(answer,
                     "%s: %u disturbed iterations were kept; their wall time counts without what outside causes took",
                     side, kept_disturbed);
-    if (unjudged)
+    if (unjudged && !run->is_file)
         answer_note(answer, "%s: of %u iterations it is not known whether they were disturbed", side, unjudged);
 }
 
@@ -220,6 +222,8 @@ static void note_differences(const struct measurements *base, const struct measu
     json_object *candidate_event = doc_get(candidate->profile->quality, "sample_event");
     doc_add_list(answer->doc, "differences");
     doc_set(answer->quality, "sample_event", json_object_get(candidate_event ?: base_event));
+    if (base->is_file || candidate->is_file)
+        return;
     note_host_differences(answer, "host.", doc_get(base->run, "host"), doc_get(candidate->run, "host"));
     if (base_event && candidate_event)
         note_difference(answer, "sample_event", base_event, candidate_event);
@@ -243,7 +247,9 @@ void sides_describe(struct measurements *base, struct measurements *candidate, s
     note_differences(base, candidate, answer);
     repeat_notes(base, candidate, "base: ", answer);
     repeat_notes(candidate, base, "candidate: ", answer);
-    if (json_object_equal(base->run, candidate->run))
+    if (base->is_file || candidate->is_file)
+        answer_note(answer, "a result file does not show whether its host was quiet, or the same on both sides");
+    else if (json_object_equal(base->run, candidate->run))
         answer_note(answer,
                     "both sides are the same run; a name stands for its newest run, and 'ringside runs' has the ids");
     else if (!paired)

@@ -1,4 +1,6 @@
 /* Go's benchmark format: lines of a name, a count of iterations, and pairs of a value and its unit. */
+#include <stdio.h>
+
 #include "base/error.h"
 #include "results/score_sheet.h"
 
@@ -38,16 +40,29 @@ static int read_values(struct score_sheet *sheet, const char *name, char **pairs
     return 0;
 }
 
-static bool has_several_packages(const char *const *lines) {
-    const char *first = NULL;
+static const char *package_of(char **words) {
+    return g_strv_length(words) == 2 && g_str_equal(words[0], "pkg:") ? words[1] : NULL;
+}
+
+/* The names that several packages use. Only those get their package, so that adding a package renames no others. */
+static GHashTable *find_shared_names(const char *const *lines) {
+    GHashTable *shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) packages_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GStringChunk) packages = g_string_chunk_new(BUFSIZ);
+    char *package = g_string_chunk_insert_const(packages, "");
     for (; *lines; lines++) {
-        if (!g_str_has_prefix(*lines, "pkg:"))
+        g_auto(GStrv) words = split_words(*lines);
+        if (package_of(words))
+            package = g_string_chunk_insert_const(packages, package_of(words));
+        if (!is_benchmark_name(words[0]))
             continue;
-        if (first && !g_str_equal(first, *lines))
-            return true;
-        first = *lines;
+        const char *first = g_hash_table_lookup(packages_by_name, words[0]);
+        if (!first)
+            g_hash_table_insert(packages_by_name, g_strdup(words[0]), package);
+        else if (first != package)
+            g_hash_table_add(shared, g_strdup(words[0]));
     }
-    return false;
+    return shared;
 }
 
 static void read_directions(struct score_sheet *sheet, const char *const *lines) {
@@ -61,20 +76,27 @@ static void read_directions(struct score_sheet *sheet, const char *const *lines)
 
 int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error) {
     sheet->harness = "go";
-    bool names_packages = has_several_packages(lines);
-    g_autofree char *package = NULL, *name = NULL;
-    for (size_t i = 0; lines[i] && score_sheet_charge(sheet, name ? strlen(name) : 0); i++) {
+    g_autoptr(GHashTable) shared = find_shared_names(lines);
+    g_autofree char *package = NULL, *name = NULL, *full_name = NULL;
+    unsigned machine = 0;
+    for (size_t i = 0; lines[i] && score_sheet_charge(sheet, full_name ? strlen(full_name) : 0); i++) {
         g_auto(GStrv) words = split_words(lines[i]);
         unsigned count = g_strv_length(words);
         bool is_named = is_benchmark_name(words[0]);
-        if (count == 2 && names_packages && g_str_equal(words[0], "pkg:")) {
+        if (package_of(words)) {
             g_free(package);
             package = g_strconcat(words[1], ".", NULL);
+        } else if (count > 1 && g_str_equal(words[0], "cpu:")) {
+            machine = g_str_hash(lines[i]);
         } else if (count > 2 && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2])) {
             score_sheet_add_failure(sheet, words[2]);
         } else if (is_named) {
             g_free(name);
-            name = g_strconcat(package ?: "", words[0], NULL);
+            g_free(full_name);
+            g_autofree char *qualified = g_strconcat(package ?: "", words[0], NULL);
+            full_name = score_sheet_name(sheet, qualified, machine);
+            size_t skipped = package && *full_name && !g_hash_table_contains(shared, words[0]) ? strlen(package) : 0;
+            name = g_strdup(full_name + skipped);
         }
         /* What a benchmark prints lands between its name and its figures, which then have a line of their own. */
         if (!name || !is_measurement(words + is_named) || (!is_named && (count < 3 || !g_str_equal(words[2], "ns/op"))))
@@ -82,7 +104,9 @@ int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GEr
         if (count > WORDS_MAX)
             return error_set(error, E2BIG, "line %zu has more than %d words", i + 1, WORDS_MAX);
         sheet->work = g_ascii_strtod(words[is_named], NULL);
+        sheet->full_name = g_str_equal(name, full_name) ? NULL : full_name;
         int r = read_values(sheet, name, words + is_named + 1, i + 1, error);
+        sheet->full_name = NULL;
         if (r != 0)
             return r;
         g_clear_pointer(&name, g_free);

@@ -1,37 +1,14 @@
-/* The JSON of Google Benchmark, hyperfine and JMH. */
+/* The JSON of Google Benchmark, hyperfine and pytest-benchmark, and which harness a document is from. */
 #include <math.h>
 
 #include "base/error.h"
 #include "results/score_sheet.h"
 
-/* JMH spells what is not finite as a string. */
-static int take_number(json_object *value, const char *name, const char *key, double *ret_number, GError **error) {
-    bool is_number = json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    const char *text = json_object_is_type(value, json_type_string) ? json_object_get_string(value) : "";
-    char *end = NULL;
-    double number = is_number ? json_object_get_double(value) : g_ascii_strtod(text, &end);
-    if (!is_number && (end == text || *end))
-        return error_set(error, EBADMSG, "'%s' has %.40s for %s, where a number belongs", name,
-                         value ? json_object_to_json_string(value) : "nothing", key);
-    *ret_number = number;
-    return 0;
-}
-
-static int add_number(struct score_sheet *sheet, const char *name, const char *unit, json_object *value,
-                      const char *key, GError **error) {
-    double number = 0;
-    int r = take_number(value, name, key, &number, error);
-    if (r == 0)
-        score_sheet_add(sheet, name, unit, number);
-    return r;
-}
-
 static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
 
 /* A benchmark that reports only aggregates must not pass for one that was not there. */
-static void read_google_aggregate(struct score_sheet *sheet, json_object *row) {
-    const char *name = doc_string(row, "run_name");
-    if (!name || !doc_is(row, "aggregate_name", "mean"))
+static void read_google_aggregate(struct score_sheet *sheet, const char *name, json_object *row) {
+    if (!doc_string(row, "run_name") || !doc_is(row, "aggregate_name", "mean"))
         return;
     score_sheet_declare(sheet, name, "ns");
     for (size_t i = 0; i < G_N_ELEMENTS(rates); i++)
@@ -39,10 +16,7 @@ static void read_google_aggregate(struct score_sheet *sheet, json_object *row) {
             score_sheet_declare(sheet, name, rates[i][1]);
 }
 
-static int read_google_row(struct score_sheet *sheet, json_object *row, GError **error) {
-    const char *name = doc_string(row, "run_name") ?: doc_string(row, "name");
-    if (!name)
-        return error_set(error, EBADMSG, "one of its benchmarks has no name");
+static int read_google_row(struct score_sheet *sheet, const char *name, json_object *row, GError **error) {
     if (doc_bool(row, "error_occurred") || doc_bool(row, "skipped")) {
         score_sheet_add_failure(sheet, name);
         return 0;
@@ -50,28 +24,59 @@ static int read_google_row(struct score_sheet *sheet, json_object *row, GError *
     if (!g_strv_contains((const char *const[]){"ns", "us", "ms", "s", NULL}, doc_string(row, "time_unit") ?: ""))
         return error_set(error, EBADMSG, "'%s' has no time_unit of ns, us, ms or s", name);
     sheet->work = doc_double(row, "iterations");
-    int r = add_number(sheet, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time", error);
+    int r =
+        score_sheet_add_json(sheet, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time", error);
     for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(rates); i++)
         if (doc_get(row, rates[i][0]))
-            r = add_number(sheet, name, rates[i][1], doc_get(row, rates[i][0]), rates[i][0], error);
+            r = score_sheet_add_json(sheet, name, rates[i][1], doc_get(row, rates[i][0]), rates[i][0], error);
     return r;
+}
+
+/* Where the benchmark was registered. Its repetitions may be interleaved with those of others at random. */
+static uint64_t google_position(json_object *row) {
+    return (uint64_t)doc_int(row, "family_index") << 32 | (uint32_t)doc_int(row, "per_family_instance_index");
+}
+
+static int compare_google_positions(const void *left, const void *right) {
+    uint64_t a = google_position(*(json_object *const *)left), b = google_position(*(json_object *const *)right);
+    return (a > b) - (a < b);
 }
 
 static int read_google(struct score_sheet *sheet, json_object *rows, GError **error) {
     sheet->harness = "google";
     size_t aggregates = 0;
     int r = 0;
-    for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
-        bool is_aggregate = g_strcmp0(doc_string(doc_at(rows, i), "run_type"), "aggregate") == 0;
-        aggregates += is_aggregate;
-        if (is_aggregate)
-            read_google_aggregate(sheet, doc_at(rows, i));
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < doc_length(rows); i++)
+        g_ptr_array_add(sorted, doc_at(rows, i));
+    g_ptr_array_sort(sorted, compare_google_positions);
+    for (unsigned i = 0; r == 0 && i < sorted->len; i++) {
+        json_object *row = sorted->pdata[i];
+        const char *given = doc_string(row, "run_name") ?: doc_string(row, "name");
+        if (!given)
+            return error_set(error, EBADMSG, "one of its benchmarks has no name");
+        g_autofree char *name = score_sheet_name(sheet, given, google_position(row));
+        aggregates += doc_is(row, "run_type", "aggregate");
+        if (doc_is(row, "run_type", "aggregate"))
+            read_google_aggregate(sheet, name, row);
         else
-            r = read_google_row(sheet, doc_at(rows, i), error);
+            r = read_google_row(sheet, name, row, error);
     }
     if (aggregates && aggregates == doc_length(rows))
         return error_set(error, EBADMSG, "it has only aggregates; leave out --benchmark_report_aggregates_only");
     return r;
+}
+
+/* A parameter is in the command already, unless that was given a name or only --prepare uses it. */
+static char *name_hyperfine_result(struct score_sheet *sheet, json_object *row) {
+    const char *command = doc_string(row, "command");
+    g_autoptr(json_object) hidden = json_object_new_object();
+    if (json_object_is_type(doc_get(row, "parameters"), json_type_object)) {
+        json_object_object_foreach (doc_get(row, "parameters"), key, value)
+            if (score_sheet_charge(sheet, strlen(command)) && !strstr(command, json_object_get_string(value) ?: ""))
+                doc_set(hidden, key, json_object_get(value));
+    }
+    return score_name_with_parameters(command, hidden);
 }
 
 static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError **error) {
@@ -80,93 +85,66 @@ static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError *
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         json_object *times = doc_get(doc_at(rows, i), "times");
-        const char *name = doc_string(doc_at(rows, i), "command");
-        if (!name || !doc_length(times))
+        if (!doc_string(doc_at(rows, i), "command") || !doc_length(times))
             return error_set(error, EBADMSG, "its result %zu has no command or no times", i + 1);
+        g_autofree char *given = name_hyperfine_result(sheet, doc_at(rows, i)),
+                        *name = score_sheet_name(sheet, given, i);
         json_object *codes = doc_get(doc_at(rows, i), "exit_codes"); /* null for a signal */
         for (size_t j = 0; r == 0 && j < doc_length(times); j++) {
             if (j < doc_length(codes) && (!doc_at(codes, j) || json_object_get_int(doc_at(codes, j))))
                 score_sheet_add_failure(sheet, name);
             else
-                r = add_number(sheet, name, "s", doc_at(times, j), "a time", error);
+                r = score_sheet_add_json(sheet, name, "s", doc_at(times, j), "a time", error);
         }
     }
     return r;
 }
 
-static int compare_strings(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
+/* --benchmark-save leaves out the rounds' times, unless --benchmark-save-data is given too. */
+static int read_pytest_stats(struct score_sheet *sheet, const char *name, json_object *stats, GError **error) {
+    json_object *times = doc_get(stats, "data");
+    sheet->work = doc_double(stats, "iterations");
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < doc_length(times); i++)
+        r = score_sheet_add_json(sheet, name, "s", doc_at(times, i), "a time", error);
+    if (doc_length(times))
+        return r;
+    double mean = 0, rounds = doc_double(stats, "rounds");
+    r = score_number_of(doc_get(stats, "mean"), name, "its mean", &mean, error);
+    if (r == 0)
+        score_sheet_add_estimate(sheet, name, "s", mean,
+                                 rounds > 1 ? doc_double(stats, "stddev") / sqrt(rounds) : (double)NAN);
+    return r;
 }
 
-static char *name_jmh_benchmark(json_object *row) {
-    GString *name = g_string_new(doc_string(row, "benchmark"));
-    g_autoptr(GPtrArray) parameters = g_ptr_array_new_with_free_func(g_free);
-    if (json_object_is_type(doc_get(row, "params"), json_type_object)) {
-        json_object_object_foreach (doc_get(row, "params"), key, value)
-            g_ptr_array_add(parameters, g_strdup_printf(" %s=%s", key, json_object_get_string(value) ?: ""));
-    }
-    g_ptr_array_sort(parameters, compare_strings);
-    for (unsigned i = 0; i < parameters->len; i++)
-        g_string_append(name, parameters->pdata[i]);
-    if (doc_int(row, "threads") > 1)
-        g_string_append_printf(name, " threads=%s", json_object_get_string(doc_get(row, "threads")));
-    if (doc_string(row, "mode"))
-        g_string_append_printf(name, " (%s)", doc_string(row, "mode"));
-    return g_string_free(name, FALSE);
-}
-
-/* The iterations of a fork share its JIT's choices, so only their mean is an independent value. In the mode "sample",
- * an iteration is a list of values, each with its count. */
-static int read_jmh_fork(struct score_sheet *sheet, const char *name, const char *unit, json_object *fork,
-                         GError **error) {
-    double sum = 0, count = 0;
-    for (size_t i = 0; i < doc_length(fork); i++) {
-        json_object *iteration = doc_at(fork, i);
-        bool is_histogram = json_object_is_type(iteration, json_type_array);
-        for (size_t j = 0; j < (is_histogram ? doc_length(iteration) : 1); j++) {
-            double value = 0, weight = 1;
-            int r =
-                take_number(is_histogram ? doc_at(doc_at(iteration, j), 0) : iteration, name, "a score", &value, error);
-            if (r == 0 && is_histogram)
-                r = take_number(doc_at(doc_at(iteration, j), 1), name, "a count", &weight, error);
-            if (r != 0)
-                return r;
-            sum += isnan(value) ? 0 : value * weight;
-            count += isnan(value) ? 0 : weight;
-        }
-    }
-    score_sheet_add(sheet, name, unit, sum / count);
-    return 0;
-}
-
-static int read_jmh(struct score_sheet *sheet, json_object *rows, GError **error) {
-    sheet->harness = "jmh";
-    sheet->work = 0;
+static int read_pytest(struct score_sheet *sheet, json_object *rows, GError **error) {
+    sheet->harness = "pytest";
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
-        json_object *row = doc_at(rows, i), *metric = doc_get(row, "primaryMetric");
-        json_object *forks = doc_get(metric, doc_length(doc_get(metric, "rawData")) ? "rawData" : "rawDataHistogram");
-        if (!doc_string(row, "benchmark") || !doc_string(metric, "scoreUnit") || !doc_length(forks))
-            return error_set(error, EBADMSG,
-                             "it is a list, as JMH writes, but item %zu lacks its benchmark, or a "
-                             "primaryMetric with scoreUnit and rawData",
-                             i + 1);
-        g_autofree char *name = name_jmh_benchmark(row);
-        for (size_t j = 0; r == 0 && j < doc_length(forks); j++)
-            r = read_jmh_fork(sheet, name, doc_string(metric, "scoreUnit"), doc_at(forks, j), error);
+        const char *given = doc_string(doc_at(rows, i), "fullname") ?: doc_string(doc_at(rows, i), "name");
+        if (!given)
+            return error_set(error, EBADMSG, "its benchmark %zu has no name", i + 1);
+        g_autofree char *name = score_sheet_name(sheet, given, i);
+        r = read_pytest_stats(sheet, name, doc_get(doc_at(rows, i), "stats"), error);
     }
     return r;
 }
 
 int score_sheet_read_json(struct score_sheet *sheet, json_object *document, GError **error) {
+    score_sheet_begin_document(sheet);
     if (json_object_is_type(document, json_type_array))
-        return read_jmh(sheet, document, error);
+        return score_sheet_read_jmh(sheet, document, error);
+    if (doc_string(document, "reason"))
+        return score_sheet_read_criterion_message(sheet, document, error);
+    if (doc_get(doc_at(doc_get(document, "benchmarks"), 0), "stats"))
+        return read_pytest(sheet, doc_get(document, "benchmarks"), error);
     if (json_object_is_type(doc_get(document, "benchmarks"), json_type_array))
         return read_google(sheet, doc_get(document, "benchmarks"), error);
     if (json_object_is_type(doc_get(document, "results"), json_type_array))
         return read_hyperfine(sheet, doc_get(document, "results"), error);
-    return error_set(error, EBADMSG,
-                     "it is JSON, but has neither Google Benchmark's list 'benchmarks' nor hyperfine's "
-                     "'results'%s",
-                     doc_get(document, "Action") ? "; run 'go test' without -json" : "");
+    return error_set(error, EBADMSG, "it is JSON, but has neither a list 'benchmarks' nor hyperfine's 'results'%s",
+                     doc_get(document, "Action") ? "; run 'go test' without -json"
+                     : doc_get(document, "iters") || doc_get(document, "median_abs_dev")
+                         ? "; for criterion, name the folder that it is in"
+                         : "");
 }

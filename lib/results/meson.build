@@ -1,5 +1,8 @@
 sources = files(
+  'criterion.c',
+  'csv.c',
   'go_harness.c',
+  'jmh.c',
   'json_harnesses.c',
   'results.c',
   'score_sheet.c',

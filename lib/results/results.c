@@ -55,29 +55,64 @@ static int read_documents(struct score_sheet *sheet, const char *text, GError **
     return r;
 }
 
+enum format {
+    FORMAT_JMH_CSV,
+    FORMAT_GO,
+    FORMAT_JSON,
+    FORMAT_CARGO_BENCH,
+    FORMAT_UNKNOWN
+};
+
+/* Go comes before JSON, since a log line before its results may be JSON. No line of JSON starts as its benchmarks do.
+ */
+static enum format format_of(const char *contents) {
+    static const char *const patterns[] = {
+        [FORMAT_JMH_CSV] = "^(\\xef\\xbb\\xbf)?\\s*+\"?Benchmark\"?[,;\\t]",
+        [FORMAT_GO] = "(?m)^(\\xef\\xbb\\xbf)?[ \\t]*+(--- FAIL: Benchmark|Benchmark(?![a-z])\\S*+[ \\t]++(?!Mode\\b))",
+        [FORMAT_JSON] = "^(\\xef\\xbb\\xbf)?\\s*+(\\{|\\[\\s*+[{\\]]|\\[\\s*+$)",
+        [FORMAT_CARGO_BENCH] = "time: ++\\[[\\d.]++ |\\.\\.\\. bench: "};
+    enum format format = 0;
+    while (format < FORMAT_UNKNOWN && !g_regex_match_simple(patterns[format], contents, G_REGEX_RAW, 0))
+        format++;
+    return format;
+}
+
 static int read_text(struct score_sheet *sheet, const char *contents, GError **error) {
-    bool is_json =
-        g_regex_match_simple("^(\\xef\\xbb\\xbf)?\\s*+(\\{|\\[\\s*+[{\\]]|\\[\\s*+$)", contents, G_REGEX_RAW, 0);
-    int r = check_amounts(contents, is_json, error);
+    enum format format = format_of(contents);
+    int r = check_amounts(contents, format == FORMAT_JSON, error);
     if (r != 0)
         return r;
     g_auto(GStrv) lines = text_split_lines(contents);
     g_autofree char *text = g_strjoinv("\n", lines);
     if (!text[strspn(text, " \t\n")])
         return error_set(error, EBADMSG, "it is empty");
-    r = is_json ? read_documents(sheet, text, error) : score_sheet_read_go(sheet, (const char *const *)lines, error);
-    if (r == 0 && sheet->weight > SCORE_SHEET_WEIGHT_MAX)
+    switch (format) {
+    case FORMAT_GO:
+        return score_sheet_read_go(sheet, (const char *const *)lines, error);
+    case FORMAT_JSON:
+        return read_documents(sheet, text, error);
+    case FORMAT_JMH_CSV:
+        return score_sheet_read_jmh_csv(sheet, text, error);
+    case FORMAT_CARGO_BENCH:
+        score_sheet_read_cargo_bench(sheet, (const char *const *)lines);
+        return 0;
+    default:
+        return error_set(error, EBADMSG,
+                         "it is not JSON, JMH's CSV, or the output of 'go test -bench' or 'cargo bench'; for JSON, use "
+                         "--benchmark_out=FILE, hyperfine's --export-json FILE, JMH's -rf json -rff FILE, or pytest's "
+                         "--benchmark-json FILE");
+    }
+}
+
+static int check_sheet(const struct score_sheet *sheet, GError **error) {
+    if (sheet->weight > SCORE_SHEET_WEIGHT_MAX)
         return error_set(error, E2BIG, "its values, each with its name, come to more than %d MiB; run fewer at a time",
                          SCORE_SHEET_WEIGHT_MAX >> 20);
-    if (r != 0 || doc_length(sheet->scores))
-        return r;
+    if (doc_length(sheet->scores))
+        return 0;
     g_autofree char *failures = text_join_some(sheet->failures, FAILURES_LISTED);
-    if (sheet->failures->len)
-        return error_set(error, EBADMSG, "all its benchmarks failed or gave no number: %s", failures);
-    return error_set(error, EBADMSG, "%s",
-                     is_json ? "it holds no benchmark"
-                             : "it does not start as JSON does, and has no line of Go's benchmarks; for JSON, use "
-                               "--benchmark_out=FILE, hyperfine's --export-json FILE, or JMH's -rf json -rff FILE");
+    return sheet->failures->len ? error_set(error, EBADMSG, "all its benchmarks failed or gave no number: %s", failures)
+                                : error_set(error, EBADMSG, "it holds no benchmark");
 }
 
 /* Means of neighbouring values say as much, and are closer to independent. */
@@ -108,28 +143,50 @@ static int read_file(struct score_sheet *sheet, const char *path, const char *ea
     if (!contents)
         return -EBADMSG;
     bool has_grown = earlier && strlen(contents) > strlen(earlier) && g_str_has_prefix(contents, earlier);
-    int r = read_text(sheet, contents + (has_grown ? strlen(earlier) : 0), error);
-    if (r != 0)
-        return r;
-    for (size_t i = 0; i < doc_length(sheet->scores); i++)
-        condense(doc_at(sheet->scores, i));
-    auto_bytes struct bytes encoded = {0};
-    doc_encode(sheet->scores, &encoded);
-    if (encoded.size > SCORES_SIZE_MAX)
-        return error_set(error, E2BIG, "its %zu scores take more than 192 KiB; run fewer benchmarks at a time",
-                         doc_length(sheet->scores));
-    return 0;
+    return read_text(sheet, contents + (has_grown ? strlen(earlier) : 0), error);
 }
 
-int results_read(const char *path, const char *earlier, json_object **ret_scores, char **ret_remark, GError **error) {
+int results_read(const char *path, const struct results_before *before, json_object **ret_scores, char **ret_remark,
+                 GError **error) {
     g_autoptr(json_object) scores = json_object_new_array();
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) ordinals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    int r = read_file(&(struct score_sheet){.scores = scores, by_key, failures}, path, earlier, error);
+    struct score_sheet sheet = {.scores = scores, by_key, ordinals, failures};
+    int r = g_file_test(path, G_FILE_TEST_IS_DIR)
+                ? score_sheet_read_criterion_folder(&sheet, path, before ? before->wall_ns : 0, error)
+                : read_file(&sheet, path, before ? before->text : NULL, error);
+    r = r ?: check_sheet(&sheet, error);
     if (r != 0)
         return error_prefix(error, r, "cannot use the results in %s: ", path);
+    for (size_t i = 0; i < doc_length(scores); i++)
+        condense(doc_at(scores, i));
     g_autofree char *names = text_join_some(failures, FAILURES_LISTED);
     *ret_remark = failures->len ? g_strdup_printf("in %s, these failed or gave no number: %.500s", path, names) : NULL;
     *ret_scores = g_steal_pointer(&scores);
+    return 0;
+}
+
+static bool fits(json_object *scores) {
+    auto_bytes struct bytes encoded = {0};
+    doc_encode(scores, &encoded);
+    return encoded.size <= SCORES_SIZE_MAX;
+}
+
+int results_fit_iteration(const char *path, json_object **scores, char **remark, GError **error) {
+    if (fits(*scores))
+        return 0;
+    g_autoptr(json_object) primary = json_object_new_array();
+    for (size_t i = 0; i < doc_length(*scores); i++)
+        if (!doc_bool(doc_at(*scores, i), "secondary"))
+            json_object_array_add(primary, json_object_get(doc_at(*scores, i)));
+    if (!fits(primary))
+        return error_set(
+            error, E2BIG,
+            "cannot use the results in %s: its %zu scores take more than 192 KiB; run fewer benchmarks at a time", path,
+            doc_length(primary));
+    *remark = *remark ?: g_strdup_printf("the secondary metrics in %s were left out, to stay within 192 KiB", path);
+    json_object_put(*scores);
+    *scores = g_steal_pointer(&primary);
     return 0;
 }

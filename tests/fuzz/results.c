@@ -9,6 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(json_object) scores = NULL;
     GError *error = NULL;
     if (fuzz_succeeded(results_read(path, NULL, &scores, &remark, &error), &error))
-        g_assert(doc_length(doc_get(doc_at(scores, 0), "values")));
+        g_assert(doc_string(doc_at(scores, 0), "name"));
     return 0;
 }

@@ -19,6 +19,7 @@ sources = files(
   'test_prometheus.c',
   'test_quickfix.c',
   'test_report.c',
+  'test_result_files.c',
   'test_save.c',
   'test_selection.c',
   'test_top.c',

@@ -1,0 +1,16 @@
+/* The path of --results around one iteration, so that only what the command wrote there is taken. */
+#pragma once
+
+#include "base/autoptr.h"
+#include "base/doc.h"
+
+struct results_file;
+
+/* Before the command starts. `path` must outlive it. */
+struct results_file *results_file_new(const char *path);
+
+/* Gives the iteration its `scores` and `results_note`. -ESTALE if the command wrote none. */
+int results_file_attach(const struct results_file *file, json_object *iteration);
+
+void results_file_free(struct results_file *file);
+DEFINE_AUTOPTR(results_file, results_file_free);

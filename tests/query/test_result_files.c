@@ -1,0 +1,85 @@
+/* compare, given the result files of harnesses in place of runs. */
+#include "common/simulated.h"
+
+SUITE(result_files);
+
+static struct child *gate(const char *base, const char *candidate) {
+    return RINGSIDE("compare", "--json", "--fail-above", "2%", path_join(scratch, base), path_join(scratch, candidate));
+}
+
+static void save(const char *name, const char *text) {
+    cr_assert(g_file_set_contents(path_join(scratch, name), text, -1, NULL));
+}
+
+static const char *timed(const char *command, double seconds) {
+    return text_of("{\"command\": \"%s\", \"times\": [%f, %f, %f, %f, %f]}", command, seconds, seconds * 1.001,
+                   seconds * 1.002, seconds * 0.999, seconds);
+}
+
+static void save_hyperfine(const char *name, const char *first, const char *second) {
+    save(name, text_of("{\"results\": [%s%s%s]}", first, second ? "," : "", second ?: ""));
+}
+
+Test(result_files, commands_are_matched_whatever_their_folder_order_or_company) {
+    save_hyperfine("base.json", timed("old/a 1", 1), NULL);
+    save_hyperfine("same.json", timed("new/b", 5), timed("new/a 1", 1));
+    save_hyperfine("slower.json", timed("new/a 1", 1.1), timed("new/b", 1));
+    cr_expect_eq(gate("base.json", "same.json")->status, 0);
+    struct child *slower = gate("base.json", "slower.json");
+    cr_expect_eq(slower->status, 3);
+    cr_expect_float_eq(json_double(parsed(slower->out), "change"), 0.1, 0.001);
+    cr_expect_eq(gate("same.json", "base.json")->status, 5);
+    save_hyperfine("replaced.json", timed("new/c", 5), timed("new/a 1", 1));
+    cr_expect_eq(gate("same.json", "replaced.json")->status, 5);
+}
+
+static const char *go_lines(const char *package, int cpus, int ns, int bytes) {
+    return text_of("pkg: %s\nBenchmarkX-%d 10 %d ns/op %d B/op\nBenchmarkX-%d 10 %d ns/op %d B/op\n", package, cpus, ns,
+                   bytes, cpus, ns + 1, bytes);
+}
+
+Test(result_files, a_go_benchmark_keeps_its_identity_when_a_package_is_added) {
+    save("base.txt", go_lines("b", 2, 1000, 8));
+    save("more.txt", text_of("%s%s", go_lines("a", 4, 1000, 8), go_lines("b", 4, 3000, 16)));
+    struct child *result = gate("base.txt", "more.txt");
+    cr_expect_eq(result->status, 3, "%s", result->out);
+    json_object *metrics = json_member(parsed(result->out), "metrics");
+    cr_expect(json_length(metrics) == 2 && count_where(metrics, "name", "b.BenchmarkX-4") == 2);
+    cr_expect_float_eq(json_double(row_where(metrics, "unit", "ns"), "change"), 2, 0.01);
+    const char *text = RINGSIDE("compare", path_join(scratch, "base.txt"), path_join(scratch, "more.txt"))->out;
+    cr_expect(strstr(text, "\nb.BenchmarkX-4 in B/op ") && strstr(text, "base: the results in "), "%s", text);
+}
+
+Test(result_files, criterion_folders_give_their_newest_samples) {
+    shell("for side in base:10 candidate:30; do for kind in new base; do d=${side%:*}/g/f/1/$kind; mkdir -p $d;"
+          "echo '{\"full_id\": \"g/f/1\"}' >$d/benchmark.json; [ $kind = new ] && t=${side#*:} || t=99;"
+          "echo \"{\\\"iters\\\": [1, 10], \\\"times\\\": [$t, ${t}1]}\" >$d/sample.json; done; done");
+    struct child *result = gate("base", "candidate");
+    cr_expect_eq(result->status, 3, "%s%s", result->out, result->err);
+    cr_expect_float_eq(json_double(parsed(result->out), "change"), 2, 0.02);
+    cr_expect_float_eq(json_double(parsed(gate("base/g/f/1/base", "base")->out), "change"), -0.9, 0.01);
+}
+
+static void work(struct script *script, int index) {
+    run_split(script, 1 + index);
+}
+
+Test(result_files, a_file_compares_with_the_scores_of_a_run) {
+    struct script *script = begin_script();
+    doc_set(json_item(json_member(simulate_repeats(script, "stored", 1, work), "iterations"), 0), "scores",
+            json_parse("[{\"name\": \"b.BenchmarkX-2\", \"unit\": \"ns\", \"better\": \"lower\", \"harness\": \"go\", "
+                       "\"values\": [1000, 1001]}]"));
+    end_script(script);
+    save("slower.txt", go_lines("b", 2, 3000, 8));
+    cr_expect_eq(RINGSIDE("compare", "--fail-above", "2%", "stored", path_join(scratch, "slower.txt"))->status, 3);
+}
+
+Test(result_files, what_cannot_be_compared_is_refused) {
+    save("base.txt", go_lines("b", 2, 1000, 8));
+    save("cut.json", "{\"results\": [");
+    shell("iconv -t UTF-16 base.txt >wide.txt");
+    expect_refusal(gate("base.txt", "cut.json"), 1, "cut.json: its JSON is cut short");
+    expect_refusal(gate("base.txt", "wide.txt"), 1, "save it as UTF-8");
+    const char *base = path_join(scratch, "base.txt");
+    expect_refusal(RINGSIDE("compare", "--phase", "a", base, base), 2, "is a result file");
+}
