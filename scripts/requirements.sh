@@ -50,6 +50,7 @@ require_test() {
     recommend bsdextrautils has_program col
     recommend bsdutils has_program script
     recommend default-jdk-headless has_program javac
+    recommend dwz has_program dwz
     recommend faketime has_program faketime
     recommend fontconfig-config test -f /etc/fonts/fonts.conf
     recommend golang-go has_program go
@@ -62,6 +63,7 @@ require_test() {
     recommend lld has_program ld.lld
     recommend mold has_program ld.mold
     recommend mount has_program mount
+    recommend musl-tools has_program musl-gcc
     recommend nodejs has_program node
     recommend protobuf-compiler has_program protoc
     recommend rustc has_program rustc

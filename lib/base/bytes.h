@@ -91,6 +91,19 @@ static inline void span_read(struct span *span, void *ret_data, size_t size) {
         memcpy(ret_data, taken.at, size);
 }
 
+/* The next 64-bit word of a span, in the host's byte order; 0 at its end. */
+static inline uint64_t span_u64(struct span *span) {
+    uint64_t value;
+    span_read(span, &value, sizeof value);
+    return value;
+}
+
+static inline uint32_t span_u32(struct span *span) {
+    uint32_t value;
+    span_read(span, &value, sizeof value);
+    return value;
+}
+
 static inline uint64_t span_number(struct span *span) {
     if (G_LIKELY(span->at < span->end && *span->at < 0x80))
         return *span->at++;

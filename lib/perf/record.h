@@ -47,16 +47,3 @@ struct perf_record {
 /* Parses one raw record, header included, of an event opened with `attr`. -EBADMSG if it is cut short.
  * A record of another type gives only the fields outside the union. */
 int perf_record_parse(const struct perf_event_attr *attr, struct span raw, struct perf_record *record);
-
-/* The next 64-bit word of a span, in the host's byte order; 0 at its end. */
-static inline uint64_t span_u64(struct span *span) {
-    uint64_t value;
-    span_read(span, &value, sizeof value);
-    return value;
-}
-
-static inline uint32_t span_u32(struct span *span) {
-    uint32_t value;
-    span_read(span, &value, sizeof value);
-    return value;
-}

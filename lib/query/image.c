@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "store/object.h"
 #include "symbols/debug_file.h"
+#include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
 
 #include <errno.h>
@@ -79,17 +80,12 @@ const struct symbol *image_symbol(struct image *image, uint64_t address, enum sy
     return image->more_symbols ? symtab_find(image->more_symbols, address, kind) : NULL;
 }
 
-static int append_bytes(void *bytes, const void *data, size_t size) {
-    bytes_put(bytes, data, size);
-    return 0;
-}
-
 static void copy_found_dwarf(struct image *image, const struct elf_file *file, struct bytes *dwarf, struct bytes *alt) {
     const char *path = NULL;
     g_autofree char *alt_id = debug_alt_link_of(file, &path);
     g_autoptr(GPtrArray) alts = alt_id ? debug_dir_find(image->debug_dir, (struct binary_marks){alt_id}) : NULL;
-    dwarf->size = debug_file_copy(file, append_bytes, dwarf) == 0 ? dwarf->size : 0;
-    if (alts && alts->len && debug_file_copy(alts->pdata[0], append_bytes, alt) < 0)
+    dwarf->size = debug_image_write(file, copy_to_bytes, dwarf) == 0 ? dwarf->size : 0;
+    if (alts && alts->len && debug_image_write(alts->pdata[0], copy_to_bytes, alt) < 0)
         alt->size = 0;
 }
 
@@ -106,7 +102,7 @@ struct debug_info *image_debug_info(struct image *image) {
     read_part(image, OBJECT_DEBUG, &dwarf);
     read_part(image, OBJECT_ALT_DEBUG, &alt);
     for (unsigned i = 0; !dwarf.size && i < found_files(image)->len; i++)
-        if (debug_file_has_dwarf(image->found_files->pdata[i]))
+        if (debug_image_has_source(image->found_files->pdata[i]))
             copy_found_dwarf(image, image->found_files->pdata[i], &dwarf, &alt);
     return image->debug_info = dwarf.size ? debug_info_new(&dwarf, &alt) : NULL;
 }
@@ -123,7 +119,7 @@ static void read_code(struct image *image) {
     g_autoptr(elf_file) original = image->path ? elf_file_adopt(open_regular_file(image->path)) : NULL;
     const struct elf_file *binary = original && elf_file_has_key(original, image->key) ? original : found_binary(image);
     if (binary)
-        copy_code(binary, append_bytes, &image->code);
+        copy_code(binary, copy_to_bytes, &image->code);
 }
 
 struct span image_code(struct image *image, uint64_t address, int64_t time_ns) {

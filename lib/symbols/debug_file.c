@@ -10,7 +10,6 @@
 #include "base/units.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define DWARF_SIZE_MAX (4 * GIB)
 #define CODE_SIZE_MAX (512 * MIB)
 #define CHECKSUMMED_SIZE_MAX (2 * GIB)
 enum {
@@ -18,8 +17,8 @@ enum {
     COPY_BUFFER_SIZE = 256 << 10
 };
 
-static const char *const kept_sections[] = {"info", "abbrev", "line",     "line_str", "str", "str_offsets",
-                                            "addr", "ranges", "rnglists", "types",    NULL};
+/* Where a debuglink leads: what comes before and after the binary's folder. */
+static const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
 
 /* The string that starts a section, and what follows it. */
 static const char *read_link(const struct elf_file *file, const char *section, struct span *ret_rest) {
@@ -47,7 +46,7 @@ char *debug_alt_link_of(const struct elf_file *file, const char **ret_path) {
     return *ret_path && span_left(&rest) > 1 ? hex_encode(rest.at, span_left(&rest)) : NULL;
 }
 
-static int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void *context) {
+int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void *context) {
     g_autofree uint8_t *buffer = g_malloc(COPY_BUFFER_SIZE);
     int r = 0;
     for (uint64_t done = 0; done < size && r == 0; done += COPY_BUFFER_SIZE) {
@@ -95,7 +94,6 @@ struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, con
     uint32_t crc = 0;
     const char *name = debug_link_of(binary, &crc);
     g_autofree char *folder = g_path_get_dirname(path);
-    static const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
     for (size_t i = 0; !found && name && i < G_N_ELEMENTS(places); i++) {
         g_autofree char *place = g_strconcat(places[i][0], folder, places[i][1], "/", name, NULL);
         g_autoptr(elf_file) file = open_candidate(binary, root_fd, place);
@@ -106,83 +104,23 @@ struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, con
     return found;
 }
 
-struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd) {
+struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd, const char *binary_path) {
     const char *path = NULL;
-    g_autofree char *id = debug_alt_link_of(debug, &path);
+    g_autofree char *id = debug_alt_link_of(debug, &path), *folder = g_path_get_dirname(binary_path);
     if (!id)
         return NULL;
-    /* A relative path starts at the debug file, and as a rule climbs to the folder .dwz. */
+    /* A relative path starts at the debug file, and in a distribution climbs to the folder .dwz. */
     g_autofree char *shared =
         strstr(path, "/.dwz/") ? g_strconcat(DEBUG_ROOT, strstr(path, "/.dwz/"), NULL) : g_strdup(path);
-    return open_with_id(debug, root_fd, NULL, id) ?: open_with_id(debug, root_fd, shared, id);
-}
-
-static bool is_kept(const char *name) {
-    return (g_str_has_prefix(name, ".debug_") || g_str_has_prefix(name, ".zdebug_")) &&
-           g_strv_contains(kept_sections, strchr(name, '_') + 1);
-}
-
-static uint64_t expanded_size(const struct elf_file *file, const GElf_Shdr *header) {
-    Elf64_Chdr compression = {0};
-    if (header->sh_flags & SHF_COMPRESSED)
-        fd_read_at(file->fd, &compression, sizeof compression, header->sh_offset);
-    return MIN(MAX(header->sh_size, compression.ch_size), DWARF_SIZE_MAX + 1);
-}
-
-static uint64_t aligned(uint64_t size) {
-    return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
-}
-
-/* The image is its header, the section headers, the names and then the contents, so that it can be streamed. */
-static int write_image(const struct elf_file *file, GArray *sections, GString *names, copy_sink *sink, void *context) {
-    static const uint8_t padding[sizeof(uint64_t)];
-    Elf64_Ehdr header = {.e_type = ET_DYN,
-                         .e_machine = file->header.e_machine,
-                         .e_version = EV_CURRENT,
-                         .e_shoff = sizeof header,
-                         .e_ehsize = sizeof header,
-                         .e_shentsize = sizeof(Elf64_Shdr),
-                         .e_shnum = (Elf64_Half)sections->len,
-                         .e_shstrndx = 1};
-    memcpy(header.e_ident, file->header.e_ident, EI_NIDENT);
-    g_autoptr(GArray) placed = g_array_copy(sections);
-    Elf64_Shdr *all = (void *)placed->data;
-    all[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_size = names->len + 1};
-    for (uint64_t i = 1, at = sizeof header + sections->len * sizeof *all; i < sections->len;
-         at += aligned(all[i++].sh_size))
-        all[i].sh_offset = at;
-    int r = sink(context, &header, sizeof header) ?: sink(context, all, sections->len * sizeof *all);
-    for (unsigned i = 1; i < sections->len && r == 0; i++) {
-        r = i == 1 ? sink(context, names->str, all[i].sh_size)
-                   : copy_file_part(file->fd, g_array_index(sections, Elf64_Shdr, i).sh_offset, all[i].sh_size, sink,
-                                    context);
-        r = r ?: sink(context, padding, aligned(all[i].sh_size) - all[i].sh_size);
+    struct elf_file *found = open_with_id(debug, root_fd, NULL, id) ?: open_with_id(debug, root_fd, shared, id);
+    /* By default dwz writes the path as it was typed, so the file may also be beside the debug file. */
+    g_autofree char *name = g_path_get_basename(path);
+    for (size_t i = 0; !found && i < 2 * G_N_ELEMENTS(places); i++) {
+        g_autofree char *place =
+            g_strconcat(places[i / 2][0], folder, places[i / 2][1], "/", i % 2 ? name : path, NULL);
+        found = open_with_id(debug, root_fd, place, id);
     }
-    return r;
-}
-
-int debug_file_copy(const struct elf_file *file, copy_sink *sink, void *context) {
-    g_autoptr(GArray) sections = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Elf64_Shdr)), 2);
-    g_autoptr(GString) names = g_string_new_len("", 1);
-    uint64_t size = 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_file_section_name(file, &header) : "";
-        if (!is_kept(name) || header.sh_type == SHT_NOBITS)
-            continue;
-        Elf64_Shdr kept = {.sh_name = (Elf64_Word)names->len,
-                           .sh_type = SHT_PROGBITS,
-                           .sh_flags = header.sh_flags & SHF_COMPRESSED,
-                           .sh_offset = header.sh_offset,
-                           .sh_size = header.sh_size,
-                           .sh_addralign = 1};
-        g_array_append_val(sections, kept);
-        g_string_append_len(names, name, (gssize)strlen(name) + 1);
-        size += expanded_size(file, &header);
-    }
-    if (file->header.e_ident[EI_CLASS] != ELFCLASS64)
-        return -ENOEXEC;
-    return size > DWARF_SIZE_MAX ? -EFBIG : write_image(file, sections, names, sink, context);
+    return found;
 }
 
 int copy_code(const struct elf_file *file, copy_sink *sink, void *context) {

@@ -1,4 +1,4 @@
-/* Separate debug files: finding the one that belongs to a binary, and copying what queries need of its DWARF. */
+/* Separate debug files: finding the one that belongs to a binary. */
 #pragma once
 
 #include "symbols/elf_file.h"
@@ -20,13 +20,12 @@ bool debug_file_has_dwarf(const struct elf_file *file);
 struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, const char *path);
 
 /* The same for the file in which dwz has put what several debug files share. */
-struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd);
+struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd, const char *binary_path);
 
 /* Takes the next piece of a copy. */
 typedef int copy_sink(void *context, const void *data, size_t size);
 
+int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void *context);
+
 /* Writes the executable segments, one after another. */
 int copy_code(const struct elf_file *file, copy_sink *sink, void *context);
-
-/* Writes an ELF image that has only the sections for lines, inlining and types. Nothing in them is parsed. */
-int debug_file_copy(const struct elf_file *file, copy_sink *sink, void *context);

@@ -4,6 +4,8 @@
 #include <zstd.h>
 
 #include "base/search.h"
+#include "symbols/debug_image.h"
+#include "symbols/go_table.h"
 #include "symbols/layout.h"
 #include "symbols/symtab.h"
 
@@ -27,6 +29,7 @@ struct debug_info {
     struct bytes images[2];
     Elf *elves[2];
     Dwarf *dwarf, *alt;
+    struct go_table go;    /* in place of those; else it has no functions */
     GArray *units;         /* ranges */
     GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
     GHashTable *blocks;    /* the GArray of the blocks and inlined calls in a DIE, by its address */
@@ -94,6 +97,21 @@ static Dwarf *open_image(struct debug_info *info, int which, struct bytes *image
     return info->elves[which] ? dwarf_begin_elf(info->elves[which], DWARF_C_READ, NULL) : NULL;
 }
 
+static struct span image_section(const struct debug_info *info, const char *name, GElf_Shdr *ret_header) {
+    const Elf_Data *data =
+        elf_section_data(elf_file_section(&(struct elf_file){.elf = info->elves[0]}, name, ret_header), UINT64_MAX);
+    return data ? span_of(data->d_buf, data->d_size) : (struct span){0};
+}
+
+static bool open_go_table(struct debug_info *info) {
+    GElf_Shdr header = {0};
+    if (!go_table_parse(image_section(info, DEBUG_IMAGE_GO_TABLE, &header), &info->go))
+        return false;
+    info->go.text = header.sh_addr;
+    info->go.func_data = image_section(info, DEBUG_IMAGE_GO_FUNC_DATA, &header);
+    return true;
+}
+
 struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
     struct debug_info *info = g_new(struct debug_info, 1);
     *info = (struct debug_info){
@@ -114,7 +132,7 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
         if (unit.addr)
             add_ranges(info->units, &unit);
     g_array_sort(info->units, compare_ranges);
-    if (!info->dwarf)
+    if (!info->dwarf && !open_go_table(info))
         g_clear_pointer(&info, debug_info_free);
     return info;
 }
@@ -139,6 +157,8 @@ void debug_info_free(struct debug_info *info) {
 }
 
 char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset) {
+    if (!info->dwarf)
+        return NULL;
     info->variables = info->variables ?: layout_index_variables(info->dwarf);
     Dwarf_Die *variable = g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
     return variable ? layout_path(variable, offset) : NULL;
@@ -258,8 +278,21 @@ static bool descend(struct debug_info *info, Dwarf_Die *die, uint64_t address) {
     return false;
 }
 
+static void locate_in_go(const struct debug_info *info, uint64_t address, bool with_lines, GArray *frames) {
+    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(struct go_call));
+    go_table_calls(&info->go, address, calls);
+    g_array_set_size(frames, MAX(calls->len, 1));
+    for (unsigned i = 0; i < calls->len; i++) {
+        const struct go_call *call = &g_array_index(calls, struct go_call, i);
+        g_array_index(frames, struct source_frame, i) = (struct source_frame){
+            i + 1 < calls->len ? call->function : NULL, with_lines ? call->file : NULL, with_lines ? call->line : 0};
+    }
+}
+
 void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames) {
     g_array_append_vals(g_array_set_size(frames, 0), &(struct source_frame){0}, 1);
+    if (info->go.function_count)
+        locate_in_go(info, address, with_lines, frames);
     struct range *unit = find_range(info->units, address);
     if (!unit)
         return;

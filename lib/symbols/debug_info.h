@@ -1,4 +1,5 @@
-/* Source lines and inlined calls from DWARF. Only the units that are asked about are parsed. For one thread. */
+/* Source lines and inlined calls from DWARF, or Go's own table. Only the units that are asked about are parsed.
+ * For one thread. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -15,7 +16,7 @@ struct source_frame {
 
 struct debug_info;
 
-/* Takes over two images from debug_file_copy, of which `alt` may be empty. NULL if there is no usable DWARF. */
+/* Takes over two images from debug_image_write, of which `alt` may be empty. NULL if there is nothing usable. */
 struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt);
 void debug_info_free(struct debug_info *info);
 

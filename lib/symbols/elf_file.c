@@ -157,6 +157,19 @@ static char *key_from_hash(XXH128_hash_t hash) {
     return hex_encode(bytes.digest, sizeof bytes.digest);
 }
 
+size_t elf_file_read_code(const struct elf_file *file, uint64_t address, void *ret_code, size_t size) {
+    uint64_t offset = 0;
+    ssize_t done =
+        elf_segments_offset(file->segments, address, &offset) ? pread(file->fd, ret_code, size, (off_t)offset) : 0;
+    return (size_t)MAX(done, 0);
+}
+
+bool elf_file_has_code(const struct elf_file *file, uint64_t address, const char *bytes) {
+    char code[16] = "";
+    elf_file_read_code(file, address, code, sizeof code - 1);
+    return g_str_has_prefix(code, bytes);
+}
+
 char *object_key_of(const void *data, size_t size) {
     return key_from_hash(XXH3_128bits(data, size));
 }

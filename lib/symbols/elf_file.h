@@ -47,6 +47,12 @@ bool elf_segments_address(const GArray *segments, uint64_t offset, uint64_t *ret
 /* The position in the file of the code at an address. False if no executable segment holds it. */
 bool elf_segments_offset(const GArray *segments, uint64_t address, uint64_t *ret_offset);
 
+/* Reads up to `size` bytes of code, and returns how many. */
+size_t elf_file_read_code(const struct elf_file *file, uint64_t address, void *ret_code, size_t size);
+
+/* Whether the code at an address starts with these few bytes, of which none is 0. */
+bool elf_file_has_code(const struct elf_file *file, uint64_t address, const char *bytes);
+
 /* The key of a binary in the object archive: from its build id and size, or else from its contents. */
 char *elf_file_key(const struct elf_file *file);
 

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/keymap.h"
 #include "base/units.h"
+#include "symbols/go_binary.h"
 
 #define TABLE_SIZE_MAX (128 * MIB)
 #define NAMES_SIZE_MAX (256 * MIB)
@@ -172,11 +173,28 @@ static struct elf_file *open_embedded(const struct elf_file *file) {
     return result == LZMA_STREAM_END ? elf_file_adopt(g_steal_fd(&fd)) : NULL;
 }
 
+/* A program with C code in it has functions that the table lacks. */
+static bool add_go_functions(const struct elf_file *file, struct symtab_builder *builder) {
+    struct go_table table;
+    if (!go_binary_read_table(file, NAMES_SIZE_MAX, &table))
+        return false;
+    bool has_c = false;
+    for (uint32_t i = 0; i < table.function_count; i++) {
+        struct go_function function;
+        if (!go_table_function(&table, i, &function))
+            continue;
+        has_c |= g_str_has_prefix(function.name, "runtime/cgo.");
+        symtab_builder_add(builder, (struct symbol){function.address, function.size, function.name, SYMBOL_FUNCTION}, 0,
+                           0);
+    }
+    return !has_c;
+}
+
 bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder) {
     if (file->header.e_machine == EM_X86_64 || file->header.e_machine == EM_AARCH64)
         add_stubs(file, builder);
     if (add_tables(file, builder))
         return true;
     g_autoptr(elf_file) embedded = open_embedded(file);
-    return embedded && add_tables(embedded, builder);
+    return (embedded && add_tables(embedded, builder)) || add_go_functions(file, builder);
 }

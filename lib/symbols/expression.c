@@ -72,7 +72,7 @@ bool expression_evaluate(const Dwarf_Op *operations, size_t length, const struct
         } else if (depth >= 1 && operation->atom == DW_OP_plus_uconst) {
             stack[depth - 1] += operation->number;
         } else if (depth >= 1 && operation->atom == DW_OP_deref) {
-            if (!thread_state_read(state, stack[depth - 1], sizeof(uint64_t), &stack[depth - 1]))
+            if (!thread_state_read(state, stack[depth - 1], state->word_size, &stack[depth - 1]))
                 return false;
         } else if (depth >= 2 && combine(operation->atom, &stack[depth - 2], stack[depth - 1])) {
             depth--;

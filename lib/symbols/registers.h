@@ -54,12 +54,13 @@ struct thread_state {
     uint64_t known;         /* a bit for each register that has a value */
     uint64_t stack_address; /* where `stack` lay */
     struct span stack;
+    size_t word_size; /* 4 in a 32-bit program */
 };
 
-/* Fills the state from a 64-bit sample's registers and stack. */
+/* Fills the state from a sample's registers and stack. */
 static inline void thread_state_load(struct thread_state *state, struct span registers, struct span stack) {
     static const uint8_t order[] = {REGISTERS_PERF_ORDER};
-    *state = (struct thread_state){.stack = stack};
+    *state = (struct thread_state){.stack = stack, .word_size = sizeof(uint64_t)};
     for (size_t i = 0; i < sizeof order; i++) {
         span_read(&registers, &state->registers[order[i]], sizeof(uint64_t));
         state->known |= UINT64_C(1) << order[i];

@@ -9,9 +9,11 @@ struct code_place {
     uint64_t address; /* in the binary */
 };
 
-/* Takes one frame, innermost first. Returns false to end the walk: if `address` is not code, or it has enough. */
-typedef bool frame_visitor(void *context, uint64_t address, struct code_place *ret_place);
+/* Takes the frame at a depth from 0, in place of any that it had there. Returns false to end the walk without that
+ * frame: if `address` is not code, or it has enough. */
+typedef bool frame_visitor(void *context, unsigned depth, uint64_t address, struct code_place *ret_place);
 
 /* `chain` holds the 64-bit return addresses that the kernel found by frame pointer; it reaches past the copy of the
- * stack. Returns whether the walk got to the thread's start. */
+ * stack.
+ * Returns whether the walk got to the thread's start, and is sure to have skipped no frame. */
 bool unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "symbols/debug_file.h"
+#include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/kallsyms.h"
 
@@ -48,7 +49,7 @@ static bool has_part(const struct archive_job *job, enum object_part part) {
 
 static const struct elf_file *dwarf_file(const struct archive_job *job) {
     return job->separate && debug_file_has_dwarf(job->separate) ? job->separate
-           : debug_file_has_dwarf(job->file)                    ? job->file
+           : debug_image_has_source(job->file)                  ? job->file
                                                                 : NULL;
 }
 
@@ -115,7 +116,7 @@ static void write_part(struct archive_job *job, enum object_part part, const str
     if (!file || has_part(job, part) || fstat(file->fd, &status) < 0 ||
         object_writer_new(job->store, job->retention, job->key, part, readers, &writer) < 0)
         return;
-    if ((part == OBJECT_CODE ? copy_code : debug_file_copy)(file, append_to_object, &(struct copying){job, writer}) ==
+    if ((part == OBJECT_CODE ? copy_code : debug_image_write)(file, append_to_object, &(struct copying){job, writer}) ==
             0 &&
         (file == job->file ? file_version_holds(&job->version, job->fd, job->key)
                            : file_is_unchanged(file->fd, &status)))
@@ -126,8 +127,9 @@ void archive_job_write_details(struct archive_job *job) {
     if (!has_part(job, OBJECT_SYMBOLS) || open_binary(job) < 0)
         return;
     write_part(job, OBJECT_DEBUG, dwarf_file(job));
-    g_autoptr(elf_file) alt =
-        has_part(job, OBJECT_DEBUG) && dwarf_file(job) ? debug_file_find_alt(dwarf_file(job), job->root_fd) : NULL;
+    g_autoptr(elf_file) alt = has_part(job, OBJECT_DEBUG) && dwarf_file(job)
+                                  ? debug_file_find_alt(dwarf_file(job), job->root_fd, job->path)
+                                  : NULL;
     write_part(job, OBJECT_ALT_DEBUG, alt);
     write_part(job, OBJECT_CODE, job->keeps_code ? job->file : NULL);
 }

@@ -55,13 +55,17 @@ static struct frame locate_in_jit(struct stack_builder *builder, const struct ma
     return jit_frame(process->jit, mapping, address, builder->user_count == 0, !holds_stack);
 }
 
-static bool add_user_frame(void *context, uint64_t address, struct code_place *ret_place) {
+static bool add_user_frame(void *context, unsigned depth, uint64_t address, struct code_place *ret_place) {
     struct stack_builder *builder = context;
+    builder->count -= builder->user_count - depth;
+    builder->user_count = depth;
     struct mapping *mapping = builder->last_mapping;
     if (!mapping || address < mapping->start || address >= mapping->end)
         mapping = builder->last_mapping = space_find(builder->task->process->space, address);
     if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
         return false;
+    if (G_UNLIKELY(!mapping->has_sought_origin) && builder->context->archiver)
+        space_find_origin(builder->task->process->space, mapping, builder->context->binaries, &builder->task->info);
     struct frame *frame = &builder->frames[builder->count++];
     struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
     uint32_t run = builder->task->info.runs[0];
@@ -86,8 +90,9 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
     }
     bool kernel_thread = span_left(&chain) == 0 && builder->count > 0;
     struct code_place place;
-    for (bool caller = false; span_left(&chain) && add_user_frame(builder, span_u64(&chain) - caller, &place);)
-        caller = true;
+    for (unsigned depth = 0;
+         span_left(&chain) && add_user_frame(builder, depth, span_u64(&chain) - (depth > 0), &place);)
+        depth++;
     return kernel_thread;
 }
 
@@ -95,7 +100,7 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
 static void set_leaf(struct stack_builder *builder, uint64_t address) {
     uint32_t count = MAX(builder->count, 1);
     builder->count = builder->user_count = 0;
-    if (!add_user_frame(builder, address, &(struct code_place){0}))
+    if (!add_user_frame(builder, 0, address, &(struct code_place){0}))
         builder->frames[0] = (struct frame){&unknown_module, address};
     builder->count = count;
 }
@@ -107,6 +112,8 @@ void sample_store(const struct sample_context *context, const struct sample_role
     bool has_state = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
     struct thread_state state;
     thread_state_load(&state, sample->registers, sample->stack);
+    bool is_narrow = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 && REGISTERS_MACHINE == EM_X86_64;
+    state.word_size = is_narrow ? sizeof(uint32_t) : state.word_size;
 
     struct stack_builder builder; /* not zeroed: the frames take 16 KiB */
     builder.context = context;
@@ -116,7 +123,7 @@ void sample_store(const struct sample_context *context, const struct sample_role
     builder.last_mapping = NULL;
     if (in_kernel)
         add_kernel_frames(&builder, sample);
-    bool whole = add_user_frames(&builder, sample, has_state ? &state : NULL);
+    bool whole = add_user_frames(&builder, sample, has_state || is_narrow ? &state : NULL);
     if (builder.count == 0 || (role->precise && !in_kernel))
         set_leaf(&builder, sample->ip);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/search.h"
 #include "store/entry.h"
@@ -145,6 +146,63 @@ bool mapping_is_jit(const struct mapping *mapping) {
         if (g_str_has_prefix(mapping->file.path, nameless[i]))
             return true;
     return false;
+}
+
+/* The kernel reports no unmapping, so a JIT may have taken the place of a library that was closed. A program stays. */
+static bool is_still_loaded(const struct mapping *data, const struct elf_file *file, uint32_t tid) {
+    GElf_Shdr header;
+    if (file->header.e_type == ET_EXEC || elf_file_section(file, ".interp", &header))
+        return true;
+    g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, data->start, data->end);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    return path && g_str_has_prefix(path, data->file.path);
+}
+
+/* The position in the file that `code` would start at, if it overlaps the code of the binary that `data` is of. */
+static bool find_code_offset(const struct mapping *code, const struct mapping *data, const GArray *segments,
+                             uint64_t *ret_offset) {
+    const struct elf_segment *all = (const void *)segments->data, *own = NULL;
+    for (const struct elf_segment *segment = all; segment < all + segments->len; segment++)
+        if (!segment->executable && (segment->offset & -(uint64_t)getpagesize()) <= data->file_offset &&
+            data->file_offset < segment->offset + segment->file_size)
+            own = segment;
+    for (const struct elf_segment *text = all; own && text < all + segments->len; text++) {
+        uint64_t start = data->start - data->file_offset + own->offset - own->address + text->address;
+        if (!text->executable || start >= code->end || start + text->file_size <= code->start)
+            continue;
+        *ret_offset = code->start - start + text->offset;
+        return true;
+    }
+    return false;
+}
+
+/* The binary's variables stay mapped from its file, just above the code or, after BOLT, just below. */
+void space_find_origin(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
+                       const struct task_info *task) {
+    mapping->has_sought_origin = true;
+    if (mapping_binary(mapping, binaries, task))
+        binary_identify(mapping->binary);
+    unsigned at = first_after(space, mapping->start), end = MIN(at + 1 + SEGMENTS_AFTER_CODE, space->mappings->len);
+    for (unsigned i = at - MIN(at, SEGMENTS_AFTER_CODE); i < end && mapping_is_jit(mapping); i++) {
+        struct mapping *data = mapping_at(space, i);
+        if (!data->writable || data->shared || !data->file.inode || mapping_is_jit(data))
+            continue;
+        struct mapped_file file = data->file;
+        file.tid = task->tid;
+        file.parent_pid = task->ppid;
+        struct binary *binary = binary_table_open(binaries, &file);
+        if (binary)
+            binary_identify(binary);
+        uint64_t offset = 0;
+        if (!binary || !binary->elf || !find_code_offset(mapping, data, binary->elf->segments, &offset) ||
+            !is_still_loaded(data, binary->elf, task->tid))
+            continue;
+        if (mapping->binary)
+            mapping->binary->users--;
+        mapping->binary = binary;
+        mapping->file_offset = offset;
+        binary->users++;
+    }
 }
 
 struct frame mapping_frame(struct mapping *mapping, uint64_t address) {

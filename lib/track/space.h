@@ -10,7 +10,8 @@ struct mapping {
     bool executable, writable, shared;
     struct mapped_file file; /* as it was mapped, before any later split; owns `path` */
 
-    bool searched;         /* for `binary` */
+    bool searched; /* for `binary` */
+    bool has_sought_origin;
     struct binary *binary; /* NULL for anonymous memory, and for a file that could not be reached */
     struct module *module; /* for code without a binary */
     struct region *region;
@@ -33,6 +34,11 @@ struct mapping *space_find(const struct space *space, uint64_t address);
 
 /* The binary behind an executable mapping, which is searched for on the first call. May be NULL. */
 struct binary *mapping_binary(struct mapping *mapping, struct binary_table *binaries, const struct task_info *task);
+
+/* If anonymous memory holds code of a binary that is loaded around it, as after a move to huge pages, makes that the
+ * mapping's binary. */
+void space_find_origin(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
+                       const struct task_info *task);
 
 /* The frame for an address in an executable mapping. */
 struct frame mapping_frame(struct mapping *mapping, uint64_t address);

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "symbols/cfi.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_binary.h"
 
 enum {
     CODE_TRIED = 2048,
@@ -15,11 +16,20 @@ static void step_through(const struct elf_file *file, struct span stack) {
         for (uint64_t at = 0; segment->executable && at < MIN(segment->file_size, CODE_TRIED); at += STEP) {
             struct thread_state state;
             thread_state_load(&state, stack, stack);
-            cfi_step(cfi, segment->address + at, &state);
+            cfi_step(cfi, (struct code_address){segment->address + at, at % 2}, &state);
             cfi_boundary_before(cfi, segment->address + at, &(uint64_t){0});
         }
     }
     cfi_free(cfi);
+}
+
+static void locate_in_go(const struct elf_file *file) {
+    struct go_table table;
+    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(struct go_call));
+    if (!go_binary_read_whole_table(file, &table))
+        return;
+    for (uint64_t at = 0; at < CODE_TRIED; at += STEP)
+        go_table_calls(&table, table.text + at, calls);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -34,5 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     elf_symbols_add(file, builder);
     symtab_builder_finish(builder, file->segments, facts, &archived);
     symtab_load(&archived, &symtab);
+    locate_in_go(file);
     return 0;
 }

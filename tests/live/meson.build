@@ -28,6 +28,7 @@ sources = files(
   'test_selection.c',
   'test_stacks.c',
   'test_store.c',
+  'test_unusual_code.c',
   'test_waits.c',
   'test_windows.c',
 )

@@ -87,7 +87,7 @@ Test(results, of_a_criterion_folder_only_what_the_command_wrote_is_taken) {
           "echo '{\"iters\": [1], \"times\": [5]}' >sample.json; cd ../../..; done");
     const char *folder = path_join(scratch, "criterion");
     succeed(RINGSIDE("run", "--results", folder, "--", "touch", path_join(folder, "fresh/new/sample.json")));
-    json_object *run = json_item(ROWS("runs", "--run", "last"), 0);
+    json_object *run = json_member(json_item(ROWS("runs", "--run", "last"), 0), "summary");
     json_object *scores = json_member(json_item(json_member(run, "iterations"), 0), "scores");
     cr_expect(json_length(scores) == 1 && count_where(scores, "name", "fresh") == 1, "%s", shown(run));
     struct child *stale = RINGSIDE("run", "--results", folder, "--", "true");

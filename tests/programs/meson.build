@@ -1,11 +1,11 @@
 # The tests compile these, each in its own ways. They are listed here so that the linter knows their flags.
-foreach name : ['hot', 'jit', 'lines', 'lives', 'secret', 'shapes', 'wanderer']
+foreach name : ['hot', 'jit', 'lines', 'lives', 'secret', 'shapes', 'unusual', 'wanderer']
   executable(name, name + '.c', dependencies: deps['threads'], build_by_default: false)
 endforeach
 foreach name : ['blocker', 'marked', 'maze']
   executable(name, name + '.c', include_directories: public_include, dependencies: deps['threads'],
     build_by_default: false)
 endforeach
-foreach name : ['bad_disk', 'files_ahead']
+foreach name : ['bad_disk', 'files_ahead', 'narrow']
   shared_module(name, name + '.c', build_by_default: false)
 endforeach

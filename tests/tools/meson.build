@@ -1,6 +1,7 @@
 sources = files(
   'test_cluster.c',
   'test_dev.c',
+  'test_go.c',
   'test_harnesses.c',
   'test_languages.c',
   'test_live_view.c',

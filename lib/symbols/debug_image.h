@@ -1,0 +1,20 @@
+/* Copies debug information into a 64-bit ELF image that has nothing else. No DWARF is parsed. */
+#pragma once
+
+#include "symbols/debug_file.h"
+
+/* For a Go binary without DWARF. The first one's address is that of the table's text. */
+#define DEBUG_IMAGE_GO_TABLE ".gopclntab"
+#define DEBUG_IMAGE_GO_FUNC_DATA ".go.func"
+
+/* Whether debug_image_write would find anything. */
+bool debug_image_has_source(const struct elf_file *file);
+
+/* What is needed for lines, inlining and types. */
+int debug_image_write(const struct elf_file *file, copy_sink *sink, void *context);
+
+/* Only .debug_frame. -EFBIG if that expands to more than `size_max`. */
+int debug_image_write_frames(const struct elf_file *file, uint64_t size_max, copy_sink *sink, void *context);
+
+/* A copy_sink whose context is a struct bytes. */
+int copy_to_bytes(void *bytes, const void *data, size_t size);

@@ -1,0 +1,32 @@
+/* Go programs, which are named and unwound by the runtime's own table. */
+#include "common/programs.h"
+
+LIVE_SUITE(go);
+
+static void expect_orders(const char *flags) {
+    need_program("go");
+    need_x86_64();
+    shell(text_of("GOCACHE=$PWD/cache CC=cc CGO_ENABLED=1 go build %s -o orders \"$SOURCES/orders.go\"", flags));
+    record_shell(NULL, "GODEBUG=asyncpreemptoff=1 exec ./orders");
+    shell("rm orders");
+    json_object *samples = samples_of_run();
+    expect_stacks(samples, ";main.leaf;main.m", ";main.leaf;main.middle;main.main;runtime.main;runtime.goexit;", 20);
+    expect_stacks(samples, ";main.step;", ";main.step;main.walk;main.main;", 20);
+    expect_stacks(samples, ";main.bottom;", ";main.deep;main.main;", 20);
+    size_t in_c = 0;
+    FOR_EACH_ROW(sample, samples) {
+        const char *stack = stack_of(sample);
+        in_c += strstr(stack, ";runtime.asmcgocall") && strstr(stack, ";main.callC;main.main;");
+        cr_assert(!strstr(stack, ";main._Cfunc_enter_c") || strstr(stack, ";runtime.cgocall;") ||
+                      json_int(sample, "truncated") || !strstr(stack, ";runtime.asmcgocall"),
+                  "%s", stack);
+    }
+    cr_expect_gt(in_c, 20, "%s", shown(ROWS("top", "--run", "last")));
+    cr_expect_gt(json_int(row_of_line(ROWS("top", "--run", "last", "--by", "line", "--own-code"), "orders.go", "add"),
+                          "samples"),
+                 20);
+}
+
+Test(go, a_stripped_program_has_names_lines_and_whole_stacks) {
+    expect_orders("-ldflags='-s -w'");
+}
