@@ -1,5 +1,5 @@
 #include "compare/matches.h"
-#include "compare/score_pairs.h"
+#include "compare/metric_pairs.h"
 #include "compare/sides.h"
 
 #include <math.h>
@@ -20,7 +20,7 @@ struct matching {
     bool paired;
     struct answer *answer;
     GArray *matches;
-    GHashTable *score_pairs;
+    GHashTable *metric_pairs;
 };
 
 bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric) {
@@ -76,8 +76,9 @@ static double total_of_functions(const struct measurements *run) {
 /* NULL if the other side has none. */
 static const struct metric *counterpart(const struct matching *matching, const struct metric *metric,
                                         struct measurements *other) {
-    if (metric->kind == METRIC_SCORE)
-        return g_hash_table_lookup(matching->score_pairs, metric);
+    const struct metric *paired = g_hash_table_lookup(matching->metric_pairs, metric);
+    if (paired || metric->kind == METRIC_SCORE)
+        return paired;
     return other->is_complete[metric->kind] ? measurements_add(other, metric) : measurements_find(other, metric);
 }
 
@@ -169,9 +170,9 @@ static void doubt_if_stripped(const struct matching *matching, double all_ns) {
 }
 
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer) {
-    g_autoptr(GHashTable) score_pairs = score_pairs_find(base, candidate);
-    struct matching matching = {base,       candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match)),
-                                score_pairs};
+    g_autoptr(GHashTable) metric_pairs = metric_pairs_find(base, candidate);
+    struct matching matching = {base,        candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match)),
+                                metric_pairs};
     for (unsigned i = 0; i < candidate->metrics->len; i++)
         if (!counterpart(&matching, candidate->metrics->pdata[i], base))
             note_unmatched(&matching, candidate->metrics->pdata[i], "candidate");
@@ -184,7 +185,7 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
         lacks_score |= !other && metric->kind == METRIC_SCORE;
         if (metric->kind == METRIC_SCORE && metric->worse)
             check_score(&matching, metric, other);
-        if (other && !g_str_equal(metric->name, other->name))
+        if (other && metric->kind == METRIC_SCORE && !g_str_equal(metric->name, other->name))
             answer_note(answer, "'%s' is taken to stand for '%s'", other->name, metric->name);
         if (!other)
             note_unmatched(&matching, metric, "base");

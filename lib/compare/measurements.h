@@ -27,7 +27,7 @@ struct metric {
     double *values;    /* one for each iteration; NaN where it was not measured */
     GArray *repeats;   /* of a score: all the values that the harness gave */
     double work;       /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
-    char *full_name;   /* of a score whose name lacks its Go package; else NULL */
+    char *full_name;   /* with a score's Go package, or a function's parameters and file; or NULL */
 };
 
 struct iteration_facts {

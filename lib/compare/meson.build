@@ -4,8 +4,8 @@ sources = files(
   'estimate.c',
   'matches.c',
   'measurements.c',
+  'metric_pairs.c',
   'reading.c',
-  'score_pairs.c',
   'sides.c',
   'stable_name.c',
 )

@@ -178,6 +178,7 @@ static struct metric *metric_of(const struct profiling *profiling, const struct 
                     : g_strdup_printf(UNNAMED_PREFIX "%s]", site->is_library ? site->module : "the program");
     metric = measurements_add(profiling->measurements,
                               &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)site->module, 1});
+    metric->full_name = metric->full_name ?: site->full_name ? stable_name(site->full_name) : NULL;
     g_hash_table_insert(profiling->by_site, (void *)site, metric);
     return metric;
 }

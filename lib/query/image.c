@@ -62,6 +62,7 @@ void image_free(struct image *image) {
         return;
     g_free(image->key);
     g_free(image->build_id);
+    namesakes_free(image->namesakes);
     symtab_free(image->symtab);
     symtab_free(image->more_symbols);
     jit_table_free(image->jit);
@@ -78,6 +79,14 @@ const struct symbol *image_symbol(struct image *image, uint64_t address, enum sy
         return symbol;
     image->more_symbols = image->more_symbols ?: read_found_symbols(image);
     return image->more_symbols ? symtab_find(image->more_symbols, address, kind) : NULL;
+}
+
+struct function_name image_function_name(struct image *image, const struct symbol *symbol) {
+    if (!image->namesakes && json_object_get_boolean(image_fact(image, "stripped")))
+        image->more_symbols = image->more_symbols ?: read_found_symbols(image);
+    bool has_more = image->more_symbols && image->more_symbols->symbols->len > image->symtab->symbols->len;
+    image->namesakes = image->namesakes ?: namesakes_new(has_more ? image->more_symbols : image->symtab);
+    return namesakes_name(image->namesakes, symbol);
 }
 
 static void copy_found_dwarf(struct image *image, const struct elf_file *file, struct bytes *dwarf, struct bytes *alt) {

@@ -6,7 +6,7 @@
 #include "symbols/debug_dir.h"
 #include "symbols/debug_info.h"
 #include "symbols/jit_table.h"
-#include "symbols/symtab.h"
+#include "symbols/namesakes.h"
 
 struct image {
     char *key, *build_id;
@@ -18,6 +18,7 @@ struct image {
     const struct store *store;
     struct debug_dir *debug_dir;
     struct symtab *more_symbols;
+    struct namesakes *namesakes;
     GPtrArray *found_files;
     struct debug_info *debug_info;
     struct bytes code;
@@ -35,6 +36,9 @@ json_object *image_fact(const struct image *image, const char *key);
 
 /* The symbol that holds an address, or NULL. */
 const struct symbol *image_symbol(struct image *image, uint64_t address, enum symbol_kind kind);
+
+/* Of a function of an image that has symbols. */
+struct function_name image_function_name(struct image *image, const struct symbol *symbol);
 
 /* May be NULL. */
 struct debug_info *image_debug_info(struct image *image);

@@ -20,7 +20,7 @@ struct namer {
     bool may_open_binaries;
     GStringChunk *strings;
     GHashTable *images;    /* by interned identity */
-    GHashTable *demangled; /* by symbol */
+    GHashTable *functions; /* struct function_name, by the address of the name in its symbol or DWARF */
     struct keymap body_numbers, site_numbers;
     GPtrArray *body_list, *sites;
     GArray *frames;
@@ -43,7 +43,7 @@ int namer_new(json_object *request, enum naming naming, const struct store *stor
         .may_open_binaries = !doc_bool(request, "read-only"),
         .strings = g_string_chunk_new(1 << 16),
         .images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_free),
-        .demangled = g_hash_table_new(NULL, NULL),
+        .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .body_list = g_ptr_array_new_with_free_func(g_free),
         .sites = g_ptr_array_new_with_free_func(g_free),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame)),
@@ -58,7 +58,7 @@ void namer_free(struct namer *namer) {
         image_free(g_thread_join(namer->loader));
     g_string_chunk_free(namer->strings);
     g_hash_table_unref(namer->images);
-    g_hash_table_unref(namer->demangled);
+    g_hash_table_unref(namer->functions);
     debug_dir_free(namer->debug_dir);
     keymap_clear(&namer->body_numbers);
     keymap_clear(&namer->site_numbers);
@@ -161,13 +161,15 @@ static const struct body *body_of(struct namer *namer, const struct module *modu
     return namer->body_list->pdata[*number - 1];
 }
 
-static const char *name_of(struct namer *namer, const struct symbol *symbol) {
-    const char *name = g_hash_table_lookup(namer->demangled, symbol);
+static void set_function(struct namer *namer, struct site *site, const struct symbol *symbol) {
+    struct function_name *name = g_hash_table_lookup(namer->functions, symbol->name);
     if (!name) {
-        g_autofree char *plain = symbol_demangle(symbol->name);
-        g_hash_table_insert(namer->demangled, (void *)symbol, (char *)(name = intern(namer, plain)));
+        struct function_name found = image_function_name(site->image, symbol);
+        found.shown = intern(namer, found.shown);
+        g_hash_table_insert(namer->functions, (char *)symbol->name, name = g_memdup2(&found, sizeof found));
     }
-    return name;
+    site->function = name->shown;
+    site->full_name = name->full;
 }
 
 static void name_jit_code(struct namer *namer, struct site *site, int64_t time_ns) {
@@ -215,7 +217,7 @@ static void name_compiled_code(struct namer *namer, const struct body *body, str
         return;
     const struct symbol *symbol = image_symbol(site->image, site->address, SYMBOL_FUNCTION);
     if (symbol) {
-        site->function = name_of(namer, symbol);
+        set_function(namer, site, symbol);
         site->start = symbol->address;
         site->size = symbol->size;
     } else if (*body->name != '[' && json_object_get_boolean(image_fact(site->image, "stripped"))) {
@@ -234,7 +236,8 @@ static void add_source_levels(struct namer *namer, struct debug_info *info, stru
     debug_info_locate(info, site.address, namer->naming != NAME_OWN_INLINES, namer->frames);
     for (unsigned i = namer->frames->len; i-- > 0;) {
         const struct source_frame *frame = &g_array_index(namer->frames, struct source_frame, i);
-        site.function = intern(namer, frame->function) ?: site.function;
+        if (frame->function)
+            set_function(namer, &site, &(struct symbol){.name = frame->function});
         site.named |= frame->function != NULL;
         site.file = intern(namer, frame->file);
         site.line = frame->line;
@@ -316,6 +319,7 @@ const char *namer_variable(struct namer *namer, const struct region *region, uin
     struct debug_info *info = image_debug_info(image);
     g_autofree char *path =
         info ? debug_info_member(info, symbol->address, address - region->bias - symbol->address) : NULL;
-    *ret_field = path ? g_strconcat(name_of(namer, symbol), path, NULL) : NULL;
-    return name_of(namer, symbol);
+    g_autofree char *name = symbol_demangle(symbol->name);
+    *ret_field = path ? g_strconcat(name, path, NULL) : NULL;
+    return intern(namer, name);
 }

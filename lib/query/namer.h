@@ -6,9 +6,10 @@
 
 /* A place in the code, at one level of inlining. Its strings are interned, so that equal names are equal pointers. */
 struct site {
-    const char *function; /* "MODULE+0xOFFSET" unless `named` */
-    const char *module;   /* the last part of its path */
-    const char *file;     /* NULL if unknown */
+    const char *function;  /* "MODULE+0xOFFSET" unless `named` */
+    const char *full_name; /* of a named function of a binary, with its parameters and file; else NULL */
+    const char *module;    /* the last part of its path */
+    const char *file;      /* NULL if unknown */
     uint32_t line;
     bool named;
     bool is_library;          /* installed on the system, or from a compiler's or a package's source */

@@ -35,6 +35,7 @@ struct debug_info {
     GHashTable *blocks;    /* the GArray of the blocks and inlined calls in a DIE, by its address */
     GHashTable *scopes;    /* of the functions, classes and namespaces in them: the enclosing DIE, by address */
     GHashTable *names;     /* of inlined functions, by their origin's address */
+    GHashTable *firsts;    /* by name: the declaration of the first inlined function that had it */
     GHashTable *variables; /* NULL until one is asked about */
     GHashTable *paths;     /* by libdw's own string */
 };
@@ -120,6 +121,7 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
         .blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .scopes = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     elf_version(EV_CURRENT);
@@ -151,6 +153,7 @@ void debug_info_free(struct debug_info *info) {
     g_hash_table_unref(info->blocks);
     g_hash_table_unref(info->scopes);
     g_hash_table_unref(info->names);
+    g_hash_table_unref(info->firsts);
     g_hash_table_unref(info->paths);
     g_clear_pointer(&info->variables, g_hash_table_unref);
     g_free(info);
@@ -202,31 +205,90 @@ static Dwarf_Die declaration_of(Dwarf_Die die) {
     return die;
 }
 
+static const char *mangled_name_of(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
+                                            ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+    return name && (g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R")) ? name : NULL;
+}
+
+/* The class of a lambda has no name, and a call operator that the compiler made. */
+static bool is_lambda(Dwarf_Die *die) {
+    Dwarf_Die child;
+    for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child))
+        if (g_str_has_prefix(dwarf_diename(&child) ?: "", "operator()"))
+            return true;
+    return false;
+}
+
+static unsigned count_lambdas_before(Dwarf_Die *scope, const Dwarf_Die *lambda, unsigned depth) {
+    unsigned count = 0;
+    Dwarf_Die die;
+    for (int r = dwarf_child(scope, &die); r == 0 && die.addr < lambda->addr && depth < DEPTH_MAX;
+         r = dwarf_siblingof(&die, &die))
+        count += dwarf_tag(&die) == DW_TAG_lexical_block ? count_lambdas_before(&die, lambda, depth + 1)
+                                                         : !dwarf_diename(&die) && is_lambda(&die);
+    return count;
+}
+
+/* Lambdas are numbered as they come in their scope, as they are in mangled names. */
+static char *own_name_of(struct debug_info *info, Dwarf_Die *die) {
+    if (dwarf_diename(die) || dwarf_tag(die) == DW_TAG_namespace || !is_lambda(die))
+        return g_strdup(dwarf_diename(die)
+                            ?: dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
+                                                                  : "{unnamed}");
+    unsigned number = 1;
+    Dwarf_Die scope;
+    void *address = g_hash_table_lookup(info->scopes, die->addr);
+    if (address && dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), address, &scope))
+        number += count_lambdas_before(&scope, die, 0);
+    return g_strdup_printf("{lambda#%u}", number);
+}
+
 /* A function that is not visible outside its unit has no linkage name, so its scopes have to be put together. */
 static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned depth) {
-    Dwarf_Attribute attribute;
-    const char *linkage = dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute)
-                                               ?: dwarf_attr_integrate(&die, DW_AT_MIPS_linkage_name, &attribute));
-    if (linkage && g_str_has_prefix(linkage, "_") && strchr("ZR", linkage[1]))
-        return symbol_demangle(linkage);
-    const char *name = dwarf_diename(&die)
-                           ?: dwarf_tag(&die) == DW_TAG_namespace ? "(anonymous namespace)"
-                                                                  : "{unnamed}";
+    if (mangled_name_of(&die))
+        return symbol_demangle(mangled_name_of(&die));
+    g_autofree char *name = own_name_of(info, &die);
     Dwarf_Die declaration = declaration_of(die), unit, scope;
     if (dwarf_diecu(&declaration, &unit, NULL, NULL))
         functions_of(info, &unit);
     void *address = g_hash_table_lookup(info->scopes, declaration.addr);
     if (!address || depth > REFERENCES_MAX || !dwarf_die_addr_die(dwarf_cu_getdwarf(declaration.cu), address, &scope))
-        return g_strdup(name);
+        return g_steal_pointer(&name);
     g_autofree char *prefix = qualified_name(info, scope, depth + 1);
     return g_strconcat(prefix, "::", name, NULL);
+}
+
+static bool has_same_place(Dwarf_Die *first, Dwarf_Die *second) {
+    int lines[2] = {0};
+    dwarf_decl_line(first, &lines[0]);
+    dwarf_decl_line(second, &lines[1]);
+    g_autofree char *a = g_path_get_basename(dwarf_decl_file(first) ?: ""),
+                    *b = g_path_get_basename(dwarf_decl_file(second) ?: "");
+    return lines[0] == lines[1] && g_str_equal(a, b);
+}
+
+/* Of several static functions with one name, all but the first to be met get their place. */
+static char *distinct_name(struct debug_info *info, Dwarf_Die *inlined) {
+    Dwarf_Die declaration = declaration_of(*inlined);
+    g_autofree char *name = qualified_name(info, *inlined, 0);
+    Dwarf_Die *first = g_hash_table_lookup(info->firsts, name);
+    if (!first)
+        g_hash_table_insert(info->firsts, g_strdup(name), g_memdup2(&declaration, sizeof declaration));
+    int line = 0;
+    if (!first || has_same_place(first, &declaration) || dwarf_decl_line(&declaration, &line) != 0)
+        return g_steal_pointer(&name);
+    g_autofree char *file = g_path_get_basename(dwarf_decl_file(&declaration) ?: "");
+    return g_strdup_printf("%s (%s:%d)", name, file, line);
 }
 
 static const char *name_of(struct debug_info *info, Dwarf_Die *inlined) {
     Dwarf_Die declaration = declaration_of(*inlined);
     char *name = g_hash_table_lookup(info->names, declaration.addr);
     if (!name)
-        g_hash_table_insert(info->names, declaration.addr, name = qualified_name(info, *inlined, 0));
+        g_hash_table_insert(info->names, declaration.addr,
+                            name = g_strdup(mangled_name_of(inlined)) ?: distinct_name(info, inlined));
     return name;
 }
 

@@ -8,7 +8,7 @@
 
 /* One level of the calls at an address. The strings live as long as the debug_info. */
 struct source_frame {
-    const char *function; /* demangled; NULL at the outermost level, which the symbol table names */
+    const char *function; /* mangled if it has such a name; NULL at the outermost level, which the symbol table names */
     const char *file;     /* NULL if unknown */
     uint32_t line;
     const char *home; /* for code that the compiler gave no line: the file of its function, or NULL */

@@ -37,8 +37,8 @@ static int rank_of(const GElf_Sym *symbol) {
     return binding == STB_GLOBAL ? 2 : binding == STB_WEAK ? 1 : 0;
 }
 
-static void add_symbol(const struct elf_file *file, const GElf_Sym *symbol, const char *name, bool complete,
-                       struct symtab_builder *builder) {
+static void add_symbol(const struct elf_file *file, const GElf_Sym *symbol, const char *name, const char *source,
+                       bool complete, struct symtab_builder *builder) {
     GElf_Shdr section;
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
         !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) || !(section.sh_flags & SHF_ALLOC))
@@ -51,7 +51,8 @@ static void add_symbol(const struct elf_file *file, const GElf_Sym *symbol, cons
         return;
     g_autofree char *unversioned = strchr(name, '@') ? g_strndup(name, strcspn(name, "@")) : NULL;
     struct symbol found = {symbol->st_value, symbol->st_size, unversioned ?: name,
-                           is_code ? SYMBOL_FUNCTION : SYMBOL_VARIABLE};
+                           is_code ? SYMBOL_FUNCTION : SYMBOL_VARIABLE,
+                           is_code && *source && GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? source : NULL};
     symtab_builder_add(builder, found, g_str_has_prefix(name, "__GI_") ? -1 : rank_of(symbol),
                        section.sh_addr + section.sh_size);
 }
@@ -66,8 +67,11 @@ static bool add_tables(const struct elf_file *file, struct symtab_builder *build
             continue;
         has_symtab |= header.sh_type == SHT_SYMTAB;
         GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(table.symbols, i, &symbol); i++)
-            add_symbol(file, &symbol, name_of(&table, &symbol), header.sh_type == SHT_SYMTAB, builder);
+        const char *source = ""; /* local symbols follow the one that names their file */
+        for (int i = 0; gelf_getsym(table.symbols, i, &symbol); i++) {
+            source = GELF_ST_TYPE(symbol.st_info) == STT_FILE ? name_of(&table, &symbol) : source;
+            add_symbol(file, &symbol, name_of(&table, &symbol), source, header.sh_type == SHT_SYMTAB, builder);
+        }
     }
     return has_symtab;
 }

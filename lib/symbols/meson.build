@@ -18,6 +18,7 @@ sources = files(
   'jit_table.c',
   'kallsyms.c',
   'layout.c',
+  'namesakes.c',
   'operand_size.c',
   'return_address.c',
   'slice.c',

@@ -8,6 +8,7 @@
 
 enum {
     NAME_LENGTH_MAX = 4096,
+    FILE_LENGTH_MAX = 256,
     NESTING_MAX = 8,
     DEMANGLED_LENGTH_MAX = 16384
 };
@@ -28,6 +29,7 @@ struct symtab_builder {
     GArray *candidates;
     GStringChunk *names;
     size_t name_bytes;
+    bool has_files;
 };
 
 struct symtab_builder *symtab_builder_new(void) {
@@ -51,6 +53,11 @@ void symtab_builder_add(struct symtab_builder *builder, struct symbol symbol, in
         return;
     builder->name_bytes += length;
     symbol.name = g_string_chunk_insert_len(builder->names, symbol.name, (gssize)length);
+    symbol.file = symbol.file && strnlen(symbol.file, FILE_LENGTH_MAX) < FILE_LENGTH_MAX
+                      ? g_string_chunk_insert_const(builder->names, symbol.file)
+                      : NULL;
+    builder->name_bytes += symbol.file ? strlen(symbol.file) : 0;
+    builder->has_files |= symbol.file != NULL;
     g_array_append_vals(builder->candidates, &(struct candidate){symbol, limit, rank}, 1);
 }
 
@@ -110,6 +117,8 @@ void symtab_builder_finish(struct symtab_builder *builder, const GArray *segment
     }
     for (unsigned i = 0; i < builder->candidates->len; i++)
         bytes_put(out, all[i].symbol.name, strlen(all[i].symbol.name) + 1);
+    for (unsigned i = 0; builder->has_files && i < builder->candidates->len; i++)
+        bytes_put(out, all[i].symbol.file ?: "", strlen(all[i].symbol.file ?: "") + 1);
 }
 
 static void load_segments(struct symtab *symtab, struct span *input) {
@@ -137,6 +146,10 @@ static void load_symbols(struct symtab *symtab, struct span *input) {
     for (unsigned i = 0; i < symtab->symbols->len && !input->failed; i++) {
         all[i].name = (const char *)input->at;
         span_take(input, strnlen(all[i].name, span_left(input)) + 1);
+    }
+    for (unsigned i = 0; i < symtab->symbols->len && span_left(input); i++) {
+        all[i].file = *input->at ? (const char *)input->at : NULL;
+        span_take(input, strnlen((const char *)input->at, span_left(input)) + 1);
     }
 }
 
@@ -182,15 +195,24 @@ static void append_demangled(const char *piece, size_t length, void *context) {
         g_string_append_len(text, piece, (gssize)length);
 }
 
-char *symbol_demangle(const char *name) {
+static char *demangle(const char *name, int options) {
     if (!g_str_has_prefix(name, "_Z") && !g_str_has_prefix(name, "_R"))
         return g_strdup(name);
     size_t length = strcspn(name, "@"); /* what follows is a version or "@plt" */
     g_autofree char *mangled = g_strndup(name, length);
     GString *text = g_string_new(NULL);
     /* Rust first, since its older names are also valid, and uglier, as C++. */
+    g_autofree char *original = g_strndup(mangled, strcspn(mangled, ".")); /* a clone is the same function */
     if (!rust_demangle_callback(mangled, DMGL_NO_OPTS, append_demangled, text) &&
-        !cplus_demangle_v3_callback(mangled, DMGL_ANSI, append_demangled, g_string_truncate(text, 0)))
+        !cplus_demangle_v3_callback(original, options, append_demangled, g_string_truncate(text, 0)))
         g_string_assign(text, mangled);
     return g_string_free(g_string_append(text, name + length), FALSE);
+}
+
+char *symbol_demangle(const char *name) {
+    return demangle(name, DMGL_ANSI);
+}
+
+char *symbol_demangle_fully(const char *name) {
+    return demangle(name, DMGL_ANSI | DMGL_PARAMS | DMGL_RET_DROP);
 }

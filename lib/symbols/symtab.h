@@ -13,6 +13,7 @@ struct symbol {
     uint64_t address, size;
     const char *name; /* as the linker knows it */
     enum symbol_kind kind;
+    const char *file; /* the source file of a function that is local to it, if that is known; else NULL */
 };
 
 /* Collects symbols in any order. */
@@ -48,3 +49,6 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, 
 
 /* A C++ or Rust name as its source spells it, without parameters or hash; any other name unchanged. */
 char *symbol_demangle(const char *name);
+
+/* The same, but a C++ name has its parameters and qualifiers. */
+char *symbol_demangle_fully(const char *name);

@@ -57,3 +57,30 @@ Test(languages, stacks_of_redis) {
     expect_99_percent_whole(ROWS("events", "--run", "last", "--all-tasks", "--pid", pid, "--type", "sample"),
                             ";bioProcessBackgroundJobs;");
 }
+
+static void record_namesakes(const char *flags) {
+    need_program("g++");
+    shell(text_of("for n in 1 2 3; do cp \"$SOURCES/namesakes.cpp\" part$n.cpp; g++ -O2 -g -fno-ipa-icf %s -DPART=$n "
+                  "-c part$n.cpp;"
+                  "done; g++ part?.o -o program",
+                  flags));
+    record_shell(NULL, "exec ./program");
+}
+
+Test(languages, functions_of_one_name_are_kept_apart) {
+    record_namesakes("-DFEWER");
+    record_namesakes("");
+    json_object *rows = ROWS("top", "--run", "2", "--limit", "0");
+    for (const char *const *name = ARGS("Table::find(int)", "Table::find(char const*) const", "Table::clear",
+                                        "helper (part1.cpp)", "helper (part2.cpp)");
+         *name; name++)
+        cr_expect_eq(count_where(rows, "function", *name), 1, "no %s in %s", *name, shown(rows));
+    json_object *samples = samples_of_run();
+    expect_stacks(samples, ";main::{lambda#1}::operator();", ";main;", 10);
+    expect_stacks(samples, ";main::{lambda#2}::operator();", ";main;", 10);
+    cr_expect_eq(count_where(ROWS("top", "--run", "1"), "function", "Table::find"), 1);
+    rows = ROWS("compare", "1", "2");
+    cr_expect_gt(json_int(row_where(rows, "function", "Table::find(int)"), "base_ns"), 0);
+    cr_expect_eq(json_int(row_where(rows, "function", "Table::find(char const*) const"), "base_ns"), 0);
+    cr_expect_eq(count_where(rows, "function", "Table::find"), 0);
+}

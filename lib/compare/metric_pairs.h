@@ -1,0 +1,7 @@
+/* Which score or function of one side stands for which of the other, although their names may differ. */
+#pragma once
+
+#include "compare/measurements.h"
+
+/* Maps the `struct metric` of each score and function of either side to its counterpart, if it has one. */
+GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate);
