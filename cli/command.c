@@ -30,6 +30,7 @@ static const struct flag selection_flags[] = {
     {"pid", FLAG_LIST, "PIDS", "Process ids"},
     {"comm", FLAG_VALUE, "GLOB", "Threads by name"},
     {"cgroup", FLAG_VALUE, "PATH", "Tasks in a cgroup, or below it"},
+    {"event", FLAG_VALUE, "NAME", "Of an import: the event whose samples count (default: the clock or cycles)"},
     {0},
 };
 

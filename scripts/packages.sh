@@ -121,7 +121,7 @@ write_launchers() {
     libraries=$(find "$root" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd :)
     local launcher_variables=("LD_LIBRARY_PATH=$libraries")
     mkdir -p "$tools/bin"
-    for name in ssh ssh-keygen prometheus promtool prometheus-node-exporter redis-server redis-benchmark tmux; do
+    for name in debuginfod ssh ssh-keygen prometheus promtool prometheus-node-exporter redis-server redis-benchmark tmux; do
         launcher "$name" "$root/usr/bin/$name"
     done
     # Ubuntu's /usr/bin/perf is a wrapper, which fails unless linux-tools is installed for the running kernel.

@@ -56,6 +56,7 @@ require_test() {
     recommend golang-go has_program go
     recommend groff-base has_program nroff
     recommend hyperfine has_program hyperfine
+    recommend iproute2 has_program ip
     recommend libbenchmark-dev has_header benchmark/benchmark.h
     recommend libc6-dbg has_libc_debug_info
     recommend libdevel-nytprof-perl test -f /usr/share/perl5/Devel/NYTProf/flamegraph.pl
@@ -74,6 +75,7 @@ require_test() {
     # Installing these, or what they depend on, would start a service, add a user or change a file in /etc.
     unpack bash-completion has_tool_file usr/share/bash-completion/bash_completion
     unpack chromium-headless-shell has_program chromium-headless-shell chromium
+    unpack debuginfod has_program debuginfod
     unpack 'linux-perf|linux-tools-generic' perf --version
     unpack man-db has_program man
     unpack openssh-client has_program ssh

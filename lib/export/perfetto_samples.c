@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "export/perfetto.h"
 #include "query/profile.h"
+#include "query/sample_events.h"
 
 /* With more than these, the stacks are forgotten, and written again under new ids. */
 enum {
@@ -111,7 +112,7 @@ static void add_shard(struct sampler *sampler, const struct shard *shard) {
         bool is_sample =
             step == CURSOR_RECORD && record->type == RECORD_SAMPLE && !(record->sample.flags & SAMPLE_EVIDENCE_ONLY);
         const struct actor *actor = is_sample ? cursor_selected_actor(cursor) : NULL;
-        if (!actor)
+        if (!actor || !sample_events_admit(cursor->scope, record->sample.event))
             continue;
         sampler->unresolved += profile_name_stack(cursor, sampler->namer, record, sites);
         sampler->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);

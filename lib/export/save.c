@@ -14,7 +14,7 @@ static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
 static int add_marker(struct bundle_writer *writer, const struct scope *scope, json_object *request) {
     g_autoptr(json_object) flags = json_object_new_object();
     DOC_SHARE_PRESENT(flags, scope->request ?: request, "iteration", "phase", "all-tasks", "pid", "only-threads",
-                      "comm", "cgroup", "cpu");
+                      "comm", "cgroup", "cpu", "event");
     g_autofree char *run = scope->run ? g_strdup_printf("%u", scope->run->id) : NULL;
     if (run)
         doc_set_string(flags, "run", run);

@@ -192,8 +192,8 @@ static char *heading_of(json_object *window) {
 }
 
 static char *describe_selection(json_object *request, const struct answer *answer, const struct sampling *sampling) {
-    static const char *const filters[] = {"iteration",    "phase", "cpu",  "only-shards",
-                                          "only-threads", "pid",   "comm", "cgroup"};
+    static const char *const filters[] = {"iteration", "phase", "cpu",    "only-shards", "only-threads",
+                                          "pid",       "comm",  "cgroup", "event"};
     g_autoptr(GString) text = g_string_new(sampling->samples ? NULL : "No samples");
     g_autofree char *time = format_duration(sampling->weight_ns),
                     *length = format_duration(doc_int(answer->window, "duration_ns"));

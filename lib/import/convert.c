@@ -5,11 +5,11 @@
 #include <sys/utsname.h>
 
 #include "base/units.h"
+#include "import/perf_maps.h"
 #include "track/memory_sample.h"
 #include "track/switches.h"
 
-/* A task for each kind of sample that has none. */
-#define IDLE_TID TASK_HIDDEN
+/* A task for the samples that have none. */
 #define NAMELESS_TID (TASK_HIDDEN + 1)
 
 #define MEMORY_MAX (4 * GIB)
@@ -59,12 +59,10 @@ static struct task *stand_in(struct converter *converter, uint32_t tid, const ch
     return task;
 }
 
-static struct task *sampled_task(struct converter *converter, const struct perf_event_attr *attr,
-                                 const struct perf_record *record) {
+static struct task *sampled_task(struct converter *converter, const struct perf_record *record) {
     if (record->tid && record->tid < TASK_HIDDEN)
         return task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
-    bool is_idle = record->tid == 0 && attr->sample_type & PERF_SAMPLE_TID;
-    return is_idle ? stand_in(converter, IDLE_TID, "swapper") : stand_in(converter, NAMELESS_TID, "[unknown]");
+    return stand_in(converter, NAMELESS_TID, "[unknown]");
 }
 
 /* Leaves the sample with the registers that the daemon asks for, or with none if it cannot be unwound. */
@@ -87,6 +85,11 @@ static void select_registers(const struct converter *converter, uint64_t mask, s
 static void add_sample(struct converter *converter, const struct perf_data_event *event, struct perf_record *record,
                        int64_t weight_ns, struct ring_writer *ring) {
     const struct surveyed_event *known = &converter->survey->events[event->index];
+    if (record->tid == 0 && event->attr.sample_type & PERF_SAMPLE_TID) {
+        converter->result.idle_samples++;
+        return;
+    }
+    deferred_chains_join(&converter->survey->deferred_chains, record);
     uint64_t registers[MASK_BITS];
     select_registers(converter, event->attr.sample_regs_user, &record->sample, registers);
     record->sample.period = MAX(record->sample.period, 1);
@@ -95,7 +98,7 @@ static void add_sample(struct converter *converter, const struct perf_data_event
                                .profile = true,
                                .hardware = known->samples_memory,
                                .precise = event->attr.sample_type & PERF_SAMPLE_IP};
-    struct task *task = sampled_task(converter, &event->attr, record);
+    struct task *task = sampled_task(converter, record);
     sample_store(&converter->context, &role, task, record, ring);
     if (role.hardware)
         memory_sample_store_access(converter->context.binaries, task, record, ring);
@@ -198,9 +201,12 @@ static void apply_record(void *context, const struct perf_data_event *event, con
     progress_advance(converter->survey->progress, is_sample);
     struct core *named = survey_has_cpu(event, is_sample) ? find_core(converter, record.cpu) : NULL;
     struct core *core = named ?: converter->cores;
-    if (converter->switches && recorded->time_ns &&
-        (is_sample || record.type == PERF_RECORD_EXIT || record.type == PERF_RECORD_SWITCH ||
-         record.type == PERF_RECORD_SWITCH_CPU_WIDE))
+    const struct sched_tracepoint *tracepoint = &converter->survey->events[event->index].tracepoint;
+    if (is_sample && tracepoint->kind && named)
+        sched_tracepoint_apply(tracepoint, converter->switches, converter->tasks, named, &record);
+    else if (converter->switches && recorded->time_ns &&
+             (is_sample || record.type == PERF_RECORD_EXIT || record.type == PERF_RECORD_SWITCH ||
+              record.type == PERF_RECORD_SWITCH_CPU_WIDE))
         switches_apply(converter->switches, named, &record);
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
@@ -273,6 +279,7 @@ static void converter_clear(struct converter *converter) {
     switches_free(converter->switches);
     task_table_free(converter->tasks);
     matcher_free(converter->matcher);
+    perf_maps_free(converter->context.jit_names.context);
     binary_table_free(converter->context.binaries);
     kernel_code_free(converter->context.kernel);
     g_free(converter->cores);
@@ -294,10 +301,13 @@ int convert_recording(struct survey *survey, struct recording_time time, struct 
         .heap_at_start = heap_size(),
     };
     converter.tasks = task_table_new(converter.context.binaries);
-    converter.matcher = matcher_new(survey->data, converter.context.binaries, debug_dir);
+    converter.matcher = matcher_new(survey, time.wall_offset_ns, converter.context.binaries, debug_dir);
+    if (survey_is_local(survey))
+        converter.context.jit_names =
+            (struct jit_names){perf_maps_find, perf_maps_new(time.wall_offset_ns, time.end_ns)};
     task_table_make_foreign(converter.tasks);
     archiver_limit_code(converter.archiver, survey->is_for_shared_store ? ARCHIVE_PUBLIC_CODE : ARCHIVE_READABLE_CODE);
-    if (!matcher_kernel_is_running(survey))
+    if (!matcher_kernel_is_running(converter.matcher))
         kernel_code_disown(converter.context.kernel);
     store_writer_watch_objects(converter.writer, archive_object, &converter);
 
@@ -306,7 +316,6 @@ int convert_recording(struct survey *survey, struct recording_time time, struct 
     end_rings(&converter, time);
     if (r < 0 || converter.failure < 0)
         return r ?: converter.failure;
-    converter.result.has_build_ids = matcher_has_build_ids(converter.matcher);
     *ret_conversion = converter.result;
     return 0;
 }

@@ -14,8 +14,8 @@ struct recording_time {
 struct conversion {
     uint64_t lost;         /* records that perf says it missed */
     uint64_t late_records; /* that came out of order, and were given a later time */
-    bool has_build_ids;
-    bool kernel_unnamed; /* there are samples in a kernel that is not the running one */
+    uint64_t idle_samples; /* which are left out */
+    bool kernel_unnamed;   /* there are samples in a kernel that is not the running one */
 };
 
 /* The most that a conversion may add to the heap: 4 GiB, or a quarter of the limit on the address space. */

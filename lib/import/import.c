@@ -61,7 +61,7 @@ static G_GNUC_PRINTF(2, 3) void add_text(json_object *list, const char *format, 
 }
 
 static void describe_events(const struct survey *survey, json_object *description) {
-    json_object *list = doc_add_list(doc_get(description, "import"), "events"), *notes = doc_get(description, "notes");
+    json_object *list = doc_add_list(doc_get(description, "import"), "events");
     for (unsigned i = 0; i < survey->data->events->len && doc_length(list) < EVENTS_LISTED; i++) {
         const struct surveyed_event *event = &survey->events[i];
         const struct perf_event_attr *attr = &((const struct perf_data_event *)survey->data->events->pdata[i])->attr;
@@ -72,12 +72,8 @@ static void describe_events(const struct survey *survey, json_object *descriptio
         doc_set_int(row, "samples", (int64_t)event->samples);
         if (attr->freq && !doc_get(description, "freq_hz"))
             doc_set_int(description, "freq_hz", (int64_t)attr->sample_freq);
-        g_autofree char *interval = format_duration(event->interval_ns);
-        if (event->estimated)
-            add_text(notes, "times are estimates: a sample of %s is taken to stand for %s", event->info.name, interval);
+        doc_set(row, "estimated_ns", event->estimated ? json_object_new_int64(event->interval_ns) : NULL);
     }
-    if (doc_length(list) > 1)
-        add_text(notes, "the samples of several events are added together, and so are their times");
 }
 
 static void describe_damage(const struct survey *survey, json_object *description) {
@@ -105,9 +101,7 @@ static void describe_damage(const struct survey *survey, json_object *descriptio
 static void describe_limits(const struct survey *survey, const struct conversion *conversion,
                             json_object *description) {
     json_object *notes = doc_get(description, "notes");
-    if (!conversion->has_build_ids)
-        add_text(notes, "the recording has no build ids of programs, so their code has no names; 'perf record "
-                        "--buildid-mmap' keeps them, also in a pipe");
+    doc_set_int(doc_get(description, "import"), "idle_samples", (int64_t)conversion->idle_samples);
     if (conversion->kernel_unnamed)
         add_text(notes, "kernel code has no names: the recorded kernel is not known to be the running one");
     if (survey->lacks_cpus)
@@ -118,11 +112,12 @@ static void describe_limits(const struct survey *survey, const struct conversion
     if (conversion->late_records)
         add_text(notes, "records that were out of order and were given a later time: %" PRIu64,
                  conversion->late_records);
-    add_text(doc_add_list(description, "sched_notes"), "%s",
-             survey->switches
-                 ? "perf's switch records have no wake-ups: the wait for a core after one counts as blocked "
-                   "time, and wakers are unknown"
-                 : "the recording has no switches; use 'perf record --switch-events'");
+    if (!survey->has_wakeups)
+        add_text(doc_add_list(description, "sched_notes"), "%s",
+                 survey->switches
+                     ? "perf's switch records have no wake-ups: the wait for a core after one counts as blocked "
+                       "time, and wakers are unknown"
+                     : "the recording has no switches; use 'perf sched record', or 'perf record --switch-events'");
 }
 
 static void describe(const struct survey *survey, struct recording_time time, json_object *description) {

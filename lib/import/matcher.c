@@ -1,8 +1,12 @@
 #include "import/matcher.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -11,16 +15,28 @@ enum {
     RECORDED_ID_LENGTH = 40
 };
 
+/* perf's clock may drift from the monotonic one by one part in so many. */
+#define DRIFT_ONE_IN 5000
+
 struct matcher {
-    const struct perf_data *data;
+    const struct survey *survey;
+    int64_t wall_offset_ns;
     struct binary_table *binaries;
     struct debug_dir *debug_dir;
-    GHashTable *known; /* from build id and path to binary */
-    bool has_build_ids;
+    GHashTable *known; /* from build id or inode, and path, to binary */
+    bool is_kernel_running;
 };
 
-struct matcher *matcher_new(const struct perf_data *data, struct binary_table *binaries, struct debug_dir *debug_dir) {
-    struct matcher matcher = {data, binaries, debug_dir, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+static bool is_running_kernel(const struct survey *survey, int64_t wall_offset_ns);
+
+struct matcher *matcher_new(const struct survey *survey, int64_t wall_offset_ns, struct binary_table *binaries,
+                            struct debug_dir *debug_dir) {
+    struct matcher matcher = {survey,
+                              wall_offset_ns,
+                              binaries,
+                              debug_dir,
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              is_running_kernel(survey, wall_offset_ns)};
     return g_memdup2(&matcher, sizeof matcher);
 }
 
@@ -64,25 +80,57 @@ static int open_binary(struct matcher *matcher, const char *path, const char *bu
         fd = take_if_match(vdso->elf, build_id);
     }
     fd = fd < 0 ? open_in_perf_cache(build_id) : fd;
-    g_autoptr(GPtrArray) found = fd < 0 ? debug_dir_find(matcher->debug_dir, (struct binary_marks){build_id}) : NULL;
+    g_autoptr(GPtrArray) found =
+        fd < 0 ? debug_dir_find(matcher->debug_dir, (struct binary_marks){build_id, .wants_code = true}) : NULL;
     for (unsigned i = 0; found && fd < 0 && i < found->len; i++)
         fd = take_if_match(found->pdata[i], build_id);
     return fd;
 }
 
-static struct binary *find_binary(struct matcher *matcher, const char *path, const struct perf_mapping *mapped) {
+/* The recording's date may be only that of a copy. Its clock counts from a boot, which was no later than this one. */
+static int64_t latest_wall_time(const struct matcher *matcher, int64_t time_ns) {
+    int64_t since_boot_ns = time_ns + time_ns / DRIFT_ONE_IN + clock_wall_offset_ns() + NS_PER_S;
+    int64_t by_date_ns = time_ns + matcher->wall_offset_ns;
+    return matcher->survey->start_ns ? MIN(by_date_ns, since_boot_ns) : by_date_ns;
+}
+
+/* btrfs and overlayfs give stat another device than they give perf. */
+static int open_if_unchanged(const struct matcher *matcher, const char *path, const struct perf_mapping *mapped,
+                             int64_t time_ns) {
+    struct binary *vdso = g_str_equal(path, "[vdso]") && mapped->start > UINT32_MAX && matcher->is_kernel_running
+                              ? binary_table_vdso(matcher->binaries)
+                              : NULL;
+    if (vdso)
+        return fcntl(vdso->fd, F_DUPFD_CLOEXEC, 0);
+    auto_fd int fd = *path == '/' && mapped->inode ? open_regular_file(path) : -1;
+    struct stat status;
+    unsigned long generation = 0;
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != mapped->inode ||
+        (status.st_dev != mapped->device && !survey_is_local(matcher->survey)) ||
+        (mapped->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+         (uint32_t)generation != (uint32_t)mapped->generation))
+        return -1;
+    return status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec <= latest_wall_time(matcher, time_ns)
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
+static struct binary *find_binary(struct matcher *matcher, const char *path, const struct perf_mapping *mapped,
+                                  int64_t time_ns) {
     g_autofree char *build_id = span_left(&mapped->build_id)
                                     ? hex_encode(mapped->build_id.at, span_left(&mapped->build_id))
-                                    : g_strdup(g_hash_table_lookup(matcher->data->build_ids, mapped->path));
-    if (!build_id)
-        return NULL;
-    matcher->has_build_ids = true;
-    g_autofree char *key = g_strconcat(build_id, " ", path, NULL);
+                                    : g_strdup(g_hash_table_lookup(matcher->survey->data->build_ids, mapped->path));
+    g_autofree char *key = build_id
+                               ? g_strconcat(build_id, " ", path, NULL)
+                               : g_strdup_printf("%" PRIu64 ":%" PRIu64 " %s", mapped->inode, mapped->generation, path);
     struct binary *binary = g_hash_table_lookup(matcher->known, key);
-    if (!binary) {
-        binary = binary_table_adopt(matcher->binaries, path, build_id, open_binary(matcher, path, build_id));
-        g_hash_table_insert(matcher->known, g_steal_pointer(&key), binary);
-    }
+    if (binary)
+        return binary;
+    int fd = build_id ? open_binary(matcher, path, build_id) : open_if_unchanged(matcher, path, mapped, time_ns);
+    if (!build_id && fd < 0)
+        return NULL;
+    binary = binary_table_adopt(matcher->binaries, path, build_id, fd);
+    g_hash_table_insert(matcher->known, g_steal_pointer(&key), binary);
     return binary;
 }
 
@@ -95,13 +143,9 @@ void matcher_map(struct matcher *matcher, struct space *space, const struct perf
     if (!mapping)
         return;
     mapping->searched = true; /* so that nobody looks under this host's /proc */
-    mapping->binary = mapping->executable ? find_binary(matcher, mapping->file.path, mapped) : NULL;
+    mapping->binary = mapping->executable ? find_binary(matcher, mapping->file.path, mapped, time_ns) : NULL;
     if (mapping->binary)
         mapping->binary->users++;
-}
-
-bool matcher_has_build_ids(const struct matcher *matcher) {
-    return matcher->has_build_ids;
 }
 
 static char *running_build_id(void) {
@@ -133,8 +177,15 @@ static uint64_t running_address_of(const char *symbol) {
     return address;
 }
 
-bool matcher_kernel_is_running(const struct survey *survey) {
+/* Without a build id, it must have been recorded on this host since the boot. */
+static bool is_running_kernel(const struct survey *survey, int64_t wall_offset_ns) {
     g_autofree char *build_id = running_build_id();
-    return ids_match(build_id, survey->kernel_build_id) && survey->kernel_address &&
-           running_address_of(survey->kernel_symbol) == survey->kernel_address;
+    int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    bool is_same = survey->kernel_build_id ? ids_match(build_id, survey->kernel_build_id)
+                                           : survey_is_local(survey) && survey->start_ns + wall_offset_ns >= boot_ns;
+    return is_same && survey->kernel_address && running_address_of(survey->kernel_symbol) == survey->kernel_address;
+}
+
+bool matcher_kernel_is_running(const struct matcher *matcher) {
+    return matcher->is_kernel_running;
 }

@@ -1,7 +1,10 @@
 sources = files(
   'convert.c',
+  'deferred_chains.c',
   'import.c',
   'matcher.c',
+  'perf_maps.c',
+  'sched_tracepoints.c',
   'survey.c',
 )
 uses = [track_dep]

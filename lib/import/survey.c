@@ -16,6 +16,15 @@ static bool is_clock(const struct perf_event_attr *attr) {
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+static bool is_cycles(const struct perf_data_event *event) {
+    return (event->attr.type == PERF_TYPE_HARDWARE && (uint32_t)event->attr.config == PERF_COUNT_HW_CPU_CYCLES) ||
+           strstr(event->name, "cycles");
+}
+
+bool survey_is_local(const struct survey *survey) {
+    return g_strcmp0(survey->data->host, g_get_host_name()) == 0;
+}
+
 bool survey_has_cpu(const struct perf_data_event *event, bool of_sample) {
     return event->attr.sample_type & PERF_SAMPLE_CPU && (of_sample || event->attr.sample_id_all);
 }
@@ -30,6 +39,7 @@ static int64_t take_interval(struct surveyed_event *event, const struct perf_rec
 
 static void note_sample(struct surveyed_event *event, const struct perf_record *record) {
     event->samples++;
+    event->period_sum += (double)record->sample.period;
     event->samples_memory |= memory_sample_flags(&record->sample) != 0;
     int64_t interval_ns = take_interval(event, record);
     if (interval_ns && event->intervals->len < INTERVALS_KEPT)
@@ -56,6 +66,9 @@ static void note_record(void *context, const struct perf_data_event *event, cons
     }
     if (record->type == PERF_RECORD_MMAP2)
         note_kernel(survey, &record->mapping);
+    survey->is_system_wide |= record->tid == (is_sample ? 0 : 1) && (is_sample || record->type == PERF_RECORD_COMM);
+    if (record->type == PERF_DEFERRED_CHAIN_RECORD)
+        deferred_chains_add(&survey->deferred_chains, record);
     if (!is_sample && !(is_switch && record->time_ns))
         return;
     survey->samples += is_sample;
@@ -73,7 +86,8 @@ static int compare_intervals(const void *a, const void *b) {
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static void settle_event(struct surveyed_event *event, const struct perf_data_event *recorded) {
+static void settle_event(const struct survey *survey, struct surveyed_event *event,
+                         const struct perf_data_event *recorded) {
     const struct perf_event_attr *attr = &recorded->attr;
     /* Queries list events with commas between them. */
     event->info.name = g_strdelimit(g_strdup(recorded->name), ",", ';');
@@ -87,6 +101,32 @@ static void settle_event(struct surveyed_event *event, const struct perf_data_ev
         event->interval_ns = MIN(g_array_index(event->intervals, int64_t, event->intervals->len / 2), WEIGHT_MAX_NS);
     else
         event->interval_ns = FALLBACK_INTERVAL_NS;
+    /* An event that comes in bursts has a median that says little, but it cannot have taken more than all the time. */
+    double all_ns = (double)(survey->end_ns - survey->start_ns) *
+                    (survey->lacks_cpus ? MAX(survey->data->cpu_count, 1) : survey->cpus->count);
+    if (event->estimated && all_ns > 0 && (double)event->interval_ns * (double)event->samples > all_ns)
+        event->interval_ns = MAX((int64_t)(all_ns / (double)event->samples), 1);
+    event->tracepoint = sched_tracepoint_of(recorded);
+}
+
+static uint64_t count_tracepoints(const struct survey *survey, enum sched_tracepoint_kind kind) {
+    uint64_t count = 0;
+    for (unsigned i = 0; i < survey->data->events->len; i++)
+        count += survey->events[i].tracepoint.kind == kind ? survey->events[i].samples : 0;
+    return count;
+}
+
+/* perf's own switch records come first. The tracepoint serves only if it has every task's switches. */
+static void choose_tracepoints(struct survey *survey) {
+    survey->has_switch_samples =
+        !survey->switches && survey->is_system_wide && count_tracepoints(survey, SCHED_TRACEPOINT_SWITCH);
+    survey->switches += survey->has_switch_samples ? count_tracepoints(survey, SCHED_TRACEPOINT_SWITCH) : 0;
+    bool has_waking = count_tracepoints(survey, SCHED_TRACEPOINT_WAKING);
+    survey->has_wakeups =
+        survey->has_switch_samples && (has_waking || count_tracepoints(survey, SCHED_TRACEPOINT_WAKEUP));
+    for (struct surveyed_event *event = survey->events; event < survey->events + survey->data->events->len; event++)
+        if (!survey->has_switch_samples || (has_waking && event->tracepoint.kind == SCHED_TRACEPOINT_WAKEUP))
+            event->tracepoint.kind = SCHED_TRACEPOINT_NONE;
 }
 
 int survey_new(const struct perf_data *data, struct survey **ret_survey, GError **error) {
@@ -101,7 +141,8 @@ int survey_new(const struct perf_data *data, struct survey **ret_survey, GError 
     if (r < 0)
         return r;
     for (unsigned i = 0; i < data->events->len; i++)
-        settle_event(&survey->events[i], data->events->pdata[i]);
+        settle_event(survey, &survey->events[i], data->events->pdata[i]);
+    choose_tracepoints(survey);
     /* Threads that name no CPU are laid side by side on made-up ones. */
     for (uint32_t cpu = 0; cpu < MIN(survey->unplaced_threads->count, data->cpu_count ?: UINT32_MAX); cpu++)
         idset_add(survey->cpus, cpu);
@@ -117,6 +158,7 @@ void survey_free(struct survey *survey) {
         g_array_unref(survey->events[i].intervals);
     }
     g_free(survey->events);
+    deferred_chains_clear(&survey->deferred_chains);
     idset_free(survey->cpus);
     idset_free(survey->unplaced_threads);
     g_free(survey->kernel_build_id);
@@ -129,6 +171,11 @@ int64_t survey_weigh(struct survey *survey, const struct perf_data_event *event,
     struct surveyed_event *known = &survey->events[event->index];
     if (is_clock(attr) && (attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq))
         return (int64_t)MIN(record->sample.period, (uint64_t)WEIGHT_MAX_NS);
+    /* Other events than cycles come unevenly, so a sample counts by how many of them it stands for. */
+    if (!is_clock(attr) && !is_cycles(event) && known->period_sum > 0)
+        return (int64_t)MIN((double)known->interval_ns * (double)known->samples * (double)record->sample.period /
+                                known->period_sum,
+                            (double)WEIGHT_MAX_NS);
     /* To reach a frequency the kernel starts from a period of 1, with a burst of samples. */
     int64_t interval_ns = take_interval(known, record);
     return attr->freq && interval_ns && interval_ns < known->interval_ns / 2 ? interval_ns : known->interval_ns;

@@ -3,6 +3,8 @@
 
 #include "base/idset.h"
 #include "base/progress.h"
+#include "import/deferred_chains.h"
+#include "import/sched_tracepoints.h"
 #include "perf/data_replay.h"
 #include "store/record.h"
 
@@ -12,6 +14,8 @@
 struct surveyed_event {
     struct event_info info;
     uint64_t samples;
+    double period_sum;
+    struct sched_tracepoint tracepoint;
     bool samples_memory;
     bool estimated;      /* nothing says how much time a sample stands for */
     int64_t interval_ns; /* that time, unless the event is a clock */
@@ -27,6 +31,9 @@ struct survey {
     struct surveyed_event *events; /* by index */
     struct perf_omissions omissions;
     uint64_t samples, switches;
+    bool is_system_wide;                  /* it has samples of the idle task, or lists init */
+    bool has_switch_samples, has_wakeups; /* the switches are those of the tracepoint */
+    struct deferred_chains deferred_chains;
     struct progress *progress; /* counts the samples as the second pass meets them; or NULL */
     bool is_for_shared_store;
     int64_t start_ns, end_ns; /* 0 if no record has a time */
@@ -45,6 +52,9 @@ DEFINE_AUTOPTR(survey, survey_free);
 
 /* Whether the records of an event, other than samples if `!of_sample`, say which CPU they are from. */
 bool survey_has_cpu(const struct perf_data_event *event, bool of_sample);
+
+/* Whether the host's name is this one's. */
+bool survey_is_local(const struct survey *survey);
 
 /* The CPU time that a sample stands for. Samples must come in time order. */
 int64_t survey_weigh(struct survey *survey, const struct perf_data_event *event, const struct perf_record *record);

@@ -12,6 +12,9 @@ enum {
     BUILD_IDS_SIZE_MAX = 128 << 20,
     BUILD_ID_COST = 128,
     SECTION_SIZE_MAX = 64 << 20,
+    FORMATS_SIZE_MAX = 8 << 20,
+    FORMAT_SIZE_MAX = 4096,
+    TRACEPOINTS_MAX = 256,
     TEXT_MAX = 256,
     ARGUMENTS_MAX = 64,
     BUILD_ID_MAX = 20,
@@ -21,6 +24,7 @@ enum {
 };
 
 enum feature {
+    FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,
     FEATURE_ARCH = 6,
@@ -133,8 +137,25 @@ static void take_event_names(struct perf_data *data, struct span input) {
     }
 }
 
+/* Among other things, the tracing data has each tracepoint's file `format`, which starts with its name and id. */
+static void take_formats(struct perf_data *data, struct span input) {
+    input = span_take(&input, MIN(span_left(&input), FORMATS_SIZE_MAX));
+    for (unsigned i = 0, sought = 0; input.at && i < data->events->len && sought < TRACEPOINTS_MAX; i++) {
+        if (event_at(data, i)->attr.type != PERF_TYPE_TRACEPOINT)
+            continue;
+        sought++;
+        g_autofree char *start = g_strdup_printf("\nID: %llu\nformat:", event_at(data, i)->attr.config);
+        const uint8_t *found = memmem(input.at, span_left(&input), start, strlen(start));
+        if (found)
+            replace_text(&event_at(data, i)->format, text_in((struct span){found, input.end}, FORMAT_SIZE_MAX));
+    }
+}
+
 static void take_feature(struct perf_data *data, uint64_t feature, struct span input) {
     switch (feature) {
+    case FEATURE_TRACING_DATA:
+        take_formats(data, input);
+        break;
     case FEATURE_BUILD_ID:
         while (span_left(&input))
             take_build_id(data, &input);
@@ -288,6 +309,9 @@ int perf_data_open(int fd, struct perf_data **ret_data, GError **error) {
         data->offset = PIPE_HEADER_SIZE;
         data->size = file_size - PIPE_HEADER_SIZE;
         r = perf_data_walk(fd, data->offset, data->size, take_header_record, data, &(struct perf_omissions){0}, error);
+        /* The formats are the payload of one of the first records. */
+        auto_bytes struct bytes head = {0};
+        take_formats(data, read_section(data, (struct section){0, MIN(file_size, FORMATS_SIZE_MAX)}, &head));
     } else {
         r = read_file_mode(data, file_size, error);
     }
@@ -303,6 +327,7 @@ void perf_data_free(struct perf_data *data) {
         return;
     for (unsigned i = 0; i < data->events->len; i++) {
         g_free(event_at(data, i)->name);
+        g_free(event_at(data, i)->format);
         g_free(event_at(data, i));
     }
     g_ptr_array_unref(data->events);

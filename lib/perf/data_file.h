@@ -14,6 +14,7 @@ struct perf_data_event {
     struct perf_event_attr attr;
     unsigned index;
     char *name;
+    char *format; /* of a tracepoint: the text that describes its fields, and perhaps more; or NULL */
 };
 
 struct perf_data {

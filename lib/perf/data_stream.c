@@ -8,7 +8,7 @@
 
 enum {
     CHUNK_SIZE = 256 << 10,
-    LAST_KERNEL_TYPE = 21, /* PERF_RECORD_AUX_OUTPUT_HW_ID */
+    LAST_KERNEL_TYPE = PERF_DEFERRED_CHAIN_RECORD,
     TYPE_LIMIT = 256,
     /* After damage, so many headers in a row must make sense. */
     HEADERS_TO_TRUST = 4,

@@ -154,6 +154,10 @@ static void parse_side_record(struct span *body, struct perf_record *record) {
     case PERF_RECORD_LOST_SAMPLES:
         record->lost = span_u64(body);
         break;
+    case PERF_DEFERRED_CHAIN_RECORD:
+        record->deferred.cookie = span_u64(body);
+        record->deferred.chain = take_words(body, span_u64(body));
+        break;
     case PERF_RECORD_KSYMBOL:
         record->ksymbol.address = span_u64(body);
         record->ksymbol.size = span_u32(body);

@@ -5,6 +5,13 @@
 
 #include "base/bytes.h"
 
+/* From Linux 6.19, a sample may leave its user frames to a later record. Its chain then ends with this marker and the
+ * cookie of that record. */
+#define PERF_DEFERRED_CHAIN_MARKER ((uint64_t)-640)
+enum {
+    PERF_DEFERRED_CHAIN_RECORD = 22
+};
+
 /* A record of a type that ringside uses. Pointers and spans lead into the raw record. */
 struct perf_record {
     uint32_t type; /* PERF_RECORD_*; both forms of mapping record become PERF_RECORD_MMAP2 */
@@ -33,6 +40,10 @@ struct perf_record {
         struct {
             uint32_t pid, tid;
         } other; /* SWITCH_CPU_WIDE: the next task at a switch out, else the previous */
+        struct {
+            uint64_t cookie;
+            struct span chain;
+        } deferred;
         const char *comm;
         uint64_t lost;
         struct {

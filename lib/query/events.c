@@ -2,6 +2,7 @@
 #include "query/analyses.h"
 #include "query/grouping.h"
 #include "query/profile.h"
+#include "query/sample_events.h"
 
 /* The last three are in the order of enum life_kind. */
 enum event_type {
@@ -49,6 +50,9 @@ static enum event_type type_of(const struct record *record) {
 static bool is_wanted(const struct events *events, struct cursor *cursor) {
     enum event_type type = type_of(&cursor->record);
     if (type == EVENT_NONE || !(events->types >> type & 1) || !cursor_is_inside(cursor))
+        return false;
+    if (type == EVENT_SAMPLE && events->scope->selection.event &&
+        !sample_events_admit(events->scope, cursor->record.sample.event))
         return false;
     return type == EVENT_LOST || !events->scope->filters_tasks || cursor_selected_actor(cursor);
 }

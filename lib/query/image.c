@@ -14,7 +14,7 @@ json_object *image_fact(const struct image *image, const char *key) {
 
 static const GPtrArray *found_files(struct image *image) {
     struct binary_marks marks = {image->build_id, image->key, json_object_get_string(image_fact(image, "debuglink")),
-                                 (uint32_t)json_object_get_int64(image_fact(image, "debuglink_crc"))};
+                                 (uint32_t)json_object_get_int64(image_fact(image, "debuglink_crc")), !image->symtab};
     return image->found_files = image->found_files ?: debug_dir_find(image->debug_dir, marks);
 }
 

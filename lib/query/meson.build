@@ -31,6 +31,7 @@ sources = files(
   'roster.c',
   'run_scope.c',
   'runs.c',
+  'sample_events.c',
   'sched.c',
   'scope.c',
   'selection.c',

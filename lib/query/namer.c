@@ -203,6 +203,11 @@ static void name_compiled_code(struct namer *namer, const struct body *body, str
         if (body->kind == MODULE_FILE && site->image->build_id)
             answer_note(namer->answer, "the recording holds no symbols of %s; --debug-dir can supply its binary",
                         body->name);
+        else if (body->kind == MODULE_FILE && !site->image->key && *body->name != '[')
+            answer_note(namer->answer,
+                        "%s has no names: the recording has no build id of it, and the file is gone or has changed; "
+                        "'perf record --buildid-mmap' keeps build ids",
+                        body->name);
         return;
     }
     if (!symtab && body->kind == MODULE_KERNEL)

@@ -1,6 +1,7 @@
 #include "query/profile.h"
 
 #include "query/run_scope.h"
+#include "query/sample_events.h"
 
 #define SAMPLED_SHARE 0.8
 #define SAMPLED_SLACK_NS 10e6
@@ -110,7 +111,7 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
         if (step != CURSOR_RECORD || record->type != RECORD_SAMPLE || record->sample.flags & SAMPLE_EVIDENCE_ONLY)
             continue;
         const struct actor *actor = cursor_selected_actor(cursor);
-        if (!actor)
+        if (!actor || !sample_events_admit(scope, record->sample.event))
             continue;
         uint32_t part = cells->cell_ns ? cells_at(cells, record->time_ns) : cursor->piece->range;
         uint32_t *number = keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack,
@@ -153,6 +154,7 @@ void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit
     doc_set_int(scope->answer->quality, "unresolved_frames", 0);
     struct profile profile = {namer, visit, context};
     scope_each_shard(scope, read_shard, &profile);
+    sample_events_note(scope);
     note_short_tasks(scope, profile.weight_ns);
 }
 

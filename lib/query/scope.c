@@ -8,6 +8,7 @@
 #include "query/bundle_scope.h"
 #include "query/census.h"
 #include "query/run_scope.h"
+#include "query/sample_events.h"
 
 static int choose_shards(struct scope *scope, GError **error) {
     const struct idset *cpus = scope->selection.cpus, *positions = scope->selection.shards;
@@ -97,7 +98,7 @@ int scope_open(json_object *request, unsigned rings, struct answer *answer, stru
     if (r == 0 && rings && scope->run)
         r = bundle_scope_enter_import(scope, error);
     if (r == 0)
-        r = choose_ranges(scope, error);
+        r = sample_events_choose(scope, error) ?: choose_ranges(scope, error);
     if (r == 0)
         r = choose_shards(scope, error);
     if (r < 0)
@@ -141,6 +142,7 @@ void scope_free(struct scope *scope) {
     run_free(scope->run);
     store_free(scope->store);
     selection_clear(&scope->selection);
+    g_strfreev(scope->events);
     g_array_unref(scope->gaps);
     g_mutex_clear(&scope->mutex);
     g_free(scope);

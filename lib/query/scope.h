@@ -50,6 +50,7 @@ struct scope {
     int64_t start_ns, end_ns; /* the window, on the axis */
     unsigned rings;           /* a bit for each that is read */
     int64_t unwritten_events; /* selected ones that the daemon has lost, and cannot yet record the loss of */
+    GStrv events;             /* of an import: those whose samples make its profile; else NULL */
     bool filters_tasks;
     bool lacks_cores; /* a CPU that was recorded, or that the run could use, has no shard */
     int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */

@@ -43,6 +43,7 @@ int selection_parse(json_object *request, struct selection *selection, GError **
         .run = doc_string(request, "run"),
         .phase = doc_string(request, "phase"),
         .comm = doc_string(request, "comm"),
+        .event = doc_string(request, "event"),
         .cgroup = doc_string(request, "cgroup") ? cgroup_path(doc_string(request, "cgroup")) : NULL,
         .all_tasks = doc_bool(request, "all-tasks"),
         .by_iteration = doc_bool(request, "by-iteration"),

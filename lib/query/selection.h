@@ -9,7 +9,7 @@
 
 /* Sets are NULL, and strings too, where nothing was asked for. */
 struct selection {
-    const char *store, *run, *phase, *comm;
+    const char *store, *run, *phase, *comm, *event;
     char *cgroup;
     bool all_tasks;
     bool by_iteration;          /* no flag: each iteration is to be a range of its own */

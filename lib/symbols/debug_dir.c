@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "symbols/debug_file.h"
+#include "symbols/debuginfod.h"
 
 enum {
     FILES_MAX = 200000
@@ -67,6 +68,17 @@ static bool matches_without_id(const struct elf_file *file, const char *path, st
     return elf_file_has_key(file, marks.key);
 }
 
+static void fetch_what_is_missing(const char *build_id, bool wants_code, GPtrArray *matches) {
+    GElf_Shdr header;
+    for (unsigned i = 0; i < matches->len; i++)
+        if (wants_code ? elf_file_section(matches->pdata[i], ".text", &header) != NULL
+                       : debug_file_has_dwarf(matches->pdata[i]))
+            return;
+    struct elf_file *file = debuginfod_fetch(build_id, wants_code);
+    if (file)
+        g_ptr_array_add(matches, file);
+}
+
 GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks) {
     GPtrArray *matches = g_ptr_array_new_with_free_func((GDestroyNotify)elf_file_free);
     if (!dir->files)
@@ -79,5 +91,9 @@ GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks) {
         if (file && (marks.build_id || matches_without_id(file, found->path, marks)))
             g_ptr_array_add(matches, g_steal_pointer(&file));
     }
+    if (marks.build_id && marks.wants_code)
+        fetch_what_is_missing(marks.build_id, true, matches);
+    if (marks.build_id)
+        fetch_what_is_missing(marks.build_id, false, matches);
     return matches;
 }

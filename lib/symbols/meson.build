@@ -7,6 +7,7 @@ sources = files(
   'debug_frame.c',
   'debug_image.c',
   'debug_info.c',
+  'debuginfod.c',
   'disassemble.c',
   'elf_file.c',
   'elf_symbols.c',

@@ -71,6 +71,8 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
     uint32_t run = builder->task->info.runs[0];
     if (!binary && mapping_is_jit(mapping) && builder->context->archiver)
         *frame = locate_in_jit(builder, mapping, address);
+    else if (!binary && mapping_is_jit(mapping) && builder->context->jit_names.find)
+        builder->context->jit_names.find(builder->context->jit_names.context, &builder->task->info, address, frame);
     else if (binary && run && G_UNLIKELY(binary->archived_for_run < run)) {
         binary->archived_for_run = run;
         archiver_add_binary(builder->context->archiver, binary, NEED_DETAILS_FOR_RUN);
@@ -88,7 +90,8 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
         span_u64(&chain);
         return unwind_stack(state, chain, add_user_frame, builder);
     }
-    bool kernel_thread = span_left(&chain) == 0 && builder->count > 0;
+    bool kernel_thread = span_left(&chain) == 0 && builder->count > 0 &&
+                         chain_part(sample->chain, PERF_DEFERRED_CHAIN_MARKER).at == sample->chain.end;
     struct code_place place;
     for (unsigned depth = 0;
          span_left(&chain) && add_user_frame(builder, depth, span_u64(&chain) - (depth > 0), &place);)

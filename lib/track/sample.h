@@ -14,13 +14,20 @@ struct thread_pointers {
     void *context;
 };
 
+/* Knows the JIT code of a recording from elsewhere. `find` may be NULL. */
+struct jit_names {
+    bool (*find)(void *context, const struct task_info *task, uint64_t address, struct frame *ret_frame);
+    void *context;
+};
+
 /* What samples are resolved against. */
 struct sample_context {
     struct binary_table *binaries;
     struct kernel_code *kernel;
-    struct archiver *archiver; /* NULL for a recording from elsewhere, whose JIT code is not sought */
+    struct archiver *archiver; /* NULL for a recording from elsewhere */
     struct peeker *peeker;     /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
+    struct jit_names jit_names;
 };
 
 /* How one sampler's samples are to be kept. */

@@ -33,6 +33,11 @@ void switches_summarize(struct switches *switches, int64_t time_ns) {
     switches->summarized_ns = time_ns;
 }
 
+void switches_wake(struct switches *switches, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
+                   bool is_new) {
+    schedule_wake(switches->schedule, time_ns, tid, waker, waker_tid, is_new);
+}
+
 void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
                    int64_t end_ns) {
     schedule_lose(switches->schedule, core->cpu, count, start_ns, end_ns);

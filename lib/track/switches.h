@@ -13,6 +13,10 @@ void switches_free(struct switches *switches);
 /* Applies a switch, a sample or an exit, before the task table does. `core` is NULL if the record names none. */
 void switches_apply(struct switches *switches, struct core *core, const struct perf_record *record);
 
+/* For a recording that has wake-ups from elsewhere. The arguments are those of schedule_wake. */
+void switches_wake(struct switches *switches, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
+                   bool is_new);
+
 /* Records that a core's switches are missing from an interval. */
 void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
                    int64_t end_ns);

@@ -34,6 +34,7 @@ sources = files(
   'statistics.c',
   'switch_disk.c',
   'switch_overhead.c',
+  'thread_scale.c',
   'top_query.c',
 )
 executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, support_dep],

@@ -1,6 +1,7 @@
 /* Importing perf's recordings: public ones, whole and damaged. */
 #include <unistd.h>
 
+#include "common/forge.h"
 #include "common/programs.h"
 
 SUITE(import);
@@ -54,7 +55,11 @@ Test(import, every_public_recording_has_its_samples) {
         json_object *counts = import(public_file(files[i].name));
         cr_expect_eq(json_int(counts, "samples"), files[i].samples, "%s", files[i].name);
         cr_expect_eq(json_length(json_member(counts, "damage")) + json_int(counts, "unknown_records"), 0);
-        cr_expect_eq(samples_in(text_of("%s.data", files[i].name)), files[i].samples, "%s", files[i].name);
+        int64_t samples = json_int(counts, "idle_samples");
+        FOR_EACH_ROW(event, json_member(counts, "events")) {
+            samples += json_sum(ROWS("top", "--run", "last", "--event", json_text(event, "event")), "samples");
+        }
+        cr_expect_eq(samples, files[i].samples, "%s", files[i].name);
         for (const char *const *name = ARGS("sched", "stat", "contention", "status"); *name; name++)
             QUERY(*name);
     }
@@ -145,10 +150,36 @@ Test(import, other_files_are_refused_by_name) {
 Test(import, bundle_is_a_store_and_one_without_a_run_is_removed) {
     import(public_file("lost-samples"));
     g_autoptr(json_object) direct = query_json(path_join(store, "runs/0000000001.bundle"), ARGS("top"));
-    cr_expect_eq(json_sum(json_member(direct, "rows"), "samples"), 191);
+    cr_expect(samples_in("1") > 0 && json_sum(json_member(direct, "rows"), "samples") == samples_in("1"));
     write_file("store/runs/0000000002.bundle", "half");
     import(public_file("group-desc"));
-    cr_expect(samples_in("2") == 13 && files_of_runs() == 4);
+    cr_expect(count_where(ROWS("events", "--run", "2"), "type", "sample") == 13 && files_of_runs() == 4);
     unlink(path_join(store, "runs/0000000001.bundle"));
     expect_refusal(RINGSIDE("top", "--run", "1"), 1, "import it again");
+}
+
+/* Samples hold an address, a pid and tid, and a call chain. */
+Test(import, a_deferred_call_chain_is_joined_to_its_samples) {
+    const uint64_t task = UINT64_C(7) << 32 | 7, kernel = UINT64_C(0xffffffff81000000), deferred = (uint64_t)-640;
+    auto_bytes struct bytes file = {0}, body = {0};
+    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof attr, .sample_period = 1000,
+                                   .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN};
+    forge_perf_start(&file);
+    bytes_put(&body, &attr, sizeof attr);
+    forge_perf_record(&file, 64, &body);
+    FORGE_WORDS(&body, task, 0x1000, 0x1000, 0, 0x702f);
+    forge_perf_record(&file, PERF_RECORD_MMAP, &body);
+    for (uint64_t cookie = 5; cookie <= 6; cookie++) {
+        FORGE_WORDS(&body, kernel, task, 4, (uint64_t)PERF_CONTEXT_KERNEL, kernel, deferred, cookie);
+        size_t start = file.size;
+        forge_perf_record(&file, PERF_RECORD_SAMPLE, &body);
+        file.data[start + offsetof(struct perf_event_header, misc)] = PERF_RECORD_MISC_KERNEL;
+    }
+    FORGE_WORDS(&body, 5, 2, 0x1010, 0x1021);
+    forge_perf_record(&file, 22, &body);
+    cr_expect_eq(json_int(import(forge_file("deferred.data", &file)), "unknown_records"), 0);
+    json_object *samples = ROWS("events", "--run", "last", "--type", "sample");
+    cr_expect(g_str_has_suffix(stack_of(json_item(samples, 0)), ";p+0x10;p+0x20;"), "%s", shown(samples));
+    cr_expect(!strstr(stack_of(json_item(samples, 1)), ";p+") && json_int(json_item(samples, 1), "truncated"), "%s",
+              shown(samples));
 }

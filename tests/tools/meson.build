@@ -1,5 +1,6 @@
 sources = files(
   'test_cluster.c',
+  'test_debuginfod.c',
   'test_dev.c',
   'test_go.c',
   'test_harnesses.c',

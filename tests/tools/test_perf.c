@@ -36,16 +36,17 @@ Test(perf, recordings_made_here_agree_with_perf_report) {
     expect_as_perf_reports("-g --sample-cpu --buildid-mmap");
     expect_as_perf_reports("--call-graph dwarf");
     expect_as_perf_reports("--no-timestamp");
+    expect_as_perf_reports("-z");
 }
 
 Test(perf, pipe_from_perf) {
     need_perf();
-    shell(text_of("perf record -q --no-bpf-event -e cpu-clock --buildid-mmap -o - %s 0.2 | %s import --store store -",
+    shell(text_of("perf record -q --no-bpf-event -e cpu-clock -o - %s 0.2 | %s import --store store -",
                   path_workload("split"), path_ringside()));
     cr_expect_str_eq(json_text(json_item(ROWS("top", "--run", "stdin"), 0), "function"), "burn_seventy");
 }
 
-Test(perf, names_come_only_from_a_binary_with_the_build_id) {
+Test(perf, names_come_only_from_the_binary_that_was_recorded) {
     need_perf();
     const char *data = path_join(scratch, "perf.data");
     shell(text_of("cp %s program && perf record -q --no-bpf-event -e cpu-clock ./program 0.2 && "
@@ -53,7 +54,10 @@ Test(perf, names_come_only_from_a_binary_with_the_build_id) {
                   path_workload("split")));
     g_setenv("HOME", path_join(scratch, "elsewhere"), TRUE);
     succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
-    cr_expect(!json_find(ROWS("top"), "function", "burn_seventy") && has_note(QUERY("top"), "no build ids"));
+    row_where(ROWS("top"), "function", "burn_seventy");
+    shell(text_of("cp %s program", path_workload("split")));
+    succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
+    cr_expect(!json_find(ROWS("top"), "function", "burn_seventy") && has_note(QUERY("top"), "has changed"));
 
     shell(text_of("mkdir kept && mv program kept && cp %s program", path_workload("mangled")));
     succeed(RINGSIDE("import", data));
@@ -70,13 +74,60 @@ Test(perf, names_come_only_from_a_binary_with_the_build_id) {
 Test(perf, switch_records_agree_with_the_threads_own_counts) {
     need_perf();
     for (const char *const *flags = ARGS("", "--sample-cpu", "-a"); *flags; flags++) {
-        struct child *storm =
-            shell(text_of("perf record -q --no-bpf-event -m 8M -e cpu-clock -F 99 --switch-events %s %s 0.1", *flags,
-                          path_workload("storm")));
+        struct child *storm = shell(text_of("perf record -q --no-bpf-event -m 8M -e cpu-clock -F 99 --switch-events %s "
+                                            "sh -c 'echo $$ >pid; exec %s 0.1'",
+                                            *flags, path_workload("storm")));
         succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
-        json_object *result = QUERY("sched", "--comm", "storm");
+        json_object *result = QUERY("sched", "--pid", g_strchomp((char *)read_file(path_join(scratch, "pid"))));
         expect_near("switches", json_sum(json_member(result, "rows"), "switches"), printed_number(storm, "switches"),
                     0.01, 30);
         cr_expect(has_note(result, "no wake-ups"));
     }
+}
+
+Test(perf, each_event_is_a_profile_of_its_own) {
+    need_perf();
+    shell(text_of("perf record -q --no-bpf-event -a -e page-faults/period=1/ -e cpu-clock/freq=999/ sh -c 'sleep 0.2; "
+                  "echo $$ >pid; exec %s 0.2'",
+                  path_workload("split")));
+    succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+    const char *pid = g_strchomp((char *)read_file(path_join(scratch, "pid")));
+    json_object *result = QUERY("top", "--pid", pid), *faults = QUERY("top", "--pid", pid, "--event", "page-faults");
+    cr_expect(g_str_has_prefix(json_text(json_member(result, "quality"), "sample_event"), "cpu-clock") &&
+              has_note(result, "--event selects"));
+    cr_expect_str_eq(json_text(json_item(json_member(result, "rows"), 0), "function"), "burn_seventy");
+    cr_expect(json_length(json_member(faults, "rows")) && !has_note(faults, "--event selects"));
+    cr_expect_null(strstr(json_text(json_member(faults, "quality"), "sample_event"), "cpu-clock"));
+    cr_expect_eq(count_where(ROWS("top", "--by", "thread"), "comm", "swapper"), 0);
+    expect_refusal(RINGSIDE("top", "--event", "cycles"), 1, "its events are: page-faults");
+}
+
+Test(perf, a_perf_map_names_jit_code) {
+    need_perf();
+    need_program("node");
+    shell("perf record -q --no-bpf-event -e cpu-clock sh -c 'echo $$ >pid; exec node --perf-basic-prof "
+          "\"$SOURCES/hot.js\"'");
+    succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+    shell("rm /tmp/perf-$(cat pid).map");
+    json_object *first = json_item(ROWS("top"), 0);
+    cr_expect(strstr(json_text(first, "function"), "hot.js") && g_str_has_prefix(json_text(first, "module"), "perf-"),
+              "%s", shown(first));
+}
+
+Test(perf, perf_sched_record_gives_switches_and_wakers) {
+    need_perf();
+    if (shell("perf sched record -o probe.data true >/dev/null 2>&1 && echo works || true")->out[0] != 'w')
+        cr_skip_test("needs tracefs");
+    struct child *storm =
+        shell(text_of("perf sched record -q -m 32M sh -c 'echo $$ >pid; exec %s 0.05'", path_workload("storm")));
+    succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+    const char *pid = g_strchomp((char *)read_file(path_join(scratch, "pid")));
+    json_object *result = QUERY("sched", "--pid", pid),
+                *waker = json_item(json_member(json_item(ROWS("waits", "--pid", pid), 0), "wakers"), 0);
+    expect_near("switches", json_sum(json_member(result, "rows"), "switches"), printed_number(storm, "switches"), 0.01,
+                30);
+    cr_expect(!has_note(result, "no wake-ups") && g_str_equal(json_text(waker, "comm"), "storm"), "%s", shown(waker));
+    json_object *top = QUERY("top");
+    cr_expect_leq(json_sum(json_member(top, "rows"), "self_ns"),
+                  json_int(json_member(top, "window"), "duration_ns") * (int64_t)g_get_num_processors());
 }

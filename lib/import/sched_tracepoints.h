@@ -1,0 +1,24 @@
+/* The samples of the scheduler's tracepoints, as `perf sched record` takes them. */
+#pragma once
+
+#include "perf/data_file.h"
+#include "track/switches.h"
+
+enum sched_tracepoint_kind {
+    SCHED_TRACEPOINT_NONE,
+    SCHED_TRACEPOINT_SWITCH,
+    SCHED_TRACEPOINT_WAKING,
+    SCHED_TRACEPOINT_WAKEUP, /* later than the former, and used only without it */
+    SCHED_TRACEPOINT_WAKEUP_NEW
+};
+
+/* Where the fields are in a sample's raw data. */
+struct sched_tracepoint {
+    enum sched_tracepoint_kind kind;
+    uint32_t tid_offset, state_offset; /* of the next or the woken thread, and of the previous one */
+};
+
+struct sched_tracepoint sched_tracepoint_of(const struct perf_data_event *event);
+
+void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct switches *switches,
+                            struct task_table *tasks, struct core *core, const struct perf_record *sample);

@@ -1,0 +1,30 @@
+/* The library is loaded on demand, as libdw does it: with libcurl it would take longer to load than most queries run.
+ */
+#include "symbols/debuginfod.h"
+
+#include <dlfcn.h>
+
+/* As in <elfutils/debuginfod.h>. With a length of 0, the build id is in hex. */
+typedef void *client_begin(void);
+typedef int client_find(void *client, const unsigned char *build_id, int length, char **ret_path);
+typedef void client_end(void *client);
+
+struct elf_file *debuginfod_fetch(const char *build_id, bool wants_code) {
+    if (!*(g_getenv("DEBUGINFOD_URLS") ?: "") ||
+        !g_regex_match_simple("^([0-9a-f]{2}){2,64}\\z", build_id, G_REGEX_RAW, 0))
+        return NULL;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+    if (!library)
+        return NULL;
+    client_begin *begin = (client_begin *)dlsym(library, "debuginfod_begin");
+    client_find *find =
+        (client_find *)dlsym(library, wants_code ? "debuginfod_find_executable" : "debuginfod_find_debuginfo");
+    client_end *end = (client_end *)dlsym(library, "debuginfod_end");
+    void *client = begin && find && end ? begin() : NULL;
+    if (!client)
+        return NULL;
+    int fd = find(client, (const unsigned char *)build_id, 0, NULL);
+    g_autoptr(elf_file) file = fd >= 0 ? elf_file_adopt(fd) : NULL;
+    end(client);
+    return file && g_strcmp0(file->build_id, build_id) == 0 ? g_steal_pointer(&file) : NULL;
+}
