@@ -13,7 +13,8 @@
 /* Lengths fall into classes that are four times as long each, and a class may borrow from those next to it. */
 enum {
     CLASS_BITS = 2,
-    WAKERS_KEPT = 8
+    WAKERS_KEPT = 8,
+    PLACES_WITH_WAKERS_MAX = 32
 };
 
 /* The waits of one thread, class, place and waker. */
@@ -121,31 +122,112 @@ static void add_to_row(json_object *row, const struct bin *bin, double share) {
     add_real(waker, "share", bin->ns * share);
 }
 
-/* How like an unsampled bin a sampled one of its thread is: 0 not at all, and more the closer. */
-static int likeness(const struct bin *a, const struct bin *b) {
-    int distance = ABS((int)a->class - (int)b->class);
-    if (!b->place || distance > 1)
-        return 0;
-    return 2 - distance + 2 * (a->waker_kind == b->waker_kind) + 4 * (a->waker && a->waker == b->waker);
+/* What a sampled wait must have in common with another to stand for it, from most to least. */
+enum likeness {
+    SAME_WAKER,
+    SAME_WAKER_KIND,
+    SAME_THREAD,
+    LIKENESS_COUNT
+};
+
+struct portion {
+    uint32_t place;
+    double stands_for;
+};
+
+/* The sampled waits of one thread that are alike in one way to the waits of one class, by place. */
+struct model {
+    GArray *portions;
+    double stands_for;
+    struct bin pooled; /* the waits that it is yet to divide */
+};
+
+struct models {
+    struct keymap numbers, portion_numbers; /* from 1 */
+    GArray *all;
+};
+
+static uint64_t model_key(const struct bin *bin, enum likeness likeness, uint32_t class, bool is_adjacent) {
+    return (uint64_t) class << 32 | (likeness < SAME_THREAD ? bin->waker_kind : 0) << 8 | likeness << 1 | is_adjacent;
 }
 
-static void divide(const struct waits *waits, const struct bin *bin, const struct bin *first, const struct bin *end,
-                   json_object *by_place) {
-    int best = 1;
-    double count = 0;
-    for (const struct bin *other = first; other < end; other++) {
-        count = likeness(bin, other) > best ? 0 : count;
-        best = MAX(best, likeness(bin, other));
-        count += likeness(bin, other) == best ? other->stands_for : 0;
+static uint64_t waker_key(const struct bin *bin, enum likeness likeness) {
+    return likeness == SAME_WAKER ? (uintptr_t)bin->waker : 0;
+}
+
+static void add_to_models(struct models *models, const struct bin *bin) {
+    for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
+        for (uint32_t class = MAX(bin->class, 1) - 1; class <= bin->class + 1; class ++) {
+            uint32_t *number = keymap_at(&models->numbers, model_key(bin, likeness, class, class != bin->class),
+                                         waker_key(bin, likeness));
+            *number = *number
+                          ?: g_array_append_vals(models->all,
+                                                 &(struct model){g_array_new(FALSE, FALSE, sizeof(struct portion))}, 1)
+                                 ->len;
+            struct model *model = &g_array_index(models->all, struct model, *number - 1);
+            uint32_t *portion = keymap_at(&models->portion_numbers, *number, bin->place);
+            *portion = *portion ?: g_array_append_vals(model->portions, &(struct portion){bin->place}, 1)->len;
+            g_array_index(model->portions, struct portion, *portion - 1).stands_for += bin->stands_for;
+            model->stands_for += bin->stands_for;
+        }
     }
-    if (count == 0)
-        add_to_row(row_of(waits, by_place, 0), bin, 1);
-    for (const struct bin *other = first; count > 0 && other < end; other++) {
-        if (likeness(bin, other) != best)
-            continue;
-        add_to_row(row_of(waits, by_place, other->place), bin, other->stands_for / count);
-        doc_set_bool(row_of(waits, by_place, other->place), "estimated", true);
+}
+
+/* NULL if no sampled wait is of about that length. */
+static struct model *closest_model(const struct models *models, const struct bin *bin) {
+    for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
+        uint32_t number =
+            keymap_get(&models->numbers, model_key(bin, likeness, bin->class, false), waker_key(bin, likeness))
+                ?: keymap_get(&models->numbers, model_key(bin, likeness, bin->class, true), waker_key(bin, likeness));
+        if (number)
+            return &g_array_index(models->all, struct model, number - 1);
     }
+    return NULL;
+}
+
+static void divide(const struct waits *waits, const struct bin *bin, const struct model *model, json_object *by_place) {
+    for (unsigned i = 0; i < model->portions->len; i++) {
+        const struct portion *portion = &g_array_index(model->portions, struct portion, i);
+        json_object *row = row_of(waits, by_place, portion->place);
+        add_to_row(row, bin, portion->stands_for / model->stands_for);
+        doc_set_bool(row, "estimated", true);
+    }
+}
+
+/* Dividing each of many wakers among many places would take their product in time and memory. Such waits are pooled,
+ * and keep only their waker's kind. */
+static void pool(struct model *model, const struct bin *bin) {
+    model->pooled.actor = bin->actor;
+    model->pooled.waker_kind = bin->waker_kind;
+    model->pooled.count += bin->count;
+    model->pooled.ns += bin->ns;
+}
+
+/* Takes all the bins of one thread. */
+static void add_thread(const struct waits *waits, const struct bin *first, const struct bin *end,
+                       json_object *by_place) {
+    struct models models = {.all = g_array_new(FALSE, FALSE, sizeof(struct model))};
+    for (const struct bin *bin = first; bin < end; bin++)
+        if (bin->place)
+            add_to_models(&models, bin);
+    for (const struct bin *bin = first; bin < end; bin++) {
+        struct model *model = bin->place ? NULL : closest_model(&models, bin);
+        if (!model || model->stands_for == 0)
+            add_to_row(row_of(waits, by_place, bin->place), bin, 1);
+        else if (model->portions->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->spread)
+            pool(model, bin);
+        else
+            divide(waits, bin, model, by_place);
+    }
+    for (unsigned i = 0; i < models.all->len; i++) {
+        struct model *model = &g_array_index(models.all, struct model, i);
+        if (model->pooled.actor)
+            divide(waits, &model->pooled, model, by_place);
+        g_array_unref(model->portions);
+    }
+    g_array_unref(models.all);
+    keymap_clear(&models.numbers);
+    keymap_clear(&models.portion_numbers);
 }
 
 static int compare_threads(const void *left, const void *right) {
@@ -201,16 +283,14 @@ int query_waits(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(json_object) by_place = json_object_new_object();
     double total_ns = 0, sampled_ns = 0;
     g_array_sort(bins, compare_threads);
-    const struct bin *all = (const void *)bins->data, *first = all, *end = all;
+    const struct bin *all = (const void *)bins->data, *first = all;
     for (const struct bin *bin = all; bin < all + bins->len; bin++) {
-        for (first = bin == end ? bin : first; end < all + bins->len && end->thread == bin->thread;)
-            end++;
         total_ns += bin->ns;
         sampled_ns += bin->place ? bin->ns : 0;
-        if (bin->place)
-            add_to_row(row_of(&waits, by_place, bin->place), bin, 1);
-        else
-            divide(&waits, bin, first, end, by_place);
+        if (bin + 1 < all + bins->len && bin[1].thread == bin->thread)
+            continue;
+        add_thread(&waits, first, bin + 1, by_place);
+        first = bin + 1;
     }
     json_object_object_foreach (by_place, key, row) {
         (void)key;

@@ -10,7 +10,8 @@ enum {
     ROUNDS = 3
 };
 
-/* Each thread computes, waits for a lock that the first thread holds, computes and exits. */
+/* Each thread computes, waits for a lock that the first thread holds, computes and exits. The first thread
+ * waits for that, and one in four of those waits is sampled. */
 static void simulate(const char *store, unsigned threads) {
     struct script *script = script_new(store, "0,1", 1000 * NS_PER_S);
     struct script_run *run = script_begin_run(script, "threads");
@@ -21,7 +22,9 @@ static void simulate(const char *store, unsigned threads) {
         script_compute(thread, NS_PER_MS, STACK("work"));
         script_compute(holder, 2 * NS_PER_MS, STACK("work"));
         script_wait(thread, STACK("work", "take", "[kernel]__x64_sys_futex"), "ledger_lock", holder);
+        script_compute(holder, NS_PER_MS / 4, STACK("work"));
         script_compute(thread, NS_PER_MS / 2, STACK("work"));
+        script_wait(holder, i % 4 ? NULL : STACK("main", "[kernel]__x64_sys_futex"), "ledger_lock", thread);
         script_exit(thread);
         script_compute(holder, NS_PER_MS, STACK("work"));
     }

@@ -316,7 +316,8 @@ void script_wait(struct script_thread *thread, const char *const *stack, const c
                  const struct script_thread *waker) {
     g_assert(waker->now_ns > thread->now_ns);
     leave_cpu(thread, STATE_SLEEPING);
-    add_sample(thread, thread->now_ns, stack, variable, 0, true);
+    if (stack)
+        add_sample(thread, thread->now_ns, stack, variable, 0, true);
     thread->now_ns = waker->now_ns;
     add_wake(thread, (struct waker){WAKER_TASK, .cpu = waker->cpu}, waker->tid, false);
 }

@@ -64,7 +64,7 @@ void script_write(struct script_thread *thread, int64_t ns, const char *const *s
                   uint64_t offset);
 
 /* These three must follow some computing. A timer ends a sleep. A wait on the futex in a global variable lasts until
- * the waker's present time. */
+ * the waker's present time; without a stack, it is not sampled. */
 void script_sleep(struct script_thread *thread, int64_t ns);
 void script_wait(struct script_thread *thread, const char *const *stack, const char *variable,
                  const struct script_thread *waker);
