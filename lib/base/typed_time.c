@@ -277,7 +277,7 @@ static int64_t place_beside(struct fields bare, const struct end *other, int64_t
 void align_time_range(const char *since, const char *until, int64_t now_ns, int64_t *since_ns, int64_t *until_ns) {
     struct end first = end_of(since, now_ns), last = end_of(until, now_ns);
     bool is_dated = !first.is_bare && !first.is_relative;
-    if (last.is_bare && (is_dated || *until_ns < *since_ns))
+    if (last.is_bare && (is_dated || *until_ns < *since_ns || (first.fields.has_zone && !last.fields.has_zone)))
         *until_ns = place_beside(last.fields, &first, *since_ns, 1, *until_ns);
     else if (first.is_bare && !last.is_bare && !last.is_relative)
         *since_ns = place_beside(first.fields, &last, *until_ns, -1, *since_ns);

@@ -79,7 +79,14 @@ static const struct metric *counterpart(const struct matching *matching, const s
     const struct metric *paired = g_hash_table_lookup(matching->metric_pairs, metric);
     if (paired || metric->kind == METRIC_SCORE)
         return paired;
-    return other->is_complete[metric->kind] ? measurements_add(other, metric) : measurements_find(other, metric);
+    const struct metric *namesake = measurements_find(other, metric);
+    bool is_taken = g_hash_table_contains(matching->metric_pairs, namesake);
+    if (!other->is_complete[metric->kind] || (namesake && !is_taken))
+        return is_taken ? NULL : namesake;
+    struct metric *absent = measurements_add_new(other, metric);
+    g_hash_table_insert(matching->metric_pairs, (void *)metric, absent);
+    g_hash_table_insert(matching->metric_pairs, absent, (void *)metric);
+    return absent;
 }
 
 static void note_unmatched(const struct matching *matching, const struct metric *metric, const char *side) {
@@ -120,7 +127,8 @@ static void check_score(const struct matching *matching, const struct metric *sc
 }
 
 static void check_failures(const struct matching *matching, bool lacks_score) {
-    if (matching->candidate->has_results_note && (lacks_score || !has_kind(matching->candidate, METRIC_SCORE)))
+    /* A file has no exit code to tell of a benchmark that failed in some of its repeats. */
+    if (matching->candidate->has_results_note && (lacks_score || matching->candidate->is_file || !has_kind(matching->candidate, METRIC_SCORE)))
         doc_set_string(matching->answer->doc, "error", "scores of the candidate failed or could not be read");
     else if (matching->base->has_results_note && !has_kind(matching->base, METRIC_SCORE))
         sides_set_incomplete(matching->answer, "the scores of the base could not be read");

@@ -53,10 +53,11 @@ struct metric *measurements_find(const struct measurements *measurements, const 
 }
 
 struct metric *measurements_add(struct measurements *measurements, const struct metric *other) {
-    struct metric *metric = measurements_find(measurements, other);
-    if (metric)
-        return metric;
-    metric = g_new(struct metric, 1);
+    return measurements_find(measurements, other) ?: measurements_add_new(measurements, other);
+}
+
+struct metric *measurements_add_new(struct measurements *measurements, const struct metric *other) {
+    struct metric *metric = g_new(struct metric, 1);
     *metric = (struct metric){other->kind,
                               g_strdup(other->name),
                               g_strdup(other->unit),
@@ -70,7 +71,8 @@ struct metric *measurements_add(struct measurements *measurements, const struct 
         metric->values[i] = other->kind >= METRIC_LINE && !facts->lacks_samples && !facts->exit_code ? 0 : (double)NAN;
     }
     g_ptr_array_add(measurements->metrics, metric);
-    g_hash_table_insert(measurements->by_key, key_of(metric), metric);
+    if (!measurements_find(measurements, metric))
+        g_hash_table_insert(measurements->by_key, key_of(metric), metric);
     return metric;
 }
 

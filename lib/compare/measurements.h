@@ -76,6 +76,9 @@ struct metric *measurements_find(const struct measurements *measurements, const 
 /* The same, but added with all its values 0 if it is not there. */
 struct metric *measurements_add(struct measurements *measurements, const struct metric *other);
 
+/* Adds it in any case. If the name is taken, measurements_find goes on finding the first. */
+struct metric *measurements_add_new(struct measurements *measurements, const struct metric *other);
+
 /* How many iterations have a value of it. */
 unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric);
 

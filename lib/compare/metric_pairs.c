@@ -61,6 +61,11 @@ static GHashTable *index_unpaired(const struct measurements *side, naming_rule *
     return index;
 }
 
+/* Of two that the rules with full names have left unpaired. */
+static bool are_of_two_packages(const struct metric *first, const struct metric *second) {
+    return first->kind == METRIC_SCORE && first->full_name && second->full_name;
+}
+
 GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate) {
     static naming_rule *const rules[] = {in_full,         in_full_on_any_host, as_shown, as_shown_on_any_host,
                                          without_folders, as_any_command};
@@ -71,8 +76,9 @@ GHashTable *metric_pairs_find(const struct measurements *base, const struct meas
         GHashTableIter all;
         g_hash_table_iter_init(&all, first);
         for (void *key = NULL, *metric = NULL; g_hash_table_iter_next(&all, &key, &metric);) {
-            void *other = g_hash_table_lookup(second, key);
-            if (!metric || !other)
+            struct metric *other = g_hash_table_lookup(second, key);
+            bool goes_by_shown_name = rules[i] == as_shown || rules[i] == as_shown_on_any_host;
+            if (!metric || !other || (goes_by_shown_name && are_of_two_packages(metric, other)))
                 continue;
             g_hash_table_insert(pairs, metric, other);
             g_hash_table_insert(pairs, other, metric);

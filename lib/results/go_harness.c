@@ -27,7 +27,7 @@ static bool is_measurement(char **words) {
 }
 
 static int read_values(struct score_sheet *sheet, const char *name, char **pairs, size_t line, GError **error) {
-    for (; *pairs; pairs += 2) {
+    for (char **first = pairs; *pairs; pairs += 2) {
         char *end = NULL;
         double value = g_ascii_strtod(pairs[0], &end);
         if (*end)
@@ -35,7 +35,17 @@ static int read_values(struct score_sheet *sheet, const char *name, char **pairs
         if (!pairs[1])
             return error_set(error, EBADMSG, "line %zu ends without the unit of %.40s; is the file cut short?", line,
                              pairs[0]);
-        score_sheet_add(sheet, name, pairs[1], value);
+        /* A time in another unit would become ns too, and be taken for the first. */
+        g_autofree char *above = g_strndup(pairs[1], strlen(pairs[1]) - (g_str_has_suffix(pairs[1], "/op") ? strlen("/op") : 0));
+        bool is_other_time = pairs != first && score_unit_in_ns(above) > 0;
+        const char *full_name = sheet->full_name;
+        g_autofree char *own_name = is_other_time ? g_strconcat(name, " ", pairs[1], NULL) : NULL;
+        g_autofree char *own_full_name = is_other_time && full_name ? g_strconcat(full_name, " ", pairs[1], NULL) : NULL;
+        sheet->full_name = own_full_name ?: full_name;
+        score_sheet_add(sheet, own_name ?: name, pairs[1], value);
+        sheet->full_name = full_name;
+        if (!score_sheet_charge(sheet, 0))
+            break;
     }
     return 0;
 }

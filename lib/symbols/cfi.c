@@ -299,7 +299,8 @@ static G_GNUC_NO_INLINE void infer_row(struct cfi *cfi, struct code_address at, 
     if (REGISTERS_MACHINE != EM_X86_64 || !cfi->is_native || row->is_go)
         return;
     cfi->inference = cfi->inference ?: frame_inference_new(cfi->file);
-    struct frame_layout layout = frame_inference_at(cfi->inference, at.address + at.is_call, at.is_call);
+    struct frame_layout layout = {FRAME_UNKNOWN};
+    row->tried_inference = frame_inference_at(cfi->inference, at.address + at.is_call, at.is_call, &layout);
     if (layout.kind == FRAME_UNKNOWN)
         return;
     *row = row_of_layout(cfi, &layout);

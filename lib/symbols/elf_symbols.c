@@ -180,7 +180,7 @@ static struct elf_file *open_embedded(const struct elf_file *file) {
 /* A program with C code in it has functions that the table lacks. */
 static bool add_go_functions(const struct elf_file *file, struct symtab_builder *builder) {
     struct go_table table;
-    if (!go_binary_read_table(file, NAMES_SIZE_MAX, &table))
+    if (!go_binary_read_table(file, TABLE_SIZE_MAX, &table))
         return false;
     bool has_c = false;
     for (uint32_t i = 0; i < table.function_count; i++) {

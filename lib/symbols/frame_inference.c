@@ -1,6 +1,6 @@
 /* At a return, the layout is known. So a search finds any path that leads to one, and the layout is then carried back
  * along it, undoing one instruction at a time. Every address on the path keeps its result, for later searches to end
- * at. */
+ * at. Inside this file, a layout's first value is the return address, since code may move that before it returns. */
 #include "symbols/frame_inference.h"
 
 #include <Zydis/Zydis.h>
@@ -10,6 +10,8 @@
 /* The instructions that one search may decode, in some milliseconds. Unrolled kernels need thousands. */
 enum {
     SEARCH_BUDGET = 30000,
+    CREDIT_MAX = 10 * SEARCH_BUDGET, /* all searches draw on this, and each question adds to it */
+    CREDIT_PER_QUESTION = 64,
     BUFFER_SIZE = 1024,
     OFFSET_MAX = 1 << 28,
     EPILOGUE_LENGTH_MAX = 4,
@@ -33,6 +35,7 @@ struct frame_inference {
     uint8_t buffer[BUFFER_SIZE];
     uint64_t buffer_address;
     size_t buffer_size;
+    int credit;
 };
 
 struct instruction {
@@ -52,11 +55,13 @@ struct search {
     GQueue pending; /* of their indexes; the head is next */
     struct keymap seen;
     int budget;
+    bool loops; /* a path leads back to the start */
 };
 
 struct frame_inference *frame_inference_new(const struct elf_file *file) {
     struct frame_inference *inference = g_new0(struct frame_inference, 1);
     inference->file = file;
+    inference->credit = CREDIT_MAX;
     inference->layouts = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct frame_layout)), 1);
     ZydisDecoderInit(&inference->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     return inference;
@@ -180,8 +185,8 @@ static bool returns_at_once(struct frame_inference *inference, uint64_t address)
 /* As a rule the stack is aligned for a call. So a frame without contents after one shows that the callee does not
  * return, and that the path has run on into the next function. */
 static void undo_call(struct frame_layout *layout, bool is_before_return) {
-    const struct frame_value *frame = &layout->values[0];
-    if (!is_before_return && frame->source == RSP && !frame->loads && frame->offsets[0] == WORD)
+    const struct frame_value *link = &layout->values[0];
+    if (!is_before_return && link->source == RSP && link->loads == 1 && link->offsets[0] == 0)
         undo_assignment(layout, RSP, sum_of(NO_REGISTER, 0));
     for (uint8_t number = 0; number < R12; number++)
         if (number != RBX && number != RBP && number != RSP)
@@ -221,7 +226,7 @@ static struct frame_layout layout_at_return(void) {
     static const uint8_t preserved[] = {RSP, RBP, RBX, R12, R12 + 1, R12 + 2, R12 + 3};
     struct frame_layout layout = {FRAME_CALLED, G_N_ELEMENTS(preserved)};
     for (unsigned i = 0; i < layout.count; i++) {
-        layout.values[i] = sum_of(preserved[i], i == 0 ? WORD : 0);
+        layout.values[i] = i == 0 ? word_at(sum_of(RSP, 0)) : sum_of(preserved[i], 0);
         layout.values[i].target = preserved[i];
     }
     return layout;
@@ -235,10 +240,13 @@ static bool leaves_function(const struct instruction *instruction) {
             target->mem.base == ZYDIS_REGISTER_RIP);
 }
 
-static bool is_sound(const struct frame_layout *layout) {
-    const struct frame_value *frame = &layout->values[0];
-    return layout->kind == FRAME_CALLED && frame->is_known &&
-           (frame->source != RSP || frame->loads || frame->offsets[0] >= WORD);
+/* The caller's stack starts just above the return address. */
+static struct frame_layout by_stack_pointer(struct frame_layout layout) {
+    struct frame_value *first = &layout.values[0];
+    if (!first->is_known || !first->loads || first->offsets[first->loads] || (first->source == RSP && first->offsets[0] < 0))
+        return (struct frame_layout){FRAME_UNKNOWN};
+    first->offsets[--first->loads] += WORD;
+    return layout;
 }
 
 static void remember(struct frame_inference *inference, uint64_t address, const struct frame_layout *layout) {
@@ -255,7 +263,7 @@ static struct node node_at(const struct search *search, int index) {
 /* `layout` holds at the node. Returns whether it could be carried back to the start of the search. */
 static bool carry_back(struct search *search, int index, struct frame_layout layout) {
     struct instruction instruction;
-    for (; is_sound(&layout); search->budget--) {
+    for (; layout.values[0].is_known; search->budget--) {
         remember(search->inference, node_at(search, index).address, &layout);
         if (node_at(search, index).previous < 0)
             return true;
@@ -273,6 +281,7 @@ static bool carry_back(struct search *search, int index, struct frame_layout lay
 
 static void add_node(struct search *search, uint64_t address, int previous, bool is_urgent) {
     uint32_t *seen = keymap_at(&search->seen, address, 0);
+    search->loops |= *seen && address == node_at(search, 0).address;
     if (*seen)
         return;
     *seen = 1;
@@ -313,7 +322,8 @@ static bool visit_node(struct search *search, int index) {
     return false;
 }
 
-static void search_from(struct frame_inference *inference, uint64_t address) {
+/* Returns whether a path led back to the address. */
+static bool search_from(struct frame_inference *inference, uint64_t address) {
     struct search search = {inference, g_array_new(FALSE, FALSE, sizeof(struct node)), .budget = SEARCH_BUDGET};
     add_node(&search, address, -1, true);
     bool is_found = false;
@@ -327,6 +337,8 @@ static void search_from(struct frame_inference *inference, uint64_t address) {
     g_array_unref(search.nodes);
     g_queue_clear(&search.pending);
     keymap_clear(&search.seen);
+    inference->credit -= SEARCH_BUDGET - search.budget;
+    return search.loops;
 }
 
 /* How musl starts programs and threads: exit(main()) and pthread_exit(start()). Both call through a pointer, move the
@@ -336,14 +348,19 @@ static bool passes_result_on(const struct elf_file *file, uint64_t address) {
            (elf_file_has_code(file, address, "\x89\xc7\xe8") || elf_file_has_code(file, address, "\x48\x89\xc7\xe8"));
 }
 
-struct frame_layout frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call) {
-    if (!keymap_get(&inference->layout_numbers, address, 0))
-        search_from(inference, address);
+bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
+                        struct frame_layout *ret_layout) {
+    bool is_new = !keymap_get(&inference->layout_numbers, address, 0);
+    inference->credit = MIN(inference->credit + CREDIT_PER_QUESTION, CREDIT_MAX);
+    if (is_new && inference->credit < SEARCH_BUDGET)
+        return false;
+    bool may_loop = !is_new || search_from(inference, address);
     struct frame_layout layout =
         g_array_index(inference->layouts, struct frame_layout, keymap_get(&inference->layout_numbers, address, 0) - 1);
     if (follows_call)
         undo_call(&layout, returns_at_once(inference, address));
-    if (!is_sound(&layout))
-        layout.kind = follows_call && passes_result_on(inference->file, address) ? FRAME_OUTERMOST : FRAME_UNKNOWN;
-    return layout;
+    *ret_layout = by_stack_pointer(layout);
+    if (ret_layout->kind == FRAME_UNKNOWN && follows_call && !may_loop && passes_result_on(inference->file, address))
+        ret_layout->kind = FRAME_OUTERMOST;
+    return true;
 }

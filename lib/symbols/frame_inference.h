@@ -13,5 +13,6 @@ void frame_inference_free(struct frame_inference *inference);
 /* Roughly how much memory it holds. */
 size_t frame_inference_memory(const struct frame_inference *inference);
 
-/* The frame just before the instruction at `address` runs. `follows_call` says that this is a return address. */
-struct frame_layout frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call);
+/* The frame just before the instruction at `address` runs. `follows_call` says that this is a return address.
+ * False if the binary has taken too much work for now. */
+bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call, struct frame_layout *ret_layout);

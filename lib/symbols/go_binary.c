@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-#define TABLE_SIZE_MAX (512 * MIB)
+#define TABLE_SIZE_MAX (128 * MIB)
 #define DATA_SIZE_MAX (64 * MIB)
 #define TREE_SIZE_MAX MIB
 
@@ -68,12 +68,13 @@ bool go_binary_read_table(const struct elf_file *file, uint64_t size_max, struct
     return read_table(file, size_max, false, ret_table, (uint64_t[MODULE_WORDS]){0});
 }
 
-/* From an address to the end of its section. */
+/* From an address to the end of its section. libelf keeps each section that is read, so only these few are. */
 static struct span contents_at(const struct elf_file *file, uint64_t address) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) || header.sh_type == SHT_NOBITS ||
-            address - header.sh_addr >= header.sh_size)
+    static const char *const names[] = {".gopclntab", ".rodata", ".data.rel.ro"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GElf_Shdr header = {0};
+        Elf_Scn *section = elf_file_section(file, names[i], &header);
+        if (address - header.sh_addr >= header.sh_size)
             continue;
         struct span rest = contents_of(section, TABLE_SIZE_MAX);
         span_take(&rest, address - header.sh_addr);

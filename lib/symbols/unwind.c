@@ -34,14 +34,19 @@ static enum cfi_step step_by_frame_pointer(struct thread_state *state) {
 
 /* Interrupted code without a row may have made no frame record, and then only the link register has its caller. That
  * is stale if the code has made a call since, but then it points into the same code. */
-static bool step_by_link_register(struct thread_state *state, struct code_place place) {
+static bool step_by_link_register(struct walk *walk) {
+    struct thread_state *state = &walk->state;
+    struct code_place place = walk->place;
     if (!REGISTERS_HAVE_LINK || !place.cfi || !(state->known >> REGISTER_RETURN & 1))
         return false;
     uint64_t link = state->registers[REGISTER_RETURN] & REGISTERS_CODE_ADDRESS_MASK;
     struct thread_state outer = *state;
-    if ((step_by_frame_pointer(&outer) == CFI_CALLER && outer.registers[REGISTER_PC] == link) ||
-        cfi_lacks_row(place.cfi, place.address + (link - 1 - state->registers[REGISTER_PC])))
+    if (step_by_frame_pointer(&outer) == CFI_CALLER && outer.registers[REGISTER_PC] == link)
         return false;
+    if (cfi_lacks_row(place.cfi, place.address + (link - 1 - state->registers[REGISTER_PC]))) {
+        walk->may_lack_frame = true;
+        return false;
+    }
     state->registers[REGISTER_PC] = link;
     state->known &= UINT64_C(1) << REGISTER_FP | UINT64_C(1) << REGISTER_PC;
     return true;
@@ -124,10 +129,13 @@ static bool walk_frames(struct walk *walk, struct span chain) {
         if (step == CFI_NO_ROW)
             pass_by_frame_pointer(walk);
         if (step == CFI_NO_ROW || step == CFI_FRAME_POINTER) {
-            bool has_moved = (step == CFI_NO_ROW && !walk->is_call && step_by_link_register(state, walk->place)) ||
+            bool has_moved = (step == CFI_NO_ROW && !walk->is_call && step_by_link_register(walk)) ||
                              step_by_frame_pointer(state) == CFI_CALLER;
             step = has_moved ? CFI_FRAME_POINTER : CFI_UNREADABLE;
         }
+        /* Assembly that pushes without saying so has the row of a function that pushes nothing. */
+        if (step == CFI_CALLER && !walk->is_call && state->registers[REGISTER_SP] == stack_pointer + state->word_size)
+            step = CFI_INFERRED_CALLER;
         if (step == CFI_UNREADABLE)
             return follow_chain(walk, chain);
         if (state->registers[REGISTER_SP] == stack_pointer && state->registers[REGISTER_PC] == pc)

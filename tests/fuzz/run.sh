@@ -21,6 +21,7 @@ make_seeds() {
     done
     "$build/tests/fuzz/unpack" ../stores/v1/recorded "$corpus/block"
     gcc -O2 ../programs/hot.c -o "$corpus/unwind/hot"
+    gcc -O2 -pthread -D_GNU_SOURCE -fno-asynchronous-unwind-tables ../programs/unusual.c -o "$corpus/unwind/bare"
     local record=(perf record --quiet --no-buildid-cache --no-bpf-event --event cpu-clock:u)
     "${record[@]}" -g --switch-events -o - -- ls / 2>/dev/null >"$corpus/perf_data/pipe" || true
     "${record[@]}" -z -o - -- true 2>/dev/null >"$corpus/perf_data/compressed" || true

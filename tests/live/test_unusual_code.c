@@ -18,11 +18,12 @@ Test(unusual_code, assembly_without_rows_keeps_its_callers) {
 
 Test(unusual_code, frame_pointers_skip_no_caller_in_silence) {
     need_x86_64();
-    json_object *samples = record_ways("gcc -fno-omit-frame-pointer", "frameless obscure");
+    json_object *samples = record_ways("gcc -fno-omit-frame-pointer", "frameless obscure wrong");
     expect_stacks(samples, ";frameless;", ";frameless;caller;outer;main;", 50);
     cr_expect_gt(count_where(samples, "function", "obscure"), 50);
     FOR_EACH_ROW(sample, samples) {
-        cr_assert(!strstr(stack_of(sample), ";obscure;") || json_int(sample, "truncated"), "%s", stack_of(sample));
+        bool is_hard = strstr(stack_of(sample), ";obscure;") || strstr(stack_of(sample), ";misleading;");
+        cr_assert(!is_hard || json_int(sample, "truncated") || strstr(stack_of(sample), ";caller;outer;main;"), "%s", stack_of(sample));
     }
 }
 

@@ -20,7 +20,9 @@ KERNEL(spilled, "push %rbp; push %r12; mov %rsp,%rax; and $-64,%rsp; sub $128,%r
                 "xor %ebp,%ebp; call frameless; mov 64(%rsp),%rsp; pop %r12; pop %rbp; ret");
 /* Nothing in its code shows how it returns. */
 KERNEL(obscure, "pop %rsi; 1: dec %rdi; jnz 1b; jmp *%rsi");
-void frameless(long count), realigned(long count), spilled(long count), obscure(long count);
+/* Its row is wrong, and leads to a return address of 0. */
+KERNEL(misleading, ".cfi_startproc; push $0; 1: dec %rdi; jnz 1b; pop %rax; ret; .cfi_endproc");
+void misleading(long count), frameless(long count), realigned(long count), spilled(long count), obscure(long count);
 #endif
 
 NOT_INLINED static void caller(void (*kernel)(long)) {
@@ -93,7 +95,7 @@ NOT_INLINED static void outer(const char *way) {
 #endif
 #ifdef __x86_64__
     } else {
-        caller(*way == 'f' ? frameless : *way == 'r' ? realigned : *way == 's' ? spilled : obscure);
+        caller(*way == 'w' ? misleading : *way == 'f' ? frameless : *way == 'r' ? realigned : *way == 's' ? spilled : obscure);
 #endif
     }
     KEEP_FRAME();

@@ -50,6 +50,16 @@ Test(result_files, a_go_benchmark_keeps_its_identity_when_a_package_is_added) {
     cr_expect(strstr(text, "\nb.BenchmarkX-4 in B/op ") && strstr(text, "base: the results in "), "%s", text);
 }
 
+Test(result_files, neither_a_failure_nor_another_package_passes) {
+    save("base.txt", go_lines("b", 2, 1000, 8));
+    save("faster.txt", go_lines("b", 2, 100, 8));
+    save("failed.txt", text_of("%s--- FAIL: BenchmarkX-2\n", go_lines("b", 2, 100, 8)));
+    save("other.txt", go_lines("a", 2, 100, 8));
+    cr_expect_eq(gate("base.txt", "faster.txt")->status, 0);
+    cr_expect_eq(gate("base.txt", "failed.txt")->status, 1);
+    cr_expect_eq(gate("base.txt", "other.txt")->status, 5);
+}
+
 Test(result_files, criterion_folders_give_their_newest_samples) {
     shell("for side in base:10 candidate:30; do for kind in new base; do d=${side%:*}/g/f/1/$kind; mkdir -p $d;"
           "echo '{\"full_id\": \"g/f/1\"}' >$d/benchmark.json; [ $kind = new ] && t=${side#*:} || t=99;"
