@@ -13,6 +13,7 @@ enum {
     CREDIT_MAX = 10 * SEARCH_BUDGET, /* all searches draw on this, and each question adds to it */
     CREDIT_PER_QUESTION = 64,
     BUFFER_SIZE = 1024,
+    MUSL_NAMES_SIZE_MAX = 1 << 16,
     OFFSET_MAX = 1 << 28,
     EPILOGUE_LENGTH_MAX = 4,
     WORD = 8
@@ -243,7 +244,8 @@ static bool leaves_function(const struct instruction *instruction) {
 /* The caller's stack starts just above the return address. */
 static struct frame_layout by_stack_pointer(struct frame_layout layout) {
     struct frame_value *first = &layout.values[0];
-    if (!first->is_known || !first->loads || first->offsets[first->loads] || (first->source == RSP && first->offsets[0] < 0))
+    if (!first->is_known || !first->loads || first->offsets[first->loads] ||
+        (first->source == RSP && first->offsets[0] < 0))
         return (struct frame_layout){FRAME_UNKNOWN};
     first->offsets[--first->loads] += WORD;
     return layout;
@@ -348,6 +350,14 @@ static bool passes_result_on(const struct elf_file *file, uint64_t address) {
            (elf_file_has_code(file, address, "\x89\xc7\xe8") || elf_file_has_code(file, address, "\x48\x89\xc7\xe8"));
 }
 
+/* The shared library is its own dynamic loader, and exports that one's last stage. */
+static bool is_musl(const struct elf_file *file) {
+    static const char name[] = "\0__dls3";
+    GElf_Shdr header;
+    const Elf_Data *names = elf_section_data(elf_file_section(file, ".dynstr", &header), MUSL_NAMES_SIZE_MAX);
+    return names && memmem(names->d_buf, names->d_size, name, sizeof name);
+}
+
 bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
                         struct frame_layout *ret_layout) {
     bool is_new = !keymap_get(&inference->layout_numbers, address, 0);
@@ -360,7 +370,8 @@ bool frame_inference_at(struct frame_inference *inference, uint64_t address, boo
     if (follows_call)
         undo_call(&layout, returns_at_once(inference, address));
     *ret_layout = by_stack_pointer(layout);
-    if (ret_layout->kind == FRAME_UNKNOWN && follows_call && !may_loop && passes_result_on(inference->file, address))
+    if (ret_layout->kind == FRAME_UNKNOWN && follows_call && passes_result_on(inference->file, address) &&
+        (!may_loop || is_musl(inference->file)))
         ret_layout->kind = FRAME_OUTERMOST;
     return true;
 }

@@ -34,8 +34,9 @@ Test(result_files, commands_are_matched_whatever_their_folder_order_or_company) 
 }
 
 static const char *go_lines(const char *package, int cpus, int ns, int bytes) {
-    return text_of("pkg: %s\nBenchmarkX-%d 10 %d ns/op %d B/op\nBenchmarkX-%d 10 %d ns/op %d B/op\n", package, cpus, ns,
-                   bytes, cpus, ns + 1, bytes);
+    const char *lines = text_of("pkg: %s\nBenchmarkX-%d 10 %d ns/op %d B/op\nBenchmarkX-%d 10 %d ns/op %d B/op\n",
+                                package, cpus, ns, bytes, cpus, ns + 1, bytes);
+    return text_of("%s%s", lines, lines);
 }
 
 Test(result_files, a_go_benchmark_keeps_its_identity_when_a_package_is_added) {
