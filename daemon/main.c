@@ -13,6 +13,7 @@
 #include "priority.h"
 #include "server.h"
 #include "store_watch.h"
+#include "track/inversion_guard.h"
 #include "wire/control.h"
 
 enum {
@@ -141,6 +142,7 @@ static void prepare_process(const struct daemon *daemon) {
         libbpf_set_print(NULL);
     fd_raise_limit();
     priority_raise();
+    g_main_context_set_poll_func(NULL, inversion_guard_poll);
 }
 
 /* Takes over `config`. Returns when the daemon is to stop, or the store is gone. */

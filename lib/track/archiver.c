@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "track/archive_job.h"
+#include "track/inversion_guard.h"
 #include "track/jit.h"
 
 /* Reading the symbols of a file up to this size takes a few milliseconds. */
@@ -30,6 +31,8 @@ enum queue {
     QUEUE_DETAILS,
     QUEUE_COUNT
 };
+
+_Static_assert((int)QUEUE_COUNT <= INVERSION_GUARD_SLOTS, "each worker has a slot");
 
 struct job {
     struct archive_job work;
@@ -57,6 +60,7 @@ struct archiver {
     const struct store *store;
     struct retention *retention;
     struct jit_watcher *jits;
+    struct inversion_guard *guard; /* NULL unless idle threads can get the normal priority back */
     enum archive_code code;
     bool is_in_background, can_raise_priority;
     struct worker workers[QUEUE_COUNT];
@@ -117,22 +121,31 @@ static void wake_all(struct archiver *archiver) {
         g_cond_signal(&archiver->workers[queue].changed);
 }
 
-/* At idle priority a busy host starves a thread, so only work that nobody needs is put there for good. */
+/* At idle priority a busy host starves a thread, so only work that nobody needs is put there for good. A thread that
+ * waits has the normal priority if it can get that back, since it takes the mutex as soon as it is woken. */
 static void update_priority(struct worker *worker) {
     const struct archiver *archiver = worker->archiver;
     enum queue queue = (enum queue)(worker - archiver->workers);
+    bool is_at_work = worker->job && !worker->is_paused;
     bool is_idle = archiver->is_in_background && !archiver->is_ending && clock_now_ns() >= worker->awaited_until_ns &&
-                   (queue == QUEUE_DETAILS || (queue != QUEUE_SMALL_SYMBOLS && archiver->can_raise_priority));
-    if (worker->tid && is_idle != worker->has_idle_priority &&
-        sched_setscheduler(worker->tid, is_idle ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0}) == 0)
+                   (archiver->can_raise_priority ? queue != QUEUE_SMALL_SYMBOLS && is_at_work : queue == QUEUE_DETAILS);
+    if (!worker->tid || is_idle == worker->has_idle_priority)
+        return;
+    if (archiver->guard && is_idle)
+        inversion_guard_watch(archiver->guard, queue, worker->tid);
+    if (sched_setscheduler(worker->tid, is_idle ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0}) == 0)
         worker->has_idle_priority = is_idle;
+    if (archiver->guard && !worker->has_idle_priority)
+        inversion_guard_watch(archiver->guard, queue, 0);
 }
 
 static void pause_for_runs(void *context) {
     struct worker *worker = context;
     HOLD_LOCK(worker->archiver);
-    while ((worker->is_paused = !may_run(worker->archiver, worker->job)))
+    while ((worker->is_paused = !may_run(worker->archiver, worker->job))) {
+        update_priority(worker);
         g_cond_wait(&worker->changed, &worker->archiver->mutex);
+    }
     update_priority(worker);
 }
 
@@ -142,8 +155,8 @@ static struct job *take_job(struct worker *worker) {
     HOLD_LOCK(archiver);
     worker->tid = gettid();
     for (;; g_cond_wait(&worker->changed, &archiver->mutex)) {
-        update_priority(worker);
         worker->job = next_job(archiver, (enum queue)(worker - archiver->workers));
+        update_priority(worker);
         if (worker->job) {
             worker->job->work.context = worker->job->worker = worker;
             return worker->job;
@@ -315,6 +328,7 @@ void archiver_work_in_background(struct archiver *archiver) {
     HOLD_LOCK(archiver);
     archiver->is_in_background = true;
     archiver->can_raise_priority = getpriority(PRIO_PROCESS, 0) < 0;
+    archiver->guard = archiver->can_raise_priority ? inversion_guard_new() : NULL;
     for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
         update_priority(&archiver->workers[queue]);
 }
@@ -351,6 +365,7 @@ void archiver_free(struct archiver *archiver) {
         g_thread_join(archiver->workers[queue].thread);
     for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
         g_cond_clear(&archiver->workers[queue].changed);
+    inversion_guard_free(archiver->guard);
     g_hash_table_unref(archiver->jobs);
     g_mutex_clear(&archiver->mutex);
     g_free(archiver);

@@ -4,6 +4,7 @@ sources = files(
   'binary.c',
   'examine.c',
   'file_version.c',
+  'inversion_guard.c',
   'jit.c',
   'jit_pages.c',
   'kernel_code.c',

@@ -18,6 +18,7 @@ sources = files(
   'host.c',
   'idset.c',
   'ingest.c',
+  'inversion_guard.c',
   'jit_file.c',
   'jit_table.c',
   'keymap.c',
