@@ -128,7 +128,8 @@ static void check_score(const struct matching *matching, const struct metric *sc
 
 static void check_failures(const struct matching *matching, bool lacks_score) {
     /* A file has no exit code to tell of a benchmark that failed in some of its repeats. */
-    if (matching->candidate->has_results_note && (lacks_score || matching->candidate->is_file || !has_kind(matching->candidate, METRIC_SCORE)))
+    if (matching->candidate->has_results_note &&
+        (lacks_score || matching->candidate->is_file || !has_kind(matching->candidate, METRIC_SCORE)))
         doc_set_string(matching->answer->doc, "error", "scores of the candidate failed or could not be read");
     else if (matching->base->has_results_note && !has_kind(matching->base, METRIC_SCORE))
         sides_set_incomplete(matching->answer, "the scores of the base could not be read");

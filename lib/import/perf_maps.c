@@ -56,8 +56,8 @@ void perf_maps_free(struct perf_maps *maps) {
     g_free(maps);
 }
 
-/* Pids are reused, and anybody can write to /tmp. Like perf, it trusts only the user's files and root's. The recording's
- * clock starts at the boot. */
+/* Pids are reused, and anybody can write to /tmp. Like perf, it trusts only the user's files and root's. The
+ * recording's clock starts at the boot. */
 static bool is_of_process(const struct perf_maps *maps, int fd, const struct task_info *task) {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME | STATX_BTIME, &status) < 0)
@@ -65,9 +65,10 @@ static bool is_of_process(const struct perf_maps *maps, int fd, const struct tas
     int64_t first_s = ((task->inexact_start ? 0 : task->start_ns) + maps->wall_offset_ns - SLACK_NS) / NS_PER_S;
     int64_t last_s = (maps->end_ns + maps->wall_offset_ns + SLACK_NS) / NS_PER_S;
     g_autofree char *process = g_strdup_printf("/proc/%u", task->pid);
-    bool may_still_write = status.stx_mask & STATX_BTIME && status.stx_btime.tv_sec <= last_s && access(process, F_OK) == 0;
-    return (status.stx_uid == 0 || status.stx_uid == geteuid() || geteuid() == 0) && status.stx_mtime.tv_sec >= first_s &&
-           (status.stx_mtime.tv_sec <= last_s || may_still_write);
+    bool may_still_write =
+        status.stx_mask & STATX_BTIME && status.stx_btime.tv_sec <= last_s && access(process, F_OK) == 0;
+    return (status.stx_uid == 0 || status.stx_uid == geteuid() || geteuid() == 0) &&
+           status.stx_mtime.tv_sec >= first_s && (status.stx_mtime.tv_sec <= last_s || may_still_write);
 }
 
 static int compare_starts(const void *left, const void *right) {

@@ -87,7 +87,7 @@ void sample_events_note(const struct scope *scope) {
                         name_at(events, i), interval);
     }
     g_autofree char *others = list_others(scope);
-    if (others && !scope->selection.event)
+    if (others && scope->events && !scope->selection.event)
         answer_note(scope->answer, "these are the samples of %s; --event selects another: %s", scope->events[0],
                     others);
 }

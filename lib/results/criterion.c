@@ -119,11 +119,13 @@ void score_sheet_read_cargo_bench(struct score_sheet *sheet, const char *const *
         int start = 0;
         if (g_regex_match(interval, *lines, 0, &timed) && g_match_info_fetch_pos(timed, 0, &start, NULL)) {
             g_autofree char *own = g_strstrip(g_strndup(*lines, (size_t)start));
-            g_autofree char *given = g_strstrip(g_strdup(*own ? own : previous)), *name = score_sheet_name(sheet, given, number);
+            g_autofree char *given = g_strstrip(g_strdup(*own ? own : previous)),
+                            *name = score_sheet_name(sheet, given, number);
             score_sheet_add_estimate(sheet, name, "ns", ns_at(timed, 3),
                                      (ns_at(timed, 5) - ns_at(timed, 1)) / INTERVAL_IN_STANDARD_ERRORS);
         } else if (g_regex_match(bencher, *lines, 0, &tested)) {
-            g_autofree char *given = g_strstrip(g_match_info_fetch(tested, 1)), *name = score_sheet_name(sheet, given, number);
+            g_autofree char *given = g_strstrip(g_match_info_fetch(tested, 1)),
+                            *name = score_sheet_name(sheet, given, number);
             /* This is the spread of single samples, of which there are at least ten. */
             score_sheet_add_estimate(sheet, name, "ns", number_at(tested, 2), number_at(tested, 3) / 3);
         }

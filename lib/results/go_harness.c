@@ -36,11 +36,13 @@ static int read_values(struct score_sheet *sheet, const char *name, char **pairs
             return error_set(error, EBADMSG, "line %zu ends without the unit of %.40s; is the file cut short?", line,
                              pairs[0]);
         /* A time in another unit would become ns too, and be taken for the first. */
-        g_autofree char *above = g_strndup(pairs[1], strlen(pairs[1]) - (g_str_has_suffix(pairs[1], "/op") ? strlen("/op") : 0));
+        g_autofree char *above =
+            g_strndup(pairs[1], strlen(pairs[1]) - (g_str_has_suffix(pairs[1], "/op") ? strlen("/op") : 0));
         bool is_other_time = pairs != first && score_unit_in_ns(above) > 0;
         const char *full_name = sheet->full_name;
         g_autofree char *own_name = is_other_time ? g_strconcat(name, " ", pairs[1], NULL) : NULL;
-        g_autofree char *own_full_name = is_other_time && full_name ? g_strconcat(full_name, " ", pairs[1], NULL) : NULL;
+        g_autofree char *own_full_name =
+            is_other_time && full_name ? g_strconcat(full_name, " ", pairs[1], NULL) : NULL;
         sheet->full_name = own_full_name ?: full_name;
         score_sheet_add(sheet, own_name ?: name, pairs[1], value);
         sheet->full_name = full_name;
@@ -93,10 +95,10 @@ int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GEr
         g_auto(GStrv) words = split_words(lines[i]);
         unsigned count = g_strv_length(words);
         bool is_named = is_benchmark_name(words[0]);
-        if (package_of(words)) {
+        if (count == 2 && package_of(words)) {
             g_free(package);
             package = g_strconcat(words[1], ".", NULL);
-        } else if (count > 1 && g_str_equal(words[0], "cpu:")) {
+        } else if (g_strcmp0(words[0], "cpu:") == 0) {
             machine = g_str_hash(lines[i]);
         } else if (count > 2 && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2])) {
             score_sheet_add_failure(sheet, words[2]);

@@ -189,9 +189,9 @@ static void undo_call(struct frame_layout *layout, bool is_before_return) {
     const struct frame_value *link = &layout->values[0];
     if (!is_before_return && link->source == RSP && link->loads == 1 && link->offsets[0] == 0)
         undo_assignment(layout, RSP, sum_of(NO_REGISTER, 0));
-    for (uint8_t number = 0; number < R12; number++)
+    for (unsigned number = 0; number < R12; number++)
         if (number != RBX && number != RBP && number != RSP)
-            undo_assignment(layout, number, sum_of(NO_REGISTER, 0));
+            undo_assignment(layout, (uint8_t)number, sum_of(NO_REGISTER, 0));
 }
 
 static void undo(struct frame_layout *layout, const struct instruction *instruction) {

@@ -15,4 +15,5 @@ size_t frame_inference_memory(const struct frame_inference *inference);
 
 /* The frame just before the instruction at `address` runs. `follows_call` says that this is a return address.
  * False if the binary has taken too much work for now. */
-bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call, struct frame_layout *ret_layout);
+bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
+                        struct frame_layout *ret_layout);

@@ -133,7 +133,8 @@ struct frame_layout go_table_frame(const struct go_table *table, uint64_t addres
     uint32_t flags = word_at(function.record, last_field(table)) >> 8;
     int32_t size = value_at(table, word_at(function.record, FIELD_FRAME_SIZES), address - function.address);
     /* A signal's frame leads on to what it interrupted. mcall never returns to the goroutine that called it. */
-    if ((flags & FLAG_TOP_FRAME && !g_str_has_prefix(function.name, "runtime.sigtramp")) || is_any_of(function.name, (const char *const[]){"mcall", NULL}))
+    if ((flags & FLAG_TOP_FRAME && !g_str_has_prefix(function.name, "runtime.sigtramp")) ||
+        is_any_of(function.name, (const char *const[]){"mcall", NULL}))
         return (struct frame_layout){FRAME_OUTERMOST};
     if (size < 0 || size > INT32_MAX / 2 || flags & FLAG_WRITES_SP)
         return (struct frame_layout){size > 0 ? FRAME_STACK_SWITCH : FRAME_UNKNOWN};

@@ -23,7 +23,8 @@ Test(unusual_code, frame_pointers_skip_no_caller_in_silence) {
     cr_expect_gt(count_where(samples, "function", "obscure"), 50);
     FOR_EACH_ROW(sample, samples) {
         bool is_hard = strstr(stack_of(sample), ";obscure;") || strstr(stack_of(sample), ";misleading;");
-        cr_assert(!is_hard || json_int(sample, "truncated") || strstr(stack_of(sample), ";caller;outer;main;"), "%s", stack_of(sample));
+        cr_assert(!is_hard || json_int(sample, "truncated") || strstr(stack_of(sample), ";caller;outer;main;"), "%s",
+                  stack_of(sample));
     }
 }
 

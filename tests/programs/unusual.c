@@ -95,7 +95,11 @@ NOT_INLINED static void outer(const char *way) {
 #endif
 #ifdef __x86_64__
     } else {
-        caller(*way == 'w' ? misleading : *way == 'f' ? frameless : *way == 'r' ? realigned : *way == 's' ? spilled : obscure);
+        caller(*way == 'w'   ? misleading
+               : *way == 'f' ? frameless
+               : *way == 'r' ? realigned
+               : *way == 's' ? spilled
+                             : obscure);
 #endif
     }
     KEEP_FRAME();

@@ -49,7 +49,8 @@ Test(perf_record, fields_after_a_branch_stack_are_found) {
         uint64_t type, count, words;
     } cases[] = {{0, 0, 0}, {0, 2, 6}, {PERF_SAMPLE_BRANCH_HW_INDEX, 2, 7}, {with_counters, 2, 8}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        struct perf_event_attr branching = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_DATA_SRC,
+        struct perf_event_attr branching = {.sample_type =
+                                                PERF_SAMPLE_IP | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_DATA_SRC,
                                             .branch_sample_type = PERF_SAMPLE_BRANCH_ANY | cases[i].type};
         uint64_t words[12] = {HEADER(PERF_RECORD_SAMPLE, 0), 0x401000, cases[i].count};
         words[3 + cases[i].words] = 77;

@@ -85,7 +85,8 @@ Test(results, results_of_one_name_are_kept_apart) {
 #define JVM(time) "{\"benchmark\": \"a\", \"primaryMetric\": {\"scoreUnit\": \"ns/op\", \"rawData\": [[" #time "]]}}"
     expect_however_saved("[" JVM(1) "," JVM(2) "]", "a ns lower 1;a #2 ns lower 2;");
     expect_however_saved("BenchmarkX 1 2 ns/op 3 ms/op\n", "BenchmarkX ns lower 2;BenchmarkX ms/op ns lower 3e+06;");
-    expect_however_saved("test a ... bench: 1 ns/iter (+/- 0)\ntest a ... bench: 9 ns/iter (+/- 0)\n", "a ns lower 1 1;a #2 ns lower 9 9;");
+    expect_however_saved("test a ... bench: 1 ns/iter (+/- 0)\ntest a ... bench: 9 ns/iter (+/- 0)\n",
+                         "a ns lower 1 1;a #2 ns lower 9 9;");
     expect_however_saved("cpu: A\nBenchmarkX 1 2 ns/op\ncpu: B\nBenchmarkX 1 3 ns/op\n",
                          "BenchmarkX ns lower 2;BenchmarkX #2 ns lower 3;");
 }
