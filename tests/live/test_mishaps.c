@@ -128,9 +128,11 @@ static int64_t cpu_ticks_of(const struct child *process) {
 
 Test(mishaps, a_daemon_without_descriptors_waits_and_then_serves) {
     struct child *daemon = start_daemon(ARGS("--mode", "runs"));
+    /* Its first 8 descriptors stay open, and poll fails under a limit that is lower than the number that it is given.
+     */
     struct rlimit limit;
     cr_assert(prlimit(daemon->pid, RLIMIT_NOFILE, NULL, &limit) == 0 &&
-              prlimit(daemon->pid, RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}, NULL) == 0);
+              prlimit(daemon->pid, RLIMIT_NOFILE, &(struct rlimit){8, limit.rlim_max}, NULL) == 0);
     struct child *status = own(ringside_start(store, ARGS("status", "--json")));
     cr_assert(child_await_message(daemon, "cannot accept a connection"));
     int64_t ticks = cpu_ticks_of(daemon);

@@ -1,8 +1,9 @@
-// Truth: built three times, as files of different names with -DPART=1, 2 and 3. Each function below takes 50 ms.
+// Truth: built three times, as files of different names with -DPART=1, 2 and 3. Each function below takes 25 ms.
+// So all samples fit in the kernel's ring at once, however late the daemon reads it.
 #include <ctime>
 
 #define SPIN()                                                                       \
-    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 20; std::clock() < end;) \
+    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 40; std::clock() < end;) \
         for (int i = 0; i < 1000000; i++)                                            \
     asm volatile("")
 #define REAL __attribute__((noinline))

@@ -122,11 +122,11 @@ Test(perf, perf_sched_record_gives_switches_and_wakers) {
         shell(text_of("perf sched record -q -m 32M sh -c 'echo $$ >pid; exec %s 0.05'", path_workload("storm")));
     succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
     const char *pid = g_strchomp((char *)read_file(path_join(scratch, "pid")));
-    json_object *result = QUERY("sched", "--pid", pid),
-                *waker = json_item(json_member(json_item(ROWS("waits", "--pid", pid), 0), "wakers"), 0);
+    json_object *result = QUERY("sched", "--pid", pid), *waits = ROWS("waits", "--pid", pid);
     expect_near("switches", json_sum(json_member(result, "rows"), "switches"), printed_number(storm, "switches"), 0.01,
                 30);
-    cr_expect(!has_note(result, "no wake-ups") && g_str_equal(json_text(waker, "comm"), "storm"), "%s", shown(waker));
+    cr_expect_not(has_note(result, "no wake-ups"));
+    cr_expect_eq(count_where(json_member(json_item(waits, 0), "wakers"), "comm", "storm"), 2, "%s", shown(waits));
     json_object *top = QUERY("top");
     cr_expect_leq(json_sum(json_member(top, "rows"), "self_ns"),
                   json_int(json_member(top, "window"), "duration_ns") * (int64_t)g_get_num_processors());
