@@ -104,18 +104,18 @@ absent_counter_is_not_zero() {
     holds 'row("event"; "branch-misses") | must(.value == null and (.supported | not); tostring)' stat
 }
 
-# stacks PROGRAM SHAPE PART WHOLE [TRUNCATED]: user-space samples whose stack matches PART must match WHOLE.
+# stacks PROGRAM SHAPE PART WHOLE: user-space samples whose stack matches PART must match WHOLE.
 stacks() {
     record -- "$1" "$2" && has_stacks "${@:3}"
 }
 
 has_stacks() {
     ringside events --run last --type sample --json >answer &&
-        jq -se --arg part "$1" --arg whole "$2" --argjson truncated "${3-false}" "$definitions"'
+        jq -se --arg part "$1" --arg whole "$2" "$definitions"'
             map(select(.stack and .module != "[kernel]") | {truncated, stack: (.stack | join(";"))}
                 | select(.stack | test($part)))
             | must(length > 0; "no stack matches \($part)")
-            | map(must(.truncated == $truncated and (.stack | test($whole)); tostring))' answer >/dev/null
+            | map(must(.truncated == false and (.stack | test($whole)); tostring))' answer >/dev/null
 }
 
 check_stacks() {
@@ -171,7 +171,7 @@ check_stacks shapes-unframed
 check_stacks shapes-framed
 check_stacks shapes-signed
 check "frame pointers go on where the copy ends" \
-    stacks shapes-framed big-frame '^leaf;' '^leaf;big_frame;main;[^;]*;__libc_start_main' true
+    stacks shapes-framed big-frame '^leaf;' '^leaf;big_frame;main;[^;]*;__libc_start_main;_start$'
 check "code without unwind tables" stacks shapes-untabled plt '^labs;' '^labs;call_library;main;.*;_start$'
 check "switches agree with getrusage" switches_agree_with_getrusage
 check "waits name the mutex, the stack and the holder" waits_have_stacks
