@@ -1,4 +1,5 @@
 /* Truth: spends 0.2 s in "leaf" or in a kernel without unwind rows, reached in the way that its argument names. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
