@@ -7,7 +7,7 @@
 #define TRIMMED_SHARE 0.2
 enum {
     TRIM_FROM_COUNT = 8,
-    INTEGRATION_STEPS = 64,
+    FRACTION_TERMS_MAX = 1000,
     NEWTON_STEPS_MAX = 100,
     FREEDOM_MAX = 100000
 };
@@ -74,24 +74,39 @@ struct sample_mean sample_mean_difference(struct sample_mean first, struct sampl
     return (struct sample_mean){second.mean - first.mean, variance, freedom, count};
 }
 
-/* With t = sqrt(freedom) tan(angle), the density is a power of the angle's cosine, times a constant. */
-static double density(double angle, double freedom) {
-    return pow(fabs(cos(angle)), freedom - 1);
+/* The continued fraction of the incomplete beta function (DLMF 8.17.22), evaluated by Lentz's method. */
+static double beta_fraction(double x, double a, double b) {
+    double value = 1, numerator = 1, denominator = INFINITY;
+    for (int i = 1; i < FRACTION_TERMS_MAX; i++) {
+        double m = floor(i / 2.0);
+        double term = (i % 2 ? -(a + m) * (a + b + m) : m * (b - m)) * x / ((a + i - 1) * (a + i));
+        numerator = 1 + term / numerator;
+        denominator = 1 + term / denominator;
+        value *= numerator / denominator;
+        if (fabs(numerator / denominator - 1) < 1e-12)
+            break;
+    }
+    return 1 / value;
 }
 
-/* By Simpson's rule. */
-static double area_beyond(double angle, double freedom) {
-    double step = MIN(G_PI_2 - angle, 6 / sqrt(freedom)) / INTEGRATION_STEPS, sum = 0;
-    for (int i = 0; i <= INTEGRATION_STEPS; i++)
-        sum += (i == 0 || i == INTEGRATION_STEPS ? 1 : i % 2 ? 4 : 2) * density(angle + i * step, freedom);
-    return sum * step / 3;
+/*
+ * With t = sqrt(freedom) tan(angle), the density is a power of the angle's cosine, divided by whole_area. The fraction
+ * converges quickly on one side of the distribution's shoulder, and that of the complement on the other.
+ */
+static double area_beyond(double angle, double freedom, double whole_area) {
+    double x = pow(cos(angle), 2), front = pow(cos(angle), freedom) * sin(angle);
+    return x < (freedom + 2) / (freedom + 5)
+               ? front / freedom * beta_fraction(x, freedom / 2, 0.5)
+               : whole_area / 2 - front * beta_fraction(pow(sin(angle), 2), 0.5, freedom / 2);
 }
 
 /* The area is convex, so Newton's method approaches from below and never leaves the quarter circle. */
 double student_quantile(double tail, double freedom) {
-    double wanted = 2 * tail * area_beyond(0, freedom), angle = 0, step = 1;
+    int sign;
+    double whole_area = sqrt(G_PI) * exp(lgamma_r(freedom / 2, &sign) - lgamma_r((freedom + 1) / 2, &sign));
+    double angle = 0, step = 1;
     for (int i = 0; i < NEWTON_STEPS_MAX && fabs(step) > 1e-7 * MIN(angle, G_PI_2 - angle); i++) {
-        step = (area_beyond(angle, freedom) - wanted) / density(angle, freedom);
+        step = (area_beyond(angle, freedom, whole_area) - tail * whole_area) / pow(cos(angle), freedom - 1);
         angle += step;
     }
     return sqrt(freedom) * tan(angle);

@@ -33,8 +33,9 @@ static struct change trial(GRand *random, enum metric_kind kind, size_t count, b
 }
 
 Test(change, quantiles_are_those_of_the_tables) {
-    static const double known[][3] = {{0.025, 1, 12.706}, {0.025, 2, 4.303},   {0.01, 3, 4.541},
-                                      {0.005, 10, 3.169}, {0.0005, 30, 3.646}, {0.025, 1e5, 1.960}};
+    static const double known[][3] = {{0.025, 1, 12.706},   {0.025, 2, 4.303},   {0.01, 3, 4.541}, {0.005, 10, 3.169},
+                                      {0.0005, 30, 3.646},  {0.025, 1e5, 1.960}, {0.25, 5, 0.727}, {0.4, 60, 0.254},
+                                      {0.0005, 1, 636.619}, {0.05, 1000, 1.646}};
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
         cr_expect_float_eq(student_quantile(known[i][0], known[i][1]), known[i][2], 0.001);
 }
