@@ -23,6 +23,11 @@ Test(dev, the_last_line_counts_the_tests_and_gives_the_reasons_for_skipping) {
     expect_verdict("", false, 1, "0 passed, 0 failed, 0 skipped");
 }
 
+Test(dev, the_totals_repeat_why_a_test_failed) {
+    expect_verdict(PASSED "[----] a.c:7: Assertion Failed\n[----]\n[----] no row\n[FAIL] a::b: (0.10s)\n", false, 1,
+                   "FAILED: Suite: a::b\n    a.c:7: Assertion Failed\n    no row\n1 passed, 1 failed, 0 skipped");
+}
+
 Test(dev, in_ci_only_missing_hardware_and_public_files_excuse_a_skip) {
     expect_verdict(PASSED "[SKIP] a::b: needs two CPUs\n", true, 0,
                    "1 passed, 0 failed, 1 skipped (needs two CPUs: 1)");
