@@ -15,10 +15,6 @@ struct results_file {
     struct results_before before;
 };
 
-static int64_t changed_ns(const struct stat *status) {
-    return status->st_ctim.tv_sec * NS_PER_S + status->st_ctim.tv_nsec;
-}
-
 /* A file's times come from a clock that ticks coarsely. Within one tick, writing it again would leave no trace. */
 static void await_tick_after(int64_t wall_ns) {
     int64_t ahead_ns = wall_ns - clock_read_ns(CLOCK_REALTIME_COARSE);
@@ -31,7 +27,8 @@ struct results_file *results_file_new(const char *path) {
     *file = (struct results_file){path};
     if (stat(path, &file->status) < 0)
         return file;
-    file->before.wall_ns = S_ISDIR(file->status.st_mode) ? clock_read_ns(CLOCK_REALTIME) : changed_ns(&file->status);
+    file->before.wall_ns =
+        S_ISDIR(file->status.st_mode) ? clock_read_ns(CLOCK_REALTIME) : timespec_ns(file->status.st_ctim);
     await_tick_after(file->before.wall_ns);
     file->before.text = S_ISREG(file->status.st_mode) ? results_load(path, NULL) : NULL;
     return file;
@@ -40,7 +37,7 @@ struct results_file *results_file_new(const char *path) {
 static bool is_unwritten(const struct results_file *file) {
     struct stat now;
     return stat(file->path, &now) == 0 && S_ISREG(now.st_mode) && now.st_ino == file->status.st_ino &&
-           now.st_size == file->status.st_size && changed_ns(&now) == changed_ns(&file->status);
+           now.st_size == file->status.st_size && timespec_ns(now.st_ctim) == timespec_ns(file->status.st_ctim);
 }
 
 int results_file_attach(const struct results_file *file, json_object *iteration) {

@@ -8,7 +8,7 @@
 int64_t clock_read_ns(clockid_t clock) {
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
+    return timespec_ns(now);
 }
 
 int64_t clock_now_ns(void) {

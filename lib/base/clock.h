@@ -12,6 +12,10 @@ struct boot_id {
     uint8_t bytes[16];
 };
 
+static inline int64_t timespec_ns(struct timespec time) {
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 /* Reads any POSIX clock. */
 int64_t clock_read_ns(clockid_t clock);
 

@@ -94,6 +94,20 @@ static int64_t latest_wall_time(const struct matcher *matcher, int64_t time_ns) 
     return matcher->survey->start_ns ? MIN(by_date_ns, since_boot_ns) : by_date_ns;
 }
 
+/*
+ * A new hard link moves the change time, and perf record links binaries into its cache. The modification time then
+ * decides, unless it lies before the file's creation: it was set by a program such as cp -p, and proves nothing.
+ */
+static bool is_unwritten_since(int fd, const struct stat *status, int64_t wall_ns) {
+    struct statx extended;
+    if (timespec_ns(status->st_ctim) <= wall_ns)
+        return true;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &extended) < 0 || !(extended.stx_mask & STATX_BTIME))
+        return false;
+    struct timespec created = {extended.stx_btime.tv_sec, extended.stx_btime.tv_nsec};
+    return timespec_ns(created) <= timespec_ns(status->st_mtim) && timespec_ns(status->st_mtim) <= wall_ns;
+}
+
 /* btrfs and overlayfs give stat another device than they give perf. */
 static int open_if_unchanged(const struct matcher *matcher, const char *path, const struct perf_mapping *mapped,
                              int64_t time_ns) {
@@ -110,9 +124,7 @@ static int open_if_unchanged(const struct matcher *matcher, const char *path, co
         (mapped->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
          (uint32_t)generation != (uint32_t)mapped->generation))
         return -1;
-    return status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec <= latest_wall_time(matcher, time_ns)
-               ? g_steal_fd(&fd)
-               : -1;
+    return is_unwritten_since(fd, &status, latest_wall_time(matcher, time_ns)) ? g_steal_fd(&fd) : -1;
 }
 
 static struct binary *find_binary(struct matcher *matcher, const char *path, const struct perf_mapping *mapped,

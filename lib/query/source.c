@@ -47,7 +47,7 @@ static struct source_file *read_source(const char *path) {
         return file;
     file->lines = text_split_lines(text);
     file->count = g_strv_length(file->lines);
-    file->modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+    file->modified_ns = timespec_ns(status.st_mtim);
     return file;
 }
 

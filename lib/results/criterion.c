@@ -82,7 +82,7 @@ int score_sheet_read_criterion_folder(struct score_sheet *sheet, const char *pat
         if (!is_sample(entry))
             continue;
         g_autofree char *folder = g_path_get_dirname(entry->fts_path);
-        if (entry->fts_statp->st_ctim.tv_sec * NS_PER_S + entry->fts_statp->st_ctim.tv_nsec > after_ns)
+        if (timespec_ns(entry->fts_statp->st_ctim) > after_ns)
             r = read_benchmark(sheet, folder, error);
         else
             stale++;

@@ -20,7 +20,7 @@ bool archive_job_attach(struct archive_job *job, const struct binary *binary, in
     job->fd = fcntl(contents, F_DUPFD_CLOEXEC, 0);
     job->root_fd = fcntl(binary->root_fd, F_DUPFD_CLOEXEC, 0);
     job->owner = binary->status.st_uid;
-    job->modified_ns = binary->status.st_mtim.tv_sec * NS_PER_S + binary->status.st_mtim.tv_nsec;
+    job->modified_ns = timespec_ns(binary->status.st_mtim);
     job->is_public = binary->is_public;
     memcpy(job->readers, binary->readers, sizeof job->readers);
     struct stat status;

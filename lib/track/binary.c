@@ -32,10 +32,6 @@ struct binary_table {
     unsigned on_volumes;
 };
 
-static int64_t timespec_ns(struct timespec time) {
-    return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 /* How sure we are of the way by which a file was reached. */
 enum route {
     ROUTE_STILL_MAPPED,

@@ -53,11 +53,14 @@ Test(perf, names_come_only_from_the_binary_that_was_recorded) {
                   "perf record -q --no-bpf-event -B -e cpu-clock -o bare.data ./program 0.1",
                   path_workload("split")));
     g_setenv("HOME", path_join(scratch, "elsewhere"), TRUE);
+    shell("ln program as-perf-links-it-into-its-cache");
     succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
     row_where(ROWS("top"), "function", "burn_seventy");
-    shell(text_of("cp %s program", path_workload("split")));
-    succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
-    cr_expect(!json_find(ROWS("top"), "function", "burn_seventy") && has_note(QUERY("top"), "has changed"));
+    for (const char *const *copy = ARGS("cp -p", "cp"); *copy; copy++) {
+        shell(text_of("%s %s program", *copy, path_workload("split")));
+        succeed(RINGSIDE("import", path_join(scratch, "bare.data")));
+        cr_expect(!json_find(ROWS("top"), "function", "burn_seventy") && has_note(QUERY("top"), "has changed"));
+    }
 
     shell(text_of("mkdir kept && mv program kept && cp %s program", path_workload("mangled")));
     succeed(RINGSIDE("import", data));
