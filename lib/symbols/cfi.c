@@ -74,6 +74,18 @@ static bool size_is_acceptable(const struct elf_file *file, uint64_t *ret_size) 
     return *ret_size <= EH_FRAME_MAX;
 }
 
+/* libdw uses the index only if its section comes first. gold, mold and BOLT put it second, and then a lookup would
+ * parse every row before its own: a tenth of a second in LLVM. This changes only libelf's copy of the headers. */
+static void put_index_first(const struct elf_file *file) {
+    GElf_Shdr headers[2];
+    Elf_Scn *frames = elf_file_section(file, ".eh_frame", &headers[0]);
+    Elf_Scn *index = elf_file_section(file, ".eh_frame_hdr", &headers[1]);
+    if (!frames || !index || elf_ndxscn(index) < elf_ndxscn(frames))
+        return;
+    gelf_update_shdr(frames, &headers[1]);
+    gelf_update_shdr(index, &headers[0]);
+}
+
 struct cfi *cfi_new(const struct elf_file *file) {
     struct cfi *cfi = g_new0(struct cfi, 1);
     cfi->file = file;
@@ -83,6 +95,7 @@ struct cfi *cfi_new(const struct elf_file *file) {
     cfi->operations = g_array_new(FALSE, FALSE, sizeof(Dwarf_Op));
     cfi->is_native = file->header.e_machine == REGISTERS_MACHINE;
     cfi->is_narrow = REGISTERS_MACHINE == EM_X86_64 && file->header.e_machine == EM_386;
+    put_index_first(file);
     if ((cfi->is_native || cfi->is_narrow) && size_is_acceptable(file, &cfi->section_size))
         cfi->dwarf = dwarf_getcfi_elf(file->elf);
     if (cfi->is_native && !go_binary_read_table(file, EH_FRAME_MAX, &cfi->go))
