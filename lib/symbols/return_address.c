@@ -19,6 +19,9 @@ bool return_address_follows_call(const struct elf_file *file, uint64_t address) 
         memcpy(&word, code + BEFORE - sizeof word, sizeof word);
         return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
     }
+    /* Bytes may look like a call by chance, and that would lose every stack of a program's signal handlers. */
+    if (return_address_ends_signal(file, address))
+        return false;
     for (unsigned length = 2; length < BEFORE; length++) {
         const uint8_t *start = code + BEFORE - length;
         if ((*start == 0xe8 && length == 5) ||

@@ -52,6 +52,26 @@ static bool step_by_link_register(struct walk *walk) {
     return true;
 }
 
+/* A 32-bit x86 program enters the kernel through a vDSO of its own, which the daemon does not have. The function there
+ * has pushed %ecx, %edx and %ebp. */
+static bool step_from_system_call(struct thread_state *state) {
+    enum {
+        EDX = 1,
+        ECX = 2,
+        SIZE = sizeof(uint32_t)
+    };
+    uint64_t pushed[4], *registers = state->registers;
+    for (size_t i = 0; i < G_N_ELEMENTS(pushed); i++)
+        if (state->word_size != SIZE || !thread_state_read(state, registers[REGISTER_SP] + i * SIZE, SIZE, &pushed[i]))
+            return false;
+    if (pushed[1] != (uint32_t)registers[EDX] || pushed[2] != (uint32_t)registers[ECX])
+        return false;
+    registers[REGISTER_FP] = pushed[0];
+    registers[REGISTER_PC] = pushed[3];
+    registers[REGISTER_SP] += G_N_ELEMENTS(pushed) * SIZE;
+    return true;
+}
+
 /* Retraces the kernel's walk through the copy, and leaves `chain` at the frame record `target`, if it came by it. */
 static bool seek_in_chain(const struct thread_state *sampled, uint64_t target, struct span *chain) {
     uint64_t pointer = sampled->registers[REGISTER_FP];
@@ -124,6 +144,8 @@ static bool walk_frames(struct walk *walk, struct span chain) {
         step = step == CFI_NO_CALL ? step_from_entry(walk, arrival) : step;
         if (step == CFI_NO_CALL || step == CFI_OUTERMOST)
             return step == CFI_OUTERMOST;
+        if (walk->depth == 0 && !walk->place.cfi && step_from_system_call(state))
+            step = CFI_INFERRED_CALLER;
         if (step == CFI_NO_ROW && arrival == CFI_FRAME_POINTER && state->registers[REGISTER_FP] == 0)
             return true;
         if (step == CFI_NO_ROW)

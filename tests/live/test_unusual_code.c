@@ -43,9 +43,11 @@ Test(unusual_code, trampolines_are_named_by_their_first_byte) {
 
 Test(unusual_code, stacks_under_musl_are_whole) {
     need_x86_64();
-    json_object *samples = record_ways("musl-gcc", "signal thread");
-    expect_stacks(samples, ";leaf;handler;", ";outer;main;", 50);
-    expect_stacks(samples, ";leaf;thread;", ";leaf;thread;", 50);
+    for (const char *const *compiler = ARGS("musl-gcc", "musl-gcc -static"); *compiler; compiler++) {
+        json_object *samples = record_ways(*compiler, "signal thread");
+        expect_stacks(samples, ";leaf;handler;", ";outer;main;", 50);
+        expect_stacks(samples, ";leaf;thread;", ";leaf;thread;", 50);
+    }
 }
 
 Test(unusual_code, code_moved_to_anonymous_memory_keeps_its_names) {
@@ -59,8 +61,8 @@ Test(unusual_code, a_32_bit_program_has_stacks_and_lines) {
     if (run->status >= 126)
         cr_skip_test("needs a kernel that runs 32-bit programs");
     expect_stacks(samples_of_run(), ";hot;", ";inner;hot;outer;begin;", 20);
-    cr_expect_eq(json_int(json_item(ROWS("top", "--run", "last", "--by", "line"), 0), "line"),
-                 marked_line("narrow.c", "loop"));
+    expect_stacks(samples_of_run(), "_sys_getrandom;", ";ask_kernel", 10);
+    row_of_line(ROWS("top", "--run", "last", "--by", "line"), "narrow.c", "loop");
 }
 
 Test(unusual_code, inlined_names_in_a_dwz_file_beside_the_binary) {
