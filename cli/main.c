@@ -42,6 +42,7 @@ static int answer_query(const struct command *command, json_object *request, GEr
     progress_line_show("waiting for the daemon");
     if (command->selects)
         command_flush_daemon(request, answer);
+    answer->rows_wanted = output_row_limit(output, command);
     answer->progress = progress_line_show("reading");
     r = command->analyse(request, answer, error);
     if (r < 0)

@@ -29,6 +29,10 @@ int output_parse(json_object *request, struct output *ret_output, GError **error
     return 0;
 }
 
+uint64_t output_row_limit(struct output output, const struct command *command) {
+    return output.format == OUTPUT_TEXT && !output.limit_given && !command->shows_all ? TEXT_ROWS : output.limit;
+}
+
 char *render_json(json_object *value) {
     g_autofree char *valid = doc_to_json(value);
     return g_strconcat(valid, "\n", NULL);
@@ -111,11 +115,11 @@ void render(struct answer *answer, struct output output, const struct command *c
         return;
     }
     size_t count = doc_length(answer->rows);
-    uint64_t limit =
-        output.format == OUTPUT_TEXT && !output.limit_given && !command->shows_all ? TEXT_ROWS : output.limit;
+    uint64_t limit = output_row_limit(output, command);
     size_t left_out = count > limit ? count - limit : 0;
     if (left_out)
         json_object_array_del_idx(answer->rows, limit, left_out);
+    left_out += answer->rows_left_out;
     if (output.format == OUTPUT_JSON) {
         print_json(answer->doc);
     } else if (output.format == OUTPUT_CSV) {

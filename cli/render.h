@@ -21,6 +21,9 @@ struct output {
 /* Parses --json, --csv, --quickfix and --limit. */
 int output_parse(json_object *request, struct output *ret_output, GError **error);
 
+/* How many rows will be printed, unless they come as a stream. */
+uint64_t output_row_limit(struct output output, const struct command *command);
+
 /* Prints to stdout. Where the format has no place for the quality of the data, that goes to stderr. */
 void render(struct answer *answer, struct output output, const struct command *command);
 

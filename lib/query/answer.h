@@ -43,7 +43,9 @@ struct answer {
     json_object *window, *quality, *rows; /* parts of it */
     GArray *columns;                      /* followed by one without a key */
     struct row_stream *stream;            /* if set, in place of `rows` */
-    struct progress *progress;            /* the caller's, which hears how much has been read; or NULL */
+    uint64_t rows_wanted;                 /* if not 0, an analysis may leave out the rows after so many */
+    size_t rows_left_out;
+    struct progress *progress; /* the caller's, which hears how much has been read; or NULL */
 };
 
 /* Fills an answer, given the flags of a command. */

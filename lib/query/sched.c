@@ -110,6 +110,22 @@ static void add_columns(unsigned by, struct answer *answer) {
                        {"steal_ns", "STEAL", COLUMN_DURATION}, {"throttled_ns"}, {"frequency_hz"}, {"interrupts"});
 }
 
+static int compare_rows(const void *left, const void *right) {
+    const struct sched_row *rows[] = {left, right};
+    int64_t keys[2][4];
+    for (size_t i = 0; i < 2; i++) {
+        const struct identity *identity = rows[i]->group.identity;
+        const struct task_info *task =
+            identity && !identity->latest->info->hidden ? identity->latest->info : &(struct task_info){0};
+        memcpy(keys[i], (int64_t[]){rows[i]->group.cpu, -rows[i]->sum.ns[ACTIVITY_RUNNING], task->pid, task->tid},
+               sizeof keys[i]);
+    }
+    size_t at = 0;
+    while (at + 1 < G_N_ELEMENTS(keys[0]) && keys[0][at] == keys[1][at])
+        at++;
+    return (keys[0][at] > keys[1][at]) - (keys[0][at] < keys[1][at]);
+}
+
 int query_sched(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sched_row));
     g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
@@ -126,14 +142,17 @@ int query_sched(json_object *request, struct answer *answer, GError **error) {
 
     add_columns(table.by, answer);
     struct histogram delays = {0}, slices = {0};
+    g_array_sort(rows, compare_rows);
     for (unsigned i = 0; i < rows->len; i++) {
         struct sched_row *row = &g_array_index(rows, struct sched_row, i);
-        describe(&table, row, doc_append_map(answer->rows));
+        if (answer->rows_wanted && i >= answer->rows_wanted)
+            answer->rows_left_out++;
+        else
+            describe(&table, row, doc_append_map(answer->rows));
         tally_pour(&row->sum.spreads.delay, &delays);
         tally_pour(&row->sum.spreads.slice, &slices);
         task_time_clear(&row->sum);
     }
-    ROWS_SORT(answer->rows, "cpu", "-running_ns", "pid", "tid");
     if (doc_bool(request, "histogram")) {
         describe_histogram(&delays, doc_add_list(answer->doc, "delay_histogram"));
         describe_histogram(&slices, doc_add_list(answer->doc, "slice_histogram"));
