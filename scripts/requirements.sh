@@ -62,6 +62,7 @@ require_test() {
     recommend libdevel-nytprof-perl test -f /usr/share/perl5/Devel/NYTProf/flamegraph.pl
     recommend libxml2-utils has_program xmllint
     recommend lld has_program ld.lld
+    recommend llvm has_program llvm-dwp
     recommend mold has_program ld.mold
     recommend mount has_program mount
     recommend musl-tools has_program musl-gcc
@@ -106,6 +107,7 @@ require_lint() {
 require_fuzz() {
     require_test_build
     require libclang-rt-dev has_package libclang-rt-dev
+    require llvm has_program llvm-dwp
     unpack 'linux-perf|linux-tools-generic' perf --version
 }
 

@@ -56,3 +56,9 @@ GStrv text_split_list(const char *text) {
 GStrv text_split_lines(const char *text) {
     return g_regex_split_simple("\r\n|\r|\n", g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, G_REGEX_RAW, 0);
 }
+
+bool text_has_any_prefix(const char *text, const char *const *prefixes) {
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}

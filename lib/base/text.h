@@ -25,3 +25,6 @@ GStrv text_split_list(const char *text);
 
 /* The lines of a text file, whichever line ends it has, and without a byte order mark. */
 GStrv text_split_lines(const char *text);
+
+/* `prefixes` ends with NULL. */
+bool text_has_any_prefix(const char *text, const char *const *prefixes);

@@ -5,8 +5,10 @@
 #include "symbols/debug_file.h"
 #include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/split_dwarf.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 json_object *image_fact(const struct image *image, const char *key) {
     return doc_get(image->jit ? jit_table_facts(image->jit) : image->symtab ? image->symtab->facts : NULL, key);
@@ -62,6 +64,7 @@ void image_free(struct image *image) {
         return;
     g_free(image->key);
     g_free(image->build_id);
+    g_free(image->go_root);
     namesakes_free(image->namesakes);
     symtab_free(image->symtab);
     symtab_free(image->more_symbols);
@@ -103,6 +106,24 @@ static void read_part(const struct image *image, enum object_part part, struct b
         bytes_clear(out);
 }
 
+/* Beside a file under --debug-dir, or where the compiler wrote it. */
+static void copy_found_split_dwarf(struct image *image, struct bytes *series) {
+    auto_fd int root_fd = open("/", O_PATH | O_CLOEXEC);
+    for (unsigned i = 0; !series->size && i < found_files(image)->len; i++) {
+        const struct elf_file *file = image->found_files->pdata[i];
+        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd), *path = g_file_read_link(link, NULL);
+        if (path && split_dwarf_write(file, root_fd, path, copy_to_bytes, series) < 0)
+            series->size = 0;
+    }
+}
+
+static void add_split_dwarf(struct image *image) {
+    auto_bytes struct bytes series = {0};
+    read_part(image, OBJECT_SPLIT_DEBUG, &series);
+    copy_found_split_dwarf(image, &series);
+    debug_info_add_split(image->debug_info, &series);
+}
+
 struct debug_info *image_debug_info(struct image *image) {
     if (image->has_sought_debug_info || !image->symtab)
         return image->debug_info;
@@ -113,7 +134,10 @@ struct debug_info *image_debug_info(struct image *image) {
     for (unsigned i = 0; !dwarf.size && i < found_files(image)->len; i++)
         if (debug_image_has_source(image->found_files->pdata[i]))
             copy_found_dwarf(image, image->found_files->pdata[i], &dwarf, &alt);
-    return image->debug_info = dwarf.size ? debug_info_new(&dwarf, &alt) : NULL;
+    image->debug_info = dwarf.size ? debug_info_new(&dwarf, &alt) : NULL;
+    if (image->debug_info && debug_info_lacks_split(image->debug_info))
+        add_split_dwarf(image);
+    return image->debug_info;
 }
 
 static void read_code(struct image *image) {

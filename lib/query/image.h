@@ -13,6 +13,7 @@ struct image {
     struct symtab *symtab; /* NULL if nothing names it */
     struct jit_table *jit; /* in place of that, for JIT code */
     const char *path;      /* where the binary was, to read code from with the user's own rights; or NULL */
+    char *go_root;         /* for is_library_source; NULL until it is needed */
     bool is_code_denied;   /* once code was asked for: the store has it, but for other users */
 
     const struct store *store;

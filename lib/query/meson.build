@@ -23,6 +23,7 @@ sources = files(
   'image.c',
   'lane.c',
   'ledger.c',
+  'library_source.c',
   'marks.c',
   'namer.c',
   'profile.c',

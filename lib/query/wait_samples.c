@@ -69,6 +69,13 @@ static bool is_idling(const char *function) {
     return false;
 }
 
+/* A thread of Go's runtime that has no goroutine to run. */
+static bool is_go_scheduler(const char *function) {
+    static const char *const functions[] = {"runtime.schedule",       "runtime.stopm",         "runtime.sysmon",
+                                            "runtime.templateThread", "os/signal.signal_recv", NULL};
+    return g_strv_contains(functions, function);
+}
+
 static uint32_t place_of(const struct reading *reading, const struct access_cursor *at, bool has_access) {
     g_autoptr(GPtrArray) sites = g_ptr_array_new();
     profile_name_stack(at->cursor, reading->namer, &at->sample, sites);
@@ -78,11 +85,13 @@ static uint32_t place_of(const struct reading *reading, const struct access_curs
     for (unsigned i = first_frame(sites); i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
         place.is_idle |= (site->is_library || site_is_in_kernel(site)) && !place.site && is_idling(site->function);
+        place.is_go_scheduler |= !place.site && is_go_scheduler(site->function);
         g_ptr_array_add(place.stack, (char *)site->function);
         g_string_append_printf(key, "\n%p", (const void *)site->function);
         in_user_space = in_user_space ?: site_is_in_kernel(site) ? NULL : site;
         place.site = place.site ?: site->is_library ? NULL : site;
     }
+    place.is_idle |= place.is_go_scheduler;
     place.site = place.site ?: in_user_space ?: sites->pdata[first_frame(sites)];
     place.function = place.site->function;
     g_string_append_printf(key, ":%u", place.site->line);

@@ -7,7 +7,8 @@
 struct wait_place {
     const char *function, *object; /* the innermost function of the user's own; a futex, or a system call */
     const struct site *site;
-    bool is_idle;     /* it sleeps, or waits for a thread or a process to end */
+    bool is_idle; /* it sleeps, or waits for a thread or a process to end, or for a goroutine to run */
+    bool is_go_scheduler;
     GPtrArray *stack; /* of names, innermost first */
 };
 

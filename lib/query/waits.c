@@ -297,6 +297,10 @@ int query_waits(json_object *request, struct answer *answer, GError **error) {
         finish_row(row, total_ns);
         json_object_array_add(answer->rows, json_object_get(row));
     }
+    for (unsigned i = 0; i < samples->places->len; i++)
+        if (((const struct wait_place *)samples->places->pdata[i])->is_go_scheduler)
+            answer_note(answer, "a goroutine that waits for a channel, a lock or the network blocks no thread, and has "
+                                "no row; Go's block profile has those waits");
     ROWS_SORT(answer->rows, "idle", "-blocked_ns", "function", "object", "line");
     row_set_share(answer->quality, "sampled_share", sampled_ns, total_ns);
     ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"}, {"idle"},

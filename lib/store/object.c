@@ -30,7 +30,7 @@ struct object_writer {
 };
 
 static const char *object_part_name(enum object_part part) {
-    static const char *const names[OBJECT_PART_COUNT] = {"symbols", "jit", "debug", "altdebug", "code"};
+    static const char *const names[OBJECT_PART_COUNT] = {"symbols", "jit", "debug", "altdebug", "splitdebug", "code"};
     return names[part];
 }
 
@@ -71,7 +71,7 @@ int object_read(const struct store *store, const char *key, enum object_part par
     uint64_t size = 0;
     for (uint64_t offset = 0; block_read_header(fd, offset, &info) == 0; offset += info.size)
         size += info.payload_size;
-    if (size > (part == OBJECT_DEBUG || part == OBJECT_ALT_DEBUG ? DWARF_PART_MAX : OTHER_PART_MAX))
+    if (size > (part >= OBJECT_DEBUG && part <= OBJECT_SPLIT_DEBUG ? DWARF_PART_MAX : OTHER_PART_MAX))
         return -EBADMSG;
     /* A query can do without a part for which there is no memory. */
     size_t capacity = out->size + size + 1;

@@ -19,6 +19,7 @@ enum object_part {
     /* From here on, details: they give way to names when the budget is short. */
     OBJECT_DEBUG,
     OBJECT_ALT_DEBUG,
+    OBJECT_SPLIT_DEBUG,
     OBJECT_CODE,
     OBJECT_PART_COUNT,
 };

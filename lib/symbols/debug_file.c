@@ -47,7 +47,7 @@ char *debug_alt_link_of(const struct elf_file *file, const char **ret_path) {
 }
 
 int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void *context) {
-    g_autofree uint8_t *buffer = g_malloc(COPY_BUFFER_SIZE);
+    g_autofree uint8_t *buffer = g_malloc(MIN(size, COPY_BUFFER_SIZE));
     int r = 0;
     for (uint64_t done = 0; done < size && r == 0; done += COPY_BUFFER_SIZE) {
         size_t piece = MIN(size - done, COPY_BUFFER_SIZE);
@@ -73,7 +73,7 @@ bool debug_file_has_dwarf(const struct elf_file *file) {
     return elf_file_section(file, ".debug_info", &header) || elf_file_section(file, ".zdebug_info", &header);
 }
 
-static struct elf_file *open_candidate(const struct elf_file *linker, int root_fd, const char *path) {
+struct elf_file *debug_file_open_linked(const struct elf_file *linker, int root_fd, const char *path) {
     auto_fd int fd = open_regular_file_in(root_fd, path);
     struct stat ours, theirs;
     if (fd < 0 || fstat(linker->fd, &ours) < 0 || fstat(fd, &theirs) < 0 ||
@@ -85,7 +85,7 @@ static struct elf_file *open_candidate(const struct elf_file *linker, int root_f
 
 static struct elf_file *open_with_id(const struct elf_file *linker, int root_fd, const char *path, const char *id) {
     g_autofree char *standard = g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
-    g_autoptr(elf_file) file = open_candidate(linker, root_fd, path ?: standard);
+    g_autoptr(elf_file) file = debug_file_open_linked(linker, root_fd, path ?: standard);
     return file && g_strcmp0(file->build_id, id) == 0 ? g_steal_pointer(&file) : NULL;
 }
 
@@ -96,7 +96,7 @@ struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, con
     g_autofree char *folder = g_path_get_dirname(path);
     for (size_t i = 0; !found && name && i < G_N_ELEMENTS(places); i++) {
         g_autofree char *place = g_strconcat(places[i][0], folder, places[i][1], "/", name, NULL);
-        g_autoptr(elf_file) file = open_candidate(binary, root_fd, place);
+        g_autoptr(elf_file) file = debug_file_open_linked(binary, root_fd, place);
         if (file &&
             (binary->build_id ? g_strcmp0(file->build_id, binary->build_id) == 0 : debug_file_has_crc(file->fd, crc)))
             found = g_steal_pointer(&file);

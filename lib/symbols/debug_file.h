@@ -15,8 +15,11 @@ bool debug_file_has_crc(int fd, uint32_t crc);
 /* Whether a file has DWARF of its own. */
 bool debug_file_has_dwarf(const struct elf_file *file);
 
+/* Opens a file that `linker` refers to, if all may read it or it has the same owner. It owns its descriptor. */
+struct elf_file *debug_file_open_linked(const struct elf_file *linker, int root_fd, const char *path);
+
 /* Looks for the debug file of the binary at `path` under `root_fd`: by build id, then by debuglink. Only a file that
- * matches is taken, and only one that all may read or that has the binary's owner. It owns its descriptor. */
+ * matches is taken. */
 struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, const char *path);
 
 /* The same for the file in which dwz has put what several debug files share. */

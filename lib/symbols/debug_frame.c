@@ -9,7 +9,8 @@
 void debug_frame_open(const struct elf_file *file, struct debug_frame *frame) {
     /* The size of its addresses goes by the file's class, which the copy does not keep. */
     if (file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        debug_image_write_frames(file, SIZE_MAX_BYTES, copy_to_bytes, &frame->image) != 0)
+        debug_image_write_kinds(file, (const char *const[]){"frame", NULL}, SIZE_MAX_BYTES, copy_to_bytes,
+                                &frame->image) != 0)
         return;
     frame->elf = elf_memory((char *)frame->image.data, frame->image.size);
     frame->dwarf = frame->elf ? dwarf_begin_elf(frame->elf, DWARF_C_READ, NULL) : NULL;

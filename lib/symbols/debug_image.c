@@ -110,8 +110,8 @@ static uint64_t expanded_size(const struct elf_file *file, const struct part *pa
     return CLAMP(size, MIN(part->size, DWARF_SIZE_MAX + 1), DWARF_SIZE_MAX + 1);
 }
 
-static int write_dwarf(const struct elf_file *file, const char *const *kinds, uint64_t size_max, copy_sink *sink,
-                       void *context) {
+int debug_image_write_kinds(const struct elf_file *file, const char *const *kinds, uint64_t size_max, copy_sink *sink,
+                            void *context) {
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct part));
     uint64_t size = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -132,7 +132,7 @@ int debug_image_write(const struct elf_file *file, copy_sink *sink, void *contex
                                         "addr", "ranges", "rnglists", "types",    NULL};
     struct go_table table;
     if (debug_file_has_dwarf(file) || !go_binary_read_whole_table(file, &table))
-        return write_dwarf(file, kinds, DWARF_SIZE_MAX, sink, context);
+        return debug_image_write_kinds(file, kinds, DWARF_SIZE_MAX, sink, context);
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct part));
     g_array_append_vals(parts,
                         (struct part[]){{DEBUG_IMAGE_GO_TABLE, table.text, .memory = table.all},
@@ -141,6 +141,17 @@ int debug_image_write(const struct elf_file *file, copy_sink *sink, void *contex
     return write_image(file, parts, sink, context);
 }
 
-int debug_image_write_frames(const struct elf_file *file, uint64_t size_max, copy_sink *sink, void *context) {
-    return write_dwarf(file, (const char *const[]){"frame", NULL}, size_max, sink, context);
+int debug_image_write_split(const struct elf_file *file, uint64_t size_max, copy_sink *sink, void *context) {
+    static const char *const kinds[] = {"info.dwo",     "abbrev.dwo", "str.dwo", "str_offsets.dwo",
+                                        "rnglists.dwo", "cu_index",   NULL};
+    return debug_image_write_kinds(file, kinds, size_max, sink, context);
+}
+
+void debug_image_write_empty(Elf *like, const char *const *names, struct bytes *out) {
+    struct elf_file file = {.fd = -1};
+    gelf_getehdr(like, &file.header);
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+    for (; *names; names++)
+        g_array_append_vals(parts, &(struct part){*names}, 1);
+    write_image(&file, parts, copy_to_bytes, out);
 }

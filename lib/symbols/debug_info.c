@@ -1,22 +1,19 @@
 #include "symbols/debug_info.h"
 
 #include <dwarf.h>
-#include <zstd.h>
 
 #include "base/search.h"
 #include "symbols/debug_image.h"
 #include "symbols/go_table.h"
 #include "symbols/layout.h"
+#include "symbols/split_dwarf.h"
+#include "symbols/split_unit.h"
 #include "symbols/symtab.h"
 
 /* Bounds the walks of a tree that may be forged. */
 enum {
     DEPTH_MAX = 256,
     REFERENCES_MAX = 8
-};
-
-enum {
-    COMPRESSED_BY_ZSTD = 2
 };
 
 struct range {
@@ -26,9 +23,9 @@ struct range {
 };
 
 struct debug_info {
-    struct bytes images[2];
-    Elf *elves[2];
-    Dwarf *dwarf, *alt;
+    struct debug_sections own, alt;
+    struct split_dwarf *split; /* or NULL */
+    bool has_skeletons;
     struct go_table go;    /* in place of those; else it has no functions */
     GArray *units;         /* ranges */
     GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
@@ -40,12 +37,17 @@ struct debug_info {
     GHashTable *paths;     /* by libdw's own string */
 };
 
-static void add_ranges(GArray *ranges, Dwarf_Die *die) {
-    Dwarf_Addr base = 0, start = 0, end = 0;
-    /* The linker gives the address 0 to code that it has discarded. */
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start > 1 && start < end)
-            g_array_append_vals(ranges, &(struct range){start, end, *die}, 1);
+static void add_ranges(const struct debug_info *info, GArray *ranges, Dwarf_Die *die) {
+    Dwarf_Addr base = 0, start = 0, end = 0, unit_base = 0;
+    /* A split unit's range lists count from the skeleton's address until they set a base. */
+    if (dwarf_hasattr(die, DW_AT_ranges) && split_dwarf_skeleton(info->split, die))
+        dwarf_lowpc(split_dwarf_skeleton(info->split, die), &unit_base);
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+        struct range range = {start + (base ? 0 : unit_base), end + (base ? 0 : unit_base), *die};
+        /* The linker gives the address 0 to code that it has discarded. */
+        if (range.start > 1 && range.start < range.end)
+            g_array_append_val(ranges, range);
+    }
 }
 
 static int compare_ranges(const void *left, const void *right) {
@@ -62,54 +64,13 @@ static struct range *find_range(GArray *ranges, uint64_t address) {
     return low && address < all[low - 1].end ? &all[low - 1] : NULL;
 }
 
-/* libdw expands zlib only. The image has its section headers right after its own. */
-static void expand_zstd(struct bytes *image) {
-    Elf64_Ehdr header;
-    struct span start = span_of(image->data, image->size);
-    span_read(&start, &header, sizeof header);
-    size_t count = MIN(header.e_shnum, span_left(&start) / sizeof(Elf64_Shdr));
-    for (size_t i = 0; i < count; i++) {
-        Elf64_Shdr section;
-        Elf64_Chdr compression;
-        size_t at = sizeof header + i * sizeof section;
-        memcpy(&section, image->data + at, sizeof section);
-        struct span all = span_of(image->data, image->size);
-        span_take(&all, section.sh_offset);
-        struct span packed = span_take(&all, section.sh_size);
-        span_read(&packed, &compression, sizeof compression);
-        g_autofree void *plain = section.sh_flags & SHF_COMPRESSED && compression.ch_type == COMPRESSED_BY_ZSTD
-                                     ? g_try_malloc(compression.ch_size)
-                                     : NULL;
-        if (!plain || ZSTD_decompress(plain, compression.ch_size, packed.at, span_left(&packed)) != compression.ch_size)
-            continue;
-        section = (Elf64_Shdr){section.sh_name, SHT_PROGBITS, .sh_offset = image->size, .sh_size = compression.ch_size,
-                               .sh_addralign = 1};
-        memcpy(image->data + at, &section, sizeof section);
-        bytes_put(image, plain, compression.ch_size);
-    }
-}
-
-static Dwarf *open_image(struct debug_info *info, int which, struct bytes *image) {
-    expand_zstd(image);
-    info->images[which] = *image;
-    *image = (struct bytes){0};
-    if (info->images[which].size)
-        info->elves[which] = elf_memory((char *)info->images[which].data, info->images[which].size);
-    return info->elves[which] ? dwarf_begin_elf(info->elves[which], DWARF_C_READ, NULL) : NULL;
-}
-
-static struct span image_section(const struct debug_info *info, const char *name, GElf_Shdr *ret_header) {
-    const Elf_Data *data =
-        elf_section_data(elf_file_section(&(struct elf_file){.elf = info->elves[0]}, name, ret_header), UINT64_MAX);
-    return data ? span_of(data->d_buf, data->d_size) : (struct span){0};
-}
-
 static bool open_go_table(struct debug_info *info) {
-    GElf_Shdr header = {0};
-    if (!go_table_parse(image_section(info, DEBUG_IMAGE_GO_TABLE, &header), &info->go))
+    GElf_Shdr header;
+    Elf_Scn *table = debug_sections_find(&info->own, DEBUG_IMAGE_GO_TABLE, NULL);
+    if (!gelf_getshdr(table, &header) || !go_table_parse(debug_section_contents(table), &info->go))
         return false;
     info->go.text = header.sh_addr;
-    info->go.func_data = image_section(info, DEBUG_IMAGE_GO_FUNC_DATA, &header);
+    info->go.func_data = debug_sections_get(&info->own, DEBUG_IMAGE_GO_FUNC_DATA);
     return true;
 }
 
@@ -124,17 +85,20 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
         .firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    elf_version(EV_CURRENT);
-    info->dwarf = open_image(info, 0, image);
-    info->alt = open_image(info, 1, alt);
-    if (info->dwarf && info->alt)
-        dwarf_setalt(info->dwarf, info->alt);
+    debug_sections_open(&info->own, image);
+    debug_sections_open(&info->alt, alt);
+    Dwarf *dwarf = debug_sections_dwarf(&info->own);
+    if (dwarf && debug_sections_dwarf(&info->alt))
+        dwarf_setalt(dwarf, info->alt.dwarf);
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; info->dwarf && dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        if (unit.addr)
-            add_ranges(info->units, &unit);
+    for (Dwarf_CU *at = NULL; dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+        if (!unit.addr)
+            continue;
+        add_ranges(info, info->units, &unit);
+        info->has_skeletons |= skeleton_id(&unit) != 0;
+    }
     g_array_sort(info->units, compare_ranges);
-    if (!info->dwarf && !open_go_table(info))
+    if (!dwarf && !open_go_table(info))
         g_clear_pointer(&info, debug_info_free);
     return info;
 }
@@ -142,12 +106,9 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
 void debug_info_free(struct debug_info *info) {
     if (!info)
         return;
-    dwarf_end(info->dwarf);
-    dwarf_end(info->alt);
-    for (int i = 0; i < 2; i++) {
-        elf_end(info->elves[i]);
-        bytes_clear(&info->images[i]);
-    }
+    split_dwarf_free(info->split);
+    debug_sections_clear(&info->own);
+    debug_sections_clear(&info->alt);
     g_array_unref(info->units);
     g_hash_table_unref(info->functions);
     g_hash_table_unref(info->blocks);
@@ -159,10 +120,43 @@ void debug_info_free(struct debug_info *info) {
     g_free(info);
 }
 
-char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset) {
-    if (!info->dwarf)
+bool debug_info_lacks_split(const struct debug_info *info) {
+    return info->has_skeletons && !info->split;
+}
+
+void debug_info_add_split(struct debug_info *info, struct bytes *series) {
+    info->split = split_dwarf_new(series, &info->own);
+}
+
+/* The split unit of a skeleton, if it is there; else the unit itself. */
+static Dwarf_Die *full_unit(struct debug_info *info, Dwarf_Die *unit) {
+    return (info->split && skeleton_id(unit) ? split_dwarf_unit(info->split, unit) : NULL) ?: unit;
+}
+
+/* dwarf_decl_file knows no skeletons here, and not that DWARF 5 has a file number 0. */
+static const char *declaring_file(const struct debug_info *info, Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word file = 0;
+    Dwarf_Half version = 0;
+    Dwarf_Die unit;
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &file) < 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) || (file == 0 && version < 5) ||
+        dwarf_getsrcfiles(split_dwarf_skeleton(info->split, &unit) ?: &unit, &files, NULL) < 0)
         return NULL;
-    info->variables = info->variables ?: layout_index_variables(info->dwarf);
+    return dwarf_filesrc(files, file, NULL, NULL);
+}
+
+char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset) {
+    if (!info->own.dwarf)
+        return NULL;
+    if (!info->variables) {
+        info->variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        Dwarf_Die unit;
+        for (Dwarf_CU *at = NULL; dwarf_get_units(info->own.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+            if (unit.addr)
+                layout_index_variables(full_unit(info, &unit), info->variables);
+    }
     Dwarf_Die *variable = g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
     return variable ? layout_path(variable, offset) : NULL;
 }
@@ -177,7 +171,7 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, void *sco
     for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration))
-            add_ranges(functions, &die);
+            add_ranges(info, functions, &die);
         if (scope && is_named_scope(tag) && !dwarf_hasattr(&die, DW_AT_linkage_name))
             g_hash_table_insert(info->scopes, die.addr, scope);
         if (is_named_scope(tag) || tag == DW_TAG_lexical_block)
@@ -260,12 +254,12 @@ static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned dep
     return g_strconcat(prefix, "::", name, NULL);
 }
 
-static bool has_same_place(Dwarf_Die *first, Dwarf_Die *second) {
+static bool has_same_place(const struct debug_info *info, Dwarf_Die *first, Dwarf_Die *second) {
     int lines[2] = {0};
     dwarf_decl_line(first, &lines[0]);
     dwarf_decl_line(second, &lines[1]);
-    g_autofree char *a = g_path_get_basename(dwarf_decl_file(first) ?: ""),
-                    *b = g_path_get_basename(dwarf_decl_file(second) ?: "");
+    g_autofree char *a = g_path_get_basename(declaring_file(info, first) ?: ""),
+                    *b = g_path_get_basename(declaring_file(info, second) ?: "");
     return lines[0] == lines[1] && g_str_equal(a, b);
 }
 
@@ -277,9 +271,9 @@ static char *distinct_name(struct debug_info *info, Dwarf_Die *inlined) {
     if (!first)
         g_hash_table_insert(info->firsts, g_strdup(name), g_memdup2(&declaration, sizeof declaration));
     int line = 0;
-    if (!first || has_same_place(first, &declaration) || dwarf_decl_line(&declaration, &line) != 0)
+    if (!first || has_same_place(info, first, &declaration) || dwarf_decl_line(&declaration, &line) != 0)
         return g_steal_pointer(&name);
-    g_autofree char *file = g_path_get_basename(dwarf_decl_file(&declaration) ?: "");
+    g_autofree char *file = g_path_get_basename(declaring_file(info, &declaration) ?: "");
     return g_strdup_printf("%s (%s:%d)", name, file, line);
 }
 
@@ -323,7 +317,7 @@ static GArray *blocks_of(struct debug_info *info, Dwarf_Die *die) {
     Dwarf_Die child;
     for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
-            add_ranges(blocks, &child);
+            add_ranges(info, blocks, &child);
     return blocks;
 }
 
@@ -358,7 +352,7 @@ void debug_info_locate(struct debug_info *info, uint64_t address, bool with_line
     struct range *unit = find_range(info->units, address);
     if (!unit)
         return;
-    unit->functions = unit->functions ?: functions_of(info, &unit->die);
+    unit->functions = unit->functions ?: functions_of(info, full_unit(info, &unit->die));
     const struct range *function = find_range(unit->functions, address);
     Dwarf_Die die = function ? function->die : unit->die, holder = die;
     for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(info, &die, address); depth++) {
@@ -367,8 +361,9 @@ void debug_info_locate(struct debug_info *info, uint64_t address, bool with_line
         if (with_lines) {
             struct source_frame *caller = &g_array_index(frames, struct source_frame, 0),
                                 site = call_site_of(info, &unit->die, &die);
-            *caller = (struct source_frame){caller->function, site.file, site.line,
-                                            site.file ? NULL : path_of(info, &unit->die, dwarf_decl_file(&holder))};
+            *caller =
+                (struct source_frame){caller->function, site.file, site.line,
+                                      site.file ? NULL : path_of(info, &unit->die, declaring_file(info, &holder))};
         }
         holder = die;
         g_array_prepend_vals(frames, &(struct source_frame){name_of(info, &die)}, 1);
@@ -381,6 +376,6 @@ void debug_info_locate(struct debug_info *info, uint64_t address, bool with_line
         g_array_index(frames, struct source_frame, 0).file = path_of(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
         g_array_index(frames, struct source_frame, 0).line = (uint32_t)number;
     } else {
-        g_array_index(frames, struct source_frame, 0).home = path_of(info, &unit->die, dwarf_decl_file(&holder));
+        g_array_index(frames, struct source_frame, 0).home = path_of(info, &unit->die, declaring_file(info, &holder));
     }
 }

@@ -20,6 +20,11 @@ struct debug_info;
 struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt);
 void debug_info_free(struct debug_info *info);
 
+/* Whether it has skeleton units, and not yet what split_dwarf_write makes of their files. That must be added, which
+ * takes it over, before anything is looked up. */
+bool debug_info_lacks_split(const struct debug_info *info);
+void debug_info_add_split(struct debug_info *info, struct bytes *series);
+
 /* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one.
  * Without lines, the line tables stay unread and only `function` is set. */
 void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames);

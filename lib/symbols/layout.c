@@ -17,7 +17,8 @@ static uint64_t address_of(Dwarf_Die *variable) {
     if (!dwarf_attr(variable, DW_AT_location, &location) || dwarf_whatform(&location) == DW_FORM_sec_offset ||
         dwarf_getlocation(&location, &operations, &count) < 0 || count != 1)
         return 0;
-    if (operations->atom == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &indexed) == 0)
+    if ((operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index) &&
+        dwarf_getlocation_attr(&location, operations, &indexed) == 0)
         dwarf_formaddr(&indexed, &address);
     return operations->atom == DW_OP_addr ? operations->number : address;
 }
@@ -34,13 +35,8 @@ static void index_children(Dwarf_Die *parent, unsigned depth, GHashTable *variab
     }
 }
 
-GHashTable *layout_index_variables(Dwarf *dwarf) {
-    GHashTable *variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        if (unit.addr)
-            index_children(&unit, 0, variables);
-    return variables;
+void layout_index_variables(Dwarf_Die *unit, GHashTable *variables) {
+    index_children(unit, 0, variables);
 }
 
 static bool type_of(Dwarf_Die *die, Dwarf_Die *ret_type, Dwarf_Word *ret_size) {

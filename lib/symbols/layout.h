@@ -5,8 +5,8 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The Dwarf_Die of each variable that has a fixed address, by that address. */
-GHashTable *layout_index_variables(Dwarf *dwarf);
+/* Adds a copy of the Dwarf_Die of each variable that has a fixed address, by that address. */
+void layout_index_variables(Dwarf_Die *unit, GHashTable *variables);
 
 /* What follows a variable's name to reach the byte at `offset` in it, such as ".slots[3].head"; "" for a scalar.
  * Wrappers such as std::atomic are left out. */

@@ -7,6 +7,7 @@ sources = files(
   'debug_frame.c',
   'debug_image.c',
   'debug_info.c',
+  'debug_sections.c',
   'debuginfod.c',
   'disassemble.c',
   'elf_file.c',
@@ -23,6 +24,8 @@ sources = files(
   'operand_size.c',
   'return_address.c',
   'slice.c',
+  'split_dwarf.c',
+  'split_unit.c',
   'symtab.c',
   'unwind.c',
 )

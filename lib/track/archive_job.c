@@ -9,6 +9,7 @@
 #include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/kallsyms.h"
+#include "symbols/split_dwarf.h"
 
 struct copying {
     const struct archive_job *job;
@@ -116,10 +117,12 @@ static void write_part(struct archive_job *job, enum object_part part, const str
     if (!file || has_part(job, part) || fstat(file->fd, &status) < 0 ||
         object_writer_new(job->store, job->retention, job->key, part, readers, &writer) < 0)
         return;
-    if ((part == OBJECT_CODE ? copy_code : debug_image_write)(file, append_to_object, &(struct copying){job, writer}) ==
-            0 &&
-        (file == job->file ? file_version_holds(&job->version, job->fd, job->key)
-                           : file_is_unchanged(file->fd, &status)))
+    struct copying copying = {job, writer};
+    int r = part == OBJECT_SPLIT_DEBUG
+                ? split_dwarf_write(file, job->root_fd, job->path, append_to_object, &copying)
+                : (part == OBJECT_CODE ? copy_code : debug_image_write)(file, append_to_object, &copying);
+    if (r == 0 && (file == job->file ? file_version_holds(&job->version, job->fd, job->key)
+                                     : file_is_unchanged(file->fd, &status)))
         object_writer_commit(writer);
 }
 
@@ -131,5 +134,6 @@ void archive_job_write_details(struct archive_job *job) {
                                   ? debug_file_find_alt(dwarf_file(job), job->root_fd, job->path)
                                   : NULL;
     write_part(job, OBJECT_ALT_DEBUG, alt);
+    write_part(job, OBJECT_SPLIT_DEBUG, has_part(job, OBJECT_DEBUG) ? dwarf_file(job) : NULL);
     write_part(job, OBJECT_CODE, job->keeps_code ? job->file : NULL);
 }

@@ -2,6 +2,7 @@ fuzzers = [executable('unpack', 'unpack.c', dependencies: store_dep)]
 fuzz_targets = {
   'block': [],
   'config': files('../../daemon/config.c'),
+  'dwarf': [],
   'hosts': files('../../cli/hosts.c'),
   'import': [],
   'jit': [],

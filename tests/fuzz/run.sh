@@ -4,10 +4,24 @@
 set -euo pipefail
 build=$(realpath "$1") seconds=$2
 cd "$(dirname "$0")"
-all=(store saved block import perf_data unwind jit wire selection config hosts results)
+all=(store saved block import perf_data unwind dwarf jit wire selection config hosts results)
 targets=("${@:3}")
 ((${#targets[@]})) || targets=("${all[@]}")
 corpus=$build/corpus
+
+# Each has the sections of its .dwp file added to its own.
+make_dwarf_seeds() {
+    local version section work=$TMPDIR/seed
+    for version in 4 5; do
+        clang -O2 "-gdwarf-$version" -gsplit-dwarf -DHAS_CELLS -c ../programs/inlines.c -o "$work.o"
+        clang -nostdlib -Wl,-e,unit,-z,noseparate-code "$work.o" -o "$corpus/dwarf/$version"
+        llvm-dwp "$work.dwo" -o "$work.dwp"
+        for section in $(readelf -SW "$work.dwp" | grep -oE '\.debug_[a-z_.]+'); do
+            objcopy --dump-section "$section=$work" "$work.dwp" "$work.copy"
+            objcopy --add-section "$section=$work" "$corpus/dwarf/$version"
+        done
+    done
+}
 
 # The folder "inputs" has the seeds that can be committed. These come from other files of the tree, or from tools.
 make_seeds() {
@@ -22,6 +36,7 @@ make_seeds() {
     "$build/tests/fuzz/unpack" ../stores/v1/recorded "$corpus/block"
     gcc -O2 ../programs/hot.c -o "$corpus/unwind/hot"
     gcc -O2 -pthread -D_GNU_SOURCE -fno-asynchronous-unwind-tables ../programs/unusual.c -o "$corpus/unwind/bare"
+    make_dwarf_seeds
     local record=(perf record --quiet --no-buildid-cache --no-bpf-event --event cpu-clock:u)
     "${record[@]}" -g --switch-events -o - -- ls / 2>/dev/null >"$corpus/perf_data/pipe" || true
     "${record[@]}" -z -o - -- true 2>/dev/null >"$corpus/perf_data/compressed" || true

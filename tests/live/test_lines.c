@@ -50,6 +50,16 @@ Test(lines, gcc_with_dwarf_4_and_lto) {
     expect_lines();
 }
 
+Test(lines, split_dwarf_is_archived) {
+    compile("gcc -g -gsplit-dwarf", "lines.c", "program");
+    record_shell(NULL, "exec ./program");
+    shell("mkdir kept; mv program *.dwo kept");
+    expect_lines();
+    shell("rm store/objects/*.splitdebug");
+    cr_expect_eq(count_where(TOP("--by", "function"), "function", "inner"), 0);
+    row_where(TOP("--debug-dir", path_join(scratch, "kept")), "function", "inner");
+}
+
 Test(lines, clang) {
     record_program("clang -g", "lines.c");
     expect_lines();

@@ -5,6 +5,7 @@ sources = files(
   'test_go.c',
   'test_harnesses.c',
   'test_languages.c',
+  'test_linkers.c',
   'test_live_view.c',
   'test_packaging.c',
   'test_perf.c',
@@ -12,5 +13,6 @@ sources = files(
   'test_prometheus.c',
   'test_remote.c',
   'test_runtimes.c',
+  'test_split_dwarf.c',
 )
 executable('tools-tests', sources, dependencies: common_dep, override_options: test_options)
