@@ -358,6 +358,12 @@ static bool is_musl(const struct elf_file *file) {
     return names && memmem(names->d_buf, names->d_size, name, sizeof name);
 }
 
+/* Linked statically, musl has no such name. A new thread sets its signal mask, loads its argument and makes the call.
+ */
+static bool follows_system_call(const struct elf_file *file, uint64_t address) {
+    return elf_file_has_code(file, address - 8, "\x0f\x05\x48\x8b");
+}
+
 bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
                         struct frame_layout *ret_layout) {
     bool is_new = !keymap_get(&inference->layout_numbers, address, 0);
@@ -371,7 +377,7 @@ bool frame_inference_at(struct frame_inference *inference, uint64_t address, boo
         undo_call(&layout, returns_at_once(inference, address));
     *ret_layout = by_stack_pointer(layout);
     if (ret_layout->kind == FRAME_UNKNOWN && follows_call && passes_result_on(inference->file, address) &&
-        (!may_loop || is_musl(inference->file)))
+        (!may_loop || is_musl(inference->file) || follows_system_call(inference->file, address)))
         ret_layout->kind = FRAME_OUTERMOST;
     return true;
 }
