@@ -50,6 +50,7 @@ static int set_stack_size(struct config *config, const char *value, GError **err
     int r = set_size(value, KIB, STACK_BYTES_MAX, &config->stack_bytes, error);
     /* The kernel takes a size of 16 bits, and copies less where the record's other fields need the room. */
     config->stack_bytes = MIN(config->stack_bytes, UINT16_MAX);
+    config->has_fixed_stack_size = true;
     return r;
 }
 
@@ -135,7 +136,8 @@ const struct config_key *config_keys(void) {
         {"memory-events", "on|off", "Also sample loads and stores for that, where the PMU can (default: on)",
          set_memory_events},
         {"pmu", "on|off", "Use the hardware counters; off leaves them all to benchmarks (default: on)", set_pmu},
-        {"stack-size", "SIZE", "How much of the stack is unwound for each sample (default: 16K)", set_stack_size},
+        {"stack-size", "SIZE",
+         "How much of the stack is unwound for each sample (default: 16K, or up to 64K as needed)", set_stack_size},
         {"ring-memory", "SIZE", "The most kernel memory for rings, all cores together (default: 512M)",
          set_ring_memory},
         {"sync-interval", "TIME", "The most that a power cut may lose (default: 30s)", set_sync_interval},

@@ -14,6 +14,7 @@ struct config {
     bool is_private;   /* no key: the daemon serves one `ringside run`, and makes do with what it may record */
     GPtrArray *events; /* names of counters beyond the default ones */
     uint64_t stack_bytes, ring_bytes, max_runs;
+    bool has_fixed_stack_size;
     int64_t sync_interval_ns;
 };
 

@@ -9,18 +9,31 @@
 #include "store/entry.h"
 #include "track/sample.h"
 
-/* A ring wakes the daemon when half full, and the other half must last 100 ms. */
+/* A ring must last 200 ms. Where memory allows it lasts 400 to 800 ms, since the first samples in a large binary keep
+ * the daemon reading from the disk. */
 enum {
     RING_PERCENT = 60,
     PMU_RING_PERCENT = 45, /* leaves room for the timer's ring and those of memory events */
     EVIDENCE_RING_PERCENT = 7,
     RING_FILLS_PER_SECOND = 5,
+    RING_WANTED_MS = 800,
+    WAKE_AFTER_MS = 125,
     TREE_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
     SAMPLE_OVERHEAD_BYTES = 512,
-    EVIDENCE_STACK_BYTES = 1024
+    EVIDENCE_STACK_BYTES = 1024,
+    LARGEST_STACK_BYTES = UINT16_MAX
 };
 
-/* One event on one core at one rate. A change of rate makes a new one, with a ring to match. */
+/* More of the stack is copied once so many samples have needed it, if they are one in so many. That is tried without
+ * again after a while. */
+enum {
+    SHORT_COPIES_NEEDED = 8,
+    SHORT_COPIES_ONE_IN = 20,
+    SHORT_COPIES_AMONG = 1000
+};
+#define LARGER_COPY_NS (60 * NS_PER_S)
+
+/* One event on one core at one rate and size of stack. A change makes a new one, with a ring to match. */
 struct sampler {
     struct perf_stream stream;
     struct samples *source;
@@ -30,6 +43,9 @@ struct sampler {
     const char *remedy; /* if that is lower */
     int64_t stopped_ns; /* 0 until it has been replaced */
     int64_t throttled_ns;
+    bool has_failed_replacement;
+    uint32_t stack_bytes;
+    unsigned samples, short_copies; /* of late */
 };
 
 struct samples {
@@ -38,6 +54,7 @@ struct samples {
     struct sample_role roles[2];
     unsigned role_count;
     GPtrArray *samplers;
+    int64_t larger_copy_until_ns;
 };
 
 static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
@@ -58,7 +75,9 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct task *task = record->type == PERF_RECORD_SAMPLE ? sampled_task(sampler, record) : NULL;
     if (!task)
         return;
-    sample_store(&collector->sampling, &sampler->role, task, record, ring);
+    sampler->samples++;
+    if (sample_store(&collector->sampling, &sampler->role, task, record, ring) == UNWIND_PAST_COPY)
+        sampler->short_copies += span_left(&record->sample.stack) == sampler->stack_bytes;
     if (task->info.runs[0])
         memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
 }
@@ -108,16 +127,37 @@ static void report_rate(const struct samples *source) {
         json_object_object_del(source->collector->checks, "sample rate");
 }
 
+static size_t choose_ring_size(const struct samples *source, const struct core *core, const struct sample_role *role,
+                               uint32_t stack_bytes) {
+    const struct collector *collector = source->collector;
+    unsigned percent = !role->profile                  ? EVIDENCE_RING_PERCENT
+                       : role->event == &source->clock ? RING_PERCENT
+                                                       : PMU_RING_PERCENT;
+    size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) * RING_WANTED_MS / 1000;
+    return collector->tree ? collector->tree->sample_ring : collector_ring_size(collector, wanted, percent);
+}
+
+/* A larger copy never lowers the rate. */
+static uint32_t choose_stack_bytes(const struct samples *source, const struct core *core,
+                                   const struct sample_role *role) {
+    const struct config *config = source->collector->config;
+    if (!role->profile)
+        return EVIDENCE_STACK_BYTES;
+    bool may_grow =
+        !config->has_fixed_stack_size && !source->collector->tree && clock_now_ns() < source->larger_copy_until_ns;
+    for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > config->stack_bytes; size /= 2)
+        if (choose_ring_size(source, core, role, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
+            core->freq_hz)
+            return size & ~7U;
+    return (uint32_t)config->stack_bytes & ~7U;
+}
+
 static int add_sampler(struct samples *source, struct core *core, const struct sample_role *role, GError **error) {
     struct collector *collector = source->collector;
-    uint32_t stack_bytes = role->profile ? (uint32_t)collector->config->stack_bytes & ~7U : EVIDENCE_STACK_BYTES;
+    uint32_t stack_bytes = choose_stack_bytes(source, core, role);
     size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
     bool by_clock = role->event == &source->clock;
-    unsigned percent = !role->profile ? EVIDENCE_RING_PERCENT : by_clock ? RING_PERCENT : PMU_RING_PERCENT;
-    size_t ring_size =
-        collector->tree
-            ? collector->tree->sample_ring
-            : collector_ring_size(collector, 2 * core->freq_hz * sample_size / RING_FILLS_PER_SECOND, percent);
+    size_t ring_size = choose_ring_size(source, core, role, stack_bytes);
     const char *remedy = NULL;
     uint64_t rate_hz = limit_rate(collector, core->freq_hz, ring_size, sample_size, &remedy);
     struct perf_event_attr attr = {
@@ -131,7 +171,8 @@ static int add_sampler(struct samples *source, struct core *core, const struct s
         .pinned = !by_clock,      /* taking turns with counters, it would miss time, and nothing would say so */
     };
     struct perf_ring *ring = NULL;
-    int r = collector_open_ring(collector, attr, core->cpu, ring_size, ring_size / 2, &ring, error);
+    size_t wake_bytes = CLAMP(rate_hz * sample_size * WAKE_AFTER_MS / 1000, ring_size / 4, ring_size / 2);
+    int r = collector_open_ring(collector, attr, core->cpu, ring_size, wake_bytes, &ring, error);
     if (r < 0)
         return r;
     struct sampler *sampler = g_new(struct sampler, 1);
@@ -141,7 +182,8 @@ static int add_sampler(struct samples *source, struct core *core, const struct s
                                 .role = *role,
                                 .wanted_hz = core->freq_hz,
                                 .rate_hz = rate_hz,
-                                .remedy = remedy};
+                                .remedy = remedy,
+                                .stack_bytes = stack_bytes};
     g_ptr_array_add(source->samplers, sampler);
     perf_stream_attach(&sampler->stream, collector);
     return 0;
@@ -154,15 +196,31 @@ static void sampler_free(void *pointer) {
     g_free(sampler);
 }
 
-static void change_rate(struct samples *source, struct sampler *old) {
+static void replace_sampler(struct samples *source, struct sampler *old) {
     old->wanted_hz = old->core->freq_hz;
     int r = add_sampler(source, old->core, &old->role, NULL);
     if (r < 0) {
+        old->has_failed_replacement = true;
         old->remedy = r == -EPERM ? "raise 'ulimit -l'" : g_strerror(-r);
         return;
     }
     perf_ring_stop(old->stream.ring);
     old->stopped_ns = clock_now_ns();
+}
+
+/* It does not go back to the smaller copy in the course of a run. */
+static bool wants_other_copy(struct samples *source, struct sampler *sampler) {
+    bool is_short = sampler->role.profile && sampler->short_copies >= SHORT_COPIES_NEEDED &&
+                    sampler->short_copies * SHORT_COPIES_ONE_IN >= sampler->samples;
+    if (is_short)
+        source->larger_copy_until_ns = clock_now_ns() + LARGER_COPY_NS;
+    if (is_short || sampler->samples > SHORT_COPIES_AMONG)
+        sampler->samples = sampler->short_copies = 0;
+    uint32_t size = choose_stack_bytes(source, sampler->core, &sampler->role);
+    return !sampler->has_failed_replacement &&
+           (size > sampler->stack_bytes
+                ? is_short
+                : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->dozing);
 }
 
 static void maintain(void *pointer) {
@@ -173,8 +231,9 @@ static void maintain(void *pointer) {
             perf_stream_pause(&sampler->stream, sampler->core->dozing);
         if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
             g_ptr_array_remove_index(source->samplers, i);
-        else if (!sampler->stopped_ns && sampler->wanted_hz != sampler->core->freq_hz)
-            change_rate(source, sampler);
+        else if (!sampler->stopped_ns &&
+                 (wants_other_copy(source, sampler) || sampler->wanted_hz != sampler->core->freq_hz))
+            replace_sampler(source, sampler);
     }
     report_rate(source);
 }

@@ -7,7 +7,8 @@ struct walk {
     void *context;
     unsigned depth;
     struct code_place place;
-    bool is_call;        /* the place is the last byte of a call */
+    bool is_call; /* the place is the last byte of a call */
+    bool has_left_copy;
     bool may_lack_frame; /* one was passed by a frame pointer that it may not keep */
 };
 
@@ -142,6 +143,7 @@ static bool walk_frames(struct walk *walk, struct span chain) {
             return pc == 0 && arrival == CFI_CALLER;
         enum cfi_step step = step_by_row(walk);
         step = step == CFI_NO_CALL ? step_from_entry(walk, arrival) : step;
+        walk->has_left_copy = step == CFI_UNREADABLE;
         if (step == CFI_NO_CALL || step == CFI_OUTERMOST)
             return step == CFI_OUTERMOST;
         if (walk->depth == 0 && !walk->place.cfi && step_from_system_call(state))
@@ -166,7 +168,10 @@ static bool walk_frames(struct walk *walk, struct span chain) {
     }
 }
 
-bool unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context) {
+enum unwinding unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit,
+                            void *context) {
     struct walk walk = {sampled, *sampled, visit, context};
-    return walk_frames(&walk, chain) && !walk.may_lack_frame;
+    if (walk_frames(&walk, chain) && !walk.may_lack_frame)
+        return UNWIND_WHOLE;
+    return walk.has_left_copy ? UNWIND_PAST_COPY : UNWIND_TRUNCATED;
 }

@@ -13,7 +13,12 @@ struct code_place {
  * frame: if `address` is not code, or it has enough. */
 typedef bool frame_visitor(void *context, unsigned depth, uint64_t address, struct code_place *ret_place);
 
+enum unwinding {
+    UNWIND_WHOLE, /* it got to the thread's start, and is sure to have skipped no frame */
+    UNWIND_TRUNCATED,
+    UNWIND_PAST_COPY, /* truncated where a row led out of the copy of the stack */
+};
+
 /* `chain` holds the 64-bit return addresses that the kernel found by frame pointer; it reaches past the copy of the
- * stack.
- * Returns whether the walk got to the thread's start, and is sure to have skipped no frame. */
-bool unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context);
+ * stack. */
+enum unwinding unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context);

@@ -1,6 +1,5 @@
 #include "track/sample.h"
 
-#include "symbols/unwind.h"
 #include "track/examine.h"
 #include "track/jit.h"
 
@@ -82,9 +81,8 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
     return true;
 }
 
-/* Returns whether the stack is whole. */
-static bool add_user_frames(struct stack_builder *builder, const struct perf_sample *sample,
-                            const struct thread_state *state) {
+static enum unwinding add_user_frames(struct stack_builder *builder, const struct perf_sample *sample,
+                                      const struct thread_state *state) {
     struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER);
     if (state) {
         span_u64(&chain);
@@ -96,7 +94,7 @@ static bool add_user_frames(struct stack_builder *builder, const struct perf_sam
     for (unsigned depth = 0;
          span_left(&chain) && add_user_frame(builder, depth, span_u64(&chain) - (depth > 0), &place);)
         depth++;
-    return kernel_thread;
+    return kernel_thread ? UNWIND_WHOLE : UNWIND_TRUNCATED;
 }
 
 /* Makes the sampled address the innermost frame. */
@@ -108,8 +106,8 @@ static void set_leaf(struct stack_builder *builder, uint64_t address) {
     builder->count = count;
 }
 
-void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
-                  const struct perf_record *raw, struct ring_writer *ring) {
+enum unwinding sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+                            const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
     bool in_kernel = (raw->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     bool has_state = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
@@ -126,7 +124,7 @@ void sample_store(const struct sample_context *context, const struct sample_role
     builder.last_mapping = NULL;
     if (in_kernel)
         add_kernel_frames(&builder, sample);
-    bool whole = add_user_frames(&builder, sample, has_state || is_narrow ? &state : NULL);
+    enum unwinding unwinding = add_user_frames(&builder, sample, has_state || is_narrow ? &state : NULL);
     if (builder.count == 0 || (role->precise && !in_kernel))
         set_leaf(&builder, sample->ip);
 
@@ -144,7 +142,7 @@ void sample_store(const struct sample_context *context, const struct sample_role
     record.sample.weight_ns = (int64_t)((double)sample->period * role->ns_per_count);
     record.sample.frames = builder.frames;
     record.sample.frame_count = builder.count;
-    record.sample.flags = (whole ? 0 : SAMPLE_TRUNCATED) |
+    record.sample.flags = (unwinding == UNWIND_WHOLE ? 0 : SAMPLE_TRUNCATED) |
                           (role->watched   ? SAMPLE_WATCHED
                            : role->examine ? SAMPLE_EXAMINED
                                            : 0) |
@@ -152,4 +150,5 @@ void sample_store(const struct sample_context *context, const struct sample_role
     record.sample.flags |= (role->hardware ? SAMPLE_HARDWARE : 0) | (role->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);
     examine_store(context, task, &found, raw->time_ns, ring);
+    return unwinding;
 }

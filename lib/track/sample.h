@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/writer.h"
+#include "symbols/unwind.h"
 #include "track/archiver.h"
 #include "track/kernel_code.h"
 #include "track/peeker.h"
@@ -43,5 +44,5 @@ struct sample_role {
 };
 
 /* Adds the sample to a ring, followed by its accesses. */
-void sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
-                  const struct perf_record *raw, struct ring_writer *ring);
+enum unwinding sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+                            const struct perf_record *raw, struct ring_writer *ring);

@@ -35,6 +35,7 @@ Test(stacks, recursion_300_deep) {
 }
 
 Test(stacks, frame_larger_than_the_copy_is_marked_and_counted) {
+    start_daemon(ARGS("--stack-size", "16K"));
     int64_t marked = 0;
     FOR_EACH_ROW(sample, record_shape("gcc", "big-frame")) {
         marked += json_int(sample, "truncated");
@@ -60,6 +61,13 @@ Test(stacks, frame_pointers_go_on_where_the_copy_ends) {
 Test(stacks, larger_copy_holds_the_large_frame) {
     start_daemon(ARGS("--stack-size", "64K"));
     expect_stacks(record_shape("gcc", "big-frame"), ";leaf;", ";leaf;big_frame;main;", 100);
+}
+
+Test(stacks, the_copy_grows_for_a_program_that_needs_it) {
+    start_daemon(NULL);
+    record_shape("gcc", "big-frame");
+    record_shell(NULL, "exec ./shapes big-frame");
+    expect_stacks(samples_of_run(), ";leaf;", ";leaf;big_frame;main;", 100);
 }
 
 static void expect_stubs(const char *linker, const char *flags) {
