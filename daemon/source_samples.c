@@ -55,6 +55,7 @@ struct samples {
     unsigned role_count;
     GPtrArray *samplers;
     int64_t larger_copy_until_ns;
+    bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
 };
 
 static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
@@ -133,7 +134,8 @@ static size_t choose_ring_size(const struct samples *source, const struct core *
     unsigned percent = !role->profile                  ? EVIDENCE_RING_PERCENT
                        : role->event == &source->clock ? RING_PERCENT
                                                        : PMU_RING_PERCENT;
-    size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) * RING_WANTED_MS / 1000;
+    size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) *
+                    (source->lacks_memory ? RING_WANTED_MS / 2 : RING_WANTED_MS) / 1000;
     return collector->tree ? collector->tree->sample_ring : collector_ring_size(collector, wanted, percent);
 }
 
@@ -143,8 +145,8 @@ static uint32_t choose_stack_bytes(const struct samples *source, const struct co
     const struct config *config = source->collector->config;
     if (!role->profile)
         return EVIDENCE_STACK_BYTES;
-    bool may_grow =
-        !config->has_fixed_stack_size && !source->collector->tree && clock_now_ns() < source->larger_copy_until_ns;
+    bool may_grow = !config->has_fixed_stack_size && !source->collector->tree && !source->lacks_memory &&
+                    clock_now_ns() < source->larger_copy_until_ns;
     for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > config->stack_bytes; size /= 2)
         if (choose_ring_size(source, core, role, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
             core->freq_hz)
@@ -199,6 +201,10 @@ static void sampler_free(void *pointer) {
 static void replace_sampler(struct samples *source, struct sampler *old) {
     old->wanted_hz = old->core->freq_hz;
     int r = add_sampler(source, old->core, &old->role, NULL);
+    if (r < 0 && !source->lacks_memory) {
+        source->lacks_memory = true;
+        r = add_sampler(source, old->core, &old->role, NULL);
+    }
     if (r < 0) {
         old->has_failed_replacement = true;
         old->remedy = r == -EPERM ? "raise 'ulimit -l'" : g_strerror(-r);

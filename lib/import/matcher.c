@@ -102,7 +102,8 @@ static bool is_unwritten_since(int fd, const struct stat *status, int64_t wall_n
     struct statx extended;
     if (timespec_ns(status->st_ctim) <= wall_ns)
         return true;
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &extended) < 0 || !(extended.stx_mask & STATX_BTIME))
+    if (status->st_nlink < 2 || statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &extended) < 0 ||
+        !(extended.stx_mask & STATX_BTIME))
         return false;
     struct timespec created = {extended.stx_btime.tv_sec, extended.stx_btime.tv_nsec};
     return timespec_ns(created) <= timespec_ns(status->st_mtim) && timespec_ns(status->st_mtim) <= wall_ns;

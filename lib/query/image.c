@@ -5,7 +5,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/split_dwarf.h"
+#include "symbols/split_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,11 +117,12 @@ static void copy_found_split_dwarf(struct image *image, struct bytes *series) {
     }
 }
 
+/* The store lacks the units that were rebuilt before they could be copied. */
 static void add_split_dwarf(struct image *image) {
-    auto_bytes struct bytes series = {0};
-    read_part(image, OBJECT_SPLIT_DEBUG, &series);
-    copy_found_split_dwarf(image, &series);
-    debug_info_add_split(image->debug_info, &series);
+    auto_bytes struct bytes stored = {0}, found = {0};
+    read_part(image, OBJECT_SPLIT_DEBUG, &stored);
+    copy_found_split_dwarf(image, &found);
+    debug_info_add_split(image->debug_info, found.size > stored.size ? &found : &stored);
 }
 
 struct debug_info *image_debug_info(struct image *image) {

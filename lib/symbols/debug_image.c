@@ -118,7 +118,8 @@ int debug_image_write_kinds(const struct elf_file *file, const char *const *kind
         GElf_Shdr header;
         const char *name = gelf_getshdr(section, &header) ? elf_file_section_name(file, &header) : "";
         if (!(g_str_has_prefix(name, ".debug_") || g_str_has_prefix(name, ".zdebug_")) ||
-            !g_strv_contains(kinds, strchr(name, '_') + 1) || header.sh_type == SHT_NOBITS)
+            !g_strv_contains(kinds, strchr(name, '_') + 1) || header.sh_type == SHT_NOBITS ||
+            (name[1] == 'z' && header.sh_flags & SHF_COMPRESSED)) /* compressed twice, it would hide its size */
             continue;
         struct part part = part_of(file, name, &header);
         g_array_append_val(parts, part);

@@ -25,8 +25,10 @@ sources = files(
   'return_address.c',
   'slice.c',
   'split_dwarf.c',
+  'split_files.c',
   'split_unit.c',
   'symtab.c',
+  'unit_root.c',
   'unwind.c',
 )
 uses = [base_dep, deps['libelf'], deps['libdw'], deps['libxxhash'], deps['iberty'], deps['Zydis'],

@@ -1,12 +1,7 @@
-/* The split DWARF of one binary: gathering its .dwo files and its .dwp file into one series, and reading that. */
+/* The split units of one binary, each opened when it is first asked for. */
 #pragma once
 
-#include "symbols/debug_file.h"
 #include "symbols/debug_sections.h"
-
-/* `debug` has the skeletons of the binary at `path` under `root_fd`. A file is taken only if it has the id of one of
- * them. -ENODATA, with nothing written, if none is found. */
-int split_dwarf_write(const struct elf_file *debug, int root_fd, const char *path, copy_sink *sink, void *context);
 
 struct split_dwarf;
 

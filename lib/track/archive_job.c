@@ -9,7 +9,7 @@
 #include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/kallsyms.h"
-#include "symbols/split_dwarf.h"
+#include "symbols/split_files.h"
 
 struct copying {
     const struct archive_job *job;

@@ -1,13 +1,29 @@
-/* A file's DWARF as a query reads it. The same file stands in for the .dwp file of its own skeletons. */
+/* A file's DWARF as a query reads it. The same file stands in for the .dwo and .dwp files of its own skeletons. */
+#include "base/fd.h"
 #include "fuzz.h"
 #include "symbols/debug_image.h"
 #include "symbols/debug_info.h"
+#include "symbols/split_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 enum {
     CODE_TRIED = 512,
-    STEP = 7,
-    SPLIT_SIZE_MAX = 1 << 20
+    STEP = 7
 };
+
+/* In a root folder that holds nothing else. The skeletons of the seeds name "seed.dwo". */
+static int gather(const struct elf_file *file, const uint8_t *data, size_t size, struct bytes *series) {
+    g_autofree char *root = g_dir_make_tmp("ringside-dwarf.XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(root, size % 16 ? "seed.dwo" : "seed.dwp", NULL);
+    g_file_set_contents(path, (const char *)data, (gssize)size, NULL);
+    auto_fd int root_fd = open(root, O_PATH | O_CLOEXEC);
+    int r = split_dwarf_write(file, root_fd, "/seed", copy_to_bytes, series);
+    unlink(path);
+    rmdir(root);
+    return r;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(elf_file) file = elf_file_adopt(fuzz_file(data, size));
@@ -17,8 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         file && debug_image_write(file, copy_to_bytes, &image) == 0 ? debug_info_new(&image, &(struct bytes){0}) : NULL;
     if (!info)
         return 0;
-    bytes_put(&series, (uint64_t[2]){0}, sizeof(uint64_t[2]));
-    if (debug_image_write_split(file, SPLIT_SIZE_MAX, copy_to_bytes, &series) == 0)
+    if (gather(file, data, size, &series) == 0)
         debug_info_add_split(info, &series);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
     elf_file_section(file, ".text", &text);

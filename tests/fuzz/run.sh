@@ -20,6 +20,9 @@ make_dwarf_seeds() {
             objcopy --dump-section "$section=$work" "$work.dwp" "$work.copy"
             objcopy --add-section "$section=$work" "$corpus/dwarf/$version"
         done
+        # The size chooses between the two kinds of file.
+        { cat "$corpus/dwarf/$version" && echo; } >"$corpus/dwarf/$version-dwo"
+        truncate --size %16 "$corpus/dwarf/$version"
     done
 }
 

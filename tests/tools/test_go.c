@@ -31,16 +31,17 @@ Test(go, a_stripped_program_has_names_lines_and_whole_stacks) {
     expect_orders("-ldflags='-s -w'");
 }
 
-/* The folder is one that Go's own log package could be in. */
+/* The folder is one that Go's own log package could be in, and Go's own is not a usual one of libraries. */
 Test(go, waits_lead_to_the_users_line_and_idle_threads_come_last) {
     need_program("go");
-    shell("mkdir -p go/src/log; cp \"$SOURCES/sharers.go\" go/src/log; GOCACHE=$PWD/cache go build -buildmode=pie "
-          "go/src/log/sharers.go");
+    shell("mkdir -p go/src/log; cp \"$SOURCES/sharers.go\" go/src/log; "
+          "GOROOT_FINAL=/opt/sdk GOCACHE=$PWD/cache go build go/src/log/sharers.go");
     record_shell(NULL, "exec ./sharers");
     json_object *result = QUERY("waits", "--run", "last"), *rows = json_member(result, "rows");
     cr_expect_eq(json_int(row_where(rows, "function", "main.reader"), "line"), marked_line("sharers.go", "read"));
-    FOR_EACH_ROW(row, rows)
-    cr_expect(json_int(row, "idle") || !strstr(shown(json_member(row, "stack")), "runtime.findRunnable"), "%s",
-              shown(row));
+    FOR_EACH_ROW(row, rows) {
+        cr_expect(json_int(row, "idle") || !strstr(shown(json_member(row, "stack")), "runtime.findRunnable"), "%s",
+                  shown(row));
+    }
     cr_expect(has_note(result, "block profile"));
 }

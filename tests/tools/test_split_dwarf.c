@@ -1,11 +1,12 @@
 /* Split DWARF says of every address what the same code's ordinary DWARF says. */
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/fd.h"
 #include "common/programs.h"
 #include "symbols/debug_image.h"
 #include "symbols/debug_info.h"
-#include "symbols/split_dwarf.h"
+#include "symbols/split_files.h"
 
 SUITE(split_dwarf);
 
@@ -80,4 +81,17 @@ Test(split_dwarf, files_of_another_build_are_not_taken) {
     g_autoptr(elf_file) file = elf_file_adopt(open_regular_file(path_join(scratch, "old")));
     auto_bytes struct bytes series = {0};
     cr_expect(gather(file, "old", &series) == -ENODATA && series.size == 0);
+}
+
+/* Each unit's abbreviation is the last of a long table, which libdw would parse and keep for every unit. */
+Test(split_dwarf, many_units_with_one_long_table_take_little_memory) {
+    write_file("forged.s", ".section .debug_addr\n.byte 0\n.section .debug_abbrev\n"
+                           ".set code, 2\n.rept 20000\n.uleb128 code\n.byte 0x11, 0, 0, 0\n.set code, code + 1\n.endr\n"
+                           ".byte 1, 0x11, 0, 0x76, 0x08, 0, 0, 0\n"
+                           ".section .debug_info\n.rept 20000\n.long 9\n.short 4\n.long 0\n.byte 8, 1, 0\n.endr\n");
+    shell("gcc -c forged.s");
+    g_autoptr(elf_file) file = elf_file_adopt(open_regular_file(path_join(scratch, "forged.o")));
+    auto_bytes struct bytes series = {0};
+    cr_assert_eq(setrlimit(RLIMIT_DATA, &(struct rlimit){1 << 28, 1 << 28}), 0);
+    cr_expect_eq(gather(file, "forged.o", &series), -ENODATA);
 }
