@@ -57,6 +57,14 @@ static __always_inline void note_steal(struct sched_control *control, __u32 cpu,
     control->steal_ns = total_ns;
 }
 
+static __always_inline void pay_for_nmis(struct sched_control *control, __u32 cpu) {
+    __u64 ns = *(volatile __u64 *)&control->nmi_ns - control->nmi_paid_ns;
+    if (ns < INTERRUPT_QUANTUM_NS)
+        return;
+    emit(control, cpu, SCHED_EVENT_INTERRUPT, (__u32)(ns / 1000) & SCHED_ID_MASK, CONTEXT_NMI << SCHED_ID_BITS);
+    control->nmi_paid_ns += ns - ns % 1000;
+}
+
 /* Every timer sample comes through a timer interrupt, so a sampled thread has been here first. */
 static __always_inline void note_thread_pointer(struct sched_control *control, struct task_struct *current) {
     __u64 pointer = task_thread_pointer(current), mark = pointer ^ (__u64)current->pid << 40;
@@ -71,9 +79,13 @@ static __always_inline void note_thread_pointer(struct sched_control *control, s
 
 SEC("tp_btf/hrtimer_expire_entry")
 int ringside_timer(__u64 *arguments) {
-    (void)arguments;
     THIS_CORE;
     begin_hard(control, CONTEXT_TIMER << SCHED_ID_BITS);
+    /* A soft timer runs with interrupts on, so it must write no event. By its end it may have been freed. */
+    bool is_soft = ((struct hrtimer *)arguments[0])->is_soft;
+    control->soft_timers = (__u8)(control->soft_timers << 1 | is_soft);
+    if (is_soft)
+        return 0;
     struct task_struct *current = bpf_get_current_task_btf();
     note_thread_pointer(control, current);
     if (!was_seen(control, cpu, current))
@@ -86,15 +98,28 @@ int ringside_timer_end(__u64 *arguments) {
     THIS_CORE;
     bool was_short = control->owed_ns < INTERRUPT_QUANTUM_NS;
     end_hard(control);
-    if (control->softirq) /* a soft timer, with interrupts on */
+    bool is_soft = control->soft_timers & 1;
+    control->soft_timers >>= 1;
+    if (is_soft || control->softirq)
         return 0;
     if (was_short && control->owed_ns >= INTERRUPT_QUANTUM_NS &&
         timer_samples_registers(arguments[0], sampled_registers))
         control->owed_source = CONTEXT_SAMPLER << SCHED_ID_BITS;
     pay(control, cpu);
     note_steal(control, cpu, bpf_get_current_task_btf());
+    pay_for_nmis(control, cpu);
     return 0;
 }
+
+#ifdef __TARGET_ARCH_x86
+/* A PMU's samples come as NMIs. One may interrupt any of these programs, so it only adds up its time. */
+SEC("tp_btf/nmi_handler")
+int ringside_nmi(__u64 *arguments) {
+    THIS_CORE;
+    control->nmi_ns += arguments[1];
+    return 0;
+}
+#endif
 
 SEC("tp_btf/irq_handler_entry")
 int ringside_irq(__u64 *arguments) {

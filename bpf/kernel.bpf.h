@@ -49,7 +49,7 @@ struct sched_entity {
 } KERNEL_TYPE;
 
 struct hrtimer {
-    int unused;
+    __u8 is_soft;
 } KERNEL_TYPE;
 
 struct hw_perf_event {
@@ -119,12 +119,32 @@ static __always_inline bool timer_samples_registers(__u64 timer, __u64 registers
     return BPF_CORE_READ(event, attr.sample_regs_user) == registers;
 }
 
+#ifndef __TARGET_ARCH_x86
+extern const int LINUX_KERNEL_VERSION __kconfig;
+
+/* Stays empty. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, __u32);
+} barriers SEC(".maps");
+#endif
+
 /* Stores a value after everything that was written before it, as seen from another core. */
 static __always_inline void publish(__u64 *target, __u64 value) {
 #ifdef __TARGET_ARCH_x86
     __asm__ volatile("" ::: "memory"); /* x86 keeps stores in order, and an atomic would cost as much as the rest */
-    *(volatile __u64 *)target = value;
 #else
-    __sync_lock_test_and_set(target, value);
+    if (LINUX_KERNEL_VERSION >= KERNEL_VERSION(5, 18, 0)) {
+        __sync_lock_test_and_set(target, value);
+        return;
+    }
+    /* The JIT has no exchange yet. Each deletion takes and releases a lock, and a release and then an acquire order all
+     * that comes before and after. */
+    __u32 cpu = bpf_get_smp_processor_id();
+    bpf_map_delete_elem(&barriers, &cpu);
+    bpf_map_delete_elem(&barriers, &cpu);
 #endif
+    *(volatile __u64 *)target = value;
 }

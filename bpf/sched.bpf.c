@@ -13,7 +13,9 @@ const volatile __u64 sampled_registers = 0; /* tells our samplers from other tim
 enum {
     NAMESPACE_DEPTH_MAX = 8,
     STORM_ODDS = 128,
-    KERNEL_STATE_WAKING = 0x200
+    KERNEL_STATE_WAKING = 0x200,
+    KERNEL_STATE_RTLOCK_WAIT = 0x1000,
+    KERNEL_STATE_FROZEN = 0x8000
 };
 
 struct {
@@ -159,7 +161,8 @@ int ringside_switch(__u64 *arguments) {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
     THIS_CORE;
     __u32 state = task_state(previous);
-    state = (state & 0xff) | (state & KERNEL_STATE_WAKING ? KERNEL_STATE_INTERRUPTIBLE : 0);
+    state = (state & 0xff) | (state & (KERNEL_STATE_WAKING | KERNEL_STATE_FROZEN) ? KERNEL_STATE_INTERRUPTIBLE : 0) |
+            (state & KERNEL_STATE_RTLOCK_WAIT ? KERNEL_STATE_UNINTERRUPTIBLE : 0);
     /* The kernel has just counted this switch, so its count says exactly what getrusage will. */
     bool voluntary = was_seen(control, cpu, previous) ? previous->nvcsw != control->voluntary_switches
                                                       : !(__u8)arguments[0] && state;
@@ -172,7 +175,7 @@ int ringside_switch(__u64 *arguments) {
         sample_wait(arguments, control, previous, previous->nvcsw);
     control->voluntary_switches = next->nvcsw;
     control->running = (__u64)next;
-    control->softirq = 0; /* with PREEMPT_RT, a soft interrupt can lose the core */
+    control->softirq = control->interrupt = 0; /* with PREEMPT_RT, a soft interrupt or timer can lose the core */
     return 0;
 }
 

@@ -22,11 +22,12 @@ enum {
     CONTEXT_TIMER,
     CONTEXT_IRQ,
     CONTEXT_SOFTIRQ,
-    CONTEXT_SAMPLER = 0x40, /* these two wake nobody, but take time */
-    CONTEXT_STEAL
+    CONTEXT_SAMPLER = 0x40, /* from here on, they wake nobody, but take time */
+    CONTEXT_STEAL,
+    CONTEXT_NMI
 };
 
-/* The low byte of the kernel's task state, with TASK_WAKING folded into it. */
+/* The low byte of the kernel's task state, with the higher states folded into it. */
 enum {
     KERNEL_STATE_INTERRUPTIBLE = 0x01,
     KERNEL_STATE_UNINTERRUPTIBLE = 0x02,
@@ -75,9 +76,11 @@ struct sched_control {
     __u16 brief_sequels;    /* a bit for each soft interrupt that was one, since the last hard one */
     __u32 wait_interval_ns; /* the daemon sets it, and seldom */
     __u8 soft_is_sequel;
-    __u8 soft_weight; /* how many the present one stands for; 0 if it is not timed */
-    __u8 own_softs;   /* since the last hard interrupt, up to a burst */
-    __u8 padding;
+    __u8 soft_weight;          /* how many the present one stands for; 0 if it is not timed */
+    __u8 own_softs;            /* since the last hard interrupt, up to a burst */
+    __u8 soft_timers;          /* a stack of bits, one for each timer being run: whether it is a soft one */
+    __u64 nmi_ns, nmi_paid_ns; /* NMIs write only the first, and nothing else writes it */
+    __u8 nmi_padding[48];
     __u64 tail;
     __u8 tail_padding[56];
 };

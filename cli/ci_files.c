@@ -9,16 +9,19 @@
 const struct flag dashboard_flags[] = {
     {"github-benchmark", FLAG_VALUE, "FILE",
      "Write times and scores for github-action-benchmark (customSmallerIsBetter)"},
-    {"bencher", FLAG_VALUE, "FILE", "Write them in the Bencher Metric Format"},
+    {"bencher", FLAG_VALUE, "FILE", "Write them in the Bencher Metric Format, version 0"},
+    {"bencher-v1", FLAG_VALUE, "FILE", "The same in version 1, which new Bencher projects take"},
     {0},
 };
 
 static const struct {
     const char *flag;
     json_object *(*make)(const char *run_name, json_object *metrics);
-} dashboards[] = {{"github-benchmark", dashboard_for_github}, {"bencher", dashboard_for_bencher}};
+} dashboards[] = {{"github-benchmark", dashboard_for_github},
+                  {"bencher", dashboard_for_bencher},
+                  {"bencher-v1", dashboard_for_bencher_v1}};
 
-static const char *const file_flags[] = {"summary", "junit", "html", "github-benchmark", "bencher"};
+static const char *const file_flags[] = {"summary", "junit", "html", "github-benchmark", "bencher", "bencher-v1"};
 
 int ci_files_check(json_object *request, GError **error) {
     for (size_t i = 0; i < G_N_ELEMENTS(file_flags); i++) {

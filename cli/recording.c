@@ -49,6 +49,13 @@ static int parse_events(json_object *request, GStrv *ret_events, GError **error)
     return 0;
 }
 
+static int count_hardware_events(GStrv events) {
+    int count = 0;
+    for (struct perf_event_attr attr; *events; events++)
+        count += perf_event_encode(*events, &attr, NULL) == 0 && perf_event_is_hardware(&attr);
+    return count;
+}
+
 int recording_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
                   struct recording **ret_recording, GError **error) {
     g_autoptr(recording) recording = g_new(struct recording, 1);
@@ -74,6 +81,7 @@ int recording_new(json_object *request, json_object *arguments, uint64_t repeat,
     label_add_job(recording->begin);
     doc_set(recording->begin, "command", json_object_get(arguments));
     doc_set_int(recording->begin, "freq_hz", (int64_t)freq_hz);
+    doc_set_int(recording->begin, "counters", count_hardware_events(plan->events));
     doc_set_int(recording->begin, "warmup", (int64_t)recording->warmup);
     doc_set_int(recording->begin, "delay_ns", plan->delay_ns);
     doc_set(recording->begin, "host", host_state_read(""));

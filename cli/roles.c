@@ -18,8 +18,8 @@ static char *key_of(json_object *row, const char *const *by) {
 }
 
 static json_object *combine(const char *key, json_object *a, json_object *b) {
-    if (g_strv_contains(LIST("samples", "self_ns", "total_ns", "switches", "voluntary", "involuntary", "migrations",
-                             "running_ns", "waiting_ns", "blocked_ns", "value"),
+    if (g_strv_contains(LIST("samples", "self_ns", "total_ns", "cycles", "switches", "voluntary", "involuntary",
+                             "migrations", "running_ns", "waiting_ns", "blocked_ns", "value"),
                         key))
         return a && b ? json_object_new_int64(
                             (int64_t)((uint64_t)json_object_get_int64(a) + (uint64_t)json_object_get_int64(b)))

@@ -25,6 +25,7 @@ struct active_run *active_run_new(struct run stamp, const struct config *config,
     *run = (struct active_run){
         .run = stamp,
         .freq_hz = active_run_rate(config, description),
+        .counters = (uint8_t)CLAMP(doc_int(description, "counters"), 0, UINT8_MAX),
         .cpus = affinity_of(peer->pid),
     };
     json_object *doc = run->run.doc = json_object_new_object();

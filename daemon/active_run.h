@@ -11,6 +11,7 @@ struct window;
 struct active_run {
     struct run run;
     uint64_t freq_hz;
+    uint8_t counters;   /* the hardware events that its client counts */
     struct idset *cpus; /* those that it may use, and those that it has been seen on */
     size_t size, marks_size, scores_size;
     size_t stored_iterations; /* in its file */

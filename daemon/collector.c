@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "log.h"
+#include "pmu_plan.h"
 #include "priority.h"
 #include "track/jit.h"
 
@@ -25,10 +26,10 @@ enum {
 #define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
 
 /* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. Those that
- * heed a doze come after its source. */
+ * heed a doze come after its source, and the counters after the samples, which may stand in for one. */
 static const struct source_class *const classes[] = {&tasks_source,    &binaries_source, &sched_source,
                                                      &switches_source, &doze_source,     &frequency_source,
-                                                     &counters_source, &samples_source,  &memory_source};
+                                                     &samples_source,  &counters_source, &memory_source};
 
 #define FOR_EACH_SOURCE(collector, i, method)               \
     for (size_t(i) = 0; (i) < G_N_ELEMENTS(classes); (i)++) \
@@ -283,6 +284,8 @@ static int try_sources(struct collector *collector, GError **error) {
     if (collector->recorded_count == 0)
         return error_set(error, ENODEV, "none of the CPUs to record is on line");
     collector_use_ring(collector, RING_SUMMARY);
+    if (collector->config->pmu && !collector->tree)
+        pmu_plan_make(collector->config, collector->cores, collector->core_count);
     for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) {
         int r = start_source(collector, i, error);
         if (r < 0) {

@@ -16,7 +16,7 @@ static enum interrupt_kind kind_of(uint32_t context, uint32_t number, const char
     /* On arm64, samples of cycles come by an ordinary interrupt. */
     if (context == CONTEXT_IRQ && g_str_equal(name, "arm-pmu"))
         return INTERRUPT_SAMPLER;
-    if (context == CONTEXT_STEAL || context == CONTEXT_SAMPLER)
+    if (context >= CONTEXT_SAMPLER)
         return context == CONTEXT_STEAL ? INTERRUPT_STEAL : INTERRUPT_SAMPLER;
     return context < CONTEXT_SOFTIRQ ? INTERRUPT_HARD : number ? INTERRUPT_OWN_SOFT : INTERRUPT_SOFT;
 }
@@ -32,6 +32,7 @@ static char *name_of(uint32_t context, uint32_t number) {
         return g_strdup(soft[context - CONTEXT_SOFTIRQ]);
     return g_strdup(context == CONTEXT_TIMER     ? "timer"
                     : context == CONTEXT_SAMPLER ? "sampler"
+                    : context == CONTEXT_NMI     ? "NMI"
                     : context == CONTEXT_STEAL   ? "hypervisor"
                                                  : "unknown");
 }

@@ -2,6 +2,9 @@
 
 struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz) {
     struct idset *busy = idset_new();
+    unsigned counters = 0;
+    for (unsigned i = 0; i < runs->len; i++)
+        counters += ((const struct active_run *)runs->pdata[i])->counters;
     for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         uint64_t freq_hz = 0;
         for (unsigned i = 0; i < runs->len; i++) {
@@ -12,6 +15,7 @@ struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *colle
             idset_add(busy, core->cpu);
         core->freq_hz = collector->tree ? collector->tree->freq_hz : freq_hz ?: usual_hz;
         core->stays_awake = runs->len > 0; /* a command may move to any core */
+        core->yields_pmu = counters > core->free_counters;
     }
     return busy;
 }

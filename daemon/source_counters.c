@@ -1,12 +1,13 @@
-/* Per-core counters, read about once a second and at each end of a run. They are unpinned and in no group, so they
- * yield to a benchmark's pinned events. The kernel puts its other events after them. */
+/* Per-core counters, read about once a second and at each end of a run. */
 #include <bpf/bpf.h>
+#include <sys/ioctl.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "bpf_memory.h"
 #include "counters.skel.h"
 #include "perf/event.h"
+#include "pmu_plan.h"
 #include "shared.h"
 #include "source.h"
 #include "store/entry.h"
@@ -23,6 +24,7 @@ static const char *const scheduler_events[] = {"context-switches", "cpu-migratio
 struct counter {
     struct event_info event;
     int fd;
+    bool is_hardware, is_from_samples;
     struct counter_value last, next;
 };
 
@@ -32,9 +34,10 @@ struct counter_core {
     struct counter_mailbox *mailbox; /* NULL without BPF */
     struct counter counters[COUNTERS_MAX];
     unsigned count;
-    int64_t last_ns;  /* of the reading that was last stored */
-    int64_t asked_ns; /* 0 unless a reading is awaited */
-    int64_t next_ns;  /* 0 unless one has been taken and not yet stored */
+    bool yields, has_yielded; /* the second, at any time since the last reading */
+    int64_t last_ns;          /* of the reading that was last stored */
+    int64_t asked_ns;         /* 0 unless a reading is awaited */
+    int64_t next_ns;          /* 0 unless one has been taken and not yet stored */
 };
 
 struct counters {
@@ -65,8 +68,18 @@ static void collect_answer(struct counter_core *core) {
     core->asked_ns = 0;
 }
 
+static struct counter_value read_from_samples(const struct counter_core *core, struct counter_value last) {
+    uint64_t ns = (uint64_t)(core->next_ns - core->last_ns),
+             cycles = core->has_yielded ? 0 : core->core->sampled_cycles;
+    core->core->sampled_cycles = 0;
+    return (struct counter_value){last.value + cycles, last.enabled_ns + ns,
+                                  last.running_ns + (core->has_yielded ? 0 : ns)};
+}
+
 static void store_reading(struct counter_core *core) {
     for (struct counter *counter = core->counters; counter < core->counters + core->count; counter++) {
+        if (counter->is_from_samples)
+            counter->next = read_from_samples(core, counter->last);
         struct record record = {
             .type = RECORD_COUNTER,
             .time_ns = core->next_ns,
@@ -75,9 +88,12 @@ static void store_reading(struct counter_core *core) {
                         (int64_t)(counter->next.enabled_ns - counter->last.enabled_ns),
                         (int64_t)(counter->next.running_ns - counter->last.running_ns)},
         };
+        if (counter->is_hardware && core->has_yielded) /* the kernel leaves out the time for which it was off */
+            record.counter.enabled_ns = MAX(record.counter.enabled_ns, record.duration_ns);
         ring_writer_add(core->core->rings[RING_SUMMARY], &record);
         counter->last = counter->next;
     }
+    core->has_yielded = core->yields;
     core->last_ns = core->next_ns;
     core->next_ns = 0;
 }
@@ -116,6 +132,20 @@ static bool catch_up(void *pointer, int64_t time_ns) {
     return done;
 }
 
+static void maintain(void *pointer) {
+    const struct counters *source = pointer;
+    for (unsigned i = 0; i < source->cores->len; i++) {
+        struct counter_core *core = source->cores->pdata[i];
+        if (core->yields == core->core->yields_pmu)
+            continue;
+        core->yields = core->core->yields_pmu;
+        core->has_yielded = true;
+        for (const struct counter *counter = core->counters; counter < core->counters + core->count; counter++)
+            if (counter->is_hardware && counter->fd >= 0)
+                ioctl(counter->fd, core->yields ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
 static void add_counter(struct counters *source, struct counter_core *core, const char *name) {
     struct perf_event_attr attr;
     for (unsigned i = 0; i < core->count; i++)
@@ -125,14 +155,21 @@ static void add_counter(struct counters *source, struct counter_core *core, cons
         return;
     if (core->count == COUNTERS_MAX || perf_event_encode(name, &attr, NULL) < 0)
         return;
+    g_autoptr(idset) cpus = perf_event_cpus(&attr);
+    if (cpus && !idset_contains(cpus, core->core->cpu))
+        return;
     uint32_t slot = core->core->cpu * COUNTERS_MAX + core->count;
     struct counter *counter = &core->counters[core->count++];
-    bool is_allowed = source->uses_pmu || attr.type == PERF_TYPE_SOFTWARE;
-    counter->fd = !is_allowed ? -EPERM : perf_event_open_cpu(&attr, core->core->cpu);
+    const char *refusal = !source->uses_pmu && attr.type != PERF_TYPE_SOFTWARE ? "not counted: pmu is off"
+                          : !pmu_plan_allows_counter(core->core, name)
+                              ? "not counted, to keep hardware counters free; 'run --event' counts it"
+                              : NULL;
+    counter->is_hardware = perf_event_is_hardware(&attr) && !cpus;
+    counter->is_from_samples = refusal && g_str_equal(name, "cycles") && core->core->is_sampled_by_cycles;
+    counter->fd = refusal ? -EPERM : perf_event_open_cpu(&attr, core->core->cpu);
     counter->event.name = g_strdup(name);
-    counter->event.unsupported =
-        counter->fd < 0 ? g_strdup(is_allowed ? perf_unsupported_reason(counter->fd) : "not counted: pmu is off")
-                        : NULL;
+    if (counter->fd < 0 && !counter->is_from_samples)
+        counter->event.unsupported = g_strdup(refusal ?: perf_unsupported_reason(counter->fd));
     entry_seal(ENTRY_EVENT, &counter->event.entry);
     if (core->mailbox && counter->fd >= 0 &&
         bpf_map_update_elem(bpf_map__fd(source->bpf->maps.counters), &slot, &counter->fd, BPF_ANY) < 0)
@@ -160,10 +197,10 @@ static void load_program(struct counters *source, uint32_t cpu_limit) {
 static void report(struct collector *collector, const struct counter_core *core) {
     g_autoptr(GPtrArray) counted = g_ptr_array_new(), absent = g_ptr_array_new();
     for (unsigned i = 0; i < core->count; i++)
-        g_ptr_array_add(core->counters[i].fd >= 0 ? counted : absent, core->counters[i].event.name);
+        g_ptr_array_add(core->counters[i].event.unsupported ? absent : counted, core->counters[i].event.name);
     g_autofree char *counted_names = text_join_some(counted, COUNTERS_MAX);
     g_autofree char *absent_names = text_join_some(absent, COUNTERS_MAX);
-    collector_report(collector, "counters", true, NULL, "%s%s%s", counted_names, absent->len ? "; not supported: " : "",
+    collector_report(collector, "counters", true, NULL, "%s%s%s", counted_names, absent->len ? "; not counted: " : "",
                      absent->len ? absent_names : "");
 }
 
@@ -200,4 +237,5 @@ static void stop(void *pointer) {
     g_free(source);
 }
 
-const struct source_class counters_source = {.name = "counters", .start = start, .stop = stop, .catch_up = catch_up};
+const struct source_class counters_source = {
+    .name = "counters", .start = start, .stop = stop, .maintain = maintain, .catch_up = catch_up};

@@ -1,16 +1,18 @@
 /* The hardware method's evidence of contention: loads and stores as a PMU samples them. */
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "perf/event.h"
 #include "perf/memory_event.h"
 #include "perf_stream.h"
+#include "pmu_plan.h"
 #include "store/entry.h"
 #include "track/memory_sample.h"
 
 #define CHECK "memory events"
+#define MEASURED_NS (80 * NS_PER_MS) /* of busy time, before the period is corrected */
 #define RING_SIZE (512 * KIB)
 enum {
     RING_PERCENT = 4,
@@ -26,6 +28,8 @@ struct sampler {
     struct event_info info;
     int leader_fd;
     uint64_t rate_hz;
+    uint64_t counted; /* since the core had been busy for so long */
+    int64_t counted_from_ns;
 };
 
 static uint64_t wanted_rate(const struct core *core) {
@@ -35,6 +39,7 @@ static uint64_t wanted_rate(const struct core *core) {
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct sampler *sampler = (struct sampler *)stream;
     struct collector *collector = sampler->collector;
+    sampler->counted += record->type == PERF_RECORD_SAMPLE ? record->sample.period : 0;
     if (record->type != PERF_RECORD_SAMPLE || !record->tid || record->tid >= TASK_HIDDEN)
         return;
     struct task *task = task_table_get(collector->tasks, record->tid, record->time_ns);
@@ -47,8 +52,9 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
-    ring_writer_add_loss(((struct sampler *)stream)->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns,
-                         end_ns);
+    struct sampler *sampler = (struct sampler *)stream;
+    sampler->counted += count * memory_event_period(&sampler->event, sampler->rate_hz);
+    ring_writer_add_loss(sampler->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
 }
 
 static int open_ring(void *context, struct perf_event_attr attr, GError **error) {
@@ -86,11 +92,11 @@ static void sampler_free(void *pointer) {
 }
 
 static int add_samplers(GPtrArray *samplers, struct collector *collector, struct core *core, GError **error) {
-    struct utsname host = {0};
-    uname(&host);
     struct memory_event events[MEMORY_EVENTS_MAX];
-    int count = memory_events_choose(MEMORY_EVENT_DEVICES, host.release, core->cpu, events, error);
+    int count = memory_events_of_host(core->cpu, events, error);
     for (int i = 0; i < count; i++) {
+        if (!pmu_plan_allows(core, PMU_LOADS + (enum pmu_use)i))
+            return error_set(error, EBUSY, "%s is left out, to keep hardware counters free", events[i].name);
         struct sampler *sampler = g_new(struct sampler, 1);
         *sampler = (struct sampler){.stream = {.on_record = on_record, .on_loss = on_loss},
                                     .collector = collector,
@@ -137,12 +143,28 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     return 0;
 }
 
+/* A fixed period would make the interrupts, and so the cost of recording, depend on the code that is measured. */
+static bool correct_estimate(struct sampler *sampler) {
+    int64_t now_ns = core_busy_ns(sampler->core, sampler->collector->drained_ns),
+            busy_ns = now_ns - sampler->counted_from_ns;
+    bool is_due = busy_ns >= MEASURED_NS * RATE_MAX_HZ / (int64_t)MAX(sampler->rate_hz, RATE_MAX_HZ / 10);
+    if (!is_due && !sampler->stream.paused)
+        return false;
+    bool is_corrected = !sampler->stream.paused && memory_event_follow_rate(&sampler->event, sampler->counted, busy_ns);
+    sampler->counted = 0;
+    sampler->counted_from_ns = now_ns;
+    return is_corrected;
+}
+
 static void maintain(void *source) {
     const GPtrArray *samplers = source;
     for (unsigned i = 0; i < samplers->len; i++) {
         struct sampler *sampler = samplers->pdata[i];
-        perf_stream_pause(&sampler->stream, sampler->core->dozing);
-        if (sampler->rate_hz == wanted_rate(sampler->core))
+        bool is_corrected = correct_estimate(sampler), pauses = sampler->core->dozing || sampler->core->yields_pmu;
+        if (sampler->leader_fd >= 0 && pauses != sampler->stream.paused)
+            ioctl(sampler->leader_fd, pauses ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+        perf_stream_pause(&sampler->stream, pauses);
+        if (!is_corrected && sampler->rate_hz == wanted_rate(sampler->core))
             continue;
         sampler->rate_hz = wanted_rate(sampler->core);
         uint64_t period = memory_event_period(&sampler->event, sampler->rate_hz);

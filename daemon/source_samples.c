@@ -5,7 +5,9 @@
 #include "base/units.h"
 #include "perf/core_kinds.h"
 #include "perf_stream.h"
+#include "pmu_plan.h"
 #include "sample_period.h"
+#include "sample_weight.h"
 #include "store/entry.h"
 #include "track/sample.h"
 
@@ -43,6 +45,9 @@ struct sampler {
     const char *remedy; /* if that is lower */
     int64_t stopped_ns; /* 0 until it has been replaced */
     int64_t throttled_ns;
+    struct sample_role usual_role; /* for when the core does not yield its PMU */
+    uint64_t period;
+    struct sample_weight weight; /* of cycles */
     bool has_failed_replacement;
     uint32_t stack_bytes;
     unsigned samples, short_copies; /* of late */
@@ -51,12 +56,16 @@ struct sampler {
 struct samples {
     struct collector *collector;
     struct event_info cycles, clock;
-    struct sample_role roles[2];
+    struct sample_role roles[2], yielding_role;
     unsigned role_count;
     GPtrArray *samplers;
     int64_t larger_copy_until_ns;
     bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
 };
+
+static bool is_by_cycles(const struct sampler *sampler) {
+    return sampler->role.event == &sampler->source->cycles;
+}
 
 static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
     /* perf has no id for a task outside our PID namespace, or for one that has been reaped. */
@@ -73,19 +82,31 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         sampler->throttled_ns = record->time_ns;
     if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
         ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);
-    struct task *task = record->type == PERF_RECORD_SAMPLE ? sampled_task(sampler, record) : NULL;
+    if (record->type != PERF_RECORD_SAMPLE) {
+        sampler->weight.follows_sample = false;
+        return;
+    }
+    sampler->core->sampled_cycles += is_by_cycles(sampler) ? sampler->period : 0;
+    struct task *task = sampled_task(sampler, record);
     if (!task)
         return;
+    struct sample_role role = sampler->role;
+    if (is_by_cycles(sampler))
+        role.ns_per_count =
+            ((double)sample_weight_next(&sampler->weight, core_busy_ns(sampler->core, record->time_ns)) + 0.5) /
+            (double)sampler->period;
     sampler->samples++;
-    if (sample_store(&collector->sampling, &sampler->role, task, record, ring) == UNWIND_PAST_COPY)
+    if (sample_store(&collector->sampling, &role, task, record, ring) == UNWIND_PAST_COPY)
         sampler->short_copies += span_left(&record->sample.stack) == sampler->stack_bytes;
     if (task->info.runs[0])
         memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
-    ring_writer_add_loss(((struct sampler *)stream)->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns,
-                         end_ns);
+    struct sampler *sampler = (struct sampler *)stream;
+    sampler->weight.follows_sample = false;
+    sampler->core->sampled_cycles += is_by_cycles(sampler) ? count * sampler->period : 0;
+    ring_writer_add_loss(sampler->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
 }
 
 /* The kernel pauses a sampler as soon as it has had one tick's share of the limit, so this is a sample a tick less. */
@@ -154,18 +175,27 @@ static uint32_t choose_stack_bytes(const struct samples *source, const struct co
     return (uint32_t)config->stack_bytes & ~7U;
 }
 
-static int add_sampler(struct samples *source, struct core *core, const struct sample_role *role, GError **error) {
+static const struct sample_role *present_role(const struct samples *source, const struct core *core,
+                                              const struct sample_role *usual_role) {
+    return core->yields_pmu && usual_role->event == &source->cycles ? &source->yielding_role : usual_role;
+}
+
+static int add_sampler(struct samples *source, struct core *core, const struct sample_role *usual_role,
+                       GError **error) {
     struct collector *collector = source->collector;
+    const struct sample_role *role = present_role(source, core, usual_role);
     uint32_t stack_bytes = choose_stack_bytes(source, core, role);
     size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
     bool by_clock = role->event == &source->clock;
     size_t ring_size = choose_ring_size(source, core, role, stack_bytes);
     const char *remedy = NULL;
     uint64_t rate_hz = limit_rate(collector, core->freq_hz, ring_size, sample_size, &remedy);
+    /* Two samplers of one core with one period could keep in step. */
+    double period_ns = sample_period_ns(rate_hz, role->profile ? core->cpu : core->cpu + collector->core_count);
     struct perf_event_attr attr = {
         .type = by_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
         .config = by_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_HW_CPU_CYCLES,
-        .sample_period = (uint64_t)(sample_period_ns(rate_hz, core->cpu) / role->ns_per_count),
+        .sample_period = (uint64_t)(period_ns / role->ns_per_count),
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = REGISTERS_PERF_MASK,
         .sample_stack_user = stack_bytes,
@@ -185,6 +215,9 @@ static int add_sampler(struct samples *source, struct core *core, const struct s
                                 .wanted_hz = core->freq_hz,
                                 .rate_hz = rate_hz,
                                 .remedy = remedy,
+                                .usual_role = *usual_role,
+                                .period = attr.sample_period,
+                                .weight = {(int64_t)period_ns, (int64_t)period_ns},
                                 .stack_bytes = stack_bytes};
     g_ptr_array_add(source->samplers, sampler);
     perf_stream_attach(&sampler->stream, collector);
@@ -200,10 +233,10 @@ static void sampler_free(void *pointer) {
 
 static void replace_sampler(struct samples *source, struct sampler *old) {
     old->wanted_hz = old->core->freq_hz;
-    int r = add_sampler(source, old->core, &old->role, NULL);
+    int r = add_sampler(source, old->core, &old->usual_role, NULL);
     if (r < 0 && !source->lacks_memory) {
         source->lacks_memory = true;
-        r = add_sampler(source, old->core, &old->role, NULL);
+        r = add_sampler(source, old->core, &old->usual_role, NULL);
     }
     if (r < 0) {
         old->has_failed_replacement = true;
@@ -229,16 +262,22 @@ static bool wants_other_copy(struct samples *source, struct sampler *sampler) {
                 : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->dozing);
 }
 
+static bool is_outdated(struct samples *source, struct sampler *sampler) {
+    bool has_other_event = present_role(source, sampler->core, &sampler->usual_role)->event != sampler->role.event;
+    return wants_other_copy(source, sampler) || sampler->wanted_hz != sampler->core->freq_hz ||
+           (has_other_event && !sampler->has_failed_replacement);
+}
+
 static void maintain(void *pointer) {
     struct samples *source = pointer;
     for (unsigned i = source->samplers->len; i-- > 0;) {
         struct sampler *sampler = source->samplers->pdata[i];
+        sampler->weight.follows_sample &= !sampler->stream.paused;
         if (!sampler->stopped_ns)
             perf_stream_pause(&sampler->stream, sampler->core->dozing);
         if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
             g_ptr_array_remove_index(source->samplers, i);
-        else if (!sampler->stopped_ns &&
-                 (wants_other_copy(source, sampler) || sampler->wanted_hz != sampler->core->freq_hz))
+        else if (!sampler->stopped_ns && is_outdated(source, sampler))
             replace_sampler(source, sampler);
     }
     report_rate(source);
@@ -264,6 +303,7 @@ static int add_samplers(struct samples *source, const GArray *kinds, GError **er
             continue;
         if (kinds && !kind)
             return -EOPNOTSUPP;
+        core->is_sampled_by_cycles = kind;
         choose_roles(source, kind ? kind->cycles_per_ns : 0);
         for (unsigned role = 0; role < source->role_count; role++) {
             int r = add_sampler(source, core, &source->roles[role], error);
@@ -274,16 +314,24 @@ static int add_samplers(struct samples *source, const GArray *kinds, GError **er
     return 0;
 }
 
+static bool may_sample_cycles(const struct collector *collector) {
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (!pmu_plan_allows(core, PMU_SAMPLER))
+            return false;
+    return collector->config->pmu && !collector->tree;
+}
+
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct samples *source = *ret_source = g_new(struct samples, 1);
     *source = (struct samples){.collector = collector,
                                .cycles.name = (char *)"cycles",
                                .clock.name = (char *)"cpu-clock",
                                .samplers = g_ptr_array_new_with_free_func(sampler_free)};
+    source->yielding_role = (struct sample_role){&source->clock, 1, true};
     entry_seal(ENTRY_EVENT, &source->cycles.entry);
     entry_seal(ENTRY_EVENT, &source->clock.entry);
     collector_use_ring(collector, RING_SAMPLES);
-    g_autoptr(GArray) kinds = collector->tree || !collector->config->pmu ? NULL : core_kinds_list();
+    g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_kinds_list() : NULL;
     int r = kinds && core_kinds_probe(kinds) && add_samplers(source, kinds, NULL) == 0
                 ? 0
                 : add_samplers(source, NULL, error);

@@ -130,7 +130,8 @@ static void stop(void *pointer) {
 const struct source_class sched_source = {
     .name = "scheduler",
     .needs_cpus = true,
-    .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF",
+    .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF and without "
+              "lockdown=confidentiality",
     .start = start,
     .stop = stop,
     .maintain = maintain,

@@ -10,6 +10,11 @@
 #include "query/run_scope.h"
 #include "query/verdict.h"
 
+/* An iteration keeps its profile if no more than one part in so many was throttled. */
+enum {
+    THROTTLED_ONE_IN = 20
+};
+
 /* A command that failed has not done its work, however long it took. */
 static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
                                 const char *unit, unsigned iteration, double value) {
@@ -95,14 +100,19 @@ static void read_iteration(struct measurements *measurements, const struct scope
     }
 }
 
-static bool has_gap_in(const struct answer *answer, int64_t from_ns, int64_t to_ns) {
-    json_object *gaps = doc_get(answer->quality, "gaps");
-    for (size_t i = 0; i < doc_length(gaps); i++) {
-        int64_t start_ns = doc_int(doc_at(gaps, i), "time_ns");
-        if (start_ns < to_ns && start_ns + doc_int(doc_at(gaps, i), "duration_ns") > from_ns)
-            return true;
+/* Throttles come after so many samples whatever the code, so a few take as much from every function on either side. */
+static bool lacks_samples(const GArray *gaps, int64_t from_ns, int64_t to_ns) {
+    struct keymap throttled_us = {0}; /* by CPU */
+    bool lacks = false;
+    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end && !lacks; gap++) {
+        if (gap->start_ns >= to_ns || gap->end_ns <= from_ns)
+            continue;
+        uint32_t *us = keymap_at(&throttled_us, gap->cpu, 0);
+        *us += (uint32_t)((MIN(gap->end_ns, to_ns) - MAX(gap->start_ns, from_ns)) / NS_PER_US);
+        lacks = !gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns;
     }
-    return false;
+    keymap_clear(&throttled_us);
+    return lacks;
 }
 
 /* Of what outside causes took. */
@@ -201,11 +211,11 @@ static int read_profile(struct measurements *measurements, json_object *request,
     profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site});
     scope_finish(scope);
     bool has_samples = measurements->metrics->len > first;
-    int64_t shift_ns = scope_run_shift(scope) - scope->start_ns;
+    int64_t shift_ns = scope_run_shift(scope);
     for (unsigned i = 0; i < measurements->count; i++) {
         json_object *iteration = doc_at(scope->iterations, i);
-        measurements->iterations[i].lacks_samples = has_gap_in(scope->answer, doc_int(iteration, "start_ns") + shift_ns,
-                                                               doc_int(iteration, "end_ns") + shift_ns);
+        measurements->iterations[i].lacks_samples = lacks_samples(
+            scope->gaps, doc_int(iteration, "start_ns") + shift_ns, doc_int(iteration, "end_ns") + shift_ns);
         for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
             ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
     }

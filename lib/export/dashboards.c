@@ -75,3 +75,11 @@ json_object *dashboard_for_bencher(const char *run_name, json_object *metrics) {
     }
     return benchmarks;
 }
+
+json_object *dashboard_for_bencher_v1(const char *run_name, json_object *metrics) {
+    g_autoptr(json_object) plain = dashboard_for_bencher(run_name, metrics);
+    json_object *benchmarks = json_object_new_object();
+    json_object_object_foreach (plain, name, measures)
+        doc_set(doc_append_map(doc_add_list(benchmarks, name)), "measures", json_object_get(measures));
+    return benchmarks;
+}

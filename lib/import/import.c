@@ -102,6 +102,7 @@ static void describe_limits(const struct survey *survey, const struct conversion
                             json_object *description) {
     json_object *notes = doc_get(description, "notes");
     doc_set_int(doc_get(description, "import"), "idle_samples", (int64_t)conversion->idle_samples);
+    doc_set_bool(doc_get(description, "import"), "lacks_cpus", survey->lacks_cpus);
     if (conversion->kernel_unnamed)
         add_text(notes, "kernel code has no names: the recorded kernel is not known to be the running one");
     if (survey->lacks_cpus)

@@ -10,7 +10,6 @@
 #include "base/units.h"
 #include "perf/event.h"
 
-#define DEVICES "/sys/bus/event_source/devices"
 enum {
     SET_COUNT = 8192 / CPU_SETSIZE
 };
@@ -22,10 +21,10 @@ static void clear_kind(void *kind) {
 GArray *core_kinds_list(void) {
     GArray *kinds = g_array_new(FALSE, FALSE, sizeof(struct core_kind));
     g_array_set_clear_func(kinds, clear_kind);
-    g_autoptr(GPtrArray) pmus = fd_list_folder(-1, DEVICES);
+    g_autoptr(GPtrArray) pmus = fd_list_folder(-1, PMU_DEVICES);
     for (unsigned i = 0; pmus && i < pmus->len; i++) {
-        g_autofree char *list = file_read_text(DEVICES "/%s/cpus", (const char *)pmus->pdata[i]);
-        g_autofree char *text = list ? file_read_text(DEVICES "/%s/type", (const char *)pmus->pdata[i]) : NULL;
+        g_autofree char *list = file_read_text(PMU_DEVICES "/%s/cpus", (const char *)pmus->pdata[i]);
+        g_autofree char *text = list ? file_read_text(PMU_DEVICES "/%s/type", (const char *)pmus->pdata[i]) : NULL;
         struct idset *cpus = NULL;
         uint64_t type = 0;
         if (text && parse_number(text, 0, UINT32_MAX, &type, NULL) == 0 && idset_parse(list, &cpus, NULL) == 0)

@@ -89,6 +89,18 @@ char *perf_event_name(const struct perf_event_attr *attr) {
     return g_strdup_printf("%u:0x%llx", attr->type, (unsigned long long)attr->config);
 }
 
+struct idset *perf_event_cpus(const struct perf_event_attr *attr) {
+    g_autoptr(GPtrArray) pmus = attr->type >= PERF_TYPE_MAX ? fd_list_folder(-1, PMU_DEVICES) : NULL;
+    struct idset *cpus = NULL;
+    for (unsigned i = 0; pmus && i < pmus->len && !cpus; i++) {
+        g_autofree char *type = file_read_text(PMU_DEVICES "/%s/type", (const char *)pmus->pdata[i]);
+        g_autofree char *list = file_read_text(PMU_DEVICES "/%s/cpumask", (const char *)pmus->pdata[i]);
+        if (type && list && g_ascii_strtoull(type, NULL, 10) == attr->type)
+            idset_parse(list, &cpus, NULL);
+    }
+    return cpus;
+}
+
 static int open_event(struct perf_event_attr attr, int pid, int cpu, int leader_fd) {
     attr.size = sizeof attr;
     long fd = syscall(SYS_perf_event_open, &attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);

@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/idset.h"
+
+#define PMU_DEVICES "/sys/bus/event_source/devices"
+
 /* What reading a counter gives. */
 struct counter_value {
     uint64_t value, enabled_ns, running_ns;
@@ -25,6 +29,15 @@ int perf_event_open_member(const struct perf_event_attr *attr, uint32_t cpu, int
 static inline bool perf_event_is_generic(const struct perf_event_attr *attr) {
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
+
+/* Whether it takes one of a core's hardware counters, as far as its type tells. */
+static inline bool perf_event_is_hardware(const struct perf_event_attr *attr) {
+    return perf_event_is_generic(attr) || attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX;
+}
+
+/* The CPUs on which to open an event that counts for a whole socket or die, or NULL for any other event. The kernel
+ * takes such an event on every CPU, and each would count the same. */
+struct idset *perf_event_cpus(const struct perf_event_attr *attr);
 
 /* An event's generic name, or else its type and config. */
 char *perf_event_name(const struct perf_event_attr *attr);

@@ -1,12 +1,14 @@
 #include "perf/memory_event.h"
 
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/idset.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "perf/event.h"
 
 /* In cycles: faster loads came from this core's own caches. */
 #define LOAD_LATENCY "ldlat=30"
@@ -15,8 +17,12 @@
 #define STORES_PER_SECOND UINT64_C(500000000)
 #define CYCLES_PER_SECOND UINT64_C(3000000000)
 
+/* Changing a period interrupts the core, so a rate may be off by this factor. */
+#define RATE_TOLERANCE 1.3
+
 enum {
-    PRECISION_MAX = 3,
+    /* A precision of 3 holds an event to the first counter on some cores, so that two would take turns for ever. */
+    PRECISION_MAX = 2,
     /* IBS takes multiples of 16. An odd multiple keeps less in step with loops. */
     PERIOD_UNIT = 16,
     PERIOD_MIN = 144
@@ -75,8 +81,10 @@ static char *core_pmu(const char *devices, uint32_t cpu) {
 }
 
 static int choose_intel(const char *pmu, struct memory_event *ret_events) {
-    struct memory_event loads = {"mem-loads", {.precise_ip = PRECISION_MAX}, SLOW_LOADS_PER_SECOND};
-    struct memory_event stores = {"mem-stores", {.precise_ip = PRECISION_MAX}, STORES_PER_SECOND};
+    struct memory_event loads = {
+        "mem-loads", {.precise_ip = PRECISION_MAX}, SLOW_LOADS_PER_SECOND, SLOW_LOADS_PER_SECOND / 64};
+    struct memory_event stores = {
+        "mem-stores", {.precise_ip = PRECISION_MAX}, STORES_PER_SECOND, STORES_PER_SECOND / 16};
     if (!encode(pmu, loads.name, &loads.attr) || !set_term(pmu, LOAD_LATENCY, &loads.attr))
         return 0;
     loads.has_leader = encode(pmu, "mem-loads-aux", &loads.leader);
@@ -93,7 +101,8 @@ int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
     int count = choose_intel(core, ret_events);
     if (count)
         return count;
-    struct memory_event operations = {.name = "ibs_op", .counts_per_second = CYCLES_PER_SECOND};
+    struct memory_event operations = {
+        .name = "ibs_op", .counts_per_second = CYCLES_PER_SECOND, .least_counts_per_second = CYCLES_PER_SECOND / 8};
     if (!set_type(ibs, &operations.attr))
         return error_set(error, ENOTSUP, "this machine has neither Intel's load latency events nor AMD's IBS");
     if (strverscmp(release, "6.1") < 0)
@@ -105,10 +114,26 @@ int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
     return 1;
 }
 
+int memory_events_of_host(uint32_t cpu, struct memory_event ret_events[MEMORY_EVENTS_MAX], GError **error) {
+    struct utsname host = {0};
+    uname(&host);
+    return memory_events_choose(PMU_DEVICES, host.release, cpu, ret_events, error);
+}
+
 uint64_t memory_event_period(const struct memory_event *event, uint64_t rate_hz) {
     uint64_t period = MAX((event->counts_per_second / MAX(rate_hz, 1) / PERIOD_UNIT | 1) * PERIOD_UNIT, PERIOD_MIN);
     /* An even count of loads or stores would pick the same few of a loop every time. */
     return event->attr.precise_ip ? period + 1 : period;
+}
+
+/* The estimate rises at once and falls by halves, so that a lull does not lead to a storm of interrupts. */
+bool memory_event_follow_rate(struct memory_event *event, uint64_t counted, int64_t busy_ns) {
+    double known = (double)event->counts_per_second, seen = (double)counted * 1e9 / (double)busy_ns;
+    double next = MAX(MAX(seen, known / 2), (double)event->least_counts_per_second);
+    if (next < known * RATE_TOLERANCE && next > known / RATE_TOLERANCE)
+        return false;
+    event->counts_per_second = (uint64_t)next;
+    return true;
 }
 
 int memory_event_open(struct perf_event_attr attr, int (*open)(void *context, struct perf_event_attr attr, GError **),

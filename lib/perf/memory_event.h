@@ -6,17 +6,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MEMORY_EVENT_DEVICES "/sys/bus/event_source/devices"
-
 enum {
     MEMORY_EVENTS_MAX = 2
 };
 
 struct memory_event {
     const char *name;
-    struct perf_event_attr attr; /* with its encoding and the highest precision; nothing else */
-    uint64_t counts_per_second;  /* roughly, on a busy core */
-    bool has_leader;             /* it opens only in a group led by `leader` */
+    struct perf_event_attr attr;                         /* with its encoding and the highest precision; nothing else */
+    uint64_t counts_per_second, least_counts_per_second; /* an estimate for a busy core, and its lower limit */
+    bool has_leader;                                     /* it opens only in a group led by `leader` */
     struct perf_event_attr leader;
 };
 
@@ -25,8 +23,14 @@ struct memory_event {
 int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
                          struct memory_event ret_events[MEMORY_EVENTS_MAX], GError **error);
 
+int memory_events_of_host(uint32_t cpu, struct memory_event ret_events[MEMORY_EVENTS_MAX], GError **error);
+
 /* The period that gives about so many samples a second on a busy core. */
 uint64_t memory_event_period(const struct memory_event *event, uint64_t rate_hz);
+
+/* Corrects the estimate by what a core counted while it was busy for so long. Returns whether the period must change.
+ */
+bool memory_event_follow_rate(struct memory_event *event, uint64_t counted, int64_t busy_ns);
 
 /* Calls `open` with less and less precision until it succeeds, but never goes from some to none. */
 int memory_event_open(struct perf_event_attr attr, int (*open)(void *context, struct perf_event_attr attr, GError **),

@@ -24,8 +24,11 @@ char *caveat_of_gap(json_object *gap) {
     g_autofree char *length = format_duration(doc_int(gap, "duration_ns")),
                     *start = format_duration(doc_int(gap, "time_ns")), *cpus = idset_format_briefly(ids);
     const char *origin = doc_string(gap, "side") ?: doc_string(gap, "host");
-    return g_strdup_printf("%s%sa gap of %s at +%s in the %s of CPU %s: %s", origin ?: "", origin ? ": " : "", length,
-                           start, doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
+    g_autofree char *what = doc_int(gap, "parts") > 1
+                                ? g_strdup_printf("%" PRId64 " gaps of %s in all from", doc_int(gap, "parts"), length)
+                                : g_strdup_printf("a gap of %s at", length);
+    return g_strdup_printf("%s%s%s +%s in the %s of CPU %s: %s", origin ?: "", origin ? ": " : "", what, start,
+                           doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
 }
 
 /* Time in which no daemon ran is no loss, so it takes one line, however often that was. */

@@ -18,10 +18,12 @@ static void access_free(void *pointer) {
     g_free(access);
 }
 
-static struct suspect *suspect_new(enum suspicion kind) {
+static struct suspect *suspect_new(enum suspicion kind, bool lacks_cpus) {
     struct suspect *suspect = g_new(struct suspect, 1);
-    *suspect = (struct suspect){.is_spread = kind == SUSPICION_SPREAD,
-                                .is_hot = kind == SUSPICION_HOT,
+    *suspect = (struct suspect){.is_spread = kind & SUSPICION_SPREAD,
+                                .is_hot = kind & SUSPICION_HOT,
+                                .has_hitm_evidence = kind & SUSPICION_HITM,
+                                .lacks_cpus = lacks_cpus,
                                 .pids = idset_new(),
                                 .accesses = g_ptr_array_new_with_free_func(access_free)};
     for (enum method method = 0; method < METHOD_COUNT; method++)
@@ -115,7 +117,7 @@ static void count_access(struct suspect *suspect, const struct access_cursor *at
     access->atomic |= !!(flags & ACCESS_ATOMIC);
     access->inferred &= !!(flags & ACCESS_INFERRED);
     if (method == METHOD_HARDWARE) {
-        ++*(access->write ? &suspect->stores : &suspect->loads);
+        ++*(flags & ACCESS_READ ? &suspect->loads : &suspect->stores);
         suspect->hitm += !!(flags & ACCESS_HITM);
         access->hitm += !!(flags & ACCESS_HITM);
     } else if (flags & ACCESS_STALLED) {
@@ -141,8 +143,10 @@ static void add_access(struct gathering *gathering, struct suspect *suspect, con
         suspect->mapping = g_strdup(region->name);
         suspect->mapping_offset = region->file_offset + record->access.offset - offset;
     }
-    struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), record->access.flags & ACCESS_WRITE,
-                            .inferred = true};
+    /* A locked operation always writes, although the hardware may call it a load. */
+    bool writes = record->access.flags & ACCESS_WRITE ||
+                  (record->access.flags & ACCESS_ATOMIC && method_of(&at->sample) == METHOD_HARDWARE);
+    struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), writes, .inferred = true};
     locate(gathering, at, &wanted);
     struct access *access = find_access(suspect, wanted);
     if (!access->cpus->count)
@@ -176,8 +180,10 @@ struct evidence *evidence_gather(struct scope *scope, struct namer *namer) {
     struct gathering gathering = {evidence, namer, .sites = sites};
     suspects_find(scope, &gathering.list);
     *evidence = (struct evidence){g_ptr_array_new_with_free_func(suspect_free), gathering.list.tallies};
+    bool lacks_cpus = scope->run && doc_bool(doc_get(scope->run->doc, "import"), "lacks_cpus");
     for (unsigned i = 0; i < gathering.list.kinds->len; i++)
-        g_ptr_array_add(evidence->suspects, suspect_new(g_array_index(gathering.list.kinds, enum suspicion, i)));
+        g_ptr_array_add(evidence->suspects,
+                        suspect_new(g_array_index(gathering.list.kinds, enum suspicion, i), lacks_cpus));
     if (evidence->suspects->len)
         scope_each_shard(scope, read_shard, &gathering);
     keymap_clear(&gathering.list.numbers);

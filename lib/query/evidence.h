@@ -37,8 +37,10 @@ struct access {
 /* One line; or all the lines that one instruction writes to, of which none is hot by itself. */
 struct suspect {
     bool is_spread;
-    bool is_hot;      /* it has enough stall samples to be judged by them */
-    uint64_t address; /* in the first process that was seen to use it; if spread, the lowest */
+    bool is_hot;            /* it has enough stall samples to be judged by them */
+    bool has_hitm_evidence; /* likewise, enough of the hardware's samples */
+    bool lacks_cpus;        /* its visits' CPUs are made up */
+    uint64_t address;       /* in the first process that was seen to use it; if spread, the lowest */
     char *mapping;
     uint64_t mapping_offset;
     struct idset *pids;

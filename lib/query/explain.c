@@ -149,7 +149,7 @@ static int64_t strayed_ns(const struct scope *scope, const struct period *period
 static bool has_gap(const struct scope *scope, const struct period *period) {
     for (unsigned i = 0; i < scope->gaps->len; i++) {
         const struct gap *gap = &g_array_index(scope->gaps, struct gap, i);
-        if (gap->start_ns < period->end_ns && gap->end_ns > period->start_ns)
+        if (gap->start_ns < period->end_ns && gap->end_ns > period->start_ns && !gap_is_throttle(gap))
             return true;
     }
     return false;

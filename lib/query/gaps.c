@@ -33,26 +33,53 @@ static void drop_holes_of_failures(GArray *gaps) {
     }
 }
 
+bool gap_is_throttle(const struct gap *gap) {
+    return g_str_equal(gap->reason, lost_kind_name(LOST_THROTTLED));
+}
+
+static json_object *add_row(json_object *quality, const struct gap *gap, int64_t window_start_ns) {
+    json_object *row = doc_append_map(doc_get(quality, "gaps"));
+    doc_set_int(row, "time_ns", gap->start_ns - window_start_ns);
+    doc_set_int(row, "duration_ns", gap->end_ns - gap->start_ns);
+    doc_set_string(row, "reason", gap->reason);
+    doc_set_string(row, "ring", ring_kind_name(gap->ring));
+    doc_add_list(row, "cpus");
+    return row;
+}
+
+/* A core's throttles are one row, at the first of them. `rows` has those by CPU. */
+static void add_throttle(GHashTable *rows, json_object *quality, const struct gap *gap, int64_t window_start_ns) {
+    json_object *row = g_hash_table_lookup(rows, GUINT_TO_POINTER(gap->cpu));
+    if (row) {
+        row_add(row, "duration_ns", gap->end_ns - gap->start_ns);
+    } else {
+        g_hash_table_insert(rows, GUINT_TO_POINTER(gap->cpu), row = add_row(quality, gap, window_start_ns));
+        json_object_array_add(doc_get(row, "cpus"), json_object_new_int64(gap->cpu));
+    }
+    row_add(row, "parts", 1);
+    row_add(row, "lost_events", (int64_t)gap->lost);
+    row_add(quality, "lost_events", (int64_t)gap->lost);
+}
+
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
     json_object *row = NULL;
     drop_holes_of_failures(gaps);
     g_array_sort(gaps, compare_gaps);
     const struct gap *last = NULL;
+    g_autoptr(GHashTable) throttles = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < gaps->len; i++) {
         const struct gap *gap = &g_array_index(gaps, struct gap, i);
+        if (gap_is_throttle(gap)) {
+            add_throttle(throttles, quality, gap, window_start_ns);
+            continue;
+        }
         /* Two cursors that share a segment can both find its dictionary damaged. */
         if (last && !gap->lost && !compare_gaps(last, gap) && last->start_ns == gap->start_ns &&
             last->end_ns == gap->end_ns)
             continue;
         if (!last || last->ring != gap->ring || !g_str_equal(last->reason, gap->reason) || last->cpu >= gap->cpu ||
-            gap->start_ns - last->start_ns > SAME_GAP_NS || ABS(gap->end_ns - last->end_ns) > SAME_GAP_NS) {
-            row = doc_append_map(doc_get(quality, "gaps"));
-            doc_set_int(row, "time_ns", gap->start_ns - window_start_ns);
-            doc_set_int(row, "duration_ns", gap->end_ns - gap->start_ns);
-            doc_set_string(row, "reason", gap->reason);
-            doc_set_string(row, "ring", ring_kind_name(gap->ring));
-            doc_add_list(row, "cpus");
-        }
+            gap->start_ns - last->start_ns > SAME_GAP_NS || ABS(gap->end_ns - last->end_ns) > SAME_GAP_NS)
+            row = add_row(quality, gap, window_start_ns);
         json_object_array_add(doc_get(row, "cpus"), json_object_new_int64(gap->cpu));
         row_add(row, "lost_events", (int64_t)gap->lost);
         row_add(quality, "lost_events", (int64_t)gap->lost);

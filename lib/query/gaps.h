@@ -12,6 +12,9 @@ struct gap {
     uint64_t lost;
 };
 
+/* Whether the kernel paused a sampler, which it does for a tick at most. */
+bool gap_is_throttle(const struct gap *gap);
+
 /* Adds gaps to an answer's quality, with one row for those that cores have in common. Reorders `gaps`. */
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
 

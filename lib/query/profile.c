@@ -18,7 +18,7 @@ struct count {
     const struct event_info *event;
     uint32_t stack, cell;
     int64_t time_ns; /* of its first sample, on the recording clock */
-    int64_t samples, weight_ns, truncated;
+    int64_t samples, weight_ns, periods, truncated;
 };
 
 void profile_note_event(struct answer *answer, const struct event_info *event) {
@@ -73,6 +73,12 @@ static void put_kernel_last(struct namer *namer, const struct dictionary *dictio
     }
 }
 
+/* An import has perf's spelling, as in cycles:P or cpu_core/cycles/. */
+static bool is_of_cycles(const struct event_info *event) {
+    const char *name = event ? event->name ?: "" : "", *last = strchr(name, '/') ? strchr(name, '/') + 1 : name;
+    return g_str_has_prefix(last, "cycles") || g_str_has_prefix(last, "cpu-cycles");
+}
+
 static void hand_over(struct profile *profile, const struct cursor *cursor, GArray *counts) {
     struct answer *answer = cursor->scope->answer;
     g_autoptr(GPtrArray) sites = g_ptr_array_new();
@@ -90,7 +96,7 @@ static void hand_over(struct profile *profile, const struct cursor *cursor, GArr
         profile->visit(profile->context,
                        &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
                                              (const struct site *const *)sites->pdata, sites->len, count->time_ns,
-                                             count->cell});
+                                             count->cell, is_of_cycles(count->event) ? count->periods : 0});
     }
     row_add(answer->quality, "truncated_stacks", truncated);
     row_add(answer->quality, "unresolved_frames", unresolved);
@@ -126,6 +132,7 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
         struct count *count = &g_array_index(counts, struct count, index - 1);
         count->samples++;
         count->weight_ns += record->sample.weight_ns;
+        count->periods += (int64_t)record->sample.period;
         count->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);
     }
 }

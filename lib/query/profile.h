@@ -12,6 +12,7 @@ struct stack_tally {
     unsigned depth;
     int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the scope's ranges */
     uint32_t cell;   /* if the selection has cells, all are in this one instead */
+    int64_t cycles;  /* 0 unless its samples were taken on that event */
 };
 
 /* Called under the scope's mutex. One stack may come several times. */

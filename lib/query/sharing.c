@@ -13,6 +13,8 @@
 #define WATCH_HITS_PER_S 25000.0
 #define WATCH_NEAR_NS (40 * NS_PER_MS)
 
+#define HARDWARE_NEAR_NS (20 * NS_PER_MS)
+
 #define SPREAD_NEAR_NS (20 * NS_PER_MS)
 #define SPREAD_HORIZON_NS (2 * NS_PER_S)
 #define COINCIDING_SHARE 0.5
@@ -27,6 +29,7 @@ enum {
     WIDENING = 4,
     WIDE_PAIRS_NEEDED = 6,
     WATCH_WINDOWS_NEEDED = 2,
+    HARDWARE_PARTNERS_MAX = 16,
     SPREAD_PAIRS_NEEDED = 6,
 };
 
@@ -177,24 +180,37 @@ static struct judgement judge_by_timer(const struct suspect *suspect, const stru
     return (struct judgement){suspect->is_hot && timing.pairs.all > 0 ? SHARING_UNSURE : SHARING_NONE};
 }
 
-/* A HITM is proof by itself. It is false sharing if the loads that met it took other bytes than the stores did. */
+static int compare_by_time(const void *left, const void *right) {
+    const struct visit *a = left, *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+/* A HITM alone proves nothing: AMD reports one for a thread's own data in the shared cache. It takes pairs too. Where
+ * no store was sampled, those are of two threads of which one had a HITM. */
 static struct judgement judge_by_hardware(const struct suspect *suspect, const struct writers *writers) {
+    const GArray *by_timer = suspect->visits[METHOD_TIMER];
+    g_autoptr(GArray) visits = g_array_copy(suspect->visits[METHOD_HARDWARE]);
+    g_array_sort(g_array_append_vals(visits, by_timer->data, by_timer->len), compare_by_time);
     struct conflicts conflicts = {0};
-    GHashTable *last_writes = g_hash_table_new(NULL, NULL);
-    FOR_EACH_VISIT (visit, suspect->visits[METHOD_HARDWARE])
-        if (visit->written)
-            g_hash_table_insert(last_writes, GUINT_TO_POINTER(visit->thread), (void *)visit);
-    g_autoptr(GList) stores = g_hash_table_get_values(last_writes);
-    g_hash_table_unref(last_writes);
-    uint64_t touched = 0;
-    FOR_EACH_VISIT (visit, suspect->visits[METHOD_HARDWARE]) {
-        touched |= visit->hits ? visit->read | visit->written : 0;
-        for (const GList *store = stores; store && visit->hits; store = store->next)
-            if (((const struct visit *)store->data)->thread != visit->thread)
-                add_conflict(&conflicts, writers, visit, store->data);
+    int64_t read_pairs = 0;
+    bool has_writes = false;
+    const struct visit *end = (const struct visit *)visits->data + visits->len;
+    FOR_EACH_VISIT (a, visits) {
+        has_writes |= a->written != 0;
+        for (const struct visit *b = a + 1;
+             b < end && b - a <= HARDWARE_PARTNERS_MAX && b->time_ns - a->time_ns <= HARDWARE_NEAR_NS; b++) {
+            if (a->thread == b->thread || (a->cpu == b->cpu && !suspect->lacks_cpus))
+                continue;
+            if (a->written | b->written)
+                add_conflict(&conflicts, writers, a, b);
+            read_pairs += a->hits || b->hits;
+        }
     }
-    return (struct judgement){conflicts.all ? kind_of(&conflicts) : SHARING_UNKNOWN_KIND, METHOD_HARDWARE,
-                              conflicts.all, 1};
+    if (conflicts.all >= PAIRS_NEEDED)
+        return (struct judgement){kind_of(&conflicts), METHOD_HARDWARE, conflicts.all, 1};
+    if (!has_writes && read_pairs >= PAIRS_NEEDED)
+        return (struct judgement){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, read_pairs, 1};
+    return (struct judgement){SHARING_NONE};
 }
 
 static int compare_by_line(const void *left, const void *right) {
@@ -256,9 +272,11 @@ struct judgement sharing_judge(const struct suspect *suspect) {
     struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         add_writers(&writers, suspect->visits[method]);
-    struct judgement judgement = (suspect->is_spread ? judge_spread
-                                  : suspect->hitm    ? judge_by_hardware
-                                                     : judge_by_timer)(suspect, &writers);
+    struct judgement judgement = (suspect->is_spread ? judge_spread : judge_by_timer)(suspect, &writers);
+    if (judgement.sharing <= SHARING_UNSURE && suspect->has_hitm_evidence && !suspect->is_spread) {
+        struct judgement by_hardware = judge_by_hardware(suspect, &writers);
+        judgement = by_hardware.sharing ? by_hardware : judgement;
+    }
     keymap_clear(&writers.numbers);
     g_array_unref(writers.masks);
     return judgement;

@@ -5,17 +5,22 @@
 #define INSTRUCTION_SHARE 0.02
 enum {
     LINE_SAMPLES = 5,
+    LINE_HITM = 2, /* for the hardware's loads and stores, which need the same number and share */
     INSTRUCTION_SAMPLES = 50
 };
 
 /* Each is by line, unless it says otherwise. */
 enum table {
     TABLE_STALLS,
-    TABLE_SPACE_SAMPLES,              /* by address space */
+    TABLE_SPACE_SAMPLES, /* by address space */
+    TABLE_OPERATIONS,    /* the hardware's loads and stores */
+    TABLE_HITM,
+    TABLE_SPACE_OPERATIONS,           /* by address space */
     TABLE_FIRST_MAXIMUM,              /* from here on, tables merge by maximum and not by sum */
     TABLE_USER = TABLE_FIRST_MAXIMUM, /* the address space of one that stalled on it or wrote it */
     TABLE_WRITER,                     /* a hash of an instruction that writes it */
-    TABLE_FLAGGED,                    /* a watchpoint or a HITM points at it */
+    TABLE_WATCHED,
+    TABLE_HITM_USER, /* the address space of one that had a HITM on it */
     TABLE_COUNT
 };
 
@@ -48,13 +53,20 @@ static void count_access(struct census *census, const struct access_cursor *at) 
     uint32_t flags = at->cursor->record.access.flags;
     bool by_hardware = at->sample.sample.flags & SAMPLE_HARDWARE;
     if (by_hardware) {
-        ++*(flags & ACCESS_WRITE ? &census->tallies.stores : &census->tallies.loads);
+        struct line_key key = access_cursor_line(at);
+        ++*keymap_at(&census->tables[TABLE_OPERATIONS], key.space, key.line);
+        ++*keymap_at(&census->tables[TABLE_SPACE_OPERATIONS], access_cursor_space(at), 0);
+        if (flags & ACCESS_HITM) {
+            ++*keymap_at(&census->tables[TABLE_HITM], key.space, key.line);
+            *keymap_at(&census->tables[TABLE_HITM_USER], key.space, key.line) = access_cursor_space(at);
+        }
+        ++*(flags & ACCESS_READ ? &census->tallies.loads : &census->tallies.stores);
         *(flags & ACCESS_REMOTE ? &census->tallies.remote_hitm : &census->tallies.local_hitm) +=
             !!(flags & ACCESS_HITM);
     }
-    if (flags & ACCESS_HITM || at->sample.sample.flags & SAMPLE_WATCHED) {
+    if (at->sample.sample.flags & SAMPLE_WATCHED) {
         struct line_key key = access_cursor_line(at);
-        *keymap_at(&census->tables[TABLE_FLAGGED], key.space, key.line) = 1;
+        *keymap_at(&census->tables[TABLE_WATCHED], key.space, key.line) = 1;
     }
     if (by_hardware || !(flags & (ACCESS_STALLED | ACCESS_WRITE)))
         return;
@@ -126,6 +138,13 @@ static void add_spread_suspects(const struct census *census, struct suspect_list
     keymap_clear(&numbers);
 }
 
+static bool is_hardware_suspect(const struct census *census, const struct keymap_slot *hitm) {
+    uint32_t operations = keymap_get(&census->tables[TABLE_OPERATIONS], hitm->a, hitm->b);
+    uint32_t user = keymap_get(&census->tables[TABLE_HITM_USER], hitm->a, hitm->b);
+    return hitm->value >= LINE_HITM && operations >= LINE_SAMPLES &&
+           operations >= LINE_SHARE * keymap_get(&census->tables[TABLE_SPACE_OPERATIONS], user, 0);
+}
+
 void suspects_find(struct scope *scope, struct suspect_list *ret_list) {
     struct census census = {0};
     scope_each_shard(scope, read_shard, &census);
@@ -134,10 +153,17 @@ void suspects_find(struct scope *scope, struct suspect_list *ret_list) {
     FOR_EACH_SLOT (line, &census.tables[TABLE_STALLS])
         if (line->value >= LINE_SAMPLES && line->value >= LINE_SHARE * samples_of_user(&census, line))
             *keymap_at(&ret_list->numbers, line->a, line->b) = add_suspect(ret_list, SUSPICION_HOT);
-    FOR_EACH_SLOT (line, &census.tables[TABLE_FLAGGED])
+    FOR_EACH_SLOT (line, &census.tables[TABLE_WATCHED])
         if (!keymap_get(&ret_list->numbers, line->a, line->b))
             *keymap_at(&ret_list->numbers, line->a, line->b) = add_suspect(ret_list, SUSPICION_FLAGGED);
     add_spread_suspects(&census, ret_list);
+    FOR_EACH_SLOT (line, &census.tables[TABLE_HITM]) {
+        if (!is_hardware_suspect(&census, line))
+            continue;
+        uint32_t *number = keymap_at(&ret_list->numbers, line->a, line->b);
+        *number = *number ?: add_suspect(ret_list, SUSPICION_FLAGGED);
+        g_array_index(ret_list->kinds, enum suspicion, *number - 1) |= SUSPICION_HITM;
+    }
     for (enum table table = 0; table < TABLE_COUNT; table++)
         keymap_clear(&census.tables[table]);
 }

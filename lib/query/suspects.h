@@ -4,9 +4,10 @@
 #include "query/evidence.h"
 
 enum suspicion {
-    SUSPICION_HOT,
-    SUSPICION_FLAGGED, /* by a watchpoint or a HITM only */
-    SUSPICION_SPREAD,
+    SUSPICION_FLAGGED, /* by a watchpoint or by HITMs only */
+    SUSPICION_HOT = 1,
+    SUSPICION_SPREAD = 2,
+    SUSPICION_HITM = 4, /* beside any of those */
 };
 
 struct suspect_list {

@@ -16,7 +16,7 @@ struct top_row {
     struct group group;
     const struct site *site;
     uint32_t site_samples; /* of a line: those of that site's function */
-    int64_t samples, self_ns, total_ns;
+    int64_t samples, self_ns, total_ns, cycles;
     uint64_t last_stack; /* so that recursion counts once */
     bool has_real_frame;
 };
@@ -31,6 +31,7 @@ struct top {
     GArray *rows;
     uint64_t stacks;
     int64_t samples, weight_ns, inlined_ns, focus_self_ns, focus_total_ns;
+    int64_t samples_of_cycles;
 };
 
 static uint32_t number_of(struct keymap *map, uint64_t a, uint64_t b) {
@@ -76,6 +77,7 @@ static void charge(struct top *top, const struct stack_tally *tally, const struc
     bool is_first = row->last_stack != top->stacks;
     row->samples += (top->focus ? is_first : is_self) ? tally->samples : 0;
     row->self_ns += is_self ? tally->weight_ns : 0;
+    row->cycles += is_self ? tally->cycles : 0;
     row->total_ns += is_first ? tally->weight_ns : 0;
     row->last_stack = top->stacks;
     row->has_real_frame |= !site->outer;
@@ -102,6 +104,7 @@ static void add_stack(void *context, const struct stack_tally *whole) {
     struct stack_tally tally = top->own_code ? profile_own_part(*whole) : *whole;
     top->stacks++;
     top->samples += tally.samples;
+    top->samples_of_cycles += tally.cycles ? tally.samples : 0;
     top->weight_ns += tally.weight_ns;
     unsigned self = 0;
     while (!top->charges_inlined && tally.sites[self]->outer)
@@ -113,6 +116,10 @@ static void add_stack(void *context, const struct stack_tally *whole) {
     top->inlined_ns += self ? tally.weight_ns : 0;
     for (unsigned i = 0; i < (top->by & BY_CODE ? tally.depth : self + 1); i++)
         charge(top, &tally, tally.sites[i], i == self);
+}
+
+static bool has_cycles(const struct top *top) {
+    return top->samples && top->samples_of_cycles == top->samples;
 }
 
 static void describe(const struct top *top, const struct top_row *totals, json_object *row) {
@@ -129,6 +136,8 @@ static void describe(const struct top *top, const struct top_row *totals, json_o
     doc_set_int(row, "samples", totals->samples);
     doc_set_int(row, "self_ns", totals->self_ns);
     doc_set_int(row, "total_ns", totals->total_ns);
+    if (has_cycles(top))
+        doc_set_int(row, "cycles", totals->cycles);
     row_set_share(row, "share", (double)totals->self_ns, (double)top->weight_ns);
     row_set_share(row, "total_share", (double)totals->total_ns, (double)top->weight_ns);
 }
@@ -138,6 +147,8 @@ static void add_columns(const struct top *top, struct answer *answer) {
                    {"total_share", top->by & BY_CODE ? "TOTAL" : NULL, COLUMN_SHARE},
                    {"self_ns", top->focus ? NULL : "TIME", COLUMN_DURATION},
                    {"total_ns", top->focus ? "TIME" : NULL, COLUMN_DURATION}, {"samples", "SAMPLES", COLUMN_COUNT});
+    if (has_cycles(top))
+        ANSWER_COLUMNS(answer, {"cycles", top->focus ? NULL : "CYCLES", COLUMN_COUNT});
     grouping_add_columns(top->by, answer);
     if (top->by & BY_LINE)
         ANSWER_COLUMNS(answer, {"file", "LINE", COLUMN_SOURCE}, {"line"});
@@ -257,6 +268,7 @@ int query_top_again(json_object *request, struct top_names *names, struct answer
     json_object *notes = names ? doc_get(names->notes->quality, "notes") : NULL;
     for (size_t i = 0; i < doc_length(notes); i++)
         answer_note(answer, "%s", json_object_get_string(doc_at(notes, i)));
-    ROWS_SORT(answer->rows, "-samples", "-total_ns", "file", "line", "function", "module", "pid", "tid", "cpu");
+    ROWS_SORT(answer->rows, has_cycles(&top) && !top.focus ? "-self_ns" : "-samples", "-samples", "-total_ns", "file",
+              "line", "function", "module", "pid", "tid", "cpu");
     return 0;
 }

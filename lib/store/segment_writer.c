@@ -42,21 +42,28 @@ static void stage_records(struct segment_writer *writer, struct workbench *bench
     stage_block(writer, bench, type, span_of(payload->data, payload->size), start_ns, end_ns);
 }
 
+static void stage_loss(struct segment_writer *writer, struct workbench *bench, uint32_t kind, const struct loss *loss) {
+    encoder_begin(&writer->encoder, &writer->dictionary, loss->start_ns);
+    encoder_add(&writer->encoder, &(struct record){.type = RECORD_LOST,
+                                                   .time_ns = loss->end_ns,
+                                                   .duration_ns = loss->end_ns - loss->start_ns,
+                                                   .lost = {kind, loss->count}});
+    stage_records(writer, bench, BLOCK_LOSS, loss->start_ns, loss->end_ns);
+}
+
 static void stage_losses(struct segment_writer *writer, struct workbench *bench) {
-    for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++) {
-        const struct loss *loss = &writer->losses[kind];
-        if (!loss->end_ns)
-            continue;
-        encoder_begin(&writer->encoder, &writer->dictionary, loss->start_ns);
-        encoder_add(&writer->encoder, &(struct record){.type = RECORD_LOST,
-                                                       .time_ns = loss->end_ns,
-                                                       .duration_ns = loss->end_ns - loss->start_ns,
-                                                       .lost = {kind, loss->count}});
-        stage_records(writer, bench, BLOCK_LOSS, loss->start_ns, loss->end_ns);
-    }
+    for (unsigned i = 0; i < writer->throttle_count; i++)
+        stage_loss(writer, bench, LOST_THROTTLED, &writer->throttles[i]);
+    for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++)
+        if (writer->losses[kind].end_ns)
+            stage_loss(writer, bench, kind, &writer->losses[kind]);
 }
 
 void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss) {
+    if (kind == LOST_THROTTLED && writer->throttle_count < G_N_ELEMENTS(writer->throttles)) {
+        writer->throttles[writer->throttle_count++] = loss;
+        return;
+    }
     struct loss *sum = &writer->losses[kind];
     *sum = (struct loss){sum->end_ns ? MIN(sum->start_ns, loss.start_ns) : loss.start_ns, MAX(sum->end_ns, loss.end_ns),
                          sum->count + loss.count};
@@ -180,6 +187,7 @@ void segment_writer_end_block(struct segment_writer *writer, struct workbench *b
     writer->failure = r = r == 0 && is_deleted(writer->fd) ? -ENOENT : r;
     if (r == 0) {
         memset(writer->losses, 0, sizeof writer->losses);
+        writer->throttle_count = 0;
     } else {
         abandon_segment(writer);
         segment_writer_add_loss(writer, LOST_ON_DISK, (struct loss){writer->block_start_ns, end_ns, record_count});

@@ -55,7 +55,10 @@ struct segment_writer {
     struct catalog_part part;            /* of flat ones; a ring has one sort or the other */
     struct bytes index;
 
-    struct loss losses[LOST_KIND_COUNT]; /* not yet on disk */
+    /* Not yet on disk. Those of one kind become one, but for the brief throttles that a tickless core has all the time.
+     */
+    struct loss losses[LOST_KIND_COUNT], throttles[64];
+    unsigned throttle_count;
 };
 
 /* Starts a block. Whole records then go straight to the encoder. */

@@ -14,6 +14,11 @@ struct core {
     uint32_t seen_runs[TASK_RUNS_MAX];     /* those of the last task of any run that was sampled here */
     int64_t busy_ns, switched_ns;          /* how long it had run tasks in all, at its last switch */
     bool stays_awake;                      /* a run is in progress */
+    unsigned pmu_refusals;                 /* a bit for each hardware event that the daemon does without */
+    unsigned free_counters;                /* the hardware counters that it leaves */
+    bool yields_pmu;                       /* runs want more than those, and get them all */
+    bool is_sampled_by_cycles;             /* unless it yields */
+    uint64_t sampled_cycles;               /* the sum of the periods of those samples */
     bool dozing;                           /* it is idle, and no source is to interrupt it */
 };
 

@@ -1,6 +1,6 @@
 #include "track/memory_sample.h"
 
-#include "symbols/operand_size.h"
+#include "symbols/memory_operand.h"
 
 /* Their ids are ones that entry_seal has no more chance to give than any other. */
 static const struct region kernel_region = {.entry = {.id = 2}, .name = (char *)"[kernel]"};
@@ -17,14 +17,15 @@ uint32_t memory_sample_flags(const struct perf_sample *sample) {
     return ACCESS_READ | atomic | ACCESS_HITM | (remote ? ACCESS_REMOTE : 0);
 }
 
-static uint32_t size_of_access(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
-                               bool write) {
+static struct memory_operand operand_of(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
+                                        bool write) {
     struct mapping *code = space_find(task->process->space, raw->sample.ip);
     if (!(raw->misc & PERF_RECORD_MISC_EXACT_IP) || !code || !code->executable)
-        return 0;
+        return (struct memory_operand){0};
     struct binary *binary = mapping_binary(code, binaries, &task->info);
     uint64_t offset = mapping_frame(code, raw->sample.ip).offset;
-    return binary && binary->elf && binary_contents(binary) >= 0 ? operand_size_at(binary->elf, offset, write) : 0;
+    return binary && binary->elf && binary_contents(binary) >= 0 ? memory_operand_at(binary->elf, offset, write)
+                                                                 : (struct memory_operand){0};
 }
 
 void memory_sample_store_access(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
@@ -39,6 +40,10 @@ void memory_sample_store_access(struct binary_table *binaries, struct task *task
                            : address > INT64_MAX ? &kernel_region
                                                  : &unknown_region;
     record.access.offset = address - record.access.region->start;
-    record.access.size = size_of_access(binaries, task, raw, record.access.flags & ACCESS_WRITE);
+    /* IBS calls a read-modify-write a load, and Intel's E-cores have called stores loads. */
+    struct memory_operand operand = operand_of(binaries, task, raw, record.access.flags & ACCESS_WRITE);
+    record.access.size = operand.size;
+    if (operand.writes)
+        record.access.flags = (record.access.flags | ACCESS_WRITE) & ~(uint32_t)(operand.reads ? 0 : ACCESS_READ);
     ring_writer_add(ring, &record);
 }

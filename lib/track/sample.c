@@ -10,6 +10,10 @@ enum {
 /* Holds code outside every known mapping. Its id is one that entry_seal has no more chance to give than any other. */
 static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_UNKNOWN, .path = (char *)"[unknown]"};
 
+/* Holds what a virtual machine on this host ran. */
+static const struct module guest_module = {
+    .entry = {.id = 4}, .kind = MODULE_UNKNOWN, .path = (char *)"[guest]", .symbol = (char *)"[guest]"};
+
 struct stack_builder {
     const struct sample_context *context;
     struct task *task;
@@ -97,6 +101,21 @@ static enum unwinding add_user_frames(struct stack_builder *builder, const struc
     return kernel_thread ? UNWIND_WHOLE : UNWIND_TRUNCATED;
 }
 
+/* A precise sample's registers have the address of its operation, but on most kernels the stack pointer of the later
+ * interrupt, at which its call chain starts. Its callers are right if they are the same from either address. */
+static bool callers_hold_after_skid(const struct stack_builder *built, const struct perf_sample *sample,
+                                    struct thread_state state) {
+    struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER);
+    uint64_t interrupted = span_u64(&chain);
+    if (!interrupted || interrupted == state.registers[REGISTER_PC])
+        return true;
+    state.registers[REGISTER_PC] = interrupted;
+    struct stack_builder other = {built->context, built->task, .stack_pointer = built->stack_pointer};
+    add_user_frames(&other, sample, &state);
+    return other.count == built->count && other.count &&
+           memcmp(other.frames + 1, built->frames + 1, (other.count - 1) * sizeof *other.frames) == 0;
+}
+
 /* Makes the sampled address the innermost frame. */
 static void set_leaf(struct stack_builder *builder, uint64_t address) {
     uint32_t count = MAX(builder->count, 1);
@@ -109,7 +128,9 @@ static void set_leaf(struct stack_builder *builder, uint64_t address) {
 enum unwinding sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
                             const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
-    bool in_kernel = (raw->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    unsigned mode = raw->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    bool in_kernel = mode == PERF_RECORD_MISC_KERNEL || in_guest;
     bool has_state = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
     struct thread_state state;
     thread_state_load(&state, sample->registers, sample->stack);
@@ -122,9 +143,15 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     builder.count = builder.user_count = 0;
     builder.stack_pointer = state.stack_address;
     builder.last_mapping = NULL;
-    if (in_kernel)
+    if (in_guest)
+        builder.frames[builder.count++] = (struct frame){&guest_module};
+    else if (in_kernel)
         add_kernel_frames(&builder, sample);
     enum unwinding unwinding = add_user_frames(&builder, sample, has_state || is_narrow ? &state : NULL);
+    if (role->precise && has_state && !in_kernel && !callers_hold_after_skid(&builder, sample, state)) {
+        builder.count = 0;
+        unwinding = UNWIND_TRUNCATED;
+    }
     if (builder.count == 0 || (role->precise && !in_kernel))
         set_leaf(&builder, sample->ip);
 

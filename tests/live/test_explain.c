@@ -187,3 +187,15 @@ Test(explain, frequency_and_a_busy_sibling_come_from_sysfs) {
     json_object *row = json_item(ROWS("explain", "--run", "last"), 0);
     expect_near("the sibling's time", json_int(row, "sibling_busy_ns"), json_int(row, "running_ns"), 0.3, 0);
 }
+
+/* A FIFO that nobody writes stands for a driver that sleeps, and the reader must not be the thread that records. */
+Test(explain, a_slow_cpufreq_does_not_hold_up_recording) {
+    need_namespaces("-m");
+    const char *script = "cpu=/sys/devices/system/cpu/cpu0; rate=$cpu/cpufreq/scaling_cur_freq\n"
+                         "mount -t tmpfs none $cpu && mkdir $cpu/cpufreq $cpu/topology && mkfifo $rate\n"
+                         "exec \"$0\" run --store \"$1\" -- sh -c '\"$0\" 0.3; \"$1\" top --store \"$2\" --run last; "
+                         "exec 3<>\"$3\"; rm \"$3\"' \"$2\" \"$0\" \"$1\" $rate";
+    struct child *run = succeed(
+        own(child_run(ARGS("unshare", "-m", "sh", "-c", script, path_ringside(), store, path_workload("split")))));
+    cr_expect(strstr(run->out, "burn_seventy"), "%s", run->out);
+}

@@ -75,6 +75,54 @@ Test(sampling, counters_yield_to_a_benchmarks_own_and_are_scaled) {
     expect_near("cycles", json_int(row, "value"), json_int(json_member(result, "window"), "duration_ns"), 0.3, 0);
 }
 
+/* As the stand-in has last told it in a file. */
+static int64_t counters_used(const char *name) {
+    const char *prefix = text_of("CPU %s uses ", cpu_name(0)),
+               *line = g_strrstr(read_file(path_join(scratch, name)), prefix);
+    return line ? g_ascii_strtoll(line + strlen(prefix), NULL, 10) : 0;
+}
+
+static void start_daemon_with_counters(int count) {
+    use_fake_pmu(text_of("counters:%d", count));
+    own(child_start(ARGS("sh", "-c", "exec \"$0\" --store \"$1\" --config /dev/null 2>\"$2\"", path_ringsided(), store,
+                         path_join(scratch, "log")),
+                    NULL));
+    shell("until grep -qs 'recording to' log; do sleep 0.01; done");
+}
+
+static int64_t counters_used_in_run(const char *events) {
+    record_shell(ARGS("--event", events), text_of("cp log during; exec %s 0.5", path_workload("split")));
+    return counters_used("during");
+}
+
+/* As on Zen, where the NMI watchdog has the sixth. */
+Test(sampling, half_of_the_counters_stay_free_and_all_for_a_run_that_needs_more) {
+    start_daemon_with_counters(5);
+    cr_expect_eq(counters_used_in_run("cycles,instructions,branches,page-faults"), 2);
+    json_object *rows = json_member(expect_split_sampled_by("cycles"), "rows");
+    json_object *counts = ROWS("stat", "--run", "last", "--all-tasks");
+    cr_expect(strstr(json_text(row_where(counts, "event", "cache-misses"), "note"), "keep hardware counters free"));
+    cr_expect_gt(json_int(cycles_of(counts), "value"), json_sum(rows, "cycles") / 2);
+
+    cr_expect_eq(counters_used_in_run("cycles,instructions,branches,cache-misses"), 0);
+    expect_split_sampled_by("cpu-clock");
+    cr_expect_eq(counters_used_in_run("cycles"), 2);
+}
+
+Test(sampling, the_last_free_counter_is_left_alone) {
+    start_daemon_with_counters(1);
+    cr_expect_eq(counters_used_in_run("cycles"), 0);
+    expect_split_sampled_by("cpu-clock");
+}
+
+Test(sampling, time_is_right_when_the_clock_has_slowed_and_cycles_are_kept) {
+    use_fake_pmu("slow");
+    record("split", "0.5");
+    json_object *rows = json_member(expect_split_sampled_by("cycles"), "rows");
+    expect_near("cycles", json_sum(rows, "cycles"), json_sum(rows, "self_ns") / 2, 0.3, 0);
+    cr_expect(strstr(succeed(RINGSIDE("top", "--run", "last"))->out, "CYCLES"));
+}
+
 Test(sampling, daemon_can_leave_the_whole_pmu_to_benchmarks) {
     use_fake_pmu("none");
     struct child *daemon = start_daemon(ARGS("--pmu", "off"));

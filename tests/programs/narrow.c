@@ -33,4 +33,5 @@ __attribute__((used)) static void begin(const unsigned long *stack) {
     __asm__ volatile("");
 }
 
-__asm__(".text\n.globl _start\n_start: xor %ebp,%ebp; push %esp; call begin; mov $1,%eax; xor %ebx,%ebx; int $0x80");
+__asm__(
+    ".text\n.globl _start\n_start: xor %ebp,%ebp; push %esp; call begin; mov $1,%eax; xor %ebx,%ebx; int $0x80; hlt");

@@ -22,6 +22,7 @@ sources = files(
   'test_result_files.c',
   'test_save.c',
   'test_selection.c',
+  'test_throttles.c',
   'test_top.c',
 )
 executable('query-tests', sources, dependencies: common_dep, override_options: test_options)

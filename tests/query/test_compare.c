@@ -131,9 +131,9 @@ Test(compare, files_for_ci_hold_the_figures_and_keep_names_as_text) {
     const char *name = "a|b <script>&\"@team `x`", *junit = path_join(scratch, "junit.xml");
     const char *github = path_join(scratch, "github.json"), *bencher = path_join(scratch, "bencher.json");
     simulate_comparison(name, 6, 60);
-    struct child *gate =
-        COMPARE("--name", name, "--markdown", "--junit", junit, "--github-benchmark", github, "--bencher", bencher,
-                "--fail-above", "2%", text_of("%sbase", name), text_of("%scandidate", name));
+    struct child *gate = COMPARE("--name", name, "--markdown", "--junit", junit, "--github-benchmark", github,
+                                 "--bencher", bencher, "--bencher-v1", path_join(scratch, "v1.json"), "--fail-above",
+                                 "2%", text_of("%sbase", name), text_of("%scandidate", name));
     cr_expect_eq(gate->status, 3);
     cr_expect(g_str_has_prefix(gate->out, "### regression: wall time +") && strstr(gate->out, "\n| wall time | "), "%s",
               gate->out);
@@ -144,6 +144,8 @@ Test(compare, files_for_ci_hold_the_figures_and_keep_names_as_text) {
     expect_near("the dashboard's value", (int64_t)json_double(entry, "value"), MS(161), 0.0001, 0);
     cr_expect(json_double(latency, "value") == json_double(entry, "value") &&
               json_double(latency, "lower_value") < json_double(latency, "upper_value"));
+    json_object *variant = json_item(json_member(parsed(read_file(path_join(scratch, "v1.json"))), name), 0);
+    cr_expect(json_object_equal(json_member(json_member(variant, "measures"), "latency"), latency));
     need_program("xmllint");
     const char *failed =
         succeed(own(child_run(ARGS("xmllint", "--xpath", "string(//testcase[failure]/@classname)", junit))))->out;

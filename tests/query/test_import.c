@@ -73,6 +73,7 @@ static json_object *expect_c2c(const char *name, int loads, int stores, int loca
     json_object *result = QUERY("contention", "--run", "last"), *quality = json_member(result, "quality");
     cr_expect(json_int(quality, "loads") == loads && json_int(quality, "stores") == stores);
     cr_expect(json_int(quality, "local_hitm") == local_hitm && json_int(quality, "remote_hitm") == remote_hitm);
+    cr_expect_eq(json_length(json_member(result, "rows")), 1); /* and not the kernel's line with one HITM */
     json_object *worst = json_item(json_member(result, "rows"), 0);
     cr_expect_str_eq(json_text(worst, "method"), "hardware");
     cr_expect_eq(json_int(worst, "hitm"), 2);

@@ -13,16 +13,18 @@ SUITE(import_memory);
 
 #define LINE UINT64_C(0x10040)
 #define LOAD_HITM UINT64_C(0x10668800842)
+#define LOCKED (UINT64_C(2) << PERF_MEM_LOCK_SHIFT)
 #define STORE UINT64_C(0x5080144)
 enum {
     PID = 100,
     ROUNDS = 50
 };
 
-extern const char __executable_start[], __etext[], load_half[], store_half[];
+extern const char __executable_start[], __etext[], load_half[], store_half[], add_half[];
 __asm__(".pushsection .text\n"
         ".type load_half, @function\nload_half: mov (%rdi), %eax\nret\n.size load_half, . - load_half\n"
         ".type store_half, @function\nstore_half: mov %esi, (%rdi)\nret\n.size store_half, . - store_half\n"
+        ".type add_half, @function\nadd_half: add %esi, (%rdi)\nret\n.size add_half, . - add_half\n"
         ".popsection");
 
 static void add_record(struct bytes *file, uint32_t type, uint16_t misc, const void *body, size_t size) {
@@ -54,8 +56,13 @@ static void add_mappings(struct bytes *file) {
     add_record(file, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &data, sizeof data);
 }
 
-/* Two threads each load and store four bytes, `distance` apart. Returns the worst line. */
-static json_object *import_sharing(uint64_t distance) {
+struct operation {
+    const char *code;
+    uint64_t thread, cpu, address, source;
+};
+
+/* Returns the contended lines. */
+static json_object *import_operations(const struct operation *operations, size_t count, size_t rounds) {
     auto_bytes struct bytes file = {0};
     bytes_put(&file, "PERFILE2\020\0\0\0\0\0\0\0", 16);
     struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
@@ -67,25 +74,38 @@ static json_object *import_sharing(uint64_t distance) {
                                                   PERF_SAMPLE_DATA_SRC};
     add_record(&file, 64, 0, &attr, sizeof attr);
     add_mappings(&file);
-    for (uint64_t i = 0; i < UINT64_C(4) * ROUNDS; i++) {
-        uint64_t thread = i % 2, stores = i / 2 % 2;
+    for (uint64_t i = 0; i < count * rounds; i++) {
+        const struct operation *it = &operations[i % count];
         /* The chain starts where the interrupt came, which is not where the access was. */
-        uint64_t sample[] = {(uintptr_t)(stores ? store_half : load_half),
-                             PID | (PID + thread) << 32,
+        uint64_t sample[] = {(uintptr_t)it->code,
+                             PID | (PID + it->thread) << 32,
                              1000000000 + i * 100000,
-                             LINE + thread * distance,
-                             thread,
+                             it->address,
+                             it->cpu,
                              2,
                              PERF_CONTEXT_USER,
                              (uintptr_t)add_record,
-                             stores ? STORE : LOAD_HITM};
-        add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, sample, sizeof sample);
+                             it->source};
+        add_record(&file, PERF_RECORD_SAMPLE,
+                   it->code ? PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP : PERF_RECORD_MISC_GUEST_KERNEL, sample,
+                   sizeof sample);
     }
     const char *path = path_join(scratch, "made-up.data");
     cr_assert(g_file_set_contents(path, (const char *)file.data, (gssize)file.size, NULL));
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     succeed(RINGSIDE("import", "--debug-dir", self, path));
-    return json_item(ROWS("contention"), 0);
+    return ROWS("contention");
+}
+
+#define IMPORT(rounds, ...)                              \
+    import_operations((struct operation[]){__VA_ARGS__}, \
+                      sizeof((struct operation[]){__VA_ARGS__}) / sizeof(struct operation), rounds)
+
+/* Two threads each load and store four bytes, `distance` apart. Returns the worst line. */
+static json_object *import_sharing(uint64_t distance) {
+    return json_item(IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {load_half, 1, 1, LINE + distance, LOAD_HITM},
+                            {store_half, 0, 0, LINE, STORE}, {store_half, 1, 1, LINE + distance, STORE}),
+                     0);
 }
 
 Test(import_memory, decoded_widths_tell_false_sharing_from_true) {
@@ -95,6 +115,33 @@ Test(import_memory, decoded_widths_tell_false_sharing_from_true) {
     cr_expect_eq(json_int(row_where(json_member(line, "accesses"), "function", "store_half"), "size"), 4);
     cr_expect_eq(json_int(row_where(ROWS("top"), "function", "load_half"), "samples"), INT64_C(2) * ROUNDS);
     cr_expect_str_eq(json_text(import_sharing(2), "kind"), "true");
+}
+
+Test(import_memory, a_hitm_takes_two_threads_on_two_cores_and_more_than_one_sample) {
+    cr_expect_eq(json_length(IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {store_half, 0, 1, LINE, STORE})), 0);
+    cr_expect_eq(json_length(IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {store_half, 1, 0, LINE, STORE})), 0);
+    cr_expect_eq(json_length(IMPORT(1, {load_half, 0, 0, LINE, LOAD_HITM}, {store_half, 1, 1, LINE, STORE})), 0);
+    json_object *loads = IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {load_half, 1, 1, LINE, LOAD_HITM});
+    cr_expect_null(json_member(json_item(loads, 0), "kind"));
+}
+
+Test(import_memory, writes_that_are_reported_as_loads_are_writes) {
+    const struct {
+        const char *code;
+        uint64_t source;
+    } cases[] = {{add_half, LOAD_HITM}, {store_half, LOAD_HITM}, {__etext, LOAD_HITM | LOCKED}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        json_object *line = json_item(IMPORT(ROUNDS, {cases[i].code, 0, 0, LINE, cases[i].source},
+                                             {cases[i].code, 1, 1, LINE + 8, cases[i].source}),
+                                      0);
+        cr_expect_str_eq(json_text(line, "kind"), "false");
+        cr_expect(json_int(json_item(json_member(line, "accesses"), 0), "write"));
+    }
+}
+
+Test(import_memory, a_guests_time_is_named) {
+    IMPORT(ROUNDS, {NULL});
+    cr_expect_str_eq(json_text(json_item(ROWS("top"), 0), "function"), "[guest]");
 }
 
 #endif

@@ -59,7 +59,7 @@ Test(memory_event, skylake_has_loads_with_our_latency_and_stores) {
     cr_assert_eq(choose(0), 2);
     cr_expect(events[0].attr.type == 4 && events[0].attr.config == 0x1cd && events[0].attr.config1 == 30);
     cr_expect(events[1].attr.config == 0x82d0 && events[1].attr.config1 == 0);
-    cr_expect(events[0].attr.precise_ip == 3 && !events[0].has_leader && !events[1].has_leader);
+    cr_expect(events[0].attr.precise_ip == 2 && !events[0].has_leader && !events[1].has_leader);
 }
 
 Test(memory_event, nehalem_has_no_stores) {
@@ -145,4 +145,21 @@ Test(memory_event, data_sources_become_access_flags) {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         cr_expect_eq(memory_sample_flags(&(struct perf_sample){.address = 64, .data_source = cases[i][0]}), cases[i][1],
                      "case %zu", i);
+}
+
+Test(memory_event, the_sample_rate_does_not_follow_the_codes_rate_of_events) {
+    struct memory_event event = {
+        .attr.precise_ip = 2, .counts_per_second = 500000000, .least_counts_per_second = 30000000};
+    static const double stores_per_second[] = {6e9, 4e7, 2e9};
+    for (size_t i = 0; i < G_N_ELEMENTS(stores_per_second); i++) {
+        int changes = 0;
+        while (memory_event_follow_rate(&event, (uint64_t)(stores_per_second[i] / 10), 100000000))
+            changes++;
+        double rate_hz = stores_per_second[i] / (double)memory_event_period(&event, 1000);
+        cr_expect(rate_hz > 750 && rate_hz < 1350 && changes <= (i == 1 ? 8 : 1), "%.0f Hz after %d changes", rate_hz,
+                  changes);
+    }
+    while (memory_event_follow_rate(&event, 0, 100000000)) {
+    }
+    cr_expect_geq(event.counts_per_second, 30000000);
 }

@@ -30,6 +30,7 @@ sources = files(
   'results.c',
   'retention.c',
   'sample_period.c',
+  'sample_weight.c',
   'segment.c',
   'series.c',
   'sharing.c',
@@ -44,6 +45,7 @@ sources = files(
   'units.c',
   'verdict.c',
 )
-executable('unit-tests', sources, files('../../daemon/config.c', '../../daemon/doze.c', '../../daemon/sample_period.c'),
+executable('unit-tests', sources, files('../../daemon/config.c', '../../daemon/doze.c', '../../daemon/sample_period.c',
+  '../../daemon/sample_weight.c'),
   include_directories: include_directories('../..'),
   dependencies: [simulator_dep, compare_dep, results_dep, host_dep, track_dep, query_dep, wire_dep, fuzz_replay_dep, criterion])

@@ -10,6 +10,9 @@ static int64_t turn_ns;
 /* Fills in what a thread was doing to the suspect at a time, and returns false for nothing. */
 typedef bool behaviour(struct visit *visit, GRand *random);
 
+/* What the hardware saw of the line; NULL for nothing. */
+static GArray *hardware_visits;
+
 static struct judgement judge(behaviour *act, bool is_spread, uint32_t seed) {
     static const int64_t periods_ns[] = {992000, 1016700};
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -22,8 +25,11 @@ static struct judgement judge(behaviour *act, bool is_spread, uint32_t seed) {
             g_array_append_val(visits, visit);
         next_ns[core] += periods_ns[core];
     }
-    return sharing_judge(
-        &(struct suspect){.is_spread = is_spread, .is_hot = !is_spread, .visits = {visits, none, none}});
+    return sharing_judge(&(struct suspect){.is_spread = is_spread,
+                                           .is_hot = !is_spread,
+                                           .has_hitm_evidence = hardware_visits,
+                                           .hitm = hardware_visits ? 2 : 0,
+                                           .visits = {visits, hardware_visits ?: none, none}});
 }
 
 static void expect_always(behaviour *act, bool is_spread, enum sharing sharing) {
@@ -138,4 +144,11 @@ Test(sharing, buffers_passed_on_within_a_period_are_told_from_shared_ones) {
     turn_ns = 670 * NS_PER_US;
     unsigned alarms = findings_in_100(pass_buffers_on), found = findings_in_100(write_four_buffers);
     cr_expect(alarms <= 15 && found >= 90, "%u alarms, %u found", alarms, found);
+}
+
+Test(sharing, a_hitm_leaves_the_timers_verdict) {
+    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct visit));
+    hardware_visits = g_array_append_vals(loads, &(struct visit){NS_PER_S, .read = WORD(1), .thread = 1, .hits = 1}, 1);
+    struct judgement judgement = judge(write_own_word, false, 1);
+    cr_expect(judgement.sharing == SHARING_FALSE && judgement.method == METHOD_TIMER);
 }

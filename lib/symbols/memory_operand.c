@@ -1,9 +1,9 @@
-#include "symbols/operand_size.h"
+#include "symbols/memory_operand.h"
 
 #include <Zydis/Zydis.h>
 #include <unistd.h>
 
-uint32_t operand_size_at(const struct elf_file *file, uint64_t offset, bool write) {
+struct memory_operand memory_operand_at(const struct elf_file *file, uint64_t offset, bool prefers_write) {
     uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
     ssize_t size = file->header.e_machine == EM_X86_64 ? pread(file->fd, code, sizeof code, (off_t)offset) : 0;
     ZydisDecoder decoder;
@@ -11,10 +11,12 @@ uint32_t operand_size_at(const struct elf_file *file, uint64_t offset, bool writ
     ZydisDecodedInstruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (size <= 0 || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code, (size_t)size, &instruction, operands)))
-        return 0;
+        return (struct memory_operand){0};
+    struct memory_operand found = {0};
     for (const ZydisDecodedOperand *operand = operands; operand < operands + instruction.operand_count; operand++)
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
-            operand->actions & (write ? ZYDIS_OPERAND_ACTION_MASK_WRITE : ZYDIS_OPERAND_ACTION_MASK_READ))
-            return operand->size / 8U;
-    return 0;
+            !(prefers_write ? found.writes : found.reads))
+            found = (struct memory_operand){operand->size / 8U, operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
+                                            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE};
+    return found;
 }
