@@ -27,7 +27,7 @@ struct gathering {
 
 static void read_sections(const struct elf_file *file, const char *const *kinds, struct debug_sections *sections) {
     auto_bytes struct bytes image = {0};
-    if (file && debug_image_write_kinds(file, kinds, IN_MEMORY_MAX, copy_to_bytes, &image) == 0)
+    if (debug_image_write_kinds(file, kinds, IN_MEMORY_MAX, copy_to_bytes, &image) == 0)
         debug_sections_open(sections, &image);
 }
 
@@ -99,7 +99,8 @@ int split_dwarf_write(const struct elf_file *debug, int root_fd, const char *pat
     struct gathering gathering = {debug, root_fd, folder, .sink = sink, .context = context};
     g_autoptr(elf_file) package = open_split_file(&gathering, package_path);
     auto_debug_sections struct debug_sections packaged = {0}, own = {0};
-    read_sections(package, (const char *const[]){"cu_index", NULL}, &packaged);
+    if (package)
+        read_sections(package, (const char *const[]){"cu_index", NULL}, &packaged);
     read_sections(debug, (const char *const[]){"info", "abbrev", "str", "str_offsets", "line_str", NULL}, &own);
     struct span index = debug_sections_get(&packaged, ".debug_cu_index");
     struct unit_reader reader = {debug_sections_get(&own, ".debug_info"), debug_sections_get(&own, ".debug_abbrev"),

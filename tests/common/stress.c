@@ -98,7 +98,6 @@ void assert_undamaged(const char *when) {
 
 void expect_recording_to_resume(struct child *daemon) {
     record("mangled", "0.3");
-    cr_expect_lt(peak_memory_mib(daemon), MEMORY_MAX_MIB);
     stop_daemon(daemon);
     cr_expect_not_null(strstr(json_text(json_item(ROWS("top", "--run", "split"), 0), "function"), "burn_"));
     cr_expect_not_null(strstr(json_text(json_item(ROWS("top", "--run", "mangled"), 0), "function"), "refine"));

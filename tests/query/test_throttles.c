@@ -40,9 +40,10 @@ Test(throttles, cost_only_their_own_time_and_compare_keeps_its_functions) {
     json_object *gaps = json_member(json_member(QUERY("top", "--run", "brief"), "quality"), "gaps");
     cr_expect(json_length(gaps) == 1 && json_sum(gaps, "duration_ns") == 9000000 && json_sum(gaps, "parts") == 10, "%s",
               shown(gaps));
-    cr_expect_eq(json_sum(ROWS("compare", "plain", "brief"), "candidate_ns"), 1000000000);
+    json_object *kept = json_item(ROWS("compare", "plain", "brief"), 0);
+    cr_expect(json_int(kept, "candidate_ns") == 1000000000 && json_member(kept, "delta_ns"), "%s", shown(kept));
 
     import_throttled("constant", 2);
     json_object *rows = ROWS("compare", "plain", "constant");
-    cr_expect(!json_length(rows) || !json_member(json_item(rows, 0), "candidate_ns"), "%s", shown(rows));
+    cr_expect(!json_length(rows) || !json_member(json_item(rows, 0), "delta_ns"), "%s", shown(rows));
 }

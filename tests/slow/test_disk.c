@@ -52,5 +52,6 @@ Test(disk, binaries_that_wait_for_a_slow_one_take_bounded_memory) {
     child_stop(churn, SIGKILL);
     cr_assert(child_await_message(daemon, "disk: stall"));
     order_disk(NULL);
+    cr_expect_lt(peak_memory_mib(daemon), MEMORY_MAX_MIB);
     expect_recording_to_resume(daemon);
 }
