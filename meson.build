@@ -24,13 +24,21 @@ if get_option('b_sanitize') == 'none' or get_option('fuzz')
   strict += '-fwrapv'
 endif
 
+portable = get_option('portable')
+linking = portable ? {'static': true} : {}
+if portable
+  add_project_arguments('-DRINGSIDE_STATIC', '-DZYDIS_STATIC_BUILD', '-DZYCORE_STATIC_BUILD', language: 'c')
+  add_project_link_arguments('-static-pie', language: 'c')
+endif
+
 deps = {}
-foreach name : ['glib-2.0', 'json-c', 'libcbor', 'libzstd', 'libxxhash', 'libelf', 'libdw', 'libbpf', 'inih',
-                'smartcols', 'liblzma', 'libsystemd', 'libprotobuf-c', 'zlib', 'threads']
-  deps += {name: dependency(name, include_type: 'system')}
+foreach name : ['glib-2.0', 'json-c', 'libzstd', 'libxxhash', 'libelf', 'libdw', 'libbpf', 'inih',
+                'liblzma', 'libprotobuf-c', 'zlib', 'threads']
+  deps += {name: dependency(name, include_type: 'system', kwargs: linking)}
 endforeach
-foreach name : ['m', 'pfm', 'iberty', 'Zydis']
-  deps += {name: cc.find_library(name)}
+deps += {'m': cc.find_library('m')}
+foreach name : ['pfm', 'iberty', 'Zydis']
+  deps += {name: cc.find_library(name, dirs: get_option('library_dirs'), kwargs: linking)}
 endforeach
 
 # Every program links GLib, and so gets these wrappers with it.

@@ -1,5 +1,6 @@
 /* ringside: finds the command, runs it, and turns its result into an exit status. */
 #include <locale.h>
+#include <nss.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -10,10 +11,10 @@
 #include "render.h"
 
 static const struct command *const commands[] = {
-    &run_command,     &start_command,  &stop_command,       &mark_command,    &runs_command,
-    &status_command,  &top_command,    &annotate_command,   &stat_command,    &sched_command,
-    &explain_command, &waits_command,  &contention_command, &compare_command, &events_command,
-    &save_command,    &export_command, &import_command,     &check_command,   &serve_command};
+    &run_command,        &start_command,    &stop_command,   &mark_command,  &runs_command,    &status_command,
+    &top_command,        &annotate_command, &stat_command,   &sched_command, &explain_command, &waits_command,
+    &contention_command, &compare_command,  &events_command, &save_command,  &export_command,  &import_command,
+    &check_command,      &selftest_command, &serve_command};
 
 const struct command *command_named(const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
@@ -71,6 +72,11 @@ static int execute(const struct command *command, char **arguments, GError **err
 
 int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "C.UTF-8");
+#ifdef RINGSIDE_STATIC
+    /* The host's other sources of names are libraries for its own version of the C library. */
+    __nss_configure_lookup("passwd", "files");
+    __nss_configure_lookup("group", "files");
+#endif
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

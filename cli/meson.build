@@ -42,6 +42,8 @@ sources = files(
   'say.c',
   'sched.c',
   'screen.c',
+  'selftest.c',
+  'selftest_workloads.c',
   'serve.c',
   'stat.c',
   'status.c',
@@ -55,4 +57,5 @@ sources = files(
   'window.c',
 )
 ringside = executable('ringside', sources, c_args: strict, install: true,
-  dependencies: [compare_dep, export_dep, results_dep, host_dep, import_dep, query_dep, perf_dep, wire_dep, deps['smartcols']])
+  link_args: '-Wl,--export-dynamic-symbol=ringside_selftest_*',
+  dependencies: [compare_dep, export_dep, results_dep, host_dep, import_dep, query_dep, perf_dep, wire_dep])

@@ -1,7 +1,6 @@
 #include "text.h"
 
 #include <inttypes.h>
-#include <libsmartcols.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -107,33 +106,49 @@ static bool is_shown(const struct column *column, json_object *rows) {
     return false;
 }
 
+static int width_of(const char *text) {
+    int width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += g_unichar_iszerowidth(g_utf8_get_char(text)) ? 0 : g_unichar_iswide(g_utf8_get_char(text)) ? 2 : 1;
+    return width;
+}
+
+/* Numbers are aligned at the right. The first line has the titles. */
+static void append_column(GPtrArray *lines, const struct column *column, json_object *rows, bool is_first) {
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    int width = 0;
+    for (unsigned i = 0; i < lines->len; i++) {
+        g_ptr_array_add(cells, i ? format_cell(doc_at(rows, i - 1), column) : text_printable(column->title));
+        width = MAX(width, width_of(cells->pdata[i]));
+    }
+    for (unsigned i = 0; i < lines->len; i++) {
+        int padding = width - width_of(cells->pdata[i]), before = column->kind < COLUMN_ID ? 0 : padding;
+        g_string_append_printf(lines->pdata[i], "%*s%s%*s", before + (is_first ? 0 : 2), "", (char *)cells->pdata[i],
+                               padding - before, "");
+    }
+}
+
 GStrv text_table_lines(const struct column *columns, json_object *rows) {
-    struct libscols_table *table = scols_new_table();
-    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-    scols_table_enable_noencoding(table, true);
-    scols_table_set_column_separator(table, "  ");
-    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    for (size_t i = 0; doc_length(rows) && i <= doc_length(rows); i++)
+        g_ptr_array_add(lines, g_string_new(NULL));
+    bool is_first = true;
     for (const struct column *column = columns; column->key; column++) {
-        if (!is_shown(column, rows))
-            continue;
-        scols_table_new_column(table, column->title, 0, column->kind < COLUMN_ID ? 0 : SCOLS_FL_RIGHT);
-        g_ptr_array_add(shown, (void *)column);
+        if (is_shown(column, rows)) {
+            append_column(lines, column, rows, is_first);
+            is_first = false;
+        }
     }
-    for (size_t i = 0; i < doc_length(rows); i++) {
-        struct libscols_line *line = scols_table_new_line(table, NULL);
-        for (unsigned j = 0; j < shown->len; j++)
-            scols_line_refer_data(line, j, format_cell(doc_at(rows, i), shown->pdata[j]));
-    }
-    g_autofree char *text = NULL;
-    scols_print_table_to_string(table, &text);
-    scols_unref_table(table);
-    return g_strsplit(text ?: "", "\n", -1);
+    GStrv texts = g_new0(char *, lines->len + 1);
+    for (unsigned i = 0; i < lines->len; i++)
+        texts[i] = g_strchomp(g_string_free(lines->pdata[i], FALSE));
+    return texts;
 }
 
 void text_print_table(const struct column *columns, json_object *rows, int indent) {
     g_auto(GStrv) lines = text_table_lines(columns, rows);
     for (char **line = lines; *line; line++)
-        text_print_line(line == lines, "%*s%s", indent, "", g_strchomp(*line));
+        text_print_line(line == lines, "%*s%s", indent, "", *line);
 }
 
 void text_print_rows(const struct answer *answer, json_object *rows) {

@@ -4,12 +4,12 @@
 #include <locale.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "log.h"
+#include "notify.h"
 #include "priority.h"
 #include "server.h"
 #include "store_watch.h"
@@ -92,13 +92,14 @@ static void announce(const struct config *config) {
         g_strdup_printf("%s %s", config->runs_only ? "waiting for runs to record in" : "recording to", config->store);
     g_autofree char *printable = text_printable(state);
     log_line(LOG_INFO, "%s", state);
-    sd_notifyf(0, "READY=1\nSTATUS=%s", printable);
+    g_autofree char *ready = g_strconcat("READY=1\nSTATUS=", printable, NULL);
+    notify_send(ready);
 }
 
 /* The loop that calls this also drains the rings, so a daemon that hangs falls silent. */
 static gboolean on_watchdog(void *context) {
     (void)context;
-    sd_notify(0, "WATCHDOG=1");
+    notify_send("WATCHDOG=1");
     return G_SOURCE_CONTINUE;
 }
 
@@ -163,7 +164,7 @@ static int serve_store(struct daemon *daemon, struct config *config, GError **er
     g_main_loop_run(daemon->loop);
     daemon->manager = NULL;
     if (daemon->is_stopping)
-        sd_notify(0, "STOPPING=1");
+        notify_send("STOPPING=1");
     return 0;
 }
 
@@ -195,8 +196,8 @@ static int serve(struct daemon *daemon, GError **error) {
     g_unix_signal_add(SIGTERM, daemon->is_private ? on_cancel : on_stop, daemon);
     g_unix_signal_add(SIGINT, daemon->is_private ? on_cancel : on_stop, daemon);
     g_unix_signal_add(SIGHUP, daemon->is_private ? on_cancel : on_reload, daemon);
-    uint64_t watchdog_us = 0;
-    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+    uint64_t watchdog_us = notify_watchdog_us();
+    if (watchdog_us)
         g_timeout_add((unsigned)(watchdog_us / 1000 / WATCHDOG_PINGS), on_watchdog, NULL);
     r = serve_store(daemon, config, error);
     while (r == 0 && !daemon->is_stopping)
@@ -205,7 +206,7 @@ static int serve(struct daemon *daemon, GError **error) {
 }
 
 int main(int argc, char **argv) {
-    setlocale(LC_CTYPE, "");
+    setlocale(LC_CTYPE, "C.UTF-8");
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) flags = g_ptr_array_new_with_free_func(g_free);
     struct daemon daemon = {.flags = flags};

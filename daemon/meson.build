@@ -10,6 +10,7 @@ sources = files(
   'log.c',
   'main.c',
   'manager.c',
+  'notify.c',
   'perf_stream.c',
   'pmu_plan.c',
   'priority.c',
@@ -36,5 +37,5 @@ sources = files(
   'watch_hits.c',
   'window.c',
 )
-ringsided_deps = [track_dep, wire_dep, bpf_dep, deps['inih'], deps['libsystemd']]
+ringsided_deps = [track_dep, wire_dep, bpf_dep, deps['inih']]
 ringsided = executable('ringsided', sources, c_args: strict, install: true, dependencies: ringsided_deps)

@@ -12,7 +12,6 @@ require_build() {
     require 'bpftool|linux-tools-generic' bpf/find-bpftool
     require protobuf-c-compiler has_program protoc-c
     require libbpf-dev has_library libbpf
-    require libcbor-dev has_library libcbor
     require libdw-dev has_library libdw
     require libelf-dev has_library libelf
     require libglib2.0-dev has_library glib-2.0
@@ -22,8 +21,6 @@ require_build() {
     require liblzma-dev has_library liblzma
     require libpfm4-dev has_header perfmon/pfmlib.h
     require libprotobuf-c-dev has_library libprotobuf-c
-    require libsmartcols-dev has_library smartcols
-    require libsystemd-dev has_library libsystemd
     require libxxhash-dev has_library libxxhash
     require libzstd-dev has_library libzstd
     require libzycore-dev has_header Zycore/Types.h
@@ -120,6 +117,20 @@ require_package() {
     done
 }
 
+require_portable() {
+    require_build
+    require dpkg-dev has_program dpkg-source
+    require git has_program git
+    require libbz2-dev has_header bzlib.h
+    require xz-utils has_program xz
+}
+
+require_rpm() {
+    require_build
+    require git has_program git
+    require rpm has_program rpmbuild
+}
+
 require_guests() {
     require mmdebstrap has_program mmdebstrap
 }
@@ -129,6 +140,12 @@ require_vm_amd64() {
     require_package
     require_guests
     require e2fsprogs has_program mke2fs
+    require qemu-system-x86 has_program qemu-system-x86_64
+}
+
+require_vm_kernels() {
+    require_guests
+    require cpio has_program cpio
     require qemu-system-x86 has_program qemu-system-x86_64
 }
 

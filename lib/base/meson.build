@@ -2,6 +2,7 @@ sources = files(
   'checks.c',
   'clock.c',
   'doc.c',
+  'doc_cbor.c',
   'error.c',
   'fd.c',
   'histogram.c',
@@ -13,6 +14,6 @@ sources = files(
   'typed_time.c',
   'units.c',
 )
-uses = [deps['glib-2.0'], deps['json-c'], deps['libcbor'], deps['m'], deps['threads']]
+uses = [deps['glib-2.0'], deps['json-c'], deps['m'], deps['threads']]
 base_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
   link_with: static_library('base', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

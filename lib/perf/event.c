@@ -51,11 +51,17 @@ static bool encode_builtin(const char *name, struct perf_event_attr *attr) {
     return true;
 }
 
-#define FUNCTION_IN(library, name) ((typeof(&(name)))dlsym(library, #name))
-
 /* libpfm4 is loaded only here, and for good: relocating its tables would take a third of every command's start. */
+#ifdef RINGSIDE_STATIC
+#define OPEN_LIBPFM() ((void *)LIBPFM)
+#define FUNCTION_IN(library, name) name
+#else
+#define OPEN_LIBPFM() dlopen(LIBPFM, RTLD_NOW)
+#define FUNCTION_IN(library, name) ((typeof(&(name)))dlsym(library, #name))
+#endif
+
 static int encode_by_libpfm(const char *name, struct perf_event_attr *attr, GError **error) {
-    void *pfm = dlopen(LIBPFM, RTLD_NOW);
+    void *pfm = OPEN_LIBPFM();
     if (!pfm)
         return error_set(error, ENOENT, "event '%s' is not a generic one, and libpfm4 cannot be loaded: %s", name,
                          dlerror());

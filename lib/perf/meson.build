@@ -9,6 +9,6 @@ sources = files(
   'ring.c',
   'thread_counter.c',
 )
-uses = [base_dep, deps['libzstd']]
+uses = [base_dep, deps['libzstd'], portable ? deps['pfm'] : []]
 perf_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
   link_with: static_library('perf', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -1,5 +1,5 @@
 # Passes a pull request only if its benchmark is shown to be at most 2% slower than its base's.
-# Copy this to .github/workflows/, set the repository variable RINGSIDE_REPOSITORY to a clone URL of ringside,
+# Copy this to .github/workflows/, set the repository variable RINGSIDE_URL to where you keep the portable archive,
 # and adapt BUILD and BENCHMARK.
 name: Benchmark
 on: pull_request
@@ -11,22 +11,18 @@ env:
 jobs:
   compare:
     runs-on: ubuntu-latest
-    container:
-      image: debian:12
-      # With this, ringside sees the runner's other tasks and can leave out disturbed iterations.
-      options: --privileged
     defaults:
       run:
         shell: bash
     steps:
       - name: Install ringside
         env:
-          RINGSIDE_REPOSITORY: ${{ vars.RINGSIDE_REPOSITORY }}
+          RINGSIDE_URL: ${{ vars.RINGSIDE_URL }}
+        # With these capabilities, ringside sees the runner's other tasks and can leave out disturbed iterations.
+        # The benchmark still runs as the job's user.
         run: |
-          apt-get update && apt-get install -y git ca-certificates build-essential
-          git clone --depth 1 "$RINGSIDE_REPOSITORY" /opt/ringside
-          /opt/ringside/dev build
-          echo /opt/ringside/build/cli >>"$GITHUB_PATH"
+          curl -fsSL "$RINGSIDE_URL" | sudo tar -C /usr/local --no-overwrite-dir -xzf - bin
+          sudo setcap cap_sys_admin,cap_ipc_lock,cap_sys_nice,cap_sys_ptrace,cap_syslog+ep /usr/local/bin/ringsided
       - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.base.sha }}

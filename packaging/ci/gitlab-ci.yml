@@ -1,8 +1,8 @@
 # Passes a merge request only if its benchmark is shown to be at most 2% slower than its base's.
-# Include this in .gitlab-ci.yml, set the CI/CD variable RINGSIDE_REPOSITORY to a clone URL of ringside,
-# and adapt BUILD and BENCHMARK. The runner must be privileged, or at least allow perf_event_open.
+# Include this in .gitlab-ci.yml, set the CI/CD variable RINGSIDE_URL to where you keep the portable archive,
+# and adapt the image, BUILD and BENCHMARK. The runner must be privileged, or at least allow perf_event_open.
 benchmark:
-  image: debian:12
+  image: buildpack-deps:stable
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
@@ -10,10 +10,7 @@ benchmark:
     BENCHMARK: benchmark
     GIT_DEPTH: "0"
   before_script:
-    - apt-get update && apt-get install -y git ca-certificates build-essential
-    - git clone --depth 1 "$RINGSIDE_REPOSITORY" /opt/ringside
-    - /opt/ringside/dev build
-    - export PATH="$PATH:/opt/ringside/build/cli"
+    - curl -fsSL "$RINGSIDE_URL" | tar -C /usr/local --no-overwrite-dir -xzf - bin
   script:
     - git worktree add --force --detach /tmp/base "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
     - (cd /tmp/base && eval "$BUILD")

@@ -26,6 +26,7 @@ sources = files(
   'test_save.c',
   'test_sched.c',
   'test_selection.c',
+  'test_selftest.c',
   'test_stacks.c',
   'test_store.c',
   'test_unusual_code.c',

@@ -4,5 +4,7 @@ sources = files(
   'test_disk.c',
   'test_estimates.c',
   'test_faults.c',
+  'test_perfetto.c',
+  'test_selftest.c',
 )
 executable('slow-tests', sources, dependencies: common_dep, override_options: test_options)

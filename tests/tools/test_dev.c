@@ -39,9 +39,9 @@ Test(dev, without_apt_it_names_what_is_missing_and_nothing_else) {
     shell("cp -r \"$SOURCES/../../dev\" \"$SOURCES/../../scripts\" \"$SOURCES/../../bpf\" .; mkdir bin\n"
           "IFS=:; for folder in $PATH; do ln -s \"$folder\"/* bin 2>/dev/null || :; done; rm -f bin/apt* bin/meson");
     write_script("bin/pkg-config",
-                 text_of("[ \"$2\" != libcbor ] && exec '%s' \"$@\"", g_strchomp(shell("command -v pkg-config")->out)));
+                 text_of("[ \"$2\" != libbpf ] && exec '%s' \"$@\"", g_strchomp(shell("command -v pkg-config")->out)));
     const char *said = shell("! PATH=$PWD/bin ./dev build && test ! -e build")->err;
-    cr_expect(g_regex_match_simple("\\A.*no apt-get.*\n +library libcbor .* libcbor-dev\n +program meson .* meson\n\\z",
+    cr_expect(g_regex_match_simple("\\A.*no apt-get.*\n +library libbpf .* libbpf-dev\n +program meson .* meson\n\\z",
                                    said, 0, 0),
               "%s", said);
 }

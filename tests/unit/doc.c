@@ -85,3 +85,18 @@ Test(doc, getters_accept_anything) {
     cr_assert(!doc_string(doc, "half") && !doc_bool(doc, "text") && !doc_get(doc, "nan"));
     cr_assert(doc_length(doc) == 0 && !doc_at(doc_get(doc, "ints"), 10) && !doc_get(doc_get(doc, "ints"), "x"));
 }
+
+/* The values are from the examples of RFC 8949. */
+Test(doc, numbers_of_every_width_are_read_and_whole_ones_written_shortest) {
+    static const char encoded[] =
+        "\xa1\x61k\x8b\x17\x18\x18\x19\x03\xe8\x1a\x00\x0f\x42\x40\x1b\x00\x00\x00\xe8\xd4\xa5\x10\x00\x39\x03\xe7"
+        "\xf9\xc4\x00\xf9\x04\x00\xf9\x7c\x00\xfa\x47\xc3\x50\x00\xfb\x3f\xf1\x99\x99\x99\x99\x99\x9a";
+    struct span input = span_of(encoded, sizeof encoded - 1);
+    g_autoptr(json_object) doc = NULL;
+    cr_assert_eq(doc_decode(&input, &doc), 0);
+    cr_expect_str_eq(json_object_to_json_string_ext(doc_get(doc, "k"), JSON_C_TO_STRING_PLAIN),
+                     "[23,24,1000,1000000,1000000000000,-1000,-4,6.103515625e-05,null,100000,1.1]");
+    auto_bytes struct bytes again = {0};
+    doc_encode(doc, &again);
+    cr_expect_arr_eq(again.data, encoded, 27);
+}

@@ -9,6 +9,8 @@ cd /
 . /opt/test/checks.sh
 # shellcheck source=tests/vm/amd64-tools.sh
 . /opt/test/amd64-tools.sh
+# shellcheck source=tests/vm/amd64-answers.sh
+. /opt/test/amd64-answers.sh
 # shellcheck source=tests/vm/amd64-cpus.sh
 . /opt/test/amd64-cpus.sh
 # shellcheck source=tests/vm/amd64-clock.sh
@@ -18,7 +20,7 @@ installs() {
     dpkg -i /opt/test/ringside.deb && systemctl is-active ringsided && systemctl is-enabled ringsided &&
         ! systemctl is-enabled ringside-prometheus.timer &&
         useradd -m -K HOME_MODE=0700 -G ringside member && useradd -m outsider &&
-        install -o member /opt/test/{sleeper,split,switcher} $home
+        install -o member /opt/test/{jit,locks,p_atomic,sleeper,split,split.debug,stripped,switcher} $home
 }
 
 is_confined() {
@@ -199,6 +201,7 @@ first_boot() {
     check "it records samples and switches, and says so" is_healthy
     check "a member of the group records and queries" member_records
     check "switches agree with getrusage" switches_agree
+    check_answers
     check "a quota of cgroup version 2 is named as the cause" names_quota
     check "another user is refused" outsider_is_refused
     check "a member cannot change the store" member_cannot_write

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Boots Debian's own kernel with systemd, twice, and has amd64-guest.sh try the package there. Between the boots the
-# power is cut. Usage: tests/vm/amd64.sh PACKAGE WORKLOAD_FOLDER, as root.
+# power is cut. Usage: tests/vm/amd64.sh PACKAGE BUILT_TESTS, as root.
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 # shellcheck source=tests/vm/host.sh
 . "$here/host.sh"
-package=$1 workloads=$2
+package=$1 built=$2
 work=$(realpath --canonicalize-missing "$here/../../build/vm/amd64")
 boot_limit_s=1400
 
@@ -28,7 +28,9 @@ make_disk() {
     rm -rf "$root" "$work/disk"
     mkdir -p "$root/opt/test"
     tar -C "$root" -xf "$work/base.tar" --exclude=./dev/*
-    cp "$here/checks.sh" "$here/../programs/throttle.sh" "$here"/amd64-*.sh "$workloads"/{sleeper,split,switcher} "$root/opt/test"
+    cp "$here/checks.sh" "$here/../programs/throttle.sh" "$here"/amd64-*.sh "$built"/workloads/{locks,p_atomic,sleeper,split,switcher} \
+        "$built/programs/jit" "$root/opt/test"
+    (cd "$root/opt/test" && objcopy --only-keep-debug split split.debug && objcopy --strip-all --add-gnu-debuglink split.debug split stripped)
     cp "$package" "$root/opt/test/ringside.deb"
     cp "$root"/boot/vmlinuz-* "$work/kernel"
     cp "$root"/boot/initrd.img-* "$work/initrd"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Cross-builds ringside, and runs arm64_guest.sh under Debian's arm64 kernel, to which QEMU gives a PMU.
+# Cross-builds ringside, and runs arm64_guest.sh under the arm64 kernels of Debian 12 and 11, to which QEMU gives a PMU.
 # With --unit-tests, the guest runs those too, which takes three minutes more.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
@@ -9,10 +9,10 @@ cd "$(dirname "$(readlink -f "$0")")/../.."
 work=$PWD/build/vm/arm64
 sysroot=$work/sysroot
 triplet=aarch64-linux-gnu
-packages=(libc6-dev libbpf-dev libpfm4-dev libcbor-dev libelf-dev libdw-dev libiberty-dev libzydis-dev libzycore-dev
-    libzstd-dev libxxhash-dev libglib2.0-dev libinih-dev libjson-c-dev libsmartcols-dev liblzma-dev libsystemd-dev
+packages=(libc6-dev libbpf-dev libpfm4-dev libelf-dev libdw-dev libiberty-dev libzydis-dev libzycore-dev
+    libzstd-dev libxxhash-dev libglib2.0-dev libinih-dev libjson-c-dev liblzma-dev
     libprotobuf-c-dev zlib1g-dev libcriterion-dev linux-image-cloud-arm64 busybox bash jq)
-targets=(cli/ringside daemon/ringsided tests/unit/unit-tests tests/workloads/{split,switcher,locks,p_atomic})
+targets=(cli/ringside daemon/ringsided tests/unit/unit-tests tests/workloads/{split,switcher,locks,p_atomic,counter_hog})
 
 # Packages are only unpacked, so none of their code runs on the host.
 make_sysroot() {
@@ -76,13 +76,16 @@ make_initramfs() {
     (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs"
 }
 
+# boot KERNEL LOG [ARGUMENT...]
 # With -icount, the guest's time goes by its instructions, whatever else the host is doing; without, the PMU loses
 # writes to its counters. The implementation-defined algorithm for pointer authentication is far quicker to emulate.
 boot() {
     timeout 900 qemu-system-aarch64 -M virt -cpu max,sve=off,pauth-impdef=on -icount shift=2,sleep=off -smp 2 \
         -m 2G -nic none -display none -monitor none -serial stdio -no-reboot \
-        -kernel "$sysroot"/boot/vmlinuz-* -initrd "$work/initramfs" \
-        -append "quiet panic=-1 rdinit=/bin/bash -- /tests/arm64_guest.sh $*" </dev/null >"$work/console.log"
+        -kernel "$1" -initrd "$work/initramfs" \
+        -append "quiet panic=-1 rdinit=/bin/bash -- /tests/arm64_guest.sh ${*:3}" </dev/null >"$2" ||
+        echo "QEMU failed or ran out of time" >&2
+    judge "$2"
 }
 
 mkdir -p "$work"
@@ -90,5 +93,8 @@ make_sysroot
 confine_links
 cross_build
 make_initramfs
-boot "$@" || echo "QEMU failed or ran out of time" >&2
-judge "$work/console.log"
+kernel_of bullseye arm64 linux-image-cloud-arm64 "$work/oldest"
+status=0
+boot "$sysroot"/boot/vmlinuz-* "$work/console.log" "$@" || status=1
+boot "$work/oldest/vmlinuz" "$work/oldest.log" --oldest || status=1
+exit $status

@@ -155,7 +155,41 @@ annotate_has_lines_and_no_instructions() {
         | .rows | map(must(.instruction == null and (.address | test("[048c]$")); tostring))' annotate burn_seventy
 }
 
+passes_selftest() {
+    ringside selftest --json >answer
+    jq -e --arg reach "$1" '.reach == $reach and .quality.sample_event == "cycles" and [.rows[].ok] == [true, true, true, true, true, null]' answer ||
+        { cat answer && false; }
+}
+
+# instructions COUNT: so many ways to ask for them.
+instructions() {
+    local zeros='' list=r8
+    for ((i = 1; i < $1; i++)); do list+=,r${zeros}08 && zeros+=0; done
+    echo "$list"
+}
+
+# Of the six general counters.
+counts_all_of() {
+    record --event "$(instructions "$1")" -- split 1 && holds "[.rows[] | select(.event | test(\"^r0*8$\"))]
+        | must(length == $1; tostring) | map(must(.estimated | not; tostring) | .value | near(\"instructions\"; 2.5e8; 0.05; 0))" stat
+}
+
+leaves_the_last_counter() {
+    counter_hog 5 >hog &
+    local hog=$! status=0
+    until [[ -s hog ]]; do sleep 0.1; done
+    counts_all_of 1 && holds 'row("event"; "instructions") | must(.note | test("free"); tostring)' stat --all-tasks &&
+        samples_give_known_shares || status=1
+    kill $hog
+    return $status
+}
+
 set_sample_limit 100000
+if [[ ${1-} == --oldest ]]; then
+    check "Linux $(uname -r): the self-test passes, without BPF" passes_selftest "no BPF"
+    finish
+    poweroff -f
+fi
 ringsided &>daemon.log &
 daemon=$!
 check "the daemon starts" daemon_is_up
@@ -163,6 +197,8 @@ check "samples of cycles give the known shares" samples_give_known_shares
 check "samples stay under the kernel's limit" samples_stay_under_the_kernels_limit
 check "the PMU's interrupts are ringside's own work" sampling_is_ringsides_own_work
 check "run --event counts cycles and instructions" run_counts_its_own_events
+check "half of the counters are free" counts_all_of 3
+check "a run that needs all counters gets them" counts_all_of 6
 check "counters that take turns are scaled and marked" shared_counters_are_scaled
 check "a core's cycles are counted" cores_count_cycles
 check "a counter that the PMU lacks has no value" absent_counter_is_not_zero
@@ -180,6 +216,8 @@ check "annotate gives lines and no x86 instructions" annotate_has_lines_and_no_i
 kill "$daemon"
 wait "$daemon"
 check "a private daemon samples cycles" samples_give_known_shares
+check "the last free counter is left to the run" leaves_the_last_counter
+check "the self-test passes" passes_selftest all
 if [[ ${1-} == --unit-tests ]]; then
     check "unit tests" unit-tests
 fi

@@ -5,7 +5,7 @@ workload_options = ['debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=
 harness = static_library('harness', 'harness.c', override_options: workload_options + ['optimization=2'])
 
 workload_names = [
-  'crowd', 'demo', 'faulter', 'forbid', 'locks', 'loopback', 'mangled', 'named', 'periodic', 'quarters', 'sleeper',
+  'counter_hog', 'crowd', 'demo', 'faulter', 'forbid', 'locks', 'loopback', 'mangled', 'named', 'periodic', 'quarters', 'sleeper',
   'split', 'storm', 'switcher',
   'n_fork_private', 'n_migrate', 'n_phases', 'n_pipeline', 'n_rare_write', 'n_readonly',
   'p_atomic', 'p_clobber', 'p_diffuse', 'p_hidden_writer', 'p_light', 'p_linreg', 'p_map_shared', 'p_mutex',
