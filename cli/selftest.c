@@ -18,6 +18,7 @@
 #define TIME_ERROR_MAX 0.1
 #define WHOLE_STACKS_MIN 0.99
 #define COUNT_ERROR_MAX 0.05
+#define CORES_ERROR_MAX 0.25 /* their readings begin before a run, and are apportioned */
 enum {
     SAMPLES_MIN = 100,
     SWITCHES_SLACK = 10,           /* after the thread has read its own count */
@@ -65,14 +66,15 @@ static int record(const struct selftest *test, const char *workload, const char 
     return 0;
 }
 
-/* A query that fails has no rows, and so gives a wrong answer. `key` may be NULL. */
+/* A query that fails has no rows, and so gives a wrong answer. A flag is given by `key`, unless that is NULL, and its
+ * `value`, if it takes one. */
 static struct answer *ask(const struct selftest *test, analysis *query, const char *run, const char *key,
                           const char *value) {
     g_autoptr(json_object) request = json_object_new_object();
     doc_set_string(request, "store", test->store);
     doc_set_string(request, "run", run);
     if (key)
-        doc_set_string(request, key, value);
+        doc_set(request, key, value ? json_object_new_string(value) : json_object_new_boolean(true));
     struct answer *answer = answer_new();
     query(request, answer, NULL);
     return answer;
@@ -153,25 +155,39 @@ static bool count_is_right(json_object *row, double truth, double below, double 
     return value >= truth * (1 - COUNT_ERROR_MAX) - below && value <= truth * (1 + COUNT_ERROR_MAX) + above;
 }
 
+/* The cores' counters have all that ran, so they can only be too low. They may have been left out. */
+static bool cores_count_enough(const struct answer *cores, const char *event, double least) {
+    json_object *row = row_with(cores, "event", event);
+    return !doc_get(row, "value") || doc_double(row, "value") >= least * (1 - CORES_ERROR_MAX);
+}
+
 static int check_counters(const struct selftest *test, GError **error) {
     g_autoptr(json_object) truth = NULL;
     int r = record(test, "count", "page-faults,instructions", &truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) stat = ask(test, query_stat, "count", NULL, NULL);
-    json_object *faults = row_with(stat, "event", "page-faults"),
-                *instructions = row_with(stat, "event", "instructions:") ?: row_with(stat, "event", "instructions");
+    g_autoptr(answer) own = ask(test, query_stat, "count", NULL, NULL),
+                      cores = ask(test, query_stat, "count", "all-tasks", NULL);
+    json_object *faults = row_with(own, "event", "page-faults");
+    json_object *instructions = row_with(own, "event", "instructions:") ?: row_with(own, "event", "instructions");
+    double true_instructions = doc_double(truth, "instructions");
     bool has_pmu = doc_bool(instructions, "supported");
-    g_autofree char *hardware = has_pmu
-                                    ? g_strdup_printf("%" PRId64 " instructions for a loop of %" PRId64,
-                                                      doc_int(instructions, "value"), doc_int(truth, "instructions"))
-                                    : g_strdup("this host counts no instructions");
-    add_check(test, CHECK_COUNTERS,
-              count_is_right(faults, doc_double(truth, "page_faults"), FAULTS_SLACK, 0) &&
-                  (!has_pmu || count_is_right(instructions, doc_double(truth, "instructions"), 0, INSTRUCTIONS_SLACK)),
-              stat,
-              g_strdup_printf("%" PRId64 " page faults for %" PRId64 "; %s", doc_int(faults, "value"),
-                              doc_int(truth, "page_faults"), hardware));
+    bool are_own_right = count_is_right(faults, doc_double(truth, "page_faults"), FAULTS_SLACK, 0) &&
+                         (!has_pmu || count_is_right(instructions, true_instructions, 0, INSTRUCTIONS_SLACK));
+    /* No CPU runs more than a round of the loop, which is two instructions, in half a cycle. */
+    bool are_cores_right = cores_count_enough(cores, "instructions", true_instructions) &&
+                           cores_count_enough(cores, "cycles", true_instructions / 4);
+    g_autofree char *hardware = has_pmu ? g_strdup_printf("%" PRId64 " instructions for a loop of %.0f",
+                                                          doc_int(instructions, "value"), true_instructions)
+                                        : g_strdup("this host counts no instructions");
+    add_check(test, CHECK_COUNTERS, are_own_right && are_cores_right, own,
+              g_strdup_printf("%" PRId64 " page faults for %" PRId64 "; %s%s", doc_int(faults, "value"),
+                              doc_int(truth, "page_faults"), hardware,
+                              are_cores_right ? "" : "; the cores' counters are too low"));
+    json_object *counted = doc_add_list(test->answer->doc, "core_counters");
+    for (size_t i = 0; i < doc_length(cores->rows); i++)
+        if (doc_get(doc_at(cores->rows, i), "value"))
+            json_object_array_add(counted, json_object_get(doc_get(doc_at(cores->rows, i), "event")));
     return 0;
 }
 
@@ -182,6 +198,8 @@ static int check_contention(const struct selftest *test, GError **error) {
         return r;
     g_autoptr(answer) shared = ask(test, query_contention, "share", NULL, NULL),
                       padded = ask(test, query_contention, "pad", NULL, NULL);
+    DOC_SHARE(doc_add_map(test->answer->doc, "memory_events"), shared->quality, "loads", "stores", "local_hitm",
+              "remote_hitm");
     json_object *line = row_with(shared, "symbol", SELFTEST_COUNTERS);
     if (!doc_bool(truth, "has_two_cpus") || doc_is(shared->doc, "verdict", "not measured")) {
         doc_set(

@@ -10,7 +10,8 @@
 #include "perf/memory_event.h"
 
 enum {
-    COUNTERS_TRIED_MAX = 16
+    COUNTERS_TRIED_MAX = 16,
+    TRIES = 3
 };
 
 static const char *const counter_names[PMU_USE_COUNT] = {[PMU_INSTRUCTIONS] = "instructions",
@@ -33,7 +34,9 @@ static void close_event(void *fd) {
     fd_close(fd);
 }
 
-static enum trial try_group(struct probe *probe, struct perf_event_attr leader, const struct perf_event_attr *member) {
+/* One that has not run from its start may have got a counter only by taking turns, so it is tried again. */
+static enum trial try_group(struct probe *probe, struct perf_event_attr leader, const struct perf_event_attr *member,
+                            unsigned tries) {
     leader.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     auto_fd int fd = perf_event_open_cpu(&leader, probe->cpu);
     auto_fd int member_fd = member && fd >= 0 ? perf_event_open_member(member, probe->cpu, fd) : -1;
@@ -43,6 +46,11 @@ static enum trial try_group(struct probe *probe, struct perf_event_attr leader, 
     if (perf_counter_read(fd, &before) < 0 || perf_counter_read(fd, &after) < 0 ||
         after.running_ns == before.running_ns)
         return TRIAL_WAITS;
+    if (after.running_ns < after.enabled_ns && tries > 1) {
+        fd_close(&member_fd);
+        fd_close(&fd);
+        return try_group(probe, leader, member, tries - 1);
+    }
     g_array_append_vals(probe->fds, &(int){g_steal_fd(&fd)}, 1);
     if (member)
         g_array_append_vals(probe->fds, &(int){g_steal_fd(&member_fd)}, 1);
@@ -51,7 +59,7 @@ static enum trial try_group(struct probe *probe, struct perf_event_attr leader, 
 
 static enum trial try_counter(struct probe *probe, const char *name) {
     struct perf_event_attr attr;
-    return perf_event_encode(name, &attr, NULL) == 0 ? try_group(probe, attr, NULL) : TRIAL_UNSUPPORTED;
+    return perf_event_encode(name, &attr, NULL) == 0 ? try_group(probe, attr, NULL, TRIES) : TRIAL_UNSUPPORTED;
 }
 
 /* Takes all free general counters, and returns how many. No PMU that has the first event has a counter just for it. */
@@ -70,7 +78,8 @@ static enum trial try_memory_event(struct probe *probe, int number) {
     struct memory_event *event = &events[number];
     event->attr.sample_period = memory_event_period(event, 1);
     event->attr.sample_type = PERF_SAMPLE_DATA_SRC;
-    return event->has_leader ? try_group(probe, event->leader, &event->attr) : try_group(probe, event->attr, NULL);
+    return event->has_leader ? try_group(probe, event->leader, &event->attr, TRIES)
+                             : try_group(probe, event->attr, NULL, TRIES);
 }
 
 static enum trial try_use(struct probe *probe, const struct config *config, enum pmu_use use) {

@@ -2,9 +2,9 @@
 
 struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz) {
     struct idset *busy = idset_new();
-    unsigned counters = 0;
+    unsigned counters = 0; /* runs seldom share a core at the same moment */
     for (unsigned i = 0; i < runs->len; i++)
-        counters += ((const struct active_run *)runs->pdata[i])->counters;
+        counters = MAX(counters, ((const struct active_run *)runs->pdata[i])->counters);
     for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         uint64_t freq_hz = 0;
         for (unsigned i = 0; i < runs->len; i++) {

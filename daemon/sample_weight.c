@@ -2,15 +2,19 @@
 
 enum {
     SLOWDOWN_MAX = 32, /* no clock falls this far, so the scheduler's events must be missing */
-    STEPS = 128        /* of the nominal weight. Few values compress well, and the remainder goes to the next sample */
+    AVERAGED = 16,
+    STEPS = 256 /* of the nominal weight. Few values compress well */
 };
 
-int64_t sample_weight_next(struct sample_weight *weight, int64_t busy_ns) {
-    int64_t ns = busy_ns - weight->charged_ns, step_ns = weight->nominal_ns / STEPS + 1;
-    bool is_measured = weight->follows_sample && ns > 0 && ns < SLOWDOWN_MAX * weight->nominal_ns;
+/* On a core that polls while idle, the busy time since the last sample depends on where in a burst of work this one
+ * fell. So across idle time, only its average is used. */
+int64_t sample_weight_next(struct sample_weight *weight, int64_t time_ns, int64_t busy_ns) {
+    int64_t ns = busy_ns - weight->busy_ns, idle_ns = time_ns - weight->time_ns - ns,
+            step_ns = weight->nominal_ns / STEPS + 1;
+    if (weight->follows_sample && ns > 0 && ns < SLOWDOWN_MAX * weight->nominal_ns)
+        weight->estimate_ns += (ns - weight->estimate_ns) / (idle_ns > 0 ? AVERAGED : 1);
     weight->follows_sample = true;
-    if (is_measured)
-        weight->last_ns = ns < step_ns ? ns : ns - ns % step_ns;
-    weight->charged_ns = is_measured ? weight->charged_ns + weight->last_ns : busy_ns;
-    return weight->last_ns;
+    weight->time_ns = time_ns;
+    weight->busy_ns = busy_ns;
+    return (weight->estimate_ns + step_ns / 2) / step_ns * step_ns;
 }

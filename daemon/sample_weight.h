@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 struct sample_weight {
-    int64_t nominal_ns, last_ns; /* both start as the period at the rate that was measured */
-    int64_t charged_ns;          /* how much of the core's busy time the samples so far stand for */
-    bool follows_sample;         /* to be cleared where samples are missing */
+    int64_t nominal_ns, estimate_ns; /* both start as the period at the rate that was measured */
+    int64_t time_ns, busy_ns;        /* of the previous sample */
+    bool follows_sample;             /* to be cleared where samples are missing */
 };
 
-/* `busy_ns` is how long the core has run tasks in all. */
-int64_t sample_weight_next(struct sample_weight *weight, int64_t busy_ns);
+/* For a sample of a task. `busy_ns` is how long the core has run tasks in all. */
+int64_t sample_weight_next(struct sample_weight *weight, int64_t time_ns, int64_t busy_ns);

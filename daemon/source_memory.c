@@ -12,12 +12,12 @@
 #include "track/memory_sample.h"
 
 #define CHECK "memory events"
-#define MEASURED_NS (80 * NS_PER_MS) /* of busy time, before the period is corrected */
 #define RING_SIZE (512 * KIB)
 enum {
     RING_PERCENT = 4,
     STACK_BYTES = 512,
-    RATE_MAX_HZ = 1000
+    RATE_MAX_HZ = 1000,
+    SAMPLES_MEASURED = 100 /* or the time that so many should take, before the period is corrected */
 };
 
 struct sampler {
@@ -28,7 +28,7 @@ struct sampler {
     struct event_info info;
     int leader_fd;
     uint64_t rate_hz;
-    uint64_t counted; /* since the core had been busy for so long */
+    uint64_t counted, samples; /* since the core had been busy for so long */
     int64_t counted_from_ns;
 };
 
@@ -36,11 +36,33 @@ static uint64_t wanted_rate(const struct core *core) {
     return CLAMP(core->freq_hz, 1, RATE_MAX_HZ);
 }
 
+static void apply_period(const struct sampler *sampler) {
+    uint64_t period = memory_event_period(&sampler->event, sampler->rate_hz);
+    ioctl(perf_ring_fd(sampler->stream.ring), PERF_EVENT_IOC_PERIOD, &period);
+}
+
+/* A fixed period would make the interrupts, and so the cost of recording, depend on the code that is measured. */
+static void correct_period(struct sampler *sampler, int64_t time_ns) {
+    int64_t now_ns = core_busy_ns(sampler->core, time_ns), busy_ns = now_ns - sampler->counted_from_ns;
+    bool is_due =
+        sampler->samples >= SAMPLES_MEASURED || busy_ns >= SAMPLES_MEASURED * NS_PER_S / (int64_t)sampler->rate_hz;
+    if (!is_due && !sampler->stream.paused)
+        return;
+    if (!sampler->stream.paused && busy_ns > 0 && memory_event_follow_rate(&sampler->event, sampler->counted, busy_ns))
+        apply_period(sampler);
+    sampler->counted = sampler->samples = 0;
+    sampler->counted_from_ns = now_ns;
+}
+
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct sampler *sampler = (struct sampler *)stream;
     struct collector *collector = sampler->collector;
-    sampler->counted += record->type == PERF_RECORD_SAMPLE ? record->sample.period : 0;
-    if (record->type != PERF_RECORD_SAMPLE || !record->tid || record->tid >= TASK_HIDDEN)
+    if (record->type != PERF_RECORD_SAMPLE)
+        return;
+    sampler->counted += record->sample.period;
+    sampler->samples++;
+    correct_period(sampler, record->time_ns);
+    if (!record->tid || record->tid >= TASK_HIDDEN)
         return;
     struct task *task = task_table_get(collector->tasks, record->tid, record->time_ns);
     struct sample_role role = {.event = &sampler->info,
@@ -143,32 +165,20 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     return 0;
 }
 
-/* A fixed period would make the interrupts, and so the cost of recording, depend on the code that is measured. */
-static bool correct_estimate(struct sampler *sampler) {
-    int64_t now_ns = core_busy_ns(sampler->core, sampler->collector->drained_ns),
-            busy_ns = now_ns - sampler->counted_from_ns;
-    bool is_due = busy_ns >= MEASURED_NS * RATE_MAX_HZ / (int64_t)MAX(sampler->rate_hz, RATE_MAX_HZ / 10);
-    if (!is_due && !sampler->stream.paused)
-        return false;
-    bool is_corrected = !sampler->stream.paused && memory_event_follow_rate(&sampler->event, sampler->counted, busy_ns);
-    sampler->counted = 0;
-    sampler->counted_from_ns = now_ns;
-    return is_corrected;
-}
-
 static void maintain(void *source) {
     const GPtrArray *samplers = source;
     for (unsigned i = 0; i < samplers->len; i++) {
         struct sampler *sampler = samplers->pdata[i];
-        bool is_corrected = correct_estimate(sampler), pauses = sampler->core->dozing || sampler->core->yields_pmu;
+        const struct core *core = sampler->core;
+        bool pauses = core->dozing || core->yields_pmu || (sampler->event.is_exclusive && !core->stays_awake);
+        correct_period(sampler, sampler->collector->drained_ns);
         if (sampler->leader_fd >= 0 && pauses != sampler->stream.paused)
             ioctl(sampler->leader_fd, pauses ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
         perf_stream_pause(&sampler->stream, pauses);
-        if (!is_corrected && sampler->rate_hz == wanted_rate(sampler->core))
+        if (sampler->rate_hz == wanted_rate(sampler->core))
             continue;
         sampler->rate_hz = wanted_rate(sampler->core);
-        uint64_t period = memory_event_period(&sampler->event, sampler->rate_hz);
-        ioctl(perf_ring_fd(sampler->stream.ring), PERF_EVENT_IOC_PERIOD, &period);
+        apply_period(sampler);
     }
 }
 

@@ -92,9 +92,10 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         return;
     struct sample_role role = sampler->role;
     if (is_by_cycles(sampler))
-        role.ns_per_count =
-            ((double)sample_weight_next(&sampler->weight, core_busy_ns(sampler->core, record->time_ns)) + 0.5) /
-            (double)sampler->period;
+        role.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
+                                                        core_busy_ns(sampler->core, record->time_ns)) +
+                             0.5) /
+                            (double)sampler->period;
     sampler->samples++;
     if (sample_store(&collector->sampling, &role, task, record, ring) == UNWIND_PAST_COPY)
         sampler->short_copies += span_left(&record->sample.stack) == sampler->stack_bytes;

@@ -123,7 +123,8 @@ static void add_quality(struct trace *trace) {
         json_object *gap = doc_at(gaps, i);
         g_autofree char *words = caveat_of_gap(gap);
         int64_t start_ns = scope->start_ns + doc_int(gap, "time_ns");
-        trace_add_slice(trace, trace_add_track(trace, "Gaps"), words, start_ns, start_ns + doc_int(gap, "duration_ns"));
+        int64_t ns = doc_int(gap, "parts") > 1 ? 0 : doc_int(gap, "duration_ns"); /* of those only the sum is known */
+        trace_add_slice(trace, trace_add_track(trace, "Gaps"), words, start_ns, start_ns + ns);
     }
     g_autoptr(GPtrArray) lines = caveats_of(scope->answer->quality);
     if (!g_hash_table_size(trace->tasks))

@@ -82,9 +82,9 @@ static char *core_pmu(const char *devices, uint32_t cpu) {
 
 static int choose_intel(const char *pmu, struct memory_event *ret_events) {
     struct memory_event loads = {
-        "mem-loads", {.precise_ip = PRECISION_MAX}, SLOW_LOADS_PER_SECOND, SLOW_LOADS_PER_SECOND / 64};
+        "mem-loads", {.precise_ip = PRECISION_MAX}, SLOW_LOADS_PER_SECOND, SLOW_LOADS_PER_SECOND / 16};
     struct memory_event stores = {
-        "mem-stores", {.precise_ip = PRECISION_MAX}, STORES_PER_SECOND, STORES_PER_SECOND / 16};
+        "mem-stores", {.precise_ip = PRECISION_MAX}, STORES_PER_SECOND, STORES_PER_SECOND / 2};
     if (!encode(pmu, loads.name, &loads.attr) || !set_term(pmu, LOAD_LATENCY, &loads.attr))
         return 0;
     loads.has_leader = encode(pmu, "mem-loads-aux", &loads.leader);
@@ -101,8 +101,10 @@ int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
     int count = choose_intel(core, ret_events);
     if (count)
         return count;
-    struct memory_event operations = {
-        .name = "ibs_op", .counts_per_second = CYCLES_PER_SECOND, .least_counts_per_second = CYCLES_PER_SECOND / 8};
+    struct memory_event operations = {.name = "ibs_op",
+                                      .counts_per_second = CYCLES_PER_SECOND,
+                                      .least_counts_per_second = CYCLES_PER_SECOND / 4,
+                                      .is_exclusive = true};
     if (!set_type(ibs, &operations.attr))
         return error_set(error, ENOTSUP, "this machine has neither Intel's load latency events nor AMD's IBS");
     if (strverscmp(release, "6.1") < 0)

@@ -14,6 +14,7 @@ struct memory_event {
     const char *name;
     struct perf_event_attr attr;                         /* with its encoding and the highest precision; nothing else */
     uint64_t counts_per_second, least_counts_per_second; /* an estimate for a busy core, and its lower limit */
+    bool is_exclusive;                                   /* while it is on, nobody else can use its PMU */
     bool has_leader;                                     /* it opens only in a group led by `leader` */
     struct perf_event_attr leader;
 };

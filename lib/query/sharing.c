@@ -165,11 +165,8 @@ static unsigned count_watched(const struct suspect *suspect, const struct writer
     return windows;
 }
 
-static struct judgement judge_by_timer(const struct suspect *suspect, const struct writers *writers) {
-    struct timing timing = {0};
-    time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
-    if (is_vetoed(&timing))
-        return (struct judgement){SHARING_NONE};
+static struct judgement judge_by_timer(const struct suspect *suspect, const struct writers *writers,
+                                       struct timing timing) {
     widen_if_few(&timing);
     struct conflicts conflicts = timing.pairs;
     bool is_watched = count_watched(suspect, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
@@ -185,32 +182,58 @@ static int compare_by_time(const void *left, const void *right) {
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-/* A HITM alone proves nothing: AMD reports one for a thread's own data in the shared cache. It takes pairs too. Where
- * no store was sampled, those are of two threads of which one had a HITM. */
+/* Of the visits near one in time, the first that is of another thread on another core, and has a HITM if that is asked.
+ */
+static const struct visit *find_partner(const struct suspect *suspect, const GArray *visits, unsigned index,
+                                        bool wants_hitm) {
+    const struct visit *all = (const void *)visits->data, *own = &all[index];
+    for (unsigned distance = 1; distance <= HARDWARE_PARTNERS_MAX; distance++) {
+        for (const unsigned *at = (const unsigned[]){index - distance, index + distance}, *end = at + 2; at < end;
+             at++) {
+            const struct visit *other = *at < visits->len ? &all[*at] : own;
+            if (other->thread != own->thread && (other->cpu != own->cpu || suspect->lacks_cpus) &&
+                ABS(other->time_ns - own->time_ns) <= HARDWARE_NEAR_NS && (other->hits || !wants_hitm))
+                return other;
+        }
+    }
+    return NULL;
+}
+
+/* A HITM alone proves nothing: AMD reports one for a thread's own data in the shared cache. It takes pairs too, each
+ * with a write of its own. Where no write was sampled, they are pairs of HITMs. */
 static struct judgement judge_by_hardware(const struct suspect *suspect, const struct writers *writers) {
     const GArray *by_timer = suspect->visits[METHOD_TIMER];
     g_autoptr(GArray) visits = g_array_copy(suspect->visits[METHOD_HARDWARE]);
     g_array_sort(g_array_append_vals(visits, by_timer->data, by_timer->len), compare_by_time);
     struct conflicts conflicts = {0};
-    int64_t read_pairs = 0;
+    int64_t paired_hitm = 0;
     bool has_writes = false;
-    const struct visit *end = (const struct visit *)visits->data + visits->len;
-    FOR_EACH_VISIT (a, visits) {
-        has_writes |= a->written != 0;
-        for (const struct visit *b = a + 1;
-             b < end && b - a <= HARDWARE_PARTNERS_MAX && b->time_ns - a->time_ns <= HARDWARE_NEAR_NS; b++) {
-            if (a->thread == b->thread || (a->cpu == b->cpu && !suspect->lacks_cpus))
-                continue;
-            if (a->written | b->written)
-                add_conflict(&conflicts, writers, a, b);
-            read_pairs += a->hits || b->hits;
-        }
+    for (unsigned i = 0; i < visits->len; i++) {
+        const struct visit *visit = &g_array_index(visits, struct visit, i);
+        const struct visit *partner = visit->written ? find_partner(suspect, visits, i, false) : NULL;
+        has_writes |= visit->written != 0;
+        if (partner)
+            add_conflict(&conflicts, writers, visit, partner);
+        paired_hitm += visit->hits && find_partner(suspect, visits, i, true);
     }
     if (conflicts.all >= PAIRS_NEEDED)
         return (struct judgement){kind_of(&conflicts), METHOD_HARDWARE, conflicts.all, 1};
-    if (!has_writes && read_pairs >= PAIRS_NEEDED)
-        return (struct judgement){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, read_pairs, 1};
+    if (!has_writes && paired_hitm / 2 >= PAIRS_NEEDED)
+        return (struct judgement){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, paired_hitm / 2, 1};
     return (struct judgement){SHARING_NONE};
+}
+
+/* The hardware adds to what the timer finds, but threads that the timer saw take turns have HITMs too. */
+static struct judgement judge_line(const struct suspect *suspect, const struct writers *writers) {
+    struct timing timing = {0};
+    time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
+    if (is_vetoed(&timing))
+        return (struct judgement){SHARING_NONE};
+    struct judgement by_timer = judge_by_timer(suspect, writers, timing);
+    if (by_timer.sharing > SHARING_UNSURE || !suspect->has_hitm_evidence)
+        return by_timer;
+    struct judgement by_hardware = judge_by_hardware(suspect, writers);
+    return by_hardware.sharing ? by_hardware : by_timer;
 }
 
 static int compare_by_line(const void *left, const void *right) {
@@ -272,11 +295,7 @@ struct judgement sharing_judge(const struct suspect *suspect) {
     struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         add_writers(&writers, suspect->visits[method]);
-    struct judgement judgement = (suspect->is_spread ? judge_spread : judge_by_timer)(suspect, &writers);
-    if (judgement.sharing <= SHARING_UNSURE && suspect->has_hitm_evidence && !suspect->is_spread) {
-        struct judgement by_hardware = judge_by_hardware(suspect, &writers);
-        judgement = by_hardware.sharing ? by_hardware : judgement;
-    }
+    struct judgement judgement = (suspect->is_spread ? judge_spread : judge_line)(suspect, &writers);
     keymap_clear(&writers.numbers);
     g_array_unref(writers.masks);
     return judgement;

@@ -122,7 +122,7 @@ Test(import_memory, a_hitm_takes_two_threads_on_two_cores_and_more_than_one_samp
     cr_expect_eq(json_length(IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {store_half, 1, 0, LINE, STORE})), 0);
     cr_expect_eq(json_length(IMPORT(1, {load_half, 0, 0, LINE, LOAD_HITM}, {store_half, 1, 1, LINE, STORE})), 0);
     json_object *loads = IMPORT(ROUNDS, {load_half, 0, 0, LINE, LOAD_HITM}, {load_half, 1, 1, LINE, LOAD_HITM});
-    cr_expect_null(json_member(json_item(loads, 0), "kind"));
+    cr_expect(json_length(loads) == 1 && !json_member(json_item(loads, 0), "kind"));
 }
 
 Test(import_memory, writes_that_are_reported_as_loads_are_writes) {

@@ -28,7 +28,10 @@ Test(perfetto, the_trace_processor_has_no_errors_and_the_same_totals) {
     expect_near("slices", ask_number(text_of("select count(*) %s", slices)), json_int(sleeper, "switches"), 0, 1);
     expect_near("running time", ask_number(text_of("select sum(dur) %s", slices)), json_int(sleeper, "running_ns"),
                 0.01, 0);
-    cr_expect_eq(ask_number("select count(*) from perf_sample s join stack_profile_callsite c on c.id = s.callsite_id "
-                            "join stack_profile_frame f on f.id = c.frame_id where f.name = 'burn_seventy'"),
-                 json_int(row_where(ROWS("top", "--run", "last", "--inline"), "function", "burn_seventy"), "samples"));
+    int64_t samples =
+        ask_number("select count(*) from perf_sample s join stack_profile_callsite c on c.id = s.callsite_id "
+                   "join stack_profile_frame f on f.id = c.frame_id where f.name = 'burn_until'");
+    cr_expect_gt(samples, 100, "%s", ask("select name from stack_profile_frame"));
+    cr_expect_eq(samples,
+                 json_int(row_where(ROWS("top", "--run", "last", "--inline"), "function", "burn_until"), "samples"));
 }

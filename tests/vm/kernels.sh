@@ -10,10 +10,10 @@ work=$PWD/build/vm/kernels
 
 # By name: the release, the kernel's package, and more for its command line.
 declare -A guests=(
-    [oldest]='bullseye linux-image-cloud-amd64'
+    [oldest]='bullseye linux-image-cloud-amd64 nosmp'
     [newest]='trixie linux-image-cloud-amd64'
-    [realtime]='bookworm linux-image-rt-amd64'
-    [tickless]='bookworm linux-image-amd64 nohz_full=1 tsc=reliable'
+    [realtime]='trixie linux-image-rt-amd64'
+    [tickless]='trixie linux-image-amd64 nohz_full=1 tsc=reliable'
 )
 
 make_initramfs() {
@@ -32,7 +32,8 @@ make_initramfs() {
     (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs"
 }
 
-# With -icount, the guest's time goes by its instructions, whatever else the host is doing.
+# With -icount, the guest's time goes by its instructions, whatever else the host is doing. Older kernels than Debian 13's
+# then hang as they start a second CPU.
 boot() {
     local release package more
     read -r release package more <<<"${guests[$1]}"

@@ -216,7 +216,8 @@ class LanePainter {
         this.preemptions(row, turns);
         this.interrupts(row, this.visible(lane.interrupts));
         for (const gap of doc.quality.gaps)
-            if (gap.cpus.includes(lane.cpu)) this.hatch(gap.time_ns, gap.time_ns + gap.duration_ns, top, height);
+            if (gap.cpus.includes(lane.cpu) && !(gap.parts > 1))
+                this.hatch(gap.time_ns, gap.time_ns + gap.duration_ns, top, height);
     }
 
     /** @param {Row} row @param {Span[]} spans */

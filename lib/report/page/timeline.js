@@ -189,7 +189,7 @@ class Timeline {
         const interrupt =
             event.offsetY > row.top + row.height - LanePainter.INTERRUPTS - 4 && at(lane.interrupts, pixel);
         const gap = recording.doc.quality.gaps.find((/** @type {Doc} */ it) => it.cpus.includes(lane.cpu) &&
-                it.time_ns <= time && time < it.time_ns + it.duration_ns);
+                !(it.parts > 1) && it.time_ns <= time && time < it.time_ns + it.duration_ns);
         const words = interrupt ? `${recording.names[interrupt.who]}${interrupt.merged ? ' and others' : ''} took ` +
                 `${duration(interrupt.busy)}, added up over the time before this` :
             turn           ? this.describeTurn(recording, turn) :
