@@ -37,10 +37,11 @@ times_nmis() {
         holds 'any(.rows[].interrupts[]; .name == "NMI" and .time_ns > 1e5)' sched --run last --by cpu --cpu 1
 }
 
-# Two readers and two writers of one pipe, on two CPUs, meet at its wait queue's lock.
+# A real-time task preempts another of its CPU in the page allocator, and then needs the same locks.
 lock_waits_are_blocked_time() {
-    local copy='dd bs=1 count=20000 2>/dev/null'
-    ringside run -- sh -c "{ $copy if=/dev/zero & $copy if=/dev/zero; wait; } | { $copy <&0 & $copy; wait; } >/dev/null" &&
+    ringside run -- taskset -c 1 sh -c 'while [ ! -e finished ]; do dd if=/dev/zero of=pages bs=1M count=8 2>/dev/null; done &
+        chrt -f 1 sh -c "for i in \$(seq 200); do usleep 1300; dd if=/dev/zero of=more bs=64k count=1 2>/dev/null; done"
+        touch finished; wait' &&
         holds 'any(.rows[]; .blocked_ns > 0 and any(.stack[]; test("rtlock")))' waits --run last &&
         ringside events --run last --type switch --json | jq -se 'all(.[]; .voluntary != true or .state != "runnable")'
 }
