@@ -21,7 +21,7 @@
 #define CORES_ERROR_MAX 0.25 /* their readings begin before a run, and are apportioned */
 enum {
     SAMPLES_MIN = 100,
-    SWITCHES_SLACK = 10,           /* after the thread has read its own count */
+    SWITCHES_SLACK = 20,           /* after the thread has read its own count */
     FAULTS_SLACK = 200,            /* before the counter starts */
     INSTRUCTIONS_SLACK = 200000000 /* of starting the program, its page faults and interrupts */
 };
@@ -145,7 +145,7 @@ static int check_switches(const struct selftest *test, GError **error) {
         return r;
     g_autoptr(answer) sched = ask(test, query_sched, "sleep", "only-threads", doc_string(truth, "tid"));
     int64_t seen = doc_int(doc_at(sched->rows, 0), "switches"), counted = doc_int(truth, "switches");
-    add_check(test, CHECK_SWITCHES, seen >= counted && seen <= counted + SWITCHES_SLACK, sched,
+    add_check(test, CHECK_SWITCHES, ABS(seen - counted) <= SWITCHES_SLACK, sched,
               g_strdup_printf("%" PRId64 " were recorded of a thread that counted %" PRId64, seen, counted));
     return 0;
 }

@@ -246,6 +246,12 @@ static void replace_sampler(struct samples *source, struct sampler *old) {
     }
     perf_ring_stop(old->stream.ring);
     old->stopped_ns = clock_now_ns();
+    /* The new one found the old one on the cycle counter, and took a general one or none. */
+    const struct sampler *new = source->samplers->pdata[source->samplers->len - 1];
+    if (is_by_cycles(new) && is_by_cycles(old)) {
+        perf_ring_stop(new->stream.ring);
+        perf_ring_resume(new->stream.ring);
+    }
 }
 
 /* It does not go back to the smaller copy in the course of a run. */

@@ -193,7 +193,7 @@ Test(explain, a_slow_cpufreq_does_not_hold_up_recording) {
     need_namespaces("-m");
     const char *script = "cpu=/sys/devices/system/cpu/cpu0; rate=$cpu/cpufreq/scaling_cur_freq\n"
                          "mount -t tmpfs none $cpu && mkdir $cpu/cpufreq $cpu/topology && mkfifo $rate\n"
-                         "exec \"$0\" run --store \"$1\" -- sh -c '\"$0\" 0.3; \"$1\" top --store \"$2\" --run last; "
+                         "exec \"$0\" run --store \"$1\" -- sh -c '\"$0\" 0.3; \"$1\" top --store \"$2\" --comm split; "
                          "exec 3<>\"$3\"; rm \"$3\"' \"$2\" \"$0\" \"$1\" $rate";
     struct child *run = succeed(
         own(child_run(ARGS("unshare", "-m", "sh", "-c", script, path_ringside(), store, path_workload("split")))));
