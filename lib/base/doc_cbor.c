@@ -126,7 +126,7 @@ static double real_of(const struct head *head) {
     } narrow = {(uint32_t)head->argument};
     if (head->info != INFO_HALF)
         return head->info == INFO_DOUBLE ? wide.real : (double)narrow.real;
-    int exponent = narrow.bits >> 10 & 31, fraction = narrow.bits & 1023;
+    int exponent = (int)(narrow.bits >> 10 & 31), fraction = (int)(narrow.bits & 1023);
     double size =
         exponent == 31 ? (double)INFINITY : ldexp(exponent ? fraction + 1024 : fraction, MAX(exponent, 1) - 25);
     return narrow.bits >> 15 ? -size : size;

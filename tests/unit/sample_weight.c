@@ -36,5 +36,5 @@ Test(sample_weight, both_halves_of_a_burst_get_their_time_on_a_core_that_polls) 
             halves_ns[time_ns % cycle_ns * 2 / burst_ns] +=
                 sample_weight_next(&weight, time_ns, time_ns / cycle_ns * burst_ns + time_ns % cycle_ns);
     for (int i = 0; i < 2; i++)
-        cr_expect_float_eq((double)halves_ns[i] / (double)(bursts * burst_ns / 2), 1, 0.05);
+        cr_expect_float_eq(2.0 * (double)halves_ns[i] / (double)(bursts * burst_ns), 1, 0.05);
 }
