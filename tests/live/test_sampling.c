@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "common/programs.h"
+#include "perf/event.h"
 
 LIVE_SUITE(sampling);
 
@@ -153,6 +154,15 @@ Test(sampling, performance_and_efficiency_cores_are_both_sampled_and_counted) {
             cr_expect_gt(json_double(own, "running_share"), 0.99, "%s", shown(own));
         cr_expect_gt(json_int(cycles_of(ROWS("stat", "--cpu", cpu_name(slot))), "value"), 0);
     }
+}
+
+Test(sampling, an_event_of_a_whole_socket_is_for_the_cpus_that_its_pmu_lists) {
+    shell("mkdir -p pmus/cpu pmus/uncore_imc; cd pmus; echo 14 >cpu/type; echo 15 >uncore_imc/type; echo 0,32 "
+          ">uncore_imc/cpumask");
+    cover(PMU_DEVICES, "pmus");
+    g_autoptr(idset) cpus = perf_event_cpus(&(struct perf_event_attr){.type = 15});
+    cr_expect(cpus && cpus->count == 2 && idset_contains(cpus, 32));
+    cr_expect_null(perf_event_cpus(&(struct perf_event_attr){.type = 14}));
 }
 
 Test(sampling, rate_above_the_kernels_limit_is_lowered_and_every_run_says_so) {

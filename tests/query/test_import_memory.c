@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "common/fixture.h"
 #include "symbols/elf_file.h"
+#include "symbols/registers.h"
 
 SUITE(import_memory);
 
@@ -20,12 +21,15 @@ enum {
     ROUNDS = 50
 };
 
-extern const char __executable_start[], __etext[], load_half[], store_half[], add_half[];
-__asm__(".pushsection .text\n"
-        ".type load_half, @function\nload_half: mov (%rdi), %eax\nret\n.size load_half, . - load_half\n"
-        ".type store_half, @function\nstore_half: mov %esi, (%rdi)\nret\n.size store_half, . - store_half\n"
-        ".type add_half, @function\nadd_half: add %esi, (%rdi)\nret\n.size add_half, . - add_half\n"
-        ".popsection");
+extern const char __executable_start[], __etext[], load_half[], store_half[], add_half[], framed[], after_call[];
+__asm__(
+    ".pushsection .text\n"
+    ".type load_half, @function\nload_half: mov (%rdi), %eax\nret\n.size load_half, . - load_half\n"
+    ".type store_half, @function\nstore_half: mov %esi, (%rdi)\nret\n.size store_half, . - store_half\n"
+    ".type add_half, @function\nadd_half: add %esi, (%rdi)\nret\n.size add_half, . - add_half\n"
+    ".type framed, @function\nframed: pop %rbx\nret\n.size framed, . - framed\n"
+    ".type caller, @function\ncaller: push %rbx\ncall load_half\nafter_call: pop %rbx\nret\n.size caller, . - caller\n"
+    ".popsection");
 
 static void add_record(struct bytes *file, uint32_t type, uint16_t misc, const void *body, size_t size) {
     struct perf_event_header header = {type, misc, sizeof header + size};
@@ -56,6 +60,27 @@ static void add_mappings(struct bytes *file) {
     add_record(file, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &data, sizeof data);
 }
 
+static void begin_file(struct bytes *file, uint64_t more_types) {
+    bytes_put(file, "PERFILE2\020\0\0\0\0\0\0\0", 16);
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
+                                   .size = sizeof attr,
+                                   .config = 0x1cd,
+                                   .sample_period = 1000,
+                                   .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
+                                                  PERF_SAMPLE_DATA_SRC | more_types,
+                                   .sample_regs_user = REGISTERS_PERF_MASK};
+    add_record(file, 64, 0, &attr, sizeof attr);
+    add_mappings(file);
+}
+
+static void import_file(const struct bytes *file) {
+    const char *path = path_join(scratch, "made-up.data");
+    cr_assert(g_file_set_contents(path, (const char *)file->data, (gssize)file->size, NULL));
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    succeed(RINGSIDE("import", "--debug-dir", self, path));
+}
+
 struct operation {
     const char *code;
     uint64_t thread, cpu, address, source;
@@ -64,16 +89,7 @@ struct operation {
 /* Returns the contended lines. */
 static json_object *import_operations(const struct operation *operations, size_t count, size_t rounds) {
     auto_bytes struct bytes file = {0};
-    bytes_put(&file, "PERFILE2\020\0\0\0\0\0\0\0", 16);
-    struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
-                                   .size = sizeof attr,
-                                   .config = 0x1cd,
-                                   .sample_period = 1000,
-                                   .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
-                                                  PERF_SAMPLE_DATA_SRC};
-    add_record(&file, 64, 0, &attr, sizeof attr);
-    add_mappings(&file);
+    begin_file(&file, 0);
     for (uint64_t i = 0; i < count * rounds; i++) {
         const struct operation *it = &operations[i % count];
         /* The chain starts where the interrupt came, which is not where the access was. */
@@ -90,10 +106,7 @@ static json_object *import_operations(const struct operation *operations, size_t
                    it->code ? PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP : PERF_RECORD_MISC_GUEST_KERNEL, sample,
                    sizeof sample);
     }
-    const char *path = path_join(scratch, "made-up.data");
-    cr_assert(g_file_set_contents(path, (const char *)file.data, (gssize)file.size, NULL));
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    succeed(RINGSIDE("import", "--debug-dir", self, path));
+    import_file(&file);
     return ROWS("contention");
 }
 
@@ -142,6 +155,36 @@ Test(import_memory, writes_that_are_reported_as_loads_are_writes) {
 Test(import_memory, a_guests_time_is_named) {
     IMPORT(ROUNDS, {NULL});
     cr_expect_str_eq(json_text(json_item(ROWS("top"), 0), "function"), "[guest]");
+}
+
+/* The operation was in load_half, which "caller" called. Returns whether the sample has kept that caller. */
+static bool keeps_caller(const char *interrupted_at) {
+    enum {
+        STACK_POINTER = 7,
+        ADDRESS = 8,
+        REGISTERS = 18
+    };
+    struct {
+        uint64_t head[8], abi, registers[REGISTERS], stack_size, stack[2], filled, source;
+    } sample = {{(uintptr_t)load_half, PID | (uint64_t)PID << 32, 1000000000, LINE, 0, 2, PERF_CONTEXT_USER,
+                 (uintptr_t)interrupted_at},
+                PERF_SAMPLE_REGS_ABI_64,
+                {[STACK_POINTER] = 0x7000, [ADDRESS] = (uintptr_t)load_half},
+                16,
+                {(uintptr_t)after_call},
+                16,
+                LOAD_HITM};
+    auto_bytes struct bytes file = {0};
+    begin_file(&file, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, &sample, sizeof sample);
+    import_file(&file);
+    row_where(ROWS("top"), "function", "load_half");
+    return json_find(ROWS("top"), "function", "caller");
+}
+
+Test(import_memory, callers_are_dropped_if_the_stack_may_have_moved_before_the_interrupt) {
+    cr_expect(keeps_caller(store_half));
+    cr_expect_not(keeps_caller(framed));
 }
 
 #endif
