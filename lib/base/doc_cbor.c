@@ -104,7 +104,7 @@ static bool take_head(struct span *input, struct head *ret_head) {
     uint8_t first = 0;
     span_read(input, &first, 1);
     struct head head = {first >> INFO_BITS, first & ((1U << INFO_BITS) - 1)};
-    if (head.info > INFO_DOUBLE || head.type == MAJOR_TAG ||
+    if (input->failed || head.info > INFO_DOUBLE || head.type == MAJOR_TAG ||
         (head.type == MAJOR_SIMPLE && head.info < INFO_HALF && (head.info < INFO_FALSE || head.info > INFO_NULL)))
         return false;
     span_read(input, (uint8_t *)(&head.argument + 1) - argument_size(head.info), argument_size(head.info));
