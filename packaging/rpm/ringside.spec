@@ -52,7 +52,7 @@ fi
 %{_includedir}/ringside.h
 %{_prefix}/lib/systemd/system/ringside*
 %{_prefix}/lib/sysusers.d/ringside.conf
-%{_datadir}/bash-completion/completions/ringside
+%{_datadir}/bash-completion/completions/ringside*
 %{_datadir}/ringside
 %{_datadir}/zsh/site-functions/_ringside
 %{_mandir}/man?/ringside*
