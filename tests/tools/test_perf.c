@@ -8,10 +8,17 @@ static void need_perf(void) {
     g_setenv("HOME", scratch, TRUE); /* where perf keeps copies of binaries */
 }
 
+/* perf links a binary into its cache, and each test removes its own. That would change a shared file under the others.
+ */
+static const char *own_split(void) {
+    shell(text_of("[ -e split ] || cp %s split", path_workload("split")));
+    return path_join(scratch, "split");
+}
+
 /* On one CPU: without timestamps, perf itself may read a migrated task's samples before its mappings. */
 static void expect_as_perf_reports(const char *flags) {
     shell(text_of("taskset -c %s perf record -q --no-bpf-event -e cpu-clock -F 999 %s -o perf.data %s 0.3", cpu_name(0),
-                  flags, path_workload("split")));
+                  flags, own_split()));
     const char *report = shell("perf report -i perf.data --stdio --no-children -g none -F sample,sym 2>&1")->out;
     succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
     json_object *rows = ROWS("top");
@@ -41,8 +48,8 @@ Test(perf, recordings_made_here_agree_with_perf_report) {
 
 Test(perf, pipe_from_perf) {
     need_perf();
-    shell(text_of("perf record -q --no-bpf-event -e cpu-clock -o - %s 0.2 | %s import --store store -",
-                  path_workload("split"), path_ringside()));
+    shell(text_of("perf record -q --no-bpf-event -e cpu-clock -o - %s 0.2 | %s import --store store -", own_split(),
+                  path_ringside()));
     cr_expect_str_eq(json_text(json_item(ROWS("top", "--run", "stdin"), 0), "function"), "burn_seventy");
 }
 
@@ -92,7 +99,7 @@ Test(perf, each_event_is_a_profile_of_its_own) {
     need_perf();
     shell(text_of("perf record -q --no-bpf-event -a -e page-faults/period=1/ -e cpu-clock/freq=999/ sh -c 'sleep 0.2; "
                   "echo $$ >pid; exec %s 0.2'",
-                  path_workload("split")));
+                  own_split()));
     succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
     const char *pid = g_strchomp((char *)read_file(path_join(scratch, "pid")));
     json_object *result = QUERY("top", "--pid", pid), *faults = QUERY("top", "--pid", pid, "--event", "page-faults");
