@@ -60,11 +60,16 @@ static bool is_mapped_file(int fd, const struct mapped_file *file, enum route ro
            (route == ROUTE_STILL_MAPPED && !is_since(ret_status->st_mtim, file->time_ns));
 }
 
+/* The path comes first: map_files waits for the process's mmap lock, which a preempted thread may hold for seconds. */
 static bool reach_file(struct binary *binary, const struct mapped_file *file) {
+    binary->root_fd = procfs_open_root(file->tid);
+    binary->fd = open_regular_file_in(binary->root_fd, file->path);
+    if (is_mapped_file(binary->fd, file, ROUTE_ELSEWHERE, &binary->status))
+        return true;
     char link[96];
     g_snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid, file->start, file->end);
+    fd_close(&binary->fd);
     binary->fd = fd_reopen_regular(open(link, O_PATH | O_CLOEXEC));
-    binary->root_fd = procfs_open_root(file->tid);
     if (is_mapped_file(binary->fd, file, ROUTE_STILL_MAPPED, &binary->status))
         return true;
     const uint32_t guides[] = {file->tid, file->parent_pid, 0};
