@@ -52,7 +52,8 @@ struct worker {
     GCond changed;
     pid_t tid;
     struct job *job;
-    bool is_paused, has_idle_priority;
+    bool is_paused;
+    enum thread_priority priority;
     int64_t awaited_until_ns;
 };
 
@@ -60,9 +61,9 @@ struct archiver {
     const struct store *store;
     struct retention *retention;
     struct jit_watcher *jits;
-    struct inversion_guard *guard; /* NULL unless idle threads can get the normal priority back */
+    struct inversion_guard *guard; /* NULL unless threads can get their priority back */
     enum archive_code code;
-    bool is_in_background, can_raise_priority;
+    bool is_in_background;
     struct worker workers[QUEUE_COUNT];
     GMutex mutex;
     bool has_run, is_ending;
@@ -122,21 +123,23 @@ static void wake_all(struct archiver *archiver) {
 }
 
 /* At idle priority a busy host starves a thread, so only work that nobody needs is put there for good. A thread that
- * waits has the normal priority if it can get that back, since it takes the mutex as soon as it is woken. */
+ * waits has the main loop's priority if it can get that back, since it takes the mutex as soon as it is woken. */
 static void update_priority(struct worker *worker) {
     const struct archiver *archiver = worker->archiver;
     enum queue queue = (enum queue)(worker - archiver->workers);
     bool is_at_work = worker->job && !worker->is_paused;
     bool is_idle = archiver->is_in_background && !archiver->is_ending && clock_now_ns() >= worker->awaited_until_ns &&
-                   (archiver->can_raise_priority ? queue != QUEUE_SMALL_SYMBOLS && is_at_work : queue == QUEUE_DETAILS);
-    if (!worker->tid || is_idle == worker->has_idle_priority)
+                   (archiver->guard ? queue != QUEUE_SMALL_SYMBOLS : queue == QUEUE_DETAILS);
+    enum thread_priority priority = archiver->guard && !is_at_work ? PRIORITY_MAIN_LOOP
+                                    : is_idle                      ? PRIORITY_IDLE
+                                                                   : PRIORITY_NORMAL;
+    if (!worker->tid || priority == worker->priority)
         return;
-    if (archiver->guard && is_idle)
-        inversion_guard_watch(archiver->guard, queue, worker->tid);
-    if (sched_setscheduler(worker->tid, is_idle ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0}) == 0)
-        worker->has_idle_priority = is_idle;
-    if (archiver->guard && !worker->has_idle_priority)
-        inversion_guard_watch(archiver->guard, queue, 0);
+    worker->priority = priority;
+    if (archiver->guard)
+        inversion_guard_set(archiver->guard, queue, worker->tid, priority);
+    else
+        sched_setscheduler(worker->tid, is_idle ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0});
 }
 
 static void pause_for_runs(void *context) {
@@ -327,8 +330,7 @@ void archiver_limit_code(struct archiver *archiver, enum archive_code code) {
 void archiver_work_in_background(struct archiver *archiver) {
     HOLD_LOCK(archiver);
     archiver->is_in_background = true;
-    archiver->can_raise_priority = getpriority(PRIO_PROCESS, 0) < 0;
-    archiver->guard = archiver->can_raise_priority ? inversion_guard_new() : NULL;
+    archiver->guard = getpriority(PRIO_PROCESS, 0) < 0 ? inversion_guard_new() : NULL;
     for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
         update_priority(&archiver->workers[queue]);
 }

@@ -3,18 +3,26 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdbool.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
 /* A stall is found within twice this, long before the rings are full. */
 #define STALL_NS (30 * NS_PER_MS)
 
+struct slot {
+    _Atomic pid_t tid;
+    _Atomic enum thread_priority priority;
+    bool is_lifted;
+};
+
 struct inversion_guard {
     GThread *thread;
     sem_t has_work;
     _Atomic bool is_asleep, is_ending;
-    _Atomic pid_t watched[INVERSION_GUARD_SLOTS];
-    pid_t lifted[INVERSION_GUARD_SLOTS];
+    pid_t main_tid;
+    struct slot slots[INVERSION_GUARD_SLOTS];
 };
 
 /* 0 while the main loop polls. */
@@ -27,22 +35,34 @@ gint inversion_guard_poll(GPollFD *fds, guint count, gint timeout_ms) {
     return ready;
 }
 
-static void set_policy(pid_t tid, int policy) {
-    sched_setscheduler(tid, policy, &(struct sched_param){0});
+static void apply(const struct inversion_guard *guard, pid_t tid, enum thread_priority priority) {
+    bool is_main = priority == PRIORITY_MAIN_LOOP;
+    int policy = is_main ? sched_getscheduler(guard->main_tid) : priority == PRIORITY_IDLE ? SCHED_IDLE : SCHED_OTHER;
+    setpriority(PRIO_PROCESS, (id_t)tid, is_main ? getpriority(PRIO_PROCESS, (id_t)guard->main_tid) : 0);
+    sched_setscheduler(tid, policy, &(struct sched_param){sched_get_priority_min(policy)});
+}
+
+/* The thread may change its own priority meanwhile. */
+static void restore(const struct inversion_guard *guard, const struct slot *slot) {
+    enum thread_priority priority;
+    do {
+        priority = slot->priority;
+        apply(guard, slot->tid, priority);
+    } while (priority != slot->priority);
 }
 
 /* Returns whether any thread is watched. */
 static bool check(struct inversion_guard *guard) {
     int64_t since_ns = busy_since_ns;
     bool is_stalled = since_ns && clock_now_ns() - since_ns > STALL_NS, has_work = false;
-    for (unsigned slot = 0; slot < INVERSION_GUARD_SLOTS; slot++) {
-        pid_t tid = guard->watched[slot];
-        has_work |= tid != 0;
-        if (tid && is_stalled)
-            set_policy(tid, SCHED_OTHER);
-        else if (tid && guard->lifted[slot])
-            set_policy(tid, SCHED_IDLE);
-        guard->lifted[slot] = is_stalled ? tid : 0;
+    for (struct slot *slot = guard->slots; slot < guard->slots + INVERSION_GUARD_SLOTS; slot++) {
+        bool is_watched = slot->tid && slot->priority != PRIORITY_MAIN_LOOP;
+        has_work |= is_watched;
+        if (is_watched && is_stalled)
+            apply(guard, slot->tid, PRIORITY_MAIN_LOOP);
+        else if (slot->is_lifted)
+            restore(guard, slot);
+        slot->is_lifted = is_watched && is_stalled;
     }
     return has_work;
 }
@@ -62,14 +82,21 @@ static void *keep_checking(void *context) {
     return NULL;
 }
 
-void inversion_guard_watch(struct inversion_guard *guard, unsigned slot, pid_t tid) {
-    guard->watched[slot] = tid;
-    if (tid && guard->is_asleep)
+void inversion_guard_set(struct inversion_guard *guard, unsigned slot, pid_t tid, enum thread_priority priority) {
+    if (priority == PRIORITY_MAIN_LOOP)
+        apply(guard, tid, priority);
+    guard->slots[slot].priority = priority;
+    guard->slots[slot].tid = tid;
+    if (priority == PRIORITY_MAIN_LOOP)
+        return;
+    if (guard->is_asleep)
         sem_post(&guard->has_work);
+    apply(guard, tid, priority);
 }
 
 struct inversion_guard *inversion_guard_new(void) {
     struct inversion_guard *guard = g_new0(struct inversion_guard, 1);
+    guard->main_tid = gettid();
     sem_init(&guard->has_work, 0, 0);
     guard->thread = g_thread_new("guard", keep_checking, guard);
     return guard;
