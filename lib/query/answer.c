@@ -116,45 +116,20 @@ void answer_sort_notes(struct answer *answer, size_t first) {
     qsort(list->array + first, list->length - first, sizeof *list->array, compare_notes);
 }
 
-/* Looked up once for each row: among many rows, every lookup misses the cache. */
-struct sort_value {
-    json_object *value;
-    double number;
-    bool is_text;
-};
-
-struct sort_row {
-    json_object *row;
-    struct sort_value values[];
-};
-
 static int compare_rows(const void *left, const void *right, void *context) {
-    const struct sort_value *a = ((const struct sort_row *)left)->values, *b = ((const struct sort_row *)right)->values;
-    for (const char *const *key = context; *key; key++, a++, b++) {
-        int order = a->is_text || b->is_text ? compare_values(a->value, b->value)
-                                             : (a->number > b->number) - (a->number < b->number);
+    for (const char *const *key = context; *key; key++) {
+        bool descending = **key == '-';
+        int order = compare_values(doc_get(*(json_object *const *)left, *key + descending),
+                                   doc_get(*(json_object *const *)right, *key + descending));
         if (order)
-            return **key == '-' ? -order : order;
+            return descending ? -order : order;
     }
     return 0;
 }
 
 void rows_sort(json_object *rows, const char *const *keys) {
     struct array_list *list = json_object_get_array(rows);
-    size_t size = sizeof(struct sort_row) + g_strv_length((char **)keys) * sizeof(struct sort_value);
-    g_autofree char *table = g_malloc_n(list->length, size);
-    for (size_t i = 0; i < list->length; i++) {
-        struct sort_row *row = (void *)(table + i * size);
-        row->row = list->array[i];
-        for (size_t k = 0; keys[k]; k++) {
-            json_object *value = doc_get(row->row, keys[k] + (*keys[k] == '-'));
-            bool is_text = sorts_as_text(value);
-            row->values[k] = (struct sort_value){value, is_text ? 0 : json_object_get_double(value), is_text};
-        }
-    }
-    g_qsort_with_data(table, (int)list->length, size, compare_rows, (void *)keys);
-    for (size_t i = 0; i < list->length; i++)
-        list->array[i] = ((struct sort_row *)(void *)(table + i * size))->row;
+    g_qsort_with_data(list->array, (int)list->length, sizeof *list->array, compare_rows, (void *)keys);
 }
 
 void row_add(json_object *row, const char *key, int64_t amount) {
