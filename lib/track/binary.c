@@ -68,17 +68,21 @@ static bool reach_file(struct binary *binary, const struct mapped_file *file) {
         return true;
     char link[96];
     g_snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid, file->start, file->end);
-    fd_close(&binary->fd);
+    auto_fd int by_path = binary->fd;
     binary->fd = fd_reopen_regular(open(link, O_PATH | O_CLOEXEC));
     if (is_mapped_file(binary->fd, file, ROUTE_STILL_MAPPED, &binary->status))
         return true;
-    const uint32_t guides[] = {file->tid, file->parent_pid, 0};
+    fd_close(&binary->fd);
+    binary->fd = g_steal_fd(&by_path);
+    if (is_mapped_file(binary->fd, file, ROUTE_OWN_NAMESPACE, &binary->status))
+        return true;
+    const uint32_t guides[] = {file->parent_pid, 0};
     for (size_t i = 0; i < G_N_ELEMENTS(guides); i++) {
         fd_close(&binary->fd);
         fd_close(&binary->root_fd);
         binary->root_fd = procfs_open_root(guides[i]);
         binary->fd = open_regular_file_in(binary->root_fd, file->path);
-        if (is_mapped_file(binary->fd, file, i == 0 ? ROUTE_OWN_NAMESPACE : ROUTE_ELSEWHERE, &binary->status))
+        if (is_mapped_file(binary->fd, file, ROUTE_ELSEWHERE, &binary->status))
             return true;
     }
     return false;

@@ -83,13 +83,12 @@ static void *keep_checking(void *context) {
 }
 
 void inversion_guard_set(struct inversion_guard *guard, unsigned slot, pid_t tid, enum thread_priority priority) {
+    /* A thread is raised before it stops being watched, and again after, in case the guard was just restoring it. */
     if (priority == PRIORITY_MAIN_LOOP)
         apply(guard, tid, priority);
     guard->slots[slot].priority = priority;
     guard->slots[slot].tid = tid;
-    if (priority == PRIORITY_MAIN_LOOP)
-        return;
-    if (guard->is_asleep)
+    if (priority != PRIORITY_MAIN_LOOP && guard->is_asleep)
         sem_post(&guard->has_work);
     apply(guard, tid, priority);
 }
