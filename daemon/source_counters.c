@@ -34,7 +34,6 @@ struct counter_core {
     struct counter_mailbox *mailbox; /* NULL without BPF */
     struct counter counters[COUNTERS_MAX];
     unsigned count;
-    bool lacks_samples;       /* of cycles, at any time since the last reading */
     bool yields, has_yielded; /* the second, at any time since the last reading */
     int64_t last_ns;          /* of the reading that was last stored */
     int64_t asked_ns;         /* 0 unless a reading is awaited */
@@ -69,12 +68,13 @@ static void collect_answer(struct counter_core *core) {
     core->asked_ns = 0;
 }
 
+/* A dozing core has no samples, but it also runs next to nothing, so that time counts as measured. */
 static struct counter_value read_from_samples(const struct counter_core *core, struct counter_value last) {
     uint64_t ns = (uint64_t)(core->next_ns - core->last_ns),
-             cycles = core->lacks_samples ? 0 : core->core->sampled_cycles;
+             cycles = core->has_yielded ? 0 : core->core->sampled_cycles;
     core->core->sampled_cycles = 0;
     return (struct counter_value){last.value + cycles, last.enabled_ns + ns,
-                                  last.running_ns + (core->lacks_samples ? 0 : ns)};
+                                  last.running_ns + (core->has_yielded ? 0 : ns)};
 }
 
 static void store_reading(struct counter_core *core) {
@@ -95,7 +95,6 @@ static void store_reading(struct counter_core *core) {
         counter->last = counter->next;
     }
     core->has_yielded = core->yields;
-    core->lacks_samples = core->yields || core->core->dozing;
     core->last_ns = core->next_ns;
     core->next_ns = 0;
 }
@@ -138,7 +137,6 @@ static void maintain(void *pointer) {
     const struct counters *source = pointer;
     for (unsigned i = 0; i < source->cores->len; i++) {
         struct counter_core *core = source->cores->pdata[i];
-        core->lacks_samples |= core->core->dozing || core->core->yields_pmu;
         if (core->yields == core->core->yields_pmu)
             continue;
         core->yields = core->core->yields_pmu;

@@ -11,6 +11,9 @@
 
 /* A figure is exact if no more than this share of it is guessed, or of its time is in readings that were split. */
 #define ESTIMATED_SHARE 0.01
+
+/* A counter that ran for less of its time says nothing of the rest. */
+#define RUNNING_SHARE_MIN 0.01
 enum {
     INTERVALS_MAX = 100000
 };
@@ -69,6 +72,20 @@ static void add_reading(struct stat_shard *shard, const struct cursor *cursor, s
     }
 }
 
+static bool is_counted(const struct amount *amount) {
+    return !amount->unsupported && amount->running_ns > 0 &&
+           amount->running_ns >= RUNNING_SHARE_MIN * amount->enabled_ns;
+}
+
+/* Each reading is scaled by itself, since a busy core may be multiplexed while the idle ones are not. */
+static struct amount scale_reading(struct amount reading) {
+    if (is_counted(&reading) && reading.running_ns < reading.enabled_ns) {
+        reading.value *= reading.enabled_ns / reading.running_ns;
+        reading.scaled_ns = reading.enabled_ns - reading.running_ns;
+    }
+    return reading;
+}
+
 static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
     const struct record *record = &cursor->record;
     const struct event_info *event = record->type == RECORD_COUNTER ? record->counter.event : NULL;
@@ -89,10 +106,11 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
         add_reading(shard, cursor, (struct amount){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
     } else if (event && event->name) {
         add_reading(shard, cursor,
-                    (struct amount){g_string_chunk_insert_const(names, event->name),
-                                    event->unsupported ? g_string_chunk_insert_const(names, event->unsupported) : NULL,
-                                    (double)record->counter.value, (double)record->counter.enabled_ns,
-                                    (double)record->counter.running_ns, ns});
+                    scale_reading((struct amount){
+                        g_string_chunk_insert_const(names, event->name),
+                        event->unsupported ? g_string_chunk_insert_const(names, event->unsupported) : NULL,
+                        (double)record->counter.value, (double)record->counter.enabled_ns,
+                        (double)record->counter.running_ns, ns}));
     }
 }
 
@@ -196,14 +214,14 @@ static bool is_multiplexed(const struct amount *sum) {
 
 /* 0 if it was not counted. */
 static double scaled_value(const struct amount *sum) {
-    if (!sum || sum->unsupported || sum->running_ns <= 0)
+    if (!sum || !is_counted(sum))
         return 0;
-    return is_multiplexed(sum) ? sum->value * sum->enabled_ns / sum->running_ns : sum->value;
+    return is_multiplexed(sum) ? sum->value * sum->enabled_ns / (sum->running_ns + sum->scaled_ns) : sum->value;
 }
 
 static void describe(struct stat_table *table, const struct cell *cell, json_object *row) {
     const struct amount *sum = &cell->sum;
-    bool counted = !sum->unsupported && sum->running_ns > 0, multiplexed = is_multiplexed(sum);
+    bool counted = is_counted(sum), multiplexed = is_multiplexed(sum);
     bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
     if (table->interval_ns)
         doc_set_int(row, "time_ns", cell->interval * table->interval_ns);

@@ -30,7 +30,8 @@ struct amount amount_part(struct amount whole, double share, bool guessed) {
                            whole.enabled_ns * share,
                            whole.running_ns * share,
                            whole.ns * share,
-                           (guessed ? whole.ns : whole.guessed_ns) * share};
+                           (guessed ? whole.ns : whole.guessed_ns) * share,
+                           .scaled_ns = whole.scaled_ns * share};
 }
 
 void stat_table_add(struct stat_table *table, struct group group, int64_t interval, struct amount amount) {
@@ -39,6 +40,7 @@ void stat_table_add(struct stat_table *table, struct group group, int64_t interv
     sum->value += amount.value;
     sum->enabled_ns += amount.enabled_ns;
     sum->running_ns += amount.running_ns;
+    sum->scaled_ns += amount.scaled_ns;
     sum->ns += amount.ns;
     sum->guessed_ns += amount.guessed_ns;
 }

@@ -17,6 +17,7 @@ struct amount {
     double value, enabled_ns, running_ns;
     double ns, guessed_ns; /* the time that it is for, and how much of that was apportioned */
     bool in_doubt;         /* a part may be missing */
+    double scaled_ns;      /* of the time for which it was enabled and not running, what `value` already allows for */
 };
 
 struct cell {

@@ -45,3 +45,18 @@ Test(doze, no_core_dozes_during_a_run) {
     cr_expect_not_null(strstr(run->out, "work: none"), "%s", run->out);
     cr_expect_eq(json_length(dozes_in(QUERY("top", "--run", "last"))), 0);
 }
+
+/* With few hardware counters, cycles come from the samples. A doze must not read as time to scale them up by. */
+Test(doze, cycles_are_not_scaled_up_for_a_doze) {
+    use_fake_pmu("counters:5");
+    start_eager_daemon();
+    const char *since = epoch_time(clock_read_ns(CLOCK_REALTIME));
+    json_object *cycles = NULL;
+    for (gint64 since_us = g_get_monotonic_time(); !cycles;) {
+        cr_assert(keep_waiting(since_us), "the core never dozed");
+        succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "0.5"))));
+        if (json_length(dozes_in(QUERY("top", "--cpu", cpu_name(0), "--since", since))))
+            cycles = row_where(ROWS("stat", "--cpu", cpu_name(0), "--since", since), "event", "cycles");
+    }
+    cr_expect_gt(json_double(cycles, "running_share"), 0.999, "%s", shown(cycles));
+}
