@@ -152,3 +152,26 @@ Test(sharing, a_hitm_leaves_the_timers_verdict) {
     struct judgement judgement = judge(write_own_word, false, 1);
     cr_expect(judgement.sharing == SHARING_FALSE && judgement.method == METHOD_TIMER);
 }
+
+static bool never(struct visit *visit, GRand *random) {
+    (void)visit, (void)random;
+    return false;
+}
+
+/* Thread 1 writes six times in as many ms and has a HITM, and thread 2 then reads. */
+static enum sharing judge_by_hardware(int reads, int64_t hitm_after_ns) {
+    g_autoptr(GArray) visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
+    for (int i = 0; i < 6; i++)
+        g_array_append_vals(visits, &(struct visit){i * NS_PER_MS, .written = WORD(0), .thread = 1}, 1);
+    for (int i = 0; i < reads; i++)
+        g_array_append_vals(visits, &(struct visit){(6 + i) * NS_PER_MS, .read = WORD(1), .thread = 2, .cpu = 1}, 1);
+    hardware_visits =
+        g_array_append_vals(visits, &(struct visit){hitm_after_ns, .read = WORD(0), .thread = 1, .hits = 1}, 1);
+    return judge(never, false, 1).sharing;
+}
+
+Test(sharing, hardware_takes_several_accesses_of_another_thread_near_a_hitm) {
+    cr_expect_eq(judge_by_hardware(3, 10 * NS_PER_MS), SHARING_FALSE);
+    cr_expect_eq(judge_by_hardware(1, 10 * NS_PER_MS), SHARING_NONE);
+    cr_expect_eq(judge_by_hardware(3, 400 * NS_PER_MS), SHARING_NONE);
+}
