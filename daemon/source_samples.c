@@ -78,7 +78,7 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct sampler *sampler = (struct sampler *)stream;
     struct collector *collector = sampler->source->collector;
     struct ring_writer *ring = sampler->core->rings[RING_SAMPLES];
-    if (record->type == PERF_RECORD_THROTTLE)
+    if (record->type == PERF_RECORD_THROTTLE && sampler->role.profile)
         sampler->throttled_ns = record->time_ns;
     if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
         ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);

@@ -12,7 +12,7 @@
 
 /* An iteration keeps its profile if no more than one part in so many was throttled. */
 enum {
-    THROTTLED_ONE_IN = 20
+    THROTTLED_ONE_IN = 4
 };
 
 /* A command that failed has not done its work, however long it took. */
@@ -100,19 +100,18 @@ static void read_iteration(struct measurements *measurements, const struct scope
     }
 }
 
-/* Throttles come after so many samples whatever the code, so a few take as much from every function on either side. */
-static bool lacks_samples(const GArray *gaps, int64_t from_ns, int64_t to_ns) {
-    struct keymap throttled_us = {0}; /* by CPU */
-    bool lacks = false;
-    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end && !lacks; gap++) {
+/* Adds up the throttles of each CPU in an iteration. Returns false if it has other gaps, or too many. */
+static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, unsigned iteration,
+                          struct keymap *throttled_us) {
+    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
         if (gap->start_ns >= to_ns || gap->end_ns <= from_ns)
             continue;
-        uint32_t *us = keymap_at(&throttled_us, gap->cpu, 0);
+        uint32_t *us = keymap_at(throttled_us, gap->cpu, iteration);
         *us += (uint32_t)((MIN(gap->end_ns, to_ns) - MAX(gap->start_ns, from_ns)) / NS_PER_US);
-        lacks = !gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns;
+        if (!gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns)
+            return false;
     }
-    keymap_clear(&throttled_us);
-    return lacks;
+    return true;
 }
 
 /* Of what outside causes took. */
@@ -170,10 +169,19 @@ static void read_explanation(struct measurements *measurements, json_object *req
         answer_note(measurements->profile, "some scheduler events are missing; 'ringside explain' says which");
 }
 
+/* A function's sampled time on one CPU in one iteration. */
+struct sampled_time {
+    struct metric *metric;
+    uint32_t cpu, iteration;
+    int64_t ns;
+};
+
 struct profiling {
     struct measurements *measurements;
     const struct scope *scope;
     GHashTable *by_site;
+    GArray *times;
+    struct keymap time_numbers;
 };
 
 /* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
@@ -194,11 +202,33 @@ static struct metric *metric_of(const struct profiling *profiling, const struct 
 }
 
 static void add_stack(void *context, const struct stack_tally *tally) {
-    const struct profiling *profiling = context;
+    struct profiling *profiling = context;
     struct metric *metric = metric_of(profiling, tally->sites[0]);
-    metric->values[run_scope_iteration_at(profiling->scope, tally->time_ns)] += (double)tally->weight_ns;
+    struct sampled_time time = {metric, tally->cpu, run_scope_iteration_at(profiling->scope, tally->time_ns)};
+    uint32_t *number =
+        keymap_at(&profiling->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
+    *number = *number ?: g_array_append_val(profiling->times, time)->len;
+    g_array_index(profiling->times, struct sampled_time, *number - 1).ns += tally->weight_ns;
     metric->resolution = MAX(metric->resolution, (double)tally->weight_ns / (double)tally->samples);
     row_add(profiling->measurements->profile->quality, "samples", tally->samples);
+}
+
+/* Throttles come after so many samples whatever the code, so each function gets its share of that time back. */
+static void add_times(struct measurements *measurements, const struct scope *scope, const GArray *times) {
+    struct keymap throttled_us = {0};
+    int64_t shift_ns = scope_run_shift(scope);
+    for (unsigned i = 0; i < measurements->count; i++) {
+        json_object *iteration = doc_at(scope->iterations, i);
+        measurements->iterations[i].lacks_samples =
+            !sum_throttles(scope->gaps, doc_int(iteration, "start_ns") + shift_ns,
+                           doc_int(iteration, "end_ns") + shift_ns, i, &throttled_us);
+    }
+    for (const struct sampled_time *time = (const void *)times->data, *end = time + times->len; time < end; time++) {
+        double wall_ns = (double)MAX(measurements->iterations[time->iteration].wall_ns, 1);
+        double throttled = (double)(keymap_get(&throttled_us, time->cpu, time->iteration) * NS_PER_US) / wall_ns;
+        time->metric->values[time->iteration] += (double)time->ns / (1 - MIN(throttled, 1.0 / THROTTLED_ONE_IN));
+    }
+    keymap_clear(&throttled_us);
 }
 
 static int read_profile(struct measurements *measurements, json_object *request, struct scope *scope, GError **error) {
@@ -208,17 +238,16 @@ static int read_profile(struct measurements *measurements, json_object *request,
         return r;
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
     unsigned first = measurements->metrics->len;
-    profile_read(scope, namer, add_stack, &(struct profiling){measurements, scope, by_site});
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sampled_time));
+    struct profiling profiling = {measurements, scope, by_site, times};
+    profile_read(scope, namer, add_stack, &profiling);
+    keymap_clear(&profiling.time_numbers);
     scope_finish(scope);
+    add_times(measurements, scope, times);
     bool has_samples = measurements->metrics->len > first;
-    int64_t shift_ns = scope_run_shift(scope);
-    for (unsigned i = 0; i < measurements->count; i++) {
-        json_object *iteration = doc_at(scope->iterations, i);
-        measurements->iterations[i].lacks_samples = lacks_samples(
-            scope->gaps, doc_int(iteration, "start_ns") + shift_ns, doc_int(iteration, "end_ns") + shift_ns);
+    for (unsigned i = 0; i < measurements->count; i++)
         for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
             ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
-    }
     measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(scope->answer->quality, "gaps"));
     return 0;
 }

@@ -6,6 +6,11 @@
 #include "base/fd.h"
 #include "store/segment.h"
 
+/* One for each tick of two seconds, at the highest tick rate. */
+enum {
+    THROTTLES_MAX = 2000
+};
+
 static ZSTD_CCtx *zstd_of(struct workbench *bench) {
     return bench->zstd = bench->zstd ?: ZSTD_createCCtx();
 }
@@ -52,16 +57,16 @@ static void stage_loss(struct segment_writer *writer, struct workbench *bench, u
 }
 
 static void stage_losses(struct segment_writer *writer, struct workbench *bench) {
-    for (unsigned i = 0; i < writer->throttle_count; i++)
-        stage_loss(writer, bench, LOST_THROTTLED, &writer->throttles[i]);
+    for (unsigned i = 0; writer->throttles && i < writer->throttles->len; i++)
+        stage_loss(writer, bench, LOST_THROTTLED, &g_array_index(writer->throttles, struct loss, i));
     for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++)
         if (writer->losses[kind].end_ns)
             stage_loss(writer, bench, kind, &writer->losses[kind]);
 }
 
 void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss) {
-    if (kind == LOST_THROTTLED && writer->throttle_count < G_N_ELEMENTS(writer->throttles)) {
-        writer->throttles[writer->throttle_count++] = loss;
+    if (kind == LOST_THROTTLED && (!writer->throttles || writer->throttles->len < THROTTLES_MAX)) {
+        writer->throttles = g_array_append_val(writer->throttles ?: g_array_new(FALSE, FALSE, sizeof loss), loss);
         return;
     }
     struct loss *sum = &writer->losses[kind];
@@ -187,7 +192,7 @@ void segment_writer_end_block(struct segment_writer *writer, struct workbench *b
     writer->failure = r = r == 0 && is_deleted(writer->fd) ? -ENOENT : r;
     if (r == 0) {
         memset(writer->losses, 0, sizeof writer->losses);
-        writer->throttle_count = 0;
+        g_clear_pointer(&writer->throttles, g_array_unref);
     } else {
         abandon_segment(writer);
         segment_writer_add_loss(writer, LOST_ON_DISK, (struct loss){writer->block_start_ns, end_ns, record_count});
@@ -198,5 +203,6 @@ void segment_writer_end_block(struct segment_writer *writer, struct workbench *b
 
 void segment_writer_clear(struct segment_writer *writer) {
     encoder_clear(&writer->encoder);
+    g_clear_pointer(&writer->throttles, g_array_unref);
     g_free(writer->siblings);
 }

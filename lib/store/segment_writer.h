@@ -57,8 +57,8 @@ struct segment_writer {
 
     /* Not yet on disk. Those of one kind become one, but for the brief throttles that a tickless core has all the time.
      */
-    struct loss losses[LOST_KIND_COUNT], throttles[64];
-    unsigned throttle_count;
+    struct loss losses[LOST_KIND_COUNT];
+    GArray *throttles; /* NULL if there are none */
 };
 
 /* Starts a block. Whole records then go straight to the encoder. */
