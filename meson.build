@@ -41,10 +41,15 @@ foreach name : ['pfm', 'iberty', 'Zydis']
   deps += {name: cc.find_library(name, dirs: get_option('library_dirs'), kwargs: linking)}
 endforeach
 
+# Debian keeps demangle.h in a folder of its own, and Fedora does not.
+add_project_arguments('-idirafter', meson.get_external_property('sys_root', '') + '/usr/include/libiberty', language: 'c')
+
 # Every program links GLib, and so gets these wrappers with it.
-tsan_glib = static_library('tsan-glib', 'tests/slow/tsan_glib.c', dependencies: deps['glib-2.0'], build_by_default: false,
-  override_options: ['b_sanitize=none'])
-if get_option('b_sanitize') == 'thread'
+if get_option('tests')
+  tsan_glib = static_library('tsan-glib', 'tests/slow/tsan_glib.c', dependencies: deps['glib-2.0'],
+    build_by_default: false, override_options: ['b_sanitize=none'])
+endif
+if get_option('tests') and get_option('b_sanitize') == 'thread'
   wraps = []
   foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
                   'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'async_queue_push', 'async_queue_timeout_pop',

@@ -1,7 +1,7 @@
 #include "symbols/symtab.h"
 
+#include <demangle.h>
 #include <errno.h>
-#include <libiberty/demangle.h>
 
 #include "base/search.h"
 #include "symbols/elf_file.h"

@@ -1,11 +1,13 @@
 # Passes a pull request only if its benchmark is shown to be at most 2% slower than its base's.
-# Copy this to .github/workflows/, set the repository variable RINGSIDE_URL to where you keep the portable archive,
-# and adapt BUILD and BENCHMARK.
+# Copy this to .github/workflows/, and adapt the four variables. The first two name the portable archive; they stand
+# here because a pull request from a fork gets none of the repository's variables.
 name: Benchmark
 on: pull_request
 permissions:
   contents: read
 env:
+  RINGSIDE_URL: https://example.com/ringside-0.1.0-x86_64.tar.gz
+  RINGSIDE_SHA256: what sha256sum prints for it
   BUILD: make
   BENCHMARK: benchmark
 jobs:
@@ -16,13 +18,15 @@ jobs:
         shell: bash
     steps:
       - name: Install ringside
-        env:
-          RINGSIDE_URL: ${{ vars.RINGSIDE_URL }}
         # With these capabilities, ringside sees the runner's other tasks and can leave out disturbed iterations.
-        # The benchmark still runs as the job's user.
+        # The benchmark still runs as the job's user. The folder is private, and is deleted with the job.
         run: |
-          curl -fsSL "$RINGSIDE_URL" | sudo tar -C /usr/local --no-overwrite-dir -xzf - bin
-          sudo setcap cap_sys_admin,cap_ipc_lock,cap_sys_nice,cap_sys_ptrace,cap_syslog+ep /usr/local/bin/ringsided
+          cd "$(mktemp -d -p "$RUNNER_TEMP")"
+          curl -fsSL "$RINGSIDE_URL" -o ringside.tar.gz
+          echo "$RINGSIDE_SHA256  ringside.tar.gz" | sha256sum --check
+          tar -xzf ringside.tar.gz bin
+          sudo setcap cap_sys_admin,cap_ipc_lock,cap_sys_nice,cap_sys_ptrace,cap_syslog+ep bin/ringsided
+          echo "$PWD/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.base.sha }}

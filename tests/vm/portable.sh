@@ -30,7 +30,7 @@ make_root() {
         mv "$work/new.tar" "$work/$1.tar"
     fi
     [[ $1 == nothing ]] || tar -C "$root" -xf "$work/$1.tar" --exclude=./dev/*
-    tar -C "$root/usr/local" --no-overwrite-dir -xzf "$archive"
+    tar -C "$root/usr/local" --no-overwrite-dir --keep-directory-symlink -xzf "$archive"
     cp "$work/demo" "$root"
 }
 
