@@ -212,9 +212,12 @@ static int check_contention(const struct selftest *test, GError **error) {
         line ? g_strdup_printf("found as %s sharing by the %s method", doc_string(line, "kind") ?: "false or true",
                                doc_string(line, "method"))
              : g_strdup("missed");
-    add_check(test, CHECK_CONTENTION, doc_is(line, "kind", "false") && doc_is(padded->doc, "verdict", "none found"),
-              shared,
-              g_strdup_printf("false sharing was %s; with padding: %s", found,
+    /* The timer's verdict comes first, so it would hide memory events that give the wrong addresses. */
+    bool hardware_agrees = !doc_get(shared->quality, "loads") || doc_int(line, "loads") + doc_int(line, "stores") > 0;
+    add_check(test, CHECK_CONTENTION,
+              doc_is(line, "kind", "false") && hardware_agrees && doc_is(padded->doc, "verdict", "none found"), shared,
+              g_strdup_printf("false sharing was %s%s; with padding: %s", found,
+                              hardware_agrees ? "" : ", and no sampled load or store was of its line",
                               doc_string(padded->doc, "verdict") ?: "no answer"));
     return 0;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/idset.h"
 
 #define OPAQUE __attribute__((noinline, used))
 #define COMPUTE_NS (2500 * NS_PER_MS)
@@ -90,6 +91,21 @@ static void count(void) {
     printf("{\"page_faults\": %ld, \"instructions\": %" PRId64 "}\n", usage.ru_minflt + usage.ru_majflt, instructions);
 }
 
+static bool move_to(int cpu) {
+    cpu_set_t only[CPUS_MAX / CPU_SETSIZE] = {0};
+    CPU_SET_S((size_t)cpu, sizeof only, only);
+    return sched_setaffinity(0, sizeof only, only) == 0;
+}
+
+/* Benchmarks run on the isolated CPUs, so those are the ones to test. A cpuset may forbid them. */
+static void move_to_isolated_cpu(void) {
+    for (const char *const *name = (const char *const[]){"nohz_full", "isolated", NULL}; *name; name++) {
+        g_autoptr(idset) cpus = idset_read_cpus(*name);
+        if (cpus->count && move_to((int)cpus->ids[0]))
+            return;
+    }
+}
+
 struct writer {
     int cpu;
     atomic_long *counter;
@@ -97,9 +113,7 @@ struct writer {
 
 static void *write_counter(void *pointer) {
     const struct writer *writer = pointer;
-    cpu_set_t only[CPUS_MAX / CPU_SETSIZE] = {0};
-    CPU_SET_S((size_t)writer->cpu, sizeof only, only);
-    sched_setaffinity(0, sizeof only, only);
+    move_to(writer->cpu);
     atomic_long *counter = writer->counter;
     for (int64_t end_ns = clock_now_ns() + SHARE_NS; clock_now_ns() < end_ns;)
         for (int i = 0; i < SPINS / 100; i++)
@@ -107,13 +121,16 @@ static void *write_counter(void *pointer) {
     return NULL;
 }
 
-static void write_counters(size_t second_index) {
-    cpu_set_t allowed[CPUS_MAX / CPU_SETSIZE] = {0};
-    sched_getaffinity(0, sizeof allowed, allowed);
-    struct writer writers[] = {{-1, &ringside_selftest_counters[0]}, {-1, &ringside_selftest_counters[second_index]}};
-    for (int cpu = 0; cpu < CPUS_MAX && writers[1].cpu < 0; cpu++)
-        if (CPU_ISSET_S((size_t)cpu, sizeof allowed, allowed))
-            writers[writers[0].cpu >= 0].cpu = cpu;
+static void write_counters(const cpu_set_t *allowed, size_t second_index) {
+    struct writer writers[] = {{sched_getcpu(), &ringside_selftest_counters[0]},
+                               {-1, &ringside_selftest_counters[second_index]}};
+    /* The most distant number is the least likely to be an SMT sibling. */
+    for (int cpu = 0, distance = 0; cpu < CPUS_MAX; cpu++) {
+        if (CPU_ISSET_S((size_t)cpu, CPUS_MAX / 8, allowed) && ABS(cpu - writers[0].cpu) > distance) {
+            distance = ABS(cpu - writers[0].cpu);
+            writers[1].cpu = cpu;
+        }
+    }
     if (writers[1].cpu >= 0) {
         GThread *other = g_thread_new("writer", write_counter, &writers[1]);
         write_counter(&writers[0]);
@@ -123,6 +140,9 @@ static void write_counters(size_t second_index) {
 }
 
 bool selftest_workload_run(const char *name) {
+    cpu_set_t allowed[CPUS_MAX / CPU_SETSIZE] = {0};
+    sched_getaffinity(0, sizeof allowed, allowed);
+    move_to_isolated_cpu();
     if (g_str_equal(name, "compute"))
         compute();
     else if (g_str_equal(name, "sleep"))
@@ -130,7 +150,7 @@ bool selftest_workload_run(const char *name) {
     else if (g_str_equal(name, "count"))
         count();
     else if (g_str_equal(name, "share") || g_str_equal(name, "pad"))
-        write_counters(g_str_equal(name, "pad") ? PADDED_INDEX : 1);
+        write_counters(allowed, g_str_equal(name, "pad") ? PADDED_INDEX : 1);
     else
         return false;
     return true;

@@ -77,9 +77,9 @@ static void describe(const struct tallies *tallies, const struct suspect *suspec
     doc_set(row, "stall_ns", number_if(tallies->samples, suspect->stall_ns));
     doc_set_int(row, "samples", suspect->stall_samples + suspect->loads + suspect->stores);
     doc_set_int(row, "pairs", judgement.pairs);
-    doc_set(row, "hitm", number_if(by_hardware || suspect->hitm, suspect->hitm));
-    doc_set(row, "loads", number_if(by_hardware || suspect->hitm, suspect->loads));
-    doc_set(row, "stores", number_if(by_hardware || suspect->hitm, suspect->stores));
+    doc_set(row, "hitm", number_if(by_hardware || suspect->loads || suspect->stores, suspect->hitm));
+    doc_set(row, "loads", number_if(by_hardware || suspect->loads || suspect->stores, suspect->loads));
+    doc_set(row, "stores", number_if(by_hardware || suspect->loads || suspect->stores, suspect->stores));
     doc_set_string(row, "advice", advice);
     json_object *accesses = doc_add_list(row, "accesses");
     for (unsigned i = 0; i < suspect->accesses->len; i++)
