@@ -65,6 +65,7 @@ const struct command annotate_command = {
     .summary = "A function's source and instructions, with their samples",
     .example = "ringside annotate --run last parse_orders",
     .operands = "FUNCTION",
+    .flags = (const struct flag[]){NEWER_SOURCE_FLAG, {0}},
     .selects = true,
     .names_code = true,
     .analyse = query_annotate,

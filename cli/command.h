@@ -73,6 +73,9 @@ extern const struct command run_command, runs_command, status_command, top_comma
 
 extern const struct flag output_flags[];
 
+#define NEWER_SOURCE_FLAG \
+    { "newer-source", FLAG_SWITCH, NULL, "Show source files even if they are newer than the binary" }
+
 /* NULL if there is none. */
 const struct command *command_named(const char *name);
 

@@ -108,7 +108,7 @@ static int measure(json_object *request, json_object *query, const char *doing, 
                    GError **error) {
     if (doc_string(query, "results"))
         return read_results(request, doc_string(query, "results"), ret_measurements, error);
-    DOC_SHARE_PRESENT(query, request, "phase", "debug-dir", "no-source");
+    DOC_SHARE_PRESENT(query, request, "phase", "debug-dir", "no-source", "newer-source");
     progress_line_show(doing);
     return measurements_read(query, false, ret_measurements, error);
 }
@@ -206,6 +206,7 @@ const struct command compare_command = {
             {"junit", FLAG_VALUE, "FILE", "Write JUnit XML, with a test for each metric of the verdict"},
             {"html", FLAG_VALUE, "FILE", "Write a report, with both sides' timelines and a differential flame graph"},
             {"no-source", FLAG_SWITCH, NULL, "Leave source code out of that report"},
+            NEWER_SOURCE_FLAG,
             {0}},
     .shared_flags = {recording_flags, dashboard_flags, output_flags},
     .names_code = true,

@@ -14,8 +14,8 @@
 static const struct {
     const char *name, *formats[3];
 } format_flags[] = {
-    {"no-source", {"html"}},          {"split", {"svg", "folded"}},  {"weight", {"svg", "folded"}},
-    {"no-inline", {"svg", "folded"}}, {"prefix-map", {"perfsuite"}},
+    {"no-source", {"html"}},       {"newer-source", {"html"}},       {"split", {"svg", "folded"}},
+    {"weight", {"svg", "folded"}}, {"no-inline", {"svg", "folded"}}, {"prefix-map", {"perfsuite"}},
 };
 
 static int check_flags(json_object *request, const struct export_format *format, GError **error) {
@@ -102,6 +102,7 @@ const struct command export_command = {
         (const struct flag[]){
             {"format", FLAG_VALUE, "FORMAT", "One of html, svg, folded, pprof, perfetto, perfsuite or prometheus"},
             {"no-source", FLAG_SWITCH, NULL, "For html: leave source code out"},
+            NEWER_SOURCE_FLAG,
             {"split", FLAG_LIST, "KEYS",
              "For svg and folded, the lowest frames. Any of process (the default), thread, cpu and none"},
             {"weight", FLAG_VALUE, "WHAT", "For svg and folded, what is counted. One of time (the default) or samples"},

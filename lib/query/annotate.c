@@ -192,7 +192,7 @@ int query_annotate(json_object *request, struct answer *answer, GError **error) 
         return error_set(error, ERROR_USAGE, "name one function, as 'ringside top' prints it");
     g_autoptr(scope) scope = NULL;
     g_autoptr(namer) namer = NULL;
-    g_autoptr(sources) sources = sources_new(answer, !doc_bool(request, "read-only"));
+    g_autoptr(sources) sources = sources_new(answer, source_policy_of(request));
     g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(listing_free);
     struct annotation annotation = {.sources = sources, .answer = answer, .listings = listings};
     int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);

@@ -16,7 +16,7 @@ struct source_file {
 struct sources {
     struct answer *answer;
     GHashTable *files;
-    bool may_read;
+    enum source_policy policy;
 };
 
 static void source_file_free(void *pointer) {
@@ -24,9 +24,15 @@ static void source_file_free(void *pointer) {
     g_free(pointer);
 }
 
-struct sources *sources_new(struct answer *answer, bool may_read) {
+enum source_policy source_policy_of(json_object *request) {
+    return doc_bool(request, "read-only")      ? SOURCES_NONE
+           : doc_bool(request, "newer-source") ? SOURCES_ANY
+                                               : SOURCES_AS_BUILT;
+}
+
+struct sources *sources_new(struct answer *answer, enum source_policy policy) {
     return g_memdup2(
-        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free), may_read},
+        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free), policy},
         sizeof(struct sources));
 }
 
@@ -52,16 +58,22 @@ static struct source_file *read_source(const char *path) {
 }
 
 const char *sources_line(struct sources *sources, const char *path, uint32_t line, int64_t built_ns) {
-    if (!sources->may_read) {
+    if (sources->policy == SOURCES_NONE) {
         answer_note(sources->answer, "source files are not read for a read-only access");
         return NULL;
     }
     struct source_file *file = g_hash_table_lookup(sources->files, path);
     if (!file)
         g_hash_table_insert(sources->files, g_strdup(path), file = read_source(path));
+    bool is_newer = built_ns && file->modified_ns > built_ns;
+    if (is_newer && sources->policy == SOURCES_AS_BUILT) {
+        answer_note(sources->answer, "%s is newer than the build, so its text is left out; --newer-source shows it",
+                    path);
+        return NULL;
+    }
     if (!file->lines)
         answer_note(sources->answer, "the source %s cannot be read here", path);
-    else if (built_ns && file->modified_ns > built_ns)
+    else if (is_newer)
         answer_note(sources->answer, "%s is newer than the build, so its lines may not be the ones that ran", path);
     return file->lines && line >= 1 && line <= file->count ? file->lines[line - 1] : NULL;
 }

@@ -5,8 +5,16 @@
 
 struct sources;
 
+enum source_policy {
+    SOURCES_NONE,
+    SOURCES_AS_BUILT, /* those that are no newer than their binary */
+    SOURCES_ANY
+};
+
+enum source_policy source_policy_of(json_object *request);
+
 /* The answer gets notes on files that are missing or newer than their binary, and must outlive the result. */
-struct sources *sources_new(struct answer *answer, bool may_read);
+struct sources *sources_new(struct answer *answer, enum source_policy policy);
 void sources_free(struct sources *sources);
 DEFINE_AUTOPTR(sources, sources_free);
 

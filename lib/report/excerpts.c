@@ -1,7 +1,6 @@
 #include "report/excerpts.h"
 
 #include "base/units.h"
-#include "query/source.h"
 
 #define ALL_SIZE_MAX (3 * MIB / 2)
 enum {
@@ -56,9 +55,9 @@ static bool is_something_else(const char *path) {
 }
 
 /* Returns the bytes that it took. */
-static size_t add_lines(const struct site *site, bool may_read, size_t room, json_object *file) {
+static size_t add_lines(const struct site *site, enum source_policy policy, size_t room, json_object *file) {
     g_autoptr(answer) notes = answer_new();
-    g_autoptr(sources) sources = sources_new(notes, may_read);
+    g_autoptr(sources) sources = sources_new(notes, policy);
     g_autoptr(json_object) lines = json_object_new_array();
     int64_t built_ns = json_object_get_int64(image_fact(site->image, "modified_ns"));
     size_t size = 0;
@@ -76,16 +75,16 @@ static size_t add_lines(const struct site *site, bool may_read, size_t room, jso
     return size;
 }
 
-void excerpts_describe(const struct excerpts *excerpts, bool may_read, json_object *list) {
+void excerpts_describe(const struct excerpts *excerpts, enum source_policy policy, json_object *list) {
     g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(excerpts->by_file), compare_wanted);
     size_t room = ALL_SIZE_MAX;
     for (const GList *item = all; item && doc_length(list) < FILES_MAX; item = item->next) {
         const struct site *site = ((const struct wanted *)item->data)->site;
         json_object *file = doc_append_map(list);
         doc_set_string(file, "path", site->file);
-        if (may_read && is_something_else(site->file))
+        if (policy != SOURCES_NONE && is_something_else(site->file))
             doc_set_string(file, "note", "this file was left out, since its name is not that of a source file");
         else
-            room -= add_lines(site, may_read, room, file);
+            room -= add_lines(site, policy, room, file);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/namer.h"
+#include "query/source.h"
 
 struct excerpts;
 
@@ -13,4 +14,4 @@ DEFINE_AUTOPTR(excerpts, excerpts_free);
 void excerpts_want(struct excerpts *excerpts, const struct site *site, int64_t weight_ns);
 
 /* Appends to a list each file's `path`, its `lines` if it has them, and a `note` if it has not or they are in doubt. */
-void excerpts_describe(const struct excerpts *excerpts, bool may_read, json_object *list);
+void excerpts_describe(const struct excerpts *excerpts, enum source_policy policy, json_object *list);

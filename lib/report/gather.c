@@ -121,7 +121,7 @@ int report_gather(json_object *request, struct answer *answer, json_object **ret
     tables_finish(&tables, recording);
     scope_finish(scope);
     if (!doc_bool(request, "no-source"))
-        excerpts_describe(excerpts, !doc_bool(request, "read-only"), doc_add_list(recording, "sources"));
+        excerpts_describe(excerpts, source_policy_of(request), doc_add_list(recording, "sources"));
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         finish_job(&jobs[i], answer, recording);
 

@@ -121,12 +121,15 @@ Test(lines, annotate_works_from_the_store_alone) {
     cr_expect(strstr(succeed(RINGSIDE("annotate", "--run", "last", "main"))->out, "<heavy>"));
 }
 
-Test(lines, annotate_warns_of_newer_or_missing_source) {
+Test(lines, annotate_leaves_out_newer_or_missing_source) {
     shell("cp \"$SOURCES/hot.c\" .; gcc -O2 -g -I\"$SOURCES\" hot.c -o hot");
     record_shell(NULL, "exec ./hot 0.15");
     cr_expect_not(has_note(QUERY("annotate", "--run", "last", "hot_spot"), "hot.c"));
-    shell("echo >>hot.c");
+    shell("sed -i 's/.*/edited/' hot.c");
     cr_expect(has_note(QUERY("annotate", "--run", "last", "hot_spot"), "hot.c is newer than the build"));
+    cr_expect_null(strstr(succeed(RINGSIDE("annotate", "--run", "last", "hot_spot"))->out, "edited"));
+    cr_expect_not_null(
+        strstr(succeed(RINGSIDE("annotate", "--run", "last", "--newer-source", "hot_spot"))->out, "edited"));
     struct child *text = succeed(RINGSIDE("annotate", "--run", "last", "hot_spot"));
     cr_expect(strstr(text->out, "newer") || strstr(text->err, "newer"));
     shell("rm hot.c");
