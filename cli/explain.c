@@ -80,6 +80,7 @@ static void print_details(json_object *row, bool with_threads) {
         return;
     size_t left_out = doc_length(threads) - MIN(doc_length(threads), THREADS_SHOWN);
     json_object_array_del_idx(threads, THREADS_SHOWN, left_out);
+    left_out += (size_t)doc_int(row, "more_threads");
     text_print_table((const struct column[]){{"tid", "TID", COLUMN_ID},
                                              {"comm", "COMM"},
                                              {"running_ns", "RUNNING", COLUMN_DURATION},

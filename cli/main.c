@@ -44,6 +44,7 @@ static int answer_query(const struct command *command, json_object *request, GEr
     if (command->selects)
         command_flush_daemon(request, answer);
     answer->rows_wanted = output_row_limit(output, command);
+    answer->wants_few_threads = output.format == OUTPUT_TEXT;
     answer->progress = progress_line_show("reading");
     r = command->analyse(request, answer, error);
     if (r < 0)

@@ -45,6 +45,7 @@ struct answer {
     struct row_stream *stream;            /* if set, in place of `rows` */
     uint64_t rows_wanted;                 /* if not 0, an analysis may leave out the rows after so many */
     size_t rows_left_out;
+    bool wants_few_threads;    /* a row may list only its first threads, and count the rest in `more_threads` */
     struct progress *progress; /* the caller's, which hears how much has been read; or NULL */
 };
 

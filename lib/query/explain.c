@@ -12,6 +12,9 @@
 
 /* With less of the CPU time that getrusage counted, the run's threads were on cores that were not recorded. */
 #define SEEN_SHARE 0.7
+enum {
+    FEW_THREADS = 20
+};
 
 static const char *const cause_names[] = {"preempted", "interrupt",   "steal",    "throttled", "ringside",
                                           "wake-up",   "own threads", "ringside", "wake-up",   "unseen"};
@@ -30,29 +33,46 @@ static void describe_cause(const struct ledger *ledger, const struct cause *caus
     doc_set_bool(row, "outside", cause->kind < CAUSE_OUTSIDE_COUNT);
 }
 
-/* Returns the time that the threads wanted a core for. */
-static int64_t describe_threads(const struct period *period, json_object *row) {
+static uint32_t shown_tid(const struct thread_parts *parts) {
+    const struct task_info *task = parts->actor->identities[IDENTITY_THREAD]->latest->info;
+    return task->hidden ? 0 : task->tid;
+}
+
+static int compare_threads(const void *left, const void *right) {
+    const struct thread_parts *a = left, *b = right;
+    return (a->ns[PART_RUNNING] < b->ns[PART_RUNNING]) - (a->ns[PART_RUNNING] > b->ns[PART_RUNNING])
+               ?: (shown_tid(a) > shown_tid(b)) - (shown_tid(a) < shown_tid(b));
+}
+
+/* Returns the time that the threads ran for. */
+static int64_t describe_threads(const struct period *period, unsigned most, json_object *row) {
     static const char *const keys[PART_COUNT] = {"running_ns", "waiting_ns", "blocked_ns", "interrupted_ns",
                                                  "stolen_ns"};
-    json_object *threads = doc_add_list(row, "threads");
-    for (enum part part = 0; part < PART_COUNT; part++)
-        doc_set_int(row, keys[part], 0);
-    doc_set_int(row, "migrations", 0);
-    for (unsigned i = 0; i < period->threads->len; i++) {
-        struct thread_parts parts = g_array_index(period->threads, struct thread_parts, i);
-        json_object *thread = doc_append_map(threads);
-        row_set_task(thread, parts.actor->identities[IDENTITY_THREAD]->latest->info);
+    g_autoptr(GArray) all = g_array_copy(period->threads);
+    struct thread_parts sum = {0};
+    for (struct thread_parts *parts = (void *)all->data, *end = parts + all->len; parts < end; parts++) {
         /* Interrupts are charged a quantum at a time, which can be more than a brief thread ran for. */
-        parts.ns[PART_INTERRUPTED] += MIN(parts.ns[PART_RUNNING], 0);
-        parts.ns[PART_RUNNING] = MAX(parts.ns[PART_RUNNING], 0);
-        for (enum part part = 0; part < PART_COUNT; part++) {
-            doc_set_int(thread, keys[part], parts.ns[part]);
-            row_add(row, keys[part], parts.ns[part]);
-        }
-        row_add(row, "migrations", parts.migrations);
+        parts->ns[PART_INTERRUPTED] += MIN(parts->ns[PART_RUNNING], 0);
+        parts->ns[PART_RUNNING] = MAX(parts->ns[PART_RUNNING], 0);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            sum.ns[part] += parts->ns[part];
+        sum.migrations += parts->migrations;
     }
-    ROWS_SORT(threads, "-running_ns", "tid");
-    return doc_int(row, "running_ns");
+    g_array_sort(all, compare_threads);
+    json_object *threads = doc_add_list(row, "threads");
+    for (unsigned i = 0; i < MIN(all->len, most); i++) {
+        const struct thread_parts *parts = &g_array_index(all, struct thread_parts, i);
+        json_object *thread = doc_append_map(threads);
+        row_set_task(thread, parts->actor->identities[IDENTITY_THREAD]->latest->info);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            doc_set_int(thread, keys[part], parts->ns[part]);
+    }
+    if (all->len > most)
+        doc_set_int(row, "more_threads", all->len - most);
+    for (enum part part = 0; part < PART_COUNT; part++)
+        doc_set_int(row, keys[part], sum.ns[part]);
+    doc_set_int(row, "migrations", sum.migrations);
+    return sum.ns[PART_RUNNING];
 }
 
 /* Outside causes cost a run of one thread all their time. With several at work, that is spread among them, but the
@@ -294,7 +314,8 @@ int query_explain(json_object *request, struct answer *answer, GError **error) {
              period->end_ns < doc_int(iteration, "end_ns") + scope_run_shift(scope)) &&
             !scope->selection.phase)
             doc_set_bool(row, "cut", true);
-        describe_causes(ledger, period, describe_threads(period, row), row);
+        bool is_brief = answer->wants_few_threads || doc_bool(request, "brief");
+        describe_causes(ledger, period, describe_threads(period, is_brief ? FEW_THREADS : UINT_MAX, row), row);
         describe_pauses(scope, ledger, period, row);
         describe_siblings(scope, period, row);
         note_leftovers(scope, period, row);

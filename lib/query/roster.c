@@ -52,17 +52,18 @@ static struct identity *identify(struct roster *roster, const struct task_info *
     bool has_executed = kind >= IDENTITY_THREAD_IMAGE && task->image_ns != task->process_start_ns;
     struct identity wanted = {
         .number = roster->identities->len + 1,
+        .kind = (uint8_t)kind,
         .start_ns = of_process ? task->process_start_ns : task->start_ns,
         .image_ns = has_executed ? task->image_ns : 0,
         .inexact_start = task->inexact_start || (of_process && task->tid != task->pid),
         .latest_ns = INT64_MIN,
     };
-    uint32_t *newest =
-        keymap_at(&roster->newest_identities, (uint64_t)boot << 32 | kind, of_process ? task->pid : task->tid);
+    uint32_t *newest = keymap_at(&roster->newest_identities, boot, of_process ? task->pid : task->tid);
     wanted.namesake = *newest ? roster->identities->pdata[*newest - 1] : NULL;
     for (struct identity *known = wanted.namesake; known; known = known->namesake) {
         uint64_t tolerance_ns = known->inexact_start || wanted.inexact_start ? START_TOLERANCE_NS : 0;
-        if ((uint64_t)known->start_ns - (uint64_t)wanted.start_ns + tolerance_ns <= 2 * tolerance_ns &&
+        if (known->kind == kind &&
+            (uint64_t)known->start_ns - (uint64_t)wanted.start_ns + tolerance_ns <= 2 * tolerance_ns &&
             known->image_ns == wanted.image_ns)
             return known;
     }

@@ -15,9 +15,10 @@ enum identity_kind {
 
 struct identity {
     uint32_t number; /* from 1 */
-    int64_t start_ns, image_ns;
+    uint8_t kind;
     bool inexact_start;
-    struct identity *namesake; /* another that had the same id */
+    int64_t start_ns, image_ns;
+    struct identity *namesake; /* another, of any kind, that had the same id */
 
     /* The selected actor that names it; settled once all shards have been read. */
     const struct actor *latest;
