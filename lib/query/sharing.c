@@ -183,17 +183,16 @@ static int compare_by_time(const void *left, const void *right) {
 }
 
 /* Of the visits near one in time, the first that is of another thread on another core, and has a HITM if that is asked.
- * Those that `taken` marks are passed over, unless that is NULL. */
+ */
 static const struct visit *find_partner(const struct suspect *suspect, const GArray *visits, unsigned index,
-                                        bool wants_hitm, const bool *taken) {
+                                        bool wants_hitm) {
     const struct visit *all = (const void *)visits->data, *own = &all[index];
     for (unsigned distance = 1; distance <= HARDWARE_PARTNERS_MAX; distance++) {
         for (const unsigned *at = (const unsigned[]){index - distance, index + distance}, *end = at + 2; at < end;
              at++) {
             const struct visit *other = *at < visits->len ? &all[*at] : own;
             if (other->thread != own->thread && (other->cpu != own->cpu || suspect->lacks_cpus) &&
-                ABS(other->time_ns - own->time_ns) <= HARDWARE_NEAR_NS && (other->hits || !wants_hitm) &&
-                !(taken && taken[*at]))
+                ABS(other->time_ns - own->time_ns) <= HARDWARE_NEAR_NS && (other->hits || !wants_hitm))
                 return other;
         }
     }
@@ -201,28 +200,29 @@ static const struct visit *find_partner(const struct suspect *suspect, const GAr
 }
 
 /* A HITM alone proves nothing: AMD reports one for a thread's own data in the shared cache. It takes pairs too, each
- * with a write and a partner of its own, and a HITM near another thread. Where no write was sampled, they are pairs of
- * HITMs. */
+ * with a write of its own, not all with one access. Where no write was sampled, they
+ * are pairs of HITMs. */
 static struct judgement judge_by_hardware(const struct suspect *suspect, const struct writers *writers) {
     const GArray *by_timer = suspect->visits[METHOD_TIMER];
     g_autoptr(GArray) visits = g_array_copy(suspect->visits[METHOD_HARDWARE]);
     g_array_sort(g_array_append_vals(visits, by_timer->data, by_timer->len), compare_by_time);
     struct conflicts conflicts = {0};
-    g_autofree bool *taken = g_new0(bool, visits->len + 1);
-    int64_t paired_hitm = 0, accompanied_hitm = 0;
+    const struct visit *first_partner = NULL;
+    bool has_two_partners = false;
+    int64_t paired_hitm = 0;
     bool has_writes = false;
     for (unsigned i = 0; i < visits->len; i++) {
         const struct visit *visit = &g_array_index(visits, struct visit, i);
-        const struct visit *partner = visit->written ? find_partner(suspect, visits, i, false, taken) : NULL;
+        const struct visit *partner = visit->written ? find_partner(suspect, visits, i, false) : NULL;
         has_writes |= visit->written != 0;
         if (partner) {
-            taken[partner - (const struct visit *)visits->data] = true;
+            first_partner = first_partner ?: partner;
+            has_two_partners |= partner != first_partner;
             add_conflict(&conflicts, writers, visit, partner);
         }
-        accompanied_hitm += visit->hits && find_partner(suspect, visits, i, false, NULL);
-        paired_hitm += visit->hits && find_partner(suspect, visits, i, true, NULL);
+        paired_hitm += visit->hits && find_partner(suspect, visits, i, true);
     }
-    if (conflicts.all >= PAIRS_NEEDED && accompanied_hitm)
+    if (conflicts.all >= PAIRS_NEEDED && has_two_partners)
         return (struct judgement){kind_of(&conflicts), METHOD_HARDWARE, conflicts.all, 1};
     if (!has_writes && paired_hitm / 2 >= PAIRS_NEEDED)
         return (struct judgement){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, paired_hitm / 2, 1};

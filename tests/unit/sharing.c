@@ -158,20 +158,22 @@ static bool never(struct visit *visit, GRand *random) {
     return false;
 }
 
-/* Thread 1 writes six times in as many ms and has a HITM, and thread 2 then reads. */
-static enum sharing judge_by_hardware(int reads, int64_t hitm_after_ns) {
+/* Thread 1 writes six times in as many ms and has a HITM, and thread 2 reads. */
+static enum sharing judge_by_hardware(int reads) {
     g_autoptr(GArray) visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
     for (int i = 0; i < 6; i++)
         g_array_append_vals(visits, &(struct visit){i * NS_PER_MS, .written = WORD(0), .thread = 1}, 1);
     for (int i = 0; i < reads; i++)
-        g_array_append_vals(visits, &(struct visit){(6 + i) * NS_PER_MS, .read = WORD(1), .thread = 2, .cpu = 1}, 1);
+        g_array_append_vals(visits,
+                            &(struct visit){reads == 1 ? 6 * NS_PER_MS : (2 * i + 1) * NS_PER_MS, .read = WORD(1),
+                                            .thread = 2, .cpu = 1},
+                            1);
     hardware_visits =
-        g_array_append_vals(visits, &(struct visit){hitm_after_ns, .read = WORD(0), .thread = 1, .hits = 1}, 1);
+        g_array_append_vals(visits, &(struct visit){400 * NS_PER_MS, .read = WORD(0), .thread = 1, .hits = 1}, 1);
     return judge(never, false, 1).sharing;
 }
 
-Test(sharing, hardware_takes_several_accesses_of_another_thread_near_a_hitm) {
-    cr_expect_eq(judge_by_hardware(3, 10 * NS_PER_MS), SHARING_FALSE);
-    cr_expect_eq(judge_by_hardware(1, 10 * NS_PER_MS), SHARING_NONE);
-    cr_expect_eq(judge_by_hardware(3, 400 * NS_PER_MS), SHARING_NONE);
+Test(sharing, hardware_takes_several_accesses_of_another_thread) {
+    cr_expect_eq(judge_by_hardware(3), SHARING_FALSE);
+    cr_expect_eq(judge_by_hardware(1), SHARING_NONE);
 }
