@@ -1,37 +1,49 @@
 #include "compare/metric_pairs.h"
 
+struct side {
+    const struct measurements *measurements;
+    GHashTable *name_counts; /* how many scores have a unit and a name, their " #2" aside */
+    const char *cpu_suffix;  /* the "-8" that several Go benchmarks end with, if all do; or NULL */
+};
+
 /* What is left of a name under a rule, or NULL if the rule is not for it. */
-typedef char *naming_rule(const struct metric *metric);
+typedef char *naming_rule(const struct side *side, const struct metric *metric);
 
 static bool is_from(const struct metric *metric, const char *harness) {
     return metric->kind == METRIC_SCORE && g_strcmp0(metric->module, harness) == 0;
 }
 
-static char *in_full(const struct metric *metric) {
+static char *in_full(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
     return g_strdup(metric->full_name ?: metric->name);
 }
 
-static char *as_shown(const struct metric *metric) {
+static char *as_shown(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
     return g_strdup(metric->name);
 }
 
-/* Go appends GOMAXPROCS, unless it is 1. */
-static char *without_cpu_count(const struct metric *metric, const char *name) {
-    const char *dash = strrchr(name, '-');
-    bool has_count = dash && dash[1] && !dash[1 + strspn(dash + 1, G_CSET_DIGITS)];
-    return is_from(metric, "go") ? g_strndup(name, has_count ? (size_t)(dash - name) : strlen(name)) : NULL;
+/* The last `mark` and the digits after it, if the name ends so; else its end. */
+static const char *number_suffix(const char *name, const char *mark) {
+    const char *last = g_strrstr(name, mark), *digits = last ? last + strlen(mark) : "";
+    return *digits && !digits[strspn(digits, G_CSET_DIGITS)] ? last : name + strlen(name);
 }
 
-static char *in_full_on_any_host(const struct metric *metric) {
-    return without_cpu_count(metric, metric->full_name ?: metric->name);
+/* Go appends GOMAXPROCS, unless it is 1. A sub-benchmark's own name may end in a number too. */
+static char *without_cpu_count(const struct side *side, const struct metric *metric, const char *name) {
+    const char *suffix = number_suffix(name, "-");
+    bool is_count = !strchr(strstr(name, "Benchmark") ?: name, '/') || g_strcmp0(suffix, side->cpu_suffix) == 0;
+    return is_from(metric, "go") ? g_strndup(name, is_count ? (size_t)(suffix - name) : strlen(name)) : NULL;
 }
 
-static char *as_shown_on_any_host(const struct metric *metric) {
-    return without_cpu_count(metric, metric->name);
+static char *in_full_on_any_host(const struct side *side, const struct metric *metric) {
+    return without_cpu_count(side, metric, metric->full_name ?: metric->name);
+}
+
+static char *as_shown_on_any_host(const struct side *side, const struct metric *metric) {
+    return without_cpu_count(side, metric, metric->name);
 }
 
 /* hyperfine names a score after its command, and two builds are in two folders. */
-static char *without_folders(const struct metric *metric) {
+static char *without_folders(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
     if (!is_from(metric, "hyperfine"))
         return NULL;
     g_auto(GStrv) words = g_strsplit(metric->name, " ", -1);
@@ -42,47 +54,88 @@ static char *without_folders(const struct metric *metric) {
 }
 
 /* Only for sides with one command each. Among several, one that is left over may have replaced the other. */
-static char *as_any_command(const struct metric *metric) {
+static char *as_any_command(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
     return is_from(metric, "hyperfine") ? g_strdup("") : NULL;
 }
 
+static char *count_key(const struct metric *score) {
+    const char *name = score->full_name ?: score->name;
+    return g_strdup_printf("%s\n%.*s", score->unit, (int)(number_suffix(name, " #") - name), name);
+}
+
+static struct side side_of(const struct measurements *measurements) {
+    struct side side = {measurements, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    const char *first = NULL;
+    bool are_several = false, share_suffix = true;
+    for (unsigned i = 0; i < measurements->metrics->len; i++) {
+        const struct metric *metric = measurements->metrics->pdata[i];
+        if (metric->kind != METRIC_SCORE)
+            continue;
+        char *key = count_key(metric);
+        g_hash_table_insert(side.name_counts, key,
+                            GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(side.name_counts, key)) + 1));
+        if (!is_from(metric, "go") || strchr(metric->name, ' '))
+            continue;
+        first = first ?: metric->name;
+        are_several |= !g_str_equal(first, metric->name);
+        share_suffix &= g_str_equal(number_suffix(first, "-"), number_suffix(metric->name, "-"));
+    }
+    side.cpu_suffix = are_several && share_suffix ? number_suffix(first, "-") : NULL;
+    return side;
+}
+
+/* Scores that only their position tells apart have counterparts only if the other side has as many. */
+static unsigned count_same_name(const struct side *side, const struct metric *metric) {
+    g_autofree char *key = metric->kind == METRIC_SCORE ? count_key(metric) : NULL;
+    return key ? GPOINTER_TO_UINT(g_hash_table_lookup(side->name_counts, key)) : 0;
+}
+
 /* The metrics without a counterpart, by their unit and what the rule leaves of their name. NULL stands for several. */
-static GHashTable *index_unpaired(const struct measurements *side, naming_rule *rule, GHashTable *pairs) {
+static GHashTable *index_unpaired(const struct side *side, naming_rule *rule, GHashTable *pairs) {
     GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (unsigned i = 0; i < side->metrics->len; i++) {
-        struct metric *metric = side->metrics->pdata[i];
+    for (unsigned i = 0; i < side->measurements->metrics->len; i++) {
+        struct metric *metric = side->measurements->metrics->pdata[i];
         bool is_open = (metric->kind == METRIC_SCORE || metric->kind == METRIC_FUNCTION) &&
                        (rule == as_any_command || !g_hash_table_contains(pairs, metric));
-        g_autofree char *name = is_open ? rule(metric) : NULL;
-        char *key = name ? g_strdup_printf("%d %s\n%s", metric->kind, metric->unit, name) : NULL;
+        g_autofree char *name = is_open ? rule(side, metric) : NULL;
+        char *key =
+            name ? g_strdup_printf("%d %u %s\n%s", metric->kind, count_same_name(side, metric), metric->unit, name)
+                 : NULL;
         if (key)
             g_hash_table_insert(index, key, g_hash_table_contains(index, key) ? NULL : metric);
     }
     return index;
 }
 
-/* Of two that the rules with full names have left unpaired. */
-static bool are_of_two_packages(const struct metric *first, const struct metric *second) {
-    return first->kind == METRIC_SCORE && first->full_name && second->full_name;
+/* Whether a looser rule would pair scores of two packages, two files or two sets of parameters. */
+static bool full_names_conflict(naming_rule *rule, const struct metric *first, const struct metric *second) {
+    if (first->kind != METRIC_SCORE || !first->full_name || !second->full_name || rule == in_full ||
+        rule == in_full_on_any_host)
+        return false;
+    if (rule == as_any_command)
+        return g_strcmp0(strchr(first->full_name, '\t'), strchr(second->full_name, '\t')) != 0;
+    return rule != without_folders || g_str_equal(first->name, second->name);
 }
 
 GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate) {
     static naming_rule *const rules[] = {in_full,         in_full_on_any_host, as_shown, as_shown_on_any_host,
                                          without_folders, as_any_command};
     GHashTable *pairs = g_hash_table_new(NULL, NULL);
+    const struct side sides[] = {side_of(base), side_of(candidate)};
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
-        g_autoptr(GHashTable) first = index_unpaired(base, rules[i], pairs);
-        g_autoptr(GHashTable) second = index_unpaired(candidate, rules[i], pairs);
+        g_autoptr(GHashTable) first = index_unpaired(&sides[0], rules[i], pairs);
+        g_autoptr(GHashTable) second = index_unpaired(&sides[1], rules[i], pairs);
         GHashTableIter all;
         g_hash_table_iter_init(&all, first);
         for (void *key = NULL, *metric = NULL; g_hash_table_iter_next(&all, &key, &metric);) {
             struct metric *other = g_hash_table_lookup(second, key);
-            bool goes_by_shown_name = rules[i] == as_shown || rules[i] == as_shown_on_any_host;
-            if (!metric || !other || (goes_by_shown_name && are_of_two_packages(metric, other)))
+            if (!metric || !other || full_names_conflict(rules[i], metric, other))
                 continue;
             g_hash_table_insert(pairs, metric, other);
             g_hash_table_insert(pairs, other, metric);
         }
     }
+    g_hash_table_unref(sides[0].name_counts);
+    g_hash_table_unref(sides[1].name_counts);
     return pairs;
 }

@@ -106,6 +106,17 @@ static double ns_at(const GMatchInfo *match, int group) {
     return number_at(match, group) * score_unit_in_ns(unit);
 }
 
+/* `file` is NULL without cargo's own lines, which go to stderr. */
+static void add_printed(struct score_sheet *sheet, const char *file, const char *given, uint64_t position, double ns,
+                        double standard_error) {
+    g_autofree char *name = score_sheet_name(sheet, given, position);
+    g_autofree char *qualified = file ? g_strconcat(file, ": ", given, NULL) : NULL;
+    g_autofree char *full_name = file ? score_sheet_name(sheet, qualified, position) : NULL;
+    sheet->full_name = full_name;
+    score_sheet_add_estimate(sheet, name, "ns", ns, standard_error);
+    sheet->full_name = NULL;
+}
+
 /* criterion puts a long name on a line of its own. */
 void score_sheet_read_cargo_bench(struct score_sheet *sheet, const char *const *lines) {
 #define FIGURE "([\\d.]++) (\\S{0,2}s)"
@@ -114,20 +125,24 @@ void score_sheet_read_cargo_bench(struct score_sheet *sheet, const char *const *
         "^test (.{1,1000}?) \\.\\.\\. bench: ++([\\d,.]++) ns/iter \\(\\+/- ([\\d,.]++)\\)", G_REGEX_RAW, 0, NULL);
     sheet->harness = "criterion";
     const char *previous = "";
+    g_autofree char *file = NULL;
     for (uint64_t number = 0; *lines && score_sheet_charge(sheet, 0); lines++, number++) {
         g_autoptr(GMatchInfo) timed = NULL, tested = NULL;
         int start = 0;
+        if (g_str_has_prefix(*lines + strspn(*lines, " "), "Running ")) {
+            const char *path = strstr(*lines, "Running ") + strlen("Running ");
+            g_free(file);
+            file = strstr(path, " (") ? g_strndup(path, (size_t)(strstr(path, " (") - path)) : NULL;
+        }
         if (g_regex_match(interval, *lines, 0, &timed) && g_match_info_fetch_pos(timed, 0, &start, NULL)) {
             g_autofree char *own = g_strstrip(g_strndup(*lines, (size_t)start));
-            g_autofree char *given = g_strstrip(g_strdup(*own ? own : previous)),
-                            *name = score_sheet_name(sheet, given, number);
-            score_sheet_add_estimate(sheet, name, "ns", ns_at(timed, 3),
-                                     (ns_at(timed, 5) - ns_at(timed, 1)) / INTERVAL_IN_STANDARD_ERRORS);
+            g_autofree char *given = g_strstrip(g_strdup(*own ? own : previous));
+            add_printed(sheet, file, given, number, ns_at(timed, 3),
+                        (ns_at(timed, 5) - ns_at(timed, 1)) / INTERVAL_IN_STANDARD_ERRORS);
         } else if (g_regex_match(bencher, *lines, 0, &tested)) {
-            g_autofree char *given = g_strstrip(g_match_info_fetch(tested, 1)),
-                            *name = score_sheet_name(sheet, given, number);
+            g_autofree char *given = g_strstrip(g_match_info_fetch(tested, 1));
             /* This is the spread of single samples, of which there are at least ten. */
-            score_sheet_add_estimate(sheet, name, "ns", number_at(tested, 2), number_at(tested, 3) / 3);
+            add_printed(sheet, file, given, number, number_at(tested, 2), number_at(tested, 3) / 3);
         }
         previous = (*lines)[strspn(*lines, " ")] ? *lines : previous;
     }

@@ -23,10 +23,20 @@ static bool is_benchmark_name(const char *word) {
 }
 
 static bool is_measurement(char **words) {
-    return words[0] && words[1] && g_ascii_string_to_unsigned(words[0], 10, 0, G_MAXUINT64, NULL, NULL);
+    /* A log line may start with "Benchmark 3 of". */
+    return words[0] && words[1] && !g_ascii_islower(*words[1]) &&
+           g_ascii_string_to_unsigned(words[0], 10, 0, G_MAXUINT64, NULL, NULL);
+}
+
+/* "/elem" of "ms/elem", and "" of "ms" and "ms/op". NULL if the unit is no time. */
+static const char *time_denominator(const char *unit) {
+    const char *below = strchrnul(unit, '/');
+    g_autofree char *above = g_strndup(unit, (size_t)(below - unit));
+    return score_unit_in_ns(above) <= 0 ? NULL : g_str_equal(below, "/op") ? "" : below;
 }
 
 static int read_values(struct score_sheet *sheet, const char *name, char **pairs, size_t line, GError **error) {
+    g_autoptr(GHashTable) denominators = g_hash_table_new(g_str_hash, g_str_equal);
     for (char **first = pairs; *pairs; pairs += 2) {
         char *end = NULL;
         double value = g_ascii_strtod(pairs[0], &end);
@@ -36,9 +46,8 @@ static int read_values(struct score_sheet *sheet, const char *name, char **pairs
             return error_set(error, EBADMSG, "line %zu ends without the unit of %.40s; is the file cut short?", line,
                              pairs[0]);
         /* A time in another unit would become ns too, and be taken for the first. */
-        g_autofree char *above =
-            g_strndup(pairs[1], strlen(pairs[1]) - (g_str_has_suffix(pairs[1], "/op") ? strlen("/op") : 0));
-        bool is_other_time = pairs != first && score_unit_in_ns(above) > 0;
+        const char *per = time_denominator(pairs[1]);
+        bool is_other_time = per && (!g_hash_table_add(denominators, (char *)per) || (!*per && pairs != first));
         const char *full_name = sheet->full_name;
         g_autofree char *own_name = is_other_time ? g_strconcat(name, " ", pairs[1], NULL) : NULL;
         g_autofree char *own_full_name =

@@ -79,6 +79,13 @@ static char *name_hyperfine_result(struct score_sheet *sheet, json_object *row) 
     return score_name_with_parameters(command, hidden);
 }
 
+/* The command, a tab, and all parameters, since a name may hold one's value by chance. NULL if it has none. */
+static char *full_hyperfine_name(struct score_sheet *sheet, json_object *row, size_t position) {
+    g_autofree char *parameters = score_name_with_parameters("", doc_get(row, "parameters"));
+    g_autofree char *whole = g_strconcat(doc_string(row, "command"), "\t", parameters, NULL);
+    return *parameters ? score_sheet_name(sheet, whole, position) : NULL;
+}
+
 static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError **error) {
     sheet->harness = "hyperfine";
     sheet->work = 1;
@@ -89,6 +96,8 @@ static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError *
             return error_set(error, EBADMSG, "its result %zu has no command or no times", i + 1);
         g_autofree char *given = name_hyperfine_result(sheet, doc_at(rows, i)),
                         *name = score_sheet_name(sheet, given, i);
+        g_autofree char *full_name = full_hyperfine_name(sheet, doc_at(rows, i), i);
+        sheet->full_name = full_name;
         json_object *codes = doc_get(doc_at(rows, i), "exit_codes"); /* null for a signal */
         for (size_t j = 0; r == 0 && j < doc_length(times); j++) {
             if (j < doc_length(codes) && (!doc_at(codes, j) || json_object_get_int(doc_at(codes, j))))
@@ -96,6 +105,7 @@ static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError *
             else
                 r = score_sheet_add_json(sheet, name, "s", doc_at(times, j), "a time", error);
         }
+        sheet->full_name = NULL;
     }
     return r;
 }

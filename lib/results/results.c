@@ -77,7 +77,9 @@ static enum format format_of(const char *contents) {
     return format;
 }
 
-static int read_text(struct score_sheet *sheet, const char *contents, GError **error) {
+static int read_text(struct score_sheet *sheet, const char *coloured, GError **error) {
+    g_autoptr(GRegex) colour = g_regex_new("\\e\\[[\\d;]*+m", G_REGEX_RAW, 0, NULL);
+    g_autofree char *contents = g_regex_replace_literal(colour, coloured, -1, 0, "", 0, NULL);
     enum format format = format_of(contents);
     int r = check_amounts(contents, format == FORMAT_JSON, error);
     if (r != 0)

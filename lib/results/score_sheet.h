@@ -10,7 +10,7 @@ enum {
 struct score_sheet {
     const char *harness;
     double work;           /* the operations behind each value that is added; 0 if the harness does not say */
-    const char *full_name; /* of the scores that are added, if their names may lack a Go package; or NULL */
+    const char *full_name; /* of the scores that are added, with their package, file or parameters; or NULL */
     bool is_secondary;     /* they are only shown, and may be missing */
     json_object *scores;
     GHashTable *by_key;

@@ -94,3 +94,42 @@ Test(result_files, what_cannot_be_compared_is_refused) {
     const char *base = path_join(scratch, "base.txt");
     expect_refusal(RINGSIDE("compare", "--phase", "a", base, base), 2, "is a result file");
 }
+
+static const char *cargo_lines(const char *file, int us) {
+    return text_of("%s\033[32mparse\033[0m  time:   [%d.0 us %d.01 us %d.02 us]\n",
+                   file ? text_of("     Running benches/%s.rs (target/release/deps/%s-01)\n", file, file) : "", us, us,
+                   us);
+}
+
+Test(result_files, position_does_not_pair_different_benchmarks) {
+    save("base.txt", cargo_lines("toml", 10));
+    save("more.txt", text_of("%s%s", cargo_lines("json", 2), cargo_lines("toml", 40)));
+    cr_expect_eq(gate("base.txt", "more.txt")->status, 3);
+    save("base.txt", cargo_lines(NULL, 10));
+    save("more.txt", text_of("%s%s", cargo_lines(NULL, 2), cargo_lines(NULL, 40)));
+    cr_expect_eq(gate("base.txt", "more.txt")->status, 5);
+}
+
+static const char *timed_with(const char *command, int parameter, double seconds) {
+    return text_of("{\"parameters\": {\"t\": \"%d\"}, %s", parameter, timed(command, seconds) + 1);
+}
+
+Test(result_files, parameters_are_part_of_a_scores_identity) {
+    save_hyperfine("base.json", timed_with("x264", 2, 1), timed_with("x264", 4, 2));
+    save_hyperfine("swapped.json", timed_with("x264", 4, 2), timed_with("x264", 2, 1));
+    cr_expect_eq(gate("base.json", "swapped.json")->status, 0);
+    for (const char *const *other = ARGS("x264", "other"); *other; other++) {
+        save_hyperfine("two.json", timed_with("x264", 2, 2), NULL);
+        save_hyperfine("four.json", timed_with(*other, 4, 1), NULL);
+        cr_expect_eq(gate("two.json", "four.json")->status, 5);
+    }
+    save("large.txt", "BenchmarkSort/size-4096 10 400 ns/op\nBenchmarkSort/size-4096 10 401 ns/op\n");
+    save("small.txt", "BenchmarkSort/size-1024 10 100 ns/op\nBenchmarkSort/size-1024 10 101 ns/op\n");
+    cr_expect_eq(gate("large.txt", "small.txt")->status, 5);
+}
+
+Test(result_files, go_times_in_two_units_stay_apart_beside_a_log_line) {
+    save("base.txt", "Benchmark 3 of 5 starting\nBenchmarkX-2 10 400 ns/op 5 ns/elem 2 ms/elem\n");
+    json_object *metrics = json_member(parsed(gate("base.txt", "base.txt")->out), "metrics");
+    cr_expect_eq(count_where(metrics, "unit", "ns/elem"), 2, "%s", shown(metrics));
+}
