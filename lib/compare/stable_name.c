@@ -2,12 +2,13 @@
 
 #include <glib.h>
 
+/* Functions that only their addresses tell apart come in the order of linking, and so count as one. */
 char *stable_name(const char *function) {
     static GRegex *clone_suffix, *node_name;
     if (g_once_init_enter(&node_name)) {
-        clone_suffix =
-            g_regex_new("(?:\\.(?:isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(?:\\.\\d+)?)+(?=$| \\()",
-                        G_REGEX_RAW, 0, NULL);
+        clone_suffix = g_regex_new(
+            " #\\d+(?=\\)$)|(?:\\.(?:isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq)(?:\\.\\d+)?)+(?=$| \\()",
+            G_REGEX_RAW, 0, NULL);
         /* Up to node 18, the prefix differs between tiers and there is no column. */
         g_once_init_leave(&node_name,
                           g_regex_new("^(?:JS|LazyCompile|Function):[*~^+]?(.*? )(?:\\S*/)?([^/]*?):\\d+(?::\\d+)?$",

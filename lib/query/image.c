@@ -84,11 +84,21 @@ const struct symbol *image_symbol(struct image *image, uint64_t address, enum sy
     return image->more_symbols ? symtab_find(image->more_symbols, address, kind) : NULL;
 }
 
+static const char *find_source(void *image, uint64_t address) {
+    struct debug_info *info = image_debug_info(image);
+    if (!info)
+        return NULL;
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
+    debug_info_locate(info, address, true, frames);
+    return g_array_index(frames, struct source_frame, frames->len - 1).file;
+}
+
 struct function_name image_function_name(struct image *image, const struct symbol *symbol) {
     if (!image->namesakes && json_object_get_boolean(image_fact(image, "stripped")))
         image->more_symbols = image->more_symbols ?: read_found_symbols(image);
     bool has_more = image->more_symbols && image->more_symbols->symbols->len > image->symtab->symbols->len;
-    image->namesakes = image->namesakes ?: namesakes_new(has_more ? image->more_symbols : image->symtab);
+    image->namesakes =
+        image->namesakes ?: namesakes_new(has_more ? image->more_symbols : image->symtab, find_source, image);
     return namesakes_name(image->namesakes, symbol);
 }
 

@@ -254,12 +254,17 @@ static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned dep
     return g_strconcat(prefix, "::", name, NULL);
 }
 
+/* Units in different folders spell one header's path differently. */
+static char *declaring_path(const struct debug_info *info, Dwarf_Die *die) {
+    const char *file = declaring_file(info, die) ?: "";
+    return *file == '/' ? g_canonicalize_filename(file, NULL) : g_path_get_basename(file);
+}
+
 static bool has_same_place(const struct debug_info *info, Dwarf_Die *first, Dwarf_Die *second) {
     int lines[2] = {0};
     dwarf_decl_line(first, &lines[0]);
     dwarf_decl_line(second, &lines[1]);
-    g_autofree char *a = g_path_get_basename(declaring_file(info, first) ?: ""),
-                    *b = g_path_get_basename(declaring_file(info, second) ?: "");
+    g_autofree char *a = declaring_path(info, first), *b = declaring_path(info, second);
     return lines[0] == lines[1] && g_str_equal(a, b);
 }
 

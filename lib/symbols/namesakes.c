@@ -4,6 +4,8 @@
 
 #include "base/search.h"
 
+#define LTO_MARK ".lto_priv."
+
 /* Bounds the search around a name among the sorted ones, where clones and instances of a template lie too. */
 enum {
     NEIGHBOURS_MAX = 64,
@@ -15,17 +17,21 @@ struct namesakes {
     GPtrArray *sorted; /* the functions that can have a namesake, once that is asked */
     GStringChunk *strings;
     GHashTable *shown_by_full, *taken; /* of those strings */
+    source_finder *find_source;
+    void *context;
 };
 
 /* What other functions of its name differ in. */
 struct differences {
     bool parameters, file;
-    unsigned twins, earlier_twins; /* from files of the same name */
+    const char *path;              /* its folder and file, if the symbol table has the same for another */
+    unsigned twins, earlier_twins; /* that only their addresses tell apart */
 };
 
-struct namesakes *namesakes_new(const struct symtab *symtab) {
-    struct namesakes namesakes = {symtab, NULL, g_string_chunk_new(1 << 12), g_hash_table_new(NULL, NULL),
-                                  g_hash_table_new(NULL, NULL)};
+struct namesakes *namesakes_new(const struct symtab *symtab, source_finder *find_source, void *context) {
+    struct namesakes namesakes = {
+        symtab,      NULL,   g_string_chunk_new(1 << 12), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+        find_source, context};
     return g_memdup2(&namesakes, sizeof namesakes);
 }
 
@@ -73,15 +79,36 @@ static char *stem_of(const char *name, char *(*demangle)(const char *)) {
     return g_str_has_prefix(name, "_Z") ? demangle(name) : g_strndup(name, strcspn(name, "."));
 }
 
+/* Link-time optimisation numbers static functions, and drops their files. */
+static bool is_numbered_by_lto(const struct symbol *symbol) {
+    const char *mark = strstr(symbol->name, LTO_MARK);
+    return mark && !strchr(mark + strlen(LTO_MARK), '.');
+}
+
+/* The last folder and the file's name, which are the same wherever the program is built; or NULL. */
+static const char *source_of(const struct namesakes *namesakes, const struct symbol *symbol) {
+    const char *path = symbol->address ? namesakes->find_source(namesakes->context, symbol->address) : NULL;
+    const char *base = path ? strrchr(path, '/') : NULL,
+               *folder = base ? memrchr(path, '/', (size_t)(base - path)) : NULL;
+    return folder ? folder + 1 : path;
+}
+
 /* Returns whether `other` has the same name. */
-static bool note_differences(const struct symbol *symbol, const char *stem, const char *signature,
-                             const struct symbol *other, struct differences *differences) {
+static bool note_differences(const struct namesakes *namesakes, const struct symbol *symbol, const char *stem,
+                             const char *signature, const struct symbol *other, struct differences *differences) {
     g_autofree char *other_stem = stem_of(other->name, symbol_demangle);
     if (!g_str_equal(stem, other_stem))
         return false;
     g_autofree char *other_signature = stem_of(other->name, symbol_demangle_fully);
-    bool is_twin = symbol->file && g_str_equal(symbol->name, other->name) &&
-                   g_strcmp0(symbol->file, other->file) == 0 && symbol->address != other->address;
+    bool is_twin =
+        symbol->address != other->address &&
+        ((symbol->file && g_str_equal(symbol->name, other->name) && g_strcmp0(symbol->file, other->file) == 0) ||
+         (is_numbered_by_lto(symbol) && is_numbered_by_lto(other) && g_str_equal(signature, other_signature)));
+    const char *path = is_twin ? source_of(namesakes, symbol) : NULL;
+    if (path && g_strcmp0(path, source_of(namesakes, other)) != 0) {
+        differences->path = path;
+        return true;
+    }
     differences->twins += is_twin;
     differences->earlier_twins += is_twin && other->address < symbol->address;
     /* The cold part of a global function is local. */
@@ -102,7 +129,7 @@ static struct differences find_differences(struct namesakes *namesakes, const st
         unsigned strangers = 0;
         for (long i = place - (step < 0);
              i >= 0 && i < sorted->len && labs(i - place) < NEIGHBOURS_MAX && strangers < STRANGERS_MAX; i += step)
-            strangers += !note_differences(symbol, stem, signature, sorted->pdata[i], &differences);
+            strangers += !note_differences(namesakes, symbol, stem, signature, sorted->pdata[i], &differences);
     }
     return differences;
 }
@@ -121,18 +148,21 @@ static char *with_file(const char *name, const char *file, const struct differen
 struct function_name namesakes_name(struct namesakes *namesakes, const struct symbol *symbol) {
     const char *plain = keep(namesakes, symbol_demangle(symbol->name));
     bool is_cxx = g_str_has_prefix(symbol->name, "_Z");
-    if ((!is_cxx && !symbol->file) || is_rust(symbol->name) || strchr(symbol->name, '@'))
+    if ((!is_cxx && !symbol->file && !is_numbered_by_lto(symbol)) || is_rust(symbol->name) || strchr(symbol->name, '@'))
         return (struct function_name){plain, plain};
     struct differences differences = find_differences(namesakes, symbol);
     const char *signature = keep(namesakes, symbol_demangle_fully(symbol->name));
-    bool needs_file = symbol->file && (differences.file || differences.twins);
-    const char *full = symbol->file ? keep(namesakes, with_file(signature, symbol->file, &differences)) : signature;
+    const char *file = differences.path ?: symbol->file;
+    if (differences.path && !is_cxx && is_numbered_by_lto(symbol))
+        plain = signature = keep(namesakes, stem_of(symbol->name, symbol_demangle));
+    bool needs_file = file && (differences.file || differences.path || differences.twins);
+    const char *full = file ? keep(namesakes, with_file(signature, file, &differences)) : signature;
     /* An inlined copy has no file, and must get the name of the function that it is a copy of. */
     const char *identity = needs_file ? full : signature,
                *shown = g_hash_table_lookup(namesakes->shown_by_full, identity);
     if (!shown) {
         shown = differences.parameters ? signature : plain;
-        shown = needs_file ? keep(namesakes, with_file(shown, symbol->file, &differences)) : shown;
+        shown = needs_file ? keep(namesakes, with_file(shown, file, &differences)) : shown;
         shown = g_hash_table_add(namesakes->taken, (char *)shown) ? shown : identity;
         g_hash_table_insert(namesakes->shown_by_full, (char *)identity, (char *)shown);
     }

@@ -11,8 +11,11 @@ struct function_name {
 
 struct namesakes;
 
-/* `symtab` must outlive the result. */
-struct namesakes *namesakes_new(const struct symtab *symtab);
+/* The path of the source file that has the function at an address; NULL if it is not known. */
+typedef const char *source_finder(void *context, uint64_t address);
+
+/* `symtab` must outlive the result. `find_source` is asked only about functions that the table cannot tell apart. */
+struct namesakes *namesakes_new(const struct symtab *symtab, source_finder *find_source, void *context);
 void namesakes_free(struct namesakes *namesakes);
 
 /* `symbol` need not be one of the table's, nor have an address. Among functions that the table lacks, as it does those

@@ -84,3 +84,19 @@ Test(languages, functions_of_one_name_are_kept_apart) {
     cr_expect_eq(json_int(row_where(rows, "function", "Table::find(char const*) const"), "base_ns"), 0);
     cr_expect_eq(count_where(rows, "function", "Table::find"), 0);
 }
+
+/* The symbol table has only "util.c" for both helpers, and after link-time optimisation no file at all. */
+Test(languages, static_functions_go_by_their_source_whatever_the_order_of_linking) {
+    shell(
+        "mkdir a b; for d in a b; do printf '#include \"spin.h\"\\n__attribute__((noipa)) static void helper(double s) "
+        "{ SPIN(s); }\\nvoid %s(double s) { helper(s); KEEP_FRAME(); }\\n' $d >$d/util.c; done;"
+        "echo 'void a(double), b(double); int main(void) { a(0.2); b(0.05); }' >main.c");
+    for (const char *const *files = ARGS("a/util.c b/util.c", "b/util.c a/util.c", "-flto b/util.c a/util.c"); *files;
+         files++) {
+        shell(text_of("gcc -O2 -g -D_GNU_SOURCE -I\"$SOURCES\" main.c %s -o program", *files));
+        record_shell(NULL, "exec ./program");
+        json_object *rows = ROWS("compare", "1", "last"), *larger = row_where(rows, "function", "helper (a/util.c)");
+        cr_expect_gt(MIN(json_int(larger, "base_ns"), json_int(larger, "candidate_ns")),
+                     2 * json_int(row_where(rows, "function", "helper (b/util.c)"), "candidate_ns"), "%s", shown(rows));
+    }
+}

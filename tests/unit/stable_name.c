@@ -4,6 +4,7 @@
 
 Test(stable_name, clones_have_the_name_of_their_function) {
     assert_text(stable_name("parse.isra.0.cold"), "parse");
+    assert_text(stable_name("helper (util.c #2)"), "helper (util.c)");
     assert_text(stable_name("a.b.Parser.partial"), "a.b.Parser.partial");
 }
 
