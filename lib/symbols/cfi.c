@@ -98,7 +98,7 @@ struct cfi *cfi_new(const struct elf_file *file) {
     put_index_first(file);
     if ((cfi->is_native || cfi->is_narrow) && size_is_acceptable(file, &cfi->section_size))
         cfi->dwarf = dwarf_getcfi_elf(file->elf);
-    if (cfi->is_native && !go_binary_read_table(file, EH_FRAME_MAX, &cfi->go))
+    if ((cfi->is_native || cfi->is_narrow) && !go_binary_read_table(file, EH_FRAME_MAX, &cfi->go))
         cfi->go = (struct go_table){0};
     for (size_t i = 0; cfi->is_native && i < G_N_ELEMENTS(stub_sections); i++)
         elf_file_section(file, stub_sections[i], &cfi->stubs[i]);
@@ -239,7 +239,10 @@ static struct row signal_return_row(struct cfi *cfi) {
 }
 
 static struct rule value_rule(struct cfi *cfi, const struct frame_value *value) {
-    Dwarf_Op operations[1 + 2 * FRAME_VALUE_LOADS_MAX] = {{DW_OP_bregx, value->source, (Dwarf_Word)value->offsets[0]}};
+    Dwarf_Word source = 0; /* in the file's own numbering */
+    while (source < REGISTER_COUNT && host_register(cfi, source) != value->source)
+        source++;
+    Dwarf_Op operations[1 + 2 * FRAME_VALUE_LOADS_MAX] = {{DW_OP_bregx, source, (Dwarf_Word)value->offsets[0]}};
     size_t length = 1;
     for (unsigned i = 1; i <= value->loads; i++) {
         operations[length++] = (Dwarf_Op){DW_OP_deref};
@@ -262,7 +265,9 @@ static struct row row_of_layout(struct cfi *cfi, const struct frame_layout *layo
         struct rule rule = value_rule(cfi, &layout->values[i]);
         g_array_append_val(cfi->rules, rule);
     }
-    struct rule pushed = {.kind = RULE_SAVED_AT_OFFSET, .target = REGISTER_RETURN, .offset = -REGISTERS_CALL_PUSHES};
+    struct rule pushed = {.kind = RULE_SAVED_AT_OFFSET,
+                          .target = REGISTER_RETURN,
+                          .offset = cfi->is_narrow ? -(int)sizeof(uint32_t) : -REGISTERS_CALL_PUSHES};
     g_array_append_vals(cfi->rules, &pushed, REGISTERS_CALL_PUSHES || row.outermost ? 1 : 0);
     row.rule_count = (uint8_t)(cfi->rules->len - row.first_rule);
     return row;
@@ -316,8 +321,28 @@ static G_GNUC_NO_INLINE void infer_row(struct cfi *cfi, struct code_address at, 
     row->tried_inference = frame_inference_at(cfi->inference, at.address + at.is_call, at.is_call, &layout);
     if (layout.kind == FRAME_UNKNOWN)
         return;
+    uint32_t extent = row->extent;
     *row = row_of_layout(cfi, &layout);
-    row->is_inferred = true;
+    row->extent = extent;
+    row->is_inferred = row->tried_inference = true;
+}
+
+/* Whether a row says that nothing has been pushed, after code that looks as if it had. Hand-written assembly often has
+ * .cfi_startproc and no other directive. */
+static bool may_ignore_pushes(const struct cfi *cfi, const struct row *row, uint64_t address) {
+    enum {
+        CODE_CHECKED = 256
+    };
+    const struct rule *rule = &g_array_index(cfi->rules, struct rule, row->first_rule);
+    if (REGISTERS_MACHINE != EM_X86_64 || !cfi->is_native || row->extent <= 1 || !row->rule_count || row->outermost ||
+        rule->kind != RULE_REGISTER_PLUS_OFFSET || rule->source != REGISTER_SP || rule->offset != REGISTERS_CALL_PUSHES)
+        return false;
+    uint8_t code[CODE_CHECKED] = {0};
+    size_t size = MIN(row->extent - 1, sizeof code);
+    elf_file_read_code(cfi->file, address + 1 - row->extent, code, size);
+    const uint8_t *first = code + (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0);
+    return (first[*first == 0x41] & 0xf8) == 0x50 || memmem(code, size, "\x48\x83\xec", 3) ||
+           memmem(code, size, "\x48\x81\xec", 3);
 }
 
 /* Start-up code has no caller, whatever follows it. */
@@ -325,7 +350,9 @@ static const struct row *row_to_unwind(struct cfi *cfi, struct code_address at, 
     struct row *row = row_at(cfi, at.address);
     if (G_UNLIKELY(at.is_call && !row->knows_next))
         row->precedes_entry = !return_address_follows_call(cfi->file, at.address + 1);
-    if (G_UNLIKELY(!row->rule_count && !row->tried_inference) && !(at.is_call && row->precedes_entry) &&
+    if (G_UNLIKELY(row->rule_count && !row->tried_inference) && !may_ignore_pushes(cfi, row, at.address))
+        row->tried_inference = true;
+    if (G_UNLIKELY(!row->tried_inference) && !(at.is_call && row->precedes_entry) &&
         !(row->outermost && state->registers[REGISTER_FP] == 0))
         infer_row(cfi, at, row);
     row->knows_next |= at.is_call;
@@ -414,7 +441,7 @@ enum frame_pointer_use cfi_frame_pointer_use(struct cfi *cfi, struct code_addres
     if (row->rule_count == 0)
         return row->switches_stack ? FRAME_POINTER_KEPT : FRAME_POINTER_UNKNOWN;
     const struct rule *rule = &g_array_index(cfi->rules, struct rule, row->first_rule);
-    bool has_go_frame = row->is_go && rule->offset > REGISTERS_CALL_PUSHES;
+    bool has_go_frame = row->is_go && !cfi->is_narrow && rule->offset > REGISTERS_CALL_PUSHES;
     if (row->outermost)
         return FRAME_POINTER_OUTERMOST;
     if (has_go_frame || (rule->kind == RULE_REGISTER_PLUS_OFFSET && rule->source == REGISTER_FP) ||

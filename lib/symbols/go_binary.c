@@ -31,7 +31,7 @@ static bool find_table(const struct elf_file *file, uint64_t size_max, struct go
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         GElf_Shdr header = {0};
         struct span all = contents_of(elf_file_section(file, names[i], &header), size_max);
-        for (struct span rest = all; span_left(&rest); span_take(&rest, sizeof(uint64_t))) {
+        for (struct span rest = all; span_left(&rest); span_take(&rest, sizeof(uint32_t))) {
             if ((*rest.at & 0xfe) != 0xf0 || !go_table_parse(rest, ret_table))
                 continue;
             *ret_address = header.sh_addr + (uint64_t)(rest.at - all.at);
@@ -48,9 +48,14 @@ static void find_module(const struct elf_file *file, const struct go_table *tabl
     struct span data = contents_of(
         elf_file_section(file, ".go.module", &header) ?: elf_file_section(file, ".noptrdata", &header), DATA_SIZE_MAX);
     const uint64_t start[] = {address, [MODULE_NAMES] = address + (uint64_t)(table->names.at - table->all.at)};
-    const uint8_t *found = data.at && table->names.at ? memmem(data.at, span_left(&data), start, sizeof start) : NULL;
-    if (found)
-        memcpy(words, found, MIN((size_t)(data.end - found), MODULE_WORDS * sizeof *words));
+    uint8_t pattern[sizeof start];
+    size_t size = table->word_size;
+    for (size_t i = 0; i < G_N_ELEMENTS(start); i++)
+        memcpy(pattern + i * size, &start[i], size);
+    const uint8_t *found =
+        data.at && table->names.at ? memmem(data.at, span_left(&data), pattern, G_N_ELEMENTS(start) * size) : NULL;
+    for (size_t i = 0; found && i < MIN((size_t)(data.end - found) / size, MODULE_WORDS); i++)
+        memcpy(&words[i], found + i * size, size);
 }
 
 static bool read_table(const struct elf_file *file, uint64_t size_max, bool wants_module, struct go_table *ret_table,

@@ -49,18 +49,28 @@ static const char *string_at(struct span strings, uint32_t offset) {
     return left && *rest.at && memchr(rest.at, 0, MIN(left, NAME_LENGTH_MAX)) ? (const char *)rest.at : NULL;
 }
 
+static uint64_t take_word(struct span *span, uint32_t size) {
+    return size == sizeof(uint32_t) ? span_u32(span) : span_u64(span);
+}
+
 bool go_table_parse(struct span all, struct go_table *ret_table) {
     struct span header = all;
     uint32_t magic = span_u32(&header), sizes = span_u32(&header);
-    uint64_t count = span_u64(&header);
-    span_u64(&header);
-    struct go_table table = {all, span_u64(&header), .function_count = (uint32_t)count, .quantum = sizes >> 16 & 0xff,
+    uint32_t word_size = sizes >> 24;
+    uint64_t count = take_word(&header, word_size);
+    take_word(&header, word_size);
+    struct go_table table = {all,
+                             take_word(&header, word_size),
+                             .function_count = (uint32_t)count,
+                             .quantum = sizes >> 16 & 0xff,
+                             .word_size = word_size,
                              .has_start_lines = magic == MAGIC_1_20};
     struct span *parts[] = {&table.names, &table.units, &table.files, &table.pc_values, &table.functions};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        *parts[i] = from(all, span_u64(&header));
-    if (header.failed || (magic != MAGIC_1_18 && magic != MAGIC_1_20) || (sizes != 0x08010000 && sizes != 0x08040000) ||
-        !count || count >= MIN(span_left(&table.functions) / sizeof(uint64_t), UINT32_MAX))
+        *parts[i] = from(all, take_word(&header, word_size));
+    if (header.failed || (magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
+        (sizes != 0x08010000 && sizes != 0x08040000 && sizes != 0x04010000) || !count ||
+        count >= MIN(span_left(&table.functions) / sizeof(uint64_t), UINT32_MAX))
         return false;
     *ret_table = table;
     return true;
@@ -113,9 +123,11 @@ static bool is_any_of(const char *name, const char *const *runtime_names) {
     return g_str_has_prefix(name, "runtime.") && g_strv_contains(runtime_names, name + strlen("runtime."));
 }
 
-/* A frame pointer is saved below the return address on x86-64, and on arm64 below the link register's slot. */
-static struct frame_layout layout_of(int32_t size) {
-    const int32_t word = sizeof(uint64_t);
+/* A frame pointer is saved below the return address on x86-64, and on arm64 below the link register's slot. 32-bit code
+ * keeps none. */
+static struct frame_layout layout_of(int32_t size, int32_t word) {
+    if (word == sizeof(uint32_t))
+        return (struct frame_layout){FRAME_CALLED, 1, {{REGISTER_SP, REGISTER_SP, 0, true, {size + word}}}};
     struct frame_layout layout = {
         FRAME_CALLED, 1, {{REGISTER_SP, REGISTER_SP, 0, true, {size + REGISTERS_CALL_PUSHES}}}};
     if (size > 0)
@@ -137,9 +149,10 @@ struct frame_layout go_table_frame(const struct go_table *table, uint64_t addres
         is_any_of(function.name, (const char *const[]){"mcall", NULL}))
         return (struct frame_layout){FRAME_OUTERMOST};
     if (size < 0 || size > INT32_MAX / 2 || flags & FLAG_WRITES_SP)
-        return (struct frame_layout){size > 0 ? FRAME_STACK_SWITCH : FRAME_UNKNOWN};
+        return (struct frame_layout){size > 0 && table->word_size == sizeof(uint64_t) ? FRAME_STACK_SWITCH
+                                                                                      : FRAME_UNKNOWN};
     bool is_injected = is_any_of(function.name, (const char *const[]){"asyncPreempt", "sigpanic", NULL});
-    struct frame_layout layout = layout_of(size);
+    struct frame_layout layout = layout_of(size, (int32_t)table->word_size);
     /* On arm64, such a call leaves a frame of its own making. */
     layout.kind = !is_injected ? FRAME_CALLED : REGISTERS_HAVE_LINK ? FRAME_UNKNOWN : FRAME_INJECTED;
     return layout;

@@ -9,7 +9,7 @@ struct go_table {
     uint64_t text;         /* the address that its offsets count from */
     struct span func_data; /* holds the trees of inlined calls; may be empty */
 
-    uint32_t function_count, quantum;
+    uint32_t function_count, quantum, word_size;
     bool has_start_lines; /* from Go 1.20 on */
     struct span names, units, files, pc_values, functions;
 };

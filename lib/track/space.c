@@ -183,7 +183,7 @@ void space_find_origin(const struct space *space, struct mapping *mapping, struc
     if (mapping_binary(mapping, binaries, task))
         binary_identify(mapping->binary);
     unsigned at = first_after(space, mapping->start), end = MIN(at + 1 + SEGMENTS_AFTER_CODE, space->mappings->len);
-    for (unsigned i = at - MIN(at, SEGMENTS_AFTER_CODE); i < end && mapping_is_jit(mapping); i++) {
+    for (unsigned i = at - MIN(at, SEGMENTS_AFTER_CODE); i < end && !(mapping->binary && mapping->binary->elf); i++) {
         struct mapping *data = mapping_at(space, i);
         if (!data->writable || data->shared || !data->file.inode || mapping_is_jit(data))
             continue;

@@ -35,8 +35,8 @@ struct mapping *space_find(const struct space *space, uint64_t address);
 /* The binary behind an executable mapping, which is searched for on the first call. May be NULL. */
 struct binary *mapping_binary(struct mapping *mapping, struct binary_table *binaries, const struct task_info *task);
 
-/* If anonymous memory holds code of a binary that is loaded around it, as after a move to huge pages, makes that the
- * mapping's binary. */
+/* If memory that is no ELF file holds code of a binary that is loaded around it, as after a move to huge pages, makes
+ * that the mapping's binary. */
 void space_find_origin(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
                        const struct task_info *task);
 

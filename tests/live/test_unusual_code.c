@@ -11,7 +11,8 @@ static json_object *record_ways(const char *compiler, const char *ways) {
 
 Test(unusual_code, assembly_without_rows_keeps_its_callers) {
     need_x86_64();
-    json_object *samples = record_ways("gcc", "realigned spilled");
+    json_object *samples = record_ways("gcc", "realigned spilled undescribed");
+    expect_stacks(samples, ";undescribed;", ";undescribed;caller;outer;main;", 50);
     expect_stacks(samples, ";realigned;", ";realigned;caller;outer;main;", 50);
     expect_stacks(samples, ";frameless;", ";frameless;spilled;caller;outer;main;", 50);
 }
@@ -50,8 +51,9 @@ Test(unusual_code, stacks_under_musl_are_whole) {
     }
 }
 
-Test(unusual_code, code_moved_to_anonymous_memory_keeps_its_names) {
+Test(unusual_code, code_moved_to_other_memory_keeps_its_names) {
     expect_stacks(record_ways("gcc", "moved"), ";leaf;", ";leaf;outer;main;", 50);
+    expect_stacks(record_ways("gcc", "moved-to-file"), ";leaf;", ";leaf;outer;main;", 50);
 }
 
 Test(unusual_code, a_32_bit_program_has_stacks_and_lines) {

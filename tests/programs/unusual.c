@@ -23,7 +23,12 @@ KERNEL(spilled, "push %rbp; push %r12; mov %rsp,%rax; and $-64,%rsp; sub $128,%r
 KERNEL(obscure, "pop %rsi; 1: dec %rdi; jnz 1b; jmp *%rsi");
 /* Its row is wrong, and leads to a return address of 0. */
 KERNEL(misleading, ".cfi_startproc; push $0; 1: dec %rdi; jnz 1b; pop %rax; ret; .cfi_endproc");
-void misleading(long count), frameless(long count), realigned(long count), spilled(long count), obscure(long count);
+/* Its row is wrong, and leads to a return address that looks right. */
+KERNEL(undescribed, ".cfi_startproc; sub $8,%rsp; lea .Lreturn(%rip),%rax; mov %rax,(%rsp); 1: dec %rdi; jnz 1b;"
+                    "add $8,%rsp; ret; .cfi_endproc");
+KERNEL(decoy, ".cfi_startproc; call frameless; .Lreturn: ret; .cfi_endproc");
+void undescribed(long count), misleading(long count), frameless(long count), realigned(long count), spilled(long count),
+    obscure(long count);
 #endif
 
 NOT_INLINED static void caller(void (*kernel)(long)) {
@@ -67,12 +72,14 @@ static void run_fiber(void) {
 #endif
 
 /* As helpers for huge pages do. */
-static void move_code(void) {
+static void move_code(FILE *backing) {
     extern char etext[];
     uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)leaf & -page,
               size = ((uintptr_t)etext - start + page - 1) & -page;
     char *code = etext - ((uintptr_t)etext - start);
-    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(!backing || ftruncate(fileno(backing), (off_t)size) == 0, "ftruncate");
+    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | (backing ? 0 : MAP_ANONYMOUS),
+                      backing ? fileno(backing) : -1, 0);
     require(copy != MAP_FAILED, "mmap");
     memcpy(copy, code, size);
     require(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, code) == code &&
@@ -87,8 +94,8 @@ NOT_INLINED static void outer(const char *way) {
         raise(SIGUSR1);
     } else if (strcmp(way, "thread") == 0) {
         require(pthread_create(&other, NULL, thread, NULL) == 0 && pthread_join(other, NULL) == 0, "thread");
-    } else if (strcmp(way, "moved") == 0) {
-        move_code();
+    } else if (strcmp(way, "moved") == 0 || strcmp(way, "moved-to-file") == 0) {
+        move_code(strchr(way, '-') ? fopen("backing", "w+") : NULL);
         leaf();
 #ifdef __GLIBC__
     } else if (strcmp(way, "fiber") == 0) {
@@ -97,6 +104,7 @@ NOT_INLINED static void outer(const char *way) {
 #ifdef __x86_64__
     } else {
         caller(*way == 'w'   ? misleading
+               : *way == 'u' ? undescribed
                : *way == 'f' ? frameless
                : *way == 'r' ? realigned
                : *way == 's' ? spilled

@@ -45,3 +45,16 @@ Test(go, waits_lead_to_the_users_line_and_idle_threads_come_last) {
     }
     cr_expect(has_note(result, "block profile"));
 }
+
+Test(go, a_stripped_32_bit_program_has_names_and_callers) {
+    need_program("go");
+    need_x86_64();
+    write_file("narrow.go", "package main\nimport \"time\"\nvar sum int\n//go:noinline\n"
+                            "func leaf() { for i := 0; i < 1e6; i++ { sum += i } }\n//go:noinline\n"
+                            "func middle() { for t := time.Now(); sum == 0 || time.Since(t) < 3e8; { leaf() } }\n"
+                            "func main() { middle() }\n");
+    shell("GOCACHE=$PWD/cache GOARCH=386 go build -ldflags='-s -w' narrow.go");
+    if (RINGSIDE("run", "--", "env", "GODEBUG=asyncpreemptoff=1", path_join(scratch, "narrow"))->status >= 126)
+        cr_skip_test("needs a kernel that runs 32-bit programs");
+    expect_stacks(samples_of_run(), ";main.leaf;main.m", ";main.leaf;main.middle;main.main;runtime.main;", 1);
+}
