@@ -276,6 +276,9 @@ static int64_t place_beside(struct fields bare, const struct end *other, int64_t
 
 void align_time_range(const char *since, const char *until, int64_t now_ns, int64_t *since_ns, int64_t *until_ns) {
     struct end first = end_of(since, now_ns), last = end_of(until, now_ns);
+    /* A weekday or a date without a year has gone back a week or a year if its time is still to come today. */
+    if (*until_ns < *since_ns && names_day(&last.fields) && !last.fields.year && !last.fields.is_yesterday)
+        time_on(&last.fields, date_at(&last.fields, now_ns, 0), until_ns);
     bool is_dated = !first.is_bare && !first.is_relative;
     if (last.is_bare && (is_dated || *until_ns < *since_ns || (first.fields.has_zone && !last.fields.has_zone)))
         *until_ns = place_beside(last.fields, &first, *since_ns, 1, *until_ns);
