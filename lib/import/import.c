@@ -72,6 +72,7 @@ static void describe_events(const struct survey *survey, json_object *descriptio
         doc_set_int(row, "samples", (int64_t)event->samples);
         if (attr->freq && !doc_get(description, "freq_hz"))
             doc_set_int(description, "freq_hz", (int64_t)attr->sample_freq);
+        doc_set_bool(row, "clock", event->is_clock);
         doc_set(row, "estimated_ns", event->estimated ? json_object_new_int64(event->interval_ns) : NULL);
     }
 }

@@ -87,10 +87,15 @@ static int compare_intervals(const void *a, const void *b) {
 }
 
 static void settle_event(const struct survey *survey, struct surveyed_event *event,
-                         const struct perf_data_event *recorded) {
+                         const struct perf_data_event *recorded, GHashTable *repeats_by_event) {
     const struct perf_event_attr *attr = &recorded->attr;
-    /* Queries list events with commas between them. */
-    event->info.name = g_strdelimit(g_strdup(recorded->name), ",", ';');
+    char *key = g_strdup_printf("%u %llu %s", attr->type, attr->config, recorded->name);
+    /* An event that was recorded twice would count twice. Queries list events with commas between them. */
+    unsigned repeats = GPOINTER_TO_UINT(g_hash_table_lookup(repeats_by_event, key));
+    g_hash_table_insert(repeats_by_event, key, GUINT_TO_POINTER(repeats + 1));
+    event->info.name = g_strdelimit(
+        repeats ? g_strdup_printf("%s #%u", recorded->name, repeats + 1) : g_strdup(recorded->name), ",", ';');
+    event->is_clock = is_clock(attr);
     entry_seal(ENTRY_EVENT, &event->info.entry);
     event->last_ns = 0;
     event->estimated = !is_clock(attr) && !(attr->freq && attr->sample_freq);
@@ -140,8 +145,9 @@ int survey_new(const struct perf_data *data, struct survey **ret_survey, GError 
     int r = perf_data_scan(data, note_record, survey, &survey->omissions, error);
     if (r < 0)
         return r;
+    g_autoptr(GHashTable) repeats_by_event = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < data->events->len; i++)
-        settle_event(survey, &survey->events[i], data->events->pdata[i]);
+        settle_event(survey, &survey->events[i], data->events->pdata[i], repeats_by_event);
     choose_tracepoints(survey);
     /* Threads that name no CPU are laid side by side on made-up ones. */
     for (uint32_t cpu = 0; cpu < MIN(survey->unplaced_threads->count, data->cpu_count ?: UINT32_MAX); cpu++)

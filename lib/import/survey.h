@@ -17,6 +17,7 @@ struct surveyed_event {
     double period_sum;
     struct sched_tracepoint tracepoint;
     bool samples_memory;
+    bool is_clock;
     bool estimated;      /* nothing says how much time a sample stands for */
     int64_t interval_ns; /* that time, unless the event is a clock */
 

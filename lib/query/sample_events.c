@@ -31,22 +31,26 @@ static bool is_called(const char *name, const char *typed) {
 }
 
 /* Lower is closer to CPU time. */
-static int rank_of(const char *name) {
-    return is_called(name, "cpu-clock") || is_called(name, "task-clock") ? 0
-           : is_called(name, "cycles") || is_called(name, "cpu-cycles")  ? 1
-           : !g_regex_match_simple("^\\w+:\\w{5}", name, G_REGEX_RAW, 0) ? 2
-                                                                         : 3;
+static int rank_of(json_object *event) {
+    const char *name = doc_string(event, "event") ?: "";
+    return doc_bool(event, "clock") || is_called(name, "cpu-clock") || is_called(name, "task-clock") ? 0
+           : is_called(name, "cycles") || is_called(name, "cpu-cycles")                              ? 1
+           : !g_regex_match_simple("^\\w+:\\w{5}", name, G_REGEX_RAW, 0)                             ? 2
+                                                                                                     : 3;
 }
 
 /* NULL if none is called so. */
 static const char *find_event(json_object *events, const char *typed) {
     const char *best = NULL;
+    int best_rank = INT_MAX;
     for (size_t i = 0; i < doc_length(events); i++) {
         const char *name = name_at(events, i);
         if (typed && g_str_equal(name, typed))
             return name;
-        if (typed ? !best && is_called(name, typed) : !best || rank_of(name) < rank_of(best))
+        if (typed ? !best && is_called(name, typed) : rank_of(doc_at(events, i)) < best_rank) {
             best = name;
+            best_rank = rank_of(doc_at(events, i));
+        }
     }
     return best;
 }

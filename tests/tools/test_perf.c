@@ -112,6 +112,17 @@ Test(perf, each_event_is_a_profile_of_its_own) {
     expect_refusal(RINGSIDE("top", "--event", "cycles"), 1, "its events are: page-faults");
 }
 
+Test(perf, a_renamed_clock_is_the_default_and_counts_once_if_recorded_twice) {
+    need_perf();
+    shell(text_of("perf record -q --no-bpf-event -e page-faults/period=1/ -e cpu-clock/freq=999,name=mine/ "
+                  "-e cpu-clock/freq=999,name=mine/ %s 0.2",
+                  own_split()));
+    succeed(RINGSIDE("import", path_join(scratch, "perf.data")));
+    json_object *result = QUERY("top");
+    cr_expect_str_eq(json_text(json_member(result, "quality"), "sample_event"), "mine");
+    cr_expect(has_note(result, "mine #2"), "%s", shown(result));
+}
+
 Test(perf, a_perf_map_names_jit_code) {
     need_perf();
     need_program("node");
