@@ -122,5 +122,5 @@ const struct command top_command = {
     .prepare = prepare_top,
     .analyse = query_top,
     .print_rows = print_top,
-    .ranked_by = (const char *const[]){"-samples", "-total_ns", NULL},
+    .ranked_by = (const char *const[]){"-self_ns", "-total_ns", NULL},
 };

@@ -268,7 +268,7 @@ int query_top_again(json_object *request, struct top_names *names, struct answer
     json_object *notes = names ? doc_get(names->notes->quality, "notes") : NULL;
     for (size_t i = 0; i < doc_length(notes); i++)
         answer_note(answer, "%s", json_object_get_string(doc_at(notes, i)));
-    ROWS_SORT(answer->rows, has_cycles(&top) && !top.focus ? "-self_ns" : "-samples", "-samples", "-total_ns", "file",
-              "line", "function", "module", "pid", "tid", "cpu");
+    ROWS_SORT(answer->rows, top.focus ? "-total_ns" : "-self_ns", "-samples", "-total_ns", "file", "line", "function",
+              "module", "pid", "tid", "cpu");
     return 0;
 }
