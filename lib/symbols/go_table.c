@@ -177,7 +177,8 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
     uint64_t words = table->has_start_lines ? 4 : 5, name_field = table->has_start_lines ? 1 : 3;
     struct span tree = from(table->func_data, tree_of(table, function));
     uint32_t name = word_at(tree, index * words + name_field), offset = word_at(tree, index * words + name_field + 1);
-    if (!name || !string_at(table->names, name) || table->names.at[name - 1] || offset >= function->size)
+    if (span_left(&tree) < (index + 1ULL) * words * sizeof(uint32_t) || !string_at(table->names, name) ||
+        (name && table->names.at[name - 1]) || offset >= function->size)
         return false;
     *ret_name = string_at(table->names, name);
     *ret_offset = offset;
@@ -207,17 +208,20 @@ void go_table_calls(const struct go_table *table, uint64_t address, GArray *call
     }
 }
 
+/* Zeros read as calls of the first function, so most must be of others. */
 bool go_table_checks_out(const struct go_table *table) {
-    unsigned checked = 0;
+    unsigned checked = 0, of_first = 0;
     for (uint32_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
         struct go_function function;
         if (!go_table_function(table, i, &function) || tree_of(table, &function) == ABSENT)
             continue;
-        if (!read_inlined_call(table, &function, 0, &(const char *){NULL}, &(uint64_t){0}))
+        const char *name = NULL;
+        if (!read_inlined_call(table, &function, 0, &name, &(uint64_t){0}))
             return false;
+        of_first += name == (const char *)table->names.at;
         checked++;
     }
-    return checked > 0;
+    return checked > 2 * of_first;
 }
 
 uint32_t go_table_last_tree(const struct go_table *table) {

@@ -10,6 +10,7 @@ enum {
     NAME_LENGTH_MAX = 4096,
     FILE_LENGTH_MAX = 256,
     NESTING_MAX = 8,
+    CUTS_TRIED_MAX = 64,
     DEMANGLED_LENGTH_MAX = 16384
 };
 
@@ -195,6 +196,21 @@ static void append_demangled(const char *piece, size_t length, void *context) {
         g_string_append_len(text, piece, (gssize)length);
 }
 
+/* libiberty reads neither what clang has put in template arguments since version 18, nor names of over 1024 bytes. So
+ * this cuts the name before the last arguments that give a whole name: those of the function itself, if possible. */
+static bool demangle_without_arguments(const char *mangled, GString *text) {
+    unsigned tries = 0;
+    for (size_t end = MIN(strlen(mangled), DEMANGLE_RECURSION_LIMIT / 2 - 1); end-- > 0 && tries < CUTS_TRIED_MAX;) {
+        if (mangled[end] != 'I')
+            continue;
+        tries++;
+        g_autofree char *start = g_strdup_printf("%.*s%s", (int)end, mangled, mangled[2] == 'N' ? "E" : "");
+        if (cplus_demangle_v3_callback(start, DMGL_ANSI, append_demangled, g_string_truncate(text, 0)))
+            return g_string_append(text, "<...>");
+    }
+    return false;
+}
+
 static char *demangle(const char *name, int options) {
     if (!g_str_has_prefix(name, "_Z") && !g_str_has_prefix(name, "_R"))
         return g_strdup(name);
@@ -204,7 +220,9 @@ static char *demangle(const char *name, int options) {
     /* Rust first, since its older names are also valid, and uglier, as C++. */
     g_autofree char *original = g_strndup(mangled, strcspn(mangled, ".")); /* a clone is the same function */
     if (!rust_demangle_callback(mangled, DMGL_NO_OPTS, append_demangled, text) &&
-        !cplus_demangle_v3_callback(original, options, append_demangled, g_string_truncate(text, 0)))
+        !cplus_demangle_v3_callback(original, options, append_demangled, g_string_truncate(text, 0)) &&
+        !cplus_demangle_v3_callback(original, DMGL_ANSI, append_demangled, g_string_truncate(text, 0)) &&
+        !demangle_without_arguments(original, text))
         g_string_assign(text, mangled);
     return g_string_free(g_string_append(text, name + length), FALSE);
 }

@@ -79,6 +79,11 @@ Test(symtab, demangling) {
     assert_text(symbol_demangle("_Znwm@plt"), "operator new@plt");
     assert_text(symbol_demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
     assert_text(symbol_demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
+    /* From clang 18 on. */
+    const char *constrained = "_ZN3BoxIiE3putITkSt8integraliEEvT_", *pack = "_Z4takeITpTnmJLm0EEEvSt6vectorIiSaIiEE";
+    assert_text(symbol_demangle(constrained), "Box<int>::put<...>");
+    assert_text(symbol_demangle_fully(constrained), "Box<int>::put<...>");
+    assert_text(symbol_demangle(pack), "take<...>");
     assert_text(symbol_demangle("main"), "main");
     assert_text(symbol_demangle("_ZN3cut"), "_ZN3cut");
     assert_text(symbol_demangle("_Runtime"), "_Runtime");
