@@ -91,11 +91,13 @@ static struct split_unit *open_contents(const struct debug_sections *file, const
     debug_image_write_empty(file->elf, names, &image);
     debug_sections_open(&unit->sections, &image);
     for (enum section i = 0; i < SECTION_COUNT; i++) {
-        Elf_Data *data = elf_getdata(debug_sections_find(&unit->sections, names[i], NULL), NULL);
-        if (!data)
+        /* Older releases of libdw read the translated data, and newer ones the raw. */
+        Elf_Scn *section = debug_sections_find(&unit->sections, names[i], NULL);
+        Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+        if (!raw || !data)
             return NULL;
-        data->d_buf = (void *)contents[i].at;
-        data->d_size = span_left(&contents[i]);
+        raw->d_buf = data->d_buf = (void *)contents[i].at;
+        raw->d_size = data->d_size = span_left(&contents[i]);
     }
     Dwarf *dwarf = debug_sections_dwarf(&unit->sections);
     for (Dwarf_CU *at = NULL; dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit->die, NULL) == 0;)
