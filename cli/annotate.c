@@ -1,7 +1,7 @@
 /* ringside annotate. */
 #include <inttypes.h>
 
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 #include "text.h"
 

@@ -1,6 +1,6 @@
 /* ringside check. */
 #include "base/units.h"
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 #include "text.h"
 

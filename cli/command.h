@@ -1,4 +1,4 @@
-/* What a command of the CLI is. A new one is one file that defines a `struct command`, and one row in main.c. */
+/* What a command of the CLI is. A new one is one file that defines a `struct command`, and one row in commands.c. */
 #pragma once
 
 #include "query/answer.h"
@@ -66,18 +66,10 @@ struct command {
     bool wraps_command;    /* its flags end at the first operand, and its own failures exit with 125 */
 };
 
-extern const struct command run_command, runs_command, status_command, top_command, annotate_command, stat_command,
-    sched_command, explain_command, waits_command, contention_command, events_command, import_command, check_command,
-    start_command, stop_command, mark_command, compare_command, save_command, export_command, serve_command,
-    selftest_command;
-
 extern const struct flag output_flags[];
 
 #define NEWER_SOURCE_FLAG \
     { "newer-source", FLAG_SWITCH, NULL, "Show source files even if they are newer than the binary" }
-
-/* NULL if there is none. */
-const struct command *command_named(const char *name);
 
 static inline bool command_is_remote(const struct command *command) {
     return command->analyse || command->remote != REMOTE_NEVER;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "ci_files.h"
+#include "commands.h"
 #include "compare/comparison.h"
 #include "compare/sides.h"
 #include "compare_junit.h"

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "compare/change.h"
 #include "markdown.h"
-#include "recording.h"
+#include "store/run.h"
 #include "text.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* ringside contention. */
 #include <inttypes.h>
 
-#include "command.h"
+#include "commands.h"
 #include "gate.h"
 #include "query/analyses.h"
 #include "text.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 #include "text.h"
 

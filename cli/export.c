@@ -1,6 +1,7 @@
 /* ringside export. */
 #include "base/error.h"
 #include "base/units.h"
+#include "commands.h"
 #include "export/formats.h"
 #include "file_command.h"
 #include "output_file.h"

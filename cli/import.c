@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "commands.h"
 #include "import/import.h"
 #include "label.h"
 #include "progress_line.h"

@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "query/census.h"
+#include "query/scope_open.h"
 #include "summary.h"
 
 #define MAP_FOLDER "/tmp"

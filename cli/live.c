@@ -27,6 +27,7 @@ enum {
 };
 
 struct live {
+    const struct command *command;
     struct output output;
     GPtrArray *hosts; /* or NULL */
     struct live_feed *feeds;
@@ -77,7 +78,8 @@ static int make_feeds(struct live *live, json_object *request, GError **error) {
                                             interval_ns,
                                             timeout_ns,
                                             live->news_fd,
-                                            live->stop_fd};
+                                            live->stop_fd,
+                                            live->command};
         g_mutex_init(&live->feeds[i].mutex);
     }
     return 0;
@@ -198,8 +200,8 @@ static int conclude(struct live *live) {
     return turnout_status(turnout);
 }
 
-static int show(json_object *request, int *ret_signal, GError **error) {
-    __attribute__((cleanup(live_clear))) struct live live = {.news_fd = -1, .stop_fd = -1, .signal_fd = -1};
+static int show(const struct command *command, json_object *request, int *ret_signal, GError **error) {
+    __attribute__((cleanup(live_clear))) struct live live = {command, .news_fd = -1, .stop_fd = -1, .signal_fd = -1};
     int r = make_feeds(&live, request, error);
     if (r != 0)
         return r;
@@ -224,8 +226,8 @@ static int show(json_object *request, int *ret_signal, GError **error) {
     return conclude(&live);
 }
 
-int live_execute(json_object *request, GError **error) {
-    int fatal_signal = 0, r = show(request, &fatal_signal, error);
+int live_execute(const struct command *command, json_object *request, GError **error) {
+    int fatal_signal = 0, r = show(command, request, &fatal_signal, error);
     if (fatal_signal)
         succumb(fatal_signal);
     return r;

@@ -33,7 +33,7 @@ static json_object *fetch_remote(struct live_feed *feed, GError **error) {
     g_autoptr(json_object) again = json_object_new_object(), reply = NULL;
     link->channel.deadline_ns = clock_now_ns() + link->timeout_ns;
     int r = feed->has_asked ? link_send(link, MESSAGE_COMMAND, again)
-                            : visit_send_command(&feed->visit, &top_command, feed->request);
+                            : visit_send_command(&feed->visit, feed->command, feed->request);
     feed->has_asked = true;
     r = r ?: link_receive(link, &reply);
     json_object *snapshot = doc_at(doc_get(reply, "rows"), 0);

@@ -4,31 +4,18 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "command.h"
+#include "commands.h"
 #include "live.h"
 #include "progress_line.h"
 #include "remote.h"
 #include "render.h"
 
-static const struct command *const commands[] = {
-    &run_command,        &start_command,    &stop_command,   &mark_command,  &runs_command,    &status_command,
-    &top_command,        &annotate_command, &stat_command,   &sched_command, &explain_command, &waits_command,
-    &contention_command, &compare_command,  &events_command, &save_command,  &export_command,  &import_command,
-    &check_command,      &selftest_command, &serve_command};
-
-const struct command *command_named(const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (g_str_equal(name, commands[i]->name))
-            return commands[i];
-    return NULL;
-}
-
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "
           "lines bounced.\n\nCommands:\n",
           stream);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(stream, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; command_table[i]; i++)
+        fprintf(stream, "  %-11s %s\n", command_table[i]->name, command_table[i]->summary);
     fputs("\nExample:\n  sudo ringside run --name base -- ./benchmark\n  sudo ringside top --run base\n\n"
           "'ringside COMMAND --help' lists a command's options.\n",
           stream);
@@ -61,7 +48,7 @@ static int execute(const struct command *command, char **arguments, GError **err
     if (r < 0)
         return r;
     if (doc_bool(request, "live"))
-        return live_execute(request, error);
+        return live_execute(command, request, error);
     r = request_names_hosts(request) ? remote_execute(command, request, error)
         : command->analyse           ? answer_query(command, request, error)
                                      : command->execute(request, error);

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "command.h"
+#include "commands.h"
 #include "query/request.h"
 #include "wire/control.h"
 #include "wire/mark_page.h"

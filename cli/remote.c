@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cluster.h"
+#include "command.h"
 #include "gate.h"
 #include "label.h"
 #include "output_file.h"
@@ -68,9 +69,9 @@ static int parse_flags(struct tour *tour, GError **error) {
     selection_clear(&selection);
     if (r == 0 && doc_bool(request, "wait"))
         return error_set(error, ERROR_USAGE, "--wait is for this host; use --duration, and 'ringside stop' afterwards");
-    if (r == 0 && tour->command == &mark_command && !doc_get(request, "run"))
+    if (r == 0 && g_str_equal(tour->command->name, "mark") && !doc_get(request, "run"))
         return error_set(error, ERROR_USAGE, "a mark on another host needs --run");
-    if (r == 0 && tour->command == &start_command)
+    if (r == 0 && g_str_equal(tour->command->name, "start"))
         r = label_forward_job(request, error);
     return r == 0 && tour->command->prepare_file ? tour->command->prepare_file(request, error) : r;
 }

@@ -1,6 +1,7 @@
 /* ringside run. */
 #include "base/error.h"
 #include "ci_files.h"
+#include "commands.h"
 #include "output_file.h"
 #include "query/analyses.h"
 #include "recording.h"

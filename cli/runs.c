@@ -1,5 +1,5 @@
 /* ringside runs. */
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 
 const struct command runs_command = {

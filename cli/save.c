@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "commands.h"
 #include "file_command.h"
 #include "text.h"
 

@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
-#include "command.h"
+#include "commands.h"
 #include "host/state.h"
 #include "query/analyses.h"
 #include "query/request.h"

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "command.h"
+#include "commands.h"
 #include "live_snapshot.h"
 #include "wire/channel.h"
 #include "wire/control.h"

@@ -1,5 +1,5 @@
 /* ringside stat. */
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 #include "text.h"
 

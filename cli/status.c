@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include "base/checks.h"
-#include "command.h"
+#include "commands.h"
 #include "host/noise.h"
 #include "host/state.h"
 #include "perf/core_kinds.h"
+#include "perf/cycles_probe.h"
 #include "perf/event.h"
 #include "query/analyses.h"
 #include "symbols/access.h"
@@ -44,7 +45,7 @@ static void check_host(bool has_daemon, struct answer *answer) {
     }
     if (allowed) {
         g_autoptr(GArray) kinds = core_kinds_list();
-        bool counts = core_kinds_probe(kinds);
+        bool counts = cycles_probe(kinds);
         checks_add(answer->rows, "hardware counters", counts, "enable the virtual machine's PMU, or use bare metal",
                    "%s", counts ? "cycles count, and can be sampled" : "none, so samples are taken by cpu-clock");
     }

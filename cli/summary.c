@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "explain.h"
+#include "explain_text.h"
 #include "query/analyses.h"
 #include "say.h"
 #include "text.h"

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "command.h"
+#include "commands.h"
 #include "query/analyses.h"
 #include "text.h"
 

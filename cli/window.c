@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "command.h"
+#include "commands.h"
 #include "host/state.h"
 #include "label.h"
 #include "query/analyses.h"

@@ -4,7 +4,7 @@
 
 #include "affinity.h"
 #include "base/error.h"
-#include "window.h"
+#include "store/run_writer.h"
 
 enum {
     RUN_SIZE_MAX = 1 << 20,
@@ -46,7 +46,6 @@ void active_run_free(struct active_run *run) {
         return;
     json_object_put(run->run.doc);
     idset_free(run->cpus);
-    window_free(run->window);
     g_free(run);
 }
 

@@ -25,15 +25,9 @@ enum {
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 #define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
 
-/* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. Those that
- * heed a doze come after its source, and the counters after the samples, which may stand in for one. */
-static const struct source_class *const classes[] = {&tasks_source,    &binaries_source, &sched_source,
-                                                     &switches_source, &doze_source,     &frequency_source,
-                                                     &samples_source,  &counters_source, &memory_source};
-
-#define FOR_EACH_SOURCE(collector, i, method)               \
-    for (size_t(i) = 0; (i) < G_N_ELEMENTS(classes); (i)++) \
-        if ((collector)->sources[i] && classes[i]->method)
+#define FOR_EACH_SOURCE(collector, i, method)                  \
+    for (size_t(i) = 0; (i) < (collector)->class_count; (i)++) \
+        if ((collector)->sources[i] && (collector)->classes[i]->method)
 
 struct pending {
     int64_t time_ns;
@@ -83,13 +77,13 @@ void collector_maintain(struct collector *collector) {
         collector->resting = false;
     }
     FOR_EACH_SOURCE (collector, i, maintain)
-        classes[i]->maintain(collector->sources[i]);
+        collector->classes[i]->maintain(collector->sources[i]);
 }
 
 static bool catch_up(struct collector *collector, int64_t time_ns) {
     bool done = collector->drained_ns >= time_ns;
     FOR_EACH_SOURCE (collector, i, catch_up)
-        done &= classes[i]->catch_up(collector->sources[i], time_ns);
+        done &= collector->classes[i]->catch_up(collector->sources[i], time_ns);
     return done;
 }
 
@@ -118,7 +112,7 @@ static void record_own_cost(struct collector *collector) {
 
 static void summarize(struct collector *collector) {
     FOR_EACH_SOURCE (collector, i, summarize)
-        classes[i]->summarize(collector->sources[i], collector->summarized_ns, collector->drained_ns);
+        collector->classes[i]->summarize(collector->sources[i], collector->summarized_ns, collector->drained_ns);
     record_own_cost(collector);
     collector->summarized_ns = collector->drained_ns;
     task_table_reap(collector->tasks, collector->drained_ns);
@@ -179,7 +173,7 @@ static gboolean on_timer(void *context) {
     collector->on_drained(collector->context);
     collector->resting = false;
     FOR_EACH_SOURCE (collector, i, rest)
-        collector->resting |= classes[i]->rest(collector->sources[i]);
+        collector->resting |= collector->classes[i]->rest(collector->sources[i]);
     /* Else a rest on top of an unflushed drain could put more than a second at stake. */
     if (collector->resting && collector->flushed_ns < collector->drained_ns)
         write_out(collector, false);
@@ -226,9 +220,9 @@ static void stop_sources(struct collector *collector) {
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_end(collector->cores[i].rings[kind], collector->drained_ns);
     g_ptr_array_set_size(collector->streams, 0);
-    for (size_t i = G_N_ELEMENTS(classes); i-- > 0;)
+    for (size_t i = collector->class_count; i-- > 0;)
         if (collector->sources[i])
-            classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+            collector->classes[i]->stop(g_steal_pointer(&collector->sources[i]));
     g_clear_pointer(&collector->cores, g_free);
     collector->core_count = 0;
 }
@@ -264,18 +258,20 @@ static void find_cores(struct collector *collector) {
 static int start_source(struct collector *collector, size_t i, GError **error) {
     g_autoptr(GError) cause = NULL;
     unsigned streams = collector->streams->len;
-    int r =
-        collector->tree && classes[i]->needs_cpus ? 0 : classes[i]->start(collector, &collector->sources[i], &cause);
+    int r = collector->tree && collector->classes[i]->needs_cpus
+                ? 0
+                : collector->classes[i]->start(collector, &collector->sources[i], &cause);
     if (r == 0)
         return 0;
-    if (!classes[i]->remedy) {
+    if (!collector->classes[i]->remedy) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return r;
     }
     g_ptr_array_set_size(collector->streams, (int)streams);
     if (collector->sources[i])
-        classes[i]->stop(g_steal_pointer(&collector->sources[i]));
-    collector_report(collector, classes[i]->name, false, classes[i]->remedy, "not measured: %s", cause->message);
+        collector->classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+    collector_report(collector, collector->classes[i]->name, false, collector->classes[i]->remedy, "not measured: %s",
+                     cause->message);
     return 0;
 }
 
@@ -286,7 +282,7 @@ static int try_sources(struct collector *collector, GError **error) {
     collector_use_ring(collector, RING_SUMMARY);
     if (collector->config->pmu && !collector->tree)
         pmu_plan_make(collector->config, collector->cores, collector->core_count);
-    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) {
+    for (size_t i = 0; i < collector->class_count; i++) {
         int r = start_source(collector, i, error);
         if (r < 0) {
             stop_sources(collector);
@@ -364,9 +360,9 @@ static void on_filling(void *collector) {
     collector_drain(collector);
 }
 
-int collector_new(const struct config *config, struct tree *tree, struct store_writer *writer,
-                  struct archiver *archiver, void (*on_drained)(void *context), void *context,
-                  struct collector **ret_collector, GError **error) {
+int collector_new(const struct source_class *const *classes, const struct config *config, struct tree *tree,
+                  struct store_writer *writer, struct archiver *archiver, void (*on_drained)(void *context),
+                  void *context, struct collector **ret_collector, GError **error) {
     g_autoptr(collector) collector = g_new(struct collector, 1);
     *collector = (struct collector){
         .config = config,
@@ -377,11 +373,14 @@ int collector_new(const struct config *config, struct tree *tree, struct store_w
         .kernel = kernel_code_new(),
         .streams = g_ptr_array_new(),
         .filling = ring_watch_new(on_filling, collector),
-        .sources = g_new0(void *, G_N_ELEMENTS(classes)),
+        .classes = classes,
         .checks = json_object_new_object(),
         .on_drained = on_drained,
         .context = context,
     };
+    while (classes[collector->class_count])
+        collector->class_count++;
+    collector->sources = g_new0(void *, collector->class_count);
     collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, peeker_new(),
                                                   &collector->thread_pointers};
     collector->tasks = task_table_new(collector->binaries);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "log.h"
+#include "store/run_writer.h"
 
 enum {
     ENDED_RUNS_MAX = 64

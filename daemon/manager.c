@@ -9,6 +9,8 @@
 #include "log.h"
 #include "perf/event.h"
 #include "run_cores.h"
+#include "sources.h"
+#include "store/run_writer.h"
 #include "watch_hits.h"
 #include "window.h"
 
@@ -106,8 +108,8 @@ static int start_collecting(struct manager *manager, uint64_t tree_hz, GError **
     if (manager->collector)
         return 0;
     follow_wall_clock(manager, clock_now_ns());
-    return collector_new(manager->config, manager->only_trees ? tree_new(tree_hz) : NULL, manager->writer,
-                         manager->archiver, on_drained, manager, &manager->collector, error);
+    return collector_new(source_classes, manager->config, manager->only_trees ? tree_new(tree_hz) : NULL,
+                         manager->writer, manager->archiver, on_drained, manager, &manager->collector, error);
 }
 
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
@@ -252,6 +254,7 @@ static int write_run(struct manager *manager, const struct active_run *run, GErr
 static void remove_run(struct manager *manager, struct active_run *run) {
     task_table_end_run(manager->collector->tasks, run->run.id);
     g_ptr_array_remove(manager->runs, run);
+    window_free(run->window);
     active_run_free(run);
     apply_runs(manager);
 }

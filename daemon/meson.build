@@ -31,6 +31,7 @@ sources = files(
   'source_sched.c',
   'source_switches.c',
   'source_tasks.c',
+  'sources.c',
   'store_watch.c',
   'tree.c',
   'wait_stacks.c',

@@ -1,5 +1,5 @@
 /* What a source of data is to the collector, and what the collector shares with its sources.
- * A new source is one file that defines a `struct source_class`, and one row in collector.c. */
+ * A new source is one file that defines a `struct source_class`, and one row in sources.c. */
 #pragma once
 
 #include "base/doc.h"
@@ -29,6 +29,8 @@ struct collector {
     struct idset *online;
     GPtrArray *streams;
     struct ring_watch *filling;
+    const struct source_class *const *classes;
+    size_t class_count;
     void **sources;
     json_object *checks;
     guint timer;
@@ -62,9 +64,6 @@ struct source_class {
     /* Adds summaries of the time from `start_ns`. */
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
-
-extern const struct source_class tasks_source, binaries_source, sched_source, switches_source, doze_source,
-    frequency_source, counters_source, samples_source, memory_source;
 
 /* Takes the given ring on every recorded core. */
 void collector_use_ring(struct collector *collector, enum ring_kind kind);

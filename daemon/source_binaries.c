@@ -2,7 +2,7 @@
  * hold executable mappings only and wake the daemon for each; the tasks source handles the same records in order. */
 #include "base/units.h"
 #include "perf/ring.h"
-#include "source.h"
+#include "sources.h"
 
 #define RING_SIZE (64 * KIB)
 

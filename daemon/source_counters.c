@@ -9,7 +9,7 @@
 #include "perf/event.h"
 #include "pmu_plan.h"
 #include "shared.h"
-#include "source.h"
+#include "sources.h"
 #include "store/entry.h"
 
 /* How long a core gets to read its own counters before the daemon interrupts it to do so. */

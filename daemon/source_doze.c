@@ -9,6 +9,7 @@
 #include "collector.h"
 #include "doze.h"
 #include "doze.skel.h"
+#include "sources.h"
 
 #define CHECK "idle cores"
 enum {

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/fd.h"
-#include "source.h"
+#include "sources.h"
 
 #define ASK_AFTER_NS (50 * NS_PER_MS)
 #define RATE_PATH "/sys/devices/system/cpu/cpu%u/cpufreq/scaling_cur_freq"

@@ -8,6 +8,7 @@
 #include "perf/memory_event.h"
 #include "perf_stream.h"
 #include "pmu_plan.h"
+#include "sources.h"
 #include "store/entry.h"
 #include "track/memory_sample.h"
 

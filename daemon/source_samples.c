@@ -4,10 +4,12 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "perf/core_kinds.h"
+#include "perf/cycles_probe.h"
 #include "perf_stream.h"
 #include "pmu_plan.h"
 #include "sample_period.h"
 #include "sample_weight.h"
+#include "sources.h"
 #include "store/entry.h"
 #include "track/sample.h"
 
@@ -339,9 +341,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     entry_seal(ENTRY_EVENT, &source->clock.entry);
     collector_use_ring(collector, RING_SAMPLES);
     g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_kinds_list() : NULL;
-    int r = kinds && core_kinds_probe(kinds) && add_samplers(source, kinds, NULL) == 0
-                ? 0
-                : add_samplers(source, NULL, error);
+    int r =
+        kinds && cycles_probe(kinds) && add_samplers(source, kinds, NULL) == 0 ? 0 : add_samplers(source, NULL, error);
     report_rate(source);
     if (r == 0)
         collector_report(collector, "samples", true, NULL, "%s at about %" PRIu64 " Hz, and %" PRIu64 " Hz in runs",

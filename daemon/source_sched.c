@@ -7,7 +7,7 @@
 #include "bpf_memory.h"
 #include "sched.skel.h"
 #include "sched_stream.h"
-#include "source.h"
+#include "sources.h"
 #include "wait_stacks.h"
 
 #define RING_SIZE (4 * MIB)

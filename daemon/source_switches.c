@@ -1,6 +1,7 @@
 /* perf's own switch records, for a private daemon that may not use BPF. They cost more, and have no wake-ups. */
 #include "base/units.h"
 #include "perf_stream.h"
+#include "sources.h"
 #include "track/switches.h"
 
 #define RING_SIZE (4 * MIB)

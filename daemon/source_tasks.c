@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "perf_stream.h"
+#include "sources.h"
 #include "track/procfs.h"
 
 #define RING_SIZE MIB

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "store/run_writer.h"
 #include "wire/mark_page.h"
 
 #define SPAN_MAX_NS (NS_PER_S * 3600 * 24 * 24) /* twice this, in ms, still fits a GLib timer */

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -148,4 +149,13 @@ bool file_is_public(int fd) {
             return false;
     }
     return true;
+}
+
+int fd_copy_range(int out_fd, int in_fd, uint64_t offset, uint64_t size) {
+    for (off_t at = (off_t)offset, end = at + (off_t)size; at < end;) {
+        ssize_t copied = sendfile(out_fd, in_fd, &at, (size_t)(end - at));
+        if (copied == 0 || (copied < 0 && errno != EINTR))
+            return copied ? -errno : -ENODATA;
+    }
+    return 0;
 }

@@ -53,3 +53,6 @@ bool file_looks_the_same(const struct stat *a, const struct stat *b);
 
 /* Whether every user can open the file by its path, as this process sees that. An ACL on the way may deny some. */
 bool file_is_public(int fd);
+
+/* Appends part of one file to another. -ENODATA if the input ends first. */
+int fd_copy_range(int out_fd, int in_fd, uint64_t offset, uint64_t size);

@@ -8,6 +8,7 @@
 #include "query/marks.h"
 #include "query/profile.h"
 #include "query/run_scope.h"
+#include "query/scope_open.h"
 #include "query/verdict.h"
 
 /* An iteration keeps its profile if no more than one part in so many was throttled. */

@@ -6,6 +6,7 @@
 #include "export/protobuf.h"
 #include "query/caveats.h"
 #include "query/marks.h"
+#include "query/scope_open.h"
 
 /* Perfetto's numbers. */
 enum {

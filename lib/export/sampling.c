@@ -1,6 +1,7 @@
 #include "export/sampling.h"
 
 #include "base/units.h"
+#include "query/scope_open.h"
 
 /* The periods of one rate differ a little between cores. */
 #define SAME_RATE_RATIO 1.25

@@ -3,7 +3,10 @@
 #include "base/error.h"
 #include "export/excerpt.h"
 #include "query/absent.h"
+#include "query/scope_open.h"
 #include "store/bundle.h"
+#include "store/bundle_writer.h"
+#include "store/object.h"
 
 static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
     g_autofree char *text = clock_format_rfc3339(wall_ns);

@@ -10,7 +10,9 @@
 #include "base/units.h"
 #include "import/convert.h"
 #include "store/bundle.h"
+#include "store/bundle_writer.h"
 #include "store/intake.h"
+#include "store/run_writer.h"
 
 #define SCRATCH_NAME "ringside-import-XXXXXX"
 #define SCRATCH_BUDGET (UINT64_C(1) << 50)

@@ -4,6 +4,8 @@
 
 #include "base/idset.h"
 
+#define PMU_DEVICES "/sys/bus/event_source/devices"
+
 struct core_kind {
     uint32_t pmu_type;    /* 0 where all cores are alike */
     struct idset *cpus;   /* those that are on line */
@@ -15,7 +17,3 @@ GArray *core_kinds_list(void);
 
 /* NULL if no kind lists the CPU. */
 const struct core_kind *core_kinds_find(const GArray *kinds, uint32_t cpu);
-
-/* Spins for a moment on a core of each kind, which takes the privilege to record it. Returns whether all have cycles.
- */
-bool core_kinds_probe(GArray *kinds);

@@ -8,8 +8,6 @@
 
 #include "base/idset.h"
 
-#define PMU_DEVICES "/sys/bus/event_source/devices"
-
 /* What reading a counter gives. */
 struct counter_value {
     uint64_t value, enabled_ns, running_ns;

@@ -8,6 +8,7 @@
 #include "base/idset.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "perf/core_kinds.h"
 #include "perf/event.h"
 
 /* In cycles: faster loads came from this core's own caches. */

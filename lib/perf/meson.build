@@ -1,5 +1,6 @@
 sources = files(
   'core_kinds.c',
+  'cycles_probe.c',
   'data_file.c',
   'data_replay.c',
   'data_stream.c',

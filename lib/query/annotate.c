@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "query/analyses.h"
 #include "query/function_name.h"
+#include "query/scope_open.h"
 #include "query/source.h"
 #include "symbols/disassemble.h"
 

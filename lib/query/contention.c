@@ -7,6 +7,7 @@
 #include "query/advice.h"
 #include "query/analyses.h"
 #include "query/run_scope.h"
+#include "query/scope_open.h"
 
 /* With fewer usable samples, finding nothing says little; with a line in doubt, it takes the second number. */
 #define UNRECOVERED_SHARE_MAX 0.25

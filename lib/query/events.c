@@ -3,6 +3,7 @@
 #include "query/grouping.h"
 #include "query/profile.h"
 #include "query/sample_events.h"
+#include "query/scope_open.h"
 
 /* The last three are in the order of enum life_kind. */
 enum event_type {

@@ -3,6 +3,7 @@
 
 #include "query/access_cursor.h"
 #include "query/namer.h"
+#include "query/sample_counts.h"
 
 enum method {
     METHOD_TIMER,
@@ -49,14 +50,6 @@ struct suspect {
     GArray *visits[METHOD_COUNT]; /* in time order */
     GPtrArray *accesses;
     struct keymap latest_visits; /* while gathering: by CPU and method, from 1 */
-};
-
-struct tallies {
-    int64_t samples, sampled_ns; /* that the timer method looked at */
-    int64_t unrecovered;         /* of those: the stalled address is not known */
-    int64_t unexamined;
-    int64_t memory_samples, loads, stores, local_hitm, remote_hitm;
-    int64_t watch_hits;
 };
 
 struct evidence {

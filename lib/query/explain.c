@@ -8,6 +8,7 @@
 #include "query/grouping.h"
 #include "query/ledger.h"
 #include "query/run_scope.h"
+#include "query/scope_open.h"
 #include "query/verdict.h"
 
 /* With less of the CPU time that getrusage counted, the run's threads were on cores that were not recorded. */

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "query/analyses.h"
 #include "query/cursor.h"
+#include "query/scope_open.h"
 
 /* The daemon's cost is given for this much of the newest history. */
 #define COST_WINDOW_NS (60 * NS_PER_S)

@@ -35,6 +35,7 @@ sources = files(
   'sample_events.c',
   'sched.c',
   'scope.c',
+  'scope_open.c',
   'selection.c',
   'sharing.c',
   'sizes.c',

@@ -1,6 +1,7 @@
 /* The recorded runs, newest first. */
 #include "query/analyses.h"
 #include "query/marks.h"
+#include "query/scope_open.h"
 
 /* The counters of a delayed iteration include the delay, so they are not those of its wall time. */
 static void describe_iteration(json_object *iteration, json_object *row) {

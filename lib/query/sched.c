@@ -4,6 +4,7 @@
 #include "query/grouping.h"
 #include "query/lane.h"
 #include "query/relay.h"
+#include "query/scope_open.h"
 
 struct sched_row {
     struct group group;

@@ -62,9 +62,6 @@ struct scope {
 
 #define RING_BIT(ring) (1U << (ring))
 
-/* Applies a request's selection, and sets the answer's window to the part of it that `rings` have data for. */
-int scope_open(json_object *request, unsigned rings, struct answer *answer, struct scope **ret_scope, GError **error);
-
 void scope_free(struct scope *scope);
 DEFINE_AUTOPTR(scope, scope_free);
 

@@ -2,6 +2,7 @@
 #include "base/series.h"
 #include "query/analyses.h"
 #include "query/cursor.h"
+#include "query/scope_open.h"
 
 /* The stacks of threads that block are samples in the format only. */
 enum {

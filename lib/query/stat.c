@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "query/analyses.h"
+#include "query/scope_open.h"
 #include "query/stat_run.h"
 #include "query/timeline.h"
 

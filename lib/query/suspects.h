@@ -1,7 +1,9 @@
 /* The first reading of the samples: which lines have enough evidence to be looked at closely. */
 #pragma once
 
-#include "query/evidence.h"
+#include "base/keymap.h"
+#include "query/access_cursor.h"
+#include "query/sample_counts.h"
 
 enum suspicion {
     SUSPICION_FLAGGED, /* by a watchpoint or by HITMs only */

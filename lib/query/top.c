@@ -8,6 +8,7 @@
 #include "query/function_name.h"
 #include "query/grouping.h"
 #include "query/profile.h"
+#include "query/scope_open.h"
 
 #define BY_CODE (BY_FUNCTION | BY_LINE | BY_MODULE)
 #define NAMES_KEPT_NS (60 * NS_PER_S)

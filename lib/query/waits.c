@@ -4,6 +4,7 @@
 
 #include "query/analyses.h"
 #include "query/grouping.h"
+#include "query/scope_open.h"
 #include "query/timeline.h"
 #include "query/wait_samples.h"
 

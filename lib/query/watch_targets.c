@@ -1,6 +1,7 @@
 /* The lines of a run in progress that are worth a watchpoint, best first. */
 #include "query/access_cursor.h"
 #include "query/analyses.h"
+#include "query/scope_open.h"
 
 struct target {
     uint32_t pid, first_tid;

@@ -1,6 +1,7 @@
 /* A recording for the page: its own reading of the timeline and the stacks, beside the answers of other analyses. */
 #include "query/analyses.h"
 #include "query/cause.h"
+#include "query/scope_open.h"
 #include "report/lanes.h"
 #include "report/report.h"
 #include "report/stacks.h"

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "store/run_writer.h"
 
 /* Sums of two such times do not overflow. */
 #define TIME_MAX_NS (INT64_C(1) << 62)

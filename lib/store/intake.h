@@ -2,6 +2,7 @@
  * which makes it visible. */
 #pragma once
 
+#include "store/retention.h"
 #include "store/run.h"
 
 struct intake;

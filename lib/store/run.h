@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/block.h"
-#include "store/retention.h"
+#include "store/store.h"
 
 enum {
     RUN_ITERATIONS_MAX = 1000
@@ -25,12 +25,6 @@ DEFINE_AUTOPTR(run, run_free);
 /* Appends the contents of its file. */
 void run_encode(const struct run *run, struct bytes *out);
 
-/* Writes the run, in place of its earlier state. */
-int run_write(struct retention *retention, const struct run *run);
-
-/* Adds an iteration to the file of a run that has not ended, which must have all the earlier ones. */
-int run_append_iteration(struct retention *retention, const struct run *run, json_object *iteration);
-
 /* -ENOENT if it has been deleted, -EBADMSG if it is damaged. */
 int run_read(const struct store *store, uint32_t id, struct run **ret_run);
 
@@ -40,9 +34,6 @@ bool run_has_stale_results(json_object *iteration);
 /* The CPUs that were on line, and those that were being recorded, as it began. NULL if its file does not say. */
 struct idset *run_online_cpus(const struct run *run);
 struct idset *run_recorded_cpus(const struct run *run);
-
-/* For a new writer: ends the runs that its predecessor left open, where their data ends. */
-void run_close_abandoned(const struct store *store, struct retention *retention);
 
 /* The ids of the runs in a store, oldest first, as uint32_t. */
 GArray *run_list(const struct store *store);

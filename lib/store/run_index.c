@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "store/block.h"
-#include "store/retention.h"
-
 static char *name_key(const char *name) {
     return g_strdup_printf("%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
 }
@@ -33,19 +30,15 @@ uint32_t run_index_newest_of_user(json_object *index, int64_t uid) {
     return (uint32_t)doc_int(index, key);
 }
 
-void run_index_add(struct retention *retention, const struct run *run) {
-    g_autoptr(json_object) old = run_index_read(retention_store(retention)) ?: json_object_new_object();
+json_object *run_index_with(json_object *old, const struct run *run, uint32_t oldest) {
     g_autofree char *name = name_key(doc_string(run->doc, "name") ?: ""), *user = user_key(doc_int(run->doc, "uid"));
     if (doc_int(old, name) >= run->id && doc_int(old, user) >= run->id)
-        return;
-    g_autoptr(json_object) index = json_object_new_object();
-    uint32_t oldest = retention_oldest_run(retention);
+        return NULL;
+    json_object *index = json_object_new_object();
     json_object_object_foreach (old, key, id)
         if (json_object_get_int64(id) >= oldest)
             doc_set(index, key, json_object_get(id));
     for (const char *const *own = (const char *const[]){name, user, "newest", NULL}; *own; own++)
         doc_set_int(index, *own, MAX(doc_int(index, *own), run->id));
-    auto_bytes struct bytes contents = {0};
-    block_encode_document((struct block_info){0}, index, &contents);
-    retention_write_run_index(retention, &contents);
+    return index;
 }

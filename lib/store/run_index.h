@@ -12,5 +12,5 @@ uint32_t run_index_newest(json_object *index);
 uint32_t run_index_newest_named(json_object *index, const char *name);
 uint32_t run_index_newest_of_user(json_object *index, int64_t uid);
 
-/* Adds a run to the store's index, unless it is there, and drops those that the budget has deleted. */
-void run_index_add(struct retention *retention, const struct run *run);
+/* A copy of `old` with a run added, and without the ids below `oldest`. NULL if it has the run already. */
+json_object *run_index_with(json_object *old, const struct run *run, uint32_t oldest);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "symbols/registers.h"
+#include "symbols/sampled_code.h"
 
 /* Whether this architecture is one that the method knows. */
 #define ACCESS_SUPPORTED (REGISTERS_MACHINE == EM_X86_64)
@@ -18,9 +19,7 @@ struct memory_access {
 };
 
 enum {
-    ACCESSES_MAX = 8,
-    /* How much code a plan can use on either side of the sampled address, if no instruction is known to start it. */
-    ACCESS_CODE_REACH = 160
+    ACCESSES_MAX = 8
 };
 
 struct access_list {
@@ -38,13 +37,6 @@ struct access_sources {
 
 /* What decoding found at one sampled address. Free it with g_free. */
 struct access_plan;
-
-struct sampled_code {
-    struct span code;
-    size_t sampled_at;
-    bool starts_whole; /* else `code` may begin in the middle of an instruction */
-    uint8_t *shapes;   /* NULL, or a byte for each of `code`, zero at first, that keeps what was decoded for later */
-};
 
 /* NULL if no instruction ends at the sampled address. With `stalled_only` it leaves out the neighbours' accesses,
  * which is several times as quick. */

@@ -3,7 +3,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "symbols/access.h"
+#include "symbols/sampled_code.h"
 
 enum {
     WINDOW_SIDE = 16

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "store/object_writer.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_image.h"
 #include "symbols/elf_symbols.h"

@@ -337,3 +337,15 @@ struct cfi *binary_cfi(struct binary *binary) {
         binary->cfi = cfi_new(binary->elf);
     return binary->cfi;
 }
+
+static int contents_of(void *binary) {
+    return binary_contents(binary);
+}
+
+const struct access_plan *binary_access_plan(struct binary *binary, uint64_t offset) {
+    if (!binary_cfi(binary))
+        return NULL;
+    if (G_UNLIKELY(!binary->plans))
+        binary->plans = plan_cache_new(binary->elf, binary->cfi, contents_of, binary);
+    return plan_cache_get(binary->plans, offset);
+}

@@ -85,3 +85,6 @@ bool binary_is_unchanged(struct binary *binary);
 
 /* Of an identified binary: its frame information, or NULL. */
 struct cfi *binary_cfi(struct binary *binary);
+
+/* What the code around a file offset of an identified binary accesses, or NULL. */
+const struct access_plan *binary_access_plan(struct binary *binary, uint64_t offset);

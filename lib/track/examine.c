@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 
 #include "track/jit.h"
-#include "track/plan_cache.h"
 
 /* The kernel does not report where mremap moves memory to. The id is as arbitrary as a hash. */
 static const struct region unknown_region = {.entry = {.id = 2}, .name = (char *)"[unknown]"};
@@ -39,7 +38,7 @@ static const struct access_plan *plan_at(const struct sample_context *context, s
     struct binary *binary = mapping_binary(mapping, context->binaries, &task->info);
     uint64_t offset = mapping_frame(mapping, pc).offset;
     if (binary && binary->elf)
-        return plan_cache_get(binary, offset);
+        return binary_access_plan(binary, offset);
     return task->process->jit && mapping_is_jit(mapping) ? jit_access_plan(task->process->jit, pc) : NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The timer method's part in a sample: which writable memory the sampled thread was accessing. */
 #pragma once
 
-#include "track/sample.h"
+#include "track/sample_context.h"
 
 struct examination {
     struct access_list list;

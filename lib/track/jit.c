@@ -10,6 +10,7 @@
 #include "base/keymap.h"
 #include "base/units.h"
 #include "store/entry.h"
+#include "store/object_writer.h"
 #include "symbols/jit_file.h"
 #include "track/jit_pages.h"
 #include "track/procfs.h"

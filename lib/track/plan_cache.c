@@ -27,35 +27,45 @@ struct planned_address {
 };
 
 struct plan_cache {
+    const struct elf_file *file;
+    struct cfi *cfi;
+    int (*contents)(void *context);
+    void *context;
     GArray *addresses; /* by cfi_address_number */
     struct code_page *pages[PAGE_SLOTS];
     size_t plan_count, page_count;
 };
 
-static struct code_page *page_at(struct binary *binary, uint64_t offset) {
+struct plan_cache *plan_cache_new(const struct elf_file *file, struct cfi *cfi, int (*contents)(void *context),
+                                  void *context) {
+    struct plan_cache cache = {file, cfi, contents, context, g_array_new(FALSE, TRUE, sizeof(struct planned_address))};
+    return g_memdup2(&cache, sizeof cache);
+}
+
+static struct code_page *page_at(struct plan_cache *cache, uint64_t offset) {
     uint64_t number = offset / PAGE_BYTES;
-    struct code_page **slot = &binary->plans->pages[number % PAGE_SLOTS];
+    struct code_page **slot = &cache->pages[number % PAGE_SLOTS];
     if (*slot && (*slot)->number == number)
         return *slot;
-    binary->plans->page_count += !*slot;
+    cache->page_count += !*slot;
     g_free(*slot);
     struct code_page *page = *slot = g_new0(struct code_page, 1);
     page->number = number;
     page->first_offset = number ? number * PAGE_BYTES - DECODE_BEFORE_MAX : 0;
-    ssize_t size = pread(binary_contents(binary), page->bytes, sizeof page->bytes, (off_t)page->first_offset);
+    ssize_t size = pread(cache->contents(cache->context), page->bytes, sizeof page->bytes, (off_t)page->first_offset);
     page->size = (size_t)MAX(size, 0);
     return page;
 }
 
-static struct access_plan *decode_plan(struct binary *binary, uint64_t offset, uint64_t address, bool stalled_only) {
+static struct access_plan *decode_plan(struct plan_cache *cache, uint64_t offset, uint64_t address, bool stalled_only) {
     uint64_t start = 0;
-    struct cfi *cfi = binary->cfi;
+    struct cfi *cfi = cache->cfi;
     bool starts_whole = cfi_boundary_before(cfi, address, &start);
     /* A row starts wherever the stack changes. The instruction before that is in the row before, if there is one. */
     if (starts_whole && start == address && !cfi_boundary_before(cfi, address - 1, &start))
         start = address;
     starts_whole &= address - start <= DECODE_BEFORE_MAX;
-    struct code_page *page = page_at(binary, offset);
+    struct code_page *page = page_at(cache, offset);
     size_t at = offset - page->first_offset, before = MIN(starts_whole ? address - start : ACCESS_CODE_REACH, at);
     if (at > page->size)
         return NULL;
@@ -64,24 +74,19 @@ static struct access_plan *decode_plan(struct binary *binary, uint64_t offset, u
                            stalled_only);
 }
 
-const struct access_plan *plan_cache_get(struct binary *binary, uint64_t offset) {
+const struct access_plan *plan_cache_get(struct plan_cache *cache, uint64_t offset) {
     uint64_t address = 0;
-    if (!binary_cfi(binary) || binary->elf->header.e_machine != EM_X86_64 ||
-        !elf_segments_address(binary->elf->segments, offset, &address))
+    if (cache->file->header.e_machine != EM_X86_64 || !elf_segments_address(cache->file->segments, offset, &address))
         return NULL;
-    if (G_UNLIKELY(!binary->plans)) {
-        binary->plans = g_new0(struct plan_cache, 1);
-        binary->plans->addresses = g_array_new(FALSE, TRUE, sizeof(struct planned_address));
-    }
-    GArray *addresses = binary->plans->addresses;
-    uint32_t number = cfi_address_number(binary->cfi, address);
+    GArray *addresses = cache->addresses;
+    uint32_t number = cfi_address_number(cache->cfi, address);
     if (number >= addresses->len)
         g_array_set_size(addresses, number + 1);
     struct planned_address *planned = &g_array_index(addresses, struct planned_address, number);
     if (planned->samples == 0 || planned->samples == SAMPLES_BEFORE_NEIGHBOURS) {
-        binary->plans->plan_count += planned->samples == 0;
+        cache->plan_count += planned->samples == 0;
         g_free(planned->plan);
-        planned->plan = decode_plan(binary, offset, address, planned->samples == 0);
+        planned->plan = decode_plan(cache, offset, address, planned->samples == 0);
     }
     planned->samples += planned->samples <= SAMPLES_BEFORE_NEIGHBOURS;
     return planned->plan;

@@ -76,11 +76,11 @@ char *procfs_read_cgroups(uint32_t tid) {
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-static void add_maps_line(struct space *space, char *line, int64_t now_ns) {
+static bool parse_maps_line(char *line, struct perf_mapping *ret_mapping) {
     struct perf_mapping mapped = {.start = take_number(&line, 16)};
     mapped.size = take_number(&line, 16) - mapped.start;
     if (strlen(line) < strlen("rwxp "))
-        return;
+        return false;
     mapped.protection = (line[1] == 'w' ? PROT_WRITE : 0) | (line[2] == 'x' ? PROT_EXEC : 0);
     mapped.flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
     line += strlen("rwxp ");
@@ -89,16 +89,17 @@ static void add_maps_line(struct space *space, char *line, int64_t now_ns) {
     mapped.device = makedev(major, minor);
     mapped.inode = take_number(&line, 10);
     mapped.path = g_strchug(line);
-    space_map(space, &mapped, now_ns);
+    *ret_mapping = mapped;
+    return true;
 }
 
-struct space *procfs_read_space(uint32_t tid) {
-    struct space *space = space_new(NULL);
+void procfs_each_mapping(uint32_t tid, procfs_mapping_fn *callback, void *context) {
     g_autofree char *text = file_read_text("/proc/%u/maps", tid);
     int64_t now_ns = clock_now_ns();
+    struct perf_mapping mapping;
     for (char *rest = text; rest;)
-        add_maps_line(space, strsep(&rest, "\n"), now_ns);
-    return space;
+        if (parse_maps_line(strsep(&rest, "\n"), &mapping))
+            callback(context, &mapping, now_ns);
 }
 
 GArray *procfs_list_threads(void) {

@@ -1,8 +1,8 @@
 /* What /proc says of tasks that were there before the recording, or whose records were lost. */
 #pragma once
 
+#include "perf/record.h"
 #include "store/record.h"
-#include "track/space.h"
 
 /* How far the start time in /proc may be from that of the fork record. */
 #define START_TOLERANCE_NS (50 * NS_PER_MS)
@@ -17,8 +17,10 @@ bool procfs_start_agrees(int64_t read_ns, int64_t known_ns);
 /* The task's distinct cgroup paths, a line each; NULL if it is gone. */
 char *procfs_read_cgroups(uint32_t tid);
 
-/* The address space that a thread has now. */
-struct space *procfs_read_space(uint32_t tid);
+typedef void procfs_mapping_fn(void *context, const struct perf_mapping *mapping, int64_t time_ns);
+
+/* Reports the mappings that a thread has now. */
+void procfs_each_mapping(uint32_t tid, procfs_mapping_fn *callback, void *context);
 
 /* The id of every thread, as uint32_t, each process's together. */
 GArray *procfs_list_threads(void);

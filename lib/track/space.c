@@ -6,6 +6,7 @@
 
 #include "base/search.h"
 #include "store/entry.h"
+#include "track/procfs.h"
 
 #define DELETED " (deleted)"
 
@@ -49,6 +50,16 @@ void space_free(struct space *space) {
 /* The index of the first mapping that ends after `address`. */
 static unsigned first_after(const struct space *space, uint64_t address) {
     return COUNT_LEADING(at, space->mappings->len, mapping_at(space, at)->end <= address);
+}
+
+static void add_mapping(void *space, const struct perf_mapping *mapping, int64_t time_ns) {
+    space_map(space, mapping, time_ns);
+}
+
+struct space *space_read(uint32_t tid) {
+    struct space *space = space_new(NULL);
+    procfs_each_mapping(tid, add_mapping, space);
+    return space;
 }
 
 struct mapping *space_find(const struct space *space, uint64_t address) {

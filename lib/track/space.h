@@ -23,6 +23,10 @@ struct space {
 
 /* An empty space, or a copy of `parent`. */
 struct space *space_new(const struct space *parent);
+
+/* The address space that a thread has now. */
+struct space *space_read(uint32_t tid);
+
 void space_free(struct space *space);
 
 /* Puts a new mapping in place of whatever lay there, and returns it; NULL if it is of no interest.

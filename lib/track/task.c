@@ -113,7 +113,7 @@ static struct task *add_from_procfs(struct task_table *table, struct task_info i
     struct process *process = info.tid == info.pid ? NULL : find_process(table, info.pid);
     inherit_runs(table, &info, task_table_find(table, info.tid == info.pid ? info.ppid : info.pid));
     struct task *task =
-        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, procfs_read_space(info.tid)));
+        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, space_read(info.tid)));
     announce(table, task, TASK_ALTERED, time_ns);
     return task;
 }
@@ -256,7 +256,7 @@ static void refresh_task(struct task_table *table, struct task *task, struct tas
                          int64_t now_ns) {
     if (with_space) {
         space_free(task->process->space);
-        task->process->space = procfs_read_space(fresh.tid);
+        task->process->space = space_read(fresh.tid);
     }
     entry_clear(ENTRY_TASK, &task->info.entry);
     task->info.comm = fresh.comm;

@@ -4,6 +4,7 @@
 
 #include "store/bundle.h"
 #include "store/run.h"
+#include "store/run_writer.h"
 #include "stores.h"
 #include "support/paths.h"
 

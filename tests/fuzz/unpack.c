@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "store/bundle.h"
+#include "store/bundle_writer.h"
 #include "store/segment.h"
 
 /* The segment's first dictionary and the records that follow it. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "common/programs.h"
+#include "perf/core_kinds.h"
 #include "perf/event.h"
 
 LIVE_SUITE(sampling);

@@ -3,6 +3,7 @@
 #include "script.h"
 #include "simulator.h"
 #include "store/entry.h"
+#include "store/run_writer.h"
 #include "track/archiver.h"
 
 /* As the daemon does. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "query/scope_open.h"
 
 #define SEGMENT_NS (50 * NS_PER_MS)
 enum {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "fixture.h"
+#include "query/scope_open.h"
 #include "store/entry.h"
 
 enum {

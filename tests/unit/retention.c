@@ -6,7 +6,9 @@
 
 #include "fixture.h"
 #include "store/entry.h"
+#include "store/object_writer.h"
 #include "store/run.h"
+#include "store/run_writer.h"
 
 #define BUDGET (2 * MIB)
 #define KEY "0123456789abcdef0123456789abcdef"

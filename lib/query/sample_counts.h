@@ -1,0 +1,12 @@
+/* How many samples of each kind the contention analysis has read. */
+#pragma once
+
+#include <stdint.h>
+
+struct tallies {
+    int64_t samples, sampled_ns; /* that the timer method looked at */
+    int64_t unrecovered;         /* of those: the stalled address is not known */
+    int64_t unexamined;
+    int64_t memory_samples, loads, stores, local_hitm, remote_hitm;
+    int64_t watch_hits;
+};

@@ -1,0 +1,16 @@
+/* The machine code around a sampled address. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* How much code is decoded on either side of the sampled address, if no instruction is known to start it. */
+enum {
+    ACCESS_CODE_REACH = 160
+};
+
+struct sampled_code {
+    struct span code;
+    size_t sampled_at;
+    bool starts_whole; /* else `code` may begin in the middle of an instruction */
+    uint8_t *shapes;   /* NULL, or a byte for each of `code`, zero at first, that keeps what was decoded for later */
+};
