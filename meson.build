@@ -59,6 +59,7 @@ if get_option('tests') and get_option('b_sanitize') == 'thread'
   deps += {'glib-2.0': declare_dependency(dependencies: deps['glib-2.0'], link_with: tsan_glib, link_args: wraps)}
 endif
 
+root_include = include_directories('.')
 public_include = include_directories('include')
 install_headers('include/ringside.h')
 

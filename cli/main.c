@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "commands.h"
-#include "live.h"
-#include "progress_line.h"
-#include "remote.h"
-#include "render.h"
+#include "cli/commands/commands.h"
+#include "cli/common/progress_line.h"
+#include "cli/live/live.h"
+#include "cli/remote/remote.h"
+#include "cli/render/render.h"
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "

@@ -1,15 +1,9 @@
-# In the order in which they may use each other.
 lib_include = include_directories('.')
-subdir('base')
-subdir('host')
-subdir('store')
-subdir('perf')
-subdir('symbols')
-subdir('wire')
-subdir('track')
-subdir('query')
-subdir('import')
-subdir('compare')
-subdir('results')
-subdir('report')
-subdir('export')
+
+# Each folder sets `sources` and `uses`, and becomes NAME_dep. A folder may use only earlier ones.
+foreach folder : ['base', 'host', 'wire', 'harness', 'format', 'store', 'writer', 'perf', 'elf', 'symbols',
+                  'dwarf', 'unwind', 'x86', 'track', 'import', 'query', 'compare', 'report', 'export']
+  subdir(folder)
+  set_variable(folder + '_dep', declare_dependency(include_directories: lib_include, dependencies: uses,
+    link_with: static_library(folder, sources, include_directories: lib_include, dependencies: uses, c_args: strict)))
+endforeach

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/search.h"
+#include "base/lower_bound.h"
 #include "base/text.h"
 #include "base/units.h"
 

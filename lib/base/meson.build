@@ -1,5 +1,4 @@
 sources = files(
-  'checks.c',
   'clock.c',
   'doc.c',
   'doc_cbor.c',
@@ -7,13 +6,11 @@ sources = files(
   'fd.c',
   'histogram.c',
   'idset.c',
-  'keymap.c',
-  'series.c',
-  'tally.c',
+  'running_stats.c',
+  'sparse_histogram.c',
   'text.c',
   'typed_time.c',
+  'u128_map.c',
   'units.c',
 )
 uses = [deps['glib-2.0'], deps['json-c'], deps['m'], deps['threads']]
-base_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('base', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "compare/matches.h"
-#include "compare/sides.h"
-#include "query/request.h"
-#include "query/scope.h"
+#include "compare/metric_matches.h"
+#include "compare/run_pair.h"
+#include "query/answer/request.h"
+#include "query/plan/query_plan.h"
 
 #define DEFAULT_THRESHOLD 0.05
 

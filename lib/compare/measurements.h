@@ -1,7 +1,7 @@
 /* All that was measured of one run, iteration by iteration: one side of a comparison. */
 #pragma once
 
-#include "query/answer.h"
+#include "query/answer/answer.h"
 
 /* Starts the name that stands for all of a binary's code without one. */
 #define UNNAMED_PREFIX "[unnamed code in "

@@ -1,14 +1,12 @@
 sources = files(
-  'change.c',
   'comparison.c',
-  'estimate.c',
-  'matches.c',
+  'load_measurements.c',
   'measurements.c',
+  'metric_delta.c',
+  'metric_matches.c',
   'metric_pairs.c',
-  'reading.c',
-  'sides.c',
+  'run_pair.c',
   'stable_name.c',
+  'trimmed_ttest.c',
 )
 uses = [query_dep]
-compare_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('compare', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

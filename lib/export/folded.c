@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "export/flames.h"
+#include "export/flame_stacks.h"
 #include "export/formats.h"
 
 /* The format has no quoting, so what its readers would take for syntax is replaced. */

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "query/answer.h"
+#include "query/answer/answer.h"
 
 /* Writes the request's selection, and gives the answer its window and quality. The caller checks `out` for errors. */
 typedef int exporter(json_object *request, FILE *out, struct answer *answer, GError **error);

@@ -1,7 +1,6 @@
 sources = files(
-  'dashboards.c',
-  'excerpt.c',
-  'flames.c',
+  'benchmark_json.c',
+  'flame_stacks.c',
   'folded.c',
   'formats.c',
   'html.c',
@@ -10,9 +9,10 @@ sources = files(
   'perfetto_sched.c',
   'perfsuite.c',
   'pprof.c',
+  'profile_reader.c',
   'prometheus.c',
-  'sampling.c',
   'save.c',
+  'segment_filter.c',
   'svg.c',
   'xml.c',
 )
@@ -29,5 +29,3 @@ sources += message_headers
 uses = [query_dep, report_dep]
 uses += declare_dependency(dependencies: [deps['libprotobuf-c'], deps['zlib']],
   link_with: static_library('messages', messages, dependencies: deps['libprotobuf-c']))
-export_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('export', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "export/formats.h"
 #include "export/protobuf.h"
-#include "query/caveats.h"
-#include "query/marks.h"
-#include "query/scope_open.h"
+#include "query/answer/quality_text.h"
+#include "query/plan/marks.h"
+#include "query/plan/plan_open.h"
 
 /* Perfetto's numbers. */
 enum {

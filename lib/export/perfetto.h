@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "export/perfetto.pb-c.h"
-#include "query/namer.h"
-#include "query/scope.h"
+#include "query/plan/query_plan.h"
+#include "query/symbolize/symbolizer.h"
 
 #define BASE(name) .base = {&perfetto__##name##__descriptor}
 

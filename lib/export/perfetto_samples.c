@@ -1,9 +1,9 @@
 /* The selected samples in a Perfetto trace. Each name, frame and stack is written before its first use. */
-#include "base/keymap.h"
 #include "base/text.h"
+#include "base/u128_map.h"
 #include "export/perfetto.h"
-#include "query/profile.h"
-#include "query/sample_events.h"
+#include "query/plan/sample_events.h"
+#include "query/profile/stack_aggregate.h"
 
 /* With more than these, the stacks are forgotten, and written again under new ids. */
 enum {

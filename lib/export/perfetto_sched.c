@@ -2,7 +2,7 @@
  * would show as idle. Switches are made from the timeline, so that they end where the data and the selection do. */
 #include "export/perfetto.h"
 #include "export/protobuf.h"
-#include "query/timeline.h"
+#include "query/sched/sched_replay.h"
 
 enum {
     BUNDLE_BYTES = 1 << 15,

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "base/keymap.h"
 #include "base/text.h"
+#include "base/u128_map.h"
 #include "export/formats.h"
-#include "export/sampling.h"
+#include "export/profile_reader.h"
 #include "export/xml.h"
 
 #define UNKNOWN "??"

@@ -4,13 +4,13 @@
 #include <zlib.h>
 
 #include "base/error.h"
-#include "base/keymap.h"
 #include "base/text.h"
+#include "base/u128_map.h"
 #include "export/formats.h"
 #include "export/pprof.pb-c.h"
+#include "export/profile_reader.h"
 #include "export/protobuf.h"
-#include "export/sampling.h"
-#include "query/caveats.h"
+#include "query/answer/quality_text.h"
 
 #define BASE(name) .base = {&pprof__##name##__descriptor}
 #define PUT(pprof, ...) put(pprof, &(Pprof__Profile){BASE(profile), __VA_ARGS__})

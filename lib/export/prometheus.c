@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "export/formats.h"
-#include "query/analyses.h"
+#include "query/contention/contention.h"
+#include "query/inspect/store_status.h"
+#include "query/sched/sched.h"
 
 #define DEFAULT_SINCE "-60s"
 

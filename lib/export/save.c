@@ -1,9 +1,9 @@
 #include "export/save.h"
 
 #include "base/error.h"
-#include "export/excerpt.h"
-#include "query/absent.h"
-#include "query/scope_open.h"
+#include "export/segment_filter.h"
+#include "query/plan/missing_data.h"
+#include "query/plan/plan_open.h"
 #include "store/bundle.h"
 #include "store/bundle_writer.h"
 #include "store/object.h"

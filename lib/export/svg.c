@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "export/flames.h"
+#include "export/flame_stacks.h"
 #include "export/formats.h"
 #include "export/xml.h"
-#include "query/caveats.h"
+#include "query/answer/quality_text.h"
 
 /* In pixels. */
 enum {

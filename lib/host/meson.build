@@ -1,7 +1,6 @@
 sources = files(
   'noise.c',
   'state.c',
+  'status_row.c',
 )
 uses = [base_dep]
-host_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('host', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -1,6 +1,6 @@
 #include "host/noise.h"
 
-#include "base/checks.h"
+#include "host/status_row.h"
 
 /* A setting that is noisy when it is on. */
 static const struct noisy_switch {

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "import/perf_maps.h"
 #include "track/memory_sample.h"
-#include "track/switches.h"
+#include "track/perf_switch_tracker.h"
 
 /* A task for the samples that have none. */
 #define NAMELESS_TID (TASK_HIDDEN + 1)

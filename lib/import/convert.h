@@ -1,8 +1,8 @@
 /* Writes the records of a perf recording into a store of its own. */
 #pragma once
 
-#include "import/matcher.h"
-#include "store/retention.h"
+#include "import/build_id_resolver.h"
+#include "writer/retention.h"
 
 /* Where the recording lies in time. If it has no times, each sample comes CONVERT_STEP_NS after the last. */
 struct recording_time {

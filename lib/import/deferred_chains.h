@@ -1,7 +1,7 @@
 /* The user call chains that a recording holds apart from their samples. */
 #pragma once
 
-#include "base/keymap.h"
+#include "base/u128_map.h"
 #include "perf/record.h"
 
 /* All zeros is empty. */

@@ -11,8 +11,8 @@
 #include "import/convert.h"
 #include "store/bundle.h"
 #include "store/bundle_writer.h"
-#include "store/intake.h"
-#include "store/run_writer.h"
+#include "writer/import_receiver.h"
+#include "writer/run_writer.h"
 
 #define SCRATCH_NAME "ringside-import-XXXXXX"
 #define SCRATCH_BUDGET (UINT64_C(1) << 50)

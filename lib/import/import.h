@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "symbols/debug_dir.h"
+#include "elf/debug_dir.h"
 
 /* Reads `fd`, which may be a pipe, and returns the descriptor of a nameless file that holds the bundle.
  * `description` comes with the run's name and tags, and gets the other keys of an `import` request. `progress` may be

@@ -1,12 +1,13 @@
 sources = files(
+  'build_id_resolver.c',
   'convert.c',
   'deferred_chains.c',
   'import.c',
-  'matcher.c',
+  'perf_data_header.c',
+  'perf_data_order.c',
+  'perf_data_records.c',
   'perf_maps.c',
+  'prescan.c',
   'sched_tracepoints.c',
-  'survey.c',
 )
 uses = [track_dep]
-import_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('import', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

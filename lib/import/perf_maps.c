@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/search.h"
+#include "base/lower_bound.h"
 #include "base/units.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 #include "symbols/jit_file.h"
 
 #define MEMORY_MAX (256 * MIB)

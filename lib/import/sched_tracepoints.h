@@ -1,8 +1,8 @@
 /* The samples of the scheduler's tracepoints, as `perf sched record` takes them. */
 #pragma once
 
-#include "perf/data_file.h"
-#include "track/switches.h"
+#include "import/perf_data_header.h"
+#include "track/perf_switch_tracker.h"
 
 enum sched_tracepoint_kind {
     SCHED_TRACEPOINT_NONE,

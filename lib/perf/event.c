@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "perf/core_kinds.h"
+#include "perf/hybrid_pmu.h"
 
 #define LIBPFM "libpfm.so.4"
 

@@ -8,8 +8,8 @@
 #include "base/idset.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "perf/core_kinds.h"
 #include "perf/event.h"
+#include "perf/hybrid_pmu.h"
 
 /* In cycles: faster loads came from this core's own caches. */
 #define LOAD_LATENCY "ldlat=30"

@@ -1,7 +1,7 @@
 #include "perf/thread_counter.h"
 
 #include "base/fd.h"
-#include "perf/core_kinds.h"
+#include "perf/hybrid_pmu.h"
 
 struct thread_counter {
     unsigned count;

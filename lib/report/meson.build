@@ -1,11 +1,11 @@
 sources = files(
-  'excerpts.c',
-  'gather.c',
-  'lanes.c',
+  'cpu_tracks.c',
+  'downsample.c',
+  'embedded_sources.c',
+  'packed_tables.c',
   'page.c',
+  'report_data.c',
   'stacks.c',
-  'strip.c',
-  'tables.c',
 )
 scripts = files(
   'page/words.js', 'page/recording.js', 'page/range.js', 'page/findings.js', 'page/lanes.js', 'page/timeline.js',
@@ -16,5 +16,3 @@ foreach name, input : {'markup': 'page/page.html', 'styles': 'page/page.css', 's
     command: ['sh', '-c', 'od -An -v -tu1 "$@" | sed -E "s/[0-9]+/&,/g"', 'sh', '@INPUT@'])
 endforeach
 uses = [query_dep]
-report_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('report', sources, include_directories: lib_include, dependencies: uses, c_args: strict))

@@ -1,5 +1,5 @@
 /* The page: its markup, styles and script, which the build embeds from page/, around the data. */
-#include "query/caveats.h"
+#include "query/answer/quality_text.h"
 #include "report/report.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The HTML report: what a page knows of a selection, and the page itself. Its script draws all that is shown. */
 #pragma once
 
-#include "query/answer.h"
+#include "query/answer/answer.h"
 
 /* Of the data that the page's script reads, which another host may have gathered. page/recording.js describes it. */
 enum {

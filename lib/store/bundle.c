@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
-#include "store/block.h"
+#include "format/block.h"
 
 struct member {
     uint64_t offset, size;

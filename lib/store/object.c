@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "base/units.h"
-#include "store/block.h"
+#include "format/block.h"
 
 /* Of a part, once unpacked. Each is above what the archiver gathers. */
 #define DWARF_PART_MAX (5 * GIB)

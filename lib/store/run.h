@@ -1,7 +1,7 @@
 /* Runs: named recordings of a command. Each is one document in the store, whose keys docs/format.md lists. */
 #pragma once
 
-#include "store/block.h"
+#include "format/block.h"
 #include "store/store.h"
 
 enum {

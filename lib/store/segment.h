@@ -2,7 +2,7 @@
  * A segment may be growing, torn by a crash or damaged, and may be deleted at any moment. */
 #pragma once
 
-#include "store/block.h"
+#include "format/block.h"
 #include "store/store.h"
 
 struct block_place {

@@ -4,8 +4,8 @@
 #include "base/autoptr.h"
 #include "base/bytes.h"
 #include "base/idset.h"
-#include "store/block.h"
-#include "store/record.h"
+#include "format/block.h"
+#include "format/record.h"
 #include "store/syncer.h"
 
 #include <sys/types.h>

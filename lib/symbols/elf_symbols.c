@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
-#include "base/keymap.h"
+#include "base/u128_map.h"
 #include "base/units.h"
-#include "symbols/go_binary.h"
+#include "elf/go_binary.h"
 
 #define TABLE_SIZE_MAX (128 * MIB)
 #define NAMES_SIZE_MAX (256 * MIB)

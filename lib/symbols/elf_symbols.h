@@ -1,7 +1,7 @@
 /* Gathers the symbols of an ELF file. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "elf/elf_file.h"
 #include "symbols/symtab.h"
 
 /* Adds the functions and variables of .symtab, .dynsym and .gnu_debugdata, and the PLT stubs. True if there was a

@@ -1,6 +1,6 @@
 #include "symbols/jit_table.h"
 
-#include "base/search.h"
+#include "base/lower_bound.h"
 
 enum {
     ITEM_MAP_SYMBOL,

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "symbols/elf_file.h"
+#include "elf/elf_file.h"
 
 /* The list has no sizes. The last function of a module is taken to be no longer than this. */
 enum {

@@ -3,8 +3,8 @@
 #include <demangle.h>
 #include <errno.h>
 
-#include "base/search.h"
-#include "symbols/elf_file.h"
+#include "base/lower_bound.h"
+#include "elf/elf_file.h"
 
 enum {
     NAME_LENGTH_MAX = 4096,

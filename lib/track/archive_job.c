@@ -5,12 +5,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "store/object_writer.h"
-#include "symbols/debug_file.h"
-#include "symbols/debug_image.h"
+#include "dwarf/split_files.h"
+#include "elf/debug_file.h"
+#include "elf/debug_image.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/kallsyms.h"
-#include "symbols/split_files.h"
+#include "writer/object_writer.h"
 
 struct copying {
     const struct archive_job *job;

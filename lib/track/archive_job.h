@@ -1,8 +1,8 @@
 /* The archiving of one binary or kernel, in two stages. The archiver decides when each runs. */
 #pragma once
 
-#include "store/retention.h"
 #include "track/binary.h"
+#include "writer/retention.h"
 
 struct archive_job {
     const struct store *store;

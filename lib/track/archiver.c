@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "track/archive_job.h"
 #include "track/inversion_guard.h"
-#include "track/jit.h"
+#include "track/jit_watcher.h"
 
 /* Reading the symbols of a file up to this size takes a few milliseconds. */
 #define SMALL_FILE_SIZE (8 * MIB)

@@ -2,8 +2,8 @@
  * never holds up the draining of the rings. All calls come from one other thread. */
 #pragma once
 
-#include "store/retention.h"
 #include "track/binary.h"
+#include "writer/retention.h"
 
 /* Details are a binary's debug information and its code. */
 enum archive_need {

@@ -13,8 +13,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "store/entry.h"
-#include "track/plan_cache.h"
+#include "format/dictionary_entry.h"
+#include "track/decode_cache.h"
 #include "track/procfs.h"
 
 #define IDLE_NS (3 * NS_PER_S)

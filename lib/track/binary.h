@@ -4,10 +4,10 @@
 
 #include <sys/stat.h>
 
-#include "store/record.h"
-#include "symbols/access.h"
-#include "symbols/cfi.h"
+#include "format/record.h"
 #include "track/file_version.h"
+#include "unwind/cfi.h"
+#include "x86/memory_access.h"
 
 /* What the kernel said of one executable mapping. */
 struct mapped_file {

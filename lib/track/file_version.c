@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/fd.h"
-#include "symbols/elf_file.h"
+#include "elf/elf_file.h"
 
 /* The headers and any build id are in so many bytes. */
 enum {

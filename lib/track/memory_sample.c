@@ -1,6 +1,6 @@
 #include "track/memory_sample.h"
 
-#include "symbols/memory_operand.h"
+#include "x86/memory_operand.h"
 
 /* Their ids are ones that entry_seal has no more chance to give than any other. */
 static const struct region kernel_region = {.entry = {.id = 2}, .name = (char *)"[kernel]"};

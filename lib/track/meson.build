@@ -1,23 +1,21 @@
 sources = files(
+  'address_space.c',
   'archive_job.c',
   'archiver.c',
   'binary.c',
-  'examine.c',
+  'decode_cache.c',
   'file_version.c',
   'inversion_guard.c',
-  'jit.c',
-  'jit_pages.c',
-  'kernel_code.c',
+  'jit_code_cache.c',
+  'jit_watcher.c',
+  'kernel_maps.c',
   'memory_sample.c',
-  'peeker.c',
-  'plan_cache.c',
+  'perf_switch_tracker.c',
   'procfs.c',
+  'remote_memory.c',
   'sample.c',
-  'schedule.c',
-  'space.c',
-  'switches.c',
+  'sample_accesses.c',
+  'sched_tracker.c',
   'task.c',
 )
-uses = [store_dep, perf_dep, symbols_dep]
-track_dep = declare_dependency(include_directories: lib_include, dependencies: uses,
-  link_with: static_library('track', sources, include_directories: lib_include, dependencies: uses, c_args: strict))
+uses = [writer_dep, perf_dep, dwarf_dep, unwind_dep, x86_dep]

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 
 /* Positions in /proc/TID/stat, counted from the field after the name. */
 enum {

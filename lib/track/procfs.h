@@ -1,8 +1,8 @@
 /* What /proc says of tasks that were there before the recording, or whose records were lost. */
 #pragma once
 
+#include "format/record.h"
 #include "perf/record.h"
-#include "store/record.h"
 
 /* How far the start time in /proc may be from that of the fork record. */
 #define START_TOLERANCE_NS (50 * NS_PER_MS)

@@ -1,7 +1,7 @@
 #include "track/sample.h"
 
-#include "track/examine.h"
-#include "track/jit.h"
+#include "track/jit_watcher.h"
+#include "track/sample_accesses.h"
 
 enum {
     FRAMES_MAX = 1024

@@ -1,12 +1,12 @@
 /* What is needed to resolve a sample, beside the sample itself. */
 #pragma once
 
-#include "store/writer.h"
-#include "symbols/unwind.h"
 #include "track/archiver.h"
-#include "track/kernel_code.h"
-#include "track/peeker.h"
+#include "track/kernel_maps.h"
+#include "track/remote_memory.h"
 #include "track/task.h"
+#include "unwind/unwind.h"
+#include "writer/writer.h"
 
 /* Knows the base of each thread's %fs, which no sample holds. `find` may be NULL, and gives 0 if it does not. */
 struct thread_pointers {

@@ -1,8 +1,8 @@
 #include "track/task.h"
 
 #include "base/clock.h"
-#include "store/entry.h"
-#include "track/jit.h"
+#include "format/dictionary_entry.h"
+#include "track/jit_watcher.h"
 #include "track/procfs.h"
 
 /* How long an ended task is kept: as a rule, and while it is still tearing down its memory. */

@@ -1,7 +1,7 @@
 /* The host's threads and processes, kept up to date from perf's records in time order. */
 #pragma once
 
-#include "track/space.h"
+#include "track/address_space.h"
 
 /* Set in the id of a task that has none in our PID namespace. */
 #define TASK_HIDDEN (UINT32_C(1) << 23)

@@ -1,14 +1,14 @@
 sources = files(
   'browser.c',
+  'corrupt.c',
+  'craft_files.c',
   'fixture.c',
-  'forge.c',
-  'harm.c',
   'old_answers.c',
   'programs.c',
-  'remotely.c',
   'saved.c',
   'sharing.c',
   'simulated.c',
+  'ssh_fixture.c',
   'stress.c',
   'terminal.c',
 )

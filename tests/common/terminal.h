@@ -1,7 +1,7 @@
 /* For tests of what a terminal shows: a shell in a tmux of the test's own, 80 by 24, in the scratch folder. */
 #pragma once
 
-#include "remotely.h"
+#include "ssh_fixture.h"
 
 /* Skips the test without tmux. In the shell, `ringside` is the built one, and its default store the test's. */
 void terminal_start(void);

@@ -1,7 +1,7 @@
 /* The payloads of a segment's blocks, with no checksum in the way: a 16-bit size, a dictionary of that size, and then
  * records. */
+#include "format/decoder.h"
 #include "fuzz.h"
-#include "store/decoder.h"
 
 static void walk_stacks(const struct dictionary *dictionary, uint32_t id) {
     for (const struct stack_node *node; (node = dictionary_node(dictionary, id)); id = node->parent)

@@ -1,5 +1,5 @@
 /* The daemon's config file. */
-#include "daemon/config.h"
+#include "daemon/common/config.h"
 
 #include "fuzz.h"
 

@@ -1,9 +1,9 @@
 /* A file's DWARF as a query reads it. The same file stands in for the .dwo and .dwp files of its own skeletons. */
 #include "base/fd.h"
+#include "dwarf/dwarf_lines.h"
+#include "dwarf/split_files.h"
+#include "elf/debug_image.h"
 #include "fuzz.h"
-#include "symbols/debug_image.h"
-#include "symbols/debug_info.h"
-#include "symbols/split_files.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* A hosts file. Nothing is connected to. */
-#include "cli/hosts.h"
+#include "cli/remote/hosts.h"
 
 #include "fuzz.h"
 

@@ -1,9 +1,9 @@
 fuzzers = [executable('unpack', 'unpack.c', dependencies: store_dep)]
 fuzz_targets = {
   'block': [],
-  'config': files('../../daemon/config.c'),
+  'config': files('../../daemon/common/config.c'),
   'dwarf': [],
-  'hosts': files('../../cli/hosts.c'),
+  'hosts': files('../../cli/remote/hosts.c'),
   'import': [],
   'jit': [],
   'perf_data': [],
@@ -14,7 +14,7 @@ fuzz_targets = {
   'unwind': [],
   'wire': [],
 }
-fuzz_uses = [export_dep, import_dep, results_dep, query_dep, perf_dep, wire_dep, support_dep, deps['inih']]
+fuzz_uses = [export_dep, import_dep, harness_dep, query_dep, perf_dep, wire_dep, support_dep, deps['inih']]
 foreach name, more : fuzz_targets
   fuzzers += executable(name, name + '.c', more, get_option('fuzz') ? [] : 'replay.c', include_directories: '../..',
     dependencies: fuzz_uses, link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])

@@ -1,6 +1,6 @@
 /* A perf.data file: its headers, and its records in both orders. */
 #include "fuzz.h"
-#include "perf/data_replay.h"
+#include "import/perf_data_order.h"
 
 static void visit(void *count, const struct perf_data_event *event, const struct perf_record *record) {
     (void)event, (void)record;

@@ -1,5 +1,5 @@
 /* The result file of a benchmark harness. */
-#include "results/results.h"
+#include "harness/result_file.h"
 
 #include "fuzz.h"
 

@@ -1,5 +1,5 @@
 /* What users type as the value of a flag. */
-#include "query/selection.h"
+#include "query/plan/selection.h"
 
 #include "base/units.h"
 #include "fuzz.h"

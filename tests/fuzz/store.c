@@ -4,9 +4,9 @@
 
 #include "store/bundle.h"
 #include "store/run.h"
-#include "store/run_writer.h"
 #include "stores.h"
 #include "support/paths.h"
+#include "writer/run_writer.h"
 
 enum {
     DEPTH_MAX = 2

@@ -2,8 +2,17 @@
 
 #include "base/fd.h"
 #include "export/save.h"
-#include "query/analyses.h"
-#include "store/block.h"
+#include "format/block.h"
+#include "query/contention/contention.h"
+#include "query/counters/stat.h"
+#include "query/inspect/check.h"
+#include "query/inspect/events.h"
+#include "query/inspect/runs.h"
+#include "query/inspect/store_status.h"
+#include "query/profile/top.h"
+#include "query/sched/explain.h"
+#include "query/sched/sched.h"
+#include "query/sched/waits.h"
 
 /* Where docs/format.md has the fields of a header. */
 enum {

@@ -1,8 +1,8 @@
 /* A binary, as the daemon reads it: its symbols, and its unwind rows applied to a stack of its own bytes. */
+#include "elf/go_binary.h"
 #include "fuzz.h"
-#include "symbols/cfi.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/go_binary.h"
+#include "unwind/cfi.h"
 
 enum {
     CODE_TRIED = 2048,

@@ -1,7 +1,7 @@
 /* What a peer sends, on the control socket or over ssh. */
 #include "base/clock.h"
 #include "fuzz.h"
-#include "wire/channel.h"
+#include "wire/remote_protocol.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     auto_fd int fd = fuzz_file(data, size);

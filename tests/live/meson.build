@@ -9,9 +9,9 @@ sources = files(
   'test_counters.c',
   'test_daemon.c',
   'test_disk.c',
-  'test_doze.c',
   'test_explain.c',
   'test_identity.c',
+  'test_idle_pause.c',
   'test_interrupts.c',
   'test_iterations.c',
   'test_jit.c',
@@ -35,5 +35,5 @@ sources = files(
 )
 executable('live-tests', sources, dependencies: common_dep, override_options: test_options)
 
-executable('ringsided-eager-doze', 'eager_doze.c', objects: ringsided.extract_all_objects(recursive: false),
+executable('ringsided-eager-doze', 'eager_idle_pause.c', objects: ringsided.extract_all_objects(recursive: false),
   include_directories: '../..', dependencies: ringsided_deps, link_args: '-Wl,--wrap=doze_decide')

@@ -6,8 +6,8 @@
 #include "base/fd.h"
 #include "common/programs.h"
 #include "common/stress.h"
-#include "store/block.h"
-#include "symbols/elf_file.h"
+#include "elf/elf_file.h"
+#include "format/block.h"
 
 LIVE_SUITE(archive);
 

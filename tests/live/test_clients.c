@@ -1,7 +1,7 @@
 /* Clients of the daemon that are stuck or idle cost the others nothing. */
 #include "common/fixture.h"
-#include "wire/channel.h"
 #include "wire/control.h"
+#include "wire/remote_protocol.h"
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>

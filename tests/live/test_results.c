@@ -1,6 +1,6 @@
 /* run --results and the gate on scores, with files that scripts write. */
 #include "base/units.h"
-#include "common/forge.h"
+#include "common/craft_files.h"
 #include "common/programs.h"
 
 LIVE_SUITE(results);

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "common/programs.h"
-#include "perf/core_kinds.h"
 #include "perf/event.h"
+#include "perf/hybrid_pmu.h"
 
 LIVE_SUITE(sampling);
 

@@ -1,5 +1,5 @@
 /* The store on disk: its budget, and what survives a crash. */
-#include "common/harm.h"
+#include "common/corrupt.h"
 #include "common/old_answers.h"
 #include "common/stress.h"
 

@@ -1,7 +1,7 @@
 /* Damage to a store: what `check` lists, and that queries lose no more than they say. */
 #include <inttypes.h>
 
-#include "common/harm.h"
+#include "common/corrupt.h"
 #include "common/simulated.h"
 #include "common/stress.h"
 

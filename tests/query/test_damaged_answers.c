@@ -1,7 +1,7 @@
 /* After damage to the committed stores, no answer changes without saying so, and no verdict turns good. */
 #include <glob.h>
 
-#include "common/harm.h"
+#include "common/corrupt.h"
 
 SUITE(damaged_answers);
 

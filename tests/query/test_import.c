@@ -1,7 +1,7 @@
 /* Importing perf's recordings: public ones, whole and damaged. */
 #include <unistd.h>
 
-#include "common/forge.h"
+#include "common/craft_files.h"
 #include "common/programs.h"
 
 SUITE(import);

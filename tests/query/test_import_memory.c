@@ -2,11 +2,11 @@
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 
+#include "arch/registers.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "common/fixture.h"
-#include "symbols/elf_file.h"
-#include "symbols/registers.h"
+#include "elf/elf_file.h"
 
 SUITE(import_memory);
 

@@ -1,12 +1,12 @@
 /* Input past the limits of docs/limits.md is refused with a message, by a program whose address space is capped. Most
  * of these inputs would take far more than the cap if they were believed. */
 #include "base/units.h"
+#include "common/craft_files.h"
 #include "common/fixture.h"
-#include "common/forge.h"
-#include "perf/data_stream.h"
-#include "store/dictionary.h"
+#include "format/dictionary.h"
+#include "import/perf_data_records.h"
 #include "store/store.h"
-#include "wire/channel.h"
+#include "wire/remote_protocol.h"
 
 SUITE(limits);
 

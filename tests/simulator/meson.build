@@ -1,5 +1,6 @@
 uses = [track_dep, declare_dependency(include_directories: include_directories('..', '../..', '../../bpf'))]
 simulator_dep = declare_dependency(dependencies: uses,
   link_with: static_library('simulator', 'model.c', 'program.c', 'replay.c', 'script.c', 'simulator.c',
-    dependencies: uses, objects: ringsided.extract_objects('interrupt_names.c', 'sched_order.c', 'sched_stream.c')))
+    dependencies: uses, objects: ringsided.extract_objects('sources/interrupt_names.c', 'sources/sched_sort.c',
+      'sources/sched_stream.c')))
 executable('simulate', 'main.c', dependencies: simulator_dep)

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/fd.h"
-#include "symbols/elf_file.h"
+#include "elf/elf_file.h"
 
 struct program {
     struct elf_file *file;

@@ -1,10 +1,10 @@
 #include "replay.h"
 
+#include "format/dictionary_entry.h"
 #include "script.h"
 #include "simulator.h"
-#include "store/entry.h"
-#include "store/run_writer.h"
 #include "track/archiver.h"
+#include "writer/run_writer.h"
 
 /* As the daemon does. */
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)

@@ -4,7 +4,7 @@
 #include "base/idset.h"
 #include "store/run.h"
 #include "track/binary.h"
-#include "track/schedule.h"
+#include "track/sched_tracker.h"
 
 enum replay_kind {
     REPLAY_BEGIN_RUN,

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "format/dictionary_entry.h"
 #include "program.h"
 #include "replay.h"
 #include "simulator.h"
-#include "store/entry.h"
 #include "store/run_index.h"
 
 #define MARGIN_NS (10 * NS_PER_MS) /* recorded before and after a run */

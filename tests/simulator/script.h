@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/doc.h"
-#include "store/record.h"
+#include "format/record.h"
 
 struct script;
 struct script_thread;

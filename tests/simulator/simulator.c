@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "daemon/sched_stream.h"
+#include "daemon/sources/sched_stream.h"
 
 /* The daemon's rhythm, in drains. */
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)

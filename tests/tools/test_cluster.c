@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "common/browser.h"
-#include "common/remotely.h"
 #include "common/simulated.h"
+#include "common/ssh_fixture.h"
 
 SUITE(cluster);
 

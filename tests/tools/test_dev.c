@@ -1,5 +1,5 @@
 /* ./dev's own logic: the verdict on the tests, and what it says of a host that it cannot set up. */
-#include "common/remotely.h"
+#include "common/ssh_fixture.h"
 
 SUITE(dev);
 

@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "common/programs.h"
-#include "symbols/cfi.h"
+#include "unwind/cfi.h"
 
 SUITE(linkers);
 

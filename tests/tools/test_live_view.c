@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "common/terminal.h"
-#include "wire/channel.h"
+#include "wire/remote_protocol.h"
 
 SUITE(live_view);
 

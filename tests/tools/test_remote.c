@@ -1,6 +1,6 @@
 /* One host over a real sshd on loopback: what travels there, and what the client makes of peers that misbehave. */
-#include "common/remotely.h"
 #include "common/simulated.h"
+#include "common/ssh_fixture.h"
 
 SUITE(remote);
 

@@ -4,9 +4,9 @@
 
 #include "base/fd.h"
 #include "common/programs.h"
-#include "symbols/debug_image.h"
-#include "symbols/debug_info.h"
-#include "symbols/split_files.h"
+#include "dwarf/dwarf_lines.h"
+#include "dwarf/split_files.h"
+#include "elf/debug_image.h"
 
 SUITE(split_dwarf);
 

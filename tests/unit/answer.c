@@ -1,5 +1,5 @@
 /* What an answer says of its data. */
-#include "query/answer.h"
+#include "query/answer/answer.h"
 
 #include "fixture.h"
 

@@ -1,8 +1,8 @@
 /* Records through the codec and back. */
 #include "fixture.h"
-#include "store/decoder.h"
-#include "store/encoder.h"
-#include "store/entry.h"
+#include "format/decoder.h"
+#include "format/dictionary_entry.h"
+#include "format/encoder.h"
 
 enum {
     TASK_COUNT = 5

@@ -1,5 +1,5 @@
 /* The daemon's config file, as editors and people write it. */
-#include "daemon/config.h"
+#include "daemon/common/config.h"
 #include "fixture.h"
 
 TestSuite(config, .init = scratch_enter, .fini = scratch_leave);

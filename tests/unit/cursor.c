@@ -1,10 +1,10 @@
 /* What a cursor says of a ring that a daemon changes under it. */
-#include "query/cursor.h"
+#include "query/plan/cursor.h"
 
 #include <unistd.h>
 
 #include "fixture.h"
-#include "query/scope_open.h"
+#include "query/plan/plan_open.h"
 
 #define SEGMENT_NS (50 * NS_PER_MS)
 enum {

@@ -1,7 +1,7 @@
 /* Dictionary entries and the tree of stacks. */
-#include "store/dictionary.h"
+#include "format/dictionary.h"
 #include "fixture.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 
 static struct dictionary_writer writer;
 static struct dictionary dictionary;

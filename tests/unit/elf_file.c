@@ -5,8 +5,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "elf/elf_file.h"
 #include "fixture.h"
-#include "symbols/elf_file.h"
 
 #define HUGE_SIZE (64 * MIB + 1)
 

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "fixture.h"
-#include "query/analyses.h"
+#include "query/sched/sched.h"
 
 TestSuite(epochs, .init = scratch_enter, .fini = scratch_leave);
 

@@ -1,7 +1,7 @@
 /* `explain` on made-up records: of SMT, of more time than a test can record, and of cores that are slow to wake. */
+#include "query/sched/explain.h"
 #include "fixture.h"
-#include "query/analyses.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 
 TestSuite(explain, .init = scratch_enter, .fini = scratch_leave);
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "store/decoder.h"
+#include "format/decoder.h"
 
 static char *scratch;
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "store/segment.h"
-#include "store/writer.h"
+#include "writer/writer.h"
 
 #define SEED 20240229
 #define START_NS (1000 * NS_PER_S)

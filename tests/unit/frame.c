@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "fixture.h"
-#include "wire/channel.h"
+#include "wire/remote_protocol.h"
 
 Test(frame, is_a_big_endian_length_and_a_map) {
     g_autoptr(json_object) message = json_tokener_parse("{\"k\": 1}");

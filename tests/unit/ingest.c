@@ -1,9 +1,9 @@
 /* Scheduler events from the rings to the disk: their order, and that the batches and threads store just what happened.
  */
-#include "daemon/sched_order.h"
+#include "daemon/sources/sched_sort.h"
 #include "fixture.h"
+#include "format/dictionary_entry.h"
 #include "simulator/simulator.h"
-#include "store/entry.h"
 
 TestSuite(ingest, .init = scratch_enter, .fini = scratch_leave);
 

@@ -1,5 +1,5 @@
 /* Result files of harnesses, clean, as people save them, and malformed. */
-#include "results/results.h"
+#include "harness/result_file.h"
 
 #include "fixture.h"
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "fixture.h"
-#include "store/entry.h"
-#include "store/object_writer.h"
+#include "format/dictionary_entry.h"
 #include "store/run.h"
-#include "store/run_writer.h"
+#include "writer/object_writer.h"
+#include "writer/run_writer.h"
 
 #define BUDGET (2 * MIB)
 #define KEY "0123456789abcdef0123456789abcdef"

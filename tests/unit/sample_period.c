@@ -2,7 +2,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "daemon/sample_period.h"
+#include "daemon/sources/sample_period.h"
 
 Test(sample_period, work_of_the_samplers_period_gets_its_true_share_on_each_of_256_cores) {
     const struct {

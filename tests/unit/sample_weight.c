@@ -1,5 +1,5 @@
 /* The time of samples of cycles, on a core whose clock rate changes. */
-#include "daemon/sample_weight.h"
+#include "daemon/sources/sample_weight.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "fixture.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 
 #define PATH "store/cpu0003/sched-0000000002.seg"
 

@@ -1,7 +1,7 @@
 /* The verdict on a line, from made-up samples of two threads on two cores. */
 #include <criterion/criterion.h>
 
-#include "query/sharing.h"
+#include "query/contention/sharing_classify.h"
 
 #define WORD(index) (UINT64_C(0xff) << 8 * (index))
 

@@ -1,7 +1,7 @@
 /* What `stat` derives from hardware counters, on a made-up store, since few test hosts have a PMU. */
+#include "query/counters/stat.h"
 #include "fixture.h"
-#include "query/analyses.h"
-#include "store/entry.h"
+#include "format/dictionary_entry.h"
 
 TestSuite(stat, .init = scratch_enter, .fini = scratch_leave);
 

@@ -1,0 +1,74 @@
+/* ringside annotate. */
+#include <inttypes.h>
+
+#include "cli/commands/commands.h"
+#include "cli/render/text_output.h"
+#include "query/profile/annotate.h"
+
+static bool has_same(json_object *a, json_object *b, const char *key) {
+    return json_object_equal(doc_get(a, key), doc_get(b, key));
+}
+
+static bool is_same_code(json_object *a, json_object *b) {
+    return a && b && has_same(a, b, "start") && has_same(a, b, "module") && has_same(a, b, "function");
+}
+
+static bool is_same_line(json_object *a, json_object *b) {
+    return is_same_code(a, b) && has_same(a, b, "file") && has_same(a, b, "line");
+}
+
+static char *format_share(double share) {
+    return share > 0 ? g_strdup_printf("%.1f%%", 100 * share) : g_strdup("");
+}
+
+/* The line of the row at `first`, with the share of the instructions that follow it. */
+static void print_source(json_object *rows, size_t first) {
+    json_object *row = doc_at(rows, first);
+    double share = 0;
+    for (size_t i = first; is_same_line(row, doc_at(rows, i)); i++)
+        share += doc_double(doc_at(rows, i), "share");
+    g_autofree char *percent = format_share(share);
+    g_autofree char *source = g_strstrip(g_strdelimit(g_strdup(doc_string(row, "source") ?: ""), "\t", ' '));
+    text_print_line(true, "%6s  %s:%" PRId64 "%s%s", percent, doc_string(row, "file"), doc_int(row, "line"),
+                    *source ? "  " : "", source);
+}
+
+static void print_instruction(json_object *row) {
+    g_autofree char *percent = format_share(doc_double(row, "share"));
+    g_autofree char *samples =
+        doc_int(row, "samples") ? text_value(doc_get(row, "samples"), COLUMN_COUNT) : g_strdup("");
+    g_autofree char *time = text_value(doc_get(row, "callees_ns"), COLUMN_DURATION);
+    g_autofree char *callees =
+        doc_int(row, "callees_ns") ? g_strdup_printf("  ; %s in callees or the kernel", time) : g_strdup("");
+    text_print_line(false, "%6s  %6s %8s  %s  %s%s", "", percent, samples, doc_string(row, "address"),
+                    doc_string(row, "instruction") ?: "?", callees);
+}
+
+static void print_listing(const struct answer *answer, json_object *rows) {
+    text_print_line(
+        false, "Shares are of the time in %s itself. A sample lands on the instruction after the one that was slow.",
+        doc_string(answer->doc, "function"));
+    for (size_t i = 0; i < doc_length(rows); i++) {
+        json_object *row = doc_at(rows, i), *previous = i ? doc_at(rows, i - 1) : NULL;
+        if (!is_same_code(previous, row)) {
+            putchar('\n');
+            text_print_line(true, "%s in %s", doc_string(row, "function"), doc_string(row, "module"));
+        }
+        if (doc_string(row, "file") && !is_same_line(previous, row))
+            print_source(rows, i);
+        print_instruction(row);
+    }
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "A function's source and instructions, with their samples",
+    .example = "ringside annotate --run last parse_orders",
+    .operands = "FUNCTION",
+    .flags = (const struct flag[]){NEWER_SOURCE_FLAG, {0}},
+    .selects = true,
+    .names_code = true,
+    .analyse = query_annotate,
+    .print_rows = print_listing,
+    .shows_all = true,
+};

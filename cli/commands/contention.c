@@ -1,0 +1,152 @@
+/* ringside contention. */
+#include <inttypes.h>
+
+#include "cli/commands/commands.h"
+#include "cli/common/gate.h"
+#include "cli/render/text_output.h"
+#include "query/contention/contention.h"
+
+enum {
+    LINE_BYTES = 64,
+    THREADS_DRAWN = 8,
+    ACCESSES_SHOWN = 16
+};
+
+/* A map from each thread's id to its 64 bytes: 'W' written, 'r' only read. */
+static json_object *draw_threads(json_object *accesses) {
+    json_object *threads = json_object_new_object();
+    for (size_t i = 0; i < doc_length(accesses); i++) {
+        json_object *access = doc_at(accesses, i), *tids = doc_get(access, "tids");
+        for (size_t j = 0; j < doc_length(tids); j++) {
+            const char *tid = json_object_get_string(doc_at(tids, j));
+            g_autofree char *bytes =
+                doc_string(threads, tid) ? g_strdup(doc_string(threads, tid)) : g_strnfill(LINE_BYTES, '.');
+            int64_t start = CLAMP(doc_int(access, "offset"), 0, LINE_BYTES);
+            for (int64_t at = start; at < MIN(start + (doc_int(access, "size") ?: 1), LINE_BYTES); at++)
+                bytes[at] = doc_bool(access, "write") || bytes[at] == 'W' ? 'W' : 'r';
+            doc_set_string(threads, tid, bytes);
+        }
+    }
+    return threads;
+}
+
+static void print_bytes(json_object *accesses) {
+    g_autoptr(json_object) threads = draw_threads(accesses);
+    printf("  %-15s0        8        16       24       32       40       48       56\n", "byte");
+    int drawn = 0;
+    json_object_object_foreach (threads, tid, bytes) {
+        if (drawn++ == THREADS_DRAWN) {
+            printf("  and %d more threads\n", json_object_object_length(threads) - THREADS_DRAWN);
+            break;
+        }
+        printf("  thread %-7s", tid);
+        for (int at = 0; at < LINE_BYTES; at += 8)
+            printf(" %.8s", json_object_get_string(bytes) + at);
+        putchar('\n');
+    }
+}
+
+static json_object *access_row(json_object *access) {
+    json_object *row = doc_copy(access);
+    g_autofree char *kind =
+        g_strconcat(doc_bool(access, "atomic") ? "atomic " : "", doc_bool(access, "write") ? "write" : "read",
+                    doc_bool(access, "inferred") ? " (inferred)" : "", NULL);
+    const char *library = doc_string(access, "library_function"), *host = doc_string(access, "inlined_into");
+    g_autofree char *function = g_strconcat(doc_string(access, "function"), host ? ", inlined in " : "", host ?: "",
+                                            library ? ", through " : "", library, NULL);
+    doc_set_string(row, "access", kind);
+    doc_set_string(row, "function", function);
+    doc_set(row, "field", json_object_get(doc_get(access, "field") ?: doc_get(access, "symbol")));
+    return row;
+}
+
+static void print_accesses(json_object *line) {
+    json_object *accesses = doc_get(line, "accesses");
+    g_autoptr(json_object) rows = json_object_new_array();
+    for (size_t i = 0; i < doc_length(accesses); i++)
+        json_object_array_add(rows, access_row(doc_at(accesses, i)));
+    size_t left_out = doc_length(rows) - MIN(doc_length(rows), ACCESSES_SHOWN);
+    ROWS_SORT(rows, "-hitm", "-watch_hits", "-samples");
+    json_object_array_del_idx(rows, ACCESSES_SHOWN, left_out);
+    ROWS_SORT(rows, "offset", "-write", "-samples");
+    const struct column columns[] = {{"offset", "OFFSET", COLUMN_ID},
+                                     {"size", "SIZE", COLUMN_ID},
+                                     {"access", "ACCESS"},
+                                     {"field", "FIELD", COLUMN_REMARK},
+                                     {"samples", "SAMPLES", COLUMN_COUNT},
+                                     {"hitm", doc_get(line, "hitm") ? "HITM" : NULL, COLUMN_COUNT},
+                                     {"watch_hits", doc_bool(line, "watched") ? "WATCHED" : NULL, COLUMN_COUNT},
+                                     {"stall_ns", doc_get(line, "stall_ns") ? "TIME" : NULL, COLUMN_DURATION},
+                                     {"tids", "THREADS", COLUMN_ID},
+                                     {"cpus", "CPUS", COLUMN_ID},
+                                     {"file", "LINE", COLUMN_SOURCE},
+                                     {"function", "FUNCTION"},
+                                     {0}};
+    text_print_table(columns, rows, 2);
+    if (left_out)
+        printf("  and %zu rarer accesses; --json lists them\n", left_out);
+}
+
+static void print_line(json_object *line) {
+    g_autofree char *share = text_value(doc_get(line, "share"), COLUMN_SHARE),
+                    *time = text_value(doc_get(line, "stall_ns"), COLUMN_DURATION);
+    g_autofree char *place = g_strconcat(doc_string(line, "mapping"), "+", doc_string(line, "mapping_offset"), NULL);
+    g_autofree char *extent = doc_int(line, "lines") > 1
+                                  ? g_strdup_printf("about %" PRId64 " lines from", doc_int(line, "lines"))
+                                  : g_strdup("the line at");
+    g_autofree char *cost =
+        doc_get(line, "stall_ns")
+            ? g_strdup_printf("%s of CPU time (%s) is at its accesses", share, time)
+            : g_strdup_printf("%" PRId64 " HITM, and %s of the sampled loads and stores", doc_int(line, "hitm"), share);
+    putchar('\n');
+    text_print_line(true, "%s sharing of %s, in %s %s: %s", doc_string(line, "kind") ?: "false or true",
+                    doc_string(line, "symbol") ?: place, extent, doc_string(line, "address"), cost);
+    print_bytes(doc_get(line, "accesses"));
+    print_accesses(line);
+    text_print_line(false, "  %s", doc_string(line, "advice"));
+}
+
+static void print_lines(const struct answer *answer, json_object *rows) {
+    static const char *const sentences[][2] = {
+        {"none found", "None found: no cache line is contended."},
+        {"too few samples", "Too few samples to tell whether a cache line is contended."},
+        {"not measured", "Contention was not measured on this machine."}};
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
+        if (g_strcmp0(doc_string(answer->doc, "verdict"), sentences[i][0]) == 0)
+            puts(sentences[i][1]);
+    for (size_t i = 0; i < doc_length(rows); i++)
+        print_line(doc_at(rows, i));
+    g_autofree char *unrecovered = text_value(doc_get(answer->quality, "unrecovered_share"), COLUMN_SHARE);
+    if (doc_get(answer->quality, "unrecovered_share"))
+        printf("%sThe address of %s of the samples could not be recovered.\n", doc_length(rows) ? "\n" : "",
+               unrecovered);
+}
+
+static int check_gate(const struct answer *answer) {
+    const char *verdict = doc_string(answer->doc, "verdict") ?: "not measured";
+    fflush(stdout);
+    if (doc_bool(answer->doc, "gate_failed"))
+        say("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
+    return gate_exit_status(answer, "--fail-above",
+                            doc_string(answer->doc, "gate_reason")
+                                ?: contention_is_settled(answer) ? NULL
+                                                                 : verdict);
+}
+
+const struct command contention_command = {
+    .name = "contention",
+    .summary = "Cache lines that threads on different cores fight over",
+    .example = "ringside contention --run last --fail-above 5%",
+    .flags =
+        (const struct flag[]){
+            {"fail-above", FLAG_VALUE, "PERCENT",
+             "Exit with 3 if contended lines take more of the CPU time, and with 5 if that cannot be told"},
+            GATE_ALLOW_INCONCLUSIVE_FLAG,
+            {0}},
+    .selects = true,
+    .names_code = true,
+    .analyse = query_contention,
+    .print_rows = print_lines,
+    .ranked_by = (const char *const[]){"-hitm", "-share", NULL},
+    .exit_status = check_gate,
+};

@@ -1,0 +1,87 @@
+/* ringside run. */
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/common/output_file.h"
+#include "cli/record/ci_files.h"
+#include "cli/record/run_session.h"
+#include "cli/record/summary.h"
+#include "cli/render/render.h"
+#include "query/inspect/runs.h"
+
+static int write_summary(json_object *request, const struct answer *runs, GError **error) {
+    g_autofree char *json = render_json(runs->doc);
+    return doc_string(request, "summary") ? output_file_write(doc_string(request, "summary"), json, error) : 0;
+}
+
+static int report(const struct recording *recording, GError **error) {
+    json_object *request = recording->request;
+    g_autoptr(json_object) query = summary_query(doc_string(request, "store"), recording->run);
+    g_autoptr(answer) runs = answer_new();
+    int r = query_runs(query, runs, error);
+    if (r != 0)
+        return r;
+    if (!recording->start_failure)
+        summary_print(runs, recording->explanation);
+    g_autoptr(measurements) measurements = NULL;
+    r = write_summary(request, runs, error);
+    if (r == 0 && ci_files_want_dashboards(request))
+        r = measurements_read(query, true, &measurements, error);
+    return r == 0 && measurements
+               ? ci_files_write_dashboards(request, measurements, doc_string(measurements->run, "name"), error)
+               : r;
+}
+
+/* With --best-effort, trouble with the recording is a warning, and the command runs as often as it would have. */
+static int excuse(json_object *request, int r, GError **error) {
+    if (r == 0 || !doc_bool(request, "best-effort"))
+        return r;
+    say("warning: the command is not recorded: %s", (*error)->message);
+    g_autoptr(answer) no_runs = answer_new();
+    answer_note(no_runs, "the command was not recorded: %s", (*error)->message);
+    g_clear_error(error);
+    return write_summary(request, no_runs, error);
+}
+
+static int record(json_object *request, GError **error) {
+    if (doc_length(doc_get(request, "operands")) == 0)
+        return error_set(error, ERROR_USAGE, "no command to record; as in 'ringside run -- ./benchmark'");
+    g_autoptr(recording) recording = NULL;
+    int r = recording_new(request, doc_get(request, "operands"), 1, 0, &recording, error);
+    if (r == 0)
+        r = ci_files_check(request, error) ?: excuse(request, recording_begin(recording, error), error);
+    if (r != 0)
+        return r;
+    while (r == 0 && recording_goes_on(recording))
+        r = excuse(request, recording_step(recording, error), error);
+    if (recording->start_failure)
+        say("%s", recording->start_failure->message);
+    bool cut_short = recording->stop > 0 && recording->done < recording->warmup + recording->repeat;
+    int status = recording->status ?: cut_short ? EXIT_SIGNAL_BASE + recording->stop : 0;
+    r = r ?: recording_end(recording, cut_short, error);
+    if (r != 0)
+        return excuse(request,
+                      error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status),
+                      error)
+                   ?: status;
+    if (!recording->recorder)
+        return status;
+    recording_sum_up(recording);
+    bool lacks_results =
+        (recording->has_bad_results || recording->has_stale_results) && !doc_bool(request, "best-effort");
+    return report(recording, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Record a command as a named run",
+    .example = "sudo ringside run --name nightly --repeat 5 --tag commit=1a2b3c -- ./benchmark --size 1000",
+    .operands = "-- COMMAND [ARGUMENT...]",
+    .flags = (const struct flag[]){{"name", FLAG_VALUE, "NAME", "What to call the run (default: the command's name)"},
+                                   {"summary", FLAG_VALUE, "FILE", "Also write the summary there, as JSON"},
+                                   {"best-effort", FLAG_SWITCH, NULL,
+                                    "Run the command even if it cannot be recorded, and warn"},
+                                   {0}},
+    .shared_flags = {recording_flags, dashboard_flags},
+    .execute = record,
+    .wraps_command = true,
+};

@@ -1,0 +1,45 @@
+/* ringside save. */
+#include "export/save.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/commands/commands.h"
+#include "cli/common/file_command.h"
+#include "cli/render/text_output.h"
+
+static int prepare_save(json_object *request, GError **error) {
+    if (!doc_string(request, "output"))
+        return error_set(error, ERROR_USAGE, "name the file, as in 'ringside save --run last -o base.ringside'");
+    return file_command_refuse_terminal(request, "a saved file", error);
+}
+
+static int save(json_object *request, GError **error) {
+    g_autoptr(answer) answer = answer_new();
+    uint64_t bytes = 0;
+    int r = file_command_write(&save_command, request, answer, &bytes, error);
+    if (r != 0)
+        return r;
+    const char *path = doc_string(request, "output");
+    g_autofree char *size = format_size(bytes);
+    g_autofree char *length = format_duration(doc_int(answer->window, "duration_ns"));
+    if (!g_str_equal(path, "-"))
+        say("saved %s in %s (%s); see 'ringside top --store %s'", length, path, size, path);
+    text_print_quality(answer, stderr);
+    return 0;
+}
+
+const struct command save_command = {
+    .name = "save",
+    .summary = "Write the selection as one file, which --store and compare read anywhere",
+    .example = "ringside save --run nightly -o nightly.ringside",
+    .flags =
+        (const struct flag[]){{"output", FLAG_VALUE, "FILE", "The file; - for stdout", .letter = 'o', .is_local = true},
+                              {"partial", FLAG_SWITCH, NULL, "Save what is left of a run whose samples have aged out"},
+                              {0}},
+    .selects = true,
+    .execute = save,
+    .remote = REMOTE_FILE,
+    .has_private_file = true,
+    .prepare_file = prepare_save,
+    .write_file = save_selection,
+};

@@ -1,0 +1,154 @@
+/* ringside start and ringside stop. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/commands/commands.h"
+#include "cli/common/run_tags.h"
+#include "cli/record/daemon_client.h"
+#include "cli/record/summary.h"
+#include "host/state.h"
+#include "query/inspect/runs.h"
+#include "query/plan/plan_run.h"
+#include "wire/control.h"
+
+enum {
+    REPLY_WAIT_MS = 60000
+};
+
+static int take_name(const struct command *command, json_object *request, const char *key, GError **error) {
+    json_object *operands = doc_get(request, "operands");
+    if (doc_length(operands) != 1)
+        return error_set(error, ERROR_USAGE, "give one name for the run; as in '%s'", command->example);
+    doc_set(request, key, json_object_get(doc_at(operands, 0)));
+    return 0;
+}
+
+static int describe_window(json_object *request, json_object *start, GError **error) {
+    int64_t delay_ns = 0, duration_ns = 0;
+    uint64_t freq_hz = 0;
+    int r = take_name(&start_command, request, "name", error) ?: label_run(request, NULL, start, error);
+    if (r == 0)
+        r = request_duration(request, "delay", &delay_ns, error)
+                ?: request_duration(request, "duration", &duration_ns, error);
+    if (r == 0)
+        r = request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
+    if (r != 0)
+        return r;
+    if (doc_get(request, "duration") && duration_ns == 0)
+        return error_set(error, ERROR_USAGE, "--duration: '%s' is no time at all", doc_string(request, "duration"));
+    doc_set_int(start, "delay_ns", delay_ns);
+    doc_set_int(start, "duration_ns", duration_ns);
+    doc_set_int(start, "freq_hz", (int64_t)freq_hz);
+    label_add_job(start);
+    doc_set(start, "host", host_state_read(""));
+    return 0;
+}
+
+/* A script cannot know whether --duration has come first. Returns the run's id if so, else 0. */
+static uint32_t find_expired(json_object *request) {
+    g_autoptr(store) store = NULL;
+    g_autoptr(run) run = NULL;
+    if (store_open(doc_string(request, "store"), &store, NULL) != 0 ||
+        run_find(store, doc_string(request, "run"), NULL, &run, NULL) != 0)
+        return 0;
+    return run->end_ns && doc_int(run->doc, "duration_ns") && doc_bool(run->doc, "finished") ? run->id : 0;
+}
+
+static int end_window(json_object *request, GError **error) {
+    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+    g_autoptr(json_object) stop = control_request("stop"), reply = NULL;
+    doc_set_string(stop, "run", doc_string(request, "run"));
+    int r = fd < 0 ? fd : control_call(fd, stop, REPLY_WAIT_MS, &reply, error);
+    uint32_t run = r == -EREMOTEIO ? find_expired(request) : (uint32_t)doc_int(reply, "run");
+    if (r != 0 && !run)
+        return r;
+    g_clear_error(error);
+    g_autoptr(answer) explanation = summary_explain(doc_string(request, "store"), run);
+    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), run, explanation);
+    g_autoptr(GError) refusal = NULL;
+    if (control_call(fd, summary, REPLY_WAIT_MS, NULL, &refusal) < 0)
+        say("the run's summary was not kept: %s", refusal->message);
+    g_autofree char *id = g_strdup_printf("%u", run);
+    doc_set_string(request, "run", id);
+    g_autoptr(answer) runs = answer_new();
+    r = query_runs(request, runs, error);
+    if (r == 0)
+        summary_print(runs, explanation);
+    return r;
+}
+
+static int stop_window(json_object *request, GError **error) {
+    return take_name(&stop_command, request, "run", error) ?: end_window(request, error);
+}
+
+/* Stays until the window's end or a signal, and then stops it. Meanwhile a private daemon will do. */
+static int attend_window(json_object *request, json_object *start, GError **error) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    g_autoptr(recorder) recorder = NULL;
+    doc_set_bool(start, "attended", true);
+    int r = recorder_begin(doc_string(request, "store"), start, &recorder, error);
+    if (r != 0)
+        return r;
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    say("started run %u (%s)", recorder_run_id(recorder), doc_string(start, "name"));
+    int64_t end_ns = clock_now_ns() + doc_int(start, "delay_ns") + doc_int(start, "duration_ns");
+    for (int taken = -1; taken < 0 && (!doc_int(start, "duration_ns") || clock_now_ns() < end_ns);) {
+        int64_t now_ns = clock_now_ns(), left_ns = MAX(end_ns - now_ns, 0);
+        taken = sigtimedwait(&signals, NULL,
+                             doc_int(start, "duration_ns") ? &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}
+                                                           : NULL);
+    }
+    g_autoptr(json_object) stop = summary_query(doc_string(request, "store"), recorder_run_id(recorder));
+    r = end_window(stop, error);
+    g_autoptr(json_object) farewell = control_request("status"); /* its reply tells whether to wait for the daemon */
+    recorder_call(recorder, farewell, NULL);
+    return r;
+}
+
+static int start_window(json_object *request, GError **error) {
+    g_autoptr(json_object) start = control_request("start"), reply = NULL;
+    int r = describe_window(request, start, error);
+    if (r != 0)
+        return r;
+    if (doc_bool(request, "wait"))
+        return attend_window(request, start, error);
+    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+    if (fd == -ECONNREFUSED)
+        return error_prefix(error, fd, "'start' needs ringsided, unlike 'ringside run' and 'start --wait', and ");
+    r = fd < 0 ? fd : control_call(fd, start, REPLY_WAIT_MS, &reply, error);
+    if (r == 0)
+        say("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
+    return r;
+}
+
+const struct command start_command = {
+    .name = "start",
+    .summary = "Begin a run that is a window of time, with all tasks in it",
+    .example = "ringside start load-test --delay 10s --duration 1m",
+    .operands = "NAME",
+    .flags =
+        (const struct flag[]){
+            {"delay", FLAG_VALUE, "DURATION", "Leave out so much from its start"},
+            {"duration", FLAG_VALUE, "DURATION", "End it so long after the delay, without 'stop'"},
+            {"wait", FLAG_SWITCH, NULL, "Stay until it ends, or end it at a signal; that needs no ringsided",
+             .is_local = true},
+            {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
+            {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
+            {0}},
+    .execute = start_window,
+    .remote = REMOTE_CONTROL,
+};
+
+const struct command stop_command = {
+    .name = "stop",
+    .summary = "End a run that 'start' began",
+    .example = "ringside stop load-test",
+    .operands = "NAME|ID|last",
+    .execute = stop_window,
+    .remote = REMOTE_CONTROL,
+};

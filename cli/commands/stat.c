@@ -1,0 +1,44 @@
+/* ringside stat. */
+#include "query/counters/stat.h"
+#include "cli/commands/commands.h"
+#include "cli/render/text_output.h"
+
+static void print_beside(json_object *rows, const struct column *columns) {
+    if (doc_length(rows) == 0)
+        return;
+    putchar('\n');
+    text_print_table(columns, rows, 0);
+}
+
+static void print_counters(const struct answer *answer, json_object *rows) {
+    text_print_rows(answer, rows);
+    g_autofree char *ops = text_value(doc_get(answer->doc, "ops"), COLUMN_COUNT);
+    if (doc_get(answer->doc, "ops"))
+        text_print_line(false, "Operations: %s", ops);
+    print_beside(doc_get(answer->doc, "phases"), (const struct column[]){{"name", "PHASE"},
+                                                                         {"count", "TIMES", COLUMN_COUNT},
+                                                                         {"wall_ns", "WALL", COLUMN_DURATION},
+                                                                         {"ops", "OPERATIONS", COLUMN_COUNT},
+                                                                         {0}});
+    print_beside(doc_get(answer->doc, "values"), (const struct column[]){{"name", "VALUE"},
+                                                                         {"count", "COUNT", COLUMN_COUNT},
+                                                                         {"min", "MIN", COLUMN_RATIO},
+                                                                         {"max", "MAX", COLUMN_RATIO},
+                                                                         {"mean", "MEAN", COLUMN_RATIO},
+                                                                         {"stddev", "STDDEV", COLUMN_RATIO},
+                                                                         {"sum", "SUM", COLUMN_RATIO},
+                                                                         {0}});
+}
+
+const struct command stat_command = {
+    .name = "stat",
+    .summary = "Hardware and software counters, also per operation, and marked values",
+    .example = "ringside stat --since -1m --by cpu --interval 10s",
+    .flags = (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of cpu, thread, process, host and role"},
+                                   {"interval", FLAG_VALUE, "DURATION", "Give the counts of each such interval"},
+                                   {0}},
+    .selects = true,
+    .analyse = query_stat,
+    .print_rows = print_counters,
+    .shows_all = true,
+};

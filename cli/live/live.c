@@ -1,0 +1,234 @@
+#include "cli/live/live.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/live/live_feed.h"
+#include "cli/live/live_snapshot.h"
+#include "cli/live/live_view.h"
+#include "cli/remote/hosts_exit_status.h"
+#include "cli/render/render.h"
+#include "query/plan/selection.h"
+
+#define INTERVAL_MIN_NS (100 * NS_PER_MS)
+#define INTERVAL_MAX_NS (3600 * NS_PER_S)
+#define LATE_NS (3 * NS_PER_S)
+enum {
+    HOSTS_MAX = 64,
+    REDRAW_MS = 1000, /* without news, to show how late it is */
+    GATHER_MS = 50    /* for the news of other hosts */
+};
+
+struct live {
+    const struct command *command;
+    struct output output;
+    GPtrArray *hosts; /* or NULL */
+    struct live_feed *feeds;
+    unsigned count;
+    unsigned focus; /* the one feed that is shown, from 1; 0 for all */
+    int news_fd, stop_fd, signal_fd;
+    struct screen screen;
+    int fatal_signal;
+};
+
+static void live_clear(struct live *live) {
+    screen_leave(&live->screen);
+    eventfd_write(live->stop_fd, 1);
+    for (unsigned i = 0; i < live->count; i++)
+        live_feed_clear(&live->feeds[i]);
+    g_free(live->feeds);
+    g_clear_pointer(&live->hosts, g_ptr_array_unref);
+    fd_close(&live->news_fd);
+    fd_close(&live->stop_fd);
+    fd_close(&live->signal_fd);
+}
+
+static int make_feeds(struct live *live, json_object *request, GError **error) {
+    int64_t interval_ns = NS_PER_S, timeout_ns = 0;
+    struct selection selection = {0};
+    int r = output_parse(request, &live->output, error) ?: request_duration(request, "interval", &interval_ns, error);
+    r = r ?: live_snapshot_window(request, &(int64_t){0}, error) ?: selection_parse(request, &selection, error);
+    selection_clear(&selection);
+    if (r == 0 && request_names_hosts(request))
+        r = link_check_flags(request, &timeout_ns, error) ?: hosts_parse(request, &live->hosts, error);
+    if (r != 0)
+        return r;
+    if (interval_ns < INTERVAL_MIN_NS || interval_ns > INTERVAL_MAX_NS)
+        return error_set(error, ERROR_USAGE, "--interval: '%s' is not from 100ms to 1h",
+                         doc_string(request, "interval"));
+    if (live->hosts && live->hosts->len > HOSTS_MAX)
+        return error_set(error, ERROR_USAGE, "--live shows at most %d hosts", HOSTS_MAX);
+    if (!screen_is_available())
+        return error_set(error, ERROR_USAGE, "--live needs a terminal; in a script, use 'ringside top --since -5s'");
+    live->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    live->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (live->news_fd < 0 || live->stop_fd < 0)
+        return error_errno(error, "cannot start the view");
+    live->feeds = g_new(struct live_feed, live->count = live->hosts ? live->hosts->len : 1);
+    for (unsigned i = 0; i < live->count; i++) {
+        live->feeds[i] = (struct live_feed){live->hosts ? live->hosts->pdata[i] : NULL,
+                                            doc_copy(request),
+                                            interval_ns,
+                                            timeout_ns,
+                                            live->news_fd,
+                                            live->stop_fd,
+                                            live->command};
+        g_mutex_init(&live->feeds[i].mutex);
+    }
+    return 0;
+}
+
+static void draw_feed(struct live *live, struct live_feed *feed, int height) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&feed->mutex);
+    g_autoptr(GString) title =
+        g_string_new(feed->host ? feed->host->label : doc_string(feed->snapshot, "host") ?: g_get_host_name());
+    if (feed->host && feed->host->role)
+        g_string_append_printf(title, " (%s)", feed->host->role);
+    int64_t age_ns = clock_now_ns() - feed->taken_ns;
+    if (feed->snapshot && age_ns > feed->interval_ns + LATE_NS)
+        g_string_append_printf(title, ", AS OF %" PRId64 " s AGO", age_ns / NS_PER_S);
+    if (feed->snapshot)
+        live_view_draw(&live->screen, title->str, feed->snapshot, height, live->output.limit);
+    else
+        screen_add(&live->screen, true, "%s: %s%s", title->str, feed->has_answered ? "trying again after: " : "",
+                   feed->failure ? feed->failure->message : "waiting for the first figures");
+}
+
+static void draw(struct live *live) {
+    struct screen *screen = &live->screen;
+    screen_begin(screen);
+    int room = MAX(screen->height - 1, 1), wanted = live->focus ? 1 : (int)live->count, shown = MIN(wanted, room);
+    for (int i = 0; i < shown; i++) {
+        int end = room * (i + 1) / shown;
+        draw_feed(live, &live->feeds[live->focus ? (int)live->focus - 1 : i], end - screen->lines);
+        while (screen->lines < end)
+            screen_add(screen, false, " ");
+    }
+    g_autofree char *hidden = g_strdup_printf("%d more hosts do not fit; ", wanted - shown);
+    screen_add(screen, false, "%sq quits%s", wanted > shown ? hidden : "",
+               live->count > 1 ? "; n shows the next host alone, a shows all" : "");
+    screen_show(screen);
+}
+
+/* Has a blocked signal do what it does by default. */
+static void succumb(int number) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
+/* These two return whether the view goes on. */
+static bool take_signal(struct live *live) {
+    struct signalfd_siginfo info;
+    if (read(live->signal_fd, &info, sizeof info) != sizeof info || info.ssi_signo == SIGWINCH)
+        return true;
+    if (info.ssi_signo == SIGTSTP) {
+        screen_leave(&live->screen);
+        succumb(SIGTSTP);
+    } else if (info.ssi_signo != SIGCONT) {
+        live->fatal_signal = info.ssi_signo == SIGINT ? 0 : (int)info.ssi_signo;
+        return false;
+    }
+    return true;
+}
+
+static bool take_key(struct live *live) {
+    char key = 0;
+    if (read(STDIN_FILENO, &key, 1) != 1)
+        return false;
+    if (key == 'n' || key == 'a')
+        live->focus = key == 'a' ? 0 : live->focus % live->count + 1;
+    return key != 'q' && key != 'Q';
+}
+
+/* The feeds that failed before any answer. Their threads have ended. */
+static unsigned count_failed(struct live *live) {
+    unsigned failed = 0;
+    for (struct live_feed *feed = live->feeds; feed < live->feeds + live->count; feed++) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&feed->mutex);
+        failed += feed->failure && !feed->has_answered;
+    }
+    return failed;
+}
+
+/* A shell ends a stopped job by sending a signal and letting it go on, so pending signals come before the screen. */
+static void watch(struct live *live) {
+    for (bool goes_on = true, has_signal = false; goes_on && count_failed(live) < live->count;) {
+        struct pollfd watched[] = {{live->signal_fd, POLLIN}, {STDIN_FILENO, POLLIN}, {live->news_fd, POLLIN}};
+        if (poll(watched, 1, 0) > 0) {
+            goes_on = take_signal(live);
+            has_signal = true;
+            continue;
+        }
+        if (screen_is_in_background()) {
+            raise(SIGTTOU);
+            poll(watched, 1, REDRAW_MS);
+            continue;
+        }
+        if (has_signal || !live->screen.is_entered)
+            screen_enter(&live->screen);
+        has_signal = false;
+        draw(live);
+        poll(watched, G_N_ELEMENTS(watched), REDRAW_MS);
+        if (watched[1].revents && !watched[0].revents)
+            goes_on = take_key(live);
+        if (watched[2].revents && live->count > 1)
+            poll(watched, 2, GATHER_MS);
+        eventfd_read(live->news_fd, &(eventfd_t){0});
+    }
+}
+
+static int conclude(struct live *live) {
+    struct turnout turnout = {0};
+    for (struct live_feed *feed = live->feeds; feed < live->feeds + live->count; feed++) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&feed->mutex);
+        const GError *failure = feed->has_answered ? NULL : feed->failure;
+        turnout_add(&turnout, failure);
+        if (failure)
+            say("%s%s%s", feed->host ? feed->host->label : "", feed->host ? ": " : "", failure->message);
+    }
+    return turnout_status(turnout);
+}
+
+static int show(const struct command *command, json_object *request, int *ret_signal, GError **error) {
+    __attribute__((cleanup(live_clear))) struct live live = {command, .news_fd = -1, .stop_fd = -1, .signal_fd = -1};
+    int r = make_feeds(&live, request, error);
+    if (r != 0)
+        return r;
+    signal(SIGPIPE, SIG_IGN);
+    bool may_prompt = live.hosts && link_may_prompt(request, live.count);
+    for (unsigned i = 0; may_prompt && i < live.count; i++)
+        live_feed_connect(&live.feeds[i], true);
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH, 0}; *number;
+         number++)
+        sigaddset(&signals, *number);
+    live.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (live.signal_fd < 0)
+        return error_errno(error, "cannot start the view");
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    for (unsigned i = 0; i < live.count; i++)
+        live_feed_start(&live.feeds[i]);
+    watch(&live);
+    screen_leave(&live.screen);
+    *ret_signal = live.fatal_signal;
+    return conclude(&live);
+}
+
+int live_execute(const struct command *command, json_object *request, GError **error) {
+    int fatal_signal = 0, r = show(command, request, &fatal_signal, error);
+    if (fatal_signal)
+        succumb(fatal_signal);
+    return r;
+}

@@ -1,0 +1,181 @@
+#include "cli/record/compare_rounds.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/common/log.h"
+#include "cli/record/run_session.h"
+#include "cli/record/summary.h"
+#include "query/answer/request.h"
+#include "wire/control.h"
+
+/* Without --max-repeat, no rounds are added that would end later than this after the first of them began. */
+#define ADDED_TIME_MAX_NS (3600 * NS_PER_S)
+enum {
+    DEFAULT_REPEAT = 10,
+    DEFAULT_MAX_REPEAT = 200,
+    DEFAULT_WARMUP = 1
+};
+
+static const char *const side_names[] = {"base", "candidate"};
+
+struct rounds {
+    json_object *request;
+    struct comparison_rules rules;
+    struct recording *sides[SIDE_COUNT];
+    uint64_t repeat, max_repeat;
+    unsigned first; /* the side that the last round started with */
+};
+
+static void rounds_clear(struct rounds *rounds) {
+    recording_free(rounds->sides[CANDIDATE]);
+    recording_free(rounds->sides[BASE]);
+}
+
+static int parse_counts(struct rounds *rounds, GError **error) {
+    json_object *request = rounds->request;
+    if (doc_get(request, "max-repeat") && !rounds->rules.is_gate)
+        return error_set(error, ERROR_USAGE, "--max-repeat goes with --fail-above");
+    rounds->max_repeat = rounds->rules.is_gate ? DEFAULT_MAX_REPEAT : DEFAULT_REPEAT;
+    int r = request_number(request, "max-repeat", 1, RUN_ITERATIONS_MAX, &rounds->max_repeat, error);
+    rounds->repeat = MIN(rounds->max_repeat, DEFAULT_REPEAT);
+    r = r ?: request_number(request, "repeat", 1, RUN_ITERATIONS_MAX, &rounds->repeat, error);
+    if (r == 0 && doc_get(request, "max-repeat") && rounds->max_repeat < rounds->repeat)
+        return error_set(error, ERROR_USAGE, "--max-repeat is less than --repeat");
+    if (!rounds->rules.is_gate || rounds->max_repeat < rounds->repeat)
+        rounds->max_repeat = rounds->repeat;
+    return r;
+}
+
+/* Half as many again, and even, so that each side has come first equally often. */
+static uint64_t next_look(const struct rounds *rounds, uint64_t repeat) {
+    return MIN((repeat * 3 / 2 + 2) & ~UINT64_C(1), rounds->max_repeat);
+}
+
+static int64_t count_looks(const struct rounds *rounds) {
+    int64_t looks = 1;
+    for (uint64_t repeat = rounds->repeat; repeat < rounds->max_repeat; repeat = next_look(rounds, repeat))
+        looks++;
+    return looks;
+}
+
+static int begin_side(struct rounds *rounds, unsigned side, json_object *command, const char *pairing, GError **error) {
+    const char *prefix = doc_string(rounds->request, "name");
+    int r = recording_new(rounds->request, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
+    if (r != 0)
+        return r;
+    struct recording *recording = rounds->sides[side];
+    g_autofree char *name = g_strconcat(prefix ?: "", prefix ? "-" : "", side_names[side], NULL);
+    doc_set_string(recording->begin, "name", name);
+    doc_set_string(recording->begin, "pairing", pairing);
+    doc_set_int(recording->begin, "looks", count_looks(rounds));
+    recording->plan.prints_to_stderr = true;
+    return recording_begin(recording, error);
+}
+
+/* Each round runs both. Half of the rounds start with each side, so that coming first favours neither. */
+static int take_turns(struct rounds *rounds, GError **error) {
+    struct recording *const *sides = rounds->sides;
+    int r = 0;
+    while (r == 0 && recording_goes_on(sides[BASE]) && recording_goes_on(sides[CANDIDATE])) {
+        bool completes_pair = sides[BASE]->done >= sides[BASE]->warmup && (sides[BASE]->done - sides[BASE]->warmup) % 2;
+        unsigned first = rounds->first = completes_pair ? !rounds->first : (unsigned)g_random_boolean();
+        r = recording_step(sides[first], error);
+        if (r == 0 && !sides[first]->status && !sides[first]->stop)
+            r = recording_step(sides[!first], error);
+    }
+    return r;
+}
+
+static struct measurements *measure_so_far(const struct rounds *rounds, unsigned side) {
+    g_autoptr(json_object) query = summary_query(doc_string(rounds->request, "store"), rounds->sides[side]->run);
+    DOC_SHARE_PRESENT(query, rounds->request, "phase");
+    struct measurements *measurements = NULL;
+    measurements_read(query, true, &measurements, NULL);
+    return measurements;
+}
+
+/* Whether the gate is undecided, and more rounds may decide it. */
+static bool needs_more(const struct rounds *rounds) {
+    for (unsigned side = 0; side < SIDE_COUNT; side++)
+        if (rounds->sides[side]->status || rounds->sides[side]->stop || rounds->sides[side]->has_bad_results)
+            return false;
+    g_autoptr(json_object) flush = control_request("flush");
+    if (rounds->repeat == rounds->max_repeat || recorder_call(rounds->sides[BASE]->recorder, flush, NULL) < 0)
+        return false;
+    g_autoptr(measurements) base = measure_so_far(rounds, BASE);
+    g_autoptr(measurements) candidate = measure_so_far(rounds, CANDIDATE);
+    if (!base || !candidate)
+        return false;
+    struct comparison_rules rules = rounds->rules;
+    rules.is_interim = true;
+    g_autoptr(answer) answer = answer_new();
+    comparison_make(base, candidate, rules, answer);
+    return doc_is(answer->doc, "gate", "inconclusive") && !doc_get(answer->doc, "error") &&
+           !doc_get(answer->doc, "incomplete");
+}
+
+static int run_until_decided(struct rounds *rounds, GError **error) {
+    int64_t start_ns = clock_now_ns();
+    int r = take_turns(rounds, error);
+    int64_t deadline_ns = doc_get(rounds->request, "max-repeat") ? INT64_MAX : clock_now_ns() + ADDED_TIME_MAX_NS;
+    while (r == 0 && needs_more(rounds)) {
+        uint64_t repeat = next_look(rounds, rounds->repeat);
+        int64_t round_ns = (clock_now_ns() - start_ns) / (int64_t)MAX(rounds->sides[BASE]->done, 1);
+        int64_t more_ns = round_ns * (int64_t)(repeat - rounds->repeat);
+        g_autofree char *time = format_duration(more_ns);
+        if (more_ns > deadline_ns - clock_now_ns()) {
+            say("the gate is undecided, and more rounds would take over an hour; --max-repeat allows that");
+            break;
+        }
+        say("the gate is undecided after %" PRIu64 " rounds; going on to %" PRIu64 ", which takes about %s",
+            rounds->repeat, repeat, time);
+        for (unsigned side = 0; side < SIDE_COUNT; side++)
+            rounds->sides[side]->added += repeat - rounds->repeat;
+        rounds->repeat = repeat;
+        r = take_turns(rounds, error);
+    }
+    return r;
+}
+
+static int end_sides(struct recording *const *sides, GError **error) {
+    bool cut_short = recording_goes_on(sides[BASE]) || recording_goes_on(sides[CANDIDATE]);
+    int r = recording_end(sides[BASE], cut_short, error) ?: recording_end(sides[CANDIDATE], cut_short, error);
+    /* The base's client may have started the daemon, and then waits for it as the last to leave. */
+    for (unsigned side = SIDE_COUNT; r == 0 && side-- > 0;)
+        recording_sum_up(sides[side]);
+    return r;
+}
+
+/* Returns an exit status if a signal stopped it. */
+static int check_outcome(const struct recording *side, const char *name, GError **error) {
+    if (side->start_failure)
+        return error_set(error, ENOEXEC, "%s", side->start_failure->message);
+    if (side->stop > 0)
+        say("stopped; what was measured is in run %u and its neighbour", side->run);
+    if (side->stop > 0)
+        return EXIT_SIGNAL_BASE + side->stop;
+    return side->status
+               ? error_set(error, ECHILD, "the %s's command exited with %d, so nothing was compared; it is run %u",
+                           name, side->status, side->run)
+               : 0;
+}
+
+int compare_rounds_record(json_object *request, struct comparison_rules rules, json_object *const *commands,
+                          json_object **ret_queries, bool *ret_bad_results, GError **error) {
+    __attribute__((cleanup(rounds_clear))) struct rounds rounds = {request, rules};
+    g_autofree char *pairing = g_uuid_string_random();
+    int r = parse_counts(&rounds, error);
+    for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
+        r = begin_side(&rounds, side, commands[side], pairing, error);
+    if (r == 0)
+        r = run_until_decided(&rounds, error) ?: end_sides(rounds.sides, error);
+    for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
+        r = check_outcome(rounds.sides[side], side_names[side], error);
+    for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++) {
+        const struct recording *recording = rounds.sides[side];
+        ret_queries[side] = summary_query(doc_string(request, "store"), recording->run);
+        *ret_bad_results |= recording->has_bad_results || (recording->has_stale_results && !rules.is_gate);
+    }
+    return r;
+}

@@ -1,0 +1,152 @@
+#include "cli/record/watchpoint_thread.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/u128_map.h"
+#include "cli/record/watchpoint_burst.h"
+#include "perf/event.h"
+#include "perf/watchpoint.h"
+#include "query/contention/watch_targets.h"
+#include "wire/control.h"
+#include "x86/memory_access.h"
+
+/* Rounds come quickly at first, so that a short run has several, and then ever more rarely. */
+enum {
+    FIRST_PAUSE_MS = 100,
+    LAST_PAUSE_MS = 2000,
+    BEST_LINES_PER_ROUND = 2,
+    OTHER_LINES_PER_ROUND = 2,
+    HALF_LINE = WATCHPOINT_SIZE * WATCHPOINTS_PER_THREAD,
+    ANCESTORS_MAX = 64
+};
+
+struct watch_cost {
+    int64_t windows, hits, cpu_ns;
+    int failure; /* why watchpoints could not be set, as a negative errno; or 0 */
+};
+
+struct watcher {
+    const char *store;
+    struct recorder *recorder;
+    GThread *thread;
+    GAsyncQueue *stop;
+    struct keymap rounds; /* how often each line has been watched */
+    struct watch_cost cost;
+};
+
+int watcher_probe(GError **error) {
+    static const uint64_t word;
+    struct perf_event_attr attr = watchpoint_attr((uintptr_t)&word, REGISTERS_PERF_MASK);
+    auto_fd int fd = ACCESS_SUPPORTED ? perf_event_open_thread(&attr, 0) : -EOPNOTSUPP;
+    return fd < 0 ? error_set(error, -fd, "--watch: watchpoints are %s here", perf_unsupported_reason(fd)) : 0;
+}
+
+/* The store's ids are the daemon's, which may be in another PID namespace. */
+static bool is_descendant(uint32_t pid) {
+    for (int depth = 0; depth < ANCESTORS_MAX && pid > 1; depth++) {
+        g_autofree char *status = file_read_text("/proc/%u/status", pid);
+        const char *parent = status ? strstr(status, "\nPPid:") : NULL;
+        pid = parent ? (uint32_t)g_ascii_strtoull(parent + strlen("\nPPid:"), NULL, 10) : 0;
+        if (pid == (uint32_t)getpid())
+            return true;
+    }
+    return false;
+}
+
+static json_object *own_threads(const struct answer *targets, uint32_t pid) {
+    g_autofree char *key = g_strdup_printf("%u", pid);
+    json_object *sampled = is_descendant(pid) ? doc_get(doc_get(targets->doc, "threads"), key) : NULL,
+                *tids = json_object_new_array();
+    for (size_t i = 0; i < doc_length(sampled); i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%u/task/%d", pid, json_object_get_int(doc_at(sampled, i)));
+        if (access(path, F_OK) == 0)
+            json_object_array_add(tids, json_object_get(doc_at(sampled, i)));
+    }
+    return tids;
+}
+
+static uint32_t *rounds_of(struct watcher *watcher, json_object *target) {
+    return keymap_at(&watcher->rounds, (uint64_t)doc_int(target, "pid"), (uint64_t)doc_int(target, "address"));
+}
+
+static void watch_line(struct watcher *watcher, const struct answer *targets, json_object *target) {
+    ++*rounds_of(watcher, target);
+    g_autoptr(json_object) tids = own_threads(targets, (uint32_t)doc_int(target, "pid"));
+    for (uint64_t half = 0; half < 2 && doc_length(tids) && g_async_queue_length(watcher->stop) <= 0; half++) {
+        g_autoptr(json_object) request = control_request("watch");
+        int hits =
+            watch_window(tids, (uint64_t)doc_int(target, "address") + half * HALF_LINE, doc_add_list(request, "hits"));
+        watcher->cost.failure = MIN(watcher->cost.failure, hits);
+        watcher->cost.windows += hits >= 0;
+        watcher->cost.hits += MAX(hits, 0);
+        if (hits > 0)
+            recorder_call(watcher->recorder, request, NULL);
+    }
+}
+
+/* Of the targets from `first` on, the best of those that have been watched least. */
+static json_object *least_watched(struct watcher *watcher, json_object *targets, size_t first) {
+    json_object *best = NULL;
+    uint32_t fewest = UINT32_MAX;
+    for (size_t i = first; i < doc_length(targets); i++) {
+        /* Twice in a row, since a finding takes two windows. */
+        uint32_t rounds = *rounds_of(watcher, doc_at(targets, i)) / 2;
+        best = rounds < fewest ? doc_at(targets, i) : best;
+        fewest = MIN(fewest, rounds);
+    }
+    return best;
+}
+
+static void watch_round(struct watcher *watcher) {
+    g_autoptr(json_object) flush = control_request("flush"), request = json_object_new_object();
+    g_autofree char *run = g_strdup_printf("%u", recorder_run_id(watcher->recorder));
+    doc_set_string(request, "store", watcher->store);
+    doc_set_string(request, "run", run);
+    doc_set_string(request, "since", "-2s");
+    g_autoptr(answer) targets = answer_new();
+    if (recorder_call(watcher->recorder, flush, NULL) < 0 || query_watch_targets(request, targets, NULL) < 0)
+        return;
+    size_t count = doc_length(targets->rows);
+    for (size_t i = 0; i < MIN(count, BEST_LINES_PER_ROUND); i++)
+        watch_line(watcher, targets, doc_at(targets->rows, i));
+    for (size_t i = BEST_LINES_PER_ROUND; i < MIN(count, BEST_LINES_PER_ROUND + OTHER_LINES_PER_ROUND); i++)
+        watch_line(watcher, targets, least_watched(watcher, targets->rows, BEST_LINES_PER_ROUND));
+}
+
+static void *watch(void *pointer) {
+    struct watcher *watcher = pointer;
+    for (uint64_t pause_ms = FIRST_PAUSE_MS; !g_async_queue_timeout_pop(watcher->stop, pause_ms * 1000);
+         pause_ms = MIN(pause_ms + pause_ms / 8, LAST_PAUSE_MS))
+        watch_round(watcher);
+    return NULL;
+}
+
+struct watcher *watcher_start(const char *store, struct recorder *recorder) {
+    struct watcher *watcher = g_new(struct watcher, 1);
+    *watcher = (struct watcher){store, recorder, .stop = g_async_queue_new(),
+                                .cost.cpu_ns = -clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    /* Signals are for the thread that waits for the command. */
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &earlier);
+    watcher->thread = g_thread_new("watcher", watch, watcher);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    return watcher;
+}
+
+void watcher_stop(struct watcher *watcher, json_object *iteration) {
+    g_async_queue_push(watcher->stop, watcher);
+    g_thread_join(watcher->thread);
+    json_object *cost = doc_add_map(iteration, "watch");
+    doc_set_int(cost, "windows", watcher->cost.windows);
+    doc_set_int(cost, "hits", watcher->cost.hits);
+    doc_set_int(cost, "cpu_ns", watcher->cost.cpu_ns + clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+    doc_set_string(cost, "failure", watcher->cost.failure ? g_strerror(-watcher->cost.failure) : NULL);
+    g_async_queue_unref(watcher->stop);
+    keymap_clear(&watcher->rounds);
+    g_free(watcher);
+}

@@ -1,7 +1,0 @@
-/* Runs a command on the hosts of --host and --hosts, all at once. */
-#pragma once
-
-#include "command.h"
-
-/* Prints what they answer, and returns an exit status or a negative errno. */
-int remote_execute(const struct command *command, json_object *request, GError **error);

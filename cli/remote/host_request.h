@@ -1,0 +1,31 @@
+/* One host's part in a remote command: asking it, and what came back. */
+#pragma once
+
+#include "cli/common/command.h"
+#include "cli/remote/ssh_connection.h"
+
+struct visit {
+    struct link link;
+    struct answer *answer; /* a query's, once its head has come, with host and role in its rows; or a file's quality */
+    bool streams;          /* rows are still to be taken, with visit_next_row */
+    json_object *batch;
+    size_t taken;
+    uint64_t row_count, row_limit; /* of a stream: taken so far, and the most that was asked for or else 0 */
+    json_object *done;             /* the last message, once it has come */
+    char *path;                    /* where its file goes */
+};
+
+/* Sends the command over a link that is open. */
+int visit_send_command(struct visit *visit, const struct command *command, json_object *request);
+
+/* Runs the command over a link that was opened, as far as its end or the head of a stream. A failure is left in the
+ * link. */
+void visit_make(struct visit *visit, const struct command *command, json_object *request);
+
+/* A row that the caller puts; NULL at the end, or after a failure. */
+json_object *visit_next_row(struct visit *visit);
+
+/* Goes to the end of a stream that has a limit, for its quality. */
+void visit_skip_rows(struct visit *visit);
+
+void visit_clear(struct visit *visit);

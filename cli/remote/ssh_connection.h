@@ -1,0 +1,37 @@
+/* The connection to one host: the system's ssh, with `ringside serve` at its far end. */
+#pragma once
+
+#include "cli/remote/hosts.h"
+#include "wire/remote_protocol.h"
+
+struct link {
+    const struct host *host;
+    struct channel channel;
+    GPid ssh; /* 0 once it has been waited for */
+    int64_t timeout_ns;
+    const int *stop_fd; /* for the channel */
+    bool has_greeted;
+    json_object *greeting;      /* the server's reply on its clock; NULL until then */
+    int64_t offset_ns, trip_ns; /* its wall clock less ours, to within half of that round trip */
+    GError *failure;
+};
+
+/* Checks the flags that say how to reach hosts. */
+int link_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error);
+
+/* Whether ssh is left free to ask at the terminal, when there are so many hosts. */
+bool link_may_prompt(json_object *request, unsigned host_count);
+
+/* Connects, and measures the clocks. With `may_prompt`, ssh may ask at the terminal. These three set the link's
+ * failure, and then return it and do nothing more. */
+int link_open(struct link *link, json_object *request, bool may_prompt);
+int link_send(struct link *link, enum message_type type, json_object *message);
+
+/* Returns the message's type. One that says that the command failed is a failure. */
+int link_receive(struct link *link, json_object **ret_message);
+
+/* The offset as far as it is large and sure enough to correct times by; else 0. */
+int64_t link_correction_ns(const struct link *link);
+
+/* Ends ssh. The link's findings stay. */
+void link_close(struct link *link);

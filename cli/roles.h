@@ -1,8 +1,0 @@
-/* --by role: adds up the rows that the hosts of a role have in common. */
-#pragma once
-
-#include "visit.h"
-
-/* Merges the rows of the visits' joint answer; `by` has the keys of --by. What cannot be added up, such as a
- * percentile, is null in a row of several hosts. */
-void roles_merge(struct answer *answer, const struct visit *visits, unsigned count, const char *const *by);

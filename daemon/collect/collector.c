@@ -1,0 +1,416 @@
+#include "daemon/collect/collector.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "daemon/collect/pmu_plan.h"
+#include "daemon/common/log.h"
+#include "daemon/common/priority.h"
+#include "track/jit_watcher.h"
+
+enum {
+    DRAIN_INTERVAL_MS = 100,
+    RESTING_INTERVAL_MS = 480, /* two to a summary, and each ends in a flush */
+    HURRIED_INTERVAL_MS = 10,
+    CATCH_UP_POLL_US = 500
+};
+
+/* A record gets its time a moment before it can be seen, so the merge stays this far behind the clock. */
+#define SETTLING_NS NS_PER_MS
+#define CORE_RINGS_MAX (16 * MIB)
+#define CORE_RINGS_MIN (256 * KIB)
+#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+#define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
+
+#define FOR_EACH_SOURCE(collector, i, method)                  \
+    for (size_t(i) = 0; (i) < (collector)->class_count; (i)++) \
+        if ((collector)->sources[i] && (collector)->classes[i]->method)
+
+struct pending {
+    int64_t time_ns;
+    struct stream *stream;
+};
+
+static void sift_down(struct pending *heap, unsigned count, unsigned at) {
+    for (unsigned child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
+        if (heap[at].time_ns <= heap[child].time_ns)
+            return;
+        struct pending swapped = heap[at];
+        heap[at] = heap[child];
+        heap[child] = swapped;
+    }
+}
+
+static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
+    /* Two spare places at the end stand for the children of the top, where there are too few streams. */
+    unsigned count = streams->len + 2;
+    g_autofree struct pending *heap = g_new0(struct pending, count + 1);
+    for (unsigned i = 0; i <= count; i++) {
+        struct stream *stream = i < streams->len ? streams->pdata[i] : NULL;
+        heap[i] = (struct pending){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};
+    }
+    for (unsigned i = count / 2; i-- > 0;)
+        sift_down(heap, count, i);
+    while (heap[0].stream && heap[0].time_ns <= until_ns) {
+        int64_t runner_up_ns = MIN(heap[1].time_ns, heap[2].time_ns);
+        heap[0].time_ns = heap[0].stream->advance(heap[0].stream, MIN(runner_up_ns, until_ns));
+        sift_down(heap, count, 0);
+    }
+}
+
+void collector_drain(struct collector *collector) {
+    priority_follow_load();
+    collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - SETTLING_NS);
+    merge_streams(collector->streams, collector->drained_ns);
+}
+
+static gboolean on_timer(void *context);
+
+void collector_maintain(struct collector *collector) {
+    if (collector->resting && collector->timer) {
+        g_source_remove(collector->timer);
+        collector->timer = g_timeout_add(DRAIN_INTERVAL_MS, on_timer, collector);
+        collector->resting = false;
+    }
+    FOR_EACH_SOURCE (collector, i, maintain)
+        collector->classes[i]->maintain(collector->sources[i]);
+}
+
+static bool catch_up(struct collector *collector, int64_t time_ns) {
+    bool done = collector->drained_ns >= time_ns;
+    FOR_EACH_SOURCE (collector, i, catch_up)
+        done &= collector->classes[i]->catch_up(collector->sources[i], time_ns);
+    return done;
+}
+
+void collector_mark(struct collector *collector) {
+    catch_up(collector, clock_now_ns());
+}
+
+static void record_own_cost(struct collector *collector) {
+    g_autofree char *memory = file_read_text("/proc/self/statm");
+    const char *resident = memory ? strchr(memory, ' ') : NULL;
+    int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    struct record record = {
+        .type = RECORD_COST,
+        .time_ns = collector->drained_ns,
+        .duration_ns = collector->drained_ns - collector->summarized_ns,
+        .cost = {cpu_ns - collector->cost_ns, g_ascii_strtoull(resident ?: "", NULL, 10) * (uint64_t)getpagesize()},
+    };
+    collector->cost_ns = cpu_ns;
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+        if (core->rings[RING_SUMMARY]) {
+            ring_writer_add(core->rings[RING_SUMMARY], &record);
+            return;
+        }
+    }
+}
+
+static void summarize(struct collector *collector) {
+    FOR_EACH_SOURCE (collector, i, summarize)
+        collector->classes[i]->summarize(collector->sources[i], collector->summarized_ns, collector->drained_ns);
+    record_own_cost(collector);
+    collector->summarized_ns = collector->drained_ns;
+    task_table_reap(collector->tasks, collector->drained_ns);
+    binary_table_tidy(collector->binaries, collector->drained_ns);
+}
+
+static void write_out(struct collector *collector, bool everything) {
+    store_writer_flush(collector->writer, collector->drained_ns, everything);
+    collector->flushed_ns = collector->drained_ns;
+}
+
+void collector_flush(struct collector *collector) {
+    for (int64_t now_ns = clock_now_ns(); !catch_up(collector, now_ns);) {
+        g_usleep(CATCH_UP_POLL_US);
+        collector_drain(collector);
+    }
+    collector_maintain(collector);
+    summarize(collector);
+    write_out(collector, true);
+    jit_watcher_flush(archiver_jits(collector->archiver));
+}
+
+void collector_release_volumes(struct collector *collector) {
+    if (!binary_table_holds_volumes(collector->binaries))
+        return;
+    task_table_reap(collector->tasks, collector->drained_ns);
+    binary_table_release_volumes(collector->binaries, collector->drained_ns);
+}
+
+void collector_finish(struct collector *collector) {
+    if (!collector || !collector->core_count)
+        return;
+    /* A dozing core's counters have not been read since it dozed off. */
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        core->stays_awake = true;
+    collector_maintain(collector);
+    collector_flush(collector);
+}
+
+static gboolean on_timer(void *context) {
+    struct collector *collector = context;
+    collector->hurry = false;
+    collector->timer = 0;
+    collector_drain(collector);
+    collector_maintain(collector);
+    /* Counters are asked for ahead of the summary, so that both go out in one block. */
+    int64_t summary_due_ns = collector->summarized_ns + SUMMARY_INTERVAL_NS;
+    int64_t asking_ns = summary_due_ns - (collector->resting ? RESTING_INTERVAL_MS : DRAIN_INTERVAL_MS) * NS_PER_MS;
+    if (collector->drained_ns >= asking_ns)
+        catch_up(collector, asking_ns);
+    bool summary_due = collector->drained_ns >= summary_due_ns;
+    if (summary_due)
+        summarize(collector);
+    if (summary_due && !collector->resting) /* loading a module is work */
+        kernel_code_refresh(collector->kernel);
+    if (summary_due || collector->drained_ns - collector->flushed_ns >= FLUSH_INTERVAL_NS)
+        write_out(collector, false);
+    collector->on_drained(collector->context);
+    collector->resting = false;
+    FOR_EACH_SOURCE (collector, i, rest)
+        collector->resting |= collector->classes[i]->rest(collector->sources[i]);
+    /* Else a rest on top of an unflushed drain could put more than a second at stake. */
+    if (collector->resting && collector->flushed_ns < collector->drained_ns)
+        write_out(collector, false);
+    collector->timer = g_timeout_add(collector->hurry     ? HURRIED_INTERVAL_MS
+                                     : collector->resting ? RESTING_INTERVAL_MS
+                                                          : DRAIN_INTERVAL_MS,
+                                     on_timer, collector);
+    return G_SOURCE_REMOVE;
+}
+
+void collector_use_ring(struct collector *collector, enum ring_kind kind) {
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->recorded)
+            core->rings[kind] = store_writer_ring(collector->writer, core->cpu, kind);
+}
+
+int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
+                        size_t wake_bytes, struct perf_ring **ret_ring, GError **error) {
+    return collector->tree ? tree_open_ring(collector->tree, attr, cpu, size, wake_bytes, ret_ring, error)
+                           : perf_ring_open(attr, cpu, size, wake_bytes, ret_ring, error);
+}
+
+size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent) {
+    uint64_t most = MIN(wanted, collector->ring_bytes / collector->core_count * percent / 100);
+    return (size_t)1 << (g_bit_storage(MAX(most, 128 * KIB)) - 1);
+}
+
+void collector_report(struct collector *collector, const char *check, bool ok, const char *remedy, const char *format,
+                      ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *detail = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!ok && g_strcmp0(detail, doc_string(doc_get(collector->checks, check), "detail")) != 0)
+        log_line(LOG_WARNING, "%s: %s; %s", check, detail, remedy);
+    json_object *line = doc_add_map(collector->checks, check);
+    doc_set_bool(line, "ok", ok);
+    doc_set_string(line, "detail", detail);
+    doc_set_string(line, "remedy", ok ? NULL : remedy);
+}
+
+static void stop_sources(struct collector *collector) {
+    for (unsigned i = 0; i < collector->core_count; i++)
+        for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
+            ring_writer_end(collector->cores[i].rings[kind], collector->drained_ns);
+    g_ptr_array_set_size(collector->streams, 0);
+    for (size_t i = collector->class_count; i-- > 0;)
+        if (collector->sources[i])
+            collector->classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+    g_clear_pointer(&collector->cores, g_free);
+    collector->core_count = 0;
+}
+
+/* The kernel makes this folder anew when a CPU comes on line, also after a suspend. Asking a perf event whether it
+ * still counts would interrupt the core. 0 for a CPU that is off line. */
+static uint64_t incarnation_of(uint32_t cpu) {
+    char path[64];
+    struct stat folder;
+    g_snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
+    return stat(path, &folder) == 0 ? folder.st_ino : 0;
+}
+
+static void find_cores(struct collector *collector) {
+    const struct idset *wanted = collector->config->cpus;
+    idset_free(collector->online);
+    collector->online = idset_read_cpus("online");
+    collector->core_count = collector->online->count;
+    collector->recorded_count = 0;
+    collector->cores = g_new0(struct core, collector->core_count);
+    for (unsigned i = 0; i < collector->core_count; i++) {
+        uint32_t cpu = collector->online->ids[i];
+        collector->cores[i] =
+            (struct core){.cpu = cpu,
+                          .recorded = !wanted || idset_contains(wanted, cpu),
+                          .incarnation = incarnation_of(cpu),
+                          .checked_ns = clock_now_ns(),
+                          .freq_hz = collector->tree ? collector->tree->freq_hz : collector->config->freq_hz};
+        collector->recorded_count += collector->cores[i].recorded;
+    }
+}
+
+static int start_source(struct collector *collector, size_t i, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    unsigned streams = collector->streams->len;
+    int r = collector->tree && collector->classes[i]->needs_cpus
+                ? 0
+                : collector->classes[i]->start(collector, &collector->sources[i], &cause);
+    if (r == 0)
+        return 0;
+    if (!collector->classes[i]->remedy) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return r;
+    }
+    g_ptr_array_set_size(collector->streams, (int)streams);
+    if (collector->sources[i])
+        collector->classes[i]->stop(g_steal_pointer(&collector->sources[i]));
+    collector_report(collector, collector->classes[i]->name, false, collector->classes[i]->remedy, "not measured: %s",
+                     cause->message);
+    return 0;
+}
+
+static int try_sources(struct collector *collector, GError **error) {
+    find_cores(collector);
+    if (collector->recorded_count == 0)
+        return error_set(error, ENODEV, "none of the CPUs to record is on line");
+    collector_use_ring(collector, RING_SUMMARY);
+    if (collector->config->pmu && !collector->tree)
+        pmu_plan_make(collector->config, collector->cores, collector->core_count);
+    for (size_t i = 0; i < collector->class_count; i++) {
+        int r = start_source(collector, i, error);
+        if (r < 0) {
+            stop_sources(collector);
+            return r;
+        }
+    }
+    collector->drained_ns = collector->flushed_ns = collector->summarized_ns = clock_now_ns();
+    collector->cost_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (unsigned i = 0; i < collector->core_count; i++)
+        for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
+            if (collector->cores[i].rings[kind])
+                ring_writer_begin(collector->cores[i].rings[kind], collector->drained_ns);
+    return 0;
+}
+
+/* Without CAP_IPC_LOCK, only trying tells how much memory the kernel will lock. */
+static bool shrink_rings(struct collector *collector) {
+    if (collector->tree)
+        return tree_shrink(collector->tree);
+    collector->ring_bytes = MIN(collector->ring_bytes, collector->online->count * CORE_RINGS_MAX) / 2;
+    return collector->ring_bytes >= collector->online->count * CORE_RINGS_MIN;
+}
+
+static int start_sources(struct collector *collector, GError **error) {
+    collector->ring_bytes = collector->config->ring_bytes;
+    json_object_object_del(collector->checks, "ring memory");
+    int r = try_sources(collector, error);
+    for (; r == -EPERM && shrink_rings(collector); r = try_sources(collector, error))
+        g_clear_error(error);
+    g_autofree char *size = format_size(collector->ring_bytes);
+    if (r == 0 && collector->ring_bytes < collector->config->ring_bytes)
+        collector_report(collector, "ring memory", false, "raise 'ulimit -l', or grant CAP_IPC_LOCK",
+                         "lowered to %s by the limit on locked memory, so a storm loses events sooner", size);
+    return r;
+}
+
+int collector_restart(struct collector *collector, const struct config *config, GError **error) {
+    collector_finish(collector);
+    stop_sources(collector);
+    collector->config = config;
+    return start_sources(collector, error);
+}
+
+static bool note_restart(struct core *core, int64_t now_ns) {
+    uint64_t incarnation = incarnation_of(core->cpu);
+    bool has_restarted = incarnation && incarnation != core->incarnation;
+    for (enum ring_kind kind = 0; has_restarted && kind < RING_COUNT; kind++)
+        if (core->rings[kind])
+            ring_writer_add_loss(core->rings[kind], LOST_CPU_RESTARTED, 0, core->checked_ns, now_ns);
+    core->checked_ns = now_ns;
+    return has_restarted;
+}
+
+bool collector_check_cpus(struct collector *collector) {
+    if (collector->tree)
+        return false;
+    bool any_restarted = false;
+    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        any_restarted |= note_restart(core, clock_now_ns());
+    g_autoptr(idset) online = idset_read_cpus("online");
+    return online->count && (any_restarted || online->count != collector->online->count ||
+                             memcmp(online->ids, collector->online->ids, online->count * sizeof *online->ids) != 0);
+}
+
+static void archive_object(void *context, const char *key) {
+    struct collector *collector = context;
+    struct binary *binary = binary_table_find(collector->binaries, key);
+    if (binary)
+        archiver_add_binary(collector->archiver, binary, collector->config->runs_only ? NEED_SYMBOLS : NEED_DETAILS);
+    else if (g_str_equal(key, kernel_code_key(collector->kernel)))
+        archiver_add_kernel(collector->archiver, key);
+}
+
+static void on_filling(void *collector) {
+    collector_drain(collector);
+}
+
+int collector_new(const struct source_class *const *classes, const struct config *config, struct tree *tree,
+                  struct store_writer *writer, struct archiver *archiver, void (*on_drained)(void *context),
+                  void *context, struct collector **ret_collector, GError **error) {
+    g_autoptr(collector) collector = g_new(struct collector, 1);
+    *collector = (struct collector){
+        .config = config,
+        .tree = tree,
+        .writer = writer,
+        .archiver = archiver,
+        .binaries = binary_table_new(),
+        .kernel = kernel_code_new(),
+        .streams = g_ptr_array_new(),
+        .filling = ring_watch_new(on_filling, collector),
+        .classes = classes,
+        .checks = json_object_new_object(),
+        .on_drained = on_drained,
+        .context = context,
+    };
+    while (classes[collector->class_count])
+        collector->class_count++;
+    collector->sources = g_new0(void *, collector->class_count);
+    collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, peeker_new(),
+                                                  &collector->thread_pointers};
+    collector->tasks = task_table_new(collector->binaries);
+    store_writer_watch_objects(writer, archive_object, collector);
+    /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
+    if (!tree || !tree->user_only)
+        store_writer_need_object(writer, kernel_code_key(collector->kernel));
+    int r = start_sources(collector, error);
+    if (r < 0)
+        return r;
+    collector->timer = g_timeout_add(DRAIN_INTERVAL_MS, on_timer, collector);
+    *ret_collector = g_steal_pointer(&collector);
+    return 0;
+}
+
+void collector_free(struct collector *collector) {
+    if (!collector)
+        return;
+    stop_sources(collector);
+    store_writer_watch_objects(collector->writer, NULL, NULL);
+    g_clear_handle_id(&collector->timer, g_source_remove);
+    ring_watch_free(collector->filling);
+    peeker_free(collector->sampling.peeker);
+    task_table_free(collector->tasks);
+    binary_table_free(collector->binaries);
+    kernel_code_free(collector->kernel);
+    tree_free(collector->tree);
+    idset_free(collector->online);
+    g_ptr_array_unref(collector->streams);
+    json_object_put(collector->checks);
+    g_free(collector->sources);
+    g_free(collector);
+}

@@ -1,0 +1,40 @@
+#include "daemon/collect/perf_stream.h"
+
+static int64_t advance(struct stream *base, int64_t until_ns) {
+    struct perf_stream *stream = (struct perf_stream *)base;
+    for (const struct perf_record *record; (record = perf_ring_peek(stream->ring)); perf_ring_pop(stream->ring)) {
+        if (record->time_ns > until_ns)
+            return record->time_ns;
+        if (record->type == PERF_RECORD_LOST)
+            stream->on_loss(stream, perf_ring_take_lost(stream->ring, record), stream->last_ns,
+                            stream->full_until_ns ?: record->time_ns);
+        else
+            stream->on_record(stream, record);
+        stream->last_ns = record->time_ns;
+        stream->full_until_ns = 0;
+    }
+    if (perf_ring_take_overflow(stream->ring)) {
+        stream->full_until_ns = clock_now_ns();
+        stream->on_loss(stream, perf_ring_take_lost(stream->ring, NULL), stream->last_ns, stream->full_until_ns);
+    }
+    return INT64_MAX;
+}
+
+void perf_stream_attach(struct perf_stream *stream, struct collector *collector) {
+    stream->stream.advance = advance;
+    stream->last_ns = clock_now_ns();
+    ring_watch_add(collector->filling, stream->ring);
+    g_ptr_array_add(collector->streams, stream);
+}
+
+void perf_stream_pause(struct perf_stream *stream, bool paused) {
+    if (paused && !stream->paused)
+        perf_ring_stop(stream->ring);
+    else if (!paused && stream->paused)
+        perf_ring_resume(stream->ring);
+    stream->paused = paused;
+}
+
+void perf_stream_close(struct perf_stream *stream) {
+    g_clear_pointer(&stream->ring, perf_ring_free);
+}

@@ -1,0 +1,27 @@
+/* A perf ring as a stream, with its losses accounted for. */
+#pragma once
+
+#include "daemon/collect/source.h"
+#include "perf/ring.h"
+
+struct perf_stream {
+    struct stream stream;
+    struct perf_ring *ring;
+    void (*on_record)(struct perf_stream *stream, const struct perf_record *record);
+
+    /* Called as soon as a loss is noticed, and again when the kernel reports it. The counts add up, and may be 0. */
+    void (*on_loss)(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns);
+
+    int64_t last_ns, full_until_ns;
+    bool paused;
+};
+
+/* Adds a stream whose ring and callbacks are set to the collector's merge. When the ring's descriptor becomes
+ * readable, the collector drains without waiting for its timer. */
+void perf_stream_attach(struct perf_stream *stream, struct collector *collector);
+
+/* Stops or resumes its event. Each change interrupts the core once. */
+void perf_stream_pause(struct perf_stream *stream, bool paused);
+
+/* Closes the ring, if there is one. The caller takes the stream out of the merge. */
+void perf_stream_close(struct perf_stream *stream);

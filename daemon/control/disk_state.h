@@ -1,0 +1,21 @@
+/* Whether the store can be written, and what has been lost while it could not. */
+#pragma once
+
+#include "store/run.h"
+#include "writer/writer.h"
+
+struct disk_state {
+    int failure;       /* a negative errno, or 0 */
+    GList *ended_runs; /* struct run, whose ends could not be written */
+};
+
+/* Logs a change, and tries again to write the runs. */
+void disk_state_update(struct disk_state *state, struct retention *retention, const struct store_writer *writer);
+
+/* Keeps a run that has ended until it can be written. */
+void disk_state_keep_run(struct disk_state *state, const struct run *run);
+
+/* Adds `write_error` and `unwritten` to a reply. */
+void disk_state_describe(const struct disk_state *state, const struct store_writer *writer, json_object *reply);
+
+void disk_state_clear(struct disk_state *state);

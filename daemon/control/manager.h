@@ -1,0 +1,59 @@
+/* The daemon's state: its store, whether it is collecting, and the runs in progress. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+#include "daemon/runs/active_run.h"
+#include "writer/import_receiver.h"
+
+struct manager;
+
+/* Takes over `config`, locks its store, and starts collecting unless it says to wait for runs. */
+int manager_new(struct config *config, struct manager **ret_manager, GError **error);
+
+/* Cuts windows short. Other runs must have been ended. */
+void manager_free(struct manager *manager);
+DEFINE_AUTOPTR(manager, manager_free);
+
+struct store *manager_store(const struct manager *manager);
+
+/* Takes over `config`. If it cannot be used, the old one stays in force. Returns 1 if all but the store's settings wait
+ * for the runs in progress to end. */
+int manager_reconfigure(struct manager *manager, struct config *config, GError **error);
+
+/* Starts a run of the processes that `peer` goes on to start, or a window of time. `description` holds what its client
+ * says of it. */
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
+                      struct active_run **ret_run, GError **error);
+
+/* Makes room for a run that `peer` has imported. */
+int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
+                         struct intake **ret_intake, GError **error);
+
+/* Puts the rest of a run in the store, and frees it, also on failure. `finished` is false if its client vanished. */
+int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error);
+
+/* Those in progress, oldest first, as struct active_run. */
+const GPtrArray *manager_runs(const struct manager *manager);
+
+int manager_keep_summary(struct manager *manager, const struct ucred *peer, json_object *request, GError **error);
+
+/* Stores the client's account of one measured execution of the command. */
+int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error);
+
+/* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
+int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
+
+/* Puts all that has happened in the store's rings. */
+void manager_flush(struct manager *manager);
+
+/* Whether the objects that the rings need have been archived; with `for_run`, leaving out details that no run needs. */
+bool manager_is_settled(struct manager *manager, bool for_run);
+
+/* If there is no run: applies settings that have waited for that, and stops collecting if the mode allows it. */
+void manager_rest(struct manager *manager);
+
+/* Adds the daemon's own view to a status reply. */
+void manager_describe(struct manager *manager, json_object *reply);
+
+/* Adds the part of that which is about failed writes. */
+void manager_describe_disk(struct manager *manager, json_object *reply);

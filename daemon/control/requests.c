@@ -1,0 +1,175 @@
+#include "daemon/control/requests.h"
+
+#include "base/error.h"
+#include "daemon/common/log.h"
+#include "daemon/runs/timed_run.h"
+
+/* How long a reply waits for the archive. Past that, names are worth less than getting on. */
+#define SETTLE_WAIT_NS (20 * NS_PER_S)
+#define BEGIN_WAIT_NS (500 * NS_PER_MS)
+
+struct request_type {
+    const char *name;
+    int (*handle)(struct caller *caller, json_object *request, json_object *reply, GError **error);
+    int64_t settle_wait_ns;
+};
+
+static const struct request_type request_types[REQUEST_TYPE_COUNT];
+
+static int handle_begin(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    if (caller->run)
+        return error_set(error, EALREADY, "this connection already has a run");
+    caller->has_had_run = true;
+    int r = manager_begin_run(caller->desk->manager, &caller->peer, request, false, &caller->run, error);
+    if (caller->run)
+        doc_set_int(reply, "run", caller->run->run.id);
+    return r;
+}
+
+static int handle_iteration(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (!caller->run)
+        return error_set(error, ESRCH, "this connection has no run");
+    return manager_add_iteration(caller->desk->manager, caller->run, request, error);
+}
+
+static int handle_watch(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (!caller->run)
+        return error_set(error, ESRCH, "this connection has no run");
+    return manager_add_watch_hits(caller->desk->manager, caller->run, request, error);
+}
+
+static int handle_end(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (!caller->run)
+        return error_set(error, ESRCH, "this connection has no run");
+    if (doc_int(request, "warmup_exit_code"))
+        doc_set_int(caller->run->run.doc, "warmup_exit_code", doc_int(request, "warmup_exit_code"));
+    return manager_end_run(caller->desk->manager, g_steal_pointer(&caller->run), !doc_bool(request, "cut_short"),
+                           error);
+}
+
+static int handle_start(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    if (caller->desk->is_private && !doc_bool(request, "attended"))
+        return error_set(
+            error, ENOTSUP,
+            "'start' needs ringsided or --wait, and the daemon of this store is only that of a 'ringside run'");
+    caller->has_had_run = true;
+    struct active_run *run = NULL;
+    int r = manager_begin_run(caller->desk->manager, &caller->peer, request, true, &run, error);
+    if (r == 0)
+        doc_set_int(reply, "run", run->run.id);
+    return r;
+}
+
+static int find_window(struct caller *caller, json_object *request, struct active_run **ret_run, GError **error) {
+    return window_find(manager_runs(caller->desk->manager), &caller->peer, doc_string(request, "run") ?: "", ret_run,
+                       error);
+}
+
+static int handle_stop(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    struct active_run *run = NULL;
+    int r = find_window(caller, request, &run, error);
+    if (r != 0)
+        return r;
+    caller->has_had_run = true;
+    doc_set_int(reply, "run", run->run.id);
+    return manager_end_run(caller->desk->manager, run, true, error);
+}
+
+static int handle_mark(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    struct active_run *run = NULL;
+    int r = find_window(caller, request, &run, error);
+    if (r == 0)
+        window_mark(run, request);
+    return r;
+}
+
+static int handle_summary(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    return manager_keep_summary(caller->desk->manager, &caller->peer, request, error);
+}
+
+static int handle_import(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    if (caller->intake)
+        return error_set(error, EALREADY, "this connection already has an import");
+    return manager_begin_import(caller->desk->manager, &caller->peer, request, &caller->intake, error);
+}
+
+static int handle_piece(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    if (!caller->intake)
+        return error_set(error, ESRCH, "this connection has no import");
+    size_t size = (size_t)json_object_get_string_len(doc_get(request, "bytes"));
+    int r = intake_append(caller->intake, span_of(doc_string(request, "bytes"), size), error);
+    if (r > 0)
+        doc_set_int(reply, "run", intake_run_id(caller->intake));
+    if (r != 0)
+        g_clear_pointer(&caller->intake, intake_free);
+    return MIN(r, 0);
+}
+
+static int handle_flush(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)request, (void)error;
+    manager_flush(caller->desk->manager);
+    manager_describe_disk(caller->desk->manager, reply);
+    return 0;
+}
+
+static int handle_tally(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)reply, (void)error;
+    message_sizes_merge(caller->desk->remote_sizes, doc_get(request, "sizes"));
+    return 0;
+}
+
+static int handle_status(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+    (void)request, (void)error;
+    manager_describe(caller->desk->manager, reply);
+    json_object *sizes = doc_add_map(reply, "message_sizes");
+    for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++)
+        series_describe_whole(caller->desk->request_sizes[i], doc_add_map(sizes, request_types[i].name));
+    series_describe_whole(caller->desk->reply_sizes, doc_add_map(sizes, "reply"));
+    message_sizes_describe(caller->desk->remote_sizes, doc_add_map(reply, "remote_sizes"));
+    return 0;
+}
+
+static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
+    {"begin", handle_begin, BEGIN_WAIT_NS},
+    {"iteration", handle_iteration, 0},
+    {"end", handle_end, SETTLE_WAIT_NS},
+    {"flush", handle_flush, SETTLE_WAIT_NS},
+    {"status", handle_status, 0},
+    {"import", handle_import, 0},
+    {"piece", handle_piece, 0},
+    {"watch", handle_watch, 0},
+    {"start", handle_start, BEGIN_WAIT_NS},
+    {"stop", handle_stop, SETTLE_WAIT_NS},
+    {"mark", handle_mark, 0},
+    {"summary", handle_summary, 0},
+    {"tally", handle_tally, 0},
+};
+
+int caller_request(struct caller *caller, json_object *request, size_t size, json_object *reply, int64_t *ret_wait_ns,
+                   GError **error) {
+    if (doc_int(request, "version") > WIRE_VERSION)
+        return error_set(error, EPROTO, "this daemon is older than its client; restart ringsided");
+    for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++) {
+        if (doc_is(request, "type", request_types[i].name)) {
+            series_add(&caller->desk->request_sizes[i], size);
+            int r = request_types[i].handle(caller, request, reply, error);
+            if (r >= 0)
+                *ret_wait_ns = request_types[i].settle_wait_ns;
+            return r;
+        }
+    }
+    return error_set(error, EPROTO, "the daemon does not know this type of request");
+}
+
+void caller_clear(struct caller *caller) {
+    g_autoptr(GError) error = NULL;
+    if (caller->run && manager_end_run(caller->desk->manager, g_steal_pointer(&caller->run), false, &error) < 0)
+        log_line(LOG_ERR, "%s", error->message);
+    g_clear_pointer(&caller->intake, intake_free);
+}

@@ -1,0 +1,42 @@
+#include "daemon/runs/watchpoint_hits.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "format/dictionary_entry.h"
+#include "perf/watchpoint.h"
+
+enum {
+    RECORD_SIZE_MAX = 1024,
+    COUNT_MAX = 1000000
+};
+
+static void store_hit(struct collector *collector, uint32_t run, const struct event_info *event, json_object *hit) {
+    const struct perf_event_attr attr = watchpoint_attr(0, REGISTERS_PERF_MASK);
+    const char *hex = doc_string(hit, "record");
+    uint8_t raw[RECORD_SIZE_MAX];
+    size_t size = hex ? MIN(strlen(hex) / 2, sizeof raw) : 0;
+    struct perf_record record;
+    if (!hex_decode(hex, raw, size) || perf_record_parse(&attr, span_of(raw, size), &record) < 0 ||
+        record.type != PERF_RECORD_SAMPLE)
+        return;
+    struct task *task = task_table_find(collector->tasks, record.tid);
+    record.misc = PERF_RECORD_MISC_USER;
+    record.time_ns = collector->drained_ns;
+    record.sample.period = (uint64_t)CLAMP(doc_int(hit, "count"), 1, COUNT_MAX);
+    double span_ns = (double)CLAMP(doc_int(hit, "span_ns"), 1, NS_PER_S);
+    struct sample_role role = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->cpu == record.cpu && core->rings[RING_SAMPLES] && task && task_in_run(&task->info, run))
+            sample_store(&collector->sampling, &role, task, &record, core->rings[RING_SAMPLES]);
+}
+
+int watch_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error) {
+    if (doc_length(hits) > WATCH_HITS_MAX)
+        return error_set(error, E2BIG, "a request holds at most %d watchpoint hits", WATCH_HITS_MAX);
+    struct event_info event = {.name = (char *)"watchpoint"};
+    entry_seal(ENTRY_EVENT, &event.entry);
+    collector_drain(collector);
+    for (size_t i = 0; i < doc_length(hits); i++)
+        store_hit(collector, run, &event, doc_at(hits, i));
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "daemon/sources/sched_stream.h"
+
+#include "daemon/sources/interrupt_names.h"
+
+_Static_assert(INTERRUPT_QUANTUM_NS == INTERRUPT_RECORD_NS, "queries know the quantum");
+_Static_assert(SCHED_ID_HIDDEN == TASK_HIDDEN, "ids from BPF are used as they come");
+
+enum {
+    PREFETCH_DISTANCE = 8
+};
+
+struct sched_stream {
+    struct stream stream;
+    struct sched_setting setting;
+    struct sched_order *order;
+    struct sched_slice slice;
+    unsigned handled; /* of the slice */
+    int64_t *last_ns; /* of each core's last event */
+    GHashTable *interrupt_names;
+};
+
+static enum task_state state_of(uint32_t kernel_state, bool voluntary) {
+    if (kernel_state == KERNEL_STATE_THROTTLED)
+        return STATE_THROTTLED;
+    if (kernel_state & KERNEL_STATE_DEAD)
+        return STATE_DEAD;
+    /* A task that is preempted on its way to sleep has set its state, but stays on the run queue. */
+    if (!voluntary || kernel_state == 0)
+        return STATE_RUNNABLE;
+    if (kernel_state & KERNEL_STATE_STOPPED)
+        return STATE_STOPPED;
+    if (kernel_state & KERNEL_STATE_PARKED)
+        return STATE_PARKED;
+    return kernel_state & KERNEL_STATE_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE : STATE_SLEEPING;
+}
+
+static void handle_waking(struct schedule *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
+                          uint32_t other, bool is_new) {
+    struct waker waker = {.cpu = cpu};
+    uint32_t waker_tid = other == SCHED_ID_HIDDEN ? 0 : other;
+    if (context == CONTEXT_TASK) {
+        waker.kind = other ? WAKER_TASK : WAKER_INTERRUPT; /* the idle task wakes nobody of its own accord */
+    } else if (context >= CONTEXT_SOFTIRQ) {
+        waker.kind = WAKER_SOFTIRQ;
+        waker.number = context - CONTEXT_SOFTIRQ;
+    } else {
+        waker.kind = context == CONTEXT_TIMER ? WAKER_TIMER : WAKER_IRQ;
+        waker.number = other;
+        waker_tid = 0;
+    }
+    schedule_wake(schedule, time_ns, tid, waker, waker_tid, is_new);
+}
+
+static void handle_interrupt(const struct sched_stream *stream, const struct core *core, int64_t time_ns,
+                             uint32_t length_us, uint32_t context, uint32_t number) {
+    struct record record = interrupt_record(stream->interrupt_names, context, number);
+    record.time_ns = time_ns;
+    record.duration_ns = length_us * NS_PER_US;
+    if (core->rings[RING_SCHED])
+        ring_writer_add(core->rings[RING_SCHED], &record);
+}
+
+static void handle(struct sched_stream *stream, unsigned core_index, const struct sched_event *event) {
+    const struct core *core = &stream->setting.cores[core_index];
+    struct schedule *schedule = stream->setting.schedule;
+    struct task_table *tasks = stream->setting.tasks;
+    int64_t time_ns = (int64_t)event->time_ns;
+    uint32_t tid = event->task & SCHED_ID_MASK, other = event->other & SCHED_ID_MASK;
+    uint32_t type = event->task >> SCHED_ID_BITS, detail = event->other >> SCHED_ID_BITS;
+    bool flag = type & SCHED_FLAG;
+    switch (type & ~(uint32_t)SCHED_FLAG) {
+    case SCHED_EVENT_SWITCH:
+        schedule_switch(schedule, core->cpu, time_ns, (struct switch_event){tid, other, state_of(detail, flag), flag});
+        break;
+    case SCHED_EVENT_WAKING:
+        handle_waking(schedule, core->cpu, time_ns, tid, detail, other, flag);
+        break;
+    case SCHED_EVENT_MIGRATE:
+        (flag ? schedule_place : schedule_migrate)(schedule, time_ns, tid, other);
+        break;
+    case SCHED_EVENT_UNSEEN:
+        schedule_switch(schedule, core->cpu, time_ns, (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
+        break;
+    case SCHED_EVENT_INTERRUPT:
+        handle_interrupt(stream, core, time_ns, tid, detail, other);
+        break;
+    case SCHED_EVENT_CGROUP:
+        if (tid && !(tid & SCHED_ID_HIDDEN))
+            task_table_refresh_cgroups(tasks, task_table_get(tasks, tid, time_ns), flag, time_ns);
+        break;
+    case SCHED_EVENT_LOSS:
+        schedule_lose(schedule, core->cpu, event->other, stream->last_ns[core_index], time_ns);
+        return;
+    default:
+        schedule_resume(schedule, core->cpu, time_ns, tid);
+    }
+    stream->last_ns[core_index] = time_ns;
+}
+
+static int64_t advance(struct stream *base, int64_t until_ns) {
+    struct sched_stream *stream = (struct sched_stream *)base;
+    const struct sched_slice *slice = &stream->slice;
+    do {
+        for (; stream->handled < slice->count; stream->handled++) {
+            struct sched_place place = slice->places[stream->handled];
+            if (slice->start_ns + place.offset_ns > until_ns)
+                return slice->start_ns + place.offset_ns;
+            struct sched_place ahead = slice->places[MIN(stream->handled + PREFETCH_DISTANCE, slice->count - 1)];
+            task_table_prefetch(stream->setting.tasks, slice->events[ahead.event].task & SCHED_ID_MASK);
+            task_table_prefetch(stream->setting.tasks, slice->events[ahead.event].other & SCHED_ID_MASK);
+            handle(stream, place.core, &slice->events[place.event]);
+        }
+        stream->slice = sched_order_take(stream->order, *stream->setting.horizon_ns);
+        stream->handled = 0;
+        *stream->setting.hurry |= slice->is_filling;
+    } while (slice->count);
+    return slice->start_ns;
+}
+
+struct stream *sched_stream_new(struct sched_setting setting) {
+    struct sched_stream *stream = g_new(struct sched_stream, 1);
+    *stream = (struct sched_stream){
+        .stream.advance = advance,
+        .setting = setting,
+        .order = sched_order_new(setting.rings, setting.cores, setting.core_count),
+        .last_ns = g_new0(int64_t, setting.core_count),
+        .interrupt_names = interrupt_names_new(),
+    };
+    return &stream->stream;
+}
+
+void sched_stream_free(struct stream *base) {
+    struct sched_stream *stream = (struct sched_stream *)base;
+    if (!stream)
+        return;
+    sched_order_free(stream->order);
+    g_hash_table_unref(stream->interrupt_names);
+    g_free(stream->last_ns);
+    g_free(stream);
+}

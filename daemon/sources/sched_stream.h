@@ -1,0 +1,20 @@
+/* The events of the scheduler's BPF programs on all cores, as one stream that feeds a schedule. */
+#pragma once
+
+#include "daemon/collect/stream.h"
+#include "daemon/sources/sched_sort.h"
+#include "track/sched_tracker.h"
+
+/* What the stream works with. All of it must outlive the stream. */
+struct sched_setting {
+    struct sched_rings rings;
+    struct task_table *tasks;
+    struct schedule *schedule;
+    const struct core *cores;
+    unsigned core_count;
+    const int64_t *horizon_ns; /* no core will add an event from before this; the stream is advanced no further */
+    bool *hurry;               /* set when a ring is filling fast */
+};
+
+struct stream *sched_stream_new(struct sched_setting setting);
+void sched_stream_free(struct stream *base);

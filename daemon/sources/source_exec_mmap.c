@@ -1,0 +1,57 @@
+/* Opens each binary the moment that it is mapped, before a short-lived process or its file can vanish. These rings
+ * hold executable mappings only and wake the daemon for each; the tasks source handles the same records in order. */
+#include "base/units.h"
+#include "daemon/sources/sources.h"
+#include "perf/ring.h"
+
+#define RING_SIZE (64 * KIB)
+
+struct binaries {
+    struct collector *collector;
+    GPtrArray *rings;
+    struct ring_watch *watch;
+};
+
+static void open_binary(struct collector *collector, const struct perf_record *record) {
+    struct mapped_file file = mapped_file_from(&record->mapping, record->time_ns);
+    g_autofree char *path = (char *)file.path;
+    file.tid = record->tid;
+    if (file.inode && file.tid && *path == '/')
+        binary_table_open(collector->binaries, &file);
+}
+
+static void on_mapping(void *context) {
+    struct binaries *source = context;
+    for (unsigned i = 0; i < source->rings->len; i++) {
+        struct perf_ring *ring = source->rings->pdata[i];
+        for (const struct perf_record *record; (record = perf_ring_peek(ring)); perf_ring_pop(ring))
+            if (record->type == PERF_RECORD_MMAP2)
+                open_binary(source->collector, record);
+    }
+}
+
+static int start(struct collector *collector, void **ret_source, GError **error) {
+    struct binaries *source = *ret_source = g_new(struct binaries, 1);
+    *source = (struct binaries){collector, g_ptr_array_new_with_free_func((GDestroyNotify)perf_ring_free),
+                                ring_watch_new(on_mapping, source)};
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = 1, .mmap2 = 1};
+    for (unsigned i = 0; i < collector->core_count; i++) {
+        struct perf_ring *ring = NULL;
+        int r = collector_open_ring(collector, attr, collector->cores[i].cpu,
+                                    collector->tree ? TREE_BINARY_RING : RING_SIZE, 1, &ring, error);
+        if (r < 0)
+            return r;
+        g_ptr_array_add(source->rings, ring);
+        ring_watch_add(source->watch, ring);
+    }
+    return 0;
+}
+
+static void stop(void *pointer) {
+    struct binaries *source = pointer;
+    ring_watch_free(source->watch);
+    g_ptr_array_unref(source->rings);
+    g_free(source);
+}
+
+const struct source_class binaries_source = {.name = "binaries", .start = start, .stop = stop};

@@ -1,0 +1,359 @@
+/* CPU samples with their stacks, and the timer method's evidence of contention. */
+#include <inttypes.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "daemon/collect/perf_stream.h"
+#include "daemon/collect/pmu_plan.h"
+#include "daemon/sources/sample_period.h"
+#include "daemon/sources/sample_weight.h"
+#include "daemon/sources/sources.h"
+#include "format/dictionary_entry.h"
+#include "perf/cycles_probe.h"
+#include "perf/hybrid_pmu.h"
+#include "track/sample.h"
+
+/* A ring must last 200 ms. Where memory allows it lasts 400 to 800 ms, since the first samples in a large binary keep
+ * the daemon reading from the disk. */
+enum {
+    RING_PERCENT = 60,
+    PMU_RING_PERCENT = 45, /* leaves room for the timer's ring and those of memory events */
+    EVIDENCE_RING_PERCENT = 7,
+    RING_FILLS_PER_SECOND = 5,
+    RING_WANTED_MS = 800,
+    WAKE_AFTER_MS = 125,
+    TREE_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
+    SAMPLE_OVERHEAD_BYTES = 512,
+    EVIDENCE_STACK_BYTES = 1024,
+    LARGEST_STACK_BYTES = UINT16_MAX
+};
+
+/* More of the stack is copied once so many samples have needed it, if they are one in so many. That is tried without
+ * again after a while. */
+enum {
+    SHORT_COPIES_NEEDED = 8,
+    SHORT_COPIES_ONE_IN = 20,
+    SHORT_COPIES_AMONG = 1000
+};
+#define LARGER_COPY_NS (60 * NS_PER_S)
+
+/* One event on one core at one rate and size of stack. A change makes a new one, with a ring to match. */
+struct sampler {
+    struct perf_stream stream;
+    struct samples *source;
+    struct core *core;
+    struct sample_role role;
+    uint64_t wanted_hz, rate_hz;
+    const char *remedy; /* if that is lower */
+    int64_t stopped_ns; /* 0 until it has been replaced */
+    int64_t throttled_ns;
+    struct sample_role usual_role; /* for when the core does not yield its PMU */
+    uint64_t period;
+    struct sample_weight weight; /* of cycles */
+    bool has_failed_replacement;
+    uint32_t stack_bytes;
+    unsigned samples, short_copies; /* of late */
+};
+
+struct samples {
+    struct collector *collector;
+    struct event_info cycles, clock;
+    struct sample_role roles[2], yielding_role;
+    unsigned role_count;
+    GPtrArray *samplers;
+    int64_t larger_copy_until_ns;
+    bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
+};
+
+static bool is_by_cycles(const struct sampler *sampler) {
+    return sampler->role.event == &sampler->source->cycles;
+}
+
+static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
+    /* perf has no id for a task outside our PID namespace, or for one that has been reaped. */
+    uint32_t tid = record->tid && record->tid < TASK_HIDDEN ? record->tid : sampler->core->running_tid;
+    bool never_idle = sampler->role.event == &sampler->source->clock;
+    return task_table_get(sampler->source->collector->tasks, tid ?: never_idle ? TASK_HIDDEN : 0, record->time_ns);
+}
+
+static void on_record(struct perf_stream *stream, const struct perf_record *record) {
+    struct sampler *sampler = (struct sampler *)stream;
+    struct collector *collector = sampler->source->collector;
+    struct ring_writer *ring = sampler->core->rings[RING_SAMPLES];
+    if (record->type == PERF_RECORD_THROTTLE && sampler->role.profile)
+        sampler->throttled_ns = record->time_ns;
+    if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
+        ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);
+    if (record->type != PERF_RECORD_SAMPLE) {
+        sampler->weight.follows_sample = false;
+        return;
+    }
+    sampler->core->sampled_cycles += is_by_cycles(sampler) ? sampler->period : 0;
+    struct task *task = sampled_task(sampler, record);
+    if (!task)
+        return;
+    struct sample_role role = sampler->role;
+    if (is_by_cycles(sampler))
+        role.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
+                                                        core_busy_ns(sampler->core, record->time_ns)) +
+                             0.5) /
+                            (double)sampler->period;
+    sampler->samples++;
+    if (sample_store(&collector->sampling, &role, task, record, ring) == UNWIND_PAST_COPY)
+        sampler->short_copies += span_left(&record->sample.stack) == sampler->stack_bytes;
+    if (task->info.runs[0])
+        memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
+}
+
+static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
+    struct sampler *sampler = (struct sampler *)stream;
+    sampler->weight.follows_sample = false;
+    sampler->core->sampled_cycles += is_by_cycles(sampler) ? count * sampler->period : 0;
+    ring_writer_add_loss(sampler->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
+}
+
+/* The kernel pauses a sampler as soon as it has had one tick's share of the limit, so this is a sample a tick less. */
+static uint64_t unthrottled_rate(uint64_t limit_hz) {
+    struct timespec tick;
+    if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) < 0 || tick.tv_nsec == 0)
+        return limit_hz;
+    uint64_t tick_hz = (uint64_t)(NS_PER_S / tick.tv_nsec);
+    return limit_hz >= 2 * tick_hz ? limit_hz - tick_hz : MIN(limit_hz, tick_hz);
+}
+
+/* The rate that the kernel and a ring of `ring_size` allow. */
+static uint64_t limit_rate(const struct collector *collector, uint64_t wanted_hz, size_t ring_size, size_t sample_size,
+                           const char **ret_remedy) {
+    g_autofree char *setting = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
+    uint64_t limit_hz = unthrottled_rate(g_ascii_strtoull(setting ?: "", NULL, 10));
+    uint64_t kernel_hz = limit_hz ? MAX((uint64_t)((double)limit_hz * (1 - SAMPLE_PERIOD_SPREAD)), 1) : wanted_hz;
+    uint64_t ring_hz =
+        MAX(ring_size / sample_size * (collector->tree ? TREE_FILLS_PER_SECOND : RING_FILLS_PER_SECOND), 1);
+    bool lacks_locked_memory = collector->tree || collector->ring_bytes < collector->config->ring_bytes;
+    *ret_remedy = kernel_hz < ring_hz   ? "raise kernel.perf_event_max_sample_rate"
+                  : lacks_locked_memory ? "raise 'ulimit -l'"
+                                        : "raise ring_memory";
+    return MIN(wanted_hz, MIN(kernel_hz, ring_hz));
+}
+
+/* The notice lasts for as long as its cause, whichever runs come and go. */
+static void report_rate(const struct samples *source) {
+    const struct sampler *worst = NULL;
+    for (unsigned i = 0; i < source->samplers->len; i++) {
+        const struct sampler *sampler = source->samplers->pdata[i];
+        if (!sampler->stopped_ns && sampler->rate_hz < sampler->wanted_hz &&
+            (!worst || sampler->wanted_hz - sampler->rate_hz > worst->wanted_hz - worst->rate_hz))
+            worst = sampler;
+    }
+    if (worst)
+        collector_report(source->collector, "sample rate", false, worst->remedy,
+                         "lowered from %" PRIu64 " to %" PRIu64 " Hz", worst->wanted_hz, worst->rate_hz);
+    else
+        json_object_object_del(source->collector->checks, "sample rate");
+}
+
+static size_t choose_ring_size(const struct samples *source, const struct core *core, const struct sample_role *role,
+                               uint32_t stack_bytes) {
+    const struct collector *collector = source->collector;
+    unsigned percent = !role->profile                  ? EVIDENCE_RING_PERCENT
+                       : role->event == &source->clock ? RING_PERCENT
+                                                       : PMU_RING_PERCENT;
+    size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) *
+                    (source->lacks_memory ? RING_WANTED_MS / 2 : RING_WANTED_MS) / 1000;
+    return collector->tree ? collector->tree->sample_ring : collector_ring_size(collector, wanted, percent);
+}
+
+/* A larger copy never lowers the rate. */
+static uint32_t choose_stack_bytes(const struct samples *source, const struct core *core,
+                                   const struct sample_role *role) {
+    const struct config *config = source->collector->config;
+    if (!role->profile)
+        return EVIDENCE_STACK_BYTES;
+    bool may_grow = !config->has_fixed_stack_size && !source->collector->tree && !source->lacks_memory &&
+                    clock_now_ns() < source->larger_copy_until_ns;
+    for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > config->stack_bytes; size /= 2)
+        if (choose_ring_size(source, core, role, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
+            core->freq_hz)
+            return size & ~7U;
+    return (uint32_t)config->stack_bytes & ~7U;
+}
+
+static const struct sample_role *present_role(const struct samples *source, const struct core *core,
+                                              const struct sample_role *usual_role) {
+    return core->yields_pmu && usual_role->event == &source->cycles ? &source->yielding_role : usual_role;
+}
+
+static int add_sampler(struct samples *source, struct core *core, const struct sample_role *usual_role,
+                       GError **error) {
+    struct collector *collector = source->collector;
+    const struct sample_role *role = present_role(source, core, usual_role);
+    uint32_t stack_bytes = choose_stack_bytes(source, core, role);
+    size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
+    bool by_clock = role->event == &source->clock;
+    size_t ring_size = choose_ring_size(source, core, role, stack_bytes);
+    const char *remedy = NULL;
+    uint64_t rate_hz = limit_rate(collector, core->freq_hz, ring_size, sample_size, &remedy);
+    /* Two samplers of one core with one period could keep in step. */
+    double period_ns = sample_period_ns(rate_hz, role->profile ? core->cpu : core->cpu + collector->core_count);
+    struct perf_event_attr attr = {
+        .type = by_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
+        .config = by_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_HW_CPU_CYCLES,
+        .sample_period = (uint64_t)(period_ns / role->ns_per_count),
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = REGISTERS_PERF_MASK,
+        .sample_stack_user = stack_bytes,
+        .exclude_idle = by_clock, /* PMUs ignore it or refuse it */
+        .pinned = !by_clock,      /* taking turns with counters, it would miss time, and nothing would say so */
+    };
+    struct perf_ring *ring = NULL;
+    size_t wake_bytes = CLAMP(rate_hz * sample_size * WAKE_AFTER_MS / 1000, ring_size / 4, ring_size / 2);
+    int r = collector_open_ring(collector, attr, core->cpu, ring_size, wake_bytes, &ring, error);
+    if (r < 0)
+        return r;
+    struct sampler *sampler = g_new(struct sampler, 1);
+    *sampler = (struct sampler){.stream = {.ring = ring, .on_record = on_record, .on_loss = on_loss},
+                                .source = source,
+                                .core = core,
+                                .role = *role,
+                                .wanted_hz = core->freq_hz,
+                                .rate_hz = rate_hz,
+                                .remedy = remedy,
+                                .usual_role = *usual_role,
+                                .period = attr.sample_period,
+                                .weight = {(int64_t)period_ns, (int64_t)period_ns},
+                                .stack_bytes = stack_bytes};
+    g_ptr_array_add(source->samplers, sampler);
+    perf_stream_attach(&sampler->stream, collector);
+    return 0;
+}
+
+static void sampler_free(void *pointer) {
+    struct sampler *sampler = pointer;
+    g_ptr_array_remove(sampler->source->collector->streams, sampler);
+    perf_stream_close(&sampler->stream);
+    g_free(sampler);
+}
+
+static void replace_sampler(struct samples *source, struct sampler *old) {
+    old->wanted_hz = old->core->freq_hz;
+    int r = add_sampler(source, old->core, &old->usual_role, NULL);
+    if (r < 0 && !source->lacks_memory) {
+        source->lacks_memory = true;
+        r = add_sampler(source, old->core, &old->usual_role, NULL);
+    }
+    if (r < 0) {
+        old->has_failed_replacement = true;
+        old->remedy = r == -EPERM ? "raise 'ulimit -l'" : g_strerror(-r);
+        return;
+    }
+    perf_ring_stop(old->stream.ring);
+    old->stopped_ns = clock_now_ns();
+    /* The new one found the old one on the cycle counter, and took a general one or none. */
+    const struct sampler *new = source->samplers->pdata[source->samplers->len - 1];
+    if (is_by_cycles(new) && is_by_cycles(old)) {
+        perf_ring_stop(new->stream.ring);
+        perf_ring_resume(new->stream.ring);
+    }
+}
+
+/* It does not go back to the smaller copy in the course of a run. */
+static bool wants_other_copy(struct samples *source, struct sampler *sampler) {
+    bool is_short = sampler->role.profile && sampler->short_copies >= SHORT_COPIES_NEEDED &&
+                    sampler->short_copies * SHORT_COPIES_ONE_IN >= sampler->samples;
+    if (is_short)
+        source->larger_copy_until_ns = clock_now_ns() + LARGER_COPY_NS;
+    if (is_short || sampler->samples > SHORT_COPIES_AMONG)
+        sampler->samples = sampler->short_copies = 0;
+    uint32_t size = choose_stack_bytes(source, sampler->core, &sampler->role);
+    return !sampler->has_failed_replacement &&
+           (size > sampler->stack_bytes
+                ? is_short
+                : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->dozing);
+}
+
+static bool is_outdated(struct samples *source, struct sampler *sampler) {
+    bool has_other_event = present_role(source, sampler->core, &sampler->usual_role)->event != sampler->role.event;
+    return wants_other_copy(source, sampler) || sampler->wanted_hz != sampler->core->freq_hz ||
+           (has_other_event && !sampler->has_failed_replacement);
+}
+
+static void maintain(void *pointer) {
+    struct samples *source = pointer;
+    for (unsigned i = source->samplers->len; i-- > 0;) {
+        struct sampler *sampler = source->samplers->pdata[i];
+        sampler->weight.follows_sample &= !sampler->stream.paused;
+        if (!sampler->stopped_ns)
+            perf_stream_pause(&sampler->stream, sampler->core->dozing);
+        if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
+            g_ptr_array_remove_index(source->samplers, i);
+        else if (!sampler->stopped_ns && is_outdated(source, sampler))
+            replace_sampler(source, sampler);
+    }
+    report_rate(source);
+}
+
+/* A PMU's interrupt lands elsewhere than a timer's, so a host that profiles by cycles needs a second sampler. */
+static void choose_roles(struct samples *source, double cycles_per_ns) {
+    bool examine = source->collector->config->contention && ACCESS_SUPPORTED;
+    source->role_count = 0;
+    if (cycles_per_ns > 0)
+        source->roles[source->role_count++] = (struct sample_role){&source->cycles, 1 / cycles_per_ns, true, false};
+    if (cycles_per_ns <= 0 || examine)
+        source->roles[source->role_count++] = (struct sample_role){&source->clock, 1, cycles_per_ns <= 0, examine};
+}
+
+/* Each kind of core has its own PMU and its own speed. All are sampled by one event, so that their samples add up. */
+static int add_samplers(struct samples *source, const GArray *kinds, GError **error) {
+    g_ptr_array_set_size(source->samplers, 0);
+    for (unsigned i = 0; i < source->collector->core_count; i++) {
+        struct core *core = &source->collector->cores[i];
+        const struct core_kind *kind = kinds ? core_kinds_find(kinds, core->cpu) : NULL;
+        if (!core->recorded)
+            continue;
+        if (kinds && !kind)
+            return -EOPNOTSUPP;
+        core->is_sampled_by_cycles = kind;
+        choose_roles(source, kind ? kind->cycles_per_ns : 0);
+        for (unsigned role = 0; role < source->role_count; role++) {
+            int r = add_sampler(source, core, &source->roles[role], error);
+            if (r < 0)
+                return r;
+        }
+    }
+    return 0;
+}
+
+static bool may_sample_cycles(const struct collector *collector) {
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (!pmu_plan_allows(core, PMU_SAMPLER))
+            return false;
+    return collector->config->pmu && !collector->tree;
+}
+
+static int start(struct collector *collector, void **ret_source, GError **error) {
+    struct samples *source = *ret_source = g_new(struct samples, 1);
+    *source = (struct samples){.collector = collector,
+                               .cycles.name = (char *)"cycles",
+                               .clock.name = (char *)"cpu-clock",
+                               .samplers = g_ptr_array_new_with_free_func(sampler_free)};
+    source->yielding_role = (struct sample_role){&source->clock, 1, true};
+    entry_seal(ENTRY_EVENT, &source->cycles.entry);
+    entry_seal(ENTRY_EVENT, &source->clock.entry);
+    collector_use_ring(collector, RING_SAMPLES);
+    g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_kinds_list() : NULL;
+    int r =
+        kinds && cycles_probe(kinds) && add_samplers(source, kinds, NULL) == 0 ? 0 : add_samplers(source, NULL, error);
+    report_rate(source);
+    if (r == 0)
+        collector_report(collector, "samples", true, NULL, "%s at about %" PRIu64 " Hz, and %" PRIu64 " Hz in runs",
+                         source->roles[0].event->name, collector->config->freq_hz, collector->config->run_freq_hz);
+    return r;
+}
+
+static void stop(void *pointer) {
+    struct samples *source = pointer;
+    g_ptr_array_unref(source->samplers);
+    g_free(source);
+}
+
+const struct source_class samples_source = {.name = "samples", .start = start, .stop = stop, .maintain = maintain};

@@ -1,0 +1,140 @@
+/* Loads the scheduler's BPF programs, and has the rings that they write read. */
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "daemon/collect/bpf_memory.h"
+#include "daemon/sources/offcpu_sampler.h"
+#include "daemon/sources/sched_stream.h"
+#include "daemon/sources/sources.h"
+#include "sched.skel.h"
+
+#define RING_SIZE (4 * MIB)
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+enum {
+    RING_PERCENT = 25
+};
+_Static_assert(sizeof(struct sched_control) % 64 == 0, "cores do not share its lines");
+
+struct sched {
+    struct collector *collector;
+    struct sched_bpf *bpf;
+    struct bpf_memory events, controls;
+    uint32_t slots;
+    struct stream *stream;
+    struct schedule *schedule;
+    struct wait_stacks *wait_stacks;
+};
+
+static struct sched_control *control_of(const struct sched *source, const struct core *core) {
+    return (struct sched_control *)source->controls.data + core->cpu;
+}
+
+/* A core that has dropped events says so at its next event or timer. Until it has, the record is not complete. */
+static bool catch_up(void *pointer, int64_t time_ns) {
+    struct sched *source = pointer;
+    bool silent = false;
+    for (unsigned i = 0; i < source->collector->core_count; i++)
+        silent |= __atomic_load_n(&control_of(source, &source->collector->cores[i])->dropped, __ATOMIC_RELAXED) > 0;
+    return source->stream->advance(source->stream, INT64_MIN) > time_ns &&
+           !(silent && clock_now_ns() - time_ns < 100 * NS_PER_MS);
+}
+
+static int load_programs(struct sched *source, uint32_t cpu_limit, GError **error) {
+    struct stat pid_namespace;
+    if (stat("/proc/self/ns/pid", &pid_namespace) < 0)
+        pid_namespace.st_ino = INITIAL_PID_NAMESPACE;
+    source->bpf = sched_bpf__open();
+    if (!source->bpf)
+        return error_errno(error, "cannot open the BPF programs");
+    source->bpf->rodata->ring_slots = source->slots;
+    source->bpf->rodata->namespace_inode =
+        pid_namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : (uint32_t)pid_namespace.st_ino;
+    bpf_map__set_max_entries(source->bpf->maps.events, cpu_limit * source->slots);
+    source->bpf->rodata->sampled_registers = REGISTERS_PERF_MASK;
+    bpf_map__set_max_entries(source->bpf->maps.wait_rings, cpu_limit);
+    bpf_map__set_max_entries(source->bpf->maps.controls, cpu_limit);
+    if (sched_bpf__load(source->bpf) < 0)
+        return error_errno(error, "cannot load the BPF programs");
+    int r = bpf_memory_map(source->bpf->maps.events, &source->events, error);
+    if (r == 0)
+        r = bpf_memory_map(source->bpf->maps.controls, &source->controls, error);
+    if (r == 0 && sched_bpf__attach(source->bpf) < 0)
+        return error_errno(error, "cannot attach the BPF programs");
+    return r;
+}
+
+static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
+    const struct sched *source = pointer;
+    uint64_t value = 0;
+    bpf_map__lookup_elem(source->bpf->maps.thread_pointers, &tid, sizeof tid, &value, sizeof value, 0);
+    return value;
+}
+
+static void maintain(void *pointer) {
+    const struct sched *source = pointer;
+    const struct collector *collector = source->collector;
+    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->recorded && control_of(source, core)->wait_interval_ns != wait_stacks_interval_ns(core))
+            control_of(source, core)->wait_interval_ns = wait_stacks_interval_ns(core);
+}
+
+static int start(struct collector *collector, void **ret_source, GError **error) {
+    struct sched *source = *ret_source = g_new0(struct sched, 1);
+    source->collector = collector;
+    source->slots = (uint32_t)(collector_ring_size(collector, RING_SIZE, RING_PERCENT) / sizeof(struct sched_event));
+    int r = load_programs(source, collector->cores[collector->core_count - 1].cpu + 1, error);
+    if (r < 0)
+        return r;
+    collector_use_ring(collector, RING_SCHED);
+    source->schedule = schedule_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
+    source->stream = sched_stream_new((struct sched_setting){
+        .rings = {source->controls.data, source->events.data, source->slots},
+        .tasks = collector->tasks,
+        .schedule = source->schedule,
+        .cores = collector->cores,
+        .core_count = collector->core_count,
+        .horizon_ns = &collector->drained_ns,
+        .hurry = &collector->hurry,
+    });
+    g_ptr_array_add(collector->streams, source->stream);
+    for (unsigned i = 0; i < collector->core_count; i++) {
+        uint32_t cpu = collector->cores[i].cpu;
+        g_autofree char *siblings = file_read_text("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+        if (collector->cores[i].recorded)
+            ring_writer_set_siblings(collector->cores[i].rings[RING_SCHED], siblings);
+    }
+    source->wait_stacks = wait_stacks_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
+    collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
+    collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
+    return 0;
+}
+
+static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
+    schedule_summarize(((struct sched *)source)->schedule, start_ns, end_ns);
+}
+
+static void stop(void *pointer) {
+    struct sched *source = pointer;
+    source->collector->thread_pointers = (struct thread_pointers){0};
+    schedule_free(source->schedule);
+    wait_stacks_free(source->wait_stacks);
+    sched_stream_free(source->stream);
+    bpf_memory_unmap(&source->events);
+    bpf_memory_unmap(&source->controls);
+    sched_bpf__destroy(source->bpf);
+    g_free(source);
+}
+
+const struct source_class sched_source = {
+    .name = "scheduler",
+    .needs_cpus = true,
+    .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF and without "
+              "lockdown=confidentiality",
+    .start = start,
+    .stop = stop,
+    .maintain = maintain,
+    .catch_up = catch_up,
+    .summarize = summarize,
+};

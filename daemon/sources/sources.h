@@ -1,0 +1,10 @@
+/* The table of sources. */
+#pragma once
+
+#include "daemon/collect/source.h"
+
+extern const struct source_class tasks_source, binaries_source, sched_source, switches_source, doze_source,
+    frequency_source, counters_source, samples_source, memory_source;
+
+/* Ends with NULL. */
+extern const struct source_class *const source_classes[];

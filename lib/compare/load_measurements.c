@@ -1,0 +1,338 @@
+/* Fills measurements from a run's file, its scheduler records and its samples. */
+#include <math.h>
+
+#include "base/error.h"
+#include "compare/measurements.h"
+#include "compare/stable_name.h"
+#include "query/contention/contention.h"
+#include "query/inspect/runs.h"
+#include "query/plan/marks.h"
+#include "query/plan/plan_open.h"
+#include "query/plan/plan_run.h"
+#include "query/profile/stack_aggregate.h"
+#include "query/sched/explain.h"
+#include "query/sched/noise_verdict.h"
+
+/* An iteration keeps its profile if no more than one part in so many was throttled. */
+enum {
+    THROTTLED_ONE_IN = 4
+};
+
+/* A command that failed has not done its work, however long it took. */
+static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
+                                const char *unit, unsigned iteration, double value) {
+    struct metric *metric =
+        measurements_add(measurements, &(struct metric){kind, (char *)name, (char *)unit, .worse = 1,
+                                                        .resolution = kind == METRIC_COUNTER});
+    metric->values[iteration] = measurements->iterations[iteration].exit_code ? (double)NAN : value;
+    return metric;
+}
+
+static void read_scores(struct measurements *measurements, unsigned iteration, json_object *scores) {
+    for (size_t i = 0; i < doc_length(scores); i++) {
+        json_object *score = doc_at(scores, i), *values = doc_get(score, "values");
+        const char *better = doc_string(score, "better");
+        if (!doc_string(score, "name") || !doc_string(score, "unit"))
+            continue;
+        struct metric *metric = measurements_add(
+            measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
+                                           (char *)doc_string(score, "unit"), (char *)doc_string(score, "harness"),
+                                           .worse = !better                         ? 0
+                                                    : g_str_equal(better, "higher") ? -1
+                                                                                    : 1});
+        metric->full_name = metric->full_name ?: g_strdup(doc_string(score, "full_name"));
+        metric->values[iteration] = doc_length(values) ? 0 : (double)NAN;
+        metric->work += doc_double(score, "work");
+        for (size_t j = 0; j < doc_length(values); j++) {
+            double value = json_object_get_double(doc_at(values, j));
+            g_array_append_val(metric->repeats, value);
+            metric->values[iteration] += value / (double)doc_length(values);
+        }
+    }
+}
+
+struct measurements *measurements_of_file(const char *path, json_object *scores, const char *remark) {
+    struct measurements *measurements = measurements_new(1);
+    measurements->is_file = measurements->iterations[0].unjudged = true;
+    measurements->has_results_note = remark;
+    measurements->run = json_object_new_object();
+    doc_set_string(measurements->run, "name", path);
+    if (remark)
+        answer_note(measurements->profile, "%s", remark);
+    read_scores(measurements, 0, scores);
+    return measurements;
+}
+
+static int64_t wall_of(const struct scope *scope, json_object *iteration) {
+    int64_t ns = scope->selection.phase ? 0 : doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
+    for (size_t i = 0; scope->selection.phase && i < marks_stay_count(iteration); i++) {
+        struct stay stay = marks_stay(iteration, i);
+        ns += g_strcmp0(stay.name, scope->selection.phase) == 0 ? stay.to_ns - stay.from_ns : 0;
+    }
+    return ns;
+}
+
+/* What the run's own file holds, and so outlives the rings. */
+static void read_iteration(struct measurements *measurements, const struct scope *scope, unsigned index) {
+    json_object *iteration = doc_at(scope->iterations, index), *summary = doc_get(measurements->run, "summary");
+    json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
+    json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
+    bool is_judged = doc_is(verdict, "verdict", "quiet") || doc_is(verdict, "verdict", "disturbed");
+    int64_t wall_ns = wall_of(scope, iteration), ops = marks_ops(iteration, scope->selection.phase);
+    measurements->iterations[index] = (struct iteration_facts){
+        wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
+        .disturbed = is_judged && doc_double(verdict, "noise_share") > VERDICT_MAX_NOISE, .unjudged = !is_judged};
+    bool lost_marks = doc_int(doc_get(iteration, "marks"), "lost") > 0;
+    bool has_wall = wall_ns && !(lost_marks && scope->selection.phase);
+    measurements->lacks_marks |=
+        lost_marks && (scope->selection.phase || ops || marks_ops(doc_at(scope->iterations, 0), NULL));
+    set_value(measurements, METRIC_WALL, "wall time", "ns", index, has_wall ? (double)wall_ns : (double)NAN);
+    if (ops && !lost_marks)
+        set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops)
+            ->work += (double)ops;
+    read_scores(measurements, index,
+                scope->selection.phase || run_has_stale_results(iteration) ? NULL : doc_get(iteration, "scores"));
+    if (!counters || scope->selection.phase || doc_bool(iteration, "delayed"))
+        return;
+    json_object_object_foreach (counters, event, value) {
+        bool is_time = g_str_has_suffix(event, "-clock") || g_str_has_suffix(event, "-time");
+        if (value)
+            set_value(measurements, is_time ? METRIC_TIME : METRIC_COUNTER,
+                      g_str_equal(event, "task-clock") ? "CPU time" : event, is_time ? "ns" : "", index,
+                      json_object_get_double(value));
+    }
+}
+
+/* Adds up the throttles of each CPU in an iteration. Returns false if it has other gaps, or too many. */
+static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, unsigned iteration,
+                          struct keymap *throttled_us) {
+    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
+        if (gap->start_ns >= to_ns || gap->end_ns <= from_ns)
+            continue;
+        uint32_t *us = keymap_at(throttled_us, gap->cpu, iteration);
+        *us += (uint32_t)((MIN(gap->end_ns, to_ns) - MAX(gap->start_ns, from_ns)) / NS_PER_US);
+        if (!gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns)
+            return false;
+    }
+    return true;
+}
+
+/* Of what outside causes took. */
+static double throttled_part(json_object *causes) {
+    double throttled_ns = 0, outside_ns = 0;
+    for (size_t i = 0; i < doc_length(causes); i++) {
+        json_object *cause = doc_at(causes, i);
+        outside_ns += doc_bool(cause, "outside") ? doc_double(cause, "lost_ns") : 0;
+        throttled_ns += doc_is(cause, "kind", "throttled") ? doc_double(cause, "lost_ns") : 0;
+    }
+    return throttled_ns / MAX(outside_ns, 1);
+}
+
+static void read_explained_row(struct measurements *measurements, unsigned index, json_object *row, bool has_counters) {
+    struct iteration_facts *facts = &measurements->iterations[index];
+    json_object *causes = doc_get(row, "causes");
+    if (!doc_string(row, "reason")) {
+        facts->unjudged = false;
+        facts->disturbed = g_str_equal(doc_string(row, "verdict"), "disturbed");
+        facts->noise_share = doc_double(row, "noise_share");
+        facts->throttled_share = facts->noise_share * throttled_part(causes);
+    }
+    for (size_t i = 0; i < doc_length(causes) && !facts->cause; i++) {
+        json_object *cause = doc_at(causes, i);
+        const char *who = doc_string(cause, "comm") ?: doc_string(cause, "name");
+        if (doc_bool(cause, "outside"))
+            facts->cause = g_strconcat(doc_string(cause, "kind"), who ? " by " : NULL, who, NULL);
+    }
+    if (!doc_bool(row, "complete"))
+        return;
+    if (!has_counters)
+        set_value(measurements, METRIC_TIME, "CPU time", "ns", index,
+                  doc_double(row, "running_ns") + doc_double(row, "interrupted_ns"));
+    set_value(measurements, METRIC_TIME, "waiting for a core", "ns", index, doc_double(row, "waiting_ns"));
+    set_value(measurements, METRIC_TIME, "blocked", "ns", index, doc_double(row, "blocked_ns"));
+    set_value(measurements, METRIC_COUNTER, "cpu-migrations", "", index, doc_double(row, "migrations"));
+}
+
+static void read_explanation(struct measurements *measurements, json_object *request) {
+    g_autoptr(json_object) query = doc_copy(request);
+    doc_set_bool(query, "brief", true);
+    g_autoptr(answer) explanation = answer_new();
+    bool has_counters =
+        measurements_find(measurements, &(struct metric){METRIC_TIME, (char *)"CPU time", (char *)"ns"});
+    size_t count = query_explain(query, explanation, NULL) == 0 ? doc_length(explanation->rows) : 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t number = doc_int(doc_at(explanation->rows, i), "iteration");
+        if (number >= 1 && number <= measurements->count)
+            read_explained_row(measurements, (unsigned)number - 1, doc_at(explanation->rows, i), has_counters);
+    }
+    json_object *notes = doc_get(explanation->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        answer_note(measurements->profile, "%s", json_object_get_string(doc_at(notes, i)));
+    if (doc_length(doc_get(explanation->quality, "gaps")))
+        answer_note(measurements->profile, "some scheduler events are missing; 'ringside explain' says which");
+}
+
+/* A function's sampled time on one CPU in one iteration. */
+struct sampled_time {
+    struct metric *metric;
+    uint32_t cpu, iteration;
+    int64_t ns;
+};
+
+struct profiling {
+    struct measurements *measurements;
+    const struct scope *scope;
+    GHashTable *by_site;
+    GArray *times;
+    struct keymap time_numbers;
+};
+
+/* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
+static struct metric *metric_of(const struct profiling *profiling, const struct site *site) {
+    struct metric *metric = g_hash_table_lookup(profiling->by_site, site);
+    if (metric)
+        return metric;
+    const char *versions = strstr(site->module, ".so");
+    g_autofree char *name =
+        site->named ? stable_name(site->function)
+        : versions  ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - site->module), site->module)
+                    : g_strdup_printf(UNNAMED_PREFIX "%s]", site->is_library ? site->module : "the program");
+    metric = measurements_add(profiling->measurements,
+                              &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)site->module, 1});
+    metric->full_name = metric->full_name ?: site->full_name ? stable_name(site->full_name) : NULL;
+    g_hash_table_insert(profiling->by_site, (void *)site, metric);
+    return metric;
+}
+
+static void add_stack(void *context, const struct stack_tally *tally) {
+    struct profiling *profiling = context;
+    struct metric *metric = metric_of(profiling, tally->sites[0]);
+    struct sampled_time time = {metric, tally->cpu, run_scope_iteration_at(profiling->scope, tally->time_ns)};
+    uint32_t *number =
+        keymap_at(&profiling->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
+    *number = *number ?: g_array_append_val(profiling->times, time)->len;
+    g_array_index(profiling->times, struct sampled_time, *number - 1).ns += tally->weight_ns;
+    metric->resolution = MAX(metric->resolution, (double)tally->weight_ns / (double)tally->samples);
+    row_add(profiling->measurements->profile->quality, "samples", tally->samples);
+}
+
+/* Throttles come after so many samples whatever the code, so each function gets its share of that time back. */
+static void add_times(struct measurements *measurements, const struct scope *scope, const GArray *times) {
+    struct keymap throttled_us = {0};
+    int64_t shift_ns = scope_run_shift(scope);
+    for (unsigned i = 0; i < measurements->count; i++) {
+        json_object *iteration = doc_at(scope->iterations, i);
+        measurements->iterations[i].lacks_samples =
+            !sum_throttles(scope->gaps, doc_int(iteration, "start_ns") + shift_ns,
+                           doc_int(iteration, "end_ns") + shift_ns, i, &throttled_us);
+    }
+    for (const struct sampled_time *time = (const void *)times->data, *end = time + times->len; time < end; time++) {
+        double wall_ns = (double)MAX(measurements->iterations[time->iteration].wall_ns, 1);
+        double throttled = (double)(keymap_get(&throttled_us, time->cpu, time->iteration) * NS_PER_US) / wall_ns;
+        time->metric->values[time->iteration] += (double)time->ns / (1 - MIN(throttled, 1.0 / THROTTLED_ONE_IN));
+    }
+    keymap_clear(&throttled_us);
+}
+
+static int read_profile(struct measurements *measurements, json_object *request, struct scope *scope, GError **error) {
+    g_autoptr(namer) namer = NULL;
+    int r = namer_new(request, NAME_SYMBOLS, scope->store, scope->answer, &namer, error);
+    if (r != 0)
+        return r;
+    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
+    unsigned first = measurements->metrics->len;
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sampled_time));
+    struct profiling profiling = {measurements, scope, by_site, times};
+    profile_read(scope, namer, add_stack, &profiling);
+    keymap_clear(&profiling.time_numbers);
+    scope_finish(scope);
+    add_times(measurements, scope, times);
+    bool has_samples = measurements->metrics->len > first;
+    for (unsigned i = 0; i < measurements->count; i++)
+        for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
+            ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
+    measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(scope->answer->quality, "gaps"));
+    return 0;
+}
+
+/* Addresses differ between executions, so a line goes by its variable, or else by the function that uses it most. */
+static char *name_line(json_object *row) {
+    json_object *accesses = doc_get(row, "accesses");
+    ROWS_SORT(accesses, "-stall_ns", "function");
+    return doc_string(row, "symbol") ? g_strconcat("contention on ", doc_string(row, "symbol"), NULL)
+                                     : g_strconcat("contention in ", doc_string(doc_at(accesses, 0), "function"), NULL);
+}
+
+static void read_contention(struct measurements *measurements, json_object *request) {
+    g_autoptr(answer) answer = answer_new();
+    if (query_contention(request, answer, NULL) != 0)
+        return;
+    measurements->is_complete[METRIC_LINE] = contention_is_settled(answer);
+    for (size_t i = 0; i < doc_length(answer->rows); i++) {
+        json_object *times = doc_get(doc_at(answer->rows, i), "stall_ns_by_iteration");
+        g_autofree char *name = name_line(doc_at(answer->rows, i));
+        struct metric *metric =
+            measurements_add(measurements, &(struct metric){METRIC_LINE, name, (char *)"ns", .worse = 1});
+        for (unsigned j = 0; j < measurements->count; j++)
+            metric->values[j] += json_object_get_double(doc_at(times, j));
+    }
+}
+
+static json_object *describe_selection(const struct selection *selection) {
+    json_object *flags = json_object_new_object();
+    g_autofree char *cpus = selection->cpus ? idset_format(selection->cpus) : NULL;
+    doc_set_string(flags, "phase", selection->phase);
+    doc_set_string(flags, "cpu", cpus);
+    doc_set_string(flags, "comm", selection->comm);
+    doc_set_string(flags, "cgroup", selection->cgroup);
+    doc_set_bool(flags, "pid", selection->pids);
+    doc_set_bool(flags, "tid", selection->tids);
+    doc_set_bool(flags, "all-tasks", selection->all_tasks);
+    return flags;
+}
+
+int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error) {
+    g_autoptr(json_object) query = doc_copy(request);
+    doc_set_bool(query, "by-iteration", true);
+    g_autoptr(answer) profile = answer_new();
+    g_autoptr(scope) scope = NULL;
+    g_autoptr(answer) runs = answer_new();
+    int r = scope_open(query, RING_BIT(RING_SAMPLES), profile, &scope, error);
+    if (r != 0)
+        return r;
+    if (!scope->run)
+        return error_set(error, ESRCH, "%s was not saved from one run; save it with --run", scope->store->path);
+    r = query_runs(query, runs, error);
+    if (r != 0)
+        return r;
+    if (scope->selection.iteration || scope->selection.since_ns != INT64_MIN || scope->selection.until_ns != INT64_MAX)
+        return error_set(error, ESRCH, "%s was saved from a part of a run; save the whole run", scope->store->path);
+    g_autoptr(measurements) measurements = measurements_new((unsigned)doc_length(scope->iterations));
+    answer_free(measurements->profile);
+    measurements->profile = g_steal_pointer(&profile);
+    measurements->run = json_object_get(doc_at(runs->rows, 0));
+    measurements->selection = describe_selection(&scope->selection);
+    if (doc_bool(scope->run->doc, "window") || doc_get(scope->run->doc, "import"))
+        answer_note(
+            measurements->profile,
+            "a window or an import is one iteration, as long as it was recorded for, and so can give no verdict");
+    measurements->looks = (unsigned)CLAMP(doc_int(scope->run->doc, "looks"), 0, UINT16_MAX);
+    measurements->pairing = json_object_get(doc_get(scope->run->doc, "pairing"));
+    for (unsigned i = 0; i < measurements->count; i++) {
+        read_iteration(measurements, scope, i);
+        const char *note = doc_string(doc_at(scope->iterations, i), "results_note");
+        bool is_stale = run_has_stale_results(doc_at(scope->iterations, i));
+        measurements->has_stale_results |= is_stale;
+        measurements->has_results_note |= note && !is_stale;
+        if (note)
+            answer_note(measurements->profile, "%s", note);
+    }
+    read_explanation(measurements, query);
+    r = brief || !measurements->count ? 0 : read_profile(measurements, query, scope, error);
+    if (r != 0)
+        return r;
+    if (!brief && measurements->count)
+        read_contention(measurements, query);
+    *ret_measurements = g_steal_pointer(&measurements);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* Which metric of one run stands for which of the other, and which of them decide the verdict. */
+#pragma once
+
+#include "compare/metric_delta.h"
+
+/* The risk of a false finding is divided among the members of a family. */
+enum family {
+    FAMILY_GATED,
+    FAMILY_OTHERS,
+    FAMILY_FUNCTIONS,
+    FAMILY_COUNT
+};
+
+struct match {
+    const struct metric *base, *candidate;
+    struct observations observations;
+    enum family family;
+    bool in_doubt; /* a difference may come from the names alone */
+};
+
+/* Returns an array of struct match, which borrow from the runs. Notes what has no counterpart. If that is a score of
+ * the base, sets the answer's `incomplete`, and its `error` if the candidate's scores failed. Adds metrics to both
+ * runs. */
+GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer);
+
+/* Whether a score goes by its harness's repeats. They vary less than whole executions do, so they count only for want
+ * of those. */
+bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric);

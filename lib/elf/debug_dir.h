@@ -1,0 +1,22 @@
+/* Folders in which the user has put binaries and debug files that the daemon could not find. */
+#pragma once
+
+#include "base/doc.h"
+#include "elf/elf_file.h"
+
+struct debug_dir;
+
+/* What a binary is known by. Any of the strings may be NULL. */
+struct binary_marks {
+    const char *build_id, *key, *debuglink;
+    uint32_t debuglink_crc;
+    bool wants_code; /* the binary itself is needed, and not only its debug information */
+};
+
+/* Takes a list of paths of folders or files. Nothing is read until the first search. */
+int debug_dir_new(json_object *paths, struct debug_dir **ret_dir, GError **error);
+void debug_dir_free(struct debug_dir *dir);
+
+/* The files that belong to a binary, as struct elf_file. A name alone never makes a match. What the
+ * folders lack is fetched by debuginfod. */
+GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks);

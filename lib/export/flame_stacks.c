@@ -1,0 +1,189 @@
+#include "export/flame_stacks.h"
+
+#include "base/error.h"
+#include "base/u128_map.h"
+#include "query/plan/grouping.h"
+
+/* A call path: a frame, and the number of the path that leads to it, or 0. */
+struct path {
+    const struct flame_frame *frame;
+    uint32_t caller;
+};
+
+struct leaf {
+    struct group group;
+    uint32_t path;
+    int64_t samples, weight_ns;
+};
+
+/* Tasks have their names only when all is read, so the stacks are first added up by task. */
+struct reading {
+    struct flames *flames;
+    unsigned by;
+    struct keymap site_paths, path_numbers, leaf_numbers;
+    GArray *paths, *leaves;
+};
+
+static int compare_frames(const struct flame_frame *a, const struct flame_frame *b) {
+    return strcmp(a->name, b->name) ?: g_strcmp0(a->module, b->module) ?: (int)a->kind - (int)b->kind ?: a->is_inlined - b->is_inlined;
+}
+
+static unsigned hash_frame(const void *frame) {
+    return g_str_hash(((const struct flame_frame *)frame)->name);
+}
+
+static gboolean frames_are_equal(const void *a, const void *b) {
+    return compare_frames(a, b) == 0;
+}
+
+static struct flame_frame *intern(struct flames *flames, struct flame_frame frame) {
+    struct flame_frame *known = g_hash_table_lookup(flames->frames, &frame);
+    if (!known) {
+        frame.name = g_string_chunk_insert(flames->names, frame.name);
+        g_hash_table_add(flames->frames, known = g_memdup2(&frame, sizeof frame));
+    }
+    return known;
+}
+
+static uint32_t extend_path(struct reading *reading, uint32_t caller, const struct site *site) {
+    uint32_t *known = keymap_at(&reading->site_paths, caller, (uintptr_t)site);
+    if (*known)
+        return *known;
+    enum flame_kind kind = site_is_in_kernel(site) ? FLAME_KERNEL : site->is_library ? FLAME_LIBRARY : FLAME_OWN;
+    struct path path = {intern(reading->flames, (struct flame_frame){site->function, site->module, kind, site->outer}),
+                        caller};
+    uint32_t *number = keymap_at(&reading->path_numbers, caller, (uintptr_t)path.frame);
+    return *known = *number = *number ?: g_array_append_val(reading->paths, path)->len;
+}
+
+static void add_stack(void *context, const struct stack_tally *tally) {
+    struct reading *reading = context;
+    struct leaf fresh = {group_of(reading->by, tally->actor, tally->cpu, true)};
+    for (unsigned i = tally->depth; i-- > 0;)
+        fresh.path = extend_path(reading, fresh.path, tally->sites[i]);
+    uint32_t *number = keymap_at(&reading->leaf_numbers, group_key(fresh.group), fresh.path);
+    *number = *number ?: g_array_append_val(reading->leaves, fresh)->len;
+    struct leaf *leaf = &g_array_index(reading->leaves, struct leaf, *number - 1);
+    leaf->samples += tally->samples;
+    leaf->weight_ns += tally->weight_ns;
+}
+
+/* Takes over `name`. */
+static void add_task_frame(struct flames *flames, GPtrArray *frames, char *name) {
+    g_ptr_array_add(frames, intern(flames, (struct flame_frame){name}));
+    g_free(name);
+}
+
+static GPtrArray *frames_of(const struct reading *reading, const struct leaf *leaf) {
+    GPtrArray *frames = g_ptr_array_new();
+    const struct task_info *task = leaf->group.identity ? leaf->group.identity->latest->info : NULL;
+    if (reading->by & BY_CPU)
+        add_task_frame(reading->flames, frames, g_strdup_printf("CPU-%u", leaf->group.cpu));
+    if (task && reading->by & BY_PROCESS)
+        add_task_frame(reading->flames, frames, g_strdup(task->process_comm ?: task->comm ?: ""));
+    if (task && reading->by & BY_THREAD)
+        add_task_frame(reading->flames, frames,
+                       task->hidden ? g_strdup(task->comm ?: "")
+                                    : g_strdup_printf("%s-%u", task->comm ?: "", task->tid));
+    int outermost = (int)frames->len;
+    for (uint32_t number = leaf->path; number;) {
+        const struct path *path = &g_array_index(reading->paths, struct path, number - 1);
+        g_ptr_array_insert(frames, outermost, (void *)path->frame);
+        number = path->caller;
+    }
+    return frames;
+}
+
+static int compare_stacks(const void *left, const void *right) {
+    const GPtrArray *a = ((const struct flame_stack *)left)->frames, *b = ((const struct flame_stack *)right)->frames;
+    for (unsigned i = 0; i < MIN(a->len, b->len); i++)
+        if (a->pdata[i] != b->pdata[i])
+            return compare_frames(a->pdata[i], b->pdata[i]);
+    return (a->len > b->len) - (a->len < b->len);
+}
+
+static void clear_stack(void *stack) {
+    g_clear_pointer(&((struct flame_stack *)stack)->frames, g_ptr_array_unref);
+}
+
+/* Processes of one name become one. */
+static void list_stacks(const struct reading *reading) {
+    GArray *stacks = reading->flames->stacks;
+    for (unsigned i = 0; i < reading->leaves->len; i++) {
+        const struct leaf *leaf = &g_array_index(reading->leaves, struct leaf, i);
+        struct flame_stack stack = {frames_of(reading, leaf), leaf->samples, leaf->weight_ns,
+                                    reading->flames->counts_samples ? leaf->samples : leaf->weight_ns};
+        g_array_append_val(stacks, stack);
+    }
+    g_array_sort(stacks, compare_stacks);
+    struct flame_stack *all = (void *)stacks->data;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < stacks->len; i++) {
+        struct flame_stack stack = all[i];
+        all[i].frames = NULL;
+        if (kept == 0 || compare_stacks(&all[kept - 1], &stack) != 0) {
+            all[kept++] = stack;
+            continue;
+        }
+        all[kept - 1].samples += stack.samples;
+        all[kept - 1].weight_ns += stack.weight_ns;
+        all[kept - 1].width += stack.width;
+        clear_stack(&stack);
+    }
+    g_array_set_size(stacks, kept);
+}
+
+static void reading_clear(struct reading *reading) {
+    keymap_clear(&reading->site_paths);
+    keymap_clear(&reading->path_numbers);
+    keymap_clear(&reading->leaf_numbers);
+    g_array_unref(reading->paths);
+    g_array_unref(reading->leaves);
+}
+
+static struct flames *flames_new(void) {
+    struct flames *flames = g_new0(struct flames, 1);
+    flames->stacks = g_array_new(FALSE, FALSE, sizeof(struct flame_stack));
+    g_array_set_clear_func(flames->stacks, clear_stack);
+    flames->names = g_string_chunk_new(1 << 16);
+    flames->frames = g_hash_table_new_full(hash_frame, frames_are_equal, g_free, NULL);
+    return flames;
+}
+
+int flames_read(json_object *request, struct answer *answer, struct flames **ret_flames, GError **error) {
+    const char *weight = doc_string(request, "weight") ?: "time";
+    g_autoptr(flames) flames = flames_new();
+    flames->counts_samples = g_ascii_strcasecmp(weight, "samples") == 0;
+    if (!flames->counts_samples && g_ascii_strcasecmp(weight, "time") != 0)
+        return error_set(error, ERROR_USAGE, "--weight: '%s' is not one of time, samples", weight);
+    __attribute__((cleanup(reading_clear))) struct reading reading = {
+        flames, .paths = g_array_new(FALSE, FALSE, sizeof(struct path)),
+        .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
+    enum naming naming = doc_bool(request, "no-inline") ? NAME_SYMBOLS : NAME_OWN_INLINES;
+    /* Each is at the position of its bit in `enum grouping`. */
+    static const char *const splits[] = {"none", "", "", "thread", "process", "cpu", NULL};
+    int r = request_choices(request, "split", splits, BY_FUNCTION | BY_TASK | BY_CPU, BY_PROCESS, &reading.by, error);
+    r = r ?: sampling_open(&flames->sampling, request, naming, answer, error);
+    if (r != 0)
+        return r;
+    sampling_read(&flames->sampling, add_stack, &reading);
+    if (flames->counts_samples) {
+        sampling_note_rates(&flames->sampling, "see --weight");
+    } else if (flames->sampling.samples && !flames->sampling.weight_ns) {
+        flames->counts_samples = true;
+        answer_note(answer, "these samples stand for no known time, so they are counted");
+    }
+    list_stacks(&reading);
+    *ret_flames = g_steal_pointer(&flames);
+    return 0;
+}
+
+void flames_free(struct flames *flames) {
+    if (!flames)
+        return;
+    g_array_unref(flames->stacks);
+    g_hash_table_unref(flames->frames);
+    g_string_chunk_free(flames->names);
+    sampling_clear(&flames->sampling);
+    g_free(flames);
+}

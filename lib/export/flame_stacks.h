@@ -1,0 +1,39 @@
+/* The selection's distinct stacks, in the order in which a flame graph shows them. */
+#pragma once
+
+#include "export/profile_reader.h"
+
+enum flame_kind {
+    FLAME_TASK, /* a core, a process or a thread */
+    FLAME_OWN,
+    FLAME_LIBRARY,
+    FLAME_KERNEL,
+    FLAME_KIND_COUNT
+};
+
+/* Equal frames are equal pointers. */
+struct flame_frame {
+    const char *name, *module; /* as recorded, so not yet safe to print; a task has no module */
+    enum flame_kind kind;
+    bool is_inlined;
+};
+
+struct flame_stack {
+    GPtrArray *frames; /* outermost first */
+    int64_t samples, weight_ns;
+    int64_t width; /* one of those two */
+};
+
+struct flames {
+    struct sampling sampling;
+    bool counts_samples; /* else widths are nanoseconds */
+    GArray *stacks;      /* sorted by their frames' names, with each before those that continue it */
+    GStringChunk *names;
+    GHashTable *frames;
+};
+
+/* Takes --split, --weight and --no-inline from the request. */
+int flames_read(json_object *request, struct answer *answer, struct flames **ret_flames, GError **error);
+
+void flames_free(struct flames *flames);
+DEFINE_AUTOPTR(flames, flames_free);

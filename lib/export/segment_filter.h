@@ -1,0 +1,8 @@
+/* Writes the selected part of a segment anew, with a dictionary of only what that part needs. */
+#pragma once
+
+#include "query/plan/query_plan.h"
+
+/* Appends the new segment's file to `out`, unless none of it is selected. Adds the keys of the objects that it refers
+ * to to `objects`, a set that owns its strings. Damaged blocks are left out, and so stay gaps. */
+void excerpt_segment(struct scope *scope, const struct piece *piece, GHashTable *objects, struct bytes *out);

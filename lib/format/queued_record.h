@@ -1,0 +1,79 @@
+/* The records of the scheduler's ring with numbers in place of pointers, so that they can wait to be encoded. */
+#pragma once
+
+#include "format/delta_state.h"
+
+struct flat_record {
+    int64_t time_ns;
+    uint8_t type;
+    bool flag;       /* a switch is voluntary, or a task off the core is runnable */
+    uint32_t entry;  /* the task that it is about, the next task of a switch, or the source of an interrupt */
+    uint32_t detail; /* a state, the CPU of origin, or a kind */
+    union {
+        struct coded_history history; /* a wake-up uses only the waker */
+        struct {
+            int64_t duration_ns;
+            uint64_t value;
+        };
+    };
+};
+
+/* Gives an entry its number; 0 for NULL. */
+typedef uint32_t entry_coder(void *context, enum entry_kind kind, const void *entry);
+
+/* Fills what the record's type uses, and the history's waker task in any case. False if the type is of another ring. */
+static inline __attribute__((always_inline)) bool record_flatten(const struct record *record, entry_coder *code,
+                                                                 void *context, struct flat_record *flat) {
+    const struct task_info *task = record->task;
+    const struct history *history = NULL;
+    const struct waker *waker = NULL;
+    flat->time_ns = record->time_ns;
+    flat->type = (uint8_t)record->type;
+    flat->history.waker.task = 0;
+    switch (record->type) {
+    case RECORD_SWITCH:
+        flat->flag = record->context_switch.voluntary;
+        flat->detail = record->context_switch.state;
+        task = record->context_switch.next;
+        history = &record->context_switch.history;
+        break;
+    case RECORD_WAKEUP:
+        waker = &record->wakeup;
+        break;
+    case RECORD_OFF_CPU:
+        flat->flag = record->off_cpu.runnable;
+        history = &record->off_cpu.history;
+        break;
+    case RECORD_MIGRATE:
+        flat->detail = record->migrate.from_cpu;
+        break;
+    case RECORD_LIFE:
+        flat->detail = record->life.kind;
+        break;
+    case RECORD_RUNNING:
+    case RECORD_LEFT:
+        break;
+    case RECORD_INTERRUPT:
+        flat->duration_ns = record->duration_ns;
+        flat->detail = record->interrupt.kind;
+        flat->entry = code(context, ENTRY_EVENT, record->interrupt.source);
+        return true;
+    case RECORD_FREQUENCY:
+        flat->duration_ns = record->duration_ns;
+        flat->value = record->frequency_hz;
+        flat->entry = 0;
+        return true;
+    default:
+        return false;
+    }
+    flat->entry = code(context, ENTRY_TASK, task);
+    if (history) {
+        flat->history.blocked_ns = history->blocked_ns;
+        flat->history.waiting_ns = history->waiting_ns;
+        waker = &history->waker;
+    }
+    if (waker)
+        flat->history.waker =
+            (struct coded_waker){waker->kind, waker->number, waker->cpu, code(context, ENTRY_TASK, waker->task)};
+    return true;
+}

@@ -1,0 +1,163 @@
+#include "harness/score_builder.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+
+enum {
+    SCORE_WEIGHT = 2000
+};
+
+/* Whether there is room for a value. The texts are not even measured on a full sheet, since they may be long. */
+static bool has_room(struct score_sheet *sheet, const char *name, const char *unit) {
+    return score_sheet_charge(sheet, DOC_VALUE_WEIGHT) && score_sheet_charge(sheet, strlen(name) + strlen(unit));
+}
+
+double score_unit_in_ns(const char *unit) {
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"ps", 1e-3}, {"ns", 1},    {"us", 1e3},   {"µs", 1e3},    {"ms", 1e6},
+                 {"s", 1e9},   {"sec", 1e9}, {"min", 60e9}, {"hr", 3600e9}, {"day", 86400e9}};
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (g_str_equal(unit, units[i].name))
+            return units[i].ns;
+    return 0;
+}
+
+/* A time, or anything per operation, is better lower, and anything per time higher. Returns the common unit. */
+static char *settle_unit(const char *unit, double *value, const char **ret_better) {
+    g_auto(GStrv) parts = g_strsplit(unit, "/", 2);
+    const char *above = parts[0] ?: "", *below = parts[0] ? parts[1] : NULL;
+    if (score_unit_in_ns(above) > 0) {
+        *value *= score_unit_in_ns(above);
+        *ret_better = "lower";
+        return !below || g_str_equal(below, "op") ? g_strdup("ns") : g_strconcat("ns/", below, NULL);
+    }
+    if (below && score_unit_in_ns(below) > 0) {
+        *value *= 1e9 / score_unit_in_ns(below);
+        *ret_better = "higher";
+        return g_strconcat(above, "/s", NULL);
+    }
+    *ret_better = g_strcmp0(below, "op") == 0 ? "lower" : NULL;
+    return g_strdup(unit);
+}
+
+void score_sheet_add_failure(struct score_sheet *sheet, const char *name) {
+    if (sheet->is_secondary || !has_room(sheet, name, ""))
+        return;
+    if (!sheet->failures->len || !g_str_equal(sheet->failures->pdata[sheet->failures->len - 1], name))
+        g_ptr_array_add(sheet->failures, g_strdup(name));
+}
+
+static json_object *score_for(struct score_sheet *sheet, const char *name, const char *unit, const char *better) {
+    g_autofree char *key = g_strconcat(unit, "\n", name, NULL);
+    json_object *score = g_hash_table_lookup(sheet->by_key, key);
+    if (score)
+        return score;
+    score_sheet_charge(sheet, SCORE_WEIGHT);
+    g_hash_table_insert(sheet->by_key, g_steal_pointer(&key), score = doc_append_map(sheet->scores));
+    doc_set_string(score, "name", name);
+    doc_set_string(score, "unit", unit);
+    doc_set_string(score, "better", sheet->is_secondary ? NULL : better);
+    doc_set_string(score, "harness", sheet->harness);
+    if (sheet->is_secondary)
+        doc_set_bool(score, "secondary", true);
+    if (sheet->full_name && score_sheet_charge(sheet, strlen(sheet->full_name)))
+        doc_set_string(score, "full_name", sheet->full_name);
+    doc_add_list(score, "values");
+    return score;
+}
+
+void score_sheet_declare(struct score_sheet *sheet, const char *name, const char *unit) {
+    const char *better = NULL;
+    g_autofree char *common = has_room(sheet, name, unit) ? settle_unit(unit, &(double){0}, &better) : NULL;
+    if (common)
+        score_for(sheet, name, common, better);
+}
+
+void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value) {
+    if (!has_room(sheet, name, unit))
+        return;
+    const char *better = NULL;
+    g_autofree char *common = settle_unit(unit, &value, &better);
+    if (!isfinite(value)) {
+        score_sheet_add_failure(sheet, name);
+        return;
+    }
+    json_object *score = score_for(sheet, name, common, better);
+    doc_set_double(score, "work", doc_double(score, "work") + sheet->work);
+    json_object_array_add(doc_get(score, "values"), doc_new_double(value));
+}
+
+void score_sheet_set_direction(struct score_sheet *sheet, const char *unit, const char *better) {
+    if (!score_sheet_charge(sheet, doc_length(sheet->scores) * strlen(unit)))
+        return;
+    for (size_t i = 0; i < doc_length(sheet->scores); i++)
+        if (g_str_equal(doc_string(doc_at(sheet->scores, i), "unit"), unit))
+            doc_set_string(doc_at(sheet->scores, i), "better", better);
+}
+
+void score_sheet_add_estimate(struct score_sheet *sheet, const char *name, const char *unit, double mean,
+                              double standard_error) {
+    sheet->work = 0;
+    if (isfinite(standard_error))
+        score_sheet_add(sheet, name, unit, mean - standard_error);
+    score_sheet_add(sheet, name, unit, isfinite(standard_error) ? mean + standard_error : mean);
+}
+
+int score_number_of(json_object *value, const char *name, const char *key, double *ret_number, GError **error) {
+    bool is_number = json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
+    const char *text = json_object_is_type(value, json_type_string) ? json_object_get_string(value) : "";
+    char *end = NULL;
+    double number = is_number ? json_object_get_double(value) : g_ascii_strtod(text, &end);
+    if (!is_number && (end == text || *end))
+        return error_set(error, EBADMSG, "'%s' has %.40s for %s, where a number belongs", name,
+                         value ? json_object_to_json_string(value) : "nothing", key);
+    *ret_number = number;
+    return 0;
+}
+
+int score_sheet_add_json(struct score_sheet *sheet, const char *name, const char *unit, json_object *value,
+                         const char *key, GError **error) {
+    double number = 0;
+    int r = score_number_of(value, name, key, &number, error);
+    if (r == 0)
+        score_sheet_add(sheet, name, unit, number);
+    return r;
+}
+
+void score_sheet_begin_document(struct score_sheet *sheet) {
+    g_hash_table_remove_all(sheet->ordinals);
+}
+
+char *score_sheet_name(struct score_sheet *sheet, const char *name, uint64_t position) {
+    if (!has_room(sheet, name, ""))
+        return g_strdup("");
+    g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", position, name);
+    unsigned ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(sheet->ordinals, key));
+    if (!ordinal) {
+        char *last_key = g_strconcat("last ", name, NULL);
+        ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(sheet->ordinals, last_key)) + 1;
+        g_hash_table_insert(sheet->ordinals, last_key, GUINT_TO_POINTER(ordinal));
+        g_hash_table_insert(sheet->ordinals, g_steal_pointer(&key), GUINT_TO_POINTER(ordinal));
+    }
+    return ordinal > 1 ? g_strdup_printf("%s #%u", name, ordinal) : g_strdup(name);
+}
+
+static int compare_strings(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+char *score_name_with_parameters(const char *name, json_object *parameters) {
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    if (json_object_is_type(parameters, json_type_object)) {
+        json_object_object_foreach (parameters, key, value)
+            g_ptr_array_add(parts, g_strdup_printf(" %s=%s", key, json_object_get_string(value) ?: ""));
+    }
+    g_ptr_array_sort(parts, compare_strings);
+    g_ptr_array_insert(parts, 0, g_strdup(name));
+    g_ptr_array_add(parts, NULL);
+    return g_strjoinv("", (char **)parts->pdata);
+}

@@ -1,9 +1,0 @@
-/* One sentence on what to do about a contended line. */
-#pragma once
-
-#include "query/sharing.h"
-
-char *advice_for(const struct suspect *suspect, struct judgement judgement);
-
-/* The access with the most evidence. */
-const struct access *advice_main_access(const struct suspect *suspect);

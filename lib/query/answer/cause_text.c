@@ -1,0 +1,21 @@
+#include "query/answer/cause_text.h"
+
+#include <inttypes.h>
+
+char *cause_in_words(json_object *cause) {
+    static const char *const phrases[][2] = {
+        {"steal", "stolen by the hypervisor"},           {"throttled", "throttled by its cgroup's CPU quota"},
+        {"own threads", "waiting for its own threads"},  {"ringside", "in ringside's sampling"},
+        {"wake-up", "waiting for an idle core to wake"}, {"unseen", "around switches that the kernel did not report"}};
+    int64_t cpu = doc_int(cause, "cpu");
+    for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
+        if (doc_is(cause, "kind", phrases[i][0]) && !doc_get(cause, "pid"))
+            return g_strdup_printf("%s, on cpu%" PRId64, phrases[i][1], cpu);
+    if (doc_string(cause, "name"))
+        return g_strdup_printf("interrupted on cpu%" PRId64 " by %s", cpu, doc_string(cause, "name"));
+    if (!doc_get(cause, "pid"))
+        return g_strdup_printf("preempted on cpu%" PRId64 " by a task outside the daemon's PID namespace", cpu);
+    const char *parent = doc_string(cause, "parent_comm");
+    return g_strdup_printf("preempted on cpu%" PRId64 " by %s[%" PRId64 "]%s%s", cpu, doc_string(cause, "comm") ?: "",
+                           doc_int(cause, "pid"), parent ? ", started by " : "", parent ?: "");
+}

@@ -1,0 +1,22 @@
+/* Times for which a ring has no data, or not all of it. */
+#pragma once
+
+#include "format/record.h"
+#include "query/answer/answer.h"
+
+struct gap {
+    int64_t start_ns, end_ns;
+    const char *reason;
+    uint32_t cpu;
+    enum ring_kind ring;
+    uint64_t lost;
+};
+
+/* Whether the kernel paused a sampler, which it does for a tick at most. */
+bool gap_is_throttle(const struct gap *gap);
+
+/* Adds gaps to an answer's quality, with one row for those that cores have in common. Reorders `gaps`. */
+void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
+
+/* The sum of a core's gaps that have one of `reasons`, or with NULL any. They may overlap. */
+int64_t gaps_length_ns(const GArray *gaps, uint32_t cpu, const char *const *reasons);

@@ -1,0 +1,75 @@
+#include "query/answer/quality_text.h"
+
+#include <inttypes.h>
+
+#include "base/idset.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    GAPS_SHOWN = 4
+};
+
+G_GNUC_PRINTF(2, 3) static void add(GPtrArray *lines, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(lines, text_printable_vformat(format, arguments));
+    va_end(arguments);
+}
+
+char *caveat_of_gap(json_object *gap) {
+    g_autoptr(idset) ids = idset_new();
+    for (size_t i = 0; i < doc_length(doc_get(gap, "cpus")); i++)
+        idset_add(ids, (uint32_t)json_object_get_int64(doc_at(doc_get(gap, "cpus"), i)));
+    g_autofree char *length = format_duration(doc_int(gap, "duration_ns")),
+                    *start = format_duration(doc_int(gap, "time_ns")), *cpus = idset_format_briefly(ids);
+    const char *origin = doc_string(gap, "side") ?: doc_string(gap, "host");
+    g_autofree char *what = doc_int(gap, "parts") > 1
+                                ? g_strdup_printf("%" PRId64 " gaps of %s in all from", doc_int(gap, "parts"), length)
+                                : g_strdup_printf("a gap of %s at", length);
+    return g_strdup_printf("%s%s%s +%s in the %s of CPU %s: %s", origin ?: "", origin ? ": " : "", what, start,
+                           doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
+}
+
+/* Time in which no daemon ran is no loss, so it takes one line, however often that was. */
+static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
+    size_t losses = 0, pauses = 0;
+    for (size_t i = 0; i < doc_length(gaps); i++)
+        pauses += doc_is(doc_at(gaps, i), "reason", "not recorded");
+    for (size_t i = 0; i < doc_length(gaps); i++) {
+        if ((pauses > 2 && doc_is(doc_at(gaps, i), "reason", "not recorded")) || ++losses > gaps_shown)
+            continue;
+        g_autofree char *words = caveat_of_gap(doc_at(gaps, i));
+        add(lines, "%s", words);
+    }
+    if (losses > gaps_shown)
+        add(lines, "%zu more gaps; --json lists them", losses - gaps_shown);
+    if (pauses > 2)
+        add(lines, "%zu stretches of this window were not recorded; --json lists them", pauses);
+}
+
+GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown) {
+    static const char *const counts[][2] = {
+        {"lost_events", "lost events, for which the figures are too low"},
+        {"truncated_stacks", "stacks cut short, for which callers' totals are too low"},
+        {"unresolved_frames", "frames without a name"}};
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        g_autofree char *count = format_count(doc_int(quality, counts[i][0]));
+        if (doc_int(quality, counts[i][0]))
+            add(lines, "%s: %s", counts[i][1], count);
+    }
+    g_autofree char *unseen = format_duration(doc_int(quality, "unseen_ns"));
+    if (doc_int(quality, "unseen_switches"))
+        add(lines, "switches that the kernel did not report: %" PRId64 "; %s around them is in no task's running time",
+            doc_int(quality, "unseen_switches"), unseen);
+    add_gaps(lines, doc_get(quality, "gaps"), gaps_shown);
+    json_object *notes = doc_get(quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        add(lines, "%s", json_object_get_string(doc_at(notes, i)));
+    return lines;
+}
+
+GPtrArray *caveats_of(json_object *quality) {
+    return caveats_at_length(quality, GAPS_SHOWN);
+}

@@ -1,0 +1,73 @@
+#include "query/contention/advice.h"
+
+#include <inttypes.h>
+
+static int64_t weight_of(const struct access *access) {
+    return access->samples + access->watch_hits + 100 * access->hitm;
+}
+
+static bool overlap(const struct access *a, const struct access *b) {
+    return a->offset < b->offset + (b->size ?: 1) && b->offset < a->offset + (a->size ?: 1);
+}
+
+static bool has_another_thread(const struct access *access, const struct access *other) {
+    for (unsigned i = 0; i < access->tids->count; i++)
+        if (!idset_contains(other->tids, access->tids->ids[i]))
+            return true;
+    return false;
+}
+
+/* The heaviest access that is a write if `writing`, and that is of other bytes and threads than `apart_from`. */
+static const struct access *heaviest(const struct suspect *suspect, bool writing, const struct access *apart_from) {
+    const struct access *best = NULL;
+    for (unsigned i = 0; i < suspect->accesses->len; i++) {
+        const struct access *access = suspect->accesses->pdata[i];
+        if (access->write >= writing &&
+            (!apart_from || (!overlap(access, apart_from) && has_another_thread(access, apart_from))) &&
+            (!best || weight_of(access) > weight_of(best)))
+            best = access;
+    }
+    return best;
+}
+
+const struct access *advice_main_access(const struct suspect *suspect) {
+    return heaviest(suspect, true, NULL) ?: heaviest(suspect, false, NULL);
+}
+
+/* A field that holds the other one, as a union or a bit-field's struct does, does not say which bytes. */
+static char *place_of(const struct access *access, const struct access *other) {
+    const char *rest = access->field && other && other->field && g_str_has_prefix(other->field, access->field)
+                           ? other->field + strlen(access->field)
+                           : NULL;
+    if (access->field && !(rest && strchr(".[", *rest)))
+        return g_strdup(access->field);
+    return g_strdup_printf("what %s %s at offset %u", access->site->function, access->write ? "writes" : "reads",
+                           access->offset);
+}
+
+char *advice_for(const struct suspect *suspect, struct judgement judgement) {
+    const struct access *first = advice_main_access(suspect);
+    if (suspect->is_spread && judgement.sharing == SHARING_FALSE)
+        return g_strdup_printf("Give each thread a contiguous part of %s, or an array of its own: their elements are "
+                               "interleaved over about %" PRId64 " lines.",
+                               first->variable ?: "this memory", judgement.lines);
+    if (suspect->is_spread)
+        return g_strdup_printf("Let each thread update its own copy of %s and merge them later: threads use the same "
+                               "elements, so padding will not help.",
+                               first->variable ?: "this memory");
+    const struct access *second = heaviest(suspect, true, first) ?: heaviest(suspect, false, first);
+    g_autofree char *place = place_of(first, judgement.sharing == SHARING_FALSE ? second : NULL);
+    if (judgement.sharing == SHARING_UNKNOWN_KIND)
+        return g_strdup_printf(
+            "Record for longer: %s came from another core's cache, but no store by another thread was sampled.", place);
+    if (judgement.sharing == SHARING_TRUE || !second)
+        return g_strdup_printf(judgement.sharing == SHARING_TRUE
+                                   ? "Write %s less often, or keep a copy for each thread: threads use the same bytes, "
+                                     "so padding will not help."
+                                   : "Give %s a 64-byte line of its own.",
+                               place);
+    g_autofree char *other = place_of(second, first);
+    bool in_order = first->offset < second->offset;
+    return g_strdup_printf("Put %s and %s on different 64-byte lines, by aligning or padding them.",
+                           in_order ? place : other, in_order ? other : place);
+}

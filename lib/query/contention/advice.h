@@ -1,0 +1,9 @@
+/* One sentence on what to do about a contended line. */
+#pragma once
+
+#include "query/contention/sharing_classify.h"
+
+char *advice_for(const struct suspect *suspect, struct judgement judgement);
+
+/* The access with the most evidence. */
+const struct access *advice_main_access(const struct suspect *suspect);

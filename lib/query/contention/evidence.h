@@ -1,0 +1,64 @@
+/* The places in memory that may be contended, each with every sampled access to it. */
+#pragma once
+
+#include "query/contention/sample_counts.h"
+#include "query/profile/sample_cursor.h"
+#include "query/symbolize/symbolizer.h"
+
+enum method {
+    METHOD_TIMER,
+    METHOD_HARDWARE,
+    METHOD_WATCH,
+    METHOD_COUNT
+};
+
+/* What one sample did to one line. The masks have a bit for each byte. */
+struct visit {
+    int64_t time_ns;
+    int64_t period_ns; /* of the sampler; for a watchpoint, the time that its hits took */
+    uint64_t read, written;
+    uint64_t line;
+    uint32_t thread, cpu;
+    bool stalled;
+    uint32_t hits; /* of a watchpoint; for the hardware, whether it was a HITM */
+};
+
+/* The accesses from one source line to one place in a line. */
+struct access {
+    uint32_t offset, size; /* the size is 0 if unknown */
+    bool write, atomic, inferred;
+    const struct site *site;         /* the user's own code, if any is on the stack */
+    const struct site *library_site; /* the instruction's own, if that is another */
+    const char *variable;            /* or NULL */
+    char *field;
+    struct idset *tids, *cpus;
+    int64_t samples, stall_ns, watch_hits, hitm;
+};
+
+/* One line; or all the lines that one instruction writes to, of which none is hot by itself. */
+struct suspect {
+    bool is_spread;
+    bool is_hot;            /* it has enough stall samples to be judged by them */
+    bool has_hitm_evidence; /* likewise, enough of the hardware's samples */
+    bool lacks_cpus;        /* its visits' CPUs are made up */
+    uint64_t address;       /* in the first process that was seen to use it; if spread, the lowest */
+    char *mapping;
+    uint64_t mapping_offset;
+    struct idset *pids;
+    int64_t stall_samples, stall_ns;
+    int64_t loads, stores, hitm;
+    GArray *visits[METHOD_COUNT]; /* in time order */
+    GPtrArray *accesses;
+    struct keymap latest_visits; /* while gathering: by CPU and method, from 1 */
+};
+
+struct evidence {
+    GPtrArray *suspects;
+    struct tallies tallies;
+};
+
+/* Reads the scope's samples twice: to find the suspects, and then for their accesses. */
+struct evidence *evidence_gather(struct scope *scope, struct namer *namer);
+
+void evidence_free(struct evidence *evidence);
+DEFINE_AUTOPTR(evidence, evidence_free);

@@ -1,0 +1,22 @@
+/* Decides from a suspect's visits whether cores fight over it, and whether over the same bytes. docs/contention.md
+ * gives the rules. */
+#pragma once
+
+#include "query/contention/evidence.h"
+
+enum sharing {
+    SHARING_NONE,
+    SHARING_UNSURE, /* several threads use it, one writing, but the samples are too few to tell whether at once */
+    SHARING_FALSE,
+    SHARING_TRUE,
+    SHARING_UNKNOWN_KIND, /* the hardware saw the line move, but not who wrote it */
+};
+
+struct judgement {
+    enum sharing sharing;
+    enum method method; /* that decided */
+    int64_t pairs;
+    int64_t lines; /* an estimate, where it is spread; else 1 */
+};
+
+struct judgement sharing_judge(const struct suspect *suspect);

@@ -1,0 +1,303 @@
+#include "query/counters/stat.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "query/counters/stat_run_counters.h"
+#include "query/plan/plan_open.h"
+#include "query/sched/sched_replay.h"
+
+/* A figure is exact if no more than this share of it is guessed, or of its time is in readings that were split. */
+#define ESTIMATED_SHARE 0.01
+
+/* A counter that ran for less of its time says nothing of the rest. */
+#define RUNNING_SHARE_MIN 0.01
+enum {
+    INTERVALS_MAX = 100000
+};
+
+/* The part of a reading that lies in the window and in one interval. */
+struct slice {
+    int64_t start_ns, end_ns, busy_ns;
+    struct amount amount;
+};
+
+/* One shard's share of the work. */
+struct stat_shard {
+    struct stat_table *table;
+    uint32_t cpu;
+    GArray *slices; /* by start; those of one reading are together */
+    unsigned first; /* of those that running time has not passed yet */
+    GArray *uses;
+    struct keymap use_numbers;
+    int64_t unread_ns; /* of the selected time that has summaries, how much no reading of the counters covers */
+};
+
+/* What an actor did within a slice, or exactly within an interval. */
+struct use {
+    const struct actor *actor;
+    int64_t place;
+    const char *exact_event; /* NULL for running time within the slice at `place` */
+    int64_t amount;
+};
+
+static int64_t interval_of(const struct stat_table *table, int64_t time_ns) {
+    const struct scope *scope = table->scope;
+    return table->interval_ns ? MAX(MIN(time_ns, scope->end_ns - 1) - scope->start_ns, 0) / table->interval_ns : 0;
+}
+
+static int64_t interval_end(const struct stat_table *table, int64_t time_ns) {
+    int64_t end_ns = table->scope->start_ns + (interval_of(table, time_ns) + 1) * table->interval_ns;
+    return table->interval_ns && end_ns < table->scope->end_ns ? end_ns : INT64_MAX;
+}
+
+static void add_reading(struct stat_shard *shard, const struct cursor *cursor, struct amount whole) {
+    struct stat_table *table = shard->table;
+    const struct record *record = &cursor->record;
+    if (table->per_task && is_scheduler_event(whole.event))
+        return;
+    int64_t last_ns = MIN(record->time_ns, cursor->piece->to_ns);
+    for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns), end_ns;
+         start_ns < last_ns; start_ns = end_ns) {
+        end_ns = MIN(last_ns, interval_end(table, start_ns));
+        double share = (double)(end_ns - start_ns) / whole.ns;
+        struct slice slice = {start_ns, end_ns, 0, amount_part(whole, share, share < 1 - ESTIMATED_SHARE)};
+        if (table->per_task && !(whole.unsupported && !(table->by & BY_TASK)))
+            g_array_append_val(shard->slices, slice);
+        else
+            stat_table_add(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns),
+                           slice.amount);
+    }
+}
+
+static bool is_counted(const struct amount *amount) {
+    return !amount->unsupported && amount->running_ns > 0 &&
+           amount->running_ns >= RUNNING_SHARE_MIN * amount->enabled_ns;
+}
+
+/* Each reading is scaled by itself, since a busy core may be multiplexed while the idle ones are not. */
+static struct amount scale_reading(struct amount reading) {
+    if (is_counted(&reading) && reading.running_ns < reading.enabled_ns) {
+        reading.value *= reading.enabled_ns / reading.running_ns;
+        reading.scaled_ns = reading.enabled_ns - reading.running_ns;
+    }
+    return reading;
+}
+
+static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
+    const struct record *record = &cursor->record;
+    const struct event_info *event = record->type == RECORD_COUNTER ? record->counter.event : NULL;
+    GStringChunk *names = shard->table->names;
+    double ns = (double)record->duration_ns;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shard->table->scope->mutex);
+    int64_t selected_ns = MAX(MIN(record->time_ns, cursor->piece->to_ns) -
+                                  MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns),
+                              0);
+    if (event && g_strcmp0(event->name, "page-faults") == 0) { /* which every reading has */
+        shard->unread_ns -= selected_ns;
+        shard->table->has_readings = true;
+    }
+    if (record->type == RECORD_ACTIVITY) {
+        shard->unread_ns += selected_ns;
+        add_reading(shard, cursor, (struct amount){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns});
+        add_reading(shard, cursor, (struct amount){SWITCHES, NULL, (double)record->activity.switches, ns, ns, ns});
+        add_reading(shard, cursor, (struct amount){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
+    } else if (event && event->name) {
+        add_reading(shard, cursor,
+                    scale_reading((struct amount){
+                        g_string_chunk_insert_const(names, event->name),
+                        event->unsupported ? g_string_chunk_insert_const(names, event->unsupported) : NULL,
+                        (double)record->counter.value, (double)record->counter.enabled_ns,
+                        (double)record->counter.running_ns, ns}));
+    }
+}
+
+static void add_use(struct stat_shard *shard, struct use use) {
+    if (!use.actor->selected)
+        return;
+    uint32_t *number =
+        keymap_at(&shard->use_numbers, (uint64_t)use.place << 32 | use.actor->number, (uintptr_t)use.exact_event);
+    if (*number)
+        g_array_index(shard->uses, struct use, *number - 1).amount += use.amount;
+    else
+        *number = g_array_append_val(shard->uses, use)->len;
+}
+
+static unsigned next_reading(const GArray *slices, unsigned at) {
+    const struct slice *all = (const void *)slices->data;
+    int64_t start_ns = all[at].start_ns;
+    while (at < slices->len && all[at].start_ns == start_ns)
+        at++;
+    return at;
+}
+
+static void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known) {
+    if (!task || !is_known)
+        return;
+    const struct actor *actor = task->actor;
+    struct stat_shard *shard = context;
+    struct slice *slices = (void *)shard->slices->data;
+    while (shard->first < shard->slices->len && slices[shard->first].end_ns <= start_ns)
+        shard->first = next_reading(shard->slices, shard->first);
+    for (unsigned i = shard->first; i < shard->slices->len && slices[i].start_ns < end_ns;
+         i = next_reading(shard->slices, i)) {
+        int64_t ns = MIN(end_ns, slices[i].end_ns) - MAX(start_ns, slices[i].start_ns);
+        slices[i].busy_ns += ns;
+        add_use(shard, (struct use){actor, i, NULL, ns});
+    }
+    for (int64_t until_ns; start_ns < end_ns; start_ns = until_ns) {
+        until_ns = MIN(end_ns, interval_end(shard->table, start_ns));
+        add_use(shard, (struct use){actor, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
+    }
+}
+
+static void on_event(void *context, struct task_time *task, const struct record *record) {
+    if (record->type != RECORD_SWITCH && record->type != RECORD_MIGRATE)
+        return;
+    const struct actor *actor = task->actor;
+    struct stat_shard *shard = context;
+    add_use(shard, (struct use){actor, interval_of(shard->table, record->time_ns),
+                                record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
+}
+
+static void apply_use(const struct stat_shard *shard, const struct use *use) {
+    struct stat_table *table = shard->table;
+    struct group group = group_of(table->by, use->actor, shard->cpu, false);
+    if (use->exact_event) {
+        for (const char *const *event = scheduler_events; *event; event++)
+            stat_table_add(
+                table, group, use->place,
+                (struct amount){*event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->amount : 0, 1, 1});
+        return;
+    }
+    const struct slice *slices = (const void *)shard->slices->data, *first = &slices[use->place];
+    for (const struct slice *slice = first; slice < slices + next_reading(shard->slices, (unsigned)use->place); slice++)
+        stat_table_add(table, group, interval_of(table, slice->start_ns),
+                       amount_part(slice->amount, (double)use->amount / (double)first->busy_ns, true));
+}
+
+static int compare_slices(const void *left, const void *right) {
+    const struct slice *a = left, *b = right;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static void read_shard(struct scope *scope, struct shard *source, void *context) {
+    g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct use));
+    struct stat_shard shard = {.table = context, .cpu = source->cpu, .slices = slices, .uses = uses};
+    g_autoptr(cursor) cursor = cursor_new(scope, source, RING_SUMMARY);
+    cursor->lookahead_ns = 2 * NS_PER_S;
+    for (enum cursor_step step; (step = cursor_next(cursor));)
+        if (step == CURSOR_RECORD)
+            add_summary(&shard, cursor);
+    /* A reading and a summary end up to half a second apart in any case. */
+    if (shard.unread_ns > MIN(NS_PER_S, (scope->end_ns - scope->start_ns) / 10 * 9)) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+        idset_add(shard.table->unread_cpus, source->cpu);
+    }
+    if (!shard.table->per_task)
+        return;
+    g_array_sort(slices, compare_slices);
+    g_ptr_array_unref(
+        timeline_walk(scope, source, &(struct timeline_observer){on_running, on_event, .context = &shard}));
+    keymap_clear(&shard.use_numbers);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    for (unsigned i = 0; i < uses->len; i++)
+        apply_use(&shard, &g_array_index(uses, struct use, i));
+}
+
+static bool is_multiplexed(const struct amount *sum) {
+    return sum->running_ns < sum->enabled_ns * 0.999;
+}
+
+/* 0 if it was not counted. */
+static double scaled_value(const struct amount *sum) {
+    if (!sum || !is_counted(sum))
+        return 0;
+    return is_multiplexed(sum) ? sum->value * sum->enabled_ns / (sum->running_ns + sum->scaled_ns) : sum->value;
+}
+
+static void describe(struct stat_table *table, const struct cell *cell, json_object *row) {
+    const struct amount *sum = &cell->sum;
+    bool counted = is_counted(sum), multiplexed = is_multiplexed(sum);
+    bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
+    if (table->interval_ns)
+        doc_set_int(row, "time_ns", cell->interval * table->interval_ns);
+    group_describe(cell->group, table->by, row);
+    doc_set_string(row, "event", sum->event);
+    double value = scaled_value(sum);
+    doc_set(row, "value", counted ? json_object_new_int64(llround(MIN(value, 9e18))) : NULL);
+    doc_set_string(row, "unit",
+                   g_str_has_suffix(sum->event, "-clock") || g_str_has_suffix(sum->event, "-time") ? "ns" : NULL);
+    doc_set(row, "per_op", NULL);
+    double cycles = counted && g_str_equal(sum->event, "instructions")
+                        ? scaled_value(stat_table_find(table, cell->group, cell->interval, "cycles"))
+                        : 0;
+    doc_set(row, "ipc", cycles > 0 ? doc_new_double(value / cycles) : NULL);
+    row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
+    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->in_doubt));
+    doc_set_bool(row, "supported", !sum->unsupported);
+    g_autofree char *scaled =
+        g_strdup_printf("estimated: counted %.0f%% of the time%s", 100 * doc_double(row, "running_share"),
+                        apportioned ? ", and apportioned" : "");
+    doc_set_string(row, "note",
+                   sum->unsupported
+                       ?: !counted    ? "not counted: other events held the PMU"
+                      : multiplexed   ? scaled
+                      : apportioned   ? "estimated: apportioned by running time"
+                      : sum->in_doubt ? "estimated: it may lack children that nobody waited for"
+                                      : NULL);
+}
+
+static int parse_interval(json_object *request, int64_t *ret_ns, GError **error) {
+    const char *text = doc_string(request, "interval");
+    int r = text ? parse_duration(text, ret_ns, error) : 0;
+    if (r == 0 && text && *ret_ns <= 0)
+        r = error_set(error, ERROR_USAGE, "'%s' is no time at all", text);
+    return r < 0 ? error_prefix(error, r, "--interval: ") : 0;
+}
+
+int query_stat(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    g_autoptr(GStringChunk) names = g_string_chunk_new(256);
+    g_autoptr(idset) unread_cpus = idset_new();
+    struct stat_table table = {.unread_cpus = unread_cpus, .names = names, .events = events, .cells = cells};
+    g_autoptr(scope) scope = NULL;
+    int r = grouping_parse(request, BY_TASK | BY_CPU, 0, &table.by, error) ?: parse_interval(request, &table.interval_ns, error)
+                ?: scope_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &scope, error);
+    if (r != 0)
+        return r;
+    if (table.interval_ns && (scope->end_ns - scope->start_ns) / table.interval_ns > INTERVALS_MAX)
+        return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",
+                         doc_string(request, "interval"), INTERVALS_MAX);
+    table.scope = scope;
+    table.per_task = scope->filters_tasks || table.by & BY_TASK;
+    for (const char *const *event = scheduler_events; *event; event++)
+        g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
+    scope_each_shard(scope, read_shard, &table);
+    g_autofree char *unread = idset_format_briefly(unread_cpus);
+    if (unread_cpus->count && table.has_readings)
+        answer_note(answer,
+                    "the counters of CPU %s were not read for some of this time, as on a core that dozes, and the "
+                    "totals lack that part",
+                    unread);
+    stat_use_own_counts(&table);
+    scope_finish(scope);
+
+    if (table.interval_ns)
+        ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
+    grouping_add_columns(table.by, answer);
+    ANSWER_COLUMNS(answer, {"event", "EVENT"}, {"value", "VALUE", COLUMN_COUNT}, {"unit"},
+                   {"per_op", "PER OP", COLUMN_RATIO}, {"running_share"}, {"estimated"}, {"supported"},
+                   {"note", "NOTE", COLUMN_REMARK}, {"ipc", "IPC", COLUMN_RATIO});
+    for (unsigned event = 0; event < events->len; event++)
+        for (unsigned i = 0; i < cells->len; i++)
+            if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])
+                describe(&table, &g_array_index(cells, struct cell, i), doc_append_map(answer->rows));
+    keymap_clear(&table.numbers);
+    stat_use_marks(&table);
+    ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");
+    return 0;
+}

@@ -1,0 +1,241 @@
+#include "query/inspect/events.h"
+
+#include "query/plan/grouping.h"
+#include "query/plan/plan_open.h"
+#include "query/plan/sample_events.h"
+#include "query/profile/stack_aggregate.h"
+
+/* The last three are in the order of enum life_kind. */
+enum event_type {
+    EVENT_SAMPLE,
+    EVENT_SWITCH,
+    EVENT_WAKEUP,
+    EVENT_MIGRATE,
+    EVENT_LOST,
+    EVENT_FORK,
+    EVENT_EXEC,
+    EVENT_EXIT,
+    EVENT_NONE
+};
+
+static const char *const type_names[] = {"sample", "switch", "wakeup", "migrate", "lost", "fork", "exec", "exit", NULL};
+
+struct events {
+    struct row_stream stream;
+    struct scope *scope;
+    struct namer *namer;
+    unsigned types;
+    GSequence *cursors; /* each stands on a wanted record; earliest first */
+    int64_t last_ns;
+};
+
+static enum event_type type_of(const struct record *record) {
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        return record->sample.flags & SAMPLE_EVIDENCE_ONLY ? EVENT_NONE : EVENT_SAMPLE;
+    case RECORD_SWITCH:
+        return EVENT_SWITCH;
+    case RECORD_WAKEUP:
+        return EVENT_WAKEUP;
+    case RECORD_MIGRATE:
+        return EVENT_MIGRATE;
+    case RECORD_LOST:
+        return EVENT_LOST;
+    case RECORD_LIFE:
+        return record->life.kind <= LIFE_EXIT ? EVENT_FORK + record->life.kind : EVENT_NONE;
+    default:
+        return EVENT_NONE;
+    }
+}
+
+static bool is_wanted(const struct events *events, struct cursor *cursor) {
+    enum event_type type = type_of(&cursor->record);
+    if (type == EVENT_NONE || !(events->types >> type & 1) || !cursor_is_inside(cursor))
+        return false;
+    if (type == EVENT_SAMPLE && events->scope->selection.event &&
+        !sample_events_admit(events->scope, cursor->record.sample.event))
+        return false;
+    return type == EVENT_LOST || !events->scope->filters_tasks || cursor_selected_actor(cursor);
+}
+
+static int compare_cursors(const void *left, const void *right, void *context) {
+    (void)context;
+    const struct cursor *a = left, *b = right;
+    return (a->record.time_ns > b->record.time_ns) - (a->record.time_ns < b->record.time_ns)
+               ?: (int)a->cpu - (int)b->cpu ?: (int)a->ring - (int)b->ring;
+}
+
+/* Moves a cursor to its next wanted record and queues it, or frees it. */
+static void advance(struct events *events, struct cursor *cursor) {
+    for (enum cursor_step step; (step = cursor_next(cursor));) {
+        if (step == CURSOR_RECORD && is_wanted(events, cursor)) {
+            g_sequence_insert_sorted(events->cursors, cursor, compare_cursors, NULL);
+            return;
+        }
+    }
+    cursor_free(cursor);
+}
+
+static void describe_other(json_object *row, const char *tid_key, const char *comm_key, const struct task_info *task) {
+    row_set_id(row, tid_key, task, task ? task->tid : 0);
+    doc_set_string(row, comm_key, task ? task->comm : NULL);
+}
+
+static void describe_switch(const struct record *record, json_object *row) {
+    const struct task_info *next = record->context_switch.next;
+    doc_set_string(row, "state", record->task ? task_state_name(record->context_switch.state) : "idle");
+    doc_set_bool(row, "voluntary", record->context_switch.voluntary);
+    describe_other(row, "next_tid", "next_comm", next);
+    doc_set_bool(row, "next_idle", !next);
+    doc_set(row, "next_blocked_ns", next ? json_object_new_int64(record->context_switch.history.blocked_ns) : NULL);
+    doc_set(row, "next_waiting_ns", next ? json_object_new_int64(record->context_switch.history.waiting_ns) : NULL);
+}
+
+static void describe_wakeup(const struct waker *waker, json_object *row) {
+    doc_set_string(row, "waker", waker_kind_name(waker->kind));
+    describe_other(row, "waker_tid", "waker_comm", waker->task);
+    doc_set_int(row, "waker_cpu", waker->cpu);
+    if (waker->kind == WAKER_IRQ || waker->kind == WAKER_SOFTIRQ)
+        doc_set_int(row, "interrupt", waker->number);
+}
+
+static void describe_sample(struct events *events, const struct cursor *cursor, json_object *row) {
+    const struct record *record = &cursor->record;
+    struct answer *answer = events->scope->answer;
+    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    bool truncated = record->sample.flags & SAMPLE_TRUNCATED;
+    row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->namer, record, sites));
+    row_add(answer->quality, "truncated_stacks", truncated);
+    profile_note_event(answer, record->sample.event);
+    const struct site *leaf = site_outermost(sites->pdata[0]);
+    doc_set_string(row, "event", record->sample.event ? record->sample.event->name : NULL);
+    doc_set_int(row, "weight_ns", record->sample.weight_ns);
+    doc_set_string(row, "function", leaf->function);
+    doc_set_string(row, "module", leaf->module);
+    json_object *stack = doc_add_list(row, "stack");
+    for (unsigned i = 0; i < sites->len; i++)
+        json_object_array_add(stack, json_object_new_string(((const struct site *)sites->pdata[i])->function));
+    doc_set_bool(row, "truncated", truncated);
+}
+
+static json_object *describe(struct events *events, const struct cursor *cursor) {
+    const struct record *record = &cursor->record;
+    json_object *row = json_object_new_object();
+    /* A loss is written when it is found out, which may be after later records. */
+    events->last_ns = CLAMP(record->time_ns, events->last_ns, events->scope->end_ns);
+    doc_set_int(row, "time_ns", events->last_ns - events->scope->start_ns);
+    doc_set_int(row, "cpu", cursor->cpu);
+    doc_set_string(row, "type", type_names[type_of(record)]);
+    row_set_task(row, record->task);
+    if (record->type == RECORD_SAMPLE) {
+        describe_sample(events, cursor, row);
+    } else if (record->type == RECORD_SWITCH) {
+        describe_switch(record, row);
+    } else if (record->type == RECORD_WAKEUP) {
+        describe_wakeup(&record->wakeup, row);
+    } else if (record->type == RECORD_MIGRATE) {
+        doc_set(row, "from_cpu",
+                record->migrate.from_cpu == cursor->cpu ? NULL : json_object_new_int64(record->migrate.from_cpu));
+    } else if (record->type == RECORD_LOST) {
+        doc_set_string(row, "reason", lost_kind_name(record->lost.kind));
+        doc_set(row, "count", record->lost.count ? json_object_new_uint64(record->lost.count) : NULL);
+        doc_set_int(row, "duration_ns", record->duration_ns);
+    } else {
+        row_set_id(row, "ppid", record->task, record->task ? record->task->ppid : 0);
+    }
+    return row;
+}
+
+static json_object *next_row(struct row_stream *stream) {
+    struct events *events = (struct events *)stream;
+    if (g_sequence_is_empty(events->cursors)) {
+        scope_finish(events->scope);
+        return NULL;
+    }
+    GSequenceIter *first = g_sequence_get_begin_iter(events->cursors);
+    struct cursor *cursor = g_sequence_get(first);
+    json_object *row = describe(events, cursor);
+    g_sequence_remove(first);
+    advance(events, cursor);
+    return row;
+}
+
+static void free_cursor(void *cursor, void *context) {
+    (void)context;
+    cursor_free(cursor);
+}
+
+static void skip_cursor(void *cursor, void *context) {
+    (void)context;
+    cursor_skip_rest(cursor);
+}
+
+static void skip_rest(struct row_stream *stream) {
+    struct events *events = (struct events *)stream;
+    g_sequence_foreach(events->cursors, skip_cursor, NULL);
+    scope_finish(events->scope);
+}
+
+static void events_free(struct row_stream *stream) {
+    struct events *events = (struct events *)stream;
+    g_sequence_foreach(events->cursors, free_cursor, NULL);
+    g_sequence_free(events->cursors);
+    namer_free(events->namer);
+    scope_free(events->scope);
+    g_free(events);
+}
+
+int query_events(json_object *request, struct answer *answer, GError **error) {
+    unsigned types = 0, of_both = 1 << EVENT_LOST, of_samples = 1 << EVENT_SAMPLE;
+    int r = request_choices(request, "type", type_names, ~0U, ~0U, &types, error);
+    unsigned rings = (types & (of_samples | of_both) ? RING_BIT(RING_SAMPLES) : 0) |
+                     (types & ~of_samples ? RING_BIT(RING_SCHED) : 0);
+    g_autoptr(scope) scope = NULL;
+    struct namer *namer = NULL;
+    r = r ?: scope_open(request, rings, answer, &scope, error);
+    r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
+    if (r != 0)
+        return r;
+    struct events *events = g_new(struct events, 1);
+    *events =
+        (struct events){{next_row, skip_rest, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};
+    answer->stream = &events->stream;
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+        for (enum ring_kind ring = 0; shard->selected && ring < RING_COUNT; ring++)
+            if (rings & RING_BIT(ring))
+                advance(events, cursor_new(scope, shard, ring));
+
+    static const char *const keys[] = {"time_ns",
+                                       "cpu",
+                                       "type",
+                                       "tid",
+                                       "pid",
+                                       "comm",
+                                       "ppid",
+                                       "state",
+                                       "voluntary",
+                                       "next_tid",
+                                       "next_comm",
+                                       "next_idle",
+                                       "next_blocked_ns",
+                                       "next_waiting_ns",
+                                       "waker",
+                                       "waker_tid",
+                                       "waker_comm",
+                                       "waker_cpu",
+                                       "interrupt",
+                                       "from_cpu",
+                                       "event",
+                                       "weight_ns",
+                                       "function",
+                                       "module",
+                                       "stack",
+                                       "truncated",
+                                       "reason",
+                                       "count",
+                                       "duration_ns"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        ANSWER_COLUMNS(answer, {keys[i]});
+    events->scope = g_steal_pointer(&scope);
+    return 0;
+}

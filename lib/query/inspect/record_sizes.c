@@ -1,0 +1,48 @@
+#include "query/inspect/record_sizes.h"
+
+#include "base/running_stats.h"
+#include "query/plan/cursor.h"
+#include "query/plan/plan_open.h"
+
+/* The stacks of threads that block are samples in the format only. */
+enum {
+    BLOCKING_SIZES = RECORD_TYPE_COUNT
+};
+
+static void measure_shard(struct scope *scope, struct shard *shard, void *context) {
+    struct series *totals = context, sizes[BLOCKING_SIZES + 1] = {0};
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        g_autoptr(cursor) cursor = cursor_new(scope, shard, ring);
+        for (enum cursor_step step; (step = cursor_next(cursor));)
+            if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
+                (!scope->filters_tasks || cursor_selected_actor(cursor)))
+                series_add(&sizes[cursor->record.type == RECORD_SAMPLE && cursor->record.sample.flags & SAMPLE_BLOCKING
+                                      ? BLOCKING_SIZES
+                                      : cursor->record.type],
+                           cursor_record_size(cursor));
+    }
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    for (unsigned type = 0; type <= BLOCKING_SIZES; type++)
+        series_merge(&totals[type], sizes[type]);
+}
+
+int query_sizes(json_object *request, struct answer *answer, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    if (r < 0)
+        return r;
+    struct series sizes[BLOCKING_SIZES + 1] = {0};
+    scope_each_shard(scope, measure_shard, sizes);
+    for (unsigned type = 0; type <= BLOCKING_SIZES; type++) {
+        json_object *row = doc_append_map(answer->rows);
+        doc_set_string(row, "type", type == BLOCKING_SIZES ? "blocking" : record_type_name(type));
+        doc_set_string(row, "kind", "record");
+        series_describe_whole(sizes[type], row);
+    }
+    answer_note(answer,
+                "sizes are in bytes; a record's is before compression, and without the names that it refers to");
+    ANSWER_COLUMNS(answer, {"kind", "KIND"}, {"type", "TYPE"}, {"count", "COUNT", COLUMN_COUNT},
+                   {"min", "MIN", COLUMN_COUNT}, {"max", "MAX", COLUMN_COUNT}, {"mean", "MEAN", COLUMN_REAL},
+                   {"stddev", "STDDEV", COLUMN_REAL}, {"sum", "SUM", COLUMN_COUNT});
+    return 0;
+}

@@ -1,0 +1,55 @@
+#include "query/plan/grouping.h"
+
+int grouping_parse(json_object *request, unsigned allowed, unsigned fallback, unsigned *ret_by, GError **error) {
+    static const char *const names[] = {"function", "line", "module", "thread", "process", "cpu", "host", "role", NULL};
+    /* Within one store, those last two divide nothing. */
+    unsigned beyond = (BY_CPU << 1) | (BY_CPU << 2);
+    int r = request_choices(request, "by", names, allowed | beyond, fallback, ret_by, error);
+    *ret_by &= ~beyond;
+    return r;
+}
+
+void grouping_add_columns(unsigned by, struct answer *answer) {
+    if (by & BY_CPU)
+        ANSWER_COLUMNS(answer, {"cpu", "CPU", COLUMN_ID});
+    if (by & BY_TASK)
+        ANSWER_COLUMNS(answer, {"pid", "PID", COLUMN_ID});
+    if (by & BY_THREAD)
+        ANSWER_COLUMNS(answer, {"tid", "TID", COLUMN_ID});
+    if (by & BY_TASK)
+        ANSWER_COLUMNS(answer, {"comm", "COMM", COLUMN_TEXT});
+}
+
+struct group group_of(unsigned by, const struct actor *actor, uint32_t cpu, bool per_image) {
+    struct group group = {.cpu = by & BY_CPU ? cpu : 0};
+    if (by & BY_THREAD)
+        group.identity = actor->identities[per_image ? IDENTITY_THREAD_IMAGE : IDENTITY_THREAD];
+    else if (by & BY_PROCESS)
+        group.identity = actor->identities[per_image ? IDENTITY_IMAGE : IDENTITY_PROCESS];
+    return group;
+}
+
+void row_set_id(json_object *row, const char *key, const struct task_info *task, uint32_t id) {
+    doc_set(row, key, task && !task->hidden && id ? json_object_new_int64(id) : NULL);
+}
+
+void row_set_task(json_object *row, const struct task_info *task) {
+    row_set_id(row, "tid", task, task ? task->tid : 0);
+    row_set_id(row, "pid", task, task ? task->pid : 0);
+    doc_set_string(row, "comm", task ? task->comm : NULL);
+}
+
+void group_describe(struct group group, unsigned by, json_object *row) {
+    if (by & BY_CPU)
+        doc_set_int(row, "cpu", group.cpu);
+    if (!group.identity)
+        return;
+    const struct task_info *task = group.identity->latest->info;
+    if (by & BY_THREAD) {
+        row_set_task(row, task);
+        doc_set_string(row, "process_comm", task->process_comm ?: task->comm);
+        return;
+    }
+    row_set_id(row, "pid", task, task->pid);
+    doc_set_string(row, "comm", task->process_comm ?: task->comm);
+}

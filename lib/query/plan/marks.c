@@ -1,0 +1,90 @@
+#include "query/plan/marks.h"
+
+#include "base/running_stats.h"
+
+/* Small enough that the counts of a run can be added up. */
+#define OPS_MAX (INT64_C(1) << 52)
+
+static json_object *part_of(json_object *iteration, const char *key) {
+    return doc_get(doc_get(iteration, "marks"), key);
+}
+
+static int64_t number_at(json_object *pair, size_t index) {
+    return json_object_get_int64(doc_at(pair, index));
+}
+
+static const char *name_of(json_object *iteration, int64_t number) {
+    return json_object_get_string(doc_at(part_of(iteration, "names"), (size_t)number - 1));
+}
+
+static bool is_wanted(const char *name, const char *phase) {
+    return !phase || g_strcmp0(name, phase) == 0;
+}
+
+size_t marks_stay_count(json_object *iteration) {
+    return doc_length(part_of(iteration, "phases"));
+}
+
+struct stay marks_stay(json_object *iteration, size_t index) {
+    json_object *change = doc_at(part_of(iteration, "phases"), index),
+                *next = doc_at(part_of(iteration, "phases"), index + 1);
+    int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), 0, FAR_NS);
+    int64_t wall_ns = CLAMP(doc_int(iteration, "end_ns"), start_ns, FAR_NS) - start_ns;
+    int64_t from_ns = CLAMP(number_at(change, 1), 0, wall_ns);
+    int64_t to_ns = next ? CLAMP(number_at(next, 1), from_ns, wall_ns) : wall_ns;
+    return (struct stay){name_of(iteration, number_at(change, 0)), start_ns + from_ns, start_ns + to_ns};
+}
+
+int64_t marks_ops(json_object *iteration, const char *phase) {
+    json_object *counts = part_of(iteration, "ops");
+    int64_t ops = 0;
+    for (size_t i = 0; i < doc_length(counts); i++)
+        if (is_wanted(name_of(iteration, number_at(doc_at(counts, i), 0)), phase))
+            ops += CLAMP(number_at(doc_at(counts, i), 1), 0, OPS_MAX - ops);
+    return ops;
+}
+
+static json_object *row_for(GHashTable *known, json_object *rows, const char *name) {
+    json_object *row = g_hash_table_lookup(known, name);
+    if (!row) {
+        row = doc_append_map(rows);
+        doc_set_string(row, "name", name);
+        g_hash_table_insert(known, (char *)name, row);
+    }
+    return row;
+}
+
+void marks_describe_phases(json_object *iterations, const char *phase, json_object *rows) {
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *iteration = doc_at(iterations, i);
+        g_autoptr(GHashTable) counted = g_hash_table_new(g_str_hash, g_str_equal);
+        for (size_t j = 0; j < marks_stay_count(iteration); j++) {
+            struct stay stay = marks_stay(iteration, j);
+            if (!stay.name || !is_wanted(stay.name, phase))
+                continue;
+            json_object *row = row_for(known, rows, stay.name);
+            row_add(row, "count", 1);
+            row_add(row, "wall_ns", stay.to_ns - stay.from_ns);
+            row_add(row, "ops", g_hash_table_add(counted, (char *)stay.name) ? marks_ops(iteration, stay.name) : 0);
+        }
+    }
+}
+
+void marks_describe_values(json_object *iterations, const char *phase, json_object *rows) {
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *iteration = doc_at(iterations, i), *values = part_of(iteration, "values");
+        for (size_t j = 0; j < doc_length(values); j++) {
+            json_object *value = doc_at(values, j);
+            const char *name = name_of(iteration, doc_int(value, "name"));
+            if (!name || !is_wanted(name_of(iteration, doc_int(value, "phase")), phase))
+                continue;
+            json_object *row = row_for(known, rows, name);
+            struct series series = series_from(row);
+            series_merge(&series, series_from(value));
+            series_describe(series, row);
+        }
+    }
+    ROWS_SORT(rows, "name");
+}

@@ -1,0 +1,257 @@
+#include "query/plan/plan_run.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/lower_bound.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "query/plan/marks.h"
+#include "store/run_index.h"
+
+#define WATCH_HIT_NS (6 * NS_PER_US)
+enum {
+    RUNS_LISTED = 10,
+    PHASES_LISTED = 20
+};
+
+static uint32_t newest_in_index(const struct store *store, const char *wanted) {
+    g_autoptr(json_object) index = run_index_read(store);
+    return g_str_equal(wanted, "last") ? run_index_newest_of_user(index, geteuid())
+                                       : run_index_newest_named(index, wanted);
+}
+
+int run_find(const struct store *store, const char *wanted, struct answer *answer, struct run **ret_run,
+             GError **error) {
+    uint32_t newest = newest_in_index(store, wanted); /* first, since a run is written before its entry */
+    g_autoptr(GArray) ids = run_list(store);
+    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
+    guint64 id = 0;
+    if (g_ascii_string_to_unsigned(wanted, 10, 1, UINT32_MAX, &id, NULL) && run_read(store, (uint32_t)id, ret_run) == 0)
+        return 0;
+    bool last = g_str_equal(wanted, "last");
+    for (unsigned i = ids->len; i-- > 0;) {
+        g_autoptr(run) run = NULL;
+        int r = run_read(store, g_array_index(ids, uint32_t, i), &run);
+        uint32_t damaged = r < 0 && r != -ENOENT ? g_array_index(ids, uint32_t, i) : 0;
+        if (damaged && (damaged == id || damaged == newest || last))
+            return error_set(error, EBADMSG, "the file of run %u in %s is damaged%s", damaged, store->path,
+                             damaged != id ? "; name another by its id or name" : "");
+        if (damaged > newest && answer)
+            answer_note(answer, "the file of run %u is damaged, and it may have been a newer run of that name",
+                        damaged);
+        if (r < 0)
+            continue;
+        const char *name = doc_string(run->doc, "name") ?: "";
+        if (last ? store->bundle || doc_int(run->doc, "uid") == geteuid() : g_str_equal(name, wanted)) {
+            if (run->id < newest)
+                return error_set(error, ESRCH,
+                                 "'%s' is run %u, which was deleted from %s; --run %u selects the one before", wanted,
+                                 newest, store->path, run->id);
+            *ret_run = g_steal_pointer(&run);
+            return 0;
+        }
+        g_ptr_array_add(others, g_strdup_printf("%u (%s)", run->id, name));
+    }
+    g_autofree char *list = text_join_some(others, RUNS_LISTED);
+    if (last && others->len)
+        return error_set(error, ESRCH, "no run in %s is this user's; name one of: %s", store->path, list);
+    return error_set(error, ESRCH, "there is no run '%s' in %s; it has: %s", wanted, store->path, list);
+}
+
+/* Keeps the ranges in order and apart, whatever a run's file says. */
+static void add_range(GArray *ranges, int64_t from_ns, int64_t to_ns) {
+    struct range range = {CLAMP(from_ns, 0, FAR_NS), CLAMP(to_ns, 0, FAR_NS)};
+    struct range *last = ranges->len ? &g_array_index(ranges, struct range, ranges->len - 1) : NULL;
+    if (last && range.from_ns <= last->to_ns)
+        last->to_ns = MAX(last->to_ns, range.to_ns);
+    else if (range.from_ns <= range.to_ns)
+        g_array_append_val(ranges, range);
+}
+
+static int choose_iterations(struct scope *scope, GError **error) {
+    json_object *all = doc_get(scope->run->doc, "iterations");
+    uint64_t wanted = scope->selection.iteration;
+    if (wanted > doc_length(all))
+        return error_set(error, ESRCH, "run %u has no iteration %" PRIu64 "; it has %zu, counted from 1",
+                         scope->run->id, wanted, doc_length(all));
+    for (size_t i = 0; i < doc_length(all); i++)
+        if (!wanted || wanted == i + 1)
+            json_object_array_add(scope->iterations, json_object_get(doc_at(all, i)));
+    return 0;
+}
+
+static int choose_phase(struct scope *scope, GError **error) {
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (size_t i = 0; i < doc_length(scope->iterations); i++) {
+        json_object *iteration = doc_at(scope->iterations, i);
+        for (size_t j = 0; j < marks_stay_count(iteration); j++) {
+            struct stay stay = marks_stay(iteration, j);
+            if (g_strcmp0(stay.name, scope->selection.phase) == 0)
+                add_range(scope->ranges, stay.from_ns, stay.to_ns);
+            else if (stay.name && !g_ptr_array_find_with_equal_func(others, stay.name, g_str_equal, NULL))
+                g_ptr_array_add(others, (char *)stay.name);
+        }
+    }
+    if (scope->ranges->len)
+        return 0;
+    g_autofree char *list = text_join_some(others, PHASES_LISTED);
+    return error_set(error, ESRCH, "%srun %u has no phase '%s'; it has: %s%s",
+                     scope->selection.iteration ? "that iteration of " : "", scope->run->id, scope->selection.phase,
+                     list, scope->run->end_ns ? "" : ", until it ends");
+}
+
+static void choose_without_iterations(struct scope *scope) {
+    const struct run *run = scope->run;
+    int64_t delay_ns = CLAMP(doc_int(run->doc, "delay_ns"), 0, FAR_NS / 2);
+    bool is_window = doc_bool(run->doc, "window");
+    add_range(scope->ranges, MIN(run->start_ns, FAR_NS) + (is_window ? delay_ns : 0), run->end_ns ?: FAR_NS);
+    if (!is_window && (doc_int(run->doc, "warmup") > 0 || delay_ns))
+        answer_note(scope->answer, "the run has no measured iteration, so its warm-up and delay are not left out");
+}
+
+int run_scope_choose_ranges(struct scope *scope, GError **error) {
+    const struct run *run = scope->run;
+    int r = choose_iterations(scope, error);
+    if (r < 0)
+        return r;
+    size_t count = doc_length(scope->iterations);
+    bool warmed = doc_int(run->doc, "warmup") > 0, delayed = doc_int(run->doc, "delay_ns") > 0;
+    if (scope->selection.phase)
+        return choose_phase(scope, error);
+    if (!count) {
+        choose_without_iterations(scope);
+        return 0;
+    }
+    /* The processes of two runs that took turns are in both, and only their times tell them apart. */
+    if (!scope->selection.iteration && !scope->selection.by_iteration && !delayed && !doc_bool(run->doc, "window") &&
+        !doc_get(run->doc, "pairing")) {
+        add_range(scope->ranges, warmed ? doc_int(doc_at(scope->iterations, 0), "start_ns") : run->start_ns,
+                  run->end_ns ?: FAR_NS);
+        return 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        json_object *iteration = doc_at(scope->iterations, i);
+        add_range(scope->ranges, doc_int(iteration, "start_ns"), doc_int(iteration, "end_ns"));
+        if (delayed && doc_int(iteration, "start_ns") == doc_int(iteration, "end_ns"))
+            answer_note(scope->answer, "an iteration ended within --delay, so nothing of it was measured");
+    }
+    return 0;
+}
+
+struct range run_scope_whole(const struct scope *scope, struct range selected) {
+    size_t count = doc_length(scope->iterations);
+    int64_t delay_ns = CLAMP(doc_int(scope->run->doc, "delay_ns"), 0, FAR_NS / 2);
+    int64_t from_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, 0), "start_ns"), 0, FAR_NS) - delay_ns : FAR_NS;
+    int64_t to_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, count - 1), "end_ns"), 0, FAR_NS) : 0;
+    return (struct range){MIN(selected.from_ns, MAX(from_ns, scope->run->start_ns)), MAX(selected.to_ns, to_ns)};
+}
+
+unsigned run_scope_iteration_at(const struct scope *scope, int64_t time_ns) {
+    unsigned begun = COUNT_LEADING(at, (unsigned)doc_length(scope->iterations),
+                                   doc_int(doc_at(scope->iterations, at), "start_ns") <= time_ns);
+    return begun ? begun - 1 : 0;
+}
+
+static void note_watching(struct answer *answer, json_object *iterations) {
+    int64_t windows = 0, hits = 0, cpu_ns = 0;
+    for (size_t i = 0; i < doc_length(iterations); i++) {
+        json_object *cost = doc_get(doc_at(iterations, i), "watch");
+        windows += (uint32_t)doc_int(cost, "windows");
+        hits += (uint32_t)doc_int(cost, "hits");
+        cpu_ns += CLAMP(doc_int(cost, "cpu_ns"), 0, FAR_NS >> 16);
+        if (doc_string(cost, "failure"))
+            answer_note(answer, "some watchpoints could not be set: %s", doc_string(cost, "failure"));
+    }
+    g_autofree char *traps = format_duration(hits * WATCH_HIT_NS), *own = format_duration(cpu_ns);
+    if (cpu_ns)
+        answer_note(answer,
+                    "watchpoints slowed this run: %" PRId64 " hits in %" PRId64
+                    " windows took an estimated %s from its threads, and setting them %s of CPU time",
+                    hits, windows, traps, own);
+}
+
+static void note_lost_marks(struct answer *answer, json_object *iterations) {
+    int64_t lost = 0;
+    for (size_t i = 0; i < doc_length(iterations); i++)
+        lost += CLAMP(doc_int(doc_get(doc_at(iterations, i), "marks"), "lost"), 0, FAR_NS - lost);
+    if (!lost)
+        return;
+    doc_set_int(answer->quality, "lost_marks", lost);
+    answer_note(answer, "%" PRId64 " marks were lost: there were too many phases or names, or values were not finite",
+                lost);
+}
+
+static void repeat_notes(struct scope *scope, const char *key) {
+    json_object *notes = doc_get(scope->run->doc, key);
+    for (size_t i = 0; i < doc_length(notes); i++)
+        answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
+}
+
+/* NULL if the run does not say, or if the selection has its own idea of the cores. */
+static struct idset *online_cpus(const struct scope *scope) {
+    return scope->selection.cpus || scope->selection.shards ? NULL : run_online_cpus(scope->run);
+}
+
+void run_scope_find_missing_cores(struct scope *scope, unsigned rings) {
+    g_autoptr(idset) online = rings && scope->run->end_ns ? online_cpus(scope) : NULL;
+    g_autoptr(idset) recorded = run_recorded_cpus(scope->run), present = idset_new(), missing = idset_new();
+    for (unsigned i = 0; i < scope->shard_count; i++)
+        idset_add(present, scope->shards[i].cpu);
+    for (unsigned i = 0; online && i < online->count; i++) {
+        uint32_t cpu = online->ids[i];
+        if (idset_contains(present, cpu) || (recorded && !idset_contains(recorded, cpu)))
+            continue;
+        idset_add(missing, cpu);
+        for (enum ring_kind ring = 0; recorded && ring < RING_COUNT; ring++)
+            if (rings & RING_BIT(ring))
+                g_array_append_vals(scope->gaps, &(struct gap){scope->start_ns, scope->end_ns, "missing", cpu, ring},
+                                    1);
+    }
+    g_autofree char *list = idset_format_briefly(missing);
+    scope->lacks_cores = missing->count > 0;
+    if (scope->lacks_cores)
+        answer_note(scope->answer, "the store has nothing of CPU %s, which the run may have used", list);
+}
+
+void run_scope_leave_out_off_line(struct scope *scope) {
+    g_autoptr(idset) online = online_cpus(scope);
+    if (!online)
+        return;
+    for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        shard->selected = idset_contains(online, shard->cpu);
+        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+            shard->selected |= shard->pieces[ring]->len > 0;
+    }
+}
+
+void run_scope_note(struct scope *scope, unsigned rings) {
+    const struct run *run = scope->run;
+    doc_set_int(scope->answer->window, "run", run->id);
+    doc_set_string(scope->answer->window, "run_name", doc_string(run->doc, "name"));
+    if (scope->selection.iteration)
+        doc_set_int(scope->answer->window, "iteration", (int64_t)scope->selection.iteration);
+    if (scope->selection.phase)
+        doc_set_string(scope->answer->window, "phase", scope->selection.phase);
+    note_lost_marks(scope->answer, scope->iterations);
+    repeat_notes(scope, "notes");
+    if (rings & RING_BIT(RING_SCHED))
+        repeat_notes(scope, "sched_notes");
+    note_watching(scope->answer, scope->iterations);
+    for (size_t i = 0; !rings && i < doc_length(scope->iterations); i++)
+        if (doc_string(doc_at(scope->iterations, i), "results_note"))
+            answer_note(scope->answer, "%s", doc_string(doc_at(scope->iterations, i), "results_note"));
+    if (!run->end_ns)
+        answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
+    else if (!doc_bool(run->doc, "finished"))
+        answer_note(scope->answer, "the run was cut short: its recorder or the daemon was stopped");
+}
+
+json_object *run_scope_counted(json_object *iteration, const char *event) {
+    json_object *counters = doc_bool(iteration, "delayed") ? NULL : doc_get(iteration, "counters");
+    for (size_t i = 0; i < doc_length(counters); i++)
+        if (g_strcmp0(doc_string(doc_at(counters, i), "event"), event) == 0)
+            return doc_get(doc_at(counters, i), "value");
+    return NULL;
+}

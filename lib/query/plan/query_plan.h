@@ -1,0 +1,81 @@
+/* A selection applied to a store: the run, the shards, and the parts of segments that a query has to read.
+ *
+ * Queries see one time axis. It is Unix time, except that it never runs backwards: after the wall clock was set
+ * back, it carries on from where it was. */
+#pragma once
+
+#include "query/answer/answer.h"
+#include "query/answer/gaps.h"
+#include "query/plan/task_registry.h"
+#include "store/run.h"
+#include "store/segment.h"
+
+/* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
+#define FAR_NS (INT64_C(1) << 62)
+
+/* Selected time, on the clock of the run's boot. */
+struct range {
+    int64_t from_ns, to_ns;
+};
+
+/* A segment that reaches into the window. It has a piece for each range that it reaches into. */
+struct piece {
+    struct segment *segment;
+    uint32_t boot;          /* tells boots apart */
+    int64_t shift_ns;       /* from the segment's clock to the axis */
+    int64_t from_ns, to_ns; /* what was asked for, on the axis; may reach far beyond the data */
+    unsigned range;         /* its position in the scope's */
+};
+
+struct shard {
+    uint32_t cpu;
+    bool selected;
+    GPtrArray *segments[RING_COUNT];
+    GArray *pieces[RING_COUNT]; /* oldest first */
+    GArray *wholes[RING_COUNT]; /* a piece for each segment that reaches into the scope's `whole` */
+};
+
+struct scope {
+    struct selection selection;
+    json_object *request; /* what the selection borrows from, if that is not the caller's */
+    struct store *store;
+    struct run *run;         /* or NULL */
+    json_object *iterations; /* the run's that are selected */
+    GArray *ranges;          /* the run's selected time, in order and apart; without a run, one of all time */
+    struct range whole;      /* of a run: from the start of the first selected iteration to the end of the last */
+    struct roster *roster;
+    struct answer *answer;
+    struct shard *shards; /* all of the store's */
+    unsigned shard_count;
+    int64_t start_ns, end_ns; /* the window, on the axis */
+    unsigned rings;           /* a bit for each that is read */
+    int64_t unwritten_events; /* selected ones that the daemon has lost, and cannot yet record the loss of */
+    GStrv events;             /* of an import: those whose samples make its profile; else NULL */
+    bool filters_tasks;
+    bool lacks_cores; /* a CPU that was recorded, or that the run could use, has no shard */
+    int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
+    _Atomic unsigned cursors[RING_COUNT]; /* how many were made, if the answer has a `progress` */
+
+    GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */
+    GArray *gaps;
+};
+
+#define RING_BIT(ring) (1U << (ring))
+
+void scope_free(struct scope *scope);
+DEFINE_AUTOPTR(scope, scope_free);
+
+/* Calls `visit` for each selected shard, on as many threads as there are cores, and waits. */
+void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct shard *, void *context), void *context);
+
+/* From the start of the first range to the end of the last. */
+struct range scope_all_ranges(const struct scope *scope);
+
+/* From the clock of the scope's run to the axis. */
+int64_t scope_run_shift(const struct scope *scope);
+
+/* How much of the time between two points on the axis is selected. */
+int64_t scope_selected_ns(const struct scope *scope, int64_t start_ns, int64_t end_ns);
+
+/* Completes the answer's quality with what the reading met. */
+void scope_finish(struct scope *scope);

@@ -1,0 +1,97 @@
+#include "query/plan/sample_events.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    EVENTS_LISTED = 8
+};
+
+static json_object *recorded_events(const struct scope *scope) {
+    return scope->run ? doc_get(doc_get(scope->run->doc, "import"), "events") : NULL;
+}
+
+static const char *name_at(json_object *events, size_t index) {
+    return doc_string(doc_at(events, index), "event") ?: "";
+}
+
+/* On a processor with two kinds of core, one event is recorded as cpu_core/NAME/ and cpu_atom/NAME/. */
+static const char *without_core_kind(const char *name) {
+    return g_str_has_prefix(name, "cpu_") && strchr(name, '/') ? strchr(name, '/') + 1 : name;
+}
+
+static bool starts_with_word(const char *name, const char *word) {
+    return g_str_has_prefix(name, word) && strchr(":/;", name[strlen(word)]);
+}
+
+/* Without modifiers, terms or the name of its unit. */
+static bool is_called(const char *name, const char *typed) {
+    return starts_with_word(name, typed) || (strchr(name, '/') && starts_with_word(strchr(name, '/') + 1, typed));
+}
+
+/* Lower is closer to CPU time. */
+static int rank_of(json_object *event) {
+    const char *name = doc_string(event, "event") ?: "";
+    return doc_bool(event, "clock") || is_called(name, "cpu-clock") || is_called(name, "task-clock") ? 0
+           : is_called(name, "cycles") || is_called(name, "cpu-cycles")                              ? 1
+           : !g_regex_match_simple("^\\w+:\\w{5}", name, G_REGEX_RAW, 0)                             ? 2
+                                                                                                     : 3;
+}
+
+/* NULL if none is called so. */
+static const char *find_event(json_object *events, const char *typed) {
+    const char *best = NULL;
+    int best_rank = INT_MAX;
+    for (size_t i = 0; i < doc_length(events); i++) {
+        const char *name = name_at(events, i);
+        if (typed && g_str_equal(name, typed))
+            return name;
+        if (typed ? !best && is_called(name, typed) : rank_of(doc_at(events, i)) < best_rank) {
+            best = name;
+            best_rank = rank_of(doc_at(events, i));
+        }
+    }
+    return best;
+}
+
+static char *list_others(const struct scope *scope) {
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (size_t i = 0; i < doc_length(recorded_events(scope)); i++)
+        if (!scope->events || !g_strv_contains((const char *const *)scope->events, name_at(recorded_events(scope), i)))
+            g_ptr_array_add(others, (char *)name_at(recorded_events(scope), i));
+    return others->len ? text_join_some(others, EVENTS_LISTED) : NULL;
+}
+
+int sample_events_choose(struct scope *scope, GError **error) {
+    json_object *events = recorded_events(scope);
+    const char *typed = scope->selection.event, *chosen = find_event(events, typed);
+    g_autofree char *all = list_others(scope);
+    if (typed && !chosen)
+        return all ? error_set(error, ESRCH, "the import has no samples of '%s'; its events are: %s", typed, all)
+                   : error_set(error, ERROR_USAGE,
+                               "--event chooses among the events of an import; name one with --run");
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (size_t i = 0; chosen && i < doc_length(events); i++)
+        if (g_str_equal(name_at(events, i), chosen) ||
+            (g_strcmp0(typed, chosen) != 0 &&
+             g_str_equal(without_core_kind(name_at(events, i)), without_core_kind(chosen))))
+            g_strv_builder_add(names, name_at(events, i));
+    scope->events = chosen ? g_strv_builder_end(names) : NULL;
+    return 0;
+}
+
+void sample_events_note(const struct scope *scope) {
+    json_object *events = recorded_events(scope);
+    for (size_t i = 0; scope->events && i < doc_length(events); i++) {
+        g_autofree char *interval = format_duration(doc_int(doc_at(events, i), "estimated_ns"));
+        if (doc_get(doc_at(events, i), "estimated_ns") &&
+            g_strv_contains((const char *const *)scope->events, name_at(events, i)))
+            answer_note(scope->answer, "times are estimates: a sample of %s is taken to stand for %s",
+                        name_at(events, i), interval);
+    }
+    g_autofree char *others = list_others(scope);
+    if (others && scope->events && !scope->selection.event)
+        answer_note(scope->answer, "these are the samples of %s; --event selects another: %s", scope->events[0],
+                    others);
+}

@@ -1,0 +1,14 @@
+/* Which events' samples make the profile of an import that has several. */
+#pragma once
+
+#include "query/plan/query_plan.h"
+
+/* Sets the scope's `events` from --event, or else to the clock or the cycles. Fails if it names none of the run's. */
+int sample_events_choose(struct scope *scope, GError **error);
+
+/* Says what the chosen events' times mean, and which others there are. */
+void sample_events_note(const struct scope *scope);
+
+static inline bool sample_events_admit(const struct scope *scope, const struct event_info *event) {
+    return !scope->events || (event && g_strv_contains((const char *const *)scope->events, event->name));
+}

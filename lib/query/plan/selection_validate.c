@@ -1,0 +1,112 @@
+#include "query/plan/selection_validate.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "format/dictionary.h"
+
+enum {
+    TASKS_LISTED = 12
+};
+
+struct census {
+    const struct idset *wanted;
+    bool of_threads;
+    uint32_t run;
+    GHashTable *seen;
+    unsigned found;
+    GPtrArray *others;
+};
+
+bool census_is_needed(const struct scope *scope) {
+    return scope->selection.tids || scope->selection.pids;
+}
+
+static void count_task(struct census *census, const struct task_info *task) {
+    uint32_t id = census->of_threads ? task->tid : task->pid;
+    if (task->hidden || !id || !g_hash_table_add(census->seen, GUINT_TO_POINTER(id)))
+        return;
+    census->found += idset_contains(census->wanted, id);
+    const char *name = census->of_threads ? task->comm : task->process_comm ?: task->comm;
+    if (!census->run || task_in_run(task, census->run))
+        g_ptr_array_add(census->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
+}
+
+/* Loads the items that began by a time on the segment's clock. */
+static void load_dictionary(const struct store *store, struct segment *segment, int64_t until_ns,
+                            struct dictionary *dictionary) {
+    auto_fd int fd = segment_open(store, segment);
+    for (unsigned i = 0; fd >= 0 && i < segment->blocks->len; i++) {
+        const struct block_place *block = &g_array_index(segment->blocks, struct block_place, i);
+        auto_bytes struct bytes payload = {0};
+        if (block->type == BLOCK_DICTIONARY && block->start_ns <= until_ns &&
+            block_read(fd, block->offset, NULL, &payload, NULL) == 0)
+            dictionary_load(dictionary, span_of(payload.data, payload.size));
+    }
+}
+
+static unsigned task_id_end(const struct dictionary *dictionary) {
+    return dictionary->entries[ENTRY_TASK] ? dictionary->entries[ENTRY_TASK]->len : 0;
+}
+
+static void count_piece(struct census *census, const struct store *store, const struct piece *piece) {
+    struct dictionary dictionary = {0};
+    load_dictionary(store, piece->segment, piece->to_ns - piece->shift_ns, &dictionary);
+    /* Newest first, since a task's first name is its parent's. */
+    for (unsigned id = task_id_end(&dictionary); id-- > 1;)
+        count_task(census, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
+    dictionary_clear(&dictionary);
+}
+
+struct idset *census_list_processes(const struct scope *scope) {
+    struct idset *pids = idset_new();
+    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+        for (unsigned i = 0; i < shard->segments[RING_SCHED]->len; i++) {
+            struct segment *segment = shard->segments[RING_SCHED]->pdata[i];
+            struct dictionary dictionary = {0};
+            if (segment->end_ns >= scope->run->start_ns &&
+                memcmp(&segment->boot, &scope->run->boot, sizeof segment->boot) == 0)
+                load_dictionary(scope->store, segment, INT64_MAX, &dictionary);
+            for (unsigned id = task_id_end(&dictionary); id-- > 1;) {
+                const struct task_info *task = (const void *)dictionary_entry(&dictionary, ENTRY_TASK, id);
+                if (!task->hidden && task_in_run(task, scope->run->id))
+                    idset_add(pids, task->pid);
+            }
+            dictionary_clear(&dictionary);
+        }
+    }
+    return pids;
+}
+
+static int check_set(struct scope *scope, const struct idset *wanted, bool of_threads, GError **error) {
+    if (!wanted)
+        return 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
+    struct census census = {wanted, of_threads, scope->run && !scope->selection.all_tasks ? scope->run->id : 0,
+                            seen,   0,          others};
+    static const enum ring_kind rings[] = {RING_SCHED, RING_SAMPLES};
+    for (size_t ring = 0; ring < G_N_ELEMENTS(rings); ring++) {
+        for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+            const GArray *pieces = shard->pieces[rings[ring]];
+            const struct piece *all = (const void *)pieces->data;
+            for (unsigned i = pieces->len; census.found < wanted->count && i-- > 0;)
+                if (i + 1 == pieces->len || all[i].segment != all[i + 1].segment)
+                    count_piece(&census, scope->store, &all[i]);
+        }
+    }
+    for (unsigned i = 0; i < wanted->count; i++) {
+        if (g_hash_table_contains(seen, GUINT_TO_POINTER(wanted->ids[i])))
+            continue;
+        g_autofree char *list = text_join_some(others, TASKS_LISTED);
+        const char *kind = of_threads ? "thread" : "process";
+        return error_set(error, ESRCH, "%s %u is not in the data, which has: %s; 'ringside sched --by %s' lists all",
+                         kind, wanted->ids[i], list, kind);
+    }
+    return 0;
+}
+
+int census_check(struct scope *scope, GError **error) {
+    return check_set(scope, scope->selection.tids, true, error)
+               ?: check_set(scope, scope->selection.pids, false, error);
+}

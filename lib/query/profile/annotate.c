@@ -1,0 +1,221 @@
+#include "query/profile/annotate.h"
+
+#include "base/error.h"
+#include "query/plan/plan_open.h"
+#include "query/profile/function_lookup.h"
+#include "query/symbolize/source_cache.h"
+#include "x86/disassemble.h"
+
+enum {
+    LISTED_SIZE_MAX = 1 << 20,
+    INSTRUCTION_SIZE_MAX = 15
+};
+
+struct hit {
+    uint64_t address;
+    int64_t samples, self_ns, callees_ns;
+};
+
+/* One piece of machine code that is the function, or has it inlined. */
+struct listing {
+    const struct site *site; /* any in it */
+    GArray *hits;
+    struct keymap hit_numbers;
+    int64_t samples;
+};
+
+struct annotation {
+    const char *function;
+    struct namer *namer;
+    struct sources *sources;
+    struct answer *answer;
+    GPtrArray *listings;
+    int64_t samples, own_ns;
+};
+
+static void listing_free(void *pointer) {
+    struct listing *listing = pointer;
+    g_array_unref(listing->hits);
+    keymap_clear(&listing->hit_numbers);
+    g_free(listing);
+}
+
+static bool lies_in(const struct site *site, const char *function) {
+    while (site && !function_name_matches(site->function, function))
+        site = site->outer;
+    return site;
+}
+
+static struct listing *listing_of(struct annotation *annotation, const struct site *site) {
+    for (unsigned i = 0; i < annotation->listings->len; i++) {
+        struct listing *listing = annotation->listings->pdata[i];
+        if (listing->site->image == site->image && listing->site->start == site->start &&
+            listing->site->size == site->size)
+            return listing;
+    }
+    struct listing fresh = {site, g_array_new(FALSE, FALSE, sizeof(struct hit))};
+    g_ptr_array_add(annotation->listings, g_memdup2(&fresh, sizeof fresh));
+    return annotation->listings->pdata[annotation->listings->len - 1];
+}
+
+static int64_t machine_of(const struct site *site) {
+    return json_object_get_int64(image_fact(site->image, "machine"));
+}
+
+/* Only the innermost frame of the function counts, so that recursion counts once. */
+static void add_stack(void *context, const struct stack_tally *tally) {
+    struct annotation *annotation = context;
+    annotation->samples += tally->samples;
+    bool is_leaf = true;
+    unsigned level = 0;
+    for (; level < tally->depth && !function_name_matches(tally->sites[level]->function, annotation->function); level++)
+        is_leaf &= tally->sites[level]->outer != NULL;
+    if (level == tally->depth)
+        return;
+    const struct site *site = tally->sites[level];
+    struct listing *listing = listing_of(annotation, site);
+    /* A caller's address is the last byte of its call. */
+    uint64_t address = machine_of(site) == EM_AARCH64 ? site->address & ~UINT64_C(3) : site->address;
+    uint32_t *number = keymap_at(&listing->hit_numbers, address, 0);
+    if (!*number)
+        *number = g_array_append_vals(listing->hits, &(struct hit){address}, 1)->len;
+    struct hit *hit = &g_array_index(listing->hits, struct hit, *number - 1);
+    *(is_leaf ? &hit->self_ns : &hit->callees_ns) += tally->weight_ns;
+    hit->samples += is_leaf ? tally->samples : 0;
+    listing->samples += is_leaf ? tally->samples : 0;
+    annotation->own_ns += is_leaf ? tally->weight_ns : 0;
+}
+
+static void add_row(struct annotation *annotation, const struct site *site, const char *instruction, struct hit hit) {
+    json_object *row = doc_append_map(annotation->answer->rows);
+    int64_t built_ns = json_object_get_int64(image_fact(site->image, "modified_ns"));
+    doc_set_string(row, "module", site->module);
+    doc_set_string(row, "function", site_outermost(site)->function);
+    row_set_address(row, "start", site->start);
+    row_set_address(row, "address", hit.address);
+    doc_set_string(row, "instruction", instruction);
+    doc_set_string(row, "inlined_function", site->outer ? site->function : NULL);
+    row_set_line(row, site);
+    doc_set_string(row, "source",
+                   site->file ? sources_line(annotation->sources, site->file, site->line, built_ns) : NULL);
+    doc_set_int(row, "samples", hit.samples);
+    doc_set_int(row, "self_ns", hit.self_ns);
+    doc_set_int(row, "callees_ns", hit.callees_ns);
+    row_set_share(row, "share", (double)hit.self_ns, (double)annotation->own_ns);
+}
+
+/* An instruction may cross from one kept piece of JIT code into the next. */
+static bool decode_at(const struct site *site, uint64_t address, struct instruction_text *ret_instruction) {
+    uint8_t bytes[INSTRUCTION_SIZE_MAX];
+    size_t size = 0;
+    for (struct span code; size < sizeof bytes &&
+                           (code = image_code(site->image, address + size, site->until_ns - 1), span_left(&code));) {
+        size_t piece = MIN(span_left(&code), sizeof bytes - size);
+        span_read(&code, bytes + size, piece);
+        size += piece;
+    }
+    return disassemble(span_of(bytes, size), address, ret_instruction);
+}
+
+static char *describe_instruction(const struct site *site, const struct instruction_text *instruction) {
+    bool leaves = instruction->target && instruction->target - site->start >= site->size;
+    const struct symbol *target = leaves ? image_symbol(site->image, instruction->target, SYMBOL_FUNCTION) : NULL;
+    g_autofree char *name = target ? symbol_demangle(target->name) : NULL;
+    return name ? g_strdup_printf("%s <%s>", instruction->text, name) : g_strdup(instruction->text);
+}
+
+/* A sampled address starts an instruction, whatever the bytes before it seem to be: code may hold data. */
+static bool swallows_sample(const struct hit *hit, const struct hit *end, uint64_t address, size_t size) {
+    for (; hit < end && hit->address < address + size; hit++)
+        if (hit->samples && hit->address > address)
+            return true;
+    return false;
+}
+
+static int compare_hits(const void *left, const void *right) {
+    const struct hit *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Returns whether any of it could be decoded. */
+static bool list_code(struct annotation *annotation, const struct listing *listing) {
+    const struct site *whole = site_outermost(listing->site);
+    bool any = false, decodable = machine_of(whole) == EM_X86_64 && whole->size <= LISTED_SIZE_MAX;
+    g_array_sort(listing->hits, compare_hits);
+    const struct hit *hit = (const void *)listing->hits->data, *end = hit + listing->hits->len;
+    for (uint64_t address = whole->start; hit < end || address - whole->start < whole->size;) {
+        struct instruction_text instruction = {.size = 1};
+        bool decoded = decodable && address - whole->start < whole->size && decode_at(whole, address, &instruction) &&
+                       !swallows_sample(hit, end, address, instruction.size);
+        if (!decoded && hit == end)
+            break;
+        if (!decoded && hit->address > address) {
+            address = hit->address;
+            continue;
+        }
+        struct hit sum = {address};
+        for (instruction.size = decoded ? instruction.size : 1; hit < end && hit->address < address + instruction.size;
+             hit++)
+            sum = (struct hit){address, sum.samples + hit->samples, sum.self_ns + hit->self_ns,
+                               sum.callees_ns + hit->callees_ns};
+        const struct site *site = namer_site_in(annotation->namer, whole, address);
+        g_autofree char *text = decoded ? describe_instruction(whole, &instruction) : NULL;
+        if (sum.self_ns || sum.callees_ns || lies_in(site, annotation->function))
+            add_row(annotation, site, text, sum);
+        any |= decoded;
+        address += instruction.size;
+    }
+    return any;
+}
+
+static int compare_listings(const void *left, const void *right) {
+    const struct listing *a = *(void *const *)left, *b = *(void *const *)right;
+    return (a->samples < b->samples) - (a->samples > b->samples)
+               ?: (a->site->start > b->site->start) - (a->site->start < b->site->start);
+}
+
+static const char *why_no_code(const struct site *site) {
+    if (site_is_in_kernel(site))
+        return "the kernel's code is not kept";
+    if (machine_of(site) && machine_of(site) != EM_X86_64)
+        return "only x86-64 code is decoded";
+    if (site->image && site->image->is_code_denied)
+        return "its code is only for those who could read its file or its process";
+    if (json_object_get_boolean(image_fact(site->image, "code_withheld")))
+        return "the store is shared, and the binary is not readable by all; --debug-dir can supply it";
+    if (!site->named)
+        return "where the function starts and ends is not known";
+    return "its code is not in the store; --debug-dir can supply a binary";
+}
+
+int query_annotate(json_object *request, struct answer *answer, GError **error) {
+    if (doc_length(doc_get(request, "operands")) != 1)
+        return error_set(error, ERROR_USAGE, "name one function, as 'ringside top' prints it");
+    g_autoptr(scope) scope = NULL;
+    g_autoptr(namer) namer = NULL;
+    g_autoptr(sources) sources = sources_new(answer, source_policy_of(request));
+    g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(listing_free);
+    struct annotation annotation = {.sources = sources, .answer = answer, .listings = listings};
+    int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
+    r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
+    r = r
+            ?: function_name_resolve(scope, namer, json_object_get_string(doc_at(doc_get(request, "operands"), 0)),
+                                     &annotation.function, error);
+    if (r != 0)
+        return r;
+    profile_read(scope, annotation.namer = namer, add_stack, &annotation);
+    scope_finish(scope);
+    g_ptr_array_sort(listings, compare_listings);
+    for (unsigned i = 0; i < listings->len; i++) {
+        const struct listing *listing = listings->pdata[i];
+        namer_explain_line(namer, listing->site);
+        if (!list_code(&annotation, listing))
+            answer_note(answer, "%s in %s has no instructions to show: %s", annotation.function, listing->site->module,
+                        why_no_code(listing->site));
+    }
+    doc_set_int(answer->quality, "samples", annotation.samples);
+    doc_set_string(answer->doc, "function", annotation.function);
+    ANSWER_COLUMNS(answer, {"module"}, {"function"}, {"start"}, {"address"}, {"instruction"}, {"inlined_function"},
+                   {"file"}, {"line"}, {"source"}, {"samples"}, {"self_ns"}, {"callees_ns"}, {"share"});
+    return 0;
+}

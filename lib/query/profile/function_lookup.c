@@ -1,0 +1,74 @@
+#include "query/profile/function_lookup.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+    NAMES_LISTED = 8
+};
+
+bool function_name_matches(const char *function, const char *name) {
+    static const char *const suffixes[] = {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."};
+    if (!g_str_has_prefix(function, name))
+        return false;
+    const char *rest = function + strlen(name);
+    for (size_t i = 0; *rest == '.' && i < G_N_ELEMENTS(suffixes); i++)
+        if (g_str_has_prefix(rest, suffixes[i]))
+            return true;
+    return !*rest;
+}
+
+static bool has_word(const char *function, const char *word) {
+    for (const char *at = function; (at = strstr(at, word)); at++)
+        if ((at == function || strchr(":.*~^ ", at[-1])) && strchr("<( ", at[strlen(word)]))
+            return true;
+    return false;
+}
+
+static bool has_part(const char *function, const char *part) {
+    return strstr(function, part);
+}
+
+static void count_functions(void *context, const struct stack_tally *tally) {
+    for (unsigned i = 0; i < tally->depth; i++) {
+        gsize samples = GPOINTER_TO_SIZE(g_hash_table_lookup(context, tally->sites[i]->function));
+        g_hash_table_insert(context, (char *)tally->sites[i]->function,
+                            GSIZE_TO_POINTER(samples + (i == 0 ? (gsize)tally->samples : 0)));
+    }
+}
+
+static int compare_heat(const void *left, const void *right, void *samples) {
+    gsize a = GPOINTER_TO_SIZE(g_hash_table_lookup(samples, *(void *const *)left));
+    gsize b = GPOINTER_TO_SIZE(g_hash_table_lookup(samples, *(void *const *)right));
+    return (a < b) - (a > b) ?: strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+int function_name_resolve(struct scope *scope, struct namer *namer, const char *typed, const char **ret_name,
+                          GError **error) {
+    g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
+    profile_read(scope, namer, count_functions, samples);
+    g_array_set_size(scope->gaps, 0); /* the reading that follows meets them again */
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    GHashTableIter names;
+    g_hash_table_iter_init(&names, samples);
+    for (void *name = NULL; g_hash_table_iter_next(&names, &name, NULL);)
+        g_ptr_array_add(all, name);
+    g_ptr_array_sort_with_data(all, compare_heat, samples);
+
+    static bool (*const tests[])(const char *, const char *) = {function_name_matches, has_word, has_part};
+    for (size_t test = 0; *typed && test < G_N_ELEMENTS(tests); test++) {
+        g_autoptr(GPtrArray) found = g_ptr_array_new();
+        for (unsigned i = 0; i < all->len; i++)
+            if (tests[test](all->pdata[i], typed))
+                g_ptr_array_add(found, all->pdata[i]);
+        g_autofree char *list = text_join_some(found, NAMES_LISTED);
+        if (found->len > 1 && test > 0)
+            return error_set(error, ESRCH, "'%s' could be any of: %s", typed, list);
+        if (found->len) {
+            *ret_name = test == 0 ? typed : found->pdata[0];
+            return 0;
+        }
+    }
+    g_autofree char *list = text_join_some(all, NAMES_LISTED);
+    return error_set(error, ESRCH, "no function '%s' is in the selected stacks; the hottest are: %s", typed, list);
+}

@@ -1,0 +1,34 @@
+/* Steps through one shard's selected samples, and the memory accesses of each. */
+#pragma once
+
+#include "query/plan/cursor.h"
+
+enum {
+    LINE_SIZE = 64
+};
+
+/* A line is a virtual line of an address space, or a line of a shared file. */
+struct line_key {
+    uint64_t space, line;
+};
+
+struct access_cursor {
+    struct cursor *cursor;     /* its record is the sample or one of its accesses */
+    const struct actor *actor; /* of the sample */
+    struct record sample;
+    bool wants_blocking; /* the samples of threads that block, in place of all others */
+};
+
+/* Moves to the next sample or access. False at the end. */
+bool access_cursor_next(struct access_cursor *at);
+
+/* Of the access that it stands on. */
+struct line_key access_cursor_line(const struct access_cursor *at);
+
+static inline uint64_t access_cursor_address(const struct access_cursor *at) {
+    return at->cursor->record.access.region->start + at->cursor->record.access.offset;
+}
+
+static inline uint32_t access_cursor_space(const struct access_cursor *at) {
+    return at->actor->identities[IDENTITY_IMAGE]->number;
+}

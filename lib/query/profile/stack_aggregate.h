@@ -1,0 +1,32 @@
+/* The selected samples, added up by task and stack, with their frames named. */
+#pragma once
+
+#include "query/plan/cursor.h"
+#include "query/symbolize/symbolizer.h"
+
+struct stack_tally {
+    const struct actor *actor;
+    uint32_t cpu;
+    int64_t samples, weight_ns;
+    const struct site *const *sites; /* innermost first, with inlined levels; at least one */
+    unsigned depth;
+    int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the scope's ranges */
+    uint32_t cell;   /* if the selection has cells, all are in this one instead */
+    int64_t cycles;  /* 0 unless its samples were taken on that event */
+};
+
+/* Called under the scope's mutex. One stack may come several times. */
+typedef void tally_visitor(void *context, const struct stack_tally *tally);
+
+/* Visits every stack, and sets what the answer's quality says about samples. */
+void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context);
+
+/* Sets `sites` to those of a sample in the cursor's segment. Returns how many have no name. */
+unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, const struct record *sample,
+                            GPtrArray *sites);
+
+/* Adds an event to those that the answer's samples were taken on. */
+void profile_note_event(struct answer *answer, const struct event_info *event);
+
+/* Leaves out the library frames below the innermost of the user's own, if there is one. */
+struct stack_tally profile_own_part(struct stack_tally tally);

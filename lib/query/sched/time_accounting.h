@@ -1,0 +1,91 @@
+/* Where the selected threads' time went in each of some periods, and who or what took it from them. */
+#pragma once
+
+#include "query/sched/sched_replay.h"
+
+enum cause_kind {
+    CAUSE_PREEMPTED, /* by a task that is not selected, or a leftover */
+    CAUSE_INTERRUPT,
+    CAUSE_STEAL,
+    CAUSE_THROTTLED,
+    CAUSE_RINGSIDE, /* by the daemon or a command */
+    CAUSE_LATE_WAKEUP,
+    CAUSE_OUTSIDE_COUNT, /* those above count towards the verdict */
+    CAUSE_OWN_THREADS = CAUSE_OUTSIDE_COUNT,
+    CAUSE_SAMPLER,
+    CAUSE_WAKEUP, /* waiting for a core that was idle */
+    CAUSE_UNSEEN,
+};
+
+struct cause {
+    enum cause_kind kind;
+    uint32_t cpu;
+    const struct actor *holder; /* the task that had the core, if that is an outside cause */
+    const char *name;           /* of an interrupt */
+    int64_t lost_ns;            /* of the core's time: threads that wait together lose it once */
+};
+
+struct pause {
+    int64_t start_ns, duration_ns;
+    const struct actor *actor;
+    struct cause cause; /* the largest */
+};
+
+enum part {
+    PART_RUNNING,
+    PART_WAITING,
+    PART_BLOCKED,
+    PART_INTERRUPTED,
+    PART_STOLEN,
+    PART_COUNT
+};
+
+struct thread_parts {
+    const struct actor *actor;
+    int64_t ns[PART_COUNT], migrations;
+    int64_t exit_ns;          /* 0 if it was not seen to end */
+    int64_t unmet_departures; /* from a core, less its arrivals on one */
+    bool came_from_unrecorded;
+};
+
+enum {
+    PAUSES_KEPT = 5
+};
+
+/* How long selected tasks ran on a core, and how long others did. */
+struct core_use {
+    int64_t own_ns, others_ns;
+};
+
+struct period {
+    int64_t start_ns, end_ns;  /* on the axis */
+    int64_t first_ns, last_ns; /* at which a selected thread was seen */
+    GArray *causes, *threads;
+    struct pause pauses[PAUSES_KEPT]; /* longest first; those without an actor are unused */
+    GArray *core_uses;                /* in the order of `core_numbers` */
+    int64_t others_ns;                /* in one shard's own period */
+    int64_t began_ns;                 /* of its iteration with the delay, on the run's clock; or INT64_MIN */
+    struct keymap cause_numbers, thread_numbers, core_numbers;
+};
+
+struct ledger {
+    GArray *periods;     /* in time order, and disjoint */
+    GHashTable *parents; /* by pid: an actor of each process that was met */
+};
+
+struct ledger *ledger_new(void);
+void ledger_free(struct ledger *ledger);
+DEFINE_AUTOPTR(ledger, ledger_free);
+
+void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns, int64_t began_ns);
+
+/* Reads the scope's scheduler records. */
+void ledger_fill(struct ledger *ledger, struct scope *scope);
+
+/* Whether a selected task's process is from an earlier iteration, or the warm-up. */
+bool period_is_leftover(const struct period *period, const struct task_info *task);
+
+struct core_use period_core_use(const struct period *period, uint32_t cpu);
+
+/* Whether a task is ringside's daemon or command. */
+bool task_is_ringside(const struct task_info *task);

@@ -1,0 +1,7 @@
+/* Which source files are a library's or a toolchain's, and not the user's own. */
+#pragma once
+
+#include "query/symbolize/module_symbols.h"
+
+/* `path` is from the debug information of `image`. */
+bool is_library_source(struct image *image, const char *path);

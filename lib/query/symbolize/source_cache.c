@@ -1,0 +1,79 @@
+#include "query/symbolize/source_cache.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define SOURCE_SIZE_MAX (32 * MIB)
+
+struct source_file {
+    GStrv lines; /* NULL if it cannot be read */
+    unsigned count;
+    int64_t modified_ns;
+};
+
+struct sources {
+    struct answer *answer;
+    GHashTable *files;
+    enum source_policy policy;
+};
+
+static void source_file_free(void *pointer) {
+    g_strfreev(((struct source_file *)pointer)->lines);
+    g_free(pointer);
+}
+
+enum source_policy source_policy_of(json_object *request) {
+    return doc_bool(request, "read-only")      ? SOURCES_NONE
+           : doc_bool(request, "newer-source") ? SOURCES_ANY
+                                               : SOURCES_AS_BUILT;
+}
+
+struct sources *sources_new(struct answer *answer, enum source_policy policy) {
+    return g_memdup2(
+        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free), policy},
+        sizeof(struct sources));
+}
+
+void sources_free(struct sources *sources) {
+    if (sources)
+        g_hash_table_unref(sources->files);
+    g_free(sources);
+}
+
+static struct source_file *read_source(const char *path) {
+    struct source_file *file = g_new0(struct source_file, 1);
+    auto_fd int fd = open_regular_file(path);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size > SOURCE_SIZE_MAX)
+        return file;
+    g_autofree char *text = g_malloc0((size_t)status.st_size + 1);
+    if (fd_read_at(fd, text, (size_t)status.st_size, 0) < 0)
+        return file;
+    file->lines = text_split_lines(text);
+    file->count = g_strv_length(file->lines);
+    file->modified_ns = timespec_ns(status.st_mtim);
+    return file;
+}
+
+const char *sources_line(struct sources *sources, const char *path, uint32_t line, int64_t built_ns) {
+    if (sources->policy == SOURCES_NONE) {
+        answer_note(sources->answer, "source files are not read for a read-only access");
+        return NULL;
+    }
+    struct source_file *file = g_hash_table_lookup(sources->files, path);
+    if (!file)
+        g_hash_table_insert(sources->files, g_strdup(path), file = read_source(path));
+    bool is_newer = built_ns && file->modified_ns > built_ns;
+    if (is_newer && sources->policy == SOURCES_AS_BUILT) {
+        answer_note(sources->answer, "%s is newer than the build, so its text is left out; --newer-source shows it",
+                    path);
+        return NULL;
+    }
+    if (!file->lines)
+        answer_note(sources->answer, "the source %s cannot be read here", path);
+    else if (is_newer)
+        answer_note(sources->answer, "%s is newer than the build, so its lines may not be the ones that ran", path);
+    return file->lines && line >= 1 && line <= file->count ? file->lines[line - 1] : NULL;
+}

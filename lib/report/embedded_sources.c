@@ -1,0 +1,90 @@
+#include "report/embedded_sources.h"
+
+#include "base/units.h"
+
+#define ALL_SIZE_MAX (3 * MIB / 2)
+enum {
+    FILES_MAX = 200
+};
+
+#define SOURCE_SUFFIXES                                                                                              \
+    "c|h|cc|hh|cpp|hpp|cxx|hxx|c\\+\\+|tcc|ipp|inl|inc|cu|s|asm|rs|go|zig|d|m|mm|swift|f|f90|adb|ads|pas|ml|hs|nim|" \
+    "pyx|y|l|"                                                                                                       \
+    "java|kt|scala|cs|js|mjs|cjs|ts"
+
+struct wanted {
+    const struct site *site;
+    int64_t weight_ns;
+};
+
+struct excerpts {
+    GHashTable *by_file;
+};
+
+struct excerpts *excerpts_new(void) {
+    return g_memdup2(&(struct excerpts){g_hash_table_new_full(NULL, NULL, NULL, g_free)}, sizeof(struct excerpts));
+}
+
+void excerpts_free(struct excerpts *excerpts) {
+    if (excerpts)
+        g_hash_table_unref(excerpts->by_file);
+    g_free(excerpts);
+}
+
+void excerpts_want(struct excerpts *excerpts, const struct site *site, int64_t weight_ns) {
+    if (!site->file)
+        return;
+    struct wanted *wanted = g_hash_table_lookup(excerpts->by_file, site->file);
+    if (!wanted)
+        g_hash_table_insert(excerpts->by_file, (char *)site->file,
+                            wanted = g_memdup2(&(struct wanted){site}, sizeof *wanted));
+    wanted->weight_ns += weight_ns;
+}
+
+/* The user's own come first. */
+static int compare_wanted(const void *left, const void *right) {
+    const struct wanted *a = left, *b = right;
+    return a->site->is_library - b->site->is_library ?: (a->weight_ns < b->weight_ns) - (a->weight_ns > b->weight_ns) ?: strcmp(a->site->file, b->site->file);
+}
+
+/* Any binary on the host can name any file as its source, and a report is made to be passed on. */
+static bool is_something_else(const char *path) {
+    g_autofree char *real = realpath(path, NULL);
+    return real && !g_regex_match_simple("^/usr/include/|\\.(" SOURCE_SUFFIXES ")$", real,
+                                         G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+}
+
+/* Returns the bytes that it took. */
+static size_t add_lines(const struct site *site, enum source_policy policy, size_t room, json_object *file) {
+    g_autoptr(answer) notes = answer_new();
+    g_autoptr(sources) sources = sources_new(notes, policy);
+    g_autoptr(json_object) lines = json_object_new_array();
+    int64_t built_ns = json_object_get_int64(image_fact(site->image, "modified_ns"));
+    size_t size = 0;
+    const char *text = NULL;
+    for (uint32_t line = 1; size <= room && (text = sources_line(sources, site->file, line, built_ns)); line++) {
+        json_object_array_add(lines, json_object_new_string(text));
+        size += strlen(text) + strlen("\"\",");
+    }
+    doc_set(file, "note", json_object_get(doc_at(doc_get(notes->quality, "notes"), 0)));
+    if (size > room) {
+        doc_set_string(file, "note", "this file was left out to keep the report small");
+        return 0;
+    }
+    doc_set(file, "lines", g_steal_pointer(&lines));
+    return size;
+}
+
+void excerpts_describe(const struct excerpts *excerpts, enum source_policy policy, json_object *list) {
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(excerpts->by_file), compare_wanted);
+    size_t room = ALL_SIZE_MAX;
+    for (const GList *item = all; item && doc_length(list) < FILES_MAX; item = item->next) {
+        const struct site *site = ((const struct wanted *)item->data)->site;
+        json_object *file = doc_append_map(list);
+        doc_set_string(file, "path", site->file);
+        if (policy != SOURCES_NONE && is_something_else(site->file))
+            doc_set_string(file, "note", "this file was left out, since its name is not that of a source file");
+        else
+            room -= add_lines(site, policy, room, file);
+    }
+}

@@ -1,0 +1,28 @@
+/* The bulk of a recording: tables of numbers, and the names and threads that those refer to. */
+#pragma once
+
+#include "base/doc.h"
+#include "base/u128_map.h"
+#include "query/plan/task_registry.h"
+
+struct tables {
+    json_object *names;
+    GHashTable *name_numbers;
+    struct keymap thread_numbers;
+    struct bytes threads;
+};
+
+/* Both lists count from 1, and 0 is none. */
+uint32_t tables_name(struct tables *tables, const char *name);
+uint32_t tables_thread(struct tables *tables, const struct actor *actor);
+
+void table_add_row(struct bytes *table, const int64_t *values, size_t count);
+
+#define TABLE_ROW(table, ...) \
+    table_add_row(table, (const int64_t[]){__VA_ARGS__}, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+/* Puts a table in a document, as base64 of its zigzag LEB128 numbers, and empties it. */
+void table_finish(struct bytes *table, json_object *doc, const char *key);
+
+struct tables tables_begin(json_object *recording);
+void tables_finish(struct tables *tables, json_object *recording);

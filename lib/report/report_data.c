@@ -1,0 +1,141 @@
+/* A recording for the page: its own reading of the timeline and the stacks, beside the answers of other analyses. */
+#include "query/answer/cause_text.h"
+#include "query/contention/contention.h"
+#include "query/inspect/runs.h"
+#include "query/plan/plan_open.h"
+#include "query/sched/explain.h"
+#include "query/sched/waits.h"
+#include "report/cpu_tracks.h"
+#include "report/report.h"
+#include "report/stacks.h"
+
+enum {
+    CELL_COUNT = 256,
+    CAUSES_KEPT = 4
+};
+
+static void keep_first(json_object *list, size_t count) {
+    if (doc_length(list) > count)
+        json_object_array_del_idx(list, count, doc_length(list) - count);
+}
+
+static void add_words(json_object *cause) {
+    g_autofree char *words = cause_in_words(cause);
+    doc_set_string(cause, "words", words);
+}
+
+static void trim_iteration(json_object *row) {
+    json_object *causes = doc_get(row, "causes");
+    keep_first(causes, CAUSES_KEPT);
+    for (size_t i = 0; i < doc_length(causes); i++)
+        add_words(doc_at(causes, i));
+    json_object_object_del(row, "threads");
+    json_object_object_del(row, "pauses");
+}
+
+static void trim_wait(json_object *row) {
+    json_object_object_del(row, "tids");
+    keep_first(doc_get(row, "wakers"), 1);
+}
+
+static const struct part {
+    const char *name;
+    analysis *analyse;
+    size_t rows_max;
+    void (*trim)(json_object *row);
+} parts[] = {{"explain", query_explain, 1000, trim_iteration},
+             {"waits", query_waits, 300, trim_wait},
+             {"contention", query_contention, 50},
+             {"runs", query_runs, 1}};
+
+struct job {
+    const struct part *part;
+    json_object *request;
+    struct answer *answer;
+    GError *failure;
+    GThread *thread;
+};
+
+static void *run_job(void *pointer) {
+    struct job *job = pointer;
+    job->part->analyse(job->request, job->answer, &job->failure);
+    return NULL;
+}
+
+/* A part that fails leaves the others worth having. */
+static void finish_job(struct job *job, struct answer *answer, json_object *recording) {
+    g_thread_join(job->thread);
+    json_object *doc = job->answer->doc, *rows = job->answer->rows;
+    json_object *notes = doc_get(job->answer->quality, "notes");
+    doc_set_int(doc, "row_count", (int64_t)doc_length(rows));
+    keep_first(rows, job->part->rows_max);
+    for (size_t i = 0; job->part->trim && i < doc_length(rows); i++)
+        job->part->trim(doc_at(rows, i));
+    for (size_t i = 0; doc_int(answer->quality, "samples") && i < doc_length(notes); i++)
+        if (!answer_has_note(answer, json_object_get_string(doc_at(notes, i))))
+            answer_note(answer, "for %s, %s", job->part->name, json_object_get_string(doc_at(notes, i)));
+    doc_set_string(doc, "failure", job->failure ? job->failure->message : NULL);
+    json_object_object_del(job->answer->quality, "gaps");
+    doc_set(recording, job->part->name, json_object_get(doc));
+    g_clear_error(&job->failure);
+    answer_free(job->answer);
+    json_object_put(job->request);
+}
+
+static void describe_run(const struct scope *scope, json_object *recording) {
+    json_object *run = scope->run ? doc_at(doc_get(doc_get(recording, "runs"), "rows"), 0) : NULL;
+    if (run)
+        json_object_object_del(run, "summary");
+    doc_set(recording, "run", json_object_get(run));
+    json_object_object_del(recording, "runs");
+}
+
+/* What narrows the selection beyond a run and a time, as it was typed. */
+static void describe_filters(json_object *request, json_object *list) {
+    static const char *const keys[] = {"cpu", "only-shards", "only-threads", "pid", "comm", "cgroup"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        g_autofree char *flag = g_strconcat("--", keys[i], " ", doc_string(request, keys[i]), NULL);
+        if (doc_string(request, keys[i]))
+            json_object_array_add(list, json_object_new_string(flag));
+    }
+}
+
+int report_gather(json_object *request, struct answer *answer, json_object **ret_recording, GError **error) {
+    g_autoptr(scope) scope = NULL;
+    g_autoptr(namer) namer = NULL;
+    int r = selection_pin(request, error)
+                ?: scope_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &scope, error);
+    r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
+    if (r != 0)
+        return r;
+    struct cells cells = cells_over(scope->start_ns, scope->end_ns, CELL_COUNT);
+    struct job jobs[G_N_ELEMENTS(parts)];
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        jobs[i] = (struct job){&parts[i], doc_copy(request), answer_new()};
+        jobs[i].answer->progress = answer->progress;
+        cells_request(cells, jobs[i].request);
+        jobs[i].thread = g_thread_new(parts[i].name, run_job, &jobs[i]);
+    }
+
+    json_object *recording = json_object_new_object();
+    struct tables tables = tables_begin(recording);
+    g_autoptr(excerpts) excerpts = excerpts_new();
+    stacks_gather(scope, namer, &tables, excerpts, recording);
+    lanes_gather(scope, &tables, recording);
+    tables_finish(&tables, recording);
+    scope_finish(scope);
+    if (!doc_bool(request, "no-source"))
+        excerpts_describe(excerpts, source_policy_of(request), doc_add_list(recording, "sources"));
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        finish_job(&jobs[i], answer, recording);
+
+    describe_run(scope, recording);
+    describe_filters(scope->request ?: request, doc_add_list(recording, "filters"));
+    doc_set_int(recording, "version", REPORT_DATA_VERSION);
+    doc_set_int(recording, "cell_ns", cells.cell_ns);
+    doc_set_bool(recording, "filters_tasks", scope->filters_tasks);
+    doc_set(recording, "window", json_object_get(answer->window));
+    doc_set(recording, "quality", json_object_get(answer->quality));
+    *ret_recording = recording;
+    return 0;
+}

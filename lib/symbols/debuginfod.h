@@ -1,8 +1,0 @@
-/* Fetches files from the servers in $DEBUGINFOD_URLS. Only queries and imports do, never the daemon. */
-#pragma once
-
-#include "symbols/elf_file.h"
-
-/* The debug file with a build id, or with `wants_code` the binary. NULL if there is none, no server is named, or
- * libdebuginfod is not installed. */
-struct elf_file *debuginfod_fetch(const char *build_id, bool wants_code);

@@ -1,0 +1,108 @@
+#include "track/decode_cache.h"
+
+#include <unistd.h>
+
+enum {
+    DECODE_BEFORE_MAX = 1024,
+    DECODE_AFTER = 384,
+    PAGE_BYTES = 4096,
+    PAGE_WITH_MARGINS = DECODE_BEFORE_MAX + PAGE_BYTES + DECODE_AFTER,
+    PAGE_SLOTS = 127,
+    PLAN_MEMORY = 256,
+    /* Most addresses are sampled a few times only. Their neighbours' accesses take no time, and add nothing to the
+     * evidence of the hot ones. */
+    SAMPLES_BEFORE_NEIGHBOURS = 8
+};
+
+/* A plan takes a survey of some hundred instructions, most of which its neighbours' plans have decoded already. */
+struct code_page {
+    uint64_t number, first_offset;
+    size_t size;
+    uint8_t bytes[PAGE_WITH_MARGINS], shapes[PAGE_WITH_MARGINS];
+};
+
+struct planned_address {
+    struct access_plan *plan;
+    unsigned samples;
+};
+
+struct plan_cache {
+    const struct elf_file *file;
+    struct cfi *cfi;
+    int (*contents)(void *context);
+    void *context;
+    GArray *addresses; /* by cfi_address_number */
+    struct code_page *pages[PAGE_SLOTS];
+    size_t plan_count, page_count;
+};
+
+struct plan_cache *plan_cache_new(const struct elf_file *file, struct cfi *cfi, int (*contents)(void *context),
+                                  void *context) {
+    struct plan_cache cache = {file, cfi, contents, context, g_array_new(FALSE, TRUE, sizeof(struct planned_address))};
+    return g_memdup2(&cache, sizeof cache);
+}
+
+static struct code_page *page_at(struct plan_cache *cache, uint64_t offset) {
+    uint64_t number = offset / PAGE_BYTES;
+    struct code_page **slot = &cache->pages[number % PAGE_SLOTS];
+    if (*slot && (*slot)->number == number)
+        return *slot;
+    cache->page_count += !*slot;
+    g_free(*slot);
+    struct code_page *page = *slot = g_new0(struct code_page, 1);
+    page->number = number;
+    page->first_offset = number ? number * PAGE_BYTES - DECODE_BEFORE_MAX : 0;
+    ssize_t size = pread(cache->contents(cache->context), page->bytes, sizeof page->bytes, (off_t)page->first_offset);
+    page->size = (size_t)MAX(size, 0);
+    return page;
+}
+
+static struct access_plan *decode_plan(struct plan_cache *cache, uint64_t offset, uint64_t address, bool stalled_only) {
+    uint64_t start = 0;
+    struct cfi *cfi = cache->cfi;
+    bool starts_whole = cfi_boundary_before(cfi, address, &start);
+    /* A row starts wherever the stack changes. The instruction before that is in the row before, if there is one. */
+    if (starts_whole && start == address && !cfi_boundary_before(cfi, address - 1, &start))
+        start = address;
+    starts_whole &= address - start <= DECODE_BEFORE_MAX;
+    struct code_page *page = page_at(cache, offset);
+    size_t at = offset - page->first_offset, before = MIN(starts_whole ? address - start : ACCESS_CODE_REACH, at);
+    if (at > page->size)
+        return NULL;
+    struct span code = span_of(page->bytes + at - before, before + MIN(DECODE_AFTER, page->size - at));
+    return access_plan_new(&(struct sampled_code){code, before, starts_whole, page->shapes + at - before},
+                           stalled_only);
+}
+
+const struct access_plan *plan_cache_get(struct plan_cache *cache, uint64_t offset) {
+    uint64_t address = 0;
+    if (cache->file->header.e_machine != EM_X86_64 || !elf_segments_address(cache->file->segments, offset, &address))
+        return NULL;
+    GArray *addresses = cache->addresses;
+    uint32_t number = cfi_address_number(cache->cfi, address);
+    if (number >= addresses->len)
+        g_array_set_size(addresses, number + 1);
+    struct planned_address *planned = &g_array_index(addresses, struct planned_address, number);
+    if (planned->samples == 0 || planned->samples == SAMPLES_BEFORE_NEIGHBOURS) {
+        cache->plan_count += planned->samples == 0;
+        g_free(planned->plan);
+        planned->plan = decode_plan(cache, offset, address, planned->samples == 0);
+    }
+    planned->samples += planned->samples <= SAMPLES_BEFORE_NEIGHBOURS;
+    return planned->plan;
+}
+
+size_t plan_cache_memory(const struct plan_cache *cache) {
+    return cache->plan_count * PLAN_MEMORY + cache->page_count * sizeof(struct code_page);
+}
+
+void plan_cache_free(struct plan_cache *cache) {
+    if (!cache)
+        return;
+    for (unsigned i = 0; i < cache->addresses->len; i++)
+        g_free(g_array_index(cache->addresses, struct planned_address, i).plan);
+    g_array_unref(cache->addresses);
+    for (size_t i = 0; i < PAGE_SLOTS; i++)
+        g_free(cache->pages[i]);
+    g_free(cache);
+}

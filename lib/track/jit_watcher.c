@@ -1,0 +1,350 @@
+#include "track/jit_watcher.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/u128_map.h"
+#include "base/units.h"
+#include "format/dictionary_entry.h"
+#include "symbols/jit_file.h"
+#include "track/jit_code_cache.h"
+#include "track/procfs.h"
+#include "writer/object_writer.h"
+
+/* A perf map has no times, so the interval between looks is how well it is known when an address changed hands. */
+#define BUSY_POLL_NS (25 * NS_PER_MS)
+#define IDLE_POLL_NS (500 * NS_PER_MS)
+#define BUSY_FOR_NS (2 * NS_PER_S)
+
+/* An object is written whole each time, so a large one is written less often. */
+#define SAVE_INTERVAL_NS (500 * NS_PER_MS)
+#define SAVED_BYTES_PER_S (256 * KIB)
+
+#define FILE_MEMORY_MAX (48 * MIB)
+#define MEMORY_MAX (192 * MIB)
+#define DUMPED_CODE_MAX (16 * MIB)
+enum {
+    ADDRESSES_MAX = 1 << 18,
+    PLANS_MAX = 1 << 14
+};
+
+struct jit {
+    struct jit_watcher *watcher;
+    struct module module;
+    uint32_t pid, parent_pid;
+    int64_t start_ns;
+    bool in_run;
+    bool has_executable_stacks; /* the sampling thread's; then any code may lie on a stack, so none is read */
+    struct jit_pages *pages;
+
+    /* The sampling thread's. */
+    struct keymap seen, plan_numbers;
+    GPtrArray *plans;
+
+    /* Under the watcher's mutex. */
+    GArray *new_addresses;
+    char *dump_path;
+    uint64_t dump_inode;
+    bool released, was_sampled;
+
+    /* The watching thread's. */
+    bool attached, dirty;
+    int root_fd, memory_fd;
+    uid_t uid, reader; /* of the files that it writes; and who may read its memory */
+    char *map_path;
+    struct jit_file map, dump;
+    GArray *addresses;
+    int64_t sampled_ns, save_due_ns;
+    size_t memory;
+};
+
+struct jit_watcher {
+    const struct store *store;
+    struct retention *retention;
+    GThread *thread;
+    size_t memory; /* of all jits; the watching thread's */
+    GMutex mutex;
+    GCond wake;
+    GPtrArray *jits;
+    uint64_t flushes_asked, flushes_done;
+    bool has_newcomer, stopping;
+};
+
+static void jit_free(void *pointer) {
+    struct jit *jit = pointer;
+    jit->watcher->memory -= jit->memory;
+    entry_clear(ENTRY_MODULE, &jit->module.entry);
+    jit_pages_free(jit->pages);
+    keymap_clear(&jit->seen);
+    keymap_clear(&jit->plan_numbers);
+    g_ptr_array_unref(jit->plans);
+    g_array_unref(jit->new_addresses);
+    g_array_unref(jit->addresses);
+    fd_close(&jit->root_fd);
+    fd_close(&jit->memory_fd);
+    jit_file_clear(&jit->map);
+    jit_file_clear(&jit->dump);
+    g_free(jit->dump_path);
+    g_free(jit->map_path);
+    g_free(jit);
+}
+
+/* The map is in the process's own /tmp, under the id that it knows itself by. If it has gone, its parent's is tried. */
+static void attach(struct jit *jit) {
+    struct process_view view = {.own_pid = jit->pid, .uid = (uid_t)-1};
+    bool lives = procfs_read_view(jit->pid, jit->start_ns, &view) == 0;
+    jit->root_fd = procfs_open_root(lives ? jit->pid : jit->parent_pid);
+    jit->root_fd = jit->root_fd < 0 ? procfs_open_root(0) : jit->root_fd;
+    jit->uid = view.uid;
+    jit->map_path = g_strdup_printf("/tmp/perf-%u.map", view.own_pid);
+    g_autofree char *memory = g_strdup_printf("/proc/%u/mem", jit->pid);
+    jit->memory_fd = lives ? open(memory, O_RDONLY | O_CLOEXEC) : -1;
+    jit->reader = lives ? procfs_read_owner(jit->pid) : 0;
+    jit->attached = true;
+}
+
+/* Anybody can put a file in /tmp, or a link there to one that only we can read. */
+static bool is_the_processes(const struct jit *jit, const struct stat *status) {
+    bool is_public = status->st_mode & S_IROTH;
+    return status->st_uid == jit->uid || (is_public && (status->st_uid == 0 || jit->uid == (uid_t)-1)) ||
+           (jit->uid == (uid_t)-1 && status->st_uid == geteuid() && jit->in_run);
+}
+
+static void follow_file(struct jit *jit, struct jit_file *file, const char *path, uint64_t inode) {
+    auto_fd int fd = path ? open_regular_file_in(jit->root_fd, path) : -1;
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && (file->fd < 0 || status.st_ino != file->status.st_ino) &&
+        (inode ? status.st_ino == inode : is_the_processes(jit, &status)))
+        jit_file_replace(file, g_steal_fd(&fd), jit->start_ns);
+    size_t left = MEMORY_MAX - MIN(jit->watcher->memory, MEMORY_MAX);
+    jit->dirty |= jit_file_read(file, MIN(left, FILE_MEMORY_MAX - file->memory));
+}
+
+static int compare_addresses(const void *left, const void *right) {
+    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+static int locate_in_symbol(const void *symbol, const void *address) {
+    const struct jit_symbol *wanted = symbol;
+    return *(const uint64_t *)address < wanted->address
+               ? 1
+               : -(*(const uint64_t *)address - wanted->address >= wanted->size);
+}
+
+static void encode_sampled(const struct jit *jit, const struct jit_file *file, struct bytes *names, struct bytes *out) {
+    for (unsigned i = 0; file->entries && jit->addresses->len && i < file->entries->len; i++) {
+        const struct jit_entry *entry = &g_array_index(file->entries, struct jit_entry, i);
+        const struct jit_symbol *symbol = &entry->symbol;
+        if (!bsearch(symbol, jit->addresses->data, jit->addresses->len, sizeof(uint64_t), locate_in_symbol))
+            continue;
+        jit_encode_symbol(symbol, names);
+        if (!entry->code_offset || out->size + symbol->size > DUMPED_CODE_MAX)
+            continue;
+        g_autofree uint8_t *code = g_malloc(symbol->size);
+        if (fd_read_at(file->fd, code, symbol->size, entry->code_offset) == 0)
+            jit_encode_code(
+                &(struct jit_code){symbol->address, symbol->earliest_ns, .bytes = span_of(code, symbol->size)}, out);
+    }
+}
+
+static void save(struct jit *jit) {
+    g_autoptr(json_object) facts = json_object_new_object();
+    doc_set_bool(facts, "has_names", jit->map.entries || jit->dump.entries);
+    doc_set_int(facts, "machine", REGISTERS_MACHINE);
+    doc_set_int(facts, "unread_since_ns", jit->map.unread_since_ns ?: jit->dump.unread_since_ns);
+    auto_bytes struct bytes names = {0}, code = {0};
+    doc_encode(facts, &names);
+    doc_encode(facts, &code);
+    g_array_sort(jit->addresses, compare_addresses);
+    encode_sampled(jit, &jit->dump, &names, &code);
+    encode_sampled(jit, &jit->map, &names, &code);
+    if (!jit->dump.entries)
+        jit_pages_encode(jit->pages, &names, &code);
+    retention_refer(jit->watcher->retention, jit->module.object);
+    object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_JIT, NULL, &names);
+    object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_CODE,
+                 (const uid_t[]){jit->reader, jit->reader}, &code);
+    jit->dirty = false;
+    jit->save_due_ns =
+        clock_now_ns() + MAX(SAVE_INTERVAL_NS, (int64_t)((names.size + code.size) / SAVED_BYTES_PER_S) * NS_PER_S);
+}
+
+/* Returns whether the jit has been released. */
+static bool look_at(struct jit *jit, bool flush) {
+    struct jit_watcher *watcher = jit->watcher;
+    int64_t now_ns = clock_now_ns();
+    g_mutex_lock(&watcher->mutex);
+    bool released = jit->released;
+    g_autofree char *dump_path = g_strdup(jit->dump_path);
+    uint64_t dump_inode = jit->dump_inode;
+    jit->sampled_ns = jit->was_sampled ? now_ns : jit->sampled_ns;
+    /* The object goes with the last samples that need it, and has to come back with the next. */
+    jit->dirty |= jit->new_addresses->len ||
+                  (jit->was_sampled && !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
+    g_array_append_vals(jit->addresses, jit->new_addresses->data, jit->new_addresses->len);
+    g_array_set_size(jit->new_addresses, 0);
+    jit->was_sampled = false;
+    g_mutex_unlock(&watcher->mutex);
+
+    if (!jit->attached)
+        attach(jit);
+    follow_file(jit, &jit->map, jit->map_path, 0);
+    follow_file(jit, &jit->dump, dump_path, dump_inode);
+    /* Memory is read only of a process that is being benchmarked, or that publishes its code's names. */
+    if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS &&
+        (jit->in_run || jit->map.entries || jit->dump.entries))
+        jit->dirty |= jit_pages_read(jit->pages, jit->memory_fd, MEMORY_MAX - MIN(watcher->memory, MEMORY_MAX));
+    watcher->memory -= jit->memory;
+    watcher->memory += jit->memory = jit->map.memory + jit->dump.memory + jit_pages_memory(jit->pages);
+    if (jit->dirty && (flush || released || now_ns >= jit->save_due_ns))
+        save(jit);
+    return released;
+}
+
+static bool is_busy(const struct jit *jit) {
+    return clock_now_ns() - jit->sampled_ns < BUSY_FOR_NS && (jit->in_run || jit->map.fd >= 0);
+}
+
+static void *watch(void *pointer) {
+    struct jit_watcher *watcher = pointer;
+    g_mutex_lock(&watcher->mutex);
+    for (bool stopped = false; !stopped;) {
+        uint64_t asked = watcher->flushes_asked;
+        bool busy = false;
+        stopped = watcher->stopping;
+        watcher->has_newcomer = false;
+        for (unsigned i = watcher->jits->len; i-- > 0;) {
+            struct jit *jit = watcher->jits->pdata[i];
+            g_mutex_unlock(&watcher->mutex);
+            bool released = look_at(jit, stopped || asked != watcher->flushes_done);
+            busy |= is_busy(jit);
+            g_mutex_lock(&watcher->mutex);
+            if (released)
+                g_ptr_array_remove_index(watcher->jits, i);
+        }
+        watcher->flushes_done = asked;
+        if (watcher->stopping || watcher->has_newcomer || watcher->flushes_asked != asked)
+            continue;
+        int64_t pause_ns = !watcher->jits->len ? 3600 * NS_PER_S : busy ? BUSY_POLL_NS : IDLE_POLL_NS;
+        g_cond_wait_until(&watcher->wake, &watcher->mutex, g_get_monotonic_time() + pause_ns / NS_PER_US);
+    }
+    g_mutex_unlock(&watcher->mutex);
+    return NULL;
+}
+
+struct jit_watcher *jit_watcher_new(const struct store *store, struct retention *retention) {
+    struct jit_watcher *watcher = g_new(struct jit_watcher, 1);
+    *watcher =
+        (struct jit_watcher){.store = store, .retention = retention, .jits = g_ptr_array_new_with_free_func(jit_free)};
+    g_mutex_init(&watcher->mutex);
+    g_cond_init(&watcher->wake);
+    watcher->thread = g_thread_new("jit", watch, watcher);
+    return watcher;
+}
+
+void jit_watcher_free(struct jit_watcher *watcher) {
+    if (!watcher)
+        return;
+    g_mutex_lock(&watcher->mutex);
+    watcher->stopping = true;
+    g_cond_signal(&watcher->wake);
+    g_mutex_unlock(&watcher->mutex);
+    g_thread_join(watcher->thread);
+    g_ptr_array_unref(watcher->jits);
+    g_mutex_clear(&watcher->mutex);
+    g_cond_clear(&watcher->wake);
+    g_free(watcher);
+}
+
+void jit_watcher_flush(struct jit_watcher *watcher) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
+    watcher->flushes_asked += watcher->jits->len > 0;
+    g_cond_signal(&watcher->wake);
+}
+
+bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
+    return watcher->flushes_done == watcher->flushes_asked;
+}
+
+void jit_note_mapping(struct jit *jit, const struct mapping *mapping) {
+    jit->has_executable_stacks |= mapping->executable && g_str_equal(mapping->file.path, "[stack]");
+    if (!mapping->executable || !g_str_has_suffix(mapping->file.path, ".dump") || !strstr(mapping->file.path, "/jit-"))
+        return;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
+    g_free(jit->dump_path);
+    jit->dump_path = g_strdup(mapping->file.path);
+    jit->dump_inode = mapping->file.inode;
+}
+
+struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct space *space) {
+    /* A process that is watched a second time gets another object, since the first has other addresses. */
+    g_autofree char *identity = g_strdup_printf("jit %u %" PRId64, task->pid, clock_read_ns(CLOCK_REALTIME));
+    struct jit *jit = g_new(struct jit, 1);
+    *jit = (struct jit){
+        .watcher = watcher,
+        .module = {.kind = MODULE_JIT, .path = g_strdup("[jit]"), .object = object_key_of(identity, strlen(identity))},
+        .pid = task->pid,
+        .parent_pid = task->ppid,
+        .start_ns = task->process_start_ns,
+        .in_run = task->runs[0],
+        .pages = jit_pages_new(),
+        .plans = g_ptr_array_new_with_free_func(g_free),
+        .new_addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .was_sampled = true, /* or a first look that beat the first frame would be followed by a long pause */
+        .root_fd = -1,
+        .memory_fd = -1,
+        .map = {.fd = -1, .checked_ns = MAX(task->image_ns, 0)},
+        .dump = {.fd = -1, .is_dump = true, .checked_ns = MAX(task->image_ns, 0)},
+        .addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+    };
+    entry_seal(ENTRY_MODULE, &jit->module.entry);
+    for (unsigned i = 0; i < space->mappings->len; i++)
+        jit_note_mapping(jit, space->mappings->pdata[i]);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
+    g_ptr_array_add(watcher->jits, jit);
+    watcher->has_newcomer = true;
+    g_cond_signal(&watcher->wake);
+    return jit;
+}
+
+void jit_release(struct jit *jit) {
+    if (!jit)
+        return;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
+    jit->released = true;
+}
+
+struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read) {
+    bool is_new = !keymap_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
+    if (is_new)
+        *keymap_at(&jit->seen, address, 0) = 1;
+    if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
+        jit_pages_want(jit->pages, address, is_leaf, mapping->start, mapping->end);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
+    jit->was_sampled = true;
+    if (is_new)
+        g_array_append_val(jit->new_addresses, address);
+    return (struct frame){&jit->module, address};
+}
+
+const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address) {
+    uint8_t code[2 * ACCESS_CODE_REACH];
+    if (!ACCESS_SUPPORTED || !jit_pages_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
+        return NULL;
+    if (jit->plans->len == PLANS_MAX) {
+        keymap_clear(&jit->plan_numbers);
+        g_ptr_array_set_size(jit->plans, 0);
+    }
+    uint32_t *number = keymap_at(&jit->plan_numbers, XXH3_64bits(code, sizeof code), 0);
+    if (!*number) {
+        g_ptr_array_add(jit->plans,
+                        access_plan_new(&(struct sampled_code){span_of(code, sizeof code), ACCESS_CODE_REACH}, false));
+        *number = jit->plans->len;
+    }
+    return jit->plans->pdata[*number - 1];
+}

@@ -1,0 +1,38 @@
+/* Keeps the names and the code of each process's JIT in the store. A thread of its own follows the process's perf map
+ * and jitdump, and archives what concerns the sampled addresses. All calls come from one other thread. */
+#pragma once
+
+#include "track/address_space.h"
+#include "writer/retention.h"
+
+struct jit_watcher;
+
+/* One address space's JIT. */
+struct jit;
+
+/* The store and the retention must outlive it, and it must outlive every jit. */
+struct jit_watcher *jit_watcher_new(const struct store *store, struct retention *retention);
+
+/* Archives what is left. */
+void jit_watcher_free(struct jit_watcher *watcher);
+
+/* Asks for everything to be read and archived now. */
+void jit_watcher_flush(struct jit_watcher *watcher);
+
+/* Whether that has been done. */
+bool jit_watcher_is_flushed(struct jit_watcher *watcher);
+
+/* Starts watching the process of a task. */
+struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct space *space);
+
+/* Ends the watching after a last look. Accepts NULL. */
+void jit_release(struct jit *jit);
+
+/* Takes note of a new mapping: a process announces its jitdump by mapping it. */
+void jit_note_mapping(struct jit *jit, const struct mapping *mapping);
+
+/* The frame for a sampled address in `mapping`. Without `may_read`, its code is not copied. */
+struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read);
+
+/* What the code around a sampled address accesses, valid until the next call; NULL until that code has been read. */
+const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address);

@@ -1,0 +1,116 @@
+#include "track/perf_switch_tracker.h"
+
+struct switches {
+    struct task_table *tasks;
+    struct schedule *schedule;
+    struct core *cores;
+    unsigned core_count;
+    bool *used;    /* for each core: something is known of what ran there */
+    bool cpu_wide; /* the records are of whole CPUs, so a task's last switch is among them */
+    int64_t summarized_ns;
+};
+
+struct switches *switches_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t start_ns) {
+    struct switches switches = {tasks,
+                                schedule_new(tasks, cores, core_count, start_ns),
+                                cores,
+                                core_count,
+                                g_new0(bool, core_count),
+                                .summarized_ns = start_ns};
+    return g_memdup2(&switches, sizeof switches);
+}
+
+void switches_free(struct switches *switches) {
+    if (!switches)
+        return;
+    schedule_free(switches->schedule);
+    g_free(switches->used);
+    g_free(switches);
+}
+
+void switches_summarize(struct switches *switches, int64_t time_ns) {
+    schedule_summarize(switches->schedule, switches->summarized_ns, time_ns);
+    switches->summarized_ns = time_ns;
+}
+
+void switches_wake(struct switches *switches, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
+                   bool is_new) {
+    schedule_wake(switches->schedule, time_ns, tid, waker, waker_tid, is_new);
+}
+
+void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
+                   int64_t end_ns) {
+    schedule_lose(switches->schedule, core->cpu, count, start_ns, end_ns);
+}
+
+/* NULL for the idle task, and for one that has been reaped and so has no id. */
+static struct task *meet(struct switches *switches, uint32_t pid, uint32_t tid, int64_t time_ns) {
+    return tid && tid < TASK_HIDDEN ? task_table_meet(switches->tasks, pid, tid, time_ns) : NULL;
+}
+
+static struct core *choose_core(struct switches *switches, const struct task *task) {
+    struct core *chosen = NULL;
+    for (struct core *core = switches->cores; core < switches->cores + switches->core_count; core++) {
+        if (task && core->running_tid == task->info.tid)
+            return core;
+        if (!core->running_tid && (!chosen || (task && core->cpu == task->schedule.cpu)))
+            chosen = core;
+    }
+    return chosen ?: switches->cores;
+}
+
+/* A task that is found on a core where nothing has happened yet has been there from the start. */
+static void find_running(struct switches *switches, struct core *core, const struct task *task, int64_t time_ns) {
+    bool *used = &switches->used[core - switches->cores];
+    if (*used || !task || task->schedule.phase != PHASE_UNSEEN)
+        return;
+    *used = true;
+    schedule_resume(switches->schedule, core->cpu, time_ns, task->info.tid);
+}
+
+static void hand_over(struct switches *switches, struct core *core, bool is_real, int64_t time_ns,
+                      struct switch_event event) {
+    struct task *next = task_table_find(switches->tasks, event.next_tid);
+    /* A thread that is older than the recording was not waiting for a core all this time. */
+    if (next && next->schedule.phase == PHASE_UNSEEN && next->info.inexact_start)
+        next->schedule = (struct task_schedule){.phase = PHASE_BLOCKED, .cpu = core->cpu};
+    else if (next && is_real && next->schedule.phase != PHASE_UNSEEN && next->schedule.cpu != core->cpu)
+        schedule_migrate(switches->schedule, time_ns, event.next_tid, core->cpu);
+    schedule_switch(switches->schedule, core->cpu, time_ns, event);
+    switches->used[core - switches->cores] = true;
+}
+
+static struct switch_event leaving(struct switches *switches, const struct core *core, const struct task *task,
+                                   const struct perf_record *record) {
+    const struct task *next = record->type == PERF_RECORD_SWITCH_CPU_WIDE
+                                  ? meet(switches, record->other.pid, record->other.tid, record->time_ns)
+                                  : NULL;
+    bool reaped = record->tid >= TASK_HIDDEN, is_exit = record->type == PERF_RECORD_EXIT;
+    bool preempted = !is_exit && record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    bool dead = is_exit || reaped || (task && task->exited_ns);
+    return (struct switch_event){.previous_tid = reaped ? core->running_tid : record->tid,
+                                 .next_tid = next ? next->info.tid : 0,
+                                 .state = preempted ? STATE_RUNNABLE
+                                          : dead    ? STATE_DEAD
+                                                    : STATE_SLEEPING,
+                                 .voluntary = !preempted};
+}
+
+void switches_apply(struct switches *switches, struct core *core, const struct perf_record *record) {
+    int64_t time_ns = record->time_ns;
+    struct task *task = meet(switches, record->pid, record->tid, time_ns);
+    bool is_real = core, is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    core = core ?: choose_core(switches, task);
+    switches->cpu_wide |= record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (is_switch && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        uint32_t tid = task ? task->info.tid : 0;
+        if (core->running_tid != tid)
+            hand_over(switches, core, is_real, time_ns, (struct switch_event){core->running_tid, tid, STATE_UNSEEN});
+        return;
+    }
+    if (is_switch || !switches->cpu_wide || is_real)
+        find_running(switches, core, task, time_ns);
+    bool is_last = record->type == PERF_RECORD_EXIT && !switches->cpu_wide && task && core->running_tid == record->tid;
+    if (is_switch || is_last)
+        hand_over(switches, core, is_real, time_ns, leaving(switches, core, task, record));
+}

@@ -1,0 +1,24 @@
+/* Walks a sampled user stack: by call frame information where there is some, else by frame pointer. */
+#pragma once
+
+#include "unwind/cfi.h"
+
+/* The binary behind an address. */
+struct code_place {
+    struct cfi *cfi;  /* NULL for code that has no binary */
+    uint64_t address; /* in the binary */
+};
+
+/* Takes the frame at a depth from 0, in place of any that it had there. Returns false to end the walk without that
+ * frame: if `address` is not code, or it has enough. */
+typedef bool frame_visitor(void *context, unsigned depth, uint64_t address, struct code_place *ret_place);
+
+enum unwinding {
+    UNWIND_WHOLE, /* it got to the thread's start, and is sure to have skipped no frame */
+    UNWIND_TRUNCATED,
+    UNWIND_PAST_COPY, /* truncated where a row led out of the copy of the stack */
+};
+
+/* `chain` holds the 64-bit return addresses that the kernel found by frame pointer; it reaches past the copy of the
+ * stack. */
+enum unwinding unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit, void *context);

@@ -1,0 +1,95 @@
+#include "writer/import_receiver.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "writer/run_writer.h"
+
+/* Sums of two such times do not overflow. */
+#define TIME_MAX_NS (INT64_C(1) << 62)
+
+struct intake {
+    const struct store *store;
+    struct retention *retention;
+    struct run *run;
+    int fd;
+    uint64_t size, written;
+    bool committed;
+};
+
+struct run *intake_describe_run(json_object *description, uint32_t uid) {
+    struct run run = {.wall_offset_ns = doc_int(description, "wall_offset_ns"),
+                      .start_ns = doc_int(description, "start_ns"),
+                      .end_ns = doc_int(description, "end_ns")};
+    if (run.start_ns <= 0 || run.end_ns < run.start_ns || run.end_ns >= TIME_MAX_NS ||
+        run.wall_offset_ns < -run.start_ns || run.wall_offset_ns >= TIME_MAX_NS - run.end_ns)
+        return NULL;
+    run.doc = json_object_new_object();
+    static const char *const keys[] = {"name", "command", "tags", "freq_hz", "notes", "sched_notes", "import"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        doc_set(run.doc, keys[i], json_object_get(doc_get(description, keys[i])));
+    doc_set_int(run.doc, "uid", uid);
+    doc_set_bool(run.doc, "finished", true);
+    json_object *iteration = doc_append_map(doc_add_list(run.doc, "iterations"));
+    doc_set_int(iteration, "start_ns", run.start_ns);
+    doc_set_int(iteration, "end_ns", run.end_ns);
+    return g_memdup2(&run, sizeof run);
+}
+
+static int explain_failure(const struct store *store, int r, GError **error) {
+    return error_set(error, -r, "cannot write the import to %s: %s", store->path, g_strerror(-r));
+}
+
+int intake_new(const struct store *store, struct retention *retention, json_object *description, uint32_t uid,
+               uint64_t size, struct intake **ret_intake, GError **error) {
+    g_autoptr(run) run = intake_describe_run(description, uid);
+    if (!run || size == 0 || size > INT64_MAX)
+        return error_set(error, EINVAL, "the import's times or size make no sense");
+    if (retention_begin_bundle(retention, size) < 0) {
+        g_autofree char *needed = format_size(size), *budget = format_size(store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+        return error_set(error, ENOSPC,
+                         "the import takes %s and does not fit in %s, where imports may use %d%% of %s; raise the "
+                         "daemon's max-size, or use another --store",
+                         needed, store->path, RETENTION_BUNDLES_CAP, budget);
+    }
+    run->id = retention_next_run(retention);
+    doc_set_bool(run->doc, "bundle", true);
+    g_autofree char *name = store_bundle_name(run->id);
+    g_autoptr(intake) intake = g_new(struct intake, 1);
+    *intake = (struct intake){store, retention, g_steal_pointer(&run), store_create_file(store, name), size};
+    if (intake->fd < 0)
+        return explain_failure(store, intake->fd, error);
+    *ret_intake = g_steal_pointer(&intake);
+    return 0;
+}
+
+int intake_append(struct intake *intake, struct span piece, GError **error) {
+    if (intake->committed || span_left(&piece) > intake->size - intake->written)
+        return error_set(error, EMSGSIZE, "the import is larger than was announced");
+    int r = fd_write_all(intake->fd, piece.at, span_left(&piece));
+    intake->written += span_left(&piece);
+    if (r == 0 && intake->written < intake->size)
+        return 0;
+    g_autofree char *name = store_bundle_name(intake->run->id);
+    syncer_add(intake->store->syncer, name);
+    r = r ?: run_write(intake->retention, intake->run);
+    if (r < 0)
+        return explain_failure(intake->store, r, error);
+    intake->committed = true;
+    return 1;
+}
+
+uint32_t intake_run_id(const struct intake *intake) {
+    return intake->run->id;
+}
+
+void intake_free(struct intake *intake) {
+    if (!intake)
+        return;
+    fd_close(&intake->fd);
+    retention_end_bundle(intake->retention, intake->run->id, intake->size, intake->committed);
+    run_free(intake->run);
+    g_free(intake);
+}

@@ -1,0 +1,13 @@
+sources = files(
+  'disk_usage.c',
+  'import_receiver.c',
+  'object_writer.c',
+  'pending_deletes.c',
+  'retention.c',
+  'run_writer.c',
+  'segment_writer.c',
+  'shared_dictionary.c',
+  'write_queue.c',
+  'writer.c',
+)
+uses = [store_dep]

@@ -1,0 +1,14 @@
+/* Writes runs and their index, within the budget. */
+#pragma once
+
+#include "store/run.h"
+#include "writer/retention.h"
+
+/* Writes the run, in place of its earlier state. */
+int run_write(struct retention *retention, const struct run *run);
+
+/* Adds an iteration to the file of a run that has not ended, which must have all the earlier ones. */
+int run_append_iteration(struct retention *retention, const struct run *run, json_object *iteration);
+
+/* For a new writer: ends the runs that its predecessor left open, where their data ends. */
+void run_close_abandoned(const struct store *store, struct retention *retention);

@@ -1,0 +1,208 @@
+#include "writer/segment_writer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "store/segment.h"
+
+/* One for each tick of two seconds, at the highest tick rate. */
+enum {
+    THROTTLES_MAX = 2000
+};
+
+static ZSTD_CCtx *zstd_of(struct workbench *bench) {
+    return bench->zstd = bench->zstd ?: ZSTD_createCCtx();
+}
+
+void workbench_clear(struct workbench *bench) {
+    g_clear_pointer(&bench->zstd, ZSTD_freeCCtx);
+    bytes_clear(&bench->payload);
+    bytes_clear(&bench->out);
+}
+
+static struct block_info block_for(const struct segment_writer *writer, int64_t start_ns, int64_t end_ns) {
+    return (struct block_info){.start_ns = start_ns,
+                               .end_ns = end_ns,
+                               .wall_offset_ns = writer->generation->wall_offset_ns,
+                               .boot = writer->generation->boot};
+}
+
+static void stage_block(struct segment_writer *writer, struct workbench *bench, enum block_type type,
+                        struct span payload, int64_t start_ns, int64_t end_ns) {
+    struct block_info block = block_for(writer, start_ns, end_ns);
+    block.type = type;
+    block_encode(&block, payload, zstd_of(bench), &bench->out);
+    segment_index_add(&writer->index, &block, writer->last_block_end_ns);
+    writer->last_block_end_ns = end_ns;
+    writer->start_ns = MIN(writer->start_ns, start_ns);
+    writer->end_ns = MAX(writer->end_ns, end_ns);
+}
+
+static void stage_records(struct segment_writer *writer, struct workbench *bench, enum block_type type,
+                          int64_t start_ns, int64_t end_ns) {
+    struct bytes *payload = &bench->payload;
+    payload->size = 0;
+    encoder_finish(&writer->encoder, payload);
+    stage_block(writer, bench, type, span_of(payload->data, payload->size), start_ns, end_ns);
+}
+
+static void stage_loss(struct segment_writer *writer, struct workbench *bench, uint32_t kind, const struct loss *loss) {
+    encoder_begin(&writer->encoder, &writer->dictionary, loss->start_ns);
+    encoder_add(&writer->encoder, &(struct record){.type = RECORD_LOST,
+                                                   .time_ns = loss->end_ns,
+                                                   .duration_ns = loss->end_ns - loss->start_ns,
+                                                   .lost = {kind, loss->count}});
+    stage_records(writer, bench, BLOCK_LOSS, loss->start_ns, loss->end_ns);
+}
+
+static void stage_losses(struct segment_writer *writer, struct workbench *bench) {
+    for (unsigned i = 0; writer->throttles && i < writer->throttles->len; i++)
+        stage_loss(writer, bench, LOST_THROTTLED, &g_array_index(writer->throttles, struct loss, i));
+    for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++)
+        if (writer->losses[kind].end_ns)
+            stage_loss(writer, bench, kind, &writer->losses[kind]);
+}
+
+void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss) {
+    if (kind == LOST_THROTTLED && (!writer->throttles || writer->throttles->len < THROTTLES_MAX)) {
+        writer->throttles = g_array_append_val(writer->throttles ?: g_array_new(FALSE, FALSE, sizeof loss), loss);
+        return;
+    }
+    struct loss *sum = &writer->losses[kind];
+    *sum = (struct loss){sum->end_ns ? MIN(sum->start_ns, loss.start_ns) : loss.start_ns, MAX(sum->end_ns, loss.end_ns),
+                         sum->count + loss.count};
+}
+
+static void stage_segment_header(struct segment_writer *writer, struct workbench *bench) {
+    g_autoptr(json_object) header = json_object_new_object();
+    doc_set_int(header, "version", STORE_VERSION);
+    doc_set_string(header, "ring", ring_kind_name(writer->generation->kind));
+    doc_set_int(header, "cpu", writer->cpu);
+    doc_set_string(header, "host", g_get_host_name());
+    doc_set_string(header, "siblings", writer->siblings);
+    g_autofree char *cpus = idset_format(writer->generation->cpus);
+    doc_set_string(header, "cpus", cpus);
+    auto_bytes struct bytes cbor = {0};
+    doc_encode(header, &cbor);
+    writer->start_ns = writer->end_ns = writer->block_start_ns;
+    writer->last_block_end_ns = 0;
+    stage_block(writer, bench, BLOCK_DOCUMENT, span_of(cbor.data, cbor.size), writer->start_ns, writer->start_ns);
+}
+
+static int create_segment(struct segment_writer *writer, const char *name) {
+    int r = retention_add_shard(writer->generation->retention, writer->cpu);
+    if (r < 0)
+        return r;
+    writer->fd = store_create_file(writer->generation->store, name);
+    return writer->fd == -EEXIST && writer->failure ? writer->failure : MIN(writer->fd, 0);
+}
+
+static int write_staged(struct segment_writer *writer, struct workbench *bench) {
+    struct generation *generation = writer->generation;
+    size_t size = bench->out.size;
+    bench->out.size = 0;
+    g_autofree char *name = store_segment_name(writer->cpu, generation->kind, generation->number);
+    int r = retention_charge_segment(generation->retention, generation->kind, writer->size, writer->size + size);
+    if (r == 0 && writer->fd < 0)
+        r = create_segment(writer, name);
+    if (r == 0)
+        r = fd_write_all(writer->fd, bench->out.data, size);
+    if (r < 0)
+        return r;
+    syncer_add(generation->store->syncer, name);
+    writer->size += size;
+    generation->size += size;
+    return 0;
+}
+
+static void forget_segment(struct segment_writer *writer) {
+    fd_close(&writer->fd);
+    dictionary_writer_reset(&writer->dictionary);
+    catalog_part_clear(&writer->part);
+    bytes_clear(&writer->index);
+    writer->size = writer->dictionary_items = 0;
+}
+
+void segment_writer_close(struct segment_writer *writer, struct workbench *bench) {
+    if (writer->fd >= 0) {
+        segment_index_finish(&writer->index, block_for(writer, writer->start_ns, writer->end_ns), zstd_of(bench),
+                             &bench->out);
+        write_staged(writer, bench); /* a segment without its index is only slower to read */
+    }
+    forget_segment(writer);
+}
+
+static void abandon_segment(struct segment_writer *writer) {
+    if (writer->fd >= 0 && writer->size == 0) {
+        g_autofree char *name = store_segment_name(writer->cpu, writer->generation->kind, writer->generation->number);
+        unlinkat(writer->generation->store->fd, name, 0);
+    }
+    forget_segment(writer);
+    writer->generation->broken = true;
+}
+
+void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns) {
+    encoder_begin(&writer->encoder, &writer->dictionary, writer->block_start_ns = start_ns);
+}
+
+/* In passes, so that the cache misses of many records overlap. */
+void segment_writer_add_flat(struct segment_writer *writer, struct flat_record *records, unsigned count) {
+    struct catalog_part *part = &writer->part;
+    for (unsigned i = 0; part->slots && i < count; i++) {
+        __builtin_prefetch(catalog_part_home(part, records[i].entry));
+        __builtin_prefetch(catalog_part_home(part, records[i].history.waker.task));
+    }
+    for (struct flat_record *record = records; record < records + count; record++) {
+        record->entry =
+            catalog_part_id(part, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK, record->entry);
+        record->history.waker.task = catalog_part_id(part, ENTRY_TASK, record->history.waker.task);
+        __builtin_prefetch(codec_recall(&writer->encoder.codec, record->entry), 1);
+    }
+    encoder_add_flat(&writer->encoder, records, count);
+}
+
+static void stage_dictionary(struct segment_writer *writer, struct workbench *bench, int64_t end_ns) {
+    struct span news = dictionary_take_new(&writer->dictionary);
+    bench->payload.size = 0;
+    catalog_part_take_new(&writer->part, &writer->generation->catalog, &bench->payload);
+    if (bench->payload.size)
+        news = span_of(bench->payload.data, bench->payload.size);
+    if (span_left(&news))
+        stage_block(writer, bench, BLOCK_DICTIONARY, news, writer->block_start_ns, end_ns);
+
+    uint64_t items = writer->dictionary.entry_ids.count + writer->dictionary.node_count + writer->part.count;
+    writer->generation->dictionary_items += items - writer->dictionary_items;
+    writer->dictionary_items = items;
+}
+
+static bool is_deleted(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+void segment_writer_end_block(struct segment_writer *writer, struct workbench *bench, int64_t end_ns,
+                              uint64_t record_count) {
+    if (writer->size == 0)
+        stage_segment_header(writer, bench);
+    stage_dictionary(writer, bench, end_ns);
+    stage_records(writer, bench, BLOCK_RECORDS, writer->block_start_ns, end_ns);
+    stage_losses(writer, bench);
+    int r = write_staged(writer, bench);
+    writer->failure = r = r == 0 && is_deleted(writer->fd) ? -ENOENT : r;
+    if (r == 0) {
+        memset(writer->losses, 0, sizeof writer->losses);
+        g_clear_pointer(&writer->throttles, g_array_unref);
+    } else {
+        abandon_segment(writer);
+        segment_writer_add_loss(writer, LOST_ON_DISK, (struct loss){writer->block_start_ns, end_ns, record_count});
+    }
+    writer->unwritten_count = writer->losses[LOST_ON_DISK].count;
+    writer->unwritten_since_ns = writer->losses[LOST_ON_DISK].start_ns;
+}
+
+void segment_writer_clear(struct segment_writer *writer) {
+    encoder_clear(&writer->encoder);
+    g_clear_pointer(&writer->throttles, g_array_unref);
+    g_free(writer->siblings);
+}

@@ -1,0 +1,80 @@
+/* Writes the segments of one ring in one shard, in the blocks that it is told to make. One thread at a time may use
+ * it, and several may use those of other shards meanwhile. A write that fails becomes a loss in a later block. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/idset.h"
+#include "format/encoder.h"
+#include "writer/retention.h"
+#include "writer/shared_dictionary.h"
+
+/* What the writers of one ring in all shards share. Only the tallies change while any of them is at work. */
+struct generation {
+    const struct store *store;
+    struct retention *retention;
+    enum ring_kind kind;
+    struct boot_id boot;
+    int64_t wall_offset_ns;
+    uint64_t number;
+    struct catalog catalog;
+    struct idset *cpus; /* those that have been recorded in it */
+
+    _Atomic uint64_t size, dictionary_items;
+    _Atomic bool broken; /* a write failed, so that dictionaries in memory no longer match those on disk */
+};
+
+/* What a thread needs to write blocks. All zeros is a new one. */
+struct workbench {
+    ZSTD_CCtx *zstd;
+    struct bytes payload, out;
+};
+
+void workbench_clear(struct workbench *bench);
+
+struct loss {
+    int64_t start_ns, end_ns; /* both 0 if there is none */
+    uint64_t count;
+};
+
+struct segment_writer {
+    struct generation *generation;
+    uint32_t cpu;
+    char *siblings;
+
+    int64_t block_start_ns;
+    struct encoder encoder;
+
+    int fd;              /* starts as -1 */
+    _Atomic int failure; /* of its last write. The file that this leaves is in the way until the generation ends */
+    _Atomic uint64_t unwritten_count; /* for other threads: the loss of LOST_ON_DISK that is not yet on disk */
+    _Atomic int64_t unwritten_since_ns;
+    uint64_t size, dictionary_items;
+    int64_t start_ns, end_ns, last_block_end_ns;
+    struct dictionary_writer dictionary; /* of whole records */
+    struct catalog_part part;            /* of flat ones; a ring has one sort or the other */
+    struct bytes index;
+
+    /* Not yet on disk. Those of one kind become one, but for the brief throttles that a tickless core has all the time.
+     */
+    struct loss losses[LOST_KIND_COUNT];
+    GArray *throttles; /* NULL if there are none */
+};
+
+/* Starts a block. Whole records then go straight to the encoder. */
+void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns);
+
+/* Adds records that hold handles of the generation's catalog, and overwrites those. */
+void segment_writer_add_flat(struct segment_writer *writer, struct flat_record *records, unsigned count);
+
+void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss);
+
+/* Writes the block. If that fails, `record_count` records are lost. */
+void segment_writer_end_block(struct segment_writer *writer, struct workbench *bench, int64_t end_ns,
+                              uint64_t record_count);
+
+/* Ends the segment, if there is one. The next block starts another. */
+void segment_writer_close(struct segment_writer *writer, struct workbench *bench);
+
+/* Frees what a closed writer holds. */
+void segment_writer_clear(struct segment_writer *writer);

@@ -1,0 +1,311 @@
+/* Decides where blocks and generations end. Scheduler records, which come by the million, reach their segment writers
+ * through a backlog; the others go straight there. */
+#include "writer/writer.h"
+
+#include "base/units.h"
+#include "writer/write_queue.h"
+
+#define BLOCK_SIZE_MAX (256 * KIB)
+#define QUIET_BLOCK_NS (700 * NS_PER_MS)
+
+/* A generation also ends by age, since a reader walks an open segment, and by the memory of its dictionaries. */
+#define GENERATION_AGE_NS (1800 * NS_PER_S)
+/* Tasks that have ended stay in the dictionaries, so where these keep growing it ends sooner. */
+#define CHURNING_AGE_NS (180 * NS_PER_S)
+#define CATALOG_SIZE_MAX (32 * MIB)
+enum {
+    DICTIONARY_ITEMS_MAX = 200000,
+    DICTIONARY_ITEMS_PER_RING = 10000,
+    CHURNING_ITEMS_PER_RING = 5000,
+    FLAT_RECORD_SIZE = 8 /* about what one takes of a block */
+};
+
+/* One ring in all shards. */
+struct ring_set {
+    struct generation generation;
+    uint64_t size_limit;
+    int64_t start_ns; /* of the generation's first block */
+    GPtrArray *rings;
+    struct backlog *backlog; /* or NULL */
+};
+
+struct ring_writer {
+    struct backlog_lane lane;
+    struct ring_set *set;
+    int64_t block_start_ns, latest_ns;
+    uint32_t block_size, block_records;
+    bool block_open, recording;
+
+    struct store_writer *writer;
+    ring_opener *opener;
+    void *opener_context;
+    struct segment_writer *segment; /* apart, since another thread may be writing to it */
+};
+
+struct store_writer {
+    struct retention *retention;
+    struct ring_set sets[RING_COUNT];
+    struct workbench bench;
+    void (*on_object)(void *context, const char *key);
+    void *object_context;
+};
+
+static void give_command(struct ring_writer *ring, struct flat_record command) {
+    if (ring->lane.backlog)
+        *backlog_append(&ring->lane) = command;
+    else
+        backlog_obey(ring->segment, &ring->writer->bench, &command);
+}
+
+static void settle(const struct ring_set *set) {
+    if (set->backlog)
+        backlog_finish(set->backlog);
+}
+
+void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
+                          int64_t end_ns) {
+    give_command(ring, (struct flat_record){end_ns, BACKLOG_ADD_LOSS, .detail = kind,
+                                            .duration_ns = end_ns - MIN(start_ns, end_ns), .value = count});
+}
+
+static void open_block(struct ring_writer *ring) {
+    ring->block_open = true;
+    give_command(ring, (struct flat_record){ring->block_start_ns, BACKLOG_BEGIN_BLOCK});
+    if (ring->opener)
+        ring->opener(ring->opener_context, ring->block_start_ns);
+    ring->block_records = 0;
+}
+
+static void write_block(struct ring_writer *ring, int64_t end_ns) {
+    if (!ring->block_open && end_ns <= ring->block_start_ns)
+        return;
+    if (!ring->block_open)
+        open_block(ring);
+    end_ns = MAX(end_ns, MAX(ring->latest_ns, ring->block_start_ns));
+    give_command(ring, (struct flat_record){end_ns, BACKLOG_END_BLOCK, .value = ring->block_records});
+    ring->set->start_ns = ring->set->start_ns ?: ring->block_start_ns;
+    ring->block_open = false;
+    ring->block_size = 0;
+    ring->block_start_ns = end_ns;
+}
+
+static void begin_generation(struct ring_set *set) {
+    struct generation *generation = &set->generation;
+    catalog_clear(&generation->catalog);
+    generation->number = retention_next_generation(generation->retention, generation->kind);
+    generation->size = generation->dictionary_items = 0;
+    generation->broken = false;
+    idset_free(generation->cpus);
+    generation->cpus = idset_new();
+    for (unsigned i = 0; i < set->rings->len; i++) {
+        const struct ring_writer *ring = set->rings->pdata[i];
+        if (ring->recording)
+            idset_add(generation->cpus, ring->segment->cpu);
+    }
+    set->size_limit = retention_generation_size(generation->retention, generation->kind);
+    set->start_ns = 0;
+}
+
+static void rotate(struct ring_set *set, int64_t time_ns) {
+    for (unsigned i = 0; i < set->rings->len; i++) {
+        struct ring_writer *ring = set->rings->pdata[i];
+        if (ring->recording || ring->block_open)
+            write_block(ring, time_ns);
+        give_command(ring, (struct flat_record){.type = BACKLOG_CLOSE});
+    }
+    settle(set);
+    begin_generation(set);
+}
+
+static void rotate_if_due(struct ring_set *set, int64_t time_ns) {
+    struct generation *generation = &set->generation;
+    set->size_limit = retention_generation_size(generation->retention, generation->kind);
+    bool is_churning = generation->dictionary_items > (uint64_t)CHURNING_ITEMS_PER_RING * set->rings->len;
+    if (generation->broken || generation->size >= set->size_limit ||
+        generation->dictionary_items > DICTIONARY_ITEMS_MAX + DICTIONARY_ITEMS_PER_RING * set->rings->len ||
+        catalog_size(&generation->catalog) > CATALOG_SIZE_MAX ||
+        (set->start_ns && time_ns - set->start_ns > (is_churning ? CHURNING_AGE_NS : GENERATION_AGE_NS)))
+        rotate(set, time_ns);
+}
+
+static inline uint32_t handle_of(void *catalog, enum entry_kind kind, const void *entry) {
+    return catalog_handle(catalog, kind, entry);
+}
+
+static void add_to_backlog(struct ring_writer *ring, const struct record *record) {
+    struct catalog *catalog = &ring->set->generation.catalog;
+    size_t known = catalog_size(catalog);
+    bool belongs = record_flatten(record, handle_of, catalog, backlog_append(&ring->lane));
+    g_assert(belongs);
+    ring->block_size += (uint32_t)(FLAT_RECORD_SIZE + catalog_size(catalog) - known);
+}
+
+static void add_at_once(struct ring_writer *ring, const struct record *record) {
+    struct segment_writer *segment = ring->segment;
+    encoder_add(&segment->encoder, record);
+    ring->block_size =
+        (uint32_t)(encoder_size(&segment->encoder) + segment->dictionary.entries.size + segment->dictionary.nodes.size);
+}
+
+void ring_writer_add(struct ring_writer *ring, const struct record *record) {
+    /* An access stays in the block of its sample. */
+    if (G_UNLIKELY(ring->block_size >= MIN(BLOCK_SIZE_MAX, ring->set->size_limit)) && ring->block_open &&
+        record->time_ns > ring->block_start_ns && record->type != RECORD_ACCESS) {
+        write_block(ring, record->time_ns);
+        rotate_if_due(ring->set, record->time_ns);
+    }
+    if (G_UNLIKELY(!ring->block_open))
+        open_block(ring);
+    if (ring->lane.backlog)
+        add_to_backlog(ring, record);
+    else
+        add_at_once(ring, record);
+    ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
+    ring->block_records++;
+}
+
+void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(void *context, const char *key),
+                                void *context) {
+    writer->on_object = on_object;
+    writer->object_context = context;
+}
+
+void store_writer_need_object(struct store_writer *writer, const char *key) {
+    retention_refer(writer->retention, key);
+    if (writer->on_object)
+        writer->on_object(writer->object_context, key);
+}
+
+static void refer_to_object(void *writer, const char *key) {
+    store_writer_need_object(writer, key);
+}
+
+struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu, enum ring_kind kind) {
+    struct ring_set *set = &writer->sets[kind];
+    for (unsigned i = 0; i < set->rings->len; i++)
+        if (((struct ring_writer *)set->rings->pdata[i])->segment->cpu == cpu)
+            return set->rings->pdata[i];
+    struct ring_writer *ring = g_new(struct ring_writer, 1);
+    *ring = (struct ring_writer){.set = set, .writer = writer, .segment = g_new(struct segment_writer, 1)};
+    *ring->segment = (struct segment_writer){.generation = &set->generation,
+                                             .cpu = cpu,
+                                             .fd = -1,
+                                             .dictionary = {.on_object = refer_to_object, .context = writer}};
+    if (set->backlog)
+        backlog_add_lane(set->backlog, &ring->lane, ring->segment);
+    g_ptr_array_add(set->rings, ring);
+    return ring;
+}
+
+void ring_writer_begin(struct ring_writer *ring, int64_t time_ns) {
+    ring->block_start_ns = MAX(time_ns, ring->block_start_ns);
+    ring->recording = true;
+    settle(ring->set);
+    idset_add(ring->set->generation.cpus, ring->segment->cpu);
+}
+
+void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings) {
+    settle(ring->set);
+    g_free(ring->segment->siblings);
+    ring->segment->siblings = g_strdup(siblings);
+}
+
+void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context) {
+    ring->opener = opener;
+    ring->opener_context = context;
+}
+
+void ring_writer_end(struct ring_writer *ring, int64_t time_ns) {
+    if (!ring || !ring->recording)
+        return;
+    write_block(ring, time_ns);
+    settle(ring->set);
+    ring->recording = false;
+    ring->opener = NULL;
+}
+
+void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool everything) {
+    for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        for (unsigned i = 0; i < set->rings->len; i++) {
+            struct ring_writer *ring = set->rings->pdata[i];
+            if (ring->recording && (everything || ring->block_open || time_ns - ring->block_start_ns > QUIET_BLOCK_NS))
+                write_block(ring, time_ns);
+        }
+        if (set->backlog)
+            backlog_submit(set->backlog);
+        if (everything)
+            settle(set);
+        rotate_if_due(set, time_ns);
+    }
+}
+
+void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, int64_t wall_offset_ns) {
+    for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        rotate(set, time_ns);
+        set->generation.wall_offset_ns = wall_offset_ns;
+    }
+}
+
+int store_writer_failure(const struct store_writer *writer) {
+    int failures[2] = {0}; /* of the rings that have ended, and of the others */
+    bool is_recording = false;
+    for (const struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        for (unsigned i = 0; i < set->rings->len; i++) {
+            const struct ring_writer *ring = set->rings->pdata[i];
+            failures[ring->recording] = failures[ring->recording] ?: ring->segment->failure;
+            is_recording |= ring->recording;
+        }
+    }
+    return failures[is_recording];
+}
+
+void store_writer_describe_unwritten(const struct store_writer *writer, json_object *list) {
+    for (const struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        for (unsigned i = 0; i < set->rings->len; i++) {
+            const struct segment_writer *segment = ((const struct ring_writer *)set->rings->pdata[i])->segment;
+            if (!segment->unwritten_count)
+                continue;
+            json_object *loss = doc_append_map(list);
+            doc_set_string(loss, "ring", ring_kind_name(set->generation.kind));
+            doc_set_int(loss, "cpu", segment->cpu);
+            doc_set_int(loss, "count", (int64_t)segment->unwritten_count);
+            doc_set_int(loss, "since_ns", segment->unwritten_since_ns + set->generation.wall_offset_ns);
+        }
+    }
+}
+
+static void ring_free(void *pointer) {
+    struct ring_writer *ring = pointer;
+    segment_writer_close(ring->segment, &ring->writer->bench);
+    segment_writer_clear(ring->segment);
+    g_free(ring->segment);
+    g_free(ring);
+}
+
+struct store_writer *store_writer_new(const struct store *store, struct retention *retention, struct boot_id boot,
+                                      int64_t wall_offset_ns) {
+    struct store_writer *writer = g_new0(struct store_writer, 1);
+    writer->retention = retention;
+    for (enum ring_kind kind = 0; kind < RING_COUNT; kind++) {
+        struct ring_set *set = &writer->sets[kind];
+        set->generation = (struct generation){store, retention, kind, boot, wall_offset_ns};
+        set->rings = g_ptr_array_new_with_free_func(ring_free);
+        set->backlog = kind == RING_SCHED ? backlog_new(&set->generation.catalog) : NULL;
+        begin_generation(set);
+    }
+    return writer;
+}
+
+void store_writer_free(struct store_writer *writer) {
+    if (!writer)
+        return;
+    for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
+        settle(set);
+        backlog_free(set->backlog);
+        g_ptr_array_unref(set->rings);
+        catalog_clear(&set->generation.catalog);
+        idset_free(set->generation.cpus);
+    }
+    workbench_clear(&writer->bench);
+    g_free(writer);
+}

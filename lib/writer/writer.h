@@ -1,0 +1,63 @@
+/* Writes records into a store's rings. One thread uses it, and adds records in time order across all cores.
+ * A write that fails is not an error to the caller: it becomes a LOST record once the disk works again. */
+#pragma once
+
+#include "base/clock.h"
+#include "writer/retention.h"
+
+struct store_writer;
+
+/* One ring of one shard. */
+struct ring_writer;
+
+/* Called before the first record of each block, to add the records that say how things stand at `time_ns`. */
+typedef void ring_opener(void *context, int64_t time_ns);
+
+/* The store and the retention must outlive the writer. */
+struct store_writer *store_writer_new(const struct store *store, struct retention *retention, struct boot_id boot,
+                                      int64_t wall_offset_ns);
+
+/* Asks to be told of each object that a segment comes to need, so that it can be archived. */
+void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(void *context, const char *key),
+                                void *context);
+
+/* Keeps an object with the current samples, and tells the watcher, as if a record had referred to it. */
+void store_writer_need_object(struct store_writer *writer, const char *key);
+
+/* Closes every segment. Rings should have been ended. */
+void store_writer_free(struct store_writer *writer);
+
+/* A ring, which lives as long as the writer. */
+struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu, enum ring_kind kind);
+
+/* Starts recording at `time_ns`. From then until the ring is ended, no records means that nothing happened. */
+void ring_writer_begin(struct ring_writer *ring, int64_t time_ns);
+
+/* Has each segment say which CPUs are threads of the same core, as a CPU list. */
+void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings);
+
+void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context);
+
+/* The type must be one of that ring. Nothing that the record points to is needed afterwards. */
+void ring_writer_add(struct ring_writer *ring, const struct record *record);
+
+/* Records that `count` events, or an unknown number if 0, are missing from an interval, which may be long past. */
+void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
+                          int64_t end_ns);
+
+/* Writes what is left, up to `time_ns`. Accepts NULL. */
+void ring_writer_end(struct ring_writer *ring, int64_t time_ns);
+
+/* Writes every ring up to `time_ns`. Unless `everything`, a ring with nothing to say may wait for a second, and
+ * under load the writing may end a moment after the call. */
+void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool everything);
+
+/* Starts new segments after the wall clock was stepped or the host slept: a segment has one offset. */
+void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, int64_t wall_offset_ns);
+
+/* A negative errno if the last write of a ring failed, else 0. Rings that have ended count only if all have. */
+int store_writer_failure(const struct store_writer *writer);
+
+/* Appends the losses that failed writes have caused and that are not yet on the disk themselves, each with `ring`,
+ * `cpu`, `count` and `since_ns`, a Unix time. */
+void store_writer_describe_unwritten(const struct store_writer *writer, json_object *list);

@@ -1,0 +1,46 @@
+/* The addresses that a window's instructions access, as formulas over the registers at the sampled address. A register
+ * that has been overwritten since is traced back to where its value came from. */
+#pragma once
+
+#include "arch/registers.h"
+#include "x86/basic_block.h"
+
+enum term_kind {
+    TERM_UNKNOWN,
+    TERM_CONSTANT,
+    TERM_REGISTER,       /* the one whose DWARF number is `constant` */
+    TERM_THREAD_POINTER, /* the base of %fs */
+    TERM_SUM,            /* left + right * constant */
+    TERM_MASKED,         /* left & constant */
+    TERM_WIDENED,        /* left's low 32 bits, with their sign */
+    TERM_LOADED,         /* `constant` bytes at left */
+};
+
+/* `left` and `right` number earlier terms. Term 0 is unknown. */
+struct term {
+    uint8_t kind, left, right;
+    uint64_t constant;
+};
+
+enum {
+    TERMS_MAX = 256,
+    GENERAL_REGISTERS = 16
+};
+
+struct slice {
+    const struct code_window *window;
+    struct term terms[TERMS_MAX];
+    unsigned term_count;
+    uint8_t values[2 * WINDOW_SIDE + 1][GENERAL_REGISTERS]; /* of each register before each instruction */
+};
+
+void slice_init(struct slice *slice, const struct code_window *window);
+
+/* The term for the address of a memory operand of the window's instruction `index`. */
+uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+
+/* The term for the value of an operand, before that instruction runs. */
+uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+
+/* Whether an instruction changes a register that its memory operand is computed from. `operand` may be NULL. */
+bool slice_overwrites_address(const struct window_instruction *instruction, const ZydisDecodedOperand *operand);

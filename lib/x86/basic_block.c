@@ -1,0 +1,179 @@
+#include "x86/basic_block.h"
+
+/* Decoding from a wrong byte falls into step within a few instructions. */
+enum {
+    STARTS_TRIED = 16,
+    START_STEP = 5,
+    UNSETTLED_BYTES = 32
+};
+
+struct survey {
+    size_t starts[WINDOW_SIDE]; /* of the last instructions before the sampled address, as a ring */
+    unsigned count;
+    size_t last_label; /* the highest target of a jump below the sampled address */
+    uint16_t jumps_here;
+    bool is_label;       /* the sampled address is one */
+    unsigned jump_count; /* of conditional jumps to it */
+    size_t jump_end;     /* of the last of them */
+    size_t loop_start;   /* the highest target of a jump back over the sampled address */
+};
+
+static bool ends_straight_run(const ZydisDecodedInstruction *instruction) {
+    ZydisInstructionCategory category = instruction->meta.category;
+    return category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_RET ||
+           category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_UD2;
+}
+
+/* A shape is an instruction's length, and above that these flags. */
+enum {
+    SHAPE_LENGTH = 0xf,
+    SHAPE_ENDS_RUN = 0x10,
+    SHAPE_SHORT_JUMP = 0x20, /* its last byte is the distance */
+    SHAPE_LONG_JUMP = 0x40,  /* its last four are */
+    SHAPE_NO_ACCESS = 0x80,  /* it plainly has no memory operand, and is no fence */
+};
+
+/* 0 if no whole instruction starts there. */
+static uint8_t shape_at(const ZydisDecoder *decoder, struct span code, uint8_t *shapes, size_t at) {
+    if (shapes && shapes[at])
+        return at + (shapes[at] & SHAPE_LENGTH) <= span_left(&code) ? shapes[at] : 0;
+    ZydisDecodedInstruction instruction;
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(decoder, NULL, code.at + at, span_left(&code) - at, &instruction)))
+        return 0;
+    uint8_t shape = instruction.length | (ends_straight_run(&instruction) ? SHAPE_ENDS_RUN : 0);
+    if (instruction.raw.imm[0].is_relative && instruction.raw.imm[0].size != 16 &&
+        (instruction.meta.category == ZYDIS_CATEGORY_COND_BR || instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR))
+        shape |= instruction.raw.imm[0].size == 8 ? SHAPE_SHORT_JUMP : SHAPE_LONG_JUMP;
+    bool names_registers = instruction.attributes & ZYDIS_ATTRIB_HAS_MODRM && instruction.raw.modrm.mod == 3;
+    if ((names_registers && instruction.mnemonic != ZYDIS_MNEMONIC_MFENCE) ||
+        instruction.mnemonic == ZYDIS_MNEMONIC_LEA ||
+        (!(instruction.attributes & ZYDIS_ATTRIB_HAS_MODRM) && !instruction.raw.disp.size))
+        shape |= SHAPE_NO_ACCESS;
+    if (shapes)
+        shapes[at] = shape;
+    return shape;
+}
+
+static void note_jump(struct survey *survey, struct span code, uint8_t shape, size_t end, size_t sampled_at) {
+    bool conditional = !(shape & SHAPE_ENDS_RUN);
+    const uint8_t *distance = code.at + end - (shape & SHAPE_SHORT_JUMP ? sizeof(int8_t) : sizeof(int32_t));
+    int32_t far = 0;
+    if (shape & SHAPE_LONG_JUMP)
+        memcpy(&far, distance, sizeof far);
+    size_t target = end + (size_t)(shape & SHAPE_LONG_JUMP ? GINT32_FROM_LE(far) : (int8_t)*distance);
+    if (target < sampled_at)
+        survey->last_label = MAX(survey->last_label, target);
+    if (target < sampled_at && end > sampled_at)
+        survey->loop_start = MAX(survey->loop_start, target);
+    survey->is_label |= target == sampled_at;
+    survey->jump_count += target == sampled_at && conditional;
+    survey->jump_end = target == sampled_at && conditional ? end : survey->jump_end;
+    if (target == sampled_at && conditional)
+        survey->jumps_here |= (uint16_t)(1 << (distance[-1] & 0xf));
+}
+
+static bool survey_code(const ZydisDecoder *decoder, const struct sampled_code *place, size_t start, bool narrow,
+                        struct survey *survey) {
+    struct span code = place->code;
+    size_t sampled_at = place->sampled_at;
+    *survey = (struct survey){0};
+    bool lands = start == sampled_at;
+    for (size_t at = start, end = 0; at < span_left(&code) && (lands || at < sampled_at); at = end) {
+        uint8_t shape = shape_at(decoder, code, place->shapes, at);
+        if (!shape)
+            break;
+        end = at + (shape & SHAPE_LENGTH);
+        if (shape & (SHAPE_SHORT_JUMP | SHAPE_LONG_JUMP))
+            note_jump(survey, code, shape, end, sampled_at);
+        if (at >= sampled_at)
+            continue;
+        survey->starts[survey->count++ % WINDOW_SIDE] = at;
+        survey->last_label = shape & SHAPE_ENDS_RUN ? MAX(survey->last_label, end) : survey->last_label;
+        lands = end == sampled_at;
+        /* Whether it ran or was jumped over then makes no difference. */
+        if (lands && narrow && shape & SHAPE_NO_ACCESS) {
+            *survey = (struct survey){0};
+            return true;
+        }
+    }
+    /* Jumps into the middle of a loop are taken once for all of its rounds. */
+    if (survey->jump_end <= survey->loop_start) {
+        survey->jumps_here = 0;
+        survey->jump_count = 0;
+    }
+    return lands;
+}
+
+/* Whether one conditional jump passes over the instructions before the sampled address. Plain jumps to it come
+ * from a loop's entry or from code that the compiler took to be rare, and are left aside. */
+static bool has_guard(const struct survey *survey, size_t sampled_at) {
+    return survey->jump_count == 1 && survey->jump_end > survey->last_label && survey->jump_end < sampled_at;
+}
+
+/* The first instruction that has run, unless a jump came straight to the sampled address. */
+static size_t window_start(const struct survey *survey, size_t floor, size_t sampled_at, bool narrow) {
+    unsigned most = (survey->is_label || narrow) && !has_guard(survey, sampled_at) ? 1 : WINDOW_SIDE;
+    size_t start = sampled_at;
+    for (unsigned back = 1; back <= MIN(survey->count, most); back++) {
+        size_t earlier = survey->starts[(survey->count - back) % WINDOW_SIDE];
+        if (earlier < MAX(survey->last_label, floor))
+            break;
+        start = earlier;
+    }
+    return start;
+}
+
+bool code_window_decode(const struct sampled_code *place, bool narrow, struct code_window *window) {
+    struct span code = place->code;
+    size_t sampled_at = place->sampled_at;
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    struct survey survey;
+    size_t first = 0;
+    while (!survey_code(&decoder, place, first, narrow, &survey))
+        if (place->starts_whole || (first += START_STEP) >= MIN(sampled_at, (size_t)START_STEP * STARTS_TRIED))
+            return false;
+    window->count = window->sampled = 0;
+    window->jumps_here = survey.jumps_here;
+    window->guard = 0;
+    for (size_t at = window_start(&survey, place->starts_whole ? 0 : first + UNSETTLED_BYTES, sampled_at, narrow);
+         narrow ? at < sampled_at : window->count < window->sampled + WINDOW_SIDE;) {
+        struct window_instruction *next = &window->instructions[window->count];
+        if (at >= span_left(&code) || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.at + at, span_left(&code) - at,
+                                                                         &next->decoded, next->operands)))
+            break;
+        next->offset = (int32_t)at - (int32_t)sampled_at;
+        if (has_guard(&survey, sampled_at) && at + next->decoded.length == survey.jump_end)
+            window->guard = window->count;
+        window->count++;
+        window->sampled += at < sampled_at;
+        if (at >= sampled_at &&
+            (ends_straight_run(&next->decoded) || next->decoded.meta.category == ZYDIS_CATEGORY_COND_BR))
+            break;
+        at += next->decoded.length;
+    }
+    return true;
+}
+
+bool code_jump_is_taken(uint16_t jumps, uint64_t flags) {
+    bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1,
+         overflow = flags >> 11 & 1;
+    /* Each even condition code tests one of these, and the odd one after it the opposite. */
+    const bool holds[] = {
+        overflow, carry, zero, carry || zero, sign, parity, sign != overflow, zero || sign != overflow};
+    for (unsigned code = 0; code < 2 * G_N_ELEMENTS(holds); code++)
+        if (jumps >> code & 1 && holds[code / 2] != (code & 1))
+            return true;
+    return false;
+}
+
+uint64_t code_flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_test) {
+    unsigned unused = 64 - bits;
+    left <<= unused;
+    right <<= unused;
+    uint64_t result = is_test ? left & right : left - right;
+    uint64_t carry = !is_test && left < right, overflow = is_test ? 0 : ((left ^ right) & (left ^ result)) >> 63;
+    uint64_t parity = !__builtin_parity((uint8_t)(result >> unused));
+    return carry | parity << 2 | (uint64_t)(result == 0) << 6 | result >> 63 << 7 | overflow << 11;
+}

@@ -1,0 +1,34 @@
+/* The straight run of x86-64 instructions around a sampled address: those that have just run, and are about to. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "x86/sampled_code.h"
+
+enum {
+    WINDOW_SIDE = 16
+};
+
+struct window_instruction {
+    int32_t offset; /* from the sampled address */
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+struct code_window {
+    struct window_instruction instructions[2 * WINDOW_SIDE];
+    unsigned count, sampled; /* `sampled` is the first that has not run yet */
+    unsigned
+        guard; /* the index of the only conditional jump to the sampled address, if that is in the window; else 0 */
+    uint16_t jumps_here; /* a bit for the condition code of each conditional jump to the sampled address */
+};
+
+/* False if no instruction ends at the sampled address. A narrow window has only that instruction, and those that
+ * tell whether it ran. */
+bool code_window_decode(const struct sampled_code *place, bool narrow, struct code_window *window);
+
+/* Whether any of the conditions in `jumps` holds under these flags. */
+bool code_jump_is_taken(uint16_t jumps, uint64_t flags);
+
+/* The flags that CMP or TEST leaves, of operands of so many bits. */
+uint64_t code_flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_test);
