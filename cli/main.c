@@ -82,15 +82,15 @@ int main(int argc, char **argv) {
     char *help[] = {argv[0], (char *)"--help", NULL};
     const struct command *command = command_named(name);
     if (!command) {
-        say(*name == '-' ? "the command comes before '%s'; see 'ringside --help'"
-                         : "unknown command '%s'; see 'ringside --help'",
-            name);
+        log_message(*name == '-' ? "the command comes before '%s'; see 'ringside --help'"
+                                 : "unknown command '%s'; see 'ringside --help'",
+                    name);
         return EXIT_USAGE;
     }
     g_autoptr(GError) error = NULL;
     int r = execute(command, wants_help ? help + 1 : argv + 2, &error);
     if (r >= 0)
         return r;
-    say("%s", error->message);
+    log_message("%s", error->message);
     return command->wraps_command ? EXIT_RUN_FAILED : r == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

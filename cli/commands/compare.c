@@ -171,7 +171,7 @@ static int compare(json_object *request, GError **error) {
     if (r == 0)
         r = measure(request, candidate_query, "reading the candidate (2 of 2)", &candidate, error);
     if (r == 0)
-        r = sides_check_alike(base, candidate, error);
+        r = run_pair_check_alike(base, candidate, error);
     if (r != 0)
         return r;
     g_autoptr(answer) answer = answer_new();

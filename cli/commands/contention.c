@@ -126,7 +126,7 @@ static int check_gate(const struct answer *answer) {
     const char *verdict = doc_string(answer->doc, "verdict") ?: "not measured";
     fflush(stdout);
     if (doc_bool(answer->doc, "gate_failed"))
-        say("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
+        log_message("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
     return gate_exit_status(answer, "--fail-above",
                             doc_string(answer->doc, "gate_reason")
                                 ?: contention_is_settled(answer) ? NULL

@@ -22,7 +22,7 @@ enum {
     LOCK_POLL_US = 10000
 };
 
-struct delivery {
+struct upload {
     const char *store;
     json_object *description;
     int bundle_fd;
@@ -31,61 +31,60 @@ struct delivery {
     uint32_t run; /* once it is in the store */
 };
 
-static int read_piece(struct delivery *delivery, GError **error) {
-    size_t size = MIN(delivery->size - delivery->offset, PIECE_SIZE);
-    delivery->piece.size = 0;
-    if (!size || fd_read_at(delivery->bundle_fd, bytes_reserve(&delivery->piece, size), size, delivery->offset) < 0)
+static int read_piece(struct upload *upload, GError **error) {
+    size_t size = MIN(upload->size - upload->offset, PIECE_SIZE);
+    upload->piece.size = 0;
+    if (!size || fd_read_at(upload->bundle_fd, bytes_reserve(&upload->piece, size), size, upload->offset) < 0)
         return error_set(error, EIO, "cannot read the import back from %s", g_get_tmp_dir());
-    delivery->offset += delivery->piece.size = size;
+    upload->offset += upload->piece.size = size;
     return 0;
 }
 
-static int send_to_daemon(struct delivery *delivery, GError **error) {
-    auto_fd int fd = control_connect(delivery->store, error);
-    int r = fd < 0 ? fd : control_call(fd, delivery->description, REPLY_WAIT_MS, NULL, error);
-    for (delivery->offset = 0; r == 0 && !delivery->run;) {
-        r = read_piece(delivery, error);
+static int send_to_daemon(struct upload *upload, GError **error) {
+    auto_fd int fd = control_connect(upload->store, error);
+    int r = fd < 0 ? fd : control_call(fd, upload->description, REPLY_WAIT_MS, NULL, error);
+    for (upload->offset = 0; r == 0 && !upload->run;) {
+        r = read_piece(upload, error);
         if (r < 0)
             break;
         g_autoptr(json_object) request = control_request("piece"), reply = NULL;
-        doc_set(request, "bytes", json_object_new_string_len((char *)delivery->piece.data, (int)delivery->piece.size));
+        doc_set(request, "bytes", json_object_new_string_len((char *)upload->piece.data, (int)upload->piece.size));
         r = control_call(fd, request, REPLY_WAIT_MS, &reply, error);
-        delivery->run = (uint32_t)doc_int(reply, "run");
+        upload->run = (uint32_t)doc_int(reply, "run");
     }
     return r;
 }
 
-static int write_pieces(struct delivery *delivery, const struct store *store, struct retention *retention,
-                        GError **error) {
-    g_autoptr(intake) intake = NULL;
-    int r = intake_new(store, retention, delivery->description, geteuid(), delivery->size, &intake, error);
-    for (delivery->offset = 0; r == 0;)
-        r = read_piece(delivery, error)
-                ?: intake_append(intake, span_of(delivery->piece.data, delivery->piece.size), error);
+static int write_pieces(struct upload *upload, const struct store *store, struct retention *retention, GError **error) {
+    g_autoptr(import_receiver) receiver = NULL;
+    int r = import_receiver_new(store, retention, upload->description, geteuid(), upload->size, &receiver, error);
+    for (upload->offset = 0; r == 0;)
+        r = read_piece(upload, error)
+                ?: import_receiver_append(receiver, span_of(upload->piece.data, upload->piece.size), error);
     if (r > 0)
-        delivery->run = intake_run_id(intake);
+        upload->run = import_receiver_run_id(receiver);
     return MIN(r, 0);
 }
 
-static int write_to_store(struct delivery *delivery, GError **error) {
+static int write_to_store(struct upload *upload, GError **error) {
     g_autoptr(store) store = NULL;
-    int r = store_open_for_writing(delivery->store, &store, error);
+    int r = store_open_for_writing(upload->store, &store, error);
     if (r < 0)
         return r;
     struct retention *retention = retention_new(store);
     retention_set_max_size(retention, store->max_size ?: STORE_DEFAULT_MAX_SIZE);
-    r = write_pieces(delivery, store, retention, error);
+    r = write_pieces(upload, store, retention, error);
     retention_free(retention);
     return r;
 }
 
 /* A store that is locked and has no socket belongs to another import, or to a daemon that is starting or leaving. */
-static int deliver(struct delivery *delivery, GError **error) {
+static int deliver(struct upload *upload, GError **error) {
     for (int64_t deadline_ns = clock_now_ns() + LOCK_WAIT_NS;; g_usleep(LOCK_POLL_US)) {
-        int r = send_to_daemon(delivery, error);
+        int r = send_to_daemon(upload, error);
         if (r == -ECONNREFUSED) {
             g_clear_error(error);
-            r = write_to_store(delivery, error);
+            r = write_to_store(upload, error);
         }
         if (r != -EBUSY || clock_now_ns() > deadline_ns)
             return r;
@@ -93,18 +92,19 @@ static int deliver(struct delivery *delivery, GError **error) {
     }
 }
 
-static int report(const struct delivery *delivery, bool as_json, GError **error) {
-    json_object *notes = doc_get(delivery->description, "notes"), *import = doc_get(delivery->description, "import");
-    say("imported %" PRId64 " samples and %" PRId64 " switch records as run %u (%s); see 'ringside top --run %u'",
-        doc_int(import, "samples"), doc_int(import, "switch_records"), delivery->run,
-        doc_string(delivery->description, "name"), delivery->run);
+static int report(const struct upload *upload, bool as_json, GError **error) {
+    json_object *notes = doc_get(upload->description, "notes"), *import = doc_get(upload->description, "import");
+    log_message("imported %" PRId64 " samples and %" PRId64
+                " switch records as run %u (%s); see 'ringside top --run %u'",
+                doc_int(import, "samples"), doc_int(import, "switch_records"), upload->run,
+                doc_string(upload->description, "name"), upload->run);
     for (size_t i = 0; i < doc_length(notes); i++)
-        say("%s", json_object_get_string(doc_at(notes, i)));
+        log_message("%s", json_object_get_string(doc_at(notes, i)));
     if (!as_json)
         return 0;
     g_autoptr(json_object) request = json_object_new_object();
-    g_autofree char *run = g_strdup_printf("%u", delivery->run);
-    doc_set_string(request, "store", delivery->store);
+    g_autofree char *run = g_strdup_printf("%u", upload->run);
+    doc_set_string(request, "store", upload->store);
     doc_set_string(request, "run", run);
     g_autoptr(answer) answer = answer_new();
     int r = query_runs(request, answer, error);
@@ -132,7 +132,7 @@ static int make_bundle(json_object *request, const char *path, json_object *desc
     bool is_stdin = g_str_equal(path, "-");
     g_autofree char *base_name = g_path_get_basename(is_stdin ? "stdin" : path);
     struct debug_dir *debug_dir = NULL;
-    int r = label_run(request, base_name, description, error);
+    int r = run_tags_run(request, base_name, description, error);
     if (r < 0)
         return r;
     auto_fd int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -157,11 +157,11 @@ static int execute(json_object *request, GError **error) {
     auto_fd int fd = make_bundle(request, json_object_get_string(doc_at(operands, 0)), description, error);
     if (fd < 0)
         return fd;
-    struct delivery delivery = {doc_string(request, "store"), description, fd, (uint64_t)lseek(fd, 0, SEEK_END)};
-    doc_set_int(description, "size", (int64_t)delivery.size);
+    struct upload upload = {doc_string(request, "store"), description, fd, (uint64_t)lseek(fd, 0, SEEK_END)};
+    doc_set_int(description, "size", (int64_t)upload.size);
     progress_line_show("adding the run to the store");
-    int r = deliver(&delivery, error) ?: report(&delivery, doc_bool(request, "json"), error);
-    bytes_clear(&delivery.piece);
+    int r = deliver(&upload, error) ?: report(&upload, doc_bool(request, "json"), error);
+    bytes_clear(&upload.piece);
     return r;
 }
 

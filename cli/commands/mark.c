@@ -49,9 +49,9 @@ static int put_mark(json_object *request, GError **error) {
     }
     struct ringside_page_ *page = ringside_attach_();
     if (page)
-        mark_page_apply(page, mark);
+        marks_shm_apply(page, mark);
     else if (own && *own)
-        say("this mark is lost: run %s has ended, or its recorder is another user's or out of sight", own);
+        log_message("this mark is lost: run %s has ended, or its recorder is another user's or out of sight", own);
     return 0;
 }
 

@@ -13,7 +13,7 @@ static int write_summary(json_object *request, const struct answer *runs, GError
     return doc_string(request, "summary") ? output_file_write(doc_string(request, "summary"), json, error) : 0;
 }
 
-static int report(const struct recording *recording, GError **error) {
+static int report(const struct run_session *recording, GError **error) {
     json_object *request = recording->request;
     g_autoptr(json_object) query = summary_query(doc_string(request, "store"), recording->run);
     g_autoptr(answer) runs = answer_new();
@@ -35,7 +35,7 @@ static int report(const struct recording *recording, GError **error) {
 static int excuse(json_object *request, int r, GError **error) {
     if (r == 0 || !doc_bool(request, "best-effort"))
         return r;
-    say("warning: the command is not recorded: %s", (*error)->message);
+    log_message("warning: the command is not recorded: %s", (*error)->message);
     g_autoptr(answer) no_runs = answer_new();
     answer_note(no_runs, "the command was not recorded: %s", (*error)->message);
     g_clear_error(error);
@@ -45,27 +45,27 @@ static int excuse(json_object *request, int r, GError **error) {
 static int record(json_object *request, GError **error) {
     if (doc_length(doc_get(request, "operands")) == 0)
         return error_set(error, ERROR_USAGE, "no command to record; as in 'ringside run -- ./benchmark'");
-    g_autoptr(recording) recording = NULL;
-    int r = recording_new(request, doc_get(request, "operands"), 1, 0, &recording, error);
+    g_autoptr(run_session) recording = NULL;
+    int r = run_session_new(request, doc_get(request, "operands"), 1, 0, &recording, error);
     if (r == 0)
-        r = ci_files_check(request, error) ?: excuse(request, recording_begin(recording, error), error);
+        r = ci_files_check(request, error) ?: excuse(request, run_session_begin(recording, error), error);
     if (r != 0)
         return r;
-    while (r == 0 && recording_goes_on(recording))
-        r = excuse(request, recording_step(recording, error), error);
+    while (r == 0 && run_session_goes_on(recording))
+        r = excuse(request, run_session_step(recording, error), error);
     if (recording->start_failure)
-        say("%s", recording->start_failure->message);
+        log_message("%s", recording->start_failure->message);
     bool cut_short = recording->stop > 0 && recording->done < recording->warmup + recording->repeat;
     int status = recording->status ?: cut_short ? EXIT_SIGNAL_BASE + recording->stop : 0;
-    r = r ?: recording_end(recording, cut_short, error);
+    r = r ?: run_session_end(recording, cut_short, error);
     if (r != 0)
         return excuse(request,
                       error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status),
                       error)
                    ?: status;
-    if (!recording->recorder)
+    if (!recording->client)
         return status;
-    recording_sum_up(recording);
+    run_session_sum_up(recording);
     bool lacks_results =
         (recording->has_bad_results || recording->has_stale_results) && !doc_bool(request, "best-effort");
     return report(recording, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;

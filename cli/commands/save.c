@@ -23,7 +23,7 @@ static int save(json_object *request, GError **error) {
     g_autofree char *size = format_size(bytes);
     g_autofree char *length = format_duration(doc_int(answer->window, "duration_ns"));
     if (!g_str_equal(path, "-"))
-        say("saved %s in %s (%s); see 'ringside top --store %s'", length, path, size, path);
+        log_message("saved %s in %s (%s); see 'ringside top --store %s'", length, path, size, path);
     text_print_quality(answer, stderr);
     return 0;
 }

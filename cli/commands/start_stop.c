@@ -28,7 +28,7 @@ static int take_name(const struct command *command, json_object *request, const 
 static int describe_window(json_object *request, json_object *start, GError **error) {
     int64_t delay_ns = 0, duration_ns = 0;
     uint64_t freq_hz = 0;
-    int r = take_name(&start_command, request, "name", error) ?: label_run(request, NULL, start, error);
+    int r = take_name(&start_command, request, "name", error) ?: run_tags_run(request, NULL, start, error);
     if (r == 0)
         r = request_duration(request, "delay", &delay_ns, error)
                 ?: request_duration(request, "duration", &duration_ns, error);
@@ -41,7 +41,7 @@ static int describe_window(json_object *request, json_object *start, GError **er
     doc_set_int(start, "delay_ns", delay_ns);
     doc_set_int(start, "duration_ns", duration_ns);
     doc_set_int(start, "freq_hz", (int64_t)freq_hz);
-    label_add_job(start);
+    run_tags_add_job(start);
     doc_set(start, "host", host_state_read(""));
     return 0;
 }
@@ -69,7 +69,7 @@ static int end_window(json_object *request, GError **error) {
     g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), run, explanation);
     g_autoptr(GError) refusal = NULL;
     if (control_call(fd, summary, REPLY_WAIT_MS, NULL, &refusal) < 0)
-        say("the run's summary was not kept: %s", refusal->message);
+        log_message("the run's summary was not kept: %s", refusal->message);
     g_autofree char *id = g_strdup_printf("%u", run);
     doc_set_string(request, "run", id);
     g_autoptr(answer) runs = answer_new();
@@ -89,13 +89,13 @@ static int attend_window(json_object *request, json_object *start, GError **erro
     sigemptyset(&signals);
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
         sigaddset(&signals, *number);
-    g_autoptr(recorder) recorder = NULL;
+    g_autoptr(daemon_client) client = NULL;
     doc_set_bool(start, "attended", true);
-    int r = recorder_begin(doc_string(request, "store"), start, &recorder, error);
+    int r = daemon_client_begin(doc_string(request, "store"), start, &client, error);
     if (r != 0)
         return r;
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    say("started run %u (%s)", recorder_run_id(recorder), doc_string(start, "name"));
+    log_message("started run %u (%s)", daemon_client_run_id(client), doc_string(start, "name"));
     int64_t end_ns = clock_now_ns() + doc_int(start, "delay_ns") + doc_int(start, "duration_ns");
     for (int taken = -1; taken < 0 && (!doc_int(start, "duration_ns") || clock_now_ns() < end_ns);) {
         int64_t now_ns = clock_now_ns(), left_ns = MAX(end_ns - now_ns, 0);
@@ -103,10 +103,10 @@ static int attend_window(json_object *request, json_object *start, GError **erro
                              doc_int(start, "duration_ns") ? &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}
                                                            : NULL);
     }
-    g_autoptr(json_object) stop = summary_query(doc_string(request, "store"), recorder_run_id(recorder));
+    g_autoptr(json_object) stop = summary_query(doc_string(request, "store"), daemon_client_run_id(client));
     r = end_window(stop, error);
     g_autoptr(json_object) farewell = control_request("status"); /* its reply tells whether to wait for the daemon */
-    recorder_call(recorder, farewell, NULL);
+    daemon_client_call(client, farewell, NULL);
     return r;
 }
 
@@ -122,7 +122,7 @@ static int start_window(json_object *request, GError **error) {
         return error_prefix(error, fd, "'start' needs ringsided, unlike 'ringside run' and 'start --wait', and ");
     r = fd < 0 ? fd : control_call(fd, start, REPLY_WAIT_MS, &reply, error);
     if (r == 0)
-        say("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
+        log_message("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
     return r;
 }
 

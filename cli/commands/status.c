@@ -19,52 +19,53 @@
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 static void check_daemon(json_object *reply, struct answer *answer) {
-    checks_add(answer->rows, "daemon", true, NULL, "pid %" PRId64 ", mode %s, %" PRId64 " runs in progress",
-               doc_int(reply, "pid"), doc_string(reply, "mode") ?: "unknown", doc_int(reply, "runs"));
+    status_row_add(answer->rows, "daemon", true, NULL, "pid %" PRId64 ", mode %s, %" PRId64 " runs in progress",
+                   doc_int(reply, "pid"), doc_string(reply, "mode") ?: "unknown", doc_int(reply, "runs"));
     for (size_t i = 0; i < doc_length(doc_get(reply, "unwritten")); i++)
         row_add(answer->quality, "lost_events", doc_int(doc_at(doc_get(reply, "unwritten"), i), "count"));
     if (doc_string(reply, "write_error"))
-        checks_add(answer->rows, "disk", false, "free some space, or lower max-size", "events are being lost: %s",
-                   doc_string(reply, "write_error"));
+        status_row_add(answer->rows, "disk", false, "free some space, or lower max-size", "events are being lost: %s",
+                       doc_string(reply, "write_error"));
     if (!json_object_is_type(doc_get(reply, "checks"), json_type_object))
         return;
     json_object_object_foreach (doc_get(reply, "checks"), name, check)
-        checks_add(answer->rows, name, doc_bool(check, "ok"), doc_string(check, "remedy"), "%s",
-                   doc_string(check, "detail") ?: "");
+        status_row_add(answer->rows, name, doc_bool(check, "ok"), doc_string(check, "remedy"), "%s",
+                       doc_string(check, "detail") ?: "");
 }
 
 static void check_host(bool has_daemon, struct answer *answer) {
     g_autoptr(GError) refusal = NULL;
     bool allowed = perf_probe_privilege(&refusal) == 0;
     if (!has_daemon) {
-        checks_add(answer->rows, "privilege", allowed, allowed ? NULL : refusal->message,
-                   "this user may %srecord all CPUs", allowed ? "" : "not ");
+        status_row_add(answer->rows, "privilege", allowed, allowed ? NULL : refusal->message,
+                       "this user may %srecord all CPUs", allowed ? "" : "not ");
         bool has_btf = access(KERNEL_BTF, F_OK) == 0;
-        checks_add(
+        status_row_add(
             answer->rows, "scheduler", has_btf, "boot a kernel built with CONFIG_DEBUG_INFO_BTF", "the kernel %s",
             has_btf ? "has the BTF that recording switches takes" : "has no BTF, so switches cannot be recorded");
     }
     if (allowed) {
-        g_autoptr(GArray) kinds = core_kinds_list();
+        g_autoptr(GArray) kinds = core_types_list();
         bool counts = cycles_probe(kinds);
-        checks_add(answer->rows, "hardware counters", counts, "enable the virtual machine's PMU, or use bare metal",
-                   "%s", counts ? "cycles count, and can be sampled" : "none, so samples are taken by cpu-clock");
+        status_row_add(answer->rows, "hardware counters", counts, "enable the virtual machine's PMU, or use bare metal",
+                       "%s", counts ? "cycles count, and can be sampled" : "none, so samples are taken by cpu-clock");
     }
-    checks_add(answer->rows, "contention", ACCESS_SUPPORTED, "use an x86-64 host", "%s",
-               ACCESS_SUPPORTED ? "the timer method works on this architecture" : "not measured on this architecture");
+    status_row_add(answer->rows, "contention", ACCESS_SUPPORTED, "use an x86-64 host", "%s",
+                   ACCESS_SUPPORTED ? "the timer method works on this architecture"
+                                    : "not measured on this architecture");
 }
 
 static int report_sizes(json_object *request, json_object *reply, struct answer *answer, GError **error) {
     int r = query_sizes(request, answer, error);
     /* Those of earlier connections, and of the one that asks. */
-    struct series remote[MESSAGE_TYPE_COUNT] = {0};
+    struct running_stats remote[MESSAGE_TYPE_COUNT] = {0};
     message_sizes_merge(remote, doc_get(reply, "remote_sizes"));
     message_sizes_merge(remote, doc_get(request, "remote-sizes"));
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
         json_object *row = doc_append_map(answer->rows);
         doc_set_string(row, "type", message_type_name(type));
         doc_set_string(row, "kind", "remote");
-        series_describe_whole(remote[type], row);
+        running_stats_describe_whole(remote[type], row);
     }
     if (r < 0 || !json_object_is_type(doc_get(reply, "message_sizes"), json_type_object))
         return r;
@@ -93,13 +94,14 @@ static int report_status(json_object *request, struct answer *answer, GError **e
     if (reply)
         check_daemon(reply, answer);
     else
-        checks_add(answer->rows, "daemon", false,
-                   "start ringsided to record all the time; 'ringside run' works without it", "%s", silence->message);
+        status_row_add(answer->rows, "daemon", false,
+                       "start ringsided to record all the time; 'ringside run' works without it", "%s",
+                       silence->message);
     check_host(reply, answer);
     int r = query_history(request, answer, &absence);
     if (r == -ENOENT) {
-        checks_add(answer->rows, "store", false, "record one with 'ringside run' or ringsided",
-                   "there is none at %s yet", doc_string(request, "store"));
+        status_row_add(answer->rows, "store", false, "record one with 'ringside run' or ringsided",
+                       "there is none at %s yet", doc_string(request, "store"));
     } else if (r < 0) {
         g_propagate_error(error, g_steal_pointer(&absence));
         return r;

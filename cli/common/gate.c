@@ -11,7 +11,7 @@ int gate_exit_status(const struct answer *answer, const char *flag, const char *
     if (!doc_get(answer->doc, "gate_failed") || !reason)
         return EXIT_SUCCESS;
     fflush(stdout);
-    say("%s is inconclusive: %s", flag, reason);
+    log_message("%s is inconclusive: %s", flag, reason);
     return EXIT_INCONCLUSIVE;
 }
 

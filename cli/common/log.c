@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/common/progress_line.h"
 
-void say(const char *format, ...) {
+void log_message(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *printable = text_printable_vformat(format, arguments);

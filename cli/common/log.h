@@ -4,4 +4,4 @@
 #include <glib.h>
 
 /* Prints a line on stderr, after the program's name. */
-void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void log_message(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -13,7 +13,7 @@ static int parse_tags(json_object *request, json_object *tags, GError **error) {
     return 0;
 }
 
-int label_run(json_object *request, const char *default_name, json_object *description, GError **error) {
+int run_tags_run(json_object *request, const char *default_name, json_object *description, GError **error) {
     const char *name = doc_string(request, "name");
     if (name && (g_str_equal(name, "last") || !name[strspn(name, "0123456789")]))
         return error_set(error, ERROR_USAGE, "--run would take '%s' for another run; choose a word", name);
@@ -39,11 +39,11 @@ static void add_job(json_object *tags) {
                 doc_set_string(tags, sources[i].tag, g_getenv(*variable));
 }
 
-void label_add_job(json_object *description) {
+void run_tags_add_job(json_object *description) {
     add_job(doc_get(description, "tags"));
 }
 
-int label_forward_job(json_object *request, GError **error) {
+int run_tags_forward_job(json_object *request, GError **error) {
     g_autoptr(json_object) tags = json_object_new_object();
     int r = parse_tags(request, tags, error);
     if (r != 0)

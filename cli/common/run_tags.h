@@ -4,10 +4,10 @@
 #include "base/doc.h"
 
 /* Sets `name` and `tags` in a run's description, from --name and --tag. */
-int label_run(json_object *request, const char *default_name, json_object *description, GError **error);
+int run_tags_run(json_object *request, const char *default_name, json_object *description, GError **error);
 
 /* Adds the commit, branch and id of the CI job that this runs in to the tags, as far as they lack those. */
-void label_add_job(json_object *description);
+void run_tags_add_job(json_object *description);
 
 /* Adds the same to a request's --tag, for a host that does not see this environment. */
-int label_forward_job(json_object *request, GError **error);
+int run_tags_forward_job(json_object *request, GError **error);

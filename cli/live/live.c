@@ -57,7 +57,7 @@ static int make_feeds(struct live *live, json_object *request, GError **error) {
     r = r ?: live_snapshot_window(request, &(int64_t){0}, error) ?: selection_parse(request, &selection, error);
     selection_clear(&selection);
     if (r == 0 && request_names_hosts(request))
-        r = link_check_flags(request, &timeout_ns, error) ?: hosts_parse(request, &live->hosts, error);
+        r = ssh_connection_check_flags(request, &timeout_ns, error) ?: hosts_parse(request, &live->hosts, error);
     if (r != 0)
         return r;
     if (interval_ns < INTERVAL_MIN_NS || interval_ns > INTERVAL_MAX_NS)
@@ -189,15 +189,15 @@ static void watch(struct live *live) {
 }
 
 static int conclude(struct live *live) {
-    struct turnout turnout = {0};
+    struct host_counts counts = {0};
     for (struct live_feed *feed = live->feeds; feed < live->feeds + live->count; feed++) {
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&feed->mutex);
         const GError *failure = feed->has_answered ? NULL : feed->failure;
-        turnout_add(&turnout, failure);
+        host_counts_add(&counts, failure);
         if (failure)
-            say("%s%s%s", feed->host ? feed->host->label : "", feed->host ? ": " : "", failure->message);
+            log_message("%s%s%s", feed->host ? feed->host->label : "", feed->host ? ": " : "", failure->message);
     }
-    return turnout_status(turnout);
+    return host_counts_status(counts);
 }
 
 static int show(const struct command *command, json_object *request, int *ret_signal, GError **error) {
@@ -206,7 +206,7 @@ static int show(const struct command *command, json_object *request, int *ret_si
     if (r != 0)
         return r;
     signal(SIGPIPE, SIG_IGN);
-    bool may_prompt = live.hosts && link_may_prompt(request, live.count);
+    bool may_prompt = live.hosts && ssh_connection_may_prompt(request, live.count);
     for (unsigned i = 0; may_prompt && i < live.count; i++)
         live_feed_connect(&live.feeds[i], true);
     sigset_t signals;

@@ -14,33 +14,33 @@ enum {
 };
 
 void live_feed_connect(struct live_feed *feed, bool may_prompt) {
-    feed->visit = (struct visit){{feed->host, .timeout_ns = feed->timeout_ns, .stop_fd = &feed->stop_fd}};
+    feed->call = (struct host_request){{feed->host, .timeout_ns = feed->timeout_ns, .stop_fd = &feed->stop_fd}};
     feed->is_connected = true;
     feed->has_asked = false;
-    link_open(&feed->visit.link, feed->request, may_prompt);
+    ssh_connection_open(&feed->call.connection, feed->request, may_prompt);
 }
 
 static void disconnect(struct live_feed *feed) {
     if (feed->is_connected)
-        visit_clear(&feed->visit);
+        host_request_clear(&feed->call);
     feed->is_connected = false;
 }
 
 static json_object *fetch_remote(struct live_feed *feed, GError **error) {
     if (!feed->is_connected)
         live_feed_connect(feed, false);
-    struct link *link = &feed->visit.link;
+    struct ssh_connection *connection = &feed->call.connection;
     g_autoptr(json_object) again = json_object_new_object(), reply = NULL;
-    link->channel.deadline_ns = clock_now_ns() + link->timeout_ns;
-    int r = feed->has_asked ? link_send(link, MESSAGE_COMMAND, again)
-                            : visit_send_command(&feed->visit, feed->command, feed->request);
+    connection->channel.deadline_ns = clock_now_ns() + connection->timeout_ns;
+    int r = feed->has_asked ? ssh_connection_send(connection, MESSAGE_COMMAND, again)
+                            : host_request_send_command(&feed->call, feed->command, feed->request);
     feed->has_asked = true;
-    r = r ?: link_receive(link, &reply);
+    r = r ?: ssh_connection_receive(connection, &reply);
     json_object *snapshot = doc_at(doc_get(reply, "rows"), 0);
     if (r == MESSAGE_ROWS && json_object_is_type(snapshot, json_type_object))
         return json_object_get(snapshot);
-    if (link->failure)
-        g_propagate_error(error, g_steal_pointer(&link->failure));
+    if (connection->failure)
+        g_propagate_error(error, g_steal_pointer(&connection->failure));
     else
         error_format(error, EPROTO, 0, "it sent a message that was not due");
     disconnect(feed);

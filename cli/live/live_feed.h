@@ -19,7 +19,7 @@ struct live_feed {
 
     /* Its own. */
     GThread *thread;
-    struct visit visit;
+    struct host_request call;
     struct top_names *names;
     bool is_connected, has_asked;
 };

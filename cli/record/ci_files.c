@@ -17,9 +17,9 @@ const struct flag dashboard_flags[] = {
 static const struct {
     const char *flag;
     json_object *(*make)(const char *run_name, json_object *metrics);
-} dashboards[] = {{"github-benchmark", dashboard_for_github},
-                  {"bencher", dashboard_for_bencher},
-                  {"bencher-v1", dashboard_for_bencher_v1}};
+} dashboards[] = {{"github-benchmark", benchmark_json_for_github},
+                  {"bencher", benchmark_json_for_bencher},
+                  {"bencher-v1", benchmark_json_for_bencher_v1}};
 
 static const char *const file_flags[] = {"summary", "junit", "html", "github-benchmark", "bencher", "bencher-v1"};
 

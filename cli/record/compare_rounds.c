@@ -22,14 +22,14 @@ static const char *const side_names[] = {"base", "candidate"};
 struct rounds {
     json_object *request;
     struct comparison_rules rules;
-    struct recording *sides[SIDE_COUNT];
+    struct run_session *sides[SIDE_COUNT];
     uint64_t repeat, max_repeat;
     unsigned first; /* the side that the last round started with */
 };
 
 static void rounds_clear(struct rounds *rounds) {
-    recording_free(rounds->sides[CANDIDATE]);
-    recording_free(rounds->sides[BASE]);
+    run_session_free(rounds->sides[CANDIDATE]);
+    run_session_free(rounds->sides[BASE]);
 }
 
 static int parse_counts(struct rounds *rounds, GError **error) {
@@ -61,28 +61,28 @@ static int64_t count_looks(const struct rounds *rounds) {
 
 static int begin_side(struct rounds *rounds, unsigned side, json_object *command, const char *pairing, GError **error) {
     const char *prefix = doc_string(rounds->request, "name");
-    int r = recording_new(rounds->request, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
+    int r = run_session_new(rounds->request, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
     if (r != 0)
         return r;
-    struct recording *recording = rounds->sides[side];
+    struct run_session *recording = rounds->sides[side];
     g_autofree char *name = g_strconcat(prefix ?: "", prefix ? "-" : "", side_names[side], NULL);
     doc_set_string(recording->begin, "name", name);
     doc_set_string(recording->begin, "pairing", pairing);
     doc_set_int(recording->begin, "looks", count_looks(rounds));
     recording->plan.prints_to_stderr = true;
-    return recording_begin(recording, error);
+    return run_session_begin(recording, error);
 }
 
 /* Each round runs both. Half of the rounds start with each side, so that coming first favours neither. */
 static int take_turns(struct rounds *rounds, GError **error) {
-    struct recording *const *sides = rounds->sides;
+    struct run_session *const *sides = rounds->sides;
     int r = 0;
-    while (r == 0 && recording_goes_on(sides[BASE]) && recording_goes_on(sides[CANDIDATE])) {
+    while (r == 0 && run_session_goes_on(sides[BASE]) && run_session_goes_on(sides[CANDIDATE])) {
         bool completes_pair = sides[BASE]->done >= sides[BASE]->warmup && (sides[BASE]->done - sides[BASE]->warmup) % 2;
         unsigned first = rounds->first = completes_pair ? !rounds->first : (unsigned)g_random_boolean();
-        r = recording_step(sides[first], error);
+        r = run_session_step(sides[first], error);
         if (r == 0 && !sides[first]->status && !sides[first]->stop)
-            r = recording_step(sides[!first], error);
+            r = run_session_step(sides[!first], error);
     }
     return r;
 }
@@ -101,7 +101,7 @@ static bool needs_more(const struct rounds *rounds) {
         if (rounds->sides[side]->status || rounds->sides[side]->stop || rounds->sides[side]->has_bad_results)
             return false;
     g_autoptr(json_object) flush = control_request("flush");
-    if (rounds->repeat == rounds->max_repeat || recorder_call(rounds->sides[BASE]->recorder, flush, NULL) < 0)
+    if (rounds->repeat == rounds->max_repeat || daemon_client_call(rounds->sides[BASE]->client, flush, NULL) < 0)
         return false;
     g_autoptr(measurements) base = measure_so_far(rounds, BASE);
     g_autoptr(measurements) candidate = measure_so_far(rounds, CANDIDATE);
@@ -125,11 +125,11 @@ static int run_until_decided(struct rounds *rounds, GError **error) {
         int64_t more_ns = round_ns * (int64_t)(repeat - rounds->repeat);
         g_autofree char *time = format_duration(more_ns);
         if (more_ns > deadline_ns - clock_now_ns()) {
-            say("the gate is undecided, and more rounds would take over an hour; --max-repeat allows that");
+            log_message("the gate is undecided, and more rounds would take over an hour; --max-repeat allows that");
             break;
         }
-        say("the gate is undecided after %" PRIu64 " rounds; going on to %" PRIu64 ", which takes about %s",
-            rounds->repeat, repeat, time);
+        log_message("the gate is undecided after %" PRIu64 " rounds; going on to %" PRIu64 ", which takes about %s",
+                    rounds->repeat, repeat, time);
         for (unsigned side = 0; side < SIDE_COUNT; side++)
             rounds->sides[side]->added += repeat - rounds->repeat;
         rounds->repeat = repeat;
@@ -138,21 +138,21 @@ static int run_until_decided(struct rounds *rounds, GError **error) {
     return r;
 }
 
-static int end_sides(struct recording *const *sides, GError **error) {
-    bool cut_short = recording_goes_on(sides[BASE]) || recording_goes_on(sides[CANDIDATE]);
-    int r = recording_end(sides[BASE], cut_short, error) ?: recording_end(sides[CANDIDATE], cut_short, error);
+static int end_sides(struct run_session *const *sides, GError **error) {
+    bool cut_short = run_session_goes_on(sides[BASE]) || run_session_goes_on(sides[CANDIDATE]);
+    int r = run_session_end(sides[BASE], cut_short, error) ?: run_session_end(sides[CANDIDATE], cut_short, error);
     /* The base's client may have started the daemon, and then waits for it as the last to leave. */
     for (unsigned side = SIDE_COUNT; r == 0 && side-- > 0;)
-        recording_sum_up(sides[side]);
+        run_session_sum_up(sides[side]);
     return r;
 }
 
 /* Returns an exit status if a signal stopped it. */
-static int check_outcome(const struct recording *side, const char *name, GError **error) {
+static int check_outcome(const struct run_session *side, const char *name, GError **error) {
     if (side->start_failure)
         return error_set(error, ENOEXEC, "%s", side->start_failure->message);
     if (side->stop > 0)
-        say("stopped; what was measured is in run %u and its neighbour", side->run);
+        log_message("stopped; what was measured is in run %u and its neighbour", side->run);
     if (side->stop > 0)
         return EXIT_SIGNAL_BASE + side->stop;
     return side->status
@@ -173,7 +173,7 @@ int compare_rounds_record(json_object *request, struct comparison_rules rules, j
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
         r = check_outcome(rounds.sides[side], side_names[side], error);
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++) {
-        const struct recording *recording = rounds.sides[side];
+        const struct run_session *recording = rounds.sides[side];
         ret_queries[side] = summary_query(doc_string(request, "store"), recording->run);
         *ret_bad_results |= recording->has_bad_results || (recording->has_stale_results && !rules.is_gate);
     }

@@ -17,7 +17,7 @@ enum {
     START_POLL_US = 1000
 };
 
-struct recorder {
+struct daemon_client {
     int fd;
     uint32_t run;
     GPid daemon; /* a private one that we started; else 0 */
@@ -42,27 +42,27 @@ static void leave_session(void *context) {
     setsid();
 }
 
-static int start_daemon(struct recorder *recorder, const char *store, GError **error) {
+static int start_daemon(struct daemon_client *client, const char *store, GError **error) {
     g_autofree char *program = find_daemon();
     const char *arguments[] = {program, "--private", "--mode", "runs", "--store", store, NULL};
-    fd_close(&recorder->log_fd);
-    recorder->log_fd = memfd_create("log", MFD_CLOEXEC);
+    fd_close(&client->log_fd);
+    client->log_fd = memfd_create("log", MFD_CLOEXEC);
     g_autoptr(GError) cause = NULL;
     if (!g_spawn_async_with_fds(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
-                                leave_session, NULL, &recorder->daemon, -1, recorder->log_fd, recorder->log_fd, &cause))
+                                leave_session, NULL, &client->daemon, -1, client->log_fd, client->log_fd, &cause))
         return error_set(error, ENOEXEC, "cannot start " DAEMON ": %s", cause->message);
     return 0;
 }
 
 /* Fails with the last words of a private daemon that has given up. One that lost the store to another has not. */
-static int check_daemon(struct recorder *recorder, GError **error) {
+static int check_daemon(struct daemon_client *client, GError **error) {
     int status = 0;
-    if (waitpid(recorder->daemon, &status, WNOHANG) == 0)
+    if (waitpid(client->daemon, &status, WNOHANG) == 0)
         return 0;
-    recorder->daemon = 0;
+    client->daemon = 0;
     if (WIFEXITED(status) && (WEXITSTATUS(status) == EXIT_STORE_BUSY || WEXITSTATUS(status) == EXIT_SUCCESS))
         return 0;
-    g_autofree char *log = file_read_text("/proc/self/fd/%d", recorder->log_fd);
+    g_autofree char *log = file_read_text("/proc/self/fd/%d", client->log_fd);
     const char *last = log ? g_strrstr(log, DAEMON ": ") : NULL;
     return error_set(error, ECHILD, "%s",
                      last          ? last + strlen(DAEMON ": ")
@@ -70,49 +70,49 @@ static int check_daemon(struct recorder *recorder, GError **error) {
                                    : DAEMON " died at its start");
 }
 
-static int call(struct recorder *recorder, json_object *request, GError **error) {
+static int call(struct daemon_client *client, json_object *request, GError **error) {
     g_autoptr(json_object) reply = NULL;
-    int r = control_call(recorder->fd, request, REPLY_WAIT_MS, &reply, error);
-    recorder->last_client = doc_bool(reply, "last_client");
-    recorder->run = (uint32_t)doc_int(reply, "run") ?: recorder->run;
+    int r = control_call(client->fd, request, REPLY_WAIT_MS, &reply, error);
+    client->last_client = doc_bool(reply, "last_client");
+    client->run = (uint32_t)doc_int(reply, "run") ?: client->run;
     return r;
 }
 
-int recorder_begin(const char *store, json_object *begin, struct recorder **ret_recorder, GError **error) {
-    g_autoptr(recorder) recorder = g_new(struct recorder, 1);
-    *recorder = (struct recorder){.fd = -1, .log_fd = -1};
+int daemon_client_begin(const char *store, json_object *begin, struct daemon_client **ret_client, GError **error) {
+    g_autoptr(daemon_client) client = g_new(struct daemon_client, 1);
+    *client = (struct daemon_client){.fd = -1, .log_fd = -1};
     for (int64_t deadline_ns = clock_now_ns() + START_WAIT_NS;; g_usleep(START_POLL_US)) {
-        fd_close(&recorder->fd);
-        recorder->fd = control_connect(store, error);
-        int r = recorder->fd < 0 ? recorder->fd : call(recorder, begin, error);
+        fd_close(&client->fd);
+        client->fd = control_connect(store, error);
+        int r = client->fd < 0 ? client->fd : call(client, begin, error);
         if (r == 0)
             break;
         /* A reset is another run's private daemon on its way out. */
         if ((r != -ECONNREFUSED && r != -ECONNRESET) || clock_now_ns() > deadline_ns)
             return r;
         g_clear_error(error);
-        r = recorder->daemon ? check_daemon(recorder, error) : start_daemon(recorder, store, error);
+        r = client->daemon ? check_daemon(client, error) : start_daemon(client, store, error);
         if (r < 0)
             return r;
     }
-    *ret_recorder = g_steal_pointer(&recorder);
+    *ret_client = g_steal_pointer(&client);
     return 0;
 }
 
-uint32_t recorder_run_id(const struct recorder *recorder) {
-    return recorder->run;
+uint32_t daemon_client_run_id(const struct daemon_client *client) {
+    return client->run;
 }
 
-int recorder_call(struct recorder *recorder, json_object *request, GError **error) {
-    return call(recorder, request, error);
+int daemon_client_call(struct daemon_client *client, json_object *request, GError **error) {
+    return call(client, request, error);
 }
 
-void recorder_free(struct recorder *recorder) {
-    if (!recorder)
+void daemon_client_free(struct daemon_client *client) {
+    if (!client)
         return;
-    fd_close(&recorder->fd);
-    fd_close(&recorder->log_fd);
-    if (recorder->daemon && recorder->last_client)
-        waitpid(recorder->daemon, NULL, 0);
-    g_free(recorder);
+    fd_close(&client->fd);
+    fd_close(&client->log_fd);
+    if (client->daemon && client->last_client)
+        waitpid(client->daemon, NULL, 0);
+    g_free(client);
 }

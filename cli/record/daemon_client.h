@@ -8,16 +8,16 @@ enum {
     FREQ_MAX_HZ = 1000000 /* that --freq may ask for */
 };
 
-struct recorder;
+struct daemon_client;
 
 /* Sends `begin`, a request of that type. From then on, the processes that this one starts belong to the run. */
-int recorder_begin(const char *store, json_object *begin, struct recorder **ret_recorder, GError **error);
+int daemon_client_begin(const char *store, json_object *begin, struct daemon_client **ret_client, GError **error);
 
-uint32_t recorder_run_id(const struct recorder *recorder);
+uint32_t daemon_client_run_id(const struct daemon_client *client);
 
 /* Sends any other request about the run. */
-int recorder_call(struct recorder *recorder, json_object *request, GError **error);
+int daemon_client_call(struct daemon_client *client, json_object *request, GError **error);
 
 /* Disconnects, and waits for a private daemon that has nobody else to serve. */
-void recorder_free(struct recorder *recorder);
-DEFINE_AUTOPTR(recorder, recorder_free);
+void daemon_client_free(struct daemon_client *client);
+DEFINE_AUTOPTR(daemon_client, daemon_client_free);

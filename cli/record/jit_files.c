@@ -119,11 +119,11 @@ static bool has_ended(uint32_t pid) {
 void jit_files_remove(struct jit_files *files, const char *store, uint32_t run) {
     g_autoptr(json_object) query = summary_query(store, run);
     g_autoptr(answer) answer = answer_new();
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(query_plan) plan = NULL;
     stop_watching(files);
-    if (!g_hash_table_size(files->folders) || scope_open(query, RING_BIT(RING_SCHED), answer, &scope, NULL) != 0)
+    if (!g_hash_table_size(files->folders) || plan_open(query, RING_BIT(RING_SCHED), answer, &plan, NULL) != 0)
         return;
-    g_autoptr(idset) pids = census_list_processes(scope);
+    g_autoptr(idset) pids = plan_list_processes(plan);
     for (const uint32_t *pid = pids->ids; pid < pids->ids + pids->count; pid++) {
         g_autofree char *map = g_strdup_printf(MAP_FOLDER "/perf-%u.map", *pid);
         void *folder = NULL;

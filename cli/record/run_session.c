@@ -56,14 +56,14 @@ static int count_hardware_events(GStrv events) {
     return count;
 }
 
-int recording_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
-                  struct recording **ret_recording, GError **error) {
-    g_autoptr(recording) recording = g_new(struct recording, 1);
-    *recording = (struct recording){request,
-                                    {g_new0(char *, doc_length(arguments) + 1), g_get_environ()},
-                                    warmup,
-                                    repeat,
-                                    .begin = control_request("begin")};
+int run_session_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
+                    struct run_session **ret_recording, GError **error) {
+    g_autoptr(run_session) recording = g_new(struct run_session, 1);
+    *recording = (struct run_session){request,
+                                      {g_new0(char *, doc_length(arguments) + 1), g_get_environ()},
+                                      warmup,
+                                      repeat,
+                                      .begin = control_request("begin")};
     struct iteration_plan *plan = &recording->plan;
     for (size_t i = 0; i < doc_length(arguments); i++)
         plan->arguments[i] = g_strdup(json_object_get_string(doc_at(arguments, i)));
@@ -74,11 +74,11 @@ int recording_new(json_object *request, json_object *arguments, uint64_t repeat,
                 ?: request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
     if (r == 0)
         r = request_duration(request, "delay", &plan->delay_ns, error)
-                ?: label_run(request, program, recording->begin, error)
+                ?: run_tags_run(request, program, recording->begin, error)
                 ?: parse_events(request, &plan->events, error);
     if (r != 0)
         return r;
-    label_add_job(recording->begin);
+    run_tags_add_job(recording->begin);
     doc_set(recording->begin, "command", json_object_get(arguments));
     doc_set_int(recording->begin, "freq_hz", (int64_t)freq_hz);
     doc_set_int(recording->begin, "counters", count_hardware_events(plan->events));
@@ -89,10 +89,10 @@ int recording_new(json_object *request, json_object *arguments, uint64_t repeat,
     return 0;
 }
 
-void recording_free(struct recording *recording) {
+void run_session_free(struct run_session *recording) {
     if (!recording)
         return;
-    recorder_free(recording->recorder);
+    daemon_client_free(recording->client);
     if (recording->jit_files)
         jit_files_remove(recording->jit_files, doc_string(recording->request, "store"), recording->run);
     jit_files_free(recording->jit_files);
@@ -105,13 +105,13 @@ void recording_free(struct recording *recording) {
     g_free(recording);
 }
 
-int recording_begin(struct recording *recording, GError **error) {
-    int r = doc_bool(recording->request, "watch") ? watcher_probe(error) : 0;
+int run_session_begin(struct run_session *recording, GError **error) {
+    int r = doc_bool(recording->request, "watch") ? watchpoint_thread_probe(error) : 0;
     if (r == 0)
-        r = recorder_begin(doc_string(recording->request, "store"), recording->begin, &recording->recorder, error);
+        r = daemon_client_begin(doc_string(recording->request, "store"), recording->begin, &recording->client, error);
     if (r != 0)
         return r;
-    recording->run = recorder_run_id(recording->recorder);
+    recording->run = daemon_client_run_id(recording->client);
     g_autofree char *id = g_strdup_printf("%u", recording->run);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_RUN", id, TRUE);
     if (doc_bool(recording->request, "jit"))
@@ -119,58 +119,58 @@ int recording_begin(struct recording *recording, GError **error) {
     return 0;
 }
 
-bool recording_goes_on(const struct recording *recording) {
+bool run_session_goes_on(const struct run_session *recording) {
     return recording->done < recording->warmup + recording->repeat + recording->added && !recording->status &&
            !recording->stop;
 }
 
-int recording_step(struct recording *recording, GError **error) {
+int run_session_step(struct run_session *recording, GError **error) {
     const char *store = doc_string(recording->request, "store"), *results = doc_string(recording->request, "results");
-    bool is_measured = recording->recorder && recording->done >= recording->warmup;
+    bool is_measured = recording->client && recording->done >= recording->warmup;
     g_autoptr(json_object) iteration = control_request("iteration");
-    g_autoptr(mark_page) marks = NULL;
-    int r = mark_page_new(recording->repeat, &marks, error);
+    g_autoptr(marks_shm) marks = NULL;
+    int r = marks_shm_new(recording->repeat, &marks, error);
     if (r != 0) {
         recording->stop = r;
         return r;
     }
-    g_autofree char *path = mark_page_path(marks);
+    g_autofree char *path = marks_shm_path(marks);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_MARKS", path, TRUE);
     g_autoptr(results_file) file = results ? results_file_new(results) : NULL;
-    struct watcher *watcher =
-        is_measured && doc_bool(recording->request, "watch") ? watcher_start(store, recording->recorder) : NULL;
+    struct watchpoint_thread *watchpoint_thread =
+        is_measured && doc_bool(recording->request, "watch") ? watchpoint_thread_start(store, recording->client) : NULL;
     recording->stop = iteration_run(&recording->plan, marks, iteration, &recording->start_failure);
-    if (watcher)
-        watcher_stop(watcher, iteration);
+    if (watchpoint_thread)
+        watchpoint_thread_stop(watchpoint_thread, iteration);
     recording->status = (int)doc_int(iteration, "exit_code");
     int taken = is_measured && file && !recording->stop ? results_file_attach(file, iteration) : 0;
     recording->has_stale_results |= taken == -ESTALE;
     recording->has_bad_results |= taken != 0 && taken != -ESTALE;
     recording->done++;
-    r = is_measured ? recorder_call(recording->recorder, iteration, error) : 0;
+    r = is_measured ? daemon_client_call(recording->client, iteration, error) : 0;
     if (r != 0)
-        g_clear_pointer(&recording->recorder, recorder_free);
+        g_clear_pointer(&recording->client, daemon_client_free);
     return r;
 }
 
-int recording_end(struct recording *recording, bool cut_short, GError **error) {
+int run_session_end(struct run_session *recording, bool cut_short, GError **error) {
     g_autoptr(json_object) end = control_request("end");
     doc_set_int(end, "warmup_exit_code", recording->done <= recording->warmup ? recording->status : 0);
     doc_set_bool(end, "cut_short", cut_short);
     progress_line_show("waiting for the daemon to archive the binaries");
-    int r = recording->recorder ? recorder_call(recording->recorder, end, error) : 0;
+    int r = recording->client ? daemon_client_call(recording->client, end, error) : 0;
     progress_line_hide();
     return r;
 }
 
-void recording_sum_up(struct recording *recording) {
+void run_session_sum_up(struct run_session *recording) {
     const char *store = doc_string(recording->request, "store");
     progress_line_show("summing up the run");
     recording->explanation = summary_explain(store, recording->run);
     g_autoptr(json_object) summary = summary_request(store, recording->run, recording->explanation);
     g_autoptr(GError) refusal = NULL;
-    if (recorder_call(recording->recorder, summary, &refusal) < 0)
-        say("the run's summary was not kept: %s", refusal->message);
-    g_clear_pointer(&recording->recorder, recorder_free);
+    if (daemon_client_call(recording->client, summary, &refusal) < 0)
+        log_message("the run's summary was not kept: %s", refusal->message);
+    g_clear_pointer(&recording->client, daemon_client_free);
     progress_line_hide();
 }

@@ -9,13 +9,13 @@
 /* The flags that say how a command is recorded. */
 extern const struct flag recording_flags[];
 
-struct recording {
+struct run_session {
     json_object *request; /* the caller's */
     struct iteration_plan plan;
     uint64_t warmup, repeat, done;
     uint64_t added; /* to `repeat`, by a gate that was undecided */
     json_object *begin;
-    struct recorder *recorder; /* NULL before the beginning, and if the command runs unrecorded */
+    struct daemon_client *client; /* NULL before the beginning, and if the command runs unrecorded */
     uint32_t run;
     struct jit_files *jit_files; /* with --jit, once it has begun */
     int status, stop;      /* of the last execution: its exit status, and the signal that asked to stop or -errno */
@@ -25,22 +25,22 @@ struct recording {
 };
 
 /* Checks the flags. `arguments` is a list of strings, and `repeat` and `warmup` are the defaults. */
-int recording_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
-                  struct recording **ret_recording, GError **error);
-void recording_free(struct recording *recording);
-DEFINE_AUTOPTR(recording, recording_free);
+int run_session_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
+                    struct run_session **ret_recording, GError **error);
+void run_session_free(struct run_session *recording);
+DEFINE_AUTOPTR(run_session, run_session_free);
 
 /* Has a daemon begin the run. Without it, the steps below only run the command. */
-int recording_begin(struct recording *recording, GError **error);
+int run_session_begin(struct run_session *recording, GError **error);
 
 /* Whether executions remain, and none has failed or been stopped. */
-bool recording_goes_on(const struct recording *recording);
+bool run_session_goes_on(const struct run_session *recording);
 
 /* Runs the command once. If the daemon has gone, that is an error, and later steps go without it. */
-int recording_step(struct recording *recording, GError **error);
+int run_session_step(struct run_session *recording, GError **error);
 
 /* Ends the run. `cut_short` if executions were left undone for a signal. */
-int recording_end(struct recording *recording, bool cut_short, GError **error);
+int run_session_end(struct run_session *recording, bool cut_short, GError **error);
 
 /* Has the daemon keep the summary of a run that has ended, and leaves it. */
-void recording_sum_up(struct recording *recording);
+void run_session_sum_up(struct run_session *recording);

@@ -77,16 +77,16 @@ static void close_counter(struct counter *counter, json_object *counters) {
 }
 
 /* Fails when the delay ends, too. */
-static int await_signal(const sigset_t *signals, struct mark_page *marks, int64_t measured_ns, siginfo_t *ret_signal) {
+static int await_signal(const sigset_t *signals, struct marks_shm *marks, int64_t measured_ns, siginfo_t *ret_signal) {
     int64_t left_ns = measured_ns - clock_now_ns();
     if (left_ns > 0)
         return sigtimedwait(signals, ret_signal, &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S});
-    mark_page_start_measuring(marks);
+    marks_shm_start_measuring(marks);
     return sigwaitinfo(signals, ret_signal);
 }
 
 /* Returns the signal that asked to stop, or 0. */
-static int wait_for(pid_t child, const sigset_t *signals, struct mark_page *marks, int64_t measured_ns, int *ret_status,
+static int wait_for(pid_t child, const sigset_t *signals, struct marks_shm *marks, int64_t measured_ns, int *ret_status,
                     struct rusage *ret_usage) {
     int stopping = 0;
     for (siginfo_t signal; wait4(child, ret_status, WNOHANG, ret_usage) == 0;) {
@@ -122,7 +122,7 @@ static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t 
     return -r;
 }
 
-int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, json_object *iteration, GError **error) {
+int iteration_run(const struct iteration_plan *plan, struct marks_shm *marks, json_object *iteration, GError **error) {
     sigset_t signals, earlier;
     sigemptyset(&signals);
     signal(SIGCHLD, SIG_DFL);
@@ -137,7 +137,7 @@ int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, js
         own[i] = open_counter(plan->events[i]);
 
     if (!plan->delay_ns)
-        mark_page_start_measuring(marks);
+        marks_shm_start_measuring(marks);
     pid_t child = 0;
     int status = 0;
     struct rusage usage = {0};
@@ -158,7 +158,7 @@ int iteration_run(const struct iteration_plan *plan, struct mark_page *marks, js
                 : r < 0               ? EXIT_NOT_EXECUTABLE
                 : WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
                                       : WEXITSTATUS(status));
-    mark_page_collect(marks, iteration);
+    marks_shm_collect(marks, iteration);
     json_object *counters = doc_add_list(iteration, "counters");
     add_usage(counters, &usage, plan->events, (uint64_t)(end_ns - start_ns));
     for (unsigned i = 0; i < event_count; i++)

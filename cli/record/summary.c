@@ -72,15 +72,15 @@ void summary_print(const struct answer *runs, const struct answer *explanation) 
     g_autofree char *walls = text_value(doc_get(row, "wall_ns"), COLUMN_DURATION);
     g_autofree char *status =
         doc_get(row, "exit_code") ? g_strdup_printf(", exit status %" PRId64, doc_int(row, "exit_code")) : NULL;
-    say("recorded run %" PRId64 " (%s): %s%s; see 'ringside top --run %" PRId64 "'", doc_int(row, "id"),
-        doc_string(row, "name"), walls, status ?: "", doc_int(row, "id"));
+    log_message("recorded run %" PRId64 " (%s): %s%s; see 'ringside top --run %" PRId64 "'", doc_int(row, "id"),
+                doc_string(row, "name"), walls, status ?: "", doc_int(row, "id"));
     for (size_t i = 0; i < doc_length(notes); i++)
-        say("%s", json_object_get_string(doc_at(notes, i)));
+        log_message("%s", json_object_get_string(doc_at(notes, i)));
     json_object *summary = doc_get(row, "summary");
     g_autofree char *lost = doc_int(summary, "lost_samples") ? format_count(doc_int(summary, "lost_samples")) : NULL;
     if (doc_bool(summary, "has_gaps"))
-        say("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
-            doc_string(summary, "gap_reason") ?: "lost");
+        log_message("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
+                    doc_string(summary, "gap_reason") ?: "lost");
     if (explanation)
         explain_briefly(explanation);
 }

@@ -69,7 +69,7 @@ static int64_t collect_thread(struct thread_watch *watch, json_object *hits) {
     return burst.hits;
 }
 
-int watch_window(json_object *tids, uint64_t address, json_object *hits) {
+int watchpoint_burst(json_object *tids, uint64_t address, json_object *hits) {
     struct thread_watch threads[THREADS_MAX] = {0};
     size_t count = MIN(doc_length(tids), THREADS_MAX);
     int failure = 0, total = 0;

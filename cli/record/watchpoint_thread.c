@@ -29,16 +29,16 @@ struct watch_cost {
     int failure; /* why watchpoints could not be set, as a negative errno; or 0 */
 };
 
-struct watcher {
+struct watchpoint_thread {
     const char *store;
-    struct recorder *recorder;
+    struct daemon_client *client;
     GThread *thread;
     GAsyncQueue *stop;
-    struct keymap rounds; /* how often each line has been watched */
+    struct u128_map rounds; /* how often each line has been watched */
     struct watch_cost cost;
 };
 
-int watcher_probe(GError **error) {
+int watchpoint_thread_probe(GError **error) {
     static const uint64_t word;
     struct perf_event_attr attr = watchpoint_attr((uintptr_t)&word, REGISTERS_PERF_MASK);
     auto_fd int fd = ACCESS_SUPPORTED ? perf_event_open_thread(&attr, 0) : -EOPNOTSUPP;
@@ -69,84 +69,88 @@ static json_object *own_threads(const struct answer *targets, uint32_t pid) {
     return tids;
 }
 
-static uint32_t *rounds_of(struct watcher *watcher, json_object *target) {
-    return keymap_at(&watcher->rounds, (uint64_t)doc_int(target, "pid"), (uint64_t)doc_int(target, "address"));
+static uint32_t *rounds_of(struct watchpoint_thread *watchpoint_thread, json_object *target) {
+    return u128_map_at(&watchpoint_thread->rounds, (uint64_t)doc_int(target, "pid"),
+                       (uint64_t)doc_int(target, "address"));
 }
 
-static void watch_line(struct watcher *watcher, const struct answer *targets, json_object *target) {
-    ++*rounds_of(watcher, target);
+static void watch_line(struct watchpoint_thread *watchpoint_thread, const struct answer *targets, json_object *target) {
+    ++*rounds_of(watchpoint_thread, target);
     g_autoptr(json_object) tids = own_threads(targets, (uint32_t)doc_int(target, "pid"));
-    for (uint64_t half = 0; half < 2 && doc_length(tids) && g_async_queue_length(watcher->stop) <= 0; half++) {
+    for (uint64_t half = 0; half < 2 && doc_length(tids) && g_async_queue_length(watchpoint_thread->stop) <= 0;
+         half++) {
         g_autoptr(json_object) request = control_request("watch");
-        int hits =
-            watch_window(tids, (uint64_t)doc_int(target, "address") + half * HALF_LINE, doc_add_list(request, "hits"));
-        watcher->cost.failure = MIN(watcher->cost.failure, hits);
-        watcher->cost.windows += hits >= 0;
-        watcher->cost.hits += MAX(hits, 0);
+        int hits = watchpoint_burst(tids, (uint64_t)doc_int(target, "address") + half * HALF_LINE,
+                                    doc_add_list(request, "hits"));
+        watchpoint_thread->cost.failure = MIN(watchpoint_thread->cost.failure, hits);
+        watchpoint_thread->cost.windows += hits >= 0;
+        watchpoint_thread->cost.hits += MAX(hits, 0);
         if (hits > 0)
-            recorder_call(watcher->recorder, request, NULL);
+            daemon_client_call(watchpoint_thread->client, request, NULL);
     }
 }
 
 /* Of the targets from `first` on, the best of those that have been watched least. */
-static json_object *least_watched(struct watcher *watcher, json_object *targets, size_t first) {
+static json_object *least_watched(struct watchpoint_thread *watchpoint_thread, json_object *targets, size_t first) {
     json_object *best = NULL;
     uint32_t fewest = UINT32_MAX;
     for (size_t i = first; i < doc_length(targets); i++) {
         /* Twice in a row, since a finding takes two windows. */
-        uint32_t rounds = *rounds_of(watcher, doc_at(targets, i)) / 2;
+        uint32_t rounds = *rounds_of(watchpoint_thread, doc_at(targets, i)) / 2;
         best = rounds < fewest ? doc_at(targets, i) : best;
         fewest = MIN(fewest, rounds);
     }
     return best;
 }
 
-static void watch_round(struct watcher *watcher) {
+static void watch_round(struct watchpoint_thread *watchpoint_thread) {
     g_autoptr(json_object) flush = control_request("flush"), request = json_object_new_object();
-    g_autofree char *run = g_strdup_printf("%u", recorder_run_id(watcher->recorder));
-    doc_set_string(request, "store", watcher->store);
+    g_autofree char *run = g_strdup_printf("%u", daemon_client_run_id(watchpoint_thread->client));
+    doc_set_string(request, "store", watchpoint_thread->store);
     doc_set_string(request, "run", run);
     doc_set_string(request, "since", "-2s");
     g_autoptr(answer) targets = answer_new();
-    if (recorder_call(watcher->recorder, flush, NULL) < 0 || query_watch_targets(request, targets, NULL) < 0)
+    if (daemon_client_call(watchpoint_thread->client, flush, NULL) < 0 ||
+        query_watch_targets(request, targets, NULL) < 0)
         return;
     size_t count = doc_length(targets->rows);
     for (size_t i = 0; i < MIN(count, BEST_LINES_PER_ROUND); i++)
-        watch_line(watcher, targets, doc_at(targets->rows, i));
+        watch_line(watchpoint_thread, targets, doc_at(targets->rows, i));
     for (size_t i = BEST_LINES_PER_ROUND; i < MIN(count, BEST_LINES_PER_ROUND + OTHER_LINES_PER_ROUND); i++)
-        watch_line(watcher, targets, least_watched(watcher, targets->rows, BEST_LINES_PER_ROUND));
+        watch_line(watchpoint_thread, targets, least_watched(watchpoint_thread, targets->rows, BEST_LINES_PER_ROUND));
 }
 
 static void *watch(void *pointer) {
-    struct watcher *watcher = pointer;
-    for (uint64_t pause_ms = FIRST_PAUSE_MS; !g_async_queue_timeout_pop(watcher->stop, pause_ms * 1000);
+    struct watchpoint_thread *watchpoint_thread = pointer;
+    for (uint64_t pause_ms = FIRST_PAUSE_MS; !g_async_queue_timeout_pop(watchpoint_thread->stop, pause_ms * 1000);
          pause_ms = MIN(pause_ms + pause_ms / 8, LAST_PAUSE_MS))
-        watch_round(watcher);
+        watch_round(watchpoint_thread);
     return NULL;
 }
 
-struct watcher *watcher_start(const char *store, struct recorder *recorder) {
-    struct watcher *watcher = g_new(struct watcher, 1);
-    *watcher = (struct watcher){store, recorder, .stop = g_async_queue_new(),
-                                .cost.cpu_ns = -clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
+struct watchpoint_thread *watchpoint_thread_start(const char *store, struct daemon_client *client) {
+    struct watchpoint_thread *watchpoint_thread = g_new(struct watchpoint_thread, 1);
+    *watchpoint_thread = (struct watchpoint_thread){store, client, .stop = g_async_queue_new(),
+                                                    .cost.cpu_ns = -clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)};
     /* Signals are for the thread that waits for the command. */
     sigset_t all, earlier;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &earlier);
-    watcher->thread = g_thread_new("watcher", watch, watcher);
+    watchpoint_thread->thread = g_thread_new("watcher", watch, watchpoint_thread);
     pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-    return watcher;
+    return watchpoint_thread;
 }
 
-void watcher_stop(struct watcher *watcher, json_object *iteration) {
-    g_async_queue_push(watcher->stop, watcher);
-    g_thread_join(watcher->thread);
+void watchpoint_thread_stop(struct watchpoint_thread *watchpoint_thread, json_object *iteration) {
+    g_async_queue_push(watchpoint_thread->stop, watchpoint_thread);
+    g_thread_join(watchpoint_thread->thread);
     json_object *cost = doc_add_map(iteration, "watch");
-    doc_set_int(cost, "windows", watcher->cost.windows);
-    doc_set_int(cost, "hits", watcher->cost.hits);
-    doc_set_int(cost, "cpu_ns", watcher->cost.cpu_ns + clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
-    doc_set_string(cost, "failure", watcher->cost.failure ? g_strerror(-watcher->cost.failure) : NULL);
-    g_async_queue_unref(watcher->stop);
-    keymap_clear(&watcher->rounds);
-    g_free(watcher);
+    doc_set_int(cost, "windows", watchpoint_thread->cost.windows);
+    doc_set_int(cost, "hits", watchpoint_thread->cost.hits);
+    doc_set_int(cost, "cpu_ns", watchpoint_thread->cost.cpu_ns + clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+    doc_set_string(cost, "failure",
+                   watchpoint_thread->cost.failure ? g_strerror(-watchpoint_thread->cost.failure) : NULL);
+    g_async_queue_unref(watchpoint_thread->stop);
+    u128_map_clear(&watchpoint_thread->rounds);
+    g_free(watchpoint_thread);
 }

@@ -4,13 +4,13 @@
 
 #include "cli/record/daemon_client.h"
 
-struct watcher;
+struct watchpoint_thread;
 
 /* Whether this host and user can set watchpoints. */
-int watcher_probe(GError **error);
+int watchpoint_thread_probe(GError **error);
 
 /* The recorder is the watcher's until it is stopped. */
-struct watcher *watcher_start(const char *store, struct recorder *recorder);
+struct watchpoint_thread *watchpoint_thread_start(const char *store, struct daemon_client *client);
 
 /* Frees the watcher, and sets what it cost under "watch" in the iteration. */
-void watcher_stop(struct watcher *watcher, json_object *iteration);
+void watchpoint_thread_stop(struct watchpoint_thread *watchpoint_thread, json_object *iteration);

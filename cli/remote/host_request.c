@@ -14,33 +14,33 @@ enum {
 };
 
 /* Times are read here, in the user's own zone, and put on the host's clock. */
-int visit_send_command(struct visit *visit, const struct command *command, json_object *request) {
+int host_request_send_command(struct host_request *call, const struct command *command, json_object *request) {
     g_autoptr(json_object) message = json_object_new_object();
     doc_set_string(message, "command", command->name);
     uint64_t limit = 0;
     request_number(request, "limit", 0, UINT32_MAX, &limit, NULL);
-    visit->row_limit = limit ? limit + 1 : 0; /* the last tells that there are more */
-    doc_set_int(message, "stream_limit", (int64_t)visit->row_limit);
+    call->row_limit = limit ? limit + 1 : 0; /* the last tells that there are more */
+    doc_set_int(message, "stream_limit", (int64_t)call->row_limit);
     json_object *flags = doc_add_map(message, "flags");
     json_object_object_foreach (request, key, value) {
         const struct flag *flag = command_flag(command, key);
         if (g_str_equal(key, "operands") || (flag && !flag->is_local))
             doc_set(flags, key, json_object_get(value));
     }
-    if (visit->link.host->store)
-        doc_set_string(flags, "store", visit->link.host->store);
+    if (call->connection.host->store)
+        doc_set_string(flags, "store", call->connection.host->store);
     static const char *const moments[][2] = {{"since", "since_ns"}, {"until", "until_ns"}};
     for (size_t i = 0; i < G_N_ELEMENTS(moments); i++) {
         g_autofree char *time = clock_format_rfc3339(CLAMP(doc_int(request, moments[i][1]), 0, INT64_MAX / 2) +
-                                                     link_correction_ns(&visit->link));
+                                                     ssh_connection_correction_ns(&call->connection));
         if (doc_get(flags, moments[i][0]))
             doc_set_string(flags, moments[i][0], time);
     }
-    return link_send(&visit->link, MESSAGE_COMMAND, message);
+    return ssh_connection_send(&call->connection, MESSAGE_COMMAND, message);
 }
 
-static int refuse(struct visit *visit, const char *why) {
-    return error_set(&visit->link.failure, EPROTO, "%s", why);
+static int refuse(struct host_request *call, const char *why) {
+    return error_set(&call->connection.failure, EPROTO, "%s", why);
 }
 
 static void add_columns(struct answer *answer, json_object *columns) {
@@ -69,113 +69,113 @@ static void set_part(struct answer *answer, json_object **part, const char *key,
     doc_set(answer->doc, key, *part = json_object_get(value));
 }
 
-static int take_head(struct visit *visit, json_object *head) {
+static int take_head(struct host_request *call, json_object *head) {
     json_object *doc = doc_get(head, "doc");
-    if (visit->answer || !is_quality(doc_get(doc, "quality")) ||
+    if (call->answer || !is_quality(doc_get(doc, "quality")) ||
         !json_object_is_type(doc_get(doc, "window"), json_type_object))
-        return refuse(visit, "its answer makes no sense");
-    struct answer *answer = visit->answer = answer_new();
+        return refuse(call, "its answer makes no sense");
+    struct answer *answer = call->answer = answer_new();
     set_part(answer, &answer->window, "window", doc_get(doc, "window"));
     set_part(answer, &answer->quality, "quality", doc_get(doc, "quality"));
     json_object_object_foreach (doc, key, value)
         if (!doc_get(answer->doc, key))
             doc_set(answer->doc, key, json_object_get(value));
     add_columns(answer, doc_get(head, "columns"));
-    visit->streams = doc_bool(head, "streams");
+    call->streams = doc_bool(head, "streams");
     return 0;
 }
 
 /* Takes in one message. Returns its type. */
-static int advance(struct visit *visit, const struct output_file *file) {
+static int advance(struct host_request *call, const struct output_file *file) {
     g_autoptr(json_object) message = NULL;
-    int type = link_receive(&visit->link, &message);
+    int type = ssh_connection_receive(&call->connection, &message);
     if (type == MESSAGE_ANSWER)
-        return take_head(visit, message) ?: type;
-    if (type == MESSAGE_ROWS && visit->answer && is_list_of(doc_get(message, "rows"), json_type_object)) {
-        json_object_put(visit->batch);
-        visit->batch = json_object_get(doc_get(message, "rows"));
-        visit->taken = 0;
+        return take_head(call, message) ?: type;
+    if (type == MESSAGE_ROWS && call->answer && is_list_of(doc_get(message, "rows"), json_type_object)) {
+        json_object_put(call->batch);
+        call->batch = json_object_get(doc_get(message, "rows"));
+        call->taken = 0;
     } else if (type == MESSAGE_DATA && file && doc_string(message, "bytes")) {
         if (fd_write_all(file->fd, doc_string(message, "bytes"),
                          (size_t)json_object_get_string_len(doc_get(message, "bytes"))) < 0)
-            return error_errno(&visit->link.failure, "cannot write to %s", file->path);
+            return error_errno(&call->connection.failure, "cannot write to %s", file->path);
     } else if (type == MESSAGE_DONE) {
-        visit->done = g_steal_pointer(&message);
-        if (visit->answer && is_quality(doc_get(visit->done, "quality")))
-            set_part(visit->answer, &visit->answer->quality, "quality", doc_get(visit->done, "quality"));
+        call->done = g_steal_pointer(&message);
+        if (call->answer && is_quality(doc_get(call->done, "quality")))
+            set_part(call->answer, &call->answer->quality, "quality", doc_get(call->done, "quality"));
     } else if (type >= 0) {
-        return refuse(visit, "it sent a message that was not due");
+        return refuse(call, "it sent a message that was not due");
     }
     return type;
 }
 
-static void renew_deadline(struct visit *visit) {
-    visit->link.channel.deadline_ns = clock_now_ns() + visit->link.timeout_ns;
+static void renew_deadline(struct host_request *call) {
+    call->connection.channel.deadline_ns = clock_now_ns() + call->connection.timeout_ns;
 }
 
-json_object *visit_next_row(struct visit *visit) {
-    while (visit->taken >= doc_length(visit->batch)) {
-        if (visit->streams)
-            renew_deadline(visit);
-        if (visit->done || advance(visit, NULL) < 0)
+json_object *host_request_next_row(struct host_request *call) {
+    while (call->taken >= doc_length(call->batch)) {
+        if (call->streams)
+            renew_deadline(call);
+        if (call->done || advance(call, NULL) < 0)
             return NULL;
     }
-    json_object *row = json_object_get(doc_at(visit->batch, visit->taken++));
-    visit->row_count++;
+    json_object *row = json_object_get(doc_at(call->batch, call->taken++));
+    call->row_count++;
     /* A row of `runs` has the state of its host under that key. */
     if (json_object_object_get_ex(row, "host", NULL))
         doc_set(row, "host_state", json_object_get(doc_get(row, "host")));
-    doc_set_string(row, "host", visit->link.host->label);
-    doc_set_string(row, "role", visit->link.host->role);
+    doc_set_string(row, "host", call->connection.host->label);
+    doc_set_string(row, "role", call->connection.host->role);
     return row;
 }
 
-void visit_skip_rows(struct visit *visit) {
-    for (json_object *row; visit->row_count <= visit->row_limit && (row = visit_next_row(visit));)
+void host_request_skip_rows(struct host_request *call) {
+    for (json_object *row; call->row_count <= call->row_limit && (row = host_request_next_row(call));)
         json_object_put(row);
 }
 
-static void take_answer(struct visit *visit) {
-    int type = advance(visit, NULL);
+static void take_answer(struct host_request *call) {
+    int type = advance(call, NULL);
     if (type >= 0 && type != MESSAGE_ANSWER)
-        refuse(visit, "it sent no answer");
-    for (json_object *row; !visit->link.failure && !visit->streams && (row = visit_next_row(visit));) {
-        json_object_array_add(visit->answer->rows, row);
-        if (visit->link.channel.weight > ANSWER_WEIGHT_MAX)
-            refuse(visit, "its answer takes over about 2 GiB of memory; narrow the selection");
+        refuse(call, "it sent no answer");
+    for (json_object *row; !call->connection.failure && !call->streams && (row = host_request_next_row(call));) {
+        json_object_array_add(call->answer->rows, row);
+        if (call->connection.channel.weight > ANSWER_WEIGHT_MAX)
+            refuse(call, "its answer takes over about 2 GiB of memory; narrow the selection");
     }
 }
 
-static void take_file(struct visit *visit, const struct command *command) {
+static void take_file(struct host_request *call, const struct command *command) {
     g_autoptr(output_file) file = NULL;
-    visit->answer = answer_new();
-    int r = output_file_open(visit->path, &file, &visit->link.failure);
+    call->answer = answer_new();
+    int r = output_file_open(call->path, &file, &call->connection.failure);
     if (r == 0 && command->has_private_file)
         output_file_make_private(file);
-    for (; r >= 0 && !visit->done; renew_deadline(visit))
-        r = advance(visit, file);
+    for (; r >= 0 && !call->done; renew_deadline(call))
+        r = advance(call, file);
     if (r >= 0)
-        output_file_commit(file, NULL, &visit->link.failure);
+        output_file_commit(file, NULL, &call->connection.failure);
 }
 
-void visit_make(struct visit *visit, const struct command *command, json_object *request) {
-    int r = visit_send_command(visit, command, request);
+void host_request_make(struct host_request *call, const struct command *command, json_object *request) {
+    int r = host_request_send_command(call, command, request);
     if (r == 0 && command->analyse)
-        take_answer(visit);
+        take_answer(call);
     else if (r == 0 && command->remote == REMOTE_FILE)
-        take_file(visit, command);
-    else if (r == 0 && advance(visit, NULL) >= 0 && !visit->done)
-        refuse(visit, "it sent a message that was not due");
-    if (!visit->streams)
-        link_close(&visit->link);
+        take_file(call, command);
+    else if (r == 0 && advance(call, NULL) >= 0 && !call->done)
+        refuse(call, "it sent a message that was not due");
+    if (!call->streams)
+        ssh_connection_close(&call->connection);
 }
 
-void visit_clear(struct visit *visit) {
-    link_close(&visit->link);
-    json_object_put(visit->link.greeting);
-    g_clear_error(&visit->link.failure);
-    answer_free(visit->answer);
-    json_object_put(visit->batch);
-    json_object_put(visit->done);
-    g_free(visit->path);
+void host_request_clear(struct host_request *call) {
+    ssh_connection_close(&call->connection);
+    json_object_put(call->connection.greeting);
+    g_clear_error(&call->connection.failure);
+    answer_free(call->answer);
+    json_object_put(call->batch);
+    json_object_put(call->done);
+    g_free(call->path);
 }

@@ -4,10 +4,10 @@
 #include "cli/common/command.h"
 #include "cli/remote/ssh_connection.h"
 
-struct visit {
-    struct link link;
+struct host_request {
+    struct ssh_connection connection;
     struct answer *answer; /* a query's, once its head has come, with host and role in its rows; or a file's quality */
-    bool streams;          /* rows are still to be taken, with visit_next_row */
+    bool streams;          /* rows are still to be taken, with host_request_next_row */
     json_object *batch;
     size_t taken;
     uint64_t row_count, row_limit; /* of a stream: taken so far, and the most that was asked for or else 0 */
@@ -16,16 +16,16 @@ struct visit {
 };
 
 /* Sends the command over a link that is open. */
-int visit_send_command(struct visit *visit, const struct command *command, json_object *request);
+int host_request_send_command(struct host_request *call, const struct command *command, json_object *request);
 
 /* Runs the command over a link that was opened, as far as its end or the head of a stream. A failure is left in the
  * link. */
-void visit_make(struct visit *visit, const struct command *command, json_object *request);
+void host_request_make(struct host_request *call, const struct command *command, json_object *request);
 
 /* A row that the caller puts; NULL at the end, or after a failure. */
-json_object *visit_next_row(struct visit *visit);
+json_object *host_request_next_row(struct host_request *call);
 
 /* Goes to the end of a stream that has a limit, for its quality. */
-void visit_skip_rows(struct visit *visit);
+void host_request_skip_rows(struct host_request *call);
 
-void visit_clear(struct visit *visit);
+void host_request_clear(struct host_request *call);

@@ -5,19 +5,19 @@
 #include "cli/common/command.h"
 
 /* Starts as all zeros. */
-struct turnout {
+struct host_counts {
     unsigned asked, failed, misused;
 };
 
 /* `failure` is NULL for a host that answered. */
-static inline void turnout_add(struct turnout *turnout, const GError *failure) {
-    turnout->asked++;
-    turnout->failed += failure != NULL;
-    turnout->misused += failure && failure->code == ERROR_USAGE;
+static inline void host_counts_add(struct host_counts *counts, const GError *failure) {
+    counts->asked++;
+    counts->failed += failure != NULL;
+    counts->misused += failure && failure->code == ERROR_USAGE;
 }
 
-static inline int turnout_status(struct turnout turnout) {
-    if (turnout.failed == turnout.asked)
-        return turnout.misused == turnout.asked ? EXIT_USAGE : EXIT_FAILURE;
-    return turnout.failed ? EXIT_SOME_HOSTS : EXIT_SUCCESS;
+static inline int host_counts_status(struct host_counts counts) {
+    if (counts.failed == counts.asked)
+        return counts.misused == counts.asked ? EXIT_USAGE : EXIT_FAILURE;
+    return counts.failed ? EXIT_SOME_HOSTS : EXIT_SUCCESS;
 }

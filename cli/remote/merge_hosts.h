@@ -5,4 +5,4 @@
 
 /* An answer with all their rows, or with a stream of them in time order, and the list `hosts`. It borrows the visits.
  * Of one host, it is that host's own. */
-struct answer *cluster_answer(struct visit *visits, unsigned count);
+struct answer *merge_hosts_answer(struct host_request *calls, unsigned count);

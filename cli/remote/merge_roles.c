@@ -36,18 +36,18 @@ static json_object *combine(const char *key, json_object *a, json_object *b) {
 
 /* For each role: its `hosts` that answered, and their CPU time, which is what shares are of. A host's rows tell that
  * time, so it is unknown for one that has samples and no row, as with --callees. */
-static json_object *describe_roles(const struct visit *visits, unsigned count) {
+static json_object *describe_roles(const struct host_request *calls, unsigned count) {
     json_object *roles = json_object_new_object();
-    for (const struct visit *visit = visits; visit < visits + count; visit++) {
-        if (visit->link.failure)
+    for (const struct host_request *call = calls; call < calls + count; call++) {
+        if (call->connection.failure)
             continue;
-        const char *name = visit->link.host->role ?: "";
-        json_object *role = doc_get(roles, name) ?: doc_add_map(roles, name), *row = doc_at(visit->answer->rows, 0);
+        const char *name = call->connection.host->role ?: "";
+        json_object *role = doc_get(roles, name) ?: doc_add_map(roles, name), *row = doc_at(call->answer->rows, 0);
         row_add(role, "hosts", 1);
         if (doc_double(row, "total_share") > 0)
             doc_set_double(role, "cpu_ns",
                            doc_double(role, "cpu_ns") + doc_double(row, "total_ns") / doc_double(row, "total_share"));
-        else if (doc_int(visit->answer->quality, "samples"))
+        else if (doc_int(call->answer->quality, "samples"))
             doc_set_bool(role, "unknown", true);
     }
     return roles;
@@ -76,8 +76,8 @@ static void finish_row(json_object *sum, json_object *role) {
     doc_set_string(sum, "note", note);
 }
 
-void roles_merge(struct answer *answer, const struct visit *visits, unsigned count, const char *const *by) {
-    g_autoptr(json_object) roles = describe_roles(visits, count);
+void merge_roles_merge(struct answer *answer, const struct host_request *calls, unsigned count, const char *const *by) {
+    g_autoptr(json_object) roles = describe_roles(calls, count);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     json_object *merged = json_object_new_array();
     for (size_t i = 0; i < doc_length(answer->rows); i++) {

@@ -23,7 +23,7 @@ enum {
     EXIT_SSH_FAILED = 255
 };
 
-int link_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error) {
+int ssh_connection_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error) {
     json_object *options = doc_get(request, "ssh-option");
     for (size_t i = 0; i < doc_length(options); i++)
         if (!g_regex_match_simple("^[A-Za-z]\\w*=", json_object_get_string(doc_at(options, i)), G_REGEX_RAW, 0))
@@ -37,7 +37,7 @@ int link_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **err
     return r;
 }
 
-bool link_may_prompt(json_object *request, unsigned host_count) {
+bool ssh_connection_may_prompt(json_object *request, unsigned host_count) {
     json_object *options = doc_get(request, "ssh-option");
     for (size_t i = 0; i < doc_length(options); i++)
         if (g_regex_match_simple("^BatchMode=", json_object_get_string(doc_at(options, i)),
@@ -79,118 +79,120 @@ static GStrv ssh_arguments(const struct host *host, json_object *request, bool m
     return g_strv_builder_end(arguments);
 }
 
-static int start_ssh(struct link *link, json_object *request, bool may_prompt) {
-    g_auto(GStrv) arguments = ssh_arguments(link->host, request, may_prompt);
-    struct channel *channel = &link->channel;
+static int start_ssh(struct ssh_connection *connection, json_object *request, bool may_prompt) {
+    g_auto(GStrv) arguments = ssh_arguments(connection->host, request, may_prompt);
+    struct channel *channel = &connection->channel;
     g_autoptr(GError) cause = NULL;
     if (!g_spawn_async_with_pipes(
             NULL, arguments, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
-            unblock_signals, NULL, &link->ssh, &channel->out_fd, &channel->in_fd, &channel->log_fd, &cause))
-        return error_set(&link->failure, ENOEXEC, "cannot run ssh: %s", cause->message);
+            unblock_signals, NULL, &connection->ssh, &channel->out_fd, &channel->in_fd, &channel->log_fd, &cause))
+        return error_set(&connection->failure, ENOEXEC, "cannot run ssh: %s", cause->message);
     return 0;
 }
 
 /* Returns ssh's exit status, or -1 if it had to be killed. */
-static int end_ssh(struct link *link, int64_t wait_ns) {
+static int end_ssh(struct ssh_connection *connection, int64_t wait_ns) {
     int status = -1;
-    fd_close(&link->channel.out_fd);
-    fd_close(&link->channel.in_fd);
-    for (int64_t end_ns = clock_now_ns() + wait_ns; link->ssh && waitpid(link->ssh, &status, WNOHANG) == 0;
+    fd_close(&connection->channel.out_fd);
+    fd_close(&connection->channel.in_fd);
+    for (int64_t end_ns = clock_now_ns() + wait_ns; connection->ssh && waitpid(connection->ssh, &status, WNOHANG) == 0;
          g_usleep(EXIT_POLL_US))
         if (clock_now_ns() >= end_ns)
-            kill(link->ssh, SIGKILL);
-    link->ssh = 0;
-    channel_read_log(&link->channel);
-    fd_close(&link->channel.log_fd);
+            kill(connection->ssh, SIGKILL);
+    connection->ssh = 0;
+    channel_read_log(&connection->channel);
+    fd_close(&connection->channel.log_fd);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 /* Where the far end went away, ssh's last words say why. */
-static int explain(struct link *link, int r) {
-    int status = end_ssh(link, r == -EPIPE ? EXIT_WAIT_NS : 0);
+static int explain(struct ssh_connection *connection, int r) {
+    int status = end_ssh(connection, r == -EPIPE ? EXIT_WAIT_NS : 0);
     if (r != -EPIPE && r != -ETIMEDOUT)
         return r;
-    g_clear_error(&link->failure);
-    g_autofree char *timeout = format_duration(link->timeout_ns);
+    g_clear_error(&connection->failure);
+    g_autofree char *timeout = format_duration(connection->timeout_ns);
     if (r == -ETIMEDOUT)
-        return error_set(&link->failure, ETIMEDOUT, "no answer within %s; --timeout waits longer", timeout);
-    g_auto(GStrv) lines = text_split_lines(g_strstrip(link->channel.log));
+        return error_set(&connection->failure, ETIMEDOUT, "no answer within %s; --timeout waits longer", timeout);
+    g_auto(GStrv) lines = text_split_lines(g_strstrip(connection->channel.log));
     const char *last = lines[0] ? lines[g_strv_length(lines) - 1] : "";
     if (status == EXIT_NOT_FOUND)
-        return error_set(&link->failure, ENOENT, "ringside was not found there (%s); install it, or use --remote-path",
-                         last);
+        return error_set(&connection->failure, ENOENT,
+                         "ringside was not found there (%s); install it, or use --remote-path", last);
     if (strstr(last, "unknown command 'serve'"))
-        return error_set(&link->failure, EPROTO, "its ringside is of an older version, without 'serve'; upgrade it");
+        return error_set(&connection->failure, EPROTO,
+                         "its ringside is of an older version, without 'serve'; upgrade it");
     if (status == EXIT_SSH_FAILED && *last)
-        return error_set(&link->failure, EPIPE, "%s", last);
-    return error_set(&link->failure, EPIPE, "%s%s%s",
-                     link->has_greeted ? "the connection ended before the answer did"
-                                       : "what ssh ran there ended without ringside's greeting",
+        return error_set(&connection->failure, EPIPE, "%s", last);
+    return error_set(&connection->failure, EPIPE, "%s%s%s",
+                     connection->has_greeted ? "the connection ended before the answer did"
+                                             : "what ssh ran there ended without ringside's greeting",
                      *last ? "; the last line on its stderr was: " : "", last);
 }
 
-int link_send(struct link *link, enum message_type type, json_object *message) {
-    if (link->failure)
-        return -link->failure->code;
-    int r = channel_send(&link->channel, type, message, &link->failure);
-    return r < 0 ? explain(link, r) : 0;
+int ssh_connection_send(struct ssh_connection *connection, enum message_type type, json_object *message) {
+    if (connection->failure)
+        return -connection->failure->code;
+    int r = channel_send(&connection->channel, type, message, &connection->failure);
+    return r < 0 ? explain(connection, r) : 0;
 }
 
-int link_receive(struct link *link, json_object **ret_message) {
-    if (link->failure)
-        return -link->failure->code;
+int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_message) {
+    if (connection->failure)
+        return -connection->failure->code;
     g_autoptr(json_object) message = NULL;
-    int type = channel_receive(&link->channel, &message, &link->failure);
+    int type = channel_receive(&connection->channel, &message, &connection->failure);
     if (type < 0)
-        return explain(link, type);
+        return explain(connection, type);
     if (type == MESSAGE_DONE && doc_string(message, "error"))
-        return error_set(&link->failure, doc_bool(message, "usage") ? ERROR_USAGE : EREMOTEIO, "%s",
+        return error_set(&connection->failure, doc_bool(message, "usage") ? ERROR_USAGE : EREMOTEIO, "%s",
                          doc_string(message, "error"));
     *ret_message = g_steal_pointer(&message);
     return type;
 }
 
 /* The reading with the shortest round trip is the surest. */
-static int read_clock(struct link *link) {
+static int read_clock(struct ssh_connection *connection) {
     g_autoptr(json_object) question = json_object_new_object(), reply = NULL;
     int64_t sent_ns = clock_read_ns(CLOCK_REALTIME);
-    int r = link_send(link, MESSAGE_CLOCK, question) ?: link_receive(link, &reply);
+    int r = ssh_connection_send(connection, MESSAGE_CLOCK, question) ?: ssh_connection_receive(connection, &reply);
     if (r < 0)
         return r;
     if (r != MESSAGE_CLOCK)
-        return error_set(&link->failure, EPROTO, "it did not tell its time when asked");
+        return error_set(&connection->failure, EPROTO, "it did not tell its time when asked");
     int64_t trip_ns = clock_read_ns(CLOCK_REALTIME) - sent_ns;
-    if (link->greeting && trip_ns >= link->trip_ns)
+    if (connection->greeting && trip_ns >= connection->trip_ns)
         return 0;
-    link->trip_ns = trip_ns;
-    link->offset_ns = CLAMP(doc_int(reply, "time_ns"), 0, WALL_MAX_NS) - (sent_ns + trip_ns / 2);
-    json_object_put(link->greeting);
-    link->greeting = g_steal_pointer(&reply);
+    connection->trip_ns = trip_ns;
+    connection->offset_ns = CLAMP(doc_int(reply, "time_ns"), 0, WALL_MAX_NS) - (sent_ns + trip_ns / 2);
+    json_object_put(connection->greeting);
+    connection->greeting = g_steal_pointer(&reply);
     return 0;
 }
 
-int link_open(struct link *link, json_object *request, bool may_prompt) {
-    link->channel = (struct channel){-1, -1, -1, clock_now_ns() + link->timeout_ns, .stop_fd = link->stop_fd};
-    int r = start_ssh(link, request, may_prompt);
+int ssh_connection_open(struct ssh_connection *connection, json_object *request, bool may_prompt) {
+    connection->channel =
+        (struct channel){-1, -1, -1, clock_now_ns() + connection->timeout_ns, .stop_fd = connection->stop_fd};
+    int r = start_ssh(connection, request, may_prompt);
     if (r != 0)
         return r;
-    r = channel_await_greeting(&link->channel, &link->failure);
+    r = channel_await_greeting(&connection->channel, &connection->failure);
     if (r != 0)
-        return explain(link, r);
-    link->has_greeted = true;
+        return explain(connection, r);
+    connection->has_greeted = true;
     /* A banner is not the cause of a later failure. */
-    channel_read_log(&link->channel);
-    *link->channel.log = '\0';
+    channel_read_log(&connection->channel);
+    *connection->channel.log = '\0';
     for (int i = 0; r == 0 && i < CLOCK_READINGS; i++)
-        r = read_clock(link);
+        r = read_clock(connection);
     return r;
 }
 
-int64_t link_correction_ns(const struct link *link) {
-    return ABS(link->offset_ns) > MAX(CORRECTED_FROM_NS, link->trip_ns) ? link->offset_ns : 0;
+int64_t ssh_connection_correction_ns(const struct ssh_connection *connection) {
+    return ABS(connection->offset_ns) > MAX(CORRECTED_FROM_NS, connection->trip_ns) ? connection->offset_ns : 0;
 }
 
-void link_close(struct link *link) {
-    end_ssh(link, EXIT_WAIT_NS);
-    bytes_clear(&link->channel.received);
+void ssh_connection_close(struct ssh_connection *connection) {
+    end_ssh(connection, EXIT_WAIT_NS);
+    bytes_clear(&connection->channel.received);
 }

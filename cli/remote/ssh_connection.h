@@ -4,7 +4,7 @@
 #include "cli/remote/hosts.h"
 #include "wire/remote_protocol.h"
 
-struct link {
+struct ssh_connection {
     const struct host *host;
     struct channel channel;
     GPid ssh; /* 0 once it has been waited for */
@@ -17,21 +17,21 @@ struct link {
 };
 
 /* Checks the flags that say how to reach hosts. */
-int link_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error);
+int ssh_connection_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error);
 
 /* Whether ssh is left free to ask at the terminal, when there are so many hosts. */
-bool link_may_prompt(json_object *request, unsigned host_count);
+bool ssh_connection_may_prompt(json_object *request, unsigned host_count);
 
 /* Connects, and measures the clocks. With `may_prompt`, ssh may ask at the terminal. These three set the link's
  * failure, and then return it and do nothing more. */
-int link_open(struct link *link, json_object *request, bool may_prompt);
-int link_send(struct link *link, enum message_type type, json_object *message);
+int ssh_connection_open(struct ssh_connection *connection, json_object *request, bool may_prompt);
+int ssh_connection_send(struct ssh_connection *connection, enum message_type type, json_object *message);
 
 /* Returns the message's type. One that says that the command failed is a failure. */
-int link_receive(struct link *link, json_object **ret_message);
+int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_message);
 
 /* The offset as far as it is large and sure enough to correct times by; else 0. */
-int64_t link_correction_ns(const struct link *link);
+int64_t ssh_connection_correction_ns(const struct ssh_connection *connection);
 
 /* Ends ssh. The link's findings stay. */
-void link_close(struct link *link);
+void ssh_connection_close(struct ssh_connection *connection);

@@ -132,14 +132,15 @@ static void say_iterations(json_object *rows) {
     for (size_t i = 0; i < doc_length(chosen); i++) {
         json_object *row = doc_at(chosen, i);
         g_autofree char *headline = headline_of(row), *noise = noise_in_words(row);
-        say("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
+        log_message("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
     }
 }
 
 void explain_briefly(const struct answer *answer) {
     json_object *subject = doc_get(answer->doc, "subject"), *shared = doc_get(answer->doc, "shared_cause");
     if (subject)
-        say("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "", doc_int(subject, "pid"));
+        log_message("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "",
+                    doc_int(subject, "pid"));
     say_iterations(answer->rows);
     size_t not_quiet = 0, outliers = 0, count = doc_length(answer->rows);
     bool has_leftovers = false;
@@ -149,11 +150,11 @@ void explain_briefly(const struct answer *answer) {
         has_leftovers |= doc_bool(doc_at(answer->rows, i), "has_leftovers");
     }
     if (has_leftovers)
-        say("processes of one iteration went on running in a later one");
+        log_message("processes of one iteration went on running in a later one");
     g_autofree char *shared_words = shared ? cause_in_words(shared) : NULL;
     if (shared)
-        say("every iteration lost about %.1f%% or more to outside causes, mostly %s",
-            100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
+        log_message("every iteration lost about %.1f%% or more to outside causes, mostly %s",
+                    100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
     g_autoptr(GString) line = g_string_new(NULL);
     if (not_quiet)
         g_string_printf(line, "%zu of %zu iterations were disturbed or could not be judged", not_quiet, count);
@@ -164,5 +165,5 @@ void explain_briefly(const struct answer *answer) {
                                outliers == 1 ? "outlier" : "outliers");
     if (not_quiet || outliers)
         g_string_append_printf(line, "; see 'ringside explain --run %" PRId64 "'", doc_int(answer->window, "run"));
-    say("%s", line->str);
+    log_message("%s", line->str);
 }

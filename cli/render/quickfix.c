@@ -47,5 +47,5 @@ void quickfix_print(const struct answer *answer, uint64_t limit) {
     }
     text_print_quality(answer, stderr);
     if (unplaced)
-        say("samples without a source line, which are left out: %" PRIu64, unplaced);
+        log_message("samples without a source line, which are left out: %" PRIu64, unplaced);
 }

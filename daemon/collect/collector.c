@@ -102,7 +102,7 @@ static void record_own_cost(struct collector *collector) {
         .cost = {cpu_ns - collector->cost_ns, g_ascii_strtoull(resident ?: "", NULL, 10) * (uint64_t)getpagesize()},
     };
     collector->cost_ns = cpu_ns;
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         if (core->rings[RING_SUMMARY]) {
             ring_writer_add(core->rings[RING_SUMMARY], &record);
             return;
@@ -146,7 +146,7 @@ void collector_finish(struct collector *collector) {
     if (!collector || !collector->core_count)
         return;
     /* A dozing core's counters have not been read since it dozed off. */
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         core->stays_awake = true;
     collector_maintain(collector);
     collector_flush(collector);
@@ -167,7 +167,7 @@ static gboolean on_timer(void *context) {
     if (summary_due)
         summarize(collector);
     if (summary_due && !collector->resting) /* loading a module is work */
-        kernel_code_refresh(collector->kernel);
+        kernel_maps_refresh(collector->kernel);
     if (summary_due || collector->drained_ns - collector->flushed_ns >= FLUSH_INTERVAL_NS)
         write_out(collector, false);
     collector->on_drained(collector->context);
@@ -185,15 +185,16 @@ static gboolean on_timer(void *context) {
 }
 
 void collector_use_ring(struct collector *collector, enum ring_kind kind) {
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         if (core->recorded)
             core->rings[kind] = store_writer_ring(collector->writer, core->cpu, kind);
 }
 
 int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
                         size_t wake_bytes, struct perf_ring **ret_ring, GError **error) {
-    return collector->tree ? tree_open_ring(collector->tree, attr, cpu, size, wake_bytes, ret_ring, error)
-                           : perf_ring_open(attr, cpu, size, wake_bytes, ret_ring, error);
+    return collector->per_process
+               ? per_process_events_open_ring(collector->per_process, attr, cpu, size, wake_bytes, ret_ring, error)
+               : perf_ring_open(attr, cpu, size, wake_bytes, ret_ring, error);
 }
 
 size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent) {
@@ -229,7 +230,7 @@ static void stop_sources(struct collector *collector) {
 
 /* The kernel makes this folder anew when a CPU comes on line, also after a suspend. Asking a perf event whether it
  * still counts would interrupt the core. 0 for a CPU that is off line. */
-static uint64_t incarnation_of(uint32_t cpu) {
+static uint64_t online_generation_of(uint32_t cpu) {
     char path[64];
     struct stat folder;
     g_snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
@@ -242,15 +243,15 @@ static void find_cores(struct collector *collector) {
     collector->online = idset_read_cpus("online");
     collector->core_count = collector->online->count;
     collector->recorded_count = 0;
-    collector->cores = g_new0(struct core, collector->core_count);
+    collector->cores = g_new0(struct cpu_state, collector->core_count);
     for (unsigned i = 0; i < collector->core_count; i++) {
         uint32_t cpu = collector->online->ids[i];
-        collector->cores[i] =
-            (struct core){.cpu = cpu,
-                          .recorded = !wanted || idset_contains(wanted, cpu),
-                          .incarnation = incarnation_of(cpu),
-                          .checked_ns = clock_now_ns(),
-                          .freq_hz = collector->tree ? collector->tree->freq_hz : collector->config->freq_hz};
+        collector->cores[i] = (struct cpu_state){.cpu = cpu,
+                                                 .recorded = !wanted || idset_contains(wanted, cpu),
+                                                 .online_generation = online_generation_of(cpu),
+                                                 .checked_ns = clock_now_ns(),
+                                                 .freq_hz = collector->per_process ? collector->per_process->freq_hz
+                                                                                   : collector->config->freq_hz};
         collector->recorded_count += collector->cores[i].recorded;
     }
 }
@@ -258,7 +259,7 @@ static void find_cores(struct collector *collector) {
 static int start_source(struct collector *collector, size_t i, GError **error) {
     g_autoptr(GError) cause = NULL;
     unsigned streams = collector->streams->len;
-    int r = collector->tree && collector->classes[i]->needs_cpus
+    int r = collector->per_process && collector->classes[i]->needs_cpus
                 ? 0
                 : collector->classes[i]->start(collector, &collector->sources[i], &cause);
     if (r == 0)
@@ -280,7 +281,7 @@ static int try_sources(struct collector *collector, GError **error) {
     if (collector->recorded_count == 0)
         return error_set(error, ENODEV, "none of the CPUs to record is on line");
     collector_use_ring(collector, RING_SUMMARY);
-    if (collector->config->pmu && !collector->tree)
+    if (collector->config->pmu && !collector->per_process)
         pmu_plan_make(collector->config, collector->cores, collector->core_count);
     for (size_t i = 0; i < collector->class_count; i++) {
         int r = start_source(collector, i, error);
@@ -300,8 +301,8 @@ static int try_sources(struct collector *collector, GError **error) {
 
 /* Without CAP_IPC_LOCK, only trying tells how much memory the kernel will lock. */
 static bool shrink_rings(struct collector *collector) {
-    if (collector->tree)
-        return tree_shrink(collector->tree);
+    if (collector->per_process)
+        return per_process_events_shrink(collector->per_process);
     collector->ring_bytes = MIN(collector->ring_bytes, collector->online->count * CORE_RINGS_MAX) / 2;
     return collector->ring_bytes >= collector->online->count * CORE_RINGS_MIN;
 }
@@ -326,9 +327,9 @@ int collector_restart(struct collector *collector, const struct config *config, 
     return start_sources(collector, error);
 }
 
-static bool note_restart(struct core *core, int64_t now_ns) {
-    uint64_t incarnation = incarnation_of(core->cpu);
-    bool has_restarted = incarnation && incarnation != core->incarnation;
+static bool note_restart(struct cpu_state *core, int64_t now_ns) {
+    uint64_t online_generation = online_generation_of(core->cpu);
+    bool has_restarted = online_generation && online_generation != core->online_generation;
     for (enum ring_kind kind = 0; has_restarted && kind < RING_COUNT; kind++)
         if (core->rings[kind])
             ring_writer_add_loss(core->rings[kind], LOST_CPU_RESTARTED, 0, core->checked_ns, now_ns);
@@ -337,10 +338,10 @@ static bool note_restart(struct core *core, int64_t now_ns) {
 }
 
 bool collector_check_cpus(struct collector *collector) {
-    if (collector->tree)
+    if (collector->per_process)
         return false;
     bool any_restarted = false;
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         any_restarted |= note_restart(core, clock_now_ns());
     g_autoptr(idset) online = idset_read_cpus("online");
     return online->count && (any_restarted || online->count != collector->online->count ||
@@ -352,7 +353,7 @@ static void archive_object(void *context, const char *key) {
     struct binary *binary = binary_table_find(collector->binaries, key);
     if (binary)
         archiver_add_binary(collector->archiver, binary, collector->config->runs_only ? NEED_SYMBOLS : NEED_DETAILS);
-    else if (g_str_equal(key, kernel_code_key(collector->kernel)))
+    else if (g_str_equal(key, kernel_maps_key(collector->kernel)))
         archiver_add_kernel(collector->archiver, key);
 }
 
@@ -360,19 +361,19 @@ static void on_filling(void *collector) {
     collector_drain(collector);
 }
 
-int collector_new(const struct source_class *const *classes, const struct config *config, struct tree *tree,
-                  struct store_writer *writer, struct archiver *archiver, void (*on_drained)(void *context),
-                  void *context, struct collector **ret_collector, GError **error) {
+int collector_new(const struct source_class *const *classes, const struct config *config,
+                  struct per_process_events *per_process, struct store_writer *writer, struct archiver *archiver,
+                  void (*on_drained)(void *context), void *context, struct collector **ret_collector, GError **error) {
     g_autoptr(collector) collector = g_new(struct collector, 1);
     *collector = (struct collector){
         .config = config,
-        .tree = tree,
+        .per_process = per_process,
         .writer = writer,
         .archiver = archiver,
         .binaries = binary_table_new(),
-        .kernel = kernel_code_new(),
+        .kernel = kernel_maps_new(),
         .streams = g_ptr_array_new(),
-        .filling = ring_watch_new(on_filling, collector),
+        .filling = ring_poll_new(on_filling, collector),
         .classes = classes,
         .checks = json_object_new_object(),
         .on_drained = on_drained,
@@ -381,13 +382,13 @@ int collector_new(const struct source_class *const *classes, const struct config
     while (classes[collector->class_count])
         collector->class_count++;
     collector->sources = g_new0(void *, collector->class_count);
-    collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, peeker_new(),
+    collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, remote_memory_new(),
                                                   &collector->thread_pointers};
     collector->tasks = task_table_new(collector->binaries);
     store_writer_watch_objects(writer, archive_object, collector);
     /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
-    if (!tree || !tree->user_only)
-        store_writer_need_object(writer, kernel_code_key(collector->kernel));
+    if (!per_process || !per_process->user_only)
+        store_writer_need_object(writer, kernel_maps_key(collector->kernel));
     int r = start_sources(collector, error);
     if (r < 0)
         return r;
@@ -402,12 +403,12 @@ void collector_free(struct collector *collector) {
     stop_sources(collector);
     store_writer_watch_objects(collector->writer, NULL, NULL);
     g_clear_handle_id(&collector->timer, g_source_remove);
-    ring_watch_free(collector->filling);
-    peeker_free(collector->sampling.peeker);
+    ring_poll_free(collector->filling);
+    remote_memory_free(collector->sampling.remote_memory);
     task_table_free(collector->tasks);
     binary_table_free(collector->binaries);
-    kernel_code_free(collector->kernel);
-    tree_free(collector->tree);
+    kernel_maps_free(collector->kernel);
+    per_process_events_free(collector->per_process);
     idset_free(collector->online);
     g_ptr_array_unref(collector->streams);
     json_object_put(collector->checks);

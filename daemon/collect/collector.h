@@ -4,12 +4,12 @@
 #include "daemon/collect/source.h"
 #include "track/archiver.h"
 
-/* Starts collecting, on the thread's main loop, with the sources in a list that ends with NULL. It takes over `tree`,
- * which is NULL for whole CPUs. The other arguments must outlive the result. `on_drained` is called after each regular
- * drain. */
-int collector_new(const struct source_class *const *classes, const struct config *config, struct tree *tree,
-                  struct store_writer *writer, struct archiver *archiver, void (*on_drained)(void *context),
-                  void *context, struct collector **ret_collector, GError **error);
+/* Starts collecting, on the thread's main loop, with the sources in a list that ends with NULL. It takes over
+ * `per_process`, which is NULL for whole CPUs. The other arguments must outlive the result. `on_drained` is called
+ * after each regular drain. */
+int collector_new(const struct source_class *const *classes, const struct config *config,
+                  struct per_process_events *per_process, struct store_writer *writer, struct archiver *archiver,
+                  void (*on_drained)(void *context), void *context, struct collector **ret_collector, GError **error);
 
 /* Writes what has been drained, and detaches from the kernel. */
 void collector_free(struct collector *collector);

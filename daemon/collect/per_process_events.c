@@ -21,7 +21,7 @@ static int open_on_self(bool user_only) {
     return MIN(fd, 0);
 }
 
-int tree_probe(GError **error) {
+int per_process_events_probe(GError **error) {
     int r = open_on_self(true);
     if (r == 0)
         return 0;
@@ -39,15 +39,16 @@ static size_t power_of_two_within(uint64_t bytes) {
     return (size_t)1 << (g_bit_storage(bytes) - 1);
 }
 
-static void divide_allowance(struct tree *tree) {
+static void divide_allowance(struct per_process_events *per_process) {
     size_t page = (size_t)getpagesize();
-    tree->task_ring = MAX(power_of_two_within(tree->allowance / 32), 32 * KIB);
-    tree->switch_ring = MAX(power_of_two_within(tree->allowance / 16), 32 * KIB);
-    uint64_t others = tree->task_ring + tree->switch_ring + TREE_BINARY_RING + RINGS_PER_CORE * page;
-    tree->sample_ring = power_of_two_within(MAX(tree->allowance, others + ALLOWANCE_MIN / 2) - others);
+    per_process->task_ring = MAX(power_of_two_within(per_process->allowance / 32), 32 * KIB);
+    per_process->switch_ring = MAX(power_of_two_within(per_process->allowance / 16), 32 * KIB);
+    uint64_t others =
+        per_process->task_ring + per_process->switch_ring + PER_PROCESS_BINARY_RING + RINGS_PER_CORE * page;
+    per_process->sample_ring = power_of_two_within(MAX(per_process->allowance, others + ALLOWANCE_MIN / 2) - others);
 }
 
-struct tree *tree_new(uint64_t freq_hz) {
+struct per_process_events *per_process_events_new(uint64_t freq_hz) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     limit.rlim_cur = limit.rlim_max;
@@ -56,44 +57,45 @@ struct tree *tree_new(uint64_t freq_hz) {
     g_autoptr(idset) online = idset_read_cpus("online");
     uint64_t allowance =
         g_ascii_strtoull(granted ?: "", NULL, 10) * KIB + MIN(limit.rlim_max / MAX(online->count, 1), ALLOWANCE_MAX);
-    struct tree tree = {freq_hz, open_on_self(false) < 0, .allowance = CLAMP(allowance, ALLOWANCE_MIN, ALLOWANCE_MAX),
-                        .rings = g_ptr_array_new(), .roots = idset_new()};
-    divide_allowance(&tree);
-    return g_memdup2(&tree, sizeof tree);
+    struct per_process_events per_process = {freq_hz, open_on_self(false) < 0,
+                                             .allowance = CLAMP(allowance, ALLOWANCE_MIN, ALLOWANCE_MAX),
+                                             .rings = g_ptr_array_new(), .roots = idset_new()};
+    divide_allowance(&per_process);
+    return g_memdup2(&per_process, sizeof per_process);
 }
 
-void tree_free(struct tree *tree) {
-    if (!tree)
+void per_process_events_free(struct per_process_events *per_process) {
+    if (!per_process)
         return;
-    g_ptr_array_unref(tree->rings);
-    idset_free(tree->roots);
-    g_free(tree);
+    g_ptr_array_unref(per_process->rings);
+    idset_free(per_process->roots);
+    g_free(per_process);
 }
 
-bool tree_shrink(struct tree *tree) {
-    g_ptr_array_set_size(tree->rings, 0);
-    if (tree->allowance / 2 < ALLOWANCE_MIN)
+bool per_process_events_shrink(struct per_process_events *per_process) {
+    g_ptr_array_set_size(per_process->rings, 0);
+    if (per_process->allowance / 2 < ALLOWANCE_MIN)
         return false;
-    tree->allowance /= 2;
-    divide_allowance(tree);
+    per_process->allowance /= 2;
+    divide_allowance(per_process);
     return true;
 }
 
-int tree_open_ring(struct tree *tree, struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
-                   struct perf_ring **ret_ring, GError **error) {
-    attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = tree->user_only;
+int per_process_events_open_ring(struct per_process_events *per_process, struct perf_event_attr attr, uint32_t cpu,
+                                 size_t size, size_t wake_bytes, struct perf_ring **ret_ring, GError **error) {
+    attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = per_process->user_only;
     int r = perf_ring_open_shared(attr, cpu, size, wake_bytes, ret_ring, error);
     if (r == 0)
-        g_ptr_array_add(tree->rings, *ret_ring);
+        g_ptr_array_add(per_process->rings, *ret_ring);
     return r;
 }
 
-int tree_follow(struct tree *tree, uint32_t pid, GError **error) {
-    if (idset_contains(tree->roots, pid))
+int per_process_events_follow(struct per_process_events *per_process, uint32_t pid, GError **error) {
+    if (idset_contains(per_process->roots, pid))
         return 0;
-    idset_add(tree->roots, pid);
-    for (unsigned i = 0; i < tree->rings->len; i++) {
-        int r = perf_ring_follow(tree->rings->pdata[i], (int)pid);
+    idset_add(per_process->roots, pid);
+    for (unsigned i = 0; i < per_process->rings->len; i++) {
+        int r = perf_ring_follow(per_process->rings->pdata[i], (int)pid);
         if (r < 0)
             return error_set(error, -r, "cannot record process %u: %s", pid, g_strerror(-r));
     }

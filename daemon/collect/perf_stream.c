@@ -23,7 +23,7 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
 void perf_stream_attach(struct perf_stream *stream, struct collector *collector) {
     stream->stream.advance = advance;
     stream->last_ns = clock_now_ns();
-    ring_watch_add(collector->filling, stream->ring);
+    ring_poll_add(collector->filling, stream->ring);
     g_ptr_array_add(collector->streams, stream);
 }
 

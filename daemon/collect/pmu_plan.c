@@ -92,7 +92,7 @@ static enum trial try_use(struct probe *probe, const struct config *config, enum
 }
 
 /* Events that the config names are opened whatever room there is, and the others make do with the rest. */
-static void plan_core(const struct config *config, struct core *core) {
+static void plan_core(const struct config *config, struct cpu_state *core) {
     g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(fds, close_event);
     struct probe probe = {core->cpu, fds};
@@ -105,21 +105,21 @@ static void plan_core(const struct config *config, struct core *core) {
     core->free_counters = kept_free + fill(&probe);
 }
 
-static bool has_kind(const struct core *core, const GArray *kinds, unsigned kind) {
-    return core->recorded && idset_contains(g_array_index(kinds, struct core_kind, kind).cpus, core->cpu);
+static bool has_kind(const struct cpu_state *core, const GArray *kinds, unsigned kind) {
+    return core->recorded && idset_contains(g_array_index(kinds, struct core_type, kind).cpus, core->cpu);
 }
 
 /* The daemon's own CPU is tried if it can be, since any other is interrupted. */
-void pmu_plan_make(const struct config *config, struct core *cores, unsigned count) {
-    g_autoptr(GArray) kinds = core_kinds_list();
+void pmu_plan_make(const struct config *config, struct cpu_state *cores, unsigned count) {
+    g_autoptr(GArray) kinds = core_types_list();
     for (unsigned kind = 0; kind < kinds->len; kind++) {
-        struct core *tried = NULL;
-        for (struct core *core = cores; core < cores + count; core++)
+        struct cpu_state *tried = NULL;
+        for (struct cpu_state *core = cores; core < cores + count; core++)
             if (has_kind(core, kinds, kind) && (!tried || (int)core->cpu == sched_getcpu()))
                 tried = core;
         if (tried)
             plan_core(config, tried);
-        for (struct core *core = cores; tried && core < cores + count; core++) {
+        for (struct cpu_state *core = cores; tried && core < cores + count; core++) {
             if (has_kind(core, kinds, kind)) {
                 core->pmu_refusals = tried->pmu_refusals;
                 core->free_counters = tried->free_counters;
@@ -128,7 +128,7 @@ void pmu_plan_make(const struct config *config, struct core *cores, unsigned cou
     }
 }
 
-bool pmu_plan_allows_counter(const struct core *core, const char *name) {
+bool pmu_plan_allows_counter(const struct cpu_state *core, const char *name) {
     for (enum pmu_use use = 0; use < PMU_USE_COUNT; use++)
         if (g_strcmp0(counter_names[use], name) == 0)
             return pmu_plan_allows(core, use);

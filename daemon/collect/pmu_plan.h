@@ -19,11 +19,11 @@ enum pmu_use {
 
 /* Sets `pmu_refusals` and `free_counters` of the recorded cores, so that half of the free general counters stay free.
  */
-void pmu_plan_make(const struct config *config, struct core *cores, unsigned count);
+void pmu_plan_make(const struct config *config, struct cpu_state *cores, unsigned count);
 
-static inline bool pmu_plan_allows(const struct core *core, enum pmu_use use) {
+static inline bool pmu_plan_allows(const struct cpu_state *core, enum pmu_use use) {
     return !(core->pmu_refusals >> use & 1);
 }
 
 /* For a counter by its name. One that the plan does not cover is allowed. */
-bool pmu_plan_allows_counter(const struct core *core, const char *name);
+bool pmu_plan_allows_counter(const struct cpu_state *core, const char *name);

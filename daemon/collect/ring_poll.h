@@ -4,10 +4,10 @@
 
 #include "perf/ring.h"
 
-struct ring_watch;
+struct ring_poll;
 
-struct ring_watch *ring_watch_new(void (*on_ready)(void *context), void *context);
-void ring_watch_free(struct ring_watch *watch);
+struct ring_poll *ring_poll_new(void (*on_ready)(void *context), void *context);
+void ring_poll_free(struct ring_poll *watch);
 
 /* A ring is watched until it is freed. */
-void ring_watch_add(struct ring_watch *watch, const struct perf_ring *ring);
+void ring_poll_add(struct ring_poll *watch, const struct perf_ring *ring);

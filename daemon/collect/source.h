@@ -14,21 +14,21 @@ struct collector {
     const struct config *config;
     struct store_writer *writer;
     struct binary_table *binaries;
-    struct kernel_code *kernel;
+    struct kernel_maps *kernel;
     struct task_table *tasks;
     struct archiver *archiver;
     struct thread_pointers thread_pointers; /* set by the source that knows them */
     struct sample_context sampling;         /* of all those */
-    struct core *cores;
+    struct cpu_state *cores;
     unsigned core_count, recorded_count;
-    struct tree *tree;       /* NULL if whole CPUs are recorded */
-    bool has_switch_records; /* in place of BPF's events */
-    bool hurry;              /* set by a source whose ring is filling fast */
+    struct per_process_events *per_process; /* NULL if whole CPUs are recorded */
+    bool has_switch_records;                /* in place of BPF's events */
+    bool hurry;                             /* set by a source whose ring is filling fast */
 
     /* The collector's own. */
     struct idset *online;
     GPtrArray *streams;
-    struct ring_watch *filling;
+    struct ring_poll *filling;
     const struct source_class *const *classes;
     size_t class_count;
     void **sources;

@@ -37,7 +37,7 @@ struct manager {
 
 /* Samples each core as its runs want, and moves the daemon off those cores if it can. */
 static void apply_runs(struct manager *manager) {
-    g_autoptr(idset) busy = run_cores_set_rates(manager->runs, manager->collector, manager->config->freq_hz);
+    g_autoptr(idset) busy = sample_rates_set_rates(manager->runs, manager->collector, manager->config->freq_hz);
     affinity_avoid(manager->home_cpus, busy);
     collector_maintain(manager->collector);
 }
@@ -55,7 +55,7 @@ static void follow_disk(struct manager *manager) {
     disk_state_update(&manager->disk, manager->retention, manager->writer);
     for (unsigned i = 0; i < manager->runs->len; i++) {
         struct active_run *run = manager->runs->pdata[i];
-        (run->window ? window_store_marks : active_run_store_iterations)(run, manager->retention);
+        (run->timed_run ? timed_run_store_marks : active_run_store_iterations)(run, manager->retention);
     }
 }
 
@@ -91,7 +91,7 @@ static void follow_host(struct manager *manager) {
 static void on_drained(void *context) {
     struct manager *manager = context;
     int64_t now_ns = manager->collector->drained_ns;
-    if (run_cores_widen(manager->runs, manager->collector))
+    if (sample_rates_widen(manager->runs, manager->collector))
         apply_runs(manager);
     if (!manager->runs->len)
         collector_release_volumes(manager->collector);
@@ -103,13 +103,14 @@ static void on_drained(void *context) {
     return_memory(manager, now_ns);
 }
 
-/* `tree_hz` is the rate if only process trees can be recorded. */
-static int start_collecting(struct manager *manager, uint64_t tree_hz, GError **error) {
+/* `per_process_hz` is the rate if only process trees can be recorded. */
+static int start_collecting(struct manager *manager, uint64_t per_process_hz, GError **error) {
     if (manager->collector)
         return 0;
     follow_wall_clock(manager, clock_now_ns());
-    return collector_new(source_classes, manager->config, manager->only_trees ? tree_new(tree_hz) : NULL,
-                         manager->writer, manager->archiver, on_drained, manager, &manager->collector, error);
+    return collector_new(source_classes, manager->config,
+                         manager->only_trees ? per_process_events_new(per_process_hz) : NULL, manager->writer,
+                         manager->archiver, on_drained, manager, &manager->collector, error);
 }
 
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
@@ -133,7 +134,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
         r = perf_probe_privilege(config->is_private ? NULL : error);
     manager->only_trees = r != 0 && r != -ERROR_USAGE && config->is_private;
     if (manager->only_trees)
-        r = tree_probe(error);
+        r = per_process_events_probe(error);
     if (r == 0)
         r = store_open_for_writing(config->store, &manager->store, error);
     if (r != 0)
@@ -154,14 +155,14 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     return 0;
 }
 
-static void end_window(struct manager *manager, struct active_run *run, bool finished) {
+static void end_timed_run(struct manager *manager, struct active_run *run, bool finished) {
     g_autoptr(GError) error = NULL;
     if (manager_end_run(manager, run, finished, &error) < 0)
         log_line(LOG_ERR, "%s", error->message);
 }
 
-static void on_window_expired(void *context, struct active_run *run) {
-    end_window(context, run, true);
+static void on_timed_run_expired(void *context, struct active_run *run) {
+    end_timed_run(context, run, true);
     manager_rest(context);
 }
 
@@ -169,7 +170,7 @@ void manager_free(struct manager *manager) {
     if (!manager)
         return;
     while (manager->runs->len)
-        end_window(manager, manager->runs->pdata[0], false);
+        end_timed_run(manager, manager->runs->pdata[0], false);
     collector_finish(manager->collector);
     collector_free(manager->collector);
     archiver_free(manager->archiver);
@@ -254,7 +255,7 @@ static int write_run(struct manager *manager, const struct active_run *run, GErr
 static void remove_run(struct manager *manager, struct active_run *run) {
     task_table_end_run(manager->collector->tasks, run->run.id);
     g_ptr_array_remove(manager->runs, run);
-    window_free(run->window);
+    timed_run_free(run->timed_run);
     active_run_free(run);
     apply_runs(manager);
 }
@@ -263,22 +264,24 @@ static void remove_run(struct manager *manager, struct active_run *run) {
 static int follow_peer(struct collector *collector, uint32_t pid, GError **error) {
     collector_flush(collector);
     const struct task *task = task_table_find(collector->tasks, pid);
-    return task && task->info.runs[0] && !task->exited_ns ? 0 : tree_follow(collector->tree, pid, error);
+    return task && task->info.runs[0] && !task->exited_ns
+               ? 0
+               : per_process_events_follow(collector->per_process, pid, error);
 }
 
-int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_timed_run,
                       struct active_run **ret_run, GError **error) {
     use_next_config(manager);
     if (manager->runs->len >= manager->config->max_runs)
         return error_set(error, EBUSY, "%u runs are in progress, which is the daemon's max-runs", manager->runs->len);
     struct active_run *namesake = NULL;
     const char *name = doc_string(description, "name") ?: "";
-    if (is_window && window_find(manager->runs, &(struct ucred){0}, name, &namesake, NULL) == 0)
+    if (is_timed_run && timed_run_find(manager->runs, &(struct ucred){0}, name, &namesake, NULL) == 0)
         return error_set(error, EEXIST, "run %u (%s) is in progress; stop it, or choose another name", namesake->run.id,
                          name);
-    if (peer->pid == 0 && !is_window)
+    if (peer->pid == 0 && !is_timed_run)
         return error_set(error, ESRCH, "the daemon cannot see this process: it is in another PID namespace");
-    if (manager->only_trees && is_window)
+    if (manager->only_trees && is_timed_run)
         return perf_probe_privilege(error);
     int r = start_collecting(manager, active_run_rate(manager->config, description), error);
     if (r == 0 && manager->only_trees)
@@ -290,14 +293,14 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
         .id = retention_next_run(manager->retention), .boot = manager->boot, .wall_offset_ns = manager->wall_offset_ns};
     struct active_run *run = active_run_new(stamp, manager->config, peer, description);
     active_run_note_reach(run, manager->collector);
-    for (unsigned i = 0; is_window && i < manager->collector->core_count; i++)
+    for (unsigned i = 0; is_timed_run && i < manager->collector->core_count; i++)
         idset_add(run->cpus, manager->collector->cores[i].cpu);
     g_ptr_array_add(manager->runs, run);
     apply_runs(manager);
     collector_mark(manager->collector);
     run->run.start_ns = clock_now_ns();
-    if (is_window)
-        r = window_open(run, description, on_window_expired, manager, error);
+    if (is_timed_run)
+        r = timed_run_open(run, description, on_timed_run_expired, manager, error);
     else
         task_table_begin_run(manager->collector->tasks, run->run.id, (uint32_t)peer->pid, run->run.start_ns);
     r = r ?: write_run(manager, run, error);
@@ -311,9 +314,9 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
 }
 
 int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
-                         struct intake **ret_intake, GError **error) {
-    return intake_new(manager->store, manager->retention, description, peer->uid,
-                      (uint64_t)doc_int(description, "size"), ret_intake, error);
+                         struct import_receiver **ret_receiver, GError **error) {
+    return import_receiver_new(manager->store, manager->retention, description, peer->uid,
+                               (uint64_t)doc_int(description, "size"), ret_receiver, error);
 }
 
 int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error) {
@@ -326,16 +329,16 @@ int manager_add_iteration(struct manager *manager, struct active_run *run, json_
     return 0;
 }
 
-int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error) {
+int manager_add_watchpoint_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error) {
     if (clock_now_ns() - run->watched_ns < WATCH_INTERVAL_NS)
         return error_set(error, EBUSY, "watchpoint hits come too often");
     run->watched_ns = clock_now_ns();
-    return watch_hits_store(manager->collector, run->run.id, doc_get(request, "hits"), error);
+    return watchpoint_hits_store(manager->collector, run->run.id, doc_get(request, "hits"), error);
 }
 
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error) {
-    if (run->window)
-        window_close(run);
+    if (run->timed_run)
+        timed_run_close(run);
     run->run.end_ns = clock_now_ns();
     doc_set_bool(run->run.doc, "finished", finished);
     collector_flush(manager->collector);

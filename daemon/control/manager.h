@@ -22,12 +22,12 @@ int manager_reconfigure(struct manager *manager, struct config *config, GError *
 
 /* Starts a run of the processes that `peer` goes on to start, or a window of time. `description` holds what its client
  * says of it. */
-int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_window,
+int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_timed_run,
                       struct active_run **ret_run, GError **error);
 
 /* Makes room for a run that `peer` has imported. */
 int manager_begin_import(struct manager *manager, const struct ucred *peer, json_object *description,
-                         struct intake **ret_intake, GError **error);
+                         struct import_receiver **ret_receiver, GError **error);
 
 /* Puts the rest of a run in the store, and frees it, also on failure. `finished` is false if its client vanished. */
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error);
@@ -41,7 +41,7 @@ int manager_keep_summary(struct manager *manager, const struct ucred *peer, json
 int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error);
 
 /* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
-int manager_add_watch_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
+int manager_add_watchpoint_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
 
 /* Puts all that has happened in the store's rings. */
 void manager_flush(struct manager *manager);

@@ -10,128 +10,128 @@
 
 struct request_type {
     const char *name;
-    int (*handle)(struct caller *caller, json_object *request, json_object *reply, GError **error);
+    int (*handle)(struct session *session, json_object *request, json_object *reply, GError **error);
     int64_t settle_wait_ns;
 };
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT];
 
-static int handle_begin(struct caller *caller, json_object *request, json_object *reply, GError **error) {
-    if (caller->run)
+static int handle_begin(struct session *session, json_object *request, json_object *reply, GError **error) {
+    if (session->run)
         return error_set(error, EALREADY, "this connection already has a run");
-    caller->has_had_run = true;
-    int r = manager_begin_run(caller->desk->manager, &caller->peer, request, false, &caller->run, error);
-    if (caller->run)
-        doc_set_int(reply, "run", caller->run->run.id);
+    session->has_had_run = true;
+    int r = manager_begin_run(session->control->manager, &session->peer, request, false, &session->run, error);
+    if (session->run)
+        doc_set_int(reply, "run", session->run->run.id);
     return r;
 }
 
-static int handle_iteration(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_iteration(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!caller->run)
+    if (!session->run)
         return error_set(error, ESRCH, "this connection has no run");
-    return manager_add_iteration(caller->desk->manager, caller->run, request, error);
+    return manager_add_iteration(session->control->manager, session->run, request, error);
 }
 
-static int handle_watch(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_watch(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!caller->run)
+    if (!session->run)
         return error_set(error, ESRCH, "this connection has no run");
-    return manager_add_watch_hits(caller->desk->manager, caller->run, request, error);
+    return manager_add_watchpoint_hits(session->control->manager, session->run, request, error);
 }
 
-static int handle_end(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_end(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!caller->run)
+    if (!session->run)
         return error_set(error, ESRCH, "this connection has no run");
     if (doc_int(request, "warmup_exit_code"))
-        doc_set_int(caller->run->run.doc, "warmup_exit_code", doc_int(request, "warmup_exit_code"));
-    return manager_end_run(caller->desk->manager, g_steal_pointer(&caller->run), !doc_bool(request, "cut_short"),
+        doc_set_int(session->run->run.doc, "warmup_exit_code", doc_int(request, "warmup_exit_code"));
+    return manager_end_run(session->control->manager, g_steal_pointer(&session->run), !doc_bool(request, "cut_short"),
                            error);
 }
 
-static int handle_start(struct caller *caller, json_object *request, json_object *reply, GError **error) {
-    if (caller->desk->is_private && !doc_bool(request, "attended"))
+static int handle_start(struct session *session, json_object *request, json_object *reply, GError **error) {
+    if (session->control->is_private && !doc_bool(request, "attended"))
         return error_set(
             error, ENOTSUP,
             "'start' needs ringsided or --wait, and the daemon of this store is only that of a 'ringside run'");
-    caller->has_had_run = true;
+    session->has_had_run = true;
     struct active_run *run = NULL;
-    int r = manager_begin_run(caller->desk->manager, &caller->peer, request, true, &run, error);
+    int r = manager_begin_run(session->control->manager, &session->peer, request, true, &run, error);
     if (r == 0)
         doc_set_int(reply, "run", run->run.id);
     return r;
 }
 
-static int find_window(struct caller *caller, json_object *request, struct active_run **ret_run, GError **error) {
-    return window_find(manager_runs(caller->desk->manager), &caller->peer, doc_string(request, "run") ?: "", ret_run,
-                       error);
+static int find_timed_run(struct session *session, json_object *request, struct active_run **ret_run, GError **error) {
+    return timed_run_find(manager_runs(session->control->manager), &session->peer, doc_string(request, "run") ?: "",
+                          ret_run, error);
 }
 
-static int handle_stop(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_stop(struct session *session, json_object *request, json_object *reply, GError **error) {
     struct active_run *run = NULL;
-    int r = find_window(caller, request, &run, error);
+    int r = find_timed_run(session, request, &run, error);
     if (r != 0)
         return r;
-    caller->has_had_run = true;
+    session->has_had_run = true;
     doc_set_int(reply, "run", run->run.id);
-    return manager_end_run(caller->desk->manager, run, true, error);
+    return manager_end_run(session->control->manager, run, true, error);
 }
 
-static int handle_mark(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_mark(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
     struct active_run *run = NULL;
-    int r = find_window(caller, request, &run, error);
+    int r = find_timed_run(session, request, &run, error);
     if (r == 0)
-        window_mark(run, request);
+        timed_run_mark(run, request);
     return r;
 }
 
-static int handle_summary(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_summary(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    return manager_keep_summary(caller->desk->manager, &caller->peer, request, error);
+    return manager_keep_summary(session->control->manager, &session->peer, request, error);
 }
 
-static int handle_import(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_import(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (caller->intake)
+    if (session->receiver)
         return error_set(error, EALREADY, "this connection already has an import");
-    return manager_begin_import(caller->desk->manager, &caller->peer, request, &caller->intake, error);
+    return manager_begin_import(session->control->manager, &session->peer, request, &session->receiver, error);
 }
 
-static int handle_piece(struct caller *caller, json_object *request, json_object *reply, GError **error) {
-    if (!caller->intake)
+static int handle_piece(struct session *session, json_object *request, json_object *reply, GError **error) {
+    if (!session->receiver)
         return error_set(error, ESRCH, "this connection has no import");
     size_t size = (size_t)json_object_get_string_len(doc_get(request, "bytes"));
-    int r = intake_append(caller->intake, span_of(doc_string(request, "bytes"), size), error);
+    int r = import_receiver_append(session->receiver, span_of(doc_string(request, "bytes"), size), error);
     if (r > 0)
-        doc_set_int(reply, "run", intake_run_id(caller->intake));
+        doc_set_int(reply, "run", import_receiver_run_id(session->receiver));
     if (r != 0)
-        g_clear_pointer(&caller->intake, intake_free);
+        g_clear_pointer(&session->receiver, import_receiver_free);
     return MIN(r, 0);
 }
 
-static int handle_flush(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_flush(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)request, (void)error;
-    manager_flush(caller->desk->manager);
-    manager_describe_disk(caller->desk->manager, reply);
+    manager_flush(session->control->manager);
+    manager_describe_disk(session->control->manager, reply);
     return 0;
 }
 
-static int handle_tally(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_tally(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply, (void)error;
-    message_sizes_merge(caller->desk->remote_sizes, doc_get(request, "sizes"));
+    message_sizes_merge(session->control->remote_sizes, doc_get(request, "sizes"));
     return 0;
 }
 
-static int handle_status(struct caller *caller, json_object *request, json_object *reply, GError **error) {
+static int handle_status(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)request, (void)error;
-    manager_describe(caller->desk->manager, reply);
+    manager_describe(session->control->manager, reply);
     json_object *sizes = doc_add_map(reply, "message_sizes");
     for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++)
-        series_describe_whole(caller->desk->request_sizes[i], doc_add_map(sizes, request_types[i].name));
-    series_describe_whole(caller->desk->reply_sizes, doc_add_map(sizes, "reply"));
-    message_sizes_describe(caller->desk->remote_sizes, doc_add_map(reply, "remote_sizes"));
+        running_stats_describe_whole(session->control->request_sizes[i], doc_add_map(sizes, request_types[i].name));
+    running_stats_describe_whole(session->control->reply_sizes, doc_add_map(sizes, "reply"));
+    message_sizes_describe(session->control->remote_sizes, doc_add_map(reply, "remote_sizes"));
     return 0;
 }
 
@@ -151,14 +151,14 @@ static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"tally", handle_tally, 0},
 };
 
-int caller_request(struct caller *caller, json_object *request, size_t size, json_object *reply, int64_t *ret_wait_ns,
-                   GError **error) {
+int session_request(struct session *session, json_object *request, size_t size, json_object *reply,
+                    int64_t *ret_wait_ns, GError **error) {
     if (doc_int(request, "version") > WIRE_VERSION)
         return error_set(error, EPROTO, "this daemon is older than its client; restart ringsided");
     for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++) {
         if (doc_is(request, "type", request_types[i].name)) {
-            series_add(&caller->desk->request_sizes[i], size);
-            int r = request_types[i].handle(caller, request, reply, error);
+            running_stats_add(&session->control->request_sizes[i], size);
+            int r = request_types[i].handle(session, request, reply, error);
             if (r >= 0)
                 *ret_wait_ns = request_types[i].settle_wait_ns;
             return r;
@@ -167,9 +167,9 @@ int caller_request(struct caller *caller, json_object *request, size_t size, jso
     return error_set(error, EPROTO, "the daemon does not know this type of request");
 }
 
-void caller_clear(struct caller *caller) {
+void session_clear(struct session *session) {
     g_autoptr(GError) error = NULL;
-    if (caller->run && manager_end_run(caller->desk->manager, g_steal_pointer(&caller->run), false, &error) < 0)
+    if (session->run && manager_end_run(session->control->manager, g_steal_pointer(&session->run), false, &error) < 0)
         log_line(LOG_ERR, "%s", error->message);
-    g_clear_pointer(&caller->intake, intake_free);
+    g_clear_pointer(&session->receiver, import_receiver_free);
 }

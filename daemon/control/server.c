@@ -23,14 +23,14 @@ struct client {
     int fd;
     guint watch, settle_timer;
     struct bytes received;
-    struct caller caller;
+    struct session session;
     json_object *held_reply; /* until the archive has settled */
     int64_t held_until_ns;
     int64_t heard_ns; /* when it connected, or its last whole request came */
 };
 
 struct server {
-    struct desk desk;
+    struct control_state control;
     int fd;
     guint watch, desertion_timer;
     bool is_refusing; /* the last connection could not be accepted */
@@ -40,7 +40,7 @@ struct server {
 };
 
 static void stop_listening(struct server *server) {
-    const struct store *store = manager_store(server->desk.manager);
+    const struct store *store = manager_store(server->control.manager);
     if (server->fd >= 0 && store_is_in_place(store)) /* else the socket may be another daemon's */
         unlinkat(store->fd, STORE_SOCKET, 0);
     g_clear_handle_id(&server->watch, g_source_remove);
@@ -49,7 +49,7 @@ static void stop_listening(struct server *server) {
 
 static void client_free(void *pointer) {
     struct client *client = pointer;
-    caller_clear(&client->caller);
+    session_clear(&client->session);
     g_clear_handle_id(&client->watch, g_source_remove);
     g_clear_handle_id(&client->settle_timer, g_source_remove);
     fd_close(&client->fd);
@@ -71,7 +71,7 @@ static gboolean check_desertion(void *context) {
 static void drop_client(struct client *client) {
     struct server *server = client->server;
     g_ptr_array_remove_fast(server->clients, client);
-    manager_rest(server->desk.manager);
+    manager_rest(server->control.manager);
     check_desertion(server);
 }
 
@@ -83,7 +83,7 @@ static bool send_held_reply(struct client *client) {
     auto_bytes struct bytes frame = {0};
     frame_encode(client->held_reply, &frame);
     g_clear_pointer(&client->held_reply, json_object_put);
-    series_add(&server->desk.reply_sizes, frame.size);
+    running_stats_add(&server->control.reply_sizes, frame.size);
     if (send(client->fd, frame.data, frame.size, MSG_NOSIGNAL) == (ssize_t)frame.size)
         return true;
     drop_client(client);
@@ -92,7 +92,7 @@ static bool send_held_reply(struct client *client) {
 
 static bool is_reply_due(const struct client *client) {
     return clock_now_ns() >= client->held_until_ns ||
-           manager_is_settled(client->server->desk.manager, client->caller.has_had_run);
+           manager_is_settled(client->server->control.manager, client->session.has_had_run);
 }
 
 static gboolean on_settle_timer(void *context) {
@@ -110,7 +110,7 @@ static bool answer(struct client *client, json_object *request, size_t size) {
     client->heard_ns = clock_now_ns();
     client->held_reply = json_object_new_object();
     int64_t wait_ns = 0;
-    if (caller_request(&client->caller, request, size, client->held_reply, &wait_ns, &error) < 0)
+    if (session_request(&client->session, request, size, client->held_reply, &wait_ns, &error) < 0)
         doc_set_string(client->held_reply, "error", error->message);
     client->held_until_ns = client->heard_ns + wait_ns;
     if (is_reply_due(client))
@@ -136,7 +136,7 @@ static gboolean on_readable(int fd, GIOCondition condition, void *context) {
 }
 
 static bool is_at_work(const struct client *client) {
-    return client->caller.has_had_run || client->caller.intake || client->held_reply;
+    return client->session.has_had_run || client->session.receiver || client->held_reply;
 }
 
 static bool is_idler(const struct client *a, const struct client *b) {
@@ -150,9 +150,9 @@ static struct client *choose_evicted(const GPtrArray *clients) {
     for (unsigned i = 0; i < clients->len; i++) {
         struct client *client = clients->pdata[i];
         unsigned count = 0;
-        for (unsigned j = 0; !client->caller.run && j < clients->len; j++) {
+        for (unsigned j = 0; !client->session.run && j < clients->len; j++) {
             const struct client *other = clients->pdata[j];
-            count += !other->caller.run && other->caller.peer.uid == client->caller.peer.uid;
+            count += !other->session.run && other->session.peer.uid == client->session.peer.uid;
         }
         if (count > most || (chosen && count == most && is_idler(client, chosen))) {
             chosen = client;
@@ -182,7 +182,7 @@ static gboolean on_connection(int fd, GIOCondition condition, void *context) {
         return G_SOURCE_CONTINUE;
     struct client *client = g_new(struct client, 1);
     *client = (struct client){
-        .server = server, .fd = g_steal_fd(&accepted), .caller = {&server->desk, peer}, .heard_ns = clock_now_ns()};
+        .server = server, .fd = g_steal_fd(&accepted), .session = {&server->control, peer}, .heard_ns = clock_now_ns()};
     client->watch = g_unix_fd_add(client->fd, G_IO_IN | G_IO_HUP | G_IO_ERR, on_readable, client);
     g_ptr_array_add(server->clients, client);
     if (server->clients->len > CLIENTS_MAX)
@@ -200,7 +200,7 @@ int server_new(struct manager *manager, GSourceFunc on_deserted, void *context, 
                GError **error) {
     const struct store *store = manager_store(manager);
     g_autoptr(server) server = g_new(struct server, 1);
-    *server = (struct server){.desk = {manager, .is_private = on_deserted},
+    *server = (struct server){.control = {manager, .is_private = on_deserted},
                               .fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
                               .clients = g_ptr_array_new_with_free_func(client_free),
                               .on_deserted = on_deserted,

@@ -123,7 +123,7 @@ void active_run_store_iterations(struct active_run *run, struct retention *reten
 
 static void note_cpus(struct active_run *run, const struct collector *collector) {
     g_autoptr(idset) cpus = idset_new();
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         if (core->recorded)
             idset_add(cpus, core->cpu);
     g_autofree char *list = idset_format(cpus);
@@ -131,18 +131,21 @@ static void note_cpus(struct active_run *run, const struct collector *collector)
 }
 
 void active_run_note_reach(struct active_run *run, const struct collector *collector) {
-    const struct tree *tree = collector->tree;
+    const struct per_process_events *per_process = collector->per_process;
     note_cpus(run, collector);
-    if (!tree && !collector->has_switch_records)
+    if (!per_process && !collector->has_switch_records)
         return;
-    doc_set_string(run->run.doc, "reach", !tree ? "no BPF" : tree->user_only ? "own user code" : "own processes");
-    doc_set_int(run->run.doc, "freq_hz", (int64_t)(tree ? tree->freq_hz : run->freq_hz));
-    g_autofree char *note =
-        g_strconcat(tree ? "without root, only the command's own processes were recorded; not measured: other tasks, "
-                           "the cores' counters, "
-                         : "BPF could not be used, which takes CAP_BPF and a kernel with BTF; not measured: ",
-                    tree && tree->user_only ? "samples in the kernel, " : "",
-                    "interrupts, steal, wake-ups and the stacks of waits", NULL);
+    doc_set_string(run->run.doc, "reach",
+                   !per_process             ? "no BPF"
+                   : per_process->user_only ? "own user code"
+                                            : "own processes");
+    doc_set_int(run->run.doc, "freq_hz", (int64_t)(per_process ? per_process->freq_hz : run->freq_hz));
+    g_autofree char *note = g_strconcat(
+        per_process ? "without root, only the command's own processes were recorded; not measured: other tasks, "
+                      "the cores' counters, "
+                    : "BPF could not be used, which takes CAP_BPF and a kernel with BTF; not measured: ",
+        per_process && per_process->user_only ? "samples in the kernel, " : "",
+        "interrupts, steal, wake-ups and the stacks of waits", NULL);
     json_object_array_add(doc_get(run->run.doc, "notes"), json_object_new_string(note));
     json_object_array_add(
         doc_add_list(run->run.doc, "sched_notes"),

@@ -6,7 +6,7 @@
 #include "daemon/collect/source.h"
 #include "store/run.h"
 
-struct window;
+struct timed_run;
 
 struct active_run {
     struct run run;
@@ -16,7 +16,7 @@ struct active_run {
     size_t size, marks_size, scores_size;
     size_t stored_iterations; /* in its file */
     int64_t watched_ns;
-    struct window *window; /* NULL for the run of a command */
+    struct timed_run *timed_run; /* NULL for the run of a command */
 };
 
 /* The sample rate that a run is granted. */

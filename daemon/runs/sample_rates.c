@@ -1,11 +1,11 @@
 #include "daemon/runs/sample_rates.h"
 
-struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz) {
+struct idset *sample_rates_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz) {
     struct idset *busy = idset_new();
     unsigned counters = 0; /* runs seldom share a core at the same moment */
     for (unsigned i = 0; i < runs->len; i++)
         counters = MAX(counters, ((const struct active_run *)runs->pdata[i])->counters);
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         uint64_t freq_hz = 0;
         for (unsigned i = 0; i < runs->len; i++) {
             const struct active_run *run = runs->pdata[i];
@@ -13,16 +13,16 @@ struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *colle
         }
         if (freq_hz)
             idset_add(busy, core->cpu);
-        core->freq_hz = collector->tree ? collector->tree->freq_hz : freq_hz ?: usual_hz;
+        core->freq_hz = collector->per_process ? collector->per_process->freq_hz : freq_hz ?: usual_hz;
         core->stays_awake = runs->len > 0; /* a command may move to any core */
         core->yields_pmu = counters > core->free_counters;
     }
     return busy;
 }
 
-bool run_cores_widen(const GPtrArray *runs, const struct collector *collector) {
+bool sample_rates_widen(const GPtrArray *runs, const struct collector *collector) {
     bool widened = false;
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         for (unsigned i = 0; i < runs->len; i++) {
             struct active_run *run = runs->pdata[i];
             for (int j = 0; j < TASK_RUNS_MAX; j++) {

@@ -5,8 +5,8 @@
 
 /* Sets each core's rate to the highest that a run on it wants, or else to `usual_hz`, and keeps all awake during a run.
  * Has the cores yield their PMUs if the runs need that. Returns the cores with a run. */
-struct idset *run_cores_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz);
+struct idset *sample_rates_set_rates(const GPtrArray *runs, struct collector *collector, uint64_t usual_hz);
 
 /* A command may widen its own affinity, as taskset does to reach an isolated core. Adds to each run the cores that it
  * has been seen on, and returns whether any was new. */
-bool run_cores_widen(const GPtrArray *runs, const struct collector *collector);
+bool sample_rates_widen(const GPtrArray *runs, const struct collector *collector);

@@ -24,17 +24,17 @@ static void store_hit(struct collector *collector, uint32_t run, const struct ev
     record.time_ns = collector->drained_ns;
     record.sample.period = (uint64_t)CLAMP(doc_int(hit, "count"), 1, COUNT_MAX);
     double span_ns = (double)CLAMP(doc_int(hit, "span_ns"), 1, NS_PER_S);
-    struct sample_role role = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    struct sampler_config role = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         if (core->cpu == record.cpu && core->rings[RING_SAMPLES] && task && task_in_run(&task->info, run))
             sample_store(&collector->sampling, &role, task, &record, core->rings[RING_SAMPLES]);
 }
 
-int watch_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error) {
-    if (doc_length(hits) > WATCH_HITS_MAX)
-        return error_set(error, E2BIG, "a request holds at most %d watchpoint hits", WATCH_HITS_MAX);
+int watchpoint_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error) {
+    if (doc_length(hits) > WATCHPOINT_HITS_MAX)
+        return error_set(error, E2BIG, "a request holds at most %d watchpoint hits", WATCHPOINT_HITS_MAX);
     struct event_info event = {.name = (char *)"watchpoint"};
-    entry_seal(ENTRY_EVENT, &event.entry);
+    entry_hash(ENTRY_EVENT, &event.entry);
     collector_drain(collector);
     for (size_t i = 0; i < doc_length(hits); i++)
         store_hit(collector, run, &event, doc_at(hits, i));

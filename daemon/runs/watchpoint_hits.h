@@ -5,8 +5,8 @@
 #include "daemon/collect/source.h"
 
 enum {
-    WATCH_HITS_MAX = 256 /* in one request */
+    WATCHPOINT_HITS_MAX = 256 /* in one request */
 };
 
 /* Stores each hit of the list as a sample of the present moment. */
-int watch_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error);
+int watchpoint_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error);

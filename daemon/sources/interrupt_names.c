@@ -42,7 +42,7 @@ struct record interrupt_record(GHashTable *names, uint32_t context, uint32_t num
     struct event_info *event = g_hash_table_lookup(names, key);
     if (!event) {
         event = g_memdup2(&(struct event_info){.name = name_of(context, number)}, sizeof *event);
-        entry_seal(ENTRY_EVENT, &event->entry);
+        entry_hash(ENTRY_EVENT, &event->entry);
         g_hash_table_insert(names, key, event);
     }
     return (struct record){.type = RECORD_INTERRUPT, .interrupt = {event, kind_of(context, number, event->name)}};

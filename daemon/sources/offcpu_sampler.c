@@ -15,18 +15,18 @@ enum {
 
 struct wait_ring {
     struct perf_stream stream;
-    struct wait_stacks *stacks;
-    struct core *core;
+    struct offcpu_sampler *stacks;
+    struct cpu_state *core;
 };
 
-struct wait_stacks {
+struct offcpu_sampler {
     struct collector *collector;
     struct event_info event;
     struct wait_ring *rings;
     unsigned count;
 };
 
-uint32_t wait_stacks_interval_ns(const struct core *core) {
+uint32_t offcpu_sampler_interval_ns(const struct cpu_state *core) {
     return (uint32_t)(NS_PER_S / (int64_t)CLAMP(core->freq_hz / CPU_SAMPLES_PER_WAIT, 1, RATE_MAX_HZ));
 }
 
@@ -40,8 +40,8 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         return;
     struct perf_record weighted = *record;
     weighted.sample.period = span_u32(&weighted.sample.raw);
-    sample_store(&collector->sampling, &(struct sample_role){&ring->stacks->event, .blocking = true}, task, &weighted,
-                 ring->core->rings[RING_SAMPLES]);
+    sample_store(&collector->sampling, &(struct sampler_config){&ring->stacks->event, .blocking = true}, task,
+                 &weighted, ring->core->rings[RING_SAMPLES]);
 }
 
 /* They are a sample in any case, and queries say how much they cover. */
@@ -49,13 +49,13 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
     (void)stream, (void)count, (void)start_ns, (void)end_ns;
 }
 
-struct wait_stacks *wait_stacks_new(struct collector *collector, int map_fd) {
-    struct wait_stacks *stacks = g_new(struct wait_stacks, 1);
-    *stacks = (struct wait_stacks){collector,
-                                   {.name = (char *)"blocking"},
-                                   g_new0(struct wait_ring, collector->core_count),
-                                   collector->core_count};
-    entry_seal(ENTRY_EVENT, &stacks->event.entry);
+struct offcpu_sampler *offcpu_sampler_new(struct collector *collector, int map_fd) {
+    struct offcpu_sampler *stacks = g_new(struct offcpu_sampler, 1);
+    *stacks = (struct offcpu_sampler){collector,
+                                      {.name = (char *)"blocking"},
+                                      g_new0(struct wait_ring, collector->core_count),
+                                      collector->core_count};
+    entry_hash(ENTRY_EVENT, &stacks->event.entry);
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -78,7 +78,7 @@ struct wait_stacks *wait_stacks_new(struct collector *collector, int map_fd) {
     return stacks;
 }
 
-void wait_stacks_free(struct wait_stacks *stacks) {
+void offcpu_sampler_free(struct offcpu_sampler *stacks) {
     if (!stacks)
         return;
     for (unsigned i = 0; i < stacks->count; i++)

@@ -4,13 +4,13 @@
 
 #include "daemon/collect/source.h"
 
-struct wait_stacks;
+struct offcpu_sampler;
 
 /* Opens a ring for each recorded core, and puts it in the BPF map `map_fd`. A core whose ring fails goes without. */
-struct wait_stacks *wait_stacks_new(struct collector *collector, int map_fd);
+struct offcpu_sampler *offcpu_sampler_new(struct collector *collector, int map_fd);
 
 /* The caller has taken the streams out of the merge. */
-void wait_stacks_free(struct wait_stacks *stacks);
+void offcpu_sampler_free(struct offcpu_sampler *stacks);
 
 /* The least mean time between two samples on a core. */
-uint32_t wait_stacks_interval_ns(const struct core *core);
+uint32_t offcpu_sampler_interval_ns(const struct cpu_state *core);

@@ -23,7 +23,7 @@ struct ring {
     struct position at, after_slice;
 };
 
-struct sched_order {
+struct sched_sort {
     struct ring *rings;
     unsigned ring_count;
     uint32_t mask;
@@ -40,7 +40,7 @@ static int64_t due_ns(const struct sched_event *event, const struct position *at
     return starts_with_loss(event, at) ? at->last_ns : MAX((int64_t)event->time_ns, at->last_ns);
 }
 
-static struct sched_slice survey(struct sched_order *order) {
+static struct sched_slice survey(struct sched_sort *order) {
     struct sched_slice slice = {.start_ns = INT64_MAX, .events = order->events};
     for (struct ring *ring = order->rings; ring < order->rings + order->ring_count; ring++) {
         /* Orders our reads of the events after the core's writes of them. */
@@ -54,7 +54,7 @@ static struct sched_slice survey(struct sched_order *order) {
 }
 
 /* Copies events up to `end_ns`, core by core, until there is no more room. The rings keep them. */
-static unsigned gather(struct sched_order *order, int64_t start_ns, int64_t end_ns) {
+static unsigned gather(struct sched_sort *order, int64_t start_ns, int64_t end_ns) {
     unsigned count = 0;
     for (unsigned core = 0; core < order->ring_count; core++) {
         struct ring *ring = &order->rings[core], *coming = &order->rings[MIN(core + 2, order->ring_count - 1)];
@@ -79,7 +79,7 @@ static unsigned gather(struct sched_order *order, int64_t start_ns, int64_t end_
     return count;
 }
 
-static void release(struct sched_order *order) {
+static void release(struct sched_sort *order) {
     for (struct ring *ring = order->rings; ring < order->rings + order->ring_count; ring++) {
         /* Orders our reads of the events before the core's overwriting of them. */
         if (ring->after_slice.tail != ring->at.tail)
@@ -89,7 +89,7 @@ static void release(struct sched_order *order) {
 }
 
 /* A radix sort, which is stable. */
-static const struct sched_place *sort(struct sched_order *order, unsigned count, int64_t width_ns) {
+static const struct sched_place *sort(struct sched_sort *order, unsigned count, int64_t width_ns) {
     struct sched_place *from = order->places[0], *to = order->places[1];
     if (from[0].core == from[count - 1].core)
         return from;
@@ -111,7 +111,7 @@ static const struct sched_place *sort(struct sched_order *order, unsigned count,
     return from;
 }
 
-struct sched_slice sched_order_take(struct sched_order *order, int64_t horizon_ns) {
+struct sched_slice sched_sort_take(struct sched_sort *order, int64_t horizon_ns) {
     struct sched_slice slice = survey(order);
     if (slice.start_ns > horizon_ns)
         return slice;
@@ -128,8 +128,8 @@ struct sched_slice sched_order_take(struct sched_order *order, int64_t horizon_n
     return slice;
 }
 
-struct sched_order *sched_order_new(struct sched_rings rings, const struct core *cores, unsigned core_count) {
-    struct sched_order *order = g_new(struct sched_order, 1);
+struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cores, unsigned core_count) {
+    struct sched_sort *order = g_new(struct sched_sort, 1);
     order->rings = g_new(struct ring, core_count);
     order->ring_count = core_count;
     order->mask = rings.slots - 1;
@@ -140,7 +140,7 @@ struct sched_order *sched_order_new(struct sched_rings rings, const struct core 
     return order;
 }
 
-void sched_order_free(struct sched_order *order) {
+void sched_sort_free(struct sched_sort *order) {
     if (order)
         g_free(order->rings);
     g_free(order);

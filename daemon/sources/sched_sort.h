@@ -33,10 +33,10 @@ struct sched_slice {
     bool is_filling; /* a ring was over a quarter full */
 };
 
-struct sched_order;
+struct sched_sort;
 
-struct sched_order *sched_order_new(struct sched_rings rings, const struct core *cores, unsigned core_count);
-void sched_order_free(struct sched_order *order);
+struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cores, unsigned core_count);
+void sched_sort_free(struct sched_sort *order);
 
 /* The earliest events, none later than `horizon_ns`. They are valid until the next call. */
-struct sched_slice sched_order_take(struct sched_order *order, int64_t horizon_ns);
+struct sched_slice sched_sort_take(struct sched_sort *order, int64_t horizon_ns);

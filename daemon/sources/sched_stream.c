@@ -11,8 +11,8 @@ enum {
 
 struct sched_stream {
     struct stream stream;
-    struct sched_setting setting;
-    struct sched_order *order;
+    struct sched_stream_args setting;
+    struct sched_sort *order;
     struct sched_slice slice;
     unsigned handled; /* of the slice */
     int64_t *last_ns; /* of each core's last event */
@@ -34,7 +34,7 @@ static enum task_state state_of(uint32_t kernel_state, bool voluntary) {
     return kernel_state & KERNEL_STATE_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE : STATE_SLEEPING;
 }
 
-static void handle_waking(struct schedule *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
+static void handle_waking(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
                           uint32_t other, bool is_new) {
     struct waker waker = {.cpu = cpu};
     uint32_t waker_tid = other == SCHED_ID_HIDDEN ? 0 : other;
@@ -48,10 +48,10 @@ static void handle_waking(struct schedule *schedule, uint32_t cpu, int64_t time_
         waker.number = other;
         waker_tid = 0;
     }
-    schedule_wake(schedule, time_ns, tid, waker, waker_tid, is_new);
+    sched_tracker_wake(schedule, time_ns, tid, waker, waker_tid, is_new);
 }
 
-static void handle_interrupt(const struct sched_stream *stream, const struct core *core, int64_t time_ns,
+static void handle_interrupt(const struct sched_stream *stream, const struct cpu_state *core, int64_t time_ns,
                              uint32_t length_us, uint32_t context, uint32_t number) {
     struct record record = interrupt_record(stream->interrupt_names, context, number);
     record.time_ns = time_ns;
@@ -61,8 +61,8 @@ static void handle_interrupt(const struct sched_stream *stream, const struct cor
 }
 
 static void handle(struct sched_stream *stream, unsigned core_index, const struct sched_event *event) {
-    const struct core *core = &stream->setting.cores[core_index];
-    struct schedule *schedule = stream->setting.schedule;
+    const struct cpu_state *core = &stream->setting.cores[core_index];
+    struct sched_tracker *schedule = stream->setting.schedule;
     struct task_table *tasks = stream->setting.tasks;
     int64_t time_ns = (int64_t)event->time_ns;
     uint32_t tid = event->task & SCHED_ID_MASK, other = event->other & SCHED_ID_MASK;
@@ -70,16 +70,18 @@ static void handle(struct sched_stream *stream, unsigned core_index, const struc
     bool flag = type & SCHED_FLAG;
     switch (type & ~(uint32_t)SCHED_FLAG) {
     case SCHED_EVENT_SWITCH:
-        schedule_switch(schedule, core->cpu, time_ns, (struct switch_event){tid, other, state_of(detail, flag), flag});
+        sched_tracker_switch(schedule, core->cpu, time_ns,
+                             (struct switch_event){tid, other, state_of(detail, flag), flag});
         break;
     case SCHED_EVENT_WAKING:
         handle_waking(schedule, core->cpu, time_ns, tid, detail, other, flag);
         break;
     case SCHED_EVENT_MIGRATE:
-        (flag ? schedule_place : schedule_migrate)(schedule, time_ns, tid, other);
+        (flag ? sched_tracker_place : sched_tracker_migrate)(schedule, time_ns, tid, other);
         break;
     case SCHED_EVENT_UNSEEN:
-        schedule_switch(schedule, core->cpu, time_ns, (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
+        sched_tracker_switch(schedule, core->cpu, time_ns,
+                             (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
         break;
     case SCHED_EVENT_INTERRUPT:
         handle_interrupt(stream, core, time_ns, tid, detail, other);
@@ -89,10 +91,10 @@ static void handle(struct sched_stream *stream, unsigned core_index, const struc
             task_table_refresh_cgroups(tasks, task_table_get(tasks, tid, time_ns), flag, time_ns);
         break;
     case SCHED_EVENT_LOSS:
-        schedule_lose(schedule, core->cpu, event->other, stream->last_ns[core_index], time_ns);
+        sched_tracker_lose(schedule, core->cpu, event->other, stream->last_ns[core_index], time_ns);
         return;
     default:
-        schedule_resume(schedule, core->cpu, time_ns, tid);
+        sched_tracker_resume(schedule, core->cpu, time_ns, tid);
     }
     stream->last_ns[core_index] = time_ns;
 }
@@ -110,19 +112,19 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
             task_table_prefetch(stream->setting.tasks, slice->events[ahead.event].other & SCHED_ID_MASK);
             handle(stream, place.core, &slice->events[place.event]);
         }
-        stream->slice = sched_order_take(stream->order, *stream->setting.horizon_ns);
+        stream->slice = sched_sort_take(stream->order, *stream->setting.horizon_ns);
         stream->handled = 0;
         *stream->setting.hurry |= slice->is_filling;
     } while (slice->count);
     return slice->start_ns;
 }
 
-struct stream *sched_stream_new(struct sched_setting setting) {
+struct stream *sched_stream_new(struct sched_stream_args setting) {
     struct sched_stream *stream = g_new(struct sched_stream, 1);
     *stream = (struct sched_stream){
         .stream.advance = advance,
         .setting = setting,
-        .order = sched_order_new(setting.rings, setting.cores, setting.core_count),
+        .order = sched_sort_new(setting.rings, setting.cores, setting.core_count),
         .last_ns = g_new0(int64_t, setting.core_count),
         .interrupt_names = interrupt_names_new(),
     };
@@ -133,7 +135,7 @@ void sched_stream_free(struct stream *base) {
     struct sched_stream *stream = (struct sched_stream *)base;
     if (!stream)
         return;
-    sched_order_free(stream->order);
+    sched_sort_free(stream->order);
     g_hash_table_unref(stream->interrupt_names);
     g_free(stream->last_ns);
     g_free(stream);

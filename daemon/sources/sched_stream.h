@@ -6,15 +6,15 @@
 #include "track/sched_tracker.h"
 
 /* What the stream works with. All of it must outlive the stream. */
-struct sched_setting {
+struct sched_stream_args {
     struct sched_rings rings;
     struct task_table *tasks;
-    struct schedule *schedule;
-    const struct core *cores;
+    struct sched_tracker *schedule;
+    const struct cpu_state *cores;
     unsigned core_count;
     const int64_t *horizon_ns; /* no core will add an event from before this; the stream is advanced no further */
     bool *hurry;               /* set when a ring is filling fast */
 };
 
-struct stream *sched_stream_new(struct sched_setting setting);
+struct stream *sched_stream_new(struct sched_stream_args setting);
 void sched_stream_free(struct stream *base);

@@ -30,7 +30,7 @@ struct counter {
 
 struct counter_core {
     struct stream stream;
-    struct core *core;
+    struct cpu_state *core;
     struct counter_mailbox *mailbox; /* NULL without BPF */
     struct counter counters[COUNTERS_MAX];
     unsigned count;
@@ -112,7 +112,7 @@ static void ask(struct counter_core *core) {
     if (core->next_ns)
         return;
     bool is_overdue = !core->mailbox || (core->asked_ns && clock_now_ns() - core->asked_ns > ANSWER_WAIT_NS);
-    if (is_overdue && !core->core->dozing) {
+    if (is_overdue && !core->core->paused) {
         read_from_here(core);
     } else if (core->mailbox && !core->asked_ns) {
         core->asked_ns = clock_now_ns();
@@ -127,7 +127,7 @@ static bool catch_up(void *pointer, int64_t time_ns) {
         struct counter_core *core = source->cores->pdata[i];
         if (core->last_ns < time_ns) {
             ask(core);
-            done &= core->core->dozing; /* it answers at its next timer, whenever that is */
+            done &= core->core->paused; /* it answers at its next timer, whenever that is */
         }
     }
     return done;
@@ -171,7 +171,7 @@ static void add_counter(struct counters *source, struct counter_core *core, cons
     counter->event.name = g_strdup(name);
     if (counter->fd < 0 && !counter->is_from_samples)
         counter->event.unsupported = g_strdup(refusal ?: perf_unsupported_reason(counter->fd));
-    entry_seal(ENTRY_EVENT, &counter->event.entry);
+    entry_hash(ENTRY_EVENT, &counter->event.entry);
     if (core->mailbox && counter->fd >= 0 &&
         bpf_map_update_elem(bpf_map__fd(source->bpf->maps.counters), &slot, &counter->fd, BPF_ANY) < 0)
         core->mailbox = NULL; /* the kernel cannot read this kind of event from BPF */
@@ -211,7 +211,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     source->cores = g_ptr_array_new_with_free_func(core_free);
     source->uses_pmu = collector->config->pmu;
     load_program(source, collector->cores[collector->core_count - 1].cpu + 1);
-    for (struct core *owner = collector->cores; owner < collector->cores + collector->core_count; owner++) {
+    for (struct cpu_state *owner = collector->cores; owner < collector->cores + collector->core_count; owner++) {
         if (!owner->recorded)
             continue;
         struct counter_core *core = g_new0(struct counter_core, 1);

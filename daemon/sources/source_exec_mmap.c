@@ -9,7 +9,7 @@
 struct binaries {
     struct collector *collector;
     GPtrArray *rings;
-    struct ring_watch *watch;
+    struct ring_poll *watch;
 };
 
 static void open_binary(struct collector *collector, const struct perf_record *record) {
@@ -33,23 +33,23 @@ static void on_mapping(void *context) {
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct binaries *source = *ret_source = g_new(struct binaries, 1);
     *source = (struct binaries){collector, g_ptr_array_new_with_free_func((GDestroyNotify)perf_ring_free),
-                                ring_watch_new(on_mapping, source)};
+                                ring_poll_new(on_mapping, source)};
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = 1, .mmap2 = 1};
     for (unsigned i = 0; i < collector->core_count; i++) {
         struct perf_ring *ring = NULL;
         int r = collector_open_ring(collector, attr, collector->cores[i].cpu,
-                                    collector->tree ? TREE_BINARY_RING : RING_SIZE, 1, &ring, error);
+                                    collector->per_process ? PER_PROCESS_BINARY_RING : RING_SIZE, 1, &ring, error);
         if (r < 0)
             return r;
         g_ptr_array_add(source->rings, ring);
-        ring_watch_add(source->watch, ring);
+        ring_poll_add(source->watch, ring);
     }
     return 0;
 }
 
 static void stop(void *pointer) {
     struct binaries *source = pointer;
-    ring_watch_free(source->watch);
+    ring_poll_free(source->watch);
     g_ptr_array_unref(source->rings);
     g_free(source);
 }

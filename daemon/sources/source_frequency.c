@@ -32,8 +32,8 @@ static void read_rate(void *pointer, void *unused) {
 
 static void ask(struct frequency *source) {
     for (unsigned i = 0; i < source->collector->core_count; i++) {
-        const struct core *core = &source->collector->cores[i];
-        if (core->rings[RING_SCHED] && !core->dozing && !idset_contains(source->tickless, core->cpu) &&
+        const struct cpu_state *core = &source->collector->cores[i];
+        if (core->rings[RING_SCHED] && !core->paused && !idset_contains(source->tickless, core->cpu) &&
             !atomic_exchange(&source->readings[i].is_wanted, true))
             g_thread_pool_push(source->reader, &source->readings[i], NULL);
     }

@@ -24,7 +24,7 @@ enum {
 struct sampler {
     struct perf_stream stream;
     struct collector *collector;
-    struct core *core;
+    struct cpu_state *core;
     struct memory_event event;
     struct event_info info;
     int leader_fd;
@@ -33,7 +33,7 @@ struct sampler {
     int64_t counted_from_ns;
 };
 
-static uint64_t wanted_rate(const struct core *core) {
+static uint64_t wanted_rate(const struct cpu_state *core) {
     return CLAMP(core->freq_hz, 1, RATE_MAX_HZ);
 }
 
@@ -66,10 +66,10 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     if (!record->tid || record->tid >= TASK_HIDDEN)
         return;
     struct task *task = task_table_get(collector->tasks, record->tid, record->time_ns);
-    struct sample_role role = {.event = &sampler->info,
-                               .ns_per_count = 1e9 / (double)sampler->event.counts_per_second,
-                               .hardware = true,
-                               .precise = true};
+    struct sampler_config role = {.event = &sampler->info,
+                                  .ns_per_count = 1e9 / (double)sampler->event.counts_per_second,
+                                  .hardware = true,
+                                  .precise = true};
     sample_store(&collector->sampling, &role, task, record, sampler->core->rings[RING_SAMPLES]);
     memory_sample_store_access(collector->binaries, task, record, sampler->core->rings[RING_SAMPLES]);
 }
@@ -114,7 +114,7 @@ static void sampler_free(void *pointer) {
     g_free(sampler);
 }
 
-static int add_samplers(GPtrArray *samplers, struct collector *collector, struct core *core, GError **error) {
+static int add_samplers(GPtrArray *samplers, struct collector *collector, struct cpu_state *core, GError **error) {
     struct memory_event events[MEMORY_EVENTS_MAX];
     int count = memory_events_of_host(core->cpu, events, error);
     for (int i = 0; i < count; i++) {
@@ -128,7 +128,7 @@ static int add_samplers(GPtrArray *samplers, struct collector *collector, struct
                                     .info.name = (char *)events[i].name,
                                     .leader_fd = -1,
                                     .rate_hz = wanted_rate(core)};
-        entry_seal(ENTRY_EVENT, &sampler->info.entry);
+        entry_hash(ENTRY_EVENT, &sampler->info.entry);
         int r = open_sampler(sampler, error);
         if (r < 0) {
             sampler_free(sampler);
@@ -148,7 +148,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     GPtrArray *samplers = *ret_source = g_ptr_array_new_with_free_func(sampler_free);
     g_autoptr(GError) cause = NULL;
     g_autoptr(idset) cpus = idset_new();
-    for (struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         unsigned before = samplers->len;
         if (core->recorded)
             add_samplers(samplers, collector, core, cause ? NULL : &cause);
@@ -170,8 +170,8 @@ static void maintain(void *source) {
     const GPtrArray *samplers = source;
     for (unsigned i = 0; i < samplers->len; i++) {
         struct sampler *sampler = samplers->pdata[i];
-        const struct core *core = sampler->core;
-        bool pauses = core->dozing || core->yields_pmu || (sampler->event.is_exclusive && !core->stays_awake);
+        const struct cpu_state *core = sampler->core;
+        bool pauses = core->paused || core->yields_pmu || (sampler->event.is_exclusive && !core->stays_awake);
         correct_period(sampler, sampler->collector->drained_ns);
         if (sampler->leader_fd >= 0 && pauses != sampler->stream.paused)
             ioctl(sampler->leader_fd, pauses ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);

@@ -12,11 +12,11 @@ enum {
 struct switch_ring {
     struct perf_stream stream;
     struct switch_source *source;
-    struct core *core;
+    struct cpu_state *core;
 };
 
 struct switch_source {
-    struct switches *switches;
+    struct perf_switch_tracker *switches;
     struct switch_ring *rings;
     unsigned ring_count;
 };
@@ -25,12 +25,12 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct switch_ring *ring = (struct switch_ring *)stream;
     if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
         record->type == PERF_RECORD_EXIT)
-        switches_apply(ring->source->switches, ring->core, record);
+        perf_switch_tracker_apply(ring->source->switches, ring->core, record);
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
     struct switch_ring *ring = (struct switch_ring *)stream;
-    switches_lose(ring->source->switches, ring->core, count, start_ns, end_ns);
+    perf_switch_tracker_lose(ring->source->switches, ring->core, count, start_ns, end_ns);
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
@@ -39,13 +39,16 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         return 0;
     struct switch_source *source = *ret_source = g_new0(struct switch_source, 1);
     collector_use_ring(collector, RING_SCHED);
-    source->switches = switches_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
+    source->switches =
+        perf_switch_tracker_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
     source->rings = g_new0(struct switch_ring, source->ring_count = collector->core_count);
     /* A task that has its own events has no switch after its exit, which so stands for one. */
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .context_switch = 1, .task = !!collector->tree};
-    size_t size =
-        collector->tree ? collector->tree->switch_ring : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .context_switch = 1,
+                                   .task = !!collector->per_process};
+    size_t size = collector->per_process ? collector->per_process->switch_ring
+                                         : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
     for (unsigned i = 0; i < source->ring_count; i++) {
         struct switch_ring *ring = &source->rings[i];
         *ring = (struct switch_ring){{.on_record = on_record, .on_loss = on_loss}, source, &collector->cores[i]};
@@ -61,14 +64,14 @@ static int start(struct collector *collector, void **ret_source, GError **error)
 
 static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
     (void)start_ns;
-    switches_summarize(((struct switch_source *)source)->switches, end_ns);
+    perf_switch_tracker_summarize(((struct switch_source *)source)->switches, end_ns);
 }
 
 static void stop(void *pointer) {
     struct switch_source *source = pointer;
     for (unsigned i = 0; i < source->ring_count; i++)
         perf_stream_close(&source->rings[i].stream);
-    switches_free(source->switches);
+    perf_switch_tracker_free(source->switches);
     g_free(source->rings);
     g_free(source);
 }

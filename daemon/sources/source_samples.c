@@ -22,7 +22,7 @@ enum {
     RING_FILLS_PER_SECOND = 5,
     RING_WANTED_MS = 800,
     WAKE_AFTER_MS = 125,
-    TREE_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
+    PER_PROCESS_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
     SAMPLE_OVERHEAD_BYTES = 512,
     EVIDENCE_STACK_BYTES = 1024,
     LARGEST_STACK_BYTES = UINT16_MAX
@@ -41,13 +41,13 @@ enum {
 struct sampler {
     struct perf_stream stream;
     struct samples *source;
-    struct core *core;
-    struct sample_role role;
+    struct cpu_state *core;
+    struct sampler_config role;
     uint64_t wanted_hz, rate_hz;
     const char *remedy; /* if that is lower */
     int64_t stopped_ns; /* 0 until it has been replaced */
     int64_t throttled_ns;
-    struct sample_role usual_role; /* for when the core does not yield its PMU */
+    struct sampler_config usual_role; /* for when the core does not yield its PMU */
     uint64_t period;
     struct sample_weight weight; /* of cycles */
     bool has_failed_replacement;
@@ -58,7 +58,7 @@ struct sampler {
 struct samples {
     struct collector *collector;
     struct event_info cycles, clock;
-    struct sample_role roles[2], yielding_role;
+    struct sampler_config roles[2], yielding_role;
     unsigned role_count;
     GPtrArray *samplers;
     int64_t larger_copy_until_ns;
@@ -92,7 +92,7 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct task *task = sampled_task(sampler, record);
     if (!task)
         return;
-    struct sample_role role = sampler->role;
+    struct sampler_config role = sampler->role;
     if (is_by_cycles(sampler))
         role.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
                                                         core_busy_ns(sampler->core, record->time_ns)) +
@@ -127,9 +127,9 @@ static uint64_t limit_rate(const struct collector *collector, uint64_t wanted_hz
     g_autofree char *setting = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
     uint64_t limit_hz = unthrottled_rate(g_ascii_strtoull(setting ?: "", NULL, 10));
     uint64_t kernel_hz = limit_hz ? MAX((uint64_t)((double)limit_hz * (1 - SAMPLE_PERIOD_SPREAD)), 1) : wanted_hz;
-    uint64_t ring_hz =
-        MAX(ring_size / sample_size * (collector->tree ? TREE_FILLS_PER_SECOND : RING_FILLS_PER_SECOND), 1);
-    bool lacks_locked_memory = collector->tree || collector->ring_bytes < collector->config->ring_bytes;
+    uint64_t ring_hz = MAX(
+        ring_size / sample_size * (collector->per_process ? PER_PROCESS_FILLS_PER_SECOND : RING_FILLS_PER_SECOND), 1);
+    bool lacks_locked_memory = collector->per_process || collector->ring_bytes < collector->config->ring_bytes;
     *ret_remedy = kernel_hz < ring_hz   ? "raise kernel.perf_event_max_sample_rate"
                   : lacks_locked_memory ? "raise 'ulimit -l'"
                                         : "raise ring_memory";
@@ -152,24 +152,25 @@ static void report_rate(const struct samples *source) {
         json_object_object_del(source->collector->checks, "sample rate");
 }
 
-static size_t choose_ring_size(const struct samples *source, const struct core *core, const struct sample_role *role,
-                               uint32_t stack_bytes) {
+static size_t choose_ring_size(const struct samples *source, const struct cpu_state *core,
+                               const struct sampler_config *role, uint32_t stack_bytes) {
     const struct collector *collector = source->collector;
     unsigned percent = !role->profile                  ? EVIDENCE_RING_PERCENT
                        : role->event == &source->clock ? RING_PERCENT
                                                        : PMU_RING_PERCENT;
     size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) *
                     (source->lacks_memory ? RING_WANTED_MS / 2 : RING_WANTED_MS) / 1000;
-    return collector->tree ? collector->tree->sample_ring : collector_ring_size(collector, wanted, percent);
+    return collector->per_process ? collector->per_process->sample_ring
+                                  : collector_ring_size(collector, wanted, percent);
 }
 
 /* A larger copy never lowers the rate. */
-static uint32_t choose_stack_bytes(const struct samples *source, const struct core *core,
-                                   const struct sample_role *role) {
+static uint32_t choose_stack_bytes(const struct samples *source, const struct cpu_state *core,
+                                   const struct sampler_config *role) {
     const struct config *config = source->collector->config;
     if (!role->profile)
         return EVIDENCE_STACK_BYTES;
-    bool may_grow = !config->has_fixed_stack_size && !source->collector->tree && !source->lacks_memory &&
+    bool may_grow = !config->has_fixed_stack_size && !source->collector->per_process && !source->lacks_memory &&
                     clock_now_ns() < source->larger_copy_until_ns;
     for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > config->stack_bytes; size /= 2)
         if (choose_ring_size(source, core, role, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
@@ -178,15 +179,15 @@ static uint32_t choose_stack_bytes(const struct samples *source, const struct co
     return (uint32_t)config->stack_bytes & ~7U;
 }
 
-static const struct sample_role *present_role(const struct samples *source, const struct core *core,
-                                              const struct sample_role *usual_role) {
+static const struct sampler_config *present_role(const struct samples *source, const struct cpu_state *core,
+                                                 const struct sampler_config *usual_role) {
     return core->yields_pmu && usual_role->event == &source->cycles ? &source->yielding_role : usual_role;
 }
 
-static int add_sampler(struct samples *source, struct core *core, const struct sample_role *usual_role,
+static int add_sampler(struct samples *source, struct cpu_state *core, const struct sampler_config *usual_role,
                        GError **error) {
     struct collector *collector = source->collector;
-    const struct sample_role *role = present_role(source, core, usual_role);
+    const struct sampler_config *role = present_role(source, core, usual_role);
     uint32_t stack_bytes = choose_stack_bytes(source, core, role);
     size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
     bool by_clock = role->event == &source->clock;
@@ -268,7 +269,7 @@ static bool wants_other_copy(struct samples *source, struct sampler *sampler) {
     return !sampler->has_failed_replacement &&
            (size > sampler->stack_bytes
                 ? is_short
-                : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->dozing);
+                : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->paused);
 }
 
 static bool is_outdated(struct samples *source, struct sampler *sampler) {
@@ -283,7 +284,7 @@ static void maintain(void *pointer) {
         struct sampler *sampler = source->samplers->pdata[i];
         sampler->weight.follows_sample &= !sampler->stream.paused;
         if (!sampler->stopped_ns)
-            perf_stream_pause(&sampler->stream, sampler->core->dozing);
+            perf_stream_pause(&sampler->stream, sampler->core->paused);
         if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
             g_ptr_array_remove_index(source->samplers, i);
         else if (!sampler->stopped_ns && is_outdated(source, sampler))
@@ -297,17 +298,17 @@ static void choose_roles(struct samples *source, double cycles_per_ns) {
     bool examine = source->collector->config->contention && ACCESS_SUPPORTED;
     source->role_count = 0;
     if (cycles_per_ns > 0)
-        source->roles[source->role_count++] = (struct sample_role){&source->cycles, 1 / cycles_per_ns, true, false};
+        source->roles[source->role_count++] = (struct sampler_config){&source->cycles, 1 / cycles_per_ns, true, false};
     if (cycles_per_ns <= 0 || examine)
-        source->roles[source->role_count++] = (struct sample_role){&source->clock, 1, cycles_per_ns <= 0, examine};
+        source->roles[source->role_count++] = (struct sampler_config){&source->clock, 1, cycles_per_ns <= 0, examine};
 }
 
 /* Each kind of core has its own PMU and its own speed. All are sampled by one event, so that their samples add up. */
 static int add_samplers(struct samples *source, const GArray *kinds, GError **error) {
     g_ptr_array_set_size(source->samplers, 0);
     for (unsigned i = 0; i < source->collector->core_count; i++) {
-        struct core *core = &source->collector->cores[i];
-        const struct core_kind *kind = kinds ? core_kinds_find(kinds, core->cpu) : NULL;
+        struct cpu_state *core = &source->collector->cores[i];
+        const struct core_type *kind = kinds ? core_types_find(kinds, core->cpu) : NULL;
         if (!core->recorded)
             continue;
         if (kinds && !kind)
@@ -324,10 +325,10 @@ static int add_samplers(struct samples *source, const GArray *kinds, GError **er
 }
 
 static bool may_sample_cycles(const struct collector *collector) {
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
         if (!pmu_plan_allows(core, PMU_SAMPLER))
             return false;
-    return collector->config->pmu && !collector->tree;
+    return collector->config->pmu && !collector->per_process;
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
@@ -336,11 +337,11 @@ static int start(struct collector *collector, void **ret_source, GError **error)
                                .cycles.name = (char *)"cycles",
                                .clock.name = (char *)"cpu-clock",
                                .samplers = g_ptr_array_new_with_free_func(sampler_free)};
-    source->yielding_role = (struct sample_role){&source->clock, 1, true};
-    entry_seal(ENTRY_EVENT, &source->cycles.entry);
-    entry_seal(ENTRY_EVENT, &source->clock.entry);
+    source->yielding_role = (struct sampler_config){&source->clock, 1, true};
+    entry_hash(ENTRY_EVENT, &source->cycles.entry);
+    entry_hash(ENTRY_EVENT, &source->clock.entry);
     collector_use_ring(collector, RING_SAMPLES);
-    g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_kinds_list() : NULL;
+    g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_types_list() : NULL;
     int r =
         kinds && cycles_probe(kinds) && add_samplers(source, kinds, NULL) == 0 ? 0 : add_samplers(source, NULL, error);
     report_rate(source);

@@ -23,11 +23,11 @@ struct sched {
     struct bpf_memory events, controls;
     uint32_t slots;
     struct stream *stream;
-    struct schedule *schedule;
-    struct wait_stacks *wait_stacks;
+    struct sched_tracker *schedule;
+    struct offcpu_sampler *offcpu_sampler;
 };
 
-static struct sched_control *control_of(const struct sched *source, const struct core *core) {
+static struct sched_control *control_of(const struct sched *source, const struct cpu_state *core) {
     return (struct sched_control *)source->controls.data + core->cpu;
 }
 
@@ -75,9 +75,9 @@ static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
 static void maintain(void *pointer) {
     const struct sched *source = pointer;
     const struct collector *collector = source->collector;
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (core->recorded && control_of(source, core)->wait_interval_ns != wait_stacks_interval_ns(core))
-            control_of(source, core)->wait_interval_ns = wait_stacks_interval_ns(core);
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
+        if (core->recorded && control_of(source, core)->wait_interval_ns != offcpu_sampler_interval_ns(core))
+            control_of(source, core)->wait_interval_ns = offcpu_sampler_interval_ns(core);
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
@@ -88,8 +88,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     if (r < 0)
         return r;
     collector_use_ring(collector, RING_SCHED);
-    source->schedule = schedule_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
-    source->stream = sched_stream_new((struct sched_setting){
+    source->schedule = sched_tracker_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
+    source->stream = sched_stream_new((struct sched_stream_args){
         .rings = {source->controls.data, source->events.data, source->slots},
         .tasks = collector->tasks,
         .schedule = source->schedule,
@@ -105,21 +105,21 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         if (collector->cores[i].recorded)
             ring_writer_set_siblings(collector->cores[i].rings[RING_SCHED], siblings);
     }
-    source->wait_stacks = wait_stacks_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
+    source->offcpu_sampler = offcpu_sampler_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
     collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
     collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
     return 0;
 }
 
 static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
-    schedule_summarize(((struct sched *)source)->schedule, start_ns, end_ns);
+    sched_tracker_summarize(((struct sched *)source)->schedule, start_ns, end_ns);
 }
 
 static void stop(void *pointer) {
     struct sched *source = pointer;
     source->collector->thread_pointers = (struct thread_pointers){0};
-    schedule_free(source->schedule);
-    wait_stacks_free(source->wait_stacks);
+    sched_tracker_free(source->schedule);
+    offcpu_sampler_free(source->offcpu_sampler);
     sched_stream_free(source->stream);
     bpf_memory_unmap(&source->events);
     bpf_memory_unmap(&source->controls);

@@ -26,7 +26,7 @@ struct tasks {
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct collector *collector = ((struct task_ring *)stream)->source->collector;
     if (record->type == PERF_RECORD_KSYMBOL)
-        kernel_code_apply(collector->kernel, record);
+        kernel_maps_apply(collector->kernel, record);
     else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_COMM ||
              record->type == PERF_RECORD_MMAP2)
         task_table_apply(collector->tasks, record);
@@ -45,7 +45,7 @@ static void maintain(void *pointer) {
     if (!source->doubtful_since_ns)
         return;
     task_table_scan(collector->tasks, collector->drained_ns);
-    for (const struct core *core = collector->cores; core < collector->cores + collector->core_count; core++) {
+    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
         if (!core->recorded)
             continue;
         for (enum ring_kind kind = RING_SAMPLES; kind <= RING_SCHED; kind++)
@@ -74,10 +74,10 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         .mmap = 1,
         .mmap2 = 1,
         .mmap_data = collector->config->contention,
-        .ksymbol = !collector->tree,
+        .ksymbol = !collector->per_process,
     };
-    size_t size =
-        collector->tree ? collector->tree->task_ring : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
+    size_t size = collector->per_process ? collector->per_process->task_ring
+                                         : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
     for (unsigned i = 0; i < source->ring_count; i++) {
         struct task_ring *ring = &source->rings[i];
         *ring = (struct task_ring){.stream = {.on_record = on_record, .on_loss = on_loss}, .source = source};

@@ -3,7 +3,7 @@
 
 #include "daemon/collect/source.h"
 
-extern const struct source_class tasks_source, binaries_source, sched_source, switches_source, doze_source,
+extern const struct source_class tasks_source, binaries_source, sched_source, switches_source, idle_pause_source,
     frequency_source, counters_source, samples_source, memory_source;
 
 /* Ends with NULL. */

@@ -4,19 +4,19 @@
 #include "base/doc.h"
 
 /* All zeros is an empty series. */
-struct series {
+struct running_stats {
     int64_t count;
     double min, max, sum, mean, squares; /* `squares` sums the squared distances from the mean */
 };
 
-void series_add(struct series *series, uint64_t value);
-void series_merge(struct series *into, struct series part);
+void running_stats_add(struct running_stats *stats, uint64_t value);
+void running_stats_merge(struct running_stats *into, struct running_stats part);
 
 /* Sets count, min, max, mean, stddev (of a sample; 0 below two values) and sum. What has overflowed is null. */
-void series_describe(struct series series, json_object *doc);
+void running_stats_describe(struct running_stats stats, json_object *doc);
 
 /* The same for whole numbers, such as sizes: min, max and sum are integers. */
-void series_describe_whole(struct series series, json_object *doc);
+void running_stats_describe_whole(struct running_stats stats, json_object *doc);
 
 /* The reverse of either. */
-struct series series_from(json_object *doc);
+struct running_stats running_stats_from(json_object *doc);

@@ -1,42 +1,43 @@
 #include "base/sparse_histogram.h"
 
-static struct histogram *enlarge(struct tally *tally) {
-    if (tally->many)
-        return tally->many;
+static struct histogram *enlarge(struct sparse_histogram *sparse) {
+    if (sparse->many)
+        return sparse->many;
     struct histogram *many = g_new0(struct histogram, 1);
-    tally_pour(tally, many);
-    return tally->many = many;
+    sparse_histogram_merge_into(sparse, many);
+    return sparse->many = many;
 }
 
-void tally_add_bucket(struct tally *tally, unsigned bucket, int64_t max) {
-    if (tally->many || tally->count == TALLY_FEW) {
-        tally_pour(&(struct tally){.max = max, .count = 1, .buckets = {(uint16_t)bucket}}, enlarge(tally));
+void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max) {
+    if (sparse->many || sparse->count == SPARSE_FEW) {
+        sparse_histogram_merge_into(&(struct sparse_histogram){.max = max, .count = 1, .buckets = {(uint16_t)bucket}},
+                                    enlarge(sparse));
         return;
     }
-    tally->buckets[tally->count++] = (uint16_t)bucket;
-    tally->max = MAX(tally->max, max);
+    sparse->buckets[sparse->count++] = (uint16_t)bucket;
+    sparse->max = MAX(sparse->max, max);
 }
 
-void tally_merge(struct tally *into, const struct tally *from) {
-    if (from->many || into->many || into->count + from->count > TALLY_FEW)
-        tally_pour(from, enlarge(into));
+void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from) {
+    if (from->many || into->many || into->count + from->count > SPARSE_FEW)
+        sparse_histogram_merge_into(from, enlarge(into));
     else
         for (unsigned i = 0; i < from->count; i++)
-            tally_add_bucket(into, from->buckets[i], from->max);
+            sparse_histogram_add_bucket(into, from->buckets[i], from->max);
 }
 
-void tally_pour(const struct tally *tally, struct histogram *into) {
-    if (tally->many) {
-        histogram_merge(into, tally->many);
+void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct histogram *into) {
+    if (sparse->many) {
+        histogram_merge(into, sparse->many);
         return;
     }
-    for (unsigned i = 0; i < tally->count; i++)
-        into->buckets[tally->buckets[i]]++;
-    into->count += tally->count;
-    into->max = MAX(into->max, tally->max);
+    for (unsigned i = 0; i < sparse->count; i++)
+        into->buckets[sparse->buckets[i]]++;
+    into->count += sparse->count;
+    into->max = MAX(into->max, sparse->max);
 }
 
-void tally_clear(struct tally *tally) {
-    g_free(tally->many);
-    *tally = (struct tally){0};
+void sparse_histogram_clear(struct sparse_histogram *sparse) {
+    g_free(sparse->many);
+    *sparse = (struct sparse_histogram){0};
 }

@@ -6,29 +6,29 @@
 #include "base/histogram.h"
 
 enum {
-    TALLY_FEW = 55
+    SPARSE_FEW = 55
 };
 
 /* All zeros is an empty one. */
-struct tally {
+struct sparse_histogram {
     struct histogram *many; /* once set, it has all values */
     int64_t max;
-    uint16_t count, buckets[TALLY_FEW];
+    uint16_t count, buckets[SPARSE_FEW];
 };
 
-/* The slow part of tally_add. `max` is the value, or any larger one of the tally. */
-void tally_add_bucket(struct tally *tally, unsigned bucket, int64_t max);
+/* The slow part of sparse_histogram_add. `max` is the value, or any larger one of the tally. */
+void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max);
 
-static inline void tally_add(struct tally *tally, int64_t ns) {
-    if (G_LIKELY(tally->many))
-        histogram_add(tally->many, ns);
+static inline void sparse_histogram_add(struct sparse_histogram *sparse, int64_t ns) {
+    if (G_LIKELY(sparse->many))
+        histogram_add(sparse->many, ns);
     else
-        tally_add_bucket(tally, histogram_bucket(ns), ns);
+        sparse_histogram_add_bucket(sparse, histogram_bucket(ns), ns);
 }
 
-void tally_merge(struct tally *into, const struct tally *from);
+void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from);
 
 /* Adds its values to a histogram. */
-void tally_pour(const struct tally *tally, struct histogram *into);
+void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct histogram *into);
 
-void tally_clear(struct tally *tally);
+void sparse_histogram_clear(struct sparse_histogram *sparse);

@@ -6,40 +6,40 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct keymap_slot {
+struct u128_map_slot {
     uint64_t a, b;
     uint32_t value;
     bool used;
 };
 
 /* All zeros is an empty map. */
-struct keymap {
-    struct keymap_slot *slots;
+struct u128_map {
+    struct u128_map_slot *slots;
     size_t capacity, count;
 };
 
 /* The slot of a key, or the free one where it would go. The map must have room. */
-static inline struct keymap_slot *keymap_probe(const struct keymap *map, uint64_t a, uint64_t b) {
+static inline struct u128_map_slot *u128_map_probe(const struct u128_map *map, uint64_t a, uint64_t b) {
     uint64_t hash = a * UINT64_C(0x9e3779b97f4a7c15);
     hash = (hash ^ (hash >> 32) ^ b) * UINT64_C(0xd6e8feb86659fd93);
     for (size_t at = hash ^ (hash >> 32);; at++) {
-        struct keymap_slot *slot = &map->slots[at & (map->capacity - 1)];
+        struct u128_map_slot *slot = &map->slots[at & (map->capacity - 1)];
         if (!slot->used || (slot->a == a && slot->b == b))
             return slot;
     }
 }
 
-/* The slow part of keymap_at. */
-uint32_t *keymap_add(struct keymap *map, uint64_t a, uint64_t b);
+/* The slow part of u128_map_at. */
+uint32_t *u128_map_add(struct u128_map *map, uint64_t a, uint64_t b);
 
 /* The value for a key, which is added with the value 0 if it is new. The pointer holds until the next call. */
-static inline uint32_t *keymap_at(struct keymap *map, uint64_t a, uint64_t b) {
-    struct keymap_slot *slot = map->capacity ? keymap_probe(map, a, b) : NULL;
-    return G_LIKELY(slot && slot->used) ? &slot->value : keymap_add(map, a, b);
+static inline uint32_t *u128_map_at(struct u128_map *map, uint64_t a, uint64_t b) {
+    struct u128_map_slot *slot = map->capacity ? u128_map_probe(map, a, b) : NULL;
+    return G_LIKELY(slot && slot->used) ? &slot->value : u128_map_add(map, a, b);
 }
 
 /* The value for a key, or 0. */
-uint32_t keymap_get(const struct keymap *map, uint64_t a, uint64_t b);
+uint32_t u128_map_get(const struct u128_map *map, uint64_t a, uint64_t b);
 
 /* Empties the map and frees its memory. */
-void keymap_clear(struct keymap *map);
+void u128_map_clear(struct u128_map *map);

@@ -22,7 +22,7 @@ struct comparison {
 /* A metric of the verdict, by its typical value and by its mean. */
 struct finding {
     const char *name;
-    struct change typical, mean;
+    struct metric_delta typical, mean;
     enum outcome outcome;
     enum gate gate;
 };
@@ -44,13 +44,13 @@ static void set_ns(json_object *row, const char *key, double ns) {
     doc_set(row, key, fabs(ns) < 9e18 ? json_object_new_int64(llround(ns)) : NULL);
 }
 
-static void set_slowdown(json_object *row, const struct change *change) {
+static void set_slowdown(json_object *row, const struct metric_delta *change) {
     doc_set_double(row, "change", change->slowdown.value);
     doc_set_double(row, "low", change->slowdown.low);
     doc_set_double(row, "high", change->slowdown.high);
 }
 
-static void describe_function(const struct match *match, const struct change *change, json_object *row) {
+static void describe_function(const struct match *match, const struct metric_delta *change, json_object *row) {
     doc_set_string(row, "function", match->candidate->name);
     doc_set_string(row, "module", match->candidate->module);
     set_ns(row, "base_ns", change->base);
@@ -69,7 +69,7 @@ static void name_metric(const struct metric *metric, json_object *row) {
     doc_set_string(row, "better", !metric->worse ? NULL : metric->worse > 0 ? "lower" : "higher");
 }
 
-static void describe_change(const struct change *change, json_object *row) {
+static void describe_change(const struct metric_delta *change, json_object *row) {
     doc_set_double(row, "base", change->base);
     doc_set_double(row, "candidate", change->candidate);
     doc_set_double(row, "delta", change->delta.value);
@@ -84,7 +84,7 @@ static void set_count(json_object *row, const char *key, size_t count) {
 }
 
 /* The typical value, unless only the mean shows what was found. */
-static const struct change *deciding_change(const struct finding *finding, bool is_gate) {
+static const struct metric_delta *deciding_change(const struct finding *finding, bool is_gate) {
     bool only_mean_fails = is_gate && finding->gate == GATE_FAILED && finding->typical.gate != GATE_FAILED;
     return only_mean_fails || finding->typical.outcome != finding->outcome ? &finding->mean : &finding->typical;
 }
@@ -96,7 +96,7 @@ static void describe_finding(const struct finding *finding, bool is_gate, json_o
 }
 
 /* `finding` is NULL for a metric that is not in the verdict. */
-static void describe_metric(const struct match *match, const struct change *change, const struct finding *finding,
+static void describe_metric(const struct match *match, const struct metric_delta *change, const struct finding *finding,
                             bool is_gate, json_object *row) {
     name_metric(match->candidate, row);
     describe_change(change, row);
@@ -116,7 +116,7 @@ static bool outranks(const struct finding *finding, const struct finding *leader
         return finding->outcome > leader->outcome;
     if (is_gate && finding->gate != leader->gate)
         return finding->gate > leader->gate;
-    const struct change *own = deciding_change(finding, is_gate), *other = deciding_change(leader, is_gate);
+    const struct metric_delta *own = deciding_change(finding, is_gate), *other = deciding_change(leader, is_gate);
     return finding->outcome == OUTCOME_INCONCLUSIVE ? own->needed > other->needed
                                                     : fabs(own->slowdown.value) > fabs(other->slowdown.value);
 }
@@ -194,7 +194,7 @@ static void set_verdict(const struct comparison *comparison, const GArray *findi
     set_count(doc, "iterations_needed", deciding_change(&leader, is_gate)->needed);
 }
 
-static char *why_undecided(const struct comparison *comparison, const char *name, const struct change *change,
+static char *why_undecided(const struct comparison *comparison, const char *name, const struct metric_delta *change,
                            bool is_mean) {
     if (change->needed_for_gate <= ITERATIONS_NEEDED)
         return g_strdup_printf("it takes at least %d iterations a side", ITERATIONS_NEEDED);
@@ -219,7 +219,7 @@ static void set_gate(const struct comparison *comparison, const GArray *findings
     for (unsigned i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         bool is_mean = finding->mean.needed_for_gate > finding->typical.needed_for_gate;
-        const struct change *change = is_mean ? &finding->mean : &finding->typical;
+        const struct metric_delta *change = is_mean ? &finding->mean : &finding->typical;
         gate = MAX(gate, finding->gate);
         if (change->needed_for_gate <= most_needed)
             continue;
@@ -235,18 +235,18 @@ static void set_gate(const struct comparison *comparison, const GArray *findings
 
 void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer) {
-    bool paired = sides_took_turns(base, candidate);
+    bool paired = run_pair_took_turns(base, candidate);
     int64_t exit_code = doc_int(candidate->run, "exit_code");
     g_autofree char *failure =
         exit_code ? g_strdup_printf("the candidate's command exited with %" PRId64, exit_code) : NULL;
     doc_set_string(answer->doc, "error", failure);
     doc_set(answer->doc, "incomplete", NULL);
-    sides_check_whole(candidate, "candidate", rules.is_interim, answer);
-    sides_check_whole(base, "base", rules.is_interim, answer);
+    run_pair_check_whole(candidate, "candidate", rules.is_interim, answer);
+    run_pair_check_whole(base, "base", rules.is_interim, answer);
     g_autoptr(GArray) matches = matches_find(base, candidate, paired, answer);
-    sides_describe(base, candidate, answer);
+    run_pair_describe(base, candidate, answer);
     struct comparison comparison = {rules, answer, matches, paired ? MAX(candidate->looks, 1) : 1,
-                                    sides_noise_margin(base, candidate)};
+                                    run_pair_noise_margin(base, candidate)};
     g_autoptr(GArray) findings = estimate_all(&comparison);
     set_verdict(&comparison, findings);
     set_gate(&comparison, findings);

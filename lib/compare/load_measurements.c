@@ -63,36 +63,36 @@ struct measurements *measurements_of_file(const char *path, json_object *scores,
     return measurements;
 }
 
-static int64_t wall_of(const struct scope *scope, json_object *iteration) {
-    int64_t ns = scope->selection.phase ? 0 : doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
-    for (size_t i = 0; scope->selection.phase && i < marks_stay_count(iteration); i++) {
-        struct stay stay = marks_stay(iteration, i);
-        ns += g_strcmp0(stay.name, scope->selection.phase) == 0 ? stay.to_ns - stay.from_ns : 0;
+static int64_t wall_of(const struct query_plan *plan, json_object *iteration) {
+    int64_t ns = plan->selection.phase ? 0 : doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
+    for (size_t i = 0; plan->selection.phase && i < marks_interval_count(iteration); i++) {
+        struct phase_interval interval = marks_interval(iteration, i);
+        ns += g_strcmp0(interval.name, plan->selection.phase) == 0 ? interval.to_ns - interval.from_ns : 0;
     }
     return ns;
 }
 
 /* What the run's own file holds, and so outlives the rings. */
-static void read_iteration(struct measurements *measurements, const struct scope *scope, unsigned index) {
-    json_object *iteration = doc_at(scope->iterations, index), *summary = doc_get(measurements->run, "summary");
+static void read_iteration(struct measurements *measurements, const struct query_plan *plan, unsigned index) {
+    json_object *iteration = doc_at(plan->iterations, index), *summary = doc_get(measurements->run, "summary");
     json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
     json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
     bool is_judged = doc_is(verdict, "verdict", "quiet") || doc_is(verdict, "verdict", "disturbed");
-    int64_t wall_ns = wall_of(scope, iteration), ops = marks_ops(iteration, scope->selection.phase);
+    int64_t wall_ns = wall_of(plan, iteration), ops = marks_ops(iteration, plan->selection.phase);
     measurements->iterations[index] = (struct iteration_facts){
         wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
         .disturbed = is_judged && doc_double(verdict, "noise_share") > VERDICT_MAX_NOISE, .unjudged = !is_judged};
     bool lost_marks = doc_int(doc_get(iteration, "marks"), "lost") > 0;
-    bool has_wall = wall_ns && !(lost_marks && scope->selection.phase);
+    bool has_wall = wall_ns && !(lost_marks && plan->selection.phase);
     measurements->lacks_marks |=
-        lost_marks && (scope->selection.phase || ops || marks_ops(doc_at(scope->iterations, 0), NULL));
+        lost_marks && (plan->selection.phase || ops || marks_ops(doc_at(plan->iterations, 0), NULL));
     set_value(measurements, METRIC_WALL, "wall time", "ns", index, has_wall ? (double)wall_ns : (double)NAN);
     if (ops && !lost_marks)
         set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops)
             ->work += (double)ops;
     read_scores(measurements, index,
-                scope->selection.phase || run_has_stale_results(iteration) ? NULL : doc_get(iteration, "scores"));
-    if (!counters || scope->selection.phase || doc_bool(iteration, "delayed"))
+                plan->selection.phase || run_has_stale_results(iteration) ? NULL : doc_get(iteration, "scores"));
+    if (!counters || plan->selection.phase || doc_bool(iteration, "delayed"))
         return;
     json_object_object_foreach (counters, event, value) {
         bool is_time = g_str_has_suffix(event, "-clock") || g_str_has_suffix(event, "-time");
@@ -105,11 +105,11 @@ static void read_iteration(struct measurements *measurements, const struct scope
 
 /* Adds up the throttles of each CPU in an iteration. Returns false if it has other gaps, or too many. */
 static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, unsigned iteration,
-                          struct keymap *throttled_us) {
+                          struct u128_map *throttled_us) {
     for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
         if (gap->start_ns >= to_ns || gap->end_ns <= from_ns)
             continue;
-        uint32_t *us = keymap_at(throttled_us, gap->cpu, iteration);
+        uint32_t *us = u128_map_at(throttled_us, gap->cpu, iteration);
         *us += (uint32_t)((MIN(gap->end_ns, to_ns) - MAX(gap->start_ns, from_ns)) / NS_PER_US);
         if (!gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns)
             return false;
@@ -181,77 +181,78 @@ struct sampled_time {
 
 struct profiling {
     struct measurements *measurements;
-    const struct scope *scope;
-    GHashTable *by_site;
+    const struct query_plan *plan;
+    GHashTable *by_location;
     GArray *times;
-    struct keymap time_numbers;
+    struct u128_map time_numbers;
 };
 
 /* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
-static struct metric *metric_of(const struct profiling *profiling, const struct site *site) {
-    struct metric *metric = g_hash_table_lookup(profiling->by_site, site);
+static struct metric *metric_of(const struct profiling *profiling, const struct source_location *location) {
+    struct metric *metric = g_hash_table_lookup(profiling->by_location, location);
     if (metric)
         return metric;
-    const char *versions = strstr(site->module, ".so");
+    const char *versions = strstr(location->module, ".so");
     g_autofree char *name =
-        site->named ? stable_name(site->function)
-        : versions  ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - site->module), site->module)
-                    : g_strdup_printf(UNNAMED_PREFIX "%s]", site->is_library ? site->module : "the program");
+        location->named ? stable_name(location->function)
+        : versions ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - location->module), location->module)
+                   : g_strdup_printf(UNNAMED_PREFIX "%s]", location->is_library ? location->module : "the program");
     metric = measurements_add(profiling->measurements,
-                              &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)site->module, 1});
-    metric->full_name = metric->full_name ?: site->full_name ? stable_name(site->full_name) : NULL;
-    g_hash_table_insert(profiling->by_site, (void *)site, metric);
+                              &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)location->module, 1});
+    metric->full_name = metric->full_name ?: location->full_name ? stable_name(location->full_name) : NULL;
+    g_hash_table_insert(profiling->by_location, (void *)location, metric);
     return metric;
 }
 
-static void add_stack(void *context, const struct stack_tally *tally) {
+static void add_stack(void *context, const struct stack_totals *totals) {
     struct profiling *profiling = context;
-    struct metric *metric = metric_of(profiling, tally->sites[0]);
-    struct sampled_time time = {metric, tally->cpu, run_scope_iteration_at(profiling->scope, tally->time_ns)};
+    struct metric *metric = metric_of(profiling, totals->locations[0]);
+    struct sampled_time time = {metric, totals->cpu, plan_run_iteration_at(profiling->plan, totals->time_ns)};
     uint32_t *number =
-        keymap_at(&profiling->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
+        u128_map_at(&profiling->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
     *number = *number ?: g_array_append_val(profiling->times, time)->len;
-    g_array_index(profiling->times, struct sampled_time, *number - 1).ns += tally->weight_ns;
-    metric->resolution = MAX(metric->resolution, (double)tally->weight_ns / (double)tally->samples);
-    row_add(profiling->measurements->profile->quality, "samples", tally->samples);
+    g_array_index(profiling->times, struct sampled_time, *number - 1).ns += totals->weight_ns;
+    metric->resolution = MAX(metric->resolution, (double)totals->weight_ns / (double)totals->samples);
+    row_add(profiling->measurements->profile->quality, "samples", totals->samples);
 }
 
 /* Throttles come after so many samples whatever the code, so each function gets its share of that time back. */
-static void add_times(struct measurements *measurements, const struct scope *scope, const GArray *times) {
-    struct keymap throttled_us = {0};
-    int64_t shift_ns = scope_run_shift(scope);
+static void add_times(struct measurements *measurements, const struct query_plan *plan, const GArray *times) {
+    struct u128_map throttled_us = {0};
+    int64_t shift_ns = plan_run_shift(plan);
     for (unsigned i = 0; i < measurements->count; i++) {
-        json_object *iteration = doc_at(scope->iterations, i);
+        json_object *iteration = doc_at(plan->iterations, i);
         measurements->iterations[i].lacks_samples =
-            !sum_throttles(scope->gaps, doc_int(iteration, "start_ns") + shift_ns,
+            !sum_throttles(plan->gaps, doc_int(iteration, "start_ns") + shift_ns,
                            doc_int(iteration, "end_ns") + shift_ns, i, &throttled_us);
     }
     for (const struct sampled_time *time = (const void *)times->data, *end = time + times->len; time < end; time++) {
         double wall_ns = (double)MAX(measurements->iterations[time->iteration].wall_ns, 1);
-        double throttled = (double)(keymap_get(&throttled_us, time->cpu, time->iteration) * NS_PER_US) / wall_ns;
+        double throttled = (double)(u128_map_get(&throttled_us, time->cpu, time->iteration) * NS_PER_US) / wall_ns;
         time->metric->values[time->iteration] += (double)time->ns / (1 - MIN(throttled, 1.0 / THROTTLED_ONE_IN));
     }
-    keymap_clear(&throttled_us);
+    u128_map_clear(&throttled_us);
 }
 
-static int read_profile(struct measurements *measurements, json_object *request, struct scope *scope, GError **error) {
-    g_autoptr(namer) namer = NULL;
-    int r = namer_new(request, NAME_SYMBOLS, scope->store, scope->answer, &namer, error);
+static int read_profile(struct measurements *measurements, json_object *request, struct query_plan *plan,
+                        GError **error) {
+    g_autoptr(symbolizer) symbolizer = NULL;
+    int r = symbolizer_new(request, NAME_SYMBOLS, plan->store, plan->answer, &symbolizer, error);
     if (r != 0)
         return r;
-    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_location = g_hash_table_new(NULL, NULL);
     unsigned first = measurements->metrics->len;
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sampled_time));
-    struct profiling profiling = {measurements, scope, by_site, times};
-    profile_read(scope, namer, add_stack, &profiling);
-    keymap_clear(&profiling.time_numbers);
-    scope_finish(scope);
-    add_times(measurements, scope, times);
+    struct profiling profiling = {measurements, plan, by_location, times};
+    stack_aggregate(plan, symbolizer, add_stack, &profiling);
+    u128_map_clear(&profiling.time_numbers);
+    plan_finish(plan);
+    add_times(measurements, plan, times);
     bool has_samples = measurements->metrics->len > first;
     for (unsigned i = 0; i < measurements->count; i++)
         for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
             ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
-    measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(scope->answer->quality, "gaps"));
+    measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(plan->answer->quality, "gaps"));
     return 0;
 }
 
@@ -295,40 +296,40 @@ int measurements_read(json_object *request, bool brief, struct measurements **re
     g_autoptr(json_object) query = doc_copy(request);
     doc_set_bool(query, "by-iteration", true);
     g_autoptr(answer) profile = answer_new();
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(query_plan) plan = NULL;
     g_autoptr(answer) runs = answer_new();
-    int r = scope_open(query, RING_BIT(RING_SAMPLES), profile, &scope, error);
+    int r = plan_open(query, RING_BIT(RING_SAMPLES), profile, &plan, error);
     if (r != 0)
         return r;
-    if (!scope->run)
-        return error_set(error, ESRCH, "%s was not saved from one run; save it with --run", scope->store->path);
+    if (!plan->run)
+        return error_set(error, ESRCH, "%s was not saved from one run; save it with --run", plan->store->path);
     r = query_runs(query, runs, error);
     if (r != 0)
         return r;
-    if (scope->selection.iteration || scope->selection.since_ns != INT64_MIN || scope->selection.until_ns != INT64_MAX)
-        return error_set(error, ESRCH, "%s was saved from a part of a run; save the whole run", scope->store->path);
-    g_autoptr(measurements) measurements = measurements_new((unsigned)doc_length(scope->iterations));
+    if (plan->selection.iteration || plan->selection.since_ns != INT64_MIN || plan->selection.until_ns != INT64_MAX)
+        return error_set(error, ESRCH, "%s was saved from a part of a run; save the whole run", plan->store->path);
+    g_autoptr(measurements) measurements = measurements_new((unsigned)doc_length(plan->iterations));
     answer_free(measurements->profile);
     measurements->profile = g_steal_pointer(&profile);
     measurements->run = json_object_get(doc_at(runs->rows, 0));
-    measurements->selection = describe_selection(&scope->selection);
-    if (doc_bool(scope->run->doc, "window") || doc_get(scope->run->doc, "import"))
+    measurements->selection = describe_selection(&plan->selection);
+    if (doc_bool(plan->run->doc, "window") || doc_get(plan->run->doc, "import"))
         answer_note(
             measurements->profile,
             "a window or an import is one iteration, as long as it was recorded for, and so can give no verdict");
-    measurements->looks = (unsigned)CLAMP(doc_int(scope->run->doc, "looks"), 0, UINT16_MAX);
-    measurements->pairing = json_object_get(doc_get(scope->run->doc, "pairing"));
+    measurements->looks = (unsigned)CLAMP(doc_int(plan->run->doc, "looks"), 0, UINT16_MAX);
+    measurements->pairing = json_object_get(doc_get(plan->run->doc, "pairing"));
     for (unsigned i = 0; i < measurements->count; i++) {
-        read_iteration(measurements, scope, i);
-        const char *note = doc_string(doc_at(scope->iterations, i), "results_note");
-        bool is_stale = run_has_stale_results(doc_at(scope->iterations, i));
+        read_iteration(measurements, plan, i);
+        const char *note = doc_string(doc_at(plan->iterations, i), "results_note");
+        bool is_stale = run_has_stale_results(doc_at(plan->iterations, i));
         measurements->has_stale_results |= is_stale;
         measurements->has_results_note |= note && !is_stale;
         if (note)
             answer_note(measurements->profile, "%s", note);
     }
     read_explanation(measurements, query);
-    r = brief || !measurements->count ? 0 : read_profile(measurements, query, scope, error);
+    r = brief || !measurements->count ? 0 : read_profile(measurements, query, plan, error);
     if (r != 0)
         return r;
     if (!brief && measurements->count)

@@ -33,7 +33,7 @@ static double *scaled(const double *values, size_t count, bool as_logarithms) {
 
 /* Returns the difference, and sets the change's base, both on the chosen scale. */
 static struct sample_mean subtract(struct observations seen, bool as_logarithms, double resolution,
-                                   struct change *change) {
+                                   struct metric_delta *change) {
     g_autofree double *base = scaled(seen.base, seen.base_count, as_logarithms);
     g_autofree double *candidate = scaled(seen.candidate, seen.candidate_count, as_logarithms);
     struct sample_mean first = sample_mean_of(base, seen.base_count, resolution);
@@ -91,7 +91,7 @@ static double assumed_variance(const struct metric *metric, struct observations 
                : 0;
 }
 
-static void judge(struct change *change, const struct metric *metric, double threshold) {
+static void judge(struct metric_delta *change, const struct metric *metric, double threshold) {
     struct interval slowdown = change->slowdown, worsening = turned(change->delta, metric->worse);
     bool is_enough = change->count >= (is_gated_time(metric) ? 2 : ITERATIONS_NEEDED);
     bool is_within = is_enough && (slowdown.high <= threshold || worsening.high <= 0);
@@ -106,7 +106,7 @@ static void judge(struct change *change, const struct metric *metric, double thr
 }
 
 /* `to_find` is the difference that the outcome is about, and `to_limit` how far the estimate is from the gate's. */
-static void count_needs(struct change *change, struct sample_mean difference, bool lacks_executions, double risk,
+static void count_needs(struct metric_delta *change, struct sample_mean difference, bool lacks_executions, double risk,
                         double to_find, double to_limit) {
     if (change->outcome == OUTCOME_INCONCLUSIVE)
         change->needed =
@@ -120,13 +120,13 @@ static struct interval divided(struct interval interval, double divisor) {
     return (struct interval){interval.value / divisor, interval.low / divisor, interval.high / divisor};
 }
 
-struct change change_estimate(const struct metric *metric, struct observations observations, double risk,
-                              double threshold) {
+struct metric_delta change_estimate(const struct metric *metric, struct observations observations, double risk,
+                                    double threshold) {
     /* Noise multiplies a time or a rate, and the gate is about a ratio. */
     bool as_logarithms = metric->kind < METRIC_GATED_COUNT &&
                          are_positive(observations.base, observations.base_count) &&
                          are_positive(observations.candidate, observations.candidate_count);
-    struct change change = {0};
+    struct metric_delta change = {0};
     struct sample_mean measured = subtract(observations, as_logarithms, metric->resolution, &change);
     double scale = as_logarithms ? 1 : fabs(change.base), assumed = assumed_variance(metric, observations);
     double margin = is_gated_time(metric) ? observations.noise_margin * scale : 0;
@@ -176,8 +176,8 @@ static struct sample_mean subtract_means(double *base, double *candidate, struct
     return difference;
 }
 
-struct change change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
-                                   double threshold) {
+struct metric_delta change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
+                                         double threshold) {
     bool is_inverted = metric->worse < 0 && are_positive(seen.base, seen.base_count) &&
                        are_positive(seen.candidate, seen.candidate_count);
     g_autofree double *base =
@@ -194,7 +194,8 @@ struct change change_estimate_mean(const struct metric *metric, struct observati
         interval.high = (cost + interval.high) * exp(seen.noise_margin) - cost;
     }
     struct interval worsening = is_inverted ? interval : turned(interval, metric->worse);
-    struct change change = {cost, cost + interval.value, interval, divided(worsening, fabs(cost)), measured.count};
+    struct metric_delta change = {cost, cost + interval.value, interval, divided(worsening, fabs(cost)),
+                                  measured.count};
     judge(&change, is_inverted ? &(struct metric){metric->kind, .unit = metric->unit, .worse = 1} : metric, threshold);
     double limit = threshold * fabs(cost);
     count_needs(&change, measured, assumed > 0, risk, MAX(limit, fabs(interval.value)), limit - worsening.value);
@@ -207,7 +208,7 @@ struct change change_estimate_mean(const struct metric *metric, struct observati
     return change;
 }
 
-enum outcome change_join_outcomes(const struct change *typical, const struct change *mean) {
+enum outcome change_join_outcomes(const struct metric_delta *typical, const struct metric_delta *mean) {
     enum outcome first = MAX(typical->outcome, mean->outcome);
     return first == OUTCOME_IMPROVEMENT && MAX(typical->gate, mean->gate) != GATE_PASSED ? OUTCOME_INCONCLUSIVE : first;
 }

@@ -33,7 +33,7 @@ struct observations {
     double noise_margin; /* how far outside causes may have moved the logarithm of a ratio of times */
 };
 
-struct change {
+struct metric_delta {
     double base, candidate;
     struct interval delta;    /* in the metric's unit */
     struct interval slowdown; /* 0.05 is 5% worse, whichever way that is; not finite from a base of 0 */
@@ -45,15 +45,15 @@ struct change {
 };
 
 /* The change in the typical value. `threshold` is the smallest slowdown that matters. */
-struct change change_estimate(const struct metric *metric, struct observations observations, double risk,
-                              double threshold);
+struct metric_delta change_estimate(const struct metric *metric, struct observations observations, double risk,
+                                    double threshold);
 
 /* The change in the mean, which a cost that comes seldom moves too. Rates are averaged as the times that they imply. */
-struct change change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
-                                   double threshold);
+struct metric_delta change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
+                                         double threshold);
 
 /* What the two amount to together. */
-enum outcome change_join_outcomes(const struct change *typical, const struct change *mean);
+enum outcome change_join_outcomes(const struct metric_delta *typical, const struct metric_delta *mean);
 
 const char *outcome_name(enum outcome outcome);
 const char *gate_name(enum gate gate);

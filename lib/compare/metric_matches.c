@@ -118,12 +118,14 @@ static bool has_hole(const struct measurements *run, const struct metric *score)
 /* A score of the base that is not compared in full may hide a regression. `other` is its counterpart, or NULL. */
 static void check_score(const struct matching *matching, const struct metric *score, const struct metric *other) {
     if (!other)
-        sides_set_incomplete(matching->answer,
-                             "the candidate has no score for '%s'; run the same benchmarks on both sides", score->name);
+        run_pair_set_incomplete(matching->answer,
+                                "the candidate has no score for '%s'; run the same benchmarks on both sides",
+                                score->name);
     else if (!score->repeats->len || !other->repeats->len)
-        sides_set_incomplete(matching->answer, "'%s' has only aggregates; have it report each repetition", score->name);
+        run_pair_set_incomplete(matching->answer, "'%s' has only aggregates; have it report each repetition",
+                                score->name);
     else if (has_hole(matching->base, score) || has_hole(matching->candidate, other))
-        sides_set_incomplete(matching->answer, "'%s' has no score in some iterations", score->name);
+        run_pair_set_incomplete(matching->answer, "'%s' has no score in some iterations", score->name);
 }
 
 static void check_failures(const struct matching *matching, bool lacks_score) {
@@ -132,7 +134,7 @@ static void check_failures(const struct matching *matching, bool lacks_score) {
         (lacks_score || matching->candidate->is_file || !has_kind(matching->candidate, METRIC_SCORE)))
         doc_set_string(matching->answer->doc, "error", "scores of the candidate failed or could not be read");
     else if (matching->base->has_results_note && !has_kind(matching->base, METRIC_SCORE))
-        sides_set_incomplete(matching->answer, "the scores of the base could not be read");
+        run_pair_set_incomplete(matching->answer, "the scores of the base could not be read");
 }
 
 /* A harness that picks its own counts does more work when the code is faster, and may then take longer. */

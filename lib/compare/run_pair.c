@@ -17,12 +17,12 @@ enum {
 /* Of taking noise that struck at random for one side's own. */
 #define ONE_SIDED_NOISE_RISK 0.002
 
-bool sides_took_turns(const struct measurements *base, const struct measurements *candidate) {
+bool run_pair_took_turns(const struct measurements *base, const struct measurements *candidate) {
     return base->pairing && json_object_equal(base->pairing, candidate->pairing) &&
            doc_int(base->run, "id") != doc_int(candidate->run, "id");
 }
 
-int sides_check_alike(const struct measurements *base, const struct measurements *candidate, GError **error) {
+int run_pair_check_alike(const struct measurements *base, const struct measurements *candidate, GError **error) {
     if (base->is_file || candidate->is_file)
         return 0;
     json_object_object_foreach (base->selection, flag, value)
@@ -33,7 +33,7 @@ int sides_check_alike(const struct measurements *base, const struct measurements
     return 0;
 }
 
-void sides_set_incomplete(struct answer *answer, const char *format, ...) {
+void run_pair_set_incomplete(struct answer *answer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *reason = g_strdup_vprintf(format, arguments);
@@ -42,15 +42,15 @@ void sides_set_incomplete(struct answer *answer, const char *format, ...) {
         doc_set_string(answer->doc, "incomplete", reason);
 }
 
-void sides_check_whole(const struct measurements *run, const char *side, bool may_be_open, struct answer *answer) {
+void run_pair_check_whole(const struct measurements *run, const char *side, bool may_be_open, struct answer *answer) {
     if (run->has_stale_results)
-        sides_set_incomplete(answer, "the %s's command did not write its --results file", side);
+        run_pair_set_incomplete(answer, "the %s's command did not write its --results file", side);
     if (run->lacks_marks)
-        sides_set_incomplete(answer, "marks of the %s were lost; mark fewer phases, or run fewer iterations", side);
+        run_pair_set_incomplete(answer, "marks of the %s were lost; mark fewer phases, or run fewer iterations", side);
     if (doc_int(run->run, "exit_code"))
-        sides_set_incomplete(answer, "the %s's command exited with %" PRId64, side, doc_int(run->run, "exit_code"));
+        run_pair_set_incomplete(answer, "the %s's command exited with %" PRId64, side, doc_int(run->run, "exit_code"));
     if (doc_is(run->run, "state", "cut short") || (doc_is(run->run, "state", "open") && !may_be_open))
-        sides_set_incomplete(answer, "the %s's run did not finish; record it again", side);
+        run_pair_set_incomplete(answer, "the %s's run did not finish; record it again", side);
 }
 
 /* A program uses up a CPU quota by itself, so the wait that follows is its own cost. */
@@ -126,8 +126,8 @@ static double one_sided_noise(const struct measurements *base, const struct meas
 }
 
 /* Taking turns shares noise out evenly, unless it keeps to one side. Otherwise all of it may be taken for a change. */
-double sides_noise_margin(const struct measurements *base, const struct measurements *candidate) {
-    if (!sides_took_turns(base, candidate))
+double run_pair_noise_margin(const struct measurements *base, const struct measurements *candidate) {
+    if (!run_pair_took_turns(base, candidate))
         return -log1p(-MAX(mean_noise_of(base), mean_noise_of(candidate)));
     double margin = fabs(log1p(-median_over(base, noise_of)) - log1p(-median_over(candidate, noise_of)));
     return MAX(isnan(margin) ? 0 : margin, one_sided_noise(base, candidate));
@@ -231,8 +231,8 @@ static void note_differences(const struct measurements *base, const struct measu
         note_difference(answer, *key, doc_get(base->run, *key), doc_get(candidate->run, *key));
 }
 
-void sides_describe(struct measurements *base, struct measurements *candidate, struct answer *answer) {
-    bool paired = sides_took_turns(base, candidate);
+void run_pair_describe(struct measurements *base, struct measurements *candidate, struct answer *answer) {
+    bool paired = run_pair_took_turns(base, candidate);
     choose_left_out(base, paired ? candidate : base);
     if (!paired)
         choose_left_out(candidate, candidate);

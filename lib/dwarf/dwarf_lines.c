@@ -22,7 +22,7 @@ struct range {
     GArray *functions; /* of a unit, once it has been read: its ranges */
 };
 
-struct debug_info {
+struct dwarf_lines {
     struct debug_sections own, alt;
     struct split_dwarf *split; /* or NULL */
     bool has_skeletons;
@@ -37,7 +37,7 @@ struct debug_info {
     GHashTable *paths;     /* by libdw's own string */
 };
 
-static void add_ranges(const struct debug_info *info, GArray *ranges, Dwarf_Die *die) {
+static void add_ranges(const struct dwarf_lines *info, GArray *ranges, Dwarf_Die *die) {
     Dwarf_Addr base = 0, start = 0, end = 0, unit_base = 0;
     /* A split unit's range lists count from the skeleton's address until they set a base. */
     if (dwarf_hasattr(die, DW_AT_ranges) && split_dwarf_skeleton(info->split, die))
@@ -64,7 +64,7 @@ static struct range *find_range(GArray *ranges, uint64_t address) {
     return low && address < all[low - 1].end ? &all[low - 1] : NULL;
 }
 
-static bool open_go_table(struct debug_info *info) {
+static bool open_go_table(struct dwarf_lines *info) {
     GElf_Shdr header;
     Elf_Scn *table = debug_sections_find(&info->own, DEBUG_IMAGE_GO_TABLE, NULL);
     if (!gelf_getshdr(table, &header) || !go_table_parse(debug_section_contents(table), &info->go))
@@ -74,9 +74,9 @@ static bool open_go_table(struct debug_info *info) {
     return true;
 }
 
-struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
-    struct debug_info *info = g_new(struct debug_info, 1);
-    *info = (struct debug_info){
+struct dwarf_lines *dwarf_lines_new(struct bytes *image, struct bytes *alt) {
+    struct dwarf_lines *info = g_new(struct dwarf_lines, 1);
+    *info = (struct dwarf_lines){
         .units = g_array_new(FALSE, FALSE, sizeof(struct range)),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -99,11 +99,11 @@ struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt) {
     }
     g_array_sort(info->units, compare_ranges);
     if (!dwarf && !open_go_table(info))
-        g_clear_pointer(&info, debug_info_free);
+        g_clear_pointer(&info, dwarf_lines_free);
     return info;
 }
 
-void debug_info_free(struct debug_info *info) {
+void dwarf_lines_free(struct dwarf_lines *info) {
     if (!info)
         return;
     split_dwarf_free(info->split);
@@ -120,21 +120,21 @@ void debug_info_free(struct debug_info *info) {
     g_free(info);
 }
 
-bool debug_info_lacks_split(const struct debug_info *info) {
+bool dwarf_lines_lacks_split(const struct dwarf_lines *info) {
     return info->has_skeletons && !info->split;
 }
 
-void debug_info_add_split(struct debug_info *info, struct bytes *series) {
+void dwarf_lines_add_split(struct dwarf_lines *info, struct bytes *series) {
     info->split = split_dwarf_new(series, &info->own);
 }
 
 /* The split unit of a skeleton, if it is there; else the unit itself. */
-static Dwarf_Die *full_unit(struct debug_info *info, Dwarf_Die *unit) {
+static Dwarf_Die *full_unit(struct dwarf_lines *info, Dwarf_Die *unit) {
     return (info->split && skeleton_id(unit) ? split_dwarf_unit(info->split, unit) : NULL) ?: unit;
 }
 
 /* dwarf_decl_file knows no skeletons here, and not that DWARF 5 has a file number 0. */
-static const char *declaring_file(const struct debug_info *info, Dwarf_Die *die) {
+static const char *declaring_file(const struct dwarf_lines *info, Dwarf_Die *die) {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0;
     Dwarf_Half version = 0;
@@ -147,7 +147,7 @@ static const char *declaring_file(const struct debug_info *info, Dwarf_Die *die)
     return dwarf_filesrc(files, file, NULL, NULL);
 }
 
-char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset) {
+char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t offset) {
     if (!info->own.dwarf)
         return NULL;
     if (!info->variables) {
@@ -155,10 +155,10 @@ char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offs
         Dwarf_Die unit;
         for (Dwarf_CU *at = NULL; dwarf_get_units(info->own.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
             if (unit.addr)
-                layout_index_variables(full_unit(info, &unit), info->variables);
+                dwarf_member_index_variables(full_unit(info, &unit), info->variables);
     }
     Dwarf_Die *variable = g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
-    return variable ? layout_path(variable, offset) : NULL;
+    return variable ? dwarf_member_path(variable, offset) : NULL;
 }
 
 static bool is_named_scope(int tag) {
@@ -166,7 +166,8 @@ static bool is_named_scope(int tag) {
            tag == DW_TAG_union_type || tag == DW_TAG_subprogram || tag == DW_TAG_module;
 }
 
-static void index_children(struct debug_info *info, Dwarf_Die *parent, void *scope, GArray *functions, unsigned depth) {
+static void index_children(struct dwarf_lines *info, Dwarf_Die *parent, void *scope, GArray *functions,
+                           unsigned depth) {
     Dwarf_Die die;
     for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
@@ -179,7 +180,7 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, void *sco
     }
 }
 
-static GArray *functions_of(struct debug_info *info, Dwarf_Die *unit) {
+static GArray *functions_of(struct dwarf_lines *info, Dwarf_Die *unit) {
     GArray *functions = g_hash_table_lookup(info->functions, unit->addr);
     if (!functions) {
         g_hash_table_insert(info->functions, unit->addr, functions = g_array_new(FALSE, FALSE, sizeof(struct range)));
@@ -226,7 +227,7 @@ static unsigned count_lambdas_before(Dwarf_Die *scope, const Dwarf_Die *lambda, 
 }
 
 /* Lambdas are numbered as they come in their scope, as they are in mangled names. */
-static char *own_name_of(struct debug_info *info, Dwarf_Die *die) {
+static char *own_name_of(struct dwarf_lines *info, Dwarf_Die *die) {
     if (dwarf_diename(die) || dwarf_tag(die) == DW_TAG_namespace || !is_lambda(die))
         return g_strdup(dwarf_diename(die)
                             ?: dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
@@ -240,7 +241,7 @@ static char *own_name_of(struct debug_info *info, Dwarf_Die *die) {
 }
 
 /* A function that is not visible outside its unit has no linkage name, so its scopes have to be put together. */
-static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned depth) {
+static char *qualified_name(struct dwarf_lines *info, Dwarf_Die die, unsigned depth) {
     if (mangled_name_of(&die))
         return symbol_demangle(mangled_name_of(&die));
     g_autofree char *name = own_name_of(info, &die);
@@ -255,12 +256,12 @@ static char *qualified_name(struct debug_info *info, Dwarf_Die die, unsigned dep
 }
 
 /* Units in different folders spell one header's path differently. */
-static char *declaring_path(const struct debug_info *info, Dwarf_Die *die) {
+static char *declaring_path(const struct dwarf_lines *info, Dwarf_Die *die) {
     const char *file = declaring_file(info, die) ?: "";
     return *file == '/' ? g_canonicalize_filename(file, NULL) : g_path_get_basename(file);
 }
 
-static bool has_same_place(const struct debug_info *info, Dwarf_Die *first, Dwarf_Die *second) {
+static bool has_same_place(const struct dwarf_lines *info, Dwarf_Die *first, Dwarf_Die *second) {
     int lines[2] = {0};
     dwarf_decl_line(first, &lines[0]);
     dwarf_decl_line(second, &lines[1]);
@@ -269,7 +270,7 @@ static bool has_same_place(const struct debug_info *info, Dwarf_Die *first, Dwar
 }
 
 /* Of several static functions with one name, all but the first to be met get their place. */
-static char *distinct_name(struct debug_info *info, Dwarf_Die *inlined) {
+static char *distinct_name(struct dwarf_lines *info, Dwarf_Die *inlined) {
     Dwarf_Die declaration = declaration_of(*inlined);
     g_autofree char *name = qualified_name(info, *inlined, 0);
     Dwarf_Die *first = g_hash_table_lookup(info->firsts, name);
@@ -282,7 +283,7 @@ static char *distinct_name(struct debug_info *info, Dwarf_Die *inlined) {
     return g_strdup_printf("%s (%s:%d)", name, file, line);
 }
 
-static const char *name_of(struct debug_info *info, Dwarf_Die *inlined) {
+static const char *name_of(struct dwarf_lines *info, Dwarf_Die *inlined) {
     Dwarf_Die declaration = declaration_of(*inlined);
     char *name = g_hash_table_lookup(info->names, declaration.addr);
     if (!name)
@@ -291,7 +292,7 @@ static const char *name_of(struct debug_info *info, Dwarf_Die *inlined) {
     return name;
 }
 
-static const char *path_of(struct debug_info *info, Dwarf_Die *unit, const char *file) {
+static const char *path_of(struct dwarf_lines *info, Dwarf_Die *unit, const char *file) {
     char *path = file ? g_hash_table_lookup(info->paths, file) : NULL;
     if (path || !file)
         return path;
@@ -303,7 +304,7 @@ static const char *path_of(struct debug_info *info, Dwarf_Die *unit, const char 
     return path;
 }
 
-static struct source_frame call_site_of(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *inlined) {
+static struct source_frame call_site_of(struct dwarf_lines *info, Dwarf_Die *unit, Dwarf_Die *inlined) {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0, line = 0;
     Dwarf_Files *files = NULL;
@@ -314,7 +315,7 @@ static struct source_frame call_site_of(struct debug_info *info, Dwarf_Die *unit
     return (struct source_frame){NULL, path_of(info, unit, dwarf_filesrc(files, file, NULL, NULL)), (uint32_t)line};
 }
 
-static GArray *blocks_of(struct debug_info *info, Dwarf_Die *die) {
+static GArray *blocks_of(struct dwarf_lines *info, Dwarf_Die *die) {
     GArray *blocks = g_hash_table_lookup(info->blocks, die->addr);
     if (blocks)
         return blocks;
@@ -327,7 +328,7 @@ static GArray *blocks_of(struct debug_info *info, Dwarf_Die *die) {
 }
 
 /* Replaces `die` by the first child that holds the address. The ranges of siblings may overlap. */
-static bool descend(struct debug_info *info, Dwarf_Die *die, uint64_t address) {
+static bool descend(struct dwarf_lines *info, Dwarf_Die *die, uint64_t address) {
     const GArray *blocks = blocks_of(info, die);
     for (unsigned i = 0; i < blocks->len; i++) {
         const struct range *block = &g_array_index(blocks, struct range, i);
@@ -339,7 +340,7 @@ static bool descend(struct debug_info *info, Dwarf_Die *die, uint64_t address) {
     return false;
 }
 
-static void locate_in_go(const struct debug_info *info, uint64_t address, bool with_lines, GArray *frames) {
+static void locate_in_go(const struct dwarf_lines *info, uint64_t address, bool with_lines, GArray *frames) {
     g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(struct go_call));
     go_table_calls(&info->go, address, calls);
     g_array_set_size(frames, MAX(calls->len, 1));
@@ -350,7 +351,7 @@ static void locate_in_go(const struct debug_info *info, uint64_t address, bool w
     }
 }
 
-void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames) {
+void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_lines, GArray *frames) {
     g_array_append_vals(g_array_set_size(frames, 0), &(struct source_frame){0}, 1);
     if (info->go.function_count)
         locate_in_go(info, address, with_lines, frames);

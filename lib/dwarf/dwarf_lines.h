@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-/* One level of the calls at an address. The strings live as long as the debug_info. */
+/* One level of the calls at an address. The strings live as long as the dwarf_lines. */
 struct source_frame {
     const char *function; /* mangled if it has such a name; NULL at the outermost level, which the symbol table names */
     const char *file;     /* NULL if unknown */
@@ -14,20 +14,20 @@ struct source_frame {
     const char *home; /* for code that the compiler gave no line: the file of its function, or NULL */
 };
 
-struct debug_info;
+struct dwarf_lines;
 
 /* Takes over two images from debug_image_write, of which `alt` may be empty. NULL if there is nothing usable. */
-struct debug_info *debug_info_new(struct bytes *image, struct bytes *alt);
-void debug_info_free(struct debug_info *info);
+struct dwarf_lines *dwarf_lines_new(struct bytes *image, struct bytes *alt);
+void dwarf_lines_free(struct dwarf_lines *info);
 
 /* Whether it has skeleton units, and not yet what split_dwarf_write makes of their files. That must be added, which
  * takes it over, before anything is looked up. */
-bool debug_info_lacks_split(const struct debug_info *info);
-void debug_info_add_split(struct debug_info *info, struct bytes *series);
+bool dwarf_lines_lacks_split(const struct dwarf_lines *info);
+void dwarf_lines_add_split(struct dwarf_lines *info, struct bytes *series);
 
 /* Sets `frames` to the struct source_frame of each level, innermost first. There is always at least one.
  * Without lines, the line tables stay unread and only `function` is set. */
-void debug_info_locate(struct debug_info *info, uint64_t address, bool with_lines, GArray *frames);
+void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_lines, GArray *frames);
 
-/* What layout_path says of the variable at `address`; NULL if the DWARF does not have it. */
-char *debug_info_member(struct debug_info *info, uint64_t address, uint64_t offset);
+/* What dwarf_member_path says of the variable at `address`; NULL if the DWARF does not have it. */
+char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t offset);

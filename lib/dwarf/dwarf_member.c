@@ -35,7 +35,7 @@ static void index_children(Dwarf_Die *parent, unsigned depth, GHashTable *variab
     }
 }
 
-void layout_index_variables(Dwarf_Die *unit, GHashTable *variables) {
+void dwarf_member_index_variables(Dwarf_Die *unit, GHashTable *variables) {
     index_children(unit, 0, variables);
 }
 
@@ -102,7 +102,7 @@ static bool enter_member(Dwarf_Die *type, uint64_t *offset, GString *path) {
     return false;
 }
 
-char *layout_path(Dwarf_Die *variable, uint64_t offset) {
+char *dwarf_member_path(Dwarf_Die *variable, uint64_t offset) {
     Dwarf_Die type;
     Dwarf_Word size = 0;
     if (!type_of(variable, &type, &size))

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* Adds a copy of the Dwarf_Die of each variable that has a fixed address, by that address. */
-void layout_index_variables(Dwarf_Die *unit, GHashTable *variables);
+void dwarf_member_index_variables(Dwarf_Die *unit, GHashTable *variables);
 
 /* What follows a variable's name to reach the byte at `offset` in it, such as ".slots[3].head"; "" for a scalar.
  * Wrappers such as std::atomic are left out. */
-char *layout_path(Dwarf_Die *variable, uint64_t offset);
+char *dwarf_member_path(Dwarf_Die *variable, uint64_t offset);

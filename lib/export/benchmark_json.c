@@ -24,7 +24,7 @@ static char *inverted_unit(const char *unit) {
                                         : g_strdup_printf("1/(%s)", unit);
 }
 
-json_object *dashboard_for_github(const char *run_name, json_object *metrics) {
+json_object *benchmark_json_for_github(const char *run_name, json_object *metrics) {
     json_object *entries = json_object_new_array();
     for (size_t i = 0; i < doc_length(metrics); i++) {
         json_object *metric = doc_at(metrics, i);
@@ -60,7 +60,7 @@ static char *measure_of(json_object *metric) {
     return g_strcanon(g_ascii_strdown(words->str, -1), G_CSET_a_2_z G_CSET_DIGITS, '-');
 }
 
-json_object *dashboard_for_bencher(const char *run_name, json_object *metrics) {
+json_object *benchmark_json_for_bencher(const char *run_name, json_object *metrics) {
     json_object *benchmarks = json_object_new_object();
     for (size_t i = 0; i < doc_length(metrics); i++) {
         json_object *metric = doc_at(metrics, i);
@@ -76,8 +76,8 @@ json_object *dashboard_for_bencher(const char *run_name, json_object *metrics) {
     return benchmarks;
 }
 
-json_object *dashboard_for_bencher_v1(const char *run_name, json_object *metrics) {
-    g_autoptr(json_object) plain = dashboard_for_bencher(run_name, metrics);
+json_object *benchmark_json_for_bencher_v1(const char *run_name, json_object *metrics) {
+    g_autoptr(json_object) plain = benchmark_json_for_bencher(run_name, metrics);
     json_object *benchmarks = json_object_new_object();
     json_object_object_foreach (plain, name, measures)
         doc_set(doc_append_map(doc_add_list(benchmarks, name)), "measures", json_object_get(measures));

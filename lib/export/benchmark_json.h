@@ -4,8 +4,8 @@
 #include "base/doc.h"
 
 /* For github-action-benchmark's customSmallerIsBetter. A file has one direction, so rates are inverted. */
-json_object *dashboard_for_github(const char *run_name, json_object *metrics);
+json_object *benchmark_json_for_github(const char *run_name, json_object *metrics);
 
 /* Bencher Metric Format. A project takes either its version 0 or its version 1. */
-json_object *dashboard_for_bencher_v1(const char *run_name, json_object *metrics);
-json_object *dashboard_for_bencher(const char *run_name, json_object *metrics);
+json_object *benchmark_json_for_bencher_v1(const char *run_name, json_object *metrics);
+json_object *benchmark_json_for_bencher(const char *run_name, json_object *metrics);

@@ -18,9 +18,9 @@ struct leaf {
 
 /* Tasks have their names only when all is read, so the stacks are first added up by task. */
 struct reading {
-    struct flames *flames;
+    struct flame_stacks *flames;
     unsigned by;
-    struct keymap site_paths, path_numbers, leaf_numbers;
+    struct u128_map location_paths, path_numbers, leaf_numbers;
     GArray *paths, *leaves;
 };
 
@@ -36,7 +36,7 @@ static gboolean frames_are_equal(const void *a, const void *b) {
     return compare_frames(a, b) == 0;
 }
 
-static struct flame_frame *intern(struct flames *flames, struct flame_frame frame) {
+static struct flame_frame *intern(struct flame_stacks *flames, struct flame_frame frame) {
     struct flame_frame *known = g_hash_table_lookup(flames->frames, &frame);
     if (!known) {
         frame.name = g_string_chunk_insert(flames->names, frame.name);
@@ -45,31 +45,34 @@ static struct flame_frame *intern(struct flames *flames, struct flame_frame fram
     return known;
 }
 
-static uint32_t extend_path(struct reading *reading, uint32_t caller, const struct site *site) {
-    uint32_t *known = keymap_at(&reading->site_paths, caller, (uintptr_t)site);
+static uint32_t extend_path(struct reading *reading, uint32_t caller, const struct source_location *location) {
+    uint32_t *known = u128_map_at(&reading->location_paths, caller, (uintptr_t)location);
     if (*known)
         return *known;
-    enum flame_kind kind = site_is_in_kernel(site) ? FLAME_KERNEL : site->is_library ? FLAME_LIBRARY : FLAME_OWN;
-    struct path path = {intern(reading->flames, (struct flame_frame){site->function, site->module, kind, site->outer}),
-                        caller};
-    uint32_t *number = keymap_at(&reading->path_numbers, caller, (uintptr_t)path.frame);
+    enum flame_kind kind = source_location_is_in_kernel(location) ? FLAME_KERNEL
+                           : location->is_library                 ? FLAME_LIBRARY
+                                                                  : FLAME_OWN;
+    struct path path = {
+        intern(reading->flames, (struct flame_frame){location->function, location->module, kind, location->outer}),
+        caller};
+    uint32_t *number = u128_map_at(&reading->path_numbers, caller, (uintptr_t)path.frame);
     return *known = *number = *number ?: g_array_append_val(reading->paths, path)->len;
 }
 
-static void add_stack(void *context, const struct stack_tally *tally) {
+static void add_stack(void *context, const struct stack_totals *totals) {
     struct reading *reading = context;
-    struct leaf fresh = {group_of(reading->by, tally->actor, tally->cpu, true)};
-    for (unsigned i = tally->depth; i-- > 0;)
-        fresh.path = extend_path(reading, fresh.path, tally->sites[i]);
-    uint32_t *number = keymap_at(&reading->leaf_numbers, group_key(fresh.group), fresh.path);
+    struct leaf fresh = {group_of(reading->by, totals->ref, totals->cpu, true)};
+    for (unsigned i = totals->depth; i-- > 0;)
+        fresh.path = extend_path(reading, fresh.path, totals->locations[i]);
+    uint32_t *number = u128_map_at(&reading->leaf_numbers, group_key(fresh.group), fresh.path);
     *number = *number ?: g_array_append_val(reading->leaves, fresh)->len;
     struct leaf *leaf = &g_array_index(reading->leaves, struct leaf, *number - 1);
-    leaf->samples += tally->samples;
-    leaf->weight_ns += tally->weight_ns;
+    leaf->samples += totals->samples;
+    leaf->weight_ns += totals->weight_ns;
 }
 
 /* Takes over `name`. */
-static void add_task_frame(struct flames *flames, GPtrArray *frames, char *name) {
+static void add_task_frame(struct flame_stacks *flames, GPtrArray *frames, char *name) {
     g_ptr_array_add(frames, intern(flames, (struct flame_frame){name}));
     g_free(name);
 }
@@ -134,15 +137,15 @@ static void list_stacks(const struct reading *reading) {
 }
 
 static void reading_clear(struct reading *reading) {
-    keymap_clear(&reading->site_paths);
-    keymap_clear(&reading->path_numbers);
-    keymap_clear(&reading->leaf_numbers);
+    u128_map_clear(&reading->location_paths);
+    u128_map_clear(&reading->path_numbers);
+    u128_map_clear(&reading->leaf_numbers);
     g_array_unref(reading->paths);
     g_array_unref(reading->leaves);
 }
 
-static struct flames *flames_new(void) {
-    struct flames *flames = g_new0(struct flames, 1);
+static struct flame_stacks *flames_new(void) {
+    struct flame_stacks *flames = g_new0(struct flame_stacks, 1);
     flames->stacks = g_array_new(FALSE, FALSE, sizeof(struct flame_stack));
     g_array_set_clear_func(flames->stacks, clear_stack);
     flames->names = g_string_chunk_new(1 << 16);
@@ -150,26 +153,26 @@ static struct flames *flames_new(void) {
     return flames;
 }
 
-int flames_read(json_object *request, struct answer *answer, struct flames **ret_flames, GError **error) {
+int flame_stacks_read(json_object *request, struct answer *answer, struct flame_stacks **ret_flames, GError **error) {
     const char *weight = doc_string(request, "weight") ?: "time";
-    g_autoptr(flames) flames = flames_new();
+    g_autoptr(flame_stacks) flames = flames_new();
     flames->counts_samples = g_ascii_strcasecmp(weight, "samples") == 0;
     if (!flames->counts_samples && g_ascii_strcasecmp(weight, "time") != 0)
         return error_set(error, ERROR_USAGE, "--weight: '%s' is not one of time, samples", weight);
     __attribute__((cleanup(reading_clear))) struct reading reading = {
         flames, .paths = g_array_new(FALSE, FALSE, sizeof(struct path)),
         .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
-    enum naming naming = doc_bool(request, "no-inline") ? NAME_SYMBOLS : NAME_OWN_INLINES;
+    enum symbolize_level symbolize_level = doc_bool(request, "no-inline") ? NAME_SYMBOLS : NAME_OWN_INLINES;
     /* Each is at the position of its bit in `enum grouping`. */
     static const char *const splits[] = {"none", "", "", "thread", "process", "cpu", NULL};
     int r = request_choices(request, "split", splits, BY_FUNCTION | BY_TASK | BY_CPU, BY_PROCESS, &reading.by, error);
-    r = r ?: sampling_open(&flames->sampling, request, naming, answer, error);
+    r = r ?: profile_reader_open(&flames->reader, request, symbolize_level, answer, error);
     if (r != 0)
         return r;
-    sampling_read(&flames->sampling, add_stack, &reading);
+    profile_reader_read(&flames->reader, add_stack, &reading);
     if (flames->counts_samples) {
-        sampling_note_rates(&flames->sampling, "see --weight");
-    } else if (flames->sampling.samples && !flames->sampling.weight_ns) {
+        profile_reader_note_rates(&flames->reader, "see --weight");
+    } else if (flames->reader.samples && !flames->reader.weight_ns) {
         flames->counts_samples = true;
         answer_note(answer, "these samples stand for no known time, so they are counted");
     }
@@ -178,12 +181,12 @@ int flames_read(json_object *request, struct answer *answer, struct flames **ret
     return 0;
 }
 
-void flames_free(struct flames *flames) {
+void flame_stacks_free(struct flame_stacks *flames) {
     if (!flames)
         return;
     g_array_unref(flames->stacks);
     g_hash_table_unref(flames->frames);
     g_string_chunk_free(flames->names);
-    sampling_clear(&flames->sampling);
+    profile_reader_clear(&flames->reader);
     g_free(flames);
 }

@@ -24,8 +24,8 @@ struct flame_stack {
     int64_t width; /* one of those two */
 };
 
-struct flames {
-    struct sampling sampling;
+struct flame_stacks {
+    struct profile_reader reader;
     bool counts_samples; /* else widths are nanoseconds */
     GArray *stacks;      /* sorted by their frames' names, with each before those that continue it */
     GStringChunk *names;
@@ -33,7 +33,7 @@ struct flames {
 };
 
 /* Takes --split, --weight and --no-inline from the request. */
-int flames_read(json_object *request, struct answer *answer, struct flames **ret_flames, GError **error);
+int flame_stacks_read(json_object *request, struct answer *answer, struct flame_stacks **ret_flames, GError **error);
 
-void flames_free(struct flames *flames);
-DEFINE_AUTOPTR(flames, flames_free);
+void flame_stacks_free(struct flame_stacks *flames);
+DEFINE_AUTOPTR(flame_stacks, flame_stacks_free);

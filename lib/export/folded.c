@@ -19,8 +19,8 @@ static char *spell(const char *name) {
 }
 
 int export_folded(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    g_autoptr(flames) flames = NULL;
-    int r = flames_read(request, answer, &flames, error);
+    g_autoptr(flame_stacks) flames = NULL;
+    int r = flame_stacks_read(request, answer, &flames, error);
     if (r != 0)
         return r;
     g_autoptr(GHashTable) spellings = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -35,17 +35,17 @@ static int32_t id_of(const struct task_info *info, uint32_t id) {
     return (int32_t)(id % UNREAL_IDS + (info->hidden || !id ? UNREAL_IDS : 0));
 }
 
-const struct trace_task *trace_meet(struct trace *trace, const struct actor *actor, int64_t time_ns) {
+const struct trace_task *trace_meet(struct trace *trace, const struct task_ref *ref, int64_t time_ns) {
     static const struct trace_task idle = {.name = (char *)"swapper"};
-    if (!actor)
+    if (!ref)
         return &idle;
-    const struct task_info *info = actor->info;
-    struct trace_task *task = g_hash_table_lookup(trace->tasks, actor);
+    const struct task_info *info = ref->info;
+    struct trace_task *task = g_hash_table_lookup(trace->tasks, ref);
     if (!task) {
         task = g_new(struct trace_task, 1);
-        *task = (struct trace_task){actor, id_of(info, info->tid), id_of(info, info->pid),
+        *task = (struct trace_task){ref, id_of(info, info->tid), id_of(info, info->pid),
                                     text_printable(info->comm ?: "[unknown]"), INT64_MAX};
-        g_hash_table_insert(trace->tasks, (void *)actor, task);
+        g_hash_table_insert(trace->tasks, (void *)ref, task);
     }
     if (time_ns >= task->first_ns)
         return task;
@@ -66,7 +66,7 @@ static void free_task(void *task) {
 
 uint64_t trace_add_track(struct trace *trace, const char *name) {
     Perfetto__TrackDescriptor track = {BASE(track_descriptor), .uuid = ++trace->tracks, .name = (char *)name};
-    TRACE_PUT(trace, trace->scope->start_ns, .track_descriptor = &track);
+    TRACE_PUT(trace, trace->plan->start_ns, .track_descriptor = &track);
     return track.uuid;
 }
 
@@ -77,8 +77,8 @@ static void add_event(struct trace *trace, uint64_t track, uint32_t type, const 
 }
 
 void trace_add_slice(struct trace *trace, uint64_t track, const char *name, int64_t start_ns, int64_t end_ns) {
-    start_ns = MAX(start_ns, trace->scope->start_ns);
-    end_ns = MIN(end_ns, trace->scope->end_ns);
+    start_ns = MAX(start_ns, trace->plan->start_ns);
+    end_ns = MIN(end_ns, trace->plan->end_ns);
     if (start_ns > end_ns)
         return;
     add_event(trace, track, SLICE_BEGIN, name, start_ns);
@@ -87,7 +87,7 @@ void trace_add_slice(struct trace *trace, uint64_t track, const char *name, int6
 
 /* Scheduler events are always read as being on the boot clock, so that one is set to the axis. */
 static void add_clocks(struct trace *trace) {
-    int64_t start_ns = trace->scope->start_ns;
+    int64_t start_ns = trace->plan->start_ns;
     Perfetto__Clock boot = {BASE(clock), .clock_id = BUILTIN_BOOTTIME, .timestamp = (uint64_t)start_ns};
     Perfetto__Clock wall = {BASE(clock), .clock_id = BUILTIN_REALTIME, .timestamp = (uint64_t)start_ns};
     TRACE_PUT(trace, start_ns,
@@ -96,60 +96,60 @@ static void add_clocks(struct trace *trace) {
 }
 
 static void add_marks(struct trace *trace) {
-    const struct scope *scope = trace->scope;
-    int64_t shift_ns = scope_run_shift(scope);
+    const struct query_plan *plan = trace->plan;
+    int64_t shift_ns = plan_run_shift(plan);
     uint64_t iterations = trace_add_track(trace, "Iterations"), phases = trace_add_track(trace, "Phases");
-    for (size_t i = 0; i < doc_length(scope->iterations); i++) {
-        json_object *iteration = doc_at(scope->iterations, i);
-        g_autofree char *name = g_strdup_printf("iteration %zu", (size_t)scope->selection.iteration ?: i + 1);
+    for (size_t i = 0; i < doc_length(plan->iterations); i++) {
+        json_object *iteration = doc_at(plan->iterations, i);
+        g_autofree char *name = g_strdup_printf("iteration %zu", (size_t)plan->selection.iteration ?: i + 1);
         trace_add_slice(trace, iterations, name, CLAMP(doc_int(iteration, "start_ns"), 0, FAR_NS) + shift_ns,
                         CLAMP(doc_int(iteration, "end_ns"), 0, FAR_NS) + shift_ns);
-        for (size_t j = 0; j < marks_stay_count(iteration); j++) {
-            struct stay stay = marks_stay(iteration, j);
-            if (stay.name)
-                trace_add_slice(trace, phases, stay.name, stay.from_ns + shift_ns, stay.to_ns + shift_ns);
+        for (size_t j = 0; j < marks_interval_count(iteration); j++) {
+            struct phase_interval interval = marks_interval(iteration, j);
+            if (interval.name)
+                trace_add_slice(trace, phases, interval.name, interval.from_ns + shift_ns, interval.to_ns + shift_ns);
         }
     }
-    const struct range *ranges = (const void *)scope->ranges->data;
+    const struct range *ranges = (const void *)plan->ranges->data;
     uint64_t left_out = trace_add_track(trace, "Left out");
-    for (unsigned i = 1; i < scope->ranges->len; i++)
+    for (unsigned i = 1; i < plan->ranges->len; i++)
         trace_add_slice(trace, left_out, "not selected", ranges[i - 1].to_ns + shift_ns, ranges[i].from_ns + shift_ns);
 }
 
 /* Gaps may overlap, so each has a track. Perfetto shows the tracks of one name together. */
 static void add_quality(struct trace *trace) {
-    const struct scope *scope = trace->scope;
-    json_object *gaps = doc_get(scope->answer->quality, "gaps");
+    const struct query_plan *plan = trace->plan;
+    json_object *gaps = doc_get(plan->answer->quality, "gaps");
     for (size_t i = 0; i < doc_length(gaps); i++) {
         json_object *gap = doc_at(gaps, i);
-        g_autofree char *words = caveat_of_gap(gap);
-        int64_t start_ns = scope->start_ns + doc_int(gap, "time_ns");
+        g_autofree char *words = quality_text_of_gap(gap);
+        int64_t start_ns = plan->start_ns + doc_int(gap, "time_ns");
         int64_t ns = doc_int(gap, "parts") > 1 ? 0 : doc_int(gap, "duration_ns"); /* of those only the sum is known */
         trace_add_slice(trace, trace_add_track(trace, "Gaps"), words, start_ns, start_ns + ns);
     }
-    g_autoptr(GPtrArray) lines = caveats_of(scope->answer->quality);
+    g_autoptr(GPtrArray) lines = caveats_of(plan->answer->quality);
     if (!g_hash_table_size(trace->tasks))
         g_ptr_array_add(lines, g_strdup("the selection has no samples and no scheduling"));
     for (unsigned i = 0; i < lines->len; i++)
-        add_event(trace, trace_add_track(trace, "Notes"), INSTANT, lines->pdata[i], scope->start_ns);
+        add_event(trace, trace_add_track(trace, "Notes"), INSTANT, lines->pdata[i], plan->start_ns);
 }
 
 int export_perfetto(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    g_autoptr(namer) namer = NULL;
+    g_autoptr(query_plan) plan = NULL;
+    g_autoptr(symbolizer) symbolizer = NULL;
     int r = selection_pin(request, error)
-                ?: scope_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &scope, error);
-    r = r ?: namer_new(request, NAME_OWN_LINES, scope->store, answer, &namer, error);
+                ?: plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
+    r = r ?: symbolizer_new(request, NAME_OWN_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     g_autoptr(GHashTable) tasks = g_hash_table_new_full(NULL, NULL, NULL, free_task);
-    struct trace trace = {out, scope, .tasks = tasks};
+    struct trace trace = {out, plan, .tasks = tasks};
     add_clocks(&trace);
-    if (scope->run)
+    if (plan->run)
         add_marks(&trace);
-    trace_add_samples(&trace, namer);
+    trace_add_samples(&trace, symbolizer);
     trace_add_schedule(&trace);
-    scope_finish(scope);
+    plan_finish(plan);
     add_quality(&trace);
     bytes_clear(&trace.encoded);
     return 0;

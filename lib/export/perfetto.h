@@ -1,4 +1,4 @@
-/* What the parts of a Perfetto trace share. Its times are those of the scope's axis. Perfetto sorts what it loads, so
+/* What the parts of a Perfetto trace share. Its times are those of the plan's axis. Perfetto sorts what it loads, so
  * the parts write one core after another, and keep no events. */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 struct trace {
     FILE *out;
-    struct scope *scope;
+    struct query_plan *plan;
     struct bytes encoded;
     uint64_t packets, tracks;
     GHashTable *tasks; /* by actor */
@@ -20,7 +20,7 @@ struct trace {
 
 /* An actor as the trace shows it. */
 struct trace_task {
-    const struct actor *actor;
+    const struct task_ref *ref;
     int32_t tid, pid;
     char *name;
     int64_t first_ns; /* the earliest time at which it was met */
@@ -32,7 +32,7 @@ struct trace_task {
 void trace_put(struct trace *trace, int64_t time_ns, Perfetto__TracePacket *packet);
 
 /* Has the trace name an actor, from this time on. NULL is the idle task. */
-const struct trace_task *trace_meet(struct trace *trace, const struct actor *actor, int64_t time_ns);
+const struct trace_task *trace_meet(struct trace *trace, const struct task_ref *ref, int64_t time_ns);
 
 /* Returns the id of a new track, whose slices must not overlap. */
 uint64_t trace_add_track(struct trace *trace, const char *name);
@@ -40,7 +40,7 @@ uint64_t trace_add_track(struct trace *trace, const char *name);
 /* Adds the part of a slice that lies in the window. */
 void trace_add_slice(struct trace *trace, uint64_t track, const char *name, int64_t start_ns, int64_t end_ns);
 
-void trace_add_samples(struct trace *trace, struct namer *namer);
+void trace_add_samples(struct trace *trace, struct symbolizer *symbolizer);
 
 /* Comes last of those that meet tasks. */
 void trace_add_schedule(struct trace *trace);

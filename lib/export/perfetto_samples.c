@@ -19,22 +19,22 @@ enum string_kind {
 
 struct sampler {
     struct trace *trace;
-    struct namer *namer;
-    struct keymap strings, mappings, frames;
-    struct keymap nodes, stacks; /* a node by its caller's and its site; a stack's id by its innermost node */
+    struct symbolizer *symbolizer;
+    struct u128_map strings, mappings, frames;
+    struct u128_map nodes, stacks; /* a node by its caller's and its location; a stack's id by its innermost node */
     uint32_t stack_count;
     int64_t truncated, unresolved;
 };
 
-#define INTERN(sampler, ...)                                       \
-    TRACE_PUT((sampler)->trace, (sampler)->trace->scope->start_ns, \
+#define INTERN(sampler, ...)                                      \
+    TRACE_PUT((sampler)->trace, (sampler)->trace->plan->start_ns, \
               .interned_data = &(Perfetto__InternedData){BASE(interned_data), __VA_ARGS__})
 
-/* `text` lives as long as the namer. NULL is 0. */
+/* `text` lives as long as the symbolizer. NULL is 0. */
 static uint64_t string_of(struct sampler *sampler, enum string_kind kind, const char *text) {
     if (!text)
         return 0;
-    uint32_t *id = keymap_at(&sampler->strings, (uintptr_t)text, kind);
+    uint32_t *id = u128_map_at(&sampler->strings, (uintptr_t)text, kind);
     if (*id)
         return *id;
     *id = (uint32_t)sampler->strings.count;
@@ -49,53 +49,53 @@ static uint64_t string_of(struct sampler *sampler, enum string_kind kind, const 
     return *id;
 }
 
-static uint64_t mapping_of(struct sampler *sampler, const struct site *site) {
-    uint32_t *id = keymap_at(&sampler->mappings, (uintptr_t)site->module, (uintptr_t)site->image);
+static uint64_t mapping_of(struct sampler *sampler, const struct source_location *location) {
+    uint32_t *id = u128_map_at(&sampler->mappings, (uintptr_t)location->module, (uintptr_t)location->image);
     if (!*id) {
         *id = (uint32_t)sampler->mappings.count;
         Perfetto__Mapping mapping = {BASE(mapping), .iid = *id,
-                                     .build_id = string_of(sampler, STRING_BUILD_ID, site->image->build_id),
-                                     .path_string_ids = string_of(sampler, STRING_MODULE, site->module)};
+                                     .build_id = string_of(sampler, STRING_BUILD_ID, location->image->build_id),
+                                     .path_string_ids = string_of(sampler, STRING_MODULE, location->module)};
         INTERN(sampler, .mappings = &mapping);
     }
     return *id;
 }
 
 /* An inlined call is a frame of its own. */
-static uint64_t frame_of(struct sampler *sampler, const struct site *site) {
-    uint32_t *id = keymap_at(&sampler->frames, (uintptr_t)site, 0);
+static uint64_t frame_of(struct sampler *sampler, const struct source_location *location) {
+    uint32_t *id = u128_map_at(&sampler->frames, (uintptr_t)location, 0);
     if (!*id) {
         *id = (uint32_t)sampler->frames.count;
         Perfetto__Frame frame = {BASE(frame),
                                  .iid = *id,
-                                 .function_name_id = string_of(sampler, STRING_FUNCTION, site->function),
-                                 .mapping_id = mapping_of(sampler, site),
-                                 .rel_pc = site->address,
-                                 .source_path_iid = string_of(sampler, STRING_FILE, site->file),
-                                 .line_number = site->line};
-        frame.has_source_path_iid = frame.has_line_number = site->file != NULL;
+                                 .function_name_id = string_of(sampler, STRING_FUNCTION, location->function),
+                                 .mapping_id = mapping_of(sampler, location),
+                                 .rel_pc = location->address,
+                                 .source_path_iid = string_of(sampler, STRING_FILE, location->file),
+                                 .line_number = location->line};
+        frame.has_source_path_iid = frame.has_line_number = location->file != NULL;
         INTERN(sampler, .frames = &frame);
     }
     return *id;
 }
 
-static uint64_t stack_of(struct sampler *sampler, const GPtrArray *sites) {
+static uint64_t stack_of(struct sampler *sampler, const GPtrArray *locations) {
     if (sampler->nodes.count > NODES_MAX) {
-        keymap_clear(&sampler->nodes);
-        keymap_clear(&sampler->stacks);
+        u128_map_clear(&sampler->nodes);
+        u128_map_clear(&sampler->stacks);
     }
     uint32_t node = 0;
-    for (unsigned i = sites->len; i-- > 0;) {
-        uint32_t *callee = keymap_at(&sampler->nodes, node, (uintptr_t)sites->pdata[i]);
+    for (unsigned i = locations->len; i-- > 0;) {
+        uint32_t *callee = u128_map_at(&sampler->nodes, node, (uintptr_t)locations->pdata[i]);
         node = *callee = *callee ?: (uint32_t)sampler->nodes.count;
     }
-    uint32_t *id = keymap_at(&sampler->stacks, node, 0);
+    uint32_t *id = u128_map_at(&sampler->stacks, node, 0);
     if (!*id) {
         *id = ++sampler->stack_count;
-        g_autofree uint64_t *frames = g_new(uint64_t, sites->len);
-        for (unsigned i = 0; i < sites->len; i++)
-            frames[sites->len - 1 - i] = frame_of(sampler, sites->pdata[i]);
-        Perfetto__Callstack stack = {BASE(callstack), .iid = *id, .n_frame_ids = sites->len, .frame_ids = frames};
+        g_autofree uint64_t *frames = g_new(uint64_t, locations->len);
+        for (unsigned i = 0; i < locations->len; i++)
+            frames[locations->len - 1 - i] = frame_of(sampler, locations->pdata[i]);
+        Perfetto__Callstack stack = {BASE(callstack), .iid = *id, .n_frame_ids = locations->len, .frame_ids = frames};
         INTERN(sampler, .callstacks = &stack);
     }
     return *id;
@@ -104,39 +104,39 @@ static uint64_t stack_of(struct sampler *sampler, const GPtrArray *sites) {
 /* Unless told otherwise, Perfetto takes a sample's count for that of cpu-clock on its core so far. */
 static void add_shard(struct sampler *sampler, const struct shard *shard) {
     struct trace *trace = sampler->trace;
-    g_autoptr(cursor) cursor = cursor_new(trace->scope, shard, RING_SAMPLES);
-    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    g_autoptr(cursor) cursor = cursor_new(trace->plan, shard, RING_SAMPLES);
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
     const struct record *record = &cursor->record;
     Perfetto__PerfSample sample = {BASE(perf_sample), .cpu = shard->cpu};
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         bool is_sample =
             step == CURSOR_RECORD && record->type == RECORD_SAMPLE && !(record->sample.flags & SAMPLE_EVIDENCE_ONLY);
-        const struct actor *actor = is_sample ? cursor_selected_actor(cursor) : NULL;
-        if (!actor || !sample_events_admit(cursor->scope, record->sample.event))
+        const struct task_ref *ref = is_sample ? cursor_selected_ref(cursor) : NULL;
+        if (!ref || !sample_events_admit(cursor->plan, record->sample.event))
             continue;
-        sampler->unresolved += profile_name_stack(cursor, sampler->namer, record, sites);
+        sampler->unresolved += profile_name_stack(cursor, sampler->symbolizer, record, locations);
         sampler->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);
-        profile_note_event(trace->scope->answer, record->sample.event);
-        const struct trace_task *task = trace_meet(trace, actor, record->time_ns);
+        profile_note_event(trace->plan->answer, record->sample.event);
+        const struct trace_task *task = trace_meet(trace, ref, record->time_ns);
         sample.pid = (uint32_t)task->pid;
         sample.tid = (uint32_t)task->tid;
-        sample.callstack_iid = stack_of(sampler, sites);
+        sample.callstack_iid = stack_of(sampler, locations);
         sample.timebase_count += (uint64_t)record->sample.weight_ns;
         TRACE_PUT(trace, record->time_ns, .perf_sample = &sample);
     }
 }
 
-void trace_add_samples(struct trace *trace, struct namer *namer) {
-    const struct scope *scope = trace->scope;
-    struct sampler sampler = {trace, namer};
-    for (unsigned i = 0; i < scope->shard_count; i++)
-        if (scope->shards[i].selected)
-            add_shard(&sampler, &scope->shards[i]);
-    doc_set_int(scope->answer->quality, "truncated_stacks", sampler.truncated);
-    doc_set_int(scope->answer->quality, "unresolved_frames", sampler.unresolved);
-    keymap_clear(&sampler.strings);
-    keymap_clear(&sampler.mappings);
-    keymap_clear(&sampler.frames);
-    keymap_clear(&sampler.nodes);
-    keymap_clear(&sampler.stacks);
+void trace_add_samples(struct trace *trace, struct symbolizer *symbolizer) {
+    const struct query_plan *plan = trace->plan;
+    struct sampler sampler = {trace, symbolizer};
+    for (unsigned i = 0; i < plan->shard_count; i++)
+        if (plan->shards[i].selected)
+            add_shard(&sampler, &plan->shards[i]);
+    doc_set_int(plan->answer->quality, "truncated_stacks", sampler.truncated);
+    doc_set_int(plan->answer->quality, "unresolved_frames", sampler.unresolved);
+    u128_map_clear(&sampler.strings);
+    u128_map_clear(&sampler.mappings);
+    u128_map_clear(&sampler.frames);
+    u128_map_clear(&sampler.nodes);
+    u128_map_clear(&sampler.stacks);
 }

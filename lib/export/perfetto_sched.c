@@ -21,13 +21,13 @@ struct bundle {
 
 /* A time with one task on the core. */
 struct turn {
-    const struct actor *actor; /* NULL for idle */
+    const struct task_ref *ref; /* NULL for idle */
     int64_t end_ns;
     bool ends_in_switch;
     uint32_t state;
 };
 
-struct core {
+struct cpu_state {
     struct bundle *bundle;
     uint32_t cpu;
     struct turn shown;  /* the last that the trace has the start of */
@@ -63,11 +63,11 @@ static int64_t kernel_state(uint32_t state) {
 }
 
 /* A turn that is only cut off has no state. */
-static void add_switch(struct core *core, const struct actor *actor, int64_t time_ns) {
-    if (!core->shown.actor && !actor)
+static void add_switch(struct cpu_state *core, const struct task_ref *ref, int64_t time_ns) {
+    if (!core->shown.ref && !ref)
         return;
-    const struct trace_task *last = trace_meet(core->bundle->trace, core->shown.actor, time_ns);
-    const struct trace_task *next = trace_meet(core->bundle->trace, actor, time_ns);
+    const struct trace_task *last = trace_meet(core->bundle->trace, core->shown.ref, time_ns);
+    const struct trace_task *next = trace_meet(core->bundle->trace, ref, time_ns);
     Perfetto__SchedSwitchFtraceEvent event = {BASE(sched_switch_ftrace_event),
                                               .prev_comm = last->name,
                                               .prev_pid = last->tid,
@@ -79,37 +79,37 @@ static void add_switch(struct core *core, const struct actor *actor, int64_t tim
                                               .next_prio = NORMAL_PRIORITY};
     add_event(core->bundle, core->cpu, time_ns,
               (Perfetto__FtraceEvent){BASE(ftrace_event), .pid = (uint32_t)last->tid, .sched_switch = &event});
-    core->shown = (struct turn){actor, time_ns};
+    core->shown = (struct turn){ref, time_ns};
 }
 
-static const struct identity *thread_of(const struct actor *actor) {
-    return actor ? actor->identities[IDENTITY_THREAD] : NULL;
+static const struct task_identity *thread_of(const struct task_ref *ref) {
+    return ref ? ref->identities[IDENTITY_THREAD] : NULL;
 }
 
-static void add_turn(struct core *core, int64_t start_ns, struct turn turn) {
+static void add_turn(struct cpu_state *core, int64_t start_ns, struct turn turn) {
     if (start_ns != core->shown.end_ns)
         add_switch(core, NULL, core->shown.end_ns);
-    if (core->shown.ends_in_switch || thread_of(turn.actor) != thread_of(core->shown.actor))
-        add_switch(core, turn.actor, start_ns);
+    if (core->shown.ends_in_switch || thread_of(turn.ref) != thread_of(core->shown.ref))
+        add_switch(core, turn.ref, start_ns);
     core->shown = turn;
 }
 
 /* Adds the turn of a switch that was told of, if the timeline has nothing more on it. */
-static void add_ending(struct core *core, int64_t start_ns) {
-    if (core->ending.actor)
+static void add_ending(struct cpu_state *core, int64_t start_ns) {
+    if (core->ending.ref)
         add_turn(core, start_ns, core->ending);
     core->ending = (struct turn){0};
 }
 
-static void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known) {
-    struct core *core = context;
+static void on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool is_known) {
+    struct cpu_state *core = context;
     if (start_ns >= core->ending.end_ns)
         add_ending(core, core->ending.end_ns);
-    const struct actor *actor = task ? task->actor : NULL;
-    if (actor && end_ns == core->ending.end_ns && thread_of(actor) == thread_of(core->ending.actor))
+    const struct task_ref *ref = task ? task->ref : NULL;
+    if (ref && end_ns == core->ending.end_ns && thread_of(ref) == thread_of(core->ending.ref))
         add_ending(core, start_ns);
     else
-        add_turn(core, start_ns, (struct turn){actor, end_ns});
+        add_turn(core, start_ns, (struct turn){ref, end_ns});
     if (is_known)
         return;
     g_autofree char *name = g_strdup_printf("Unknown on CPU %u", core->cpu);
@@ -117,18 +117,18 @@ static void on_running(void *context, struct task_time *task, int64_t start_ns, 
     trace_add_slice(core->bundle->trace, core->unknown_track, "a switch was not reported", start_ns, end_ns);
 }
 
-static void on_event(void *context, struct task_time *task, const struct record *record) {
-    struct core *core = context;
+static void on_event(void *context, struct task_sched_stats *task, const struct record *record) {
+    struct cpu_state *core = context;
     if (record->type != RECORD_SWITCH)
         return;
     add_ending(core, core->ending.end_ns);
-    core->ending = (struct turn){task->actor, record->time_ns, true, record->context_switch.state};
+    core->ending = (struct turn){task->ref, record->time_ns, true, record->context_switch.state};
 }
 
 static void add_switches(struct bundle *bundle, const struct shard *shard) {
-    struct core core = {bundle, shard->cpu};
-    struct timeline_observer observer = {on_running, on_event, .context = &core};
-    g_ptr_array_unref(timeline_walk(bundle->trace->scope, shard, &observer));
+    struct cpu_state core = {bundle, shard->cpu};
+    struct sched_observer observer = {on_running, on_event, .context = &core};
+    g_ptr_array_unref(sched_replay(bundle->trace->plan, shard, &observer));
     add_ending(&core, core.ending.end_ns);
     add_switch(&core, NULL, core.shown.end_ns);
 }
@@ -137,8 +137,8 @@ static void add_switches(struct bundle *bundle, const struct shard *shard) {
 static void add_wakeup(struct bundle *bundle, struct cursor *cursor) {
     const struct record *record = &cursor->record;
     const struct waker *waker = &record->wakeup;
-    const struct trace_task *woken = trace_meet(bundle->trace, cursor_actor(cursor, record->task), record->time_ns);
-    const struct trace_task *by = trace_meet(bundle->trace, cursor_actor(cursor, waker->task), record->time_ns);
+    const struct trace_task *woken = trace_meet(bundle->trace, cursor_ref(cursor, record->task), record->time_ns);
+    const struct trace_task *by = trace_meet(bundle->trace, cursor_ref(cursor, waker->task), record->time_ns);
     Perfetto__SchedWakingFtraceEvent event = {BASE(sched_waking_ftrace_event), .comm = woken->name, .pid = woken->tid,
                                               .prio = NORMAL_PRIORITY, .target_cpu = (int32_t)cursor->cpu};
     uint32_t flags = waker->kind == WAKER_TASK ? 0 : waker->kind == WAKER_SOFTIRQ ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
@@ -149,7 +149,7 @@ static void add_wakeup(struct bundle *bundle, struct cursor *cursor) {
 }
 
 static void add_wakeups(struct bundle *bundle, const struct shard *shard) {
-    g_autoptr(cursor) cursor = cursor_new(bundle->trace->scope, shard, RING_SCHED);
+    g_autoptr(cursor) cursor = cursor_new(bundle->trace->plan, shard, RING_SCHED);
     cursor->quiet = true;
     for (enum cursor_step step; (step = cursor_next(cursor));)
         if (step == CURSOR_RECORD && cursor->record.type == RECORD_WAKEUP && cursor->record.task &&
@@ -168,7 +168,7 @@ static void free_reused_ids(struct bundle *bundle) {
     for (const GList *at = tasks; at && at->next; at = at->next) {
         const struct trace_task *old = at->data, *new = at->next->data;
         Perfetto__SchedProcessFreeFtraceEvent event = {BASE(sched_process_free_ftrace_event), .pid = old->tid};
-        if (old->tid == new->tid && thread_of(old->actor) != thread_of(new->actor))
+        if (old->tid == new->tid && thread_of(old->ref) != thread_of(new->ref))
             add_event(bundle, bundle->cpu, new->first_ns - 1,
                       (Perfetto__FtraceEvent){BASE(ftrace_event), .sched_process_free = &event});
     }
@@ -176,12 +176,12 @@ static void free_reused_ids(struct bundle *bundle) {
 
 void trace_add_schedule(struct trace *trace) {
     struct bundle bundle = {trace};
-    for (unsigned i = 0; i < trace->scope->shard_count; i++) {
-        if (!trace->scope->shards[i].selected)
+    for (unsigned i = 0; i < trace->plan->shard_count; i++) {
+        if (!trace->plan->shards[i].selected)
             continue;
         /* In this order, a wake-up precedes a switch of the same nanosecond. */
-        add_wakeups(&bundle, &trace->scope->shards[i]);
-        add_switches(&bundle, &trace->scope->shards[i]);
+        add_wakeups(&bundle, &trace->plan->shards[i]);
+        add_switches(&bundle, &trace->plan->shards[i]);
     }
     free_reused_ids(&bundle);
     flush(&bundle);

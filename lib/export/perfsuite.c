@@ -19,29 +19,29 @@ enum {
 
 static const char *const elements[LEVEL_COUNT] = {"module", "file", "function"};
 
-struct spot {
-    const struct identity *thread;
-    const struct site *site;
+struct line_total {
+    const struct task_identity *thread;
+    const struct source_location *location;
     int64_t samples, weight_ns;
     /* As written. Readers keep only the last of spots that agree in these, so such spots are added up. */
     uint32_t pid, tid, line;
     char *names[LEVEL_COUNT];
 };
 
-struct sheet {
-    struct sampling sampling;
-    struct keymap numbers;
-    GArray *spots;
+struct document {
+    struct profile_reader reader;
+    struct u128_map numbers;
+    GArray *line_totals;
 };
 
-static void add_stack(void *context, const struct stack_tally *tally) {
-    struct sheet *sheet = context;
-    struct spot fresh = {tally->actor->identities[IDENTITY_THREAD], tally->sites[0]};
-    uint32_t *number = keymap_at(&sheet->numbers, fresh.thread->number, (uintptr_t)fresh.site);
-    *number = *number ?: g_array_append_val(sheet->spots, fresh)->len;
-    struct spot *spot = &g_array_index(sheet->spots, struct spot, *number - 1);
-    spot->samples += tally->samples;
-    spot->weight_ns += tally->weight_ns;
+static void add_stack(void *context, const struct stack_totals *totals) {
+    struct document *document = context;
+    struct line_total fresh = {totals->ref->identities[IDENTITY_THREAD], totals->locations[0]};
+    uint32_t *number = u128_map_at(&document->numbers, fresh.thread->number, (uintptr_t)fresh.location);
+    *number = *number ?: g_array_append_val(document->line_totals, fresh)->len;
+    struct line_total *line_total = &g_array_index(document->line_totals, struct line_total, *number - 1);
+    line_total->samples += totals->samples;
+    line_total->weight_ns += totals->weight_ns;
 }
 
 static int check_prefix_maps(json_object *maps, GError **error) {
@@ -66,28 +66,28 @@ static char *map_path(json_object *maps, const char *path) {
     return g_strdup(path);
 }
 
-static void name_spot(struct spot *spot, json_object *maps) {
-    const struct task_info *task = spot->thread->latest->info;
-    const struct site *site = spot->site;
-    g_autofree char *path = site->file ? map_path(maps, site->file) : NULL;
-    spot->pid = task->hidden ? 0 : task->pid;
-    spot->tid = task->hidden ? 0 : task->tid;
-    spot->line = site->file ? site->line : 0;
-    spot->names[MODULE] = text_printable(site->module);
-    spot->names[SOURCE_FILE] = text_printable(path ?: UNKNOWN);
-    spot->names[FUNCTION] = text_printable(site->named ? site->function : UNKNOWN);
+static void name_line_total(struct line_total *line_total, json_object *maps) {
+    const struct task_info *task = line_total->thread->latest->info;
+    const struct source_location *location = line_total->location;
+    g_autofree char *path = location->file ? map_path(maps, location->file) : NULL;
+    line_total->pid = task->hidden ? 0 : task->pid;
+    line_total->tid = task->hidden ? 0 : task->tid;
+    line_total->line = location->file ? location->line : 0;
+    line_total->names[MODULE] = text_printable(location->module);
+    line_total->names[SOURCE_FILE] = text_printable(path ?: UNKNOWN);
+    line_total->names[FUNCTION] = text_printable(location->named ? location->function : UNKNOWN);
 }
 
 static int compare_numbers(uint32_t a, uint32_t b) {
     return (a > b) - (a < b);
 }
 
-static int compare_threads(const struct spot *a, const struct spot *b) {
+static int compare_threads(const struct line_total *a, const struct line_total *b) {
     return compare_numbers(a->pid, b->pid) ?: compare_numbers(a->tid, b->tid);
 }
 
-static int compare_spots(const void *left, const void *right) {
-    const struct spot *a = left, *b = right;
+static int compare_line_totals(const void *left, const void *right) {
+    const struct line_total *a = left, *b = right;
     int order = compare_threads(a, b);
     for (int level = 0; level < LEVEL_COUNT; level++)
         order = order ?: strcmp(a->names[level], b->names[level]);
@@ -95,9 +95,9 @@ static int compare_spots(const void *left, const void *right) {
 }
 
 /* Writes the spots from `first` up to `end`, which agree in their names above `level`. */
-static void write_level(FILE *out, const struct spot *first, const struct spot *end, int level) {
+static void write_level(FILE *out, const struct line_total *first, const struct line_total *end, int level) {
     int indent = 6 + 2 * level;
-    for (const struct spot *next = first; first < end; first = next) {
+    for (const struct line_total *next = first; first < end; first = next) {
         if (level == LEVEL_COUNT) {
             int64_t samples = 0;
             for (; next < end && next->line == first->line; next++)
@@ -124,56 +124,57 @@ static void write_origin(FILE *out, json_object *window, const char *indent) {
 }
 
 /* The event is named for the unit of the period, which is time whichever event took the samples. */
-static void write_thread(FILE *out, const struct scope *scope, const struct spot *first, const struct spot *end) {
+static void write_thread(FILE *out, const struct query_plan *plan, const struct line_total *first,
+                         const struct line_total *end) {
     int64_t samples = first->samples, weight_ns = first->weight_ns;
-    for (const struct spot *spot = first + 1; spot < end; spot++) {
-        samples += spot->samples;
-        weight_ns += spot->weight_ns;
+    for (const struct line_total *line_total = first + 1; line_total < end; line_total++) {
+        samples += line_total->samples;
+        weight_ns += line_total->weight_ns;
     }
     const struct task_info *task = first->thread->latest->info;
     g_autofree char *command = text_printable(task->hidden ? "[other PID namespaces]" : task->comm ?: "");
     fputs("  <hwpcprofilereport version=\"0.1\" generator=\"ringside\">\n", out);
-    write_origin(out, scope->answer->window, "    ");
+    write_origin(out, plan->answer->window, "    ");
     fputs("    <executioninfo>\n", out);
-    write_origin(out, scope->answer->window, "      ");
+    write_origin(out, plan->answer->window, "      ");
     xml_print(out,
               "      <pid>%u</pid>\n      <thread>%u</thread>\n      <command>%s</command>\n"
               "      <machineinfo>\n        <cpucount>%u</cpucount>\n      </machineinfo>\n"
               "    </executioninfo>\n    <hwpcprofile mapper=\"ringside\">\n"
               "      <hwpcevent class=\"ringside\" version=\"1\" type=\"native\" name=\"%s\" domain=\"all\"/>\n"
               "      <period>%" PRId64 "</period>\n      <totalsamples>%" PRId64 "</totalsamples>\n",
-              first->pid, first->tid, command, scope->shard_count, weight_ns ? "CPU_TIME_NS" : "SAMPLES",
+              first->pid, first->tid, command, plan->shard_count, weight_ns ? "CPU_TIME_NS" : "SAMPLES",
               MAX((weight_ns + samples / 2) / samples, 1), samples);
     write_level(out, first, end, MODULE);
     fputs("    </hwpcprofile>\n  </hwpcprofilereport>\n", out);
 }
 
-static void sheet_clear(struct sheet *sheet) {
-    for (unsigned i = 0; i < sheet->spots->len; i++)
+static void document_clear(struct document *document) {
+    for (unsigned i = 0; i < document->line_totals->len; i++)
         for (int level = 0; level < LEVEL_COUNT; level++)
-            g_free(g_array_index(sheet->spots, struct spot, i).names[level]);
-    g_array_unref(sheet->spots);
-    keymap_clear(&sheet->numbers);
-    sampling_clear(&sheet->sampling);
+            g_free(g_array_index(document->line_totals, struct line_total, i).names[level]);
+    g_array_unref(document->line_totals);
+    u128_map_clear(&document->numbers);
+    profile_reader_clear(&document->reader);
 }
 
 int export_perfsuite(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    __attribute__((cleanup(sheet_clear))) struct sheet sheet = {.spots =
-                                                                    g_array_new(FALSE, FALSE, sizeof(struct spot))};
+    __attribute__((cleanup(document_clear))) struct document document = {
+        .line_totals = g_array_new(FALSE, FALSE, sizeof(struct line_total))};
     json_object *maps = doc_get(request, "prefix-map");
     int r = check_prefix_maps(maps, error);
-    r = r ?: sampling_open(&sheet.sampling, request, NAME_LINES, answer, error);
+    r = r ?: profile_reader_open(&document.reader, request, NAME_LINES, answer, error);
     if (r != 0)
         return r;
-    sampling_read(&sheet.sampling, add_stack, &sheet);
-    sampling_note_rates(&sheet.sampling, "select one run");
-    struct spot *spots = (void *)sheet.spots->data;
-    unsigned count = sheet.spots->len;
+    profile_reader_read(&document.reader, add_stack, &document);
+    profile_reader_note_rates(&document.reader, "select one run");
+    struct line_total *line_totals = (void *)document.line_totals->data;
+    unsigned count = document.line_totals->len;
     for (unsigned i = 0; i < count; i++) {
-        name_spot(&spots[i], maps);
-        namer_explain_line(sheet.sampling.namer, spots[i].site);
+        name_line_total(&line_totals[i], maps);
+        symbolizer_explain_line(document.reader.symbolizer, line_totals[i].location);
     }
-    g_array_sort(sheet.spots, compare_spots);
+    g_array_sort(document.line_totals, compare_line_totals);
 
     fputs(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<multihwpcprofilereport version=\"0.4\" generator=\"ringside\">\n",
@@ -181,9 +182,9 @@ int export_perfsuite(json_object *request, FILE *out, struct answer *answer, GEr
     if (count == 0)
         fputs("  <!-- The selection has no samples. -->\n", out);
     for (unsigned first = 0, next = 0; first < count; first = next) {
-        while (next < count && compare_threads(&spots[first], &spots[next]) == 0)
+        while (next < count && compare_threads(&line_totals[first], &line_totals[next]) == 0)
             next++;
-        write_thread(out, sheet.sampling.scope, spots + first, spots + next);
+        write_thread(out, document.reader.plan, line_totals + first, line_totals + next);
     }
     fputs("</multihwpcprofilereport>\n", out);
     return 0;

@@ -25,7 +25,7 @@ struct pprof {
     struct bytes encoded;
     const char *host;
     GHashTable *strings;
-    struct keymap functions, locations, mapping_ids;
+    struct u128_map functions, locations, mapping_ids;
     GArray *mappings, *stack;
 };
 
@@ -50,61 +50,62 @@ static int64_t string_of(struct pprof *pprof, const char *text) {
 }
 
 /* It has no system name, since pprof would then shorten the name to one that `top` does not give. */
-static uint64_t function_of(struct pprof *pprof, const struct site *site) {
-    uint32_t *id = keymap_at(&pprof->functions, (uintptr_t)site->function, (uintptr_t)site->file);
+static uint64_t function_of(struct pprof *pprof, const struct source_location *location) {
+    uint32_t *id = u128_map_at(&pprof->functions, (uintptr_t)location->function, (uintptr_t)location->file);
     if (!*id) {
         *id = (uint32_t)pprof->functions.count;
-        PUT(pprof, .function = &(Pprof__Function){BASE(function), .id = *id, .name = string_of(pprof, site->function),
-                                                  .filename = string_of(pprof, site->file)});
+        PUT(pprof,
+            .function = &(Pprof__Function){BASE(function), .id = *id, .name = string_of(pprof, location->function),
+                                           .filename = string_of(pprof, location->file)});
     }
     return *id;
 }
 
 /* Addresses are those in the binary, so each is mapped whole at 0. */
-static struct mapping *mapping_of(struct pprof *pprof, const struct site *site) {
-    uint32_t *id = keymap_at(&pprof->mapping_ids, (uintptr_t)site->module, (uintptr_t)site->image);
+static struct mapping *mapping_of(struct pprof *pprof, const struct source_location *location) {
+    uint32_t *id = u128_map_at(&pprof->mapping_ids, (uintptr_t)location->module, (uintptr_t)location->image);
     if (!*id) {
         *id = pprof->mappings->len + 1;
         struct mapping mapping = {{BASE(mapping), .id = *id, .memory_limit = UINT64_MAX,
-                                   .filename = string_of(pprof, site->module),
-                                   .build_id = string_of(pprof, site->image->build_id), .has_functions = true}};
+                                   .filename = string_of(pprof, location->module),
+                                   .build_id = string_of(pprof, location->image->build_id), .has_functions = true}};
         g_array_append_val(pprof->mappings, mapping);
     }
     return &g_array_index(pprof->mappings, struct mapping, *id - 1);
 }
 
-/* Of a frame, given its innermost site. */
-static uint64_t location_of(struct pprof *pprof, const struct site *site) {
-    uint32_t *id = keymap_at(&pprof->locations, (uintptr_t)site, 0);
+/* Of a frame, given its innermost location. */
+static uint64_t location_of(struct pprof *pprof, const struct source_location *location) {
+    uint32_t *id = u128_map_at(&pprof->locations, (uintptr_t)location, 0);
     if (*id)
         return *id;
     *id = (uint32_t)pprof->locations.count;
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    Pprof__Mapping *mapping = &mapping_of(pprof, site)->message;
-    for (const struct site *level = site; level; level = level->outer) {
+    Pprof__Mapping *mapping = &mapping_of(pprof, location)->message;
+    for (const struct source_location *level = location; level; level = level->outer) {
         Pprof__Line line = {BASE(line), .function_id = function_of(pprof, level), .line = level->line};
         g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
     }
-    if (site->file)
+    if (location->file)
         mapping->has_filenames = mapping->has_line_numbers = mapping->has_inline_frames = true;
-    PUT(pprof,
-        .location = &(Pprof__Location){BASE(location), .id = *id, .mapping_id = mapping->id, .address = site->address,
-                                       .n_line = lines->len, .line = (Pprof__Line **)lines->pdata});
+    PUT(pprof, .location = &(Pprof__Location){BASE(location), .id = *id, .mapping_id = mapping->id,
+                                              .address = location->address, .n_line = lines->len,
+                                              .line = (Pprof__Line **)lines->pdata});
     return *id;
 }
 
 /* Ids are text too: pprof drops a numeric label that is 0, and profile servers drop them all. */
-static void add_stack(void *context, const struct stack_tally *tally) {
+static void add_stack(void *context, const struct stack_totals *totals) {
     struct pprof *pprof = context;
     g_array_set_size(pprof->stack, 0);
-    for (unsigned i = 0; i < tally->depth; i++)
-        if (i == 0 || !tally->sites[i - 1]->outer)
-            g_array_append_vals(pprof->stack, &(uint64_t){location_of(pprof, tally->sites[i])}, 1);
-    const struct site *own = profile_own_part(*tally).sites[0];
-    mapping_of(pprof, own)->own_ns += own->is_library ? 0 : tally->weight_ns;
+    for (unsigned i = 0; i < totals->depth; i++)
+        if (i == 0 || !totals->locations[i - 1]->outer)
+            g_array_append_vals(pprof->stack, &(uint64_t){location_of(pprof, totals->locations[i])}, 1);
+    const struct source_location *own = profile_own_part(*totals).locations[0];
+    mapping_of(pprof, own)->own_ns += own->is_library ? 0 : totals->weight_ns;
 
-    const struct task_info *task = tally->actor->info;
-    g_autofree char *cpu = g_strdup_printf("%u", tally->cpu), *tid = g_strdup_printf("%u", task->tid),
+    const struct task_info *task = totals->ref->info;
+    g_autofree char *cpu = g_strdup_printf("%u", totals->cpu), *tid = g_strdup_printf("%u", task->tid),
                     *pid = g_strdup_printf("%u", task->pid);
     const char *const pairs[][2] = {{"host", pprof->host},
                                     {"cpu", cpu},
@@ -122,7 +123,7 @@ static void add_stack(void *context, const struct stack_tally *tally) {
     }
     PUT(pprof, .sample = &(Pprof__Sample){BASE(sample), .n_location_id = pprof->stack->len,
                                           .location_id = (void *)pprof->stack->data, .n_value = 2,
-                                          .value = (int64_t[]){tally->samples, tally->weight_ns}, .n_label = count,
+                                          .value = (int64_t[]){totals->samples, totals->weight_ns}, .n_label = count,
                                           .label = list});
 }
 
@@ -138,15 +139,15 @@ static void add_mappings(struct pprof *pprof) {
         PUT(pprof, .mapping = &g_array_index(pprof->mappings, struct mapping, i).message);
 }
 
-static void add_summary(struct pprof *pprof, const struct sampling *sampling) {
-    const struct scope *scope = sampling->scope;
+static void add_summary(struct pprof *pprof, const struct profile_reader *reader) {
+    const struct query_plan *plan = reader->plan;
     Pprof__ValueType count = {BASE(value_type), .type = string_of(pprof, "samples"), .unit = string_of(pprof, "count")};
     Pprof__ValueType time = {BASE(value_type), .type = string_of(pprof, "cpu"),
                              .unit = string_of(pprof, "nanoseconds")};
     PUT(pprof, .n_sample_type = 2, .sample_type = (Pprof__ValueType *[]){&count, &time}, .has_time_nanos = true,
-        .time_nanos = scope->start_ns, .has_duration_nanos = true,
-        .duration_nanos = scope_selected_ns(scope, scope->start_ns, scope->end_ns), .period_type = &time,
-        .has_period = sampling->samples > 0, .period = sampling->weight_ns / MAX(sampling->samples, 1));
+        .time_nanos = plan->start_ns, .has_duration_nanos = true,
+        .duration_nanos = plan_selected_ns(plan, plan->start_ns, plan->end_ns), .period_type = &time,
+        .has_period = reader->samples > 0, .period = reader->weight_ns / MAX(reader->samples, 1));
 }
 
 /* pprof prints them above every report. */
@@ -159,16 +160,16 @@ static void add_comments(struct pprof *pprof, const struct answer *answer) {
 static void pprof_clear(struct pprof *pprof) {
     bytes_clear(&pprof->encoded);
     g_hash_table_unref(pprof->strings);
-    keymap_clear(&pprof->functions);
-    keymap_clear(&pprof->locations);
-    keymap_clear(&pprof->mapping_ids);
+    u128_map_clear(&pprof->functions);
+    u128_map_clear(&pprof->locations);
+    u128_map_clear(&pprof->mapping_ids);
     g_array_unref(pprof->mappings);
     g_array_unref(pprof->stack);
 }
 
 int export_pprof(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    __attribute__((cleanup(sampling_clear))) struct sampling sampling = {0};
-    int r = sampling_open(&sampling, request, NAME_LINES, answer, error);
+    __attribute__((cleanup(profile_reader_clear))) struct profile_reader reader = {0};
+    int r = profile_reader_open(&reader, request, NAME_LINES, answer, error);
     if (r != 0)
         return r;
     __attribute__((cleanup(pprof_clear))) struct pprof pprof = {
@@ -180,9 +181,9 @@ int export_pprof(json_object *request, FILE *out, struct answer *answer, GError 
     if (!pprof.file)
         return error_errno(error, "cannot write the output");
     string_of(&pprof, "");
-    sampling_read(&sampling, add_stack, &pprof);
+    profile_reader_read(&reader, add_stack, &pprof);
     add_mappings(&pprof);
-    add_summary(&pprof, &sampling);
+    add_summary(&pprof, &reader);
     add_comments(&pprof, answer);
     int status = gzflush(pprof.file, Z_FINISH);
     if (gzclose(pprof.file) != Z_OK || status != Z_OK)

@@ -6,43 +6,42 @@
 /* The periods of one rate differ a little between cores. */
 #define SAME_RATE_RATIO 1.25
 
-static void add_tally(void *context, const struct stack_tally *tally) {
-    struct sampling *sampling = context;
-    int64_t each_ns = tally->weight_ns / tally->samples;
-    sampling->shortest_ns = sampling->samples ? MIN(sampling->shortest_ns, each_ns) : each_ns;
-    sampling->longest_ns = MAX(sampling->longest_ns, each_ns);
-    sampling->samples += tally->samples;
-    sampling->weight_ns += tally->weight_ns;
-    sampling->visit(sampling->context, tally);
+static void add_totals(void *context, const struct stack_totals *totals) {
+    struct profile_reader *reader = context;
+    int64_t each_ns = totals->weight_ns / totals->samples;
+    reader->shortest_ns = reader->samples ? MIN(reader->shortest_ns, each_ns) : each_ns;
+    reader->longest_ns = MAX(reader->longest_ns, each_ns);
+    reader->samples += totals->samples;
+    reader->weight_ns += totals->weight_ns;
+    reader->visit(reader->context, totals);
 }
 
-int sampling_open(struct sampling *sampling, json_object *request, enum naming naming, struct answer *answer,
-                  GError **error) {
-    int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &sampling->scope, error);
-    return r ?: namer_new(request, naming, sampling->scope->store, answer, &sampling->namer, error);
+int profile_reader_open(struct profile_reader *reader, json_object *request, enum symbolize_level symbolize_level,
+                        struct answer *answer, GError **error) {
+    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &reader->plan, error);
+    return r ?: symbolizer_new(request, symbolize_level, reader->plan->store, answer, &reader->symbolizer, error);
 }
 
-void sampling_read(struct sampling *sampling, tally_visitor *visit, void *context) {
-    struct answer *answer = sampling->scope->answer;
-    sampling->visit = visit;
-    sampling->context = context;
-    profile_read(sampling->scope, sampling->namer, add_tally, sampling);
-    scope_finish(sampling->scope);
-    doc_set_int(answer->quality, "samples", sampling->samples);
-    if (!sampling->samples)
+void profile_reader_read(struct profile_reader *reader, stack_visitor *visit, void *context) {
+    struct answer *answer = reader->plan->answer;
+    reader->visit = visit;
+    reader->context = context;
+    stack_aggregate(reader->plan, reader->symbolizer, add_totals, reader);
+    plan_finish(reader->plan);
+    doc_set_int(answer->quality, "samples", reader->samples);
+    if (!reader->samples)
         answer_note(answer, "the selection has no samples");
 }
 
-void sampling_clear(struct sampling *sampling) {
-    g_clear_pointer(&sampling->namer, namer_free);
-    g_clear_pointer(&sampling->scope, scope_free);
+void profile_reader_clear(struct profile_reader *reader) {
+    g_clear_pointer(&reader->symbolizer, symbolizer_free);
+    g_clear_pointer(&reader->plan, query_plan_free);
 }
 
-void sampling_note_rates(const struct sampling *sampling, const char *remedy) {
-    g_autofree char *shortest = format_duration(sampling->shortest_ns),
-                    *longest = format_duration(sampling->longest_ns);
-    if ((double)sampling->longest_ns > SAME_RATE_RATIO * (double)sampling->shortest_ns)
-        answer_note(sampling->scope->answer,
+void profile_reader_note_rates(const struct profile_reader *reader, const char *remedy) {
+    g_autofree char *shortest = format_duration(reader->shortest_ns), *longest = format_duration(reader->longest_ns);
+    if ((double)reader->longest_ns > SAME_RATE_RATIO * (double)reader->shortest_ns)
+        answer_note(reader->plan->answer,
                     "a sample stands for anything from %s to %s here, so counts are not in proportion to time; %s",
                     shortest, longest, remedy);
 }

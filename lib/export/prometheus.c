@@ -9,33 +9,34 @@
 
 #define DEFAULT_SINCE "-60s"
 
-struct sheet {
+struct document {
     FILE *out;
     const char *name, *help; /* of the current metric; `help` is NULL once it has been printed */
 };
 
-static void begin(struct sheet *sheet, const char *name, const char *help) {
-    *sheet = (struct sheet){sheet->out, name, help};
+static void begin(struct document *document, const char *name, const char *help) {
+    *document = (struct document){document->out, name, help};
 }
 
 /* `labels` has names and values in turn. */
-static void add_sample(struct sheet *sheet, double value, const char *const *labels) {
-    if (sheet->help)
-        fprintf(sheet->out, "# HELP ringside_%s %s\n# TYPE ringside_%s gauge\n", sheet->name, sheet->help, sheet->name);
-    sheet->help = NULL;
-    fprintf(sheet->out, "ringside_%s", sheet->name);
+static void add_sample(struct document *document, double value, const char *const *labels) {
+    if (document->help)
+        fprintf(document->out, "# HELP ringside_%s %s\n# TYPE ringside_%s gauge\n", document->name, document->help,
+                document->name);
+    document->help = NULL;
+    fprintf(document->out, "ringside_%s", document->name);
     for (const char *const *label = labels; *label; label += 2) {
         g_autofree char *plain = g_strcanon(g_ascii_strdown(label[1] ?: "", -1), G_CSET_a_2_z G_CSET_DIGITS, '_');
-        fprintf(sheet->out, "%c%s=\"%s\"", label == labels ? '{' : ',', label[0], plain);
+        fprintf(document->out, "%c%s=\"%s\"", label == labels ? '{' : ',', label[0], plain);
     }
-    fprintf(sheet->out, "%s %.15g\n", *labels ? "}" : "", value);
+    fprintf(document->out, "%s %.15g\n", *labels ? "}" : "", value);
 }
 
-#define SAMPLE(sheet, value, ...) add_sample(sheet, value, (const char *const[]){__VA_ARGS__, NULL})
+#define SAMPLE(document, value, ...) add_sample(document, value, (const char *const[]){__VA_ARGS__, NULL})
 
-static void add_single(struct sheet *sheet, const char *name, const char *help, double value) {
-    begin(sheet, name, help);
-    SAMPLE(sheet, value, NULL);
+static void add_single(struct document *document, const char *name, const char *help, double value) {
+    begin(document, name, help);
+    SAMPLE(document, value, NULL);
 }
 
 static double seconds_of(json_object *doc, const char *key) {
@@ -75,17 +76,17 @@ static const struct core_metric {
     {NULL, NULL, "softirq_ns", PER_NS, "kind", "softirq"},
 };
 
-static void add_cores(struct sheet *sheet, json_object *cores) {
+static void add_cores(struct document *document, json_object *cores) {
     for (const struct core_metric *metric = core_metrics; metric < core_metrics + G_N_ELEMENTS(core_metrics);
          metric++) {
         if (metric->name)
-            begin(sheet, metric->name, metric->help);
+            begin(document, metric->name, metric->help);
         for (size_t i = 0; i < doc_length(cores); i++) {
             json_object *core = doc_at(cores, i);
             double ns = doc_double(core, "recorded_ns");
             double divisors[] = {[AS_IT_IS] = 1, [IN_SECONDS] = NS_PER_S, [PER_SECOND] = ns / NS_PER_S, [PER_NS] = ns};
             if (ns > 0 && doc_get(core, metric->key))
-                SAMPLE(sheet, doc_double(core, metric->key) / divisors[metric->scale], "cpu", cpu_of(core),
+                SAMPLE(document, doc_double(core, metric->key) / divisors[metric->scale], "cpu", cpu_of(core),
                        metric->label, metric->label_value);
         }
     }
@@ -113,35 +114,35 @@ static double sum_lines(json_object *lines, const char *kind, json_object *core,
     return sum;
 }
 
-static void add_contention(struct sheet *sheet, const struct answer *contention, json_object *cores) {
+static void add_contention(struct document *document, const struct answer *contention, json_object *cores) {
     static const char *const kinds[] = {"false", "true", "unknown"};
     bool is_measured = contention_is_settled(contention);
-    add_single(sheet, "contention_measured", "Whether the window's samples can tell about contention.", is_measured);
-    begin(sheet, "contention_ratio", "The share of the samples that are at contended cache lines.");
+    add_single(document, "contention_measured", "Whether the window's samples can tell about contention.", is_measured);
+    begin(document, "contention_ratio", "The share of the samples that are at contended cache lines.");
     for (size_t i = 0; is_measured && i < G_N_ELEMENTS(kinds); i++)
-        SAMPLE(sheet, sum_lines(contention->rows, kinds[i], NULL, "share"), "kind", kinds[i]);
-    begin(sheet, "cpu_contended_lines", "The contended cache lines that the core accessed.");
+        SAMPLE(document, sum_lines(contention->rows, kinds[i], NULL, "share"), "kind", kinds[i]);
+    begin(document, "cpu_contended_lines", "The contended cache lines that the core accessed.");
     for (size_t i = 0; is_measured && i < G_N_ELEMENTS(kinds); i++)
         for (size_t j = 0; j < doc_length(cores); j++)
-            SAMPLE(sheet, sum_lines(contention->rows, kinds[i], doc_at(cores, j), "lines"), "cpu",
+            SAMPLE(document, sum_lines(contention->rows, kinds[i], doc_at(cores, j), "lines"), "cpu",
                    cpu_of(doc_at(cores, j)), "kind", kinds[i]);
 }
 
-static void add_daemon(struct sheet *sheet, json_object *status) {
-    add_single(sheet, "daemon_up", "Whether the daemon answered.", doc_int(status, "pid") != 0);
+static void add_daemon(struct document *document, json_object *status) {
+    add_single(document, "daemon_up", "Whether the daemon answered.", doc_int(status, "pid") != 0);
     if (!doc_int(status, "pid"))
         return;
-    add_single(sheet, "daemon_runs", "Runs in progress.", doc_double(status, "runs"));
-    add_single(sheet, "daemon_write_failing", "Whether events are being lost because the store cannot be written.",
+    add_single(document, "daemon_runs", "Runs in progress.", doc_double(status, "runs"));
+    add_single(document, "daemon_write_failing", "Whether events are being lost because the store cannot be written.",
                doc_string(status, "write_error") != NULL);
     if (!json_object_is_type(doc_get(status, "checks"), json_type_object))
         return;
-    begin(sheet, "daemon_check_ok", "The daemon's checks, as 'ringside status' explains them.");
+    begin(document, "daemon_check_ok", "The daemon's checks, as 'ringside status' explains them.");
     json_object_object_foreach (doc_get(status, "checks"), name, check)
-        SAMPLE(sheet, doc_bool(check, "ok"), "check", name);
+        SAMPLE(document, doc_bool(check, "ok"), "check", name);
 }
 
-static void add_history(struct sheet *sheet, json_object *checks, bool with_cost) {
+static void add_history(struct document *document, json_object *checks, bool with_cost) {
     static const struct {
         const char *name, *help, *key;
         double divisor;
@@ -154,26 +155,26 @@ static void add_history(struct sheet *sheet, json_object *checks, bool with_cost
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
         if (!with_cost && g_str_has_prefix(metrics[i].name, "daemon_"))
             continue;
-        begin(sheet, metrics[i].name, metrics[i].help);
+        begin(document, metrics[i].name, metrics[i].help);
         for (size_t j = 0; j < doc_length(checks); j++) {
             json_object *check = doc_at(checks, j);
             if (doc_get(check, metrics[i].key))
-                SAMPLE(sheet, doc_double(check, metrics[i].key) / metrics[i].divisor,
+                SAMPLE(document, doc_double(check, metrics[i].key) / metrics[i].divisor,
                        doc_get(check, "ring") ? "ring" : NULL, doc_string(check, "ring"));
         }
     }
 }
 
-static void add_window(struct sheet *sheet, const struct answer *sched, const struct answer *contention) {
+static void add_window(struct document *document, const struct answer *sched, const struct answer *contention) {
     double seconds = seconds_of(sched->window, doc_get(sched->window, "selected_ns") ? "selected_ns" : "duration_ns");
-    add_single(sheet, "window_seconds", "The time that the other metrics cover.", seconds);
-    begin(sheet, "lost_events", "Events in the window that were not recorded.");
+    add_single(document, "window_seconds", "The time that the other metrics cover.", seconds);
+    begin(document, "lost_events", "Events in the window that were not recorded.");
     if (seconds > 0 || doc_int(sched->quality, "lost_events") || doc_int(contention->quality, "lost_events")) {
-        SAMPLE(sheet, doc_double(sched->quality, "lost_events"), "ring", "sched");
-        SAMPLE(sheet, doc_double(contention->quality, "lost_events"), "ring", "samples");
+        SAMPLE(document, doc_double(sched->quality, "lost_events"), "ring", "sched");
+        SAMPLE(document, doc_double(contention->quality, "lost_events"), "ring", "samples");
     }
-    add_cores(sheet, sched->rows);
-    add_contention(sheet, contention, sched->rows);
+    add_cores(document, sched->rows);
+    add_contention(document, contention, sched->rows);
 }
 
 int export_prometheus(json_object *request, FILE *out, struct answer *answer, GError **error) {
@@ -190,12 +191,12 @@ int export_prometheus(json_object *request, FILE *out, struct answer *answer, GE
         r = query_history(whole, history, error);
     if (r != 0)
         return r;
-    struct sheet sheet = {out};
-    add_single(&sheet, "export_timestamp_seconds", "When this was written.",
+    struct document document = {out};
+    add_single(&document, "export_timestamp_seconds", "When this was written.",
                (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S);
-    add_window(&sheet, answer, contention);
+    add_window(&document, answer, contention);
     if (daemon)
-        add_daemon(&sheet, daemon);
-    add_history(&sheet, history->rows, !daemon || doc_int(daemon, "pid"));
+        add_daemon(&document, daemon);
+    add_history(&document, history->rows, !daemon || doc_int(daemon, "pid"));
     return 0;
 }

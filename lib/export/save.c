@@ -14,24 +14,24 @@ static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
 }
 
 /* The flags that select the same again, on another day and as another user. */
-static int add_marker(struct bundle_writer *writer, const struct scope *scope, json_object *request) {
+static int add_marker(struct bundle_writer *writer, const struct query_plan *plan, json_object *request) {
     g_autoptr(json_object) flags = json_object_new_object();
-    DOC_SHARE_PRESENT(flags, scope->request ?: request, "iteration", "phase", "all-tasks", "pid", "only-threads",
-                      "comm", "cgroup", "cpu", "event");
-    g_autofree char *run = scope->run ? g_strdup_printf("%u", scope->run->id) : NULL;
+    DOC_SHARE_PRESENT(flags, plan->request ?: request, "iteration", "phase", "all-tasks", "pid", "only-threads", "comm",
+                      "cgroup", "cpu", "event");
+    g_autofree char *run = plan->run ? g_strdup_printf("%u", plan->run->id) : NULL;
     if (run)
         doc_set_string(flags, "run", run);
     g_autoptr(idset) cpus = idset_new();
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
         if (shard->selected)
             idset_add(cpus, shard->cpu);
     g_autofree char *list = idset_format(cpus);
-    if (scope->selection.shards && cpus->count) /* positions differ in the saved file */
+    if (plan->selection.shards && cpus->count) /* positions differ in the saved file */
         doc_set_string(flags, "cpu", list);
-    if (scope->selection.since_ns != INT64_MIN)
-        set_moment(flags, "since", scope->selection.since_ns);
-    if (scope->selection.until_ns != INT64_MAX)
-        set_moment(flags, "until", scope->selection.until_ns);
+    if (plan->selection.since_ns != INT64_MIN)
+        set_moment(flags, "since", plan->selection.since_ns);
+    if (plan->selection.until_ns != INT64_MAX)
+        set_moment(flags, "until", plan->selection.until_ns);
     auto_bytes struct bytes marker = {0};
     store_encode_marker(0, flags, &marker);
     return bundle_writer_add(writer, STORE_MARKER, &marker);
@@ -45,29 +45,29 @@ static int add_run(struct bundle_writer *writer, const struct run *run) {
     return bundle_writer_add(writer, name, &contents);
 }
 
-static int add_damaged_run(struct bundle_writer *writer, const struct scope *scope, uint32_t id) {
+static int add_damaged_run(struct bundle_writer *writer, const struct query_plan *plan, uint32_t id) {
     g_autofree char *name = store_run_name(id);
     auto_bytes struct bytes contents = {0};
     block_encode_damaged(&(struct block_info){BLOCK_DOCUMENT}, &contents);
-    answer_note(scope->answer, "the file of run %u is damaged", id);
+    answer_note(plan->answer, "the file of run %u is damaged", id);
     return bundle_writer_add(writer, name, &contents);
 }
 
 /* Without --run, those whose data is all there, and the damaged ones after them, for which they must not pass. */
-static int add_runs(struct bundle_writer *writer, const struct scope *scope) {
-    if (scope->run)
-        return add_run(writer, scope->run);
-    g_autoptr(GArray) ids = run_list(scope->store);
+static int add_runs(struct bundle_writer *writer, const struct query_plan *plan) {
+    if (plan->run)
+        return add_run(writer, plan->run);
+    g_autoptr(GArray) ids = run_list(plan->store);
     bool has_one = false;
     int r = 0;
-    for (unsigned i = 0; r == 0 && !scope->filters_tasks && i < ids->len; i++) {
+    for (unsigned i = 0; r == 0 && !plan->filters_tasks && i < ids->len; i++) {
         g_autoptr(run) run = NULL;
-        int read = run_read(scope->store, g_array_index(ids, uint32_t, i), &run);
+        int read = run_read(plan->store, g_array_index(ids, uint32_t, i), &run);
         if (read != 0 && read != -ENOENT && has_one) {
-            r = add_damaged_run(writer, scope, g_array_index(ids, uint32_t, i));
+            r = add_damaged_run(writer, plan, g_array_index(ids, uint32_t, i));
         } else if (read == 0 && !doc_bool(run->doc, "bundle") &&
-                   run->start_ns + run->wall_offset_ns >= scope->selection.since_ns &&
-                   MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= scope->selection.until_ns) {
+                   run->start_ns + run->wall_offset_ns >= plan->selection.since_ns &&
+                   MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= plan->selection.until_ns) {
             r = add_run(writer, run);
             has_one = true;
         }
@@ -75,16 +75,17 @@ static int add_runs(struct bundle_writer *writer, const struct scope *scope) {
     return r;
 }
 
-static int add_segments(struct bundle_writer *writer, struct scope *scope, const struct shard *shard,
+static int add_segments(struct bundle_writer *writer, struct query_plan *plan, const struct shard *shard,
                         GHashTable *objects) {
     uint64_t size_before = writer->size;
     int r = 0;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-        for (unsigned i = 0; r == 0 && i < shard->wholes[ring]->len; i++) {
-            const struct piece *piece = &g_array_index(shard->wholes[ring], struct piece, i);
-            g_autofree char *name = store_segment_name(shard->cpu, ring, piece->segment->generation);
+        for (unsigned i = 0; r == 0 && i < shard->full_ranges[ring]->len; i++) {
+            const struct segment_range *segment_range =
+                &g_array_index(shard->full_ranges[ring], struct segment_range, i);
+            g_autofree char *name = store_segment_name(shard->cpu, ring, segment_range->segment->generation);
             auto_bytes struct bytes contents = {0};
-            excerpt_segment(scope, piece, objects, &contents);
+            segment_filter_segment(plan, segment_range, objects, &contents);
             r = contents.size ? bundle_writer_add(writer, name, &contents) : 0;
         }
     }
@@ -100,14 +101,14 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 /* Names come before details, so that a file that is cut short loses the least. */
-static int add_objects(struct bundle_writer *writer, const struct scope *scope, GHashTable *objects) {
+static int add_objects(struct bundle_writer *writer, const struct query_plan *plan, GHashTable *objects) {
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(objects), compare_keys);
     for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
         for (const GList *key = keys; key; key = key->next) {
             g_autofree char *name = object_file_name(key->data, part);
-            int r = name ? bundle_writer_copy(writer, scope->store, name) : 0;
+            int r = name ? bundle_writer_copy(writer, plan->store, name) : 0;
             if (r == -EACCES && part == OBJECT_CODE)
-                answer_note(scope->answer, "code that only other users may read was left out");
+                answer_note(plan->answer, "code that only other users may read was left out");
             else if (r < 0 && r != -ENOENT)
                 return r;
         }
@@ -116,32 +117,32 @@ static int add_objects(struct bundle_writer *writer, const struct scope *scope, 
 }
 
 int save_selection(json_object *request, int out_fd, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    g_autoptr(query_plan) plan = NULL;
+    int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r != 0)
         return r;
     bool has_data = false;
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-            has_data |= shard->selected && shard->pieces[ring]->len;
-    if (!has_data && !scope->run)
+            has_data |= shard->selected && shard->segment_ranges[ring]->len;
+    if (!has_data && !plan->run)
         return error_set(error, ENODATA, "nothing was recorded in the selected time");
-    bool lacks_samples = absent_has_aged_out(scope, RING_SAMPLES);
+    bool lacks_samples = missing_data_has_aged_out(plan, RING_SAMPLES);
     if (lacks_samples && !doc_bool(request, "partial"))
         return error_set(error, ENODATA, "samples of run %u have aged out of the store; --partial saves what is left",
-                         scope->run->id);
+                         plan->run->id);
     if (!has_data)
         answer_note(answer, "the run's samples and switches are no longer in the store; only its summary is saved");
-    else if (lacks_samples || absent_has_aged_out(scope, RING_SCHED))
+    else if (lacks_samples || missing_data_has_aged_out(plan, RING_SCHED))
         answer_note(answer, "%s of the run have aged out, and are a gap in the saved file",
                     lacks_samples ? "samples" : "switches");
 
     g_autoptr(GHashTable) objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     auto_bundle_writer struct bundle_writer writer = {.spool_fd = -1};
-    r = bundle_writer_open(&writer) ?: add_marker(&writer, scope, request) ?: add_runs(&writer, scope);
-    for (const struct shard *shard = scope->shards; r == 0 && shard < scope->shards + scope->shard_count; shard++)
-        r = shard->selected ? add_segments(&writer, scope, shard, objects) : 0;
-    r = r ?: add_objects(&writer, scope, objects);
+    r = bundle_writer_open(&writer) ?: add_marker(&writer, plan, request) ?: add_runs(&writer, plan);
+    for (const struct shard *shard = plan->shards; r == 0 && shard < plan->shards + plan->shard_count; shard++)
+        r = shard->selected ? add_segments(&writer, plan, shard, objects) : 0;
+    r = r ?: add_objects(&writer, plan, objects);
     if (r < 0)
         return error_set(error, -r, "cannot gather the data in %s: %s; set TMPDIR to another folder", g_get_tmp_dir(),
                          g_strerror(-r));

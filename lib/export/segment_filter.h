@@ -5,4 +5,5 @@
 
 /* Appends the new segment's file to `out`, unless none of it is selected. Adds the keys of the objects that it refers
  * to to `objects`, a set that owns its strings. Damaged blocks are left out, and so stay gaps. */
-void excerpt_segment(struct scope *scope, const struct piece *piece, GHashTable *objects, struct bytes *out);
+void segment_filter_segment(struct query_plan *plan, const struct segment_range *segment_range, GHashTable *objects,
+                            struct bytes *out);

@@ -1,4 +1,4 @@
-/* A flame graph as one picture. It has no script, so it also shows where a site forbids them, and in an <img>. */
+/* A flame graph as one picture. It has no script, so it also shows where a location forbids them, and in an <img>. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -51,7 +51,7 @@ struct box {
 };
 
 struct graph {
-    const struct flames *flames;
+    const struct flame_stacks *flames;
     int64_t width;
     GArray *boxes;
     unsigned levels, hidden;
@@ -191,15 +191,16 @@ static char *heading_of(json_object *window) {
     return text_printable(text->str);
 }
 
-static char *describe_selection(json_object *request, const struct answer *answer, const struct sampling *sampling) {
+static char *describe_selection(json_object *request, const struct answer *answer,
+                                const struct profile_reader *reader) {
     static const char *const filters[] = {"iteration", "phase", "cpu",    "only-shards", "only-threads",
                                           "pid",       "comm",  "cgroup", "event"};
-    g_autoptr(GString) text = g_string_new(sampling->samples ? NULL : "No samples");
-    g_autofree char *time = format_duration(sampling->weight_ns),
+    g_autoptr(GString) text = g_string_new(reader->samples ? NULL : "No samples");
+    g_autofree char *time = format_duration(reader->weight_ns),
                     *length = format_duration(doc_int(answer->window, "duration_ns"));
-    if (sampling->samples)
-        g_string_printf(text, "%s%s%" PRId64 " samples of %s", sampling->weight_ns ? time : "",
-                        sampling->weight_ns ? " in " : "", sampling->samples,
+    if (reader->samples)
+        g_string_printf(text, "%s%s%" PRId64 " samples of %s", reader->weight_ns ? time : "",
+                        reader->weight_ns ? " in " : "", reader->samples,
                         doc_string(answer->quality, "sample_event") ?: "an unknown event");
     if (doc_int(answer->window, "duration_ns"))
         g_string_append_printf(text, " · %s from %.19s UTC", length, doc_string(answer->window, "start"));
@@ -215,18 +216,17 @@ static char *describe_selection(json_object *request, const struct answer *answe
 }
 
 int export_svg(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    g_autoptr(flames) flames = NULL;
-    int r = flames_read(request, answer, &flames, error);
+    g_autoptr(flame_stacks) flames = NULL;
+    int r = flame_stacks_read(request, answer, &flames, error);
     if (r != 0)
         return r;
     g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(struct box));
-    struct graph graph = {flames, flames->counts_samples ? flames->sampling.samples : flames->sampling.weight_ns,
-                          boxes};
+    struct graph graph = {flames, flames->counts_samples ? flames->reader.samples : flames->reader.weight_ns, boxes};
     if (graph.width > 0)
         lay_out(&graph);
     g_autoptr(GPtrArray) limits = list_limits(&graph, answer->quality);
     g_autofree char *title = heading_of(answer->window), *heading = shorten(title, HEADING_COLUMNS),
-                    *about = describe_selection(request, answer, &flames->sampling);
+                    *about = describe_selection(request, answer, &flames->reader);
     unsigned bottom = HEADING_HEIGHT + graph.levels * ROW_HEIGHT,
              legend_end = bottom + (boxes->len ? 2 * ROW_HEIGHT : 0);
     unsigned height = legend_end + limits->len * ROW_HEIGHT + MARGIN;

@@ -10,8 +10,8 @@
 #define MAGIC "RSBK"
 
 enum {
-    CODEC_RAW,
-    CODEC_ZSTD
+    DELTA_RAW,
+    DELTA_ZSTD
 };
 enum {
     ZSTD_LEVEL = 1,
@@ -22,7 +22,7 @@ enum {
 struct header {
     char magic[4];
     uint16_t header_check; /* lets a reader trust the times and the size without reading the payload */
-    uint8_t type, codec;
+    uint8_t type, delta;
     uint32_t stored_size, raw_size;
     uint64_t start_ns, end_ns, wall_offset_ns;
     struct boot_id boot;
@@ -45,7 +45,7 @@ void block_encode(struct block_info *info, struct span payload, ZSTD_CCtx *zstd,
     struct header header = {
         .magic = MAGIC,
         .type = (uint8_t)info->type,
-        .codec = stored_size < raw_size ? CODEC_ZSTD : CODEC_RAW,
+        .delta = stored_size < raw_size ? DELTA_ZSTD : DELTA_RAW,
         .stored_size = htole32((uint32_t)stored_size),
         .raw_size = htole32((uint32_t)raw_size),
         .start_ns = htole64((uint64_t)info->start_ns),
@@ -105,13 +105,13 @@ int block_read(int fd, uint64_t offset, ZSTD_DCtx *zstd, struct bytes *out, stru
     if (le64toh(header.checksum) != XXH3_64bits_withSeed(stored, stored_size, hash_header(&header)))
         return -EBADMSG;
 
-    if (header.codec == CODEC_RAW) {
+    if (header.delta == DELTA_RAW) {
         bytes_put(out, stored, stored_size);
     } else {
         uint8_t *raw = bytes_reserve(out, raw_size);
         size_t size = zstd ? ZSTD_decompressDCtx(zstd, raw, raw_size, stored, stored_size)
                            : ZSTD_decompress(raw, raw_size, stored, stored_size);
-        if (header.codec != CODEC_ZSTD || size != raw_size)
+        if (header.delta != DELTA_ZSTD || size != raw_size)
             return -EBADMSG;
         out->size += size;
     }

@@ -18,8 +18,8 @@ static inline struct waker resolve_waker(struct decoder *decoder, struct coded_w
     return (struct waker){waker.kind, waker.number, waker.cpu, task_with_id(decoder, waker.task)};
 }
 
-static inline struct history resolve_history(struct decoder *decoder, struct coded_history history) {
-    return (struct history){history.blocked_ns, history.waiting_ns, resolve_waker(decoder, history.waker)};
+static inline struct offcpu_times resolve_history(struct decoder *decoder, struct coded_history history) {
+    return (struct offcpu_times){history.blocked_ns, history.waiting_ns, resolve_waker(decoder, history.waker)};
 }
 
 static void resolve(struct decoder *decoder, const struct coded_record *coded, struct record *record) {
@@ -43,7 +43,7 @@ static void take_off_cpu(struct decoder *decoder, struct record *record) {
     record->off_cpu.runnable = span_number(&decoder->fields);
     struct coded_history history = span_take_history(&decoder->fields, &decoder->times, decoder->id_limit);
     record->off_cpu.history = resolve_history(decoder, history);
-    codec_note_off_cpu(&decoder->codec, task, record->off_cpu.runnable, history);
+    delta_state_note_off_cpu(&decoder->delta, task, record->off_cpu.runnable, history);
 }
 
 static void take_sample(struct decoder *decoder, struct record *record) {
@@ -70,8 +70,8 @@ static void take_short_record(struct decoder *decoder, struct record *record) {
         decoder->fields.failed = true; /* the sound ones do not come here */
         break;
     case RECORD_RUNNING:
-        decoder->codec.running = span_take_id(&decoder->fields, decoder->id_limit);
-        record->task = task_with_id(decoder, decoder->codec.running);
+        decoder->delta.running = span_take_id(&decoder->fields, decoder->id_limit);
+        record->task = task_with_id(decoder, decoder->delta.running);
         break;
     case RECORD_OFF_CPU:
         take_off_cpu(decoder, record);
@@ -138,7 +138,7 @@ static void take_long_record(struct decoder *decoder, struct record *record) {
 }
 
 void decoder_begin(struct decoder *decoder, struct dictionary *dictionary, int64_t start_ns, struct span payload) {
-    codec_begin_block(&decoder->codec, start_ns);
+    delta_state_begin_block(&decoder->delta, start_ns);
     decoder->dictionary = dictionary;
     decoder->id_limit = dictionary_entry_limit(dictionary);
     uint64_t length = span_number(&payload);
@@ -148,7 +148,7 @@ void decoder_begin(struct decoder *decoder, struct dictionary *dictionary, int64
 }
 
 int decoder_next(struct decoder *decoder, struct record *record) {
-    struct codec *codec = &decoder->codec;
+    struct delta_state *delta = &decoder->delta;
     while (span_left(&decoder->fields)) {
         if (decoder_next_coded(decoder, INT64_MAX, &decoder->coded)) {
             resolve(decoder, &decoder->coded, record);
@@ -156,7 +156,7 @@ int decoder_next(struct decoder *decoder, struct record *record) {
         }
         uint64_t type = span_number(&decoder->fields);
         record->type = (enum record_type)MIN(type, RECORD_TYPE_COUNT);
-        record->time_ns = codec->time_ns = MIN(codec->time_ns, DURATION_MAX_NS) + span_take_duration(&decoder->times);
+        record->time_ns = delta->time_ns = MIN(delta->time_ns, DURATION_MAX_NS) + span_take_duration(&decoder->times);
         record->duration_ns = 0;
         record->task = NULL;
         if (type < RECORD_ACCESS)
@@ -172,6 +172,6 @@ int decoder_next(struct decoder *decoder, struct record *record) {
 }
 
 void decoder_clear(struct decoder *decoder) {
-    g_free(decoder->codec.tasks);
+    g_free(decoder->delta.tasks);
     *decoder = (struct decoder){0};
 }

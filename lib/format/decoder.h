@@ -15,7 +15,7 @@ struct coded_record {
 
 /* All zeros is a decoder with no block. */
 struct decoder {
-    struct codec codec;
+    struct delta_state delta;
     struct dictionary *dictionary;
     struct span fields, times;
     uint32_t id_limit;         /* of entries */
@@ -77,12 +77,12 @@ static inline struct coded_history span_take_history(struct span *fields, struct
 
 /* Takes the next record if it is a sound switch or wake-up no later than `until_ns`; else leaves it. */
 static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns, struct coded_record *record) {
-    struct codec *codec = &decoder->codec;
+    struct delta_state *delta = &decoder->delta;
     struct span fields = {decoder->fields.at, decoder->fields.end}, times = {decoder->times.at, decoder->times.end};
     uint64_t type = span_number(&fields), flags = 0;
-    record->time_ns = MIN(codec->time_ns, DURATION_MAX_NS) + span_take_duration(&times);
+    record->time_ns = MIN(delta->time_ns, DURATION_MAX_NS) + span_take_duration(&times);
     if (type == RECORD_SWITCH) {
-        record->task = codec->running;
+        record->task = delta->running;
         record->state = (uint32_t)span_number(&fields);
         record->next = span_take_id(&fields, decoder->id_limit);
         flags = span_number(&fields);
@@ -99,14 +99,14 @@ static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns,
         return false;
     decoder->fields.at = fields.at;
     decoder->times.at = times.at;
-    codec->time_ns = record->time_ns;
+    delta->time_ns = record->time_ns;
     record->type = (enum record_type)type;
     if (type == RECORD_WAKEUP) {
-        codec_note_wakeup(codec, record->task, record->history.waker);
+        delta_state_note_wakeup(delta, record->task, record->history.waker);
         return true;
     }
     if (!(flags & SWITCH_HAS_HISTORY))
-        record->history = codec_implied_history(codec, record->next);
-    codec_note_switch(codec, record->state, record->next);
+        record->history = delta_state_implied_history(delta, record->next);
+    delta_state_note_switch(delta, record->state, record->next);
     return true;
 }

@@ -24,7 +24,7 @@ struct coded_history {
 };
 
 /* What a block has said of a task that is off the core. */
-struct recollection {
+struct task_delta_state {
     uint32_t block;
     bool runnable;
     int64_t left_ns, woken_ns;
@@ -32,56 +32,57 @@ struct recollection {
 };
 
 /* What both sides remember within a block, so that a switch need not repeat what earlier records have said. */
-struct codec {
+struct delta_state {
     int64_t time_ns;
-    uint32_t running;           /* the id of the task on the core */
-    uint32_t block;             /* counts blocks; stamps the recollections that are current */
-    struct recollection *tasks; /* by task id */
+    uint32_t running;               /* the id of the task on the core */
+    uint32_t block;                 /* counts blocks; stamps the recollections that are current */
+    struct task_delta_state *tasks; /* by task id */
     size_t task_capacity;
 };
 
-static inline void codec_begin_block(struct codec *codec, int64_t start_ns) {
-    codec->time_ns = start_ns;
-    codec->running = 0;
-    codec->block++;
+static inline void delta_state_begin_block(struct delta_state *delta, int64_t start_ns) {
+    delta->time_ns = start_ns;
+    delta->running = 0;
+    delta->block++;
 }
 
-static inline struct recollection *codec_recall(struct codec *codec, uint32_t task) {
-    if (G_UNLIKELY(task >= codec->task_capacity)) {
+static inline struct task_delta_state *delta_state_recall(struct delta_state *delta, uint32_t task) {
+    if (G_UNLIKELY(task >= delta->task_capacity)) {
         size_t capacity = 2 * (size_t)task + 64;
-        codec->tasks = g_renew(struct recollection, codec->tasks, capacity);
-        memset(codec->tasks + codec->task_capacity, 0, (capacity - codec->task_capacity) * sizeof *codec->tasks);
-        codec->task_capacity = capacity;
+        delta->tasks = g_renew(struct task_delta_state, delta->tasks, capacity);
+        memset(delta->tasks + delta->task_capacity, 0, (capacity - delta->task_capacity) * sizeof *delta->tasks);
+        delta->task_capacity = capacity;
     }
-    return &codec->tasks[task];
+    return &delta->tasks[task];
 }
 
 /* The history that this block's records imply for a task that gets the core now; all zeros if they imply none. */
-static inline struct coded_history codec_implied_history(struct codec *codec, uint32_t task) {
-    const struct recollection *known = codec_recall(codec, task);
-    if (task == 0 || known->block != codec->block || !known->runnable)
+static inline struct coded_history delta_state_implied_history(struct delta_state *delta, uint32_t task) {
+    const struct task_delta_state *known = delta_state_recall(delta, task);
+    if (task == 0 || known->block != delta->block || !known->runnable)
         return (struct coded_history){0};
-    return (struct coded_history){known->woken_ns - known->left_ns, codec->time_ns - known->woken_ns, known->waker};
+    return (struct coded_history){known->woken_ns - known->left_ns, delta->time_ns - known->woken_ns, known->waker};
 }
 
-static inline void codec_note_switch(struct codec *codec, uint32_t state, uint32_t next) {
-    *codec_recall(codec, codec->running) = (struct recollection){
-        .block = codec->block,
+static inline void delta_state_note_switch(struct delta_state *delta, uint32_t state, uint32_t next) {
+    *delta_state_recall(delta, delta->running) = (struct task_delta_state){
+        .block = delta->block,
         .runnable = state == STATE_RUNNABLE,
-        .left_ns = codec->time_ns,
-        .woken_ns = codec->time_ns,
+        .left_ns = delta->time_ns,
+        .woken_ns = delta->time_ns,
     };
-    codec->running = next;
+    delta->running = next;
 }
 
-static inline void codec_note_wakeup(struct codec *codec, uint32_t task, struct coded_waker waker) {
-    struct recollection *known = codec_recall(codec, task);
+static inline void delta_state_note_wakeup(struct delta_state *delta, uint32_t task, struct coded_waker waker) {
+    struct task_delta_state *known = delta_state_recall(delta, task);
     if (!known->runnable)
-        *known = (struct recollection){known->block, true, known->left_ns, codec->time_ns, waker};
+        *known = (struct task_delta_state){known->block, true, known->left_ns, delta->time_ns, waker};
 }
 
-static inline void codec_note_off_cpu(struct codec *codec, uint32_t task, bool runnable, struct coded_history history) {
-    int64_t woken_ns = codec->time_ns - history.waiting_ns;
-    *codec_recall(codec, task) =
-        (struct recollection){codec->block, runnable, woken_ns - history.blocked_ns, woken_ns, history.waker};
+static inline void delta_state_note_off_cpu(struct delta_state *delta, uint32_t task, bool runnable,
+                                            struct coded_history history) {
+    int64_t woken_ns = delta->time_ns - history.waiting_ns;
+    *delta_state_recall(delta, task) =
+        (struct task_delta_state){delta->block, runnable, woken_ns - history.blocked_ns, woken_ns, history.waker};
 }

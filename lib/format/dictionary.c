@@ -27,7 +27,7 @@ static void add_entry(struct dictionary_writer *writer, enum entry_kind kind, ui
 uint32_t dictionary_intern(struct dictionary_writer *writer, enum entry_kind kind, const struct entry *entry) {
     if (!entry)
         return 0;
-    uint32_t *id = keymap_at(&writer->entry_ids, entry->id, kind);
+    uint32_t *id = u128_map_at(&writer->entry_ids, entry->id, kind);
     if (G_UNLIKELY(!*id)) {
         *id = ++writer->entry_count[kind];
         add_entry(writer, kind, *id, entry);
@@ -39,7 +39,7 @@ uint32_t dictionary_intern_stack(struct dictionary_writer *writer, const struct 
     uint32_t parent = 0;
     while (count--) {
         uint32_t module = dictionary_intern(writer, ENTRY_MODULE, &frames[count].module->entry);
-        uint32_t *id = keymap_at(&writer->node_ids, (uint64_t)parent << 32 | module, frames[count].offset);
+        uint32_t *id = u128_map_at(&writer->node_ids, (uint64_t)parent << 32 | module, frames[count].offset);
         if (!*id) {
             *id = ++writer->node_count;
             bytes_put_number(&writer->nodes, *id - parent);
@@ -62,8 +62,8 @@ struct span dictionary_take_new(struct dictionary_writer *writer) {
 }
 
 void dictionary_writer_reset(struct dictionary_writer *writer) {
-    keymap_clear(&writer->entry_ids);
-    keymap_clear(&writer->node_ids);
+    u128_map_clear(&writer->entry_ids);
+    u128_map_clear(&writer->node_ids);
     bytes_clear(&writer->entries);
     bytes_clear(&writer->nodes);
     *writer = (struct dictionary_writer){.on_object = writer->on_object, .context = writer->context};

@@ -20,7 +20,7 @@ enum {
 
 /* The writing side. All zeros is an empty dictionary. */
 struct dictionary_writer {
-    struct keymap entry_ids, node_ids;
+    struct u128_map entry_ids, node_ids;
     uint32_t entry_count[ENTRY_KIND_COUNT], node_count, nodes_taken;
     struct bytes entries, nodes;                          /* new since the last take */
     void (*on_object)(void *context, const char *object); /* told of each object that a new entry needs */

@@ -137,7 +137,7 @@ static char **string_at(struct entry *entry, const struct field *field) {
     return (void *)((char *)entry + field->offset);
 }
 
-void entry_seal(enum entry_kind kind, struct entry *entry) {
+void entry_hash(enum entry_kind kind, struct entry *entry) {
     static const size_t sizes[] = {[FIELD_U32] = sizeof(uint32_t),
                                    [FIELD_64] = sizeof(uint64_t),
                                    [FIELD_BOOL] = sizeof(bool),

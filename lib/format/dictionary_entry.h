@@ -14,7 +14,7 @@ void entry_encode(enum entry_kind kind, const struct entry *entry, struct bytes 
 struct entry *entry_from_doc(enum entry_kind kind, uint64_t id, json_object *doc);
 
 /* Sets the id from the fields, so that a writer tells entries apart by content. Call it after every change. */
-void entry_seal(enum entry_kind kind, struct entry *entry);
+void entry_hash(enum entry_kind kind, struct entry *entry);
 
 /* A copy that owns its strings. */
 struct entry *entry_copy(enum entry_kind kind, const struct entry *entry);

@@ -3,7 +3,7 @@
 
 #include "format/delta_state.h"
 
-struct flat_record {
+struct queued_record {
     int64_t time_ns;
     uint8_t type;
     bool flag;       /* a switch is voluntary, or a task off the core is runnable */
@@ -23,9 +23,9 @@ typedef uint32_t entry_coder(void *context, enum entry_kind kind, const void *en
 
 /* Fills what the record's type uses, and the history's waker task in any case. False if the type is of another ring. */
 static inline __attribute__((always_inline)) bool record_flatten(const struct record *record, entry_coder *code,
-                                                                 void *context, struct flat_record *flat) {
+                                                                 void *context, struct queued_record *flat) {
     const struct task_info *task = record->task;
-    const struct history *history = NULL;
+    const struct offcpu_times *history = NULL;
     const struct waker *waker = NULL;
     flat->time_ns = record->time_ns;
     flat->type = (uint8_t)record->type;

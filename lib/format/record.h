@@ -22,7 +22,7 @@ enum entry_kind {
 
 /* The head of each dictionary entry. Entries never change: a task that is renamed gets a new one. */
 struct entry {
-    uint64_t id;  /* to a writer, the hash that entry_seal sets; from a reader, the id in the segment */
+    uint64_t id;  /* to a writer, the hash that entry_hash sets; from a reader, the id in the segment */
     bool missing; /* the entry's block was damaged, and all its fields are empty */
 };
 
@@ -110,7 +110,7 @@ enum lost_kind {
     LOST_ON_DISK,       /* a block could not be written */
     LOST_TASK_EVENTS,   /* mappings, forks or names were missed, so names in this interval are in doubt */
     LOST_THROTTLED,     /* the kernel paused sampling */
-    LOST_DOZING,        /* tasks ran on a core whose samplers were paused because it had been idle */
+    LOST_PAUSED,        /* tasks ran on a core whose samplers were paused because it had been idle */
     LOST_CPU_RESTARTED, /* a CPU went off line and came back, which ended its perf events */
     LOST_KIND_COUNT,
 };
@@ -181,7 +181,7 @@ struct waker {
 };
 
 /* How a thread has spent the time since it last ran: first blocked, then runnable. */
-struct history {
+struct offcpu_times {
     int64_t blocked_ns, waiting_ns;
     struct waker waker;
 };
@@ -215,12 +215,12 @@ struct record {
             uint32_t state;
             bool voluntary;
             const struct task_info *next;
-            struct history history; /* of `next` */
+            struct offcpu_times history; /* of `next` */
         } context_switch;
         struct waker wakeup;
         struct {
             bool runnable;
-            struct history history;
+            struct offcpu_times history;
         } off_cpu;
         struct {
             uint32_t from_cpu;

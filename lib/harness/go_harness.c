@@ -35,7 +35,7 @@ static const char *time_denominator(const char *unit) {
     return score_unit_in_ns(above) <= 0 ? NULL : g_str_equal(below, "/op") ? "" : below;
 }
 
-static int read_values(struct score_sheet *sheet, const char *name, char **pairs, size_t line, GError **error) {
+static int read_values(struct score_builder *builder, const char *name, char **pairs, size_t line, GError **error) {
     g_autoptr(GHashTable) denominators = g_hash_table_new(g_str_hash, g_str_equal);
     for (char **first = pairs; *pairs; pairs += 2) {
         char *end = NULL;
@@ -48,14 +48,14 @@ static int read_values(struct score_sheet *sheet, const char *name, char **pairs
         /* A time in another unit would become ns too, and be taken for the first. */
         const char *per = time_denominator(pairs[1]);
         bool is_other_time = per && (!g_hash_table_add(denominators, (char *)per) || (!*per && pairs != first));
-        const char *full_name = sheet->full_name;
+        const char *full_name = builder->full_name;
         g_autofree char *own_name = is_other_time ? g_strconcat(name, " ", pairs[1], NULL) : NULL;
         g_autofree char *own_full_name =
             is_other_time && full_name ? g_strconcat(full_name, " ", pairs[1], NULL) : NULL;
-        sheet->full_name = own_full_name ?: full_name;
-        score_sheet_add(sheet, own_name ?: name, pairs[1], value);
-        sheet->full_name = full_name;
-        if (!score_sheet_charge(sheet, 0))
+        builder->full_name = own_full_name ?: full_name;
+        score_builder_add(builder, own_name ?: name, pairs[1], value);
+        builder->full_name = full_name;
+        if (!score_builder_charge(builder, 0))
             break;
     }
     return 0;
@@ -86,21 +86,21 @@ static GHashTable *find_shared_names(const char *const *lines) {
     return shared;
 }
 
-static void read_directions(struct score_sheet *sheet, const char *const *lines) {
+static void read_directions(struct score_builder *builder, const char *const *lines) {
     for (; *lines; lines++) {
         g_auto(GStrv) words = g_str_has_prefix(*lines, "Unit") ? split_words(*lines) : NULL;
         for (unsigned i = 2, count = words ? g_strv_length(words) : 0; i < count; i++)
             if (g_str_equal(words[i], "better=higher") || g_str_equal(words[i], "better=lower"))
-                score_sheet_set_direction(sheet, words[1], words[i] + strlen("better="));
+                score_builder_set_direction(builder, words[1], words[i] + strlen("better="));
     }
 }
 
-int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error) {
-    sheet->harness = "go";
+int score_builder_read_go(struct score_builder *builder, const char *const *lines, GError **error) {
+    builder->harness = "go";
     g_autoptr(GHashTable) shared = find_shared_names(lines);
     g_autofree char *package = NULL, *name = NULL, *full_name = NULL;
     unsigned machine = 0;
-    for (size_t i = 0; lines[i] && score_sheet_charge(sheet, full_name ? strlen(full_name) : 0); i++) {
+    for (size_t i = 0; lines[i] && score_builder_charge(builder, full_name ? strlen(full_name) : 0); i++) {
         g_auto(GStrv) words = split_words(lines[i]);
         unsigned count = g_strv_length(words);
         bool is_named = is_benchmark_name(words[0]);
@@ -110,12 +110,12 @@ int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GEr
         } else if (g_strcmp0(words[0], "cpu:") == 0) {
             machine = g_str_hash(lines[i]);
         } else if (count > 2 && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2])) {
-            score_sheet_add_failure(sheet, words[2]);
+            score_builder_add_failure(builder, words[2]);
         } else if (is_named) {
             g_free(name);
             g_free(full_name);
             g_autofree char *qualified = g_strconcat(package ?: "", words[0], NULL);
-            full_name = score_sheet_name(sheet, qualified, machine);
+            full_name = score_builder_name(builder, qualified, machine);
             size_t skipped = package && *full_name && !g_hash_table_contains(shared, words[0]) ? strlen(package) : 0;
             name = g_strdup(full_name + skipped);
         }
@@ -124,14 +124,14 @@ int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GEr
             continue;
         if (count > WORDS_MAX)
             return error_set(error, E2BIG, "line %zu has more than %d words", i + 1, WORDS_MAX);
-        sheet->work = g_ascii_strtod(words[is_named], NULL);
-        sheet->full_name = g_str_equal(name, full_name) ? NULL : full_name;
-        int r = read_values(sheet, name, words + is_named + 1, i + 1, error);
-        sheet->full_name = NULL;
+        builder->work = g_ascii_strtod(words[is_named], NULL);
+        builder->full_name = g_str_equal(name, full_name) ? NULL : full_name;
+        int r = read_values(builder, name, words + is_named + 1, i + 1, error);
+        builder->full_name = NULL;
         if (r != 0)
             return r;
         g_clear_pointer(&name, g_free);
     }
-    read_directions(sheet, lines);
+    read_directions(builder, lines);
     return 0;
 }

@@ -25,7 +25,8 @@ static char *name_of(json_object *row, const char *label) {
 
 /* The iterations of a fork share its JIT's choices, so only their mean is an independent value. In the mode "sample",
  * an iteration is a list of values, each with its count. */
-static int read_fork(struct score_sheet *sheet, const char *name, const char *unit, json_object *fork, GError **error) {
+static int read_fork(struct score_builder *builder, const char *name, const char *unit, json_object *fork,
+                     GError **error) {
     double sum = 0, count = 0;
     for (size_t i = 0; i < doc_length(fork); i++) {
         json_object *iteration = doc_at(fork, i);
@@ -42,7 +43,7 @@ static int read_fork(struct score_sheet *sheet, const char *name, const char *un
             count += isnan(value) ? 0 : weight;
         }
     }
-    score_sheet_add(sheet, name, unit, sum / count);
+    score_builder_add(builder, name, unit, sum / count);
     return 0;
 }
 
@@ -50,49 +51,50 @@ static json_object *forks_of(json_object *metric) {
     return doc_get(metric, doc_length(doc_get(metric, "rawData")) ? "rawData" : "rawDataHistogram");
 }
 
-static int read_metric(struct score_sheet *sheet, json_object *row, size_t position, const char *label,
+static int read_metric(struct score_builder *builder, json_object *row, size_t position, const char *label,
                        json_object *metric, GError **error) {
     json_object *forks = forks_of(metric);
     const char *unit = doc_string(metric, "scoreUnit");
-    g_autofree char *given = name_of(row, label), *name = score_sheet_name(sheet, given, position);
-    sheet->is_secondary = label;
-    int r = doc_length(forks) ? 0 : score_sheet_add_json(sheet, name, unit, doc_get(metric, "score"), "a score", error);
+    g_autofree char *given = name_of(row, label), *name = score_builder_name(builder, given, position);
+    builder->is_secondary = label;
+    int r =
+        doc_length(forks) ? 0 : score_builder_add_json(builder, name, unit, doc_get(metric, "score"), "a score", error);
     for (size_t i = 0; r == 0 && i < doc_length(forks); i++)
-        r = read_fork(sheet, name, unit, doc_at(forks, i), error);
-    sheet->is_secondary = false;
+        r = read_fork(builder, name, unit, doc_at(forks, i), error);
+    builder->is_secondary = false;
     return r;
 }
 
-static int read_row(struct score_sheet *sheet, json_object *row, size_t position, GError **error) {
+static int read_row(struct score_builder *builder, json_object *row, size_t position, GError **error) {
     json_object *primary = doc_get(row, "primaryMetric"), *secondary = doc_get(row, "secondaryMetrics");
     if (!doc_string(row, "benchmark") || !doc_string(primary, "scoreUnit") || !doc_length(forks_of(primary)))
         return error_set(error, EBADMSG,
                          "it is a list, as JMH writes, but item %zu lacks its benchmark, or a primaryMetric with "
                          "scoreUnit and rawData",
                          position + 1);
-    int r = read_metric(sheet, row, position, NULL, primary, error);
+    int r = read_metric(builder, row, position, NULL, primary, error);
     if (json_object_is_type(secondary, json_type_object)) {
         json_object_object_foreach (secondary, label, metric)
-            if (r == 0 && doc_string(metric, "scoreUnit") && score_sheet_charge(sheet, 0))
-                r = read_metric(sheet, row, position, label, metric, error);
+            if (r == 0 && doc_string(metric, "scoreUnit") && score_builder_charge(builder, 0))
+                r = read_metric(builder, row, position, label, metric, error);
     }
     return r;
 }
 
-int score_sheet_read_jmh(struct score_sheet *sheet, json_object *rows, GError **error) {
-    sheet->harness = "jmh";
-    sheet->work = 0;
+int score_builder_read_jmh(struct score_builder *builder, json_object *rows, GError **error) {
+    builder->harness = "jmh";
+    builder->work = 0;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++)
-        r = read_row(sheet, doc_at(rows, i), i, error);
+        r = read_row(builder, doc_at(rows, i), i, error);
     return r;
 }
 
 /* A map of a row's fields by their titles, and of its parameters under "params". JMH leaves a parameter empty for the
  * benchmarks that do not have it. */
-static json_object *label_fields(struct score_sheet *sheet, GStrv titles, GStrv fields) {
+static json_object *label_fields(struct score_builder *builder, GStrv titles, GStrv fields) {
     json_object *row = json_object_new_object(), *parameters = json_object_new_object();
-    for (; *titles && *fields && score_sheet_charge(sheet, strlen(*titles)); titles++, fields++) {
+    for (; *titles && *fields && score_builder_charge(builder, strlen(*titles)); titles++, fields++) {
         g_autofree char *key = g_ascii_strdown(*titles, -1);
         if (!g_str_has_prefix(*titles, PARAMETER_PREFIX))
             doc_set_string(row, g_str_has_prefix(key, "score error") ? "error" : key, *fields);
@@ -112,7 +114,7 @@ static bool take_decimal(const char *text, double *ret_number) {
     return *plain && !*end;
 }
 
-static int read_csv_row(struct score_sheet *sheet, json_object *row, size_t number, GError **error) {
+static int read_csv_row(struct score_builder *builder, json_object *row, size_t number, GError **error) {
     double score = 0, margin = 0;
     if (!doc_string(row, "benchmark") || !doc_string(row, "score") || !doc_string(row, "unit"))
         return error_set(error, EBADMSG, "its row %zu lacks the Benchmark, the Score or the Unit", number);
@@ -124,32 +126,32 @@ static int read_csv_row(struct score_sheet *sheet, json_object *row, size_t numb
     g_auto(GStrv) parts = g_strsplit(doc_string(row, "benchmark"), ":", 2);
     const char *label = parts[0] ? parts[1] : NULL;
     doc_set_string(row, "benchmark", parts[0] ?: "");
-    g_autofree char *given = name_of(row, label), *name = score_sheet_name(sheet, given, number);
-    sheet->is_secondary = label;
-    score_sheet_add_estimate(sheet, name, doc_string(row, "unit"), score, margin / ERROR_IN_STANDARD_ERRORS);
+    g_autofree char *given = name_of(row, label), *name = score_builder_name(builder, given, number);
+    builder->is_secondary = label;
+    score_builder_add_estimate(builder, name, doc_string(row, "unit"), score, margin / ERROR_IN_STANDARD_ERRORS);
     return 0;
 }
 
-int score_sheet_read_jmh_csv(struct score_sheet *sheet, const char *text, GError **error) {
-    sheet->harness = "jmh-csv";
+int score_builder_read_jmh_csv(struct score_builder *builder, const char *text, GError **error) {
+    builder->harness = "jmh-csv";
     char separator = text[strcspn(text, ",;\t")];
     g_auto(GStrv) titles = NULL;
     int r = 0;
-    for (size_t number = 1; r == 0 && *(text += strspn(text, " \n")) && score_sheet_charge(sheet, 0); number++) {
+    for (size_t number = 1; r == 0 && *(text += strspn(text, " \n")) && score_builder_charge(builder, 0); number++) {
         g_auto(GStrv) fields = NULL;
         r = csv_take_row(&text, separator, &fields, error);
         if (r != 0)
             return error_prefix(error, r, "its row %zu ", number);
         if (!titles || g_str_equal(fields[0], "Benchmark")) {
-            score_sheet_begin_document(sheet);
+            score_builder_begin_document(builder);
             g_strfreev(titles);
             titles = g_steal_pointer(&fields);
         } else if (g_strv_length(fields) != g_strv_length(titles)) {
             r = error_set(error, EBADMSG, "its row %zu has %u fields, and its header %u; is the file cut short?",
                           number, g_strv_length(fields), g_strv_length(titles));
         } else if (*fields[0]) {
-            g_autoptr(json_object) row = label_fields(sheet, titles, fields);
-            r = read_csv_row(sheet, row, number, error);
+            g_autoptr(json_object) row = label_fields(builder, titles, fields);
+            r = read_csv_row(builder, row, number, error);
         }
     }
     return r;

@@ -7,28 +7,28 @@
 static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
 
 /* A benchmark that reports only aggregates must not pass for one that was not there. */
-static void read_google_aggregate(struct score_sheet *sheet, const char *name, json_object *row) {
+static void read_google_aggregate(struct score_builder *builder, const char *name, json_object *row) {
     if (!doc_string(row, "run_name") || !doc_is(row, "aggregate_name", "mean"))
         return;
-    score_sheet_declare(sheet, name, "ns");
+    score_builder_declare(builder, name, "ns");
     for (size_t i = 0; i < G_N_ELEMENTS(rates); i++)
         if (doc_get(row, rates[i][0]))
-            score_sheet_declare(sheet, name, rates[i][1]);
+            score_builder_declare(builder, name, rates[i][1]);
 }
 
-static int read_google_row(struct score_sheet *sheet, const char *name, json_object *row, GError **error) {
+static int read_google_row(struct score_builder *builder, const char *name, json_object *row, GError **error) {
     if (doc_bool(row, "error_occurred") || doc_bool(row, "skipped")) {
-        score_sheet_add_failure(sheet, name);
+        score_builder_add_failure(builder, name);
         return 0;
     }
     if (!g_strv_contains((const char *const[]){"ns", "us", "ms", "s", NULL}, doc_string(row, "time_unit") ?: ""))
         return error_set(error, EBADMSG, "'%s' has no time_unit of ns, us, ms or s", name);
-    sheet->work = doc_double(row, "iterations");
-    int r =
-        score_sheet_add_json(sheet, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time", error);
+    builder->work = doc_double(row, "iterations");
+    int r = score_builder_add_json(builder, name, doc_string(row, "time_unit"), doc_get(row, "real_time"), "real_time",
+                                   error);
     for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(rates); i++)
         if (doc_get(row, rates[i][0]))
-            r = score_sheet_add_json(sheet, name, rates[i][1], doc_get(row, rates[i][0]), rates[i][0], error);
+            r = score_builder_add_json(builder, name, rates[i][1], doc_get(row, rates[i][0]), rates[i][0], error);
     return r;
 }
 
@@ -42,8 +42,8 @@ static int compare_google_positions(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static int read_google(struct score_sheet *sheet, json_object *rows, GError **error) {
-    sheet->harness = "google";
+static int read_google(struct score_builder *builder, json_object *rows, GError **error) {
+    builder->harness = "google";
     size_t aggregates = 0;
     int r = 0;
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
@@ -55,12 +55,12 @@ static int read_google(struct score_sheet *sheet, json_object *rows, GError **er
         const char *given = doc_string(row, "run_name") ?: doc_string(row, "name");
         if (!given)
             return error_set(error, EBADMSG, "one of its benchmarks has no name");
-        g_autofree char *name = score_sheet_name(sheet, given, google_position(row));
+        g_autofree char *name = score_builder_name(builder, given, google_position(row));
         aggregates += doc_is(row, "run_type", "aggregate");
         if (doc_is(row, "run_type", "aggregate"))
-            read_google_aggregate(sheet, name, row);
+            read_google_aggregate(builder, name, row);
         else
-            r = read_google_row(sheet, name, row, error);
+            r = read_google_row(builder, name, row, error);
     }
     if (aggregates && aggregates == doc_length(rows))
         return error_set(error, EBADMSG, "it has only aggregates; leave out --benchmark_report_aggregates_only");
@@ -68,90 +68,90 @@ static int read_google(struct score_sheet *sheet, json_object *rows, GError **er
 }
 
 /* A parameter is in the command already, unless that was given a name or only --prepare uses it. */
-static char *name_hyperfine_result(struct score_sheet *sheet, json_object *row) {
+static char *name_hyperfine_result(struct score_builder *builder, json_object *row) {
     const char *command = doc_string(row, "command");
     g_autoptr(json_object) hidden = json_object_new_object();
     if (json_object_is_type(doc_get(row, "parameters"), json_type_object)) {
         json_object_object_foreach (doc_get(row, "parameters"), key, value)
-            if (score_sheet_charge(sheet, strlen(command)) && !strstr(command, json_object_get_string(value) ?: ""))
+            if (score_builder_charge(builder, strlen(command)) && !strstr(command, json_object_get_string(value) ?: ""))
                 doc_set(hidden, key, json_object_get(value));
     }
     return score_name_with_parameters(command, hidden);
 }
 
 /* The command, a tab, and all parameters, since a name may hold one's value by chance. NULL if it has none. */
-static char *full_hyperfine_name(struct score_sheet *sheet, json_object *row, size_t position) {
+static char *full_hyperfine_name(struct score_builder *builder, json_object *row, size_t position) {
     g_autofree char *parameters = score_name_with_parameters("", doc_get(row, "parameters"));
     g_autofree char *whole = g_strconcat(doc_string(row, "command"), "\t", parameters, NULL);
-    return *parameters ? score_sheet_name(sheet, whole, position) : NULL;
+    return *parameters ? score_builder_name(builder, whole, position) : NULL;
 }
 
-static int read_hyperfine(struct score_sheet *sheet, json_object *rows, GError **error) {
-    sheet->harness = "hyperfine";
-    sheet->work = 1;
+static int read_hyperfine(struct score_builder *builder, json_object *rows, GError **error) {
+    builder->harness = "hyperfine";
+    builder->work = 1;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         json_object *times = doc_get(doc_at(rows, i), "times");
         if (!doc_string(doc_at(rows, i), "command") || !doc_length(times))
             return error_set(error, EBADMSG, "its result %zu has no command or no times", i + 1);
-        g_autofree char *given = name_hyperfine_result(sheet, doc_at(rows, i)),
-                        *name = score_sheet_name(sheet, given, i);
-        g_autofree char *full_name = full_hyperfine_name(sheet, doc_at(rows, i), i);
-        sheet->full_name = full_name;
+        g_autofree char *given = name_hyperfine_result(builder, doc_at(rows, i)),
+                        *name = score_builder_name(builder, given, i);
+        g_autofree char *full_name = full_hyperfine_name(builder, doc_at(rows, i), i);
+        builder->full_name = full_name;
         json_object *codes = doc_get(doc_at(rows, i), "exit_codes"); /* null for a signal */
         for (size_t j = 0; r == 0 && j < doc_length(times); j++) {
             if (j < doc_length(codes) && (!doc_at(codes, j) || json_object_get_int(doc_at(codes, j))))
-                score_sheet_add_failure(sheet, name);
+                score_builder_add_failure(builder, name);
             else
-                r = score_sheet_add_json(sheet, name, "s", doc_at(times, j), "a time", error);
+                r = score_builder_add_json(builder, name, "s", doc_at(times, j), "a time", error);
         }
-        sheet->full_name = NULL;
+        builder->full_name = NULL;
     }
     return r;
 }
 
 /* --benchmark-save leaves out the rounds' times, unless --benchmark-save-data is given too. */
-static int read_pytest_stats(struct score_sheet *sheet, const char *name, json_object *stats, GError **error) {
+static int read_pytest_stats(struct score_builder *builder, const char *name, json_object *stats, GError **error) {
     json_object *times = doc_get(stats, "data");
-    sheet->work = doc_double(stats, "iterations");
+    builder->work = doc_double(stats, "iterations");
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(times); i++)
-        r = score_sheet_add_json(sheet, name, "s", doc_at(times, i), "a time", error);
+        r = score_builder_add_json(builder, name, "s", doc_at(times, i), "a time", error);
     if (doc_length(times))
         return r;
     double mean = 0, rounds = doc_double(stats, "rounds");
     r = score_number_of(doc_get(stats, "mean"), name, "its mean", &mean, error);
     if (r == 0)
-        score_sheet_add_estimate(sheet, name, "s", mean,
-                                 rounds > 1 ? doc_double(stats, "stddev") / sqrt(rounds) : (double)NAN);
+        score_builder_add_estimate(builder, name, "s", mean,
+                                   rounds > 1 ? doc_double(stats, "stddev") / sqrt(rounds) : (double)NAN);
     return r;
 }
 
-static int read_pytest(struct score_sheet *sheet, json_object *rows, GError **error) {
-    sheet->harness = "pytest";
+static int read_pytest(struct score_builder *builder, json_object *rows, GError **error) {
+    builder->harness = "pytest";
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
         const char *given = doc_string(doc_at(rows, i), "fullname") ?: doc_string(doc_at(rows, i), "name");
         if (!given)
             return error_set(error, EBADMSG, "its benchmark %zu has no name", i + 1);
-        g_autofree char *name = score_sheet_name(sheet, given, i);
-        r = read_pytest_stats(sheet, name, doc_get(doc_at(rows, i), "stats"), error);
+        g_autofree char *name = score_builder_name(builder, given, i);
+        r = read_pytest_stats(builder, name, doc_get(doc_at(rows, i), "stats"), error);
     }
     return r;
 }
 
-int score_sheet_read_json(struct score_sheet *sheet, json_object *document, GError **error) {
-    score_sheet_begin_document(sheet);
+int score_builder_read_json(struct score_builder *builder, json_object *document, GError **error) {
+    score_builder_begin_document(builder);
     if (json_object_is_type(document, json_type_array))
-        return score_sheet_read_jmh(sheet, document, error);
+        return score_builder_read_jmh(builder, document, error);
     if (doc_string(document, "reason"))
-        return score_sheet_read_criterion_message(sheet, document, error);
+        return score_builder_read_criterion_message(builder, document, error);
     if (doc_get(doc_at(doc_get(document, "benchmarks"), 0), "stats"))
-        return read_pytest(sheet, doc_get(document, "benchmarks"), error);
+        return read_pytest(builder, doc_get(document, "benchmarks"), error);
     if (json_object_is_type(doc_get(document, "benchmarks"), json_type_array))
-        return read_google(sheet, doc_get(document, "benchmarks"), error);
+        return read_google(builder, doc_get(document, "benchmarks"), error);
     if (json_object_is_type(doc_get(document, "results"), json_type_array))
-        return read_hyperfine(sheet, doc_get(document, "results"), error);
+        return read_hyperfine(builder, doc_get(document, "results"), error);
     return error_set(error, EBADMSG, "it is JSON, but has neither a list 'benchmarks' nor hyperfine's 'results'%s",
                      doc_get(document, "Action") ? "; run 'go test' without -json"
                      : doc_get(document, "iters") || doc_get(document, "median_abs_dev")

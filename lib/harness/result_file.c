@@ -36,7 +36,7 @@ static int check_amounts(const char *text, bool is_json, GError **error) {
 }
 
 /* Appending to a file puts one document after another. */
-static int read_documents(struct score_sheet *sheet, const char *text, GError **error) {
+static int read_documents(struct score_builder *builder, const char *text, GError **error) {
     int r = 0;
     const char *end = strchr(text, '\0');
     for (const char *at = text; r == 0 && *at; at += strspn(at, " \t\n")) {
@@ -50,7 +50,7 @@ static int read_documents(struct score_sheet *sheet, const char *text, GError **
         if (cause != json_tokener_success)
             return error_set(error, EBADMSG, "line %zu is not valid JSON: %s", line_at(text, at),
                              json_tokener_error_desc(cause));
-        r = score_sheet_read_json(sheet, document, error);
+        r = score_builder_read_json(builder, document, error);
     }
     return r;
 }
@@ -77,7 +77,7 @@ static enum format format_of(const char *contents) {
     return format;
 }
 
-static int read_text(struct score_sheet *sheet, const char *coloured, GError **error) {
+static int read_text(struct score_builder *builder, const char *coloured, GError **error) {
     g_autoptr(GRegex) colour = g_regex_new("\\e\\[[\\d;]*+m", G_REGEX_RAW, 0, NULL);
     g_autofree char *contents = g_regex_replace_literal(colour, coloured, -1, 0, "", 0, NULL);
     enum format format = format_of(contents);
@@ -90,13 +90,13 @@ static int read_text(struct score_sheet *sheet, const char *coloured, GError **e
         return error_set(error, EBADMSG, "it is empty");
     switch (format) {
     case FORMAT_GO:
-        return score_sheet_read_go(sheet, (const char *const *)lines, error);
+        return score_builder_read_go(builder, (const char *const *)lines, error);
     case FORMAT_JSON:
-        return read_documents(sheet, text, error);
+        return read_documents(builder, text, error);
     case FORMAT_JMH_CSV:
-        return score_sheet_read_jmh_csv(sheet, text, error);
+        return score_builder_read_jmh_csv(builder, text, error);
     case FORMAT_CARGO_BENCH:
-        score_sheet_read_cargo_bench(sheet, (const char *const *)lines);
+        score_builder_read_cargo_bench(builder, (const char *const *)lines);
         return 0;
     default:
         return error_set(error, EBADMSG,
@@ -106,15 +106,16 @@ static int read_text(struct score_sheet *sheet, const char *coloured, GError **e
     }
 }
 
-static int check_sheet(const struct score_sheet *sheet, GError **error) {
-    if (sheet->weight > SCORE_SHEET_WEIGHT_MAX)
+static int check_builder(const struct score_builder *builder, GError **error) {
+    if (builder->weight > SCORE_BUILDER_WEIGHT_MAX)
         return error_set(error, E2BIG, "its values, each with its name, come to more than %d MiB; run fewer at a time",
-                         SCORE_SHEET_WEIGHT_MAX >> 20);
-    if (doc_length(sheet->scores))
+                         SCORE_BUILDER_WEIGHT_MAX >> 20);
+    if (doc_length(builder->scores))
         return 0;
-    g_autofree char *failures = text_join_some(sheet->failures, FAILURES_LISTED);
-    return sheet->failures->len ? error_set(error, EBADMSG, "all its benchmarks failed or gave no number: %s", failures)
-                                : error_set(error, EBADMSG, "it holds no benchmark");
+    g_autofree char *failures = text_join_some(builder->failures, FAILURES_LISTED);
+    return builder->failures->len
+               ? error_set(error, EBADMSG, "all its benchmarks failed or gave no number: %s", failures)
+               : error_set(error, EBADMSG, "it holds no benchmark");
 }
 
 /* Means of neighbouring values say as much, and are closer to independent. */
@@ -140,12 +141,12 @@ char *results_load(const char *path, GError **error) {
     return contents;
 }
 
-static int read_file(struct score_sheet *sheet, const char *path, const char *earlier, GError **error) {
+static int read_file(struct score_builder *builder, const char *path, const char *earlier, GError **error) {
     g_autofree char *contents = results_load(path, error);
     if (!contents)
         return -EBADMSG;
     bool has_grown = earlier && strlen(contents) > strlen(earlier) && g_str_has_prefix(contents, earlier);
-    return read_text(sheet, contents + (has_grown ? strlen(earlier) : 0), error);
+    return read_text(builder, contents + (has_grown ? strlen(earlier) : 0), error);
 }
 
 int results_read(const char *path, const struct results_before *before, json_object **ret_scores, char **ret_remark,
@@ -154,11 +155,11 @@ int results_read(const char *path, const struct results_before *before, json_obj
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) ordinals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    struct score_sheet sheet = {.scores = scores, by_key, ordinals, failures};
+    struct score_builder builder = {.scores = scores, by_key, ordinals, failures};
     int r = g_file_test(path, G_FILE_TEST_IS_DIR)
-                ? score_sheet_read_criterion_folder(&sheet, path, before ? before->wall_ns : 0, error)
-                : read_file(&sheet, path, before ? before->text : NULL, error);
-    r = r ?: check_sheet(&sheet, error);
+                ? score_builder_read_criterion_folder(&builder, path, before ? before->wall_ns : 0, error)
+                : read_file(&builder, path, before ? before->text : NULL, error);
+    r = r ?: check_builder(&builder, error);
     if (r != 0)
         return error_prefix(error, r, "cannot use the results in %s: ", path);
     for (size_t i = 0; i < doc_length(scores); i++)

@@ -10,8 +10,9 @@ enum {
 };
 
 /* Whether there is room for a value. The texts are not even measured on a full sheet, since they may be long. */
-static bool has_room(struct score_sheet *sheet, const char *name, const char *unit) {
-    return score_sheet_charge(sheet, DOC_VALUE_WEIGHT) && score_sheet_charge(sheet, strlen(name) + strlen(unit));
+static bool has_room(struct score_builder *builder, const char *name, const char *unit) {
+    return score_builder_charge(builder, DOC_VALUE_WEIGHT) &&
+           score_builder_charge(builder, strlen(name) + strlen(unit));
 }
 
 double score_unit_in_ns(const char *unit) {
@@ -44,67 +45,67 @@ static char *settle_unit(const char *unit, double *value, const char **ret_bette
     return g_strdup(unit);
 }
 
-void score_sheet_add_failure(struct score_sheet *sheet, const char *name) {
-    if (sheet->is_secondary || !has_room(sheet, name, ""))
+void score_builder_add_failure(struct score_builder *builder, const char *name) {
+    if (builder->is_secondary || !has_room(builder, name, ""))
         return;
-    if (!sheet->failures->len || !g_str_equal(sheet->failures->pdata[sheet->failures->len - 1], name))
-        g_ptr_array_add(sheet->failures, g_strdup(name));
+    if (!builder->failures->len || !g_str_equal(builder->failures->pdata[builder->failures->len - 1], name))
+        g_ptr_array_add(builder->failures, g_strdup(name));
 }
 
-static json_object *score_for(struct score_sheet *sheet, const char *name, const char *unit, const char *better) {
+static json_object *score_for(struct score_builder *builder, const char *name, const char *unit, const char *better) {
     g_autofree char *key = g_strconcat(unit, "\n", name, NULL);
-    json_object *score = g_hash_table_lookup(sheet->by_key, key);
+    json_object *score = g_hash_table_lookup(builder->by_key, key);
     if (score)
         return score;
-    score_sheet_charge(sheet, SCORE_WEIGHT);
-    g_hash_table_insert(sheet->by_key, g_steal_pointer(&key), score = doc_append_map(sheet->scores));
+    score_builder_charge(builder, SCORE_WEIGHT);
+    g_hash_table_insert(builder->by_key, g_steal_pointer(&key), score = doc_append_map(builder->scores));
     doc_set_string(score, "name", name);
     doc_set_string(score, "unit", unit);
-    doc_set_string(score, "better", sheet->is_secondary ? NULL : better);
-    doc_set_string(score, "harness", sheet->harness);
-    if (sheet->is_secondary)
+    doc_set_string(score, "better", builder->is_secondary ? NULL : better);
+    doc_set_string(score, "harness", builder->harness);
+    if (builder->is_secondary)
         doc_set_bool(score, "secondary", true);
-    if (sheet->full_name && score_sheet_charge(sheet, strlen(sheet->full_name)))
-        doc_set_string(score, "full_name", sheet->full_name);
+    if (builder->full_name && score_builder_charge(builder, strlen(builder->full_name)))
+        doc_set_string(score, "full_name", builder->full_name);
     doc_add_list(score, "values");
     return score;
 }
 
-void score_sheet_declare(struct score_sheet *sheet, const char *name, const char *unit) {
+void score_builder_declare(struct score_builder *builder, const char *name, const char *unit) {
     const char *better = NULL;
-    g_autofree char *common = has_room(sheet, name, unit) ? settle_unit(unit, &(double){0}, &better) : NULL;
+    g_autofree char *common = has_room(builder, name, unit) ? settle_unit(unit, &(double){0}, &better) : NULL;
     if (common)
-        score_for(sheet, name, common, better);
+        score_for(builder, name, common, better);
 }
 
-void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value) {
-    if (!has_room(sheet, name, unit))
+void score_builder_add(struct score_builder *builder, const char *name, const char *unit, double value) {
+    if (!has_room(builder, name, unit))
         return;
     const char *better = NULL;
     g_autofree char *common = settle_unit(unit, &value, &better);
     if (!isfinite(value)) {
-        score_sheet_add_failure(sheet, name);
+        score_builder_add_failure(builder, name);
         return;
     }
-    json_object *score = score_for(sheet, name, common, better);
-    doc_set_double(score, "work", doc_double(score, "work") + sheet->work);
+    json_object *score = score_for(builder, name, common, better);
+    doc_set_double(score, "work", doc_double(score, "work") + builder->work);
     json_object_array_add(doc_get(score, "values"), doc_new_double(value));
 }
 
-void score_sheet_set_direction(struct score_sheet *sheet, const char *unit, const char *better) {
-    if (!score_sheet_charge(sheet, doc_length(sheet->scores) * strlen(unit)))
+void score_builder_set_direction(struct score_builder *builder, const char *unit, const char *better) {
+    if (!score_builder_charge(builder, doc_length(builder->scores) * strlen(unit)))
         return;
-    for (size_t i = 0; i < doc_length(sheet->scores); i++)
-        if (g_str_equal(doc_string(doc_at(sheet->scores, i), "unit"), unit))
-            doc_set_string(doc_at(sheet->scores, i), "better", better);
+    for (size_t i = 0; i < doc_length(builder->scores); i++)
+        if (g_str_equal(doc_string(doc_at(builder->scores, i), "unit"), unit))
+            doc_set_string(doc_at(builder->scores, i), "better", better);
 }
 
-void score_sheet_add_estimate(struct score_sheet *sheet, const char *name, const char *unit, double mean,
-                              double standard_error) {
-    sheet->work = 0;
+void score_builder_add_estimate(struct score_builder *builder, const char *name, const char *unit, double mean,
+                                double standard_error) {
+    builder->work = 0;
     if (isfinite(standard_error))
-        score_sheet_add(sheet, name, unit, mean - standard_error);
-    score_sheet_add(sheet, name, unit, isfinite(standard_error) ? mean + standard_error : mean);
+        score_builder_add(builder, name, unit, mean - standard_error);
+    score_builder_add(builder, name, unit, isfinite(standard_error) ? mean + standard_error : mean);
 }
 
 int score_number_of(json_object *value, const char *name, const char *key, double *ret_number, GError **error) {
@@ -119,29 +120,29 @@ int score_number_of(json_object *value, const char *name, const char *key, doubl
     return 0;
 }
 
-int score_sheet_add_json(struct score_sheet *sheet, const char *name, const char *unit, json_object *value,
-                         const char *key, GError **error) {
+int score_builder_add_json(struct score_builder *builder, const char *name, const char *unit, json_object *value,
+                           const char *key, GError **error) {
     double number = 0;
     int r = score_number_of(value, name, key, &number, error);
     if (r == 0)
-        score_sheet_add(sheet, name, unit, number);
+        score_builder_add(builder, name, unit, number);
     return r;
 }
 
-void score_sheet_begin_document(struct score_sheet *sheet) {
-    g_hash_table_remove_all(sheet->ordinals);
+void score_builder_begin_document(struct score_builder *builder) {
+    g_hash_table_remove_all(builder->ordinals);
 }
 
-char *score_sheet_name(struct score_sheet *sheet, const char *name, uint64_t position) {
-    if (!has_room(sheet, name, ""))
+char *score_builder_name(struct score_builder *builder, const char *name, uint64_t position) {
+    if (!has_room(builder, name, ""))
         return g_strdup("");
     g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", position, name);
-    unsigned ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(sheet->ordinals, key));
+    unsigned ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(builder->ordinals, key));
     if (!ordinal) {
         char *last_key = g_strconcat("last ", name, NULL);
-        ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(sheet->ordinals, last_key)) + 1;
-        g_hash_table_insert(sheet->ordinals, last_key, GUINT_TO_POINTER(ordinal));
-        g_hash_table_insert(sheet->ordinals, g_steal_pointer(&key), GUINT_TO_POINTER(ordinal));
+        ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(builder->ordinals, last_key)) + 1;
+        g_hash_table_insert(builder->ordinals, last_key, GUINT_TO_POINTER(ordinal));
+        g_hash_table_insert(builder->ordinals, g_steal_pointer(&key), GUINT_TO_POINTER(ordinal));
     }
     return ordinal > 1 ? g_strdup_printf("%s #%u", name, ordinal) : g_strdup(name);
 }

@@ -4,51 +4,51 @@
 #include "base/doc.h"
 
 enum {
-    SCORE_SHEET_WEIGHT_MAX = 256 << 20
+    SCORE_BUILDER_WEIGHT_MAX = 256 << 20
 };
 
-struct score_sheet {
+struct score_builder {
     const char *harness;
     double work;           /* the operations behind each value that is added; 0 if the harness does not say */
     const char *full_name; /* of the scores that are added, with their package, file or parameters; or NULL */
     bool is_secondary;     /* they are only shown, and may be missing */
     json_object *scores;
     GHashTable *by_key;
-    GHashTable *ordinals; /* for score_sheet_name */
+    GHashTable *ordinals; /* for score_builder_name */
     GPtrArray *failures;  /* the names of benchmarks that gave no score */
     uint64_t weight;      /* about the memory that all that was added takes, or would if no name were shared */
 };
 
 /* Adds to the weight. False once the sheet is over its limit; from then on nothing is added to it. */
-static inline bool score_sheet_charge(struct score_sheet *sheet, uint64_t weight) {
-    return (sheet->weight += weight) <= SCORE_SHEET_WEIGHT_MAX;
+static inline bool score_builder_charge(struct score_builder *builder, uint64_t weight) {
+    return (builder->weight += weight) <= SCORE_BUILDER_WEIGHT_MAX;
 }
 
 /* Adds a value under a unit as the harness spells it. One that is not finite counts as a failure. */
-void score_sheet_add(struct score_sheet *sheet, const char *name, const char *unit, double value);
+void score_builder_add(struct score_builder *builder, const char *name, const char *unit, double value);
 
 /* Adds a JSON value. `key` is what an error calls it. */
-int score_sheet_add_json(struct score_sheet *sheet, const char *name, const char *unit, json_object *value,
-                         const char *key, GError **error);
+int score_builder_add_json(struct score_builder *builder, const char *name, const char *unit, json_object *value,
+                           const char *key, GError **error);
 
 /* For a harness that gives no single values: adds the two that have this mean and standard error, or just the mean if
  * the error is not finite. */
-void score_sheet_add_estimate(struct score_sheet *sheet, const char *name, const char *unit, double mean,
-                              double standard_error);
+void score_builder_add_estimate(struct score_builder *builder, const char *name, const char *unit, double mean,
+                                double standard_error);
 
 /* Adds a score without values, unless it is there. */
-void score_sheet_declare(struct score_sheet *sheet, const char *name, const char *unit);
+void score_builder_declare(struct score_builder *builder, const char *name, const char *unit);
 
-void score_sheet_add_failure(struct score_sheet *sheet, const char *name);
+void score_builder_add_failure(struct score_builder *builder, const char *name);
 
 /* Says which way is better for a unit whose spelling does not. */
-void score_sheet_set_direction(struct score_sheet *sheet, const char *unit, const char *better);
+void score_builder_set_direction(struct score_builder *builder, const char *unit, const char *better);
 
 /* A document that is appended to a file holds more values of the same scores. */
-void score_sheet_begin_document(struct score_sheet *sheet);
+void score_builder_begin_document(struct score_builder *builder);
 
 /* The name of the result at a position in the document. Results that share a name get " #2" and so on. */
-char *score_sheet_name(struct score_sheet *sheet, const char *name, uint64_t position);
+char *score_builder_name(struct score_builder *builder, const char *name, uint64_t position);
 
 /* "NAME KEY=VALUE...", sorted by key. `parameters` is a map, or anything else for none. */
 char *score_name_with_parameters(const char *name, json_object *parameters);
@@ -60,22 +60,23 @@ double score_unit_in_ns(const char *unit);
 int score_number_of(json_object *value, const char *name, const char *key, double *ret_number, GError **error);
 
 /* One document of any harness. */
-int score_sheet_read_json(struct score_sheet *sheet, json_object *document, GError **error);
+int score_builder_read_json(struct score_builder *builder, json_object *document, GError **error);
 
-int score_sheet_read_jmh(struct score_sheet *sheet, json_object *rows, GError **error);
+int score_builder_read_jmh(struct score_builder *builder, json_object *rows, GError **error);
 
 /* Its fields may be separated by commas, semicolons or tabs. */
-int score_sheet_read_jmh_csv(struct score_sheet *sheet, const char *text, GError **error);
+int score_builder_read_jmh_csv(struct score_builder *builder, const char *text, GError **error);
 
 /* A line of `cargo criterion --message-format=json`. */
-int score_sheet_read_criterion_message(struct score_sheet *sheet, json_object *message, GError **error);
+int score_builder_read_criterion_message(struct score_builder *builder, json_object *message, GError **error);
 
 /* What `cargo bench` prints, with criterion or with Rust's own harness. */
-void score_sheet_read_cargo_bench(struct score_sheet *sheet, const char *const *lines);
+void score_builder_read_cargo_bench(struct score_builder *builder, const char *const *lines);
 
 /* The benchmarks under a folder such as target/criterion whose samples changed after that wall time. -ESTALE if there
  * are only older ones. */
-int score_sheet_read_criterion_folder(struct score_sheet *sheet, const char *path, int64_t after_ns, GError **error);
+int score_builder_read_criterion_folder(struct score_builder *builder, const char *path, int64_t after_ns,
+                                        GError **error);
 
 /* The output of `go test -bench`, line by line. */
-int score_sheet_read_go(struct score_sheet *sheet, const char *const *lines, GError **error);
+int score_builder_read_go(struct score_builder *builder, const char *const *lines, GError **error);

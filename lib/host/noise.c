@@ -24,18 +24,19 @@ static void check_choices(json_object *state, json_object *rows) {
                *clock = doc_string(state, "clocksource");
     if (governor) {
         bool ok = g_str_equal(governor, "performance");
-        checks_add(rows, "governor", ok, "cpupower frequency-set --governor performance", "%s%s", governor,
-                   ok ? "" : ", so the frequency may follow the load");
+        status_row_add(rows, "governor", ok, "cpupower frequency-set --governor performance", "%s%s", governor,
+                       ok ? "" : ", so the frequency may follow the load");
     }
     if (pages) {
         bool ok = !g_str_equal(pages, "always");
-        checks_add(rows, "transparent huge pages", ok, "write madvise to /sys/kernel/mm/transparent_hugepage/enabled",
-                   "%s%s", pages, ok ? "" : ", so page size depends on how fragmented memory is");
+        status_row_add(rows, "transparent huge pages", ok,
+                       "write madvise to /sys/kernel/mm/transparent_hugepage/enabled", "%s%s", pages,
+                       ok ? "" : ", so page size depends on how fragmented memory is");
     }
     if (clock) {
         bool ok = !g_strv_contains((const char *const[]){"hpet", "acpi_pm", "jiffies", "refined-jiffies", NULL}, clock);
-        checks_add(rows, "clock source", ok, "see in dmesg why the kernel does not use the CPU's own counter", "%s%s",
-                   clock, ok ? "" : ", which is slow to read or coarse");
+        status_row_add(rows, "clock source", ok, "see in dmesg why the kernel does not use the CPU's own counter",
+                       "%s%s", clock, ok ? "" : ", which is slow to read or coarse");
     }
 }
 
@@ -44,16 +45,16 @@ void host_check_noise(json_object *state, json_object *rows) {
     for (const struct noisy_switch *setting = switches; setting < switches + G_N_ELEMENTS(switches); setting++) {
         bool on = doc_bool(state, setting->key);
         if (doc_get(state, setting->key))
-            checks_add(rows, setting->check, !on, setting->remedy, "%s", on ? setting->when_on : setting->when_off);
+            status_row_add(rows, setting->check, !on, setting->remedy, "%s", on ? setting->when_on : setting->when_off);
     }
     const char *isolated = doc_string(state, "isolated_cpus");
     if (doc_string(state, "online_cpus"))
-        checks_add(rows, "isolated cores", isolated,
-                   "boot with isolcpus=, nohz_full= and irqaffinity=, and pin the benchmark there with taskset", "%s",
-                   isolated ?: "none, so other tasks may run on a benchmark's cores");
+        status_row_add(rows, "isolated cores", isolated,
+                       "boot with isolcpus=, nohz_full= and irqaffinity=, and pin the benchmark there with taskset",
+                       "%s", isolated ?: "none, so other tasks may run on a benchmark's cores");
     double limit = doc_double(doc_get(state, "cgroup"), "cpu_limit");
     g_autofree char *quota = g_strdup_printf("this cgroup is paused when it uses more than %.3g CPUs", limit);
-    checks_add(rows, "CPU quota", limit <= 0,
-               "lift the quota (CPUQuota=, docker's --cpus), and limit by cpuset instead", "%s",
-               limit > 0 ? quota : "none");
+    status_row_add(rows, "CPU quota", limit <= 0,
+                   "lift the quota (CPUQuota=, docker's --cpus), and limit by cpuset instead", "%s",
+                   limit > 0 ? quota : "none");
 }

@@ -1,6 +1,7 @@
 #include "host/status_row.h"
 
-json_object *checks_add(json_object *rows, const char *check, bool ok, const char *remedy, const char *format, ...) {
+json_object *status_row_add(json_object *rows, const char *check, bool ok, const char *remedy, const char *format,
+                            ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *detail = g_strdup_vprintf(format, arguments);

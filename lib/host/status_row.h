@@ -4,5 +4,5 @@
 #include "base/doc.h"
 
 /* Appends one to a list, and returns it borrowed. The remedy is left out if the check is ok. */
-json_object *checks_add(json_object *rows, const char *check, bool ok, const char *remedy, const char *format, ...)
+json_object *status_row_add(json_object *rows, const char *check, bool ok, const char *remedy, const char *format, ...)
     G_GNUC_PRINTF(5, 6);

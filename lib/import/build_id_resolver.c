@@ -18,8 +18,8 @@ enum {
 /* perf's clock may drift from the monotonic one by one part in so many. */
 #define DRIFT_ONE_IN 5000
 
-struct matcher {
-    const struct survey *survey;
+struct build_id_resolver {
+    const struct prescan *prescan;
     int64_t wall_offset_ns;
     struct binary_table *binaries;
     struct debug_dir *debug_dir;
@@ -27,23 +27,23 @@ struct matcher {
     bool is_kernel_running;
 };
 
-static bool is_running_kernel(const struct survey *survey, int64_t wall_offset_ns);
+static bool is_running_kernel(const struct prescan *prescan, int64_t wall_offset_ns);
 
-struct matcher *matcher_new(const struct survey *survey, int64_t wall_offset_ns, struct binary_table *binaries,
-                            struct debug_dir *debug_dir) {
-    struct matcher matcher = {survey,
-                              wall_offset_ns,
-                              binaries,
-                              debug_dir,
-                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                              is_running_kernel(survey, wall_offset_ns)};
-    return g_memdup2(&matcher, sizeof matcher);
+struct build_id_resolver *build_id_resolver_new(const struct prescan *prescan, int64_t wall_offset_ns,
+                                                struct binary_table *binaries, struct debug_dir *debug_dir) {
+    struct build_id_resolver resolver = {prescan,
+                                         wall_offset_ns,
+                                         binaries,
+                                         debug_dir,
+                                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                         is_running_kernel(prescan, wall_offset_ns)};
+    return g_memdup2(&resolver, sizeof resolver);
 }
 
-void matcher_free(struct matcher *matcher) {
-    if (matcher)
-        g_hash_table_unref(matcher->known);
-    g_free(matcher);
+void build_id_resolver_free(struct build_id_resolver *resolver) {
+    if (resolver)
+        g_hash_table_unref(resolver->known);
+    g_free(resolver);
 }
 
 static bool ids_match(const char *a, const char *b) {
@@ -72,26 +72,26 @@ static int open_in_perf_cache(const char *build_id) {
     return fd;
 }
 
-static int open_binary(struct matcher *matcher, const char *path, const char *build_id) {
+static int open_binary(struct build_id_resolver *resolver, const char *path, const char *build_id) {
     int fd = *path == '/' ? open_if_match(path, build_id) : -1;
-    struct binary *vdso = g_str_equal(path, "[vdso]") ? binary_table_vdso(matcher->binaries) : NULL;
+    struct binary *vdso = g_str_equal(path, "[vdso]") ? binary_table_vdso(resolver->binaries) : NULL;
     if (vdso) {
         binary_identify(vdso);
         fd = take_if_match(vdso->elf, build_id);
     }
     fd = fd < 0 ? open_in_perf_cache(build_id) : fd;
     g_autoptr(GPtrArray) found =
-        fd < 0 ? debug_dir_find(matcher->debug_dir, (struct binary_marks){build_id, .wants_code = true}) : NULL;
+        fd < 0 ? debug_dir_find(resolver->debug_dir, (struct binary_marks){build_id, .wants_code = true}) : NULL;
     for (unsigned i = 0; found && fd < 0 && i < found->len; i++)
         fd = take_if_match(found->pdata[i], build_id);
     return fd;
 }
 
 /* The recording's date may be only that of a copy. Its clock counts from a boot, which was no later than this one. */
-static int64_t latest_wall_time(const struct matcher *matcher, int64_t time_ns) {
+static int64_t latest_wall_time(const struct build_id_resolver *resolver, int64_t time_ns) {
     int64_t since_boot_ns = time_ns + time_ns / DRIFT_ONE_IN + clock_wall_offset_ns() + NS_PER_S;
-    int64_t by_date_ns = time_ns + matcher->wall_offset_ns;
-    return matcher->survey->start_ns ? MIN(by_date_ns, since_boot_ns) : by_date_ns;
+    int64_t by_date_ns = time_ns + resolver->wall_offset_ns;
+    return resolver->prescan->start_ns ? MIN(by_date_ns, since_boot_ns) : by_date_ns;
 }
 
 /*
@@ -110,10 +110,10 @@ static bool is_unwritten_since(int fd, const struct stat *status, int64_t wall_n
 }
 
 /* btrfs and overlayfs give stat another device than they give perf. */
-static int open_if_unchanged(const struct matcher *matcher, const char *path, const struct perf_mapping *mapped,
-                             int64_t time_ns) {
-    struct binary *vdso = g_str_equal(path, "[vdso]") && mapped->start > UINT32_MAX && matcher->is_kernel_running
-                              ? binary_table_vdso(matcher->binaries)
+static int open_if_unchanged(const struct build_id_resolver *resolver, const char *path,
+                             const struct perf_mapping *mapped, int64_t time_ns) {
+    struct binary *vdso = g_str_equal(path, "[vdso]") && mapped->start > UINT32_MAX && resolver->is_kernel_running
+                              ? binary_table_vdso(resolver->binaries)
                               : NULL;
     if (vdso)
         return fcntl(vdso->fd, F_DUPFD_CLOEXEC, 0);
@@ -121,42 +121,43 @@ static int open_if_unchanged(const struct matcher *matcher, const char *path, co
     struct stat status;
     unsigned long generation = 0;
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != mapped->inode ||
-        (status.st_dev != mapped->device && !survey_is_local(matcher->survey)) ||
+        (status.st_dev != mapped->device && !prescan_is_local(resolver->prescan)) ||
         (mapped->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
          (uint32_t)generation != (uint32_t)mapped->generation))
         return -1;
-    return is_unwritten_since(fd, &status, latest_wall_time(matcher, time_ns)) ? g_steal_fd(&fd) : -1;
+    return is_unwritten_since(fd, &status, latest_wall_time(resolver, time_ns)) ? g_steal_fd(&fd) : -1;
 }
 
-static struct binary *find_binary(struct matcher *matcher, const char *path, const struct perf_mapping *mapped,
-                                  int64_t time_ns) {
+static struct binary *find_binary(struct build_id_resolver *resolver, const char *path,
+                                  const struct perf_mapping *mapped, int64_t time_ns) {
     g_autofree char *build_id = span_left(&mapped->build_id)
                                     ? hex_encode(mapped->build_id.at, span_left(&mapped->build_id))
-                                    : g_strdup(g_hash_table_lookup(matcher->survey->data->build_ids, mapped->path));
+                                    : g_strdup(g_hash_table_lookup(resolver->prescan->data->build_ids, mapped->path));
     g_autofree char *key = build_id
                                ? g_strconcat(build_id, " ", path, NULL)
                                : g_strdup_printf("%" PRIu64 ":%" PRIu64 " %s", mapped->inode, mapped->generation, path);
-    struct binary *binary = g_hash_table_lookup(matcher->known, key);
+    struct binary *binary = g_hash_table_lookup(resolver->known, key);
     if (binary)
         return binary;
-    int fd = build_id ? open_binary(matcher, path, build_id) : open_if_unchanged(matcher, path, mapped, time_ns);
+    int fd = build_id ? open_binary(resolver, path, build_id) : open_if_unchanged(resolver, path, mapped, time_ns);
     if (!build_id && fd < 0)
         return NULL;
-    binary = binary_table_adopt(matcher->binaries, path, build_id, fd);
-    g_hash_table_insert(matcher->known, g_steal_pointer(&key), binary);
+    binary = binary_table_adopt(resolver->binaries, path, build_id, fd);
+    g_hash_table_insert(resolver->known, g_steal_pointer(&key), binary);
     return binary;
 }
 
-void matcher_map(struct matcher *matcher, struct space *space, const struct perf_mapping *mapped, int64_t time_ns) {
+void build_id_resolver_map(struct build_id_resolver *resolver, struct address_space *space,
+                           const struct perf_mapping *mapped, int64_t time_ns) {
     /* A file is told from anonymous memory by its inode, which the older record and one with a build id lack. */
     struct perf_mapping whole = *mapped;
     if (!whole.inode && *whole.path == '/' && !g_str_has_prefix(whole.path, "//"))
         whole.inode = (uint64_t)g_str_hash(whole.path) + 1;
-    struct mapping *mapping = space_map(space, &whole, time_ns);
+    struct mapping *mapping = address_space_map(space, &whole, time_ns);
     if (!mapping)
         return;
     mapping->searched = true; /* so that nobody looks under this host's /proc */
-    mapping->binary = mapping->executable ? find_binary(matcher, mapping->file.path, mapped, time_ns) : NULL;
+    mapping->binary = mapping->executable ? find_binary(resolver, mapping->file.path, mapped, time_ns) : NULL;
     if (mapping->binary)
         mapping->binary->users++;
 }
@@ -191,14 +192,15 @@ static uint64_t running_address_of(const char *symbol) {
 }
 
 /* Without a build id, it must have been recorded on this host since the boot. */
-static bool is_running_kernel(const struct survey *survey, int64_t wall_offset_ns) {
+static bool is_running_kernel(const struct prescan *prescan, int64_t wall_offset_ns) {
     g_autofree char *build_id = running_build_id();
     int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
-    bool is_same = survey->kernel_build_id ? ids_match(build_id, survey->kernel_build_id)
-                                           : survey_is_local(survey) && survey->start_ns + wall_offset_ns >= boot_ns;
-    return is_same && survey->kernel_address && running_address_of(survey->kernel_symbol) == survey->kernel_address;
+    bool is_same = prescan->kernel_build_id
+                       ? ids_match(build_id, prescan->kernel_build_id)
+                       : prescan_is_local(prescan) && prescan->start_ns + wall_offset_ns >= boot_ns;
+    return is_same && prescan->kernel_address && running_address_of(prescan->kernel_symbol) == prescan->kernel_address;
 }
 
-bool matcher_kernel_is_running(const struct matcher *matcher) {
-    return matcher->is_kernel_running;
+bool build_id_resolver_kernel_is_running(const struct build_id_resolver *resolver) {
+    return resolver->is_kernel_running;
 }

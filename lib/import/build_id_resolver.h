@@ -6,15 +6,16 @@
 #include "import/prescan.h"
 #include "track/address_space.h"
 
-struct matcher;
+struct build_id_resolver;
 
 /* The arguments must outlive the result. */
-struct matcher *matcher_new(const struct survey *survey, int64_t wall_offset_ns, struct binary_table *binaries,
-                            struct debug_dir *debug_dir);
-void matcher_free(struct matcher *matcher);
+struct build_id_resolver *build_id_resolver_new(const struct prescan *prescan, int64_t wall_offset_ns,
+                                                struct binary_table *binaries, struct debug_dir *debug_dir);
+void build_id_resolver_free(struct build_id_resolver *resolver);
 
 /* Puts a recorded mapping in an address space, together with its binary. */
-void matcher_map(struct matcher *matcher, struct space *space, const struct perf_mapping *mapped, int64_t time_ns);
+void build_id_resolver_map(struct build_id_resolver *resolver, struct address_space *space,
+                           const struct perf_mapping *mapped, int64_t time_ns);
 
 /* Whether the recorded kernel is the running one, at the same address. */
-bool matcher_kernel_is_running(const struct matcher *matcher);
+bool build_id_resolver_kernel_is_running(const struct build_id_resolver *resolver);

@@ -25,14 +25,14 @@ struct core_times {
 };
 
 struct converter {
-    struct survey *survey;
+    struct prescan *prescan;
     struct store_writer *writer;
     struct sample_context context;
     struct archiver *archiver;
     struct task_table *tasks;
-    struct matcher *matcher;
-    struct switches *switches; /* NULL if the recording has none */
-    struct core *cores;        /* as the survey's CPUs */
+    struct build_id_resolver *resolver;
+    struct perf_switch_tracker *switches; /* NULL if the recording has none */
+    struct cpu_state *cores;              /* as the survey's CPUs */
     struct core_times *times;
     bool same_architecture;
     int64_t now_ns, flushed_ns;
@@ -44,12 +44,12 @@ struct converter {
 };
 
 static int compare_cpu(const void *cpu, const void *core) {
-    uint32_t a = *(const uint32_t *)cpu, b = ((const struct core *)core)->cpu;
+    uint32_t a = *(const uint32_t *)cpu, b = ((const struct cpu_state *)core)->cpu;
     return (a > b) - (a < b);
 }
 
-static struct core *find_core(const struct converter *converter, uint32_t cpu) {
-    return bsearch(&cpu, converter->cores, converter->survey->cpus->count, sizeof *converter->cores, compare_cpu);
+static struct cpu_state *find_core(const struct converter *converter, uint32_t cpu) {
+    return bsearch(&cpu, converter->cores, converter->prescan->cpus->count, sizeof *converter->cores, compare_cpu);
 }
 
 static struct task *stand_in(struct converter *converter, uint32_t tid, const char *comm) {
@@ -84,36 +84,36 @@ static void select_registers(const struct converter *converter, uint64_t mask, s
 
 static void add_sample(struct converter *converter, const struct perf_data_event *event, struct perf_record *record,
                        int64_t weight_ns, struct ring_writer *ring) {
-    const struct surveyed_event *known = &converter->survey->events[event->index];
+    const struct prescanned_event *known = &converter->prescan->events[event->index];
     if (record->tid == 0 && event->attr.sample_type & PERF_SAMPLE_TID) {
         converter->result.idle_samples++;
         return;
     }
-    deferred_chains_join(&converter->survey->deferred_chains, record);
+    deferred_chains_join(&converter->prescan->deferred_chains, record);
     uint64_t registers[MASK_BITS];
     select_registers(converter, event->attr.sample_regs_user, &record->sample, registers);
     record->sample.period = MAX(record->sample.period, 1);
-    struct sample_role role = {.event = &known->info,
-                               .ns_per_count = ((double)weight_ns + 0.5) / (double)record->sample.period,
-                               .profile = true,
-                               .hardware = known->samples_memory,
-                               .precise = event->attr.sample_type & PERF_SAMPLE_IP};
+    struct sampler_config role = {.event = &known->info,
+                                  .ns_per_count = ((double)weight_ns + 0.5) / (double)record->sample.period,
+                                  .profile = true,
+                                  .hardware = known->samples_memory,
+                                  .precise = event->attr.sample_type & PERF_SAMPLE_IP};
     struct task *task = sampled_task(converter, record);
     sample_store(&converter->context, &role, task, record, ring);
     if (role.hardware)
         memory_sample_store_access(converter->context.binaries, task, record, ring);
-    converter->result.kernel_unnamed |= !kernel_code_key(converter->context.kernel) &&
+    converter->result.kernel_unnamed |= !kernel_maps_key(converter->context.kernel) &&
                                         (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
 static void apply_mapping(struct converter *converter, const struct perf_record *record) {
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_KERNEL && !g_str_has_prefix(record->mapping.path, PERF_KERNEL_NAME))
-        kernel_code_add_module(converter->context.kernel, &record->mapping);
+        kernel_maps_add_module(converter->context.kernel, &record->mapping);
     if (!record->tid || record->tid >= TASK_HIDDEN)
         return;
     const struct task *task = task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
-    matcher_map(converter->matcher, task->process->space, &record->mapping, record->time_ns);
+    build_id_resolver_map(converter->resolver, task->process->space, &record->mapping, record->time_ns);
 }
 
 /* perf makes up a fork for each task that is there when it starts. */
@@ -129,14 +129,14 @@ static void apply_task(struct converter *converter, const struct perf_record *re
         task_table_apply(converter->tasks, record);
 }
 
-static void add_loss(struct converter *converter, struct core *core, uint64_t count, int64_t start_ns) {
+static void add_loss(struct converter *converter, struct cpu_state *core, uint64_t count, int64_t start_ns) {
     converter->result.lost += count;
     ring_writer_add_loss(core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, converter->now_ns);
     if (converter->switches)
         ring_writer_add_loss(core->rings[RING_SCHED], LOST_IN_KERNEL, 0, start_ns, converter->now_ns);
 }
 
-static void apply_trouble(struct converter *converter, struct core *core, const struct perf_record *record,
+static void apply_trouble(struct converter *converter, struct cpu_state *core, const struct perf_record *record,
                           bool made_up) {
     struct core_times *times = &converter->times[core - converter->cores];
     if (record->type == PERF_RECORD_THROTTLE) {
@@ -153,7 +153,7 @@ static void apply_trouble(struct converter *converter, struct core *core, const 
 
 static void flush(struct converter *converter) {
     if (converter->switches)
-        switches_summarize(converter->switches, converter->now_ns);
+        perf_switch_tracker_summarize(converter->switches, converter->now_ns);
     store_writer_flush(converter->writer, converter->now_ns, false);
     converter->failure = converter->failure ?: store_writer_failure(converter->writer);
     task_table_reap(converter->tasks, converter->now_ns);
@@ -162,7 +162,7 @@ static void flush(struct converter *converter) {
 }
 
 static void advance(struct converter *converter, struct perf_record *record) {
-    if (!converter->survey->start_ns && record->type == PERF_RECORD_SAMPLE)
+    if (!converter->prescan->start_ns && record->type == PERF_RECORD_SAMPLE)
         converter->now_ns += CONVERT_STEP_NS;
     converter->result.late_records += record->time_ns && record->time_ns < converter->now_ns;
     record->time_ns = converter->now_ns = MAX(converter->now_ns, record->time_ns);
@@ -197,20 +197,20 @@ static void apply_record(void *context, const struct perf_data_event *event, con
     weigh(converter, recorded);
     struct perf_record record = *recorded;
     advance(converter, &record);
-    bool is_sample = record.type == PERF_RECORD_SAMPLE, made_up = !recorded->time_ns && converter->survey->start_ns;
-    progress_advance(converter->survey->progress, is_sample);
-    struct core *named = survey_has_cpu(event, is_sample) ? find_core(converter, record.cpu) : NULL;
-    struct core *core = named ?: converter->cores;
-    const struct sched_tracepoint *tracepoint = &converter->survey->events[event->index].tracepoint;
+    bool is_sample = record.type == PERF_RECORD_SAMPLE, made_up = !recorded->time_ns && converter->prescan->start_ns;
+    progress_advance(converter->prescan->progress, is_sample);
+    struct cpu_state *named = prescan_has_cpu(event, is_sample) ? find_core(converter, record.cpu) : NULL;
+    struct cpu_state *core = named ?: converter->cores;
+    const struct sched_tracepoint *tracepoint = &converter->prescan->events[event->index].tracepoint;
     if (is_sample && tracepoint->kind && named)
         sched_tracepoint_apply(tracepoint, converter->switches, converter->tasks, named, &record);
     else if (converter->switches && recorded->time_ns &&
              (is_sample || record.type == PERF_RECORD_EXIT || record.type == PERF_RECORD_SWITCH ||
               record.type == PERF_RECORD_SWITCH_CPU_WIDE))
-        switches_apply(converter->switches, named, &record);
+        perf_switch_tracker_apply(converter->switches, named, &record);
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
-        add_sample(converter, event, &record, survey_weigh(converter->survey, event, recorded),
+        add_sample(converter, event, &record, prescan_weigh(converter->prescan, event, recorded),
                    core->rings[RING_SAMPLES]);
         converter->times[core - converter->cores].last_ns = record.time_ns;
         break;
@@ -223,7 +223,7 @@ static void apply_record(void *context, const struct perf_data_event *event, con
         apply_task(converter, &record, made_up || record.misc & PERF_RECORD_MISC_FORK_EXEC);
         break;
     case PERF_RECORD_KSYMBOL:
-        kernel_code_apply(converter->context.kernel, &record);
+        kernel_maps_apply(converter->context.kernel, &record);
         break;
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:
@@ -241,24 +241,25 @@ static void archive_object(void *context, const char *key) {
     struct binary *binary = binary_table_find(converter->context.binaries, key);
     if (binary)
         archiver_add_binary(converter->archiver, binary, NEED_DETAILS);
-    else if (g_strcmp0(key, kernel_code_key(converter->context.kernel)) == 0)
+    else if (g_strcmp0(key, kernel_maps_key(converter->context.kernel)) == 0)
         archiver_add_kernel(converter->archiver, key);
 }
 
 static void begin_rings(struct converter *converter) {
-    const struct survey *survey = converter->survey;
-    converter->cores = g_new0(struct core, survey->cpus->count);
-    converter->times = g_new0(struct core_times, survey->cpus->count);
-    for (unsigned i = 0; i < survey->cpus->count; i++) {
-        struct core *core = &converter->cores[i];
-        core->cpu = survey->cpus->ids[i];
+    const struct prescan *prescan = converter->prescan;
+    converter->cores = g_new0(struct cpu_state, prescan->cpus->count);
+    converter->times = g_new0(struct core_times, prescan->cpus->count);
+    for (unsigned i = 0; i < prescan->cpus->count; i++) {
+        struct cpu_state *core = &converter->cores[i];
+        core->cpu = prescan->cpus->ids[i];
         converter->times[i].last_ns = converter->now_ns;
-        for (enum ring_kind kind = 0; kind < (survey->switches ? RING_COUNT : RING_SAMPLES + 1); kind++)
+        for (enum ring_kind kind = 0; kind < (prescan->switches ? RING_COUNT : RING_SAMPLES + 1); kind++)
             ring_writer_begin(core->rings[kind] = store_writer_ring(converter->writer, core->cpu, kind),
                               converter->now_ns);
     }
-    if (survey->switches)
-        converter->switches = switches_new(converter->tasks, converter->cores, survey->cpus->count, converter->now_ns);
+    if (prescan->switches)
+        converter->switches =
+            perf_switch_tracker_new(converter->tasks, converter->cores, prescan->cpus->count, converter->now_ns);
 }
 
 static void end_rings(struct converter *converter, struct recording_time time) {
@@ -266,8 +267,8 @@ static void end_rings(struct converter *converter, struct recording_time time) {
     if (converter->lost_in_all > converter->result.lost)
         add_loss(converter, converter->cores, converter->lost_in_all - converter->result.lost, time.start_ns);
     if (converter->switches)
-        switches_summarize(converter->switches, time.end_ns);
-    for (unsigned i = 0; i < converter->survey->cpus->count * RING_COUNT; i++) {
+        perf_switch_tracker_summarize(converter->switches, time.end_ns);
+    for (unsigned i = 0; i < converter->prescan->cpus->count * RING_COUNT; i++) {
         ring_writer_end(converter->cores[i / RING_COUNT].rings[i % RING_COUNT], time.end_ns);
         converter->failure = converter->failure ?: store_writer_failure(converter->writer);
     }
@@ -276,43 +277,43 @@ static void end_rings(struct converter *converter, struct recording_time time) {
 static void converter_clear(struct converter *converter) {
     archiver_free(converter->archiver);
     store_writer_free(converter->writer);
-    switches_free(converter->switches);
+    perf_switch_tracker_free(converter->switches);
     task_table_free(converter->tasks);
-    matcher_free(converter->matcher);
+    build_id_resolver_free(converter->resolver);
     perf_maps_free(converter->context.jit_names.context);
     binary_table_free(converter->context.binaries);
-    kernel_code_free(converter->context.kernel);
+    kernel_maps_free(converter->context.kernel);
     g_free(converter->cores);
     g_free(converter->times);
 }
 
-int convert_recording(struct survey *survey, struct recording_time time, struct debug_dir *debug_dir,
+int convert_recording(struct prescan *prescan, struct recording_time time, struct debug_dir *debug_dir,
                       const struct store *store, struct retention *retention, struct conversion *ret_conversion) {
     struct utsname host = {0};
     uname(&host);
     __attribute__((cleanup(converter_clear))) struct converter converter = {
-        .survey = survey,
+        .prescan = prescan,
         .writer = store_writer_new(store, retention, (struct boot_id){{0}}, time.wall_offset_ns),
-        .context = {.binaries = binary_table_new(), .kernel = kernel_code_new()},
+        .context = {.binaries = binary_table_new(), .kernel = kernel_maps_new()},
         .archiver = archiver_new(store, retention),
-        .same_architecture = !survey->data->architecture || g_str_equal(survey->data->architecture, host.machine),
+        .same_architecture = !prescan->data->architecture || g_str_equal(prescan->data->architecture, host.machine),
         .now_ns = time.start_ns,
         .flushed_ns = time.start_ns,
         .heap_at_start = heap_size(),
     };
     converter.tasks = task_table_new(converter.context.binaries);
-    converter.matcher = matcher_new(survey, time.wall_offset_ns, converter.context.binaries, debug_dir);
-    if (survey_is_local(survey))
+    converter.resolver = build_id_resolver_new(prescan, time.wall_offset_ns, converter.context.binaries, debug_dir);
+    if (prescan_is_local(prescan))
         converter.context.jit_names =
             (struct jit_names){perf_maps_find, perf_maps_new(time.wall_offset_ns, time.end_ns)};
     task_table_make_foreign(converter.tasks);
-    archiver_limit_code(converter.archiver, survey->is_for_shared_store ? ARCHIVE_PUBLIC_CODE : ARCHIVE_READABLE_CODE);
-    if (!matcher_kernel_is_running(converter.matcher))
-        kernel_code_disown(converter.context.kernel);
+    archiver_limit_code(converter.archiver, prescan->is_for_shared_store ? ARCHIVE_PUBLIC_CODE : ARCHIVE_READABLE_CODE);
+    if (!build_id_resolver_kernel_is_running(converter.resolver))
+        kernel_maps_disown(converter.context.kernel);
     store_writer_watch_objects(converter.writer, archive_object, &converter);
 
     begin_rings(&converter);
-    int r = perf_data_replay(survey->data, apply_record, &converter);
+    int r = perf_data_replay(prescan->data, apply_record, &converter);
     end_rings(&converter, time);
     if (r < 0 || converter.failure < 0)
         return r ?: converter.failure;

@@ -22,5 +22,5 @@ struct conversion {
 uint64_t convert_memory_max(void);
 
 /* -E2BIG if it takes more than that. */
-int convert_recording(struct survey *survey, struct recording_time time, struct debug_dir *debug_dir,
+int convert_recording(struct prescan *prescan, struct recording_time time, struct debug_dir *debug_dir,
                       const struct store *store, struct retention *retention, struct conversion *ret_conversion);

@@ -6,7 +6,7 @@
 
 /* All zeros is empty. */
 struct deferred_chains {
-    struct keymap places; /* by cookie: the word of `words` that a chain starts at, after its length */
+    struct u128_map places; /* by cookie: the word of `words` that a chain starts at, after its length */
     struct bytes words, joined;
 };
 

@@ -42,13 +42,13 @@ static int spool(int fd, GError **error) {
 }
 
 /* Unless perf was given a clock, all that ties its times to the calendar is when the file was last written. */
-static struct recording_time place_in_time(const struct survey *survey) {
-    struct recording_time time = {survey->start_ns ?: NS_PER_S, 0, survey->data->wall_offset_ns};
-    time.end_ns = 1 + (survey->end_ns ?: time.start_ns + (int64_t)survey->samples * CONVERT_STEP_NS);
+static struct recording_time place_in_time(const struct prescan *prescan) {
+    struct recording_time time = {prescan->start_ns ?: NS_PER_S, 0, prescan->data->wall_offset_ns};
+    time.end_ns = 1 + (prescan->end_ns ?: time.start_ns + (int64_t)prescan->samples * CONVERT_STEP_NS);
     struct stat status = {0};
-    fstat(survey->data->fd, &status);
+    fstat(prescan->data->fd, &status);
     int64_t written_ns = CLAMP(status.st_mtim.tv_sec, 0, WALL_MAX_NS / NS_PER_S) * NS_PER_S + status.st_mtim.tv_nsec;
-    if (!survey->start_ns || !time.wall_offset_ns || time.wall_offset_ns < -time.start_ns ||
+    if (!prescan->start_ns || !time.wall_offset_ns || time.wall_offset_ns < -time.start_ns ||
         time.wall_offset_ns > WALL_MAX_NS)
         time.wall_offset_ns = MAX(written_ns - time.end_ns, -time.start_ns);
     return time;
@@ -62,11 +62,11 @@ static G_GNUC_PRINTF(2, 3) void add_text(json_object *list, const char *format, 
     json_object_array_add(list, json_object_new_string(text));
 }
 
-static void describe_events(const struct survey *survey, json_object *description) {
+static void describe_events(const struct prescan *prescan, json_object *description) {
     json_object *list = doc_add_list(doc_get(description, "import"), "events");
-    for (unsigned i = 0; i < survey->data->events->len && doc_length(list) < EVENTS_LISTED; i++) {
-        const struct surveyed_event *event = &survey->events[i];
-        const struct perf_event_attr *attr = &((const struct perf_data_event *)survey->data->events->pdata[i])->attr;
+    for (unsigned i = 0; i < prescan->data->events->len && doc_length(list) < EVENTS_LISTED; i++) {
+        const struct prescanned_event *event = &prescan->events[i];
+        const struct perf_event_attr *attr = &((const struct perf_data_event *)prescan->data->events->pdata[i])->attr;
         if (!event->samples)
             continue;
         json_object *row = doc_append_map(list);
@@ -79,14 +79,14 @@ static void describe_events(const struct survey *survey, json_object *descriptio
     }
 }
 
-static void describe_damage(const struct survey *survey, json_object *description) {
-    const struct perf_omissions *omissions = &survey->omissions;
+static void describe_damage(const struct prescan *prescan, json_object *description) {
+    const struct perf_omissions *omissions = &prescan->omissions;
     json_object *import = doc_get(description, "import"), *damage = doc_add_list(import, "damage");
     doc_set_int(import, "unknown_records", (int64_t)omissions->unknown_records);
     doc_set_int(import, "damaged_records", (int64_t)omissions->damaged_records);
     doc_set_int(import, "damaged_bytes", (int64_t)omissions->damaged_bytes);
-    if (survey->data->damage)
-        add_text(damage, "%s", survey->data->damage);
+    if (prescan->data->damage)
+        add_text(damage, "%s", prescan->data->damage);
     if (omissions->damaged_bytes)
         add_text(damage, "%" PRIu64 " bytes of the recording are cut short or damaged, and were left out",
                  omissions->damaged_bytes);
@@ -101,31 +101,31 @@ static void describe_damage(const struct survey *survey, json_object *descriptio
         add_text(notes, "the recording's hardware trace (Intel PT, Arm SPE or the like) was not decoded");
 }
 
-static void describe_limits(const struct survey *survey, const struct conversion *conversion,
+static void describe_limits(const struct prescan *prescan, const struct conversion *conversion,
                             json_object *description) {
     json_object *notes = doc_get(description, "notes");
     doc_set_int(doc_get(description, "import"), "idle_samples", (int64_t)conversion->idle_samples);
-    doc_set_bool(doc_get(description, "import"), "lacks_cpus", survey->lacks_cpus);
+    doc_set_bool(doc_get(description, "import"), "lacks_cpus", prescan->lacks_cpus);
     if (conversion->kernel_unnamed)
         add_text(notes, "kernel code has no names: the recorded kernel is not known to be the running one");
-    if (survey->lacks_cpus)
+    if (prescan->lacks_cpus)
         add_text(notes,
                  "the recording does not name CPUs, so their numbers are made up; use 'perf record --sample-cpu'");
-    if (!survey->start_ns)
+    if (!prescan->start_ns)
         add_text(notes, "the recording has no times, so its duration is made up; use 'perf record --timestamp'");
     if (conversion->late_records)
         add_text(notes, "records that were out of order and were given a later time: %" PRIu64,
                  conversion->late_records);
-    if (!survey->has_wakeups)
+    if (!prescan->has_wakeups)
         add_text(doc_add_list(description, "sched_notes"), "%s",
-                 survey->switches
+                 prescan->switches
                      ? "perf's switch records have no wake-ups: the wait for a core after one counts as blocked "
                        "time, and wakers are unknown"
                      : "the recording has no switches; use 'perf sched record', or 'perf record --switch-events'");
 }
 
-static void describe(const struct survey *survey, struct recording_time time, json_object *description) {
-    const struct perf_data *data = survey->data;
+static void describe(const struct prescan *prescan, struct recording_time time, json_object *description) {
+    const struct perf_data *data = prescan->data;
     doc_set_int(description, "start_ns", time.start_ns);
     doc_set_int(description, "end_ns", time.end_ns);
     doc_set_int(description, "wall_offset_ns", time.wall_offset_ns);
@@ -134,23 +134,23 @@ static void describe(const struct survey *survey, struct recording_time time, js
     for (unsigned i = 0; i < data->command->len; i++)
         add_text(command, "%s", (const char *)data->command->pdata[i]);
     doc_set_string(import, "host", data->host);
-    doc_set_int(import, "samples", (int64_t)survey->samples);
-    doc_set_int(import, "switch_records", (int64_t)survey->switches);
-    describe_damage(survey, description);
-    describe_events(survey, description);
+    doc_set_int(import, "samples", (int64_t)prescan->samples);
+    doc_set_int(import, "switch_records", (int64_t)prescan->switches);
+    describe_damage(prescan, description);
+    describe_events(prescan, description);
 }
 
-static int fill_store(const struct store *store, struct survey *survey, struct debug_dir *debug_dir,
+static int fill_store(const struct store *store, struct prescan *prescan, struct debug_dir *debug_dir,
                       json_object *description) {
-    struct recording_time time = place_in_time(survey);
-    describe(survey, time, description);
+    struct recording_time time = place_in_time(prescan);
+    describe(prescan, time, description);
     struct retention *retention = retention_new(store);
     retention_set_max_size(retention, SCRATCH_BUDGET);
     struct conversion conversion = {0};
-    int r = convert_recording(survey, time, debug_dir, store, retention, &conversion);
+    int r = convert_recording(prescan, time, debug_dir, store, retention, &conversion);
     doc_set_int(doc_get(description, "import"), "lost_events", (int64_t)conversion.lost);
-    describe_limits(survey, &conversion, description);
-    g_autoptr(run) run = intake_describe_run(description, geteuid());
+    describe_limits(prescan, &conversion, description);
+    g_autoptr(run) run = import_receiver_describe_run(description, geteuid());
     if (r == 0 && run) {
         run->id = retention_next_run(retention);
         r = run_write(retention, run);
@@ -165,13 +165,13 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static int make_bundle(struct survey *survey, struct debug_dir *debug_dir, json_object *description) {
+static int make_bundle(struct prescan *prescan, struct debug_dir *debug_dir, json_object *description) {
     auto_fd int fd = open_scratch_file();
     g_autofree char *folder = g_build_filename(g_get_tmp_dir(), SCRATCH_NAME, NULL);
     if (fd < 0 || !g_mkdtemp(folder))
         return fd < 0 ? fd : -errno;
     g_autoptr(store) store = NULL;
-    int r = store_open_for_writing(folder, &store, NULL) ?: fill_store(store, survey, debug_dir, description) ?: bundle_pack(store, fd);
+    int r = store_open_for_writing(folder, &store, NULL) ?: fill_store(store, prescan, debug_dir, description) ?: bundle_pack(store, fd);
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     return r < 0 ? r : g_steal_fd(&fd);
 }
@@ -190,18 +190,18 @@ int import_perf_data(int fd, struct debug_dir *debug_dir, bool is_for_shared_sto
     int r = perf_data_open(copy < 0 ? fd : copy, &data, error);
     if (r < 0)
         return r;
-    g_autoptr(survey) survey = NULL;
-    r = survey_new(data, &survey, error);
+    g_autoptr(prescan) prescan = NULL;
+    r = prescan_new(data, &prescan, error);
     if (r < 0)
         return r;
-    if (!survey->samples && !survey->switches)
-        return error_set(error, ENODATA, "it holds no %ssamples or switches",
-                         data->damage || survey->omissions.damaged_bytes || survey->omissions.damaged_records ? "whole "
-                                                                                                              : "");
-    survey->progress = progress;
-    survey->is_for_shared_store = is_for_shared_store;
-    progress_expect(progress, survey->samples);
-    r = make_bundle(survey, debug_dir, description);
+    if (!prescan->samples && !prescan->switches)
+        return error_set(
+            error, ENODATA, "it holds no %ssamples or switches",
+            data->damage || prescan->omissions.damaged_bytes || prescan->omissions.damaged_records ? "whole " : "");
+    prescan->progress = progress;
+    prescan->is_for_shared_store = is_for_shared_store;
+    progress_expect(progress, prescan->samples);
+    r = make_bundle(prescan, debug_dir, description);
     g_autofree char *limit = format_size(convert_memory_max());
     if (r == -E2BIG)
         return error_set(error, E2BIG, "its tasks and mappings take more than %s of memory; record fewer processes",

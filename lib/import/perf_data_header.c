@@ -92,7 +92,7 @@ static void add_event(struct perf_data *data, struct span attr, struct span ids)
     event->name = perf_event_name(&event->attr);
     g_ptr_array_add(data->events, event);
     while (span_left(&ids) && data->event_numbers.count <= IDS_MAX)
-        *keymap_at(&data->event_numbers, span_u64(&ids), 0) = data->events->len;
+        *u128_map_at(&data->event_numbers, span_u64(&ids), 0) = data->events->len;
 }
 
 static char *text_in(struct span field, size_t max) {
@@ -207,7 +207,7 @@ static void take_header_record(void *context, struct span raw) {
     } else if (header.type == PERF_DATA_BUILD_ID) {
         take_build_id(data, &raw);
     } else if (header.type == PERF_DATA_EVENT_UPDATE && span_u64(&body) == UPDATE_NAME) {
-        uint32_t number = keymap_get(&data->event_numbers, span_u64(&body), 0);
+        uint32_t number = u128_map_get(&data->event_numbers, span_u64(&body), 0);
         if (number)
             replace_text(&event_at(data, number - 1)->name, text_in(body, TEXT_MAX));
     }
@@ -331,7 +331,7 @@ void perf_data_free(struct perf_data *data) {
         g_free(event_at(data, i));
     }
     g_ptr_array_unref(data->events);
-    keymap_clear(&data->event_numbers);
+    u128_map_clear(&data->event_numbers);
     g_hash_table_unref(data->build_ids);
     g_ptr_array_unref(data->command);
     g_free(data->host);
@@ -355,6 +355,6 @@ const struct perf_data_event *perf_data_event_of(const struct perf_data *data, s
     size_t distance = sizeof(uint64_t) * (size_t)__builtin_popcountll(between);
     span_take(&raw, is_sample ? distance : span_left(&raw) - distance - sizeof(uint64_t));
     uint64_t id = span_u64(&raw);
-    uint32_t number = keymap_get(&data->event_numbers, id, 0);
+    uint32_t number = u128_map_get(&data->event_numbers, id, 0);
     return number ? event_at(data, number - 1) : id && is_sample ? NULL : first;
 }

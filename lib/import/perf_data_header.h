@@ -21,8 +21,8 @@ struct perf_data {
     int fd;
     uint64_t offset, size; /* of as much of the data section as the file has */
     GPtrArray *events;
-    struct keymap event_numbers; /* by id; an index plus one */
-    GHashTable *build_ids;       /* from path to hex */
+    struct u128_map event_numbers; /* by id; an index plus one */
+    GHashTable *build_ids;         /* from path to hex */
     uint64_t build_ids_size;
 
     /* NULL or 0 if the file does not say. */

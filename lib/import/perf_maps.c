@@ -120,7 +120,7 @@ bool perf_maps_find(void *context, const struct task_info *task, uint64_t addres
         return false;
     if (!function->module) {
         struct module module = {.kind = MODULE_FILE, .path = map->path, .symbol = (char *)function->name};
-        entry_seal(ENTRY_MODULE, &module.entry);
+        entry_hash(ENTRY_MODULE, &module.entry);
         function->module = (struct module *)entry_copy(ENTRY_MODULE, &module.entry);
     }
     *ret_frame = (struct frame){function->module, address - function->start};

@@ -21,23 +21,23 @@ static bool is_cycles(const struct perf_data_event *event) {
            strstr(event->name, "cycles");
 }
 
-bool survey_is_local(const struct survey *survey) {
-    return g_strcmp0(survey->data->host, g_get_host_name()) == 0;
+bool prescan_is_local(const struct prescan *prescan) {
+    return g_strcmp0(prescan->data->host, g_get_host_name()) == 0;
 }
 
-bool survey_has_cpu(const struct perf_data_event *event, bool of_sample) {
+bool prescan_has_cpu(const struct perf_data_event *event, bool of_sample) {
     return event->attr.sample_type & PERF_SAMPLE_CPU && (of_sample || event->attr.sample_id_all);
 }
 
 /* The time since the event's last sample, if that was of the same thread; else 0. */
-static int64_t take_interval(struct surveyed_event *event, const struct perf_record *record) {
+static int64_t take_interval(struct prescanned_event *event, const struct perf_record *record) {
     int64_t interval_ns = event->last_ns && event->last_tid == record->tid ? record->time_ns - event->last_ns : 0;
     event->last_tid = record->tid;
     event->last_ns = record->time_ns;
     return MAX(interval_ns, 0);
 }
 
-static void note_sample(struct surveyed_event *event, const struct perf_record *record) {
+static void note_sample(struct prescanned_event *event, const struct perf_record *record) {
     event->samples++;
     event->period_sum += (double)record->sample.period;
     event->samples_memory |= memory_sample_flags(&record->sample) != 0;
@@ -46,47 +46,47 @@ static void note_sample(struct surveyed_event *event, const struct perf_record *
         g_array_append_val(event->intervals, interval_ns);
 }
 
-static void note_kernel(struct survey *survey, const struct perf_mapping *mapping) {
-    if (survey->kernel_symbol || !g_str_has_prefix(mapping->path, PERF_KERNEL_NAME))
+static void note_kernel(struct prescan *prescan, const struct perf_mapping *mapping) {
+    if (prescan->kernel_symbol || !g_str_has_prefix(mapping->path, PERF_KERNEL_NAME))
         return;
-    survey->kernel_symbol = g_strdup(mapping->path + strlen(PERF_KERNEL_NAME));
-    survey->kernel_address = mapping->file_offset;
-    survey->kernel_build_id = span_left(&mapping->build_id)
-                                  ? hex_encode(mapping->build_id.at, span_left(&mapping->build_id))
-                                  : g_strdup(g_hash_table_lookup(survey->data->build_ids, PERF_KERNEL_NAME));
+    prescan->kernel_symbol = g_strdup(mapping->path + strlen(PERF_KERNEL_NAME));
+    prescan->kernel_address = mapping->file_offset;
+    prescan->kernel_build_id = span_left(&mapping->build_id)
+                                   ? hex_encode(mapping->build_id.at, span_left(&mapping->build_id))
+                                   : g_strdup(g_hash_table_lookup(prescan->data->build_ids, PERF_KERNEL_NAME));
 }
 
 static void note_record(void *context, const struct perf_data_event *event, const struct perf_record *record) {
-    struct survey *survey = context;
+    struct prescan *prescan = context;
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     bool is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
     if (record->time_ns) {
-        survey->start_ns = MIN(survey->start_ns ?: record->time_ns, record->time_ns);
-        survey->end_ns = MAX(survey->end_ns, record->time_ns);
+        prescan->start_ns = MIN(prescan->start_ns ?: record->time_ns, record->time_ns);
+        prescan->end_ns = MAX(prescan->end_ns, record->time_ns);
     }
     if (record->type == PERF_RECORD_MMAP2)
-        note_kernel(survey, &record->mapping);
-    survey->is_system_wide |= record->tid == (is_sample ? 0 : 1) && (is_sample || record->type == PERF_RECORD_COMM);
+        note_kernel(prescan, &record->mapping);
+    prescan->is_system_wide |= record->tid == (is_sample ? 0 : 1) && (is_sample || record->type == PERF_RECORD_COMM);
     if (record->type == PERF_DEFERRED_CHAIN_RECORD)
-        deferred_chains_add(&survey->deferred_chains, record);
+        deferred_chains_add(&prescan->deferred_chains, record);
     if (!is_sample && !(is_switch && record->time_ns))
         return;
-    survey->samples += is_sample;
-    survey->switches += is_switch;
-    survey->lacks_cpus |= !survey_has_cpu(event, is_sample);
-    if (!idset_contains(survey->cpus, record->cpu))
-        idset_add(survey->cpus, record->cpu);
+    prescan->samples += is_sample;
+    prescan->switches += is_switch;
+    prescan->lacks_cpus |= !prescan_has_cpu(event, is_sample);
+    if (!idset_contains(prescan->cpus, record->cpu))
+        idset_add(prescan->cpus, record->cpu);
     if (is_sample)
-        note_sample(&survey->events[event->index], record);
-    else if (!survey_has_cpu(event, false) && survey->unplaced_threads->count < UNPLACED_THREADS_MAX)
-        idset_add(survey->unplaced_threads, record->tid);
+        note_sample(&prescan->events[event->index], record);
+    else if (!prescan_has_cpu(event, false) && prescan->unplaced_threads->count < UNPLACED_THREADS_MAX)
+        idset_add(prescan->unplaced_threads, record->tid);
 }
 
 static int compare_intervals(const void *a, const void *b) {
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static void settle_event(const struct survey *survey, struct surveyed_event *event,
+static void settle_event(const struct prescan *prescan, struct prescanned_event *event,
                          const struct perf_data_event *recorded, GHashTable *repeats_by_event) {
     const struct perf_event_attr *attr = &recorded->attr;
     char *key = g_strdup_printf("%u %llu %s", attr->type, attr->config, recorded->name);
@@ -96,7 +96,7 @@ static void settle_event(const struct survey *survey, struct surveyed_event *eve
     event->info.name = g_strdelimit(
         repeats ? g_strdup_printf("%s #%u", recorded->name, repeats + 1) : g_strdup(recorded->name), ",", ';');
     event->is_clock = is_clock(attr);
-    entry_seal(ENTRY_EVENT, &event->info.entry);
+    entry_hash(ENTRY_EVENT, &event->info.entry);
     event->last_ns = 0;
     event->estimated = !is_clock(attr) && !(attr->freq && attr->sample_freq);
     g_array_sort(event->intervals, compare_intervals);
@@ -107,74 +107,75 @@ static void settle_event(const struct survey *survey, struct surveyed_event *eve
     else
         event->interval_ns = FALLBACK_INTERVAL_NS;
     /* An event that comes in bursts has a median that says little, but it cannot have taken more than all the time. */
-    double all_ns = (double)(survey->end_ns - survey->start_ns) *
-                    (survey->lacks_cpus ? MAX(survey->data->cpu_count, 1) : survey->cpus->count);
+    double all_ns = (double)(prescan->end_ns - prescan->start_ns) *
+                    (prescan->lacks_cpus ? MAX(prescan->data->cpu_count, 1) : prescan->cpus->count);
     if (event->estimated && all_ns > 0 && (double)event->interval_ns * (double)event->samples > all_ns)
         event->interval_ns = MAX((int64_t)(all_ns / (double)event->samples), 1);
     event->tracepoint = sched_tracepoint_of(recorded);
 }
 
-static uint64_t count_tracepoints(const struct survey *survey, enum sched_tracepoint_kind kind) {
+static uint64_t count_tracepoints(const struct prescan *prescan, enum sched_tracepoint_kind kind) {
     uint64_t count = 0;
-    for (unsigned i = 0; i < survey->data->events->len; i++)
-        count += survey->events[i].tracepoint.kind == kind ? survey->events[i].samples : 0;
+    for (unsigned i = 0; i < prescan->data->events->len; i++)
+        count += prescan->events[i].tracepoint.kind == kind ? prescan->events[i].samples : 0;
     return count;
 }
 
 /* perf's own switch records come first. The tracepoint serves only if it has every task's switches. */
-static void choose_tracepoints(struct survey *survey) {
-    survey->has_switch_samples =
-        !survey->switches && survey->is_system_wide && count_tracepoints(survey, SCHED_TRACEPOINT_SWITCH);
-    survey->switches += survey->has_switch_samples ? count_tracepoints(survey, SCHED_TRACEPOINT_SWITCH) : 0;
-    bool has_waking = count_tracepoints(survey, SCHED_TRACEPOINT_WAKING);
-    survey->has_wakeups =
-        survey->has_switch_samples && (has_waking || count_tracepoints(survey, SCHED_TRACEPOINT_WAKEUP));
-    for (struct surveyed_event *event = survey->events; event < survey->events + survey->data->events->len; event++)
-        if (!survey->has_switch_samples || (has_waking && event->tracepoint.kind == SCHED_TRACEPOINT_WAKEUP))
+static void choose_tracepoints(struct prescan *prescan) {
+    prescan->has_switch_samples =
+        !prescan->switches && prescan->is_system_wide && count_tracepoints(prescan, SCHED_TRACEPOINT_SWITCH);
+    prescan->switches += prescan->has_switch_samples ? count_tracepoints(prescan, SCHED_TRACEPOINT_SWITCH) : 0;
+    bool has_waking = count_tracepoints(prescan, SCHED_TRACEPOINT_WAKING);
+    prescan->has_wakeups =
+        prescan->has_switch_samples && (has_waking || count_tracepoints(prescan, SCHED_TRACEPOINT_WAKEUP));
+    for (struct prescanned_event *event = prescan->events; event < prescan->events + prescan->data->events->len;
+         event++)
+        if (!prescan->has_switch_samples || (has_waking && event->tracepoint.kind == SCHED_TRACEPOINT_WAKEUP))
             event->tracepoint.kind = SCHED_TRACEPOINT_NONE;
 }
 
-int survey_new(const struct perf_data *data, struct survey **ret_survey, GError **error) {
-    g_autoptr(survey) survey = g_new(struct survey, 1);
-    *survey = (struct survey){.data = data,
-                              .events = g_new0(struct surveyed_event, data->events->len),
-                              .cpus = idset_new(),
-                              .unplaced_threads = idset_new()};
+int prescan_new(const struct perf_data *data, struct prescan **ret_prescan, GError **error) {
+    g_autoptr(prescan) prescan = g_new(struct prescan, 1);
+    *prescan = (struct prescan){.data = data,
+                                .events = g_new0(struct prescanned_event, data->events->len),
+                                .cpus = idset_new(),
+                                .unplaced_threads = idset_new()};
     for (unsigned i = 0; i < data->events->len; i++)
-        survey->events[i].intervals = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    int r = perf_data_scan(data, note_record, survey, &survey->omissions, error);
+        prescan->events[i].intervals = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    int r = perf_data_scan(data, note_record, prescan, &prescan->omissions, error);
     if (r < 0)
         return r;
     g_autoptr(GHashTable) repeats_by_event = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < data->events->len; i++)
-        settle_event(survey, &survey->events[i], data->events->pdata[i], repeats_by_event);
-    choose_tracepoints(survey);
+        settle_event(prescan, &prescan->events[i], data->events->pdata[i], repeats_by_event);
+    choose_tracepoints(prescan);
     /* Threads that name no CPU are laid side by side on made-up ones. */
-    for (uint32_t cpu = 0; cpu < MIN(survey->unplaced_threads->count, data->cpu_count ?: UINT32_MAX); cpu++)
-        idset_add(survey->cpus, cpu);
-    *ret_survey = g_steal_pointer(&survey);
+    for (uint32_t cpu = 0; cpu < MIN(prescan->unplaced_threads->count, data->cpu_count ?: UINT32_MAX); cpu++)
+        idset_add(prescan->cpus, cpu);
+    *ret_prescan = g_steal_pointer(&prescan);
     return 0;
 }
 
-void survey_free(struct survey *survey) {
-    if (!survey)
+void prescan_free(struct prescan *prescan) {
+    if (!prescan)
         return;
-    for (unsigned i = 0; i < survey->data->events->len; i++) {
-        entry_clear(ENTRY_EVENT, &survey->events[i].info.entry);
-        g_array_unref(survey->events[i].intervals);
+    for (unsigned i = 0; i < prescan->data->events->len; i++) {
+        entry_clear(ENTRY_EVENT, &prescan->events[i].info.entry);
+        g_array_unref(prescan->events[i].intervals);
     }
-    g_free(survey->events);
-    deferred_chains_clear(&survey->deferred_chains);
-    idset_free(survey->cpus);
-    idset_free(survey->unplaced_threads);
-    g_free(survey->kernel_build_id);
-    g_free(survey->kernel_symbol);
-    g_free(survey);
+    g_free(prescan->events);
+    deferred_chains_clear(&prescan->deferred_chains);
+    idset_free(prescan->cpus);
+    idset_free(prescan->unplaced_threads);
+    g_free(prescan->kernel_build_id);
+    g_free(prescan->kernel_symbol);
+    g_free(prescan);
 }
 
-int64_t survey_weigh(struct survey *survey, const struct perf_data_event *event, const struct perf_record *record) {
+int64_t prescan_weigh(struct prescan *prescan, const struct perf_data_event *event, const struct perf_record *record) {
     const struct perf_event_attr *attr = &event->attr;
-    struct surveyed_event *known = &survey->events[event->index];
+    struct prescanned_event *known = &prescan->events[event->index];
     if (is_clock(attr) && (attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq))
         return (int64_t)MIN(record->sample.period, (uint64_t)WEIGHT_MAX_NS);
     /* Other events than cycles come unevenly, so a sample counts by how many of them it stands for. */

@@ -11,7 +11,7 @@
 /* How perf names the kernel, in front of the symbol whose address it records. */
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 
-struct surveyed_event {
+struct prescanned_event {
     struct event_info info;
     uint64_t samples;
     double period_sum;
@@ -27,9 +27,9 @@ struct surveyed_event {
     GArray *intervals;
 };
 
-struct survey {
+struct prescan {
     const struct perf_data *data;
-    struct surveyed_event *events; /* by index */
+    struct prescanned_event *events; /* by index */
     struct perf_omissions omissions;
     uint64_t samples, switches;
     bool is_system_wide;                  /* it has samples of the idle task, or lists init */
@@ -47,15 +47,15 @@ struct survey {
 };
 
 /* `data` must outlive the result. */
-int survey_new(const struct perf_data *data, struct survey **ret_survey, GError **error);
-void survey_free(struct survey *survey);
-DEFINE_AUTOPTR(survey, survey_free);
+int prescan_new(const struct perf_data *data, struct prescan **ret_prescan, GError **error);
+void prescan_free(struct prescan *prescan);
+DEFINE_AUTOPTR(prescan, prescan_free);
 
 /* Whether the records of an event, other than samples if `!of_sample`, say which CPU they are from. */
-bool survey_has_cpu(const struct perf_data_event *event, bool of_sample);
+bool prescan_has_cpu(const struct perf_data_event *event, bool of_sample);
 
 /* Whether the host's name is this one's. */
-bool survey_is_local(const struct survey *survey);
+bool prescan_is_local(const struct prescan *prescan);
 
 /* The CPU time that a sample stands for. Samples must come in time order. */
-int64_t survey_weigh(struct survey *survey, const struct perf_data_event *event, const struct perf_record *record);
+int64_t prescan_weigh(struct prescan *prescan, const struct perf_data_event *event, const struct perf_record *record);

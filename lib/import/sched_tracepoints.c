@@ -40,8 +40,8 @@ static uint32_t field_at(struct span raw, uint32_t offset) {
     return span_u32(&raw);
 }
 
-static void apply_switch(const struct sched_tracepoint *tracepoint, struct switches *switches, struct task_table *tasks,
-                         struct core *core, const struct perf_record *sample) {
+static void apply_switch(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
+                         struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample) {
     uint32_t next = field_at(sample->sample.raw, tracepoint->tid_offset);
     uint32_t state = field_at(sample->sample.raw, tracepoint->state_offset) & STATE_BITS;
     const struct task *known = next < TASK_HIDDEN ? task_table_find(tasks, next) : NULL;
@@ -53,11 +53,11 @@ static void apply_switch(const struct sched_tracepoint *tracepoint, struct switc
                                  state & STATE_EXITED ? TASK_HIDDEN : sample->tid,
                                  sample->cpu,
                                  .other = {known ? known->info.pid : next, next}};
-    switches_apply(switches, core, &record);
+    perf_switch_tracker_apply(switches, core, &record);
 }
 
-void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct switches *switches,
-                            struct task_table *tasks, struct core *core, const struct perf_record *sample) {
+void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
+                            struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample) {
     if (tracepoint->kind == SCHED_TRACEPOINT_SWITCH) {
         apply_switch(tracepoint, switches, tasks, core, sample);
         return;
@@ -66,7 +66,7 @@ void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct sw
              tid = field_at(sample->sample.raw, tracepoint->tid_offset);
     bool is_by_task = !(flags & (FLAG_IRQ | FLAG_SOFTIRQ)) && sample->tid && sample->tid < TASK_HIDDEN;
     if (tid && tid < TASK_HIDDEN && task_table_find(tasks, tid))
-        switches_wake(switches, sample->time_ns, tid,
-                      (struct waker){is_by_task ? WAKER_TASK : WAKER_INTERRUPT, .cpu = core->cpu},
-                      is_by_task ? sample->tid : 0, tracepoint->kind == SCHED_TRACEPOINT_WAKEUP_NEW);
+        perf_switch_tracker_wake(switches, sample->time_ns, tid,
+                                 (struct waker){is_by_task ? WAKER_TASK : WAKER_INTERRUPT, .cpu = core->cpu},
+                                 is_by_task ? sample->tid : 0, tracepoint->kind == SCHED_TRACEPOINT_WAKEUP_NEW);
 }

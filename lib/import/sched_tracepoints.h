@@ -20,5 +20,5 @@ struct sched_tracepoint {
 
 struct sched_tracepoint sched_tracepoint_of(const struct perf_data_event *event);
 
-void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct switches *switches,
-                            struct task_table *tasks, struct core *core, const struct perf_record *sample);
+void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
+                            struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample);

@@ -61,7 +61,7 @@ bool cycles_probe(GArray *kinds) {
     cpu_set_t home[SET_COUNT] = {0};
     bool works = sched_getaffinity(0, sizeof home, home) == 0;
     for (unsigned i = 0; works && i < kinds->len; i++) {
-        struct core_kind *kind = &g_array_index(kinds, struct core_kind, i);
+        struct core_type *kind = &g_array_index(kinds, struct core_type, i);
         kind->cycles_per_ns = probe_kind(kind->cpus, home);
         works = kind->cycles_per_ns > 0;
         sched_setaffinity(0, sizeof home, home);

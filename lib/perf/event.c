@@ -118,8 +118,8 @@ int perf_event_open_member(const struct perf_event_attr *attr, uint32_t cpu, int
     if (fd >= 0 || !perf_event_is_generic(attr))
         return fd;
     struct perf_event_attr own = *attr;
-    g_autoptr(GArray) kinds = core_kinds_list();
-    const struct core_kind *kind = core_kinds_find(kinds, cpu);
+    g_autoptr(GArray) kinds = core_types_list();
+    const struct core_type *kind = core_types_find(kinds, cpu);
     own.config |= (uint64_t)(kind ? kind->pmu_type : 0) << PERF_PMU_TYPE_SHIFT;
     return own.config == attr->config ? fd : open_event(own, -1, (int)cpu, leader_fd);
 }

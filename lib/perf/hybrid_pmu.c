@@ -4,11 +4,11 @@
 #include "base/units.h"
 
 static void clear_kind(void *kind) {
-    idset_free(((struct core_kind *)kind)->cpus);
+    idset_free(((struct core_type *)kind)->cpus);
 }
 
-GArray *core_kinds_list(void) {
-    GArray *kinds = g_array_new(FALSE, FALSE, sizeof(struct core_kind));
+GArray *core_types_list(void) {
+    GArray *kinds = g_array_new(FALSE, FALSE, sizeof(struct core_type));
     g_array_set_clear_func(kinds, clear_kind);
     g_autoptr(GPtrArray) pmus = fd_list_folder(-1, PMU_DEVICES);
     for (unsigned i = 0; pmus && i < pmus->len; i++) {
@@ -17,16 +17,16 @@ GArray *core_kinds_list(void) {
         struct idset *cpus = NULL;
         uint64_t type = 0;
         if (text && parse_number(text, 0, UINT32_MAX, &type, NULL) == 0 && idset_parse(list, &cpus, NULL) == 0)
-            g_array_append_vals(kinds, &(struct core_kind){(uint32_t)type, cpus}, 1);
+            g_array_append_vals(kinds, &(struct core_type){(uint32_t)type, cpus}, 1);
     }
     if (kinds->len < 2)
-        g_array_append_vals(g_array_set_size(kinds, 0), &(struct core_kind){0, idset_read_cpus("online")}, 1);
+        g_array_append_vals(g_array_set_size(kinds, 0), &(struct core_type){0, idset_read_cpus("online")}, 1);
     return kinds;
 }
 
-const struct core_kind *core_kinds_find(const GArray *kinds, uint32_t cpu) {
+const struct core_type *core_types_find(const GArray *kinds, uint32_t cpu) {
     for (unsigned i = 0; i < kinds->len; i++)
-        if (idset_contains(g_array_index(kinds, struct core_kind, i).cpus, cpu))
-            return &g_array_index(kinds, struct core_kind, i);
+        if (idset_contains(g_array_index(kinds, struct core_type, i).cpus, cpu))
+            return &g_array_index(kinds, struct core_type, i);
     return NULL;
 }

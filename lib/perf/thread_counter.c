@@ -14,7 +14,7 @@ static int open_on(const GArray *kinds, const struct perf_event_attr *attr, stru
     for (; counter->count < count; counter->count++) {
         struct perf_event_attr own = *attr;
         if (kinds)
-            own.config |= (uint64_t)g_array_index(kinds, struct core_kind, counter->count).pmu_type
+            own.config |= (uint64_t)g_array_index(kinds, struct core_type, counter->count).pmu_type
                           << PERF_PMU_TYPE_SHIFT;
         int fd = perf_event_open_thread(&own, 0);
         if (fd < 0)
@@ -27,7 +27,7 @@ static int open_on(const GArray *kinds, const struct perf_event_attr *attr, stru
 
 /* An event that only one kind has is counted there, and its running time shows how much that leaves out. */
 int thread_counter_open(const struct perf_event_attr *attr, struct thread_counter **ret_counter) {
-    g_autoptr(GArray) kinds = perf_event_is_generic(attr) ? core_kinds_list() : NULL;
+    g_autoptr(GArray) kinds = perf_event_is_generic(attr) ? core_types_list() : NULL;
     return kinds && kinds->len > 1 && open_on(kinds, attr, ret_counter) == 0 ? 0 : open_on(NULL, attr, ret_counter);
 }
 

@@ -4,5 +4,5 @@
 #include "query/plan/query_plan.h"
 #include "report/packed_tables.h"
 
-/* Adds `lanes`, and the run's `ranges`, `iterations` and `phases`. */
-void lanes_gather(struct scope *scope, struct tables *tables, json_object *recording);
+/* Adds `tracks`, and the run's `ranges`, `iterations` and `phases`. */
+void cpu_tracks_gather(struct query_plan *plan, struct packed_tables *tables, json_object *recording);

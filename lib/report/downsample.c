@@ -5,7 +5,7 @@ enum {
     GROWTH = 1024
 };
 
-static void merge(struct stretch *into, const struct stretch *next, bool is_same_turn) {
+static void merge(struct contiguous_range *into, const struct contiguous_range *next, bool is_same_turn) {
     into->lead_ns += into->who == next->who ? next->lead_ns : -next->lead_ns;
     into->who = into->lead_ns < 0 ? next->who : into->who;
     into->lead_ns = ABS(into->lead_ns);
@@ -18,34 +18,34 @@ static void merge(struct stretch *into, const struct stretch *next, bool is_same
     into->is_merged |= next->is_merged || !is_same_turn;
 }
 
-static bool join_last(struct strip *strip, const struct stretch *next) {
-    struct stretch *last = strip->count ? &strip->all[strip->count - 1] : NULL;
+static bool join_last(struct downsampler *downsampler, const struct contiguous_range *next) {
+    struct contiguous_range *last = downsampler->count ? &downsampler->all[downsampler->count - 1] : NULL;
     if (!last)
         return false;
     bool is_same_turn = last->who == next->who && last->end_ns == next->start_ns && !last->switches &&
                         !last->is_merged && !next->is_merged;
-    if (!is_same_turn && next->end_ns - last->start_ns > strip->grain_ns)
+    if (!is_same_turn && next->end_ns - last->start_ns > downsampler->grain_ns)
         return false;
     merge(last, next, is_same_turn);
     return true;
 }
 
-static void coarsen(struct strip *strip) {
-    strip->grain_ns = strip->grain_ns ? 2 * strip->grain_ns : FIRST_GRAIN_NS;
-    unsigned count = strip->count;
-    strip->count = 0;
+static void coarsen(struct downsampler *downsampler) {
+    downsampler->grain_ns = downsampler->grain_ns ? 2 * downsampler->grain_ns : FIRST_GRAIN_NS;
+    unsigned count = downsampler->count;
+    downsampler->count = 0;
     for (unsigned i = 0; i < count; i++)
-        if (!join_last(strip, &strip->all[i]))
-            strip->all[strip->count++] = strip->all[i];
+        if (!join_last(downsampler, &downsampler->all[i]))
+            downsampler->all[downsampler->count++] = downsampler->all[i];
 }
 
-__attribute__((flatten)) void strip_add(struct strip *strip, struct stretch stretch) {
-    stretch.lead_ns = stretch.busy_ns;
-    if (join_last(strip, &stretch))
+__attribute__((flatten)) void downsampler_add(struct downsampler *downsampler, struct contiguous_range range) {
+    range.lead_ns = range.busy_ns;
+    if (join_last(downsampler, &range))
         return;
-    while (strip->count >= strip->limit)
-        coarsen(strip);
-    if (strip->count % GROWTH == 0)
-        strip->all = g_renew(struct stretch, strip->all, strip->count + GROWTH);
-    strip->all[strip->count++] = stretch;
+    while (downsampler->count >= downsampler->limit)
+        coarsen(downsampler);
+    if (downsampler->count % GROWTH == 0)
+        downsampler->all = g_renew(struct contiguous_range, downsampler->all, downsampler->count + GROWTH);
+    downsampler->all[downsampler->count++] = range;
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct stretch {
+struct contiguous_range {
     int64_t start_ns, end_ns;
     const void *who;            /* if merged, the one that had over half of the time, if any did */
     int64_t lead_ns;            /* in that vote */
@@ -15,11 +15,11 @@ struct stretch {
     bool is_merged;
 };
 
-struct strip {
-    struct stretch *all;
+struct downsampler {
+    struct contiguous_range *all;
     unsigned count, limit;
     int64_t grain_ns; /* 0 while nothing has been merged */
 };
 
 /* Stretches come in the order of their ends. One that carries on the last, with no switch between, joins it. */
-void strip_add(struct strip *strip, struct stretch stretch);
+void downsampler_add(struct downsampler *downsampler, struct contiguous_range range);

@@ -13,38 +13,40 @@ enum {
     "java|kt|scala|cs|js|mjs|cjs|ts"
 
 struct wanted {
-    const struct site *site;
+    const struct source_location *location;
     int64_t weight_ns;
 };
 
-struct excerpts {
+struct embedded_sources {
     GHashTable *by_file;
 };
 
-struct excerpts *excerpts_new(void) {
-    return g_memdup2(&(struct excerpts){g_hash_table_new_full(NULL, NULL, NULL, g_free)}, sizeof(struct excerpts));
+struct embedded_sources *embedded_sources_new(void) {
+    return g_memdup2(&(struct embedded_sources){g_hash_table_new_full(NULL, NULL, NULL, g_free)},
+                     sizeof(struct embedded_sources));
 }
 
-void excerpts_free(struct excerpts *excerpts) {
-    if (excerpts)
-        g_hash_table_unref(excerpts->by_file);
-    g_free(excerpts);
+void embedded_sources_free(struct embedded_sources *embedded) {
+    if (embedded)
+        g_hash_table_unref(embedded->by_file);
+    g_free(embedded);
 }
 
-void excerpts_want(struct excerpts *excerpts, const struct site *site, int64_t weight_ns) {
-    if (!site->file)
+void embedded_sources_want(struct embedded_sources *embedded, const struct source_location *location,
+                           int64_t weight_ns) {
+    if (!location->file)
         return;
-    struct wanted *wanted = g_hash_table_lookup(excerpts->by_file, site->file);
+    struct wanted *wanted = g_hash_table_lookup(embedded->by_file, location->file);
     if (!wanted)
-        g_hash_table_insert(excerpts->by_file, (char *)site->file,
-                            wanted = g_memdup2(&(struct wanted){site}, sizeof *wanted));
+        g_hash_table_insert(embedded->by_file, (char *)location->file,
+                            wanted = g_memdup2(&(struct wanted){location}, sizeof *wanted));
     wanted->weight_ns += weight_ns;
 }
 
 /* The user's own come first. */
 static int compare_wanted(const void *left, const void *right) {
     const struct wanted *a = left, *b = right;
-    return a->site->is_library - b->site->is_library ?: (a->weight_ns < b->weight_ns) - (a->weight_ns > b->weight_ns) ?: strcmp(a->site->file, b->site->file);
+    return a->location->is_library - b->location->is_library ?: (a->weight_ns < b->weight_ns) - (a->weight_ns > b->weight_ns) ?: strcmp(a->location->file, b->location->file);
 }
 
 /* Any binary on the host can name any file as its source, and a report is made to be passed on. */
@@ -55,14 +57,16 @@ static bool is_something_else(const char *path) {
 }
 
 /* Returns the bytes that it took. */
-static size_t add_lines(const struct site *site, enum source_policy policy, size_t room, json_object *file) {
+static size_t add_lines(const struct source_location *location, enum source_policy policy, size_t room,
+                        json_object *file) {
     g_autoptr(answer) notes = answer_new();
-    g_autoptr(sources) sources = sources_new(notes, policy);
+    g_autoptr(source_cache) sources = source_cache_new(notes, policy);
     g_autoptr(json_object) lines = json_object_new_array();
-    int64_t built_ns = json_object_get_int64(image_fact(site->image, "modified_ns"));
+    int64_t built_ns = json_object_get_int64(module_symbols_fact(location->image, "modified_ns"));
     size_t size = 0;
     const char *text = NULL;
-    for (uint32_t line = 1; size <= room && (text = sources_line(sources, site->file, line, built_ns)); line++) {
+    for (uint32_t line = 1; size <= room && (text = source_cache_line(sources, location->file, line, built_ns));
+         line++) {
         json_object_array_add(lines, json_object_new_string(text));
         size += strlen(text) + strlen("\"\",");
     }
@@ -75,16 +79,16 @@ static size_t add_lines(const struct site *site, enum source_policy policy, size
     return size;
 }
 
-void excerpts_describe(const struct excerpts *excerpts, enum source_policy policy, json_object *list) {
-    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(excerpts->by_file), compare_wanted);
+void embedded_sources_describe(const struct embedded_sources *embedded, enum source_policy policy, json_object *list) {
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(embedded->by_file), compare_wanted);
     size_t room = ALL_SIZE_MAX;
     for (const GList *item = all; item && doc_length(list) < FILES_MAX; item = item->next) {
-        const struct site *site = ((const struct wanted *)item->data)->site;
+        const struct source_location *location = ((const struct wanted *)item->data)->location;
         json_object *file = doc_append_map(list);
-        doc_set_string(file, "path", site->file);
-        if (policy != SOURCES_NONE && is_something_else(site->file))
+        doc_set_string(file, "path", location->file);
+        if (policy != SOURCES_NONE && is_something_else(location->file))
             doc_set_string(file, "note", "this file was left out, since its name is not that of a source file");
         else
-            room -= add_lines(site, policy, room, file);
+            room -= add_lines(location, policy, room, file);
     }
 }

@@ -4,14 +4,15 @@
 #include "query/symbolize/source_cache.h"
 #include "query/symbolize/symbolizer.h"
 
-struct excerpts;
+struct embedded_sources;
 
-struct excerpts *excerpts_new(void);
-void excerpts_free(struct excerpts *excerpts);
-DEFINE_AUTOPTR(excerpts, excerpts_free);
+struct embedded_sources *embedded_sources_new(void);
+void embedded_sources_free(struct embedded_sources *embedded);
+DEFINE_AUTOPTR(embedded_sources, embedded_sources_free);
 
-/* The site's namer must outlive the excerpts. */
-void excerpts_want(struct excerpts *excerpts, const struct site *site, int64_t weight_ns);
+/* The location's symbolizer must outlive the excerpts. */
+void embedded_sources_want(struct embedded_sources *embedded, const struct source_location *location,
+                           int64_t weight_ns);
 
 /* Appends to a list each file's `path`, its `lines` if it has them, and a `note` if it has not or they are in doubt. */
-void excerpts_describe(const struct excerpts *excerpts, enum source_policy policy, json_object *list);
+void embedded_sources_describe(const struct embedded_sources *embedded, enum source_policy policy, json_object *list);

@@ -1,10 +1,10 @@
 #include "report/packed_tables.h"
 
-struct tables tables_begin(json_object *recording) {
-    return (struct tables){doc_add_list(recording, "names"), g_hash_table_new(g_str_hash, g_str_equal)};
+struct packed_tables tables_begin(json_object *recording) {
+    return (struct packed_tables){doc_add_list(recording, "names"), g_hash_table_new(g_str_hash, g_str_equal)};
 }
 
-uint32_t tables_name(struct tables *tables, const char *name) {
+uint32_t tables_name(struct packed_tables *tables, const char *name) {
     uint32_t number = name ? GPOINTER_TO_UINT(g_hash_table_lookup(tables->name_numbers, name)) : 0;
     if (number || !name)
         return number;
@@ -15,17 +15,17 @@ uint32_t tables_name(struct tables *tables, const char *name) {
     return number;
 }
 
-uint32_t tables_thread(struct tables *tables, const struct actor *actor) {
-    if (!actor)
+uint32_t tables_thread(struct packed_tables *tables, const struct task_ref *ref) {
+    if (!ref)
         return 0;
-    uint32_t *number = keymap_at(&tables->thread_numbers, actor->number, 0);
+    uint32_t *number = u128_map_at(&tables->thread_numbers, ref->number, 0);
     if (!*number) {
-        const struct task_info *task = actor->info;
+        const struct task_info *task = ref->info;
         *number = (uint32_t)tables->thread_numbers.count;
         TABLE_ROW(&tables->threads, task->hidden ? 0 : task->tid, task->hidden ? 0 : task->pid,
                   tables_name(tables, task->comm), tables_name(tables, task->process_comm ?: task->comm),
-                  actor->identities[IDENTITY_THREAD_IMAGE]->number, actor->identities[IDENTITY_IMAGE]->number,
-                  actor->selected);
+                  ref->identities[IDENTITY_THREAD_IMAGE]->number, ref->identities[IDENTITY_IMAGE]->number,
+                  ref->selected);
     }
     return *number;
 }
@@ -41,8 +41,8 @@ void table_finish(struct bytes *table, json_object *doc, const char *key) {
     bytes_clear(table);
 }
 
-void tables_finish(struct tables *tables, json_object *recording) {
+void tables_finish(struct packed_tables *tables, json_object *recording) {
     table_finish(&tables->threads, recording, "threads");
     g_hash_table_unref(tables->name_numbers);
-    keymap_clear(&tables->thread_numbers);
+    u128_map_clear(&tables->thread_numbers);
 }

@@ -5,16 +5,16 @@
 #include "base/u128_map.h"
 #include "query/plan/task_registry.h"
 
-struct tables {
+struct packed_tables {
     json_object *names;
     GHashTable *name_numbers;
-    struct keymap thread_numbers;
+    struct u128_map thread_numbers;
     struct bytes threads;
 };
 
 /* Both lists count from 1, and 0 is none. */
-uint32_t tables_name(struct tables *tables, const char *name);
-uint32_t tables_thread(struct tables *tables, const struct actor *actor);
+uint32_t tables_name(struct packed_tables *tables, const char *name);
+uint32_t tables_thread(struct packed_tables *tables, const struct task_ref *ref);
 
 void table_add_row(struct bytes *table, const int64_t *values, size_t count);
 
@@ -24,5 +24,5 @@ void table_add_row(struct bytes *table, const int64_t *values, size_t count);
 /* Puts a table in a document, as base64 of its zigzag LEB128 numbers, and empties it. */
 void table_finish(struct bytes *table, json_object *doc, const char *key);
 
-struct tables tables_begin(json_object *recording);
-void tables_finish(struct tables *tables, json_object *recording);
+struct packed_tables tables_begin(json_object *recording);
+void tables_finish(struct packed_tables *tables, json_object *recording);

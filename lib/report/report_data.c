@@ -82,8 +82,8 @@ static void finish_job(struct job *job, struct answer *answer, json_object *reco
     json_object_put(job->request);
 }
 
-static void describe_run(const struct scope *scope, json_object *recording) {
-    json_object *run = scope->run ? doc_at(doc_get(doc_get(recording, "runs"), "rows"), 0) : NULL;
+static void describe_run(const struct query_plan *plan, json_object *recording) {
+    json_object *run = plan->run ? doc_at(doc_get(doc_get(recording, "runs"), "rows"), 0) : NULL;
     if (run)
         json_object_object_del(run, "summary");
     doc_set(recording, "run", json_object_get(run));
@@ -101,39 +101,39 @@ static void describe_filters(json_object *request, json_object *list) {
 }
 
 int report_gather(json_object *request, struct answer *answer, json_object **ret_recording, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    g_autoptr(namer) namer = NULL;
+    g_autoptr(query_plan) plan = NULL;
+    g_autoptr(symbolizer) symbolizer = NULL;
     int r = selection_pin(request, error)
-                ?: scope_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &scope, error);
-    r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
+                ?: plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
+    r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
-    struct cells cells = cells_over(scope->start_ns, scope->end_ns, CELL_COUNT);
+    struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
     struct job jobs[G_N_ELEMENTS(parts)];
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         jobs[i] = (struct job){&parts[i], doc_copy(request), answer_new()};
         jobs[i].answer->progress = answer->progress;
-        cells_request(cells, jobs[i].request);
+        time_buckets_request(buckets, jobs[i].request);
         jobs[i].thread = g_thread_new(parts[i].name, run_job, &jobs[i]);
     }
 
     json_object *recording = json_object_new_object();
-    struct tables tables = tables_begin(recording);
-    g_autoptr(excerpts) excerpts = excerpts_new();
-    stacks_gather(scope, namer, &tables, excerpts, recording);
-    lanes_gather(scope, &tables, recording);
+    struct packed_tables tables = tables_begin(recording);
+    g_autoptr(embedded_sources) embedded = embedded_sources_new();
+    stacks_gather(plan, symbolizer, &tables, embedded, recording);
+    cpu_tracks_gather(plan, &tables, recording);
     tables_finish(&tables, recording);
-    scope_finish(scope);
+    plan_finish(plan);
     if (!doc_bool(request, "no-source"))
-        excerpts_describe(excerpts, source_policy_of(request), doc_add_list(recording, "sources"));
+        embedded_sources_describe(embedded, source_policy_of(request), doc_add_list(recording, "sources"));
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         finish_job(&jobs[i], answer, recording);
 
-    describe_run(scope, recording);
-    describe_filters(scope->request ?: request, doc_add_list(recording, "filters"));
+    describe_run(plan, recording);
+    describe_filters(plan->request ?: request, doc_add_list(recording, "filters"));
     doc_set_int(recording, "version", REPORT_DATA_VERSION);
-    doc_set_int(recording, "cell_ns", cells.cell_ns);
-    doc_set_bool(recording, "filters_tasks", scope->filters_tasks);
+    doc_set_int(recording, "cell_ns", buckets.cell_ns);
+    doc_set_bool(recording, "filters_tasks", plan->filters_tasks);
     doc_set(recording, "window", json_object_get(answer->window));
     doc_set(recording, "quality", json_object_get(answer->quality));
     *ret_recording = recording;

@@ -8,140 +8,141 @@ enum {
     TALLIES_MAX = 120000
 };
 
-enum site_flag {
-    SITE_INLINED = 1,
-    SITE_LIBRARY = 2
+enum location_flag {
+    LOCATION_INLINED = 1,
+    LOCATION_LIBRARY = 2
 };
 
-struct tally {
+struct stack {
     uint32_t cell, thread, node;
     int64_t samples, weight_ns;
 };
 
 struct stacks {
-    struct tables *tables;
-    struct excerpts *excerpts;
-    struct keymap known_sites, site_numbers, node_numbers, tally_numbers;
-    struct bytes sites, nodes;
+    struct packed_tables *tables;
+    struct embedded_sources *embedded;
+    struct u128_map known_locations, location_numbers, node_numbers, totals_numbers;
+    struct bytes locations, nodes;
     GArray *tallies;
     unsigned cell_shift; /* how often the cells have been doubled */
     int64_t samples, shortened;
 };
 
-static uint32_t site_of(struct stacks *stacks, const struct site *site) {
-    uint32_t *known = keymap_at(&stacks->known_sites, (uintptr_t)site, 0);
+static uint32_t location_of(struct stacks *stacks, const struct source_location *location) {
+    uint32_t *known = u128_map_at(&stacks->known_locations, (uintptr_t)location, 0);
     if (*known)
         return *known;
-    uint32_t function = tables_name(stacks->tables, site->function), module = tables_name(stacks->tables, site->module),
-             file = tables_name(stacks->tables, site->file);
-    uint32_t flags = (site->outer ? SITE_INLINED : 0) | (site->is_library ? SITE_LIBRARY : 0);
-    uint32_t *number = keymap_at(&stacks->site_numbers, (uint64_t)function << 32 | module,
-                                 (uint64_t)file << 34 | (uint64_t)site->line << 2 | flags);
+    uint32_t function = tables_name(stacks->tables, location->function),
+             module = tables_name(stacks->tables, location->module), file = tables_name(stacks->tables, location->file);
+    uint32_t flags = (location->outer ? LOCATION_INLINED : 0) | (location->is_library ? LOCATION_LIBRARY : 0);
+    uint32_t *number = u128_map_at(&stacks->location_numbers, (uint64_t)function << 32 | module,
+                                   (uint64_t)file << 34 | (uint64_t)location->line << 2 | flags);
     if (!*number) {
-        *number = (uint32_t)stacks->site_numbers.count;
-        TABLE_ROW(&stacks->sites, function, module, file, site->line, flags);
+        *number = (uint32_t)stacks->location_numbers.count;
+        TABLE_ROW(&stacks->locations, function, module, file, location->line, flags);
     }
     return *known = *number;
 }
 
-/* The node of the innermost `depth` sites under `node`; 0 if there is none and the tree is full. */
-static uint32_t node_of(struct stacks *stacks, uint32_t node, const struct site *const *sites, unsigned depth,
-                        bool may_overfill) {
+/* The node of the innermost `depth` locations under `node`; 0 if there is none and the tree is full. */
+static uint32_t node_of(struct stacks *stacks, uint32_t node, const struct source_location *const *locations,
+                        unsigned depth, bool may_overfill) {
     while (depth-- > 0) {
-        uint32_t parent = node, site = site_of(stacks, sites[depth]);
-        node = keymap_get(&stacks->node_numbers, parent, site);
+        uint32_t parent = node, location = location_of(stacks, locations[depth]);
+        node = u128_map_get(&stacks->node_numbers, parent, location);
         if (node)
             continue;
         if (stacks->node_numbers.count >= NODES_MAX && !may_overfill)
             return 0;
         node = (uint32_t)stacks->node_numbers.count + 1;
-        *keymap_at(&stacks->node_numbers, parent, site) = node;
-        TABLE_ROW(&stacks->nodes, node - parent, site);
+        *u128_map_at(&stacks->node_numbers, parent, location) = node;
+        TABLE_ROW(&stacks->nodes, node - parent, location);
     }
     return node;
 }
 
 /* Keeps what the time of functions and lines depends on: the real function, and what is inlined in it. */
-static uint32_t shorten(struct stacks *stacks, const struct stack_tally *tally) {
-    static const struct site rest = {"[callers left out]", "", .is_library = true};
+static uint32_t shorten(struct stacks *stacks, const struct stack_totals *totals) {
+    static const struct source_location rest = {"[callers left out]", "", .is_library = true};
     unsigned depth = 1;
-    while (tally->sites[depth - 1]->outer)
+    while (totals->locations[depth - 1]->outer)
         depth++;
-    stacks->shortened += tally->samples;
-    return node_of(stacks, node_of(stacks, 0, (const struct site *const[]){&rest}, 1, true), tally->sites, depth, true);
+    stacks->shortened += totals->samples;
+    return node_of(stacks, node_of(stacks, 0, (const struct source_location *const[]){&rest}, 1, true),
+                   totals->locations, depth, true);
 }
 
-static void add_tally(struct stacks *stacks, struct tally tally) {
-    uint32_t *number = keymap_at(&stacks->tally_numbers, (uint64_t)tally.thread << 32 | tally.node, tally.cell);
+static void add_totals(struct stacks *stacks, struct stack totals) {
+    uint32_t *number = u128_map_at(&stacks->totals_numbers, (uint64_t)totals.thread << 32 | totals.node, totals.cell);
     if (!*number) {
-        *number = g_array_append_val(stacks->tallies, tally)->len;
+        *number = g_array_append_val(stacks->tallies, totals)->len;
         return;
     }
-    g_array_index(stacks->tallies, struct tally, *number - 1).samples += tally.samples;
-    g_array_index(stacks->tallies, struct tally, *number - 1).weight_ns += tally.weight_ns;
+    g_array_index(stacks->tallies, struct stack, *number - 1).samples += totals.samples;
+    g_array_index(stacks->tallies, struct stack, *number - 1).weight_ns += totals.weight_ns;
 }
 
-static void double_cells(struct stacks *stacks) {
+static void double_buckets(struct stacks *stacks) {
     g_autoptr(GArray) finer = stacks->tallies;
-    stacks->tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
-    keymap_clear(&stacks->tally_numbers);
+    stacks->tallies = g_array_new(FALSE, FALSE, sizeof(struct stack));
+    u128_map_clear(&stacks->totals_numbers);
     stacks->cell_shift++;
     for (unsigned i = 0; i < finer->len; i++) {
-        struct tally tally = g_array_index(finer, struct tally, i);
-        tally.cell /= 2;
-        add_tally(stacks, tally);
+        struct stack totals = g_array_index(finer, struct stack, i);
+        totals.cell /= 2;
+        add_totals(stacks, totals);
     }
 }
 
-static void add_stack(void *context, const struct stack_tally *tally) {
+static void add_stack(void *context, const struct stack_totals *totals) {
     struct stacks *stacks = context;
-    uint32_t node = node_of(stacks, 0, tally->sites, tally->depth, false) ?: shorten(stacks, tally);
-    add_tally(stacks, (struct tally){tally->cell >> stacks->cell_shift, tables_thread(stacks->tables, tally->actor),
-                                     node, tally->samples, tally->weight_ns});
+    uint32_t node = node_of(stacks, 0, totals->locations, totals->depth, false) ?: shorten(stacks, totals);
+    add_totals(stacks, (struct stack){totals->cell >> stacks->cell_shift, tables_thread(stacks->tables, totals->ref),
+                                      node, totals->samples, totals->weight_ns});
     while (stacks->tallies->len > TALLIES_MAX && CELL_COUNT >> stacks->cell_shift > 1)
-        double_cells(stacks);
-    stacks->samples += tally->samples;
-    excerpts_want(stacks->excerpts, tally->sites[0], tally->weight_ns);
-    excerpts_want(stacks->excerpts, profile_own_part(*tally).sites[0], tally->weight_ns);
+        double_buckets(stacks);
+    stacks->samples += totals->samples;
+    embedded_sources_want(stacks->embedded, totals->locations[0], totals->weight_ns);
+    embedded_sources_want(stacks->embedded, profile_own_part(*totals).locations[0], totals->weight_ns);
 }
 
-static int compare_cells(const void *left, const void *right) {
-    const struct tally *a = left, *b = right;
+static int compare_buckets(const void *left, const void *right) {
+    const struct stack *a = left, *b = right;
     return (a->cell > b->cell) - (a->cell < b->cell);
 }
 
 static void describe_tallies(struct stacks *stacks, json_object *recording) {
     struct bytes table = {0};
-    struct tally last = {0};
-    g_array_sort(stacks->tallies, compare_cells);
+    struct stack last = {0};
+    g_array_sort(stacks->tallies, compare_buckets);
     for (unsigned i = 0; i < stacks->tallies->len; i++) {
-        struct tally tally = g_array_index(stacks->tallies, struct tally, i);
-        TABLE_ROW(&table, tally.cell - last.cell, tally.thread, tally.node, tally.samples, tally.weight_ns);
-        last = tally;
+        struct stack totals = g_array_index(stacks->tallies, struct stack, i);
+        TABLE_ROW(&table, totals.cell - last.cell, totals.thread, totals.node, totals.samples, totals.weight_ns);
+        last = totals;
     }
     table_finish(&table, recording, "samples");
 }
 
-void stacks_gather(struct scope *scope, struct namer *namer, struct tables *tables, struct excerpts *excerpts,
-                   json_object *recording) {
-    struct stacks stacks = {tables, excerpts, .tallies = g_array_new(FALSE, FALSE, sizeof(struct tally))};
-    scope->selection.cells = cells_over(scope->start_ns, scope->end_ns, CELL_COUNT);
-    profile_read(scope, namer, add_stack, &stacks);
-    int64_t cell_ns = scope->selection.cells.cell_ns << stacks.cell_shift;
+void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struct packed_tables *tables,
+                   struct embedded_sources *embedded, json_object *recording) {
+    struct stacks stacks = {tables, embedded, .tallies = g_array_new(FALSE, FALSE, sizeof(struct stack))};
+    plan->selection.buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
+    stack_aggregate(plan, symbolizer, add_stack, &stacks);
+    int64_t cell_ns = plan->selection.buckets.cell_ns << stacks.cell_shift;
     g_autofree char *cell = format_duration(cell_ns);
     if (stacks.cell_shift)
-        answer_note(scope->answer, "there are so many samples that a range selects them in steps of %s", cell);
+        answer_note(plan->answer, "there are so many samples that a range selects them in steps of %s", cell);
     if (stacks.shortened)
-        answer_note(scope->answer, "there are so many stacks that %.1f%% of the samples are shown without callers",
+        answer_note(plan->answer, "there are so many stacks that %.1f%% of the samples are shown without callers",
                     100 * (double)stacks.shortened / (double)stacks.samples);
-    doc_set_int(scope->answer->quality, "samples", stacks.samples);
+    doc_set_int(plan->answer->quality, "samples", stacks.samples);
     doc_set_int(recording, "sample_cell_ns", cell_ns);
     describe_tallies(&stacks, recording);
-    table_finish(&stacks.sites, recording, "sites");
+    table_finish(&stacks.locations, recording, "sites");
     table_finish(&stacks.nodes, recording, "nodes");
-    keymap_clear(&stacks.known_sites);
-    keymap_clear(&stacks.site_numbers);
-    keymap_clear(&stacks.node_numbers);
-    keymap_clear(&stacks.tally_numbers);
+    u128_map_clear(&stacks.known_locations);
+    u128_map_clear(&stacks.location_numbers);
+    u128_map_clear(&stacks.node_numbers);
+    u128_map_clear(&stacks.totals_numbers);
     g_array_unref(stacks.tallies);
 }

@@ -5,6 +5,6 @@
 #include "report/embedded_sources.h"
 #include "report/packed_tables.h"
 
-/* Adds `sites`, `nodes`, `samples` and `sample_cell_ns`, and tells `excerpts` of the hot lines. */
-void stacks_gather(struct scope *scope, struct namer *namer, struct tables *tables, struct excerpts *excerpts,
-                   json_object *recording);
+/* Adds `locations`, `nodes`, `samples` and `sample_cell_ns`, and tells `embedded` of the hot lines. */
+void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struct packed_tables *tables,
+                   struct embedded_sources *embedded, json_object *recording);

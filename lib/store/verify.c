@@ -4,8 +4,8 @@
 
 #include "format/decoder.h"
 
-struct inspector {
-    struct inspection found;
+struct verifier {
+    struct verification found;
     int fd;
     ZSTD_DCtx *zstd;
     struct bytes payload;
@@ -13,16 +13,16 @@ struct inspector {
     struct decoder decoder;
 };
 
-static bool decodes(struct inspector *inspector, const struct block_info *block) {
-    struct span payload = span_of(inspector->payload.data, inspector->payload.size);
+static bool decodes(struct verifier *verifier, const struct block_info *block) {
+    struct span payload = span_of(verifier->payload.data, verifier->payload.size);
     if (block->type == BLOCK_DICTIONARY)
-        return dictionary_load(&inspector->dictionary, payload) == 0;
+        return dictionary_load(&verifier->dictionary, payload) == 0;
     if (block->type != BLOCK_RECORDS && block->type != BLOCK_LOSS)
         return true;
-    decoder_begin(&inspector->decoder, &inspector->dictionary, block->start_ns, payload);
+    decoder_begin(&verifier->decoder, &verifier->dictionary, block->start_ns, payload);
     int r = 1;
     for (struct record record; r > 0;)
-        r = decoder_next(&inspector->decoder, &record);
+        r = decoder_next(&verifier->decoder, &record);
     return r == 0;
 }
 
@@ -40,21 +40,21 @@ static void cover(GArray *coverage, struct coverage time) {
 }
 
 /* Returns where the next block starts. */
-static uint64_t inspect_block(struct inspector *inspector, uint64_t offset) {
-    struct inspection *found = &inspector->found;
+static uint64_t verify_block(struct verifier *verifier, uint64_t offset) {
+    struct verification *found = &verifier->found;
     struct block_info block = {0};
     uint64_t left = found->size - offset, next = found->size;
-    if (block_read_header(inspector->fd, offset, &block) < 0) {
-        block_find(inspector->fd, offset + 1, &next);
+    if (block_read_header(verifier->fd, offset, &block) < 0) {
+        block_find(verifier->fd, offset + 1, &next);
         next = MIN(next, found->size);
         g_array_append_vals(found->faults, &(struct fault){left < BLOCK_HEADER_SIZE, offset, next - offset}, 1);
         return next;
     }
     struct coverage time = time_of(&block);
-    inspector->payload.size = 0;
+    verifier->payload.size = 0;
     found->blocks++;
-    if (block.size > left || block_read(inspector->fd, offset, inspector->zstd, &inspector->payload, NULL) < 0 ||
-        !decodes(inspector, &block)) {
+    if (block.size > left || block_read(verifier->fd, offset, verifier->zstd, &verifier->payload, NULL) < 0 ||
+        !decodes(verifier, &block)) {
         struct fault fault = {block.size > left, offset, MIN(block.size, left), block.type, time.start_ns, time.end_ns};
         g_array_append_val(found->faults, fault);
     }
@@ -64,7 +64,7 @@ static uint64_t inspect_block(struct inspector *inspector, uint64_t offset) {
                        (block.type == BLOCK_DOCUMENT && block.size == left);
     if (block.type != BLOCK_INDEX || block.size >= left)
         return offset + block.size;
-    if (!segment_has_trailer(inspector->fd, offset + block.size, block.size))
+    if (!segment_has_trailer(verifier->fd, offset + block.size, block.size))
         g_array_append_vals(found->faults,
                             &(struct fault){left - block.size < SEGMENT_TRAILER_SIZE, offset + block.size,
                                             left - block.size, BLOCK_INDEX},
@@ -90,28 +90,28 @@ static void list_runs(const struct dictionary *dictionary, GHashTable *runs) {
     }
 }
 
-struct inspection inspect_file(int fd) {
+struct verification verify_file(int fd) {
     g_autoptr(ZSTD_DCtx) zstd = ZSTD_createDCtx();
     struct stat status;
-    struct inspector inspector = {
-        {g_array_new(FALSE, FALSE, sizeof(struct fault)), g_array_new(FALSE, FALSE, sizeof(struct coverage)),
-         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), g_hash_table_new(NULL, NULL),
-         fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0},
-        fd,
-        zstd};
-    for (uint64_t offset = 0; offset < inspector.found.size;)
-        offset = inspect_block(&inspector, offset);
-    list_objects(&inspector.dictionary, inspector.found.objects);
-    list_runs(&inspector.dictionary, inspector.found.runs);
-    bytes_clear(&inspector.payload);
-    dictionary_clear(&inspector.dictionary);
-    decoder_clear(&inspector.decoder);
-    return inspector.found;
+    struct verifier verifier = {{g_array_new(FALSE, FALSE, sizeof(struct fault)),
+                                 g_array_new(FALSE, FALSE, sizeof(struct coverage)),
+                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                                 g_hash_table_new(NULL, NULL), fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0},
+                                fd,
+                                zstd};
+    for (uint64_t offset = 0; offset < verifier.found.size;)
+        offset = verify_block(&verifier, offset);
+    list_objects(&verifier.dictionary, verifier.found.objects);
+    list_runs(&verifier.dictionary, verifier.found.runs);
+    bytes_clear(&verifier.payload);
+    dictionary_clear(&verifier.dictionary);
+    decoder_clear(&verifier.decoder);
+    return verifier.found;
 }
 
-void inspection_clear(struct inspection *inspection) {
-    g_clear_pointer(&inspection->faults, g_array_unref);
-    g_clear_pointer(&inspection->coverage, g_array_unref);
-    g_clear_pointer(&inspection->objects, g_hash_table_unref);
-    g_clear_pointer(&inspection->runs, g_hash_table_unref);
+void verification_clear(struct verification *verification) {
+    g_clear_pointer(&verification->faults, g_array_unref);
+    g_clear_pointer(&verification->coverage, g_array_unref);
+    g_clear_pointer(&verification->objects, g_hash_table_unref);
+    g_clear_pointer(&verification->runs, g_hash_table_unref);
 }

@@ -15,7 +15,7 @@ struct coverage {
     int64_t start_ns, end_ns;
 };
 
-struct inspection {
+struct verification {
     GArray *faults, *coverage;
     GHashTable *objects; /* the paths of the binaries that its dictionary names, by key */
     GHashTable *runs;    /* the set of the ids of the runs that its tasks are in */
@@ -23,8 +23,8 @@ struct inspection {
     bool is_closed; /* it ends as its kind of file does once it is whole */
 };
 
-#define auto_inspection __attribute__((cleanup(inspection_clear)))
+#define auto_verification __attribute__((cleanup(verification_clear)))
 
-struct inspection inspect_file(int fd);
+struct verification verify_file(int fd);
 
-void inspection_clear(struct inspection *inspection);
+void verification_clear(struct verification *verification);

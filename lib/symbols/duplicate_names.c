@@ -12,7 +12,7 @@ enum {
     STRANGERS_MAX = 2
 };
 
-struct namesakes {
+struct duplicate_names {
     const struct symtab *symtab;
     GPtrArray *sorted; /* the functions that can have a namesake, once that is asked */
     GStringChunk *strings;
@@ -28,21 +28,21 @@ struct differences {
     unsigned twins, earlier_twins; /* that only their addresses tell apart */
 };
 
-struct namesakes *namesakes_new(const struct symtab *symtab, source_finder *find_source, void *context) {
-    struct namesakes namesakes = {
+struct duplicate_names *duplicate_names_new(const struct symtab *symtab, source_finder *find_source, void *context) {
+    struct duplicate_names duplicates = {
         symtab,      NULL,   g_string_chunk_new(1 << 12), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
         find_source, context};
-    return g_memdup2(&namesakes, sizeof namesakes);
+    return g_memdup2(&duplicates, sizeof duplicates);
 }
 
-void namesakes_free(struct namesakes *namesakes) {
-    if (!namesakes)
+void duplicate_names_free(struct duplicate_names *duplicates) {
+    if (!duplicates)
         return;
-    g_clear_pointer(&namesakes->sorted, g_ptr_array_unref);
-    g_string_chunk_free(namesakes->strings);
-    g_hash_table_unref(namesakes->shown_by_full);
-    g_hash_table_unref(namesakes->taken);
-    g_free(namesakes);
+    g_clear_pointer(&duplicates->sorted, g_ptr_array_unref);
+    g_string_chunk_free(duplicates->strings);
+    g_hash_table_unref(duplicates->shown_by_full);
+    g_hash_table_unref(duplicates->taken);
+    g_free(duplicates);
 }
 
 /* Without the qualifiers and the mark of internal linkage, overloads differ only after their common name. */
@@ -61,17 +61,17 @@ static bool is_rust(const char *name) {
     return g_str_has_prefix(name, "_R") || (hash && strspn(hash + 3, "0123456789abcdef") == 16 && hash[19] == 'E');
 }
 
-static const GPtrArray *sorted_functions(struct namesakes *namesakes) {
-    if (namesakes->sorted)
-        return namesakes->sorted;
-    namesakes->sorted = g_ptr_array_new();
-    for (unsigned i = 0; i < namesakes->symtab->symbols->len; i++) {
-        struct symbol *symbol = &g_array_index(namesakes->symtab->symbols, struct symbol, i);
+static const GPtrArray *sorted_functions(struct duplicate_names *duplicates) {
+    if (duplicates->sorted)
+        return duplicates->sorted;
+    duplicates->sorted = g_ptr_array_new();
+    for (unsigned i = 0; i < duplicates->symtab->symbols->len; i++) {
+        struct symbol *symbol = &g_array_index(duplicates->symtab->symbols, struct symbol, i);
         if (symbol->kind == SYMBOL_FUNCTION && !strchr(symbol->name, '@'))
-            g_ptr_array_add(namesakes->sorted, symbol);
+            g_ptr_array_add(duplicates->sorted, symbol);
     }
-    g_ptr_array_sort(namesakes->sorted, compare_keys);
-    return namesakes->sorted;
+    g_ptr_array_sort(duplicates->sorted, compare_keys);
+    return duplicates->sorted;
 }
 
 /* Without the suffix of a clone. */
@@ -86,15 +86,15 @@ static bool is_numbered_by_lto(const struct symbol *symbol) {
 }
 
 /* The last folder and the file's name, which are the same wherever the program is built; or NULL. */
-static const char *source_of(const struct namesakes *namesakes, const struct symbol *symbol) {
-    const char *path = symbol->address ? namesakes->find_source(namesakes->context, symbol->address) : NULL;
+static const char *source_of(const struct duplicate_names *duplicates, const struct symbol *symbol) {
+    const char *path = symbol->address ? duplicates->find_source(duplicates->context, symbol->address) : NULL;
     const char *base = path ? strrchr(path, '/') : NULL,
                *folder = base ? memrchr(path, '/', (size_t)(base - path)) : NULL;
     return folder ? folder + 1 : path;
 }
 
 /* Returns whether `other` has the same name. */
-static bool note_differences(const struct namesakes *namesakes, const struct symbol *symbol, const char *stem,
+static bool note_differences(const struct duplicate_names *duplicates, const struct symbol *symbol, const char *stem,
                              const char *signature, const struct symbol *other, struct differences *differences) {
     g_autofree char *other_stem = stem_of(other->name, symbol_demangle);
     if (!g_str_equal(stem, other_stem))
@@ -104,8 +104,8 @@ static bool note_differences(const struct namesakes *namesakes, const struct sym
         symbol->address != other->address &&
         ((symbol->file && g_str_equal(symbol->name, other->name) && g_strcmp0(symbol->file, other->file) == 0) ||
          (is_numbered_by_lto(symbol) && is_numbered_by_lto(other) && g_str_equal(signature, other_signature)));
-    const char *path = is_twin ? source_of(namesakes, symbol) : NULL;
-    if (path && g_strcmp0(path, source_of(namesakes, other)) != 0) {
+    const char *path = is_twin ? source_of(duplicates, symbol) : NULL;
+    if (path && g_strcmp0(path, source_of(duplicates, other)) != 0) {
         differences->path = path;
         return true;
     }
@@ -119,8 +119,8 @@ static bool note_differences(const struct namesakes *namesakes, const struct sym
     return true;
 }
 
-static struct differences find_differences(struct namesakes *namesakes, const struct symbol *symbol) {
-    const GPtrArray *sorted = sorted_functions(namesakes);
+static struct differences find_differences(struct duplicate_names *duplicates, const struct symbol *symbol) {
+    const GPtrArray *sorted = sorted_functions(duplicates);
     g_autofree char *stem = stem_of(symbol->name, symbol_demangle),
                     *signature = stem_of(symbol->name, symbol_demangle_fully);
     long place = COUNT_LEADING(at, sorted->len, compare_keys(&sorted->pdata[at], &symbol) < 0);
@@ -129,13 +129,13 @@ static struct differences find_differences(struct namesakes *namesakes, const st
         unsigned strangers = 0;
         for (long i = place - (step < 0);
              i >= 0 && i < sorted->len && labs(i - place) < NEIGHBOURS_MAX && strangers < STRANGERS_MAX; i += step)
-            strangers += !note_differences(namesakes, symbol, stem, signature, sorted->pdata[i], &differences);
+            strangers += !note_differences(duplicates, symbol, stem, signature, sorted->pdata[i], &differences);
     }
     return differences;
 }
 
-static const char *keep(struct namesakes *namesakes, char *text) {
-    const char *kept = g_string_chunk_insert_const(namesakes->strings, text);
+static const char *keep(struct duplicate_names *duplicates, char *text) {
+    const char *kept = g_string_chunk_insert_const(duplicates->strings, text);
     g_free(text);
     return kept;
 }
@@ -145,26 +145,26 @@ static char *with_file(const char *name, const char *file, const struct differen
                               : g_strdup_printf("%s (%s)", name, file);
 }
 
-struct function_name namesakes_name(struct namesakes *namesakes, const struct symbol *symbol) {
-    const char *plain = keep(namesakes, symbol_demangle(symbol->name));
+struct function_name duplicate_names_name(struct duplicate_names *duplicates, const struct symbol *symbol) {
+    const char *plain = keep(duplicates, symbol_demangle(symbol->name));
     bool is_cxx = g_str_has_prefix(symbol->name, "_Z");
     if ((!is_cxx && !symbol->file && !is_numbered_by_lto(symbol)) || is_rust(symbol->name) || strchr(symbol->name, '@'))
         return (struct function_name){plain, plain};
-    struct differences differences = find_differences(namesakes, symbol);
-    const char *signature = keep(namesakes, symbol_demangle_fully(symbol->name));
+    struct differences differences = find_differences(duplicates, symbol);
+    const char *signature = keep(duplicates, symbol_demangle_fully(symbol->name));
     const char *file = differences.path ?: symbol->file;
     if (differences.path && !is_cxx && is_numbered_by_lto(symbol))
-        plain = signature = keep(namesakes, stem_of(symbol->name, symbol_demangle));
+        plain = signature = keep(duplicates, stem_of(symbol->name, symbol_demangle));
     bool needs_file = file && (differences.file || differences.path || differences.twins);
-    const char *full = file ? keep(namesakes, with_file(signature, file, &differences)) : signature;
+    const char *full = file ? keep(duplicates, with_file(signature, file, &differences)) : signature;
     /* An inlined copy has no file, and must get the name of the function that it is a copy of. */
     const char *identity = needs_file ? full : signature,
-               *shown = g_hash_table_lookup(namesakes->shown_by_full, identity);
+               *shown = g_hash_table_lookup(duplicates->shown_by_full, identity);
     if (!shown) {
         shown = differences.parameters ? signature : plain;
-        shown = needs_file ? keep(namesakes, with_file(shown, file, &differences)) : shown;
-        shown = g_hash_table_add(namesakes->taken, (char *)shown) ? shown : identity;
-        g_hash_table_insert(namesakes->shown_by_full, (char *)identity, (char *)shown);
+        shown = needs_file ? keep(duplicates, with_file(shown, file, &differences)) : shown;
+        shown = g_hash_table_add(duplicates->taken, (char *)shown) ? shown : identity;
+        g_hash_table_insert(duplicates->shown_by_full, (char *)identity, (char *)shown);
     }
     return (struct function_name){shown, full};
 }

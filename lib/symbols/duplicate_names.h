@@ -9,15 +9,15 @@ struct function_name {
     const char *full;  /* with all of them, and so the same whatever else a build has */
 };
 
-struct namesakes;
+struct duplicate_names;
 
 /* The path of the source file that has the function at an address; NULL if it is not known. */
 typedef const char *source_finder(void *context, uint64_t address);
 
 /* `symtab` must outlive the result. `find_source` is asked only about functions that the table cannot tell apart. */
-struct namesakes *namesakes_new(const struct symtab *symtab, source_finder *find_source, void *context);
-void namesakes_free(struct namesakes *namesakes);
+struct duplicate_names *duplicate_names_new(const struct symtab *symtab, source_finder *find_source, void *context);
+void duplicate_names_free(struct duplicate_names *duplicates);
 
 /* `symbol` need not be one of the table's, nor have an address. Among functions that the table lacks, as it does those
  * that were always inlined, the first to be asked about keeps the plain name. */
-struct function_name namesakes_name(struct namesakes *namesakes, const struct symbol *symbol);
+struct function_name duplicate_names_name(struct duplicate_names *duplicates, const struct symbol *symbol);

@@ -82,7 +82,7 @@ static bool fills_slot(const struct elf_file *file, uint64_t type) {
 }
 
 /* Notes the imported function that each slot of the global offset table is filled with. */
-static void find_imports(const struct elf_file *file, struct keymap *slots, GPtrArray *names) {
+static void find_imports(const struct elf_file *file, struct u128_map *slots, GPtrArray *names) {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
         struct table table;
@@ -97,7 +97,7 @@ static void find_imports(const struct elf_file *file, struct keymap *slots, GPtr
                 !gelf_getsym(table.symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
                 continue;
             g_ptr_array_add(names, (char *)name_of(&table, &symbol));
-            *keymap_at(slots, relocation.r_offset, 0) = names->len;
+            *u128_map_at(slots, relocation.r_offset, 0) = names->len;
         }
     }
 }
@@ -135,7 +135,7 @@ static size_t read_arm64_stub(struct span code, uint64_t address, uint64_t *ret_
 
 /* Linkers lay out their stubs differently, but each has one jump through its function's slot. */
 static void add_stubs(const struct elf_file *file, struct symtab_builder *builder) {
-    struct keymap slots = {0};
+    struct u128_map slots = {0};
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     find_imports(file, &slots, names);
     for (const char *const *name = (const char *const[]){".plt", ".plt.sec", ".plt.got", NULL}; *name; name++) {
@@ -146,13 +146,13 @@ static void add_stubs(const struct elf_file *file, struct symtab_builder *builde
             uint64_t slot = 0;
             size = file->header.e_machine == EM_AARCH64 ? read_arm64_stub(code, header.sh_addr + at, &slot)
                                                         : read_x86_stub(code, header.sh_addr + at, &header, &slot);
-            uint32_t number = slot ? keymap_get(&slots, slot, 0) : 0;
+            uint32_t number = slot ? u128_map_get(&slots, slot, 0) : 0;
             g_autofree char *label = number ? g_strconcat(names->pdata[number - 1], "@plt", NULL) : NULL;
             if (label)
                 symtab_builder_add(builder, (struct symbol){header.sh_addr + at, size, label, SYMBOL_FUNCTION}, 0, 0);
         }
     }
-    keymap_clear(&slots);
+    u128_map_clear(&slots);
 }
 
 /* .gnu_debugdata is an xz file of an ELF file that has the symbols which .dynsym lacks. */

@@ -29,40 +29,40 @@ static void mapping_release(void *mapping) {
     g_rc_box_release_full(mapping, mapping_clear);
 }
 
-static struct mapping *mapping_at(const struct space *space, unsigned index) {
+static struct mapping *mapping_at(const struct address_space *space, unsigned index) {
     return space->mappings->pdata[index];
 }
 
-struct space *space_new(const struct space *parent) {
-    struct space *space = g_new(struct space, 1);
+struct address_space *address_space_new(const struct address_space *parent) {
+    struct address_space *space = g_new(struct address_space, 1);
     space->mappings = g_ptr_array_new_full(parent ? parent->mappings->len : 0, mapping_release);
     for (unsigned i = 0; parent && i < parent->mappings->len; i++)
         g_ptr_array_add(space->mappings, g_rc_box_acquire(mapping_at(parent, i)));
     return space;
 }
 
-void space_free(struct space *space) {
+void address_space_free(struct address_space *space) {
     if (space)
         g_ptr_array_unref(space->mappings);
     g_free(space);
 }
 
 /* The index of the first mapping that ends after `address`. */
-static unsigned first_after(const struct space *space, uint64_t address) {
+static unsigned first_after(const struct address_space *space, uint64_t address) {
     return COUNT_LEADING(at, space->mappings->len, mapping_at(space, at)->end <= address);
 }
 
 static void add_mapping(void *space, const struct perf_mapping *mapping, int64_t time_ns) {
-    space_map(space, mapping, time_ns);
+    address_space_map(space, mapping, time_ns);
 }
 
-struct space *space_read(uint32_t tid) {
-    struct space *space = space_new(NULL);
+struct address_space *address_space_read(uint32_t tid) {
+    struct address_space *space = address_space_new(NULL);
     procfs_each_mapping(tid, add_mapping, space);
     return space;
 }
 
-struct mapping *space_find(const struct space *space, uint64_t address) {
+struct mapping *address_space_find(const struct address_space *space, uint64_t address) {
     unsigned at = first_after(space, address);
     return at < space->mappings->len && mapping_at(space, at)->start <= address ? mapping_at(space, at) : NULL;
 }
@@ -82,7 +82,7 @@ static struct mapping *mapping_part(const struct mapping *whole, uint64_t start,
 }
 
 /* Empties a range, and returns the index at which a mapping of it belongs. */
-static unsigned unmap(struct space *space, uint64_t start, uint64_t end) {
+static unsigned unmap(struct address_space *space, uint64_t start, uint64_t end) {
     unsigned first = first_after(space, start), last = first;
     while (last < space->mappings->len && mapping_at(space, last)->start < end)
         last++;
@@ -113,7 +113,7 @@ struct mapped_file mapped_file_from(const struct perf_mapping *mapped, int64_t t
     };
 }
 
-struct mapping *space_map(struct space *space, const struct perf_mapping *mapped, int64_t time_ns) {
+struct mapping *address_space_map(struct address_space *space, const struct perf_mapping *mapped, int64_t time_ns) {
     if (mapped->start + mapped->size <= mapped->start)
         return NULL;
     unsigned at = unmap(space, mapped->start, mapped->start + mapped->size);
@@ -188,8 +188,8 @@ static bool find_code_offset(const struct mapping *code, const struct mapping *d
 }
 
 /* The binary's variables stay mapped from its file, just above the code or, after BOLT, just below. */
-void space_find_origin(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
-                       const struct task_info *task) {
+void address_space_find_origin(const struct address_space *space, struct mapping *mapping,
+                               struct binary_table *binaries, const struct task_info *task) {
     mapping->has_sought_origin = true;
     if (mapping_binary(mapping, binaries, task))
         binary_identify(mapping->binary);
@@ -224,7 +224,7 @@ struct frame mapping_frame(struct mapping *mapping, uint64_t address) {
     }
     if (!mapping->module) {
         struct module module = {.kind = MODULE_FILE, .path = (char *)mapping->file.path};
-        entry_seal(ENTRY_MODULE, &module.entry);
+        entry_hash(ENTRY_MODULE, &module.entry);
         mapping->module = (struct module *)entry_copy(ENTRY_MODULE, &module.entry);
     }
     return (struct frame){mapping->module, offset};
@@ -245,7 +245,7 @@ static bool holds_variables_of(const struct mapping *data, const struct mapping 
 }
 
 /* .bss is anonymous memory, so the owner of a data mapping is found by looking for the code just below it. */
-static void find_owner(const struct space *space, const struct mapping *data, struct binary_table *binaries,
+static void find_owner(const struct address_space *space, const struct mapping *data, struct binary_table *binaries,
                        const struct task_info *task, struct region *region) {
     unsigned at = first_after(space, data->start);
     for (unsigned back = 1; back <= MIN(at, SEGMENTS_AFTER_CODE); back++) {
@@ -262,8 +262,8 @@ static void find_owner(const struct space *space, const struct mapping *data, st
     }
 }
 
-const struct region *space_region(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
-                                  const struct task_info *task) {
+const struct region *address_space_region(const struct address_space *space, struct mapping *mapping,
+                                          struct binary_table *binaries, const struct task_info *task) {
     if (mapping->region)
         return mapping->region;
     const struct mapped_file *file = &mapping->file;
@@ -274,6 +274,6 @@ const struct region *space_region(const struct space *space, struct mapping *map
                             .file_offset = mapping->file_offset};
     if (!mapping->shared)
         find_owner(space, mapping, binaries, task, &region);
-    entry_seal(ENTRY_REGION, &region.entry);
+    entry_hash(ENTRY_REGION, &region.entry);
     return mapping->region = (struct region *)entry_copy(ENTRY_REGION, &region.entry);
 }

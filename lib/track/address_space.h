@@ -17,32 +17,32 @@ struct mapping {
     struct region *region;
 };
 
-struct space {
+struct address_space {
     GPtrArray *mappings; /* sorted and disjoint */
 };
 
 /* An empty space, or a copy of `parent`. */
-struct space *space_new(const struct space *parent);
+struct address_space *address_space_new(const struct address_space *parent);
 
 /* The address space that a thread has now. */
-struct space *space_read(uint32_t tid);
+struct address_space *address_space_read(uint32_t tid);
 
-void space_free(struct space *space);
+void address_space_free(struct address_space *space);
 
 /* Puts a new mapping in place of whatever lay there, and returns it; NULL if it is of no interest.
  * The kernel reports no unmapping, so what was unmapped stays until then. */
-struct mapping *space_map(struct space *space, const struct perf_mapping *mapped, int64_t time_ns);
+struct mapping *address_space_map(struct address_space *space, const struct perf_mapping *mapped, int64_t time_ns);
 
 /* The mapping that holds an address, or NULL. */
-struct mapping *space_find(const struct space *space, uint64_t address);
+struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 
 /* The binary behind an executable mapping, which is searched for on the first call. May be NULL. */
 struct binary *mapping_binary(struct mapping *mapping, struct binary_table *binaries, const struct task_info *task);
 
 /* If memory that is no ELF file holds code of a binary that is loaded around it, as after a move to huge pages, makes
  * that the mapping's binary. */
-void space_find_origin(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
-                       const struct task_info *task);
+void address_space_find_origin(const struct address_space *space, struct mapping *mapping,
+                               struct binary_table *binaries, const struct task_info *task);
 
 /* The frame for an address in an executable mapping. */
 struct frame mapping_frame(struct mapping *mapping, uint64_t address);
@@ -51,8 +51,8 @@ struct frame mapping_frame(struct mapping *mapping, uint64_t address);
 bool mapping_is_jit(const struct mapping *mapping);
 
 /* The dictionary entry for a writable mapping. */
-const struct region *space_region(const struct space *space, struct mapping *mapping, struct binary_table *binaries,
-                                  const struct task_info *task);
+const struct region *address_space_region(const struct address_space *space, struct mapping *mapping,
+                                          struct binary_table *binaries, const struct task_info *task);
 
 /* What a mapping record says of its file. The result owns its path. */
 struct mapped_file mapped_file_from(const struct perf_mapping *mapped, int64_t time_ns);

@@ -109,7 +109,7 @@ static struct binary *binary_new(const char *path) {
 
 static void drop_caches(struct binary *binary) {
     g_clear_pointer(&binary->cfi, cfi_free);
-    g_clear_pointer(&binary->plans, plan_cache_free);
+    g_clear_pointer(&binary->plans, decode_cache_free);
 }
 
 static void binary_free(void *pointer) {
@@ -199,7 +199,7 @@ struct binary *binary_table_adopt(struct binary_table *table, const char *path, 
     }
     binary_identify(binary);
     binary->module.build_id = binary->module.build_id ?: g_strdup(build_id);
-    entry_seal(ENTRY_MODULE, &binary->module.entry);
+    entry_hash(ENTRY_MODULE, &binary->module.entry);
     add_binary(table, binary);
     return binary;
 }
@@ -251,7 +251,7 @@ static void close_binary(struct binary_table *table, struct binary *binary) {
 }
 
 static size_t cache_memory(const struct binary *binary) {
-    return (binary->cfi ? cfi_memory(binary->cfi) : 0) + (binary->plans ? plan_cache_memory(binary->plans) : 0);
+    return (binary->cfi ? cfi_memory(binary->cfi) : 0) + (binary->plans ? decode_cache_memory(binary->plans) : 0);
 }
 
 /* libelf keeps what it has read until the file is closed, so giving memory back means opening it again. */
@@ -328,7 +328,7 @@ void binary_identify(struct binary *binary) {
         binary->module.object = elf_file_key(binary->elf);
         binary->module.build_id = g_strdup(binary->elf->build_id);
     }
-    entry_seal(ENTRY_MODULE, &binary->module.entry);
+    entry_hash(ENTRY_MODULE, &binary->module.entry);
 }
 
 struct cfi *binary_cfi(struct binary *binary) {
@@ -346,6 +346,6 @@ const struct access_plan *binary_access_plan(struct binary *binary, uint64_t off
     if (!binary_cfi(binary))
         return NULL;
     if (G_UNLIKELY(!binary->plans))
-        binary->plans = plan_cache_new(binary->elf, binary->cfi, contents_of, binary);
-    return plan_cache_get(binary->plans, offset);
+        binary->plans = decode_cache_new(binary->elf, binary->cfi, contents_of, binary);
+    return decode_cache_get(binary->plans, offset);
 }

@@ -43,7 +43,7 @@ struct binary {
 
     /* Caches. */
     struct cfi *cfi;
-    struct plan_cache *plans;
+    struct decode_cache *plans;
     bool recently_used;
 };
 

@@ -3,10 +3,10 @@
 
 #include "writer/writer.h"
 
-struct core {
+struct cpu_state {
     uint32_t cpu;
     bool recorded;
-    uint64_t incarnation;                  /* differs each time that the CPU comes on line */
+    uint64_t online_generation;            /* differs each time that the CPU comes on line */
     int64_t checked_ns;                    /* when it was last found to be that one */
     struct ring_writer *rings[RING_COUNT]; /* NULL where nothing is recorded */
     uint64_t freq_hz;                      /* the sample rate that is wanted */
@@ -19,10 +19,10 @@ struct core {
     bool yields_pmu;                       /* runs want more than those, and get them all */
     bool is_sampled_by_cycles;             /* unless it yields */
     uint64_t sampled_cycles;               /* the sum of the periods of those samples */
-    bool dozing;                           /* it is idle, and no source is to interrupt it */
+    bool paused;                           /* it is idle, and no source is to interrupt it */
 };
 
 /* How long it has run tasks in all, at a time that the scheduler's events have reached. */
-static inline int64_t core_busy_ns(const struct core *core, int64_t time_ns) {
+static inline int64_t core_busy_ns(const struct cpu_state *core, int64_t time_ns) {
     return core->busy_ns + (core->running_tid ? MAX(time_ns - core->switched_ns, 0) : 0);
 }

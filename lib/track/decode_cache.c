@@ -26,7 +26,7 @@ struct planned_address {
     unsigned samples;
 };
 
-struct plan_cache {
+struct decode_cache {
     const struct elf_file *file;
     struct cfi *cfi;
     int (*contents)(void *context);
@@ -36,13 +36,14 @@ struct plan_cache {
     size_t plan_count, page_count;
 };
 
-struct plan_cache *plan_cache_new(const struct elf_file *file, struct cfi *cfi, int (*contents)(void *context),
-                                  void *context) {
-    struct plan_cache cache = {file, cfi, contents, context, g_array_new(FALSE, TRUE, sizeof(struct planned_address))};
+struct decode_cache *decode_cache_new(const struct elf_file *file, struct cfi *cfi, int (*contents)(void *context),
+                                      void *context) {
+    struct decode_cache cache = {file, cfi, contents, context,
+                                 g_array_new(FALSE, TRUE, sizeof(struct planned_address))};
     return g_memdup2(&cache, sizeof cache);
 }
 
-static struct code_page *page_at(struct plan_cache *cache, uint64_t offset) {
+static struct code_page *page_at(struct decode_cache *cache, uint64_t offset) {
     uint64_t number = offset / PAGE_BYTES;
     struct code_page **slot = &cache->pages[number % PAGE_SLOTS];
     if (*slot && (*slot)->number == number)
@@ -57,7 +58,8 @@ static struct code_page *page_at(struct plan_cache *cache, uint64_t offset) {
     return page;
 }
 
-static struct access_plan *decode_plan(struct plan_cache *cache, uint64_t offset, uint64_t address, bool stalled_only) {
+static struct access_plan *decode_plan(struct decode_cache *cache, uint64_t offset, uint64_t address,
+                                       bool stalled_only) {
     uint64_t start = 0;
     struct cfi *cfi = cache->cfi;
     bool starts_whole = cfi_boundary_before(cfi, address, &start);
@@ -74,7 +76,7 @@ static struct access_plan *decode_plan(struct plan_cache *cache, uint64_t offset
                            stalled_only);
 }
 
-const struct access_plan *plan_cache_get(struct plan_cache *cache, uint64_t offset) {
+const struct access_plan *decode_cache_get(struct decode_cache *cache, uint64_t offset) {
     uint64_t address = 0;
     if (cache->file->header.e_machine != EM_X86_64 || !elf_segments_address(cache->file->segments, offset, &address))
         return NULL;
@@ -92,11 +94,11 @@ const struct access_plan *plan_cache_get(struct plan_cache *cache, uint64_t offs
     return planned->plan;
 }
 
-size_t plan_cache_memory(const struct plan_cache *cache) {
+size_t decode_cache_memory(const struct decode_cache *cache) {
     return cache->plan_count * PLAN_MEMORY + cache->page_count * sizeof(struct code_page);
 }
 
-void plan_cache_free(struct plan_cache *cache) {
+void decode_cache_free(struct decode_cache *cache) {
     if (!cache)
         return;
     for (unsigned i = 0; i < cache->addresses->len; i++)

@@ -26,21 +26,21 @@ struct page {
     unsigned patched_copies;
 };
 
-struct jit_pages {
+struct jit_code_cache {
     GMutex mutex; /* guards the table, `sampled_lines`, and changes to `current` */
     GHashTable *by_address;
     GPtrArray *copies;
 };
 
-struct jit_pages *jit_pages_new(void) {
-    struct jit_pages *pages = g_new(struct jit_pages, 1);
+struct jit_code_cache *jit_code_cache_new(void) {
+    struct jit_code_cache *pages = g_new(struct jit_code_cache, 1);
     g_mutex_init(&pages->mutex);
     pages->by_address = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     pages->copies = g_ptr_array_new_with_free_func(g_free);
     return pages;
 }
 
-void jit_pages_free(struct jit_pages *pages) {
+void jit_code_cache_free(struct jit_code_cache *pages) {
     if (!pages)
         return;
     g_mutex_clear(&pages->mutex);
@@ -49,7 +49,7 @@ void jit_pages_free(struct jit_pages *pages) {
     g_free(pages);
 }
 
-static struct page *page_for(struct jit_pages *pages, uint64_t address) {
+static struct page *page_for(struct jit_code_cache *pages, uint64_t address) {
     address -= address % JIT_PAGE_SIZE;
     struct page *page = g_hash_table_lookup(pages->by_address, &address);
     if (!page && g_hash_table_size(pages->by_address) < PAGES_MAX) {
@@ -59,7 +59,7 @@ static struct page *page_for(struct jit_pages *pages, uint64_t address) {
     return page;
 }
 
-void jit_pages_want(struct jit_pages *pages, uint64_t address, bool is_leaf, uint64_t low, uint64_t high) {
+void jit_code_cache_want(struct jit_code_cache *pages, uint64_t address, bool is_leaf, uint64_t low, uint64_t high) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
     struct page *page = page_for(pages, address);
     if (page)
@@ -82,7 +82,7 @@ static uint64_t changed_lines(const struct page *page, const uint8_t *bytes, uns
     return replaced;
 }
 
-static bool read_page(struct jit_pages *pages, struct page *page, int memory_fd, unsigned copies_max) {
+static bool read_page(struct jit_code_cache *pages, struct page *page, int memory_fd, unsigned copies_max) {
     g_mutex_lock(&pages->mutex);
     uint64_t sampled_lines = page->sampled_lines;
     page->sampled_lines = 0;
@@ -113,7 +113,7 @@ static bool read_page(struct jit_pages *pages, struct page *page, int memory_fd,
     return true;
 }
 
-bool jit_pages_read(struct jit_pages *pages, int memory_fd, size_t memory_left) {
+bool jit_code_cache_read(struct jit_code_cache *pages, int memory_fd, size_t memory_left) {
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     int64_t now_ns = clock_now_ns();
     g_mutex_lock(&pages->mutex);
@@ -130,7 +130,7 @@ bool jit_pages_read(struct jit_pages *pages, int memory_fd, size_t memory_left) 
     return changed;
 }
 
-bool jit_pages_copy(struct jit_pages *pages, uint64_t address, uint8_t *ret_bytes, size_t size) {
+bool jit_code_cache_copy(struct jit_code_cache *pages, uint64_t address, uint8_t *ret_bytes, size_t size) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
     for (size_t done = 0, piece = 0; done < size; done += piece) {
         uint64_t offset = (address + done) % JIT_PAGE_SIZE, start = address + done - offset;
@@ -143,11 +143,11 @@ bool jit_pages_copy(struct jit_pages *pages, uint64_t address, uint8_t *ret_byte
     return true;
 }
 
-size_t jit_pages_memory(const struct jit_pages *pages) {
+size_t jit_code_cache_memory(const struct jit_code_cache *pages) {
     return pages->copies->len * sizeof(struct copy);
 }
 
-void jit_pages_encode(struct jit_pages *pages, struct bytes *names, struct bytes *code) {
+void jit_code_cache_encode(struct jit_code_cache *pages, struct bytes *names, struct bytes *code) {
     for (unsigned i = 0; i < pages->copies->len; i++) {
         struct jit_code copy = ((const struct copy *)pages->copies->pdata[i])->code;
         jit_encode_code(&copy, code);

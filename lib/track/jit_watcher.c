@@ -39,10 +39,10 @@ struct jit {
     int64_t start_ns;
     bool in_run;
     bool has_executable_stacks; /* the sampling thread's; then any code may lie on a stack, so none is read */
-    struct jit_pages *pages;
+    struct jit_code_cache *pages;
 
     /* The sampling thread's. */
-    struct keymap seen, plan_numbers;
+    struct u128_map seen, plan_numbers;
     GPtrArray *plans;
 
     /* Under the watcher's mutex. */
@@ -78,9 +78,9 @@ static void jit_free(void *pointer) {
     struct jit *jit = pointer;
     jit->watcher->memory -= jit->memory;
     entry_clear(ENTRY_MODULE, &jit->module.entry);
-    jit_pages_free(jit->pages);
-    keymap_clear(&jit->seen);
-    keymap_clear(&jit->plan_numbers);
+    jit_code_cache_free(jit->pages);
+    u128_map_clear(&jit->seen);
+    u128_map_clear(&jit->plan_numbers);
     g_ptr_array_unref(jit->plans);
     g_array_unref(jit->new_addresses);
     g_array_unref(jit->addresses);
@@ -163,7 +163,7 @@ static void save(struct jit *jit) {
     encode_sampled(jit, &jit->dump, &names, &code);
     encode_sampled(jit, &jit->map, &names, &code);
     if (!jit->dump.entries)
-        jit_pages_encode(jit->pages, &names, &code);
+        jit_code_cache_encode(jit->pages, &names, &code);
     retention_refer(jit->watcher->retention, jit->module.object);
     object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_JIT, NULL, &names);
     object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_CODE,
@@ -197,9 +197,9 @@ static bool look_at(struct jit *jit, bool flush) {
     /* Memory is read only of a process that is being benchmarked, or that publishes its code's names. */
     if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS &&
         (jit->in_run || jit->map.entries || jit->dump.entries))
-        jit->dirty |= jit_pages_read(jit->pages, jit->memory_fd, MEMORY_MAX - MIN(watcher->memory, MEMORY_MAX));
+        jit->dirty |= jit_code_cache_read(jit->pages, jit->memory_fd, MEMORY_MAX - MIN(watcher->memory, MEMORY_MAX));
     watcher->memory -= jit->memory;
-    watcher->memory += jit->memory = jit->map.memory + jit->dump.memory + jit_pages_memory(jit->pages);
+    watcher->memory += jit->memory = jit->map.memory + jit->dump.memory + jit_code_cache_memory(jit->pages);
     if (jit->dirty && (flush || released || now_ns >= jit->save_due_ns))
         save(jit);
     return released;
@@ -281,7 +281,7 @@ void jit_note_mapping(struct jit *jit, const struct mapping *mapping) {
     jit->dump_inode = mapping->file.inode;
 }
 
-struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct space *space) {
+struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct address_space *space) {
     /* A process that is watched a second time gets another object, since the first has other addresses. */
     g_autofree char *identity = g_strdup_printf("jit %u %" PRId64, task->pid, clock_read_ns(CLOCK_REALTIME));
     struct jit *jit = g_new(struct jit, 1);
@@ -292,7 +292,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         .parent_pid = task->ppid,
         .start_ns = task->process_start_ns,
         .in_run = task->runs[0],
-        .pages = jit_pages_new(),
+        .pages = jit_code_cache_new(),
         .plans = g_ptr_array_new_with_free_func(g_free),
         .new_addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .was_sampled = true, /* or a first look that beat the first frame would be followed by a long pause */
@@ -302,7 +302,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         .dump = {.fd = -1, .is_dump = true, .checked_ns = MAX(task->image_ns, 0)},
         .addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
-    entry_seal(ENTRY_MODULE, &jit->module.entry);
+    entry_hash(ENTRY_MODULE, &jit->module.entry);
     for (unsigned i = 0; i < space->mappings->len; i++)
         jit_note_mapping(jit, space->mappings->pdata[i]);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
@@ -320,11 +320,11 @@ void jit_release(struct jit *jit) {
 }
 
 struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read) {
-    bool is_new = !keymap_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
+    bool is_new = !u128_map_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
     if (is_new)
-        *keymap_at(&jit->seen, address, 0) = 1;
+        *u128_map_at(&jit->seen, address, 0) = 1;
     if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
-        jit_pages_want(jit->pages, address, is_leaf, mapping->start, mapping->end);
+        jit_code_cache_want(jit->pages, address, is_leaf, mapping->start, mapping->end);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
     jit->was_sampled = true;
     if (is_new)
@@ -334,13 +334,13 @@ struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t 
 
 const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address) {
     uint8_t code[2 * ACCESS_CODE_REACH];
-    if (!ACCESS_SUPPORTED || !jit_pages_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
+    if (!ACCESS_SUPPORTED || !jit_code_cache_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
         return NULL;
     if (jit->plans->len == PLANS_MAX) {
-        keymap_clear(&jit->plan_numbers);
+        u128_map_clear(&jit->plan_numbers);
         g_ptr_array_set_size(jit->plans, 0);
     }
-    uint32_t *number = keymap_at(&jit->plan_numbers, XXH3_64bits(code, sizeof code), 0);
+    uint32_t *number = u128_map_at(&jit->plan_numbers, XXH3_64bits(code, sizeof code), 0);
     if (!*number) {
         g_ptr_array_add(jit->plans,
                         access_plan_new(&(struct sampled_code){span_of(code, sizeof code), ACCESS_CODE_REACH}, false));

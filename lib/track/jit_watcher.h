@@ -23,7 +23,7 @@ void jit_watcher_flush(struct jit_watcher *watcher);
 bool jit_watcher_is_flushed(struct jit_watcher *watcher);
 
 /* Starts watching the process of a task. */
-struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct space *space);
+struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct address_space *space);
 
 /* Ends the watching after a last look. Accepts NULL. */
 void jit_release(struct jit *jit);

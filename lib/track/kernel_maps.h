@@ -4,24 +4,24 @@
 #include "format/record.h"
 #include "perf/record.h"
 
-struct kernel_code;
+struct kernel_maps;
 
-struct kernel_code *kernel_code_new(void);
-void kernel_code_free(struct kernel_code *code);
+struct kernel_maps *kernel_maps_new(void);
+void kernel_maps_free(struct kernel_maps *code);
 
 /* Notices modules that were loaded or removed since the last call. */
-void kernel_code_refresh(struct kernel_code *code);
+void kernel_maps_refresh(struct kernel_maps *code);
 
 /* The key of the kernel's symbols in the archive. */
-const char *kernel_code_key(const struct kernel_code *code);
+const char *kernel_maps_key(const struct kernel_maps *code);
 
 /* For a recording of another kernel than the running one: its addresses get no names. */
-void kernel_code_disown(struct kernel_code *code);
+void kernel_maps_disown(struct kernel_maps *code);
 
 /* For a recording from elsewhere: a loaded module, whose addresses get no names. */
-void kernel_code_add_module(struct kernel_code *code, const struct perf_mapping *mapping);
+void kernel_maps_add_module(struct kernel_maps *code, const struct perf_mapping *mapping);
 
 /* Applies a KSYMBOL record. */
-void kernel_code_apply(struct kernel_code *code, const struct perf_record *record);
+void kernel_maps_apply(struct kernel_maps *code, const struct perf_record *record);
 
-struct frame kernel_code_frame(const struct kernel_code *code, uint64_t address);
+struct frame kernel_maps_frame(const struct kernel_maps *code, uint64_t address);

@@ -2,7 +2,7 @@
 
 #include "x86/memory_operand.h"
 
-/* Their ids are ones that entry_seal has no more chance to give than any other. */
+/* Their ids are ones that entry_hash has no more chance to give than any other. */
 static const struct region kernel_region = {.entry = {.id = 2}, .name = (char *)"[kernel]"};
 static const struct region unknown_region = {.entry = {.id = 3}, .name = (char *)"[unknown]"};
 
@@ -19,7 +19,7 @@ uint32_t memory_sample_flags(const struct perf_sample *sample) {
 
 static struct memory_operand operand_of(struct binary_table *binaries, struct task *task, const struct perf_record *raw,
                                         bool write) {
-    struct mapping *code = space_find(task->process->space, raw->sample.ip);
+    struct mapping *code = address_space_find(task->process->space, raw->sample.ip);
     if (!(raw->misc & PERF_RECORD_MISC_EXACT_IP) || !code || !code->executable)
         return (struct memory_operand){0};
     struct binary *binary = mapping_binary(code, binaries, &task->info);
@@ -35,8 +35,8 @@ void memory_sample_store_access(struct binary_table *binaries, struct task *task
     if (!record.access.flags)
         return;
     uint64_t address = raw->sample.address;
-    struct mapping *data = space_find(task->process->space, address);
-    record.access.region = data                  ? space_region(task->process->space, data, binaries, &task->info)
+    struct mapping *data = address_space_find(task->process->space, address);
+    record.access.region = data ? address_space_region(task->process->space, data, binaries, &task->info)
                            : address > INT64_MAX ? &kernel_region
                                                  : &unknown_region;
     record.access.offset = address - record.access.region->start;

@@ -1,56 +1,57 @@
 #include "track/perf_switch_tracker.h"
 
-struct switches {
+struct perf_switch_tracker {
     struct task_table *tasks;
-    struct schedule *schedule;
-    struct core *cores;
+    struct sched_tracker *schedule;
+    struct cpu_state *cores;
     unsigned core_count;
     bool *used;    /* for each core: something is known of what ran there */
     bool cpu_wide; /* the records are of whole CPUs, so a task's last switch is among them */
     int64_t summarized_ns;
 };
 
-struct switches *switches_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t start_ns) {
-    struct switches switches = {tasks,
-                                schedule_new(tasks, cores, core_count, start_ns),
-                                cores,
-                                core_count,
-                                g_new0(bool, core_count),
-                                .summarized_ns = start_ns};
+struct perf_switch_tracker *perf_switch_tracker_new(struct task_table *tasks, struct cpu_state *cores,
+                                                    unsigned core_count, int64_t start_ns) {
+    struct perf_switch_tracker switches = {tasks,
+                                           sched_tracker_new(tasks, cores, core_count, start_ns),
+                                           cores,
+                                           core_count,
+                                           g_new0(bool, core_count),
+                                           .summarized_ns = start_ns};
     return g_memdup2(&switches, sizeof switches);
 }
 
-void switches_free(struct switches *switches) {
+void perf_switch_tracker_free(struct perf_switch_tracker *switches) {
     if (!switches)
         return;
-    schedule_free(switches->schedule);
+    sched_tracker_free(switches->schedule);
     g_free(switches->used);
     g_free(switches);
 }
 
-void switches_summarize(struct switches *switches, int64_t time_ns) {
-    schedule_summarize(switches->schedule, switches->summarized_ns, time_ns);
+void perf_switch_tracker_summarize(struct perf_switch_tracker *switches, int64_t time_ns) {
+    sched_tracker_summarize(switches->schedule, switches->summarized_ns, time_ns);
     switches->summarized_ns = time_ns;
 }
 
-void switches_wake(struct switches *switches, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
-                   bool is_new) {
-    schedule_wake(switches->schedule, time_ns, tid, waker, waker_tid, is_new);
+void perf_switch_tracker_wake(struct perf_switch_tracker *switches, int64_t time_ns, uint32_t tid, struct waker waker,
+                              uint32_t waker_tid, bool is_new) {
+    sched_tracker_wake(switches->schedule, time_ns, tid, waker, waker_tid, is_new);
 }
 
-void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
-                   int64_t end_ns) {
-    schedule_lose(switches->schedule, core->cpu, count, start_ns, end_ns);
+void perf_switch_tracker_lose(struct perf_switch_tracker *switches, const struct cpu_state *core, uint64_t count,
+                              int64_t start_ns, int64_t end_ns) {
+    sched_tracker_lose(switches->schedule, core->cpu, count, start_ns, end_ns);
 }
 
 /* NULL for the idle task, and for one that has been reaped and so has no id. */
-static struct task *meet(struct switches *switches, uint32_t pid, uint32_t tid, int64_t time_ns) {
+static struct task *meet(struct perf_switch_tracker *switches, uint32_t pid, uint32_t tid, int64_t time_ns) {
     return tid && tid < TASK_HIDDEN ? task_table_meet(switches->tasks, pid, tid, time_ns) : NULL;
 }
 
-static struct core *choose_core(struct switches *switches, const struct task *task) {
-    struct core *chosen = NULL;
-    for (struct core *core = switches->cores; core < switches->cores + switches->core_count; core++) {
+static struct cpu_state *choose_core(struct perf_switch_tracker *switches, const struct task *task) {
+    struct cpu_state *chosen = NULL;
+    for (struct cpu_state *core = switches->cores; core < switches->cores + switches->core_count; core++) {
         if (task && core->running_tid == task->info.tid)
             return core;
         if (!core->running_tid && (!chosen || (task && core->cpu == task->schedule.cpu)))
@@ -60,28 +61,29 @@ static struct core *choose_core(struct switches *switches, const struct task *ta
 }
 
 /* A task that is found on a core where nothing has happened yet has been there from the start. */
-static void find_running(struct switches *switches, struct core *core, const struct task *task, int64_t time_ns) {
+static void find_running(struct perf_switch_tracker *switches, struct cpu_state *core, const struct task *task,
+                         int64_t time_ns) {
     bool *used = &switches->used[core - switches->cores];
     if (*used || !task || task->schedule.phase != PHASE_UNSEEN)
         return;
     *used = true;
-    schedule_resume(switches->schedule, core->cpu, time_ns, task->info.tid);
+    sched_tracker_resume(switches->schedule, core->cpu, time_ns, task->info.tid);
 }
 
-static void hand_over(struct switches *switches, struct core *core, bool is_real, int64_t time_ns,
+static void hand_over(struct perf_switch_tracker *switches, struct cpu_state *core, bool is_real, int64_t time_ns,
                       struct switch_event event) {
     struct task *next = task_table_find(switches->tasks, event.next_tid);
     /* A thread that is older than the recording was not waiting for a core all this time. */
     if (next && next->schedule.phase == PHASE_UNSEEN && next->info.inexact_start)
-        next->schedule = (struct task_schedule){.phase = PHASE_BLOCKED, .cpu = core->cpu};
+        next->schedule = (struct task_sched_state){.phase = PHASE_BLOCKED, .cpu = core->cpu};
     else if (next && is_real && next->schedule.phase != PHASE_UNSEEN && next->schedule.cpu != core->cpu)
-        schedule_migrate(switches->schedule, time_ns, event.next_tid, core->cpu);
-    schedule_switch(switches->schedule, core->cpu, time_ns, event);
+        sched_tracker_migrate(switches->schedule, time_ns, event.next_tid, core->cpu);
+    sched_tracker_switch(switches->schedule, core->cpu, time_ns, event);
     switches->used[core - switches->cores] = true;
 }
 
-static struct switch_event leaving(struct switches *switches, const struct core *core, const struct task *task,
-                                   const struct perf_record *record) {
+static struct switch_event leaving(struct perf_switch_tracker *switches, const struct cpu_state *core,
+                                   const struct task *task, const struct perf_record *record) {
     const struct task *next = record->type == PERF_RECORD_SWITCH_CPU_WIDE
                                   ? meet(switches, record->other.pid, record->other.tid, record->time_ns)
                                   : NULL;
@@ -96,7 +98,8 @@ static struct switch_event leaving(struct switches *switches, const struct core 
                                  .voluntary = !preempted};
 }
 
-void switches_apply(struct switches *switches, struct core *core, const struct perf_record *record) {
+void perf_switch_tracker_apply(struct perf_switch_tracker *switches, struct cpu_state *core,
+                               const struct perf_record *record) {
     int64_t time_ns = record->time_ns;
     struct task *task = meet(switches, record->pid, record->tid, time_ns);
     bool is_real = core, is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;

@@ -4,22 +4,24 @@
 
 #include "track/sched_tracker.h"
 
-struct switches;
+struct perf_switch_tracker;
 
 /* `cores` are sorted by CPU, and have their scheduler and summary rings. */
-struct switches *switches_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t start_ns);
-void switches_free(struct switches *switches);
+struct perf_switch_tracker *perf_switch_tracker_new(struct task_table *tasks, struct cpu_state *cores,
+                                                    unsigned core_count, int64_t start_ns);
+void perf_switch_tracker_free(struct perf_switch_tracker *switches);
 
 /* Applies a switch, a sample or an exit, before the task table does. `core` is NULL if the record names none. */
-void switches_apply(struct switches *switches, struct core *core, const struct perf_record *record);
+void perf_switch_tracker_apply(struct perf_switch_tracker *switches, struct cpu_state *core,
+                               const struct perf_record *record);
 
-/* For a recording that has wake-ups from elsewhere. The arguments are those of schedule_wake. */
-void switches_wake(struct switches *switches, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
-                   bool is_new);
+/* For a recording that has wake-ups from elsewhere. The arguments are those of sched_tracker_wake. */
+void perf_switch_tracker_wake(struct perf_switch_tracker *switches, int64_t time_ns, uint32_t tid, struct waker waker,
+                              uint32_t waker_tid, bool is_new);
 
 /* Records that a core's switches are missing from an interval. */
-void switches_lose(struct switches *switches, const struct core *core, uint64_t count, int64_t start_ns,
-                   int64_t end_ns);
+void perf_switch_tracker_lose(struct perf_switch_tracker *switches, const struct cpu_state *core, uint64_t count,
+                              int64_t start_ns, int64_t end_ns);
 
 /* Adds each core's activity since the last call to its summaries. */
-void switches_summarize(struct switches *switches, int64_t time_ns);
+void perf_switch_tracker_summarize(struct perf_switch_tracker *switches, int64_t time_ns);

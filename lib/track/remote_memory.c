@@ -22,7 +22,7 @@ struct slot {
     bool queued, is_stable, has_changed;
 };
 
-struct peeker {
+struct remote_memory {
     GMutex mutex;
     GThreadPool *pool;
     struct slot slots[1 << SLOT_BITS];
@@ -36,13 +36,13 @@ static bool read_word(const struct slot *slot, uint64_t *ret_word) {
 /* While a slot is queued, its place stays as it is. */
 static void read_slot(void *pointer, void *context) {
     struct slot *slot = pointer;
-    struct peeker *peeker = context;
+    struct remote_memory *remote_memory = context;
     uint64_t earlier = slot->word, word = 0;
     bool readable = slot->read_ns || read_word(slot, &earlier);
     if (!slot->read_ns)
         g_usleep(READINGS_APART_US);
     readable = readable && read_word(slot, &word);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&peeker->mutex);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&remote_memory->mutex);
     slot->queued = false;
     /* A process that has just ended leaves its last samples with the last reading. */
     if (!readable)
@@ -53,25 +53,25 @@ static void read_slot(void *pointer, void *context) {
     slot->read_ns = clock_now_ns();
 }
 
-struct peeker *peeker_new(void) {
-    struct peeker *peeker = g_new0(struct peeker, 1);
-    g_mutex_init(&peeker->mutex);
-    peeker->pool = g_thread_pool_new(read_slot, peeker, 1, TRUE, NULL);
-    return peeker;
+struct remote_memory *remote_memory_new(void) {
+    struct remote_memory *remote_memory = g_new0(struct remote_memory, 1);
+    g_mutex_init(&remote_memory->mutex);
+    remote_memory->pool = g_thread_pool_new(read_slot, remote_memory, 1, TRUE, NULL);
+    return remote_memory;
 }
 
-void peeker_free(struct peeker *peeker) {
-    if (!peeker)
+void remote_memory_free(struct remote_memory *remote_memory) {
+    if (!remote_memory)
         return;
-    g_thread_pool_free(peeker->pool, TRUE, TRUE);
-    g_mutex_clear(&peeker->mutex);
-    g_free(peeker);
+    g_thread_pool_free(remote_memory->pool, TRUE, TRUE);
+    g_mutex_clear(&remote_memory->mutex);
+    g_free(remote_memory);
 }
 
-bool peeker_get(struct peeker *peeker, uint32_t pid, int64_t space, uint64_t address, int64_t time_ns,
-                uint64_t *ret_word) {
-    struct slot *slot = &peeker->slots[(address + pid) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&peeker->mutex);
+bool remote_memory_get(struct remote_memory *remote_memory, uint32_t pid, int64_t space, uint64_t address,
+                       int64_t time_ns, uint64_t *ret_word) {
+    struct slot *slot = &remote_memory->slots[(address + pid) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&remote_memory->mutex);
     if (slot->pid != pid || slot->space != space || slot->address != address) {
         slot->asks -= slot->asks > 0;
         if (!slot->asks && !slot->queued)
@@ -81,7 +81,7 @@ bool peeker_get(struct peeker *peeker, uint32_t pid, int64_t space, uint64_t add
     slot->asks += slot->asks < 2 * ASKS_NEEDED;
     if (slot->asks >= ASKS_NEEDED && !slot->queued && !slot->has_changed && time_ns - slot->read_ns > REREAD_NS) {
         slot->queued = true;
-        g_thread_pool_push(peeker->pool, slot, NULL);
+        g_thread_pool_push(remote_memory->pool, slot, NULL);
     }
     *ret_word = slot->word;
     return slot->is_stable && time_ns - slot->read_ns < STALE_NS;

@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct peeker;
+struct remote_memory;
 
-struct peeker *peeker_new(void);
-void peeker_free(struct peeker *peeker);
+struct remote_memory *remote_memory_new(void);
+void remote_memory_free(struct remote_memory *remote_memory);
 
 /* The word at an aligned address, if it is known by now. `space` tells address spaces with one pid apart. */
-bool peeker_get(struct peeker *peeker, uint32_t pid, int64_t space, uint64_t address, int64_t time_ns,
-                uint64_t *ret_word);
+bool remote_memory_get(struct remote_memory *remote_memory, uint32_t pid, int64_t space, uint64_t address,
+                       int64_t time_ns, uint64_t *ret_word);

@@ -7,7 +7,7 @@ enum {
     FRAMES_MAX = 1024
 };
 
-/* Holds code outside every known mapping. Its id is one that entry_seal has no more chance to give than any other. */
+/* Holds code outside every known mapping. Its id is one that entry_hash has no more chance to give than any other. */
 static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_UNKNOWN, .path = (char *)"[unknown]"};
 
 /* Holds what a virtual machine on this host ran. */
@@ -36,9 +36,9 @@ static struct span chain_part(struct span chain, uint64_t marker) {
 static void add_kernel_frames(struct stack_builder *builder, const struct perf_sample *sample) {
     struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL);
     span_u64(&chain);
-    builder->frames[builder->count++] = kernel_code_frame(builder->context->kernel, sample->ip);
+    builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, sample->ip);
     while (span_left(&chain) && builder->count < FRAMES_MAX / 2)
-        builder->frames[builder->count++] = kernel_code_frame(builder->context->kernel, span_u64(&chain) - 1);
+        builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, span_u64(&chain) - 1);
 }
 
 /* The binary and the address in it for code in a mapping; NULL if there is none. */
@@ -64,11 +64,12 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
     builder->user_count = depth;
     struct mapping *mapping = builder->last_mapping;
     if (!mapping || address < mapping->start || address >= mapping->end)
-        mapping = builder->last_mapping = space_find(builder->task->process->space, address);
+        mapping = builder->last_mapping = address_space_find(builder->task->process->space, address);
     if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
         return false;
     if (G_UNLIKELY(!mapping->has_sought_origin) && builder->context->archiver)
-        space_find_origin(builder->task->process->space, mapping, builder->context->binaries, &builder->task->info);
+        address_space_find_origin(builder->task->process->space, mapping, builder->context->binaries,
+                                  &builder->task->info);
     struct frame *frame = &builder->frames[builder->count++];
     struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
     uint32_t run = builder->task->info.runs[0];
@@ -125,7 +126,7 @@ static void set_leaf(struct stack_builder *builder, uint64_t address) {
     builder->count = count;
 }
 
-enum unwinding sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *role, struct task *task,
                             const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
     unsigned mode = raw->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -155,13 +156,13 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     if (builder.count == 0 || (role->precise && !in_kernel))
         set_leaf(&builder, sample->ip);
 
-    struct examination found = {0};
+    struct sample_accesses found = {0};
     if (role->examine && has_state && !in_kernel)
-        examine_sample(context, task, &state, raw->time_ns, &found);
+        sample_accesses_find(context, task, &state, raw->time_ns, &found);
     if (role->blocking && has_state)
-        examine_futex(task, &state, &found);
+        sample_accesses_find_futex(task, &state, &found);
     if (role->watched)
-        examine_keep_watched(task, sample->address, &found);
+        sample_accesses_keep_watched(task, sample->address, &found);
 
     struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = &task->info};
     record.sample.event = role->event;
@@ -176,6 +177,6 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
                           (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
     record.sample.flags |= (role->hardware ? SAMPLE_HARDWARE : 0) | (role->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);
-    examine_store(context, task, &found, raw->time_ns, ring);
+    sample_accesses_store(context, task, &found, raw->time_ns, ring);
     return unwinding;
 }

@@ -5,7 +5,7 @@
 #include "track/sample_context.h"
 
 /* How one sampler's samples are to be kept. */
-struct sample_role {
+struct sampler_config {
     const struct event_info *event;
     double ns_per_count; /* turns a period into CPU time */
     bool profile;        /* they are part of the profile */
@@ -17,5 +17,5 @@ struct sample_role {
 };
 
 /* Adds the sample to a ring, followed by its accesses. */
-enum unwinding sample_store(const struct sample_context *context, const struct sample_role *role, struct task *task,
+enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *role, struct task *task,
                             const struct perf_record *raw, struct ring_writer *ring);

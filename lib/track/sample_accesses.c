@@ -27,12 +27,13 @@ static bool thread_pointer(void *pointer, uint64_t *ret_value) {
 static bool read_later(void *pointer, uint64_t address, uint64_t *ret_word) {
     const struct lookup *lookup = pointer;
     const struct task_info *task = &lookup->task->info;
-    return lookup->context->peeker && task->runs[0] && !task->hidden &&
-           peeker_get(lookup->context->peeker, task->pid, task->image_ns, address, lookup->time_ns, ret_word);
+    return lookup->context->remote_memory && task->runs[0] && !task->hidden &&
+           remote_memory_get(lookup->context->remote_memory, task->pid, task->image_ns, address, lookup->time_ns,
+                             ret_word);
 }
 
 static const struct access_plan *plan_at(const struct sample_context *context, struct task *task, uint64_t pc) {
-    struct mapping *mapping = space_find(task->process->space, pc);
+    struct mapping *mapping = address_space_find(task->process->space, pc);
     if (!mapping || !mapping->executable)
         return NULL;
     struct binary *binary = mapping_binary(mapping, context->binaries, &task->info);
@@ -42,8 +43,8 @@ static const struct access_plan *plan_at(const struct sample_context *context, s
     return task->process->jit && mapping_is_jit(mapping) ? jit_access_plan(task->process->jit, pc) : NULL;
 }
 
-void examine_sample(const struct sample_context *context, struct task *task, const struct thread_state *state,
-                    int64_t time_ns, struct examination *ret_found) {
+void sample_accesses_find(const struct sample_context *context, struct task *task, const struct thread_state *state,
+                          int64_t time_ns, struct sample_accesses *ret_found) {
     const struct access_plan *plan = plan_at(context, task, state->registers[REGISTER_PC]);
     struct access_list *list = &ret_found->list;
     list->count = 0;
@@ -56,21 +57,22 @@ void examine_sample(const struct sample_context *context, struct task *task, con
     for (unsigned i = 0; i < list->count; i++) {
         uint64_t address = list->accesses[i].address;
         bool is_same = last && address >= last->start && address < last->end;
-        ret_found->mappings[i] = last = is_same ? last : space_find(task->process->space, address);
+        ret_found->mappings[i] = last = is_same ? last : address_space_find(task->process->space, address);
     }
 }
 
-void examine_futex(struct task *task, const struct thread_state *state, struct examination *ret_found) {
+void sample_accesses_find_futex(struct task *task, const struct thread_state *state,
+                                struct sample_accesses *ret_found) {
     uint64_t address = state->registers[REGISTER_FIRST_ARGUMENT];
     uint32_t operation = (uint32_t)state->registers[REGISTER_SECOND_ARGUMENT] & (uint32_t)FUTEX_CMD_MASK;
-    ret_found->mappings[0] = space_find(task->process->space, address);
+    ret_found->mappings[0] = address_space_find(task->process->space, address);
     ret_found->list.accesses[0] = (struct memory_access){address, sizeof(uint32_t), .read = true};
     ret_found->list.count = ret_found->mappings[0] && address % sizeof(uint32_t) == 0 &&
                             (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI ||
                              operation == FUTEX_LOCK_PI2);
 }
 
-void examine_keep_watched(struct task *task, uint64_t address, struct examination *found) {
+void sample_accesses_keep_watched(struct task *task, uint64_t address, struct sample_accesses *found) {
     struct memory_access *first = &found->list.accesses[0];
     if (!found->list.count || !first->stalled || !first->write || first->address >= address + sizeof(uint64_t) ||
         first->address + first->size <= address)
@@ -78,19 +80,20 @@ void examine_keep_watched(struct task *task, uint64_t address, struct examinatio
     first->stalled = false;
     found->list.count = 1;
     found->list.hidden = false;
-    found->mappings[0] = space_find(task->process->space, first->address);
+    found->mappings[0] = address_space_find(task->process->space, first->address);
 }
 
-void examine_store(const struct sample_context *context, struct task *task, const struct examination *found,
-                   int64_t time_ns, struct ring_writer *ring) {
+void sample_accesses_store(const struct sample_context *context, struct task *task, const struct sample_accesses *found,
+                           int64_t time_ns, struct ring_writer *ring) {
     struct record record = {.type = RECORD_ACCESS, .time_ns = time_ns};
     for (unsigned i = 0; i < found->list.count; i++) {
         const struct memory_access *access = &found->list.accesses[i];
         struct mapping *mapping = found->mappings[i];
         if (mapping ? !mapping->writable && !mapping->shared : !(access->write && access->stalled && !access->inferred))
             continue;
-        record.access.region =
-            mapping ? space_region(task->process->space, mapping, context->binaries, &task->info) : &unknown_region;
+        record.access.region = mapping
+                                   ? address_space_region(task->process->space, mapping, context->binaries, &task->info)
+                                   : &unknown_region;
         record.access.offset = access->address - record.access.region->start;
         record.access.size = access->size;
         record.access.instruction = access->instruction;

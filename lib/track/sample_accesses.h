@@ -3,21 +3,21 @@
 
 #include "track/sample_context.h"
 
-struct examination {
+struct sample_accesses {
     struct access_list list;
     struct mapping *mappings[ACCESSES_MAX]; /* of each access; NULL if none is known */
 };
 
 /* Finds the accesses of a sample that was taken in user space. */
-void examine_sample(const struct sample_context *context, struct task *task, const struct thread_state *state,
-                    int64_t time_ns, struct examination *ret_found);
+void sample_accesses_find(const struct sample_context *context, struct task *task, const struct thread_state *state,
+                          int64_t time_ns, struct sample_accesses *ret_found);
 
 /* Finds the futex of a thread that is in a system call whose arguments look like those of a wait on one. */
-void examine_futex(struct task *task, const struct thread_state *state, struct examination *ret_found);
+void sample_accesses_find_futex(struct task *task, const struct thread_state *state, struct sample_accesses *ret_found);
 
 /* Keeps only the write that hit a watchpoint on the word at `address`. */
-void examine_keep_watched(struct task *task, uint64_t address, struct examination *found);
+void sample_accesses_keep_watched(struct task *task, uint64_t address, struct sample_accesses *found);
 
 /* Adds the accesses to a ring, after their sample. */
-void examine_store(const struct sample_context *context, struct task *task, const struct examination *found,
-                   int64_t time_ns, struct ring_writer *ring);
+void sample_accesses_store(const struct sample_context *context, struct task *task, const struct sample_accesses *found,
+                           int64_t time_ns, struct ring_writer *ring);

@@ -23,9 +23,9 @@ struct jit_names {
 /* What samples are resolved against. */
 struct sample_context {
     struct binary_table *binaries;
-    struct kernel_code *kernel;
-    struct archiver *archiver; /* NULL for a recording from elsewhere */
-    struct peeker *peeker;     /* these two may be NULL */
+    struct kernel_maps *kernel;
+    struct archiver *archiver;           /* NULL for a recording from elsewhere */
+    struct remote_memory *remote_memory; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
     struct jit_names jit_names;
 };

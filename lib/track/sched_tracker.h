@@ -6,11 +6,12 @@
 #include "track/cpu_state.h"
 #include "track/task.h"
 
-struct schedule;
+struct sched_tracker;
 
 /* Writes to the scheduler rings of `cores`, which are sorted by CPU. Events must then come in time order. */
-struct schedule *schedule_new(struct task_table *tasks, struct core *cores, unsigned core_count, int64_t now_ns);
-void schedule_free(struct schedule *schedule);
+struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_state *cores, unsigned core_count,
+                                        int64_t now_ns);
+void sched_tracker_free(struct sched_tracker *schedule);
 
 struct switch_event {
     uint32_t previous_tid, next_tid;
@@ -18,22 +19,22 @@ struct switch_event {
     bool voluntary;
 };
 
-void schedule_switch(struct schedule *schedule, uint32_t cpu, int64_t time_ns, struct switch_event event);
+void sched_tracker_switch(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, struct switch_event event);
 
 /* `waker` has no task; `waker_tid` names it. A new thread has not been blocked. */
-void schedule_wake(struct schedule *schedule, int64_t time_ns, uint32_t tid, struct waker waker, uint32_t waker_tid,
-                   bool is_new);
+void sched_tracker_wake(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, struct waker waker,
+                        uint32_t waker_tid, bool is_new);
 
 /* Says that a new thread, which is about to be woken, will start on another core than its creator's. */
-void schedule_place(struct schedule *schedule, int64_t time_ns, uint32_t tid, uint32_t cpu);
+void sched_tracker_place(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, uint32_t cpu);
 
-void schedule_migrate(struct schedule *schedule, int64_t time_ns, uint32_t tid, uint32_t to_cpu);
+void sched_tracker_migrate(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, uint32_t to_cpu);
 
 /* Says which task has the core: since the recording began, or from `time_ns` after a loss. */
-void schedule_resume(struct schedule *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid);
+void sched_tracker_resume(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid);
 
 /* Records that a core's events are missing from an interval. Nothing is known of the core until it is resumed. */
-void schedule_lose(struct schedule *schedule, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns);
+void sched_tracker_lose(struct sched_tracker *schedule, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns);
 
 /* Adds each core's activity since the last call to its summaries. */
-void schedule_summarize(struct schedule *schedule, int64_t start_ns, int64_t end_ns);
+void sched_tracker_summarize(struct sched_tracker *schedule, int64_t start_ns, int64_t end_ns);

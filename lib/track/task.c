@@ -13,7 +13,7 @@ enum {
     RECENT_TASKS = 1 << 15
 };
 
-struct adoption {
+struct run_membership_rule {
     uint32_t run, owner_pid;
     int64_t since_ns;
     int64_t died_ns; /* when a task of one of the owner's own children last did */
@@ -23,7 +23,7 @@ struct task_table {
     struct binary_table *binaries;
     GHashTable *tasks, *processes; /* by id; tasks own their process */
     GArray *exited;                /* tids */
-    GArray *adoptions;
+    GArray *rules;
     task_observer *observer;
     void *observer_context;
     bool foreign;
@@ -48,7 +48,8 @@ static struct process *find_process(const struct task_table *table, uint32_t pid
     return g_hash_table_lookup(table->processes, GUINT_TO_POINTER(pid));
 }
 
-static struct process *add_process(struct task_table *table, uint32_t pid, int64_t start_ns, struct space *space) {
+static struct process *add_process(struct task_table *table, uint32_t pid, int64_t start_ns,
+                                   struct address_space *space) {
     struct process *process = g_new(struct process, 1);
     *process = (struct process){.pid = pid, .start_ns = start_ns, .image_ns = start_ns, .space = space};
     if (pid)
@@ -62,7 +63,7 @@ static void free_task(struct task_table *table, struct task *task) {
     if (--process->tasks == 0) {
         if (find_process(table, process->pid) == process)
             g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
-        space_free(process->space);
+        address_space_free(process->space);
         jit_release(process->jit);
         g_free(process);
     }
@@ -81,7 +82,7 @@ static void announce(struct task_table *table, struct task *task, enum task_chan
         g_free(task->info.process_comm);
         task->info.process_comm = g_strcmp0(leader->info.comm, task->info.comm) ? g_strdup(leader->info.comm) : NULL;
     }
-    entry_seal(ENTRY_TASK, &task->info.entry);
+    entry_hash(ENTRY_TASK, &task->info.entry);
     if (table->observer)
         table->observer(table->observer_context, task, change, time_ns);
 }
@@ -100,12 +101,12 @@ static struct task *add_task(struct task_table *table, struct task_info info, st
 
 static void inherit_runs(const struct task_table *table, struct task_info *child, const struct task *parent) {
     unsigned count = 0;
-    for (unsigned i = table->adoptions->len; i-- > 0 && count < TASK_RUNS_MAX;) {
-        const struct adoption *adoption = &g_array_index(table->adoptions, struct adoption, i);
-        bool adopted = child->ppid == adoption->owner_pid &&
-                       child->start_ns + (child->inexact_start ? START_TOLERANCE_NS : 0) >= adoption->since_ns;
-        if (adopted || (parent && task_in_run(&parent->info, adoption->run)))
-            child->runs[count++] = adoption->run;
+    for (unsigned i = table->rules->len; i-- > 0 && count < TASK_RUNS_MAX;) {
+        const struct run_membership_rule *rule = &g_array_index(table->rules, struct run_membership_rule, i);
+        bool adopted = child->ppid == rule->owner_pid &&
+                       child->start_ns + (child->inexact_start ? START_TOLERANCE_NS : 0) >= rule->since_ns;
+        if (adopted || (parent && task_in_run(&parent->info, rule->run)))
+            child->runs[count++] = rule->run;
     }
 }
 
@@ -113,7 +114,7 @@ static struct task *add_from_procfs(struct task_table *table, struct task_info i
     struct process *process = info.tid == info.pid ? NULL : find_process(table, info.pid);
     inherit_runs(table, &info, task_table_find(table, info.tid == info.pid ? info.ppid : info.pid));
     struct task *task =
-        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, space_read(info.tid)));
+        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, address_space_read(info.tid)));
     announce(table, task, TASK_ALTERED, time_ns);
     return task;
 }
@@ -128,7 +129,7 @@ struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t ti
         return task;
     struct task_info info = {
         .tid = tid, .pid = pid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
-    task = add_task(table, info, find_process(table, pid) ?: add_process(table, pid, time_ns, space_new(NULL)));
+    task = add_task(table, info, find_process(table, pid) ?: add_process(table, pid, time_ns, address_space_new(NULL)));
     announce(table, task, TASK_ALTERED, time_ns);
     return task;
 }
@@ -148,7 +149,7 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
         entry_clear(ENTRY_TASK, &info.entry); /* the id has since gone to another task */
     }
     info = (struct task_info){.tid = tid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
-    task = add_task(table, info, add_process(table, 0, 0, space_new(NULL)));
+    task = add_task(table, info, add_process(table, 0, 0, address_space_new(NULL)));
     announce(table, task, TASK_ALTERED, time_ns);
     if (!info.hidden)
         task_table_exit(table, task, time_ns);
@@ -156,9 +157,9 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
 }
 
 void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns) {
-    for (unsigned i = 0; task->schedule.phase == PHASE_DEAD && i < table->adoptions->len; i++) {
-        struct adoption *adoption = &g_array_index(table->adoptions, struct adoption, i);
-        adoption->died_ns = task->info.ppid == adoption->owner_pid ? time_ns : adoption->died_ns;
+    for (unsigned i = 0; task->schedule.phase == PHASE_DEAD && i < table->rules->len; i++) {
+        struct run_membership_rule *rule = &g_array_index(table->rules, struct run_membership_rule, i);
+        rule->died_ns = task->info.ppid == rule->owner_pid ? time_ns : rule->died_ns;
     }
     if (task->exited_ns)
         return;
@@ -181,9 +182,9 @@ static void apply_fork(struct task_table *table, const struct perf_record *recor
         memcpy(info.runs, parent->info.runs, sizeof info.runs);
     else
         inherit_runs(table, &info, parent);
-    struct process *process =
-        is_thread ? parent->process
-                  : add_process(table, record->pid, record->time_ns, space_new(parent ? parent->process->space : NULL));
+    struct process *process = is_thread ? parent->process
+                                        : add_process(table, record->pid, record->time_ns,
+                                                      address_space_new(parent ? parent->process->space : NULL));
     struct task *task = add_task(table, info, process);
     task->creator_tid = record->task.parent_tid;
     announce(table, task, TASK_FORKED, record->time_ns);
@@ -201,8 +202,8 @@ static GPtrArray *tasks_of(const struct task_table *table, const struct process 
 }
 
 static void begin_image(struct task_table *table, struct task *task, int64_t time_ns) {
-    space_free(task->process->space);
-    task->process->space = space_new(NULL);
+    address_space_free(task->process->space);
+    task->process->space = address_space_new(NULL);
     task->process->image_ns = time_ns;
     g_clear_pointer(&task->process->jit, jit_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
@@ -244,7 +245,7 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
         task_table_exit(table, task, record->time_ns);
         announce(table, task, TASK_EXITED, record->time_ns);
     } else if (record->type == PERF_RECORD_MMAP2) {
-        struct mapping *mapping = space_map(task->process->space, &record->mapping, record->time_ns);
+        struct mapping *mapping = address_space_map(task->process->space, &record->mapping, record->time_ns);
         if (mapping && mapping->executable)
             mapping_binary(mapping, table->binaries, &task->info);
         if (mapping && task->process->jit)
@@ -255,8 +256,8 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
 static void refresh_task(struct task_table *table, struct task *task, struct task_info fresh, bool with_space,
                          int64_t now_ns) {
     if (with_space) {
-        space_free(task->process->space);
-        task->process->space = space_read(fresh.tid);
+        address_space_free(task->process->space);
+        task->process->space = address_space_read(fresh.tid);
     }
     entry_clear(ENTRY_TASK, &task->info.entry);
     task->info.comm = fresh.comm;
@@ -303,8 +304,8 @@ static void count_dead(struct task *task) {
     task->is_counted_dead = true;
     if (++process->dead_tasks < process->tasks)
         return;
-    space_free(process->space);
-    process->space = space_new(NULL);
+    address_space_free(process->space);
+    process->space = address_space_new(NULL);
     g_clear_pointer(&process->jit, jit_release);
 }
 
@@ -329,29 +330,28 @@ void task_table_reap(struct task_table *table, int64_t time_ns) {
 }
 
 void task_table_begin_run(struct task_table *table, uint32_t run, uint32_t owner_pid, int64_t since_ns) {
-    g_array_append_vals(table->adoptions, &(struct adoption){run, owner_pid, since_ns}, 1);
+    g_array_append_vals(table->rules, &(struct run_membership_rule){run, owner_pid, since_ns}, 1);
 }
 
 void task_table_end_run(struct task_table *table, uint32_t run) {
-    for (unsigned i = table->adoptions->len; i-- > 0;)
-        if (g_array_index(table->adoptions, struct adoption, i).run == run)
-            g_array_remove_index(table->adoptions, i);
+    for (unsigned i = table->rules->len; i-- > 0;)
+        if (g_array_index(table->rules, struct run_membership_rule, i).run == run)
+            g_array_remove_index(table->rules, i);
 }
 
 int64_t task_table_command_end(const struct task_table *table, uint32_t run) {
-    const struct adoption *adoption = (const void *)table->adoptions->data, *end = adoption + table->adoptions->len;
-    while (adoption < end && adoption->run != run)
-        adoption++;
-    if (adoption == end)
+    const struct run_membership_rule *rule = (const void *)table->rules->data, *end = rule + table->rules->len;
+    while (rule < end && rule->run != run)
+        rule++;
+    if (rule == end)
         return 0;
     g_autoptr(GPtrArray) all = tasks_of(table, NULL);
     for (unsigned i = 0; i < all->len; i++) {
         const struct task *task = all->pdata[i];
-        if (task->info.ppid == adoption->owner_pid && task_in_run(&task->info, run) &&
-            task->schedule.phase != PHASE_DEAD)
+        if (task->info.ppid == rule->owner_pid && task_in_run(&task->info, run) && task->schedule.phase != PHASE_DEAD)
             return 0;
     }
-    return adoption->died_ns;
+    return rule->died_ns;
 }
 
 void task_table_observe(struct task_table *table, task_observer *observer, void *context) {
@@ -361,7 +361,7 @@ void task_table_observe(struct task_table *table, task_observer *observer, void 
     for (unsigned i = 0; i < all->len; i++) {
         struct task *task = all->pdata[i];
         task_dequeue(task);
-        task->schedule = (struct task_schedule){0};
+        task->schedule = (struct task_sched_state){0};
     }
 }
 
@@ -371,7 +371,7 @@ struct task_table *task_table_new(struct binary_table *binaries) {
     table->tasks = g_hash_table_new(NULL, NULL);
     table->processes = g_hash_table_new(NULL, NULL);
     table->exited = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    table->adoptions = g_array_new(FALSE, FALSE, sizeof(struct adoption));
+    table->rules = g_array_new(FALSE, FALSE, sizeof(struct run_membership_rule));
     return table;
 }
 
@@ -384,6 +384,6 @@ void task_table_free(struct task_table *table) {
     g_hash_table_unref(table->tasks);
     g_hash_table_unref(table->processes);
     g_array_unref(table->exited);
-    g_array_unref(table->adoptions);
+    g_array_unref(table->rules);
     g_free(table);
 }

@@ -10,7 +10,7 @@ struct process {
     unsigned tasks, dead_tasks;
     uint32_t pid;
     int64_t start_ns, image_ns;
-    struct space *space;
+    struct address_space *space;
     struct jit *jit; /* NULL until JIT code has been sampled */
 };
 
@@ -23,7 +23,7 @@ enum task_phase {
 };
 
 /* Where the scheduler has a task. It is kept here to save the scheduler source a second lookup for each event. */
-struct task_schedule {
+struct task_sched_state {
     enum task_phase phase;
     uint32_t cpu;
     int64_t left_ns, woken_ns;
@@ -40,7 +40,7 @@ struct task {
     int64_t exited_ns;       /* 0 while it lives */
     bool is_counted_dead;    /* in its process's `dead_tasks` */
     uint64_t thread_pointer; /* 0 until it has been needed */
-    struct task_schedule schedule;
+    struct task_sched_state schedule;
 };
 
 enum task_change {

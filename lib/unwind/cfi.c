@@ -57,7 +57,7 @@ struct cfi {
     struct frame_inference *inference;
     uint64_t entry, section_size;
     GElf_Shdr stubs[G_N_ELEMENTS(stub_sections)];
-    struct keymap row_numbers; /* by address; from 1 */
+    struct u128_map row_numbers; /* by address; from 1 */
     GArray *rows, *rules, *operations;
 };
 
@@ -111,7 +111,7 @@ void cfi_free(struct cfi *cfi) {
     dwarf_cfi_end(cfi->dwarf);
     debug_frame_clear(&cfi->debug_frame);
     frame_inference_free(cfi->inference);
-    keymap_clear(&cfi->row_numbers);
+    u128_map_clear(&cfi->row_numbers);
     g_array_unref(cfi->rows);
     g_array_unref(cfi->rules);
     g_array_unref(cfi->operations);
@@ -299,7 +299,7 @@ static struct row find_row(struct cfi *cfi, uint64_t address) {
 }
 
 uint32_t cfi_address_number(struct cfi *cfi, uint64_t address) {
-    uint32_t *number = keymap_at(&cfi->row_numbers, address, 0);
+    uint32_t *number = u128_map_at(&cfi->row_numbers, address, 0);
     if (G_UNLIKELY(!*number)) {
         struct row row = find_row(cfi, address);
         *number = g_array_append_val(cfi->rows, row)->len;
@@ -367,7 +367,7 @@ static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struc
         return state->known >> rule->source & 1;
     }
     if (rule->kind != RULE_SAVED_AT_OFFSET &&
-        (!rule->length || !expression_evaluate(&g_array_index(cfi->operations, Dwarf_Op, rule->offset), rule->length,
+        (!rule->length || !dwarf_expr_evaluate(&g_array_index(cfi->operations, Dwarf_Op, rule->offset), rule->length,
                                                state, frame_address, &location)))
         return false;
     if (rule->kind == RULE_EXPRESSION) {

@@ -62,7 +62,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right) {
     }
 }
 
-bool expression_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state,
+bool dwarf_expr_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state,
                          uint64_t frame_address, uint64_t *ret_value) {
     uint64_t stack[DEPTH_MAX] = {0};
     size_t depth = 0;

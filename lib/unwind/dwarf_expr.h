@@ -6,5 +6,5 @@
 #include "arch/registers.h"
 
 /* False if it needs an unknown register, memory outside the stack's copy, or an operation that is not supported. */
-bool expression_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state,
+bool dwarf_expr_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state,
                          uint64_t frame_address, uint64_t *ret_value);

@@ -31,8 +31,8 @@ enum {
 struct frame_inference {
     const struct elf_file *file;
     ZydisDecoder decoder;
-    struct keymap layout_numbers; /* by address; from 1 */
-    GArray *layouts;              /* the first is the unknown one */
+    struct u128_map layout_numbers; /* by address; from 1 */
+    GArray *layouts;                /* the first is the unknown one */
     uint8_t buffer[BUFFER_SIZE];
     uint64_t buffer_address;
     size_t buffer_size;
@@ -54,7 +54,7 @@ struct search {
     struct frame_inference *inference;
     GArray *nodes;
     GQueue pending; /* of their indexes; the head is next */
-    struct keymap seen;
+    struct u128_map seen;
     int budget;
     bool loops; /* a path leads back to the start */
 };
@@ -71,13 +71,13 @@ struct frame_inference *frame_inference_new(const struct elf_file *file) {
 void frame_inference_free(struct frame_inference *inference) {
     if (!inference)
         return;
-    keymap_clear(&inference->layout_numbers);
+    u128_map_clear(&inference->layout_numbers);
     g_array_unref(inference->layouts);
     g_free(inference);
 }
 
 size_t frame_inference_memory(const struct frame_inference *inference) {
-    return inference->layout_numbers.capacity * sizeof(struct keymap_slot) +
+    return inference->layout_numbers.capacity * sizeof(struct u128_map_slot) +
            inference->layouts->len * sizeof(struct frame_layout);
 }
 
@@ -255,7 +255,7 @@ static void remember(struct frame_inference *inference, uint64_t address, const 
     GArray *layouts = inference->layouts;
     if (memcmp(layout, &g_array_index(layouts, struct frame_layout, layouts->len - 1), sizeof *layout) != 0)
         g_array_append_vals(layouts, layout, 1);
-    *keymap_at(&inference->layout_numbers, address, 0) = layouts->len;
+    *u128_map_at(&inference->layout_numbers, address, 0) = layouts->len;
 }
 
 static struct node node_at(const struct search *search, int index) {
@@ -282,7 +282,7 @@ static bool carry_back(struct search *search, int index, struct frame_layout lay
 }
 
 static void add_node(struct search *search, uint64_t address, int previous, bool is_urgent) {
-    uint32_t *seen = keymap_at(&search->seen, address, 0);
+    uint32_t *seen = u128_map_at(&search->seen, address, 0);
     search->loops |= *seen && address == node_at(search, 0).address;
     if (*seen)
         return;
@@ -312,7 +312,7 @@ static void add_successors(struct search *search, int index, const struct instru
 /* Returns whether that has settled the start of the search. */
 static bool visit_node(struct search *search, int index) {
     struct frame_inference *inference = search->inference;
-    uint32_t number = keymap_get(&inference->layout_numbers, node_at(search, index).address, 0);
+    uint32_t number = u128_map_get(&inference->layout_numbers, node_at(search, index).address, 0);
     struct instruction instruction;
     if (number)
         return carry_back(search, index, g_array_index(inference->layouts, struct frame_layout, number - 1));
@@ -333,12 +333,12 @@ static bool search_from(struct frame_inference *inference, uint64_t address) {
         is_found = visit_node(&search, GPOINTER_TO_INT(g_queue_pop_head(&search.pending)));
     /* Else each sample in code that defeats the search would repeat it. */
     for (unsigned i = 0; !is_found && i < (search.budget < SEARCH_BUDGET * 9 / 10 ? search.nodes->len : 1); i++) {
-        uint32_t *number = keymap_at(&inference->layout_numbers, node_at(&search, (int)i).address, 0);
+        uint32_t *number = u128_map_at(&inference->layout_numbers, node_at(&search, (int)i).address, 0);
         *number = *number ?: 1;
     }
     g_array_unref(search.nodes);
     g_queue_clear(&search.pending);
-    keymap_clear(&search.seen);
+    u128_map_clear(&search.seen);
     inference->credit -= SEARCH_BUDGET - search.budget;
     return search.loops;
 }
@@ -366,13 +366,13 @@ static bool follows_system_call(const struct elf_file *file, uint64_t address) {
 
 bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
                         struct frame_layout *ret_layout) {
-    bool is_new = !keymap_get(&inference->layout_numbers, address, 0);
+    bool is_new = !u128_map_get(&inference->layout_numbers, address, 0);
     inference->credit = MIN(inference->credit + CREDIT_PER_QUESTION, CREDIT_MAX);
     if (is_new && inference->credit < SEARCH_BUDGET)
         return false;
     bool may_loop = !is_new || search_from(inference, address);
-    struct frame_layout layout =
-        g_array_index(inference->layouts, struct frame_layout, keymap_get(&inference->layout_numbers, address, 0) - 1);
+    struct frame_layout layout = g_array_index(inference->layouts, struct frame_layout,
+                                               u128_map_get(&inference->layout_numbers, address, 0) - 1);
     if (follows_call)
         undo_call(&layout, returns_at_once(inference, address));
     *ret_layout = by_stack_pointer(layout);

@@ -9,12 +9,12 @@
 /* These keep an iteration within one frame, and a run within its share of the store. */
 enum {
     RUN_CHANGES_MAX = 32768,
-    SERIES_MAX = 512
+    STATS_MAX = 512
 };
 
 #define COUNT_MAX (UINT64_C(1) << 52)
 
-int mark_page_new(uint64_t iterations, struct mark_page **ret_page, GError **error) {
+int marks_shm_new(uint64_t iterations, struct marks_shm **ret_page, GError **error) {
     auto_fd int fd = memfd_create("ringside-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || ftruncate(fd, sizeof(struct ringside_page_)) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
@@ -24,12 +24,12 @@ int mark_page_new(uint64_t iterations, struct mark_page **ret_page, GError **err
         return error_errno(error, "cannot make room for marks");
     shared->magic = RINGSIDE_MAGIC_;
     shared->change_limit = (uint32_t)MIN(RINGSIDE_CHANGES_, RUN_CHANGES_MAX / iterations);
-    *ret_page = g_new(struct mark_page, 1);
-    **ret_page = (struct mark_page){shared, g_steal_fd(&fd)};
+    *ret_page = g_new(struct marks_shm, 1);
+    **ret_page = (struct marks_shm){shared, g_steal_fd(&fd)};
     return 0;
 }
 
-void mark_page_free(struct mark_page *page) {
+void marks_shm_free(struct marks_shm *page) {
     if (!page)
         return;
     munmap(page->shared, sizeof *page->shared);
@@ -39,16 +39,16 @@ void mark_page_free(struct mark_page *page) {
 
 /* A path, since shells and interpreters close the descriptors that they inherit. /proc may count pids otherwise
  * than getpid does. */
-char *mark_page_path(const struct mark_page *page) {
+char *marks_shm_path(const struct marks_shm *page) {
     g_autofree char *self = g_file_read_link("/proc/self", NULL);
     return g_strdup_printf("/proc/%s/fd/%d", self ?: "0", page->fd);
 }
 
-void mark_page_start_measuring(struct mark_page *page) {
+void marks_shm_start_measuring(struct marks_shm *page) {
     __atomic_store_n(&page->shared->measuring, 1, __ATOMIC_RELAXED);
 }
 
-void mark_page_apply(struct ringside_page_ *shared, json_object *mark) {
+void marks_shm_apply(struct ringside_page_ *shared, json_object *mark) {
     /* A page without lanes is taken for unused, and a thread that has had a lane elsewhere takes none. */
     __atomic_fetch_add(&shared->next_lane, 1, __ATOMIC_RELAXED);
     if (doc_get(mark, "value"))
@@ -124,8 +124,8 @@ static void collect_ops(struct collection *collection) {
 
 static void collect_values(struct collection *collection) {
     json_object *values = doc_add_list(collection->marks, "values");
-    g_autofree struct series *series = g_new0(struct series, SERIES_MAX);
-    uint32_t keys[SERIES_MAX], count = 0;
+    g_autofree struct running_stats *stats = g_new0(struct running_stats, STATS_MAX);
+    uint32_t keys[STATS_MAX], count = 0;
     for (uint32_t i = 0; i < RINGSIDE_CELLS_; i++) {
         struct ringside_cell_ cell = collection->shared->cells[i];
         if (!cell.key || !cell.count || cell.count > COUNT_MAX)
@@ -133,24 +133,24 @@ static void collect_values(struct collection *collection) {
         uint32_t at = 0;
         while (at < count && keys[at] != cell.key)
             at++;
-        if (at == SERIES_MAX) {
+        if (at == STATS_MAX) {
             collection->lost += cell.count;
             continue;
         }
         keys[at] = cell.key;
         count = MAX(count, at + 1);
-        series_merge(&series[at],
-                     (struct series){(int64_t)cell.count, cell.min, cell.max, cell.sum, cell.mean, cell.squares});
+        running_stats_merge(&stats[at], (struct running_stats){(int64_t)cell.count, cell.min, cell.max, cell.sum,
+                                                               cell.mean, cell.squares});
     }
     for (uint32_t i = 0; i < count; i++) {
         json_object *value = doc_append_map(values);
         doc_set_int(value, "name", number_name(collection, keys[i] % RINGSIDE_NAMES_));
         doc_set_int(value, "phase", number_name(collection, keys[i] / RINGSIDE_NAMES_));
-        series_describe(series[i], value);
+        running_stats_describe(stats[i], value);
     }
 }
 
-void mark_page_collect(const struct mark_page *page, json_object *iteration) {
+void marks_shm_collect(const struct marks_shm *page, json_object *iteration) {
     const struct ringside_page_ *shared = page->shared;
     if (!shared->change_count && !shared->next_lane && !shared->lost)
         return;

@@ -6,24 +6,24 @@
 #include "base/autoptr.h"
 #include "base/doc.h"
 
-struct mark_page {
+struct marks_shm {
     struct ringside_page_ *shared; /* a program may have written anything there */
     int fd;
 };
 
 /* A page for one of so many iterations, which share a run's allowance of phases. */
-int mark_page_new(uint64_t iterations, struct mark_page **ret_page, GError **error);
-void mark_page_free(struct mark_page *page);
-DEFINE_AUTOPTR(mark_page, mark_page_free);
+int marks_shm_new(uint64_t iterations, struct marks_shm **ret_page, GError **error);
+void marks_shm_free(struct marks_shm *page);
+DEFINE_AUTOPTR(marks_shm, marks_shm_free);
 
 /* What RINGSIDE_MARKS has to be for other processes to find the page. */
-char *mark_page_path(const struct mark_page *page);
+char *marks_shm_path(const struct marks_shm *page);
 
 /* Operations and values count from now on. */
-void mark_page_start_measuring(struct mark_page *page);
+void marks_shm_start_measuring(struct marks_shm *page);
 
 /* Applies a mark as the control socket has it: `name`, and `ops` or `value`. */
-void mark_page_apply(struct ringside_page_ *shared, json_object *mark);
+void marks_shm_apply(struct ringside_page_ *shared, json_object *mark);
 
 /* Sets `marks` in an iteration that has its start_ns and end_ns, unless there were none. */
-void mark_page_collect(const struct mark_page *page, json_object *iteration);
+void marks_shm_collect(const struct marks_shm *page, json_object *iteration);

@@ -18,14 +18,14 @@ const char *message_type_name(enum message_type type) {
     return (const char *const[MESSAGE_TYPE_COUNT]){"clock", "command", "answer", "rows", "data", "done"}[type];
 }
 
-void message_sizes_describe(const struct series sizes[MESSAGE_TYPE_COUNT], json_object *doc) {
+void message_sizes_describe(const struct running_stats sizes[MESSAGE_TYPE_COUNT], json_object *doc) {
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
-        series_describe_whole(sizes[type], doc_add_map(doc, message_type_name(type)));
+        running_stats_describe_whole(sizes[type], doc_add_map(doc, message_type_name(type)));
 }
 
-void message_sizes_merge(struct series sizes[MESSAGE_TYPE_COUNT], json_object *doc) {
+void message_sizes_merge(struct running_stats sizes[MESSAGE_TYPE_COUNT], json_object *doc) {
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
-        series_merge(&sizes[type], series_from(doc_get(doc, message_type_name(type))));
+        running_stats_merge(&sizes[type], running_stats_from(doc_get(doc, message_type_name(type))));
 }
 
 static json_object *pack(const struct bytes *encoded) {
@@ -49,7 +49,7 @@ int channel_send(struct channel *channel, enum message_type type, json_object *m
     frame_encode(sent, &frame);
     if (encoded.size > MESSAGE_SIZE_MAX || frame.size > FRAME_SIZE_MAX)
         return error_set(error, EMSGSIZE, "a message of type '%s' is too large to send", message_type_name(type));
-    series_add(&channel->sizes[type], frame.size);
+    running_stats_add(&channel->sizes[type], frame.size);
     int r = fd_write_all(channel->out_fd, frame.data, frame.size);
     return r < 0 ? error_set(error, EPIPE, "the other end went away") : 0;
 }
@@ -124,7 +124,7 @@ int channel_receive(struct channel *channel, json_object **ret_message, GError *
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
         if (g_strcmp0(doc_string(message, "type"), message_type_name(type)) != 0)
             continue;
-        series_add(&channel->sizes[type], (uint64_t)size);
+        running_stats_add(&channel->sizes[type], (uint64_t)size);
         *ret_message = json_object_get(message);
         return (int)type;
     }

@@ -28,17 +28,17 @@ struct channel {
     int log_fd;          /* the other end's stderr, which is drained meanwhile; or -1 */
     int64_t deadline_ns; /* of each wait */
     struct bytes received;
-    char log[4096];                          /* its end */
-    uint64_t weight;                         /* of all that was received, as doc_weigh has it */
-    struct series sizes[MESSAGE_TYPE_COUNT]; /* of the frames in both directions */
-    const int *stop_fd;                      /* a wait ends with -ECANCELED once this is readable; or NULL */
+    char log[4096];                                 /* its end */
+    uint64_t weight;                                /* of all that was received, as doc_weigh has it */
+    struct running_stats sizes[MESSAGE_TYPE_COUNT]; /* of the frames in both directions */
+    const int *stop_fd;                             /* a wait ends with -ECANCELED once this is readable; or NULL */
 };
 
 const char *message_type_name(enum message_type type);
 
 /* The sizes of each type of message, to and from a map by the types' names. */
-void message_sizes_describe(const struct series sizes[MESSAGE_TYPE_COUNT], json_object *doc);
-void message_sizes_merge(struct series sizes[MESSAGE_TYPE_COUNT], json_object *doc);
+void message_sizes_describe(const struct running_stats sizes[MESSAGE_TYPE_COUNT], json_object *doc);
+void message_sizes_merge(struct running_stats sizes[MESSAGE_TYPE_COUNT], json_object *doc);
 
 /* Sends a map, adding its type and version. */
 int channel_send(struct channel *channel, enum message_type type, json_object *message, GError **error);

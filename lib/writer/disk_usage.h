@@ -7,7 +7,7 @@
 #include "writer/pending_deletes.h"
 
 /* A generation or a run. */
-struct holding {
+struct usage_entry {
     uint64_t number, bytes;
     uint64_t bundle_bytes; /* of an imported run */
 };
@@ -18,7 +18,7 @@ struct object {
     unsigned writers;
 };
 
-struct stock {
+struct disk_usage {
     const struct store *store;
     struct idset *shards;
     uint64_t last_generation;
@@ -27,31 +27,31 @@ struct stock {
     GArray *generations[RING_COUNT]; /* holdings, oldest first */
     GArray *runs;                    /* holdings, oldest first */
     GHashTable *objects;             /* key to struct object */
-    struct leftovers leftovers;
+    struct pending_deletes deletes;
 
     uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, run_index_bytes, bundle_bytes, other_bytes;
 };
 
 /* Deletes nothing but half-written objects and imports. */
-void stock_take(struct stock *stock, const struct store *store);
-void stock_clear(struct stock *stock);
+void disk_usage_take(struct disk_usage *usage, const struct store *store);
+void disk_usage_clear(struct disk_usage *usage);
 
-uint64_t stock_bytes(const struct stock *stock);
+uint64_t disk_usage_bytes(const struct disk_usage *usage);
 
-void stock_add_segment_bytes(struct stock *stock, enum ring_kind ring, uint64_t generation, uint64_t bytes);
+void disk_usage_add_segment_bytes(struct disk_usage *usage, enum ring_kind ring, uint64_t generation, uint64_t bytes);
 
 /* The object with a key, which is added if it is new. */
-struct object *stock_object(struct stock *stock, const char *key);
+struct object *disk_usage_object(struct disk_usage *usage, const char *key);
 
 /* Deletes a file, or else counts it among the leftovers. Takes over `name`. */
-void stock_delete(struct stock *stock, char *name);
+void disk_usage_delete(struct disk_usage *usage, char *name);
 
 /* The file that lists the objects to which a generation of samples refers. */
-char *stock_references_name(uint64_t generation);
+char *disk_usage_references_name(uint64_t generation);
 
-static inline struct holding *holding_at(GArray *holdings, unsigned index) {
-    return &g_array_index(holdings, struct holding, index);
+static inline struct usage_entry *usage_entry_at(GArray *entries, unsigned index) {
+    return &g_array_index(entries, struct usage_entry, index);
 }
 
 /* The holding with a number, which is added if it is new. */
-struct holding *holding_for(GArray *holdings, uint64_t number);
+struct usage_entry *usage_entry_for(GArray *entries, uint64_t number);

@@ -10,7 +10,7 @@
 /* Sums of two such times do not overflow. */
 #define TIME_MAX_NS (INT64_C(1) << 62)
 
-struct intake {
+struct import_receiver {
     const struct store *store;
     struct retention *retention;
     struct run *run;
@@ -19,7 +19,7 @@ struct intake {
     bool committed;
 };
 
-struct run *intake_describe_run(json_object *description, uint32_t uid) {
+struct run *import_receiver_describe_run(json_object *description, uint32_t uid) {
     struct run run = {.wall_offset_ns = doc_int(description, "wall_offset_ns"),
                       .start_ns = doc_int(description, "start_ns"),
                       .end_ns = doc_int(description, "end_ns")};
@@ -42,9 +42,9 @@ static int explain_failure(const struct store *store, int r, GError **error) {
     return error_set(error, -r, "cannot write the import to %s: %s", store->path, g_strerror(-r));
 }
 
-int intake_new(const struct store *store, struct retention *retention, json_object *description, uint32_t uid,
-               uint64_t size, struct intake **ret_intake, GError **error) {
-    g_autoptr(run) run = intake_describe_run(description, uid);
+int import_receiver_new(const struct store *store, struct retention *retention, json_object *description, uint32_t uid,
+                        uint64_t size, struct import_receiver **ret_receiver, GError **error) {
+    g_autoptr(run) run = import_receiver_describe_run(description, uid);
     if (!run || size == 0 || size > INT64_MAX)
         return error_set(error, EINVAL, "the import's times or size make no sense");
     if (retention_begin_bundle(retention, size) < 0) {
@@ -57,39 +57,39 @@ int intake_new(const struct store *store, struct retention *retention, json_obje
     run->id = retention_next_run(retention);
     doc_set_bool(run->doc, "bundle", true);
     g_autofree char *name = store_bundle_name(run->id);
-    g_autoptr(intake) intake = g_new(struct intake, 1);
-    *intake = (struct intake){store, retention, g_steal_pointer(&run), store_create_file(store, name), size};
-    if (intake->fd < 0)
-        return explain_failure(store, intake->fd, error);
-    *ret_intake = g_steal_pointer(&intake);
+    g_autoptr(import_receiver) receiver = g_new(struct import_receiver, 1);
+    *receiver = (struct import_receiver){store, retention, g_steal_pointer(&run), store_create_file(store, name), size};
+    if (receiver->fd < 0)
+        return explain_failure(store, receiver->fd, error);
+    *ret_receiver = g_steal_pointer(&receiver);
     return 0;
 }
 
-int intake_append(struct intake *intake, struct span piece, GError **error) {
-    if (intake->committed || span_left(&piece) > intake->size - intake->written)
+int import_receiver_append(struct import_receiver *receiver, struct span piece, GError **error) {
+    if (receiver->committed || span_left(&piece) > receiver->size - receiver->written)
         return error_set(error, EMSGSIZE, "the import is larger than was announced");
-    int r = fd_write_all(intake->fd, piece.at, span_left(&piece));
-    intake->written += span_left(&piece);
-    if (r == 0 && intake->written < intake->size)
+    int r = fd_write_all(receiver->fd, piece.at, span_left(&piece));
+    receiver->written += span_left(&piece);
+    if (r == 0 && receiver->written < receiver->size)
         return 0;
-    g_autofree char *name = store_bundle_name(intake->run->id);
-    syncer_add(intake->store->syncer, name);
-    r = r ?: run_write(intake->retention, intake->run);
+    g_autofree char *name = store_bundle_name(receiver->run->id);
+    syncer_add(receiver->store->syncer, name);
+    r = r ?: run_write(receiver->retention, receiver->run);
     if (r < 0)
-        return explain_failure(intake->store, r, error);
-    intake->committed = true;
+        return explain_failure(receiver->store, r, error);
+    receiver->committed = true;
     return 1;
 }
 
-uint32_t intake_run_id(const struct intake *intake) {
-    return intake->run->id;
+uint32_t import_receiver_run_id(const struct import_receiver *receiver) {
+    return receiver->run->id;
 }
 
-void intake_free(struct intake *intake) {
-    if (!intake)
+void import_receiver_free(struct import_receiver *receiver) {
+    if (!receiver)
         return;
-    fd_close(&intake->fd);
-    retention_end_bundle(intake->retention, intake->run->id, intake->size, intake->committed);
-    run_free(intake->run);
-    g_free(intake);
+    fd_close(&receiver->fd);
+    retention_end_bundle(receiver->retention, receiver->run->id, receiver->size, receiver->committed);
+    run_free(receiver->run);
+    g_free(receiver);
 }

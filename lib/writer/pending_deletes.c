@@ -8,52 +8,52 @@
 
 #define FOLDER_ENTRY_BYTES 128
 
-uint64_t footprint(uint64_t size) {
+uint64_t disk_size(uint64_t size) {
     return size ? (size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK + FOLDER_ENTRY_BYTES : 0;
 }
 
-uint64_t footprint_at(int folder_fd, const char *name) {
+uint64_t disk_size_at(int folder_fd, const char *name) {
     struct stat status;
-    return fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? footprint((uint64_t)status.st_size) : 0;
+    return fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? disk_size((uint64_t)status.st_size) : 0;
 }
 
-void leftovers_init(struct leftovers *leftovers, int folder_fd) {
-    *leftovers = (struct leftovers){folder_fd, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+void pending_deletes_init(struct pending_deletes *deletes, int folder_fd) {
+    *deletes = (struct pending_deletes){folder_fd, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
-void leftovers_clear(struct leftovers *leftovers) {
-    g_clear_pointer(&leftovers->names, g_hash_table_unref);
+void pending_deletes_clear(struct pending_deletes *deletes) {
+    g_clear_pointer(&deletes->names, g_hash_table_unref);
 }
 
 /* A read-only file system refuses even before it looks for the file. */
-static bool try_deleting(struct leftovers *leftovers, const char *name) {
-    if (unlinkat(leftovers->folder_fd, name, 0) == 0 || errno == ENOENT)
+static bool try_deleting(struct pending_deletes *deletes, const char *name) {
+    if (unlinkat(deletes->folder_fd, name, 0) == 0 || errno == ENOENT)
         return true;
-    leftovers->failure = -errno;
-    return faccessat(leftovers->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+    deletes->failure = -errno;
+    return faccessat(deletes->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
 }
 
-void leftovers_delete(struct leftovers *leftovers, const char *name) {
-    leftovers_forget(leftovers, name);
-    if (try_deleting(leftovers, name))
+void pending_deletes_delete(struct pending_deletes *deletes, const char *name) {
+    pending_deletes_forget(deletes, name);
+    if (try_deleting(deletes, name))
         return;
-    uint64_t bytes = footprint_at(leftovers->folder_fd, name);
-    g_hash_table_insert(leftovers->names, g_strdup(name), GSIZE_TO_POINTER(bytes));
-    leftovers->bytes += bytes;
+    uint64_t bytes = disk_size_at(deletes->folder_fd, name);
+    g_hash_table_insert(deletes->names, g_strdup(name), GSIZE_TO_POINTER(bytes));
+    deletes->bytes += bytes;
 }
 
 static gboolean retry_one(void *name, void *bytes, void *context) {
-    struct leftovers *leftovers = context;
-    bool is_gone = try_deleting(leftovers, name);
-    leftovers->bytes -= is_gone ? GPOINTER_TO_SIZE(bytes) : 0;
+    struct pending_deletes *deletes = context;
+    bool is_gone = try_deleting(deletes, name);
+    deletes->bytes -= is_gone ? GPOINTER_TO_SIZE(bytes) : 0;
     return is_gone;
 }
 
-void leftovers_retry(struct leftovers *leftovers) {
-    g_hash_table_foreach_remove(leftovers->names, retry_one, leftovers);
+void pending_deletes_retry(struct pending_deletes *deletes) {
+    g_hash_table_foreach_remove(deletes->names, retry_one, deletes);
 }
 
-void leftovers_forget(struct leftovers *leftovers, const char *name) {
-    leftovers->bytes -= GPOINTER_TO_SIZE(g_hash_table_lookup(leftovers->names, name));
-    g_hash_table_remove(leftovers->names, name);
+void pending_deletes_forget(struct pending_deletes *deletes, const char *name) {
+    deletes->bytes -= GPOINTER_TO_SIZE(g_hash_table_lookup(deletes->names, name));
+    g_hash_table_remove(deletes->names, name);
 }

@@ -9,7 +9,7 @@
 
 #define DISK_BLOCK (4 * KIB)
 
-struct leftovers {
+struct pending_deletes {
     int folder_fd;
     GHashTable *names; /* to their footprints */
     uint64_t bytes;
@@ -17,19 +17,19 @@ struct leftovers {
 };
 
 /* What a file of this size takes of the disk: whole blocks, and a place in its folder. */
-uint64_t footprint(uint64_t size);
+uint64_t disk_size(uint64_t size);
 
 /* The same for a file that is there; else 0. */
-uint64_t footprint_at(int folder_fd, const char *name);
+uint64_t disk_size_at(int folder_fd, const char *name);
 
-void leftovers_init(struct leftovers *leftovers, int folder_fd);
-void leftovers_clear(struct leftovers *leftovers);
+void pending_deletes_init(struct pending_deletes *deletes, int folder_fd);
+void pending_deletes_clear(struct pending_deletes *deletes);
 
 /* Deletes a file now if it can be, and else later. */
-void leftovers_delete(struct leftovers *leftovers, const char *name);
+void pending_deletes_delete(struct pending_deletes *deletes, const char *name);
 
 /* Tries them all again. */
-void leftovers_retry(struct leftovers *leftovers);
+void pending_deletes_retry(struct pending_deletes *deletes);
 
 /* For a name that a new file has taken. */
-void leftovers_forget(struct leftovers *leftovers, const char *name);
+void pending_deletes_forget(struct pending_deletes *deletes, const char *name);

@@ -13,13 +13,13 @@ enum {
     OBJECTS_CAP = 50,
     DETAILS_CAP = 35, /* what objects may take with details among them; the rest is left for names */
     RUNS_CAP = 5,
-    LEFTOVERS_CAP = 5, /* past this, giving up more history would free nothing either */
+    DELETES_CAP = 5, /* past this, giving up more history would free nothing either */
     GENERATIONS_PER_SHARE = 16
 };
 
 struct retention {
     GMutex mutex;
-    struct stock stock;
+    struct disk_usage usage;
     uint64_t max_size;
     uint64_t current[RING_COUNT]; /* the generation being written, or 0 */
     int references_fd;            /* the list of the objects that the current samples refer to */
@@ -32,21 +32,21 @@ struct retention *retention_new(const struct store *store) {
     struct retention *retention = g_new0(struct retention, 1);
     g_mutex_init(&retention->mutex);
     retention->references_fd = -1;
-    stock_take(&retention->stock, store);
+    disk_usage_take(&retention->usage, store);
     return retention;
 }
 
 void retention_free(struct retention *retention) {
     if (!retention)
         return;
-    stock_clear(&retention->stock);
+    disk_usage_clear(&retention->usage);
     fd_close(&retention->references_fd);
     g_mutex_clear(&retention->mutex);
     g_free(retention);
 }
 
 const struct store *retention_store(const struct retention *retention) {
-    return retention->stock.store;
+    return retention->usage.store;
 }
 
 /* Making room */
@@ -57,19 +57,19 @@ static uint64_t percent_of_budget(const struct retention *retention, unsigned pe
 
 /* The number of a ring's nth oldest generation; past the last, a number above them all. */
 static uint64_t generation_number(const struct retention *retention, enum ring_kind ring, unsigned nth) {
-    if (nth < retention->stock.generations[ring]->len)
-        return holding_at(retention->stock.generations[ring], nth)->number;
+    if (nth < retention->usage.generations[ring]->len)
+        return usage_entry_at(retention->usage.generations[ring], nth)->number;
     return retention->current[ring] ?: UINT64_MAX;
 }
 
 static bool can_evict(const struct retention *retention, enum ring_kind ring) {
-    return retention->stock.generations[ring]->len && generation_number(retention, ring, 0) != retention->current[ring];
+    return retention->usage.generations[ring]->len && generation_number(retention, ring, 0) != retention->current[ring];
 }
 
 static void remove_part(struct retention *retention, const char *key, struct object *object, enum object_part part) {
     if (object->bytes[part])
-        stock_delete(&retention->stock, object_file_name(key, part));
-    retention->stock.object_bytes -= object->bytes[part];
+        disk_usage_delete(&retention->usage, object_file_name(key, part));
+    retention->usage.object_bytes -= object->bytes[part];
     object->bytes[part] = 0;
 }
 
@@ -84,20 +84,20 @@ static gboolean remove_if_unreferenced(void *key, void *value, void *context) {
 }
 
 static bool is_stuck(const struct retention *retention) {
-    return retention->stock.leftovers.bytes > percent_of_budget(retention, LEFTOVERS_CAP);
+    return retention->usage.deletes.bytes > percent_of_budget(retention, DELETES_CAP);
 }
 
 static bool evict_generation(struct retention *retention, enum ring_kind ring) {
     if (!can_evict(retention, ring) || is_stuck(retention))
         return false;
-    struct holding oldest = *holding_at(retention->stock.generations[ring], 0);
-    g_array_remove_index(retention->stock.generations[ring], 0);
-    retention->stock.ring_bytes[ring] -= oldest.bytes;
-    for (unsigned i = 0; i < retention->stock.shards->count; i++)
-        stock_delete(&retention->stock, store_segment_name(retention->stock.shards->ids[i], ring, oldest.number));
+    struct usage_entry oldest = *usage_entry_at(retention->usage.generations[ring], 0);
+    g_array_remove_index(retention->usage.generations[ring], 0);
+    retention->usage.ring_bytes[ring] -= oldest.bytes;
+    for (unsigned i = 0; i < retention->usage.shards->count; i++)
+        disk_usage_delete(&retention->usage, store_segment_name(retention->usage.shards->ids[i], ring, oldest.number));
     if (ring == RING_SAMPLES) {
-        stock_delete(&retention->stock, stock_references_name(oldest.number));
-        g_hash_table_foreach_remove(retention->stock.objects, remove_if_unreferenced, retention);
+        disk_usage_delete(&retention->usage, disk_usage_references_name(oldest.number));
+        g_hash_table_foreach_remove(retention->usage.objects, remove_if_unreferenced, retention);
     }
     return true;
 }
@@ -107,7 +107,7 @@ static enum ring_kind choose_victim(const struct retention *retention) {
     enum ring_kind victim = RING_SAMPLES;
     uint64_t highest = 0;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-        uint64_t pressure = can_evict(retention, ring) ? 1 + retention->stock.ring_bytes[ring] / ring_shares[ring] : 0;
+        uint64_t pressure = can_evict(retention, ring) ? 1 + retention->usage.ring_bytes[ring] / ring_shares[ring] : 0;
         if (pressure > highest) {
             highest = pressure;
             victim = ring;
@@ -121,42 +121,42 @@ static enum ring_kind choose_victim(const struct retention *retention) {
 }
 
 static void remove_run(struct retention *retention, unsigned index) {
-    struct holding run = *holding_at(retention->stock.runs, index);
-    stock_delete(&retention->stock, store_run_name((uint32_t)run.number));
+    struct usage_entry run = *usage_entry_at(retention->usage.runs, index);
+    disk_usage_delete(&retention->usage, store_run_name((uint32_t)run.number));
     if (run.bundle_bytes)
-        stock_delete(&retention->stock, store_bundle_name((uint32_t)run.number));
-    retention->stock.run_bytes -= run.bytes;
-    retention->stock.bundle_bytes -= run.bundle_bytes;
-    g_array_remove_index(retention->stock.runs, index);
+        disk_usage_delete(&retention->usage, store_bundle_name((uint32_t)run.number));
+    retention->usage.run_bytes -= run.bytes;
+    retention->usage.bundle_bytes -= run.bundle_bytes;
+    g_array_remove_index(retention->usage.runs, index);
 }
 
 /* Deletes the oldest imported runs until `bytes` more are within the cap, and returns whether they are. */
 static bool evict_bundles(struct retention *retention, uint64_t bytes) {
     uint64_t cap = percent_of_budget(retention, RETENTION_BUNDLES_CAP);
     for (unsigned i = 0;
-         bytes <= cap && retention->stock.bundle_bytes + bytes > cap && i < retention->stock.runs->len;) {
-        if (holding_at(retention->stock.runs, i)->bundle_bytes)
+         bytes <= cap && retention->usage.bundle_bytes + bytes > cap && i < retention->usage.runs->len;) {
+        if (usage_entry_at(retention->usage.runs, i)->bundle_bytes)
             remove_run(retention, i);
         else
             i++;
     }
-    return retention->stock.bundle_bytes + bytes <= cap;
+    return retention->usage.bundle_bytes + bytes <= cap;
 }
 
 static bool evict_run(struct retention *retention) {
     /* The newest stays, since the next run's number comes from it. */
-    if (retention->stock.runs->len < 2)
+    if (retention->usage.runs->len < 2)
         return false;
     remove_run(retention, 0);
     return true;
 }
 
 static int make_room(struct retention *retention, uint64_t bytes) {
-    if (stock_bytes(&retention->stock) + bytes > retention->max_size)
-        leftovers_retry(&retention->stock.leftovers);
-    while (stock_bytes(&retention->stock) + bytes > retention->max_size)
+    if (disk_usage_bytes(&retention->usage) + bytes > retention->max_size)
+        pending_deletes_retry(&retention->usage.deletes);
+    while (disk_usage_bytes(&retention->usage) + bytes > retention->max_size)
         if (!evict_generation(retention, choose_victim(retention)))
-            return is_stuck(retention) ? retention->stock.leftovers.failure : -ENOSPC;
+            return is_stuck(retention) ? retention->usage.deletes.failure : -ENOSPC;
     return 0;
 }
 
@@ -168,9 +168,9 @@ void retention_set_max_size(struct retention *retention, uint64_t max_size) {
     HOLD_LOCK(retention);
     retention->max_size = max_size;
     evict_bundles(retention, 0);
-    while (retention->stock.run_bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
+    while (retention->usage.run_bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
     }
-    g_hash_table_foreach_remove(retention->stock.objects, remove_if_unreferenced, retention);
+    g_hash_table_foreach_remove(retention->usage.objects, remove_if_unreferenced, retention);
     make_room(retention, 0);
 }
 
@@ -178,15 +178,15 @@ void retention_set_max_size(struct retention *retention, uint64_t max_size) {
 
 int retention_add_shard(struct retention *retention, uint32_t cpu) {
     HOLD_LOCK(retention);
-    if (!idset_contains(retention->stock.shards, cpu)) {
+    if (!idset_contains(retention->usage.shards, cpu)) {
         int r = make_room(retention, 3 * DISK_BLOCK);
         if (r < 0)
             return r;
-        retention->stock.other_bytes += 3 * DISK_BLOCK;
-        idset_add(retention->stock.shards, cpu);
+        retention->usage.other_bytes += 3 * DISK_BLOCK;
+        idset_add(retention->usage.shards, cpu);
     }
     g_autofree char *name = store_shard_name(cpu);
-    return store_make_folder(retention->stock.store, name);
+    return store_make_folder(retention->usage.store, name);
 }
 
 static gboolean is_bare_and_current(void *key, void *value, void *context) {
@@ -201,41 +201,41 @@ static gboolean is_bare_and_current(void *key, void *value, void *context) {
 
 /* Returns what a file takes. An empty one goes, since its generation may be forgotten. */
 static uint64_t settle_file(struct retention *retention, char *name) {
-    uint64_t bytes = footprint_at(retention->stock.store->fd, name);
+    uint64_t bytes = disk_size_at(retention->usage.store->fd, name);
     if (bytes)
         g_free(name);
     else
-        stock_delete(&retention->stock, name);
+        disk_usage_delete(&retention->usage, name);
     return bytes;
 }
 
 /* Writes that failed were charged too. Left at that, a long spell of them would evict all history for nothing. */
 static void settle_generation(struct retention *retention, enum ring_kind ring) {
-    GArray *generations = retention->stock.generations[ring];
-    struct holding *last = generations->len ? holding_at(generations, generations->len - 1) : NULL;
+    GArray *generations = retention->usage.generations[ring];
+    struct usage_entry *last = generations->len ? usage_entry_at(generations, generations->len - 1) : NULL;
     if (!last || last->number != retention->current[ring])
         return;
-    uint64_t bytes = ring == RING_SAMPLES ? settle_file(retention, stock_references_name(last->number)) : 0;
-    for (unsigned i = 0; i < retention->stock.shards->count; i++)
-        bytes += settle_file(retention, store_segment_name(retention->stock.shards->ids[i], ring, last->number));
-    retention->stock.ring_bytes[ring] += bytes - last->bytes;
+    uint64_t bytes = ring == RING_SAMPLES ? settle_file(retention, disk_usage_references_name(last->number)) : 0;
+    for (unsigned i = 0; i < retention->usage.shards->count; i++)
+        bytes += settle_file(retention, store_segment_name(retention->usage.shards->ids[i], ring, last->number));
+    retention->usage.ring_bytes[ring] += bytes - last->bytes;
     last->bytes = bytes;
     if (bytes)
         return;
     g_array_set_size(generations, generations->len - 1);
     if (ring == RING_SAMPLES)
-        g_hash_table_foreach_remove(retention->stock.objects, is_bare_and_current, retention);
+        g_hash_table_foreach_remove(retention->usage.objects, is_bare_and_current, retention);
 }
 
 uint64_t retention_next_generation(struct retention *retention, enum ring_kind ring) {
     HOLD_LOCK(retention);
-    leftovers_retry(&retention->stock.leftovers);
+    pending_deletes_retry(&retention->usage.deletes);
     settle_generation(retention, ring);
     if (ring == RING_SAMPLES) {
         fd_close(&retention->references_fd);
         retention->references_size = 0;
     }
-    return retention->current[ring] = ++retention->stock.last_generation;
+    return retention->current[ring] = ++retention->usage.last_generation;
 }
 
 uint64_t retention_generation_size(struct retention *retention, enum ring_kind ring) {
@@ -244,10 +244,10 @@ uint64_t retention_generation_size(struct retention *retention, enum ring_kind r
 }
 
 static int charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size) {
-    uint64_t bytes = footprint(new_size) - footprint(old_size);
+    uint64_t bytes = disk_size(new_size) - disk_size(old_size);
     int r = make_room(retention, bytes);
     if (r == 0)
-        stock_add_segment_bytes(&retention->stock, ring, retention->current[ring], bytes);
+        disk_usage_add_segment_bytes(&retention->usage, ring, retention->current[ring], bytes);
     return r;
 }
 
@@ -260,7 +260,7 @@ int retention_charge_segment(struct retention *retention, enum ring_kind ring, u
 
 void retention_refer(struct retention *retention, const char *key) {
     HOLD_LOCK(retention);
-    struct object *object = stock_object(&retention->stock, key);
+    struct object *object = disk_usage_object(&retention->usage, key);
     if (object->last_generation == retention->current[RING_SAMPLES])
         return;
     object->last_generation = retention->current[RING_SAMPLES];
@@ -271,23 +271,23 @@ void retention_refer(struct retention *retention, const char *key) {
     if (charge_segment(retention, RING_SAMPLES, retention->references_size, new_size) < 0)
         return;
     retention->references_size = new_size;
-    g_autofree char *name = stock_references_name(object->last_generation);
+    g_autofree char *name = disk_usage_references_name(object->last_generation);
     if (retention->references_fd < 0)
-        retention->references_fd = store_create_file(retention->stock.store, name);
+        retention->references_fd = store_create_file(retention->usage.store, name);
     fd_write_all(retention->references_fd, line, strlen(line));
-    syncer_add(retention->stock.store->syncer, name);
+    syncer_add(retention->usage.store->syncer, name);
 }
 
 bool retention_has_object(struct retention *retention, const char *key, enum object_part part) {
     HOLD_LOCK(retention);
-    const struct object *object = g_hash_table_lookup(retention->stock.objects, key);
+    const struct object *object = g_hash_table_lookup(retention->usage.objects, key);
     return object && object->bytes[part];
 }
 
 bool retention_begin_object(struct retention *retention, const char *key) {
     HOLD_LOCK(retention);
-    leftovers_retry(&retention->stock.leftovers);
-    struct object *object = g_hash_table_lookup(retention->stock.objects, key);
+    pending_deletes_retry(&retention->usage.deletes);
+    struct object *object = g_hash_table_lookup(retention->usage.objects, key);
     if (object)
         object->writers++;
     return object != NULL;
@@ -298,7 +298,7 @@ static bool evict_details(struct retention *retention, uint64_t before) {
     const char *key = NULL, *oldest_key = NULL;
     struct object *oldest = NULL;
     GHashTableIter objects;
-    g_hash_table_iter_init(&objects, retention->stock.objects);
+    g_hash_table_iter_init(&objects, retention->usage.objects);
     for (struct object *object = NULL; g_hash_table_iter_next(&objects, (void **)&key, (void **)&object);) {
         if (object->bytes[OBJECT_DEBUG] + object->bytes[OBJECT_CODE] && object->last_generation < before) {
             before = object->last_generation;
@@ -315,7 +315,7 @@ static bool evict_details(struct retention *retention, uint64_t before) {
 static uint64_t bytes_in_use(const struct retention *retention) {
     uint64_t bytes = 0;
     GHashTableIter objects;
-    g_hash_table_iter_init(&objects, retention->stock.objects);
+    g_hash_table_iter_init(&objects, retention->usage.objects);
     for (const struct object *object = NULL; g_hash_table_iter_next(&objects, NULL, (void **)&object);)
         if (object->last_generation == retention->current[RING_SAMPLES])
             bytes += object->bytes[OBJECT_SYMBOLS] + object->bytes[OBJECT_JIT];
@@ -324,43 +324,43 @@ static uint64_t bytes_in_use(const struct retention *retention) {
 
 /* Gives up old samples, whose objects go with them; but not in vain, and not the only ones that are on the disk. */
 static bool evict_for_names(struct retention *retention, uint64_t bytes, uint64_t cap) {
-    GArray *generations = retention->stock.generations[RING_SAMPLES];
+    GArray *generations = retention->usage.generations[RING_SAMPLES];
     uint64_t current = retention->current[RING_SAMPLES];
     bool has_newer =
         generation_number(retention, RING_SAMPLES, 1) < current ||
-        (generations->len > 1 && holding_at(generations, 1)->bytes > footprint(retention->references_size));
+        (generations->len > 1 && usage_entry_at(generations, 1)->bytes > disk_size(retention->references_size));
     return has_newer && bytes_in_use(retention) + bytes <= cap && evict_generation(retention, RING_SAMPLES);
 }
 
 int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size) {
     HOLD_LOCK(retention);
     bool is_detail = part >= OBJECT_DEBUG;
-    uint64_t bytes = footprint(new_size) - footprint(old_size);
+    uint64_t bytes = disk_size(new_size) - disk_size(old_size);
     uint64_t cap = percent_of_budget(retention, is_detail ? DETAILS_CAP : OBJECTS_CAP);
-    if (footprint(new_size) > cap)
+    if (disk_size(new_size) > cap)
         return -ENOSPC;
-    while (retention->stock.object_bytes + bytes > cap)
+    while (retention->usage.object_bytes + bytes > cap)
         if (!evict_details(retention, is_detail ? retention->current[RING_SAMPLES] : UINT64_MAX) &&
             (is_detail || !evict_for_names(retention, bytes, cap)))
             return -ENOSPC;
     int r = make_room(retention, bytes);
     if (r == 0)
-        retention->stock.object_bytes += bytes;
+        retention->usage.object_bytes += bytes;
     return r;
 }
 
 void retention_end_object(struct retention *retention, const char *key, enum object_part part, uint64_t size,
                           bool committed) {
     HOLD_LOCK(retention);
-    struct object *object = stock_object(&retention->stock, key);
+    struct object *object = disk_usage_object(&retention->usage, key);
     object->writers--;
-    retention->stock.object_bytes -= committed ? object->bytes[part] : footprint(size);
+    retention->usage.object_bytes -= committed ? object->bytes[part] : disk_size(size);
     g_autofree char *name = object_file_name(key, part);
     if (committed) {
-        object->bytes[part] = footprint(size);
-        leftovers_forget(&retention->stock.leftovers, name);
+        object->bytes[part] = disk_size(size);
+        pending_deletes_forget(&retention->usage.deletes, name);
     } else {
-        stock_delete(&retention->stock, object_scratch_name(key, part));
+        disk_usage_delete(&retention->usage, object_scratch_name(key, part));
     }
 }
 
@@ -368,71 +368,71 @@ void retention_end_object(struct retention *retention, const char *key, enum obj
 
 uint32_t retention_next_run(struct retention *retention) {
     HOLD_LOCK(retention);
-    return ++retention->stock.last_run;
+    return ++retention->usage.last_run;
 }
 
 static int make_room_for_run(struct retention *retention, uint64_t bytes) {
-    while (retention->stock.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
+    while (retention->usage.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
     }
     return make_room(retention, bytes);
 }
 
 static void charge_run(struct retention *retention, uint32_t run, uint64_t bytes) {
-    struct holding *holding = holding_for(retention->stock.runs, run);
-    retention->stock.run_bytes += bytes - holding->bytes;
-    holding->bytes = bytes;
+    struct usage_entry *held = usage_entry_for(retention->usage.runs, run);
+    retention->usage.run_bytes += bytes - held->bytes;
+    held->bytes = bytes;
 }
 
 int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
     HOLD_LOCK(retention);
     g_autofree char *name = store_run_name(run);
-    int r = make_room_for_run(retention, footprint(contents->size))
-                ?: store_replace_file(retention->stock.store, name, contents);
+    int r = make_room_for_run(retention, disk_size(contents->size))
+                ?: store_replace_file(retention->usage.store, name, contents);
     if (r < 0)
         return r;
-    leftovers_forget(&retention->stock.leftovers, name);
-    charge_run(retention, run, footprint(contents->size));
+    pending_deletes_forget(&retention->usage.deletes, name);
+    charge_run(retention, run, disk_size(contents->size));
     return 0;
 }
 
 int retention_append_to_run(struct retention *retention, uint32_t run, const struct bytes *contents) {
     HOLD_LOCK(retention);
     g_autofree char *name = store_run_name(run);
-    int r = make_room_for_run(retention, footprint(contents->size))
-                ?: store_append_to_file(retention->stock.store, name, contents);
+    int r = make_room_for_run(retention, disk_size(contents->size))
+                ?: store_append_to_file(retention->usage.store, name, contents);
     if (r == 0)
-        charge_run(retention, run, footprint_at(retention->stock.store->fd, name));
+        charge_run(retention, run, disk_size_at(retention->usage.store->fd, name));
     return r;
 }
 
 uint32_t retention_oldest_run(struct retention *retention) {
     HOLD_LOCK(retention);
-    return retention->stock.runs->len ? (uint32_t)holding_at(retention->stock.runs, 0)->number : 0;
+    return retention->usage.runs->len ? (uint32_t)usage_entry_at(retention->usage.runs, 0)->number : 0;
 }
 
 int retention_write_run_index(struct retention *retention, const struct bytes *contents) {
     HOLD_LOCK(retention);
-    int r = make_room(retention, footprint(contents->size))
-                ?: store_replace_file(retention->stock.store, STORE_RUN_INDEX, contents);
+    int r = make_room(retention, disk_size(contents->size))
+                ?: store_replace_file(retention->usage.store, STORE_RUN_INDEX, contents);
     if (r == 0)
-        retention->stock.run_index_bytes = footprint(contents->size);
+        retention->usage.run_index_bytes = disk_size(contents->size);
     return r;
 }
 
 int retention_begin_bundle(struct retention *retention, uint64_t size) {
     HOLD_LOCK(retention);
-    int r = evict_bundles(retention, footprint(size)) ? make_room(retention, footprint(size)) : -ENOSPC;
+    int r = evict_bundles(retention, disk_size(size)) ? make_room(retention, disk_size(size)) : -ENOSPC;
     if (r == 0)
-        retention->stock.bundle_bytes += footprint(size);
+        retention->usage.bundle_bytes += disk_size(size);
     return r;
 }
 
 void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t size, bool committed) {
     HOLD_LOCK(retention);
     if (committed) {
-        holding_for(retention->stock.runs, run)->bundle_bytes = footprint(size);
+        usage_entry_for(retention->usage.runs, run)->bundle_bytes = disk_size(size);
         return;
     }
-    stock_delete(&retention->stock, store_bundle_name(run));
-    retention->stock.bundle_bytes -= footprint(size);
+    disk_usage_delete(&retention->usage, store_bundle_name(run));
+    retention->usage.bundle_bytes -= disk_size(size);
 }

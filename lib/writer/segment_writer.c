@@ -11,11 +11,11 @@ enum {
     THROTTLES_MAX = 2000
 };
 
-static ZSTD_CCtx *zstd_of(struct workbench *bench) {
+static ZSTD_CCtx *zstd_of(struct compress_scratch *bench) {
     return bench->zstd = bench->zstd ?: ZSTD_createCCtx();
 }
 
-void workbench_clear(struct workbench *bench) {
+void compress_scratch_clear(struct compress_scratch *bench) {
     g_clear_pointer(&bench->zstd, ZSTD_freeCCtx);
     bytes_clear(&bench->payload);
     bytes_clear(&bench->out);
@@ -28,7 +28,7 @@ static struct block_info block_for(const struct segment_writer *writer, int64_t 
                                .boot = writer->generation->boot};
 }
 
-static void stage_block(struct segment_writer *writer, struct workbench *bench, enum block_type type,
+static void stage_block(struct segment_writer *writer, struct compress_scratch *bench, enum block_type type,
                         struct span payload, int64_t start_ns, int64_t end_ns) {
     struct block_info block = block_for(writer, start_ns, end_ns);
     block.type = type;
@@ -39,7 +39,7 @@ static void stage_block(struct segment_writer *writer, struct workbench *bench, 
     writer->end_ns = MAX(writer->end_ns, end_ns);
 }
 
-static void stage_records(struct segment_writer *writer, struct workbench *bench, enum block_type type,
+static void stage_records(struct segment_writer *writer, struct compress_scratch *bench, enum block_type type,
                           int64_t start_ns, int64_t end_ns) {
     struct bytes *payload = &bench->payload;
     payload->size = 0;
@@ -47,7 +47,8 @@ static void stage_records(struct segment_writer *writer, struct workbench *bench
     stage_block(writer, bench, type, span_of(payload->data, payload->size), start_ns, end_ns);
 }
 
-static void stage_loss(struct segment_writer *writer, struct workbench *bench, uint32_t kind, const struct loss *loss) {
+static void stage_loss(struct segment_writer *writer, struct compress_scratch *bench, uint32_t kind,
+                       const struct loss *loss) {
     encoder_begin(&writer->encoder, &writer->dictionary, loss->start_ns);
     encoder_add(&writer->encoder, &(struct record){.type = RECORD_LOST,
                                                    .time_ns = loss->end_ns,
@@ -56,7 +57,7 @@ static void stage_loss(struct segment_writer *writer, struct workbench *bench, u
     stage_records(writer, bench, BLOCK_LOSS, loss->start_ns, loss->end_ns);
 }
 
-static void stage_losses(struct segment_writer *writer, struct workbench *bench) {
+static void stage_losses(struct segment_writer *writer, struct compress_scratch *bench) {
     for (unsigned i = 0; writer->throttles && i < writer->throttles->len; i++)
         stage_loss(writer, bench, LOST_THROTTLED, &g_array_index(writer->throttles, struct loss, i));
     for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++)
@@ -74,7 +75,7 @@ void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind,
                          sum->count + loss.count};
 }
 
-static void stage_segment_header(struct segment_writer *writer, struct workbench *bench) {
+static void stage_segment_header(struct segment_writer *writer, struct compress_scratch *bench) {
     g_autoptr(json_object) header = json_object_new_object();
     doc_set_int(header, "version", STORE_VERSION);
     doc_set_string(header, "ring", ring_kind_name(writer->generation->kind));
@@ -98,7 +99,7 @@ static int create_segment(struct segment_writer *writer, const char *name) {
     return writer->fd == -EEXIST && writer->failure ? writer->failure : MIN(writer->fd, 0);
 }
 
-static int write_staged(struct segment_writer *writer, struct workbench *bench) {
+static int write_staged(struct segment_writer *writer, struct compress_scratch *bench) {
     struct generation *generation = writer->generation;
     size_t size = bench->out.size;
     bench->out.size = 0;
@@ -119,12 +120,12 @@ static int write_staged(struct segment_writer *writer, struct workbench *bench) 
 static void forget_segment(struct segment_writer *writer) {
     fd_close(&writer->fd);
     dictionary_writer_reset(&writer->dictionary);
-    catalog_part_clear(&writer->part);
+    shared_dictionary_part_clear(&writer->part);
     bytes_clear(&writer->index);
     writer->size = writer->dictionary_items = 0;
 }
 
-void segment_writer_close(struct segment_writer *writer, struct workbench *bench) {
+void segment_writer_close(struct segment_writer *writer, struct compress_scratch *bench) {
     if (writer->fd >= 0) {
         segment_index_finish(&writer->index, block_for(writer, writer->start_ns, writer->end_ns), zstd_of(bench),
                              &bench->out);
@@ -147,25 +148,25 @@ void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns)
 }
 
 /* In passes, so that the cache misses of many records overlap. */
-void segment_writer_add_flat(struct segment_writer *writer, struct flat_record *records, unsigned count) {
-    struct catalog_part *part = &writer->part;
+void segment_writer_add_flat(struct segment_writer *writer, struct queued_record *records, unsigned count) {
+    struct shared_part *part = &writer->part;
     for (unsigned i = 0; part->slots && i < count; i++) {
-        __builtin_prefetch(catalog_part_home(part, records[i].entry));
-        __builtin_prefetch(catalog_part_home(part, records[i].history.waker.task));
+        __builtin_prefetch(shared_dictionary_part_home(part, records[i].entry));
+        __builtin_prefetch(shared_dictionary_part_home(part, records[i].history.waker.task));
     }
-    for (struct flat_record *record = records; record < records + count; record++) {
+    for (struct queued_record *record = records; record < records + count; record++) {
         record->entry =
-            catalog_part_id(part, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK, record->entry);
-        record->history.waker.task = catalog_part_id(part, ENTRY_TASK, record->history.waker.task);
-        __builtin_prefetch(codec_recall(&writer->encoder.codec, record->entry), 1);
+            shared_dictionary_part_id(part, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK, record->entry);
+        record->history.waker.task = shared_dictionary_part_id(part, ENTRY_TASK, record->history.waker.task);
+        __builtin_prefetch(delta_state_recall(&writer->encoder.delta, record->entry), 1);
     }
     encoder_add_flat(&writer->encoder, records, count);
 }
 
-static void stage_dictionary(struct segment_writer *writer, struct workbench *bench, int64_t end_ns) {
+static void stage_dictionary(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns) {
     struct span news = dictionary_take_new(&writer->dictionary);
     bench->payload.size = 0;
-    catalog_part_take_new(&writer->part, &writer->generation->catalog, &bench->payload);
+    shared_dictionary_part_take_new(&writer->part, &writer->generation->shared, &bench->payload);
     if (bench->payload.size)
         news = span_of(bench->payload.data, bench->payload.size);
     if (span_left(&news))
@@ -181,7 +182,7 @@ static bool is_deleted(int fd) {
     return fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-void segment_writer_end_block(struct segment_writer *writer, struct workbench *bench, int64_t end_ns,
+void segment_writer_end_block(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns,
                               uint64_t record_count) {
     if (writer->size == 0)
         stage_segment_header(writer, bench);

@@ -17,7 +17,7 @@ struct generation {
     struct boot_id boot;
     int64_t wall_offset_ns;
     uint64_t number;
-    struct catalog catalog;
+    struct shared_dictionary shared;
     struct idset *cpus; /* those that have been recorded in it */
 
     _Atomic uint64_t size, dictionary_items;
@@ -25,12 +25,12 @@ struct generation {
 };
 
 /* What a thread needs to write blocks. All zeros is a new one. */
-struct workbench {
+struct compress_scratch {
     ZSTD_CCtx *zstd;
     struct bytes payload, out;
 };
 
-void workbench_clear(struct workbench *bench);
+void compress_scratch_clear(struct compress_scratch *bench);
 
 struct loss {
     int64_t start_ns, end_ns; /* both 0 if there is none */
@@ -52,7 +52,7 @@ struct segment_writer {
     uint64_t size, dictionary_items;
     int64_t start_ns, end_ns, last_block_end_ns;
     struct dictionary_writer dictionary; /* of whole records */
-    struct catalog_part part;            /* of flat ones; a ring has one sort or the other */
+    struct shared_part part;             /* of flat ones; a ring has one sort or the other */
     struct bytes index;
 
     /* Not yet on disk. Those of one kind become one, but for the brief throttles that a tickless core has all the time.
@@ -64,17 +64,17 @@ struct segment_writer {
 /* Starts a block. Whole records then go straight to the encoder. */
 void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns);
 
-/* Adds records that hold handles of the generation's catalog, and overwrites those. */
-void segment_writer_add_flat(struct segment_writer *writer, struct flat_record *records, unsigned count);
+/* Adds records that hold handles of the generation's shared dictionary, and overwrites those. */
+void segment_writer_add_flat(struct segment_writer *writer, struct queued_record *records, unsigned count);
 
 void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss);
 
 /* Writes the block. If that fails, `record_count` records are lost. */
-void segment_writer_end_block(struct segment_writer *writer, struct workbench *bench, int64_t end_ns,
+void segment_writer_end_block(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns,
                               uint64_t record_count);
 
 /* Ends the segment, if there is one. The next block starts another. */
-void segment_writer_close(struct segment_writer *writer, struct workbench *bench);
+void segment_writer_close(struct segment_writer *writer, struct compress_scratch *bench);
 
 /* Frees what a closed writer holds. */
 void segment_writer_clear(struct segment_writer *writer);

@@ -4,15 +4,15 @@
 
 enum {
     CHUNK_RECORDS = 64,
-    CHUNKS_PER_LANE = 16,
-    THREADS_FROM_LANES = 8, /* a smaller host has no core to spare, and cannot outrun one thread */
-    LANES_PER_THREAD = 64
+    CHUNKS_PER_STREAM = 16,
+    THREADS_FROM_STREAMS = 8, /* a smaller host has no core to spare, and cannot outrun one thread */
+    STREAMS_PER_THREAD = 64
 };
 
 struct chunk {
     struct chunk *next;
     unsigned count;
-    struct flat_record records[CHUNK_RECORDS];
+    struct queued_record records[CHUNK_RECORDS];
 };
 
 struct batch {
@@ -21,33 +21,34 @@ struct batch {
 };
 
 struct track {
-    struct backlog_lane *lane;
+    struct write_queue_stream *stream;
     struct segment_writer *writer;
     struct chunk *first, *last; /* in the batch that is filling */
     struct chunk *submitted;
 };
 
-struct backlog {
-    struct catalog *catalog;
+struct write_queue {
+    struct shared_dictionary *shared;
     struct track *tracks;
     unsigned track_count, batch_chunks;
     struct batch filling, spare;
     bool is_loaded; /* a batch has filled up since the caller last submitted one */
 
     GThreadPool *pool;
-    struct workbench *benches; /* one for each thread; the caller uses the first while they rest */
+    struct compress_scratch *benches; /* one for each thread; the caller uses the first while they rest */
     unsigned bench_count;
     GMutex mutex; /* guards the next two */
     unsigned next_track, working;
     GCond rested;
 };
 
-void backlog_obey(struct segment_writer *writer, struct workbench *bench, const struct flat_record *command) {
-    if (command->type == BACKLOG_BEGIN_BLOCK)
+void write_queue_obey(struct segment_writer *writer, struct compress_scratch *bench,
+                      const struct queued_record *command) {
+    if (command->type == QUEUE_BEGIN_BLOCK)
         segment_writer_begin_block(writer, command->time_ns);
-    else if (command->type == BACKLOG_END_BLOCK)
+    else if (command->type == QUEUE_END_BLOCK)
         segment_writer_end_block(writer, bench, command->time_ns, command->value);
-    else if (command->type == BACKLOG_ADD_LOSS)
+    else if (command->type == QUEUE_ADD_LOSS)
         segment_writer_add_loss(
             writer, command->detail,
             (struct loss){command->time_ns - command->duration_ns, command->time_ns, command->value});
@@ -55,7 +56,7 @@ void backlog_obey(struct segment_writer *writer, struct workbench *bench, const 
         segment_writer_close(writer, bench);
 }
 
-static void work_off(const struct track *track, struct workbench *bench) {
+static void work_off(const struct track *track, struct compress_scratch *bench) {
     for (struct chunk *chunk = track->submitted; chunk; chunk = chunk->next) {
         for (size_t at = 0; chunk->next && at < sizeof *chunk; at += 64)
             __builtin_prefetch((const char *)chunk->next + at, 1);
@@ -64,143 +65,144 @@ static void work_off(const struct track *track, struct workbench *bench) {
                 end++;
             segment_writer_add_flat(track->writer, chunk->records + start, end - start);
             if (end < chunk->count)
-                backlog_obey(track->writer, bench, &chunk->records[end]);
+                write_queue_obey(track->writer, bench, &chunk->records[end]);
         }
     }
 }
 
 static void work_on_thread(void *bench, void *context) {
-    struct backlog *backlog = context;
+    struct write_queue *queue = context;
     prctl(PR_SET_NAME, "shards");
-    g_mutex_lock(&backlog->mutex);
-    while (backlog->next_track < backlog->track_count) {
-        const struct track *track = &backlog->tracks[backlog->next_track++];
-        g_mutex_unlock(&backlog->mutex);
+    g_mutex_lock(&queue->mutex);
+    while (queue->next_track < queue->track_count) {
+        const struct track *track = &queue->tracks[queue->next_track++];
+        g_mutex_unlock(&queue->mutex);
         work_off(track, bench);
-        g_mutex_lock(&backlog->mutex);
+        g_mutex_lock(&queue->mutex);
     }
-    if (--backlog->working == 0)
-        g_cond_signal(&backlog->rested);
-    g_mutex_unlock(&backlog->mutex);
+    if (--queue->working == 0)
+        g_cond_signal(&queue->rested);
+    g_mutex_unlock(&queue->mutex);
 }
 
-static void await_threads(struct backlog *backlog) {
-    g_mutex_lock(&backlog->mutex);
-    while (backlog->working)
-        g_cond_wait(&backlog->rested, &backlog->mutex);
-    g_mutex_unlock(&backlog->mutex);
+static void await_threads(struct write_queue *queue) {
+    g_mutex_lock(&queue->mutex);
+    while (queue->working)
+        g_cond_wait(&queue->rested, &queue->mutex);
+    g_mutex_unlock(&queue->mutex);
 }
 
-static void stop_threads(struct backlog *backlog) {
-    if (backlog->pool)
-        g_thread_pool_free(g_steal_pointer(&backlog->pool), FALSE, TRUE);
+static void stop_threads(struct write_queue *queue) {
+    if (queue->pool)
+        g_thread_pool_free(g_steal_pointer(&queue->pool), FALSE, TRUE);
 }
 
 /* False if the caller must do the work itself. */
-static bool start_threads(struct backlog *backlog) {
-    if (backlog->pool || backlog->track_count < THREADS_FROM_LANES)
-        return backlog->pool;
+static bool start_threads(struct write_queue *queue) {
+    if (queue->pool || queue->track_count < THREADS_FROM_STREAMS)
+        return queue->pool;
     g_autoptr(GError) error = NULL;
-    backlog->pool = g_thread_pool_new(work_on_thread, backlog, (int)backlog->bench_count, TRUE, &error);
+    queue->pool = g_thread_pool_new(work_on_thread, queue, (int)queue->bench_count, TRUE, &error);
     if (error)
-        stop_threads(backlog);
-    return backlog->pool;
+        stop_threads(queue);
+    return queue->pool;
 }
 
-static void start_batch(struct backlog *backlog) {
-    await_threads(backlog);
-    catalog_publish(backlog->catalog);
-    for (struct track *track = backlog->tracks; track < backlog->tracks + backlog->track_count; track++) {
+static void start_batch(struct write_queue *queue) {
+    await_threads(queue);
+    shared_dictionary_publish(queue->shared);
+    for (struct track *track = queue->tracks; track < queue->tracks + queue->track_count; track++) {
         if (track->last)
-            track->last->count = (unsigned)(track->lane->next - track->last->records);
-        *track = (struct track){track->lane, track->writer, .submitted = track->first};
-        track->lane->next = track->lane->end = NULL;
+            track->last->count = (unsigned)(track->stream->next - track->last->records);
+        *track = (struct track){track->stream, track->writer, .submitted = track->first};
+        track->stream->next = track->stream->end = NULL;
     }
-    backlog->filling.used = 0;
-    if (!backlog->is_loaded || !start_threads(backlog)) {
-        for (unsigned i = 0; i < backlog->track_count; i++)
-            work_off(&backlog->tracks[i], backlog->benches);
+    queue->filling.used = 0;
+    if (!queue->is_loaded || !start_threads(queue)) {
+        for (unsigned i = 0; i < queue->track_count; i++)
+            work_off(&queue->tracks[i], queue->benches);
         return;
     }
-    struct batch full = backlog->filling;
-    backlog->filling = backlog->spare;
-    backlog->spare = full;
-    g_mutex_lock(&backlog->mutex);
-    backlog->next_track = 0;
-    backlog->working = backlog->bench_count;
-    g_mutex_unlock(&backlog->mutex);
-    for (unsigned i = 0; i < backlog->bench_count; i++)
-        g_thread_pool_push(backlog->pool, &backlog->benches[i], NULL);
+    struct batch full = queue->filling;
+    queue->filling = queue->spare;
+    queue->spare = full;
+    g_mutex_lock(&queue->mutex);
+    queue->next_track = 0;
+    queue->working = queue->bench_count;
+    g_mutex_unlock(&queue->mutex);
+    for (unsigned i = 0; i < queue->bench_count; i++)
+        g_thread_pool_push(queue->pool, &queue->benches[i], NULL);
 }
 
-void backlog_extend(struct backlog_lane *lane) {
-    struct backlog *backlog = lane->backlog;
-    if (backlog->filling.used == backlog->batch_chunks) {
-        backlog->is_loaded = true;
-        start_batch(backlog);
+void write_queue_extend(struct write_queue_stream *stream) {
+    struct write_queue *queue = stream->queue;
+    if (queue->filling.used == queue->batch_chunks) {
+        queue->is_loaded = true;
+        start_batch(queue);
     }
-    /* One more, so that the prefetch in backlog_append stays inside. */
-    if (!backlog->filling.chunks)
-        backlog->filling.chunks = g_new(struct chunk, backlog->batch_chunks + 1);
-    struct track *track = &backlog->tracks[lane->index];
-    struct chunk *chunk = &backlog->filling.chunks[backlog->filling.used++];
+    /* One more, so that the prefetch in write_queue_append stays inside. */
+    if (!queue->filling.chunks)
+        queue->filling.chunks = g_new(struct chunk, queue->batch_chunks + 1);
+    struct track *track = &queue->tracks[stream->index];
+    struct chunk *chunk = &queue->filling.chunks[queue->filling.used++];
     __builtin_prefetch(chunk + 1, 1);
     __builtin_prefetch(chunk[1].records + 1, 1);
     chunk->next = NULL;
     chunk->count = CHUNK_RECORDS;
     *(track->last ? &track->last->next : &track->first) = chunk;
     track->last = chunk;
-    lane->next = chunk->records;
-    lane->end = chunk->records + CHUNK_RECORDS;
+    stream->next = chunk->records;
+    stream->end = chunk->records + CHUNK_RECORDS;
 }
 
-void backlog_submit(struct backlog *backlog) {
-    if (backlog->filling.used)
-        start_batch(backlog);
-    backlog->is_loaded = false;
+void write_queue_submit(struct write_queue *queue) {
+    if (queue->filling.used)
+        start_batch(queue);
+    queue->is_loaded = false;
 }
 
-void backlog_finish(struct backlog *backlog) {
-    if (backlog->filling.used)
-        start_batch(backlog);
-    await_threads(backlog);
+void write_queue_finish(struct write_queue *queue) {
+    if (queue->filling.used)
+        start_batch(queue);
+    await_threads(queue);
 }
 
-static void release_means(struct backlog *backlog) {
-    await_threads(backlog);
-    stop_threads(backlog);
-    for (unsigned i = 0; i < backlog->bench_count; i++)
-        workbench_clear(&backlog->benches[i]);
-    g_clear_pointer(&backlog->benches, g_free);
-    g_clear_pointer(&backlog->filling.chunks, g_free);
-    g_clear_pointer(&backlog->spare.chunks, g_free);
+static void release_means(struct write_queue *queue) {
+    await_threads(queue);
+    stop_threads(queue);
+    for (unsigned i = 0; i < queue->bench_count; i++)
+        compress_scratch_clear(&queue->benches[i]);
+    g_clear_pointer(&queue->benches, g_free);
+    g_clear_pointer(&queue->filling.chunks, g_free);
+    g_clear_pointer(&queue->spare.chunks, g_free);
 }
 
-void backlog_add_lane(struct backlog *backlog, struct backlog_lane *lane, struct segment_writer *writer) {
-    backlog_finish(backlog);
-    release_means(backlog);
-    *lane = (struct backlog_lane){.backlog = backlog, .index = backlog->track_count++};
-    backlog->tracks = g_renew(struct track, backlog->tracks, backlog->track_count);
-    backlog->tracks[lane->index] = (struct track){lane, writer};
-    backlog->batch_chunks = backlog->track_count * CHUNKS_PER_LANE;
-    backlog->bench_count = (backlog->track_count + LANES_PER_THREAD - 1) / LANES_PER_THREAD;
-    backlog->benches = g_new0(struct workbench, backlog->bench_count);
+void write_queue_add_stream(struct write_queue *queue, struct write_queue_stream *stream,
+                            struct segment_writer *writer) {
+    write_queue_finish(queue);
+    release_means(queue);
+    *stream = (struct write_queue_stream){.queue = queue, .index = queue->track_count++};
+    queue->tracks = g_renew(struct track, queue->tracks, queue->track_count);
+    queue->tracks[stream->index] = (struct track){stream, writer};
+    queue->batch_chunks = queue->track_count * CHUNKS_PER_STREAM;
+    queue->bench_count = (queue->track_count + STREAMS_PER_THREAD - 1) / STREAMS_PER_THREAD;
+    queue->benches = g_new0(struct compress_scratch, queue->bench_count);
 }
 
-struct backlog *backlog_new(struct catalog *catalog) {
-    struct backlog *backlog = g_new0(struct backlog, 1);
-    backlog->catalog = catalog;
-    g_mutex_init(&backlog->mutex);
-    g_cond_init(&backlog->rested);
-    return backlog;
+struct write_queue *write_queue_new(struct shared_dictionary *shared) {
+    struct write_queue *queue = g_new0(struct write_queue, 1);
+    queue->shared = shared;
+    g_mutex_init(&queue->mutex);
+    g_cond_init(&queue->rested);
+    return queue;
 }
 
-void backlog_free(struct backlog *backlog) {
-    if (!backlog)
+void write_queue_free(struct write_queue *queue) {
+    if (!queue)
         return;
-    release_means(backlog);
-    g_mutex_clear(&backlog->mutex);
-    g_cond_clear(&backlog->rested);
-    g_free(backlog->tracks);
-    g_free(backlog);
+    release_means(queue);
+    g_mutex_clear(&queue->mutex);
+    g_cond_clear(&queue->rested);
+    g_free(queue->tracks);
+    g_free(queue);
 }

@@ -7,49 +7,51 @@
 
 /* Besides records, a lane takes these. Each stands for the call of that name, and has the block's end or start, or the
  * loss's end, as its time. */
-enum backlog_command {
-    BACKLOG_BEGIN_BLOCK = RECORD_TYPE_COUNT,
-    BACKLOG_END_BLOCK, /* value: the count of records */
-    BACKLOG_ADD_LOSS,  /* detail: the kind; duration_ns; value: the count */
-    BACKLOG_CLOSE,
+enum queue_command {
+    QUEUE_BEGIN_BLOCK = RECORD_TYPE_COUNT,
+    QUEUE_END_BLOCK, /* value: the count of records */
+    QUEUE_ADD_LOSS,  /* detail: the kind; duration_ns; value: the count */
+    QUEUE_CLOSE,
 };
 
 /* Carries out a command at once. */
-void backlog_obey(struct segment_writer *writer, struct workbench *bench, const struct flat_record *command);
+void write_queue_obey(struct segment_writer *writer, struct compress_scratch *bench,
+                      const struct queued_record *command);
 
-struct backlog;
+struct write_queue;
 
 /* The work for one segment writer. All zeros is one that is in no backlog. */
-struct backlog_lane {
-    struct flat_record *next, *end;
-    struct backlog *backlog;
+struct write_queue_stream {
+    struct queued_record *next, *end;
+    struct write_queue *queue;
     unsigned index;
 };
 
-/* `catalog` is published before each batch. */
-struct backlog *backlog_new(struct catalog *catalog);
+/* `shared` is published before each batch. */
+struct write_queue *write_queue_new(struct shared_dictionary *shared);
 
 /* Drops work that has not been submitted. */
-void backlog_free(struct backlog *backlog);
+void write_queue_free(struct write_queue *queue);
 
 /* The lane and the writer must stay where they are. From now on, the caller may touch the writer only between
- * backlog_finish and the next piece of work. */
-void backlog_add_lane(struct backlog *backlog, struct backlog_lane *lane, struct segment_writer *writer);
+ * write_queue_finish and the next piece of work. */
+void write_queue_add_stream(struct write_queue *queue, struct write_queue_stream *stream,
+                            struct segment_writer *writer);
 
-/* The slow part of backlog_append. */
-void backlog_extend(struct backlog_lane *lane);
+/* The slow part of write_queue_append. */
+void write_queue_extend(struct write_queue_stream *stream);
 
 /* The place for a lane's next record or command, to be filled before any other call. */
-static inline struct flat_record *backlog_append(struct backlog_lane *lane) {
-    if (G_UNLIKELY(lane->next == lane->end))
-        backlog_extend(lane);
+static inline struct queued_record *write_queue_append(struct write_queue_stream *stream) {
+    if (G_UNLIKELY(stream->next == stream->end))
+        write_queue_extend(stream);
     /* There are more lanes than the processor follows by itself. */
-    __builtin_prefetch(lane->next + 2, 1);
-    return lane->next++;
+    __builtin_prefetch(stream->next + 2, 1);
+    return stream->next++;
 }
 
 /* Has all that waits done: soon if the load is high, else before it returns. */
-void backlog_submit(struct backlog *backlog);
+void write_queue_submit(struct write_queue *queue);
 
 /* Returns once all has been done. */
-void backlog_finish(struct backlog *backlog);
+void write_queue_finish(struct write_queue *queue);

@@ -12,12 +12,12 @@
 #define GENERATION_AGE_NS (1800 * NS_PER_S)
 /* Tasks that have ended stay in the dictionaries, so where these keep growing it ends sooner. */
 #define CHURNING_AGE_NS (180 * NS_PER_S)
-#define CATALOG_SIZE_MAX (32 * MIB)
+#define SHARED_SIZE_MAX (32 * MIB)
 enum {
     DICTIONARY_ITEMS_MAX = 200000,
     DICTIONARY_ITEMS_PER_RING = 10000,
     CHURNING_ITEMS_PER_RING = 5000,
-    FLAT_RECORD_SIZE = 8 /* about what one takes of a block */
+    QUEUED_RECORD_SIZE = 8 /* about what one takes of a block */
 };
 
 /* One ring in all shards. */
@@ -26,11 +26,11 @@ struct ring_set {
     uint64_t size_limit;
     int64_t start_ns; /* of the generation's first block */
     GPtrArray *rings;
-    struct backlog *backlog; /* or NULL */
+    struct write_queue *queue; /* or NULL */
 };
 
 struct ring_writer {
-    struct backlog_lane lane;
+    struct write_queue_stream stream;
     struct ring_set *set;
     int64_t block_start_ns, latest_ns;
     uint32_t block_size, block_records;
@@ -45,32 +45,32 @@ struct ring_writer {
 struct store_writer {
     struct retention *retention;
     struct ring_set sets[RING_COUNT];
-    struct workbench bench;
+    struct compress_scratch bench;
     void (*on_object)(void *context, const char *key);
     void *object_context;
 };
 
-static void give_command(struct ring_writer *ring, struct flat_record command) {
-    if (ring->lane.backlog)
-        *backlog_append(&ring->lane) = command;
+static void give_command(struct ring_writer *ring, struct queued_record command) {
+    if (ring->stream.queue)
+        *write_queue_append(&ring->stream) = command;
     else
-        backlog_obey(ring->segment, &ring->writer->bench, &command);
+        write_queue_obey(ring->segment, &ring->writer->bench, &command);
 }
 
 static void settle(const struct ring_set *set) {
-    if (set->backlog)
-        backlog_finish(set->backlog);
+    if (set->queue)
+        write_queue_finish(set->queue);
 }
 
 void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
                           int64_t end_ns) {
-    give_command(ring, (struct flat_record){end_ns, BACKLOG_ADD_LOSS, .detail = kind,
-                                            .duration_ns = end_ns - MIN(start_ns, end_ns), .value = count});
+    give_command(ring, (struct queued_record){end_ns, QUEUE_ADD_LOSS, .detail = kind,
+                                              .duration_ns = end_ns - MIN(start_ns, end_ns), .value = count});
 }
 
 static void open_block(struct ring_writer *ring) {
     ring->block_open = true;
-    give_command(ring, (struct flat_record){ring->block_start_ns, BACKLOG_BEGIN_BLOCK});
+    give_command(ring, (struct queued_record){ring->block_start_ns, QUEUE_BEGIN_BLOCK});
     if (ring->opener)
         ring->opener(ring->opener_context, ring->block_start_ns);
     ring->block_records = 0;
@@ -82,7 +82,7 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
     if (!ring->block_open)
         open_block(ring);
     end_ns = MAX(end_ns, MAX(ring->latest_ns, ring->block_start_ns));
-    give_command(ring, (struct flat_record){end_ns, BACKLOG_END_BLOCK, .value = ring->block_records});
+    give_command(ring, (struct queued_record){end_ns, QUEUE_END_BLOCK, .value = ring->block_records});
     ring->set->start_ns = ring->set->start_ns ?: ring->block_start_ns;
     ring->block_open = false;
     ring->block_size = 0;
@@ -91,7 +91,7 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
 
 static void begin_generation(struct ring_set *set) {
     struct generation *generation = &set->generation;
-    catalog_clear(&generation->catalog);
+    shared_dictionary_clear(&generation->shared);
     generation->number = retention_next_generation(generation->retention, generation->kind);
     generation->size = generation->dictionary_items = 0;
     generation->broken = false;
@@ -111,7 +111,7 @@ static void rotate(struct ring_set *set, int64_t time_ns) {
         struct ring_writer *ring = set->rings->pdata[i];
         if (ring->recording || ring->block_open)
             write_block(ring, time_ns);
-        give_command(ring, (struct flat_record){.type = BACKLOG_CLOSE});
+        give_command(ring, (struct queued_record){.type = QUEUE_CLOSE});
     }
     settle(set);
     begin_generation(set);
@@ -123,21 +123,21 @@ static void rotate_if_due(struct ring_set *set, int64_t time_ns) {
     bool is_churning = generation->dictionary_items > (uint64_t)CHURNING_ITEMS_PER_RING * set->rings->len;
     if (generation->broken || generation->size >= set->size_limit ||
         generation->dictionary_items > DICTIONARY_ITEMS_MAX + DICTIONARY_ITEMS_PER_RING * set->rings->len ||
-        catalog_size(&generation->catalog) > CATALOG_SIZE_MAX ||
+        shared_dictionary_size(&generation->shared) > SHARED_SIZE_MAX ||
         (set->start_ns && time_ns - set->start_ns > (is_churning ? CHURNING_AGE_NS : GENERATION_AGE_NS)))
         rotate(set, time_ns);
 }
 
-static inline uint32_t handle_of(void *catalog, enum entry_kind kind, const void *entry) {
-    return catalog_handle(catalog, kind, entry);
+static inline uint32_t handle_of(void *shared, enum entry_kind kind, const void *entry) {
+    return shared_dictionary_handle(shared, kind, entry);
 }
 
-static void add_to_backlog(struct ring_writer *ring, const struct record *record) {
-    struct catalog *catalog = &ring->set->generation.catalog;
-    size_t known = catalog_size(catalog);
-    bool belongs = record_flatten(record, handle_of, catalog, backlog_append(&ring->lane));
+static void add_to_queue(struct ring_writer *ring, const struct record *record) {
+    struct shared_dictionary *shared = &ring->set->generation.shared;
+    size_t known = shared_dictionary_size(shared);
+    bool belongs = record_flatten(record, handle_of, shared, write_queue_append(&ring->stream));
     g_assert(belongs);
-    ring->block_size += (uint32_t)(FLAT_RECORD_SIZE + catalog_size(catalog) - known);
+    ring->block_size += (uint32_t)(QUEUED_RECORD_SIZE + shared_dictionary_size(shared) - known);
 }
 
 static void add_at_once(struct ring_writer *ring, const struct record *record) {
@@ -156,8 +156,8 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     }
     if (G_UNLIKELY(!ring->block_open))
         open_block(ring);
-    if (ring->lane.backlog)
-        add_to_backlog(ring, record);
+    if (ring->stream.queue)
+        add_to_queue(ring, record);
     else
         add_at_once(ring, record);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
@@ -191,8 +191,8 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
                                              .cpu = cpu,
                                              .fd = -1,
                                              .dictionary = {.on_object = refer_to_object, .context = writer}};
-    if (set->backlog)
-        backlog_add_lane(set->backlog, &ring->lane, ring->segment);
+    if (set->queue)
+        write_queue_add_stream(set->queue, &ring->stream, ring->segment);
     g_ptr_array_add(set->rings, ring);
     return ring;
 }
@@ -231,8 +231,8 @@ void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool every
             if (ring->recording && (everything || ring->block_open || time_ns - ring->block_start_ns > QUIET_BLOCK_NS))
                 write_block(ring, time_ns);
         }
-        if (set->backlog)
-            backlog_submit(set->backlog);
+        if (set->queue)
+            write_queue_submit(set->queue);
         if (everything)
             settle(set);
         rotate_if_due(set, time_ns);
@@ -290,7 +290,7 @@ struct store_writer *store_writer_new(const struct store *store, struct retentio
         struct ring_set *set = &writer->sets[kind];
         set->generation = (struct generation){store, retention, kind, boot, wall_offset_ns};
         set->rings = g_ptr_array_new_with_free_func(ring_free);
-        set->backlog = kind == RING_SCHED ? backlog_new(&set->generation.catalog) : NULL;
+        set->queue = kind == RING_SCHED ? write_queue_new(&set->generation.shared) : NULL;
         begin_generation(set);
     }
     return writer;
@@ -301,11 +301,11 @@ void store_writer_free(struct store_writer *writer) {
         return;
     for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
         settle(set);
-        backlog_free(set->backlog);
+        write_queue_free(set->queue);
         g_ptr_array_unref(set->rings);
-        catalog_clear(&set->generation.catalog);
+        shared_dictionary_clear(&set->generation.shared);
         idset_free(set->generation.cpus);
     }
-    workbench_clear(&writer->bench);
+    compress_scratch_clear(&writer->bench);
     g_free(writer);
 }

@@ -12,7 +12,7 @@ static int dwarf_number(ZydisRegister reg) {
                                                                       : NO_REGISTER;
 }
 
-static uint8_t add_term(struct slice *slice, struct term term) {
+static uint8_t add_term(struct address_slice *slice, struct term term) {
     bool lacks_part = (term.kind >= TERM_SUM && !term.left) || (term.kind == TERM_SUM && !term.right);
     if (lacks_part || slice->term_count == TERMS_MAX)
         return 0;
@@ -20,29 +20,29 @@ static uint8_t add_term(struct slice *slice, struct term term) {
     return (uint8_t)slice->term_count++;
 }
 
-static uint8_t constant(struct slice *slice, uint64_t value) {
+static uint8_t constant(struct address_slice *slice, uint64_t value) {
     return add_term(slice, (struct term){TERM_CONSTANT, .constant = value});
 }
 
-static uint8_t sum(struct slice *slice, uint8_t left, uint8_t right, uint64_t factor) {
+static uint8_t sum(struct address_slice *slice, uint8_t left, uint8_t right, uint64_t factor) {
     return add_term(slice, (struct term){TERM_SUM, left, right, factor});
 }
 
-static uint8_t plus(struct slice *slice, uint8_t left, uint64_t value) {
+static uint8_t plus(struct address_slice *slice, uint8_t left, uint64_t value) {
     return left && value ? sum(slice, left, constant(slice, value), 1) : left;
 }
 
-static uint8_t low_bits(struct slice *slice, uint8_t value, unsigned bits) {
+static uint8_t low_bits(struct address_slice *slice, uint8_t value, unsigned bits) {
     return bits >= 64 ? value : add_term(slice, (struct term){TERM_MASKED, value, 0, (UINT64_C(1) << bits) - 1});
 }
 
-static uint8_t register_value(const struct slice *slice, unsigned index, ZydisRegister reg) {
+static uint8_t register_value(const struct address_slice *slice, unsigned index, ZydisRegister reg) {
     bool is_high_byte = reg >= ZYDIS_REGISTER_AH && reg <= ZYDIS_REGISTER_BH;
     return dwarf_number(reg) == NO_REGISTER || is_high_byte ? 0 : slice->values[index][dwarf_number(reg)];
 }
 
-uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
-    const struct window_instruction *instruction = &slice->window->instructions[index];
+uint8_t address_slice_address(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
+    const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperandMem *memory = &operand->mem;
     uint64_t displacement = (uint64_t)memory->disp.value;
     if (memory->base == ZYDIS_REGISTER_RIP)
@@ -59,54 +59,55 @@ uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOpe
 }
 
 /* Memory is known as it is at the sample, so a load from a place that is stored to in between has another value. */
-static bool is_stored_between(const struct code_window *window, unsigned index, const ZydisDecodedOperandMem *place) {
-    for (unsigned i = MIN(index, window->sampled); i < MAX(index, window->sampled); i++) {
-        const ZydisDecodedOperand *target = &window->instructions[i].operands[0];
-        if (window->instructions[i].decoded.operand_count && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+static bool is_stored_between(const struct basic_block *block, unsigned index, const ZydisDecodedOperandMem *place) {
+    for (unsigned i = MIN(index, block->sampled); i < MAX(index, block->sampled); i++) {
+        const ZydisDecodedOperand *target = &block->instructions[i].operands[0];
+        if (block->instructions[i].decoded.operand_count && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
             target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && target->mem.base == place->base &&
             (target->mem.disp.value == place->disp.value || place->base == ZYDIS_REGISTER_RIP) && target->size >= 32 &&
             (place->base != ZYDIS_REGISTER_RIP ||
-             target->mem.disp.value + window->instructions[i].offset + window->instructions[i].decoded.length ==
-                 place->disp.value + window->instructions[index].offset + window->instructions[index].decoded.length))
+             target->mem.disp.value + block->instructions[i].offset + block->instructions[i].decoded.length ==
+                 place->disp.value + block->instructions[index].offset + block->instructions[index].decoded.length))
             return true;
     }
     return false;
 }
 
-uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
+uint8_t address_slice_value(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
     if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return constant(slice, operand->imm.value.u);
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
         return low_bits(slice, register_value(slice, index, operand->reg.value), operand->size);
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->size > 64 ||
-        is_stored_between(slice->window, index, &operand->mem))
+        is_stored_between(slice->block, index, &operand->mem))
         return 0;
     /* The first word of a thread's block points to itself. */
     if (operand->mem.segment == ZYDIS_REGISTER_FS && !operand->mem.base && !operand->mem.index &&
         !operand->mem.disp.value)
         return add_term(slice, (struct term){TERM_THREAD_POINTER});
-    return add_term(slice, (struct term){TERM_LOADED, slice_address(slice, index, operand), 0, operand->size / 8U});
+    return add_term(slice,
+                    (struct term){TERM_LOADED, address_slice_address(slice, index, operand), 0, operand->size / 8U});
 }
 
 /* What an instruction leaves in its first operand, a register. */
-static uint8_t result_of(struct slice *slice, unsigned index) {
-    const struct window_instruction *instruction = &slice->window->instructions[index];
+static uint8_t result_of(struct address_slice *slice, unsigned index) {
+    const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperand *target = &instruction->operands[0], *source = &instruction->operands[1];
     uint8_t old = register_value(slice, index, target->reg.value);
     bool by_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     switch (instruction->decoded.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVZX:
-        return slice_value(slice, index, source);
+        return address_slice_value(slice, index, source);
     case ZYDIS_MNEMONIC_MOVSXD:
     case ZYDIS_MNEMONIC_CDQE:
-        return add_term(slice, (struct term){TERM_WIDENED, slice_value(slice, index, source)});
+        return add_term(slice, (struct term){TERM_WIDENED, address_slice_value(slice, index, source)});
     case ZYDIS_MNEMONIC_LEA:
-        return slice_address(slice, index, source);
+        return address_slice_address(slice, index, source);
     case ZYDIS_MNEMONIC_ADD:
-        return old ? sum(slice, old, slice_value(slice, index, source), 1) : 0;
+        return old ? sum(slice, old, address_slice_value(slice, index, source), 1) : 0;
     case ZYDIS_MNEMONIC_SUB:
-        return old ? sum(slice, old, slice_value(slice, index, source), UINT64_MAX) : 0;
+        return old ? sum(slice, old, address_slice_value(slice, index, source), UINT64_MAX) : 0;
     case ZYDIS_MNEMONIC_SHL:
         return old && by_constant ? sum(slice, constant(slice, 0), old, UINT64_C(1) << (source->imm.value.u & 63)) : 0;
     case ZYDIS_MNEMONIC_AND:
@@ -114,13 +115,14 @@ static uint8_t result_of(struct slice *slice, unsigned index) {
     case ZYDIS_MNEMONIC_IMUL:
         if (instruction->decoded.operand_count_visible != 3)
             return 0;
-        return sum(slice, constant(slice, 0), slice_value(slice, index, source), instruction->operands[2].imm.value.u);
+        return sum(slice, constant(slice, 0), address_slice_value(slice, index, source),
+                   instruction->operands[2].imm.value.u);
     default:
         return 0;
     }
 }
 
-static unsigned written_registers(const struct window_instruction *instruction) {
+static unsigned written_registers(const struct block_instruction *instruction) {
     unsigned written = 0;
     for (const ZydisDecodedOperand *operand = instruction->operands;
          operand < instruction->operands + instruction->decoded.operand_count; operand++) {
@@ -132,7 +134,7 @@ static unsigned written_registers(const struct window_instruction *instruction) 
     return written;
 }
 
-bool slice_overwrites_address(const struct window_instruction *instruction, const ZydisDecodedOperand *operand) {
+bool address_slice_overwrites_address(const struct block_instruction *instruction, const ZydisDecodedOperand *operand) {
     if (!operand)
         return false;
     int base = dwarf_number(operand->mem.base), index = dwarf_number(operand->mem.index);
@@ -140,7 +142,7 @@ bool slice_overwrites_address(const struct window_instruction *instruction, cons
 }
 
 /* The register that is an instruction's first operand, if it sets the whole of it. */
-static int target_of(const struct window_instruction *instruction) {
+static int target_of(const struct block_instruction *instruction) {
     const ZydisDecodedOperand *target = &instruction->operands[0];
     bool is_whole = instruction->decoded.operand_count && target->type == ZYDIS_OPERAND_TYPE_REGISTER &&
                     target->size >= 32 && target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
@@ -148,8 +150,8 @@ static int target_of(const struct window_instruction *instruction) {
 }
 
 /* From the values after an instruction to those before it, as far as it can be undone. */
-static void step_back(struct slice *slice, unsigned index) {
-    const struct window_instruction *instruction = &slice->window->instructions[index];
+static void step_back(struct address_slice *slice, unsigned index) {
+    const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperand *source = &instruction->operands[1];
     uint8_t *before = slice->values[index], *after = slice->values[index + 1];
     unsigned written = written_registers(instruction);
@@ -163,7 +165,7 @@ static void step_back(struct slice *slice, unsigned index) {
     if (target == NO_REGISTER || instruction->operands[0].size != 64)
         return;
     if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) && source->type != ZYDIS_OPERAND_TYPE_MEMORY)
-        before[target] = sum(slice, after[target], slice_value(slice, index, source),
+        before[target] = sum(slice, after[target], address_slice_value(slice, index, source),
                              mnemonic == ZYDIS_MNEMONIC_ADD ? UINT64_MAX : 1);
     else if (mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC)
         before[target] = plus(slice, after[target], mnemonic == ZYDIS_MNEMONIC_INC ? UINT64_MAX : 1);
@@ -174,8 +176,8 @@ static void step_back(struct slice *slice, unsigned index) {
         before[copied] = after[target];
 }
 
-static void step_forward(struct slice *slice, unsigned index) {
-    const struct window_instruction *instruction = &slice->window->instructions[index];
+static void step_forward(struct address_slice *slice, unsigned index) {
+    const struct block_instruction *instruction = &slice->block->instructions[index];
     uint8_t *after = slice->values[index + 1];
     unsigned written = written_registers(instruction);
     for (int i = 0; i < GENERAL_REGISTERS; i++)
@@ -185,15 +187,15 @@ static void step_forward(struct slice *slice, unsigned index) {
         after[target] = low_bits(slice, result_of(slice, index), instruction->operands[0].size);
 }
 
-void slice_init(struct slice *slice, const struct code_window *window) {
-    slice->window = window;
+void address_slice_init(struct address_slice *slice, const struct basic_block *block) {
+    slice->block = block;
     slice->terms[0] = (struct term){TERM_UNKNOWN};
     slice->term_count = 1;
     memset(slice->values, 0, sizeof slice->values);
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        slice->values[window->sampled][i] = add_term(slice, (struct term){TERM_REGISTER, .constant = i});
-    for (unsigned i = window->sampled; i-- > 0;)
+        slice->values[block->sampled][i] = add_term(slice, (struct term){TERM_REGISTER, .constant = i});
+    for (unsigned i = block->sampled; i-- > 0;)
         step_back(slice, i);
-    for (unsigned i = 0; i < window->count; i++)
+    for (unsigned i = 0; i < block->count; i++)
         step_forward(slice, i);
 }

@@ -27,20 +27,20 @@ enum {
     GENERAL_REGISTERS = 16
 };
 
-struct slice {
-    const struct code_window *window;
+struct address_slice {
+    const struct basic_block *block;
     struct term terms[TERMS_MAX];
     unsigned term_count;
-    uint8_t values[2 * WINDOW_SIDE + 1][GENERAL_REGISTERS]; /* of each register before each instruction */
+    uint8_t values[2 * BLOCK_SIDE + 1][GENERAL_REGISTERS]; /* of each register before each instruction */
 };
 
-void slice_init(struct slice *slice, const struct code_window *window);
+void address_slice_init(struct address_slice *slice, const struct basic_block *block);
 
 /* The term for the address of a memory operand of the window's instruction `index`. */
-uint8_t slice_address(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+uint8_t address_slice_address(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand);
 
 /* The term for the value of an operand, before that instruction runs. */
-uint8_t slice_value(struct slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+uint8_t address_slice_value(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand);
 
 /* Whether an instruction changes a register that its memory operand is computed from. `operand` may be NULL. */
-bool slice_overwrites_address(const struct window_instruction *instruction, const ZydisDecodedOperand *operand);
+bool address_slice_overwrites_address(const struct block_instruction *instruction, const ZydisDecodedOperand *operand);

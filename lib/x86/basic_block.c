@@ -7,8 +7,8 @@ enum {
     UNSETTLED_BYTES = 32
 };
 
-struct survey {
-    size_t starts[WINDOW_SIDE]; /* of the last instructions before the sampled address, as a ring */
+struct boundary_scan {
+    size_t starts[BLOCK_SIDE]; /* of the last instructions before the sampled address, as a ring */
     unsigned count;
     size_t last_label; /* the highest target of a jump below the sampled address */
     uint16_t jumps_here;
@@ -55,7 +55,7 @@ static uint8_t shape_at(const ZydisDecoder *decoder, struct span code, uint8_t *
     return shape;
 }
 
-static void note_jump(struct survey *survey, struct span code, uint8_t shape, size_t end, size_t sampled_at) {
+static void note_jump(struct boundary_scan *scan, struct span code, uint8_t shape, size_t end, size_t sampled_at) {
     bool conditional = !(shape & SHAPE_ENDS_RUN);
     const uint8_t *distance = code.at + end - (shape & SHAPE_SHORT_JUMP ? sizeof(int8_t) : sizeof(int32_t));
     int32_t far = 0;
@@ -63,21 +63,21 @@ static void note_jump(struct survey *survey, struct span code, uint8_t shape, si
         memcpy(&far, distance, sizeof far);
     size_t target = end + (size_t)(shape & SHAPE_LONG_JUMP ? GINT32_FROM_LE(far) : (int8_t)*distance);
     if (target < sampled_at)
-        survey->last_label = MAX(survey->last_label, target);
+        scan->last_label = MAX(scan->last_label, target);
     if (target < sampled_at && end > sampled_at)
-        survey->loop_start = MAX(survey->loop_start, target);
-    survey->is_label |= target == sampled_at;
-    survey->jump_count += target == sampled_at && conditional;
-    survey->jump_end = target == sampled_at && conditional ? end : survey->jump_end;
+        scan->loop_start = MAX(scan->loop_start, target);
+    scan->is_label |= target == sampled_at;
+    scan->jump_count += target == sampled_at && conditional;
+    scan->jump_end = target == sampled_at && conditional ? end : scan->jump_end;
     if (target == sampled_at && conditional)
-        survey->jumps_here |= (uint16_t)(1 << (distance[-1] & 0xf));
+        scan->jumps_here |= (uint16_t)(1 << (distance[-1] & 0xf));
 }
 
-static bool survey_code(const ZydisDecoder *decoder, const struct sampled_code *place, size_t start, bool narrow,
-                        struct survey *survey) {
+static bool scan_code(const ZydisDecoder *decoder, const struct sampled_code *place, size_t start, bool narrow,
+                      struct boundary_scan *scan) {
     struct span code = place->code;
     size_t sampled_at = place->sampled_at;
-    *survey = (struct survey){0};
+    *scan = (struct boundary_scan){0};
     bool lands = start == sampled_at;
     for (size_t at = start, end = 0; at < span_left(&code) && (lands || at < sampled_at); at = end) {
         uint8_t shape = shape_at(decoder, code, place->shapes, at);
@@ -85,69 +85,69 @@ static bool survey_code(const ZydisDecoder *decoder, const struct sampled_code *
             break;
         end = at + (shape & SHAPE_LENGTH);
         if (shape & (SHAPE_SHORT_JUMP | SHAPE_LONG_JUMP))
-            note_jump(survey, code, shape, end, sampled_at);
+            note_jump(scan, code, shape, end, sampled_at);
         if (at >= sampled_at)
             continue;
-        survey->starts[survey->count++ % WINDOW_SIDE] = at;
-        survey->last_label = shape & SHAPE_ENDS_RUN ? MAX(survey->last_label, end) : survey->last_label;
+        scan->starts[scan->count++ % BLOCK_SIDE] = at;
+        scan->last_label = shape & SHAPE_ENDS_RUN ? MAX(scan->last_label, end) : scan->last_label;
         lands = end == sampled_at;
         /* Whether it ran or was jumped over then makes no difference. */
         if (lands && narrow && shape & SHAPE_NO_ACCESS) {
-            *survey = (struct survey){0};
+            *scan = (struct boundary_scan){0};
             return true;
         }
     }
     /* Jumps into the middle of a loop are taken once for all of its rounds. */
-    if (survey->jump_end <= survey->loop_start) {
-        survey->jumps_here = 0;
-        survey->jump_count = 0;
+    if (scan->jump_end <= scan->loop_start) {
+        scan->jumps_here = 0;
+        scan->jump_count = 0;
     }
     return lands;
 }
 
 /* Whether one conditional jump passes over the instructions before the sampled address. Plain jumps to it come
  * from a loop's entry or from code that the compiler took to be rare, and are left aside. */
-static bool has_guard(const struct survey *survey, size_t sampled_at) {
-    return survey->jump_count == 1 && survey->jump_end > survey->last_label && survey->jump_end < sampled_at;
+static bool has_guard(const struct boundary_scan *scan, size_t sampled_at) {
+    return scan->jump_count == 1 && scan->jump_end > scan->last_label && scan->jump_end < sampled_at;
 }
 
 /* The first instruction that has run, unless a jump came straight to the sampled address. */
-static size_t window_start(const struct survey *survey, size_t floor, size_t sampled_at, bool narrow) {
-    unsigned most = (survey->is_label || narrow) && !has_guard(survey, sampled_at) ? 1 : WINDOW_SIDE;
+static size_t block_start(const struct boundary_scan *scan, size_t floor, size_t sampled_at, bool narrow) {
+    unsigned most = (scan->is_label || narrow) && !has_guard(scan, sampled_at) ? 1 : BLOCK_SIDE;
     size_t start = sampled_at;
-    for (unsigned back = 1; back <= MIN(survey->count, most); back++) {
-        size_t earlier = survey->starts[(survey->count - back) % WINDOW_SIDE];
-        if (earlier < MAX(survey->last_label, floor))
+    for (unsigned back = 1; back <= MIN(scan->count, most); back++) {
+        size_t earlier = scan->starts[(scan->count - back) % BLOCK_SIDE];
+        if (earlier < MAX(scan->last_label, floor))
             break;
         start = earlier;
     }
     return start;
 }
 
-bool code_window_decode(const struct sampled_code *place, bool narrow, struct code_window *window) {
+bool basic_block_decode(const struct sampled_code *place, bool narrow, struct basic_block *block) {
     struct span code = place->code;
     size_t sampled_at = place->sampled_at;
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    struct survey survey;
+    struct boundary_scan scan;
     size_t first = 0;
-    while (!survey_code(&decoder, place, first, narrow, &survey))
+    while (!scan_code(&decoder, place, first, narrow, &scan))
         if (place->starts_whole || (first += START_STEP) >= MIN(sampled_at, (size_t)START_STEP * STARTS_TRIED))
             return false;
-    window->count = window->sampled = 0;
-    window->jumps_here = survey.jumps_here;
-    window->guard = 0;
-    for (size_t at = window_start(&survey, place->starts_whole ? 0 : first + UNSETTLED_BYTES, sampled_at, narrow);
-         narrow ? at < sampled_at : window->count < window->sampled + WINDOW_SIDE;) {
-        struct window_instruction *next = &window->instructions[window->count];
+    block->count = block->sampled = 0;
+    block->jumps_here = scan.jumps_here;
+    block->guard = 0;
+    for (size_t at = block_start(&scan, place->starts_whole ? 0 : first + UNSETTLED_BYTES, sampled_at, narrow);
+         narrow ? at < sampled_at : block->count < block->sampled + BLOCK_SIDE;) {
+        struct block_instruction *next = &block->instructions[block->count];
         if (at >= span_left(&code) || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.at + at, span_left(&code) - at,
                                                                          &next->decoded, next->operands)))
             break;
         next->offset = (int32_t)at - (int32_t)sampled_at;
-        if (has_guard(&survey, sampled_at) && at + next->decoded.length == survey.jump_end)
-            window->guard = window->count;
-        window->count++;
-        window->sampled += at < sampled_at;
+        if (has_guard(&scan, sampled_at) && at + next->decoded.length == scan.jump_end)
+            block->guard = block->count;
+        block->count++;
+        block->sampled += at < sampled_at;
         if (at >= sampled_at &&
             (ends_straight_run(&next->decoded) || next->decoded.meta.category == ZYDIS_CATEGORY_COND_BR))
             break;

@@ -6,17 +6,17 @@
 #include "x86/sampled_code.h"
 
 enum {
-    WINDOW_SIDE = 16
+    BLOCK_SIDE = 16
 };
 
-struct window_instruction {
+struct block_instruction {
     int32_t offset; /* from the sampled address */
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-struct code_window {
-    struct window_instruction instructions[2 * WINDOW_SIDE];
+struct basic_block {
+    struct block_instruction instructions[2 * BLOCK_SIDE];
     unsigned count, sampled; /* `sampled` is the first that has not run yet */
     unsigned
         guard; /* the index of the only conditional jump to the sampled address, if that is in the window; else 0 */
@@ -25,7 +25,7 @@ struct code_window {
 
 /* False if no instruction ends at the sampled address. A narrow window has only that instruction, and those that
  * tell whether it ran. */
-bool code_window_decode(const struct sampled_code *place, bool narrow, struct code_window *window);
+bool basic_block_decode(const struct sampled_code *place, bool narrow, struct basic_block *block);
 
 /* Whether any of the conditions in `jumps` holds under these flags. */
 bool code_jump_is_taken(uint16_t jumps, uint64_t flags);

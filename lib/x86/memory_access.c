@@ -30,7 +30,7 @@ struct access_plan {
 
 struct planner {
     struct access_plan *plan;
-    struct slice slice;
+    struct address_slice slice;
     uint8_t copies[TERMS_MAX]; /* each term's number in the plan */
 };
 
@@ -57,7 +57,7 @@ static const ZydisDecodedOperand *memory_operand(const ZydisDecodedInstruction *
 }
 
 /* Compilers make a fence of a locked instruction that changes nothing on the stack. */
-static bool is_fence(const struct window_instruction *instruction) {
+static bool is_fence(const struct block_instruction *instruction) {
     const ZydisDecodedOperand *operands = instruction->operands;
     return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MFENCE ||
            (instruction->decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK && operands[0].mem.base == ZYDIS_REGISTER_RSP &&
@@ -65,11 +65,11 @@ static bool is_fence(const struct window_instruction *instruction) {
 }
 
 /* The instruction that the sampled thread was waiting for: the last one, or behind a fence the last store. */
-static int stalled_index(const struct code_window *window) {
-    int last = (int)window->sampled - 1;
-    for (int i = last - 1; i >= 0 && is_fence(&window->instructions[last]); i--) {
+static int stalled_index(const struct basic_block *block) {
+    int last = (int)block->sampled - 1;
+    for (int i = last - 1; i >= 0 && is_fence(&block->instructions[last]); i--) {
         const ZydisDecodedOperand *operand =
-            memory_operand(&window->instructions[i].decoded, window->instructions[i].operands);
+            memory_operand(&block->instructions[i].decoded, block->instructions[i].operands);
         if (operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && operand->mem.base != ZYDIS_REGISTER_RSP)
             return i;
     }
@@ -77,14 +77,14 @@ static int stalled_index(const struct code_window *window) {
 }
 
 static void plan_instruction(struct planner *planner, int index, bool stalled) {
-    const struct code_window *window = planner->slice.window;
-    if (index < 0 || index >= (int)window->count || planner->plan->count == ACCESSES_MAX)
+    const struct basic_block *block = planner->slice.block;
+    if (index < 0 || index >= (int)block->count || planner->plan->count == ACCESSES_MAX)
         return;
-    const struct window_instruction *instruction = &window->instructions[index];
+    const struct block_instruction *instruction = &block->instructions[index];
     const ZydisDecodedOperand *operand = memory_operand(&instruction->decoded, instruction->operands);
     if (!operand || (!stalled && operand->mem.base == ZYDIS_REGISTER_RSP))
         return;
-    uint8_t term = copy_term(planner, slice_address(&planner->slice, (unsigned)index, operand));
+    uint8_t term = copy_term(planner, address_slice_address(&planner->slice, (unsigned)index, operand));
     if (term || stalled)
         planner->plan->accesses[planner->plan->count++] =
             (struct planned_access){term,
@@ -98,30 +98,30 @@ static void plan_instruction(struct planner *planner, int index, bool stalled) {
 }
 
 /* Unoptimised code has every variable in its frame, and they would crowd out the accesses that can be shared. */
-static bool is_in_frame(const struct code_window *window, int index) {
-    if (index < 0 || index >= (int)window->count)
+static bool is_in_frame(const struct basic_block *block, int index) {
+    if (index < 0 || index >= (int)block->count)
         return false;
     const ZydisDecodedOperand *operand =
-        memory_operand(&window->instructions[index].decoded, window->instructions[index].operands);
+        memory_operand(&block->instructions[index].decoded, block->instructions[index].operands);
     return operand && operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index && operand->mem.disp.value < 0;
 }
 
-static bool sets_flags(const struct window_instruction *instruction) {
+static bool sets_flags(const struct block_instruction *instruction) {
     const ZydisAccessedFlags *flags = instruction->decoded.cpu_flags;
     return flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
 }
 
 static struct guard plan_guard(struct planner *planner) {
-    const struct code_window *window = planner->slice.window;
-    struct guard guard = {window->jumps_here};
-    for (unsigned i = window->guard; i < window->sampled; i++)
-        guard.flags_are_stale |= window->jumps_here && sets_flags(&window->instructions[i]);
-    for (unsigned i = window->guard; guard.flags_are_stale && i-- > 0;) {
-        const struct window_instruction *setter = &window->instructions[i];
+    const struct basic_block *block = planner->slice.block;
+    struct guard guard = {block->jumps_here};
+    for (unsigned i = block->guard; i < block->sampled; i++)
+        guard.flags_are_stale |= block->jumps_here && sets_flags(&block->instructions[i]);
+    for (unsigned i = block->guard; guard.flags_are_stale && i-- > 0;) {
+        const struct block_instruction *setter = &block->instructions[i];
         guard.is_test = setter->decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
         if (guard.is_test || setter->decoded.mnemonic == ZYDIS_MNEMONIC_CMP) {
-            guard.left = copy_term(planner, slice_value(&planner->slice, i, &setter->operands[0]));
-            guard.right = copy_term(planner, slice_value(&planner->slice, i, &setter->operands[1]));
+            guard.left = copy_term(planner, address_slice_value(&planner->slice, i, &setter->operands[0]));
+            guard.right = copy_term(planner, address_slice_value(&planner->slice, i, &setter->operands[1]));
             guard.bits = (uint8_t)setter->operands[0].size;
         }
         if (sets_flags(setter))
@@ -131,29 +131,29 @@ static struct guard plan_guard(struct planner *planner) {
 }
 
 /* Whether the last instruction alone says which address was stalled on. */
-static bool tells_stall(const struct code_window *window) {
-    const struct window_instruction *last = &window->instructions[window->sampled ? window->sampled - 1 : 0];
-    return !window->sampled ||
-           (!is_fence(last) && !slice_overwrites_address(last, memory_operand(&last->decoded, last->operands)));
+static bool tells_stall(const struct basic_block *block) {
+    const struct block_instruction *last = &block->instructions[block->sampled ? block->sampled - 1 : 0];
+    return !block->sampled ||
+           (!is_fence(last) && !address_slice_overwrites_address(last, memory_operand(&last->decoded, last->operands)));
 }
 
 struct access_plan *access_plan_new(const struct sampled_code *place, bool stalled_only) {
-    g_autofree struct code_window *window = g_new(struct code_window, 1);
-    if (!code_window_decode(place, stalled_only, window))
+    g_autofree struct basic_block *block = g_new(struct basic_block, 1);
+    if (!basic_block_decode(place, stalled_only, block))
         return NULL;
-    if (stalled_only && !tells_stall(window))
-        code_window_decode(place, false, window);
+    if (stalled_only && !tells_stall(block))
+        basic_block_decode(place, false, block);
     struct planner planner = {.plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term))};
     planner.plan->term_count = 1;
-    if (!window->count)
+    if (!block->count)
         return g_realloc(planner.plan, sizeof(struct access_plan));
-    slice_init(&planner.slice, window);
+    address_slice_init(&planner.slice, block);
     planner.plan->guard = plan_guard(&planner);
-    int stalled = stalled_index(window), sampled = (int)window->sampled;
+    int stalled = stalled_index(block), sampled = (int)block->sampled;
     plan_instruction(&planner, stalled, true);
-    for (int distance = 0; !stalled_only && distance < 2 * WINDOW_SIDE; distance++) {
+    for (int distance = 0; !stalled_only && distance < 2 * BLOCK_SIDE; distance++) {
         int index = distance % 2 ? sampled - 1 - distance / 2 : sampled + distance / 2;
-        if (index != stalled && !is_in_frame(window, index))
+        if (index != stalled && !is_in_frame(block, index))
             plan_instruction(&planner, index, false);
     }
     return g_realloc(planner.plan, sizeof(struct access_plan) + planner.plan->term_count * sizeof(struct term));

@@ -29,18 +29,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(elf_file) file = elf_file_adopt(fuzz_file(data, size));
     auto_bytes struct bytes image = {0}, series = {0};
     GElf_Shdr text = {0};
-    struct debug_info *info =
-        file && debug_image_write(file, copy_to_bytes, &image) == 0 ? debug_info_new(&image, &(struct bytes){0}) : NULL;
+    struct dwarf_lines *info = file && debug_image_write(file, copy_to_bytes, &image) == 0
+                                   ? dwarf_lines_new(&image, &(struct bytes){0})
+                                   : NULL;
     if (!info)
         return 0;
     if (gather(file, data, size, &series) == 0)
-        debug_info_add_split(info, &series);
+        dwarf_lines_add_split(info, &series);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
     elf_file_section(file, ".text", &text);
     for (uint64_t at = 0; at < CODE_TRIED; at += STEP)
-        debug_info_locate(info, text.sh_addr + at, true, frames);
+        dwarf_lines_locate(info, text.sh_addr + at, true, frames);
     elf_file_section(file, ".data", &text);
-    g_free(debug_info_member(info, text.sh_addr, STEP));
-    debug_info_free(info);
+    g_free(dwarf_lines_member(info, text.sh_addr, STEP));
+    dwarf_lines_free(info);
     return 0;
 }

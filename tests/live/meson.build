@@ -35,5 +35,5 @@ sources = files(
 )
 executable('live-tests', sources, dependencies: common_dep, override_options: test_options)
 
-executable('ringsided-eager-doze', 'eager_idle_pause.c', objects: ringsided.extract_all_objects(recursive: false),
-  include_directories: '../..', dependencies: ringsided_deps, link_args: '-Wl,--wrap=doze_decide')
+executable('ringsided-eager-idle-pause', 'eager_idle_pause.c', objects: ringsided.extract_all_objects(recursive: false),
+  include_directories: '../..', dependencies: ringsided_deps, link_args: '-Wl,--wrap=idle_pause_decide')

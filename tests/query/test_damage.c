@@ -20,8 +20,8 @@ Test(damage, every_harm_to_a_segment_is_listed_and_what_is_missing_lies_in_a_gap
     shell("cp -a store whole");
     GRand *random = g_rand_new_with_seed(SEED);
     const char *const rings[] = {"samples", "sched"}, *const types[] = {"sample", "switch"};
-    json_object *const wholes[] = {ROWS("events", ON_FIRST_CPU, "--type", "sample"),
-                                   ROWS("events", ON_FIRST_CPU, "--type", "switch")};
+    json_object *const full_ranges[] = {ROWS("events", ON_FIRST_CPU, "--type", "sample"),
+                                        ROWS("events", ON_FIRST_CPU, "--type", "switch")};
     for (int round = 0; round < ROUNDS; round++) {
         int ring = round % 2;
         enum harm harm = round < 2 ? HARM_DELETE : round / 2 % HARM_DELETE;
@@ -36,13 +36,13 @@ Test(damage, every_harm_to_a_segment_is_listed_and_what_is_missing_lies_in_a_gap
         }
         json_object *gaps = gaps_of(QUERY(ring ? "sched" : "top", ON_FIRST_CPU));
         size_t outside = 0, left = json_length(ROWS("events", ON_FIRST_CPU, "--type", types[ring]));
-        FOR_EACH_ROW(event, wholes[ring]) {
+        FOR_EACH_ROW(event, full_ranges[ring]) {
             outside += !is_in_gap(event, gaps, rings[ring]);
         }
-        cr_expect(left >= outside && left <= json_length(wholes[ring]), "%s: %zu left, and %zu lie outside the gaps %s",
-                  what, left, outside, shown(gaps));
+        cr_expect(left >= outside && left <= json_length(full_ranges[ring]),
+                  "%s: %zu left, and %zu lie outside the gaps %s", what, left, outside, shown(gaps));
         if (harm == HARM_FLIP)
-            cr_expect_gt(left, json_length(wholes[ring]) / 2, "%s cost more than a block", what);
+            cr_expect_gt(left, json_length(full_ranges[ring]) / 2, "%s cost more than a block", what);
         shell("rm -r store; cp -a whole store");
     }
     g_rand_free(random);

@@ -41,8 +41,8 @@ Test(damaged_answers, rows_that_change_come_with_a_gap_also_in_a_saved_file) {
     const char *const *const queries[] = {ARGS("sched", "--run", "demo"),
                                           ARGS("top", "--run", "demo", "--by", "thread,function")};
     copy_fixture("recorded");
-    json_object *const wholes[] = {query(queries[0]), query(queries[1])};
-    cr_assert_eq(json_length(gaps_of(wholes[0])) + json_length(gaps_of(wholes[1])), 0);
+    json_object *const full_ranges[] = {query(queries[0]), query(queries[1])};
+    cr_assert_eq(json_length(gaps_of(full_ranges[0])) + json_length(gaps_of(full_ranges[1])), 0);
     GRand *random = g_rand_new_with_seed(SEED);
     int changed = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -52,7 +52,7 @@ Test(damaged_answers, rows_that_change_come_with_a_gap_also_in_a_saved_file) {
         for (int i = 0; i < 4; i++) {
             store = places[i / 2];
             json_object *result = query(queries[i % 2]);
-            bool differs = !json_object_equal(json_member(result, "rows"), json_member(wholes[i % 2], "rows"));
+            bool differs = !json_object_equal(json_member(result, "rows"), json_member(full_ranges[i % 2], "rows"));
             changed += differs;
             cr_expect(!differs || json_length(gaps_of(result)), "%s changed %s of %s: %s", what, queries[i % 2][0],
                       store, shown(json_member(result, "quality")));

@@ -15,8 +15,8 @@ struct recorder {
     struct store_writer *writer;
     struct archiver *archiver;
     struct task_table *tasks;
-    struct schedule *schedule;
-    struct core *cores;
+    struct sched_tracker *schedule;
+    struct cpu_state *cores;
     struct event_info clock, blocking, faults;
     int64_t flushed_ns, summarized_ns;
 };
@@ -53,7 +53,7 @@ static void add_task(const struct recorder *recorder, const struct replay_event 
                      &(struct perf_record){PERF_RECORD_FORK, .time_ns = event->time_ns, event->fork.pid, event->tid,
                                            .task = {event->fork.parent_pid, event->fork.parent_tid}});
     parent->info.comm = parents_comm;
-    schedule_place(recorder->schedule, event->time_ns, event->tid, event->cpu);
+    sched_tracker_place(recorder->schedule, event->time_ns, event->tid, event->cpu);
 }
 
 static void apply(const struct recorder *recorder, const struct replay_event *event) {
@@ -75,11 +75,11 @@ static void apply(const struct recorder *recorder, const struct replay_event *ev
                          &(struct perf_record){PERF_RECORD_EXIT, .time_ns = event->time_ns, .tid = event->tid});
         break;
     case REPLAY_WAKE:
-        schedule_wake(recorder->schedule, event->time_ns, event->tid, event->wake.waker, event->wake.waker_tid,
-                      event->wake.is_new);
+        sched_tracker_wake(recorder->schedule, event->time_ns, event->tid, event->wake.waker, event->wake.waker_tid,
+                           event->wake.is_new);
         break;
     case REPLAY_SWITCH:
-        schedule_switch(recorder->schedule, event->cpu, event->time_ns, event->context_switch);
+        sched_tracker_switch(recorder->schedule, event->cpu, event->time_ns, event->context_switch);
         break;
     case REPLAY_SAMPLE:
         add_sample(recorder, event);
@@ -89,7 +89,7 @@ static void apply(const struct recorder *recorder, const struct replay_event *ev
 static void flush(struct recorder *recorder, int64_t time_ns, bool is_last) {
     int64_t span_ns = time_ns - recorder->summarized_ns;
     if (span_ns >= SUMMARY_INTERVAL_NS || is_last) {
-        schedule_summarize(recorder->schedule, recorder->summarized_ns, time_ns);
+        sched_tracker_summarize(recorder->schedule, recorder->summarized_ns, time_ns);
         for (unsigned i = 0; i < recorder->replay->cpus->count; i++)
             ring_writer_add(recorder->cores[i].rings[RING_SUMMARY],
                             &(struct record){RECORD_COUNTER, time_ns, span_ns,
@@ -109,24 +109,24 @@ static void add_parent(const struct recorder *recorder, uint32_t pid, const char
     struct task *task = task_table_meet(recorder->tasks, pid, pid, start_ns);
     task->info.cgroups = g_strdup(cgroup);
     task_table_rename(recorder->tasks, task, name, start_ns);
-    schedule_place(recorder->schedule, start_ns, pid, recorder->cores[0].cpu);
+    sched_tracker_place(recorder->schedule, start_ns, pid, recorder->cores[0].cpu);
 }
 
 static void begin(struct recorder *recorder) {
     const struct replay *replay = recorder->replay;
-    entry_seal(ENTRY_EVENT, &recorder->clock.entry);
-    entry_seal(ENTRY_EVENT, &recorder->blocking.entry);
-    entry_seal(ENTRY_EVENT, &recorder->faults.entry);
+    entry_hash(ENTRY_EVENT, &recorder->clock.entry);
+    entry_hash(ENTRY_EVENT, &recorder->blocking.entry);
+    entry_hash(ENTRY_EVENT, &recorder->faults.entry);
     store_writer_watch_objects(recorder->writer, archive_object, recorder);
     task_table_make_foreign(recorder->tasks);
     for (unsigned i = 0; i < replay->cpus->count; i++) {
-        struct core *core = &recorder->cores[i];
-        *core = (struct core){replay->cpus->ids[i], .recorded = true};
+        struct cpu_state *core = &recorder->cores[i];
+        *core = (struct cpu_state){replay->cpus->ids[i], .recorded = true};
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_begin(core->rings[kind] = store_writer_ring(recorder->writer, core->cpu, kind),
                               replay->start_ns);
     }
-    recorder->schedule = schedule_new(recorder->tasks, recorder->cores, replay->cpus->count, replay->start_ns);
+    recorder->schedule = sched_tracker_new(recorder->tasks, recorder->cores, replay->cpus->count, replay->start_ns);
     add_parent(recorder, SCRIPT_RINGSIDE_PID, "ringside", "/user.slice/bench.scope");
     add_parent(recorder, SCRIPT_CRON_PID, "cron", "/system.slice/cron.service");
 }
@@ -140,7 +140,7 @@ static int end(struct recorder *recorder) {
     int r = store_writer_failure(recorder->writer);
     archiver_free(recorder->archiver);
     store_writer_free(recorder->writer);
-    schedule_free(recorder->schedule);
+    sched_tracker_free(recorder->schedule);
     task_table_free(recorder->tasks);
     g_free(recorder->cores);
     return r;
@@ -164,7 +164,7 @@ int replay_into_store(const struct replay *replay) {
         .writer = store_writer_new(replay->store, retention, SIMULATION_BOOT, SIMULATION_WALL_OFFSET_NS),
         .archiver = archiver_new(replay->store, retention),
         .tasks = task_table_new(replay->binaries),
-        .cores = g_new(struct core, replay->cpus->count),
+        .cores = g_new(struct cpu_state, replay->cpus->count),
         .clock.name = (char *)"cpu-clock",
         .blocking.name = (char *)"blocking",
         .faults.name = (char *)"page-faults",

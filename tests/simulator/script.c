@@ -190,7 +190,7 @@ static struct loaded_program *load(struct script *script, const char *path) {
     const struct module *module = &loaded->binary->module;
     loaded->region =
         (struct region){.name = module->path, .start = LOAD_ADDRESS, .object = module->object, .bias = LOAD_ADDRESS};
-    entry_seal(ENTRY_REGION, &loaded->region.entry);
+    entry_hash(ENTRY_REGION, &loaded->region.entry);
     g_hash_table_insert(script->programs, g_strdup(path), loaded);
     return loaded;
 }
@@ -256,7 +256,7 @@ static struct frame kernel_frame(struct script *script, const char *function) {
     if (!module) {
         module = g_new(struct module, 1);
         *module = (struct module){.kind = MODULE_KERNEL, .path = (char *)"[kernel]", .symbol = g_strdup(function)};
-        entry_seal(ENTRY_MODULE, &module->entry);
+        entry_hash(ENTRY_MODULE, &module->entry);
         g_hash_table_insert(script->kernel_functions, module->symbol, module);
     }
     return (struct frame){module};

@@ -15,13 +15,13 @@ enum {
     RING_SLOTS = 1 << 14
 };
 
-struct recording {
+struct run_session {
     const struct simulation *simulation;
     struct retention *retention;
     struct store_writer *writer;
     struct binary_table *binaries;
-    struct sched_setting setting;
-    struct core *cores;
+    struct sched_stream_args setting;
+    struct cpu_state *cores;
     struct sched_event *events;
     struct stream *stream;
     int64_t drained_ns, summarized_ns, cpu_ns, first_bytes, most_bytes;
@@ -47,25 +47,25 @@ static void name_threads(struct task_table *tasks, unsigned count) {
 }
 
 /* Returns whether the ring is full. */
-static bool push(struct recording *recording, struct model_event event) {
+static bool push(struct run_session *recording, struct model_event event) {
     struct sched_control *control = &recording->setting.rings.controls[event.cpu];
     recording->events[(size_t)event.cpu * RING_SLOTS + control->head++ % RING_SLOTS] = event.event;
     return control->head - control->tail == RING_SLOTS;
 }
 
-static void open_rings(struct recording *recording) {
+static void open_rings(struct run_session *recording) {
     const struct simulation *simulation = recording->simulation;
-    recording->cores = g_new(struct core, simulation->cores);
+    recording->cores = g_new(struct cpu_state, simulation->cores);
     for (uint32_t cpu = 0; cpu < simulation->cores; cpu++) {
-        struct core *core = &recording->cores[cpu];
-        *core = (struct core){cpu, .recorded = !simulation->has_one_cpu || cpu == simulation->cpu};
+        struct cpu_state *core = &recording->cores[cpu];
+        *core = (struct cpu_state){cpu, .recorded = !simulation->has_one_cpu || cpu == simulation->cpu};
         for (enum ring_kind kind = RING_SCHED; core->recorded && kind <= RING_SUMMARY; kind++)
             ring_writer_begin(core->rings[kind] = store_writer_ring(recording->writer, cpu, kind),
                               recording->drained_ns);
     }
 }
 
-static void begin(struct recording *recording, const struct store *store, struct model *model) {
+static void begin(struct run_session *recording, const struct store *store, struct model *model) {
     unsigned cores = recording->simulation->cores;
     recording->drained_ns = recording->summarized_ns = model_begin_truth(model);
     recording->events = g_new(struct sched_event, (size_t)cores * RING_SLOTS);
@@ -80,10 +80,10 @@ static void begin(struct recording *recording, const struct store *store, struct
     struct task_table *tasks = task_table_new(recording->binaries);
     task_table_make_foreign(tasks);
     name_threads(tasks, recording->simulation->threads);
-    recording->setting = (struct sched_setting){
+    recording->setting = (struct sched_stream_args){
         .rings = {g_new0(struct sched_control, cores), recording->events, RING_SLOTS},
         .tasks = tasks,
-        .schedule = schedule_new(tasks, recording->cores, cores, recording->drained_ns),
+        .schedule = sched_tracker_new(tasks, recording->cores, cores, recording->drained_ns),
         .cores = recording->cores,
         .core_count = cores,
         .horizon_ns = &recording->drained_ns,
@@ -96,11 +96,11 @@ static void begin(struct recording *recording, const struct store *store, struct
                                               SCHED_EVENT_SYNC << SCHED_ID_BITS | model_running(model, cpu)}});
 }
 
-static void drain(struct recording *recording, int64_t time_ns, bool is_last) {
+static void drain(struct run_session *recording, int64_t time_ns, bool is_last) {
     recording->cpu_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     recording->stream->advance(recording->stream, recording->drained_ns = time_ns);
     if (++recording->drains % DRAINS_PER_SUMMARY == 0 || is_last) {
-        schedule_summarize(recording->setting.schedule, recording->summarized_ns, time_ns);
+        sched_tracker_summarize(recording->setting.schedule, recording->summarized_ns, time_ns);
         recording->summarized_ns = time_ns;
     }
     if (recording->drains % DRAINS_PER_FLUSH == 0 || is_last)
@@ -111,13 +111,13 @@ static void drain(struct recording *recording, int64_t time_ns, bool is_last) {
     recording->most_bytes = MAX(recording->most_bytes, bytes);
 }
 
-static void end(struct recording *recording) {
+static void end(struct run_session *recording) {
     for (unsigned i = 0; i < recording->simulation->cores; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_end(recording->cores[i].rings[kind], recording->drained_ns);
     sched_stream_free(recording->stream);
     task_table_observe(recording->setting.tasks, NULL, NULL);
-    schedule_free(recording->setting.schedule);
+    sched_tracker_free(recording->setting.schedule);
     task_table_free(recording->setting.tasks);
     binary_table_free(recording->binaries);
     store_writer_free(recording->writer);
@@ -139,7 +139,7 @@ static int record(const struct simulation *simulation, const struct store *store
     uint64_t left = simulation->events;
     for (; left && now_ns < from_ns; left--)
         now_ns = (int64_t)model_next(model).event.time_ns;
-    struct recording recording = {.simulation = simulation};
+    struct run_session recording = {.simulation = simulation};
     begin(&recording, store, model);
     for (; left && now_ns < to_ns; left--) {
         struct model_event event = model_next(model);

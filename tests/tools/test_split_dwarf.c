@@ -20,21 +20,21 @@ static char *describe(const char *name) {
     g_autoptr(elf_file) file = elf_file_adopt(open_regular_file(path_join(scratch, name)));
     auto_bytes struct bytes image = {0}, series = {0};
     cr_assert_eq(debug_image_write(file, copy_to_bytes, &image), 0);
-    struct debug_info *info = debug_info_new(&image, &(struct bytes){0});
+    struct dwarf_lines *info = dwarf_lines_new(&image, &(struct bytes){0});
     if (gather(file, name, &series) == 0)
-        debug_info_add_split(info, &series);
+        dwarf_lines_add_split(info, &series);
     GElf_Shdr text;
     elf_file_section(file, ".text", &text);
     GString *all = g_string_new(NULL);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
     for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address++) {
-        debug_info_locate(info, address, true, frames);
+        dwarf_lines_locate(info, address, true, frames);
         for (const struct source_frame *at = (void *)frames->data, *end = at + frames->len; at < end; at++)
             g_string_append_printf(all, "%s %s:%u%c", at->function ?: "", at->file ?: at->home ?: "", at->line, at + 1 < end ? ';' : '\n');
     }
     uint64_t cells = g_ascii_strtoull(shell(text_of("nm %s | grep ' cells$'", name))->out, NULL, 16);
-    g_autofree char *member = debug_info_member(info, cells, 12);
-    debug_info_free(info);
+    g_autofree char *member = dwarf_lines_member(info, cells, 12);
+    dwarf_lines_free(info);
     return g_string_free(g_string_append(all, member ?: ""), FALSE);
 }
 

@@ -23,11 +23,11 @@ static struct bytes payload;
 static void set_up(void) {
     for (uint32_t i = 0; i < TASK_COUNT; i++) {
         tasks[i] = (struct task_info){.tid = 100 + i, .pid = 100, .comm = "worker"};
-        entry_seal(ENTRY_TASK, &tasks[i].entry);
+        entry_hash(ENTRY_TASK, &tasks[i].entry);
     }
-    entry_seal(ENTRY_EVENT, &event.entry);
-    entry_seal(ENTRY_REGION, &region.entry);
-    entry_seal(ENTRY_MODULE, &module.entry);
+    entry_hash(ENTRY_EVENT, &event.entry);
+    entry_hash(ENTRY_REGION, &region.entry);
+    entry_hash(ENTRY_MODULE, &module.entry);
     encoder_begin(&encoder, &writer, START_NS);
 }
 
@@ -66,9 +66,9 @@ static struct waker random_waker(GRand *random) {
                           random_task(random)};
 }
 
-static struct history random_history(GRand *random) {
-    return below(random, 2) ? (struct history){random_ns(random), random_ns(random), random_waker(random)}
-                            : (struct history){0};
+static struct offcpu_times random_history(GRand *random) {
+    return below(random, 2) ? (struct offcpu_times){random_ns(random), random_ns(random), random_waker(random)}
+                            : (struct offcpu_times){0};
 }
 
 static struct record random_record(GRand *random, int64_t time_ns, const struct task_info **running) {
@@ -142,7 +142,7 @@ static bool same_waker(const struct waker *a, const struct waker *b) {
     return a->kind == b->kind && a->number == b->number && a->cpu == b->cpu && same_task(a->task, b->task);
 }
 
-static bool same_history(const struct history *a, const struct history *b) {
+static bool same_history(const struct offcpu_times *a, const struct offcpu_times *b) {
     return a->blocked_ns == b->blocked_ns && a->waiting_ns == b->waiting_ns && same_waker(&a->waker, &b->waker);
 }
 

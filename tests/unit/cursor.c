@@ -39,17 +39,17 @@ Test(cursor, a_short_ring_that_wraps_under_it_leaves_a_gap) {
     struct recorder recorder = write_segments();
     g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(answer) answer = answer_new();
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(query_plan) plan = NULL;
     doc_set_string(request, "store", "store");
-    cr_assert_eq(scope_open(request, RING_BIT(RING_SCHED), answer, &scope, NULL), 0);
-    cr_assert_eq(scope->shards->segments[RING_SCHED]->len, SEGMENTS);
-    scope->live_ns = WALL_OFFSET_NS + START_NS + SEGMENTS * SEGMENT_NS;
+    cr_assert_eq(plan_open(request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
+    cr_assert_eq(plan->shards->segments[RING_SCHED]->len, SEGMENTS);
+    plan->live_ns = WALL_OFFSET_NS + START_NS + SEGMENTS * SEGMENT_NS;
 
-    g_autoptr(cursor) cursor = cursor_new(scope, scope->shards, RING_SCHED);
+    g_autoptr(cursor) cursor = cursor_new(plan, plan->shards, RING_SCHED);
     cr_assert_eq(cursor_next(cursor), CURSOR_RECORD);
     delete_segments();
     for (enum cursor_step step; (step = cursor_next(cursor)) != CURSOR_END;)
         cr_assert_neq(step, CURSOR_RECORD);
-    cr_expect_eq(gaps_length_ns(scope->gaps, 0, (const char *[]){"aged out", NULL}), (SEGMENTS - 1) * SEGMENT_NS);
+    cr_expect_eq(gaps_length_ns(plan->gaps, 0, (const char *[]){"aged out", NULL}), (SEGMENTS - 1) * SEGMENT_NS);
     recorder_close(&recorder);
 }

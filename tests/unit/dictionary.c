@@ -8,7 +8,7 @@ static struct dictionary dictionary;
 static struct module module = {.kind = MODULE_FILE, .path = "/bin/true", .object = "key", .build_id = "ab"};
 
 static void set_up(void) {
-    entry_seal(ENTRY_MODULE, &module.entry);
+    entry_hash(ENTRY_MODULE, &module.entry);
 }
 
 static void tear_down(void) {
@@ -19,11 +19,11 @@ static void tear_down(void) {
 TestSuite(dictionary, .init = set_up, .fini = tear_down);
 
 static void assert_survives(enum entry_kind kind, struct entry *entry) {
-    entry_seal(kind, entry);
+    entry_hash(kind, entry);
     uint32_t id = dictionary_intern(&writer, kind, entry);
     cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer)), 0);
     struct entry *copy = entry_copy(kind, dictionary_entry(&dictionary, kind, id));
-    entry_seal(kind, copy);
+    entry_hash(kind, copy);
     cr_assert(!copy->missing && copy->id == entry->id, "kind %d", kind);
     entry_free(kind, copy);
 }
@@ -46,7 +46,7 @@ Test(dictionary, entries_are_told_apart_by_content) {
         {.tid = 1, .comm = "a"}, {.tid = 1, .comm = "b"}, {.tid = 1, .comm = "a"}, {.pid = 1, .comm = "a"}};
     const uint32_t expected[] = {1, 2, 1, 3};
     for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++) {
-        entry_seal(ENTRY_TASK, &tasks[i].entry);
+        entry_hash(ENTRY_TASK, &tasks[i].entry);
         cr_assert_eq(dictionary_intern(&writer, ENTRY_TASK, &tasks[i].entry), expected[i]);
     }
 }

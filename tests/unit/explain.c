@@ -8,7 +8,7 @@ TestSuite(explain, .init = scratch_enter, .fini = scratch_leave);
 /* One task has a core, which is a sibling of the other's, for all of the time. */
 static void occupy(struct recorder *recorder, uint32_t cpu, uint32_t pid, int64_t duration_ns) {
     struct task_info task = {.tid = pid, .pid = pid, .comm = (char *)"spinner"};
-    entry_seal(ENTRY_TASK, &task.entry);
+    entry_hash(ENTRY_TASK, &task.entry);
     struct ring_writer *ring = store_writer_ring(recorder->writer, cpu, RING_SCHED);
     ring_writer_set_siblings(ring, "0-1");
     ring_writer_begin(ring, START_NS);
@@ -38,7 +38,7 @@ static char *verdict_after_wait(int64_t waiting_ns) {
     const int64_t half_ns = 50 * NS_PER_MS;
     struct recorder recorder = recorder_open(64 * MIB);
     struct task_info task = {.tid = 100, .pid = 100, .comm = (char *)"sleeper"};
-    entry_seal(ENTRY_TASK, &task.entry);
+    entry_hash(ENTRY_TASK, &task.entry);
     struct ring_writer *ring = store_writer_ring(recorder.writer, 0, RING_SCHED);
     ring_writer_begin(ring, START_NS);
     ring_writer_add(ring, &(struct record){RECORD_RUNNING, START_NS, .task = &task});

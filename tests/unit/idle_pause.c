@@ -6,49 +6,51 @@
 #define STEP_NS (100 * NS_PER_MS)
 
 struct host {
-    struct doze doze;
+    struct idle_pause idle_pause;
     int64_t now_ns, busy_ns;
 };
 
 /* Returns for how long the core dozed, if it is busy for `busy_ns` of each step. */
 static int64_t pass(struct host *host, int64_t ns, int64_t busy_ns, bool needed) {
-    int64_t dozed_ns = 0;
+    int64_t paused_ns = 0;
     for (; ns > 0; ns -= STEP_NS)
-        dozed_ns += doze_decide(&host->doze, host->now_ns += STEP_NS, host->busy_ns += busy_ns, needed) ? STEP_NS : 0;
-    return dozed_ns;
+        paused_ns += idle_pause_decide(&host->idle_pause, host->now_ns += STEP_NS, host->busy_ns += busy_ns, needed)
+                         ? STEP_NS
+                         : 0;
+    return paused_ns;
 }
 
-Test(doze, idle_core_dozes_after_the_quiet_time_and_housekeeping_does_not_wake_it) {
+Test(idle_pause, idle_core_pauses_after_the_quiet_time_and_housekeeping_does_not_wake_it) {
     struct host host = {.now_ns = 1000 * NS_PER_S};
-    cr_expect_eq(pass(&host, DOZE_QUIET_NS, 0, false), 0);
+    cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), 0);
     cr_expect_eq(pass(&host, 3600 * NS_PER_S, 20 * NS_PER_US, false), 3600 * NS_PER_S);
 }
 
-Test(doze, core_with_a_little_steady_work_never_dozes) {
+Test(idle_pause, core_with_a_little_steady_work_never_pauses) {
     cr_expect_eq(pass(&(struct host){0}, 3600 * NS_PER_S, STEP_NS / 200, false), 0);
 }
 
-Test(doze, work_wakes_it_at_once_however_long_it_has_dozed) {
+Test(idle_pause, work_wakes_it_at_once_however_long_it_has_paused) {
     struct host host = {0};
     pass(&host, 3600 * NS_PER_S, 0, false);
-    cr_expect_eq(pass(&host, STEP_NS, DOZE_BUSY_NS + 1, false), 0);
-    cr_expect_eq(pass(&host, DOZE_QUIET_NS, 0, false), STEP_NS);
+    cr_expect_eq(pass(&host, STEP_NS, IDLE_PAUSE_BUSY_NS + 1, false), 0);
+    cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), STEP_NS);
 }
 
-Test(doze, needed_core_stays_awake_and_for_the_quiet_time_after) {
+Test(idle_pause, needed_core_stays_awake_and_for_the_quiet_time_after) {
     struct host host = {0};
-    cr_assert_gt(pass(&host, 2 * DOZE_QUIET_NS, 0, false), 0);
+    cr_assert_gt(pass(&host, 2 * IDLE_PAUSE_QUIET_NS, 0, false), 0);
     cr_expect_eq(pass(&host, 60 * NS_PER_S, 0, true), 0);
-    cr_expect_eq(pass(&host, DOZE_QUIET_NS, 0, false), STEP_NS);
+    cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), STEP_NS);
 }
 
-Test(doze, missed_samples_add_up_to_the_missed_time) {
+Test(idle_pause, missed_samples_add_up_to_the_missed_time) {
     g_autoptr(GRand) random = g_rand_new_with_seed(9);
-    struct doze doze = {0};
+    struct idle_pause idle_pause = {0};
     int64_t total_ns = 0;
     for (uint64_t samples = 0; total_ns < 10 * NS_PER_S;) {
         int64_t ns = g_rand_int_range(random, 0, 1 << g_rand_int_range(random, 1, 27));
-        samples += doze_miss(&doze, ns, 100);
+        samples += idle_pause_miss(&idle_pause, ns, 100);
         cr_assert_eq(samples, (total_ns += ns) / (10 * NS_PER_MS));
     }
 }

@@ -7,42 +7,42 @@
 
 TestSuite(ingest, .init = scratch_enter, .fini = scratch_leave);
 
-struct tally {
+struct sparse_histogram {
     struct model_totals core, *threads;
     const struct model_truth *truth;
     uint32_t running;
     int64_t since_ns;
 };
 
-#define COUNT(tally, tid, field, amount) \
-    ((tally)->core.field += (amount), (tally)->threads[(tid)-MODEL_FIRST_TID].field += (amount))
+#define COUNT(sparse, tid, field, amount) \
+    ((sparse)->core.field += (amount), (sparse)->threads[(tid)-MODEL_FIRST_TID].field += (amount))
 
-static void hand_core_to(struct tally *tally, const struct task_info *task, int64_t time_ns) {
-    time_ns = MIN(time_ns, tally->truth->end_ns);
-    if (tally->running)
-        COUNT(tally, tally->running, run_ns, time_ns - tally->since_ns);
-    tally->running = task ? task->tid : 0;
-    tally->since_ns = time_ns;
+static void hand_core_to(struct sparse_histogram *sparse, const struct task_info *task, int64_t time_ns) {
+    time_ns = MIN(time_ns, sparse->truth->end_ns);
+    if (sparse->running)
+        COUNT(sparse, sparse->running, run_ns, time_ns - sparse->since_ns);
+    sparse->running = task ? task->tid : 0;
+    sparse->since_ns = time_ns;
 }
 
 static void count(void *context, const struct record *record) {
-    struct tally *tally = context;
+    struct sparse_histogram *sparse = context;
     if (record->type == RECORD_WAKEUP)
-        COUNT(tally, record->task->tid, wakeups, 1);
+        COUNT(sparse, record->task->tid, wakeups, 1);
     if (record->type == RECORD_MIGRATE)
-        COUNT(tally, record->task->tid, migrations, 1);
+        COUNT(sparse, record->task->tid, migrations, 1);
     if (record->type == RECORD_RUNNING)
-        hand_core_to(tally, record->task, record->time_ns);
+        hand_core_to(sparse, record->task, record->time_ns);
     if (record->type != RECORD_SWITCH)
         return;
     const struct task_info *next = record->context_switch.next;
     if (record->task)
-        COUNT(tally, record->task->tid, switches, 1);
+        COUNT(sparse, record->task->tid, switches, 1);
     if (next) {
-        COUNT(tally, next->tid, blocked_ns, record->context_switch.history.blocked_ns);
-        COUNT(tally, next->tid, waiting_ns, record->context_switch.history.waiting_ns);
+        COUNT(sparse, next->tid, blocked_ns, record->context_switch.history.blocked_ns);
+        COUNT(sparse, next->tid, waiting_ns, record->context_switch.history.waiting_ns);
     }
-    hand_core_to(tally, next, record->time_ns);
+    hand_core_to(sparse, next, record->time_ns);
 }
 
 /* Returns how many segments each core has. */
@@ -52,14 +52,15 @@ static unsigned assert_stored_as_simulated(struct simulation simulation) {
     g_autofree struct model_totals *threads = g_new0(struct model_totals, simulation.threads);
     struct readback found = {0};
     for (uint32_t cpu = 0; cpu < simulation.cores; cpu++) {
-        struct tally tally = {.threads = threads, .truth = &result.truth};
-        found = read_back_into(cpu, RING_SCHED, (struct readback){.visit = count, .context = &tally});
-        hand_core_to(&tally, NULL, INT64_MAX);
+        struct sparse_histogram sparse = {.threads = threads, .truth = &result.truth};
+        found = read_back_into(cpu, RING_SCHED, (struct readback){.visit = count, .context = &sparse});
+        hand_core_to(&sparse, NULL, INT64_MAX);
         cr_assert(found.indexed == found.segments && found.bad_blocks + found.unnamed + found.lost == 0);
         const struct model_totals *truth = &result.truth.cores[cpu];
-        cr_assert(truth->switches > 0 && tally.core.switches == truth->switches && tally.core.run_ns == truth->run_ns);
-        cr_assert(tally.core.wakeups == truth->wakeups && tally.core.migrations == truth->migrations);
-        cr_assert(tally.core.waiting_ns == truth->waiting_ns && tally.core.blocked_ns == truth->blocked_ns);
+        cr_assert(truth->switches > 0 && sparse.core.switches == truth->switches &&
+                  sparse.core.run_ns == truth->run_ns);
+        cr_assert(sparse.core.wakeups == truth->wakeups && sparse.core.migrations == truth->migrations);
+        cr_assert(sparse.core.waiting_ns == truth->waiting_ns && sparse.core.blocked_ns == truth->blocked_ns);
     }
     cr_assert(memcmp(threads, result.truth.threads, simulation.threads * sizeof *threads) == 0);
     return found.segments;
@@ -100,7 +101,7 @@ Test(ingest, a_waiting_record_keeps_the_name_that_its_task_had) {
     for (uint32_t i = 0; i < RECORDS; i++) {
         g_autofree char *name = g_strdup_printf("name %u", i / 100);
         struct task_info task = {.tid = 7, .comm = name};
-        entry_seal(ENTRY_TASK, &task.entry);
+        entry_hash(ENTRY_TASK, &task.entry);
         ring_writer_add(recorder_begin(&recorder, i % CPUS, RING_SCHED, START_NS),
                         &(struct record){RECORD_MIGRATE, START_NS + i, .task = &task, .migrate = {i / 100}});
     }
@@ -130,13 +131,13 @@ static void fill_rings(GRand *random, struct sched_control *controls, struct sch
 
 static void assert_ordered(GRand *random) {
     struct sched_control controls[CORES] = {0};
-    struct core cores[CORES] = {{0}, {1}, {2}, {3}, {4}};
+    struct cpu_state cores[CORES] = {{0}, {1}, {2}, {3}, {4}};
     g_autofree struct sched_event *events = g_new0(struct sched_event, (size_t)CORES * SLOTS);
     fill_rings(random, controls, events);
-    struct sched_order *order = sched_order_new((struct sched_rings){controls, events, SLOTS}, cores, CORES);
+    struct sched_sort *order = sched_sort_new((struct sched_rings){controls, events, SLOTS}, cores, CORES);
     uint32_t taken[CORES] = {0}, losses[CORES] = {0};
     int64_t last_ns = 0, horizon_ns = START_NS;
-    for (struct sched_slice slice; (slice = sched_order_take(order, horizon_ns)).start_ns != INT64_MAX;) {
+    for (struct sched_slice slice; (slice = sched_sort_take(order, horizon_ns)).start_ns != INT64_MAX;) {
         for (const struct sched_place *place = slice.places; place < slice.places + slice.count; place++) {
             const struct sched_event *event = &slice.events[place->event];
             bool is_loss = event->task >> SCHED_ID_BITS == SCHED_EVENT_LOSS;
@@ -152,7 +153,7 @@ static void assert_ordered(GRand *random) {
     for (unsigned cpu = 0; cpu < CORES; cpu++)
         cr_assert(taken[cpu] == controls[cpu].head && controls[cpu].tail == taken[cpu] &&
                   losses[cpu] == (taken[cpu] - 1) / 500);
-    sched_order_free(order);
+    sched_sort_free(order);
 }
 
 Test(ingest, events_come_in_time_order_and_a_loss_where_it_starts) {

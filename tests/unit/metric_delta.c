@@ -21,7 +21,7 @@ static double noisy(GRand *random) {
 }
 
 /* The candidate is 7% slower, or for a function 7 more. Pairs share a drift. */
-static struct change trial(GRand *random, enum metric_kind kind, size_t count, bool paired, double risk) {
+static struct metric_delta trial(GRand *random, enum metric_kind kind, size_t count, bool paired, double risk) {
     double base[COUNT_MAX], candidate[COUNT_MAX];
     for (size_t i = 0; i < count; i++) {
         double drift = paired ? exp(0.2 * normal(random)) : 1;
@@ -47,7 +47,7 @@ Test(change, intervals_cover_the_truth_at_their_rate) {
             enum metric_kind kind = variant % 2 ? METRIC_WALL : METRIC_FUNCTION;
             double truth = kind == METRIC_WALL ? 0.07 : 7, covered = 0;
             for (int i = 0; i < TRIALS; i++) {
-                struct change change = trial(random, kind, count, variant / 2, 0.05);
+                struct metric_delta change = trial(random, kind, count, variant / 2, 0.05);
                 struct interval interval = kind == METRIC_WALL ? change.slowdown : change.delta;
                 covered += interval.low <= truth && truth <= interval.high ? 1.0 / TRIALS : 0;
             }
@@ -66,7 +66,7 @@ Test(change, outliers_do_not_hide_a_regression) {
     cr_expect_geq(found, 85);
 }
 
-static struct change compare(int worse, const double *base, const double *candidate, size_t count) {
+static struct metric_delta compare(int worse, const double *base, const double *candidate, size_t count) {
     return change_estimate(&(struct metric){METRIC_SCORE, .worse = worse},
                            (struct observations){base, candidate, count, count}, 0.02, 0.02);
 }
@@ -125,8 +125,8 @@ Test(change, looking_repeatedly_keeps_the_gates_error_rate) {
 
 Test(change, the_mean_of_a_rate_is_that_of_its_times) {
     const double steady[] = {100, 100, 100, 100}, stalling[] = {100, 100, 100, 10};
-    struct change change = change_estimate_mean(&(struct metric){METRIC_SCORE, .unit = "ops/s", .worse = -1},
-                                                (struct observations){steady, stalling, 4, 4}, 0.02, 0.02);
+    struct metric_delta change = change_estimate_mean(&(struct metric){METRIC_SCORE, .unit = "ops/s", .worse = -1},
+                                                      (struct observations){steady, stalling, 4, 4}, 0.02, 0.02);
     cr_expect_float_eq(change.slowdown.value, 2.25, 1e-9);
     cr_expect_float_eq(change.candidate, 100 / 3.25, 1e-9);
 }

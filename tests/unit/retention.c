@@ -44,7 +44,7 @@ static void restart(uint64_t budget) {
 /* Writes some five incompressible bytes for each of `count` records. Samples lie in `object`, if it is given. */
 static void fill(uint32_t cpu, enum ring_kind kind, int count, const char *object) {
     struct module module = {.kind = MODULE_FILE, .object = (char *)object};
-    entry_seal(ENTRY_MODULE, &module.entry);
+    entry_hash(ENTRY_MODULE, &module.entry);
     const struct frame frame = {&module, 1};
     struct ring_writer *ring = recorder_begin(&recorder, cpu, kind, now_ns);
     for (int i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* Reading a shard in legs gives what reading it in one go does. */
+/* Reading a shard in chunks gives what reading it in one go does. */
 #include "query/sched/sched_replay_parallel.h"
 
 #include <inttypes.h>
@@ -37,7 +37,7 @@ static struct record any_record(struct cast *cast, int64_t time_ns) {
                                              RECORD_WAKEUP,  RECORD_WAKEUP, RECORD_RUNNING,
                                              RECORD_OFF_CPU, RECORD_LEFT,   RECORD_MIGRATE};
     struct record record = {types[below(cast, G_N_ELEMENTS(types))], time_ns, .task = any_task(cast)};
-    struct history history = {below(cast, 1U << below(cast, 26)), below(cast, 1U << below(cast, 20))};
+    struct offcpu_times history = {below(cast, 1U << below(cast, 26)), below(cast, 1U << below(cast, 20))};
     if (record.type == RECORD_SWITCH) {
         record.context_switch.state = below(cast, STATE_THROTTLED + 1);
         record.context_switch.voluntary = below(cast, 2);
@@ -86,29 +86,30 @@ static int compare_lines(const void *left, const void *right) {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static char *describe_task(const struct task_time *task) {
+static char *describe_task(const struct task_sched_stats *task) {
     struct histogram both[2] = {0};
-    tally_pour(&task->spreads.delay, &both[0]);
-    tally_pour(&task->spreads.slice, &both[1]);
-    g_autofree char *spreads = g_compute_checksum_for_data(G_CHECKSUM_MD5, (void *)both, sizeof both);
-    return g_strdup_printf(
-        "%u %s, known as %s: %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
-        task->actor->info->tid, task->actor->info->comm ?: "?",
-        task->actor->identities[IDENTITY_THREAD]->latest->info->comm ?: "?", task->voluntary, task->involuntary,
-        task->migrations, task->ns[ACTIVITY_RUNNING], task->ns[ACTIVITY_WAITING], task->ns[ACTIVITY_BLOCKED], spreads);
+    sparse_histogram_merge_into(&task->histograms.delay, &both[0]);
+    sparse_histogram_merge_into(&task->histograms.slice, &both[1]);
+    g_autofree char *histograms = g_compute_checksum_for_data(G_CHECKSUM_MD5, (void *)both, sizeof both);
+    return g_strdup_printf("%u %s, known as %s: %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64
+                           " %s",
+                           task->ref->info->tid, task->ref->info->comm ?: "?",
+                           task->ref->identities[IDENTITY_THREAD]->latest->info->comm ?: "?", task->voluntary,
+                           task->involuntary, task->migrations, task->ns[ACTIVITY_RUNNING], task->ns[ACTIVITY_WAITING],
+                           task->ns[ACTIVITY_BLOCKED], histograms);
 }
 
-/* All that a reading finds, as text. A `leg_size` of 0 is for a reading in one go. */
-static char *read_store(uint64_t leg_size) {
+/* All that a reading finds, as text. A `chunk_size` of 0 is for a reading in one go. */
+static char *read_store(uint64_t chunk_size) {
     g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(answer) answer = answer_new();
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(query_plan) plan = NULL;
     doc_set_string(request, "store", "store");
-    cr_assert_eq(scope_open(request, RING_BIT(RING_SCHED), answer, &scope, NULL), 0);
+    cr_assert_eq(plan_open(request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
     g_autoptr(GPtrArray) tasks =
-        leg_size ? relay_walk(scope, scope->shards, leg_size)
-                 : timeline_walk(scope, scope->shards, &(struct timeline_observer){.wants_spreads = true});
-    scope_finish(scope);
+        chunk_size ? sched_replay_parallel(plan, plan->shards, chunk_size)
+                   : sched_replay(plan, plan->shards, &(struct sched_observer){.wants_histograms = true});
+    plan_finish(plan);
     cr_assert_gt(tasks->len, 0);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; i < tasks->len; i++)
@@ -119,7 +120,7 @@ static char *read_store(uint64_t leg_size) {
     return g_strjoinv("\n", (char **)lines->pdata);
 }
 
-Test(relay, legs_add_up_to_a_single_reading) {
+Test(relay, chunks_add_up_to_a_single_reading) {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     struct cast cast = {random};
     for (unsigned i = 0; i < THREADS * NAMES; i++) {
@@ -127,15 +128,15 @@ Test(relay, legs_add_up_to_a_single_reading) {
                                            .pid = 100,
                                            .start_ns = START_NS + i / NAMES * NS_PER_MS,
                                            .comm = i % NAMES ? "renamed" : "named"};
-        entry_seal(ENTRY_TASK, &cast.tasks[i].entry);
+        entry_hash(ENTRY_TASK, &cast.tasks[i].entry);
     }
     for (unsigned round = 0; round < STORES; round++) {
         write_store(&cast);
         if (round % 2)
             damage_store(&cast);
         g_autofree char *whole = read_store(0), *aside = g_strdup_printf("store-%u", round);
-        for (uint64_t leg_size = 500; leg_size < 30000; leg_size *= 3)
-            assert_text(read_store(leg_size), whole);
+        for (uint64_t chunk_size = 500; chunk_size < 30000; chunk_size *= 3)
+            assert_text(read_store(chunk_size), whole);
         cr_assert_eq(rename("store", aside), 0);
     }
 }

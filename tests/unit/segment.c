@@ -21,7 +21,7 @@ TestSuite(segment, .init = scratch_enter, .fini = scratch_leave);
 /* A block a second. Leaves the segment open. */
 static struct recorder record_from(int64_t start_ns) {
     struct task_info task = {.tid = 7, .comm = "worker"};
-    entry_seal(ENTRY_TASK, &task.entry);
+    entry_hash(ENTRY_TASK, &task.entry);
     struct recorder recorder = recorder_open(64 * MIB);
     struct ring_writer *ring = recorder_begin(&recorder, CPU, RING_SCHED, start_ns);
     for (int block = 0; block < BLOCKS; block++) {

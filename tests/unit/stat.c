@@ -7,7 +7,7 @@ TestSuite(stat, .init = scratch_enter, .fini = scratch_leave);
 
 static void add_reading(struct ring_writer *ring, const char *name, uint64_t value, int64_t running_ns) {
     struct event_info event = {.name = (char *)name};
-    entry_seal(ENTRY_EVENT, &event.entry);
+    entry_hash(ENTRY_EVENT, &event.entry);
     ring_writer_add(ring, &(struct record){RECORD_COUNTER, START_NS + NS_PER_S, NS_PER_S,
                                            .counter = {&event, value, NS_PER_S, running_ns}});
 }

@@ -17,7 +17,7 @@ G_GNUC_PRINTF(2, 3) static void add(GPtrArray *lines, const char *format, ...) {
     va_end(arguments);
 }
 
-char *caveat_of_gap(json_object *gap) {
+char *quality_text_of_gap(json_object *gap) {
     g_autoptr(idset) ids = idset_new();
     for (size_t i = 0; i < doc_length(doc_get(gap, "cpus")); i++)
         idset_add(ids, (uint32_t)json_object_get_int64(doc_at(doc_get(gap, "cpus"), i)));
@@ -39,7 +39,7 @@ static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
     for (size_t i = 0; i < doc_length(gaps); i++) {
         if ((pauses > 2 && doc_is(doc_at(gaps, i), "reason", "not recorded")) || ++losses > gaps_shown)
             continue;
-        g_autofree char *words = caveat_of_gap(doc_at(gaps, i));
+        g_autofree char *words = quality_text_of_gap(doc_at(gaps, i));
         add(lines, "%s", words);
     }
     if (losses > gaps_shown)

@@ -10,4 +10,4 @@ GPtrArray *caveats_of(json_object *quality);
 GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown);
 
 /* One of the quality's gaps. */
-char *caveat_of_gap(json_object *gap);
+char *quality_text_of_gap(json_object *gap);

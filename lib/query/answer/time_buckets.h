@@ -3,31 +3,31 @@
 
 #include "base/doc.h"
 
-struct cells {
+struct time_buckets {
     int64_t start_ns; /* on the axis */
     int64_t cell_ns;  /* 0 if no cells are wanted */
     uint32_t count;
 };
 
 /* At most `count` cells that cover a window. */
-struct cells cells_over(int64_t start_ns, int64_t end_ns, uint32_t count);
+struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t count);
 
 /* No flag sets these keys of a request. Analyses that know of cells add `by_cell` to their rows. */
-void cells_request(struct cells cells, json_object *request);
-struct cells cells_requested(json_object *request);
+void time_buckets_request(struct time_buckets buckets, json_object *request);
+struct time_buckets time_buckets_requested(json_object *request);
 
-static inline uint32_t cells_at(const struct cells *cells, int64_t time_ns) {
-    return (uint32_t)CLAMP((time_ns - cells->start_ns) / cells->cell_ns, 0, cells->count - 1);
+static inline uint32_t time_buckets_at(const struct time_buckets *buckets, int64_t time_ns) {
+    return (uint32_t)CLAMP((time_ns - buckets->start_ns) / buckets->cell_ns, 0, buckets->count - 1);
 }
 
 /* A spread is an array of these. A cell may come more than once. */
-struct cell_time {
+struct bucket_time {
     uint32_t cell;
     int64_t ns;
 };
 
 /* Adds an interval to a spread, which may still be NULL. */
-void spread_add(GArray **spread, const struct cells *cells, int64_t start_ns, int64_t end_ns);
+void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns);
 
 /* Adds a share of a spread to a row's `by_cell`, a list of times by cell in which a cell without any is null. */
 void spread_charge(const GArray *spread, double share, json_object *row);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 static int64_t weight_of(const struct access *access) {
-    return access->samples + access->watch_hits + 100 * access->hitm;
+    return access->samples + access->watchpoint_hits + 100 * access->hitm;
 }
 
 static bool overlap(const struct access *a, const struct access *b) {
@@ -18,10 +18,11 @@ static bool has_another_thread(const struct access *access, const struct access 
 }
 
 /* The heaviest access that is a write if `writing`, and that is of other bytes and threads than `apart_from`. */
-static const struct access *heaviest(const struct suspect *suspect, bool writing, const struct access *apart_from) {
+static const struct access *heaviest(const struct candidate_line *candidate, bool writing,
+                                     const struct access *apart_from) {
     const struct access *best = NULL;
-    for (unsigned i = 0; i < suspect->accesses->len; i++) {
-        const struct access *access = suspect->accesses->pdata[i];
+    for (unsigned i = 0; i < candidate->accesses->len; i++) {
+        const struct access *access = candidate->accesses->pdata[i];
         if (access->write >= writing &&
             (!apart_from || (!overlap(access, apart_from) && has_another_thread(access, apart_from))) &&
             (!best || weight_of(access) > weight_of(best)))
@@ -30,8 +31,8 @@ static const struct access *heaviest(const struct suspect *suspect, bool writing
     return best;
 }
 
-const struct access *advice_main_access(const struct suspect *suspect) {
-    return heaviest(suspect, true, NULL) ?: heaviest(suspect, false, NULL);
+const struct access *advice_main_access(const struct candidate_line *candidate) {
+    return heaviest(candidate, true, NULL) ?: heaviest(candidate, false, NULL);
 }
 
 /* A field that holds the other one, as a union or a bit-field's struct does, does not say which bytes. */
@@ -41,27 +42,27 @@ static char *place_of(const struct access *access, const struct access *other) {
                            : NULL;
     if (access->field && !(rest && strchr(".[", *rest)))
         return g_strdup(access->field);
-    return g_strdup_printf("what %s %s at offset %u", access->site->function, access->write ? "writes" : "reads",
+    return g_strdup_printf("what %s %s at offset %u", access->location->function, access->write ? "writes" : "reads",
                            access->offset);
 }
 
-char *advice_for(const struct suspect *suspect, struct judgement judgement) {
-    const struct access *first = advice_main_access(suspect);
-    if (suspect->is_spread && judgement.sharing == SHARING_FALSE)
+char *advice_for(const struct candidate_line *candidate, struct sharing_result result) {
+    const struct access *first = advice_main_access(candidate);
+    if (candidate->is_spread && result.sharing == SHARING_FALSE)
         return g_strdup_printf("Give each thread a contiguous part of %s, or an array of its own: their elements are "
                                "interleaved over about %" PRId64 " lines.",
-                               first->variable ?: "this memory", judgement.lines);
-    if (suspect->is_spread)
+                               first->variable ?: "this memory", result.lines);
+    if (candidate->is_spread)
         return g_strdup_printf("Let each thread update its own copy of %s and merge them later: threads use the same "
                                "elements, so padding will not help.",
                                first->variable ?: "this memory");
-    const struct access *second = heaviest(suspect, true, first) ?: heaviest(suspect, false, first);
-    g_autofree char *place = place_of(first, judgement.sharing == SHARING_FALSE ? second : NULL);
-    if (judgement.sharing == SHARING_UNKNOWN_KIND)
+    const struct access *second = heaviest(candidate, true, first) ?: heaviest(candidate, false, first);
+    g_autofree char *place = place_of(first, result.sharing == SHARING_FALSE ? second : NULL);
+    if (result.sharing == SHARING_UNKNOWN_KIND)
         return g_strdup_printf(
             "Record for longer: %s came from another core's cache, but no store by another thread was sampled.", place);
-    if (judgement.sharing == SHARING_TRUE || !second)
-        return g_strdup_printf(judgement.sharing == SHARING_TRUE
+    if (result.sharing == SHARING_TRUE || !second)
+        return g_strdup_printf(result.sharing == SHARING_TRUE
                                    ? "Write %s less often, or keep a copy for each thread: threads use the same bytes, "
                                      "so padding will not help."
                                    : "Give %s a 64-byte line of its own.",

@@ -3,7 +3,7 @@
 
 #include "query/contention/sharing_classify.h"
 
-char *advice_for(const struct suspect *suspect, struct judgement judgement);
+char *advice_for(const struct candidate_line *candidate, struct sharing_result result);
 
 /* The access with the most evidence. */
-const struct access *advice_main_access(const struct suspect *suspect);
+const struct access *advice_main_access(const struct candidate_line *candidate);

@@ -1,6 +1,6 @@
 #include "query/contention/candidate_lines.h"
 
-/* A line is suspect with so many stall samples, and this share of those of a process that uses it. */
+/* A line is candidate with so many stall samples, and this share of those of a process that uses it. */
 #define LINE_SHARE 0.005
 #define INSTRUCTION_SHARE 0.02
 enum {
@@ -24,146 +24,147 @@ enum table {
     TABLE_COUNT
 };
 
-struct census {
-    struct keymap tables[TABLE_COUNT];
-    struct tallies tallies;
+struct candidate_counts {
+    struct u128_map tables[TABLE_COUNT];
+    struct sample_counts counts;
 };
 
-#define FOR_EACH_SLOT(slot, map)                                                                             \
-    for (const struct keymap_slot *(slot) = (map)->slots; (slot) < (map)->slots + (map)->capacity; (slot)++) \
+#define FOR_EACH_SLOT(slot, map)                                                                               \
+    for (const struct u128_map_slot *(slot) = (map)->slots; (slot) < (map)->slots + (map)->capacity; (slot)++) \
         if ((slot)->used)
 
-static void count_sample(struct census *census, const struct access_cursor *at) {
+static void count_sample(struct candidate_counts *totals, const struct sample_cursor *at) {
     uint32_t flags = at->sample.sample.flags;
     if (flags & SAMPLE_WATCHED) {
-        census->tallies.watch_hits += (int64_t)MIN(at->sample.sample.period, UINT32_MAX);
+        totals->counts.watchpoint_hits += (int64_t)MIN(at->sample.sample.period, UINT32_MAX);
     } else if (flags & SAMPLE_HARDWARE) {
-        census->tallies.memory_samples++;
+        totals->counts.memory_samples++;
     } else if (flags & SAMPLE_EXAMINED) {
-        census->tallies.samples++;
-        census->tallies.sampled_ns += at->sample.sample.weight_ns;
-        census->tallies.unrecovered += !!(flags & SAMPLE_ADDRESS_HIDDEN);
-        ++*keymap_at(&census->tables[TABLE_SPACE_SAMPLES], access_cursor_space(at), 0);
+        totals->counts.samples++;
+        totals->counts.sampled_ns += at->sample.sample.weight_ns;
+        totals->counts.unrecovered += !!(flags & SAMPLE_ADDRESS_HIDDEN);
+        ++*u128_map_at(&totals->tables[TABLE_SPACE_SAMPLES], sample_cursor_space(at), 0);
     } else {
-        census->tallies.unexamined++;
+        totals->counts.unexamined++;
     }
 }
 
-static void count_access(struct census *census, const struct access_cursor *at) {
+static void count_access(struct candidate_counts *totals, const struct sample_cursor *at) {
     uint32_t flags = at->cursor->record.access.flags;
     bool by_hardware = at->sample.sample.flags & SAMPLE_HARDWARE;
     if (by_hardware) {
-        struct line_key key = access_cursor_line(at);
-        ++*keymap_at(&census->tables[TABLE_OPERATIONS], key.space, key.line);
-        ++*keymap_at(&census->tables[TABLE_SPACE_OPERATIONS], access_cursor_space(at), 0);
+        struct line_key key = sample_cursor_line(at);
+        ++*u128_map_at(&totals->tables[TABLE_OPERATIONS], key.space, key.line);
+        ++*u128_map_at(&totals->tables[TABLE_SPACE_OPERATIONS], sample_cursor_space(at), 0);
         if (flags & ACCESS_HITM) {
-            ++*keymap_at(&census->tables[TABLE_HITM], key.space, key.line);
-            *keymap_at(&census->tables[TABLE_HITM_USER], key.space, key.line) = access_cursor_space(at);
+            ++*u128_map_at(&totals->tables[TABLE_HITM], key.space, key.line);
+            *u128_map_at(&totals->tables[TABLE_HITM_USER], key.space, key.line) = sample_cursor_space(at);
         }
-        ++*(flags & ACCESS_READ ? &census->tallies.loads : &census->tallies.stores);
-        *(flags & ACCESS_REMOTE ? &census->tallies.remote_hitm : &census->tallies.local_hitm) +=
-            !!(flags & ACCESS_HITM);
+        ++*(flags & ACCESS_READ ? &totals->counts.loads : &totals->counts.stores);
+        *(flags & ACCESS_REMOTE ? &totals->counts.remote_hitm : &totals->counts.local_hitm) += !!(flags & ACCESS_HITM);
     }
     if (at->sample.sample.flags & SAMPLE_WATCHED) {
-        struct line_key key = access_cursor_line(at);
-        *keymap_at(&census->tables[TABLE_WATCHED], key.space, key.line) = 1;
+        struct line_key key = sample_cursor_line(at);
+        *u128_map_at(&totals->tables[TABLE_WATCHED], key.space, key.line) = 1;
     }
     if (by_hardware || !(flags & (ACCESS_STALLED | ACCESS_WRITE)))
         return;
-    struct line_key key = access_cursor_line(at);
-    *keymap_at(&census->tables[TABLE_STALLS], key.space, key.line) += !!(flags & ACCESS_STALLED);
-    *keymap_at(&census->tables[TABLE_USER], key.space, key.line) = access_cursor_space(at);
+    struct line_key key = sample_cursor_line(at);
+    *u128_map_at(&totals->tables[TABLE_STALLS], key.space, key.line) += !!(flags & ACCESS_STALLED);
+    *u128_map_at(&totals->tables[TABLE_USER], key.space, key.line) = sample_cursor_space(at);
     /* Stores seldom stall. Going by those that did would pick a few of an instruction's lines, too few to time. */
     const struct stack_node *leaf = dictionary_node(&at->cursor->dictionary, at->sample.sample.stack);
     if (leaf && flags & ACCESS_WRITE) {
         uint64_t instruction = leaf->frame.offset + (uint64_t)at->cursor->record.access.instruction;
-        uint32_t *writer = keymap_at(&census->tables[TABLE_WRITER], key.space, key.line);
+        uint32_t *writer = u128_map_at(&totals->tables[TABLE_WRITER], key.space, key.line);
         *writer = MAX(*writer, (uint32_t)instruction | 1U << 31);
     }
 }
 
-static void add_tallies(struct tallies *sum, const struct tallies *more) {
-    *sum = (struct tallies){sum->samples + more->samples,
-                            sum->sampled_ns + more->sampled_ns,
-                            sum->unrecovered + more->unrecovered,
-                            sum->unexamined + more->unexamined,
-                            sum->memory_samples + more->memory_samples,
-                            sum->loads + more->loads,
-                            sum->stores + more->stores,
-                            sum->local_hitm + more->local_hitm,
-                            sum->remote_hitm + more->remote_hitm,
-                            sum->watch_hits + more->watch_hits};
+static void add_counts(struct sample_counts *sum, const struct sample_counts *more) {
+    *sum = (struct sample_counts){sum->samples + more->samples,
+                                  sum->sampled_ns + more->sampled_ns,
+                                  sum->unrecovered + more->unrecovered,
+                                  sum->unexamined + more->unexamined,
+                                  sum->memory_samples + more->memory_samples,
+                                  sum->loads + more->loads,
+                                  sum->stores + more->stores,
+                                  sum->local_hitm + more->local_hitm,
+                                  sum->remote_hitm + more->remote_hitm,
+                                  sum->watchpoint_hits + more->watchpoint_hits};
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
-    struct census *all = context, own = {0};
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
-    for (struct access_cursor at = {cursor}; access_cursor_next(&at);)
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
+    struct candidate_counts *all = context, own = {0};
+    g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
+    for (struct sample_cursor at = {cursor}; sample_cursor_next(&at);)
         (cursor->record.type == RECORD_SAMPLE ? count_sample : count_access)(&own, &at);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-    add_tallies(&all->tallies, &own.tallies);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+    add_counts(&all->counts, &own.counts);
     for (enum table table = 0; table < TABLE_COUNT; table++) {
         FOR_EACH_SLOT (slot, &own.tables[table]) {
-            uint32_t *value = keymap_at(&all->tables[table], slot->a, slot->b);
+            uint32_t *value = u128_map_at(&all->tables[table], slot->a, slot->b);
             *value = table < TABLE_FIRST_MAXIMUM ? *value + slot->value : MAX(*value, slot->value);
         }
-        keymap_clear(&own.tables[table]);
+        u128_map_clear(&own.tables[table]);
     }
 }
 
-static uint32_t add_suspect(struct suspect_list *list, enum suspicion kind) {
+static uint32_t add_candidate(struct candidate_list *list, enum candidate_kind kind) {
     return g_array_append_val(list->kinds, kind)->len;
 }
 
-static double samples_of_user(const struct census *census, const struct keymap_slot *line) {
-    return keymap_get(&census->tables[TABLE_SPACE_SAMPLES], keymap_get(&census->tables[TABLE_USER], line->a, line->b),
-                      0);
+static double samples_of_user(const struct candidate_counts *totals, const struct u128_map_slot *line) {
+    return u128_map_get(&totals->tables[TABLE_SPACE_SAMPLES],
+                        u128_map_get(&totals->tables[TABLE_USER], line->a, line->b), 0);
 }
 
-/* Groups the lines that are not suspects themselves by the instruction that writes them. */
-static void add_spread_suspects(const struct census *census, struct suspect_list *list) {
-    struct keymap stalls = {0}, numbers = {0};
-    FOR_EACH_SLOT (line, &census->tables[TABLE_WRITER])
-        if (!keymap_get(&list->numbers, line->a, line->b))
-            *keymap_at(&stalls, line->a, line->value) += keymap_get(&census->tables[TABLE_STALLS], line->a, line->b);
-    FOR_EACH_SLOT (line, &census->tables[TABLE_WRITER]) {
-        uint32_t count = keymap_get(&stalls, line->a, line->value);
-        if (keymap_get(&list->numbers, line->a, line->b) || count < INSTRUCTION_SAMPLES ||
-            count < INSTRUCTION_SHARE * samples_of_user(census, line))
+/* Groups the lines that are not candidates themselves by the instruction that writes them. */
+static void add_spread_candidates(const struct candidate_counts *totals, struct candidate_list *list) {
+    struct u128_map stalls = {0}, numbers = {0};
+    FOR_EACH_SLOT (line, &totals->tables[TABLE_WRITER])
+        if (!u128_map_get(&list->numbers, line->a, line->b))
+            *u128_map_at(&stalls, line->a, line->value) +=
+                u128_map_get(&totals->tables[TABLE_STALLS], line->a, line->b);
+    FOR_EACH_SLOT (line, &totals->tables[TABLE_WRITER]) {
+        uint32_t count = u128_map_get(&stalls, line->a, line->value);
+        if (u128_map_get(&list->numbers, line->a, line->b) || count < INSTRUCTION_SAMPLES ||
+            count < INSTRUCTION_SHARE * samples_of_user(totals, line))
             continue;
-        uint32_t *number = keymap_at(&numbers, line->a, line->value);
-        *keymap_at(&list->numbers, line->a, line->b) = *number = *number ?: add_suspect(list, SUSPICION_SPREAD);
+        uint32_t *number = u128_map_at(&numbers, line->a, line->value);
+        *u128_map_at(&list->numbers, line->a, line->b) = *number =
+            *number ?: add_candidate(list, CANDIDATE_KIND_SPREAD);
     }
-    keymap_clear(&stalls);
-    keymap_clear(&numbers);
+    u128_map_clear(&stalls);
+    u128_map_clear(&numbers);
 }
 
-static bool is_hardware_suspect(const struct census *census, const struct keymap_slot *hitm) {
-    uint32_t operations = keymap_get(&census->tables[TABLE_OPERATIONS], hitm->a, hitm->b);
-    uint32_t user = keymap_get(&census->tables[TABLE_HITM_USER], hitm->a, hitm->b);
+static bool is_hardware_candidate(const struct candidate_counts *totals, const struct u128_map_slot *hitm) {
+    uint32_t operations = u128_map_get(&totals->tables[TABLE_OPERATIONS], hitm->a, hitm->b);
+    uint32_t user = u128_map_get(&totals->tables[TABLE_HITM_USER], hitm->a, hitm->b);
     return hitm->value >= LINE_HITM && operations >= LINE_SAMPLES &&
-           operations >= LINE_SHARE * keymap_get(&census->tables[TABLE_SPACE_OPERATIONS], user, 0);
+           operations >= LINE_SHARE * u128_map_get(&totals->tables[TABLE_SPACE_OPERATIONS], user, 0);
 }
 
-void suspects_find(struct scope *scope, struct suspect_list *ret_list) {
-    struct census census = {0};
-    scope_each_shard(scope, read_shard, &census);
-    *ret_list =
-        (struct suspect_list){.kinds = g_array_new(FALSE, FALSE, sizeof(enum suspicion)), .tallies = census.tallies};
-    FOR_EACH_SLOT (line, &census.tables[TABLE_STALLS])
-        if (line->value >= LINE_SAMPLES && line->value >= LINE_SHARE * samples_of_user(&census, line))
-            *keymap_at(&ret_list->numbers, line->a, line->b) = add_suspect(ret_list, SUSPICION_HOT);
-    FOR_EACH_SLOT (line, &census.tables[TABLE_WATCHED])
-        if (!keymap_get(&ret_list->numbers, line->a, line->b))
-            *keymap_at(&ret_list->numbers, line->a, line->b) = add_suspect(ret_list, SUSPICION_FLAGGED);
-    add_spread_suspects(&census, ret_list);
-    FOR_EACH_SLOT (line, &census.tables[TABLE_HITM]) {
-        if (!is_hardware_suspect(&census, line))
+void candidates_find(struct query_plan *plan, struct candidate_list *ret_list) {
+    struct candidate_counts totals = {0};
+    plan_each_shard(plan, read_shard, &totals);
+    *ret_list = (struct candidate_list){.kinds = g_array_new(FALSE, FALSE, sizeof(enum candidate_kind)),
+                                        .counts = totals.counts};
+    FOR_EACH_SLOT (line, &totals.tables[TABLE_STALLS])
+        if (line->value >= LINE_SAMPLES && line->value >= LINE_SHARE * samples_of_user(&totals, line))
+            *u128_map_at(&ret_list->numbers, line->a, line->b) = add_candidate(ret_list, CANDIDATE_KIND_HOT);
+    FOR_EACH_SLOT (line, &totals.tables[TABLE_WATCHED])
+        if (!u128_map_get(&ret_list->numbers, line->a, line->b))
+            *u128_map_at(&ret_list->numbers, line->a, line->b) = add_candidate(ret_list, CANDIDATE_KIND_FLAGGED);
+    add_spread_candidates(&totals, ret_list);
+    FOR_EACH_SLOT (line, &totals.tables[TABLE_HITM]) {
+        if (!is_hardware_candidate(&totals, line))
             continue;
-        uint32_t *number = keymap_at(&ret_list->numbers, line->a, line->b);
-        *number = *number ?: add_suspect(ret_list, SUSPICION_FLAGGED);
-        g_array_index(ret_list->kinds, enum suspicion, *number - 1) |= SUSPICION_HITM;
+        uint32_t *number = u128_map_at(&ret_list->numbers, line->a, line->b);
+        *number = *number ?: add_candidate(ret_list, CANDIDATE_KIND_FLAGGED);
+        g_array_index(ret_list->kinds, enum candidate_kind, *number - 1) |= CANDIDATE_KIND_HITM;
     }
     for (enum table table = 0; table < TABLE_COUNT; table++)
-        keymap_clear(&census.tables[table]);
+        u128_map_clear(&totals.tables[table]);
 }

@@ -5,17 +5,17 @@
 #include "query/contention/sample_counts.h"
 #include "query/profile/sample_cursor.h"
 
-enum suspicion {
-    SUSPICION_FLAGGED, /* by a watchpoint or by HITMs only */
-    SUSPICION_HOT = 1,
-    SUSPICION_SPREAD = 2,
-    SUSPICION_HITM = 4, /* beside any of those */
+enum candidate_kind {
+    CANDIDATE_KIND_FLAGGED, /* by a watchpoint or by HITMs only */
+    CANDIDATE_KIND_HOT = 1,
+    CANDIDATE_KIND_SPREAD = 2,
+    CANDIDATE_KIND_HITM = 4, /* beside any of those */
 };
 
-struct suspect_list {
-    struct keymap numbers; /* by line, from 1; several lines have one number where sharing is spread */
-    GArray *kinds;         /* an enum suspicion for each number */
-    struct tallies tallies;
+struct candidate_list {
+    struct u128_map numbers; /* by line, from 1; several lines have one number where sharing is spread */
+    GArray *kinds;           /* an enum suspicion for each number */
+    struct sample_counts counts;
 };
 
-void suspects_find(struct scope *scope, struct suspect_list *ret_list);
+void candidates_find(struct query_plan *plan, struct candidate_list *ret_list);

@@ -5,9 +5,9 @@
 
 struct gathering {
     struct evidence *evidence;
-    struct namer *namer;
-    struct suspect_list list;
-    GPtrArray *sites;
+    struct symbolizer *symbolizer;
+    struct candidate_list list;
+    GPtrArray *locations;
 };
 
 static void access_free(void *pointer) {
@@ -18,28 +18,28 @@ static void access_free(void *pointer) {
     g_free(access);
 }
 
-static struct suspect *suspect_new(enum suspicion kind, bool lacks_cpus) {
-    struct suspect *suspect = g_new(struct suspect, 1);
-    *suspect = (struct suspect){.is_spread = kind & SUSPICION_SPREAD,
-                                .is_hot = kind & SUSPICION_HOT,
-                                .has_hitm_evidence = kind & SUSPICION_HITM,
-                                .lacks_cpus = lacks_cpus,
-                                .pids = idset_new(),
-                                .accesses = g_ptr_array_new_with_free_func(access_free)};
+static struct candidate_line *candidate_new(enum candidate_kind kind, bool lacks_cpus) {
+    struct candidate_line *candidate = g_new(struct candidate_line, 1);
+    *candidate = (struct candidate_line){.is_spread = kind & CANDIDATE_KIND_SPREAD,
+                                         .is_hot = kind & CANDIDATE_KIND_HOT,
+                                         .has_hitm_evidence = kind & CANDIDATE_KIND_HITM,
+                                         .lacks_cpus = lacks_cpus,
+                                         .pids = idset_new(),
+                                         .accesses = g_ptr_array_new_with_free_func(access_free)};
     for (enum method method = 0; method < METHOD_COUNT; method++)
-        suspect->visits[method] = g_array_new(FALSE, FALSE, sizeof(struct visit));
-    return suspect;
+        candidate->line_samples[method] = g_array_new(FALSE, FALSE, sizeof(struct line_sample));
+    return candidate;
 }
 
-static void suspect_free(void *pointer) {
-    struct suspect *suspect = pointer;
-    g_free(suspect->mapping);
-    idset_free(suspect->pids);
-    keymap_clear(&suspect->latest_visits);
+static void candidate_free(void *pointer) {
+    struct candidate_line *candidate = pointer;
+    g_free(candidate->mapping);
+    idset_free(candidate->pids);
+    u128_map_clear(&candidate->latest_line_samples);
     for (enum method method = 0; method < METHOD_COUNT; method++)
-        g_array_unref(suspect->visits[method]);
-    g_ptr_array_unref(suspect->accesses);
-    g_free(suspect);
+        g_array_unref(candidate->line_samples[method]);
+    g_ptr_array_unref(candidate->accesses);
+    g_free(candidate);
 }
 
 static enum method method_of(const struct record *sample) {
@@ -48,59 +48,62 @@ static enum method method_of(const struct record *sample) {
                                                     : METHOD_TIMER;
 }
 
-/* Sets the access's sites: the instruction's, and if that is in a library the caller's. */
-static void locate(struct gathering *gathering, const struct access_cursor *at, struct access *access) {
+/* Sets the access's locations: the instruction's, and if that is in a library the caller's. */
+static void locate(struct gathering *gathering, const struct sample_cursor *at, struct access *access) {
     const struct cursor *cursor = at->cursor;
     const struct stack_node *leaf = dictionary_node(&cursor->dictionary, at->sample.sample.stack);
     struct frame instruction = leaf ? leaf->frame : (struct frame){0};
     instruction.offset += (uint64_t)cursor->record.access.instruction;
-    const struct site *innermost =
-                          namer_site(gathering->namer, instruction, at->sample.time_ns - cursor->piece->shift_ns),
-                      *own = innermost;
+    const struct source_location *innermost = symbolizer_location(gathering->symbolizer, instruction,
+                                                                  at->sample.time_ns - cursor->segment_range->shift_ns),
+                                 *own = innermost;
     while (own->is_library && own->outer)
         own = own->outer;
     if (own->is_library) {
-        profile_name_stack(cursor, gathering->namer, &at->sample, gathering->sites);
-        for (unsigned i = 0; own->is_library && i < gathering->sites->len; i++)
-            own = gathering->sites->pdata[i];
+        profile_name_stack(cursor, gathering->symbolizer, &at->sample, gathering->locations);
+        for (unsigned i = 0; own->is_library && i < gathering->locations->len; i++)
+            own = gathering->locations->pdata[i];
     }
-    access->site = own->is_library ? innermost : own;
-    bool is_elsewhere = site_outermost(innermost)->function != site_outermost(access->site)->function;
-    access->library_site = is_elsewhere ? site_outermost(innermost) : NULL;
+    access->location = own->is_library ? innermost : own;
+    bool is_elsewhere =
+        source_location_outermost(innermost)->function != source_location_outermost(access->location)->function;
+    access->library_location = is_elsewhere ? source_location_outermost(innermost) : NULL;
 }
 
 static const char *library_function(const struct access *access) {
-    return access->library_site ? access->library_site->function : NULL;
+    return access->library_location ? access->library_location->function : NULL;
 }
 
-static struct access *find_access(struct suspect *suspect, struct access wanted) {
-    for (unsigned i = 0; i < suspect->accesses->len; i++) {
-        struct access *known = suspect->accesses->pdata[i];
+static struct access *find_access(struct candidate_line *candidate, struct access wanted) {
+    for (unsigned i = 0; i < candidate->accesses->len; i++) {
+        struct access *known = candidate->accesses->pdata[i];
         if (known->offset == wanted.offset && known->size == wanted.size && known->write == wanted.write &&
-            known->site->function == wanted.site->function && known->site->file == wanted.site->file &&
-            known->site->line == wanted.site->line && library_function(known) == library_function(&wanted))
+            known->location->function == wanted.location->function && known->location->file == wanted.location->file &&
+            known->location->line == wanted.location->line && library_function(known) == library_function(&wanted))
             return known;
     }
     wanted.tids = idset_new();
     wanted.cpus = idset_new();
-    g_ptr_array_add(suspect->accesses, g_memdup2(&wanted, sizeof wanted));
-    return suspect->accesses->pdata[suspect->accesses->len - 1];
+    g_ptr_array_add(candidate->accesses, g_memdup2(&wanted, sizeof wanted));
+    return candidate->accesses->pdata[candidate->accesses->len - 1];
 }
 
-static void add_visit(struct suspect *suspect, const struct access_cursor *at, const struct access *access) {
+static void add_line_sample(struct candidate_line *candidate, const struct sample_cursor *at,
+                            const struct access *access) {
     enum method method = method_of(&at->sample);
-    GArray *visits = suspect->visits[method];
-    struct visit visit = {.time_ns = at->sample.time_ns,
-                          .period_ns = at->sample.sample.weight_ns,
-                          .line = access_cursor_line(at).line,
-                          .thread = at->actor->identities[IDENTITY_THREAD]->number,
-                          .cpu = at->cursor->cpu};
+    GArray *line_samples = candidate->line_samples[method];
+    struct line_sample line_sample = {.time_ns = at->sample.time_ns,
+                                      .period_ns = at->sample.sample.weight_ns,
+                                      .line = sample_cursor_line(at).line,
+                                      .thread = at->ref->identities[IDENTITY_THREAD]->number,
+                                      .cpu = at->cursor->cpu};
     /* The sample may have a visit already, and another shard's may have come since. */
-    uint32_t *number = keymap_at(&suspect->latest_visits, visit.cpu, method);
-    struct visit *last = *number ? &g_array_index(visits, struct visit, *number - 1) : NULL;
-    if (!last || last->time_ns != visit.time_ns || last->thread != visit.thread || last->line != visit.line) {
-        *number = g_array_append_val(visits, visit)->len;
-        last = &g_array_index(visits, struct visit, *number - 1);
+    uint32_t *number = u128_map_at(&candidate->latest_line_samples, line_sample.cpu, method);
+    struct line_sample *last = *number ? &g_array_index(line_samples, struct line_sample, *number - 1) : NULL;
+    if (!last || last->time_ns != line_sample.time_ns || last->thread != line_sample.thread ||
+        last->line != line_sample.line) {
+        *number = g_array_append_val(line_samples, line_sample)->len;
+        last = &g_array_index(line_samples, struct line_sample, *number - 1);
     }
     uint64_t bytes = UINT64_MAX >> (LINE_SIZE - (access->size ?: 1)) << access->offset;
     *(access->write ? &last->written : &last->read) |= bytes;
@@ -109,93 +112,94 @@ static void add_visit(struct suspect *suspect, const struct access_cursor *at, c
         method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : !!(at->cursor->record.access.flags & ACCESS_HITM);
 }
 
-static void count_access(struct suspect *suspect, const struct access_cursor *at, struct access *access) {
+static void count_access(struct candidate_line *candidate, const struct sample_cursor *at, struct access *access) {
     uint32_t flags = at->cursor->record.access.flags;
     enum method method = method_of(&at->sample);
     access->samples += method != METHOD_WATCH;
-    access->watch_hits += method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : 0;
+    access->watchpoint_hits += method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : 0;
     access->atomic |= !!(flags & ACCESS_ATOMIC);
     access->inferred &= !!(flags & ACCESS_INFERRED);
     if (method == METHOD_HARDWARE) {
-        ++*(flags & ACCESS_READ ? &suspect->loads : &suspect->stores);
-        suspect->hitm += !!(flags & ACCESS_HITM);
+        ++*(flags & ACCESS_READ ? &candidate->loads : &candidate->stores);
+        candidate->hitm += !!(flags & ACCESS_HITM);
         access->hitm += !!(flags & ACCESS_HITM);
     } else if (flags & ACCESS_STALLED) {
         access->stall_ns += at->sample.sample.weight_ns;
-        suspect->stall_ns += at->sample.sample.weight_ns;
-        suspect->stall_samples++;
+        candidate->stall_ns += at->sample.sample.weight_ns;
+        candidate->stall_samples++;
     }
     idset_add(access->cpus, at->cursor->cpu);
-    if (!at->actor->info->hidden) {
-        idset_add(access->tids, at->actor->info->tid);
-        idset_add(suspect->pids, at->actor->info->pid);
+    if (!at->ref->info->hidden) {
+        idset_add(access->tids, at->ref->info->tid);
+        idset_add(candidate->pids, at->ref->info->pid);
     }
 }
 
-static void add_access(struct gathering *gathering, struct suspect *suspect, const struct access_cursor *at) {
+static void add_access(struct gathering *gathering, struct candidate_line *candidate, const struct sample_cursor *at) {
     const struct record *record = &at->cursor->record;
     const struct region *region = record->access.region;
-    uint64_t address = access_cursor_address(at);
+    uint64_t address = sample_cursor_address(at);
     uint32_t offset = address % LINE_SIZE;
-    if (!suspect->mapping || (suspect->is_spread && address < suspect->address)) {
-        g_free(suspect->mapping);
-        suspect->address = address - offset;
-        suspect->mapping = g_strdup(region->name);
-        suspect->mapping_offset = region->file_offset + record->access.offset - offset;
+    if (!candidate->mapping || (candidate->is_spread && address < candidate->address)) {
+        g_free(candidate->mapping);
+        candidate->address = address - offset;
+        candidate->mapping = g_strdup(region->name);
+        candidate->mapping_offset = region->file_offset + record->access.offset - offset;
     }
     /* A locked operation always writes, although the hardware may call it a load. */
     bool writes = record->access.flags & ACCESS_WRITE ||
                   (record->access.flags & ACCESS_ATOMIC && method_of(&at->sample) == METHOD_HARDWARE);
     struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), writes, .inferred = true};
     locate(gathering, at, &wanted);
-    struct access *access = find_access(suspect, wanted);
+    struct access *access = find_access(candidate, wanted);
     if (!access->cpus->count)
-        access->variable = namer_variable(gathering->namer, region, address, &access->field);
-    count_access(suspect, at, access);
-    add_visit(suspect, at, access);
+        access->variable = symbolizer_variable(gathering->symbolizer, region, address, &access->field);
+    count_access(candidate, at, access);
+    add_line_sample(candidate, at, access);
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct gathering *gathering = context;
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
+    g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
     cursor->quiet = true;
-    for (struct access_cursor at = {cursor}; access_cursor_next(&at);) {
+    for (struct sample_cursor at = {cursor}; sample_cursor_next(&at);) {
         struct line_key key =
-            cursor->record.type == RECORD_ACCESS ? access_cursor_line(&at) : (struct line_key){UINT64_MAX};
-        uint32_t number = keymap_get(&gathering->list.numbers, key.space, key.line);
-        g_autoptr(GMutexLocker) lock = number ? g_mutex_locker_new(&scope->mutex) : NULL;
+            cursor->record.type == RECORD_ACCESS ? sample_cursor_line(&at) : (struct line_key){UINT64_MAX};
+        uint32_t number = u128_map_get(&gathering->list.numbers, key.space, key.line);
+        g_autoptr(GMutexLocker) lock = number ? g_mutex_locker_new(&plan->mutex) : NULL;
         if (number)
-            add_access(gathering, gathering->evidence->suspects->pdata[number - 1], &at);
+            add_access(gathering, gathering->evidence->candidates->pdata[number - 1], &at);
     }
 }
 
-static int compare_visits(const void *left, const void *right) {
-    const struct visit *a = left, *b = right;
+static int compare_line_samples(const void *left, const void *right) {
+    const struct line_sample *a = left, *b = right;
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-struct evidence *evidence_gather(struct scope *scope, struct namer *namer) {
-    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *symbolizer) {
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
     struct evidence *evidence = g_new(struct evidence, 1);
-    struct gathering gathering = {evidence, namer, .sites = sites};
-    suspects_find(scope, &gathering.list);
-    *evidence = (struct evidence){g_ptr_array_new_with_free_func(suspect_free), gathering.list.tallies};
-    bool lacks_cpus = scope->run && doc_bool(doc_get(scope->run->doc, "import"), "lacks_cpus");
+    struct gathering gathering = {evidence, symbolizer, .locations = locations};
+    candidates_find(plan, &gathering.list);
+    *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free), gathering.list.counts};
+    bool lacks_cpus = plan->run && doc_bool(doc_get(plan->run->doc, "import"), "lacks_cpus");
     for (unsigned i = 0; i < gathering.list.kinds->len; i++)
-        g_ptr_array_add(evidence->suspects,
-                        suspect_new(g_array_index(gathering.list.kinds, enum suspicion, i), lacks_cpus));
-    if (evidence->suspects->len)
-        scope_each_shard(scope, read_shard, &gathering);
-    keymap_clear(&gathering.list.numbers);
+        g_ptr_array_add(evidence->candidates,
+                        candidate_new(g_array_index(gathering.list.kinds, enum candidate_kind, i), lacks_cpus));
+    if (evidence->candidates->len)
+        plan_each_shard(plan, read_shard, &gathering);
+    u128_map_clear(&gathering.list.numbers);
     g_array_unref(gathering.list.kinds);
-    for (unsigned i = 0; i < evidence->suspects->len; i++)
+    for (unsigned i = 0; i < evidence->candidates->len; i++)
         for (enum method method = 0; method < METHOD_COUNT; method++)
-            g_array_sort(((struct suspect *)evidence->suspects->pdata[i])->visits[method], compare_visits);
+            g_array_sort(((struct candidate_line *)evidence->candidates->pdata[i])->line_samples[method],
+                         compare_line_samples);
     return evidence;
 }
 
 void evidence_free(struct evidence *evidence) {
     if (evidence)
-        g_ptr_array_unref(evidence->suspects);
+        g_ptr_array_unref(evidence->candidates);
     g_free(evidence);
 }

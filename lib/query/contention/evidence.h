@@ -13,7 +13,7 @@ enum method {
 };
 
 /* What one sample did to one line. The masks have a bit for each byte. */
-struct visit {
+struct line_sample {
     int64_t time_ns;
     int64_t period_ns; /* of the sampler; for a watchpoint, the time that its hits took */
     uint64_t read, written;
@@ -27,16 +27,16 @@ struct visit {
 struct access {
     uint32_t offset, size; /* the size is 0 if unknown */
     bool write, atomic, inferred;
-    const struct site *site;         /* the user's own code, if any is on the stack */
-    const struct site *library_site; /* the instruction's own, if that is another */
-    const char *variable;            /* or NULL */
+    const struct source_location *location;         /* the user's own code, if any is on the stack */
+    const struct source_location *library_location; /* the instruction's own, if that is another */
+    const char *variable;                           /* or NULL */
     char *field;
     struct idset *tids, *cpus;
-    int64_t samples, stall_ns, watch_hits, hitm;
+    int64_t samples, stall_ns, watchpoint_hits, hitm;
 };
 
 /* One line; or all the lines that one instruction writes to, of which none is hot by itself. */
-struct suspect {
+struct candidate_line {
     bool is_spread;
     bool is_hot;            /* it has enough stall samples to be judged by them */
     bool has_hitm_evidence; /* likewise, enough of the hardware's samples */
@@ -47,18 +47,18 @@ struct suspect {
     struct idset *pids;
     int64_t stall_samples, stall_ns;
     int64_t loads, stores, hitm;
-    GArray *visits[METHOD_COUNT]; /* in time order */
+    GArray *line_samples[METHOD_COUNT]; /* in time order */
     GPtrArray *accesses;
-    struct keymap latest_visits; /* while gathering: by CPU and method, from 1 */
+    struct u128_map latest_line_samples; /* while gathering: by CPU and method, from 1 */
 };
 
 struct evidence {
-    GPtrArray *suspects;
-    struct tallies tallies;
+    GPtrArray *candidates;
+    struct sample_counts counts;
 };
 
-/* Reads the scope's samples twice: to find the suspects, and then for their accesses. */
-struct evidence *evidence_gather(struct scope *scope, struct namer *namer);
+/* Reads the plan's samples twice: to find the candidates, and then for their accesses. */
+struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *symbolizer);
 
 void evidence_free(struct evidence *evidence);
 DEFINE_AUTOPTR(evidence, evidence_free);

@@ -3,10 +3,10 @@
 
 #include <stdint.h>
 
-struct tallies {
+struct sample_counts {
     int64_t samples, sampled_ns; /* that the timer method looked at */
     int64_t unrecovered;         /* of those: the stalled address is not known */
     int64_t unexamined;
     int64_t memory_samples, loads, stores, local_hitm, remote_hitm;
-    int64_t watch_hits;
+    int64_t watchpoint_hits;
 };

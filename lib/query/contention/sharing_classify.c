@@ -10,7 +10,7 @@
 #define VETO_EXPECTED 8.0
 #define WORK_MAX 3e7
 
-#define WATCH_HITS_PER_S 25000.0
+#define WATCHPOINT_HITS_PER_S 25000.0
 #define WATCH_NEAR_NS (40 * NS_PER_MS)
 
 #define HARDWARE_NEAR_NS (20 * NS_PER_MS)
@@ -33,13 +33,13 @@ enum {
     SPREAD_PAIRS_NEEDED = 6,
 };
 
-#define FOR_EACH_VISIT(each, array)                                \
-    for (const struct visit *(each) = (const void *)(array)->data; \
-         (each) < (const struct visit *)(array)->data + (array)->len; (each)++)
+#define FOR_EACH_LINE_SAMPLE(each, array)                                \
+    for (const struct line_sample *(each) = (const void *)(array)->data; \
+         (each) < (const struct line_sample *)(array)->data + (array)->len; (each)++)
 
 /* The bytes that each thread was ever seen to write, a word for each in `masks`. */
 struct writers {
-    struct keymap numbers;
+    struct u128_map numbers;
     GArray *masks;
 };
 
@@ -49,25 +49,25 @@ struct conflicts {
     int64_t of_writers, of_writers_apart;
 };
 
-static void add_writers(struct writers *writers, const GArray *visits) {
-    FOR_EACH_VISIT (visit, visits) {
-        uint32_t *number = keymap_at(&writers->numbers, visit->thread, 0);
+static void add_writers(struct writers *writers, const GArray *line_samples) {
+    FOR_EACH_LINE_SAMPLE (line_sample, line_samples) {
+        uint32_t *number = u128_map_at(&writers->numbers, line_sample->thread, 0);
         *number = *number ?: g_array_set_size(writers->masks, writers->masks->len + 1)->len;
-        g_array_index(writers->masks, uint64_t, *number - 1) |= visit->written;
+        g_array_index(writers->masks, uint64_t, *number - 1) |= line_sample->written;
     }
 }
 
-static uint64_t written_by(const struct writers *writers, const struct visit *visit) {
-    return g_array_index(writers->masks, uint64_t, keymap_get(&writers->numbers, visit->thread, 0) - 1);
+static uint64_t written_by(const struct writers *writers, const struct line_sample *line_sample) {
+    return g_array_index(writers->masks, uint64_t, u128_map_get(&writers->numbers, line_sample->thread, 0) - 1);
 }
 
-static bool may_conflict(const struct visit *a, const struct visit *b) {
+static bool may_conflict(const struct line_sample *a, const struct line_sample *b) {
     return a->thread != b->thread && a->cpu != b->cpu && (a->written | b->written);
 }
 
 /* A lock and its data are different bytes, but every thread writes both. So all of a thread's writes count. */
-static void add_conflict(struct conflicts *conflicts, const struct writers *writers, const struct visit *a,
-                         const struct visit *b) {
+static void add_conflict(struct conflicts *conflicts, const struct writers *writers, const struct line_sample *a,
+                         const struct line_sample *b) {
     uint64_t by_a = written_by(writers, a), by_b = written_by(writers, b);
     conflicts->all++;
     conflicts->on_same_bytes += ((a->read | a->written) & by_b) || ((b->read | b->written) & by_a);
@@ -90,15 +90,15 @@ struct timing {
 };
 
 /* Where sharing is spread, visits to one line are too rare to time, but those to one page are not. */
-static void time_visits(const GArray *visits, const struct writers *writers, struct timing *timing) {
-    const struct visit *all = (const void *)visits->data, *end = all + visits->len;
+static void time_line_samples(const GArray *line_samples, const struct writers *writers, struct timing *timing) {
+    const struct line_sample *all = (const void *)line_samples->data, *end = all + line_samples->len;
     double work = 0;
-    for (const struct visit *a = all; a < end; a++) {
+    for (const struct line_sample *a = all; a < end; a++) {
         double period_ns = (double)a->period_ns, horizon_ns = HORIZON_PERIODS * period_ns;
         const double limits_ns[] = {PAIR_PERIODS * period_ns, MIN(100e3, period_ns / 4), MIN(20e3, period_ns / 16)};
-        if (work > WORK_MAX * (double)(a - all + 1) / visits->len)
+        if (work > WORK_MAX * (double)(a - all + 1) / line_samples->len)
             continue;
-        for (const struct visit *b = a + 1; b < end && (double)(b->time_ns - a->time_ns) < horizon_ns; b++) {
+        for (const struct line_sample *b = a + 1; b < end && (double)(b->time_ns - a->time_ns) < horizon_ns; b++) {
             work++;
             if (!may_conflict(a, b) || a->line / LINES_PER_PAGE != b->line / LINES_PER_PAGE)
                 continue;
@@ -141,19 +141,19 @@ static void widen_if_few(struct timing *timing) {
         timing->pairs = timing->wide_pairs;
 }
 
-static bool is_fast_writer(const struct visit *watched) {
-    return watched->hits * (double)NS_PER_S >= WATCH_HITS_PER_S * (double)watched->period_ns;
+static bool is_fast_writer(const struct line_sample *watched) {
+    return watched->hits * (double)NS_PER_S >= WATCHPOINT_HITS_PER_S * (double)watched->period_ns;
 }
 
 /* Returns in how many windows a fast writer had company, and adds those conflicts. */
-static unsigned count_watched(const struct suspect *suspect, const struct writers *writers,
+static unsigned count_watched(const struct candidate_line *candidate, const struct writers *writers,
                               struct conflicts *conflicts) {
     unsigned windows = 0;
     int64_t counted_ns = INT64_MIN;
-    FOR_EACH_VISIT (writer, suspect->visits[METHOD_WATCH]) {
+    FOR_EACH_LINE_SAMPLE (writer, candidate->line_samples[METHOD_WATCH]) {
         int64_t before = conflicts->all;
         for (enum method method = 0; method < METHOD_COUNT && is_fast_writer(writer); method++)
-            FOR_EACH_VISIT (other, suspect->visits[method])
+            FOR_EACH_LINE_SAMPLE (other, candidate->line_samples[method])
                 if (ABS(other->time_ns - writer->time_ns) < WATCH_NEAR_NS && may_conflict(writer, other) &&
                     (method != METHOD_WATCH || is_fast_writer(other)))
                     add_conflict(conflicts, writers, writer, other);
@@ -165,33 +165,33 @@ static unsigned count_watched(const struct suspect *suspect, const struct writer
     return windows;
 }
 
-static struct judgement judge_by_timer(const struct suspect *suspect, const struct writers *writers,
-                                       struct timing timing) {
+static struct sharing_result judge_by_timer(const struct candidate_line *candidate, const struct writers *writers,
+                                            struct timing timing) {
     widen_if_few(&timing);
     struct conflicts conflicts = timing.pairs;
-    bool is_watched = count_watched(suspect, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
-    bool is_sampled = timing.pairs.all >= PAIRS_NEEDED && suspect->is_hot;
+    bool is_watched = count_watched(candidate, writers, &conflicts) >= WATCH_WINDOWS_NEEDED;
+    bool is_sampled = timing.pairs.all >= PAIRS_NEEDED && candidate->is_hot;
     if (is_watched || is_sampled)
-        return (struct judgement){kind_of(is_sampled ? &timing.pairs : &conflicts),
-                                  is_sampled ? METHOD_TIMER : METHOD_WATCH, timing.pairs.all, 1};
-    return (struct judgement){suspect->is_hot && timing.pairs.all > 0 ? SHARING_UNSURE : SHARING_NONE};
+        return (struct sharing_result){kind_of(is_sampled ? &timing.pairs : &conflicts),
+                                       is_sampled ? METHOD_TIMER : METHOD_WATCH, timing.pairs.all, 1};
+    return (struct sharing_result){candidate->is_hot && timing.pairs.all > 0 ? SHARING_UNSURE : SHARING_NONE};
 }
 
 static int compare_by_time(const void *left, const void *right) {
-    const struct visit *a = left, *b = right;
+    const struct line_sample *a = left, *b = right;
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
 /* Of the visits near one in time, the first that is of another thread on another core, and has a HITM if that is asked.
  */
-static const struct visit *find_partner(const struct suspect *suspect, const GArray *visits, unsigned index,
-                                        bool wants_hitm) {
-    const struct visit *all = (const void *)visits->data, *own = &all[index];
+static const struct line_sample *find_partner(const struct candidate_line *candidate, const GArray *line_samples,
+                                              unsigned index, bool wants_hitm) {
+    const struct line_sample *all = (const void *)line_samples->data, *own = &all[index];
     for (unsigned distance = 1; distance <= HARDWARE_PARTNERS_MAX; distance++) {
         for (const unsigned *at = (const unsigned[]){index - distance, index + distance}, *end = at + 2; at < end;
              at++) {
-            const struct visit *other = *at < visits->len ? &all[*at] : own;
-            if (other->thread != own->thread && (other->cpu != own->cpu || suspect->lacks_cpus) &&
+            const struct line_sample *other = *at < line_samples->len ? &all[*at] : own;
+            if (other->thread != own->thread && (other->cpu != own->cpu || candidate->lacks_cpus) &&
                 ABS(other->time_ns - own->time_ns) <= HARDWARE_NEAR_NS && (other->hits || !wants_hitm))
                 return other;
         }
@@ -202,48 +202,49 @@ static const struct visit *find_partner(const struct suspect *suspect, const GAr
 /* A HITM alone proves nothing: AMD reports one for a thread's own data in the shared cache. It takes pairs too, each
  * with a write of its own, not all with one access. Where no write was sampled, they
  * are pairs of HITMs. */
-static struct judgement judge_by_hardware(const struct suspect *suspect, const struct writers *writers) {
-    const GArray *by_timer = suspect->visits[METHOD_TIMER];
-    g_autoptr(GArray) visits = g_array_copy(suspect->visits[METHOD_HARDWARE]);
-    g_array_sort(g_array_append_vals(visits, by_timer->data, by_timer->len), compare_by_time);
+static struct sharing_result judge_by_hardware(const struct candidate_line *candidate, const struct writers *writers) {
+    const GArray *by_timer = candidate->line_samples[METHOD_TIMER];
+    g_autoptr(GArray) line_samples = g_array_copy(candidate->line_samples[METHOD_HARDWARE]);
+    g_array_sort(g_array_append_vals(line_samples, by_timer->data, by_timer->len), compare_by_time);
     struct conflicts conflicts = {0};
-    const struct visit *first_partner = NULL;
+    const struct line_sample *first_partner = NULL;
     bool has_two_partners = false;
     int64_t paired_hitm = 0;
     bool has_writes = false;
-    for (unsigned i = 0; i < visits->len; i++) {
-        const struct visit *visit = &g_array_index(visits, struct visit, i);
-        const struct visit *partner = visit->written ? find_partner(suspect, visits, i, false) : NULL;
-        has_writes |= visit->written != 0;
+    for (unsigned i = 0; i < line_samples->len; i++) {
+        const struct line_sample *line_sample = &g_array_index(line_samples, struct line_sample, i);
+        const struct line_sample *partner =
+            line_sample->written ? find_partner(candidate, line_samples, i, false) : NULL;
+        has_writes |= line_sample->written != 0;
         if (partner) {
             first_partner = first_partner ?: partner;
             has_two_partners |= partner != first_partner;
-            add_conflict(&conflicts, writers, visit, partner);
+            add_conflict(&conflicts, writers, line_sample, partner);
         }
-        paired_hitm += visit->hits && find_partner(suspect, visits, i, true);
+        paired_hitm += line_sample->hits && find_partner(candidate, line_samples, i, true);
     }
     if (conflicts.all >= PAIRS_NEEDED && has_two_partners)
-        return (struct judgement){kind_of(&conflicts), METHOD_HARDWARE, conflicts.all, 1};
+        return (struct sharing_result){kind_of(&conflicts), METHOD_HARDWARE, conflicts.all, 1};
     if (!has_writes && paired_hitm / 2 >= PAIRS_NEEDED)
-        return (struct judgement){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, paired_hitm / 2, 1};
-    return (struct judgement){SHARING_NONE};
+        return (struct sharing_result){SHARING_UNKNOWN_KIND, METHOD_HARDWARE, paired_hitm / 2, 1};
+    return (struct sharing_result){SHARING_NONE};
 }
 
 /* The hardware adds to what the timer finds, but threads that the timer saw take turns have HITMs too. */
-static struct judgement judge_line(const struct suspect *suspect, const struct writers *writers) {
+static struct sharing_result judge_line(const struct candidate_line *candidate, const struct writers *writers) {
     struct timing timing = {0};
-    time_visits(suspect->visits[METHOD_TIMER], writers, &timing);
+    time_line_samples(candidate->line_samples[METHOD_TIMER], writers, &timing);
     if (is_vetoed(&timing))
-        return (struct judgement){SHARING_NONE};
-    struct judgement by_timer = judge_by_timer(suspect, writers, timing);
-    if (by_timer.sharing > SHARING_UNSURE || !suspect->has_hitm_evidence)
+        return (struct sharing_result){SHARING_NONE};
+    struct sharing_result by_timer = judge_by_timer(candidate, writers, timing);
+    if (by_timer.sharing > SHARING_UNSURE || !candidate->has_hitm_evidence)
         return by_timer;
-    struct judgement by_hardware = judge_by_hardware(suspect, writers);
+    struct sharing_result by_hardware = judge_by_hardware(candidate, writers);
     return by_hardware.sharing ? by_hardware : by_timer;
 }
 
 static int compare_by_line(const void *left, const void *right) {
-    const struct visit *a = left, *b = right;
+    const struct line_sample *a = left, *b = right;
     return (a->line > b->line) - (a->line < b->line) ?: (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
@@ -254,15 +255,15 @@ struct collisions {
 
 /* Two threads that pick among N lines collide once in N tries, as does one thread with itself. Where they share
  * lines but not bytes, a thread meets its own bytes far more often than the other's. */
-static struct judgement judge_spread(const struct suspect *suspect, const struct writers *writers) {
-    const GArray *in_time = suspect->visits[METHOD_TIMER];
-    g_autoptr(GArray) visits = g_array_copy((GArray *)in_time);
-    g_array_sort(visits, compare_by_line);
+static struct sharing_result judge_spread(const struct candidate_line *candidate, const struct writers *writers) {
+    const GArray *in_time = candidate->line_samples[METHOD_TIMER];
+    g_autoptr(GArray) line_samples = g_array_copy((GArray *)in_time);
+    g_array_sort(line_samples, compare_by_line);
     struct collisions own = {0}, across = {0};
-    double any_time = 0, count = visits->len;
-    const struct visit *end = (const struct visit *)visits->data + visits->len;
-    FOR_EACH_VISIT (a, visits) {
-        for (const struct visit *b = a + 1;
+    double any_time = 0, count = line_samples->len;
+    const struct line_sample *end = (const struct line_sample *)line_samples->data + line_samples->len;
+    FOR_EACH_LINE_SAMPLE (a, line_samples) {
+        for (const struct line_sample *b = a + 1;
              b < end && b->line == a->line && b->time_ns - a->time_ns < SPREAD_HORIZON_NS; b++) {
             struct collisions *kind = a->thread == b->thread ? &own
                                       : may_conflict(a, b)   ? &across
@@ -274,35 +275,36 @@ static struct judgement judge_spread(const struct suspect *suspect, const struct
         }
     }
     if (across.near < SPREAD_PAIRS_NEEDED)
-        return (struct judgement){SHARING_NONE};
+        return (struct sharing_result){SHARING_NONE};
     /* The share of all pairs of moments that lie within each distance. */
-    double span_ns = (double)(g_array_index(in_time, struct visit, in_time->len - 1).time_ns -
-                              g_array_index(in_time, struct visit, 0).time_ns);
+    double span_ns = (double)(g_array_index(in_time, struct line_sample, in_time->len - 1).time_ns -
+                              g_array_index(in_time, struct line_sample, 0).time_ns);
     double within_horizon = 1 - pow(1 - MIN((double)SPREAD_HORIZON_NS / span_ns, 1), 2);
     double within_near = 1 - pow(1 - MIN((double)SPREAD_NEAR_NS / span_ns, 1), 2);
     double lines = count * (count - 1) / 2 * within_horizon / any_time;
     bool take_turns =
         across.near < VETO_SHARE * across.all * within_near / within_horizon || across.near < VETO_SHARE * own.near;
     struct timing timing = {0};
-    time_visits(in_time, writers, &timing);
+    time_line_samples(in_time, writers, &timing);
     if (lines > SPREAD_LINES_MAX || take_turns || is_vetoed(&timing))
-        return (struct judgement){SHARING_NONE};
+        return (struct sharing_result){SHARING_NONE};
     double expected = own.all ? across.all * own.on_same_bytes / own.all : 0;
     bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
     /* Data that is handed over is also used at the same bytes, so that takes proof that the uses coincide. */
     widen_if_few(&timing);
     if (!apart && (timing.pairs.all < PAIRS_NEEDED || timing.near[0] < COINCIDING_SHARE * timing.expected[0] ||
                    pairs_come_late(&timing)))
-        return (struct judgement){SHARING_UNSURE};
-    return (struct judgement){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near, llround(lines)};
+        return (struct sharing_result){SHARING_UNSURE};
+    return (struct sharing_result){apart ? SHARING_FALSE : SHARING_TRUE, METHOD_TIMER, (int64_t)across.near,
+                                   llround(lines)};
 }
 
-struct judgement sharing_judge(const struct suspect *suspect) {
+struct sharing_result sharing_judge(const struct candidate_line *candidate) {
     struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
-        add_writers(&writers, suspect->visits[method]);
-    struct judgement judgement = (suspect->is_spread ? judge_spread : judge_line)(suspect, &writers);
-    keymap_clear(&writers.numbers);
+        add_writers(&writers, candidate->line_samples[method]);
+    struct sharing_result result = (candidate->is_spread ? judge_spread : judge_line)(candidate, &writers);
+    u128_map_clear(&writers.numbers);
     g_array_unref(writers.masks);
-    return judgement;
+    return result;
 }

@@ -1,4 +1,4 @@
-/* Decides from a suspect's visits whether cores fight over it, and whether over the same bytes. docs/contention.md
+/* Decides from a candidate's visits whether cores fight over it, and whether over the same bytes. docs/contention.md
  * gives the rules. */
 #pragma once
 
@@ -12,11 +12,11 @@ enum sharing {
     SHARING_UNKNOWN_KIND, /* the hardware saw the line move, but not who wrote it */
 };
 
-struct judgement {
+struct sharing_result {
     enum sharing sharing;
     enum method method; /* that decided */
     int64_t pairs;
     int64_t lines; /* an estimate, where it is spread; else 1 */
 };
 
-struct judgement sharing_judge(const struct suspect *suspect);
+struct sharing_result sharing_judge(const struct candidate_line *candidate);

@@ -11,14 +11,14 @@ struct target {
 };
 
 struct targets {
-    struct keymap numbers;
+    struct u128_map numbers;
     GArray *list;
     json_object *threads; /* the sampled ones of each process, by pid */
-    struct keymap seen_threads;
+    struct u128_map seen_threads;
 };
 
 static void add_thread(struct targets *targets, const struct task_info *task) {
-    uint32_t *seen = keymap_at(&targets->seen_threads, task->tid, 0);
+    uint32_t *seen = u128_map_at(&targets->seen_threads, task->tid, 0);
     g_autofree char *pid = *seen ? NULL : g_strdup_printf("%u", task->pid);
     if (pid)
         json_object_array_add(doc_get(targets->threads, pid) ?: doc_add_list(targets->threads, pid),
@@ -26,10 +26,10 @@ static void add_thread(struct targets *targets, const struct task_info *task) {
     *seen = 1;
 }
 
-static void add_access(struct targets *targets, const struct access_cursor *at) {
-    const struct task_info *task = at->actor->info;
-    uint64_t address = access_cursor_address(at) / LINE_SIZE * LINE_SIZE;
-    uint32_t *number = keymap_at(&targets->numbers, task->pid, address);
+static void add_access(struct targets *targets, const struct sample_cursor *at) {
+    const struct task_info *task = at->ref->info;
+    uint64_t address = sample_cursor_address(at) / LINE_SIZE * LINE_SIZE;
+    uint32_t *number = u128_map_at(&targets->numbers, task->pid, address);
     *number = *number ?: g_array_append_vals(targets->list, &(struct target){task->pid, task->tid, address}, 1)->len;
     struct target *target = &g_array_index(targets->list, struct target, *number - 1);
     target->samples++;
@@ -37,29 +37,29 @@ static void add_access(struct targets *targets, const struct access_cursor *at) 
     target->has_two_threads |= task->tid != target->first_tid || at->cursor->record.access.region->shared_file;
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
-    for (struct access_cursor at = {cursor}; access_cursor_next(&at);) {
-        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-        if (at.actor->info->hidden || at.sample.sample.flags & SAMPLE_WATCHED)
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
+    g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
+    for (struct sample_cursor at = {cursor}; sample_cursor_next(&at);) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+        if (at.ref->info->hidden || at.sample.sample.flags & SAMPLE_WATCHED)
             continue;
         if (cursor->record.type == RECORD_SAMPLE)
-            add_thread(context, at.actor->info);
+            add_thread(context, at.ref->info);
         else
             add_access(context, &at);
     }
 }
 
 int query_watch_targets(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
+    g_autoptr(query_plan) plan = NULL;
+    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
     if (r < 0)
         return r;
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct target));
     struct targets targets = {.list = list, .threads = doc_add_map(answer->doc, "threads")};
-    scope_each_shard(scope, read_shard, &targets);
-    keymap_clear(&targets.numbers);
-    keymap_clear(&targets.seen_threads);
+    plan_each_shard(plan, read_shard, &targets);
+    u128_map_clear(&targets.numbers);
+    u128_map_clear(&targets.seen_threads);
     for (unsigned i = 0; i < list->len; i++) {
         const struct target *target = &g_array_index(list, struct target, i);
         json_object *row = doc_append_map(answer->rows);

@@ -20,7 +20,7 @@ enum {
 /* The part of a reading that lies in the window and in one interval. */
 struct slice {
     int64_t start_ns, end_ns, busy_ns;
-    struct amount amount;
+    struct counter_delta delta;
 };
 
 /* One shard's share of the work. */
@@ -30,54 +30,53 @@ struct stat_shard {
     GArray *slices; /* by start; those of one reading are together */
     unsigned first; /* of those that running time has not passed yet */
     GArray *uses;
-    struct keymap use_numbers;
+    struct u128_map use_numbers;
     int64_t unread_ns; /* of the selected time that has summaries, how much no reading of the counters covers */
 };
 
 /* What an actor did within a slice, or exactly within an interval. */
 struct use {
-    const struct actor *actor;
+    const struct task_ref *ref;
     int64_t place;
     const char *exact_event; /* NULL for running time within the slice at `place` */
-    int64_t amount;
+    int64_t delta;
 };
 
 static int64_t interval_of(const struct stat_table *table, int64_t time_ns) {
-    const struct scope *scope = table->scope;
-    return table->interval_ns ? MAX(MIN(time_ns, scope->end_ns - 1) - scope->start_ns, 0) / table->interval_ns : 0;
+    const struct query_plan *plan = table->plan;
+    return table->interval_ns ? MAX(MIN(time_ns, plan->end_ns - 1) - plan->start_ns, 0) / table->interval_ns : 0;
 }
 
 static int64_t interval_end(const struct stat_table *table, int64_t time_ns) {
-    int64_t end_ns = table->scope->start_ns + (interval_of(table, time_ns) + 1) * table->interval_ns;
-    return table->interval_ns && end_ns < table->scope->end_ns ? end_ns : INT64_MAX;
+    int64_t end_ns = table->plan->start_ns + (interval_of(table, time_ns) + 1) * table->interval_ns;
+    return table->interval_ns && end_ns < table->plan->end_ns ? end_ns : INT64_MAX;
 }
 
-static void add_reading(struct stat_shard *shard, const struct cursor *cursor, struct amount whole) {
+static void add_reading(struct stat_shard *shard, const struct cursor *cursor, struct counter_delta whole) {
     struct stat_table *table = shard->table;
     const struct record *record = &cursor->record;
     if (table->per_task && is_scheduler_event(whole.event))
         return;
-    int64_t last_ns = MIN(record->time_ns, cursor->piece->to_ns);
-    for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns), end_ns;
+    int64_t last_ns = MIN(record->time_ns, cursor->segment_range->to_ns);
+    for (int64_t start_ns = MAX(record->time_ns - record->duration_ns, cursor->segment_range->from_ns), end_ns;
          start_ns < last_ns; start_ns = end_ns) {
         end_ns = MIN(last_ns, interval_end(table, start_ns));
         double share = (double)(end_ns - start_ns) / whole.ns;
-        struct slice slice = {start_ns, end_ns, 0, amount_part(whole, share, share < 1 - ESTIMATED_SHARE)};
+        struct slice slice = {start_ns, end_ns, 0, counter_delta_part(whole, share, share < 1 - ESTIMATED_SHARE)};
         if (table->per_task && !(whole.unsupported && !(table->by & BY_TASK)))
             g_array_append_val(shard->slices, slice);
         else
             stat_table_add(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns),
-                           slice.amount);
+                           slice.delta);
     }
 }
 
-static bool is_counted(const struct amount *amount) {
-    return !amount->unsupported && amount->running_ns > 0 &&
-           amount->running_ns >= RUNNING_SHARE_MIN * amount->enabled_ns;
+static bool is_counted(const struct counter_delta *delta) {
+    return !delta->unsupported && delta->running_ns > 0 && delta->running_ns >= RUNNING_SHARE_MIN * delta->enabled_ns;
 }
 
 /* Each reading is scaled by itself, since a busy core may be multiplexed while the idle ones are not. */
-static struct amount scale_reading(struct amount reading) {
+static struct counter_delta scale_reading(struct counter_delta reading) {
     if (is_counted(&reading) && reading.running_ns < reading.enabled_ns) {
         reading.value *= reading.enabled_ns / reading.running_ns;
         reading.scaled_ns = reading.enabled_ns - reading.running_ns;
@@ -90,9 +89,9 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
     const struct event_info *event = record->type == RECORD_COUNTER ? record->counter.event : NULL;
     GStringChunk *names = shard->table->names;
     double ns = (double)record->duration_ns;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shard->table->scope->mutex);
-    int64_t selected_ns = MAX(MIN(record->time_ns, cursor->piece->to_ns) -
-                                  MAX(record->time_ns - record->duration_ns, cursor->piece->from_ns),
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shard->table->plan->mutex);
+    int64_t selected_ns = MAX(MIN(record->time_ns, cursor->segment_range->to_ns) -
+                                  MAX(record->time_ns - record->duration_ns, cursor->segment_range->from_ns),
                               0);
     if (event && g_strcmp0(event->name, "page-faults") == 0) { /* which every reading has */
         shard->unread_ns -= selected_ns;
@@ -100,12 +99,15 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
     }
     if (record->type == RECORD_ACTIVITY) {
         shard->unread_ns += selected_ns;
-        add_reading(shard, cursor, (struct amount){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns});
-        add_reading(shard, cursor, (struct amount){SWITCHES, NULL, (double)record->activity.switches, ns, ns, ns});
-        add_reading(shard, cursor, (struct amount){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
+        add_reading(shard, cursor,
+                    (struct counter_delta){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns});
+        add_reading(shard, cursor,
+                    (struct counter_delta){SWITCHES, NULL, (double)record->activity.switches, ns, ns, ns});
+        add_reading(shard, cursor,
+                    (struct counter_delta){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
     } else if (event && event->name) {
         add_reading(shard, cursor,
-                    scale_reading((struct amount){
+                    scale_reading((struct counter_delta){
                         g_string_chunk_insert_const(names, event->name),
                         event->unsupported ? g_string_chunk_insert_const(names, event->unsupported) : NULL,
                         (double)record->counter.value, (double)record->counter.enabled_ns,
@@ -114,12 +116,12 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
 }
 
 static void add_use(struct stat_shard *shard, struct use use) {
-    if (!use.actor->selected)
+    if (!use.ref->selected)
         return;
     uint32_t *number =
-        keymap_at(&shard->use_numbers, (uint64_t)use.place << 32 | use.actor->number, (uintptr_t)use.exact_event);
+        u128_map_at(&shard->use_numbers, (uint64_t)use.place << 32 | use.ref->number, (uintptr_t)use.exact_event);
     if (*number)
-        g_array_index(shard->uses, struct use, *number - 1).amount += use.amount;
+        g_array_index(shard->uses, struct use, *number - 1).delta += use.delta;
     else
         *number = g_array_append_val(shard->uses, use)->len;
 }
@@ -132,10 +134,10 @@ static unsigned next_reading(const GArray *slices, unsigned at) {
     return at;
 }
 
-static void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known) {
+static void on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool is_known) {
     if (!task || !is_known)
         return;
-    const struct actor *actor = task->actor;
+    const struct task_ref *ref = task->ref;
     struct stat_shard *shard = context;
     struct slice *slices = (void *)shard->slices->data;
     while (shard->first < shard->slices->len && slices[shard->first].end_ns <= start_ns)
@@ -144,37 +146,37 @@ static void on_running(void *context, struct task_time *task, int64_t start_ns, 
          i = next_reading(shard->slices, i)) {
         int64_t ns = MIN(end_ns, slices[i].end_ns) - MAX(start_ns, slices[i].start_ns);
         slices[i].busy_ns += ns;
-        add_use(shard, (struct use){actor, i, NULL, ns});
+        add_use(shard, (struct use){ref, i, NULL, ns});
     }
     for (int64_t until_ns; start_ns < end_ns; start_ns = until_ns) {
         until_ns = MIN(end_ns, interval_end(shard->table, start_ns));
-        add_use(shard, (struct use){actor, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
+        add_use(shard, (struct use){ref, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
     }
 }
 
-static void on_event(void *context, struct task_time *task, const struct record *record) {
+static void on_event(void *context, struct task_sched_stats *task, const struct record *record) {
     if (record->type != RECORD_SWITCH && record->type != RECORD_MIGRATE)
         return;
-    const struct actor *actor = task->actor;
+    const struct task_ref *ref = task->ref;
     struct stat_shard *shard = context;
-    add_use(shard, (struct use){actor, interval_of(shard->table, record->time_ns),
+    add_use(shard, (struct use){ref, interval_of(shard->table, record->time_ns),
                                 record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
 }
 
 static void apply_use(const struct stat_shard *shard, const struct use *use) {
     struct stat_table *table = shard->table;
-    struct group group = group_of(table->by, use->actor, shard->cpu, false);
+    struct group group = group_of(table->by, use->ref, shard->cpu, false);
     if (use->exact_event) {
         for (const char *const *event = scheduler_events; *event; event++)
-            stat_table_add(
-                table, group, use->place,
-                (struct amount){*event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->amount : 0, 1, 1});
+            stat_table_add(table, group, use->place,
+                           (struct counter_delta){
+                               *event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->delta : 0, 1, 1});
         return;
     }
     const struct slice *slices = (const void *)shard->slices->data, *first = &slices[use->place];
     for (const struct slice *slice = first; slice < slices + next_reading(shard->slices, (unsigned)use->place); slice++)
         stat_table_add(table, group, interval_of(table, slice->start_ns),
-                       amount_part(slice->amount, (double)use->amount / (double)first->busy_ns, true));
+                       counter_delta_part(slice->delta, (double)use->delta / (double)first->busy_ns, true));
 }
 
 static int compare_slices(const void *left, const void *right) {
@@ -182,44 +184,43 @@ static int compare_slices(const void *left, const void *right) {
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
-static void read_shard(struct scope *scope, struct shard *source, void *context) {
+static void read_shard(struct query_plan *plan, struct shard *source, void *context) {
     g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct use));
     struct stat_shard shard = {.table = context, .cpu = source->cpu, .slices = slices, .uses = uses};
-    g_autoptr(cursor) cursor = cursor_new(scope, source, RING_SUMMARY);
+    g_autoptr(cursor) cursor = cursor_new(plan, source, RING_SUMMARY);
     cursor->lookahead_ns = 2 * NS_PER_S;
     for (enum cursor_step step; (step = cursor_next(cursor));)
         if (step == CURSOR_RECORD)
             add_summary(&shard, cursor);
     /* A reading and a summary end up to half a second apart in any case. */
-    if (shard.unread_ns > MIN(NS_PER_S, (scope->end_ns - scope->start_ns) / 10 * 9)) {
-        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    if (shard.unread_ns > MIN(NS_PER_S, (plan->end_ns - plan->start_ns) / 10 * 9)) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
         idset_add(shard.table->unread_cpus, source->cpu);
     }
     if (!shard.table->per_task)
         return;
     g_array_sort(slices, compare_slices);
-    g_ptr_array_unref(
-        timeline_walk(scope, source, &(struct timeline_observer){on_running, on_event, .context = &shard}));
-    keymap_clear(&shard.use_numbers);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    g_ptr_array_unref(sched_replay(plan, source, &(struct sched_observer){on_running, on_event, .context = &shard}));
+    u128_map_clear(&shard.use_numbers);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     for (unsigned i = 0; i < uses->len; i++)
         apply_use(&shard, &g_array_index(uses, struct use, i));
 }
 
-static bool is_multiplexed(const struct amount *sum) {
+static bool is_multiplexed(const struct counter_delta *sum) {
     return sum->running_ns < sum->enabled_ns * 0.999;
 }
 
 /* 0 if it was not counted. */
-static double scaled_value(const struct amount *sum) {
+static double scaled_value(const struct counter_delta *sum) {
     if (!sum || !is_counted(sum))
         return 0;
     return is_multiplexed(sum) ? sum->value * sum->enabled_ns / (sum->running_ns + sum->scaled_ns) : sum->value;
 }
 
 static void describe(struct stat_table *table, const struct cell *cell, json_object *row) {
-    const struct amount *sum = &cell->sum;
+    const struct counter_delta *sum = &cell->sum;
     bool counted = is_counted(sum), multiplexed = is_multiplexed(sum);
     bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
     if (table->interval_ns)
@@ -264,19 +265,19 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(GStringChunk) names = g_string_chunk_new(256);
     g_autoptr(idset) unread_cpus = idset_new();
     struct stat_table table = {.unread_cpus = unread_cpus, .names = names, .events = events, .cells = cells};
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(query_plan) plan = NULL;
     int r = grouping_parse(request, BY_TASK | BY_CPU, 0, &table.by, error) ?: parse_interval(request, &table.interval_ns, error)
-                ?: scope_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &scope, error);
+                ?: plan_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &plan, error);
     if (r != 0)
         return r;
-    if (table.interval_ns && (scope->end_ns - scope->start_ns) / table.interval_ns > INTERVALS_MAX)
+    if (table.interval_ns && (plan->end_ns - plan->start_ns) / table.interval_ns > INTERVALS_MAX)
         return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",
                          doc_string(request, "interval"), INTERVALS_MAX);
-    table.scope = scope;
-    table.per_task = scope->filters_tasks || table.by & BY_TASK;
+    table.plan = plan;
+    table.per_task = plan->filters_tasks || table.by & BY_TASK;
     for (const char *const *event = scheduler_events; *event; event++)
         g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
-    scope_each_shard(scope, read_shard, &table);
+    plan_each_shard(plan, read_shard, &table);
     g_autofree char *unread = idset_format_briefly(unread_cpus);
     if (unread_cpus->count && table.has_readings)
         answer_note(answer,
@@ -284,7 +285,7 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
                     "totals lack that part",
                     unread);
     stat_use_own_counts(&table);
-    scope_finish(scope);
+    plan_finish(plan);
 
     if (table.interval_ns)
         ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
@@ -296,7 +297,7 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
         for (unsigned i = 0; i < cells->len; i++)
             if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])
                 describe(&table, &g_array_index(cells, struct cell, i), doc_append_map(answer->rows));
-    keymap_clear(&table.numbers);
+    u128_map_clear(&table.numbers);
     stat_use_marks(&table);
     ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");
     return 0;

@@ -2,9 +2,9 @@
 
 #include "query/plan/marks.h"
 
-static bool is_whole_tree(const struct scope *scope) {
-    const struct selection *selection = &scope->selection;
-    return scope->run && doc_bool(scope->run->doc, "finished") && !selection->all_tasks &&
+static bool is_whole_tree(const struct query_plan *plan) {
+    const struct selection *selection = &plan->selection;
+    return plan->run && doc_bool(plan->run->doc, "finished") && !selection->all_tasks &&
            !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
            selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX;
 }
@@ -12,15 +12,15 @@ static bool is_whole_tree(const struct scope *scope) {
 static double total_of(const struct stat_table *table, const char *event) {
     double total = 0;
     for (unsigned i = 0; i < table->cells->len; i++) {
-        const struct amount *sum = &g_array_index(table->cells, struct cell, i).sum;
+        const struct counter_delta *sum = &g_array_index(table->cells, struct cell, i).sum;
         total += g_str_equal(sum->event, event) ? sum->value : 0;
     }
     return total;
 }
 
 /* What `run` counted in all iterations for the counter at `position`. */
-static struct amount own_count(json_object *iterations, size_t position) {
-    struct amount total = {.ns = 1};
+static struct counter_delta own_count(json_object *iterations, size_t position) {
+    struct counter_delta total = {.ns = 1};
     for (size_t i = 0; i < doc_length(iterations); i++) {
         json_object *counter = doc_at(doc_get(doc_at(iterations, i), "counters"), position);
         total.event = total.event ?: doc_string(counter, "event");
@@ -33,26 +33,26 @@ static struct amount own_count(json_object *iterations, size_t position) {
 }
 
 /* Divides a total among the rows as the cores' counts are divided, or else as running time is. */
-static void spread(struct stat_table *table, struct amount total) {
+static void spread(struct stat_table *table, struct counter_delta total) {
     const char *pattern = total_of(table, total.event) > 0 ? total.event : TASK_CLOCK;
     double whole = total_of(table, pattern);
     for (unsigned i = 0, count = table->cells->len; whole > 0 && i < count; i++) {
         struct cell cell = g_array_index(table->cells, struct cell, i);
         if (!g_str_equal(cell.sum.event, pattern) || cell.sum.value == 0)
             continue;
-        struct amount *sum = stat_table_sum(table, cell.group, cell.interval, total.event);
+        struct counter_delta *sum = stat_table_sum(table, cell.group, cell.interval, total.event);
         total.event = sum->event;
-        *sum = amount_part(total, cell.sum.value / whole, true);
+        *sum = counter_delta_part(total, cell.sum.value / whole, true);
     }
 }
 
-static void use_total(struct stat_table *table, struct amount total) {
+static void use_total(struct stat_table *table, struct counter_delta total) {
     if (table->by || table->interval_ns) {
         if (!is_scheduler_event(total.event) && !g_str_has_suffix(total.event, "-time"))
             spread(table, total);
         return;
     }
-    struct amount *sum = stat_table_sum(table, (struct group){0}, 0, total.event);
+    struct counter_delta *sum = stat_table_sum(table, (struct group){0}, 0, total.event);
     total.event = sum->event;
     *sum = total;
 }
@@ -64,7 +64,7 @@ static bool is_from_usage(json_object *counter) {
 static double used_cpu_ns(json_object *iterations) {
     double ns = 0;
     for (size_t i = 0; i < doc_length(doc_get(doc_at(iterations, 0), "counters")); i++) {
-        struct amount total = own_count(iterations, i);
+        struct counter_delta total = own_count(iterations, i);
         ns += g_str_has_suffix(total.event ?: "", "-time") ? total.value : 0;
     }
     return ns;
@@ -72,15 +72,15 @@ static double used_cpu_ns(json_object *iterations) {
 
 /* getrusage misses children that nobody waited for, and the scheduler's records miss their gaps. */
 static void use_whole_counts(struct stat_table *table) {
-    json_object *iterations = table->scope->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
+    json_object *iterations = table->plan->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
     double running_ns = total_of(table, TASK_CLOCK);
-    bool has_gaps = table->scope->gaps->len > 0 || table->scope->lacks_cores,
+    bool has_gaps = table->plan->gaps->len > 0 || table->plan->lacks_cores,
          misses_children = used_cpu_ns(iterations) < 0.75 * running_ns - 5 * NS_PER_MS;
     if (misses_children && doc_length(counters))
-        answer_note(table->scope->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
-                                          "waited for; its figures are too low");
+        answer_note(table->plan->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
+                                         "waited for; its figures are too low");
     for (size_t i = 0; i < doc_length(counters); i++) {
-        struct amount total = own_count(iterations, i);
+        struct counter_delta total = own_count(iterations, i);
         bool from_usage = is_from_usage(doc_at(counters, i));
         if (!total.event || (from_usage && is_scheduler_event(total.event) &&
                              (!has_gaps || total.value < total_of(table, total.event))))
@@ -92,45 +92,45 @@ static void use_whole_counts(struct stat_table *table) {
 
 /* The counts are of more time than is selected. Only those that nothing else gives are used, by running time. */
 static void use_part_of_counts(struct stat_table *table) {
-    json_object *iterations = table->scope->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
+    json_object *iterations = table->plan->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
     double whole_ns = used_cpu_ns(iterations),
            share = whole_ns > 0 ? MIN(total_of(table, TASK_CLOCK) / whole_ns, 1) : 0;
     for (size_t i = 0; i < doc_length(counters); i++) {
-        struct amount total = own_count(iterations, i);
+        struct counter_delta total = own_count(iterations, i);
         if (total.event && !is_scheduler_event(total.event) && !is_from_usage(doc_at(counters, i)) && share > 0)
-            use_total(table, amount_part(total, share, true));
+            use_total(table, counter_delta_part(total, share, true));
     }
 }
 
 void stat_use_own_counts(struct stat_table *table) {
-    const struct scope *scope = table->scope;
-    if (!is_whole_tree(scope))
+    const struct query_plan *plan = table->plan;
+    if (!is_whole_tree(plan))
         return;
-    if (doc_int(scope->run->doc, "delay_ns") > 0 || scope->selection.phase)
+    if (doc_int(plan->run->doc, "delay_ns") > 0 || plan->selection.phase)
         use_part_of_counts(table);
     else
         use_whole_counts(table);
 }
 
 void stat_use_marks(const struct stat_table *table) {
-    const struct scope *scope = table->scope;
-    struct answer *answer = scope->answer;
+    const struct query_plan *plan = table->plan;
+    struct answer *answer = plan->answer;
     json_object *phases = doc_add_list(answer->doc, "phases"), *values = doc_add_list(answer->doc, "values");
     int64_t ops = 0;
     bool has_marks = false;
-    for (size_t i = 0; i < doc_length(scope->iterations); i++) {
-        ops += MIN(marks_ops(doc_at(scope->iterations, i), scope->selection.phase), FAR_NS - ops);
-        has_marks |= doc_get(doc_at(scope->iterations, i), "marks") != NULL;
+    for (size_t i = 0; i < doc_length(plan->iterations); i++) {
+        ops += MIN(marks_ops(doc_at(plan->iterations, i), plan->selection.phase), FAR_NS - ops);
+        has_marks |= doc_get(doc_at(plan->iterations, i), "marks") != NULL;
     }
     doc_set(answer->doc, "ops", NULL);
-    if (scope->selection.since_ns != INT64_MIN || scope->selection.until_ns != INT64_MAX) {
+    if (plan->selection.since_ns != INT64_MIN || plan->selection.until_ns != INT64_MAX) {
         if (has_marks)
             answer_note(answer,
                         "operations and values are kept by iteration and phase, so --since and --until leave them out");
         return;
     }
-    marks_describe_phases(scope->iterations, scope->selection.phase, phases);
-    marks_describe_values(scope->iterations, scope->selection.phase, values);
+    marks_describe_phases(plan->iterations, plan->selection.phase, phases);
+    marks_describe_values(plan->iterations, plan->selection.phase, values);
     if (ops)
         doc_set_int(answer->doc, "ops", ops);
     for (size_t i = 0; ops && !table->interval_ns && i < doc_length(answer->rows); i++) {

@@ -78,13 +78,13 @@ static const char *effect_in_segment(const struct fault *fault) {
 
 /* `effect` is NULL for a segment. Returns false if the file has gone, as old ones do beside a daemon. */
 static bool check_file(const struct checker *checker, const char *name, const char *effect,
-                       struct inspection *ret_inspection) {
+                       struct verification *ret_verification) {
     auto_fd int fd = store_open_file(checker->store, name);
     if (fd < 0 && fd != -ENOENT)
         add_fault(checker, name, "unreadable", true, g_strerror(-fd));
     if (fd < 0)
         return false;
-    struct inspection found = *ret_inspection = inspect_file(fd);
+    struct verification found = *ret_verification = verify_file(fd);
     row_add(checker->answer->doc, "files", 1);
     row_add(checker->answer->doc, "blocks", (int64_t)found.blocks);
     row_add(checker->answer->doc, "bytes", (int64_t)found.size);
@@ -119,7 +119,7 @@ static void *make_coverage(void) {
 
 static void check_segment(struct checker *checker, struct segment_file file) {
     g_autofree char *name = store_segment_name(file.cpu, file.ring, file.generation);
-    auto_inspection struct inspection found = {0};
+    auto_verification struct verification found = {0};
     bool is_there = check_file(checker, name, NULL, &found);
     struct generation *generation = lookup_or_add(checker->generations, file.generation, make_generation);
     generation->ring = file.ring;
@@ -233,7 +233,7 @@ static void check_objects(struct checker *checker) {
         g_autofree char *effect =
             g_strdup_printf("the %s of %s are lost; delete this file and restart the daemon to have them kept anew",
                             losses[part], (char *)g_hash_table_lookup(checker->objects, key) ?: "a binary");
-        auto_inspection struct inspection found = {0};
+        auto_verification struct verification found = {0};
         /* Code may be for other users only. */
         if (part != OBJECT_CODE || checker->store->bundle || faccessat(checker->store->fd, name, R_OK, AT_EACCESS) == 0)
             check_file(checker, name, effect, &found);
@@ -274,7 +274,7 @@ static void check_data(const struct store *store, const char *prefix, GHashTable
 }
 
 /* `cpus` are those that have a shard, or have been listed as missing. */
-static void check_run_cores(const struct checker *checker, const struct run *run, struct idset *cpus) {
+static void check_sample_rates(const struct checker *checker, const struct run *run, struct idset *cpus) {
     g_autoptr(idset) recorded = run->end_ns && !checker->store->bundle ? run_recorded_cpus(run) : NULL;
     for (unsigned i = 0; recorded && i < recorded->count; i++) {
         if (idset_contains(cpus, recorded->ids[i]))
@@ -288,13 +288,13 @@ static void check_run_cores(const struct checker *checker, const struct run *run
 static void check_run(const struct checker *checker, uint32_t id, struct idset *cpus) {
     g_autofree char *name = store_run_name(id), *bundle = store_bundle_name(id),
                     *prefix = g_strconcat(bundle, "/", NULL);
-    auto_inspection struct inspection found = {0};
+    auto_verification struct verification found = {0};
     g_autoptr(run) run = NULL;
     g_autoptr(store) import = NULL;
     check_file(checker, name, "the run is lost, but its time can still be selected", &found);
     if (run_read(checker->store, id, &run) != 0)
         return;
-    check_run_cores(checker, run, cpus);
+    check_sample_rates(checker, run, cpus);
     if (!doc_bool(run->doc, "bundle"))
         return;
     int r = store_open_bundle(checker->store, id, &import, NULL);
@@ -345,7 +345,7 @@ int query_check(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(idset) cpus = store_list_shards(store);
     for (unsigned i = 0; i < runs->len; i++)
         check_run(&checker, g_array_index(runs, uint32_t, i), cpus);
-    auto_inspection struct inspection index = {0};
+    auto_verification struct verification index = {0};
     if (!store->bundle) { /* a saved file has only the runs that were selected */
         check_run_ids(&checker, runs);
         check_file(&checker, STORE_RUN_INDEX, "an older run can pass for one that is deleted", &index);

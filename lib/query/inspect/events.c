@@ -22,8 +22,8 @@ static const char *const type_names[] = {"sample", "switch", "wakeup", "migrate"
 
 struct events {
     struct row_stream stream;
-    struct scope *scope;
-    struct namer *namer;
+    struct query_plan *plan;
+    struct symbolizer *symbolizer;
     unsigned types;
     GSequence *cursors; /* each stands on a wanted record; earliest first */
     int64_t last_ns;
@@ -52,10 +52,10 @@ static bool is_wanted(const struct events *events, struct cursor *cursor) {
     enum event_type type = type_of(&cursor->record);
     if (type == EVENT_NONE || !(events->types >> type & 1) || !cursor_is_inside(cursor))
         return false;
-    if (type == EVENT_SAMPLE && events->scope->selection.event &&
-        !sample_events_admit(events->scope, cursor->record.sample.event))
+    if (type == EVENT_SAMPLE && events->plan->selection.event &&
+        !sample_events_admit(events->plan, cursor->record.sample.event))
         return false;
-    return type == EVENT_LOST || !events->scope->filters_tasks || cursor_selected_actor(cursor);
+    return type == EVENT_LOST || !events->plan->filters_tasks || cursor_selected_ref(cursor);
 }
 
 static int compare_cursors(const void *left, const void *right, void *context) {
@@ -101,20 +101,21 @@ static void describe_wakeup(const struct waker *waker, json_object *row) {
 
 static void describe_sample(struct events *events, const struct cursor *cursor, json_object *row) {
     const struct record *record = &cursor->record;
-    struct answer *answer = events->scope->answer;
-    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    struct answer *answer = events->plan->answer;
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
     bool truncated = record->sample.flags & SAMPLE_TRUNCATED;
-    row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->namer, record, sites));
+    row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->symbolizer, record, locations));
     row_add(answer->quality, "truncated_stacks", truncated);
     profile_note_event(answer, record->sample.event);
-    const struct site *leaf = site_outermost(sites->pdata[0]);
+    const struct source_location *leaf = source_location_outermost(locations->pdata[0]);
     doc_set_string(row, "event", record->sample.event ? record->sample.event->name : NULL);
     doc_set_int(row, "weight_ns", record->sample.weight_ns);
     doc_set_string(row, "function", leaf->function);
     doc_set_string(row, "module", leaf->module);
     json_object *stack = doc_add_list(row, "stack");
-    for (unsigned i = 0; i < sites->len; i++)
-        json_object_array_add(stack, json_object_new_string(((const struct site *)sites->pdata[i])->function));
+    for (unsigned i = 0; i < locations->len; i++)
+        json_object_array_add(stack,
+                              json_object_new_string(((const struct source_location *)locations->pdata[i])->function));
     doc_set_bool(row, "truncated", truncated);
 }
 
@@ -122,8 +123,8 @@ static json_object *describe(struct events *events, const struct cursor *cursor)
     const struct record *record = &cursor->record;
     json_object *row = json_object_new_object();
     /* A loss is written when it is found out, which may be after later records. */
-    events->last_ns = CLAMP(record->time_ns, events->last_ns, events->scope->end_ns);
-    doc_set_int(row, "time_ns", events->last_ns - events->scope->start_ns);
+    events->last_ns = CLAMP(record->time_ns, events->last_ns, events->plan->end_ns);
+    doc_set_int(row, "time_ns", events->last_ns - events->plan->start_ns);
     doc_set_int(row, "cpu", cursor->cpu);
     doc_set_string(row, "type", type_names[type_of(record)]);
     row_set_task(row, record->task);
@@ -149,7 +150,7 @@ static json_object *describe(struct events *events, const struct cursor *cursor)
 static json_object *next_row(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
     if (g_sequence_is_empty(events->cursors)) {
-        scope_finish(events->scope);
+        plan_finish(events->plan);
         return NULL;
     }
     GSequenceIter *first = g_sequence_get_begin_iter(events->cursors);
@@ -173,15 +174,15 @@ static void skip_cursor(void *cursor, void *context) {
 static void skip_rest(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
     g_sequence_foreach(events->cursors, skip_cursor, NULL);
-    scope_finish(events->scope);
+    plan_finish(events->plan);
 }
 
 static void events_free(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
     g_sequence_foreach(events->cursors, free_cursor, NULL);
     g_sequence_free(events->cursors);
-    namer_free(events->namer);
-    scope_free(events->scope);
+    symbolizer_free(events->symbolizer);
+    query_plan_free(events->plan);
     g_free(events);
 }
 
@@ -190,20 +191,20 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
     int r = request_choices(request, "type", type_names, ~0U, ~0U, &types, error);
     unsigned rings = (types & (of_samples | of_both) ? RING_BIT(RING_SAMPLES) : 0) |
                      (types & ~of_samples ? RING_BIT(RING_SCHED) : 0);
-    g_autoptr(scope) scope = NULL;
-    struct namer *namer = NULL;
-    r = r ?: scope_open(request, rings, answer, &scope, error);
-    r = r ?: namer_new(request, NAME_OWN_INLINES, scope->store, answer, &namer, error);
+    g_autoptr(query_plan) plan = NULL;
+    struct symbolizer *symbolizer = NULL;
+    r = r ?: plan_open(request, rings, answer, &plan, error);
+    r = r ?: symbolizer_new(request, NAME_OWN_INLINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     struct events *events = g_new(struct events, 1);
-    *events =
-        (struct events){{next_row, skip_rest, events_free}, scope, namer, types, g_sequence_new(NULL), scope->start_ns};
+    *events = (struct events){
+        {next_row, skip_rest, events_free}, plan, symbolizer, types, g_sequence_new(NULL), plan->start_ns};
     answer->stream = &events->stream;
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++)
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
         for (enum ring_kind ring = 0; shard->selected && ring < RING_COUNT; ring++)
             if (rings & RING_BIT(ring))
-                advance(events, cursor_new(scope, shard, ring));
+                advance(events, cursor_new(plan, shard, ring));
 
     static const char *const keys[] = {"time_ns",
                                        "cpu",
@@ -236,6 +237,6 @@ int query_events(json_object *request, struct answer *answer, GError **error) {
                                        "duration_ns"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         ANSWER_COLUMNS(answer, {keys[i]});
-    events->scope = g_steal_pointer(&scope);
+    events->plan = g_steal_pointer(&plan);
     return 0;
 }

@@ -9,35 +9,36 @@ enum {
     BLOCKING_SIZES = RECORD_TYPE_COUNT
 };
 
-static void measure_shard(struct scope *scope, struct shard *shard, void *context) {
-    struct series *totals = context, sizes[BLOCKING_SIZES + 1] = {0};
+static void measure_shard(struct query_plan *plan, struct shard *shard, void *context) {
+    struct running_stats *totals = context, sizes[BLOCKING_SIZES + 1] = {0};
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-        g_autoptr(cursor) cursor = cursor_new(scope, shard, ring);
+        g_autoptr(cursor) cursor = cursor_new(plan, shard, ring);
         for (enum cursor_step step; (step = cursor_next(cursor));)
             if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
-                (!scope->filters_tasks || cursor_selected_actor(cursor)))
-                series_add(&sizes[cursor->record.type == RECORD_SAMPLE && cursor->record.sample.flags & SAMPLE_BLOCKING
-                                      ? BLOCKING_SIZES
-                                      : cursor->record.type],
-                           cursor_record_size(cursor));
+                (!plan->filters_tasks || cursor_selected_ref(cursor)))
+                running_stats_add(
+                    &sizes[cursor->record.type == RECORD_SAMPLE && cursor->record.sample.flags & SAMPLE_BLOCKING
+                               ? BLOCKING_SIZES
+                               : cursor->record.type],
+                    cursor_record_size(cursor));
     }
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     for (unsigned type = 0; type <= BLOCKING_SIZES; type++)
-        series_merge(&totals[type], sizes[type]);
+        running_stats_merge(&totals[type], sizes[type]);
 }
 
 int query_sizes(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    g_autoptr(query_plan) plan = NULL;
+    int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r < 0)
         return r;
-    struct series sizes[BLOCKING_SIZES + 1] = {0};
-    scope_each_shard(scope, measure_shard, sizes);
+    struct running_stats sizes[BLOCKING_SIZES + 1] = {0};
+    plan_each_shard(plan, measure_shard, sizes);
     for (unsigned type = 0; type <= BLOCKING_SIZES; type++) {
         json_object *row = doc_append_map(answer->rows);
         doc_set_string(row, "type", type == BLOCKING_SIZES ? "blocking" : record_type_name(type));
         doc_set_string(row, "kind", "record");
-        series_describe_whole(sizes[type], row);
+        running_stats_describe_whole(sizes[type], row);
     }
     answer_note(answer,
                 "sizes are in bytes; a record's is before compression, and without the names that it refers to");

@@ -68,23 +68,23 @@ static void describe(const struct run *run, json_object *row) {
 }
 
 int query_runs(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, 0, answer, &scope, error);
+    g_autoptr(query_plan) plan = NULL;
+    int r = plan_open(request, 0, answer, &plan, error);
     if (r < 0)
         return r;
-    g_autoptr(GArray) ids = scope->run ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->run->id)
-                                       : run_list(scope->store);
+    g_autoptr(GArray) ids = plan->run ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), plan->run->id)
+                                      : run_list(plan->store);
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
     for (unsigned i = ids->len; i-- > 0;) {
         g_autoptr(run) run = NULL;
-        r = run_read(scope->store, g_array_index(ids, uint32_t, i), &run);
+        r = run_read(plan->store, g_array_index(ids, uint32_t, i), &run);
         if (r < 0 && r != -ENOENT)
             answer_note(answer, "the file of run %u is damaged", g_array_index(ids, uint32_t, i));
         if (r < 0)
             continue;
         int64_t start_ns = run->start_ns + run->wall_offset_ns,
                 end_ns = MAX(run->end_ns, run->start_ns) + run->wall_offset_ns;
-        if (start_ns > scope->selection.until_ns || (run->end_ns && end_ns < scope->selection.since_ns))
+        if (start_ns > plan->selection.until_ns || (run->end_ns && end_ns < plan->selection.since_ns))
             continue;
         describe(run, doc_append_map(answer->rows));
         first_ns = MIN(first_ns, start_ns);

@@ -8,13 +8,13 @@
 /* The daemon's cost is given for this much of the newest history. */
 #define COST_WINDOW_NS (60 * NS_PER_S)
 
-static void report_ring(const struct scope *scope, enum ring_kind ring) {
+static void report_ring(const struct query_plan *plan, enum ring_kind ring) {
     int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;
     uint64_t size = 0;
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
-        for (unsigned i = 0; i < shard->pieces[ring]->len; i++) {
-            const struct segment *segment = g_array_index(shard->pieces[ring], struct piece, i).segment;
-            if (i > 0 && segment == g_array_index(shard->pieces[ring], struct piece, i - 1).segment)
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
+        for (unsigned i = 0; i < shard->segment_ranges[ring]->len; i++) {
+            const struct segment *segment = g_array_index(shard->segment_ranges[ring], struct segment_range, i).segment;
+            if (i > 0 && segment == g_array_index(shard->segment_ranges[ring], struct segment_range, i - 1).segment)
                 continue;
             start_ns = MIN(start_ns, segment->start_ns + segment->wall_offset_ns);
             end_ns = MAX(end_ns, segment->end_ns + segment->wall_offset_ns);
@@ -23,28 +23,28 @@ static void report_ring(const struct scope *scope, enum ring_kind ring) {
     }
     g_autofree char *check = g_strdup_printf("%s history", ring_kind_name(ring));
     if (start_ns > end_ns) {
-        checks_add(scope->answer->rows, check, true, NULL, "none");
+        status_row_add(plan->answer->rows, check, true, NULL, "none");
         return;
     }
     g_autofree char *since = clock_format_local(start_ns), *span = format_duration(end_ns - start_ns),
                     *bytes = format_size(size);
     json_object *row =
-        checks_add(scope->answer->rows, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
+        status_row_add(plan->answer->rows, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
     doc_set_string(row, "ring", ring_kind_name(ring));
     doc_set_int(row, "span_ns", end_ns - start_ns);
     doc_set_int(row, "bytes", (int64_t)size);
 }
 
-static void report_cost(struct scope *scope) {
+static void report_cost(struct query_plan *plan) {
     int64_t cpu_ns = 0, wall_ns = 0;
     uint64_t resident_bytes = 0;
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
-        GArray *pieces = shard->pieces[RING_SUMMARY];
-        for (unsigned i = 0; i < pieces->len; i++) {
-            struct piece *piece = &g_array_index(pieces, struct piece, i);
-            piece->from_ns = MAX(piece->from_ns, scope->end_ns - COST_WINDOW_NS);
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
+        GArray *segment_ranges = shard->segment_ranges[RING_SUMMARY];
+        for (unsigned i = 0; i < segment_ranges->len; i++) {
+            struct segment_range *segment_range = &g_array_index(segment_ranges, struct segment_range, i);
+            segment_range->from_ns = MAX(segment_range->from_ns, plan->end_ns - COST_WINDOW_NS);
         }
-        g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SUMMARY);
+        g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SUMMARY);
         for (enum cursor_step step; (step = cursor_next(cursor));) {
             if (step != CURSOR_RECORD || cursor->record.type != RECORD_COST)
                 continue;
@@ -56,26 +56,27 @@ static void report_cost(struct scope *scope) {
     if (wall_ns == 0)
         return;
     g_autofree char *memory = format_size(resident_bytes), *span = format_duration(wall_ns);
-    json_object *row = checks_add(scope->answer->rows, "daemon cost", true, NULL,
-                                  "%.2f%% of one core and %s over the last %s recorded",
-                                  100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
+    json_object *row = status_row_add(plan->answer->rows, "daemon cost", true, NULL,
+                                      "%.2f%% of one core and %s over the last %s recorded",
+                                      100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
     row_set_share(row, "cpu_share", (double)cpu_ns, (double)wall_ns);
     doc_set_int(row, "resident_bytes", (int64_t)resident_bytes);
 }
 
 int query_history(json_object *request, struct answer *answer, GError **error) {
     doc_set_bool(request, "whole-store", true);
-    g_autoptr(scope) scope = NULL;
-    int r = scope_open(request, RING_BIT(RING_COUNT) - 1, answer, &scope, error);
+    g_autoptr(query_plan) plan = NULL;
+    int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r < 0)
         return r;
-    g_autoptr(GArray) runs = run_list(scope->store);
-    g_autofree char *budget = format_size(scope->store->max_size);
-    json_object *row = checks_add(answer->rows, "store", true, NULL, "%s: %u shards and %u runs, under a budget of %s",
-                                  scope->store->path, scope->shard_count, runs->len, budget);
-    doc_set_int(row, "budget_bytes", (int64_t)scope->store->max_size);
+    g_autoptr(GArray) runs = run_list(plan->store);
+    g_autofree char *budget = format_size(plan->store->max_size);
+    json_object *row =
+        status_row_add(answer->rows, "store", true, NULL, "%s: %u shards and %u runs, under a budget of %s",
+                       plan->store->path, plan->shard_count, runs->len, budget);
+    doc_set_int(row, "budget_bytes", (int64_t)plan->store->max_size);
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-        report_ring(scope, ring);
-    report_cost(scope);
+        report_ring(plan, ring);
+    report_cost(plan);
     return 0;
 }

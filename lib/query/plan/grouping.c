@@ -20,12 +20,12 @@ void grouping_add_columns(unsigned by, struct answer *answer) {
         ANSWER_COLUMNS(answer, {"comm", "COMM", COLUMN_TEXT});
 }
 
-struct group group_of(unsigned by, const struct actor *actor, uint32_t cpu, bool per_image) {
+struct group group_of(unsigned by, const struct task_ref *ref, uint32_t cpu, bool per_image) {
     struct group group = {.cpu = by & BY_CPU ? cpu : 0};
     if (by & BY_THREAD)
-        group.identity = actor->identities[per_image ? IDENTITY_THREAD_IMAGE : IDENTITY_THREAD];
+        group.identity = ref->identities[per_image ? IDENTITY_THREAD_IMAGE : IDENTITY_THREAD];
     else if (by & BY_PROCESS)
-        group.identity = actor->identities[per_image ? IDENTITY_IMAGE : IDENTITY_PROCESS];
+        group.identity = ref->identities[per_image ? IDENTITY_IMAGE : IDENTITY_PROCESS];
     return group;
 }
 

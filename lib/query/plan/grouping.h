@@ -16,8 +16,8 @@ enum grouping {
 
 /* The part of a row's key that is about tasks and cores. */
 struct group {
-    const struct identity *identity; /* NULL unless grouped by thread or process */
-    uint32_t cpu;                    /* 0 unless grouped by CPU */
+    const struct task_identity *identity; /* NULL unless grouped by thread or process */
+    uint32_t cpu;                         /* 0 unless grouped by CPU */
 };
 
 /* Parses --by. */
@@ -25,8 +25,8 @@ int grouping_parse(json_object *request, unsigned allowed, unsigned fallback, un
 
 void grouping_add_columns(unsigned by, struct answer *answer);
 
-/* With `per_image`, a task that calls exec starts a new group. `actor` may be NULL unless `by` is about tasks. */
-struct group group_of(unsigned by, const struct actor *actor, uint32_t cpu, bool per_image);
+/* With `per_image`, a task that calls exec starts a new group. `ref` may be NULL unless `by` is about tasks. */
+struct group group_of(unsigned by, const struct task_ref *ref, uint32_t cpu, bool per_image);
 
 static inline uint64_t group_key(struct group group) {
     return (uint64_t)group.cpu << 32 | (group.identity ? group.identity->number : 0);

@@ -21,18 +21,18 @@ static bool is_wanted(const char *name, const char *phase) {
     return !phase || g_strcmp0(name, phase) == 0;
 }
 
-size_t marks_stay_count(json_object *iteration) {
+size_t marks_interval_count(json_object *iteration) {
     return doc_length(part_of(iteration, "phases"));
 }
 
-struct stay marks_stay(json_object *iteration, size_t index) {
+struct phase_interval marks_interval(json_object *iteration, size_t index) {
     json_object *change = doc_at(part_of(iteration, "phases"), index),
                 *next = doc_at(part_of(iteration, "phases"), index + 1);
     int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), 0, FAR_NS);
     int64_t wall_ns = CLAMP(doc_int(iteration, "end_ns"), start_ns, FAR_NS) - start_ns;
     int64_t from_ns = CLAMP(number_at(change, 1), 0, wall_ns);
     int64_t to_ns = next ? CLAMP(number_at(next, 1), from_ns, wall_ns) : wall_ns;
-    return (struct stay){name_of(iteration, number_at(change, 0)), start_ns + from_ns, start_ns + to_ns};
+    return (struct phase_interval){name_of(iteration, number_at(change, 0)), start_ns + from_ns, start_ns + to_ns};
 }
 
 int64_t marks_ops(json_object *iteration, const char *phase) {
@@ -59,14 +59,15 @@ void marks_describe_phases(json_object *iterations, const char *phase, json_obje
     for (size_t i = 0; i < doc_length(iterations); i++) {
         json_object *iteration = doc_at(iterations, i);
         g_autoptr(GHashTable) counted = g_hash_table_new(g_str_hash, g_str_equal);
-        for (size_t j = 0; j < marks_stay_count(iteration); j++) {
-            struct stay stay = marks_stay(iteration, j);
-            if (!stay.name || !is_wanted(stay.name, phase))
+        for (size_t j = 0; j < marks_interval_count(iteration); j++) {
+            struct phase_interval interval = marks_interval(iteration, j);
+            if (!interval.name || !is_wanted(interval.name, phase))
                 continue;
-            json_object *row = row_for(known, rows, stay.name);
+            json_object *row = row_for(known, rows, interval.name);
             row_add(row, "count", 1);
-            row_add(row, "wall_ns", stay.to_ns - stay.from_ns);
-            row_add(row, "ops", g_hash_table_add(counted, (char *)stay.name) ? marks_ops(iteration, stay.name) : 0);
+            row_add(row, "wall_ns", interval.to_ns - interval.from_ns);
+            row_add(row, "ops",
+                    g_hash_table_add(counted, (char *)interval.name) ? marks_ops(iteration, interval.name) : 0);
         }
     }
 }
@@ -81,9 +82,9 @@ void marks_describe_values(json_object *iterations, const char *phase, json_obje
             if (!name || !is_wanted(name_of(iteration, doc_int(value, "phase")), phase))
                 continue;
             json_object *row = row_for(known, rows, name);
-            struct series series = series_from(row);
-            series_merge(&series, series_from(value));
-            series_describe(series, row);
+            struct running_stats stats = running_stats_from(row);
+            running_stats_merge(&stats, running_stats_from(value));
+            running_stats_describe(stats, row);
         }
     }
     ROWS_SORT(rows, "name");

@@ -4,13 +4,13 @@
 #include "query/plan/query_plan.h"
 
 /* One stay in a phase. The name is borrowed, and NULL between phases. */
-struct stay {
+struct phase_interval {
     const char *name;
     int64_t from_ns, to_ns;
 };
 
-size_t marks_stay_count(json_object *iteration);
-struct stay marks_stay(json_object *iteration, size_t index);
+size_t marks_interval_count(json_object *iteration);
+struct phase_interval marks_interval(json_object *iteration, size_t index);
 
 /* The operations that an iteration counted. */
 int64_t marks_ops(json_object *iteration, const char *phase);

@@ -4,11 +4,11 @@
 
 #include "query/plan/query_plan.h"
 
-/* For a scope without a run: gives a gap to each CPU that segments list as recorded, and that has no shard. */
-void absent_find_shards(struct scope *scope);
+/* For a plan without a run: gives a gap to each CPU that segments list as recorded, and that has no shard. */
+void missing_data_find_shards(struct query_plan *plan);
 
 /* Counts the selected events in `unwritten`, which is from a reply of the daemon, or NULL. */
-int64_t absent_count_unwritten(const struct scope *scope, json_object *unwritten);
+int64_t missing_data_count_unwritten(const struct query_plan *plan, json_object *unwritten);
 
-/* Whether the budget has deleted a ring's data from the start of the scope's run. */
-bool absent_has_aged_out(const struct scope *scope, enum ring_kind ring);
+/* Whether the budget has deleted a ring's data from the start of the plan's run. */
+bool missing_data_has_aged_out(const struct query_plan *plan, enum ring_kind ring);

@@ -9,9 +9,9 @@
 #include "query/plan/selection_validate.h"
 #include "query/plan/time_mapping.h"
 
-static int choose_shards(struct scope *scope, GError **error) {
-    const struct idset *cpus = scope->selection.cpus, *positions = scope->selection.shards;
-    g_autoptr(idset) present = store_list_shards(scope->store);
+static int choose_shards(struct query_plan *plan, GError **error) {
+    const struct idset *cpus = plan->selection.cpus, *positions = plan->selection.shards;
+    g_autoptr(idset) present = store_list_shards(plan->store);
     g_autofree char *list = idset_format(present);
     for (unsigned i = 0; cpus && i < cpus->count; i++)
         if (!idset_contains(present, cpus->ids[i]))
@@ -19,82 +19,83 @@ static int choose_shards(struct scope *scope, GError **error) {
     if (positions && positions->ids[positions->count - 1] >= present->count)
         return error_set(error, ESRCH, "there is no shard %u; the store has %u, counted from 0, for CPUs: %s",
                          positions->ids[positions->count - 1], present->count, list);
-    scope->shards = g_new0(struct shard, scope->shard_count = present->count);
+    plan->shards = g_new0(struct shard, plan->shard_count = present->count);
     bool any = false;
     for (unsigned i = 0; i < present->count; i++) {
-        struct shard *shard = &scope->shards[i];
+        struct shard *shard = &plan->shards[i];
         shard->cpu = present->ids[i];
         shard->selected = (!cpus || idset_contains(cpus, shard->cpu)) && (!positions || idset_contains(positions, i));
         any |= shard->selected;
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-            shard->pieces[ring] = g_array_new(FALSE, FALSE, sizeof(struct piece));
-            shard->wholes[ring] = g_array_new(FALSE, FALSE, sizeof(struct piece));
+            shard->segment_ranges[ring] = g_array_new(FALSE, FALSE, sizeof(struct segment_range));
+            shard->full_ranges[ring] = g_array_new(FALSE, FALSE, sizeof(struct segment_range));
         }
     }
     if (cpus && !any)
-        answer_note(scope->answer, "--cpu and --only-shards have no shard in common");
+        answer_note(plan->answer, "--cpu and --only-shards have no shard in common");
     return 0;
 }
 
-static int choose_ranges(struct scope *scope, GError **error) {
-    if (!scope->run && (scope->selection.iteration || scope->selection.phase))
-        return error_set(error, ERROR_USAGE, "--%s needs --run", scope->selection.phase ? "phase" : "iteration");
-    int r = scope->run ? run_scope_choose_ranges(scope, error) : 0;
+static int choose_ranges(struct query_plan *plan, GError **error) {
+    if (!plan->run && (plan->selection.iteration || plan->selection.phase))
+        return error_set(error, ERROR_USAGE, "--%s needs --run", plan->selection.phase ? "phase" : "iteration");
+    int r = plan->run ? plan_run_choose_ranges(plan, error) : 0;
     struct range fallback =
-        scope->run ? (struct range){scope->run->start_ns, scope->run->start_ns} : (struct range){-FAR_NS, FAR_NS};
-    if (scope->ranges->len == 0)
-        g_array_append_val(scope->ranges, fallback);
-    if (scope->run)
-        scope->whole = run_scope_whole(scope, scope_all_ranges(scope));
+        plan->run ? (struct range){plan->run->start_ns, plan->run->start_ns} : (struct range){-FAR_NS, FAR_NS};
+    if (plan->ranges->len == 0)
+        g_array_append_val(plan->ranges, fallback);
+    if (plan->run)
+        plan->whole = plan_run_whole(plan, plan_all_ranges(plan));
     return r;
 }
 
-int scope_open(json_object *request, unsigned rings, struct answer *answer, struct scope **ret_scope, GError **error) {
-    g_autoptr(scope) scope = g_new(struct scope, 1);
-    *scope = (struct scope){.answer = answer,
-                            .iterations = json_object_new_array(),
-                            .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
-                            .start_ns = INT64_MAX,
-                            .end_ns = INT64_MIN,
-                            .rings = rings,
-                            .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
-    g_mutex_init(&scope->mutex);
-    const struct selection *selection = &scope->selection;
-    int r = selection_parse(request, &scope->selection, error) ?: store_open(selection->store, &scope->store, error);
-    if (r == 0 && scope->store->lacks_marker)
+int plan_open(json_object *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
+              GError **error) {
+    g_autoptr(query_plan) plan = g_new(struct query_plan, 1);
+    *plan = (struct query_plan){.answer = answer,
+                                .iterations = json_object_new_array(),
+                                .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
+                                .start_ns = INT64_MAX,
+                                .end_ns = INT64_MIN,
+                                .rings = rings,
+                                .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
+    g_mutex_init(&plan->mutex);
+    const struct selection *selection = &plan->selection;
+    int r = selection_parse(request, &plan->selection, error) ?: store_open(selection->store, &plan->store, error);
+    if (r == 0 && plan->store->lacks_marker)
         answer_note(answer, "the store's marker is damaged%s; see 'ringside check'",
-                    scope->store->bundle ? ", so what was saved is no longer selected by default" : "");
-    if (r == 0 && scope->store->saved)
-        r = bundle_scope_default_to_saved(scope, request, error);
+                    plan->store->bundle ? ", so what was saved is no longer selected by default" : "");
+    if (r == 0 && plan->store->saved)
+        r = plan_bundle_default_to_saved(plan, request, error);
     if (r == 0 && selection->run)
-        r = run_find(scope->store, selection->run, answer, &scope->run, error);
+        r = run_find(plan->store, selection->run, answer, &plan->run, error);
     else if (r == 0 && rings && !doc_bool(request, "whole-store"))
-        bundle_scope_default_to_import(scope);
-    if (r == 0 && rings && scope->run)
-        r = bundle_scope_enter_import(scope, error);
+        plan_bundle_default_to_import(plan);
+    if (r == 0 && rings && plan->run)
+        r = plan_bundle_enter_import(plan, error);
     if (r == 0)
-        r = sample_events_choose(scope, error) ?: choose_ranges(scope, error);
+        r = sample_events_choose(plan, error) ?: choose_ranges(plan, error);
     if (r == 0)
-        r = choose_shards(scope, error);
+        r = choose_shards(plan, error);
     if (r < 0)
         return r;
-    scope->selection.all_tasks |= scope->run && doc_bool(scope->run->doc, "window");
-    uint32_t run = scope->run && !selection->all_tasks && !doc_get(scope->run->doc, "import") ? scope->run->id : 0;
-    scope->roster = roster_new(selection, run);
-    scope->filters_tasks = run || selection_names_tasks(selection);
-    scope->live_ns = store_has_socket(scope->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
-    axis_lay_out(scope, rings);
-    if (scope->run) {
-        run_scope_leave_out_off_line(scope);
-        run_scope_find_missing_cores(scope, rings);
-        run_scope_note(scope, rings);
+    plan->selection.all_tasks |= plan->run && doc_bool(plan->run->doc, "window");
+    uint32_t run = plan->run && !selection->all_tasks && !doc_get(plan->run->doc, "import") ? plan->run->id : 0;
+    plan->registry = task_registry_new(selection, run);
+    plan->filters_tasks = run || selection_names_tasks(selection);
+    plan->live_ns = store_has_socket(plan->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
+    time_mapping_build(plan, rings);
+    if (plan->run) {
+        plan_run_leave_out_off_line(plan);
+        plan_run_find_missing_cores(plan, rings);
+        plan_run_note(plan, rings);
     } else {
-        absent_find_shards(scope);
-        scope->unwritten_events = absent_count_unwritten(scope, doc_get(request, "unwritten"));
+        missing_data_find_shards(plan);
+        plan->unwritten_events = missing_data_count_unwritten(plan, doc_get(request, "unwritten"));
     }
-    r = census_check(scope, error);
+    r = selection_validate(plan, error);
     if (r < 0)
         return r;
-    *ret_scope = g_steal_pointer(&scope);
+    *ret_plan = g_steal_pointer(&plan);
     return 0;
 }

@@ -1,7 +1,8 @@
-/* Opens a scope: finds the store, the run, the shards and the segments that a request selects. */
+/* Opens a plan: finds the store, the run, the shards and the segments that a request selects. */
 #pragma once
 
 #include "query/plan/query_plan.h"
 
 /* Applies a request's selection, and sets the answer's window to the part of it that `rings` have data for. */
-int scope_open(json_object *request, unsigned rings, struct answer *answer, struct scope **ret_scope, GError **error);
+int plan_open(json_object *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
+              GError **error);

@@ -70,87 +70,87 @@ static void add_range(GArray *ranges, int64_t from_ns, int64_t to_ns) {
         g_array_append_val(ranges, range);
 }
 
-static int choose_iterations(struct scope *scope, GError **error) {
-    json_object *all = doc_get(scope->run->doc, "iterations");
-    uint64_t wanted = scope->selection.iteration;
+static int choose_iterations(struct query_plan *plan, GError **error) {
+    json_object *all = doc_get(plan->run->doc, "iterations");
+    uint64_t wanted = plan->selection.iteration;
     if (wanted > doc_length(all))
-        return error_set(error, ESRCH, "run %u has no iteration %" PRIu64 "; it has %zu, counted from 1",
-                         scope->run->id, wanted, doc_length(all));
+        return error_set(error, ESRCH, "run %u has no iteration %" PRIu64 "; it has %zu, counted from 1", plan->run->id,
+                         wanted, doc_length(all));
     for (size_t i = 0; i < doc_length(all); i++)
         if (!wanted || wanted == i + 1)
-            json_object_array_add(scope->iterations, json_object_get(doc_at(all, i)));
+            json_object_array_add(plan->iterations, json_object_get(doc_at(all, i)));
     return 0;
 }
 
-static int choose_phase(struct scope *scope, GError **error) {
+static int choose_phase(struct query_plan *plan, GError **error) {
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (size_t i = 0; i < doc_length(scope->iterations); i++) {
-        json_object *iteration = doc_at(scope->iterations, i);
-        for (size_t j = 0; j < marks_stay_count(iteration); j++) {
-            struct stay stay = marks_stay(iteration, j);
-            if (g_strcmp0(stay.name, scope->selection.phase) == 0)
-                add_range(scope->ranges, stay.from_ns, stay.to_ns);
-            else if (stay.name && !g_ptr_array_find_with_equal_func(others, stay.name, g_str_equal, NULL))
-                g_ptr_array_add(others, (char *)stay.name);
+    for (size_t i = 0; i < doc_length(plan->iterations); i++) {
+        json_object *iteration = doc_at(plan->iterations, i);
+        for (size_t j = 0; j < marks_interval_count(iteration); j++) {
+            struct phase_interval interval = marks_interval(iteration, j);
+            if (g_strcmp0(interval.name, plan->selection.phase) == 0)
+                add_range(plan->ranges, interval.from_ns, interval.to_ns);
+            else if (interval.name && !g_ptr_array_find_with_equal_func(others, interval.name, g_str_equal, NULL))
+                g_ptr_array_add(others, (char *)interval.name);
         }
     }
-    if (scope->ranges->len)
+    if (plan->ranges->len)
         return 0;
     g_autofree char *list = text_join_some(others, PHASES_LISTED);
     return error_set(error, ESRCH, "%srun %u has no phase '%s'; it has: %s%s",
-                     scope->selection.iteration ? "that iteration of " : "", scope->run->id, scope->selection.phase,
-                     list, scope->run->end_ns ? "" : ", until it ends");
+                     plan->selection.iteration ? "that iteration of " : "", plan->run->id, plan->selection.phase, list,
+                     plan->run->end_ns ? "" : ", until it ends");
 }
 
-static void choose_without_iterations(struct scope *scope) {
-    const struct run *run = scope->run;
+static void choose_without_iterations(struct query_plan *plan) {
+    const struct run *run = plan->run;
     int64_t delay_ns = CLAMP(doc_int(run->doc, "delay_ns"), 0, FAR_NS / 2);
     bool is_window = doc_bool(run->doc, "window");
-    add_range(scope->ranges, MIN(run->start_ns, FAR_NS) + (is_window ? delay_ns : 0), run->end_ns ?: FAR_NS);
+    add_range(plan->ranges, MIN(run->start_ns, FAR_NS) + (is_window ? delay_ns : 0), run->end_ns ?: FAR_NS);
     if (!is_window && (doc_int(run->doc, "warmup") > 0 || delay_ns))
-        answer_note(scope->answer, "the run has no measured iteration, so its warm-up and delay are not left out");
+        answer_note(plan->answer, "the run has no measured iteration, so its warm-up and delay are not left out");
 }
 
-int run_scope_choose_ranges(struct scope *scope, GError **error) {
-    const struct run *run = scope->run;
-    int r = choose_iterations(scope, error);
+int plan_run_choose_ranges(struct query_plan *plan, GError **error) {
+    const struct run *run = plan->run;
+    int r = choose_iterations(plan, error);
     if (r < 0)
         return r;
-    size_t count = doc_length(scope->iterations);
+    size_t count = doc_length(plan->iterations);
     bool warmed = doc_int(run->doc, "warmup") > 0, delayed = doc_int(run->doc, "delay_ns") > 0;
-    if (scope->selection.phase)
-        return choose_phase(scope, error);
+    if (plan->selection.phase)
+        return choose_phase(plan, error);
     if (!count) {
-        choose_without_iterations(scope);
+        choose_without_iterations(plan);
         return 0;
     }
     /* The processes of two runs that took turns are in both, and only their times tell them apart. */
-    if (!scope->selection.iteration && !scope->selection.by_iteration && !delayed && !doc_bool(run->doc, "window") &&
+    if (!plan->selection.iteration && !plan->selection.by_iteration && !delayed && !doc_bool(run->doc, "window") &&
         !doc_get(run->doc, "pairing")) {
-        add_range(scope->ranges, warmed ? doc_int(doc_at(scope->iterations, 0), "start_ns") : run->start_ns,
+        add_range(plan->ranges, warmed ? doc_int(doc_at(plan->iterations, 0), "start_ns") : run->start_ns,
                   run->end_ns ?: FAR_NS);
         return 0;
     }
     for (size_t i = 0; i < count; i++) {
-        json_object *iteration = doc_at(scope->iterations, i);
-        add_range(scope->ranges, doc_int(iteration, "start_ns"), doc_int(iteration, "end_ns"));
+        json_object *iteration = doc_at(plan->iterations, i);
+        add_range(plan->ranges, doc_int(iteration, "start_ns"), doc_int(iteration, "end_ns"));
         if (delayed && doc_int(iteration, "start_ns") == doc_int(iteration, "end_ns"))
-            answer_note(scope->answer, "an iteration ended within --delay, so nothing of it was measured");
+            answer_note(plan->answer, "an iteration ended within --delay, so nothing of it was measured");
     }
     return 0;
 }
 
-struct range run_scope_whole(const struct scope *scope, struct range selected) {
-    size_t count = doc_length(scope->iterations);
-    int64_t delay_ns = CLAMP(doc_int(scope->run->doc, "delay_ns"), 0, FAR_NS / 2);
-    int64_t from_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, 0), "start_ns"), 0, FAR_NS) - delay_ns : FAR_NS;
-    int64_t to_ns = count ? CLAMP(doc_int(doc_at(scope->iterations, count - 1), "end_ns"), 0, FAR_NS) : 0;
-    return (struct range){MIN(selected.from_ns, MAX(from_ns, scope->run->start_ns)), MAX(selected.to_ns, to_ns)};
+struct range plan_run_whole(const struct query_plan *plan, struct range selected) {
+    size_t count = doc_length(plan->iterations);
+    int64_t delay_ns = CLAMP(doc_int(plan->run->doc, "delay_ns"), 0, FAR_NS / 2);
+    int64_t from_ns = count ? CLAMP(doc_int(doc_at(plan->iterations, 0), "start_ns"), 0, FAR_NS) - delay_ns : FAR_NS;
+    int64_t to_ns = count ? CLAMP(doc_int(doc_at(plan->iterations, count - 1), "end_ns"), 0, FAR_NS) : 0;
+    return (struct range){MIN(selected.from_ns, MAX(from_ns, plan->run->start_ns)), MAX(selected.to_ns, to_ns)};
 }
 
-unsigned run_scope_iteration_at(const struct scope *scope, int64_t time_ns) {
-    unsigned begun = COUNT_LEADING(at, (unsigned)doc_length(scope->iterations),
-                                   doc_int(doc_at(scope->iterations, at), "start_ns") <= time_ns);
+unsigned plan_run_iteration_at(const struct query_plan *plan, int64_t time_ns) {
+    unsigned begun = COUNT_LEADING(at, (unsigned)doc_length(plan->iterations),
+                                   doc_int(doc_at(plan->iterations, at), "start_ns") <= time_ns);
     return begun ? begun - 1 : 0;
 }
 
@@ -183,22 +183,22 @@ static void note_lost_marks(struct answer *answer, json_object *iterations) {
                 lost);
 }
 
-static void repeat_notes(struct scope *scope, const char *key) {
-    json_object *notes = doc_get(scope->run->doc, key);
+static void repeat_notes(struct query_plan *plan, const char *key) {
+    json_object *notes = doc_get(plan->run->doc, key);
     for (size_t i = 0; i < doc_length(notes); i++)
-        answer_note(scope->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
+        answer_note(plan->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
 }
 
 /* NULL if the run does not say, or if the selection has its own idea of the cores. */
-static struct idset *online_cpus(const struct scope *scope) {
-    return scope->selection.cpus || scope->selection.shards ? NULL : run_online_cpus(scope->run);
+static struct idset *online_cpus(const struct query_plan *plan) {
+    return plan->selection.cpus || plan->selection.shards ? NULL : run_online_cpus(plan->run);
 }
 
-void run_scope_find_missing_cores(struct scope *scope, unsigned rings) {
-    g_autoptr(idset) online = rings && scope->run->end_ns ? online_cpus(scope) : NULL;
-    g_autoptr(idset) recorded = run_recorded_cpus(scope->run), present = idset_new(), missing = idset_new();
-    for (unsigned i = 0; i < scope->shard_count; i++)
-        idset_add(present, scope->shards[i].cpu);
+void plan_run_find_missing_cores(struct query_plan *plan, unsigned rings) {
+    g_autoptr(idset) online = rings && plan->run->end_ns ? online_cpus(plan) : NULL;
+    g_autoptr(idset) recorded = run_recorded_cpus(plan->run), present = idset_new(), missing = idset_new();
+    for (unsigned i = 0; i < plan->shard_count; i++)
+        idset_add(present, plan->shards[i].cpu);
     for (unsigned i = 0; online && i < online->count; i++) {
         uint32_t cpu = online->ids[i];
         if (idset_contains(present, cpu) || (recorded && !idset_contains(recorded, cpu)))
@@ -206,49 +206,48 @@ void run_scope_find_missing_cores(struct scope *scope, unsigned rings) {
         idset_add(missing, cpu);
         for (enum ring_kind ring = 0; recorded && ring < RING_COUNT; ring++)
             if (rings & RING_BIT(ring))
-                g_array_append_vals(scope->gaps, &(struct gap){scope->start_ns, scope->end_ns, "missing", cpu, ring},
-                                    1);
+                g_array_append_vals(plan->gaps, &(struct gap){plan->start_ns, plan->end_ns, "missing", cpu, ring}, 1);
     }
     g_autofree char *list = idset_format_briefly(missing);
-    scope->lacks_cores = missing->count > 0;
-    if (scope->lacks_cores)
-        answer_note(scope->answer, "the store has nothing of CPU %s, which the run may have used", list);
+    plan->lacks_cores = missing->count > 0;
+    if (plan->lacks_cores)
+        answer_note(plan->answer, "the store has nothing of CPU %s, which the run may have used", list);
 }
 
-void run_scope_leave_out_off_line(struct scope *scope) {
-    g_autoptr(idset) online = online_cpus(scope);
+void plan_run_leave_out_off_line(struct query_plan *plan) {
+    g_autoptr(idset) online = online_cpus(plan);
     if (!online)
         return;
-    for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+    for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         shard->selected = idset_contains(online, shard->cpu);
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-            shard->selected |= shard->pieces[ring]->len > 0;
+            shard->selected |= shard->segment_ranges[ring]->len > 0;
     }
 }
 
-void run_scope_note(struct scope *scope, unsigned rings) {
-    const struct run *run = scope->run;
-    doc_set_int(scope->answer->window, "run", run->id);
-    doc_set_string(scope->answer->window, "run_name", doc_string(run->doc, "name"));
-    if (scope->selection.iteration)
-        doc_set_int(scope->answer->window, "iteration", (int64_t)scope->selection.iteration);
-    if (scope->selection.phase)
-        doc_set_string(scope->answer->window, "phase", scope->selection.phase);
-    note_lost_marks(scope->answer, scope->iterations);
-    repeat_notes(scope, "notes");
+void plan_run_note(struct query_plan *plan, unsigned rings) {
+    const struct run *run = plan->run;
+    doc_set_int(plan->answer->window, "run", run->id);
+    doc_set_string(plan->answer->window, "run_name", doc_string(run->doc, "name"));
+    if (plan->selection.iteration)
+        doc_set_int(plan->answer->window, "iteration", (int64_t)plan->selection.iteration);
+    if (plan->selection.phase)
+        doc_set_string(plan->answer->window, "phase", plan->selection.phase);
+    note_lost_marks(plan->answer, plan->iterations);
+    repeat_notes(plan, "notes");
     if (rings & RING_BIT(RING_SCHED))
-        repeat_notes(scope, "sched_notes");
-    note_watching(scope->answer, scope->iterations);
-    for (size_t i = 0; !rings && i < doc_length(scope->iterations); i++)
-        if (doc_string(doc_at(scope->iterations, i), "results_note"))
-            answer_note(scope->answer, "%s", doc_string(doc_at(scope->iterations, i), "results_note"));
+        repeat_notes(plan, "sched_notes");
+    note_watching(plan->answer, plan->iterations);
+    for (size_t i = 0; !rings && i < doc_length(plan->iterations); i++)
+        if (doc_string(doc_at(plan->iterations, i), "results_note"))
+            answer_note(plan->answer, "%s", doc_string(doc_at(plan->iterations, i), "results_note"));
     if (!run->end_ns)
-        answer_note(scope->answer, "the run has no end: it is in progress, or its daemon was killed");
+        answer_note(plan->answer, "the run has no end: it is in progress, or its daemon was killed");
     else if (!doc_bool(run->doc, "finished"))
-        answer_note(scope->answer, "the run was cut short: its recorder or the daemon was stopped");
+        answer_note(plan->answer, "the run was cut short: its recorder or the daemon was stopped");
 }
 
-json_object *run_scope_counted(json_object *iteration, const char *event) {
+json_object *plan_run_counted(json_object *iteration, const char *event) {
     json_object *counters = doc_bool(iteration, "delayed") ? NULL : doc_get(iteration, "counters");
     for (size_t i = 0; i < doc_length(counters); i++)
         if (g_strcmp0(doc_string(doc_at(counters, i), "event"), event) == 0)

@@ -19,23 +19,23 @@ struct range {
 };
 
 /* A segment that reaches into the window. It has a piece for each range that it reaches into. */
-struct piece {
+struct segment_range {
     struct segment *segment;
     uint32_t boot;          /* tells boots apart */
     int64_t shift_ns;       /* from the segment's clock to the axis */
     int64_t from_ns, to_ns; /* what was asked for, on the axis; may reach far beyond the data */
-    unsigned range;         /* its position in the scope's */
+    unsigned range;         /* its position in the plan's */
 };
 
 struct shard {
     uint32_t cpu;
     bool selected;
     GPtrArray *segments[RING_COUNT];
-    GArray *pieces[RING_COUNT]; /* oldest first */
-    GArray *wholes[RING_COUNT]; /* a piece for each segment that reaches into the scope's `whole` */
+    GArray *segment_ranges[RING_COUNT]; /* oldest first */
+    GArray *full_ranges[RING_COUNT];    /* a piece for each segment that reaches into the plan's `whole` */
 };
 
-struct scope {
+struct query_plan {
     struct selection selection;
     json_object *request; /* what the selection borrows from, if that is not the caller's */
     struct store *store;
@@ -43,7 +43,7 @@ struct scope {
     json_object *iterations; /* the run's that are selected */
     GArray *ranges;          /* the run's selected time, in order and apart; without a run, one of all time */
     struct range whole;      /* of a run: from the start of the first selected iteration to the end of the last */
-    struct roster *roster;
+    struct task_registry *registry;
     struct answer *answer;
     struct shard *shards; /* all of the store's */
     unsigned shard_count;
@@ -62,20 +62,21 @@ struct scope {
 
 #define RING_BIT(ring) (1U << (ring))
 
-void scope_free(struct scope *scope);
-DEFINE_AUTOPTR(scope, scope_free);
+void query_plan_free(struct query_plan *plan);
+DEFINE_AUTOPTR(query_plan, query_plan_free);
 
 /* Calls `visit` for each selected shard, on as many threads as there are cores, and waits. */
-void scope_each_shard(struct scope *scope, void (*visit)(struct scope *, struct shard *, void *context), void *context);
+void plan_each_shard(struct query_plan *plan, void (*visit)(struct query_plan *, struct shard *, void *context),
+                     void *context);
 
 /* From the start of the first range to the end of the last. */
-struct range scope_all_ranges(const struct scope *scope);
+struct range plan_all_ranges(const struct query_plan *plan);
 
-/* From the clock of the scope's run to the axis. */
-int64_t scope_run_shift(const struct scope *scope);
+/* From the clock of the plan's run to the axis. */
+int64_t plan_run_shift(const struct query_plan *plan);
 
 /* How much of the time between two points on the axis is selected. */
-int64_t scope_selected_ns(const struct scope *scope, int64_t start_ns, int64_t end_ns);
+int64_t plan_selected_ns(const struct query_plan *plan, int64_t start_ns, int64_t end_ns);
 
 /* Completes the answer's quality with what the reading met. */
-void scope_finish(struct scope *scope);
+void plan_finish(struct query_plan *plan);

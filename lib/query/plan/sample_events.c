@@ -8,8 +8,8 @@ enum {
     EVENTS_LISTED = 8
 };
 
-static json_object *recorded_events(const struct scope *scope) {
-    return scope->run ? doc_get(doc_get(scope->run->doc, "import"), "events") : NULL;
+static json_object *recorded_events(const struct query_plan *plan) {
+    return plan->run ? doc_get(doc_get(plan->run->doc, "import"), "events") : NULL;
 }
 
 static const char *name_at(json_object *events, size_t index) {
@@ -17,7 +17,7 @@ static const char *name_at(json_object *events, size_t index) {
 }
 
 /* On a processor with two kinds of core, one event is recorded as cpu_core/NAME/ and cpu_atom/NAME/. */
-static const char *without_core_kind(const char *name) {
+static const char *without_core_type(const char *name) {
     return g_str_has_prefix(name, "cpu_") && strchr(name, '/') ? strchr(name, '/') + 1 : name;
 }
 
@@ -55,18 +55,18 @@ static const char *find_event(json_object *events, const char *typed) {
     return best;
 }
 
-static char *list_others(const struct scope *scope) {
+static char *list_others(const struct query_plan *plan) {
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (size_t i = 0; i < doc_length(recorded_events(scope)); i++)
-        if (!scope->events || !g_strv_contains((const char *const *)scope->events, name_at(recorded_events(scope), i)))
-            g_ptr_array_add(others, (char *)name_at(recorded_events(scope), i));
+    for (size_t i = 0; i < doc_length(recorded_events(plan)); i++)
+        if (!plan->events || !g_strv_contains((const char *const *)plan->events, name_at(recorded_events(plan), i)))
+            g_ptr_array_add(others, (char *)name_at(recorded_events(plan), i));
     return others->len ? text_join_some(others, EVENTS_LISTED) : NULL;
 }
 
-int sample_events_choose(struct scope *scope, GError **error) {
-    json_object *events = recorded_events(scope);
-    const char *typed = scope->selection.event, *chosen = find_event(events, typed);
-    g_autofree char *all = list_others(scope);
+int sample_events_choose(struct query_plan *plan, GError **error) {
+    json_object *events = recorded_events(plan);
+    const char *typed = plan->selection.event, *chosen = find_event(events, typed);
+    g_autofree char *all = list_others(plan);
     if (typed && !chosen)
         return all ? error_set(error, ESRCH, "the import has no samples of '%s'; its events are: %s", typed, all)
                    : error_set(error, ERROR_USAGE,
@@ -75,23 +75,22 @@ int sample_events_choose(struct scope *scope, GError **error) {
     for (size_t i = 0; chosen && i < doc_length(events); i++)
         if (g_str_equal(name_at(events, i), chosen) ||
             (g_strcmp0(typed, chosen) != 0 &&
-             g_str_equal(without_core_kind(name_at(events, i)), without_core_kind(chosen))))
+             g_str_equal(without_core_type(name_at(events, i)), without_core_type(chosen))))
             g_strv_builder_add(names, name_at(events, i));
-    scope->events = chosen ? g_strv_builder_end(names) : NULL;
+    plan->events = chosen ? g_strv_builder_end(names) : NULL;
     return 0;
 }
 
-void sample_events_note(const struct scope *scope) {
-    json_object *events = recorded_events(scope);
-    for (size_t i = 0; scope->events && i < doc_length(events); i++) {
+void sample_events_note(const struct query_plan *plan) {
+    json_object *events = recorded_events(plan);
+    for (size_t i = 0; plan->events && i < doc_length(events); i++) {
         g_autofree char *interval = format_duration(doc_int(doc_at(events, i), "estimated_ns"));
         if (doc_get(doc_at(events, i), "estimated_ns") &&
-            g_strv_contains((const char *const *)scope->events, name_at(events, i)))
-            answer_note(scope->answer, "times are estimates: a sample of %s is taken to stand for %s",
+            g_strv_contains((const char *const *)plan->events, name_at(events, i)))
+            answer_note(plan->answer, "times are estimates: a sample of %s is taken to stand for %s",
                         name_at(events, i), interval);
     }
-    g_autofree char *others = list_others(scope);
-    if (others && scope->events && !scope->selection.event)
-        answer_note(scope->answer, "these are the samples of %s; --event selects another: %s", scope->events[0],
-                    others);
+    g_autofree char *others = list_others(plan);
+    if (others && plan->events && !plan->selection.event)
+        answer_note(plan->answer, "these are the samples of %s; --event selects another: %s", plan->events[0], others);
 }

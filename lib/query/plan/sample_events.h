@@ -3,12 +3,12 @@
 
 #include "query/plan/query_plan.h"
 
-/* Sets the scope's `events` from --event, or else to the clock or the cycles. Fails if it names none of the run's. */
-int sample_events_choose(struct scope *scope, GError **error);
+/* Sets the plan's `events` from --event, or else to the clock or the cycles. Fails if it names none of the run's. */
+int sample_events_choose(struct query_plan *plan, GError **error);
 
 /* Says what the chosen events' times mean, and which others there are. */
-void sample_events_note(const struct scope *scope);
+void sample_events_note(const struct query_plan *plan);
 
-static inline bool sample_events_admit(const struct scope *scope, const struct event_info *event) {
-    return !scope->events || (event && g_strv_contains((const char *const *)scope->events, event->name));
+static inline bool sample_events_admit(const struct query_plan *plan, const struct event_info *event) {
+    return !plan->events || (event && g_strv_contains((const char *const *)plan->events, event->name));
 }

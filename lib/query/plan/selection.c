@@ -47,7 +47,7 @@ int selection_parse(json_object *request, struct selection *selection, GError **
         .cgroup = doc_string(request, "cgroup") ? cgroup_path(doc_string(request, "cgroup")) : NULL,
         .all_tasks = doc_bool(request, "all-tasks"),
         .by_iteration = doc_bool(request, "by-iteration"),
-        .cells = cells_requested(request),
+        .buckets = time_buckets_requested(request),
         .since_ns = INT64_MIN,
         .until_ns = INT64_MAX,
     };

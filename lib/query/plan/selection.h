@@ -16,7 +16,7 @@ struct selection {
     uint64_t iteration;         /* from 1; 0 for all */
     int64_t since_ns, until_ns; /* Unix time; INT64_MIN and INT64_MAX if open */
     struct idset *cpus, *shards, *tids, *pids;
-    struct cells cells;
+    struct time_buckets buckets;
 };
 
 /* Borrows from `request`. ERROR_USAGE for a malformed value. The selection must be cleared either way. */

@@ -9,7 +9,7 @@ enum {
     TASKS_LISTED = 12
 };
 
-struct census {
+struct task_ids {
     const struct idset *wanted;
     bool of_threads;
     uint32_t run;
@@ -18,18 +18,18 @@ struct census {
     GPtrArray *others;
 };
 
-bool census_is_needed(const struct scope *scope) {
-    return scope->selection.tids || scope->selection.pids;
+bool selection_needs_validation(const struct query_plan *plan) {
+    return plan->selection.tids || plan->selection.pids;
 }
 
-static void count_task(struct census *census, const struct task_info *task) {
-    uint32_t id = census->of_threads ? task->tid : task->pid;
-    if (task->hidden || !id || !g_hash_table_add(census->seen, GUINT_TO_POINTER(id)))
+static void count_task(struct task_ids *ids, const struct task_info *task) {
+    uint32_t id = ids->of_threads ? task->tid : task->pid;
+    if (task->hidden || !id || !g_hash_table_add(ids->seen, GUINT_TO_POINTER(id)))
         return;
-    census->found += idset_contains(census->wanted, id);
-    const char *name = census->of_threads ? task->comm : task->process_comm ?: task->comm;
-    if (!census->run || task_in_run(task, census->run))
-        g_ptr_array_add(census->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
+    ids->found += idset_contains(ids->wanted, id);
+    const char *name = ids->of_threads ? task->comm : task->process_comm ?: task->comm;
+    if (!ids->run || task_in_run(task, ids->run))
+        g_ptr_array_add(ids->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
 }
 
 /* Loads the items that began by a time on the segment's clock. */
@@ -49,27 +49,28 @@ static unsigned task_id_end(const struct dictionary *dictionary) {
     return dictionary->entries[ENTRY_TASK] ? dictionary->entries[ENTRY_TASK]->len : 0;
 }
 
-static void count_piece(struct census *census, const struct store *store, const struct piece *piece) {
+static void count_segment_range(struct task_ids *ids, const struct store *store,
+                                const struct segment_range *segment_range) {
     struct dictionary dictionary = {0};
-    load_dictionary(store, piece->segment, piece->to_ns - piece->shift_ns, &dictionary);
+    load_dictionary(store, segment_range->segment, segment_range->to_ns - segment_range->shift_ns, &dictionary);
     /* Newest first, since a task's first name is its parent's. */
     for (unsigned id = task_id_end(&dictionary); id-- > 1;)
-        count_task(census, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
+        count_task(ids, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
     dictionary_clear(&dictionary);
 }
 
-struct idset *census_list_processes(const struct scope *scope) {
+struct idset *plan_list_processes(const struct query_plan *plan) {
     struct idset *pids = idset_new();
-    for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+    for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         for (unsigned i = 0; i < shard->segments[RING_SCHED]->len; i++) {
             struct segment *segment = shard->segments[RING_SCHED]->pdata[i];
             struct dictionary dictionary = {0};
-            if (segment->end_ns >= scope->run->start_ns &&
-                memcmp(&segment->boot, &scope->run->boot, sizeof segment->boot) == 0)
-                load_dictionary(scope->store, segment, INT64_MAX, &dictionary);
+            if (segment->end_ns >= plan->run->start_ns &&
+                memcmp(&segment->boot, &plan->run->boot, sizeof segment->boot) == 0)
+                load_dictionary(plan->store, segment, INT64_MAX, &dictionary);
             for (unsigned id = task_id_end(&dictionary); id-- > 1;) {
                 const struct task_info *task = (const void *)dictionary_entry(&dictionary, ENTRY_TASK, id);
-                if (!task->hidden && task_in_run(task, scope->run->id))
+                if (!task->hidden && task_in_run(task, plan->run->id))
                     idset_add(pids, task->pid);
             }
             dictionary_clear(&dictionary);
@@ -78,21 +79,21 @@ struct idset *census_list_processes(const struct scope *scope) {
     return pids;
 }
 
-static int check_set(struct scope *scope, const struct idset *wanted, bool of_threads, GError **error) {
+static int check_set(struct query_plan *plan, const struct idset *wanted, bool of_threads, GError **error) {
     if (!wanted)
         return 0;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
-    struct census census = {wanted, of_threads, scope->run && !scope->selection.all_tasks ? scope->run->id : 0,
-                            seen,   0,          others};
+    struct task_ids ids = {wanted, of_threads, plan->run && !plan->selection.all_tasks ? plan->run->id : 0,
+                           seen,   0,          others};
     static const enum ring_kind rings[] = {RING_SCHED, RING_SAMPLES};
     for (size_t ring = 0; ring < G_N_ELEMENTS(rings); ring++) {
-        for (const struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
-            const GArray *pieces = shard->pieces[rings[ring]];
-            const struct piece *all = (const void *)pieces->data;
-            for (unsigned i = pieces->len; census.found < wanted->count && i-- > 0;)
-                if (i + 1 == pieces->len || all[i].segment != all[i + 1].segment)
-                    count_piece(&census, scope->store, &all[i]);
+        for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
+            const GArray *segment_ranges = shard->segment_ranges[rings[ring]];
+            const struct segment_range *all = (const void *)segment_ranges->data;
+            for (unsigned i = segment_ranges->len; ids.found < wanted->count && i-- > 0;)
+                if (i + 1 == segment_ranges->len || all[i].segment != all[i + 1].segment)
+                    count_segment_range(&ids, plan->store, &all[i]);
         }
     }
     for (unsigned i = 0; i < wanted->count; i++) {
@@ -106,7 +107,6 @@ static int check_set(struct scope *scope, const struct idset *wanted, bool of_th
     return 0;
 }
 
-int census_check(struct scope *scope, GError **error) {
-    return check_set(scope, scope->selection.tids, true, error)
-               ?: check_set(scope, scope->selection.pids, false, error);
+int selection_validate(struct query_plan *plan, GError **error) {
+    return check_set(plan, plan->selection.tids, true, error) ?: check_set(plan, plan->selection.pids, false, error);
 }

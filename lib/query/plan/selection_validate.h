@@ -4,10 +4,10 @@
 #include "query/plan/query_plan.h"
 
 /* Whether the selection names any. The check then needs every shard's samples and scheduler rings to be listed. */
-bool census_is_needed(const struct scope *scope);
+bool selection_needs_validation(const struct query_plan *plan);
 
 /* Fails, with a list of what is there, if one of them is absent. */
-int census_check(struct scope *scope, GError **error);
+int selection_validate(struct query_plan *plan, GError **error);
 
-/* The processes of the scope's run, with those of its warm-up. The scope must have the scheduler's ring. */
-struct idset *census_list_processes(const struct scope *scope);
+/* The processes of the plan's run, with those of its warm-up. The plan must have the scheduler's ring. */
+struct idset *plan_list_processes(const struct query_plan *plan);

@@ -5,7 +5,7 @@
 #define SAME_OFFSET_NS (100 * NS_PER_US)
 
 /* A time with one offset between the clocks, as closely as that can be measured. */
-struct epoch {
+struct clock_epoch {
     struct boot_id boot;
     uint32_t boot_number;
     uint64_t generation;
@@ -17,20 +17,20 @@ static bool same_boot(const struct boot_id *a, const struct boot_id *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-static const struct epoch *find_epoch(const GArray *epochs, const struct segment *segment) {
+static const struct clock_epoch *find_epoch(const GArray *epochs, const struct segment *segment) {
     unsigned at = epochs->len - 1;
-    while (g_array_index(epochs, struct epoch, at).generation > segment->generation)
+    while (g_array_index(epochs, struct clock_epoch, at).generation > segment->generation)
         at--;
-    return &g_array_index(epochs, struct epoch, at);
+    return &g_array_index(epochs, struct clock_epoch, at);
 }
 
 /* Segments come in the order of their generations. */
 static void add_to_epochs(GArray *epochs, const struct segment *segment) {
-    struct epoch *epoch = epochs->len ? &g_array_index(epochs, struct epoch, epochs->len - 1) : NULL;
+    struct clock_epoch *epoch = epochs->len ? &g_array_index(epochs, struct clock_epoch, epochs->len - 1) : NULL;
     if (!epoch || !same_boot(&epoch->boot, &segment->boot) ||
         ABS(epoch->wall_offset_ns / 2 - segment->wall_offset_ns / 2) > SAME_OFFSET_NS / 2) {
-        struct epoch first = {segment->boot,  0, segment->generation, segment->wall_offset_ns, segment->start_ns,
-                              segment->end_ns};
+        struct clock_epoch first = {segment->boot,  0, segment->generation, segment->wall_offset_ns, segment->start_ns,
+                                    segment->end_ns};
         g_array_append_val(epochs, first);
         return;
     }
@@ -44,11 +44,11 @@ static int compare_generations(const void *left, const void *right) {
 }
 
 /* What was asked for of a range, on the clock of an epoch. It is empty if it ends before it starts. */
-static struct range wanted_part(const struct scope *scope, const struct epoch *epoch, struct range range) {
-    if (epoch->is_superseded || (scope->run && !same_boot(&scope->run->boot, &epoch->boot)))
+static struct range wanted_part(const struct query_plan *plan, const struct clock_epoch *epoch, struct range range) {
+    if (epoch->is_superseded || (plan->run && !same_boot(&plan->run->boot, &epoch->boot)))
         return (struct range){FAR_NS, 0};
-    int64_t from_ns = CLAMP(scope->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
-    int64_t to_ns = CLAMP(scope->selection.until_ns, 0, FAR_NS) - epoch->wall_offset_ns;
+    int64_t from_ns = CLAMP(plan->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
+    int64_t to_ns = CLAMP(plan->selection.until_ns, 0, FAR_NS) - epoch->wall_offset_ns;
     return (struct range){MAX(from_ns, range.from_ns), MIN(to_ns, range.to_ns)};
 }
 
@@ -56,7 +56,7 @@ static struct range wanted_part(const struct scope *scope, const struct epoch *e
 static void supersede_epochs(GArray *epochs, int64_t since_ns, struct answer *answer) {
     bool has_passed = false;
     for (unsigned i = epochs->len; i-- > 0;) {
-        struct epoch *epoch = &g_array_index(epochs, struct epoch, i);
+        struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
         epoch->is_superseded = has_passed;
         if (has_passed && epoch->end_ns + epoch->wall_offset_ns - NS_PER_S > since_ns)
             answer_note(answer, "the wall clock was set back, and what it had dated after --since before that is left "
@@ -71,13 +71,13 @@ static void supersede_epochs(GArray *epochs, int64_t since_ns, struct answer *an
 }
 
 /* Lists the segments, and lays the epochs that are wanted on the axis. */
-static GArray *list_epochs(struct scope *scope, unsigned rings) {
-    GArray *epochs = g_array_new(FALSE, FALSE, sizeof(struct epoch));
+static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
+    GArray *epochs = g_array_new(FALSE, FALSE, sizeof(struct clock_epoch));
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+    for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-            shard->segments[ring] = rings & RING_BIT(ring) && (shard->selected || census_is_needed(scope))
-                                        ? segment_list(scope->store, shard->cpu, ring)
+            shard->segments[ring] = rings & RING_BIT(ring) && (shard->selected || selection_needs_validation(plan))
+                                        ? segment_list(plan->store, shard->cpu, ring)
                                         : g_ptr_array_new();
             g_ptr_array_extend(all, shard->segments[ring], NULL, NULL);
         }
@@ -85,16 +85,16 @@ static GArray *list_epochs(struct scope *scope, unsigned rings) {
     g_ptr_array_sort(all, compare_generations);
     for (unsigned i = 0; i < all->len; i++)
         add_to_epochs(epochs, all->pdata[i]);
-    if (!scope->run && scope->selection.until_ns == INT64_MAX)
-        supersede_epochs(epochs, scope->selection.since_ns, scope->answer);
-    const struct epoch *previous = NULL;
+    if (!plan->run && plan->selection.until_ns == INT64_MAX)
+        supersede_epochs(epochs, plan->selection.since_ns, plan->answer);
+    const struct clock_epoch *previous = NULL;
     for (unsigned i = 0; i < epochs->len; i++) {
-        struct epoch *epoch = &g_array_index(epochs, struct epoch, i);
-        struct range wanted = wanted_part(scope, epoch, scope_all_ranges(scope));
+        struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
+        struct range wanted = wanted_part(plan, epoch, plan_all_ranges(plan));
         epoch->shift_ns = epoch->wall_offset_ns;
         if (wanted.from_ns > epoch->end_ns || wanted.to_ns < epoch->start_ns)
             continue;
-        if (previous && scope->run) {
+        if (previous && plan->run) {
             /* A run's iterations and marks are times of the recording clock, so all of it has one shift. */
             epoch->shift_ns = previous->shift_ns;
         } else if (previous) {
@@ -102,94 +102,96 @@ static GArray *list_epochs(struct scope *scope, unsigned rings) {
             epoch->shift_ns = MAX(epoch->shift_ns, previous->end_ns + previous->shift_ns - epoch->start_ns);
         }
         if (epoch->wall_offset_ns - epoch->shift_ns > NS_PER_S)
-            answer_note(scope->answer, "the wall clock was set forward in this run, or the host was suspended; "
-                                       "time_ns leaves that time out");
+            answer_note(plan->answer, "the wall clock was set forward in this run, or the host was suspended; "
+                                      "time_ns leaves that time out");
         if (epoch->shift_ns - epoch->wall_offset_ns > NS_PER_S)
-            answer_note(scope->answer, "the wall clock was set back in this window; time_ns keeps counting upwards");
+            answer_note(plan->answer, "the wall clock was set back in this window; time_ns keeps counting upwards");
         previous = epoch;
     }
     return epochs;
 }
 
-static void name_host(struct scope *scope, const struct segment *segment) {
+static void name_host(struct query_plan *plan, const struct segment *segment) {
     g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
     g_autoptr(json_object) header = NULL;
-    if (store_read_document(scope->store, name, &header, NULL) == 0)
-        doc_set_string(scope->answer->window, "host", doc_string(header, "host"));
+    if (store_read_document(plan->store, name, &header, NULL) == 0)
+        doc_set_string(plan->answer->window, "host", doc_string(header, "host"));
 }
 
 static bool reaches_into(const struct segment *segment, struct range range) {
     return range.from_ns <= range.to_ns && range.from_ns <= segment->end_ns && range.to_ns >= segment->start_ns;
 }
 
-static void add_pieces(struct scope *scope, struct shard *shard, struct segment *segment, const struct epoch *epoch,
-                       bool sets_window) {
-    struct range all = wanted_part(scope, epoch, scope_all_ranges(scope));
-    struct range whole = scope->run && all.from_ns <= all.to_ns ? scope->whole : all;
+static void add_segment_ranges(struct query_plan *plan, struct shard *shard, struct segment *segment,
+                               const struct clock_epoch *epoch, bool sets_window) {
+    struct range all = wanted_part(plan, epoch, plan_all_ranges(plan));
+    struct range whole = plan->run && all.from_ns <= all.to_ns ? plan->whole : all;
     int64_t shift_ns = epoch->shift_ns;
-    struct piece unbroken = {segment, epoch->boot_number, shift_ns, whole.from_ns + shift_ns, whole.to_ns + shift_ns};
+    struct segment_range unbroken = {segment, epoch->boot_number, shift_ns, whole.from_ns + shift_ns,
+                                     whole.to_ns + shift_ns};
     if (reaches_into(segment, whole))
-        g_array_append_val(shard->wholes[segment->ring], unbroken);
+        g_array_append_val(shard->full_ranges[segment->ring], unbroken);
     if (!reaches_into(segment, all))
         return;
-    for (unsigned i = 0; i < scope->ranges->len; i++) {
-        struct range part = wanted_part(scope, epoch, g_array_index(scope->ranges, struct range, i));
-        struct piece piece = {segment, epoch->boot_number, shift_ns, part.from_ns + shift_ns, part.to_ns + shift_ns, i};
+    for (unsigned i = 0; i < plan->ranges->len; i++) {
+        struct range part = wanted_part(plan, epoch, g_array_index(plan->ranges, struct range, i));
+        struct segment_range segment_range = {
+            segment, epoch->boot_number, shift_ns, part.from_ns + shift_ns, part.to_ns + shift_ns, i};
         if (reaches_into(segment, part))
-            g_array_append_val(shard->pieces[segment->ring], piece);
+            g_array_append_val(shard->segment_ranges[segment->ring], segment_range);
     }
     if (!sets_window)
         return;
-    if (!doc_get(scope->answer->window, "host"))
-        name_host(scope, segment);
+    if (!doc_get(plan->answer->window, "host"))
+        name_host(plan, segment);
     /* A run's window is the whole run, so that what is missing of it shows as a gap. */
-    scope->start_ns = MIN(scope->start_ns, (scope->run ? all.from_ns : MAX(all.from_ns, segment->start_ns)) + shift_ns);
-    bool has_end = scope->run && scope->run->end_ns;
-    scope->end_ns = MAX(scope->end_ns, (has_end ? all.to_ns : MIN(all.to_ns, segment->end_ns)) + shift_ns);
+    plan->start_ns = MIN(plan->start_ns, (plan->run ? all.from_ns : MAX(all.from_ns, segment->start_ns)) + shift_ns);
+    bool has_end = plan->run && plan->run->end_ns;
+    plan->end_ns = MAX(plan->end_ns, (has_end ? all.to_ns : MIN(all.to_ns, segment->end_ns)) + shift_ns);
 }
 
-static void settle_window(struct scope *scope, const GArray *epochs) {
-    const struct run *run = scope->run;
-    const struct selection *selection = &scope->selection;
-    if (scope->start_ns > scope->end_ns && run) {
-        struct range all = scope_all_ranges(scope);
-        scope->start_ns = MAX(all.from_ns + run->wall_offset_ns, selection->since_ns);
-        scope->end_ns = MIN((run->end_ns ? all.to_ns : all.from_ns) + run->wall_offset_ns, selection->until_ns);
+static void settle_window(struct query_plan *plan, const GArray *epochs) {
+    const struct run *run = plan->run;
+    const struct selection *selection = &plan->selection;
+    if (plan->start_ns > plan->end_ns && run) {
+        struct range all = plan_all_ranges(plan);
+        plan->start_ns = MAX(all.from_ns + run->wall_offset_ns, selection->since_ns);
+        plan->end_ns = MIN((run->end_ns ? all.to_ns : all.from_ns) + run->wall_offset_ns, selection->until_ns);
     }
     g_autofree char *oldest = NULL;
     int64_t oldest_ns = INT64_MIN;
     if (epochs->len) {
-        const struct epoch *first = &g_array_index(epochs, struct epoch, 0);
+        const struct clock_epoch *first = &g_array_index(epochs, struct clock_epoch, 0);
         oldest = clock_format_rfc3339(oldest_ns = first->start_ns + first->wall_offset_ns);
     }
-    if (scope->start_ns > scope->end_ns) {
+    if (plan->start_ns > plan->end_ns) {
         if (run)
-            answer_note(scope->answer, "the run lies outside --since and --until");
+            answer_note(plan->answer, "the run lies outside --since and --until");
         else
-            answer_note(scope->answer, "nothing was recorded in the selected time%s%s",
+            answer_note(plan->answer, "nothing was recorded in the selected time%s%s",
                         oldest ? "; history starts at " : "", oldest ?: "");
-        scope->start_ns = scope->end_ns = 0;
+        plan->start_ns = plan->end_ns = 0;
         return;
     }
     if (!run && selection->since_ns != INT64_MIN && selection->since_ns < oldest_ns)
-        answer_note(scope->answer, "history starts at %s, which is later than --since", oldest);
-    answer_set_window(scope->answer, scope->start_ns, scope->end_ns);
-    if (run && scope->ranges->len > 1)
-        doc_set_int(scope->answer->window, "selected_ns", scope_selected_ns(scope, scope->start_ns, scope->end_ns));
+        answer_note(plan->answer, "history starts at %s, which is later than --since", oldest);
+    answer_set_window(plan->answer, plan->start_ns, plan->end_ns);
+    if (run && plan->ranges->len > 1)
+        doc_set_int(plan->answer->window, "selected_ns", plan_selected_ns(plan, plan->start_ns, plan->end_ns));
 }
 
-void axis_lay_out(struct scope *scope, unsigned rings) {
-    unsigned listed = rings | (census_is_needed(scope) ? RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES) : 0);
-    g_autoptr(GArray) epochs = list_epochs(scope, listed);
-    for (struct shard *shard = scope->shards; shard < scope->shards + scope->shard_count; shard++) {
+void time_mapping_build(struct query_plan *plan, unsigned rings) {
+    unsigned listed = rings | (selection_needs_validation(plan) ? RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES) : 0);
+    g_autoptr(GArray) epochs = list_epochs(plan, listed);
+    for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             for (unsigned i = 0; i < shard->segments[ring]->len; i++) {
                 struct segment *segment = shard->segments[ring]->pdata[i];
-                add_pieces(scope, shard, segment, find_epoch(epochs, segment),
-                           shard->selected && rings & RING_BIT(ring));
+                add_segment_ranges(plan, shard, segment, find_epoch(epochs, segment),
+                                   shard->selected && rings & RING_BIT(ring));
             }
         }
     }
     if (rings)
-        settle_window(scope, epochs);
+        settle_window(plan, epochs);
 }

@@ -3,5 +3,5 @@
 
 #include "query/plan/query_plan.h"
 
-/* Lists the segments and pieces of a scope whose shards and ranges are chosen, and sets its window. */
-void axis_lay_out(struct scope *scope, unsigned rings);
+/* Lists the segments and pieces of a plan whose shards and ranges are chosen, and sets its window. */
+void time_mapping_build(struct query_plan *plan, unsigned rings);

@@ -18,16 +18,16 @@ struct hit {
 
 /* One piece of machine code that is the function, or has it inlined. */
 struct listing {
-    const struct site *site; /* any in it */
+    const struct source_location *location; /* any in it */
     GArray *hits;
-    struct keymap hit_numbers;
+    struct u128_map hit_numbers;
     int64_t samples;
 };
 
 struct annotation {
     const char *function;
-    struct namer *namer;
-    struct sources *sources;
+    struct symbolizer *symbolizer;
+    struct source_cache *sources;
     struct answer *answer;
     GPtrArray *listings;
     int64_t samples, own_ns;
@@ -36,68 +36,71 @@ struct annotation {
 static void listing_free(void *pointer) {
     struct listing *listing = pointer;
     g_array_unref(listing->hits);
-    keymap_clear(&listing->hit_numbers);
+    u128_map_clear(&listing->hit_numbers);
     g_free(listing);
 }
 
-static bool lies_in(const struct site *site, const char *function) {
-    while (site && !function_name_matches(site->function, function))
-        site = site->outer;
-    return site;
+static bool lies_in(const struct source_location *location, const char *function) {
+    while (location && !function_name_matches(location->function, function))
+        location = location->outer;
+    return location;
 }
 
-static struct listing *listing_of(struct annotation *annotation, const struct site *site) {
+static struct listing *listing_of(struct annotation *annotation, const struct source_location *location) {
     for (unsigned i = 0; i < annotation->listings->len; i++) {
         struct listing *listing = annotation->listings->pdata[i];
-        if (listing->site->image == site->image && listing->site->start == site->start &&
-            listing->site->size == site->size)
+        if (listing->location->image == location->image && listing->location->start == location->start &&
+            listing->location->size == location->size)
             return listing;
     }
-    struct listing fresh = {site, g_array_new(FALSE, FALSE, sizeof(struct hit))};
+    struct listing fresh = {location, g_array_new(FALSE, FALSE, sizeof(struct hit))};
     g_ptr_array_add(annotation->listings, g_memdup2(&fresh, sizeof fresh));
     return annotation->listings->pdata[annotation->listings->len - 1];
 }
 
-static int64_t machine_of(const struct site *site) {
-    return json_object_get_int64(image_fact(site->image, "machine"));
+static int64_t machine_of(const struct source_location *location) {
+    return json_object_get_int64(module_symbols_fact(location->image, "machine"));
 }
 
 /* Only the innermost frame of the function counts, so that recursion counts once. */
-static void add_stack(void *context, const struct stack_tally *tally) {
+static void add_stack(void *context, const struct stack_totals *totals) {
     struct annotation *annotation = context;
-    annotation->samples += tally->samples;
+    annotation->samples += totals->samples;
     bool is_leaf = true;
     unsigned level = 0;
-    for (; level < tally->depth && !function_name_matches(tally->sites[level]->function, annotation->function); level++)
-        is_leaf &= tally->sites[level]->outer != NULL;
-    if (level == tally->depth)
+    for (; level < totals->depth && !function_name_matches(totals->locations[level]->function, annotation->function);
+         level++)
+        is_leaf &= totals->locations[level]->outer != NULL;
+    if (level == totals->depth)
         return;
-    const struct site *site = tally->sites[level];
-    struct listing *listing = listing_of(annotation, site);
+    const struct source_location *location = totals->locations[level];
+    struct listing *listing = listing_of(annotation, location);
     /* A caller's address is the last byte of its call. */
-    uint64_t address = machine_of(site) == EM_AARCH64 ? site->address & ~UINT64_C(3) : site->address;
-    uint32_t *number = keymap_at(&listing->hit_numbers, address, 0);
+    uint64_t address = machine_of(location) == EM_AARCH64 ? location->address & ~UINT64_C(3) : location->address;
+    uint32_t *number = u128_map_at(&listing->hit_numbers, address, 0);
     if (!*number)
         *number = g_array_append_vals(listing->hits, &(struct hit){address}, 1)->len;
     struct hit *hit = &g_array_index(listing->hits, struct hit, *number - 1);
-    *(is_leaf ? &hit->self_ns : &hit->callees_ns) += tally->weight_ns;
-    hit->samples += is_leaf ? tally->samples : 0;
-    listing->samples += is_leaf ? tally->samples : 0;
-    annotation->own_ns += is_leaf ? tally->weight_ns : 0;
+    *(is_leaf ? &hit->self_ns : &hit->callees_ns) += totals->weight_ns;
+    hit->samples += is_leaf ? totals->samples : 0;
+    listing->samples += is_leaf ? totals->samples : 0;
+    annotation->own_ns += is_leaf ? totals->weight_ns : 0;
 }
 
-static void add_row(struct annotation *annotation, const struct site *site, const char *instruction, struct hit hit) {
+static void add_row(struct annotation *annotation, const struct source_location *location, const char *instruction,
+                    struct hit hit) {
     json_object *row = doc_append_map(annotation->answer->rows);
-    int64_t built_ns = json_object_get_int64(image_fact(site->image, "modified_ns"));
-    doc_set_string(row, "module", site->module);
-    doc_set_string(row, "function", site_outermost(site)->function);
-    row_set_address(row, "start", site->start);
+    int64_t built_ns = json_object_get_int64(module_symbols_fact(location->image, "modified_ns"));
+    doc_set_string(row, "module", location->module);
+    doc_set_string(row, "function", source_location_outermost(location)->function);
+    row_set_address(row, "start", location->start);
     row_set_address(row, "address", hit.address);
     doc_set_string(row, "instruction", instruction);
-    doc_set_string(row, "inlined_function", site->outer ? site->function : NULL);
-    row_set_line(row, site);
+    doc_set_string(row, "inlined_function", location->outer ? location->function : NULL);
+    row_set_line(row, location);
     doc_set_string(row, "source",
-                   site->file ? sources_line(annotation->sources, site->file, site->line, built_ns) : NULL);
+                   location->file ? source_cache_line(annotation->sources, location->file, location->line, built_ns)
+                                  : NULL);
     doc_set_int(row, "samples", hit.samples);
     doc_set_int(row, "self_ns", hit.self_ns);
     doc_set_int(row, "callees_ns", hit.callees_ns);
@@ -105,11 +108,13 @@ static void add_row(struct annotation *annotation, const struct site *site, cons
 }
 
 /* An instruction may cross from one kept piece of JIT code into the next. */
-static bool decode_at(const struct site *site, uint64_t address, struct instruction_text *ret_instruction) {
+static bool decode_at(const struct source_location *location, uint64_t address,
+                      struct instruction_text *ret_instruction) {
     uint8_t bytes[INSTRUCTION_SIZE_MAX];
     size_t size = 0;
-    for (struct span code; size < sizeof bytes &&
-                           (code = image_code(site->image, address + size, site->until_ns - 1), span_left(&code));) {
+    for (struct span code;
+         size < sizeof bytes &&
+         (code = module_symbols_code(location->image, address + size, location->until_ns - 1), span_left(&code));) {
         size_t piece = MIN(span_left(&code), sizeof bytes - size);
         span_read(&code, bytes + size, piece);
         size += piece;
@@ -117,9 +122,10 @@ static bool decode_at(const struct site *site, uint64_t address, struct instruct
     return disassemble(span_of(bytes, size), address, ret_instruction);
 }
 
-static char *describe_instruction(const struct site *site, const struct instruction_text *instruction) {
-    bool leaves = instruction->target && instruction->target - site->start >= site->size;
-    const struct symbol *target = leaves ? image_symbol(site->image, instruction->target, SYMBOL_FUNCTION) : NULL;
+static char *describe_instruction(const struct source_location *location, const struct instruction_text *instruction) {
+    bool leaves = instruction->target && instruction->target - location->start >= location->size;
+    const struct symbol *target =
+        leaves ? module_symbols_symbol(location->image, instruction->target, SYMBOL_FUNCTION) : NULL;
     g_autofree char *name = target ? symbol_demangle(target->name) : NULL;
     return name ? g_strdup_printf("%s <%s>", instruction->text, name) : g_strdup(instruction->text);
 }
@@ -139,7 +145,7 @@ static int compare_hits(const void *left, const void *right) {
 
 /* Returns whether any of it could be decoded. */
 static bool list_code(struct annotation *annotation, const struct listing *listing) {
-    const struct site *whole = site_outermost(listing->site);
+    const struct source_location *whole = source_location_outermost(listing->location);
     bool any = false, decodable = machine_of(whole) == EM_X86_64 && whole->size <= LISTED_SIZE_MAX;
     g_array_sort(listing->hits, compare_hits);
     const struct hit *hit = (const void *)listing->hits->data, *end = hit + listing->hits->len;
@@ -158,10 +164,10 @@ static bool list_code(struct annotation *annotation, const struct listing *listi
              hit++)
             sum = (struct hit){address, sum.samples + hit->samples, sum.self_ns + hit->self_ns,
                                sum.callees_ns + hit->callees_ns};
-        const struct site *site = namer_site_in(annotation->namer, whole, address);
+        const struct source_location *location = symbolizer_location_in(annotation->symbolizer, whole, address);
         g_autofree char *text = decoded ? describe_instruction(whole, &instruction) : NULL;
-        if (sum.self_ns || sum.callees_ns || lies_in(site, annotation->function))
-            add_row(annotation, site, text, sum);
+        if (sum.self_ns || sum.callees_ns || lies_in(location, annotation->function))
+            add_row(annotation, location, text, sum);
         any |= decoded;
         address += instruction.size;
     }
@@ -171,19 +177,19 @@ static bool list_code(struct annotation *annotation, const struct listing *listi
 static int compare_listings(const void *left, const void *right) {
     const struct listing *a = *(void *const *)left, *b = *(void *const *)right;
     return (a->samples < b->samples) - (a->samples > b->samples)
-               ?: (a->site->start > b->site->start) - (a->site->start < b->site->start);
+               ?: (a->location->start > b->location->start) - (a->location->start < b->location->start);
 }
 
-static const char *why_no_code(const struct site *site) {
-    if (site_is_in_kernel(site))
+static const char *why_no_code(const struct source_location *location) {
+    if (source_location_is_in_kernel(location))
         return "the kernel's code is not kept";
-    if (machine_of(site) && machine_of(site) != EM_X86_64)
+    if (machine_of(location) && machine_of(location) != EM_X86_64)
         return "only x86-64 code is decoded";
-    if (site->image && site->image->is_code_denied)
+    if (location->image && location->image->is_code_denied)
         return "its code is only for those who could read its file or its process";
-    if (json_object_get_boolean(image_fact(site->image, "code_withheld")))
+    if (json_object_get_boolean(module_symbols_fact(location->image, "code_withheld")))
         return "the store is shared, and the binary is not readable by all; --debug-dir can supply it";
-    if (!site->named)
+    if (!location->named)
         return "where the function starts and ends is not known";
     return "its code is not in the store; --debug-dir can supply a binary";
 }
@@ -191,27 +197,27 @@ static const char *why_no_code(const struct site *site) {
 int query_annotate(json_object *request, struct answer *answer, GError **error) {
     if (doc_length(doc_get(request, "operands")) != 1)
         return error_set(error, ERROR_USAGE, "name one function, as 'ringside top' prints it");
-    g_autoptr(scope) scope = NULL;
-    g_autoptr(namer) namer = NULL;
-    g_autoptr(sources) sources = sources_new(answer, source_policy_of(request));
+    g_autoptr(query_plan) plan = NULL;
+    g_autoptr(symbolizer) symbolizer = NULL;
+    g_autoptr(source_cache) sources = source_cache_new(answer, source_policy_of(request));
     g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(listing_free);
     struct annotation annotation = {.sources = sources, .answer = answer, .listings = listings};
-    int r = scope_open(request, RING_BIT(RING_SAMPLES), answer, &scope, error);
-    r = r ?: namer_new(request, NAME_LINES, scope->store, answer, &namer, error);
+    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
+    r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
     r = r
-            ?: function_name_resolve(scope, namer, json_object_get_string(doc_at(doc_get(request, "operands"), 0)),
+            ?: function_name_resolve(plan, symbolizer, json_object_get_string(doc_at(doc_get(request, "operands"), 0)),
                                      &annotation.function, error);
     if (r != 0)
         return r;
-    profile_read(scope, annotation.namer = namer, add_stack, &annotation);
-    scope_finish(scope);
+    stack_aggregate(plan, annotation.symbolizer = symbolizer, add_stack, &annotation);
+    plan_finish(plan);
     g_ptr_array_sort(listings, compare_listings);
     for (unsigned i = 0; i < listings->len; i++) {
         const struct listing *listing = listings->pdata[i];
-        namer_explain_line(namer, listing->site);
+        symbolizer_explain_line(symbolizer, listing->location);
         if (!list_code(&annotation, listing))
-            answer_note(answer, "%s in %s has no instructions to show: %s", annotation.function, listing->site->module,
-                        why_no_code(listing->site));
+            answer_note(answer, "%s in %s has no instructions to show: %s", annotation.function,
+                        listing->location->module, why_no_code(listing->location));
     }
     doc_set_int(answer->quality, "samples", annotation.samples);
     doc_set_string(answer->doc, "function", annotation.function);

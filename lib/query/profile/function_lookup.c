@@ -29,11 +29,11 @@ static bool has_part(const char *function, const char *part) {
     return strstr(function, part);
 }
 
-static void count_functions(void *context, const struct stack_tally *tally) {
-    for (unsigned i = 0; i < tally->depth; i++) {
-        gsize samples = GPOINTER_TO_SIZE(g_hash_table_lookup(context, tally->sites[i]->function));
-        g_hash_table_insert(context, (char *)tally->sites[i]->function,
-                            GSIZE_TO_POINTER(samples + (i == 0 ? (gsize)tally->samples : 0)));
+static void count_functions(void *context, const struct stack_totals *totals) {
+    for (unsigned i = 0; i < totals->depth; i++) {
+        gsize samples = GPOINTER_TO_SIZE(g_hash_table_lookup(context, totals->locations[i]->function));
+        g_hash_table_insert(context, (char *)totals->locations[i]->function,
+                            GSIZE_TO_POINTER(samples + (i == 0 ? (gsize)totals->samples : 0)));
     }
 }
 
@@ -43,11 +43,11 @@ static int compare_heat(const void *left, const void *right, void *samples) {
     return (a < b) - (a > b) ?: strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-int function_name_resolve(struct scope *scope, struct namer *namer, const char *typed, const char **ret_name,
-                          GError **error) {
+int function_name_resolve(struct query_plan *plan, struct symbolizer *symbolizer, const char *typed,
+                          const char **ret_name, GError **error) {
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
-    profile_read(scope, namer, count_functions, samples);
-    g_array_set_size(scope->gaps, 0); /* the reading that follows meets them again */
+    stack_aggregate(plan, symbolizer, count_functions, samples);
+    g_array_set_size(plan->gaps, 0); /* the reading that follows meets them again */
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     GHashTableIter names;
     g_hash_table_iter_init(&names, samples);

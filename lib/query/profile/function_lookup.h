@@ -8,6 +8,6 @@ bool function_name_matches(const char *function, const char *name);
 
 /* Looks through the selected stacks for a function of that name; failing that, for the only one that has it after its
  * scopes or before its template arguments; failing that, for the only one that contains it. The result lives as long
- * as the namer. The error lists what there is. */
-int function_name_resolve(struct scope *scope, struct namer *namer, const char *typed, const char **ret_name,
-                          GError **error);
+ * as the symbolizer. The error lists what there is. */
+int function_name_resolve(struct query_plan *plan, struct symbolizer *symbolizer, const char *typed,
+                          const char **ret_name, GError **error);

@@ -1,30 +1,30 @@
 #include "query/profile/sample_cursor.h"
 
-bool access_cursor_next(struct access_cursor *at) {
+bool sample_cursor_next(struct sample_cursor *at) {
     const struct record *record = &at->cursor->record;
     for (enum cursor_step step; (step = cursor_next(at->cursor));) {
         if (step != CURSOR_RECORD) {
-            at->actor = NULL;
+            at->ref = NULL;
         } else if (record->type == RECORD_SAMPLE) {
-            at->actor = !!(record->sample.flags & SAMPLE_BLOCKING) == at->wants_blocking
-                            ? cursor_selected_actor(at->cursor)
-                            : NULL;
+            at->ref = !!(record->sample.flags & SAMPLE_BLOCKING) == at->wants_blocking ? cursor_selected_ref(at->cursor)
+                                                                                       : NULL;
             at->sample = *record;
         }
-        if (at->actor && (record->type == RECORD_SAMPLE ||
-                          (record->type == RECORD_ACCESS && record->access.region && record->access.region->name)))
+        if (at->ref && (record->type == RECORD_SAMPLE ||
+                        (record->type == RECORD_ACCESS && record->access.region && record->access.region->name)))
             return true;
     }
     return false;
 }
 
-struct line_key access_cursor_line(const struct access_cursor *at) {
+struct line_key sample_cursor_line(const struct sample_cursor *at) {
     const struct record *record = &at->cursor->record;
     const struct region *region = record->access.region;
-    uint64_t address = access_cursor_address(at);
+    uint64_t address = sample_cursor_address(at);
     if (region->shared_file)
-        return (struct line_key){(uint64_t)g_quark_from_string(region->shared_file) << 32 | at->cursor->piece->boot,
+        return (struct line_key){(uint64_t)g_quark_from_string(region->shared_file) << 32 |
+                                     at->cursor->segment_range->boot,
                                  (region->file_offset + record->access.offset) / LINE_SIZE};
     /* All processes share the kernel's half. */
-    return (struct line_key){(int64_t)address < 0 ? 0 : access_cursor_space(at), address / LINE_SIZE};
+    return (struct line_key){(int64_t)address < 0 ? 0 : sample_cursor_space(at), address / LINE_SIZE};
 }

@@ -12,23 +12,23 @@ struct line_key {
     uint64_t space, line;
 };
 
-struct access_cursor {
-    struct cursor *cursor;     /* its record is the sample or one of its accesses */
-    const struct actor *actor; /* of the sample */
+struct sample_cursor {
+    struct cursor *cursor;      /* its record is the sample or one of its accesses */
+    const struct task_ref *ref; /* of the sample */
     struct record sample;
     bool wants_blocking; /* the samples of threads that block, in place of all others */
 };
 
 /* Moves to the next sample or access. False at the end. */
-bool access_cursor_next(struct access_cursor *at);
+bool sample_cursor_next(struct sample_cursor *at);
 
 /* Of the access that it stands on. */
-struct line_key access_cursor_line(const struct access_cursor *at);
+struct line_key sample_cursor_line(const struct sample_cursor *at);
 
-static inline uint64_t access_cursor_address(const struct access_cursor *at) {
+static inline uint64_t sample_cursor_address(const struct sample_cursor *at) {
     return at->cursor->record.access.region->start + at->cursor->record.access.offset;
 }
 
-static inline uint32_t access_cursor_space(const struct access_cursor *at) {
-    return at->actor->identities[IDENTITY_IMAGE]->number;
+static inline uint32_t sample_cursor_space(const struct sample_cursor *at) {
+    return at->ref->identities[IDENTITY_IMAGE]->number;
 }

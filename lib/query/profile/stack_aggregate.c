@@ -7,14 +7,14 @@
 #define SAMPLED_SLACK_NS 10e6
 
 struct profile {
-    struct namer *namer;
-    tally_visitor *visit;
+    struct symbolizer *symbolizer;
+    stack_visitor *visit;
     void *context;
     int64_t weight_ns;
 };
 
 struct count {
-    const struct actor *actor;
+    const struct task_ref *ref;
     const struct event_info *event;
     uint32_t stack, cell;
     int64_t time_ns; /* of its first sample, on the recording clock */
@@ -26,29 +26,30 @@ void profile_note_event(struct answer *answer, const struct event_info *event) {
 }
 
 /* `cache` has a place for each node, or is NULL. */
-static unsigned name_stack(const struct cursor *cursor, struct namer *namer, uint32_t stack, int64_t time_ns,
-                           const struct site **cache, GPtrArray *sites) {
+static unsigned name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, uint32_t stack, int64_t time_ns,
+                           const struct source_location **cache, GPtrArray *locations) {
     unsigned unnamed = 0;
-    g_ptr_array_set_size(sites, 0);
+    g_ptr_array_set_size(locations, 0);
     do {
         const struct stack_node *node = dictionary_node(&cursor->dictionary, stack);
-        const struct site *site = node && cache ? cache[stack] : NULL;
-        if (!site || time_ns < site->from_ns || time_ns >= site->until_ns)
-            site = namer_site(namer, node ? node->frame : (struct frame){0}, time_ns);
+        const struct source_location *location = node && cache ? cache[stack] : NULL;
+        if (!location || time_ns < location->from_ns || time_ns >= location->until_ns)
+            location = symbolizer_location(symbolizer, node ? node->frame : (struct frame){0}, time_ns);
         if (node && cache)
-            cache[stack] = site;
-        for (; site; site = site->outer) {
-            g_ptr_array_add(sites, (void *)site);
-            unnamed += !site->named;
+            cache[stack] = location;
+        for (; location; location = location->outer) {
+            g_ptr_array_add(locations, (void *)location);
+            unnamed += !location->named;
         }
         stack = node ? node->parent : 0;
     } while (stack);
     return unnamed;
 }
 
-unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, const struct record *sample,
-                            GPtrArray *sites) {
-    return name_stack(cursor, namer, sample->sample.stack, sample->time_ns - cursor->piece->shift_ns, NULL, sites);
+unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
+                            GPtrArray *locations) {
+    return name_stack(cursor, symbolizer, sample->sample.stack, sample->time_ns - cursor->segment_range->shift_ns, NULL,
+                      locations);
 }
 
 /* The names of JIT code depend on the time, so the samples of such stacks are not added up. */
@@ -60,13 +61,13 @@ static bool has_jit_frames(const struct dictionary *dictionary, uint32_t stack) 
 }
 
 /* Moves the stacks that end in the kernel to the back, to give its symbols time to load. */
-static void put_kernel_last(struct namer *namer, const struct dictionary *dictionary, GArray *counts) {
+static void put_kernel_last(struct symbolizer *symbolizer, const struct dictionary *dictionary, GArray *counts) {
     struct count *all = (void *)counts->data;
     for (unsigned i = counts->len, end = counts->len; i-- > 0;) {
         const struct stack_node *leaf = dictionary_node(dictionary, all[i].stack);
         if (!leaf || leaf->frame.module->kind != MODULE_KERNEL)
             continue;
-        namer_expect_kernel(namer, leaf->frame.module);
+        symbolizer_expect_kernel(symbolizer, leaf->frame.module);
         struct count moved = all[i];
         all[i] = all[--end];
         all[end] = moved;
@@ -80,52 +81,55 @@ static bool is_of_cycles(const struct event_info *event) {
 }
 
 static void hand_over(struct profile *profile, const struct cursor *cursor, GArray *counts) {
-    struct answer *answer = cursor->scope->answer;
-    g_autoptr(GPtrArray) sites = g_ptr_array_new();
-    g_autofree const struct site **cache = g_new0(const struct site *, dictionary_node_limit(&cursor->dictionary));
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->scope->mutex);
-    put_kernel_last(profile->namer, &cursor->dictionary, counts);
+    struct answer *answer = cursor->plan->answer;
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+    g_autofree const struct source_location **cache =
+        g_new0(const struct source_location *, dictionary_node_limit(&cursor->dictionary));
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cursor->plan->mutex);
+    put_kernel_last(profile->symbolizer, &cursor->dictionary, counts);
     int64_t truncated = 0, unresolved = 0;
     for (unsigned i = 0; i < counts->len; i++) {
         const struct count *count = &g_array_index(counts, struct count, i);
         if (i == 0 || count->event != count[-1].event)
             profile_note_event(answer, count->event);
-        unresolved += count->samples * name_stack(cursor, profile->namer, count->stack, count->time_ns, cache, sites);
+        unresolved +=
+            count->samples * name_stack(cursor, profile->symbolizer, count->stack, count->time_ns, cache, locations);
         truncated += count->truncated;
         profile->weight_ns += count->weight_ns;
         profile->visit(profile->context,
-                       &(struct stack_tally){count->actor, cursor->cpu, count->samples, count->weight_ns,
-                                             (const struct site *const *)sites->pdata, sites->len, count->time_ns,
-                                             count->cell, is_of_cycles(count->event) ? count->periods : 0});
+                       &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
+                                              (const struct source_location *const *)locations->pdata, locations->len,
+                                              count->time_ns, count->cell,
+                                              is_of_cycles(count->event) ? count->periods : 0});
     }
     row_add(answer->quality, "truncated_stacks", truncated);
     row_add(answer->quality, "unresolved_frames", unresolved);
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
-    g_autoptr(cursor) cursor = cursor_new(scope, shard, RING_SAMPLES);
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
+    g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
     g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct count));
-    struct keymap numbers = {0};
+    struct u128_map numbers = {0};
     const struct record *record = &cursor->record;
-    const struct cells *cells = &scope->selection.cells;
+    const struct time_buckets *buckets = &plan->selection.buckets;
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         if (step == CURSOR_SEGMENT_END) {
             hand_over(context, cursor, counts);
             g_array_set_size(counts, 0);
-            keymap_clear(&numbers);
+            u128_map_clear(&numbers);
         }
         if (step != CURSOR_RECORD || record->type != RECORD_SAMPLE || record->sample.flags & SAMPLE_EVIDENCE_ONLY)
             continue;
-        const struct actor *actor = cursor_selected_actor(cursor);
-        if (!actor || !sample_events_admit(scope, record->sample.event))
+        const struct task_ref *ref = cursor_selected_ref(cursor);
+        if (!ref || !sample_events_admit(plan, record->sample.event))
             continue;
-        uint32_t part = cells->cell_ns ? cells_at(cells, record->time_ns) : cursor->piece->range;
-        uint32_t *number = keymap_at(&numbers, (uint64_t)actor->number << 32 | record->sample.stack,
-                                     (record->sample.event ? record->sample.event->entry.id << 32 : 0) | part);
+        uint32_t part = buckets->cell_ns ? time_buckets_at(buckets, record->time_ns) : cursor->segment_range->range;
+        uint32_t *number = u128_map_at(&numbers, (uint64_t)ref->number << 32 | record->sample.stack,
+                                       (record->sample.event ? record->sample.event->entry.id << 32 : 0) | part);
         unsigned index = *number;
         if (!index) {
-            struct count first = {actor, record->sample.event, record->sample.stack, part,
-                                  record->time_ns - cursor->piece->shift_ns};
+            struct count first = {ref, record->sample.event, record->sample.stack, part,
+                                  record->time_ns - cursor->segment_range->shift_ns};
             index = g_array_append_val(counts, first)->len;
             *number = has_jit_frames(&cursor->dictionary, first.stack) ? 0 : index;
         }
@@ -138,40 +142,40 @@ static void read_shard(struct scope *scope, struct shard *shard, void *context) 
 }
 
 /* Where each task has events of its own, it is first sampled when it has run for a whole period on one core. */
-static void note_short_tasks(const struct scope *scope, int64_t sampled_ns) {
-    const struct selection *selection = &scope->selection;
-    if (!scope->run || scope->gaps->len || scope->lacks_cores ||
-        !g_str_has_prefix(doc_string(scope->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
+static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) {
+    const struct selection *selection = &plan->selection;
+    if (!plan->run || plan->gaps->len || plan->lacks_cores ||
+        !g_str_has_prefix(doc_string(plan->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
         selection->cpus || selection->shards || selection->phase || selection->since_ns != INT64_MIN ||
         selection->until_ns != INT64_MAX)
         return;
     double user_ns = 0;
-    for (size_t i = 0; i < doc_length(scope->iterations); i++)
-        user_ns += json_object_get_double(run_scope_counted(doc_at(scope->iterations, i), "user-time"));
+    for (size_t i = 0; i < doc_length(plan->iterations); i++)
+        user_ns += json_object_get_double(plan_run_counted(doc_at(plan->iterations, i), "user-time"));
     if ((double)sampled_ns + SAMPLED_SLACK_NS < SAMPLED_SHARE * user_ns)
         answer_note(
-            scope->answer,
+            plan->answer,
             "samples cover only %.0f%% of the user time, so functions' times are too low: without root, tasks that run "
             "for less than a period are not sampled; raise --freq",
             100 * (double)sampled_ns / user_ns);
 }
 
-void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context) {
-    doc_set_int(scope->answer->quality, "truncated_stacks", 0);
-    doc_set_int(scope->answer->quality, "unresolved_frames", 0);
-    struct profile profile = {namer, visit, context};
-    scope_each_shard(scope, read_shard, &profile);
-    sample_events_note(scope);
-    note_short_tasks(scope, profile.weight_ns);
+void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *visit, void *context) {
+    doc_set_int(plan->answer->quality, "truncated_stacks", 0);
+    doc_set_int(plan->answer->quality, "unresolved_frames", 0);
+    struct profile profile = {symbolizer, visit, context};
+    plan_each_shard(plan, read_shard, &profile);
+    sample_events_note(plan);
+    note_short_tasks(plan, profile.weight_ns);
 }
 
-struct stack_tally profile_own_part(struct stack_tally tally) {
-    for (unsigned i = 0; i < tally.depth; i++) {
-        if (!tally.sites[i]->is_library && !g_str_has_suffix(tally.sites[i]->function, "@plt")) {
-            tally.sites += i;
-            tally.depth -= i;
+struct stack_totals profile_own_part(struct stack_totals totals) {
+    for (unsigned i = 0; i < totals.depth; i++) {
+        if (!totals.locations[i]->is_library && !g_str_has_suffix(totals.locations[i]->function, "@plt")) {
+            totals.locations += i;
+            totals.depth -= i;
             break;
         }
     }
-    return tally;
+    return totals;
 }

@@ -4,29 +4,29 @@
 #include "query/plan/cursor.h"
 #include "query/symbolize/symbolizer.h"
 
-struct stack_tally {
-    const struct actor *actor;
+struct stack_totals {
+    const struct task_ref *ref;
     uint32_t cpu;
     int64_t samples, weight_ns;
-    const struct site *const *sites; /* innermost first, with inlined levels; at least one */
+    const struct source_location *const *locations; /* innermost first, with inlined levels; at least one */
     unsigned depth;
-    int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the scope's ranges */
+    int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the plan's ranges */
     uint32_t cell;   /* if the selection has cells, all are in this one instead */
     int64_t cycles;  /* 0 unless its samples were taken on that event */
 };
 
-/* Called under the scope's mutex. One stack may come several times. */
-typedef void tally_visitor(void *context, const struct stack_tally *tally);
+/* Called under the plan's mutex. One stack may come several times. */
+typedef void stack_visitor(void *context, const struct stack_totals *totals);
 
 /* Visits every stack, and sets what the answer's quality says about samples. */
-void profile_read(struct scope *scope, struct namer *namer, tally_visitor *visit, void *context);
+void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *visit, void *context);
 
-/* Sets `sites` to those of a sample in the cursor's segment. Returns how many have no name. */
-unsigned profile_name_stack(const struct cursor *cursor, struct namer *namer, const struct record *sample,
-                            GPtrArray *sites);
+/* Sets `locations` to those of a sample in the cursor's segment. Returns how many have no name. */
+unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
+                            GPtrArray *locations);
 
 /* Adds an event to those that the answer's samples were taken on. */
 void profile_note_event(struct answer *answer, const struct event_info *event);
 
 /* Leaves out the library frames below the innermost of the user's own, if there is one. */
-struct stack_tally profile_own_part(struct stack_tally tally);
+struct stack_totals profile_own_part(struct stack_totals totals);

@@ -4,20 +4,21 @@
 
 #include "query/sched/sched_replay.h"
 
-struct lane;
+struct cpu_usage;
 
-struct lane *lane_new(const struct scope *scope, uint32_t cpu);
-void lane_free(struct lane *lane);
+struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu);
+void cpu_usage_free(struct cpu_usage *usage);
 
 /* A timeline's observer, with the lane as its context. */
-void lane_on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns, bool is_known);
-void lane_on_event(void *context, struct task_time *task, const struct record *record);
-void lane_on_queued(void *lane, struct task_time *task, int64_t start_ns, int64_t end_ns, bool throttled);
+void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
+                          bool is_known);
+void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record);
+void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled);
 
-uint32_t lane_cpu(const struct lane *lane);
+uint32_t cpu_usage_cpu(const struct cpu_usage *usage);
 
 /* Sets the core's shares and interrupts in a row. */
-void lane_describe(const struct lane *lane, json_object *row);
+void cpu_usage_describe(const struct cpu_usage *usage, json_object *row);
 
-/* Sets `cell_ns`, `lanes` (each with `cpu` and `cells`, a character for each) and the `legend` of their letters. */
-void lanes_draw(GPtrArray *lanes, json_object *timeline);
+/* Sets `cell_ns`, `usages` (each with `cpu` and `cells`, a character for each) and the `legend` of their letters. */
+void cpu_usage_draw(GPtrArray *usages, json_object *timeline);

@@ -8,50 +8,50 @@
 
 struct sched_row {
     struct group group;
-    struct task_time sum;
+    struct task_sched_stats sum;
 };
 
 struct sched_table {
     unsigned by;
-    bool draws_lanes;
-    uint64_t leg_size;
-    struct keymap numbers;
+    bool draws_usages;
+    uint64_t chunk_size;
+    struct u128_map numbers;
     GArray *rows;
-    GPtrArray *lanes;
+    GPtrArray *usages;
 };
 
-static struct sched_row *row_of(struct sched_table *table, const struct actor *actor, uint32_t cpu) {
-    struct group group = group_of(table->by, actor, cpu, false);
-    uint32_t *number = keymap_at(&table->numbers, group_key(group), 0);
+static struct sched_row *row_of(struct sched_table *table, const struct task_ref *ref, uint32_t cpu) {
+    struct group group = group_of(table->by, ref, cpu, false);
+    uint32_t *number = u128_map_at(&table->numbers, group_key(group), 0);
     if (!*number)
         *number = g_array_append_vals(table->rows, &(struct sched_row){.group = group}, 1)->len;
     return &g_array_index(table->rows, struct sched_row, *number - 1);
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct sched_table *table = context;
-    struct lane *lane = table->by == BY_CPU || table->draws_lanes ? lane_new(scope, shard->cpu) : NULL;
-    struct timeline_observer observer = {lane_on_running, lane_on_event, lane_on_queued, .wants_spreads = true,
-                                         .context = lane};
+    struct cpu_usage *usage = table->by == BY_CPU || table->draws_usages ? cpu_usage_new(plan, shard->cpu) : NULL;
+    struct sched_observer observer = {cpu_usage_on_running, cpu_usage_on_event, cpu_usage_on_queued,
+                                      .wants_histograms = true, .context = usage};
     g_autoptr(GPtrArray) tasks =
-        lane ? timeline_walk(scope, shard, &observer) : relay_walk(scope, shard, table->leg_size);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-    if (lane)
-        g_ptr_array_add(table->lanes, lane);
-    if (table->by == BY_CPU && !scope->filters_tasks && shard->pieces[RING_SCHED]->len)
+        usage ? sched_replay(plan, shard, &observer) : sched_replay_parallel(plan, shard, table->chunk_size);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+    if (usage)
+        g_ptr_array_add(table->usages, usage);
+    if (table->by == BY_CPU && !plan->filters_tasks && shard->segment_ranges[RING_SCHED]->len)
         row_of(table, NULL, shard->cpu);
     for (unsigned i = 0; i < tasks->len; i++) {
-        const struct task_time *task = tasks->pdata[i];
+        const struct task_sched_stats *task = tasks->pdata[i];
         bool active = task->voluntary || task->involuntary || task->migrations || task->ns[ACTIVITY_RUNNING] ||
                       task->ns[ACTIVITY_WAITING] || task->ns[ACTIVITY_BLOCKED];
-        if (task->actor->selected && active)
-            task_time_add(&row_of(table, task->actor, shard->cpu)->sum, task);
+        if (task->ref->selected && active)
+            task_sched_stats_add(&row_of(table, task->ref, shard->cpu)->sum, task);
     }
 }
 
-static void set_percentiles(json_object *row, const char *name, const struct tally *tally) {
+static void set_percentiles(json_object *row, const char *name, const struct sparse_histogram *sparse) {
     struct histogram *histogram = &(struct histogram){0};
-    tally_pour(tally, histogram);
+    sparse_histogram_merge_into(sparse, histogram);
     static const int percents[] = {50, 90, 99, 100};
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
         bool is_max = percents[i] == 100;
@@ -88,11 +88,11 @@ static void describe(const struct sched_table *table, const struct sched_row *to
     doc_set_int(row, "running_ns", totals->sum.ns[ACTIVITY_RUNNING]);
     doc_set_int(row, "waiting_ns", totals->sum.ns[ACTIVITY_WAITING]);
     doc_set_int(row, "blocked_ns", totals->sum.ns[ACTIVITY_BLOCKED]);
-    set_percentiles(row, "delay", &totals->sum.spreads.delay);
-    set_percentiles(row, "slice", &totals->sum.spreads.slice);
-    for (unsigned i = 0; table->by == BY_CPU && i < table->lanes->len; i++)
-        if (lane_cpu(table->lanes->pdata[i]) == totals->group.cpu)
-            lane_describe(table->lanes->pdata[i], row);
+    set_percentiles(row, "delay", &totals->sum.histograms.delay);
+    set_percentiles(row, "slice", &totals->sum.histograms.slice);
+    for (unsigned i = 0; table->by == BY_CPU && i < table->usages->len; i++)
+        if (cpu_usage_cpu(table->usages->pdata[i]) == totals->group.cpu)
+            cpu_usage_describe(table->usages->pdata[i], row);
 }
 
 static void add_columns(unsigned by, struct answer *answer) {
@@ -115,7 +115,7 @@ static int compare_rows(const void *left, const void *right) {
     const struct sched_row *rows[] = {left, right};
     int64_t keys[2][4];
     for (size_t i = 0; i < 2; i++) {
-        const struct identity *identity = rows[i]->group.identity;
+        const struct task_identity *identity = rows[i]->group.identity;
         const struct task_info *task =
             identity && !identity->latest->info->hidden ? identity->latest->info : &(struct task_info){0};
         memcpy(keys[i], (int64_t[]){rows[i]->group.cpu, -rows[i]->sum.ns[ACTIVITY_RUNNING], task->pid, task->tid},
@@ -129,17 +129,17 @@ static int compare_rows(const void *left, const void *right) {
 
 int query_sched(json_object *request, struct answer *answer, GError **error) {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct sched_row));
-    g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
-    struct sched_table table = {.draws_lanes = doc_bool(request, "timeline"), .rows = rows, .lanes = lanes};
-    g_autoptr(scope) scope = NULL;
+    g_autoptr(GPtrArray) usages = g_ptr_array_new_with_free_func((GDestroyNotify)cpu_usage_free);
+    struct sched_table table = {.draws_usages = doc_bool(request, "timeline"), .rows = rows, .usages = usages};
+    g_autoptr(query_plan) plan = NULL;
     int r = grouping_parse(request, BY_TASK | BY_CPU, BY_THREAD, &table.by, error)
-                ?: scope_open(request, RING_BIT(RING_SCHED), answer, &scope, error);
+                ?: plan_open(request, RING_BIT(RING_SCHED), answer, &plan, error);
     if (r != 0)
         return r;
-    table.leg_size = relay_leg_size(scope);
-    scope_each_shard(scope, read_shard, &table);
-    scope_finish(scope);
-    keymap_clear(&table.numbers);
+    table.chunk_size = sched_replay_chunk_size(plan);
+    plan_each_shard(plan, read_shard, &table);
+    plan_finish(plan);
+    u128_map_clear(&table.numbers);
 
     add_columns(table.by, answer);
     struct histogram delays = {0}, slices = {0};
@@ -150,15 +150,15 @@ int query_sched(json_object *request, struct answer *answer, GError **error) {
             answer->rows_left_out++;
         else
             describe(&table, row, doc_append_map(answer->rows));
-        tally_pour(&row->sum.spreads.delay, &delays);
-        tally_pour(&row->sum.spreads.slice, &slices);
-        task_time_clear(&row->sum);
+        sparse_histogram_merge_into(&row->sum.histograms.delay, &delays);
+        sparse_histogram_merge_into(&row->sum.histograms.slice, &slices);
+        task_sched_stats_clear(&row->sum);
     }
     if (doc_bool(request, "histogram")) {
         describe_histogram(&delays, doc_add_list(answer->doc, "delay_histogram"));
         describe_histogram(&slices, doc_add_list(answer->doc, "slice_histogram"));
     }
-    if (table.draws_lanes)
-        lanes_draw(lanes, doc_add_map(answer->doc, "timeline"));
+    if (table.draws_usages)
+        cpu_usage_draw(usages, doc_add_map(answer->doc, "timeline"));
     return 0;
 }

@@ -4,35 +4,35 @@
 
 /* A wait is charged to the turns that it spans. Of one that spans more than this many, the start goes unseen. */
 enum {
-    TURNS_KEPT = 1 << 16
+    TIMESLICES_KEPT = 1 << 16
 };
 
 /* The deepest idle states are left sooner. A longer wait for an idle core is the hypervisor's, or a CPU quota's. */
 #define WAKEUP_MAX_NS NS_PER_MS
 
-struct turn {
-    const struct actor *holder; /* NULL for idle */
+struct timeslice {
+    const struct task_ref *holder; /* NULL for idle */
     bool is_known;
     int64_t start_ns, end_ns;
     int64_t uncharged_until_ns; /* no wait has been charged for the part before this */
 };
 
 /* One shard's share of the work. It has periods of its own, which are merged at the end. */
-struct clerk {
-    const struct scope *scope;
-    struct ledger *ledger;
+struct shard_accounting {
+    const struct query_plan *plan;
+    struct time_accounting *accounting;
     uint32_t cpu;
-    struct turn *turns;
-    uint64_t turn_count;
-    struct period *periods, *periods_end;
-    struct period *near;        /* the one that was last asked about */
-    unsigned last_cause;        /* the position of the one that was last charged, in whichever period */
-    const struct actor *waiter; /* whose wait is being charged */
+    struct timeslice *timeslices;
+    uint64_t timeslice_count;
+    struct iteration_span *spans, *spans_end;
+    struct iteration_span *near;   /* the one that was last asked about */
+    unsigned last_cause;           /* the position of the one that was last charged, in whichever period */
+    const struct task_ref *waiter; /* whose wait is being charged */
 };
 
 /* Where a task's parts were last found. */
-struct bookmark {
-    const struct period *period;
+struct lookup_hint {
+    const struct iteration_span *span;
     unsigned position;
 };
 
@@ -41,110 +41,112 @@ bool task_is_ringside(const struct task_info *task) {
     return g_str_equal(name, "ringsided") || g_str_equal(name, "ringside");
 }
 
-static void period_clear(void *pointer) {
-    struct period *period = pointer;
-    g_array_unref(period->causes);
-    g_array_unref(period->threads);
-    g_array_unref(period->core_uses);
-    keymap_clear(&period->core_numbers);
-    keymap_clear(&period->cause_numbers);
-    keymap_clear(&period->thread_numbers);
+static void span_clear(void *pointer) {
+    struct iteration_span *span = pointer;
+    g_array_unref(span->causes);
+    g_array_unref(span->threads);
+    g_array_unref(span->core_uses);
+    u128_map_clear(&span->core_numbers);
+    u128_map_clear(&span->cause_numbers);
+    u128_map_clear(&span->thread_numbers);
 }
 
-struct ledger *ledger_new(void) {
-    struct ledger ledger = {g_array_new(FALSE, FALSE, sizeof(struct period)), g_hash_table_new(NULL, NULL)};
-    g_array_set_clear_func(ledger.periods, period_clear);
-    return g_memdup2(&ledger, sizeof ledger);
+struct time_accounting *time_accounting_new(void) {
+    struct time_accounting accounting = {g_array_new(FALSE, FALSE, sizeof(struct iteration_span)),
+                                         g_hash_table_new(NULL, NULL)};
+    g_array_set_clear_func(accounting.spans, span_clear);
+    return g_memdup2(&accounting, sizeof accounting);
 }
 
-void ledger_free(struct ledger *ledger) {
-    if (!ledger)
+void time_accounting_free(struct time_accounting *accounting) {
+    if (!accounting)
         return;
-    g_array_unref(ledger->periods);
-    g_hash_table_unref(ledger->parents);
-    g_free(ledger);
+    g_array_unref(accounting->spans);
+    g_hash_table_unref(accounting->parents);
+    g_free(accounting);
 }
 
-void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns, int64_t began_ns) {
-    struct period period = {start_ns,
-                            end_ns,
-                            end_ns,
-                            start_ns,
-                            g_array_new(FALSE, FALSE, sizeof(struct cause)),
-                            g_array_new(FALSE, FALSE, sizeof(struct thread_parts)),
-                            .core_uses = g_array_new(FALSE, FALSE, sizeof(struct core_use)),
-                            .began_ns = began_ns};
-    g_array_append_val(ledger->periods, period);
+void time_accounting_add_span(struct time_accounting *accounting, int64_t start_ns, int64_t end_ns, int64_t began_ns) {
+    struct iteration_span span = {start_ns,
+                                  end_ns,
+                                  end_ns,
+                                  start_ns,
+                                  g_array_new(FALSE, FALSE, sizeof(struct cause)),
+                                  g_array_new(FALSE, FALSE, sizeof(struct thread_times)),
+                                  .core_uses = g_array_new(FALSE, FALSE, sizeof(struct core_use)),
+                                  .began_ns = began_ns};
+    g_array_append_val(accounting->spans, span);
 }
 
 /* The first period that ends after a time, or one past the last. */
-static G_GNUC_NO_INLINE struct period *seek_period(struct clerk *clerk, int64_t time_ns) {
-    struct period *all = clerk->periods;
-    struct period *found = all + COUNT_LEADING(at, clerk->ledger->periods->len, all[at].end_ns <= time_ns);
-    clerk->near = MIN(found, clerk->periods_end - 1);
+static G_GNUC_NO_INLINE struct iteration_span *seek_span(struct shard_accounting *account, int64_t time_ns) {
+    struct iteration_span *all = account->spans;
+    struct iteration_span *found = all + COUNT_LEADING(at, account->accounting->spans->len, all[at].end_ns <= time_ns);
+    account->near = MIN(found, account->spans_end - 1);
     return found;
 }
 
-static bool is_near(const struct clerk *clerk, int64_t start_ns, int64_t end_ns) {
-    return G_LIKELY(start_ns >= clerk->near->start_ns && end_ns <= clerk->near->end_ns);
+static bool is_near(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
+    return G_LIKELY(start_ns >= account->near->start_ns && end_ns <= account->near->end_ns);
 }
 
-#define FOR_EACH_PERIOD(each, clerk, from_ns, to_ns)                                                    \
-    for (struct period * (each) = is_near(clerk, from_ns, (from_ns) + 1) ? (clerk)->near                \
-                                                                         : seek_period(clerk, from_ns); \
-         (each) < (clerk)->periods_end && (each)->start_ns < (to_ns); (each)++)
+#define FOR_EACH_SPAN(each, account, from_ns, to_ns)                                                              \
+    for (struct iteration_span * (each) = is_near(account, from_ns, (from_ns) + 1) ? (account)->near              \
+                                                                                   : seek_span(account, from_ns); \
+         (each) < (account)->spans_end && (each)->start_ns < (to_ns); (each)++)
 
-static int64_t overlap(const struct period *period, int64_t start_ns, int64_t end_ns) {
-    return MIN(end_ns, period->end_ns) - MAX(start_ns, period->start_ns);
+static int64_t overlap(const struct iteration_span *span, int64_t start_ns, int64_t end_ns) {
+    return MIN(end_ns, span->end_ns) - MAX(start_ns, span->start_ns);
 }
 
-static struct thread_parts *parts_of(struct period *period, const struct actor *actor) {
-    uint32_t *number = keymap_at(&period->thread_numbers, actor->identities[IDENTITY_THREAD]->number, 0);
-    *number = *number ?: g_array_append_vals(period->threads, &(struct thread_parts){actor}, 1)->len;
-    return &g_array_index(period->threads, struct thread_parts, *number - 1);
+static struct thread_times *times_of(struct iteration_span *span, const struct task_ref *ref) {
+    uint32_t *number = u128_map_at(&span->thread_numbers, ref->identities[IDENTITY_THREAD]->number, 0);
+    *number = *number ?: g_array_append_vals(span->threads, &(struct thread_times){ref}, 1)->len;
+    return &g_array_index(span->threads, struct thread_times, *number - 1);
 }
 
-static void move_bookmark(struct period *period, struct task_time *task) {
-    const struct thread_parts *parts = parts_of(period, task->actor);
-    struct bookmark *bookmark = task->data = task->data ?: g_new(struct bookmark, 1);
-    *bookmark = (struct bookmark){period, (unsigned)(parts - (struct thread_parts *)(void *)period->threads->data)};
+static void move_hint(struct iteration_span *span, struct task_sched_stats *task) {
+    const struct thread_times *times = times_of(span, task->ref);
+    struct lookup_hint *hint = task->data = task->data ?: g_new(struct lookup_hint, 1);
+    *hint = (struct lookup_hint){span, (unsigned)(times - (struct thread_times *)(void *)span->threads->data)};
 }
 
-static bool is_bookmarked(const struct task_time *task, const struct period *period) {
-    return G_LIKELY(task->data && ((const struct bookmark *)task->data)->period == period);
+static bool is_hinted(const struct task_sched_stats *task, const struct iteration_span *span) {
+    return G_LIKELY(task->data && ((const struct lookup_hint *)task->data)->span == span);
 }
 
-static void add_part_within(struct period *period, struct task_time *task, enum part part, int64_t start_ns,
-                            int64_t end_ns) {
-    g_array_index(period->threads, struct thread_parts, ((struct bookmark *)task->data)->position).ns[part] +=
+static void add_kind_within(struct iteration_span *span, struct task_sched_stats *task, enum time_kind kind,
+                            int64_t start_ns, int64_t end_ns) {
+    g_array_index(span->threads, struct thread_times, ((struct lookup_hint *)task->data)->position).ns[kind] +=
         end_ns - start_ns;
-    period->first_ns = MIN(period->first_ns, start_ns);
-    period->last_ns = MAX(period->last_ns, end_ns);
+    span->first_ns = MIN(span->first_ns, start_ns);
+    span->last_ns = MAX(span->last_ns, end_ns);
 }
 
-static G_GNUC_NO_INLINE void spread_part(struct clerk *clerk, struct task_time *task, enum part part, int64_t start_ns,
-                                         int64_t end_ns) {
-    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
-        move_bookmark(period, task);
-        add_part_within(period, task, part, MAX(start_ns, period->start_ns), MIN(end_ns, period->end_ns));
+static G_GNUC_NO_INLINE void spread_kind(struct shard_accounting *account, struct task_sched_stats *task,
+                                         enum time_kind kind, int64_t start_ns, int64_t end_ns) {
+    FOR_EACH_SPAN (span, account, start_ns, end_ns) {
+        move_hint(span, task);
+        add_kind_within(span, task, kind, MAX(start_ns, span->start_ns), MIN(end_ns, span->end_ns));
     }
 }
 
-static void add_part(struct clerk *clerk, struct task_time *task, enum part part, int64_t start_ns, int64_t end_ns) {
-    if (is_near(clerk, start_ns, end_ns) && is_bookmarked(task, clerk->near))
-        add_part_within(clerk->near, task, part, start_ns, end_ns);
+static void add_kind(struct shard_accounting *account, struct task_sched_stats *task, enum time_kind kind,
+                     int64_t start_ns, int64_t end_ns) {
+    if (is_near(account, start_ns, end_ns) && is_hinted(task, account->near))
+        add_kind_within(account->near, task, kind, start_ns, end_ns);
     else
-        spread_part(clerk, task, part, start_ns, end_ns);
+        spread_kind(account, task, kind, start_ns, end_ns);
 }
 
 /* Returns its position. */
-static unsigned add_cause(struct period *period, struct cause cause) {
+static unsigned add_cause(struct iteration_span *span, struct cause cause) {
     uint64_t who = cause.holder ? cause.holder->identities[IDENTITY_IMAGE]->number : (uintptr_t)cause.name;
-    uint32_t *number = keymap_at(&period->cause_numbers, (uint64_t)cause.cpu << 32 | cause.kind, who);
+    uint32_t *number = u128_map_at(&span->cause_numbers, (uint64_t)cause.cpu << 32 | cause.kind, who);
     if (*number)
-        g_array_index(period->causes, struct cause, *number - 1).lost_ns += cause.lost_ns;
+        g_array_index(span->causes, struct cause, *number - 1).lost_ns += cause.lost_ns;
     else
-        *number = g_array_append_val(period->causes, cause)->len;
+        *number = g_array_append_val(span->causes, cause)->len;
     return *number - 1;
 }
 
@@ -153,223 +155,228 @@ static bool outranks(const struct pause *a, const struct pause *b) {
     return a->duration_ns > b->duration_ns || (a->duration_ns == b->duration_ns && a->start_ns < b->start_ns);
 }
 
-static G_GNUC_NO_INLINE void add_pause(struct period *period, struct pause pause) {
-    for (int i = 0; i < PAUSES_KEPT && outranks(&pause, &period->pauses[PAUSES_KEPT - 1]); i++) {
-        if (outranks(&pause, &period->pauses[i])) {
-            struct pause shorter = period->pauses[i];
-            period->pauses[i] = pause;
+static G_GNUC_NO_INLINE void add_pause(struct iteration_span *span, struct pause pause) {
+    for (int i = 0; i < PAUSES_KEPT && outranks(&pause, &span->pauses[PAUSES_KEPT - 1]); i++) {
+        if (outranks(&pause, &span->pauses[i])) {
+            struct pause shorter = span->pauses[i];
+            span->pauses[i] = pause;
             pause = shorter;
         }
     }
 }
 
-static G_GNUC_NO_INLINE void add_others_time(struct clerk *clerk, int64_t start_ns, int64_t end_ns) {
-    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns)
-        period->others_ns += overlap(period, start_ns, end_ns);
+static G_GNUC_NO_INLINE void add_others_time(struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
+    FOR_EACH_SPAN (span, account, start_ns, end_ns)
+        span->others_ns += overlap(span, start_ns, end_ns);
 }
 
 /* These three run at every switch. Left to itself, the compiler makes calls of their steps. */
-static __attribute__((flatten)) void on_running(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
-                                                bool is_known) {
-    struct clerk *clerk = context;
-    clerk->turns[clerk->turn_count++ % TURNS_KEPT] =
-        (struct turn){task ? task->actor : NULL, is_known, start_ns, end_ns, end_ns};
-    if (task && task->actor->selected)
-        add_part(clerk, task, PART_RUNNING, start_ns, end_ns);
+static __attribute__((flatten)) void on_running(void *context, struct task_sched_stats *task, int64_t start_ns,
+                                                int64_t end_ns, bool is_known) {
+    struct shard_accounting *account = context;
+    account->timeslices[account->timeslice_count++ % TIMESLICES_KEPT] =
+        (struct timeslice){task ? task->ref : NULL, is_known, start_ns, end_ns, end_ns};
+    if (task && task->ref->selected)
+        add_kind(account, task, KIND_RUNNING, start_ns, end_ns);
     else if (task)
-        add_others_time(clerk, start_ns, end_ns);
+        add_others_time(account, start_ns, end_ns);
 }
 
-bool period_is_leftover(const struct period *period, const struct task_info *task) {
-    return task->process_start_ns < period->began_ns && !task->inexact_start;
+bool iteration_span_is_leftover(const struct iteration_span *span, const struct task_info *task) {
+    return task->process_start_ns < span->began_ns && !task->inexact_start;
 }
 
-/* Why the clerk's waiter waited for so long in a turn. */
-static struct cause cause_of(const struct clerk *clerk, const struct period *period, const struct turn *turn,
-                             bool throttled, int64_t ns) {
-    const struct actor *holder = turn->holder;
+/* Why the shard's waiter waited for so long in a turn. */
+static struct cause cause_of(const struct shard_accounting *account, const struct iteration_span *span,
+                             const struct timeslice *timeslice, bool throttled, int64_t ns) {
+    const struct task_ref *holder = timeslice->holder;
     if (throttled)
-        return (struct cause){CAUSE_THROTTLED, clerk->cpu};
+        return (struct cause){CAUSE_THROTTLED, account->cpu};
     if (!holder)
-        return (struct cause){!turn->is_known      ? CAUSE_UNSEEN
+        return (struct cause){!timeslice->is_known ? CAUSE_UNSEEN
                               : ns > WAKEUP_MAX_NS ? CAUSE_LATE_WAKEUP
                                                    : CAUSE_WAKEUP,
-                              clerk->cpu};
+                              account->cpu};
     if (holder->selected &&
-        (!period_is_leftover(period, holder->info) || period_is_leftover(period, clerk->waiter->info)))
-        return (struct cause){CAUSE_OWN_THREADS, clerk->cpu};
-    return (struct cause){task_is_ringside(holder->info) ? CAUSE_RINGSIDE : CAUSE_PREEMPTED, clerk->cpu, holder};
+        (!iteration_span_is_leftover(span, holder->info) || iteration_span_is_leftover(span, account->waiter->info)))
+        return (struct cause){CAUSE_OWN_THREADS, account->cpu};
+    return (struct cause){task_is_ringside(holder->info) ? CAUSE_RINGSIDE : CAUSE_PREEMPTED, account->cpu, holder};
 }
 
-static G_GNUC_NO_INLINE void spread_cause(struct clerk *clerk, const struct turn *turn, bool throttled,
-                                          int64_t start_ns, int64_t end_ns) {
-    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
-        struct cause cause = cause_of(clerk, period, turn, throttled, end_ns - start_ns);
-        cause.lost_ns = overlap(period, start_ns, end_ns);
-        clerk->last_cause = add_cause(period, cause);
+static G_GNUC_NO_INLINE void spread_cause(struct shard_accounting *account, const struct timeslice *timeslice,
+                                          bool throttled, int64_t start_ns, int64_t end_ns) {
+    FOR_EACH_SPAN (span, account, start_ns, end_ns) {
+        struct cause cause = cause_of(account, span, timeslice, throttled, end_ns - start_ns);
+        cause.lost_ns = overlap(span, start_ns, end_ns);
+        account->last_cause = add_cause(span, cause);
     }
 }
 
 /* The cause that was last charged, if it is also the turn's in the near period. */
-static struct cause *cause_again(const struct clerk *clerk, const struct turn *turn, bool throttled, int64_t ns) {
-    const GArray *causes = clerk->near->causes;
-    struct cause cause = cause_of(clerk, clerk->near, turn, throttled, ns);
+static struct cause *cause_again(const struct shard_accounting *account, const struct timeslice *timeslice,
+                                 bool throttled, int64_t ns) {
+    const GArray *causes = account->near->causes;
+    struct cause cause = cause_of(account, account->near, timeslice, throttled, ns);
     struct cause *last =
-        clerk->last_cause < causes->len ? &g_array_index(causes, struct cause, clerk->last_cause) : NULL;
+        account->last_cause < causes->len ? &g_array_index(causes, struct cause, account->last_cause) : NULL;
     return last && last->kind == cause.kind && last->holder == cause.holder ? last : NULL;
 }
 
-static void charge_turn(struct clerk *clerk, const struct turn *turn, bool throttled, int64_t start_ns,
-                        int64_t end_ns) {
-    struct cause *cause = cause_again(clerk, turn, throttled, end_ns - start_ns);
-    if (cause && is_near(clerk, start_ns, end_ns))
+static void charge_timeslice(struct shard_accounting *account, const struct timeslice *timeslice, bool throttled,
+                             int64_t start_ns, int64_t end_ns) {
+    struct cause *cause = cause_again(account, timeslice, throttled, end_ns - start_ns);
+    if (cause && is_near(account, start_ns, end_ns))
         cause->lost_ns += end_ns - start_ns;
     else
-        spread_cause(clerk, turn, throttled, start_ns, end_ns);
+        spread_cause(account, timeslice, throttled, start_ns, end_ns);
 }
 
 /* Returns the turn that took most of the wait, if any is known, and how long that went on for. */
-static const struct turn *charge_turns(struct clerk *clerk, int64_t start_ns, int64_t end_ns, bool throttled,
-                                       int64_t *ret_ns) {
-    const struct turn *largest = NULL;
+static const struct timeslice *charge_timeslices(struct shard_accounting *account, int64_t start_ns, int64_t end_ns,
+                                                 bool throttled, int64_t *ret_ns) {
+    const struct timeslice *largest = NULL;
     int64_t largest_ns = 0;
-    for (uint64_t at = clerk->turn_count, first = at - MIN(at, TURNS_KEPT); at-- > first;) {
-        struct turn *turn = &clerk->turns[at % TURNS_KEPT];
-        if (turn->end_ns <= start_ns)
+    for (uint64_t at = account->timeslice_count, first = at - MIN(at, TIMESLICES_KEPT); at-- > first;) {
+        struct timeslice *timeslice = &account->timeslices[at % TIMESLICES_KEPT];
+        if (timeslice->end_ns <= start_ns)
             break;
-        if (turn->start_ns >= end_ns)
+        if (timeslice->start_ns >= end_ns)
             continue;
-        int64_t from_ns = MAX(start_ns, turn->start_ns), to_ns = MIN(end_ns, turn->uncharged_until_ns);
-        turn->uncharged_until_ns = MIN(from_ns, turn->uncharged_until_ns);
+        int64_t from_ns = MAX(start_ns, timeslice->start_ns), to_ns = MIN(end_ns, timeslice->uncharged_until_ns);
+        timeslice->uncharged_until_ns = MIN(from_ns, timeslice->uncharged_until_ns);
         if (from_ns < to_ns)
-            charge_turn(clerk, turn, throttled, from_ns, to_ns);
-        largest = turn->end_ns - from_ns > largest_ns ? turn : largest;
-        largest_ns = MAX(turn->end_ns - from_ns, largest_ns);
+            charge_timeslice(account, timeslice, throttled, from_ns, to_ns);
+        largest = timeslice->end_ns - from_ns > largest_ns ? timeslice : largest;
+        largest_ns = MAX(timeslice->end_ns - from_ns, largest_ns);
     }
     *ret_ns = largest_ns;
     return largest;
 }
 
 /* Whether a wait lies in one period, and is not among its longest. */
-static bool is_brief(const struct clerk *clerk, int64_t start_ns, int64_t end_ns) {
-    return is_near(clerk, start_ns, end_ns) && end_ns - start_ns < clerk->near->pauses[PAUSES_KEPT - 1].duration_ns;
+static bool is_brief(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
+    return is_near(account, start_ns, end_ns) && end_ns - start_ns < account->near->pauses[PAUSES_KEPT - 1].duration_ns;
 }
 
-static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct clerk *clerk, struct task_time *task,
-                                                                  int64_t start_ns, int64_t end_ns, bool throttled) {
+static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct shard_accounting *account,
+                                                                  struct task_sched_stats *task, int64_t start_ns,
+                                                                  int64_t end_ns, bool throttled) {
     int64_t largest_ns = 0;
-    const struct turn *largest = charge_turns(clerk, start_ns, end_ns, throttled, &largest_ns);
-    add_part(clerk, task, PART_WAITING, start_ns, end_ns);
-    if (is_brief(clerk, start_ns, end_ns))
+    const struct timeslice *largest = charge_timeslices(account, start_ns, end_ns, throttled, &largest_ns);
+    add_kind(account, task, KIND_WAITING, start_ns, end_ns);
+    if (is_brief(account, start_ns, end_ns))
         return;
-    FOR_EACH_PERIOD (period, clerk, start_ns, end_ns) {
-        struct cause cause = largest ? cause_of(clerk, period, largest, throttled, largest_ns)
-                                     : (struct cause){CAUSE_UNSEEN, clerk->cpu};
+    FOR_EACH_SPAN (span, account, start_ns, end_ns) {
+        struct cause cause = largest ? cause_of(account, span, largest, throttled, largest_ns)
+                                     : (struct cause){CAUSE_UNSEEN, account->cpu};
         cause.lost_ns = largest_ns;
-        add_pause(period, (struct pause){MAX(start_ns, period->start_ns), overlap(period, start_ns, end_ns),
-                                         task->actor, cause});
+        add_pause(span,
+                  (struct pause){MAX(start_ns, span->start_ns), overlap(span, start_ns, end_ns), task->ref, cause});
     }
 }
 
-static __attribute__((flatten)) void on_queued(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
-                                               bool throttled) {
-    struct clerk *clerk = context;
-    if (!task->actor->selected)
+static __attribute__((flatten)) void on_queued(void *context, struct task_sched_stats *task, int64_t start_ns,
+                                               int64_t end_ns, bool throttled) {
+    struct shard_accounting *account = context;
+    if (!task->ref->selected)
         return;
-    clerk->waiter = task->actor;
+    account->waiter = task->ref;
     /* In a storm of switches, a wait is mostly the end of the last turn, and has the cause of the one before. */
-    struct turn *turn = &clerk->turns[(clerk->turn_count - 1) % TURNS_KEPT];
-    bool ends_turn = clerk->turn_count && start_ns >= turn->start_ns && end_ns == turn->uncharged_until_ns;
-    struct cause *cause = ends_turn ? cause_again(clerk, turn, throttled, end_ns - start_ns) : NULL;
-    if (!cause || !is_brief(clerk, start_ns, end_ns)) {
-        charge_wait(clerk, task, start_ns, end_ns, throttled);
+    struct timeslice *timeslice = &account->timeslices[(account->timeslice_count - 1) % TIMESLICES_KEPT];
+    bool ends_timeslice =
+        account->timeslice_count && start_ns >= timeslice->start_ns && end_ns == timeslice->uncharged_until_ns;
+    struct cause *cause = ends_timeslice ? cause_again(account, timeslice, throttled, end_ns - start_ns) : NULL;
+    if (!cause || !is_brief(account, start_ns, end_ns)) {
+        charge_wait(account, task, start_ns, end_ns, throttled);
         return;
     }
     cause->lost_ns += end_ns - start_ns;
-    turn->uncharged_until_ns = start_ns;
-    add_part(clerk, task, PART_WAITING, start_ns, end_ns);
+    timeslice->uncharged_until_ns = start_ns;
+    add_kind(account, task, KIND_WAITING, start_ns, end_ns);
 }
 
-static __attribute__((flatten)) void on_blocked(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
-                                                const struct blockage *blockage) {
-    (void)blockage;
-    if (task->actor->selected)
-        add_part(context, task, PART_BLOCKED, start_ns, end_ns);
+static __attribute__((flatten)) void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns,
+                                                int64_t end_ns, const struct blocked_interval *blocked_interval) {
+    (void)blocked_interval;
+    if (task->ref->selected)
+        add_kind(context, task, KIND_BLOCKED, start_ns, end_ns);
 }
 
-static bool is_recorded(const struct scope *scope, uint32_t cpu) {
-    unsigned found = COUNT_LEADING(at, scope->shard_count, scope->shards[at].cpu < cpu);
-    return found < scope->shard_count && scope->shards[found].cpu == cpu;
+static bool is_recorded(const struct query_plan *plan, uint32_t cpu) {
+    unsigned found = COUNT_LEADING(at, plan->shard_count, plan->shards[at].cpu < cpu);
+    return found < plan->shard_count && plan->shards[found].cpu == cpu;
 }
 
-static void note_movement(const struct clerk *clerk, struct thread_parts *parts, const struct record *record) {
+static void note_movement(const struct shard_accounting *account, struct thread_times *times,
+                          const struct record *record) {
     bool has_arrived = record->type == RECORD_MIGRATE;
-    parts->migrations += has_arrived;
-    parts->unmet_departures += record->type == RECORD_LEFT ? 1 : -has_arrived;
-    parts->came_from_unrecorded |= has_arrived && !is_recorded(clerk->scope, record->migrate.from_cpu);
-    parts->exit_ns = record->type == RECORD_SWITCH ? record->time_ns : parts->exit_ns;
+    times->migrations += has_arrived;
+    times->unmet_departures += record->type == RECORD_LEFT ? 1 : -has_arrived;
+    times->came_from_unrecorded |= has_arrived && !is_recorded(account->plan, record->migrate.from_cpu);
+    times->exit_ns = record->type == RECORD_SWITCH ? record->time_ns : times->exit_ns;
 }
 
-static G_GNUC_NO_INLINE void note_event(struct clerk *clerk, struct task_time *task, const struct record *record) {
+static G_GNUC_NO_INLINE void note_event(struct shard_accounting *account, struct task_sched_stats *task,
+                                        const struct record *record) {
     bool is_interrupt = record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT;
     bool is_movement = record->type == RECORD_MIGRATE || record->type == RECORD_LEFT ||
                        (record->type == RECORD_SWITCH && record->context_switch.state == STATE_DEAD);
-    if (!task || !task->actor->selected || (!is_interrupt && !is_movement))
+    if (!task || !task->ref->selected || (!is_interrupt && !is_movement))
         return;
-    FOR_EACH_PERIOD (period, clerk, record->time_ns, record->time_ns + 1) {
-        struct thread_parts *parts = parts_of(period, task->actor);
+    FOR_EACH_SPAN (span, account, record->time_ns, record->time_ns + 1) {
+        struct thread_times *times = times_of(span, task->ref);
         if (is_movement) {
-            note_movement(clerk, parts, record);
+            note_movement(account, times, record);
             continue;
         }
         /* Steal is noticed at the next timer, and may be from before the task got the core. */
         bool is_steal = record->interrupt.kind == INTERRUPT_STEAL;
-        int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->turn_start_ns, period->start_ns))
+        int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->slice_start_ns, span->start_ns))
                               : record->duration_ns;
         struct cause cause = {is_steal                                      ? CAUSE_STEAL
                               : record->interrupt.kind == INTERRUPT_SAMPLER ? CAUSE_SAMPLER
                                                                             : CAUSE_INTERRUPT,
-                              clerk->cpu, .lost_ns = ns};
+                              account->cpu, .lost_ns = ns};
         cause.name = cause.kind == CAUSE_INTERRUPT ? g_intern_string(interrupt_name(record)) : NULL;
-        parts->ns[is_steal ? PART_STOLEN : PART_INTERRUPTED] += ns;
-        parts->ns[PART_RUNNING] -= ns;
-        add_cause(period, cause);
+        times->ns[is_steal ? KIND_STOLEN : KIND_INTERRUPTED] += ns;
+        times->ns[KIND_RUNNING] -= ns;
+        add_cause(span, cause);
         if (ns > 2 * INTERRUPT_RECORD_NS)
-            add_pause(period, (struct pause){record->time_ns - ns, ns, task->actor, cause});
+            add_pause(span, (struct pause){record->time_ns - ns, ns, task->ref, cause});
     }
 }
 
-static void on_event(void *clerk, struct task_time *task, const struct record *record) {
+static void on_event(void *account, struct task_sched_stats *task, const struct record *record) {
     if (record->type != RECORD_SWITCH || record->context_switch.state == STATE_DEAD)
-        note_event(clerk, task, record);
+        note_event(account, task, record);
 }
 
-static void merge_period(struct period *into, const struct period *from, uint32_t cpu) {
+static void merge_span(struct iteration_span *into, const struct iteration_span *from, uint32_t cpu) {
     int64_t running_ns = 0;
     into->first_ns = MIN(into->first_ns, from->first_ns);
     into->last_ns = MAX(into->last_ns, from->last_ns);
     for (unsigned i = 0; i < from->causes->len; i++)
         add_cause(into, g_array_index(from->causes, struct cause, i));
     for (unsigned i = 0; i < from->threads->len; i++) {
-        const struct thread_parts *parts = &g_array_index(from->threads, struct thread_parts, i);
-        struct thread_parts *sum = parts_of(into, parts->actor);
-        for (enum part part = 0; part < PART_COUNT; part++)
-            sum->ns[part] += parts->ns[part];
-        sum->migrations += parts->migrations;
-        sum->unmet_departures += parts->unmet_departures;
-        sum->came_from_unrecorded |= parts->came_from_unrecorded;
-        sum->exit_ns = MAX(sum->exit_ns, parts->exit_ns);
-        running_ns += parts->ns[PART_RUNNING];
+        const struct thread_times *times = &g_array_index(from->threads, struct thread_times, i);
+        struct thread_times *sum = times_of(into, times->ref);
+        for (enum time_kind kind = 0; kind < KIND_COUNT; kind++)
+            sum->ns[kind] += times->ns[kind];
+        sum->migrations += times->migrations;
+        sum->unmet_departures += times->unmet_departures;
+        sum->came_from_unrecorded |= times->came_from_unrecorded;
+        sum->exit_ns = MAX(sum->exit_ns, times->exit_ns);
+        running_ns += times->ns[KIND_RUNNING];
     }
     for (int i = 0; i < PAUSES_KEPT; i++)
         add_pause(into, from->pauses[i]);
     struct core_use use = {MAX(running_ns, 0), from->others_ns};
-    *keymap_at(&into->core_numbers, cpu, 0) = g_array_append_val(into->core_uses, use)->len;
+    *u128_map_at(&into->core_numbers, cpu, 0) = g_array_append_val(into->core_uses, use)->len;
 }
 
-struct core_use period_core_use(const struct period *period, uint32_t cpu) {
-    uint32_t number = keymap_get(&period->core_numbers, cpu, 0);
-    return number ? g_array_index(period->core_uses, struct core_use, number - 1) : (struct core_use){0};
+struct core_use iteration_span_core_use(const struct iteration_span *span, uint32_t cpu) {
+    uint32_t number = u128_map_get(&span->core_numbers, cpu, 0);
+    return number ? g_array_index(span->core_uses, struct core_use, number - 1) : (struct core_use){0};
 }
 
 /* The order in which shards finish must not choose among a process's names. */
@@ -379,32 +386,32 @@ static bool names_process_better(const struct task_info *task, const struct task
     return g_strcmp0(task->process_comm ?: task->comm, known->process_comm ?: known->comm) > 0;
 }
 
-static void read_shard(struct scope *scope, struct shard *shard, void *context) {
-    struct ledger *ledger = context;
-    g_autoptr(ledger) own = ledger_new();
-    for (unsigned i = 0; i < ledger->periods->len; i++)
-        ledger_add_period(own, g_array_index(ledger->periods, struct period, i).start_ns,
-                          g_array_index(ledger->periods, struct period, i).end_ns,
-                          g_array_index(ledger->periods, struct period, i).began_ns);
-    g_autofree struct turn *turns = g_new(struct turn, TURNS_KEPT);
-    if (!own->periods->len)
-        ledger_add_period(own, 0, 0, 0); /* nothing falls in it, but the gaps are still to be met */
-    struct period *periods = (void *)own->periods->data;
-    struct clerk clerk = {scope, own, shard->cpu, turns, 0, periods, periods + own->periods->len, periods};
-    g_autoptr(GPtrArray) tasks = timeline_walk(
-        scope, shard, &(struct timeline_observer){on_running, on_event, on_queued, on_blocked, .context = &clerk});
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
-    for (unsigned i = 0; i < ledger->periods->len; i++)
-        merge_period(&g_array_index(ledger->periods, struct period, i), &g_array_index(own->periods, struct period, i),
-                     shard->cpu);
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
+    struct time_accounting *accounting = context;
+    g_autoptr(time_accounting) own = time_accounting_new();
+    for (unsigned i = 0; i < accounting->spans->len; i++)
+        time_accounting_add_span(own, g_array_index(accounting->spans, struct iteration_span, i).start_ns,
+                                 g_array_index(accounting->spans, struct iteration_span, i).end_ns,
+                                 g_array_index(accounting->spans, struct iteration_span, i).began_ns);
+    g_autofree struct timeslice *timeslices = g_new(struct timeslice, TIMESLICES_KEPT);
+    if (!own->spans->len)
+        time_accounting_add_span(own, 0, 0, 0); /* nothing falls in it, but the gaps are still to be met */
+    struct iteration_span *spans = (void *)own->spans->data;
+    struct shard_accounting account = {plan, own, shard->cpu, timeslices, 0, spans, spans + own->spans->len, spans};
+    g_autoptr(GPtrArray) tasks = sched_replay(
+        plan, shard, &(struct sched_observer){on_running, on_event, on_queued, on_blocked, .context = &account});
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+    for (unsigned i = 0; i < accounting->spans->len; i++)
+        merge_span(&g_array_index(accounting->spans, struct iteration_span, i),
+                   &g_array_index(own->spans, struct iteration_span, i), shard->cpu);
     for (unsigned i = 0; i < tasks->len; i++) {
-        const struct actor *actor = ((const struct task_time *)tasks->pdata[i])->actor;
-        const struct actor *known = g_hash_table_lookup(ledger->parents, GUINT_TO_POINTER(actor->info->pid));
-        if (!known || names_process_better(actor->info, known->info))
-            g_hash_table_insert(ledger->parents, GUINT_TO_POINTER(actor->info->pid), (void *)actor);
+        const struct task_ref *ref = ((const struct task_sched_stats *)tasks->pdata[i])->ref;
+        const struct task_ref *known = g_hash_table_lookup(accounting->parents, GUINT_TO_POINTER(ref->info->pid));
+        if (!known || names_process_better(ref->info, known->info))
+            g_hash_table_insert(accounting->parents, GUINT_TO_POINTER(ref->info->pid), (void *)ref);
     }
 }
 
-void ledger_fill(struct ledger *ledger, struct scope *scope) {
-    scope_each_shard(scope, read_shard, ledger);
+void time_accounting_fill(struct time_accounting *accounting, struct query_plan *plan) {
+    plan_each_shard(plan, read_shard, accounting);
 }

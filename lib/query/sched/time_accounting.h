@@ -20,29 +20,29 @@ enum cause_kind {
 struct cause {
     enum cause_kind kind;
     uint32_t cpu;
-    const struct actor *holder; /* the task that had the core, if that is an outside cause */
-    const char *name;           /* of an interrupt */
-    int64_t lost_ns;            /* of the core's time: threads that wait together lose it once */
+    const struct task_ref *holder; /* the task that had the core, if that is an outside cause */
+    const char *name;              /* of an interrupt */
+    int64_t lost_ns;               /* of the core's time: threads that wait together lose it once */
 };
 
 struct pause {
     int64_t start_ns, duration_ns;
-    const struct actor *actor;
+    const struct task_ref *ref;
     struct cause cause; /* the largest */
 };
 
-enum part {
-    PART_RUNNING,
-    PART_WAITING,
-    PART_BLOCKED,
-    PART_INTERRUPTED,
-    PART_STOLEN,
-    PART_COUNT
+enum time_kind {
+    KIND_RUNNING,
+    KIND_WAITING,
+    KIND_BLOCKED,
+    KIND_INTERRUPTED,
+    KIND_STOLEN,
+    KIND_COUNT
 };
 
-struct thread_parts {
-    const struct actor *actor;
-    int64_t ns[PART_COUNT], migrations;
+struct thread_times {
+    const struct task_ref *ref;
+    int64_t ns[KIND_COUNT], migrations;
     int64_t exit_ns;          /* 0 if it was not seen to end */
     int64_t unmet_departures; /* from a core, less its arrivals on one */
     bool came_from_unrecorded;
@@ -57,7 +57,7 @@ struct core_use {
     int64_t own_ns, others_ns;
 };
 
-struct period {
+struct iteration_span {
     int64_t start_ns, end_ns;  /* on the axis */
     int64_t first_ns, last_ns; /* at which a selected thread was seen */
     GArray *causes, *threads;
@@ -65,27 +65,27 @@ struct period {
     GArray *core_uses;                /* in the order of `core_numbers` */
     int64_t others_ns;                /* in one shard's own period */
     int64_t began_ns;                 /* of its iteration with the delay, on the run's clock; or INT64_MIN */
-    struct keymap cause_numbers, thread_numbers, core_numbers;
+    struct u128_map cause_numbers, thread_numbers, core_numbers;
 };
 
-struct ledger {
-    GArray *periods;     /* in time order, and disjoint */
+struct time_accounting {
+    GArray *spans;       /* in time order, and disjoint */
     GHashTable *parents; /* by pid: an actor of each process that was met */
 };
 
-struct ledger *ledger_new(void);
-void ledger_free(struct ledger *ledger);
-DEFINE_AUTOPTR(ledger, ledger_free);
+struct time_accounting *time_accounting_new(void);
+void time_accounting_free(struct time_accounting *accounting);
+DEFINE_AUTOPTR(time_accounting, time_accounting_free);
 
-void ledger_add_period(struct ledger *ledger, int64_t start_ns, int64_t end_ns, int64_t began_ns);
+void time_accounting_add_span(struct time_accounting *accounting, int64_t start_ns, int64_t end_ns, int64_t began_ns);
 
-/* Reads the scope's scheduler records. */
-void ledger_fill(struct ledger *ledger, struct scope *scope);
+/* Reads the plan's scheduler records. */
+void time_accounting_fill(struct time_accounting *accounting, struct query_plan *plan);
 
 /* Whether a selected task's process is from an earlier iteration, or the warm-up. */
-bool period_is_leftover(const struct period *period, const struct task_info *task);
+bool iteration_span_is_leftover(const struct iteration_span *span, const struct task_info *task);
 
-struct core_use period_core_use(const struct period *period, uint32_t cpu);
+struct core_use iteration_span_core_use(const struct iteration_span *span, uint32_t cpu);
 
 /* Whether a task is ringside's daemon or command. */
 bool task_is_ringside(const struct task_info *task);

@@ -21,63 +21,63 @@ enum {
 struct bin {
     uint32_t thread, class, place;
     uint32_t waker_kind;
-    const struct actor *actor, *waker;
+    const struct task_ref *ref, *waker;
     double count, ns;
     double stands_for; /* of sampled ones: how many others like them were passed over */
     GArray *spread;    /* NULL without cells */
 };
 
 struct waits {
-    struct scope *scope;
-    struct wait_samples *samples;
+    struct query_plan *plan;
+    struct offcpu_stacks *samples;
     GArray *bins;
 };
 
 struct wait_shard {
-    const struct wait_samples *samples;
-    const struct cells *cells;
+    const struct offcpu_stacks *samples;
+    const struct time_buckets *buckets;
     GArray *bins;
-    struct keymap numbers;
+    struct u128_map numbers;
 };
 
-static void on_blocked(void *context, struct task_time *task, int64_t start_ns, int64_t end_ns,
-                       const struct blockage *blockage) {
+static void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
+                       const struct blocked_interval *blocked_interval) {
     struct wait_shard *shard = context;
-    if (!task->actor->selected)
+    if (!task->ref->selected)
         return;
     task->data = task->data ?: g_new0(unsigned, 1);
-    struct wait_sample sample =
-        wait_samples_find(shard->samples, task->actor, blockage->left_ns, blockage->woken_ns, task->data);
-    struct bin wanted = {task->actor->identities[IDENTITY_THREAD]->number,
-                         g_bit_storage((gulong)(blockage->woken_ns - blockage->left_ns)) / CLASS_BITS,
+    struct offcpu_stack sample = offcpu_stacks_find(shard->samples, task->ref, blocked_interval->left_ns,
+                                                    blocked_interval->woken_ns, task->data);
+    struct bin wanted = {task->ref->identities[IDENTITY_THREAD]->number,
+                         g_bit_storage((gulong)(blocked_interval->woken_ns - blocked_interval->left_ns)) / CLASS_BITS,
                          sample.place,
-                         blockage->waker_kind,
-                         task->actor,
-                         blockage->waker_kind == WAKER_TASK ? blockage->waker : NULL};
-    uint32_t *number = keymap_at(&shard->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
-                                 (uint64_t)(wanted.waker ? wanted.waker->number : 0) << 32 | wanted.class << 8 |
-                                     (uint8_t)wanted.waker_kind);
+                         blocked_interval->waker_kind,
+                         task->ref,
+                         blocked_interval->waker_kind == WAKER_TASK ? blocked_interval->waker : NULL};
+    uint32_t *number = u128_map_at(&shard->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
+                                   (uint64_t)(wanted.waker ? wanted.waker->number : 0) << 32 | wanted.class << 8 |
+                                       (uint8_t)wanted.waker_kind);
     *number = *number ?: g_array_append_val(shard->bins, wanted)->len;
     struct bin *bin = &g_array_index(shard->bins, struct bin, *number - 1);
-    bin->count += blockage->is_first_part;
-    bin->stands_for += blockage->is_first_part && sample.place ? MAX(sample.odds - 1.0, CERTAIN_WEIGHT) : 0;
+    bin->count += blocked_interval->is_first_part;
+    bin->stands_for += blocked_interval->is_first_part && sample.place ? MAX(sample.odds - 1.0, CERTAIN_WEIGHT) : 0;
     bin->ns += (double)(end_ns - start_ns);
-    if (shard->cells->cell_ns)
-        spread_add(&bin->spread, shard->cells, start_ns, end_ns);
+    if (shard->buckets->cell_ns)
+        spread_add(&bin->spread, shard->buckets, start_ns, end_ns);
 }
 
 static void bin_clear(void *bin) {
     g_clear_pointer(&((struct bin *)bin)->spread, g_array_unref);
 }
 
-static void read_shard(struct scope *scope, struct shard *source, void *context) {
+static void read_shard(struct query_plan *plan, struct shard *source, void *context) {
     struct waits *waits = context;
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
-    struct wait_shard shard = {waits->samples, &scope->selection.cells, bins};
+    struct wait_shard shard = {waits->samples, &plan->selection.buckets, bins};
     g_ptr_array_unref(
-        timeline_walk(scope, source, &(struct timeline_observer){.on_blocked = on_blocked, .context = &shard}));
-    keymap_clear(&shard.numbers);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scope->mutex);
+        sched_replay(plan, source, &(struct sched_observer){.on_blocked = on_blocked, .context = &shard}));
+    u128_map_clear(&shard.numbers);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     g_array_append_vals(waits->bins, bins->data, bins->len);
 }
 
@@ -90,7 +90,7 @@ static json_object *row_of(const struct waits *waits, json_object *by_place, uin
     row = doc_add_map(by_place, key);
     doc_set_string(row, "function", place ? place->function : NULL);
     doc_set_string(row, "object", place ? place->object : NULL);
-    row_set_line(row, place ? place->site : &(struct site){0});
+    row_set_line(row, place ? place->location : &(struct source_location){0});
     json_object *stack = doc_add_list(row, "stack");
     for (unsigned i = 0; place && i < place->stack->len; i++)
         json_object_array_add(stack, json_object_new_string(place->stack->pdata[i]));
@@ -109,9 +109,9 @@ static void add_to_row(json_object *row, const struct bin *bin, double share) {
     add_real(row, "count", bin->count * share);
     add_real(row, "blocked_ns", bin->ns * share);
     spread_charge(bin->spread, share, row);
-    g_autofree char *tid = g_strdup_printf("%u", bin->actor->info->tid);
-    if (!bin->actor->info->hidden)
-        doc_set_int(doc_get(row, "tids"), tid, bin->actor->info->tid);
+    g_autofree char *tid = g_strdup_printf("%u", bin->ref->info->tid);
+    if (!bin->ref->info->hidden)
+        doc_set_int(doc_get(row, "tids"), tid, bin->ref->info->tid);
     g_autofree char *key =
         g_strdup_printf("%u %u", bin->waker_kind, bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
     json_object *waker = doc_get(doc_get(row, "wakers"), key);
@@ -143,7 +143,7 @@ struct model {
 };
 
 struct models {
-    struct keymap numbers, portion_numbers; /* from 1 */
+    struct u128_map numbers, portion_numbers; /* from 1 */
     GArray *all;
 };
 
@@ -158,14 +158,14 @@ static uint64_t waker_key(const struct bin *bin, enum likeness likeness) {
 static void add_to_models(struct models *models, const struct bin *bin) {
     for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
         for (uint32_t class = MAX(bin->class, 1) - 1; class <= bin->class + 1; class ++) {
-            uint32_t *number = keymap_at(&models->numbers, model_key(bin, likeness, class, class != bin->class),
-                                         waker_key(bin, likeness));
+            uint32_t *number = u128_map_at(&models->numbers, model_key(bin, likeness, class, class != bin->class),
+                                           waker_key(bin, likeness));
             *number = *number
                           ?: g_array_append_vals(models->all,
                                                  &(struct model){g_array_new(FALSE, FALSE, sizeof(struct portion))}, 1)
                                  ->len;
             struct model *model = &g_array_index(models->all, struct model, *number - 1);
-            uint32_t *portion = keymap_at(&models->portion_numbers, *number, bin->place);
+            uint32_t *portion = u128_map_at(&models->portion_numbers, *number, bin->place);
             *portion = *portion ?: g_array_append_vals(model->portions, &(struct portion){bin->place}, 1)->len;
             g_array_index(model->portions, struct portion, *portion - 1).stands_for += bin->stands_for;
             model->stands_for += bin->stands_for;
@@ -177,8 +177,8 @@ static void add_to_models(struct models *models, const struct bin *bin) {
 static struct model *closest_model(const struct models *models, const struct bin *bin) {
     for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
         uint32_t number =
-            keymap_get(&models->numbers, model_key(bin, likeness, bin->class, false), waker_key(bin, likeness))
-                ?: keymap_get(&models->numbers, model_key(bin, likeness, bin->class, true), waker_key(bin, likeness));
+            u128_map_get(&models->numbers, model_key(bin, likeness, bin->class, false), waker_key(bin, likeness))
+                ?: u128_map_get(&models->numbers, model_key(bin, likeness, bin->class, true), waker_key(bin, likeness));
         if (number)
             return &g_array_index(models->all, struct model, number - 1);
     }
@@ -197,7 +197,7 @@ static void divide(const struct waits *waits, const struct bin *bin, const struc
 /* Dividing each of many wakers among many places would take their product in time and memory. Such waits are pooled,
  * and keep only their waker's kind. */
 static void pool(struct model *model, const struct bin *bin) {
-    model->pooled.actor = bin->actor;
+    model->pooled.ref = bin->ref;
     model->pooled.waker_kind = bin->waker_kind;
     model->pooled.count += bin->count;
     model->pooled.ns += bin->ns;
@@ -221,13 +221,13 @@ static void add_thread(const struct waits *waits, const struct bin *first, const
     }
     for (unsigned i = 0; i < models.all->len; i++) {
         struct model *model = &g_array_index(models.all, struct model, i);
-        if (model->pooled.actor)
+        if (model->pooled.ref)
             divide(waits, &model->pooled, model, by_place);
         g_array_unref(model->portions);
     }
     g_array_unref(models.all);
-    keymap_clear(&models.numbers);
-    keymap_clear(&models.portion_numbers);
+    u128_map_clear(&models.numbers);
+    u128_map_clear(&models.portion_numbers);
 }
 
 static int compare_threads(const void *left, const void *right) {
@@ -267,18 +267,18 @@ static void finish_row(json_object *row, double total_ns) {
 }
 
 int query_waits(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(scope) scope = NULL;
-    g_autoptr(namer) namer = NULL;
-    int r = scope_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &scope, error);
-    r = r ?: namer_new(request, NAME_OWN_LINES, scope->store, answer, &namer, error);
+    g_autoptr(query_plan) plan = NULL;
+    g_autoptr(symbolizer) symbolizer = NULL;
+    int r = plan_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &plan, error);
+    r = r ?: symbolizer_new(request, NAME_OWN_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
-    g_autoptr(wait_samples) samples = wait_samples_read(scope, namer);
+    g_autoptr(offcpu_stacks) samples = offcpu_stacks_read(plan, symbolizer);
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
     g_array_set_clear_func(bins, bin_clear);
-    struct waits waits = {scope, samples, bins};
-    scope_each_shard(scope, read_shard, &waits);
-    scope_finish(scope);
+    struct waits waits = {plan, samples, bins};
+    plan_each_shard(plan, read_shard, &waits);
+    plan_finish(plan);
 
     g_autoptr(json_object) by_place = json_object_new_object();
     double total_ns = 0, sampled_ns = 0;

@@ -4,4 +4,4 @@
 #include "query/symbolize/module_symbols.h"
 
 /* `path` is from the debug information of `image`. */
-bool is_library_source(struct image *image, const char *path);
+bool is_library_source(struct module_symbols *image, const char *path);

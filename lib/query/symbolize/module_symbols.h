@@ -8,7 +8,7 @@
 #include "symbols/duplicate_names.h"
 #include "symbols/jit_table.h"
 
-struct image {
+struct module_symbols {
     char *key, *build_id;
     struct symtab *symtab; /* NULL if nothing names it */
     struct jit_table *jit; /* in place of that, for JIT code */
@@ -19,30 +19,30 @@ struct image {
     const struct store *store;
     struct debug_dir *debug_dir;
     struct symtab *more_symbols;
-    struct namesakes *namesakes;
+    struct duplicate_names *duplicates;
     GPtrArray *found_files;
-    struct debug_info *debug_info;
+    struct dwarf_lines *dwarf_lines;
     struct bytes code;
     struct jit_table *jit_code;
-    bool has_sought_debug_info, has_sought_code;
+    bool has_sought_dwarf_lines, has_sought_code;
 };
 
 /* `key` and `build_id` may be NULL. The store and the folders must outlive it. */
-struct image *image_new(const struct store *store, struct debug_dir *debug_dir, const char *key, const char *build_id,
-                        enum module_kind kind);
-void image_free(struct image *image);
+struct module_symbols *module_symbols_new(const struct store *store, struct debug_dir *debug_dir, const char *key,
+                                          const char *build_id, enum module_kind kind);
+void module_symbols_free(struct module_symbols *image);
 
 /* A fact that was archived with the symbols; see docs/format.md. */
-json_object *image_fact(const struct image *image, const char *key);
+json_object *module_symbols_fact(const struct module_symbols *image, const char *key);
 
 /* The symbol that holds an address, or NULL. */
-const struct symbol *image_symbol(struct image *image, uint64_t address, enum symbol_kind kind);
+const struct symbol *module_symbols_symbol(struct module_symbols *image, uint64_t address, enum symbol_kind kind);
 
 /* Of a function of an image that has symbols. */
-struct function_name image_function_name(struct image *image, const struct symbol *symbol);
+struct function_name module_symbols_function_name(struct module_symbols *image, const struct symbol *symbol);
 
 /* May be NULL. */
-struct debug_info *image_debug_info(struct image *image);
+struct dwarf_lines *module_symbols_dwarf_lines(struct module_symbols *image);
 
 /* The code from an address on, as far as it is known in one piece. `time_ns` matters only to JIT code. */
-struct span image_code(struct image *image, uint64_t address, int64_t time_ns);
+struct span module_symbols_code(struct module_symbols *image, uint64_t address, int64_t time_ns);

@@ -13,7 +13,7 @@ struct source_file {
     int64_t modified_ns;
 };
 
-struct sources {
+struct source_cache {
     struct answer *answer;
     GHashTable *files;
     enum source_policy policy;
@@ -30,13 +30,14 @@ enum source_policy source_policy_of(json_object *request) {
                                                : SOURCES_AS_BUILT;
 }
 
-struct sources *sources_new(struct answer *answer, enum source_policy policy) {
-    return g_memdup2(
-        &(struct sources){answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free), policy},
-        sizeof(struct sources));
+struct source_cache *source_cache_new(struct answer *answer, enum source_policy policy) {
+    return g_memdup2(&(struct source_cache){answer,
+                                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free),
+                                            policy},
+                     sizeof(struct source_cache));
 }
 
-void sources_free(struct sources *sources) {
+void source_cache_free(struct source_cache *sources) {
     if (sources)
         g_hash_table_unref(sources->files);
     g_free(sources);
@@ -57,7 +58,7 @@ static struct source_file *read_source(const char *path) {
     return file;
 }
 
-const char *sources_line(struct sources *sources, const char *path, uint32_t line, int64_t built_ns) {
+const char *source_cache_line(struct source_cache *sources, const char *path, uint32_t line, int64_t built_ns) {
     if (sources->policy == SOURCES_NONE) {
         answer_note(sources->answer, "source files are not read for a read-only access");
         return NULL;

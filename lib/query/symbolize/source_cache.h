@@ -3,7 +3,7 @@
 
 #include "query/answer/answer.h"
 
-struct sources;
+struct source_cache;
 
 enum source_policy {
     SOURCES_NONE,
@@ -14,9 +14,9 @@ enum source_policy {
 enum source_policy source_policy_of(json_object *request);
 
 /* The answer gets notes on files that are missing or newer than their binary, and must outlive the result. */
-struct sources *sources_new(struct answer *answer, enum source_policy policy);
-void sources_free(struct sources *sources);
-DEFINE_AUTOPTR(sources, sources_free);
+struct source_cache *source_cache_new(struct answer *answer, enum source_policy policy);
+void source_cache_free(struct source_cache *sources);
+DEFINE_AUTOPTR(source_cache, source_cache_free);
 
 /* A line's text, or NULL. `built_ns` is the Unix time of the binary, or 0. */
-const char *sources_line(struct sources *sources, const char *path, uint32_t line, int64_t built_ns);
+const char *source_cache_line(struct source_cache *sources, const char *path, uint32_t line, int64_t built_ns);

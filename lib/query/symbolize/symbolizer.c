@@ -7,280 +7,291 @@
 #include "query/symbolize/library_source.h"
 
 /* A module, as far as it matters to names. */
-struct body {
+struct module_info {
     const char *name, *symbol;
     enum module_kind kind;
     bool is_installed;
-    struct image *image;
+    struct module_symbols *image;
 };
 
-struct namer {
+struct symbolizer {
     const struct store *store;
     struct answer *answer;
-    enum naming naming;
+    enum symbolize_level symbolize_level;
     struct debug_dir *debug_dir;
     bool may_open_binaries;
     GStringChunk *strings;
     GHashTable *images;    /* by interned identity */
     GHashTable *functions; /* struct function_name, by the address of the name in its symbol or DWARF */
-    struct keymap body_numbers, site_numbers;
-    GPtrArray *body_list, *sites;
+    struct u128_map module_info_numbers, location_numbers;
+    GPtrArray *module_info_list, *locations;
     GArray *frames;
     GThread *loader; /* yields the image of `loading` */
     const char *loading;
 };
 
-int namer_new(json_object *request, enum naming naming, const struct store *store, struct answer *answer,
-              struct namer **ret_namer, GError **error) {
+int symbolizer_new(json_object *request, enum symbolize_level symbolize_level, const struct store *store,
+                   struct answer *answer, struct symbolizer **ret_symbolizer, GError **error) {
     struct debug_dir *debug_dir = NULL;
     int r = debug_dir_new(doc_get(request, "debug-dir"), &debug_dir, error);
     if (r < 0)
         return r;
-    *ret_namer = g_new(struct namer, 1);
-    **ret_namer = (struct namer){
+    *ret_symbolizer = g_new(struct symbolizer, 1);
+    **ret_symbolizer = (struct symbolizer){
         .store = store,
         .answer = answer,
-        .naming = naming,
+        .symbolize_level = symbolize_level,
         .debug_dir = debug_dir,
         .may_open_binaries = !doc_bool(request, "read-only"),
         .strings = g_string_chunk_new(1 << 16),
-        .images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_free),
+        .images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_symbols_free),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .body_list = g_ptr_array_new_with_free_func(g_free),
-        .sites = g_ptr_array_new_with_free_func(g_free),
+        .module_info_list = g_ptr_array_new_with_free_func(g_free),
+        .locations = g_ptr_array_new_with_free_func(g_free),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame)),
     };
     return 0;
 }
 
-void namer_free(struct namer *namer) {
-    if (!namer)
+void symbolizer_free(struct symbolizer *symbolizer) {
+    if (!symbolizer)
         return;
-    if (namer->loader)
-        image_free(g_thread_join(namer->loader));
-    g_string_chunk_free(namer->strings);
-    g_hash_table_unref(namer->images);
-    g_hash_table_unref(namer->functions);
-    debug_dir_free(namer->debug_dir);
-    keymap_clear(&namer->body_numbers);
-    keymap_clear(&namer->site_numbers);
-    g_ptr_array_unref(namer->body_list);
-    g_ptr_array_unref(namer->sites);
-    g_array_unref(namer->frames);
-    g_free(namer);
+    if (symbolizer->loader)
+        module_symbols_free(g_thread_join(symbolizer->loader));
+    g_string_chunk_free(symbolizer->strings);
+    g_hash_table_unref(symbolizer->images);
+    g_hash_table_unref(symbolizer->functions);
+    debug_dir_free(symbolizer->debug_dir);
+    u128_map_clear(&symbolizer->module_info_numbers);
+    u128_map_clear(&symbolizer->location_numbers);
+    g_ptr_array_unref(symbolizer->module_info_list);
+    g_ptr_array_unref(symbolizer->locations);
+    g_array_unref(symbolizer->frames);
+    g_free(symbolizer);
 }
 
-static const char *intern(struct namer *namer, const char *text) {
-    return text ? g_string_chunk_insert_const(namer->strings, text) : NULL;
+static const char *intern(struct symbolizer *symbolizer, const char *text) {
+    return text ? g_string_chunk_insert_const(symbolizer->strings, text) : NULL;
 }
 
 static void *load_kernel(void *pointer) {
-    const struct namer *namer = pointer;
-    return image_new(namer->store, namer->debug_dir, namer->loading, NULL, MODULE_KERNEL);
+    const struct symbolizer *symbolizer = pointer;
+    return module_symbols_new(symbolizer->store, symbolizer->debug_dir, symbolizer->loading, NULL, MODULE_KERNEL);
 }
 
-void namer_expect_kernel(struct namer *namer, const struct module *kernel) {
-    if (namer->loading || !kernel->object)
+void symbolizer_expect_kernel(struct symbolizer *symbolizer, const struct module *kernel) {
+    if (symbolizer->loading || !kernel->object)
         return;
-    namer->loading = intern(namer, kernel->object);
-    if (!g_hash_table_contains(namer->images, namer->loading))
-        namer->loader = g_thread_new("symbols", load_kernel, namer);
+    symbolizer->loading = intern(symbolizer, kernel->object);
+    if (!g_hash_table_contains(symbolizer->images, symbolizer->loading))
+        symbolizer->loader = g_thread_new("symbols", load_kernel, symbolizer);
 }
 
-static struct image *image_of(struct namer *namer, const char *key, const char *build_id, enum module_kind kind) {
-    const char *identity = intern(namer, key ?: build_id ?: "");
-    if (namer->loader && identity == namer->loading)
-        g_hash_table_insert(namer->images, (char *)identity, g_thread_join(g_steal_pointer(&namer->loader)));
-    struct image *image = g_hash_table_lookup(namer->images, identity);
+static struct module_symbols *image_of(struct symbolizer *symbolizer, const char *key, const char *build_id,
+                                       enum module_kind kind) {
+    const char *identity = intern(symbolizer, key ?: build_id ?: "");
+    if (symbolizer->loader && identity == symbolizer->loading)
+        g_hash_table_insert(symbolizer->images, (char *)identity, g_thread_join(g_steal_pointer(&symbolizer->loader)));
+    struct module_symbols *image = g_hash_table_lookup(symbolizer->images, identity);
     if (!image)
-        g_hash_table_insert(
-            namer->images, (char *)identity,
-            image = image_new(namer->store, namer->debug_dir, key, build_id, *identity ? kind : MODULE_UNKNOWN));
+        g_hash_table_insert(symbolizer->images, (char *)identity,
+                            image = module_symbols_new(symbolizer->store, symbolizer->debug_dir, key, build_id,
+                                                       *identity ? kind : MODULE_UNKNOWN));
     image->build_id = image->build_id ?: g_strdup(build_id);
     return image;
 }
 
-static const struct body *body_of(struct namer *namer, const struct module *module) {
+static const struct module_info *module_info_of(struct symbolizer *symbolizer, const struct module *module) {
     static const char *const installed[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", "[", NULL};
-    const char *path = intern(namer, module->path ?: "[unknown]");
-    uint32_t *number = keymap_at(&namer->body_numbers, (uintptr_t)path,
-                                 (uintptr_t)intern(namer, module->symbol ?: module->object ?: module->build_id));
+    const char *path = intern(symbolizer, module->path ?: "[unknown]");
+    uint32_t *number = u128_map_at(&symbolizer->module_info_numbers, (uintptr_t)path,
+                                 (uintptr_t)intern(symbolizer, module->symbol ?: module->object ?: module->build_id));
     if (!*number) {
-        struct body body = {intern(namer, strrchr(path, '/') ? strrchr(path, '/') + 1 : path),
-                            intern(namer, module->symbol), module->kind, text_has_any_prefix(path, installed),
-                            image_of(namer, module->object, module->build_id, module->kind)};
-        if (module->kind == MODULE_FILE && *path == '/' && namer->may_open_binaries)
-            body.image->path = body.image->path ?: path;
-        g_ptr_array_add(namer->body_list, g_memdup2(&body, sizeof body));
-        *number = namer->body_list->len;
+        struct module_info module_info = {intern(symbolizer, strrchr(path, '/') ? strrchr(path, '/') + 1 : path),
+                                          intern(symbolizer, module->symbol), module->kind,
+                                          text_has_any_prefix(path, installed),
+                                          image_of(symbolizer, module->object, module->build_id, module->kind)};
+        if (module->kind == MODULE_FILE && *path == '/' && symbolizer->may_open_binaries)
+            module_info.image->path = module_info.image->path ?: path;
+        g_ptr_array_add(symbolizer->module_info_list, g_memdup2(&module_info, sizeof module_info));
+        *number = symbolizer->module_info_list->len;
     }
-    return namer->body_list->pdata[*number - 1];
+    return symbolizer->module_info_list->pdata[*number - 1];
 }
 
-static void set_function(struct namer *namer, struct site *site, const struct symbol *symbol) {
-    struct function_name *name = g_hash_table_lookup(namer->functions, symbol->name);
+static void set_function(struct symbolizer *symbolizer, struct source_location *location, const struct symbol *symbol) {
+    struct function_name *name = g_hash_table_lookup(symbolizer->functions, symbol->name);
     if (!name) {
-        struct function_name found = image_function_name(site->image, symbol);
-        found.shown = intern(namer, found.shown);
-        g_hash_table_insert(namer->functions, (char *)symbol->name, name = g_memdup2(&found, sizeof found));
+        struct function_name found = module_symbols_function_name(location->image, symbol);
+        found.shown = intern(symbolizer, found.shown);
+        g_hash_table_insert(symbolizer->functions, (char *)symbol->name, name = g_memdup2(&found, sizeof found));
     }
-    site->function = name->shown;
-    site->full_name = name->full;
+    location->function = name->shown;
+    location->full_name = name->full;
 }
 
-static void name_jit_code(struct namer *namer, struct site *site, int64_t time_ns) {
+static void name_jit_code(struct symbolizer *symbolizer, struct source_location *location, int64_t time_ns) {
     struct jit_finding found = {.from_ns = INT64_MIN, .until_ns = INT64_MAX};
-    if (site->image->jit)
-        found = jit_table_find(site->image->jit, site->address, time_ns);
-    site->from_ns = found.from_ns;
-    site->until_ns = found.until_ns;
-    site->is_library = false;
+    if (location->image->jit)
+        found = jit_table_find(location->image->jit, location->address, time_ns);
+    location->from_ns = found.from_ns;
+    location->until_ns = found.until_ns;
+    location->is_library = false;
     if (found.symbol) {
-        site->function = intern(namer, found.symbol->name);
-        site->start = found.symbol->address;
-        site->size = found.symbol->size;
-    } else if (json_object_get_int64(image_fact(site->image, "unread_since_ns"))) {
-        answer_note(namer->answer,
+        location->function = intern(symbolizer, found.symbol->name);
+        location->start = found.symbol->address;
+        location->size = found.symbol->size;
+    } else if (json_object_get_int64(module_symbols_fact(location->image, "unread_since_ns"))) {
+        answer_note(symbolizer->answer,
                     "a JIT's map or dump was too large or malformed to read, so its frames have no names");
     } else if (found.in_doubt) {
-        answer_note(namer->answer,
+        answer_note(symbolizer->answer,
                     "some JIT frames have no names because their addresses went to other code about then");
-    } else if (!json_object_get_boolean(image_fact(site->image, "has_names"))) {
-        answer_note(namer->answer,
+    } else if (!json_object_get_boolean(module_symbols_fact(location->image, "has_names"))) {
+        answer_note(symbolizer->answer,
                     "JIT frames have no names: record with 'ringside run --jit', or start node with --perf-basic-prof, "
                     "or Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer (its "
                     "names come when it exits)");
     }
 }
 
-static void name_compiled_code(struct namer *namer, const struct body *body, struct site *site) {
-    const struct symtab *symtab = site->image->symtab;
-    if (!symtab && namer->store->bundle) {
-        if (body->kind == MODULE_FILE && site->image->build_id)
-            answer_note(namer->answer, "the recording holds no symbols of %s; --debug-dir can supply its binary",
-                        body->name);
-        else if (body->kind == MODULE_FILE && !site->image->key && *body->name != '[')
-            answer_note(namer->answer,
+static void name_compiled_code(struct symbolizer *symbolizer, const struct module_info *module_info,
+                               struct source_location *location) {
+    const struct symtab *symtab = location->image->symtab;
+    if (!symtab && symbolizer->store->bundle) {
+        if (module_info->kind == MODULE_FILE && location->image->build_id)
+            answer_note(symbolizer->answer, "the recording holds no symbols of %s; --debug-dir can supply its binary",
+                        module_info->name);
+        else if (module_info->kind == MODULE_FILE && !location->image->key && *module_info->name != '[')
+            answer_note(symbolizer->answer,
                         "%s has no names: the recording has no build id of it, and the file is gone or has changed; "
                         "'perf record --buildid-mmap' keeps build ids",
-                        body->name);
+                        module_info->name);
         return;
     }
-    if (!symtab && body->kind == MODULE_KERNEL)
-        answer_note(namer->answer, "the kernel's symbols are not in the store: they did not fit in the budget, are not "
-                                   "archived yet, or the daemon lacked CAP_SYSLOG and a kernel.kptr_restrict below 2");
-    else if (!symtab && body->kind == MODULE_FILE)
-        answer_note(namer->answer,
+    if (!symtab && module_info->kind == MODULE_KERNEL)
+        answer_note(symbolizer->answer,
+                    "the kernel's symbols are not in the store: they did not fit in the budget, are not "
+                    "archived yet, or the daemon lacked CAP_SYSLOG and a kernel.kptr_restrict below 2");
+    else if (!symtab && module_info->kind == MODULE_FILE)
+        answer_note(symbolizer->answer,
                     "no symbols of %s are in the store: it could not be read, did not fit, or is not archived yet",
-                    body->name);
-    if (!symtab ||
-        (body->kind != MODULE_KERNEL && !elf_segments_address(symtab->segments, site->address, &site->address)))
+                    module_info->name);
+    if (!symtab || (module_info->kind != MODULE_KERNEL &&
+                    !elf_segments_address(symtab->segments, location->address, &location->address)))
         return;
-    const struct symbol *symbol = image_symbol(site->image, site->address, SYMBOL_FUNCTION);
+    const struct symbol *symbol = module_symbols_symbol(location->image, location->address, SYMBOL_FUNCTION);
     if (symbol) {
-        set_function(namer, site, symbol);
-        site->start = symbol->address;
-        site->size = symbol->size;
-    } else if (*body->name != '[' && json_object_get_boolean(image_fact(site->image, "stripped"))) {
-        answer_note(namer->answer, "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
-                    body->name);
+        set_function(symbolizer, location, symbol);
+        location->start = symbol->address;
+        location->size = symbol->size;
+    } else if (*module_info->name != '[' && json_object_get_boolean(module_symbols_fact(location->image, "stripped"))) {
+        answer_note(symbolizer->answer,
+                    "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
+                    module_info->name);
     }
 }
 
-static const struct site *keep_site(struct namer *namer, struct site site) {
-    g_ptr_array_add(namer->sites, g_memdup2(&site, sizeof site));
-    return namer->sites->pdata[namer->sites->len - 1];
+static const struct source_location *keep_location(struct symbolizer *symbolizer, struct source_location location) {
+    g_ptr_array_add(symbolizer->locations, g_memdup2(&location, sizeof location));
+    return symbolizer->locations->pdata[symbolizer->locations->len - 1];
 }
 
-static void add_source_levels(struct namer *namer, struct debug_info *info, struct site site) {
-    bool is_installed = site.is_library;
-    debug_info_locate(info, site.address, namer->naming != NAME_OWN_INLINES, namer->frames);
-    for (unsigned i = namer->frames->len; i-- > 0;) {
-        const struct source_frame *frame = &g_array_index(namer->frames, struct source_frame, i);
+static void add_source_levels(struct symbolizer *symbolizer, struct dwarf_lines *info,
+                              struct source_location location) {
+    bool is_installed = location.is_library;
+    dwarf_lines_locate(info, location.address, symbolizer->symbolize_level != NAME_OWN_INLINES, symbolizer->frames);
+    for (unsigned i = symbolizer->frames->len; i-- > 0;) {
+        const struct source_frame *frame = &g_array_index(symbolizer->frames, struct source_frame, i);
         if (frame->function)
-            set_function(namer, &site, &(struct symbol){.name = frame->function});
-        site.named |= frame->function != NULL;
-        site.file = intern(namer, frame->file);
-        site.line = frame->line;
-        site.is_library = is_installed || is_library_source(site.image, frame->file ?: frame->home ?: "");
-        site.outer = keep_site(namer, site);
+            set_function(symbolizer, &location, &(struct symbol){.name = frame->function});
+        location.named |= frame->function != NULL;
+        location.file = intern(symbolizer, frame->file);
+        location.line = frame->line;
+        location.is_library = is_installed || is_library_source(location.image, frame->file ?: frame->home ?: "");
+        location.outer = keep_location(symbolizer, location);
     }
 }
 
-/* The innermost site is the last that it adds. */
-static void add_sites(struct namer *namer, const struct body *body, uint64_t offset, int64_t time_ns) {
-    struct site site = {.function = body->symbol,
-                        .module = body->name,
-                        .is_library = body->is_installed,
-                        .image = body->image,
-                        .address = offset,
-                        .from_ns = INT64_MIN,
-                        .until_ns = INT64_MAX};
-    if (body->kind == MODULE_JIT)
-        name_jit_code(namer, &site, time_ns);
-    else if (!body->symbol)
-        name_compiled_code(namer, body, &site);
-    site.named = site.function;
-    if (!site.named) {
-        g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, body->name, offset);
-        site.function = intern(namer, place);
+/* The innermost location is the last that it adds. */
+static void add_locations(struct symbolizer *symbolizer, const struct module_info *module_info, uint64_t offset,
+                          int64_t time_ns) {
+    struct source_location location = {.function = module_info->symbol,
+                                       .module = module_info->name,
+                                       .is_library = module_info->is_installed,
+                                       .image = module_info->image,
+                                       .address = offset,
+                                       .from_ns = INT64_MIN,
+                                       .until_ns = INT64_MAX};
+    if (module_info->kind == MODULE_JIT)
+        name_jit_code(symbolizer, &location, time_ns);
+    else if (!module_info->symbol)
+        name_compiled_code(symbolizer, module_info, &location);
+    location.named = location.function;
+    if (!location.named) {
+        g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, module_info->name, offset);
+        location.function = intern(symbolizer, place);
     }
-    bool wants_dwarf = namer->naming == NAME_LINES || (namer->naming != NAME_SYMBOLS && !body->is_installed);
-    struct debug_info *info = wants_dwarf && body->kind == MODULE_FILE ? image_debug_info(body->image) : NULL;
+    bool wants_dwarf = symbolizer->symbolize_level == NAME_LINES ||
+                       (symbolizer->symbolize_level != NAME_SYMBOLS && !module_info->is_installed);
+    struct dwarf_lines *info =
+        wants_dwarf && module_info->kind == MODULE_FILE ? module_symbols_dwarf_lines(module_info->image) : NULL;
     if (info)
-        add_source_levels(namer, info, site);
+        add_source_levels(symbolizer, info, location);
     else
-        keep_site(namer, site);
+        keep_location(symbolizer, location);
 }
 
-const struct site *namer_site(struct namer *namer, struct frame frame, int64_t time_ns) {
-    const struct body *body = body_of(namer, frame.module ?: &(struct module){0});
-    uint32_t *number = keymap_at(&namer->site_numbers, (uintptr_t)body, frame.offset);
-    const struct site *known = *number ? namer->sites->pdata[*number - 1] : NULL;
+const struct source_location *symbolizer_location(struct symbolizer *symbolizer, struct frame frame, int64_t time_ns) {
+    const struct module_info *module_info = module_info_of(symbolizer, frame.module ?: &(struct module){0});
+    uint32_t *number = u128_map_at(&symbolizer->location_numbers, (uintptr_t)module_info, frame.offset);
+    const struct source_location *known = *number ? symbolizer->locations->pdata[*number - 1] : NULL;
     if (!known || time_ns < known->from_ns || time_ns >= known->until_ns) {
-        add_sites(namer, body, frame.offset, time_ns);
-        *number = namer->sites->len;
+        add_locations(symbolizer, module_info, frame.offset, time_ns);
+        *number = symbolizer->locations->len;
     }
-    return namer->sites->pdata[*number - 1];
+    return symbolizer->locations->pdata[*number - 1];
 }
 
-const struct site *namer_site_in(struct namer *namer, const struct site *known, uint64_t address) {
-    struct site site = *site_outermost(known);
-    site.address = address;
-    if (site.image->debug_info)
-        add_source_levels(namer, site.image->debug_info, site);
+const struct source_location *symbolizer_location_in(struct symbolizer *symbolizer, const struct source_location *known,
+                                                     uint64_t address) {
+    struct source_location location = *source_location_outermost(known);
+    location.address = address;
+    if (location.image->dwarf_lines)
+        add_source_levels(symbolizer, location.image->dwarf_lines, location);
     else
-        keep_site(namer, site);
-    return namer->sites->pdata[namer->sites->len - 1];
+        keep_location(symbolizer, location);
+    return symbolizer->locations->pdata[symbolizer->locations->len - 1];
 }
 
-void row_set_line(json_object *row, const struct site *site) {
-    doc_set_string(row, "file", site->file);
-    doc_set(row, "line", site->file ? json_object_new_int64(site->line) : NULL);
+void row_set_line(json_object *row, const struct source_location *location) {
+    doc_set_string(row, "file", location->file);
+    doc_set(row, "line", location->file ? json_object_new_int64(location->line) : NULL);
 }
 
-void namer_explain_line(struct namer *namer, const struct site *site) {
-    if (site->file || !site->image->symtab || site->image->debug_info || *site->module == '[')
+void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location) {
+    if (location->file || !location->image->symtab || location->image->dwarf_lines || *location->module == '[')
         return;
-    if (json_object_get_boolean(image_fact(site->image, "has_dwarf")))
-        answer_note(namer->answer,
+    if (json_object_get_boolean(module_symbols_fact(location->image, "has_dwarf")))
+        answer_note(symbolizer->answer,
                     "only the symbols of %s are in the store: its debug information did not fit in the budget "
                     "(max-size), was unreadable, or belongs to no run; --debug-dir can supply it",
-                    site->module);
+                    location->module);
     else
-        answer_note(namer->answer, "%s has no debug information, so no lines: build it with -g, or use --debug-dir",
-                    site->module);
+        answer_note(symbolizer->answer,
+                    "%s has no debug information, so no lines: build it with -g, or use --debug-dir", location->module);
 }
 
-const char *namer_variable(struct namer *namer, const struct region *region, uint64_t address, char **ret_field) {
-    struct image *image = image_of(namer, region->object, NULL, MODULE_FILE);
-    const struct symbol *symbol = image_symbol(image, address - region->bias, SYMBOL_VARIABLE);
+const char *symbolizer_variable(struct symbolizer *symbolizer, const struct region *region, uint64_t address,
+                                char **ret_field) {
+    struct module_symbols *image = image_of(symbolizer, region->object, NULL, MODULE_FILE);
+    const struct symbol *symbol = module_symbols_symbol(image, address - region->bias, SYMBOL_VARIABLE);
     if (!symbol)
         return NULL;
-    struct debug_info *info = image_debug_info(image);
+    struct dwarf_lines *info = module_symbols_dwarf_lines(image);
     g_autofree char *path =
-        info ? debug_info_member(info, symbol->address, address - region->bias - symbol->address) : NULL;
+        info ? dwarf_lines_member(info, symbol->address, address - region->bias - symbol->address) : NULL;
     g_autofree char *name = symbol_demangle(symbol->name);
     *ret_field = path ? g_strconcat(name, path, NULL) : NULL;
-    return intern(namer, name);
+    return intern(symbolizer, name);
 }
