@@ -21,19 +21,20 @@ static void print_overview(FILE *stream) {
           stream);
 }
 
-static int answer_query(const struct command *command, json_object *request, GError **error) {
+static int answer_query(struct options *options, GError **error) {
+    const struct command *command = options->command;
     struct output output;
-    int r = output_parse(request, &output, error);
+    int r = output_parse(options, &output, error);
     if (r < 0)
         return r;
     g_autoptr(answer) answer = answer_new();
     progress_line_show("waiting for the daemon");
     if (command->selects)
-        command_flush_daemon(request, answer);
+        command_flush_daemon(options, answer);
     answer->rows_wanted = output_row_limit(output, command);
     answer->wants_few_threads = output.format == OUTPUT_TEXT;
     answer->progress = progress_line_show("reading");
-    r = command->analyse(request, answer, error);
+    r = command_answer(options, answer, error);
     if (r < 0)
         return r;
     render(answer, output, command);
@@ -41,21 +42,31 @@ static int answer_query(const struct command *command, json_object *request, GEr
 }
 
 static int execute(const struct command *command, char **arguments, GError **error) {
-    g_autoptr(json_object) request = NULL;
-    int r = command_parse(command, arguments, &request, error);
+    g_autoptr(options) options = NULL;
+    int r = command_parse(command, arguments, &options, error);
     if (r == 0 && command->prepare)
-        r = command->prepare(request, error);
+        r = command->prepare(options, error);
     if (r < 0)
         return r;
-    if (doc_bool(request, "live"))
-        return live_execute(command, request, error);
-    r = request_names_hosts(request) ? remote_execute(command, request, error)
-        : command->analyse           ? answer_query(command, request, error)
-                                     : command->execute(request, error);
+    if (options->live.is_on)
+        return live_execute(options, error);
+    r = options_name_hosts(options) ? remote_execute(options, error)
+        : command_is_query(command) ? answer_query(options, error)
+                                    : command->execute(options, error);
     progress_line_hide();
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         return error_errno(error, "cannot write the output");
-    return r == EXIT_INCONCLUSIVE && doc_bool(request, "allow-inconclusive") ? EXIT_SUCCESS : r;
+    return r == EXIT_INCONCLUSIVE && options->ci.allows_inconclusive ? EXIT_SUCCESS : r;
+}
+
+/* For completion: a command's operands and flags, or without one each command and its summary. */
+static int describe(const char *name) {
+    for (size_t i = 0; !name && command_table[i]; i++)
+        printf("%s\t%s\n", command_table[i]->name, command_table[i]->summary);
+    const struct command *command = name ? command_named(name) : NULL;
+    if (command)
+        command_describe(command);
+    return name && !command ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
@@ -78,6 +89,8 @@ int main(int argc, char **argv) {
         puts("ringside " RINGSIDE_VERSION);
         return EXIT_SUCCESS;
     }
+    if (g_str_equal(argv[1], "--describe"))
+        return describe(argv[2]);
     const char *name = argv[wants_help ? 2 : 1];
     char *help[] = {argv[0], (char *)"--help", NULL};
     const struct command *command = command_named(name);

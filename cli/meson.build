@@ -23,6 +23,7 @@ sources = files(
   'commands/waits.c',
   'common/command.c',
   'common/file_command.c',
+  'common/flag.c',
   'common/gate.c',
   'common/log.c',
   'common/output_file.c',

@@ -25,7 +25,7 @@ enum {
 struct daemon {
     char *config_path;
     GPtrArray *flags; /* names and values in turn */
-    gboolean is_private, wants_version, wants_check, is_verbose;
+    gboolean is_private, wants_version, wants_description, wants_check, is_verbose;
     GMainLoop *loop;
     struct manager *manager; /* NULL while it waits for a new store */
     bool is_stopping;
@@ -38,6 +38,23 @@ static gboolean on_flag(const char *name, const char *value, void *context, GErr
     g_ptr_array_add(daemon->flags, g_strdup(name + strlen("--")));
     g_ptr_array_add(daemon->flags, g_strdup(value));
     return TRUE;
+}
+
+/* An argument such as "on|off" lists the flag's choices. */
+static void describe_flag(const char *name, const char *argument, const char *help) {
+    g_autofree char *choices = g_strdelimit(g_strdup(argument && strchr(argument, '|') ? argument : "-"), "|", ' ');
+    const char *hint = g_strcmp0(argument, "FILE") == 0 ? "files" : g_strcmp0(argument, "DIR") == 0 ? "folders" : "-";
+    printf("--%s\t-\t%s\t%s\t%s\t%s\n", name, argument ? "one" : "nothing", hint, choices, help);
+}
+
+/* For completion, in the form of `ringside --describe COMMAND`. */
+static void describe_flags(const GOptionEntry *others) {
+    puts("-\t-\t-");
+    for (const struct config_key *key = config_keys(); key->name; key++)
+        describe_flag(key->name, key->argument, key->help);
+    for (; others->long_name; others++)
+        if (others->description)
+            describe_flag(others->long_name, others->arg_description, others->description);
 }
 
 static int parse_flags(struct daemon *daemon, int argc, char **argv, GError **error) {
@@ -60,12 +77,15 @@ static int parse_flags(struct daemon *daemon, int argc, char **argv, GError **er
         {"version", 0, 0, G_OPTION_ARG_NONE, &daemon->wants_version, "Print the version", NULL},
         /* For 'ringside run': exits when its last client has left. */
         {"private", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &daemon->is_private, NULL, NULL},
+        {"describe", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &daemon->wants_description, NULL, NULL},
         {0},
     };
     g_option_group_add_entries(group, others);
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse(parser, &argc, &argv, &cause))
         return error_set(error, ERROR_USAGE, "%s; see 'ringsided --help'", cause->message);
+    if (daemon->wants_description)
+        describe_flags(others);
     return argc > 1 ? error_set(error, ERROR_USAGE, "unexpected argument '%s'; see 'ringsided --help'", argv[1]) : 0;
 }
 
@@ -213,7 +233,7 @@ int main(int argc, char **argv) {
     int r = parse_flags(&daemon, argc, argv, &error);
     if (r == 0 && daemon.wants_version)
         puts("ringsided " RINGSIDE_VERSION);
-    else if (r == 0)
+    else if (r == 0 && !daemon.wants_description)
         r = serve(&daemon, &error);
     g_free(daemon.config_path);
     if (r == 0)

@@ -1,6 +1,7 @@
 /* ringside annotate. */
 #include <inttypes.h>
 
+#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
 #include "query/profile/annotate.h"
@@ -60,6 +61,14 @@ static void print_listing(const struct answer *answer, json_object *rows) {
     }
 }
 
+static int annotate(const struct options *options, struct answer *answer, GError **error) {
+    if (options->operand_count != 1)
+        return error_set(error, ERROR_USAGE, "name one function, as 'ringside top' prints it");
+    struct request request = options->request;
+    request.annotate.function = options->operands[0];
+    return query_annotate(&request, answer, error);
+}
+
 const struct command annotate_command = {
     .name = "annotate",
     .summary = "A function's source and instructions, with their samples",
@@ -68,7 +77,7 @@ const struct command annotate_command = {
     .flags = (const struct flag[]){NEWER_SOURCE_FLAG, {0}},
     .selects = true,
     .names_code = true,
-    .analyse = query_annotate,
+    .answer = annotate,
     .print_rows = print_listing,
     .shows_all = true,
 };

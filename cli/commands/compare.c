@@ -26,14 +26,20 @@ enum {
     MARKDOWN_ROWS = 25
 };
 
+/* One side: a run, or a harness's result file. */
+struct side {
+    struct request request;
+    const char *result_file;
+};
+
 /* Splits the operands at the separator. Returns how many there are of that. */
-static unsigned split_commands(json_object *operands, json_object *const *commands) {
+static unsigned split_commands(const char *const *operands, GPtrArray *const *commands) {
     unsigned separators = 0;
-    for (size_t i = 0; i < doc_length(operands); i++) {
-        if (g_str_equal(json_object_get_string(doc_at(operands, i)), SEPARATOR))
+    for (; *operands; operands++) {
+        if (g_str_equal(*operands, SEPARATOR))
             separators++;
         else
-            json_object_array_add(commands[separators > 0], json_object_get(doc_at(operands, i)));
+            g_ptr_array_add(commands[separators > 0], (char *)*operands);
     }
     return separators;
 }
@@ -50,53 +56,68 @@ static bool may_be_results(const char *path) {
 }
 
 /* A run is named after its program unless told otherwise, so a file of that name need not be a saved one. */
-static json_object *query_for(json_object *request, const char *operand) {
-    json_object *query = json_object_new_object();
+static struct side side_named(const struct options *options, const char *operand) {
     g_autoptr(store) store = NULL;
     g_autoptr(run) run = NULL;
     bool is_saved = g_file_test(operand, G_FILE_TEST_IS_REGULAR) && store_open(operand, &store, NULL) == 0;
-    bool is_run = !is_saved && store_open(doc_string(request, "store"), &store, NULL) == 0 &&
+    bool is_run = !is_saved && store_open(options->request.store, &store, NULL) == 0 &&
                   run_find(store, operand, NULL, &run, NULL) == 0;
     bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_EXISTS) ||
                                (!store && strchr(operand, '.')));
-    if (is_path && !is_saved && may_be_results(operand))
-        doc_set_string(query, "results", operand);
-    doc_set_string(query, "store", is_path ? operand : doc_string(request, "store"));
-    if (!is_path)
-        doc_set_string(query, "run", operand);
-    return query;
+    struct side side = {options->request, is_path && !is_saved && may_be_results(operand) ? operand : NULL};
+    side.request.store = is_path ? operand : options->request.store;
+    side.request.selection.run = is_path ? NULL : operand;
+    return side;
 }
 
 /* Returns an exit status if a signal stopped the commands. */
-static int find_runs(json_object *request, struct comparison_rules rules, json_object **ret_queries,
-                     bool *ret_bad_results, GError **error) {
-    json_object *operands = doc_get(request, "operands");
-    g_autoptr(json_object) base = json_object_new_array(), candidate = json_object_new_array();
-    unsigned separators = split_commands(operands, (json_object *const[]){base, candidate});
-    if (separators == 1 && doc_length(base) && doc_length(candidate))
-        return compare_rounds_record(request, rules, (json_object *const[]){base, candidate}, ret_queries,
-                                     ret_bad_results, error);
-    if (separators || doc_length(operands) != SIDE_COUNT)
+static int find_sides(const struct options *options, struct comparison_rules rules, struct side *ret_sides,
+                      bool *ret_bad_results, GError **error) {
+    g_autoptr(GPtrArray) base = g_ptr_array_new_null_terminated(0, NULL, TRUE),
+                         candidate = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    unsigned separators = split_commands(options->operands, (GPtrArray *const[]){base, candidate});
+    if (separators == 1 && base->len && candidate->len) {
+        const char *const *const commands[] = {(const char *const *)base->pdata, (const char *const *)candidate->pdata};
+        uint32_t runs[SIDE_COUNT] = {0};
+        int r = compare_rounds_record(options, rules, commands, runs, ret_bad_results, error);
+        for (unsigned side = 0; side < SIDE_COUNT; side++) {
+            ret_sides[side] = (struct side){options->request};
+            ret_sides[side].request.selection.run = request_of_run(NULL, runs[side]).selection.run;
+        }
+        return r;
+    }
+    if (separators || options->operand_count != SIDE_COUNT)
         return error_set(error, ERROR_USAGE,
                          "name two runs, saved files or result files, as in 'ringside compare before after', or two "
                          "commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'");
-    const char *misplaced = doc_get(request, "max-repeat") ? "max-repeat" : NULL;
+    const char *misplaced = options->record.max_repeat ? "max-repeat" : NULL;
     for (const struct flag *flag = recording_flags; flag->name; flag++)
-        misplaced = doc_get(request, flag->name) ? flag->name : misplaced;
+        misplaced = options_have(options, flag->name) ? flag->name : misplaced;
     if (misplaced)
         return error_set(error, ERROR_USAGE,
                          "--%s is for comparing commands, as in 'ringside compare -- ./old " SEPARATOR " ./new'",
                          misplaced);
     for (unsigned side = 0; side < SIDE_COUNT; side++)
-        ret_queries[side] = query_for(request, json_object_get_string(doc_at(operands, side)));
+        ret_sides[side] = side_named(options, options->operands[side]);
     return 0;
 }
 
-static int read_results(json_object *request, const char *path, struct measurements **ret_measurements,
+static int settle_rules(const struct options *options, struct comparison_rules *ret_rules, GError **error) {
+    const struct ci_options *ci = &options->ci;
+    *ret_rules = (struct comparison_rules){ci->confidence.is_set ? ci->confidence.value : COMPARISON_CONFIDENCE,
+                                           ci->fail_above.is_set ? ci->fail_above.value : COMPARISON_THRESHOLD,
+                                           ci->fail_above.is_set};
+    if (ret_rules->confidence < 0.5 || ret_rules->confidence > 0.9999)
+        return error_set(error, ERROR_USAGE, "--confidence: '%s' is not from 50%% to 99.99%%",
+                         options_text(options, "confidence"));
+    return 0;
+}
+
+static int read_results(const struct options *options, const char *path, struct measurements **ret_measurements,
                         GError **error) {
-    if (doc_get(request, "phase") || doc_get(request, "html"))
+    if (options->request.selection.phase || options->ci.html)
         return error_set(error, ERROR_USAGE, "--%s takes recorded runs, and %s is a result file",
-                         doc_get(request, "phase") ? "phase" : "html", path);
+                         options->request.selection.phase ? "phase" : "html", path);
     g_autoptr(json_object) scores = NULL;
     g_autofree char *remark = NULL;
     int r = results_read(path, NULL, &scores, &remark, error);
@@ -105,42 +126,41 @@ static int read_results(json_object *request, const char *path, struct measureme
     return r == -ENOENT ? error_prefix(error, r, "%s is neither a run nor a store; ", path) : r;
 }
 
-static int measure(json_object *request, json_object *query, const char *doing, struct measurements **ret_measurements,
-                   GError **error) {
-    if (doc_string(query, "results"))
-        return read_results(request, doc_string(query, "results"), ret_measurements, error);
-    DOC_SHARE_PRESENT(query, request, "phase", "debug-dir", "no-source", "newer-source");
+static int measure(const struct options *options, const struct side *side, const char *doing,
+                   struct measurements **ret_measurements, GError **error) {
+    if (side->result_file)
+        return read_results(options, side->result_file, ret_measurements, error);
     progress_line_show(doing);
-    return measurements_read(query, false, ret_measurements, error);
+    return measurements_read(&side->request, false, ret_measurements, error);
 }
 
-static int write_files(json_object *request, const struct answer *answer, const struct measurements *candidate,
+static int write_files(const struct options *options, const struct answer *answer, const struct measurements *candidate,
                        GError **error) {
     g_autofree char *program =
         g_path_get_basename(json_object_get_string(doc_at(doc_get(candidate->run, "command"), 0)) ?: "benchmark");
-    const char *name = doc_string(request, "name")
+    const char *name = options->record.name
                            ?: candidate->pairing || candidate->is_file ? program
                                                                        : doc_string(candidate->run, "name");
-    g_autofree char *junit = doc_string(request, "junit") ? compare_junit(answer, name ?: program) : NULL;
-    int r = junit ? output_file_write(doc_string(request, "junit"), junit, error) : 0;
-    return r ?: ci_files_write_dashboards(request, candidate, name, error);
+    g_autofree char *junit = options->ci.junit ? compare_junit(answer, name ?: program) : NULL;
+    int r = junit ? output_file_write(options->ci.junit, junit, error) : 0;
+    return r ?: ci_files_write_dashboards(options, candidate, name, error);
 }
 
-static int write_report(json_object *request, json_object *const *queries, const struct answer *answer,
+static int write_report(const struct options *options, const struct side *sides, const struct answer *answer,
                         GError **error) {
     g_autoptr(json_object) recordings = json_object_new_array();
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         g_autoptr(answer) notes = answer_new();
         notes->progress = progress_line_show(side == BASE ? "reporting on the base" : "reporting on the candidate");
         json_object *recording = NULL;
-        int r = report_gather(queries[side], notes, &recording, error);
+        int r = report_gather(&sides[side].request, notes, &recording, error);
         if (r != 0)
             return r;
         json_object_array_add(recordings, recording);
     }
     g_autofree char *page = report_page(recordings, answer->doc);
     progress_line_hide();
-    return output_file_write(doc_string(request, "html"), page, error);
+    return output_file_write(options->ci.html, page, error);
 }
 
 /* A candidate that crashed, or whose scores could not be read, is an error and not merely inconclusive. */
@@ -154,22 +174,21 @@ static int check_gate(const struct answer *answer, bool has_bad_results, GError 
     return gate_exit_status(answer, "--fail-above", doc_string(answer->doc, "gate_reason"));
 }
 
-static int compare(json_object *request, GError **error) {
+static int compare(struct options *options, GError **error) {
     struct output output = {0};
     struct comparison_rules rules = {0};
-    json_object *queries[SIDE_COUNT] = {0};
+    struct side sides[SIDE_COUNT] = {0};
     bool has_bad_results = false;
-    int r = output_parse(request, &output, error) ?: comparison_rules_parse(request, &rules, error) ?: ci_files_check(request, error);
-    if (r == 0 && (output.format != OUTPUT_TEXT) + doc_bool(request, "markdown") + ci_files_take_stdout(request) > 1)
+    int r = output_parse(options, &output, error) ?: settle_rules(options, &rules, error) ?: ci_files_check(options, error);
+    if (r == 0 && (output.format != OUTPUT_TEXT) + options->output.markdown + ci_files_take_stdout(options) > 1)
         r = error_set(error, ERROR_USAGE, "only one of --json, --csv, --markdown and a file named - can go to stdout");
-    r = r ?: find_runs(request, rules, queries, &has_bad_results, error);
-    g_autoptr(json_object) base_query = queries[BASE], candidate_query = queries[CANDIDATE];
+    r = r ?: find_sides(options, rules, sides, &has_bad_results, error);
     g_autoptr(measurements) base = NULL;
     g_autoptr(measurements) candidate = NULL;
     if (r == 0)
-        r = measure(request, base_query, "reading the base (1 of 2)", &base, error);
+        r = measure(options, &sides[BASE], "reading the base (1 of 2)", &base, error);
     if (r == 0)
-        r = measure(request, candidate_query, "reading the candidate (2 of 2)", &candidate, error);
+        r = measure(options, &sides[CANDIDATE], "reading the candidate (2 of 2)", &candidate, error);
     if (r == 0)
         r = run_pair_check_alike(base, candidate, error);
     if (r != 0)
@@ -177,12 +196,12 @@ static int compare(json_object *request, GError **error) {
     g_autoptr(answer) answer = answer_new();
     comparison_make(base, candidate, rules, answer);
     progress_line_hide();
-    r = write_files(request, answer, candidate, error);
-    if (r == 0 && doc_string(request, "html"))
-        r = write_report(request, queries, answer, error);
-    if (doc_bool(request, "markdown"))
+    r = write_files(options, answer, candidate, error);
+    if (r == 0 && options->ci.html)
+        r = write_report(options, sides, answer, error);
+    if (options->output.markdown)
         compare_report_markdown(answer, output.limit_given ? output.limit : MARKDOWN_ROWS);
-    else if (!ci_files_take_stdout(request))
+    else if (!ci_files_take_stdout(options))
         render(answer, output, &compare_command);
     return r ?: check_gate(answer, has_bad_results, error);
 }
@@ -192,21 +211,25 @@ const struct command compare_command = {
     .summary = "What changed between two runs, saved files, result files or commands; a gate for CI",
     .example = "ringside compare --repeat 20 --fail-above 2% -- old/benchmark " SEPARATOR " new/benchmark",
     .operands = "BASE CANDIDATE | -- COMMAND... " SEPARATOR " COMMAND...",
+    .operand_hints = {HINT_RUN, HINT_FILE},
     .flags =
         (const struct flag[]){
-            {"fail-above", FLAG_VALUE, "PERCENT",
+            {"fail-above", PERCENTAGE(ci.fail_above), "PERCENT",
              "Exit with 3 if the slowdown is shown to be larger, and with 5 if that cannot be told"},
-            {"max-repeat", FLAG_VALUE, "N",
-             "The most rounds that an undecided gate goes on to (default: 200, within an hour)"},
+            {"max-repeat", NUMBER(record.max_repeat), "N",
+             "The most rounds that an undecided gate goes on to (default: 200, within an hour)", .min = 1,
+             .max = RUN_ITERATIONS_MAX},
             GATE_ALLOW_INCONCLUSIVE_FLAG,
-            {"confidence", FLAG_VALUE, "PERCENT", "Of the intervals (default: 98%)"},
-            {"phase", FLAG_VALUE, "NAME", "Compare only the time in the phases of that name"},
-            {"name", FLAG_VALUE, "NAME",
+            {"confidence", PERCENTAGE(ci.confidence), "PERCENT", "Of the intervals (default: 98%)"},
+            {"phase", TEXT(request.selection.phase), "NAME", "Compare only the time in the phases of that name"},
+            {"name", TEXT(record.name), "NAME",
              "The benchmark's name in files for CI; commands become NAME-base and NAME-candidate"},
-            {"markdown", FLAG_SWITCH, NULL, "Print Markdown, for a pull request or a job's summary"},
-            {"junit", FLAG_VALUE, "FILE", "Write JUnit XML, with a test for each metric of the verdict"},
-            {"html", FLAG_VALUE, "FILE", "Write a report, with both sides' timelines and a differential flame graph"},
-            {"no-source", FLAG_SWITCH, NULL, "Leave source code out of that report"},
+            {"markdown", SWITCH(output.markdown), "Print Markdown, for a pull request or a job's summary"},
+            {"junit", TEXT(ci.junit), "FILE", "Write JUnit XML, with a test for each metric of the verdict",
+             .hint = HINT_FILE},
+            {"html", TEXT(ci.html), "FILE", "Write a report, with both sides' timelines and a differential flame graph",
+             .hint = HINT_FILE},
+            {"no-source", SWITCH(request.no_source), "Leave source code out of that report"},
             NEWER_SOURCE_FLAG,
             {0}},
     .shared_flags = {recording_flags, dashboard_flags, output_flags},

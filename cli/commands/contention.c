@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/common/gate.h"
 #include "cli/render/text_output.h"
-#include "query/contention/contention.h"
+#include "query/contention/contention_answer.h"
 
 enum {
     LINE_BYTES = 64,
@@ -129,8 +129,8 @@ static int check_gate(const struct answer *answer) {
         log_message("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
     return gate_exit_status(answer, "--fail-above",
                             doc_string(answer->doc, "gate_reason")
-                                ?: contention_is_settled(answer) ? NULL
-                                                                 : verdict);
+                                ?: g_str_equal(verdict, "contended") || g_str_equal(verdict, "none found") ? NULL
+                                                                                                           : verdict);
 }
 
 const struct command contention_command = {
@@ -139,7 +139,7 @@ const struct command contention_command = {
     .example = "ringside contention --run last --fail-above 5%",
     .flags =
         (const struct flag[]){
-            {"fail-above", FLAG_VALUE, "PERCENT",
+            {"fail-above", PERCENTAGE(request.contention.fail_above), "PERCENT",
              "Exit with 3 if contended lines take more of the CPU time, and with 5 if that cannot be told"},
             GATE_ALLOW_INCONCLUSIVE_FLAG,
             {0}},

@@ -29,9 +29,13 @@ const struct command events_command = {
     .name = "events",
     .summary = "Raw records in time order; JSON Lines with --json",
     .example = "ringside events --run last --type switch,wakeup --json",
-    .flags =
-        (const struct flag[]){
-            {"type", FLAG_LIST, "TYPES", "Any of sample, switch, wakeup, migrate, fork, exec, exit and lost"}, {0}},
+    .flags = (const struct flag[]){{"type", CHOICES(request.events.types), "TYPES",
+                                    "Any of sample, switch, wakeup, migrate, fork, exec, exit and lost",
+                                    OF({"sample", 1 << EVENT_SAMPLE}, {"switch", 1 << EVENT_SWITCH},
+                                       {"wakeup", 1 << EVENT_WAKEUP}, {"migrate", 1 << EVENT_MIGRATE},
+                                       {"lost", 1 << EVENT_LOST}, {"fork", 1 << EVENT_FORK}, {"exec", 1 << EVENT_EXEC},
+                                       {"exit", 1 << EVENT_EXIT})},
+                                   {0}},
     .selects = true,
     .names_code = true,
     .analyse = query_events,

@@ -1,8 +1,8 @@
 /* ringside explain. */
-#include "query/sched/explain.h"
 #include "cli/commands/commands.h"
 #include "cli/common/gate.h"
 #include "cli/render/explain_text.h"
+#include "query/sched/explain_answer.h"
 
 static int check_gate(const struct answer *answer) {
     const char *reason = doc_string(answer->doc, "gate_reason");
@@ -16,9 +16,9 @@ const struct command explain_command = {
     .name = "explain",
     .summary = "Where a run's wall time went, and whether it was disturbed",
     .example = "ringside explain --run nightly --fail-if-disturbed",
-    .flags = (const struct flag[]){{"max-noise", FLAG_VALUE, "PERCENT",
+    .flags = (const struct flag[]){{"max-noise", PERCENTAGE(request.explain.max_noise), "PERCENT",
                                     "The most that outside causes may take (default: 2%)"},
-                                   {"fail-if-disturbed", FLAG_SWITCH, NULL,
+                                   {"fail-if-disturbed", SWITCH(request.explain.is_gate),
                                     "Exit with 3 if any iteration was disturbed, and with 5 if that cannot be told"},
                                    GATE_ALLOW_INCONCLUSIVE_FLAG,
                                    {0}},

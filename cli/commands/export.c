@@ -19,43 +19,42 @@ static const struct {
     {"weight", {"svg", "folded"}}, {"no-inline", {"svg", "folded"}}, {"prefix-map", {"perfsuite"}},
 };
 
-static int check_flags(json_object *request, const struct export_format *format, GError **error) {
+static int check_flags(const struct options *options, const struct export_format *format, GError **error) {
     const char *name = format->write == export_recording ? "html" : format->name;
     for (size_t i = 0; i < G_N_ELEMENTS(format_flags); i++) {
         g_autofree char *takers = g_strjoinv(" or ", (char **)format_flags[i].formats);
-        if (doc_get(request, format_flags[i].name) && !g_strv_contains(format_flags[i].formats, name))
+        if (options_have(options, format_flags[i].name) && !g_strv_contains(format_flags[i].formats, name))
             return error_set(error, ERROR_USAGE, "--%s goes with --format %s, not %s", format_flags[i].name, takers,
                              name);
     }
     return 0;
 }
 
-static int prepare_export(json_object *request, GError **error) {
+static int prepare_export(struct options *options, GError **error) {
     const struct export_format *format = NULL;
-    int r = export_format_of(request, &format, error) ?: check_flags(request, format, error);
-    if (!doc_string(request, "output"))
-        doc_set_string(request, "output", "-");
+    int r = export_format_named(options->output.format, &format, error) ?: check_flags(options, format, error);
+    if (!options->output.path)
+        options->output.path = "-";
     if (r != 0)
         return r;
     /* Another host sends only data, and so cannot put a script of its own in the page. */
-    if (format->write == export_html && request_names_hosts(request)) {
-        doc_set_string(request, "format", EXPORT_RECORDING);
-        doc_set_bool(request, "joins", true);
-    }
-    return format->needs_file ? file_command_refuse_terminal(request, format->name, error) : 0;
+    if (format->write == export_html && options_name_hosts(options))
+        options_set(options, "format", json_object_new_string(EXPORT_RECORDING), NULL);
+    return format->needs_file ? file_command_refuse_terminal(options, format->name, error) : 0;
 }
 
-static int write_export(json_object *request, int fd, struct answer *answer, GError **error) {
+static int write_export(const struct options *options, int fd, struct answer *answer, GError **error) {
     const struct export_format *format = NULL;
-    int r = export_format_of(request, &format, error);
+    int r = export_format_named(options->output.format, &format, error);
     if (r != 0)
         return r;
-    if (format->tells_of_daemon && !doc_bool(request, "read-only")) {
-        json_object *status = NULL;
-        control_status(doc_string(request, "store"), &status, NULL);
-        doc_set(request, "daemon", status ?: json_object_new_object());
+    struct request request = options->request;
+    g_autoptr(json_object) status = NULL;
+    if (format->tells_of_daemon && !request.is_read_only) {
+        control_status(request.store, &status, NULL);
+        request.daemon_status = status = status ?: json_object_new_object();
     }
-    return export_write(format, request, fd, answer, error);
+    return export_write(format, &request, fd, answer, error);
 }
 
 static int load_recording(const char *path, json_object **ret_recording, GError **error) {
@@ -72,7 +71,11 @@ static int load_recording(const char *path, json_object **ret_recording, GError 
     return 0;
 }
 
-static int join_reports(json_object *request, json_object *parts, GError **error) {
+static bool joins_reports(const struct options *options) {
+    return g_ascii_strcasecmp(options->output.format, EXPORT_RECORDING) == 0;
+}
+
+static int join_reports(const struct options *options, json_object *parts, GError **error) {
     g_autoptr(json_object) recordings = json_object_new_array();
     for (size_t i = 0; i < doc_length(parts); i++) {
         json_object *part = doc_at(parts, i), *recording = NULL;
@@ -84,12 +87,12 @@ static int join_reports(json_object *request, json_object *parts, GError **error
         DOC_SHARE(recording, part, "label", "role", "clock_offset_ns", "failure");
     }
     g_autofree char *page = report_page(recordings, NULL);
-    return output_file_write(doc_string(request, "output"), page, error);
+    return output_file_write(options->output.path, page, error);
 }
 
-static int export_here(json_object *request, GError **error) {
+static int export_here(struct options *options, GError **error) {
     g_autoptr(answer) answer = answer_new();
-    int r = file_command_write(&export_command, request, answer, &(uint64_t){0}, error);
+    int r = file_command_write(options, answer, &(uint64_t){0}, error);
     if (r == 0)
         text_print_quality(answer, stderr);
     return r;
@@ -101,15 +104,23 @@ const struct command export_command = {
     .example = "ringside export --run nightly --format html -o nightly.html",
     .flags =
         (const struct flag[]){
-            {"format", FLAG_VALUE, "FORMAT", "One of html, svg, folded, pprof, perfetto, perfsuite or prometheus"},
-            {"no-source", FLAG_SWITCH, NULL, "For html: leave source code out"},
+            {"format", TEXT(output.format), "FORMAT",
+             "One of html, svg, folded, pprof, perfetto, perfsuite or prometheus",
+             OF({"html"}, {"svg"}, {"folded"}, {"pprof"}, {"perfetto"}, {"perfsuite"}, {"prometheus"})},
+            {"no-source", SWITCH(request.no_source), "For html: leave source code out"},
             NEWER_SOURCE_FLAG,
-            {"split", FLAG_LIST, "KEYS",
-             "For svg and folded, the lowest frames. Any of process (the default), thread, cpu and none"},
-            {"weight", FLAG_VALUE, "WHAT", "For svg and folded, what is counted. One of time (the default) or samples"},
-            {"no-inline", FLAG_SWITCH, NULL, "For svg and folded: leave inlined functions out, which is faster"},
-            {"prefix-map", FLAG_REPEATED, "OLD=NEW", "For perfsuite: move source paths from the folder OLD to NEW"},
-            {"output", FLAG_VALUE, "FILE", "The file; by default stdout", .letter = 'o', .is_local = true},
+            {"split", CHOICES(request.export.split), "KEYS",
+             "For svg and folded, the lowest frames. Any of process (the default), thread, cpu and none",
+             OF({"none", BY_NOTHING}, {"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU})},
+            {"weight", CHOICE(request.export.weight), "WHAT",
+             "For svg and folded, what is counted. One of time (the default) or samples",
+             OF({"time", WEIGHT_TIME}, {"samples", WEIGHT_SAMPLES})},
+            {"no-inline", SWITCH(request.no_inline),
+             "For svg and folded: leave inlined functions out, which is faster"},
+            {"prefix-map", REPEATED(request.export.prefix_maps), "OLD=NEW",
+             "For perfsuite: move source paths from the folder OLD to NEW"},
+            {"output", TEXT(output.path), "FILE", "The file; by default stdout", .hint = HINT_FILE, .letter = 'o',
+             .is_local = true},
             {0}},
     .selects = true,
     .names_code = true,
@@ -117,5 +128,6 @@ const struct command export_command = {
     .remote = REMOTE_FILE,
     .prepare_file = prepare_export,
     .write_file = write_export,
+    .joins_files = joins_reports,
     .join_files = join_reports,
 };

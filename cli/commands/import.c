@@ -102,12 +102,9 @@ static int report(const struct upload *upload, bool as_json, GError **error) {
         log_message("%s", json_object_get_string(doc_at(notes, i)));
     if (!as_json)
         return 0;
-    g_autoptr(json_object) request = json_object_new_object();
-    g_autofree char *run = g_strdup_printf("%u", upload->run);
-    doc_set_string(request, "store", upload->store);
-    doc_set_string(request, "run", run);
+    struct request request = request_of_run(upload->store, upload->run);
     g_autoptr(answer) answer = answer_new();
-    int r = query_runs(request, answer, error);
+    int r = query_runs(&request, answer, error);
     if (r == 0)
         render(answer, (struct output){.format = OUTPUT_JSON, .limit = 1}, &runs_command);
     return r;
@@ -128,39 +125,38 @@ static bool is_shared(const char *store) {
            (status.st_mode & S_IXGRP && !is_own_group(status.st_gid));
 }
 
-static int make_bundle(json_object *request, const char *path, json_object *description, GError **error) {
+static int make_bundle(const struct options *options, const char *path, json_object *description, GError **error) {
     bool is_stdin = g_str_equal(path, "-");
     g_autofree char *base_name = g_path_get_basename(is_stdin ? "stdin" : path);
     struct debug_dir *debug_dir = NULL;
-    int r = run_tags_run(request, base_name, description, error);
+    int r = run_tags_describe(options, base_name, description, error);
     if (r < 0)
         return r;
     auto_fd int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(error, "cannot open %s", path);
-    r = debug_dir_new(doc_get(request, "debug-dir"), &debug_dir, error);
+    r = debug_dir_new(options->request.debug_dirs, &debug_dir, error);
     if (r < 0)
         return r;
     /* Each binary stays open, and so does a segment for each ring of each of the recorded CPUs. */
     fd_raise_limit();
-    r = import_perf_data(fd, debug_dir, is_shared(doc_string(request, "store")), progress_line_show("importing"),
-                         description, error);
+    r = import_perf_data(fd, debug_dir, is_shared(options->request.store), progress_line_show("importing"), description,
+                         error);
     debug_dir_free(debug_dir);
     return r < 0 ? error_prefix(error, r, "cannot import %s: ", is_stdin ? "the standard input" : path) : r;
 }
 
-static int execute(json_object *request, GError **error) {
-    json_object *operands = doc_get(request, "operands");
-    if (doc_length(operands) != 1)
+static int execute(struct options *options, GError **error) {
+    if (options->operand_count != 1)
         return error_set(error, ERROR_USAGE, "name one recording, as in 'ringside import perf.data'");
     g_autoptr(json_object) description = control_request("import");
-    auto_fd int fd = make_bundle(request, json_object_get_string(doc_at(operands, 0)), description, error);
+    auto_fd int fd = make_bundle(options, options->operands[0], description, error);
     if (fd < 0)
         return fd;
-    struct upload upload = {doc_string(request, "store"), description, fd, (uint64_t)lseek(fd, 0, SEEK_END)};
+    struct upload upload = {options->request.store, description, fd, (uint64_t)lseek(fd, 0, SEEK_END)};
     doc_set_int(description, "size", (int64_t)upload.size);
     progress_line_show("adding the run to the store");
-    int r = deliver(&upload, error) ?: report(&upload, doc_bool(request, "json"), error);
+    int r = deliver(&upload, error) ?: report(&upload, options->output.json, error);
     bytes_clear(&upload.piece);
     return r;
 }
@@ -170,11 +166,12 @@ const struct command import_command = {
     .summary = "Add a perf recording to the store as a run",
     .example = "ringside import --name before perf.data",
     .operands = "FILE|-",
+    .operand_hints = {HINT_FILE},
     .flags =
         (const struct flag[]){
-            {"name", FLAG_VALUE, "NAME", "The run's name (default: the file's)"},
-            {"tag", FLAG_REPEATED, "KEY=VALUE", "A label for the run"},
-            {"json", FLAG_SWITCH, NULL, "Print the run as JSON"},
+            {"name", TEXT(record.name), "NAME", "The run's name (default: the file's)"},
+            {"tag", REPEATED(record.tags), "KEY=VALUE", "A label for the run"},
+            {"json", SWITCH(output.json), "Print the run as JSON"},
             {0},
         },
     .names_code = true,

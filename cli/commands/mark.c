@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/commands/commands.h"
-#include "query/answer/request.h"
 #include "wire/control.h"
 #include "wire/marks_shm.h"
 
@@ -13,38 +12,35 @@ enum {
     REPLY_WAIT_MS = 5000
 };
 
-static int parse_mark(json_object *request, json_object *mark, GError **error) {
-    json_object *operands = doc_get(request, "operands");
-    const char *name = json_object_get_string(doc_at(operands, 0)), *typed = doc_string(request, "value");
-    if (doc_length(operands) != 1 || !name || (typed && !*name))
+static int parse_mark(const struct options *options, json_object *mark, GError **error) {
+    const char *name = options->operands[0], *typed = options->mark.value;
+    if (options->operand_count != 1 || (typed && !*name))
         return error_set(error, ERROR_USAGE, "give one name for the mark; as in 'ringside mark load'");
     if (strlen(name) >= RINGSIDE_NAME_SIZE_)
         return error_set(error, ERROR_USAGE, "a mark's name has at most %u bytes", RINGSIDE_NAME_SIZE_ - 1);
-    if (typed && doc_get(request, "ops"))
+    if (typed && options_have(options, "ops"))
         return error_set(error, ERROR_USAGE, "--ops is for a phase, and --value does not start one");
     char *end = NULL;
     double value = typed ? g_ascii_strtod(typed, &end) : 0;
     if (typed && (end == typed || *end || !isfinite(value)))
         return error_set(error, ERROR_USAGE, "--value: '%s' is not a number", typed);
-    uint64_t ops = 0;
-    int r = request_number(request, "ops", 0, OPS_MAX, &ops, error);
     doc_set_string(mark, "name", name);
     if (typed)
         doc_set_double(mark, "value", value);
     else
-        doc_set_int(mark, "ops", (int64_t)ops);
-    return r;
+        doc_set_int(mark, "ops", (int64_t)options->mark.ops);
+    return 0;
 }
 
-static int put_mark(json_object *request, GError **error) {
+static int put_mark(struct options *options, GError **error) {
     g_autoptr(json_object) mark = control_request("mark");
-    int r = parse_mark(request, mark, error);
+    int r = parse_mark(options, mark, error);
     if (r != 0)
         return r;
-    const char *wanted = doc_string(request, "run"), *own = g_getenv("RINGSIDE_RUN");
+    const char *wanted = options->request.selection.run, *own = g_getenv("RINGSIDE_RUN");
     if (wanted && g_strcmp0(wanted, own) != 0) {
         doc_set_string(mark, "run", wanted);
-        auto_fd int fd = control_connect(doc_string(request, "store"), error);
+        auto_fd int fd = control_connect(options->request.store, error);
         return fd < 0 ? fd : control_call(fd, mark, REPLY_WAIT_MS, NULL, error);
     }
     struct ringside_page_ *page = ringside_attach_();
@@ -55,16 +51,22 @@ static int put_mark(json_object *request, GError **error) {
     return 0;
 }
 
+static int check_remote_mark(struct options *options, GError **error) {
+    return options->request.selection.run ? 0 : error_set(error, ERROR_USAGE, "a mark on another host needs --run");
+}
+
 const struct command mark_command = {
     .name = "mark",
     .summary = "Start a phase of the current run, or add a measurement to it",
     .example = "ringside mark load --ops 1000; ringside mark reply-bytes --value 512",
     .operands = "NAME",
-    .flags = (const struct flag[]){{"ops", FLAG_VALUE, "N", "How many operations the phase does"},
-                                   {"value", FLAG_VALUE, "X", "Add this to the series NAME, and start no phase"},
-                                   {"run", FLAG_VALUE, "NAME|ID|last",
-                                    "A run that 'start' began (default: the one that this process is in)"},
-                                   {0}},
+    .flags =
+        (const struct flag[]){{"ops", NUMBER(mark.ops), "N", "How many operations the phase does", .max = OPS_MAX},
+                              {"value", TEXT(mark.value), "X", "Add this to the series NAME, and start no phase"},
+                              {"run", TEXT(request.selection.run), "NAME|ID|last",
+                               "A run that 'start' began (default: the one that this process is in)", .hint = HINT_RUN},
+                              {0}},
     .execute = put_mark,
     .remote = REMOTE_CONTROL,
+    .prepare_remote = check_remote_mark,
 };

@@ -8,66 +8,65 @@
 #include "cli/render/render.h"
 #include "query/inspect/runs.h"
 
-static int write_summary(json_object *request, const struct answer *runs, GError **error) {
+static int write_summary(const struct options *options, const struct answer *runs, GError **error) {
     g_autofree char *json = render_json(runs->doc);
-    return doc_string(request, "summary") ? output_file_write(doc_string(request, "summary"), json, error) : 0;
+    return options->ci.summary ? output_file_write(options->ci.summary, json, error) : 0;
 }
 
 static int report(const struct run_session *recording, GError **error) {
-    json_object *request = recording->request;
-    g_autoptr(json_object) query = summary_query(doc_string(request, "store"), recording->run);
+    const struct options *options = recording->options;
+    struct request request = request_of_run(options->request.store, recording->run);
     g_autoptr(answer) runs = answer_new();
-    int r = query_runs(query, runs, error);
+    int r = query_runs(&request, runs, error);
     if (r != 0)
         return r;
     if (!recording->start_failure)
         summary_print(runs, recording->explanation);
     g_autoptr(measurements) measurements = NULL;
-    r = write_summary(request, runs, error);
-    if (r == 0 && ci_files_want_dashboards(request))
-        r = measurements_read(query, true, &measurements, error);
+    r = write_summary(options, runs, error);
+    if (r == 0 && ci_files_want_dashboards(options))
+        r = measurements_read(&request, true, &measurements, error);
     return r == 0 && measurements
-               ? ci_files_write_dashboards(request, measurements, doc_string(measurements->run, "name"), error)
+               ? ci_files_write_dashboards(options, measurements, doc_string(measurements->run, "name"), error)
                : r;
 }
 
 /* With --best-effort, trouble with the recording is a warning, and the command runs as often as it would have. */
-static int excuse(json_object *request, int r, GError **error) {
-    if (r == 0 || !doc_bool(request, "best-effort"))
+static int excuse(const struct options *options, int r, GError **error) {
+    if (r == 0 || !options->record.best_effort)
         return r;
     log_message("warning: the command is not recorded: %s", (*error)->message);
     g_autoptr(answer) no_runs = answer_new();
     answer_note(no_runs, "the command was not recorded: %s", (*error)->message);
     g_clear_error(error);
-    return write_summary(request, no_runs, error);
+    return write_summary(options, no_runs, error);
 }
 
-static int record(json_object *request, GError **error) {
-    if (doc_length(doc_get(request, "operands")) == 0)
+static int record(struct options *options, GError **error) {
+    if (options->operand_count == 0)
         return error_set(error, ERROR_USAGE, "no command to record; as in 'ringside run -- ./benchmark'");
     g_autoptr(run_session) recording = NULL;
-    int r = run_session_new(request, doc_get(request, "operands"), 1, 0, &recording, error);
+    int r = run_session_new(options, options->operands, 1, 0, &recording, error);
     if (r == 0)
-        r = ci_files_check(request, error) ?: excuse(request, run_session_begin(recording, error), error);
+        r = ci_files_check(options, error) ?: excuse(options, run_session_begin(recording, error), error);
     if (r != 0)
         return r;
     while (r == 0 && run_session_goes_on(recording))
-        r = excuse(request, run_session_step(recording, error), error);
+        r = excuse(options, run_session_step(recording, error), error);
     if (recording->start_failure)
         log_message("%s", recording->start_failure->message);
     bool cut_short = recording->stop > 0 && recording->done < recording->warmup + recording->repeat;
     int status = recording->status ?: cut_short ? EXIT_SIGNAL_BASE + recording->stop : 0;
     r = r ?: run_session_end(recording, cut_short, error);
     if (r != 0)
-        return excuse(request,
+        return excuse(options,
                       error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status),
                       error)
                    ?: status;
     if (!recording->client)
         return status;
     run_session_sum_up(recording);
-    bool lacks_results =
-        (recording->has_bad_results || recording->has_stale_results) && !doc_bool(request, "best-effort");
+    bool lacks_results = (recording->has_bad_results || recording->has_stale_results) && !options->record.best_effort;
     return report(recording, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;
 }
 
@@ -76,11 +75,12 @@ const struct command run_command = {
     .summary = "Record a command as a named run",
     .example = "sudo ringside run --name nightly --repeat 5 --tag commit=1a2b3c -- ./benchmark --size 1000",
     .operands = "-- COMMAND [ARGUMENT...]",
-    .flags = (const struct flag[]){{"name", FLAG_VALUE, "NAME", "What to call the run (default: the command's name)"},
-                                   {"summary", FLAG_VALUE, "FILE", "Also write the summary there, as JSON"},
-                                   {"best-effort", FLAG_SWITCH, NULL,
-                                    "Run the command even if it cannot be recorded, and warn"},
-                                   {0}},
+    .flags =
+        (const struct flag[]){
+            {"name", TEXT(record.name), "NAME", "What to call the run (default: the command's name)"},
+            {"summary", TEXT(ci.summary), "FILE", "Also write the summary there, as JSON", .hint = HINT_FILE},
+            {"best-effort", SWITCH(record.best_effort), "Run the command even if it cannot be recorded, and warn"},
+            {0}},
     .shared_flags = {recording_flags, dashboard_flags},
     .execute = record,
     .wraps_command = true,

@@ -4,7 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
-#include "query/sched/sched.h"
+#include "query/sched/sched_answer.h"
 
 enum {
     BAR_WIDTH = 40,
@@ -74,11 +74,14 @@ const struct command sched_command = {
     .summary = "Context switches, migrations, and time spent waiting for a core",
     .example = "ringside sched --run last --by cpu --timeline",
     .flags =
-        (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of thread (the default), process, cpu, host and role"},
-                              {"histogram", FLAG_SWITCH, NULL, "Add histograms of run-queue delay and of time slices"},
-                              {"timeline", FLAG_SWITCH, NULL, "Add a timeline of each core"},
-                              {0}},
+        (const struct flag[]){
+            {"by", CHOICES(request.by), "KEYS", "Any of thread (the default), process, cpu, host and role",
+             OF({"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU}, {"host", BY_HOST}, {"role", BY_ROLE})},
+            {"histogram", SWITCH(request.sched.histogram), "Add histograms of run-queue delay and of time slices"},
+            {"timeline", SWITCH(request.sched.timeline), "Add a timeline of each core"},
+            {0}},
     .selects = true,
     .analyse = query_sched,
+    .columns = sched_columns,
     .print_rows = print_sched,
 };

@@ -11,12 +11,12 @@
 #include "cli/commands/selftest_workloads.h"
 #include "cli/render/render.h"
 #include "host/state.h"
-#include "query/answer/request.h"
-#include "query/contention/contention.h"
+#include "query/contention/contention_answer.h"
 #include "query/counters/stat.h"
 #include "query/inspect/runs.h"
-#include "query/profile/top.h"
-#include "query/sched/sched.h"
+#include "query/profile/top_answer.h"
+#include "query/request/request.h"
+#include "query/sched/sched_answer.h"
 
 #define SHARE_ERROR_MAX 0.05
 #define TIME_ERROR_MAX 0.1
@@ -40,8 +40,13 @@ enum check {
     CHECK_COUNT
 };
 
-static const char *const check_names[CHECK_COUNT + 1] = {"samples",  "time",     "stacks",
-                                                         "switches", "counters", "contention"};
+static const struct choice checks[] = {{"samples", 1 << CHECK_SAMPLES},
+                                       {"time", 1 << CHECK_TIME},
+                                       {"stacks", 1 << CHECK_STACKS},
+                                       {"switches", 1 << CHECK_SWITCHES},
+                                       {"counters", 1 << CHECK_COUNTERS},
+                                       {"contention", 1 << CHECK_CONTENTION},
+                                       {0}};
 
 struct selftest {
     char *program, *store;
@@ -70,17 +75,16 @@ static int record(const struct selftest *test, const char *workload, const char 
     return 0;
 }
 
-/* A query that fails has no rows, and so gives a wrong answer. A flag is given by `key`, unless that is NULL, and its
- * `value`, if it takes one. */
-static struct answer *ask(const struct selftest *test, analysis *query, const char *run, const char *key,
-                          const char *value) {
-    g_autoptr(json_object) request = json_object_new_object();
-    doc_set_string(request, "store", test->store);
-    doc_set_string(request, "run", run);
-    if (key)
-        doc_set(request, key, value ? json_object_new_string(value) : json_object_new_boolean(true));
+static struct request request_for(const struct selftest *test, const char *run) {
+    struct request request = request_of(test->store);
+    request.selection.run = run;
+    return request;
+}
+
+/* The checks read the answers that users get. A query that fails has no rows, and so gives a wrong answer. */
+static struct answer *ask(analysis *query, struct request request) {
     struct answer *answer = answer_new();
-    query(request, answer, NULL);
+    query(&request, answer, NULL);
     return answer;
 }
 
@@ -105,7 +109,7 @@ static json_object *add_check(const struct selftest *test, enum check check, boo
                     *all = lost ? g_strdup_printf("%s; %" PRId64 " events were lost", own, lost) : g_strdup(own);
     if (!row)
         return NULL;
-    doc_set_string(row, "check", check_names[check]);
+    doc_set_string(row, "check", checks[check].name);
     doc_set_bool(row, "ok", ok);
     doc_set_string(row, "detail", all);
     return row;
@@ -116,8 +120,8 @@ static int check_profile(const struct selftest *test, GError **error) {
     int r = record(test, "compute", NULL, &truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) top = ask(test, query_top, "compute", NULL, NULL),
-                      runs = ask(test, query_runs, "compute", NULL, NULL);
+    g_autoptr(answer) top = ask(query_top, request_for(test, "compute")),
+                      runs = ask(query_runs, request_for(test, "compute"));
     json_object *larger = row_with(top, "function", SELFTEST_LARGER),
                 *smaller = row_with(top, "function", SELFTEST_SMALLER);
     double ns = doc_double(larger, "total_ns") + doc_double(smaller, "total_ns");
@@ -132,7 +136,9 @@ static int check_profile(const struct selftest *test, GError **error) {
     add_check(test, CHECK_TIME, fabs(ns / true_ns - 1) <= TIME_ERROR_MAX, top,
               g_strdup_printf("the samples stand for %.2f s, and the thread ran for %.2f s", ns / 1e9, true_ns / 1e9));
 
-    g_autoptr(answer) callees = ask(test, query_top, "compute", "callees", SELFTEST_CALLER);
+    struct request request = request_for(test, "compute");
+    request.top.callees = SELFTEST_CALLER;
+    g_autoptr(answer) callees = ask(query_top, request);
     double called_ns = doc_double(row_with(callees, "function", SELFTEST_LARGER), "total_ns") +
                        doc_double(row_with(callees, "function", SELFTEST_SMALLER), "total_ns");
     double whole = MIN(called_ns / MAX(ns, 1),
@@ -147,7 +153,11 @@ static int check_switches(const struct selftest *test, GError **error) {
     int r = record(test, "sleep", NULL, &truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) sched = ask(test, query_sched, "sleep", "only-threads", doc_string(truth, "tid"));
+    g_autoptr(idset) thread = idset_new();
+    idset_add(thread, (uint32_t)doc_int(truth, "tid"));
+    struct request request = request_for(test, "sleep");
+    request.selection.tids = thread;
+    g_autoptr(answer) sched = ask(query_sched, request);
     int64_t seen = doc_int(doc_at(sched->rows, 0), "switches"), counted = doc_int(truth, "switches");
     add_check(test, CHECK_SWITCHES, ABS(seen - counted) <= SWITCHES_SLACK, sched,
               g_strdup_printf("%" PRId64 " were recorded of a thread that counted %" PRId64, seen, counted));
@@ -170,8 +180,9 @@ static int check_counters(const struct selftest *test, GError **error) {
     int r = record(test, "count", "page-faults,instructions", &truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) own = ask(test, query_stat, "count", NULL, NULL),
-                      cores = ask(test, query_stat, "count", "all-tasks", NULL);
+    struct request of_all = request_for(test, "count");
+    of_all.selection.all_tasks = true;
+    g_autoptr(answer) own = ask(query_stat, request_for(test, "count")), cores = ask(query_stat, of_all);
     json_object *faults = row_with(own, "event", "page-faults");
     json_object *instructions = row_with(own, "event", "instructions:") ?: row_with(own, "event", "instructions");
     double true_instructions = doc_double(truth, "instructions");
@@ -200,8 +211,8 @@ static int check_contention(const struct selftest *test, GError **error) {
     int r = record(test, "share", NULL, &truth, error) ?: record(test, "pad", NULL, &padded_truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) shared = ask(test, query_contention, "share", NULL, NULL),
-                      padded = ask(test, query_contention, "pad", NULL, NULL);
+    g_autoptr(answer) shared = ask(query_contention, request_for(test, "share")),
+                      padded = ask(query_contention, request_for(test, "pad"));
     DOC_SHARE(doc_add_map(test->answer->doc, "memory_events"), shared->quality, "loads", "stores", "local_hitm",
               "remote_hitm");
     json_object *line = row_with(shared, "symbol", SELFTEST_COUNTERS);
@@ -259,8 +270,8 @@ static void describe_host(json_object *doc) {
     DOC_SHARE(host, state, "kernel", "cpu_model", "online_cpus", "isolated_cpus", "nohz_full_cpus", "governor");
 }
 
-static int execute(json_object *request, GError **error) {
-    const char *workload = doc_string(request, "workload");
+static int execute(struct options *options, GError **error) {
+    const char *workload = options->selftest.workload;
     if (workload)
         return selftest_workload_run(workload)
                    ? 0
@@ -268,9 +279,8 @@ static int execute(json_object *request, GError **error) {
     g_autoptr(answer) answer = answer_new();
     struct selftest test = {.answer = answer};
     struct output output;
-    const unsigned all = (1U << CHECK_COUNT) - 1;
-    int r = output_parse(request, &output, error)
-                ?: request_choices(request, "check", check_names, all, all, &test.wanted, error);
+    test.wanted = options->selftest.checks ?: (1U << CHECK_COUNT) - 1;
+    int r = output_parse(options, &output, error);
     r = r ?: run_checks(&test, error);
     if (r != 0)
         return r;
@@ -288,10 +298,11 @@ const struct command selftest_command = {
     .summary = "Whether this host gives the true answers for workloads of known shape",
     .example = "sudo ringside selftest --json",
     .flags =
-        (const struct flag[]){
-            {"check", FLAG_LIST, "NAMES", "Any of samples, time, stacks, switches, counters and contention"},
-            {"workload", FLAG_VALUE, "NAME", "Only run a workload, unrecorded: compute, sleep, count, share or pad"},
-            {0}},
+        (const struct flag[]){{"check", CHOICES(selftest.checks), "NAMES",
+                               "Any of samples, time, stacks, switches, counters and contention", .choices = checks},
+                              {"workload", TEXT(selftest.workload), "NAME",
+                               "Only run a workload, unrecorded: compute, sleep, count, share or pad"},
+                              {0}},
     .shared_flags = {output_flags},
     .shows_all = true,
     .execute = execute,

@@ -19,44 +19,34 @@ enum {
     CLOCK_READINGS_MAX = 16
 };
 
-static bool is_flag_value(json_object *value, enum flag_kind kind) {
-    for (size_t i = 0; i < doc_length(value); i++)
-        if (!json_object_is_type(doc_at(value, i), json_type_string))
-            return false;
-    return json_object_is_type(value, kind == FLAG_SWITCH     ? json_type_boolean
-                                      : kind == FLAG_REPEATED ? json_type_array
-                                                              : json_type_string);
-}
-
 /* A flag that this version does not know would be ignored, and the answer be to another question. */
-static int check_flags(const struct command *command, json_object *request, GError **error) {
-    if (!json_object_is_type(request, json_type_object))
+static int check_flags(const struct command *command, json_object *flags, GError **error) {
+    if (!json_object_is_type(flags, json_type_object))
         return error_set(error, EPROTO, "the command has no flags");
-    json_object_object_foreach (request, key, value) {
+    json_object_object_foreach (flags, key, value) {
         const struct flag *flag =
             g_str_equal(key, "operands") ? &(const struct flag){key, FLAG_REPEATED} : command_flag(command, key);
-        if (!flag || flag->is_local || flag->key || !is_flag_value(value, flag->kind))
+        if (!flag || flag->is_local || flag->alias_of || !flag_accepts(flag, value))
             return error_set(error, EPROTO, "its ringside, version " RINGSIDE_VERSION ", does not take --%s there",
                              key);
     }
     return 0;
 }
 
-static int confine(json_object *own, const struct command *command, json_object *request, GError **error) {
-    const char *store = doc_string(own, "store"), *wanted = doc_string(request, "store");
+static int confine(const struct options *own, const struct command *command, json_object *flags, GError **error) {
+    const char *store = own->request.store, *wanted = doc_string(flags, "store");
     if (!wanted)
-        doc_set_string(request, "store", store);
-    if (!doc_bool(own, "read-only"))
+        doc_set_string(flags, "store", store);
+    if (!own->request.is_read_only)
         return 0;
     g_autofree char *allowed = g_canonicalize_filename(store, NULL),
                     *named = g_canonicalize_filename(wanted ?: store, NULL);
     if (command->remote == REMOTE_CONTROL)
         return error_set(error, EPERM, "this access is read-only, and does not allow '%s'", command->name);
-    if (!g_str_equal(allowed, named) || doc_get(request, "debug-dir"))
+    if (!g_str_equal(allowed, named) || doc_get(flags, "debug-dir"))
         return error_set(error, EPERM, "this access is read-only, and to one store: leave out --%s",
-                         doc_get(request, "debug-dir") ? "debug-dir" : "store");
-    doc_set_string(request, "store", store);
-    doc_set_bool(request, "read-only", true);
+                         doc_get(flags, "debug-dir") ? "debug-dir" : "store");
+    doc_set_string(flags, "store", store);
     return 0;
 }
 
@@ -98,11 +88,11 @@ static int send_rows(struct channel *channel, struct answer *answer, uint64_t li
     return r;
 }
 
-static int send_answer(struct channel *channel, const struct command *command, json_object *request, uint64_t limit,
-                       json_object *done, GError **error) {
+static int send_answer(struct channel *channel, struct options *options, uint64_t limit, json_object *done,
+                       GError **error) {
     g_autoptr(answer) answer = answer_new();
-    command_flush_daemon(request, answer);
-    int r = command->analyse(request, answer, error);
+    command_flush_daemon(options, answer);
+    int r = command_answer(options, answer, error);
     if (r == 0)
         r = send_head(channel, answer, error) ?: send_rows(channel, answer, limit, error);
     if (answer->stream)
@@ -111,12 +101,12 @@ static int send_answer(struct channel *channel, const struct command *command, j
 }
 
 /* The client asks for each, so that none grows old in a pipe. */
-static int send_snapshots(struct channel *channel, json_object *request, GError **error) {
+static int send_snapshots(struct channel *channel, struct options *options, GError **error) {
     g_autoptr(top_names) names = top_names_new();
     for (bool is_first = true;; is_first = false) {
         g_autoptr(json_object) message = json_object_new_object(), next = NULL;
         json_object *snapshot = doc_append_map(doc_add_list(message, "rows"));
-        int r = live_snapshot_take(request, names, is_first, snapshot, error)
+        int r = live_snapshot_take(options, names, is_first, snapshot, error)
                     ?: channel_send(channel, MESSAGE_ROWS, message, error);
         if (r != 0)
             return r;
@@ -128,14 +118,13 @@ static int send_snapshots(struct channel *channel, json_object *request, GError 
     }
 }
 
-static int send_file(struct channel *channel, const struct command *command, json_object *request, json_object *done,
-                     GError **error) {
+static int send_file(struct channel *channel, struct options *options, json_object *done, GError **error) {
     g_autoptr(answer) answer = answer_new();
     auto_fd int fd = open_scratch_file();
     if (fd < 0)
         return scratch_explain(fd, error);
-    command_flush_daemon(request, answer);
-    int r = command->write_file(request, fd, answer, error);
+    command_flush_daemon(options, answer);
+    int r = options->command->write_file(options, fd, answer, error);
     g_autofree char *piece = g_malloc(MESSAGE_BATCH_SIZE);
     for (off_t offset = 0, size = 0; r == 0 && (size = pread(fd, piece, MESSAGE_BATCH_SIZE, offset)) != 0;
          offset += size) {
@@ -150,32 +139,35 @@ static int send_file(struct channel *channel, const struct command *command, jso
 }
 
 /* What the command says goes in the reply, since ssh's stderr also has banners. */
-static int control(const struct command *command, json_object *request, json_object *done, GError **error) {
+static int control(struct options *options, json_object *done, GError **error) {
     auto_fd int log_fd = memfd_create("said", MFD_CLOEXEC);
     if (log_fd < 0 || dup2(log_fd, STDERR_FILENO) < 0)
         return error_errno(error, "cannot keep the command's messages");
-    int r = command->execute(request, error);
+    int r = options->command->execute(options, error);
     g_autofree char *said = file_read_text("/proc/self/fd/%d", log_fd);
     doc_set_string(done, "said", said);
     return r;
 }
 
-static int obey(struct channel *channel, json_object *own, json_object *message, json_object *done, GError **error) {
+static int execute(struct channel *channel, const struct options *own, json_object *message, json_object *done,
+                   GError **error) {
     const char *name = doc_string(message, "command") ?: "";
     const struct command *command = command_named(name);
-    json_object *request = doc_get(message, "flags");
+    json_object *flags = doc_get(message, "flags");
     if (!command || !command_is_remote(command))
         return error_set(error, EPROTO, "its ringside, version " RINGSIDE_VERSION ", does not serve '%.40s'", name);
-    int r = check_flags(command, request, error) ?: confine(own, command, request, error);
+    g_autoptr(options) options = NULL;
+    int r = check_flags(command, flags, error) ?: confine(own, command, flags, error);
+    r = r ?: command_parse_typed(command, flags, &options, error);
     if (r != 0)
         return r;
-    if (doc_bool(request, "live"))
-        return send_snapshots(channel, request, error);
-    message_sizes_describe(channel->sizes, doc_add_map(request, "remote-sizes"));
-    return command->analyse
-               ? send_answer(channel, command, request, (uint64_t)doc_int(message, "stream_limit"), done, error)
-           : command->remote == REMOTE_FILE ? send_file(channel, command, request, done, error)
-                                            : control(command, request, done, error);
+    options->request.is_read_only = own->request.is_read_only;
+    options->remote_sizes = channel->sizes;
+    if (options->live.is_on)
+        return send_snapshots(channel, options, error);
+    if (command_is_query(command))
+        return send_answer(channel, options, (uint64_t)doc_int(message, "stream_limit"), done, error);
+    return command->remote == REMOTE_FILE ? send_file(channel, options, done, error) : control(options, done, error);
 }
 
 static int await_command(struct channel *channel, json_object **ret_message, GError **error) {
@@ -206,7 +198,7 @@ static void tally(const struct channel *channel, const char *store) {
         control_call(fd, request, TALLY_WAIT_MS, NULL, NULL);
 }
 
-static int serve(json_object *own, GError **error) {
+static int serve(struct options *own, GError **error) {
     if (isatty(STDIN_FILENO))
         return error_set(error, ERROR_USAGE, "this is what --host runs over ssh; try 'ringside top --host HOST'");
     signal(SIGPIPE, SIG_IGN);
@@ -217,11 +209,11 @@ static int serve(json_object *own, GError **error) {
     int r = await_command(&channel, &message, &failure);
     bytes_clear(&channel.received);
     if (r == 0)
-        r = obey(&channel, own, message, done, &failure);
+        r = execute(&channel, own, message, done, &failure);
     doc_set_string(done, "error", failure ? failure->message : NULL);
     doc_set_bool(done, "usage", r == -ERROR_USAGE);
     channel_send(&channel, MESSAGE_DONE, done, NULL);
-    if (!doc_bool(own, "read-only") && json_object_is_type(doc_get(message, "flags"), json_type_object))
+    if (!own->request.is_read_only && json_object_is_type(doc_get(message, "flags"), json_type_object))
         tally(&channel, doc_string(doc_get(message, "flags"), "store"));
     if (failure && !message)
         return error_set(error, EPROTO, "%s", failure->message);
@@ -232,8 +224,8 @@ const struct command serve_command = {
     .name = "serve",
     .summary = "The far end of --host; with --read-only, safe as a forced command of ssh",
     .example = "restrict,command=\"ringside serve --read-only --store /var/lib/ringside\" ssh-ed25519 AAAA...",
-    .flags =
-        (const struct flag[]){
-            {"read-only", FLAG_SWITCH, NULL, "Only read the store: no other, no runs, no source files"}, {0}},
+    .flags = (const struct flag[]){{"read-only", SWITCH(request.is_read_only),
+                                    "Only read the store: no other, no runs, no source files"},
+                                   {0}},
     .execute = serve,
 };

@@ -17,81 +17,71 @@ enum {
     REPLY_WAIT_MS = 60000
 };
 
-static int take_name(const struct command *command, json_object *request, const char *key, GError **error) {
-    json_object *operands = doc_get(request, "operands");
-    if (doc_length(operands) != 1)
-        return error_set(error, ERROR_USAGE, "give one name for the run; as in '%s'", command->example);
-    doc_set(request, key, json_object_get(doc_at(operands, 0)));
+static int check_name(const struct options *options, GError **error) {
+    if (options->operand_count != 1)
+        return error_set(error, ERROR_USAGE, "give one name for the run; as in '%s'", options->command->example);
     return 0;
 }
 
-static int describe_window(json_object *request, json_object *start, GError **error) {
-    int64_t delay_ns = 0, duration_ns = 0;
-    uint64_t freq_hz = 0;
-    int r = take_name(&start_command, request, "name", error) ?: run_tags_run(request, NULL, start, error);
-    if (r == 0)
-        r = request_duration(request, "delay", &delay_ns, error)
-                ?: request_duration(request, "duration", &duration_ns, error);
-    if (r == 0)
-        r = request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
+static int describe_window(struct options *options, json_object *start, GError **error) {
+    options->record.name = options->operands[0];
+    int r = check_name(options, error) ?: run_tags_describe(options, NULL, start, error);
     if (r != 0)
         return r;
-    if (doc_get(request, "duration") && duration_ns == 0)
-        return error_set(error, ERROR_USAGE, "--duration: '%s' is no time at all", doc_string(request, "duration"));
-    doc_set_int(start, "delay_ns", delay_ns);
-    doc_set_int(start, "duration_ns", duration_ns);
-    doc_set_int(start, "freq_hz", (int64_t)freq_hz);
+    if (options_have(options, "duration") && options->record.duration_ns == 0)
+        return error_set(error, ERROR_USAGE, "--duration: '%s' is no time at all", options_text(options, "duration"));
+    doc_set_int(start, "delay_ns", options->record.delay_ns);
+    doc_set_int(start, "duration_ns", options->record.duration_ns);
+    doc_set_int(start, "freq_hz", (int64_t)options->record.freq_hz);
     run_tags_add_job(start);
     doc_set(start, "host", host_state_read(""));
     return 0;
 }
 
 /* A script cannot know whether --duration has come first. Returns the run's id if so, else 0. */
-static uint32_t find_expired(json_object *request) {
+static uint32_t find_expired(const char *path, const char *name) {
     g_autoptr(store) store = NULL;
     g_autoptr(run) run = NULL;
-    if (store_open(doc_string(request, "store"), &store, NULL) != 0 ||
-        run_find(store, doc_string(request, "run"), NULL, &run, NULL) != 0)
+    if (store_open(path, &store, NULL) != 0 || run_find(store, name, NULL, &run, NULL) != 0)
         return 0;
     return run->end_ns && doc_int(run->doc, "duration_ns") && doc_bool(run->doc, "finished") ? run->id : 0;
 }
 
-static int end_window(json_object *request, GError **error) {
-    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+static int end_window(const char *path, const char *name, GError **error) {
+    auto_fd int fd = control_connect(path, error);
     g_autoptr(json_object) stop = control_request("stop"), reply = NULL;
-    doc_set_string(stop, "run", doc_string(request, "run"));
+    doc_set_string(stop, "run", name);
     int r = fd < 0 ? fd : control_call(fd, stop, REPLY_WAIT_MS, &reply, error);
-    uint32_t run = r == -EREMOTEIO ? find_expired(request) : (uint32_t)doc_int(reply, "run");
+    uint32_t run = r == -EREMOTEIO ? find_expired(path, name) : (uint32_t)doc_int(reply, "run");
     if (r != 0 && !run)
         return r;
     g_clear_error(error);
-    g_autoptr(answer) explanation = summary_explain(doc_string(request, "store"), run);
-    g_autoptr(json_object) summary = summary_request(doc_string(request, "store"), run, explanation);
+    g_autoptr(answer) explanation = summary_explain(path, run);
+    g_autoptr(json_object) summary = summary_request(path, run, explanation);
     g_autoptr(GError) refusal = NULL;
     if (control_call(fd, summary, REPLY_WAIT_MS, NULL, &refusal) < 0)
         log_message("the run's summary was not kept: %s", refusal->message);
-    g_autofree char *id = g_strdup_printf("%u", run);
-    doc_set_string(request, "run", id);
+    struct request request = request_of_run(path, run);
     g_autoptr(answer) runs = answer_new();
-    r = query_runs(request, runs, error);
+    r = query_runs(&request, runs, error);
     if (r == 0)
         summary_print(runs, explanation);
     return r;
 }
 
-static int stop_window(json_object *request, GError **error) {
-    return take_name(&stop_command, request, "run", error) ?: end_window(request, error);
+static int stop_window(struct options *options, GError **error) {
+    return check_name(options, error) ?: end_window(options->request.store, options->operands[0], error);
 }
 
 /* Stays until the window's end or a signal, and then stops it. Meanwhile a private daemon will do. */
-static int attend_window(json_object *request, json_object *start, GError **error) {
+static int attend_window(const struct options *options, json_object *start, GError **error) {
     sigset_t signals;
     sigemptyset(&signals);
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
         sigaddset(&signals, *number);
     g_autoptr(daemon_client) client = NULL;
     doc_set_bool(start, "attended", true);
-    int r = daemon_client_begin(doc_string(request, "store"), start, &client, error);
+    int r = daemon_client_begin(options->request.store, start, &client, error);
     if (r != 0)
         return r;
     sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -103,27 +93,33 @@ static int attend_window(json_object *request, json_object *start, GError **erro
                              doc_int(start, "duration_ns") ? &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}
                                                            : NULL);
     }
-    g_autoptr(json_object) stop = summary_query(doc_string(request, "store"), daemon_client_run_id(client));
-    r = end_window(stop, error);
+    g_autofree char *id = g_strdup_printf("%u", daemon_client_run_id(client));
+    r = end_window(options->request.store, id, error);
     g_autoptr(json_object) farewell = control_request("status"); /* its reply tells whether to wait for the daemon */
     daemon_client_call(client, farewell, NULL);
     return r;
 }
 
-static int start_window(json_object *request, GError **error) {
+static int start_window(struct options *options, GError **error) {
     g_autoptr(json_object) start = control_request("start"), reply = NULL;
-    int r = describe_window(request, start, error);
+    int r = describe_window(options, start, error);
     if (r != 0)
         return r;
-    if (doc_bool(request, "wait"))
-        return attend_window(request, start, error);
-    auto_fd int fd = control_connect(doc_string(request, "store"), error);
+    if (options->record.wait)
+        return attend_window(options, start, error);
+    auto_fd int fd = control_connect(options->request.store, error);
     if (fd == -ECONNREFUSED)
         return error_prefix(error, fd, "'start' needs ringsided, unlike 'ringside run' and 'start --wait', and ");
     r = fd < 0 ? fd : control_call(fd, start, REPLY_WAIT_MS, &reply, error);
     if (r == 0)
         log_message("started run %" PRId64 " (%s)", doc_int(reply, "run"), doc_string(start, "name"));
     return r;
+}
+
+static int prepare_remote_start(struct options *options, GError **error) {
+    if (options->record.wait)
+        return error_set(error, ERROR_USAGE, "--wait is for this host; use --duration, and 'ringside stop' afterwards");
+    return run_tags_forward_job(options, error);
 }
 
 const struct command start_command = {
@@ -133,15 +129,17 @@ const struct command start_command = {
     .operands = "NAME",
     .flags =
         (const struct flag[]){
-            {"delay", FLAG_VALUE, "DURATION", "Leave out so much from its start"},
-            {"duration", FLAG_VALUE, "DURATION", "End it so long after the delay, without 'stop'"},
-            {"wait", FLAG_SWITCH, NULL, "Stay until it ends, or end it at a signal; that needs no ringsided",
+            {"delay", DURATION(record.delay_ns), "DURATION", "Leave out so much from its start"},
+            {"duration", DURATION(record.duration_ns), "DURATION", "End it so long after the delay, without 'stop'"},
+            {"wait", SWITCH(record.wait), "Stay until it ends, or end it at a signal; that needs no ringsided",
              .is_local = true},
-            {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
-            {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
+            {"freq", NUMBER(record.freq_hz), "HZ",
+             "Samples a second on each core (default: the daemon's run-freq, 999)", .min = 1, .max = FREQ_MAX_HZ},
+            {"tag", REPEATED(record.tags), "KEY=VALUE", "Keep a label with the run"},
             {0}},
     .execute = start_window,
     .remote = REMOTE_CONTROL,
+    .prepare_remote = prepare_remote_start,
 };
 
 const struct command stop_command = {
@@ -149,6 +147,7 @@ const struct command stop_command = {
     .summary = "End a run that 'start' began",
     .example = "ringside stop load-test",
     .operands = "NAME|ID|last",
+    .operand_hints = {HINT_RUN},
     .execute = stop_window,
     .remote = REMOTE_CONTROL,
 };

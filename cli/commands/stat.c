@@ -1,5 +1,6 @@
 /* ringside stat. */
 #include "query/counters/stat.h"
+#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
 
@@ -30,15 +31,26 @@ static void print_counters(const struct answer *answer, json_object *rows) {
                                                                          {0}});
 }
 
+static int check_interval(struct options *options, GError **error) {
+    if (options_have(options, "interval") && options->request.stat.interval_ns <= 0)
+        return error_set(error, ERROR_USAGE, "--interval: '%s' is no time at all", options_text(options, "interval"));
+    return 0;
+}
+
 const struct command stat_command = {
     .name = "stat",
     .summary = "Hardware and software counters, also per operation, and marked values",
     .example = "ringside stat --since -1m --by cpu --interval 10s",
-    .flags = (const struct flag[]){{"by", FLAG_LIST, "KEYS", "Any of cpu, thread, process, host and role"},
-                                   {"interval", FLAG_VALUE, "DURATION", "Give the counts of each such interval"},
-                                   {0}},
+    .flags =
+        (const struct flag[]){
+            {"by", CHOICES(request.by), "KEYS", "Any of cpu, thread, process, host and role",
+             OF({"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU}, {"host", BY_HOST}, {"role", BY_ROLE})},
+            {"interval", DURATION(request.stat.interval_ns), "DURATION", "Give the counts of each such interval"},
+            {0}},
     .selects = true,
+    .prepare = check_interval,
     .analyse = query_stat,
+    .columns = stat_columns,
     .print_rows = print_counters,
     .shows_all = true,
 };

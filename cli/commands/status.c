@@ -55,16 +55,17 @@ static void check_host(bool has_daemon, struct answer *answer) {
                                     : "not measured on this architecture");
 }
 
-static int report_sizes(json_object *request, json_object *reply, struct answer *answer, GError **error) {
-    int r = query_sizes(request, answer, error);
+static int report_sizes(const struct options *options, json_object *reply, struct answer *answer, GError **error) {
+    int r = query_sizes(&options->request, answer, error);
     /* Those of earlier connections, and of the one that asks. */
     struct running_stats remote[MESSAGE_TYPE_COUNT] = {0};
     message_sizes_merge(remote, doc_get(reply, "remote_sizes"));
-    message_sizes_merge(remote, doc_get(request, "remote-sizes"));
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
         json_object *row = doc_append_map(answer->rows);
         doc_set_string(row, "type", message_type_name(type));
         doc_set_string(row, "kind", "remote");
+        if (options->remote_sizes)
+            running_stats_merge(&remote[type], options->remote_sizes[type]);
         running_stats_describe_whole(remote[type], row);
     }
     if (r < 0 || !json_object_is_type(doc_get(reply, "message_sizes"), json_type_object))
@@ -78,18 +79,18 @@ static int report_sizes(json_object *request, json_object *reply, struct answer 
     return 0;
 }
 
-static int report_status(json_object *request, struct answer *answer, GError **error) {
+static int report_status(const struct options *options, struct answer *answer, GError **error) {
     g_autoptr(json_object) reply = NULL;
     g_autoptr(GError) silence = NULL, absence = NULL;
-    bool is_read_only = doc_bool(request, "read-only");
+    bool is_read_only = options->request.is_read_only;
     if (!is_read_only)
-        control_status(doc_string(request, "store"), &reply, &silence);
-    if (doc_bool(request, "sizes"))
-        return report_sizes(request, reply, answer, error);
+        control_status(options->request.store, &reply, &silence);
+    if (options->wants_sizes)
+        return report_sizes(options, reply, answer, error);
     ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
     if (is_read_only) {
         answer_note(answer, "a read-only access tells of the store only, not of the daemon or the host");
-        return query_history(request, answer, error);
+        return query_store_status(&options->request, answer, error);
     }
     if (reply)
         check_daemon(reply, answer);
@@ -98,10 +99,10 @@ static int report_status(json_object *request, struct answer *answer, GError **e
                        "start ringsided to record all the time; 'ringside run' works without it", "%s",
                        silence->message);
     check_host(reply, answer);
-    int r = query_history(request, answer, &absence);
+    int r = query_store_status(&options->request, answer, &absence);
     if (r == -ENOENT) {
         status_row_add(answer->rows, "store", false, "record one with 'ringside run' or ringsided",
-                       "there is none at %s yet", doc_string(request, "store"));
+                       "there is none at %s yet", options->request.store);
     } else if (r < 0) {
         g_propagate_error(error, g_steal_pointer(&absence));
         return r;
@@ -125,9 +126,9 @@ const struct command status_command = {
     .example = "ringside status --sizes",
     .flags =
         (const struct flag[]){
-            {"sizes", FLAG_SWITCH, NULL, "Bytes per type of record, and of control and remote message"}, {0}},
+            {"sizes", SWITCH(wants_sizes), "Bytes per type of record, and of control and remote message"}, {0}},
     .selects = true,
-    .analyse = report_status,
+    .answer = report_status,
     .print_rows = print_checks,
     .shows_all = true,
 };

@@ -2,10 +2,9 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
-#include "query/profile/top.h"
+#include "query/profile/top_answer.h"
 
 #define INLINED_SHARE_MENTIONED 0.1
 
@@ -72,28 +71,26 @@ static void print_top(const struct answer *answer, json_object *rows) {
                         100 * doc_double(answer->doc, "inlined_share"));
 }
 
-static int refuse_beside(json_object *request, const char *flag, const char *const *others, GError **error) {
-    for (; doc_get(request, flag) && *others; others++)
-        if (doc_get(request, *others))
+static int refuse_beside(const struct options *options, const char *flag, const char *const *others, GError **error) {
+    for (; options_have(options, flag) && *others; others++)
+        if (options_have(options, *others))
             return error_set(error, ERROR_USAGE, "--%s and --%s exclude each other", flag, *others);
     return 0;
 }
 
-static int prepare_top(json_object *request, GError **error) {
+static int prepare_top(struct options *options, GError **error) {
     static const char *const not_live[] = {"json",      "csv",   "quickfix", "since",   "until", "run",
                                            "iteration", "phase", "callers",  "callees", NULL};
     for (const char *const *flag = (const char *const[]){"interval", "window", NULL}; *flag; flag++)
-        if (doc_get(request, *flag) && !doc_get(request, "live"))
+        if (options_have(options, *flag) && !options_have(options, "live"))
             return error_set(error, ERROR_USAGE, "--%s goes with --live", *flag);
-    int r = refuse_beside(request, "live", not_live, error)
-                ?: refuse_beside(request, "quickfix", (const char *const[]){"json", "csv", NULL}, error);
-    if (r != 0 || !doc_bool(request, "quickfix"))
+    int r = refuse_beside(options, "live", not_live, error)
+                ?: refuse_beside(options, "quickfix", (const char *const[]){"json", "csv", NULL}, error);
+    if (r != 0 || !options->output.quickfix)
         return r;
-    if (!doc_get(request, "by"))
-        doc_set_string(request, "by", "line");
-    g_autofree char *by = g_ascii_strdown(doc_string(request, "by"), -1);
-    g_auto(GStrv) keys = text_split_list(by);
-    return g_strv_contains((const char *const *)keys, "line")
+    if (!options_have(options, "by"))
+        return options_set(options, "by", json_object_new_string("line"), error);
+    return options->request.by & BY_LINE
                ? 0
                : error_set(error, ERROR_USAGE, "--quickfix needs 'line' among the keys of --by");
 }
@@ -104,23 +101,28 @@ const struct command top_command = {
     .example = "ringside top --run last --by thread,line --own-code",
     .flags =
         (const struct flag[]){
-            {"by", FLAG_LIST, "KEYS",
-             "Any of function (the default), line, module, thread, process, cpu, host and role"},
-            {"own-code", FLAG_SWITCH, NULL, "Charge library code to the line of yours that called it"},
-            {"inline", FLAG_SWITCH, NULL, "Give inlined functions their own time, not only a total"},
-            {"no-inline", FLAG_SWITCH, NULL, "Leave inlined functions out, which is faster"},
-            {"callers", FLAG_VALUE, "FUNCTION", "Show who called this function"},
-            {"callees", FLAG_VALUE, "FUNCTION", "Show what this function called"},
-            {"quickfix", FLAG_SWITCH, NULL, "Print 'file:line: message' rows, for vim and emacs", .is_local = true},
-            {"live", FLAG_SWITCH, NULL, "Keep showing the cores, the hottest code and contended lines"},
-            {"interval", FLAG_VALUE, "DURATION", "With --live: the time between refreshes (default: 1s)",
+            {"by", CHOICES(request.by), "KEYS",
+             "Any of function (the default), line, module, thread, process, cpu, host and role",
+             OF({"function", BY_FUNCTION}, {"line", BY_LINE}, {"module", BY_MODULE}, {"thread", BY_THREAD},
+                {"process", BY_PROCESS}, {"cpu", BY_CPU}, {"host", BY_HOST}, {"role", BY_ROLE})},
+            {"own-code", SWITCH(request.top.own_code), "Charge library code to the line of yours that called it"},
+            {"inline", SWITCH(request.top.charges_inlined), "Give inlined functions their own time, not only a total"},
+            {"no-inline", SWITCH(request.no_inline), "Leave inlined functions out, which is faster"},
+            {"callers", TEXT(request.top.callers), "FUNCTION", "Show who called this function"},
+            {"callees", TEXT(request.top.callees), "FUNCTION", "Show what this function called"},
+            {"quickfix", SWITCH(output.quickfix), "Print 'file:line: message' rows, for vim and emacs",
              .is_local = true},
-            {"window", FLAG_VALUE, "DURATION", "With --live: how far back the figures reach (default: 5s)"},
+            {"live", SWITCH(live.is_on), "Keep showing the cores, the hottest code and contended lines"},
+            {"interval", DURATION(live.interval_ns), "DURATION",
+             "With --live: the time between refreshes (default: 1s)", .fallback = "1s", .is_local = true},
+            {"window", DURATION(live.window_ns), "DURATION",
+             "With --live: how far back the figures reach (default: 5s)", .fallback = "5s"},
             {0}},
     .selects = true,
     .names_code = true,
     .prepare = prepare_top,
     .analyse = query_top,
+    .columns = top_columns,
     .print_rows = print_top,
     .ranked_by = (const char *const[]){"-self_ns", "-total_ns", NULL},
 };

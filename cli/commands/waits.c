@@ -3,7 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
-#include "query/sched/waits.h"
+#include "query/sched/waits_answer.h"
 
 #define WAKER_SHARE_MENTIONED 0.1
 

@@ -1,5 +1,6 @@
 #include "cli/common/command.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -12,48 +13,55 @@ enum {
 };
 
 static const struct flag store_flags[] = {
-    {"store", FLAG_VALUE, "PATH", "The store (default: $RINGSIDE_STORE, " STORE_SYSTEM_PATH ", or your own)"},
+    {"store", TEXT(request.store), "PATH", "The store (default: $RINGSIDE_STORE, " STORE_SYSTEM_PATH ", or your own)",
+     .hint = HINT_FILE},
     {0},
 };
 
 static const struct flag selection_flags[] = {
-    {"run", FLAG_VALUE, "NAME|ID|last", "A run's time and its process tree"},
-    {"iteration", FLAG_VALUE, "N", "With --run: one iteration, counted from 1"},
-    {"phase", FLAG_VALUE, "NAME", "With --run: the time in the phases of that name"},
-    {"all-tasks", FLAG_SWITCH, NULL, "With --run: every task, not only the run's own"},
-    {"since", FLAG_VALUE, "TIME", "From -40s, '5m ago', 14:05, 'yesterday 03:10', a date and time, or @EPOCH"},
-    {"until", FLAG_VALUE, "TIME", "Up to such a time"},
-    {"cpu", FLAG_LIST, "LIST", "CPU ids, such as 0,2-3; or all"},
-    {"only-shards", FLAG_LIST, "LIST", "Positions in the sorted list of shards, from 0"},
-    {"only-threads", FLAG_LIST, "TIDS", "Thread ids"},
-    {"tid", FLAG_LIST, "TIDS", "The same as --only-threads", "only-threads"},
-    {"pid", FLAG_LIST, "PIDS", "Process ids"},
-    {"comm", FLAG_VALUE, "GLOB", "Threads by name"},
-    {"cgroup", FLAG_VALUE, "PATH", "Tasks in a cgroup, or below it"},
-    {"event", FLAG_VALUE, "NAME", "Of an import: the event whose samples count (default: the clock or cycles)"},
+    {"run", TEXT(request.selection.run), "NAME|ID|last", "A run's time and its process tree", .hint = HINT_RUN},
+    {"iteration", TEXT(request.selection.typed.iteration), "N", "With --run: one iteration, counted from 1"},
+    {"phase", TEXT(request.selection.phase), "NAME", "With --run: the time in the phases of that name"},
+    {"all-tasks", SWITCH(request.selection.all_tasks), "With --run: every task, not only the run's own"},
+    {"since", TEXT(request.selection.typed.since), "TIME",
+     "From -40s, '5m ago', 14:05, 'yesterday 03:10', a date and time, or @EPOCH"},
+    {"until", TEXT(request.selection.typed.until), "TIME", "Up to such a time"},
+    {"cpu", LIST(request.selection.typed.cpus), "LIST", "CPU ids, such as 0,2-3; or all"},
+    {"only-shards", LIST(request.selection.typed.shards), "LIST", "Positions in the sorted list of shards, from 0"},
+    {"only-threads", LIST(request.selection.typed.tids), "TIDS", "Thread ids"},
+    {"tid", LIST(request.selection.typed.tids), "TIDS", "The same as --only-threads", .alias_of = "only-threads"},
+    {"pid", LIST(request.selection.typed.pids), "PIDS", "Process ids"},
+    {"comm", TEXT(request.selection.comm), "GLOB", "Threads by name"},
+    {"cgroup", TEXT(request.selection.typed.cgroup), "PATH", "Tasks in a cgroup, or below it"},
+    {"event", TEXT(request.selection.event), "NAME",
+     "Of an import: the event whose samples count (default: the clock or cycles)"},
     {0},
 };
 
 static const struct flag naming_flags[] = {
-    {"debug-dir", FLAG_REPEATED, "DIR", "Look here for binaries and debug files that the store lacks"},
+    {"debug-dir", REPEATED(request.debug_dirs), "DIR", "Look here for binaries and debug files that the store lacks",
+     .hint = HINT_FOLDER},
     {0},
 };
 
 const struct flag output_flags[] = {
-    {"json", FLAG_SWITCH, NULL, "Print JSON", .is_local = true},
-    {"csv", FLAG_SWITCH, NULL, "Print CSV", .is_local = true},
-    {"limit", FLAG_VALUE, "N", "Print at most N rows; 0 for all", .is_local = true},
+    {"json", SWITCH(output.json), "Print JSON", .is_local = true},
+    {"csv", SWITCH(output.csv), "Print CSV", .is_local = true},
+    {"limit", NUMBER(output.limit), "N", "Print at most N rows; 0 for all", .max = UINT32_MAX, .is_local = true},
     {0},
 };
 
 static const struct flag remote_flags[] = {
-    {"host", FLAG_REPEATED, "[ROLE=][USER@]HOST[:PORT]", "Ask this host, over ssh; --store is then its store",
+    {"host", REPEATED(remote.hosts), "[ROLE=][USER@]HOST[:PORT]", "Ask this host, over ssh; --store is then its store",
+     .hint = HINT_HOST, .is_local = true},
+    {"hosts", TEXT(remote.hosts_file), "FILE", "Ask the hosts in this file, one a line", .hint = HINT_FILE,
      .is_local = true},
-    {"hosts", FLAG_VALUE, "FILE", "Ask the hosts in this file, one a line", .is_local = true},
-    {"identity", FLAG_VALUE, "KEY", "The key file for ssh", .is_local = true},
-    {"ssh-option", FLAG_REPEATED, "KEY=VALUE", "An option for ssh", .is_local = true},
-    {"remote-path", FLAG_VALUE, "PROGRAM", "Where ringside is on the hosts", .is_local = true},
-    {"timeout", FLAG_VALUE, "DURATION", "How long a host may take (default: 60s)", .is_local = true},
+    {"identity", TEXT(remote.identity), "KEY", "The key file for ssh", .hint = HINT_FILE, .is_local = true},
+    {"ssh-option", REPEATED(remote.ssh_options), "KEY=VALUE", "An option for ssh", .is_local = true},
+    {"remote-path", TEXT(remote.program), "PROGRAM", "Where ringside is on the hosts", .fallback = "ringside",
+     .hint = HINT_FILE, .is_local = true},
+    {"timeout", DURATION(remote.timeout_ns), "DURATION", "How long a host may take (default: 60s)", .fallback = "60s",
+     .is_local = true},
     {0},
 };
 
@@ -66,7 +74,7 @@ static GPtrArray *flags_of(const struct command *command) {
                                         command->names_code ? naming_flags : NULL,
                                         store_flags,
                                         command->selects ? selection_flags : NULL,
-                                        command->analyse ? output_flags : NULL,
+                                        command_is_query(command) ? output_flags : NULL,
                                         command_is_remote(command) ? remote_flags : NULL};
     GPtrArray *flags = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
@@ -75,37 +83,23 @@ static GPtrArray *flags_of(const struct command *command) {
     return flags;
 }
 
-const struct flag *command_flag(const struct command *command, const char *key) {
+const struct flag *command_flag(const struct command *command, const char *name) {
     g_autoptr(GPtrArray) flags = flags_of(command);
     for (unsigned i = 0; i < flags->len; i++)
-        if (g_str_equal(((const struct flag *)flags->pdata[i])->name, key))
+        if (g_str_equal(((const struct flag *)flags->pdata[i])->name, name))
             return flags->pdata[i];
     return NULL;
 }
 
 struct parser {
     GHashTable *flags; /* by name */
-    json_object *request;
+    json_object *typed;
 };
 
 static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
     struct parser *parser = context;
-    const struct flag *flag = g_hash_table_lookup(parser->flags, name + strspn(name, "-"));
-    const char *key = flag->key ?: flag->name, *earlier = doc_string(parser->request, key);
-    if (flag->kind == FLAG_VALUE && earlier && !g_str_equal(earlier, value))
-        return error_set(error, ERROR_USAGE, "%s takes one value, and was given '%s' and '%s'", name, earlier, value) ==
-               0;
-    if (flag->kind == FLAG_SWITCH) {
-        doc_set_bool(parser->request, key, true);
-    } else if (flag->kind == FLAG_REPEATED) {
-        json_object_array_add(doc_get(parser->request, key) ?: doc_add_list(parser->request, key),
-                              json_object_new_string(value));
-    } else {
-        g_autofree char *all =
-            flag->kind == FLAG_LIST && earlier ? g_strconcat(earlier, ",", value, NULL) : g_strdup(value);
-        doc_set_string(parser->request, key, all);
-    }
-    return TRUE;
+    return flag_add_typed(g_hash_table_lookup(parser->flags, name + strspn(name, "-")), value, parser->typed, error) ==
+           0;
 }
 
 static void add_flags(struct parser *parser, GOptionGroup *group, const struct command *command) {
@@ -113,7 +107,7 @@ static void add_flags(struct parser *parser, GOptionGroup *group, const struct c
     for (unsigned i = 0; i < all->len; i++) {
         const struct flag *flag = all->pdata[i];
         /* As file names, values reach the callback as the bytes that were typed, whatever the locale. */
-        int form = flag->kind == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
+        int form = flag->type == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
         g_option_group_add_entries(group, (GOptionEntry[]){{flag->name, flag->letter, form, G_OPTION_ARG_CALLBACK,
                                                             on_flag, flag->help, flag->argument},
                                                            {0}});
@@ -132,10 +126,30 @@ static char *default_store(void) {
     return g_build_filename(g_get_user_state_dir(), "ringside", NULL);
 }
 
-int command_parse(const struct command *command, char **arguments, json_object **ret_request, GError **error) {
-    g_autoptr(json_object) request = json_object_new_object();
+int command_parse_typed(const struct command *command, json_object *typed, struct options **ret_options,
+                        GError **error) {
+    g_autoptr(options) options = g_new(struct options, 1);
+    *options = (struct options){command, .request = request_of(NULL), .typed = json_object_get(typed),
+                                .lists = g_ptr_array_new_with_free_func(g_free)};
+    options->operands = flag_keep_list(doc_get(typed, "operands"), options);
+    options->operand_count = (unsigned)doc_length(doc_get(typed, "operands"));
+    g_autoptr(GPtrArray) flags = flags_of(command);
+    int r = 0;
+    for (unsigned i = 0; r == 0 && i < flags->len; i++)
+        r = flag_parse(flags->pdata[i], options, error);
+    r = r ?: selection_parse(&options->request.selection, error);
+    if (r != 0)
+        return r;
+    if (!options->request.store && !options_name_hosts(options))
+        options->request.store = options->default_store = default_store();
+    *ret_options = g_steal_pointer(&options);
+    return 0;
+}
+
+int command_parse(const struct command *command, char **arguments, struct options **ret_options, GError **error) {
+    g_autoptr(json_object) typed = json_object_new_object();
     g_autoptr(GHashTable) flags = g_hash_table_new(g_str_hash, g_str_equal);
-    struct parser parser = {flags, request};
+    struct parser parser = {flags, typed};
     g_autofree char *program = g_strconcat("ringside ", command->name, NULL);
     g_autofree char *example = g_strconcat("Example:\n  ", command->example, NULL);
     g_set_prgname(program);
@@ -154,26 +168,60 @@ int command_parse(const struct command *command, char **arguments, json_object *
     char **operand = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
     if (*operand && !command->operands)
         return error_set(error, ERROR_USAGE, "unexpected argument '%s'; see '%s --help'", *operand, program);
-    for (json_object *operands = doc_add_list(request, "operands"); *operand; operand++)
+    for (json_object *operands = doc_add_list(typed, "operands"); *operand; operand++)
         json_object_array_add(operands, json_object_new_string(*operand));
-    g_autofree char *store = default_store();
-    bool names_hosts = request_names_hosts(request);
+    bool names_hosts = doc_get(typed, "host") || doc_get(typed, "hosts");
     for (const struct flag *flag = remote_flags; !names_hosts && flag->name; flag++)
-        if (doc_get(request, flag->name))
+        if (doc_get(typed, flag->name))
             return error_set(error, ERROR_USAGE, "--%s goes with --host or --hosts", flag->name);
-    if (!doc_string(request, "store") && !names_hosts)
-        doc_set_string(request, "store", store);
-    *ret_request = g_steal_pointer(&request);
-    return 0;
+    return command_parse_typed(command, typed, ret_options, error);
+}
+
+void options_free(struct options *options) {
+    if (!options)
+        return;
+    selection_clear(&options->request.selection);
+    json_object_put(options->request.unwritten);
+    json_object_put(options->typed);
+    g_ptr_array_unref(options->lists);
+    g_free(options->default_store);
+    g_free(options);
+}
+
+bool options_have(const struct options *options, const char *name) {
+    g_assert(command_flag(options->command, name));
+    return doc_get(options->typed, name);
+}
+
+const char *options_text(const struct options *options, const char *name) {
+    return options_have(options, name) ? doc_string(options->typed, name) : NULL;
+}
+
+int options_set(struct options *options, const char *name, json_object *value, GError **error) {
+    doc_set(options->typed, name, value);
+    return flag_parse(command_flag(options->command, name), options, error);
+}
+
+void command_describe(const struct command *command) {
+    printf("%s\t%s\t%s\n", command->operands ?: "-", flag_hint_name(command->operand_hints[0]),
+           flag_hint_name(command->operand_hints[1]));
+    g_autoptr(GPtrArray) flags = flags_of(command);
+    for (unsigned i = 0; i < flags->len; i++)
+        flag_describe(flags->pdata[i]);
+}
+
+int command_answer(const struct options *options, struct answer *answer, GError **error) {
+    const struct command *command = options->command;
+    return command->answer ? command->answer(options, answer, error)
+                           : command->analyse(&options->request, answer, error);
 }
 
 /* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
-void command_flush_daemon(json_object *request, struct answer *answer) {
-    auto_fd int fd = doc_get(request, "run") || doc_bool(request, "read-only")
-                         ? -1
-                         : control_connect(doc_string(request, "store"), NULL);
+void command_flush_daemon(struct options *options, struct answer *answer) {
+    struct request *request = &options->request;
+    auto_fd int fd = request->selection.run || request->is_read_only ? -1 : control_connect(request->store, NULL);
     g_autoptr(json_object) flush = control_request("flush"), reply = NULL;
     if (fd >= 0 && control_call(fd, flush, FLUSH_WAIT_MS, &reply, NULL) == -ETIMEDOUT)
         answer_note(answer, "the daemon is stopped or still archiving, so the newest data or its lines may be missing");
-    DOC_SHARE_PRESENT(request, reply, "unwritten");
+    request->unwritten = json_object_get(doc_get(reply, "unwritten"));
 }

@@ -6,17 +6,17 @@
 #include "cli/common/output_file.h"
 #include "cli/common/progress_line.h"
 
-int file_command_refuse_terminal(json_object *request, const char *what, GError **error) {
-    if (output_path_is_terminal(doc_string(request, "output")))
+int file_command_refuse_terminal(const struct options *options, const char *what, GError **error) {
+    if (output_path_is_terminal(options->output.path))
         return error_set(error, ERROR_USAGE, "%s is not for a terminal; send it to a pipe, or name a file with -o",
                          what);
     return 0;
 }
 
-int file_command_write(const struct command *command, json_object *request, struct answer *answer, uint64_t *ret_size,
-                       GError **error) {
+int file_command_write(struct options *options, struct answer *answer, uint64_t *ret_size, GError **error) {
+    const struct command *command = options->command;
     g_autoptr(output_file) file = NULL;
-    int r = command->prepare_file(request, error) ?: output_file_open(doc_string(request, "output"), &file, error);
+    int r = command->prepare_file(options, error) ?: output_file_open(options->output.path, &file, error);
     if (r != 0)
         return r;
     if (command->has_private_file)
@@ -24,9 +24,9 @@ int file_command_write(const struct command *command, json_object *request, stru
     bool shows_progress = progress_line_suits(file->fd);
     if (shows_progress)
         progress_line_show("waiting for the daemon");
-    command_flush_daemon(request, answer);
+    command_flush_daemon(options, answer);
     answer->progress = shows_progress ? progress_line_show("writing") : NULL;
-    r = command->write_file(request, file->fd, answer, error) ?: output_file_commit(file, NULL, error);
+    r = command->write_file(options, file->fd, answer, error) ?: output_file_commit(file, NULL, error);
     progress_line_hide();
     if (r == 0)
         *ret_size = (uint64_t)MAX(lseek(file->fd, 0, SEEK_CUR), 0);

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 
-static int parse_tags(json_object *request, json_object *tags, GError **error) {
-    for (size_t i = 0; i < doc_length(doc_get(request, "tag")); i++) {
-        const char *tag = json_object_get_string(doc_at(doc_get(request, "tag"), i)), *equals = strchr(tag, '=');
+static int parse_tags(const struct options *options, json_object *tags, GError **error) {
+    for (const char *const *typed = options->record.tags; typed && *typed; typed++) {
+        const char *tag = *typed, *equals = strchr(tag, '=');
         if (!equals || equals == tag || !g_utf8_validate(tag, equals - tag, NULL))
             return error_set(error, ERROR_USAGE, "--tag: '%s' is not KEY=VALUE", tag);
         g_autofree char *key = g_strndup(tag, (size_t)(equals - tag));
@@ -13,12 +13,13 @@ static int parse_tags(json_object *request, json_object *tags, GError **error) {
     return 0;
 }
 
-int run_tags_run(json_object *request, const char *default_name, json_object *description, GError **error) {
-    const char *name = doc_string(request, "name");
+int run_tags_describe(const struct options *options, const char *default_name, json_object *description,
+                      GError **error) {
+    const char *name = options->record.name;
     if (name && (g_str_equal(name, "last") || !name[strspn(name, "0123456789")]))
         return error_set(error, ERROR_USAGE, "--run would take '%s' for another run; choose a word", name);
     doc_set_string(description, "name", name ?: default_name);
-    return parse_tags(request, doc_add_map(description, "tags"), error);
+    return parse_tags(options, doc_add_map(description, "tags"), error);
 }
 
 static void add_job(json_object *tags) {
@@ -43,16 +44,16 @@ void run_tags_add_job(json_object *description) {
     add_job(doc_get(description, "tags"));
 }
 
-int run_tags_forward_job(json_object *request, GError **error) {
+int run_tags_forward_job(struct options *options, GError **error) {
     g_autoptr(json_object) tags = json_object_new_object();
-    int r = parse_tags(request, tags, error);
+    int r = parse_tags(options, tags, error);
     if (r != 0)
         return r;
     add_job(tags);
-    json_object *flags = doc_add_list(request, "tag");
+    json_object *flags = json_object_new_array();
     json_object_object_foreach (tags, key, value) {
         g_autofree char *tag = g_strconcat(key, "=", json_object_get_string(value), NULL);
         json_object_array_add(flags, json_object_new_string(tag));
     }
-    return 0;
+    return options_set(options, "tag", flags, error);
 }

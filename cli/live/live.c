@@ -15,7 +15,6 @@
 #include "cli/live/live_view.h"
 #include "cli/remote/hosts_exit_status.h"
 #include "cli/render/render.h"
-#include "query/plan/selection.h"
 
 #define INTERVAL_MIN_NS (100 * NS_PER_MS)
 #define INTERVAL_MAX_NS (3600 * NS_PER_S)
@@ -27,7 +26,6 @@ enum {
 };
 
 struct live {
-    const struct command *command;
     struct output output;
     GPtrArray *hosts; /* or NULL */
     struct live_feed *feeds;
@@ -50,19 +48,17 @@ static void live_clear(struct live *live) {
     fd_close(&live->signal_fd);
 }
 
-static int make_feeds(struct live *live, json_object *request, GError **error) {
-    int64_t interval_ns = NS_PER_S, timeout_ns = 0;
-    struct selection selection = {0};
-    int r = output_parse(request, &live->output, error) ?: request_duration(request, "interval", &interval_ns, error);
-    r = r ?: live_snapshot_window(request, &(int64_t){0}, error) ?: selection_parse(request, &selection, error);
-    selection_clear(&selection);
-    if (r == 0 && request_names_hosts(request))
-        r = ssh_connection_check_flags(request, &timeout_ns, error) ?: hosts_parse(request, &live->hosts, error);
+static int make_feeds(struct live *live, const struct options *options, GError **error) {
+    int64_t interval_ns = options->live.interval_ns;
+    int r = output_parse(options, &live->output, error) ?: live_snapshot_check_window(options, error);
+    if (r == 0 && options_name_hosts(options))
+        r = ssh_connection_check_flags(options, error)
+                ?: hosts_parse(options->remote.hosts, options->remote.hosts_file, &live->hosts, error);
     if (r != 0)
         return r;
     if (interval_ns < INTERVAL_MIN_NS || interval_ns > INTERVAL_MAX_NS)
         return error_set(error, ERROR_USAGE, "--interval: '%s' is not from 100ms to 1h",
-                         doc_string(request, "interval"));
+                         options_text(options, "interval"));
     if (live->hosts && live->hosts->len > HOSTS_MAX)
         return error_set(error, ERROR_USAGE, "--live shows at most %d hosts", HOSTS_MAX);
     if (!screen_is_available())
@@ -73,13 +69,8 @@ static int make_feeds(struct live *live, json_object *request, GError **error) {
         return error_errno(error, "cannot start the view");
     live->feeds = g_new(struct live_feed, live->count = live->hosts ? live->hosts->len : 1);
     for (unsigned i = 0; i < live->count; i++) {
-        live->feeds[i] = (struct live_feed){live->hosts ? live->hosts->pdata[i] : NULL,
-                                            doc_copy(request),
-                                            interval_ns,
-                                            timeout_ns,
-                                            live->news_fd,
-                                            live->stop_fd,
-                                            live->command};
+        live->feeds[i] =
+            (struct live_feed){live->hosts ? live->hosts->pdata[i] : NULL, options, live->news_fd, live->stop_fd};
         g_mutex_init(&live->feeds[i].mutex);
     }
     return 0;
@@ -92,7 +83,7 @@ static void draw_feed(struct live *live, struct live_feed *feed, int height) {
     if (feed->host && feed->host->role)
         g_string_append_printf(title, " (%s)", feed->host->role);
     int64_t age_ns = clock_now_ns() - feed->taken_ns;
-    if (feed->snapshot && age_ns > feed->interval_ns + LATE_NS)
+    if (feed->snapshot && age_ns > feed->options->live.interval_ns + LATE_NS)
         g_string_append_printf(title, ", AS OF %" PRId64 " s AGO", age_ns / NS_PER_S);
     if (feed->snapshot)
         live_view_draw(&live->screen, title->str, feed->snapshot, height, live->output.limit);
@@ -200,13 +191,13 @@ static int conclude(struct live *live) {
     return host_counts_status(counts);
 }
 
-static int show(const struct command *command, json_object *request, int *ret_signal, GError **error) {
-    __attribute__((cleanup(live_clear))) struct live live = {command, .news_fd = -1, .stop_fd = -1, .signal_fd = -1};
-    int r = make_feeds(&live, request, error);
+static int show(const struct options *options, int *ret_signal, GError **error) {
+    __attribute__((cleanup(live_clear))) struct live live = {.news_fd = -1, .stop_fd = -1, .signal_fd = -1};
+    int r = make_feeds(&live, options, error);
     if (r != 0)
         return r;
     signal(SIGPIPE, SIG_IGN);
-    bool may_prompt = live.hosts && ssh_connection_may_prompt(request, live.count);
+    bool may_prompt = live.hosts && ssh_connection_may_prompt(options, live.count);
     for (unsigned i = 0; may_prompt && i < live.count; i++)
         live_feed_connect(&live.feeds[i], true);
     sigset_t signals;
@@ -226,8 +217,8 @@ static int show(const struct command *command, json_object *request, int *ret_si
     return conclude(&live);
 }
 
-int live_execute(const struct command *command, json_object *request, GError **error) {
-    int fatal_signal = 0, r = show(command, request, &fatal_signal, error);
+int live_execute(const struct options *options, GError **error) {
+    int fatal_signal = 0, r = show(options, &fatal_signal, error);
     if (fatal_signal)
         succumb(fatal_signal);
     return r;

@@ -14,10 +14,11 @@ enum {
 };
 
 void live_feed_connect(struct live_feed *feed, bool may_prompt) {
-    feed->call = (struct host_request){{feed->host, .timeout_ns = feed->timeout_ns, .stop_fd = &feed->stop_fd}};
+    feed->call =
+        (struct host_request){{feed->host, .timeout_ns = feed->options->remote.timeout_ns, .stop_fd = &feed->stop_fd}};
     feed->is_connected = true;
     feed->has_asked = false;
-    ssh_connection_open(&feed->call.connection, feed->request, may_prompt);
+    ssh_connection_open(&feed->call.connection, feed->options, may_prompt);
 }
 
 static void disconnect(struct live_feed *feed) {
@@ -33,7 +34,7 @@ static json_object *fetch_remote(struct live_feed *feed, GError **error) {
     g_autoptr(json_object) again = json_object_new_object(), reply = NULL;
     connection->channel.deadline_ns = clock_now_ns() + connection->timeout_ns;
     int r = feed->has_asked ? ssh_connection_send(connection, MESSAGE_COMMAND, again)
-                            : host_request_send_command(&feed->call, feed->command, feed->request);
+                            : host_request_send_command(&feed->call, feed->options);
     feed->has_asked = true;
     r = r ?: ssh_connection_receive(connection, &reply);
     json_object *snapshot = doc_at(doc_get(reply, "rows"), 0);
@@ -50,7 +51,7 @@ static json_object *fetch_remote(struct live_feed *feed, GError **error) {
 static json_object *fetch_local(struct live_feed *feed, GError **error) {
     g_autoptr(json_object) snapshot = json_object_new_object();
     feed->names = feed->names ?: top_names_new();
-    return live_snapshot_take(feed->request, feed->names, !feed->has_answered, snapshot, error) == 0
+    return live_snapshot_take(feed->options, feed->names, !feed->has_answered, snapshot, error) == 0
                ? g_steal_pointer(&snapshot)
                : NULL;
 }
@@ -76,7 +77,8 @@ static void *keep_fetching(void *pointer) {
         int64_t spent_ns = clock_now_ns() - start_ns;
         /* However slow a refresh is, most of the time is left to the host. */
         int64_t pause_ns =
-            snapshot ? MAX(feed->interval_ns - spent_ns, MIN(REST_FACTOR * spent_ns, RETRY_MAX_NS)) : retry_ns;
+            snapshot ? MAX(feed->options->live.interval_ns - spent_ns, MIN(REST_FACTOR * spent_ns, RETRY_MAX_NS))
+                     : retry_ns;
         retry_ns = snapshot ? RETRY_MIN_NS : MIN(2 * retry_ns, RETRY_MAX_NS);
         publish(feed, snapshot, failure);
         if (!feed->has_answered || poll(&(struct pollfd){feed->stop_fd, POLLIN}, 1, (int)(pause_ns / NS_PER_MS)) > 0)
@@ -95,7 +97,6 @@ void live_feed_clear(struct live_feed *feed) {
         g_thread_join(feed->thread);
     disconnect(feed);
     top_names_free(feed->names);
-    json_object_put(feed->request);
     json_object_put(feed->snapshot);
     g_clear_error(&feed->failure);
     g_mutex_clear(&feed->mutex);

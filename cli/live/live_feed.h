@@ -6,10 +6,8 @@
 
 struct live_feed {
     const struct host *host; /* NULL for this one */
-    json_object *request;    /* its own */
-    int64_t interval_ns, timeout_ns;
+    const struct options *options;
     int news_fd, stop_fd; /* event descriptors: it writes the first, and ends once the second is readable */
-    const struct command *command;
 
     GMutex mutex;          /* guards the next four */
     json_object *snapshot; /* the latest; NULL before the first, and after a failure */

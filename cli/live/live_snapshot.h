@@ -1,11 +1,12 @@
 /* What one refresh of `top --live` shows of a host, as a document. docs/remote.md lists its keys. */
 #pragma once
 
+#include "cli/common/command.h"
 #include "query/profile/top.h"
 
-/* Parses --window. */
-int live_snapshot_window(json_object *request, int64_t *ret_ns, GError **error);
+/* Checks --window. */
+int live_snapshot_check_window(const struct options *options, GError **error);
 
 /* Fills `snapshot`. Only the first fails for a store or a selection that is wrong; later ones tell of a `problem`. */
-int live_snapshot_take(json_object *request, struct top_names *names, bool is_first, json_object *snapshot,
+int live_snapshot_take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
                        GError **error);

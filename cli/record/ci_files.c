@@ -7,55 +7,69 @@
 #include "export/benchmark_json.h"
 
 const struct flag dashboard_flags[] = {
-    {"github-benchmark", FLAG_VALUE, "FILE",
-     "Write times and scores for github-action-benchmark (customSmallerIsBetter)"},
-    {"bencher", FLAG_VALUE, "FILE", "Write them in the Bencher Metric Format, version 0"},
-    {"bencher-v1", FLAG_VALUE, "FILE", "The same in version 1, which new Bencher projects take"},
+    {"github-benchmark", TEXT(ci.github_benchmark), "FILE",
+     "Write times and scores for github-action-benchmark (customSmallerIsBetter)", .hint = HINT_FILE},
+    {"bencher", TEXT(ci.bencher), "FILE", "Write them in the Bencher Metric Format, version 0", .hint = HINT_FILE},
+    {"bencher-v1", TEXT(ci.bencher_v1), "FILE", "The same in version 1, which new Bencher projects take",
+     .hint = HINT_FILE},
     {0},
 };
 
-static const struct {
-    const char *flag;
-    json_object *(*make)(const char *run_name, json_object *metrics);
-} dashboards[] = {{"github-benchmark", benchmark_json_for_github},
-                  {"bencher", benchmark_json_for_bencher},
-                  {"bencher-v1", benchmark_json_for_bencher_v1}};
+enum {
+    FILE_COUNT = 6
+};
 
-static const char *const file_flags[] = {"summary", "junit", "html", "github-benchmark", "bencher", "bencher-v1"};
+struct named_file {
+    const char *flag, *path;
+    json_object *(*make_dashboard)(const char *run_name, json_object *metrics); /* or NULL */
+};
 
-int ci_files_check(json_object *request, GError **error) {
-    for (size_t i = 0; i < G_N_ELEMENTS(file_flags); i++) {
-        const char *path = doc_string(request, file_flags[i]);
-        int r = path ? output_file_check(path, error) : 0;
+static struct named_file file_at(const struct options *options, size_t index) {
+    const struct ci_options *ci = &options->ci;
+    const struct named_file files[FILE_COUNT] = {
+        {"summary", ci->summary},
+        {"junit", ci->junit},
+        {"html", ci->html},
+        {"github-benchmark", ci->github_benchmark, benchmark_json_for_github},
+        {"bencher", ci->bencher, benchmark_json_for_bencher},
+        {"bencher-v1", ci->bencher_v1, benchmark_json_for_bencher_v1},
+    };
+    return files[index];
+}
+
+int ci_files_check(const struct options *options, GError **error) {
+    for (size_t i = 0; i < FILE_COUNT; i++) {
+        struct named_file file = file_at(options, i);
+        int r = file.path ? output_file_check(file.path, error) : 0;
         if (r != 0)
-            return error_prefix(error, r, "--%s: ", file_flags[i]);
+            return error_prefix(error, r, "--%s: ", file.flag);
     }
     return 0;
 }
 
-bool ci_files_take_stdout(json_object *request) {
-    for (size_t i = 0; i < G_N_ELEMENTS(file_flags); i++)
-        if (g_strcmp0(doc_string(request, file_flags[i]), "-") == 0)
+bool ci_files_take_stdout(const struct options *options) {
+    for (size_t i = 0; i < FILE_COUNT; i++)
+        if (g_strcmp0(file_at(options, i).path, "-") == 0)
             return true;
     return false;
 }
 
-bool ci_files_want_dashboards(json_object *request) {
-    for (size_t i = 0; i < G_N_ELEMENTS(dashboards); i++)
-        if (doc_string(request, dashboards[i].flag))
-            return true;
-    return false;
+bool ci_files_want_dashboards(const struct options *options) {
+    return options->ci.github_benchmark || options->ci.bencher || options->ci.bencher_v1;
 }
 
-int ci_files_write_dashboards(json_object *request, const struct measurements *run, const char *name, GError **error) {
+int ci_files_write_dashboards(const struct options *options, const struct measurements *run, const char *name,
+                              GError **error) {
     g_autoptr(json_object) metrics = json_object_new_array();
     comparison_describe_alone(run, COMPARISON_CONFIDENCE, metrics);
     int r = 0;
-    for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(dashboards); i++) {
-        const char *path = doc_string(request, dashboards[i].flag);
-        g_autoptr(json_object) document = path ? dashboards[i].make(name ?: "benchmark", metrics) : NULL;
-        g_autofree char *json = path ? render_json(document) : NULL;
-        r = path ? output_file_write(path, json, error) : 0;
+    for (size_t i = 0; r == 0 && i < FILE_COUNT; i++) {
+        struct named_file file = file_at(options, i);
+        if (!file.path || !file.make_dashboard)
+            continue;
+        g_autoptr(json_object) document = file.make_dashboard(name ?: "benchmark", metrics);
+        g_autofree char *json = render_json(document);
+        r = output_file_write(file.path, json, error);
     }
     return r;
 }

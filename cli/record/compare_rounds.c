@@ -6,7 +6,6 @@
 #include "cli/common/log.h"
 #include "cli/record/run_session.h"
 #include "cli/record/summary.h"
-#include "query/answer/request.h"
 #include "wire/control.h"
 
 /* Without --max-repeat, no rounds are added that would end later than this after the first of them began. */
@@ -20,7 +19,7 @@ enum {
 static const char *const side_names[] = {"base", "candidate"};
 
 struct rounds {
-    json_object *request;
+    const struct options *options;
     struct comparison_rules rules;
     struct run_session *sides[SIDE_COUNT];
     uint64_t repeat, max_repeat;
@@ -32,19 +31,17 @@ static void rounds_clear(struct rounds *rounds) {
     run_session_free(rounds->sides[BASE]);
 }
 
-static int parse_counts(struct rounds *rounds, GError **error) {
-    json_object *request = rounds->request;
-    if (doc_get(request, "max-repeat") && !rounds->rules.is_gate)
+static int settle_counts(struct rounds *rounds, GError **error) {
+    const struct record_options *flags = &rounds->options->record;
+    if (flags->max_repeat && !rounds->rules.is_gate)
         return error_set(error, ERROR_USAGE, "--max-repeat goes with --fail-above");
-    rounds->max_repeat = rounds->rules.is_gate ? DEFAULT_MAX_REPEAT : DEFAULT_REPEAT;
-    int r = request_number(request, "max-repeat", 1, RUN_ITERATIONS_MAX, &rounds->max_repeat, error);
-    rounds->repeat = MIN(rounds->max_repeat, DEFAULT_REPEAT);
-    r = r ?: request_number(request, "repeat", 1, RUN_ITERATIONS_MAX, &rounds->repeat, error);
-    if (r == 0 && doc_get(request, "max-repeat") && rounds->max_repeat < rounds->repeat)
+    rounds->max_repeat = flags->max_repeat ?: rounds->rules.is_gate ? DEFAULT_MAX_REPEAT : DEFAULT_REPEAT;
+    rounds->repeat = flags->repeat ?: MIN(rounds->max_repeat, DEFAULT_REPEAT);
+    if (flags->max_repeat && rounds->max_repeat < rounds->repeat)
         return error_set(error, ERROR_USAGE, "--max-repeat is less than --repeat");
     if (!rounds->rules.is_gate || rounds->max_repeat < rounds->repeat)
         rounds->max_repeat = rounds->repeat;
-    return r;
+    return 0;
 }
 
 /* Half as many again, and even, so that each side has come first equally often. */
@@ -59,9 +56,10 @@ static int64_t count_looks(const struct rounds *rounds) {
     return looks;
 }
 
-static int begin_side(struct rounds *rounds, unsigned side, json_object *command, const char *pairing, GError **error) {
-    const char *prefix = doc_string(rounds->request, "name");
-    int r = run_session_new(rounds->request, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
+static int begin_side(struct rounds *rounds, unsigned side, const char *const *command, const char *pairing,
+                      GError **error) {
+    const char *prefix = rounds->options->record.name;
+    int r = run_session_new(rounds->options, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
     if (r != 0)
         return r;
     struct run_session *recording = rounds->sides[side];
@@ -88,10 +86,10 @@ static int take_turns(struct rounds *rounds, GError **error) {
 }
 
 static struct measurements *measure_so_far(const struct rounds *rounds, unsigned side) {
-    g_autoptr(json_object) query = summary_query(doc_string(rounds->request, "store"), rounds->sides[side]->run);
-    DOC_SHARE_PRESENT(query, rounds->request, "phase");
+    struct request request = request_of_run(rounds->options->request.store, rounds->sides[side]->run);
+    request.selection.phase = rounds->options->request.selection.phase;
     struct measurements *measurements = NULL;
-    measurements_read(query, true, &measurements, NULL);
+    measurements_read(&request, true, &measurements, NULL);
     return measurements;
 }
 
@@ -110,15 +108,13 @@ static bool needs_more(const struct rounds *rounds) {
     struct comparison_rules rules = rounds->rules;
     rules.is_interim = true;
     g_autoptr(answer) answer = answer_new();
-    comparison_make(base, candidate, rules, answer);
-    return doc_is(answer->doc, "gate", "inconclusive") && !doc_get(answer->doc, "error") &&
-           !doc_get(answer->doc, "incomplete");
+    return comparison_make(base, candidate, rules, answer);
 }
 
 static int run_until_decided(struct rounds *rounds, GError **error) {
     int64_t start_ns = clock_now_ns();
     int r = take_turns(rounds, error);
-    int64_t deadline_ns = doc_get(rounds->request, "max-repeat") ? INT64_MAX : clock_now_ns() + ADDED_TIME_MAX_NS;
+    int64_t deadline_ns = rounds->options->record.max_repeat ? INT64_MAX : clock_now_ns() + ADDED_TIME_MAX_NS;
     while (r == 0 && needs_more(rounds)) {
         uint64_t repeat = next_look(rounds, rounds->repeat);
         int64_t round_ns = (clock_now_ns() - start_ns) / (int64_t)MAX(rounds->sides[BASE]->done, 1);
@@ -161,11 +157,12 @@ static int check_outcome(const struct run_session *side, const char *name, GErro
                : 0;
 }
 
-int compare_rounds_record(json_object *request, struct comparison_rules rules, json_object *const *commands,
-                          json_object **ret_queries, bool *ret_bad_results, GError **error) {
-    __attribute__((cleanup(rounds_clear))) struct rounds rounds = {request, rules};
+int compare_rounds_record(const struct options *options, struct comparison_rules rules,
+                          const char *const *const *commands, uint32_t *ret_runs, bool *ret_bad_results,
+                          GError **error) {
+    __attribute__((cleanup(rounds_clear))) struct rounds rounds = {options, rules};
     g_autofree char *pairing = g_uuid_string_random();
-    int r = parse_counts(&rounds, error);
+    int r = settle_counts(&rounds, error);
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
         r = begin_side(&rounds, side, commands[side], pairing, error);
     if (r == 0)
@@ -174,7 +171,7 @@ int compare_rounds_record(json_object *request, struct comparison_rules rules, j
         r = check_outcome(rounds.sides[side], side_names[side], error);
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++) {
         const struct run_session *recording = rounds.sides[side];
-        ret_queries[side] = summary_query(doc_string(request, "store"), recording->run);
+        ret_runs[side] = recording->run;
         *ret_bad_results |= recording->has_bad_results || (recording->has_stale_results && !rules.is_gate);
     }
     return r;

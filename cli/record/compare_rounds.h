@@ -1,6 +1,7 @@
 /* Runs the two commands of `compare` in turns, for as many rounds as its gate takes. */
 #pragma once
 
+#include "cli/common/options.h"
 #include "compare/comparison.h"
 
 enum {
@@ -9,7 +10,8 @@ enum {
     SIDE_COUNT
 };
 
-/* Records each side's command, a list of strings, and gives the query that selects its run. Returns an exit status if a
+/* Records each side's command, and gives the id of its run. Returns an exit status if a
  * signal stopped the commands. */
-int compare_rounds_record(json_object *request, struct comparison_rules rules, json_object *const *commands,
-                          json_object **ret_queries, bool *ret_bad_results, GError **error);
+int compare_rounds_record(const struct options *options, struct comparison_rules rules,
+                          const char *const *const *commands, uint32_t *ret_runs, bool *ret_bad_results,
+                          GError **error);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "cli/record/summary.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/selection_validate.h"
 
@@ -117,11 +116,11 @@ static bool has_ended(uint32_t pid) {
 }
 
 void jit_files_remove(struct jit_files *files, const char *store, uint32_t run) {
-    g_autoptr(json_object) query = summary_query(store, run);
+    struct request request = request_of_run(store, run);
     g_autoptr(answer) answer = answer_new();
     g_autoptr(query_plan) plan = NULL;
     stop_watching(files);
-    if (!g_hash_table_size(files->folders) || plan_open(query, RING_BIT(RING_SCHED), answer, &plan, NULL) != 0)
+    if (!g_hash_table_size(files->folders) || plan_open(&request, RING_BIT(RING_SCHED), answer, &plan, NULL) != 0)
         return;
     g_autoptr(idset) pids = plan_list_processes(plan);
     for (const uint32_t *pid = pids->ids; pid < pids->ids + pids->count; pid++) {

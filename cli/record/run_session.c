@@ -13,7 +13,6 @@
 #include "cli/record/watchpoint_thread.h"
 #include "host/state.h"
 #include "perf/event.h"
-#include "query/answer/request.h"
 #include "wire/control.h"
 
 enum {
@@ -21,20 +20,23 @@ enum {
 };
 
 const struct flag recording_flags[] = {
-    {"repeat", FLAG_VALUE, "N", "Run the command N times, or until it fails"},
-    {"warmup", FLAG_VALUE, "N", "Run it N times more first, and leave those out"},
-    {"delay", FLAG_VALUE, "DURATION", "Leave out so much from the start of each iteration"},
-    {"freq", FLAG_VALUE, "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)"},
-    {"event", FLAG_LIST, "LIST", "Count these events exactly; that slows each context switch"},
-    {"jit", FLAG_SWITCH, NULL, "Have Java and node write perf maps and keep frame pointers"},
-    {"watch", FLAG_SWITCH, NULL, "Find writers that never stall, with watchpoints; that slows the command"},
-    {"results", FLAG_VALUE, "FILE", "Keep the scores that Google Benchmark, hyperfine, JMH or Go writes there"},
-    {"tag", FLAG_REPEATED, "KEY=VALUE", "Keep a label with the run"},
+    {"repeat", NUMBER(record.repeat), "N", "Run the command N times, or until it fails", .min = 1,
+     .max = RUN_ITERATIONS_MAX},
+    {"warmup", NUMBER(record.warmup), "N", "Run it N times more first, and leave those out", .max = RUN_ITERATIONS_MAX},
+    {"delay", DURATION(record.delay_ns), "DURATION", "Leave out so much from the start of each iteration"},
+    {"freq", NUMBER(record.freq_hz), "HZ", "Samples a second on each core (default: the daemon's run-freq, 999)",
+     .min = 1, .max = FREQ_MAX_HZ},
+    {"event", LIST(record.events), "LIST", "Count these events exactly; that slows each context switch"},
+    {"jit", SWITCH(record.jit), "Have Java and node write perf maps and keep frame pointers"},
+    {"watch", SWITCH(record.watch), "Find writers that never stall, with watchpoints; that slows the command"},
+    {"results", TEXT(record.results), "FILE",
+     "Keep the scores that Google Benchmark, hyperfine, JMH or Go writes there", .hint = HINT_FILE},
+    {"tag", REPEATED(record.tags), "KEY=VALUE", "Keep a label with the run"},
     {0},
 };
 
-static int parse_events(json_object *request, GStrv *ret_events, GError **error) {
-    g_auto(GStrv) named = text_split_list(doc_string(request, "event"));
+static int parse_events(const struct options *options, GStrv *ret_events, GError **error) {
+    g_auto(GStrv) named = text_split_list(options->record.events);
     g_autoptr(GStrvBuilder) distinct = g_strv_builder_new();
     if (g_strv_length(named) > EVENTS_MAX)
         return error_set(error, ERROR_USAGE, "--event: a run counts at most %d events", EVENTS_MAX);
@@ -56,31 +58,24 @@ static int count_hardware_events(GStrv events) {
     return count;
 }
 
-int run_session_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
+int run_session_new(const struct options *options, const char *const *arguments, uint64_t repeat, uint64_t warmup,
                     struct run_session **ret_recording, GError **error) {
     g_autoptr(run_session) recording = g_new(struct run_session, 1);
-    *recording = (struct run_session){request,
-                                      {g_new0(char *, doc_length(arguments) + 1), g_get_environ()},
-                                      warmup,
-                                      repeat,
+    *recording = (struct run_session){options,
+                                      {g_strdupv((char **)arguments), g_get_environ()},
+                                      options_have(options, "warmup") ? options->record.warmup : warmup,
+                                      options->record.repeat ?: repeat,
                                       .begin = control_request("begin")};
     struct iteration_plan *plan = &recording->plan;
-    for (size_t i = 0; i < doc_length(arguments); i++)
-        plan->arguments[i] = g_strdup(json_object_get_string(doc_at(arguments, i)));
     g_autofree char *program = g_path_get_basename(plan->arguments[0]);
-    uint64_t freq_hz = 0;
-    int r = request_number(request, "repeat", 1, RUN_ITERATIONS_MAX, &recording->repeat, error)
-                ?: request_number(request, "warmup", 0, RUN_ITERATIONS_MAX, &recording->warmup, error)
-                ?: request_number(request, "freq", 1, FREQ_MAX_HZ, &freq_hz, error);
-    if (r == 0)
-        r = request_duration(request, "delay", &plan->delay_ns, error)
-                ?: run_tags_run(request, program, recording->begin, error)
-                ?: parse_events(request, &plan->events, error);
+    plan->delay_ns = options->record.delay_ns;
+    int r = run_tags_describe(options, program, recording->begin, error) ?: parse_events(options, &plan->events, error);
     if (r != 0)
         return r;
     run_tags_add_job(recording->begin);
-    doc_set(recording->begin, "command", json_object_get(arguments));
-    doc_set_int(recording->begin, "freq_hz", (int64_t)freq_hz);
+    for (json_object *command = doc_add_list(recording->begin, "command"); *arguments; arguments++)
+        json_object_array_add(command, json_object_new_string(*arguments));
+    doc_set_int(recording->begin, "freq_hz", (int64_t)options->record.freq_hz);
     doc_set_int(recording->begin, "counters", count_hardware_events(plan->events));
     doc_set_int(recording->begin, "warmup", (int64_t)recording->warmup);
     doc_set_int(recording->begin, "delay_ns", plan->delay_ns);
@@ -94,7 +89,7 @@ void run_session_free(struct run_session *recording) {
         return;
     daemon_client_free(recording->client);
     if (recording->jit_files)
-        jit_files_remove(recording->jit_files, doc_string(recording->request, "store"), recording->run);
+        jit_files_remove(recording->jit_files, recording->options->request.store, recording->run);
     jit_files_free(recording->jit_files);
     g_strfreev(recording->plan.arguments);
     g_strfreev(recording->plan.environment);
@@ -106,15 +101,15 @@ void run_session_free(struct run_session *recording) {
 }
 
 int run_session_begin(struct run_session *recording, GError **error) {
-    int r = doc_bool(recording->request, "watch") ? watchpoint_thread_probe(error) : 0;
+    int r = recording->options->record.watch ? watchpoint_thread_probe(error) : 0;
     if (r == 0)
-        r = daemon_client_begin(doc_string(recording->request, "store"), recording->begin, &recording->client, error);
+        r = daemon_client_begin(recording->options->request.store, recording->begin, &recording->client, error);
     if (r != 0)
         return r;
     recording->run = daemon_client_run_id(recording->client);
     g_autofree char *id = g_strdup_printf("%u", recording->run);
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_RUN", id, TRUE);
-    if (doc_bool(recording->request, "jit"))
+    if (recording->options->record.jit)
         recording->jit_files = jit_files_new(&recording->plan.environment, recording->plan.arguments);
     return 0;
 }
@@ -125,7 +120,7 @@ bool run_session_goes_on(const struct run_session *recording) {
 }
 
 int run_session_step(struct run_session *recording, GError **error) {
-    const char *store = doc_string(recording->request, "store"), *results = doc_string(recording->request, "results");
+    const char *store = recording->options->request.store, *results = recording->options->record.results;
     bool is_measured = recording->client && recording->done >= recording->warmup;
     g_autoptr(json_object) iteration = control_request("iteration");
     g_autoptr(marks_shm) marks = NULL;
@@ -138,7 +133,7 @@ int run_session_step(struct run_session *recording, GError **error) {
     recording->plan.environment = g_environ_setenv(recording->plan.environment, "RINGSIDE_MARKS", path, TRUE);
     g_autoptr(results_file) file = results ? results_file_new(results) : NULL;
     struct watchpoint_thread *watchpoint_thread =
-        is_measured && doc_bool(recording->request, "watch") ? watchpoint_thread_start(store, recording->client) : NULL;
+        is_measured && recording->options->record.watch ? watchpoint_thread_start(store, recording->client) : NULL;
     recording->stop = iteration_run(&recording->plan, marks, iteration, &recording->start_failure);
     if (watchpoint_thread)
         watchpoint_thread_stop(watchpoint_thread, iteration);
@@ -164,7 +159,7 @@ int run_session_end(struct run_session *recording, bool cut_short, GError **erro
 }
 
 void run_session_sum_up(struct run_session *recording) {
-    const char *store = doc_string(recording->request, "store");
+    const char *store = recording->options->request.store;
     progress_line_show("summing up the run");
     recording->explanation = summary_explain(store, recording->run);
     g_autoptr(json_object) summary = summary_request(store, recording->run, recording->explanation);

@@ -10,7 +10,7 @@
 extern const struct flag recording_flags[];
 
 struct run_session {
-    json_object *request; /* the caller's */
+    const struct options *options; /* the caller's */
     struct iteration_plan plan;
     uint64_t warmup, repeat, done;
     uint64_t added; /* to `repeat`, by a gate that was undecided */
@@ -24,8 +24,8 @@ struct run_session {
     struct answer *explanation; /* once it is summed up; may be NULL */
 };
 
-/* Checks the flags. `arguments` is a list of strings, and `repeat` and `warmup` are the defaults. */
-int run_session_new(json_object *request, json_object *arguments, uint64_t repeat, uint64_t warmup,
+/* Checks the flags. `repeat` and `warmup` are the defaults. */
+int run_session_new(const struct options *options, const char *const *arguments, uint64_t repeat, uint64_t warmup,
                     struct run_session **ret_recording, GError **error);
 void run_session_free(struct run_session *recording);
 DEFINE_AUTOPTR(run_session, run_session_free);

@@ -7,7 +7,7 @@
 #include "cli/render/explain_text.h"
 #include "cli/render/text_output.h"
 #include "query/profile/top.h"
-#include "query/sched/explain.h"
+#include "query/sched/explain_answer.h"
 #include "wire/control.h"
 
 enum {
@@ -15,38 +15,37 @@ enum {
     NAME_SIZE_MAX = 1024
 };
 
-json_object *summary_query(const char *store, uint32_t run) {
-    json_object *query = json_object_new_object();
-    g_autofree char *id = g_strdup_printf("%u", run);
-    doc_set_string(query, "store", store);
-    doc_set_string(query, "run", id);
-    return query;
-}
-
 static void add_functions(const char *store, uint32_t run, json_object *summary) {
-    g_autoptr(json_object) query = summary_query(store, run);
-    g_autoptr(answer) top = answer_new();
-    doc_set_bool(query, "no-inline", true);
-    if (query_top(query, top, NULL) < 0)
+    struct request request = request_of_run(store, run);
+    request.no_inline = true;
+    g_autoptr(answer) answer = answer_new();
+    g_autoptr(top_result) top = NULL;
+    if (top_analyze(&request, NULL, answer, &top, NULL) < 0)
         return;
     json_object *functions = doc_add_list(summary, "functions");
-    for (size_t i = 0; i < FUNCTIONS_KEPT && doc_int(doc_at(top->rows, i), "samples") > 0; i++) {
-        json_object *row = doc_at(top->rows, i), *kept = doc_append_map(functions);
-        g_autofree char *name = g_strndup(doc_string(row, "function"), NAME_SIZE_MAX);
+    const struct top_row *rows = (const void *)top->rows->data;
+    for (const struct top_row *row = rows; row < rows + MIN(top->rows->len, FUNCTIONS_KEPT) && row->samples > 0;
+         row++) {
+        json_object *kept = doc_append_map(functions);
+        g_autofree char *name = g_strndup(row->location->function, NAME_SIZE_MAX);
         doc_set_string(kept, "function", name);
-        DOC_SHARE(kept, row, "module", "samples", "self_ns", "total_ns", "share");
+        doc_set_string(kept, "module", row->location->module);
+        doc_set_int(kept, "samples", row->samples);
+        doc_set_int(kept, "self_ns", row->self_ns);
+        doc_set_int(kept, "total_ns", row->total_ns);
+        row_set_share(kept, "share", (double)row->self_ns, (double)top->weight_ns);
     }
-    json_object *gaps = doc_get(top->quality, "gaps");
-    doc_set_bool(summary, "has_gaps", doc_length(gaps) > 0);
-    doc_set_int(summary, "lost_samples", doc_int(top->quality, "lost_events"));
-    doc_set_string(summary, "gap_reason", doc_string(doc_at(gaps, 0), "reason"));
+    const GArray *gaps = top->plan->gaps;
+    doc_set_bool(summary, "has_gaps", gaps->len > 0);
+    doc_set_int(summary, "lost_samples", plan_lost_events(top->plan));
+    doc_set_string(summary, "gap_reason", gaps->len ? g_array_index(gaps, struct gap, 0).reason : NULL);
 }
 
 struct answer *summary_explain(const char *store, uint32_t run) {
-    g_autoptr(json_object) query = summary_query(store, run);
+    struct request request = request_of_run(store, run);
     g_autoptr(answer) explanation = answer_new();
-    doc_set_bool(query, "brief", true);
-    return query_explain(query, explanation, NULL) == 0 ? g_steal_pointer(&explanation) : NULL;
+    request.skips_outlier_profiles = explanation->wants_few_threads = true;
+    return query_explain(&request, explanation, NULL) == 0 ? g_steal_pointer(&explanation) : NULL;
 }
 
 static void add_verdicts(const struct answer *explanation, json_object *summary) {

@@ -3,9 +3,6 @@
 
 #include "query/answer/answer.h"
 
-/* The request that selects a run. */
-json_object *summary_query(const char *store, uint32_t run);
-
 /* The answer of `explain`, without its profiles; NULL if there is none. */
 struct answer *summary_explain(const char *store, uint32_t run);
 

@@ -69,13 +69,13 @@ static int64_t collect_thread(struct thread_watch *watch, json_object *hits) {
     return burst.hits;
 }
 
-int watchpoint_burst(json_object *tids, uint64_t address, json_object *hits) {
+int watchpoint_burst(const GArray *tids, uint64_t address, json_object *hits) {
     struct thread_watch threads[THREADS_MAX] = {0};
-    size_t count = MIN(doc_length(tids), THREADS_MAX);
+    size_t count = MIN(tids->len, THREADS_MAX);
     int failure = 0, total = 0;
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        int r = open_thread(&threads[i], json_object_get_int(doc_at(tids, i)), address);
+        int r = open_thread(&threads[i], (int)g_array_index(tids, uint32_t, i), address);
         failure = r == -ESRCH ? failure : failure ?: r;
         any |= threads[i].rings[0] != NULL;
     }

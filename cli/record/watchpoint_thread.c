@@ -57,31 +57,28 @@ static bool is_descendant(uint32_t pid) {
     return false;
 }
 
-static json_object *own_threads(const struct answer *targets, uint32_t pid) {
-    g_autofree char *key = g_strdup_printf("%u", pid);
-    json_object *sampled = is_descendant(pid) ? doc_get(doc_get(targets->doc, "threads"), key) : NULL,
-                *tids = json_object_new_array();
-    for (size_t i = 0; i < doc_length(sampled); i++) {
-        g_autofree char *path = g_strdup_printf("/proc/%u/task/%d", pid, json_object_get_int(doc_at(sampled, i)));
+static GArray *own_threads(const struct watch_targets *targets, uint32_t pid) {
+    const GArray *sampled = is_descendant(pid) ? g_hash_table_lookup(targets->threads, GUINT_TO_POINTER(pid)) : NULL;
+    GArray *tids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (unsigned i = 0; sampled && i < sampled->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%u/task/%u", pid, g_array_index(sampled, uint32_t, i));
         if (access(path, F_OK) == 0)
-            json_object_array_add(tids, json_object_get(doc_at(sampled, i)));
+            g_array_append_val(tids, g_array_index(sampled, uint32_t, i));
     }
     return tids;
 }
 
-static uint32_t *rounds_of(struct watchpoint_thread *watchpoint_thread, json_object *target) {
-    return u128_map_at(&watchpoint_thread->rounds, (uint64_t)doc_int(target, "pid"),
-                       (uint64_t)doc_int(target, "address"));
+static uint32_t *rounds_of(struct watchpoint_thread *watchpoint_thread, const struct watch_target *target) {
+    return u128_map_at(&watchpoint_thread->rounds, target->pid, target->address);
 }
 
-static void watch_line(struct watchpoint_thread *watchpoint_thread, const struct answer *targets, json_object *target) {
+static void watch_line(struct watchpoint_thread *watchpoint_thread, const struct watch_targets *targets,
+                       const struct watch_target *target) {
     ++*rounds_of(watchpoint_thread, target);
-    g_autoptr(json_object) tids = own_threads(targets, (uint32_t)doc_int(target, "pid"));
-    for (uint64_t half = 0; half < 2 && doc_length(tids) && g_async_queue_length(watchpoint_thread->stop) <= 0;
-         half++) {
+    g_autoptr(GArray) tids = own_threads(targets, target->pid);
+    for (uint64_t half = 0; half < 2 && tids->len && g_async_queue_length(watchpoint_thread->stop) <= 0; half++) {
         g_autoptr(json_object) request = control_request("watch");
-        int hits = watchpoint_burst(tids, (uint64_t)doc_int(target, "address") + half * HALF_LINE,
-                                    doc_add_list(request, "hits"));
+        int hits = watchpoint_burst(tids, target->address + half * HALF_LINE, doc_add_list(request, "hits"));
         watchpoint_thread->cost.failure = MIN(watchpoint_thread->cost.failure, hits);
         watchpoint_thread->cost.windows += hits >= 0;
         watchpoint_thread->cost.hits += MAX(hits, 0);
@@ -91,33 +88,34 @@ static void watch_line(struct watchpoint_thread *watchpoint_thread, const struct
 }
 
 /* Of the targets from `first` on, the best of those that have been watched least. */
-static json_object *least_watched(struct watchpoint_thread *watchpoint_thread, json_object *targets, size_t first) {
-    json_object *best = NULL;
+static const struct watch_target *least_watched(struct watchpoint_thread *watchpoint_thread, const GArray *targets,
+                                                unsigned first) {
+    const struct watch_target *best = &g_array_index(targets, struct watch_target, first);
     uint32_t fewest = UINT32_MAX;
-    for (size_t i = first; i < doc_length(targets); i++) {
-        /* Twice in a row, since a finding takes two windows. */
-        uint32_t rounds = *rounds_of(watchpoint_thread, doc_at(targets, i)) / 2;
-        best = rounds < fewest ? doc_at(targets, i) : best;
+    for (unsigned i = first; i < targets->len; i++) {
+        const struct watch_target *target = &g_array_index(targets, struct watch_target, i);
+        /* Twice in a row, since a finding takes two bursts. */
+        uint32_t rounds = *rounds_of(watchpoint_thread, target) / 2;
+        best = rounds < fewest ? target : best;
         fewest = MIN(fewest, rounds);
     }
     return best;
 }
 
 static void watch_round(struct watchpoint_thread *watchpoint_thread) {
-    g_autoptr(json_object) flush = control_request("flush"), request = json_object_new_object();
-    g_autofree char *run = g_strdup_printf("%u", daemon_client_run_id(watchpoint_thread->client));
-    doc_set_string(request, "store", watchpoint_thread->store);
-    doc_set_string(request, "run", run);
-    doc_set_string(request, "since", "-2s");
-    g_autoptr(answer) targets = answer_new();
-    if (daemon_client_call(watchpoint_thread->client, flush, NULL) < 0 ||
-        query_watch_targets(request, targets, NULL) < 0)
+    g_autoptr(json_object) flush = control_request("flush");
+    if (daemon_client_call(watchpoint_thread->client, flush, NULL) < 0)
         return;
-    size_t count = doc_length(targets->rows);
-    for (size_t i = 0; i < MIN(count, BEST_LINES_PER_ROUND); i++)
-        watch_line(watchpoint_thread, targets, doc_at(targets->rows, i));
-    for (size_t i = BEST_LINES_PER_ROUND; i < MIN(count, BEST_LINES_PER_ROUND + OTHER_LINES_PER_ROUND); i++)
-        watch_line(watchpoint_thread, targets, least_watched(watchpoint_thread, targets->rows, BEST_LINES_PER_ROUND));
+    struct request request = request_of_run(watchpoint_thread->store, daemon_client_run_id(watchpoint_thread->client));
+    request.selection.since_ns = clock_read_ns(CLOCK_REALTIME) - 2 * NS_PER_S;
+    g_autoptr(watch_targets) targets = NULL;
+    if (watch_targets_find(&request, &targets, NULL) < 0)
+        return;
+    unsigned count = targets->list->len;
+    for (unsigned i = 0; i < MIN(count, BEST_LINES_PER_ROUND); i++)
+        watch_line(watchpoint_thread, targets, &g_array_index(targets->list, struct watch_target, i));
+    for (unsigned i = BEST_LINES_PER_ROUND; i < MIN(count, BEST_LINES_PER_ROUND + OTHER_LINES_PER_ROUND); i++)
+        watch_line(watchpoint_thread, targets, least_watched(watchpoint_thread, targets->list, BEST_LINES_PER_ROUND));
 }
 
 static void *watch(void *pointer) {

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/common/output_file.h"
-#include "query/answer/request.h"
 
 #define ANSWER_WEIGHT_MAX (2 * GIB)
 enum {
@@ -14,28 +13,30 @@ enum {
 };
 
 /* Times are read here, in the user's own zone, and put on the host's clock. */
-int host_request_send_command(struct host_request *call, const struct command *command, json_object *request) {
+static void set_moment(const struct host_request *call, const char *name, int64_t time_ns, json_object *flags) {
+    g_autofree char *time =
+        clock_format_rfc3339(CLAMP(time_ns, 0, INT64_MAX / 2) + ssh_connection_correction_ns(&call->connection));
+    if (doc_get(flags, name))
+        doc_set_string(flags, name, time);
+}
+
+int host_request_send_command(struct host_request *call, const struct options *options) {
+    static GMutex copying; /* each host has a thread */
+    g_mutex_lock(&copying);
+    g_autoptr(json_object) typed = doc_copy(options->typed);
+    g_mutex_unlock(&copying);
     g_autoptr(json_object) message = json_object_new_object();
-    doc_set_string(message, "command", command->name);
-    uint64_t limit = 0;
-    request_number(request, "limit", 0, UINT32_MAX, &limit, NULL);
-    call->row_limit = limit ? limit + 1 : 0; /* the last tells that there are more */
+    doc_set_string(message, "command", options->command->name);
+    call->row_limit = options->output.limit ? options->output.limit + 1 : 0; /* the last tells that there are more */
     doc_set_int(message, "stream_limit", (int64_t)call->row_limit);
     json_object *flags = doc_add_map(message, "flags");
-    json_object_object_foreach (request, key, value) {
-        const struct flag *flag = command_flag(command, key);
-        if (g_str_equal(key, "operands") || (flag && !flag->is_local))
-            doc_set(flags, key, json_object_get(value));
-    }
+    json_object_object_foreach (typed, name, value)
+        if (g_str_equal(name, "operands") || !command_flag(options->command, name)->is_local)
+            doc_set(flags, name, json_object_get(value));
     if (call->connection.host->store)
         doc_set_string(flags, "store", call->connection.host->store);
-    static const char *const moments[][2] = {{"since", "since_ns"}, {"until", "until_ns"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(moments); i++) {
-        g_autofree char *time = clock_format_rfc3339(CLAMP(doc_int(request, moments[i][1]), 0, INT64_MAX / 2) +
-                                                     ssh_connection_correction_ns(&call->connection));
-        if (doc_get(flags, moments[i][0]))
-            doc_set_string(flags, moments[i][0], time);
-    }
+    set_moment(call, "since", options->request.selection.since_ns, flags);
+    set_moment(call, "until", options->request.selection.until_ns, flags);
     return ssh_connection_send(&call->connection, MESSAGE_COMMAND, message);
 }
 
@@ -158,9 +159,10 @@ static void take_file(struct host_request *call, const struct command *command) 
         output_file_commit(file, NULL, &call->connection.failure);
 }
 
-void host_request_make(struct host_request *call, const struct command *command, json_object *request) {
-    int r = host_request_send_command(call, command, request);
-    if (r == 0 && command->analyse)
+void host_request_make(struct host_request *call, const struct options *options) {
+    const struct command *command = options->command;
+    int r = host_request_send_command(call, options);
+    if (r == 0 && command_is_query(command))
         take_answer(call);
     else if (r == 0 && command->remote == REMOTE_FILE)
         take_file(call, command);

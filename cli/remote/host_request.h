@@ -16,11 +16,11 @@ struct host_request {
 };
 
 /* Sends the command over a link that is open. */
-int host_request_send_command(struct host_request *call, const struct command *command, json_object *request);
+int host_request_send_command(struct host_request *call, const struct options *options);
 
 /* Runs the command over a link that was opened, as far as its end or the head of a stream. A failure is left in the
  * link. */
-void host_request_make(struct host_request *call, const struct command *command, json_object *request);
+void host_request_make(struct host_request *call, const struct options *options);
 
 /* A row that the caller puts; NULL at the end, or after a failure. */
 json_object *host_request_next_row(struct host_request *call);

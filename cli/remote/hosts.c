@@ -113,15 +113,14 @@ static int add_file(GPtrArray *hosts, const char *path, GError **error) {
     return names_any || hosts->len ? 0 : error_set(error, ERROR_USAGE, "%s names no host; each line is " FORM, path);
 }
 
-int hosts_parse(json_object *request, GPtrArray **ret_hosts, GError **error) {
+int hosts_parse(const char *const *typed, const char *file, GPtrArray **ret_hosts, GError **error) {
     g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(host_free);
-    json_object *typed = doc_get(request, "host");
-    for (size_t i = 0; i < doc_length(typed); i++) {
-        int r = add_host(hosts, json_object_get_string(doc_at(typed, i)), NULL, NULL, error);
+    for (; typed && *typed; typed++) {
+        int r = add_host(hosts, *typed, NULL, NULL, error);
         if (r != 0)
             return error_prefix(error, r, "--host: ");
     }
-    int r = doc_string(request, "hosts") ? add_file(hosts, doc_string(request, "hosts"), error) : 0;
+    int r = file ? add_file(hosts, file, error) : 0;
     if (r == 0)
         *ret_hosts = g_steal_pointer(&hosts);
     return r;

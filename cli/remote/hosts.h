@@ -13,4 +13,4 @@ struct host {
 
 /* An array of struct host that owns them, in the order given and without repeats. Names and users are such that
  * neither ssh nor a shell can take them for anything else. */
-int hosts_parse(json_object *request, GPtrArray **ret_hosts, GError **error);
+int hosts_parse(const char *const *typed, const char *file, GPtrArray **ret_hosts, GError **error);

@@ -2,36 +2,37 @@
 
 #include <inttypes.h>
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* A line may be in several functions and modules, of which its row names any one. */
-static char *key_of(json_object *row, const char *const *by) {
-    bool by_function = !doc_get(row, "file") || g_strv_contains(by, "function");
+static char *key_of(json_object *row, unsigned by) {
+    bool by_function = !doc_get(row, "file") || by & BY_FUNCTION;
     g_autoptr(json_object) values = json_object_new_array();
-    for (const char *const *key = LIST("role", "file", "line", "event", "time_ns"); *key; key++)
+    for (const char *const *key = (const char *const[]){"role", "file", "line", "event", "time_ns", NULL}; *key; key++)
         json_object_array_add(values, json_object_get(doc_get(row, *key)));
     if (by_function)
         json_object_array_add(values, json_object_get(doc_get(row, "function")));
-    if (by_function || g_strv_contains(by, "module"))
+    if (by_function || by & BY_MODULE)
         json_object_array_add(values, json_object_get(doc_get(row, "module")));
     return g_strdup(json_object_to_json_string(values));
 }
 
-static json_object *combine(const char *key, json_object *a, json_object *b) {
-    if (g_strv_contains(LIST("samples", "self_ns", "total_ns", "cycles", "switches", "voluntary", "involuntary",
-                             "migrations", "running_ns", "waiting_ns", "blocked_ns", "value"),
-                        key))
+static json_object *combine(const struct column *column, json_object *a, json_object *b) {
+    bool a_is_less = json_object_get_double(a) < json_object_get_double(b);
+    switch (column ? column->merge : MERGE_IF_EQUAL) {
+    case MERGE_SUM:
         return a && b ? json_object_new_int64(
                             (int64_t)((uint64_t)json_object_get_int64(a) + (uint64_t)json_object_get_int64(b)))
                       : NULL;
-    bool a_is_less = json_object_get_double(a) < json_object_get_double(b);
-    if (g_str_has_suffix(key, "_max_ns") || g_str_equal(key, "estimated"))
+    case MERGE_MAX:
         return json_object_get(a_is_less ? b : a);
-    if (g_strv_contains(LIST("running_share", "supported", "inlined"), key))
+    case MERGE_MIN:
         return json_object_get(a_is_less ? a : b);
-    if (g_strv_contains(LIST("note", "function", "module"), key))
+    case MERGE_FIRST:
         return json_object_get(a ?: b);
-    return json_object_equal(a, b) && !g_strv_contains(LIST("per_op", "ipc"), key) ? json_object_get(a) : NULL;
+    case MERGE_IF_EQUAL:
+        return json_object_equal(a, b) ? json_object_get(a) : NULL;
+    default:
+        return NULL;
+    }
 }
 
 /* For each role: its `hosts` that answered, and their CPU time, which is what shares are of. A host's rows tell that
@@ -53,9 +54,11 @@ static json_object *describe_roles(const struct host_request *calls, unsigned co
     return roles;
 }
 
-static void add_row(json_object *sum, json_object *row) {
+static void add_row(const struct column *columns, json_object *sum, json_object *row) {
     json_object_object_foreach (row, key, value)
-        doc_set(sum, key, doc_get(sum, "hosts") ? combine(key, doc_get(sum, key), value) : json_object_get(value));
+        doc_set(sum, key,
+                doc_get(sum, "hosts") ? combine(column_find(columns, key), doc_get(sum, key), value)
+                                      : json_object_get(value));
     if (doc_get(row, "event") && !doc_get(row, "value"))
         DOC_SHARE(sum, row, "note");
     doc_set(sum, "host", NULL);
@@ -76,7 +79,8 @@ static void finish_row(json_object *sum, json_object *role) {
     doc_set_string(sum, "note", note);
 }
 
-void merge_roles_merge(struct answer *answer, const struct host_request *calls, unsigned count, const char *const *by) {
+void merge_roles(struct answer *answer, const struct host_request *calls, unsigned count, const struct column *columns,
+                 unsigned by) {
     g_autoptr(json_object) roles = describe_roles(calls, count);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     json_object *merged = json_object_new_array();
@@ -84,7 +88,7 @@ void merge_roles_merge(struct answer *answer, const struct host_request *calls, 
         char *name = key_of(doc_at(answer->rows, i), by);
         json_object *sum = g_hash_table_lookup(by_key, name) ?: doc_append_map(merged);
         g_hash_table_insert(by_key, name, sum);
-        add_row(sum, doc_at(answer->rows, i));
+        add_row(columns, sum, doc_at(answer->rows, i));
     }
     for (size_t i = 0; i < doc_length(merged); i++)
         finish_row(doc_at(merged, i), doc_get(roles, doc_string(doc_at(merged, i), "role") ?: ""));

@@ -5,4 +5,5 @@
 
 /* Merges the rows of the visits' joint answer; `by` has the keys of --by. What cannot be added up, such as a
  * percentile, is null in a row of several hosts. */
-void merge_roles_merge(struct answer *answer, const struct host_request *calls, unsigned count, const char *const *by);
+void merge_roles(struct answer *answer, const struct host_request *calls, unsigned count, const struct column *columns,
+                 unsigned by);

@@ -11,14 +11,12 @@
 #include "cli/common/gate.h"
 #include "cli/common/output_file.h"
 #include "cli/common/progress_line.h"
-#include "cli/common/run_tags.h"
 #include "cli/remote/hosts_exit_status.h"
 #include "cli/remote/merge_hosts.h"
 #include "cli/remote/merge_roles.h"
 #include "cli/render/render.h"
 #include "cli/render/text_output.h"
 #include "query/answer/quality_text.h"
-#include "query/plan/selection.h"
 
 enum {
     HOSTS_AT_ONCE = 64
@@ -26,9 +24,8 @@ enum {
 
 struct fanout {
     const struct command *command;
-    json_object *request;
+    struct options *options;
     struct output output;
-    GStrv by;
     bool by_host, by_role;
     struct host_request *calls;
     unsigned count;
@@ -43,43 +40,30 @@ static void fanout_clear(struct fanout *fanout) {
         host_request_clear(&fanout->calls[i]);
     g_clear_pointer(&fanout->parts, g_array_unref);
     g_free(fanout->calls);
-    g_strfreev(fanout->by);
 }
 
-static int parse_keys(struct fanout *fanout, GError **error) {
-    g_autofree char *by = g_ascii_strdown(doc_string(fanout->request, "by") ?: "", -1);
-    const char *const *keys = (const char *const *)(fanout->by = text_split_list(by));
-    fanout->by_host = g_strv_contains(keys, "host");
-    fanout->by_role = g_strv_contains(keys, "role") && !fanout->by_host;
-    for (const char *const *key = (const char *const[]){"thread", "process", "cpu", NULL}; fanout->by_role && *key;
-         key++)
-        if (g_strv_contains(keys, *key))
-            return error_set(error, ERROR_USAGE, "--by role cannot add up each %s across hosts; use --by host", *key);
-    return 0;
-}
-
-/* Mistakes are found before any host is asked, and all hosts get the same moments. */
-static int parse_flags(struct fanout *fanout, GError **error) {
-    json_object *request = fanout->request;
-    struct selection selection = {0};
-    int r = output_parse(request, &fanout->output, error) ?: parse_keys(fanout, error);
-    if (r == 0 && fanout->command->selects)
-        r = selection_parse(request, &selection, error);
-    doc_set_int(request, "since_ns", selection.since_ns);
-    doc_set_int(request, "until_ns", selection.until_ns);
-    selection_clear(&selection);
-    if (r == 0 && doc_bool(request, "wait"))
-        return error_set(error, ERROR_USAGE, "--wait is for this host; use --duration, and 'ringside stop' afterwards");
-    if (r == 0 && g_str_equal(fanout->command->name, "mark") && !doc_get(request, "run"))
-        return error_set(error, ERROR_USAGE, "a mark on another host needs --run");
-    if (r == 0 && g_str_equal(fanout->command->name, "start"))
-        r = run_tags_forward_job(request, error);
-    return r == 0 && fanout->command->prepare_file ? fanout->command->prepare_file(request, error) : r;
+/* Mistakes are found before any host is asked. */
+static int check_flags(struct fanout *fanout, GError **error) {
+    struct options *options = fanout->options;
+    unsigned by = options->request.by;
+    fanout->by_host = by & BY_HOST;
+    fanout->by_role = by & BY_ROLE && !fanout->by_host;
+    if (fanout->by_role && by & (BY_TASK | BY_CPU))
+        return error_set(error, ERROR_USAGE, "--by role cannot add up each %s across hosts; use --by host",
+                         by & BY_THREAD    ? "thread"
+                         : by & BY_PROCESS ? "process"
+                                           : "cpu");
+    int r = output_parse(options, &fanout->output, error);
+    if (r == 0 && fanout->command->prepare_remote)
+        r = fanout->command->prepare_remote(options, error);
+    if (r == 0 && fanout->command->prepare_file)
+        r = fanout->command->prepare_file(options, error);
+    return r ?: ssh_connection_check_flags(options, error);
 }
 
 /* With several hosts, each one's name goes before the file's. */
 static int choose_paths(struct fanout *fanout, GError **error) {
-    const char *path = doc_string(fanout->request, "output");
+    const char *path = fanout->options->output.path;
     if (g_str_equal(path, "-") && fanout->count > 1)
         return error_set(error, ERROR_USAGE, "stdout takes one host's file; with -o FILE, each gets its own");
     g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
@@ -99,7 +83,7 @@ static int choose_paths(struct fanout *fanout, GError **error) {
 }
 
 static int choose_parts(struct fanout *fanout, GError **error) {
-    int r = output_file_check(doc_string(fanout->request, "output"), error);
+    int r = output_file_check(fanout->options->output.path, error);
     if (r != 0)
         return r;
     fanout->parts = g_array_new(FALSE, FALSE, sizeof(int));
@@ -125,7 +109,7 @@ static int join_parts(const struct fanout *fanout, GError **error) {
         doc_set_string(part, connection->failure ? "failure" : "path",
                        connection->failure ? connection->failure->message : call->path);
     }
-    return fanout->command->join_files(fanout->request, parts, error);
+    return fanout->command->join_files(fanout->options, parts, error);
 }
 
 static struct progress *show_progress(const struct fanout *fanout) {
@@ -135,16 +119,12 @@ static struct progress *show_progress(const struct fanout *fanout) {
 }
 
 static void make_call(void *pointer, void *context) {
-    static GMutex copying;
     struct fanout *fanout = context;
     struct host_request *call = pointer;
-    g_mutex_lock(&copying);
-    g_autoptr(json_object) request = doc_copy(fanout->request);
-    g_mutex_unlock(&copying);
-    ssh_connection_open(&call->connection, request, fanout->may_prompt);
+    ssh_connection_open(&call->connection, fanout->options, fanout->may_prompt);
     if (++fanout->connected == fanout->count && fanout->may_prompt)
         show_progress(fanout);
-    host_request_make(call, fanout->command, request);
+    host_request_make(call, fanout->options);
     progress_advance(fanout->progress, 1);
 }
 
@@ -159,11 +139,11 @@ static void print_one_table(const struct fanout *fanout) {
     g_autoptr(answer) all = merge_hosts_answer(fanout->calls, fanout->count);
     bool is_plain = fanout->by_host || fanout->by_role;
     if (fanout->by_role)
-        merge_roles_merge(all, fanout->calls, fanout->count, (const char *const *)fanout->by);
+        merge_roles(all, fanout->calls, fanout->count, fanout->command->columns, fanout->options->request.by);
     if (fanout->command->ranked_by && (fanout->count > 1 || fanout->by_role))
         rows_sort(all->rows, fanout->command->ranked_by);
     if (is_plain && fanout->output.format != OUTPUT_JSON &&
-        (doc_bool(fanout->request, "histogram") || doc_bool(fanout->request, "timeline")))
+        (fanout->options->request.sched.histogram || fanout->options->request.sched.timeline))
         answer_note(all, "histograms and timelines are of one host each; --json has them under 'hosts'");
     render(all, fanout->output,
            is_plain ? &(struct command){.shows_all = fanout->command->shows_all} : fanout->command);
@@ -226,24 +206,24 @@ static int conclude(const struct fanout *fanout) {
     return worst == EXIT_GATE ? worst : host_counts_status(counts) ?: worst;
 }
 
-int remote_execute(const struct command *command, json_object *request, GError **error) {
+int remote_execute(struct options *options, GError **error) {
     g_autoptr(GPtrArray) hosts = NULL;
-    __attribute__((cleanup(fanout_clear))) struct fanout fanout = {command, request};
-    int64_t timeout_ns = 0;
-    int r = parse_flags(&fanout, error) ?: ssh_connection_check_flags(request, &timeout_ns, error);
-    if (r == 0)
-        r = hosts_parse(request, &hosts, error);
+    const struct command *command = options->command;
+    __attribute__((cleanup(fanout_clear))) struct fanout fanout = {command, options};
+    int r =
+        check_flags(&fanout, error) ?: hosts_parse(options->remote.hosts, options->remote.hosts_file, &hosts, error);
     if (r != 0)
         return r;
     fanout.calls = g_new(struct host_request, fanout.count = hosts->len);
     for (unsigned i = 0; i < fanout.count; i++)
-        fanout.calls[i] = (struct host_request){{hosts->pdata[i], {-1, -1, -1}, .timeout_ns = timeout_ns}};
+        fanout.calls[i] =
+            (struct host_request){{hosts->pdata[i], {-1, -1, -1}, .timeout_ns = options->remote.timeout_ns}};
     if (command->remote == REMOTE_FILE)
-        r = (doc_bool(request, "joins") ? choose_parts : choose_paths)(&fanout, error);
+        r = (command->joins_files && command->joins_files(options) ? choose_parts : choose_paths)(&fanout, error);
     if (r != 0)
         return r;
-    fanout.may_prompt = ssh_connection_may_prompt(request, fanout.count);
-    fanout.shows_progress = command->remote != REMOTE_FILE || fanout.parts || !doc_is(request, "output", "-") ||
+    fanout.may_prompt = ssh_connection_may_prompt(options, fanout.count);
+    fanout.shows_progress = command->remote != REMOTE_FILE || fanout.parts || !g_str_equal(options->output.path, "-") ||
                             progress_line_suits(STDOUT_FILENO);
     fanout.progress = fanout.may_prompt ? NULL : show_progress(&fanout);
     progress_expect(fanout.progress, fanout.count > 1 ? fanout.count : 0);
@@ -254,7 +234,7 @@ int remote_execute(const struct command *command, json_object *request, GError *
     g_thread_pool_free(pool, FALSE, TRUE);
     progress_line_hide();
     signal(SIGPIPE, on_broken_pipe);
-    if (command->analyse)
+    if (command_is_query(command))
         print_answers(&fanout);
     int status = conclude(&fanout);
     r = fanout.parts && (status == EXIT_SUCCESS || status == EXIT_SOME_HOSTS) ? join_parts(&fanout, error) : 0;

@@ -4,4 +4,4 @@
 #include "cli/common/command.h"
 
 /* Prints what they answer, and returns an exit status or a negative errno. */
-int remote_execute(const struct command *command, json_object *request, GError **error);
+int remote_execute(struct options *options, GError **error);

@@ -9,9 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "query/answer/request.h"
 
-#define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
 #define TIMEOUT_MAX_NS (NS_PER_S * 3600 * 24)
 #define EXIT_WAIT_NS NS_PER_S
 #define CORRECTED_FROM_NS (100 * NS_PER_MS)
@@ -23,26 +21,20 @@ enum {
     EXIT_SSH_FAILED = 255
 };
 
-int ssh_connection_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error) {
-    json_object *options = doc_get(request, "ssh-option");
-    for (size_t i = 0; i < doc_length(options); i++)
-        if (!g_regex_match_simple("^[A-Za-z]\\w*=", json_object_get_string(doc_at(options, i)), G_REGEX_RAW, 0))
-            return error_set(error, ERROR_USAGE, "--ssh-option: '%s' is not KEY=VALUE",
-                             json_object_get_string(doc_at(options, i)));
-    *ret_timeout_ns = DEFAULT_TIMEOUT_NS;
-    int r = request_duration(request, "timeout", ret_timeout_ns, error);
-    if (r == 0 && (*ret_timeout_ns <= 0 || *ret_timeout_ns > TIMEOUT_MAX_NS))
+int ssh_connection_check_flags(const struct options *options, GError **error) {
+    for (const char *const *option = options->remote.ssh_options; option && *option; option++)
+        if (!g_regex_match_simple("^[A-Za-z]\\w*=", *option, G_REGEX_RAW, 0))
+            return error_set(error, ERROR_USAGE, "--ssh-option: '%s' is not KEY=VALUE", *option);
+    if (options->remote.timeout_ns <= 0 || options->remote.timeout_ns > TIMEOUT_MAX_NS)
         return error_set(error, ERROR_USAGE, "--timeout: '%s' is not above 0 and within a day",
-                         doc_string(request, "timeout"));
-    return r;
+                         options_text(options, "timeout"));
+    return 0;
 }
 
-bool ssh_connection_may_prompt(json_object *request, unsigned host_count) {
-    json_object *options = doc_get(request, "ssh-option");
-    for (size_t i = 0; i < doc_length(options); i++)
-        if (g_regex_match_simple("^BatchMode=", json_object_get_string(doc_at(options, i)),
-                                 G_REGEX_RAW | G_REGEX_CASELESS, 0))
-            return g_ascii_strcasecmp(json_object_get_string(doc_at(options, i)), "BatchMode=yes") != 0;
+bool ssh_connection_may_prompt(const struct options *options, unsigned host_count) {
+    for (const char *const *option = options->remote.ssh_options; option && *option; option++)
+        if (g_regex_match_simple("^BatchMode=", *option, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+            return g_ascii_strcasecmp(*option, "BatchMode=yes") != 0;
     return host_count == 1 && isatty(STDIN_FILENO);
 }
 
@@ -55,21 +47,20 @@ static void unblock_signals(void *unused) {
 }
 
 /* Only the program's path meets the remote shell. All else travels in messages. ssh takes an option's first value. */
-static GStrv ssh_arguments(const struct host *host, json_object *request, bool may_prompt) {
+static GStrv ssh_arguments(const struct host *host, const struct options *options, bool may_prompt) {
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     g_strv_builder_add_many(arguments, "ssh", "-T", NULL);
     if (host->user)
         g_strv_builder_add_many(arguments, "-l", host->user, NULL);
     if (host->port)
         g_strv_builder_add_many(arguments, "-p", host->port, NULL);
-    json_object *options = doc_get(request, "ssh-option");
-    for (size_t i = 0; i < doc_length(options); i++)
-        g_strv_builder_add_many(arguments, "-o", json_object_get_string(doc_at(options, i)), NULL);
-    if (doc_string(request, "identity"))
-        g_strv_builder_add_many(arguments, "-i", doc_string(request, "identity"), "-o", "IdentitiesOnly=yes", NULL);
+    for (const char *const *option = options->remote.ssh_options; option && *option; option++)
+        g_strv_builder_add_many(arguments, "-o", *option, NULL);
+    if (options->remote.identity)
+        g_strv_builder_add_many(arguments, "-i", options->remote.identity, "-o", "IdentitiesOnly=yes", NULL);
     if (!may_prompt)
         g_strv_builder_add_many(arguments, "-o", "BatchMode=yes", NULL);
-    const char *path = doc_string(request, "remote-path") ?: "ringside";
+    const char *path = options->remote.program;
     bool is_at_home = g_str_has_prefix(path, "~/");
     g_autofree char *quoted = g_shell_quote(path + (is_at_home ? 2 : 0));
     g_autofree char *command = g_strconcat(is_at_home ? "~/" : "", quoted, " serve", NULL);
@@ -79,8 +70,8 @@ static GStrv ssh_arguments(const struct host *host, json_object *request, bool m
     return g_strv_builder_end(arguments);
 }
 
-static int start_ssh(struct ssh_connection *connection, json_object *request, bool may_prompt) {
-    g_auto(GStrv) arguments = ssh_arguments(connection->host, request, may_prompt);
+static int start_ssh(struct ssh_connection *connection, const struct options *options, bool may_prompt) {
+    g_auto(GStrv) arguments = ssh_arguments(connection->host, options, may_prompt);
     struct channel *channel = &connection->channel;
     g_autoptr(GError) cause = NULL;
     if (!g_spawn_async_with_pipes(
@@ -170,10 +161,10 @@ static int read_clock(struct ssh_connection *connection) {
     return 0;
 }
 
-int ssh_connection_open(struct ssh_connection *connection, json_object *request, bool may_prompt) {
+int ssh_connection_open(struct ssh_connection *connection, const struct options *options, bool may_prompt) {
     connection->channel =
         (struct channel){-1, -1, -1, clock_now_ns() + connection->timeout_ns, .stop_fd = connection->stop_fd};
-    int r = start_ssh(connection, request, may_prompt);
+    int r = start_ssh(connection, options, may_prompt);
     if (r != 0)
         return r;
     r = channel_await_greeting(&connection->channel, &connection->failure);

@@ -1,6 +1,7 @@
 /* The connection to one host: the system's ssh, with `ringside serve` at its far end. */
 #pragma once
 
+#include "cli/common/command.h"
 #include "cli/remote/hosts.h"
 #include "wire/remote_protocol.h"
 
@@ -17,14 +18,14 @@ struct ssh_connection {
 };
 
 /* Checks the flags that say how to reach hosts. */
-int ssh_connection_check_flags(json_object *request, int64_t *ret_timeout_ns, GError **error);
+int ssh_connection_check_flags(const struct options *options, GError **error);
 
 /* Whether ssh is left free to ask at the terminal, when there are so many hosts. */
-bool ssh_connection_may_prompt(json_object *request, unsigned host_count);
+bool ssh_connection_may_prompt(const struct options *options, unsigned host_count);
 
 /* Connects, and measures the clocks. With `may_prompt`, ssh may ask at the terminal. These three set the link's
  * failure, and then return it and do nothing more. */
-int ssh_connection_open(struct ssh_connection *connection, json_object *request, bool may_prompt);
+int ssh_connection_open(struct ssh_connection *connection, const struct options *options, bool may_prompt);
 int ssh_connection_send(struct ssh_connection *connection, enum message_type type, json_object *message);
 
 /* Returns the message's type. One that says that the command failed is a failure. */

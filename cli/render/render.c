@@ -13,19 +13,16 @@ enum {
     TEXT_ROWS = 25
 };
 
-int output_parse(json_object *request, struct output *ret_output, GError **error) {
-    if (doc_bool(request, "json") && doc_bool(request, "csv"))
+int output_parse(const struct options *options, struct output *ret_output, GError **error) {
+    const struct output_options *flags = &options->output;
+    if (flags->json && flags->csv)
         return error_set(error, ERROR_USAGE, "--json and --csv exclude each other");
-    uint64_t limit = 0;
-    const char *typed = doc_string(request, "limit");
-    int r = typed ? parse_number(typed, 0, UINT32_MAX, &limit, error) : 0;
-    if (r < 0)
-        return error_prefix(error, r, "--limit: ");
-    enum output_format format = doc_bool(request, "json")       ? OUTPUT_JSON
-                                : doc_bool(request, "csv")      ? OUTPUT_CSV
-                                : doc_bool(request, "quickfix") ? OUTPUT_QUICKFIX
-                                                                : OUTPUT_TEXT;
-    *ret_output = (struct output){format, limit ?: UINT64_MAX, typed};
+    enum output_format format = flags->json       ? OUTPUT_JSON
+                                : flags->csv      ? OUTPUT_CSV
+                                : flags->quickfix ? OUTPUT_QUICKFIX
+                                                  : OUTPUT_TEXT;
+    *ret_output = (struct output){format, flags->limit ?: UINT64_MAX,
+                                  command_flag(options->command, "limit") && options_have(options, "limit")};
     return 0;
 }
 

@@ -19,7 +19,7 @@ struct output {
 };
 
 /* Parses --json, --csv, --quickfix and --limit. */
-int output_parse(json_object *request, struct output *ret_output, GError **error);
+int output_parse(const struct options *options, struct output *ret_output, GError **error);
 
 /* How many rows will be printed, unless they come as a stream. */
 uint64_t output_row_limit(struct output output, const struct command *command);

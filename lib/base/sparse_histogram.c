@@ -41,3 +41,9 @@ void sparse_histogram_clear(struct sparse_histogram *sparse) {
     g_free(sparse->many);
     *sparse = (struct sparse_histogram){0};
 }
+
+int64_t sparse_histogram_percentile(const struct sparse_histogram *sparse, double share) {
+    struct histogram histogram = {0};
+    sparse_histogram_merge_into(sparse, &histogram);
+    return !histogram.count ? -1 : share >= 1 ? histogram.max : histogram_percentile(&histogram, share);
+}

@@ -32,3 +32,6 @@ void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_h
 void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct histogram *into);
 
 void sparse_histogram_clear(struct sparse_histogram *sparse);
+
+/* A share of 1 gives the maximum. -1 if it is empty. */
+int64_t sparse_histogram_percentile(const struct sparse_histogram *sparse, double share);

@@ -6,10 +6,7 @@
 #include "base/error.h"
 #include "compare/metric_matches.h"
 #include "compare/run_pair.h"
-#include "query/answer/request.h"
 #include "query/plan/query_plan.h"
-
-#define DEFAULT_THRESHOLD 0.05
 
 struct comparison {
     struct comparison_rules rules;
@@ -26,19 +23,6 @@ struct finding {
     enum outcome outcome;
     enum gate gate;
 };
-
-int comparison_rules_parse(json_object *request, struct comparison_rules *ret_rules, GError **error) {
-    struct comparison_rules rules = {COMPARISON_CONFIDENCE, DEFAULT_THRESHOLD, doc_string(request, "fail-above")};
-    int r = request_percentage(request, "fail-above", &rules.threshold, error)
-                ?: request_percentage(request, "confidence", &rules.confidence, error);
-    if (r != 0)
-        return r;
-    if (rules.confidence < 0.5 || rules.confidence > 0.9999)
-        return error_set(error, ERROR_USAGE, "--confidence: '%s' is not from 50%% to 99.99%%",
-                         doc_string(request, "confidence"));
-    *ret_rules = rules;
-    return 0;
-}
 
 static void set_ns(json_object *row, const char *key, double ns) {
     doc_set(row, key, fabs(ns) < 9e18 ? json_object_new_int64(llround(ns)) : NULL);
@@ -211,7 +195,7 @@ static char *why_undecided(const struct comparison *comparison, const char *name
         MIN(change->needed_for_gate, (size_t)RUN_ITERATIONS_MAX));
 }
 
-static void set_gate(const struct comparison *comparison, const GArray *findings) {
+static enum gate set_gate(const struct comparison *comparison, const GArray *findings) {
     json_object *doc = comparison->answer->doc;
     enum gate gate = is_void(comparison->answer) ? GATE_INCONCLUSIVE : GATE_PASSED;
     g_autofree char *reason = g_strdup(doc_string(doc, "error") ?: doc_string(doc, "incomplete"));
@@ -231,9 +215,10 @@ static void set_gate(const struct comparison *comparison, const GArray *findings
     doc_set_string(doc, "gate", is_gate ? gate_name(gate) : NULL);
     doc_set_string(doc, "gate_reason", is_gate && gate == GATE_INCONCLUSIVE ? reason : NULL);
     doc_set(doc, "gate_failed", is_gate ? json_object_new_boolean(gate == GATE_FAILED) : NULL);
+    return gate;
 }
 
-void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
+bool comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer) {
     bool paired = run_pair_took_turns(base, candidate);
     int64_t exit_code = doc_int(candidate->run, "exit_code");
@@ -249,13 +234,14 @@ void comparison_make(struct measurements *base, struct measurements *candidate, 
                                     run_pair_noise_margin(base, candidate)};
     g_autoptr(GArray) findings = estimate_all(&comparison);
     set_verdict(&comparison, findings);
-    set_gate(&comparison, findings);
+    enum gate gate = set_gate(&comparison, findings);
     sort_functions(answer->rows);
     doc_set_double(answer->doc, "confidence", rules.confidence);
     doc_set_double(answer->doc, "threshold", rules.threshold);
     doc_set_bool(answer->doc, "paired", paired);
     ANSWER_COLUMNS(answer, {"function"}, {"module"}, {"base_ns"}, {"candidate_ns"}, {"delta_ns"}, {"low_ns"},
                    {"high_ns"}, {"change"}, {"significant"});
+    return rules.is_gate && gate == GATE_INCONCLUSIVE && !is_void(answer);
 }
 
 void comparison_describe_alone(const struct measurements *run, double confidence, json_object *list) {

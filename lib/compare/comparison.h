@@ -10,14 +10,13 @@ struct comparison_rules {
     bool is_interim;  /* the runs are still being recorded */
 };
 
-/* Parses --fail-above and --confidence. */
-int comparison_rules_parse(json_object *request, struct comparison_rules *ret_rules, GError **error);
-
-/* Fills an answer. It blanks the values of the iterations that it leaves out, and adds metrics to both sides. */
-void comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
+/* Fills an answer. It blanks the values of the iterations that it leaves out, and adds metrics to both sides.
+ * Returns whether it is a gate that more iterations may decide. */
+bool comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer);
 
 /* Appends each gated metric of one run to a list: its kind, name, unit, better, value, low and high. */
 void comparison_describe_alone(const struct measurements *run, double confidence, json_object *list);
 
 #define COMPARISON_CONFIDENCE 0.98
+#define COMPARISON_THRESHOLD 0.05

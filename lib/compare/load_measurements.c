@@ -2,8 +2,10 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "compare/measurements.h"
 #include "compare/stable_name.h"
+#include "query/contention/advice.h"
 #include "query/contention/contention.h"
 #include "query/inspect/runs.h"
 #include "query/plan/marks.h"
@@ -118,57 +120,52 @@ static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, un
 }
 
 /* Of what outside causes took. */
-static double throttled_part(json_object *causes) {
+static double throttled_part(const GArray *causes) {
     double throttled_ns = 0, outside_ns = 0;
-    for (size_t i = 0; i < doc_length(causes); i++) {
-        json_object *cause = doc_at(causes, i);
-        outside_ns += doc_bool(cause, "outside") ? doc_double(cause, "lost_ns") : 0;
-        throttled_ns += doc_is(cause, "kind", "throttled") ? doc_double(cause, "lost_ns") : 0;
+    for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++) {
+        outside_ns += cause->kind < CAUSE_OUTSIDE_COUNT ? (double)cause->lost_ns : 0;
+        throttled_ns += cause->kind == CAUSE_THROTTLED ? (double)cause->lost_ns : 0;
     }
     return throttled_ns / MAX(outside_ns, 1);
 }
 
-static void read_explained_row(struct measurements *measurements, unsigned index, json_object *row, bool has_counters) {
+static void read_explained(struct measurements *measurements, const struct explained_iteration *iteration,
+                           bool has_counters) {
+    unsigned index = iteration->number - 1;
     struct iteration_facts *facts = &measurements->iterations[index];
-    json_object *causes = doc_get(row, "causes");
-    if (!doc_string(row, "reason")) {
+    if (!iteration->reason) {
         facts->unjudged = false;
-        facts->disturbed = g_str_equal(doc_string(row, "verdict"), "disturbed");
-        facts->noise_share = doc_double(row, "noise_share");
-        facts->throttled_share = facts->noise_share * throttled_part(causes);
+        facts->disturbed = iteration->verdict == VERDICT_DISTURBED;
+        facts->noise_share = iteration->noise_share;
+        facts->throttled_share = facts->noise_share * throttled_part(iteration->span->causes);
     }
-    for (size_t i = 0; i < doc_length(causes) && !facts->cause; i++) {
-        json_object *cause = doc_at(causes, i);
-        const char *who = doc_string(cause, "comm") ?: doc_string(cause, "name");
-        if (doc_bool(cause, "outside"))
-            facts->cause = g_strconcat(doc_string(cause, "kind"), who ? " by " : NULL, who, NULL);
-    }
-    if (!doc_bool(row, "complete"))
+    const struct cause *cause = iteration_span_outside_cause(iteration->span);
+    const char *who = cause ? cause_holder_name(cause) ?: cause->name : NULL;
+    facts->cause = cause ? g_strconcat(cause_kind_name(cause->kind), who ? " by " : NULL, who, NULL) : NULL;
+    if (!iteration->is_complete)
         return;
+    const int64_t *ns = iteration->total.ns;
     if (!has_counters)
         set_value(measurements, METRIC_TIME, "CPU time", "ns", index,
-                  doc_double(row, "running_ns") + doc_double(row, "interrupted_ns"));
-    set_value(measurements, METRIC_TIME, "waiting for a core", "ns", index, doc_double(row, "waiting_ns"));
-    set_value(measurements, METRIC_TIME, "blocked", "ns", index, doc_double(row, "blocked_ns"));
-    set_value(measurements, METRIC_COUNTER, "cpu-migrations", "", index, doc_double(row, "migrations"));
+                  (double)(ns[TIME_RUNNING] + ns[TIME_INTERRUPTED]));
+    set_value(measurements, METRIC_TIME, "waiting for a core", "ns", index, (double)ns[TIME_WAITING]);
+    set_value(measurements, METRIC_TIME, "blocked", "ns", index, (double)ns[TIME_BLOCKED]);
+    set_value(measurements, METRIC_COUNTER, "cpu-migrations", "", index, (double)iteration->total.migrations);
 }
 
-static void read_explanation(struct measurements *measurements, json_object *request) {
-    g_autoptr(json_object) query = doc_copy(request);
-    doc_set_bool(query, "brief", true);
-    g_autoptr(answer) explanation = answer_new();
+static void read_explanation(struct measurements *measurements, const struct request *request) {
+    g_autoptr(answer) quality = answer_new();
+    g_autoptr(explanation) explanation = NULL;
     bool has_counters =
         measurements_find(measurements, &(struct metric){METRIC_TIME, (char *)"CPU time", (char *)"ns"});
-    size_t count = query_explain(query, explanation, NULL) == 0 ? doc_length(explanation->rows) : 0;
-    for (size_t i = 0; i < count; i++) {
-        int64_t number = doc_int(doc_at(explanation->rows, i), "iteration");
-        if (number >= 1 && number <= measurements->count)
-            read_explained_row(measurements, (unsigned)number - 1, doc_at(explanation->rows, i), has_counters);
-    }
-    json_object *notes = doc_get(explanation->quality, "notes");
-    for (size_t i = 0; i < doc_length(notes); i++)
-        answer_note(measurements->profile, "%s", json_object_get_string(doc_at(notes, i)));
-    if (doc_length(doc_get(explanation->quality, "gaps")))
+    int r = explain_analyze(request, quality, &explanation, NULL);
+    answer_take_notes(measurements->profile, quality);
+    if (r != 0)
+        return;
+    FOR_EACH_ITERATION (iteration, explanation->iterations)
+        if (iteration->number >= 1 && iteration->number <= measurements->count)
+            read_explained(measurements, iteration, has_counters);
+    if (explanation->plan->gaps->len)
         answer_note(measurements->profile, "some scheduler events are missing; 'ringside explain' says which");
 }
 
@@ -234,7 +231,7 @@ static void add_times(struct measurements *measurements, const struct query_plan
     u128_map_clear(&throttled_us);
 }
 
-static int read_profile(struct measurements *measurements, json_object *request, struct query_plan *plan,
+static int read_profile(struct measurements *measurements, const struct request *request, struct query_plan *plan,
                         GError **error) {
     g_autoptr(symbolizer) symbolizer = NULL;
     int r = symbolizer_new(request, NAME_SYMBOLS, plan->store, plan->answer, &symbolizer, error);
@@ -252,30 +249,42 @@ static int read_profile(struct measurements *measurements, json_object *request,
     for (unsigned i = 0; i < measurements->count; i++)
         for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
             ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
-    measurements->is_complete[METRIC_FUNCTION] = has_samples || !doc_length(doc_get(plan->answer->quality, "gaps"));
+    measurements->is_complete[METRIC_FUNCTION] = has_samples || !plan->gaps->len;
     return 0;
 }
 
 /* Addresses differ between executions, so a line goes by its variable, or else by the function that uses it most. */
-static char *name_line(json_object *row) {
-    json_object *accesses = doc_get(row, "accesses");
-    ROWS_SORT(accesses, "-stall_ns", "function");
-    return doc_string(row, "symbol") ? g_strconcat("contention on ", doc_string(row, "symbol"), NULL)
-                                     : g_strconcat("contention in ", doc_string(doc_at(accesses, 0), "function"), NULL);
+static char *name_line(const struct candidate_line *line) {
+    if (advice_main_access(line)->variable)
+        return g_strconcat("contention on ", advice_main_access(line)->variable, NULL);
+    const struct access *most = line->accesses->pdata[0];
+    for (unsigned i = 1; i < line->accesses->len; i++) {
+        const struct access *access = line->accesses->pdata[i];
+        if ((ORDER_OF(most->stall_ns, access->stall_ns)
+                 ?: g_strcmp0(access->location->function, most->location->function)) < 0)
+            most = access;
+    }
+    return g_strconcat("contention in ", most->location->function, NULL);
 }
 
-static void read_contention(struct measurements *measurements, json_object *request) {
-    g_autoptr(answer) answer = answer_new();
-    if (query_contention(request, answer, NULL) != 0)
+static void read_contention(struct measurements *measurements, const struct request *request) {
+    g_autoptr(answer) unused = answer_new();
+    g_autoptr(contention_result) result = NULL;
+    if (contention_analyze(request, unused, &result, NULL) != 0)
         return;
-    measurements->is_complete[METRIC_LINE] = contention_is_settled(answer);
-    for (size_t i = 0; i < doc_length(answer->rows); i++) {
-        json_object *times = doc_get(doc_at(answer->rows, i), "stall_ns_by_iteration");
-        g_autofree char *name = name_line(doc_at(answer->rows, i));
+    measurements->is_complete[METRIC_LINE] = contention_is_settled(result);
+    int64_t shift_ns = plan_run_shift(result->plan);
+    for (unsigned i = 0; i < result->lines->len; i++) {
+        const struct candidate_line *line = g_array_index(result->lines, struct contended_line, i).evidence;
+        g_autofree char *name = name_line(line);
         struct metric *metric =
             measurements_add(measurements, &(struct metric){METRIC_LINE, name, (char *)"ns", .worse = 1});
-        for (unsigned j = 0; j < measurements->count; j++)
-            metric->values[j] += json_object_get_double(doc_at(times, j));
+        for (unsigned j = 0; j < line->line_samples[METHOD_TIMER]->len; j++) {
+            const struct line_sample *sample = &g_array_index(line->line_samples[METHOD_TIMER], struct line_sample, j);
+            unsigned iteration = plan_run_iteration_at(result->plan, sample->time_ns - shift_ns);
+            if (sample->stalled && iteration < measurements->count)
+                metric->values[iteration] += (double)sample->period_ns;
+        }
     }
 }
 
@@ -292,18 +301,19 @@ static json_object *describe_selection(const struct selection *selection) {
     return flags;
 }
 
-int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error) {
-    g_autoptr(json_object) query = doc_copy(request);
-    doc_set_bool(query, "by-iteration", true);
+int measurements_read(const struct request *request, bool brief, struct measurements **ret_measurements,
+                      GError **error) {
+    struct request query = *request;
+    query.by_iteration = query.skips_outlier_profiles = true;
     g_autoptr(answer) profile = answer_new();
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(answer) runs = answer_new();
-    int r = plan_open(query, RING_BIT(RING_SAMPLES), profile, &plan, error);
+    int r = plan_open(&query, RING_BIT(RING_SAMPLES), profile, &plan, error);
     if (r != 0)
         return r;
     if (!plan->run)
         return error_set(error, ESRCH, "%s was not saved from one run; save it with --run", plan->store->path);
-    r = query_runs(query, runs, error);
+    r = query_runs(&query, runs, error);
     if (r != 0)
         return r;
     if (plan->selection.iteration || plan->selection.since_ns != INT64_MIN || plan->selection.until_ns != INT64_MAX)
@@ -328,12 +338,12 @@ int measurements_read(json_object *request, bool brief, struct measurements **re
         if (note)
             answer_note(measurements->profile, "%s", note);
     }
-    read_explanation(measurements, query);
-    r = brief || !measurements->count ? 0 : read_profile(measurements, query, plan, error);
+    read_explanation(measurements, &query);
+    r = brief || !measurements->count ? 0 : read_profile(measurements, &query, plan, error);
     if (r != 0)
         return r;
     if (!brief && measurements->count)
-        read_contention(measurements, query);
+        read_contention(measurements, &query);
     *ret_measurements = g_steal_pointer(&measurements);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* All that was measured of one run, iteration by iteration: one side of a comparison. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 /* Starts the name that stands for all of a binary's code without one. */
 #define UNNAMED_PREFIX "[unnamed code in "
@@ -62,7 +62,8 @@ struct measurements {
 struct measurements *measurements_new(unsigned count);
 
 /* Reads the run that a request selects. With `brief`, leaves out functions and contended lines. */
-int measurements_read(json_object *request, bool brief, struct measurements **ret_measurements, GError **error);
+int measurements_read(const struct request *request, bool brief, struct measurements **ret_measurements,
+                      GError **error);
 
 /* One iteration with the scores of a result file. `remark` says what was left out of them, or is NULL. */
 struct measurements *measurements_of_file(const char *path, json_object *scores, const char *remark);

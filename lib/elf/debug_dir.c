@@ -21,13 +21,12 @@ struct debug_dir {
     GArray *files; /* the ELF files under them; NULL until the first search */
 };
 
-int debug_dir_new(json_object *paths, struct debug_dir **ret_dir, GError **error) {
+int debug_dir_new(const char *const *paths, struct debug_dir **ret_dir, GError **error) {
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
-    for (size_t i = 0; i < doc_length(paths); i++) {
-        const char *path = json_object_get_string(doc_at(paths, i)) ?: "";
-        if (access(path, R_OK) < 0)
-            return error_errno(error, "--debug-dir: cannot read %s", path);
-        g_strv_builder_add(roots, path);
+    for (; paths && *paths; paths++) {
+        if (access(*paths, R_OK) < 0)
+            return error_errno(error, "--debug-dir: cannot read %s", *paths);
+        g_strv_builder_add(roots, *paths);
     }
     *ret_dir = g_memdup2(&(struct debug_dir){g_strv_builder_end(roots)}, sizeof(struct debug_dir));
     return 0;

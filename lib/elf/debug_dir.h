@@ -13,8 +13,8 @@ struct binary_marks {
     bool wants_code; /* the binary itself is needed, and not only its debug information */
 };
 
-/* Takes a list of paths of folders or files. Nothing is read until the first search. */
-int debug_dir_new(json_object *paths, struct debug_dir **ret_dir, GError **error);
+/* Takes a list of paths of folders or files, or NULL. Nothing is read until the first search. */
+int debug_dir_new(const char *const *paths, struct debug_dir **ret_dir, GError **error);
 void debug_dir_free(struct debug_dir *dir);
 
 /* The files that belong to a binary, as struct elf_file. A name alone never makes a match. What the

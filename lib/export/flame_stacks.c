@@ -153,20 +153,16 @@ static struct flame_stacks *flames_new(void) {
     return flames;
 }
 
-int flame_stacks_read(json_object *request, struct answer *answer, struct flame_stacks **ret_flames, GError **error) {
-    const char *weight = doc_string(request, "weight") ?: "time";
+int flame_stacks_read(const struct request *request, struct answer *answer, struct flame_stacks **ret_flames,
+                      GError **error) {
     g_autoptr(flame_stacks) flames = flames_new();
-    flames->counts_samples = g_ascii_strcasecmp(weight, "samples") == 0;
-    if (!flames->counts_samples && g_ascii_strcasecmp(weight, "time") != 0)
-        return error_set(error, ERROR_USAGE, "--weight: '%s' is not one of time, samples", weight);
+    flames->counts_samples = request->export.weight == WEIGHT_SAMPLES;
     __attribute__((cleanup(reading_clear))) struct reading reading = {
         flames, .paths = g_array_new(FALSE, FALSE, sizeof(struct path)),
         .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
-    enum symbolize_level symbolize_level = doc_bool(request, "no-inline") ? NAME_SYMBOLS : NAME_OWN_INLINES;
-    /* Each is at the position of its bit in `enum grouping`. */
-    static const char *const splits[] = {"none", "", "", "thread", "process", "cpu", NULL};
-    int r = request_choices(request, "split", splits, BY_FUNCTION | BY_TASK | BY_CPU, BY_PROCESS, &reading.by, error);
-    r = r ?: profile_reader_open(&flames->reader, request, symbolize_level, answer, error);
+    enum symbolize_level symbolize_level = request->no_inline ? NAME_SYMBOLS : NAME_OWN_INLINES;
+    reading.by = request->export.split ?: BY_PROCESS;
+    int r = profile_reader_open(&flames->reader, request, symbolize_level, answer, error);
     if (r != 0)
         return r;
     profile_reader_read(&flames->reader, add_stack, &reading);

@@ -33,7 +33,8 @@ struct flame_stacks {
 };
 
 /* Takes --split, --weight and --no-inline from the request. */
-int flame_stacks_read(json_object *request, struct answer *answer, struct flame_stacks **ret_flames, GError **error);
+int flame_stacks_read(const struct request *request, struct answer *answer, struct flame_stacks **ret_flames,
+                      GError **error);
 
 void flame_stacks_free(struct flame_stacks *flames);
 DEFINE_AUTOPTR(flame_stacks, flame_stacks_free);

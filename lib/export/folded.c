@@ -18,7 +18,7 @@ static char *spell(const char *name) {
     return text;
 }
 
-int export_folded(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_folded(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     g_autoptr(flame_stacks) flames = NULL;
     int r = flame_stacks_read(request, answer, &flames, error);
     if (r != 0)

@@ -16,8 +16,7 @@ static const struct export_format formats[] = {
     {"prometheus", export_prometheus, .tells_of_daemon = true},
 };
 
-int export_format_of(json_object *request, const struct export_format **ret_format, GError **error) {
-    const char *wanted = doc_string(request, "format");
+int export_format_named(const char *wanted, const struct export_format **ret_format, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         if (!formats[i].is_internal)
@@ -33,7 +32,7 @@ int export_format_of(json_object *request, const struct export_format **ret_form
     return error_set(error, ERROR_USAGE, "name a --format, one of %s", choices);
 }
 
-int export_write(const struct export_format *format, json_object *request, int fd, struct answer *answer,
+int export_write(const struct export_format *format, const struct request *request, int fd, struct answer *answer,
                  GError **error) {
     FILE *out = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
     if (!out)

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 /* Writes the request's selection, and gives the answer its window and quality. The caller checks `out` for errors. */
-typedef int exporter(json_object *request, FILE *out, struct answer *answer, GError **error);
+typedef int exporter(const struct request *request, FILE *out, struct answer *answer, GError **error);
 
 exporter export_html, export_recording, export_perfetto, export_pprof, export_folded, export_svg, export_perfsuite,
     export_prometheus;
@@ -19,11 +19,11 @@ struct export_format {
     exporter *write;
     bool needs_file;      /* it is not for a terminal */
     bool is_internal;     /* only another ringside asks for it */
-    bool tells_of_daemon; /* it wants the daemon's status under "daemon" in the request; empty if none answered */
+    bool tells_of_daemon; /* it wants the daemon's status in the request */
 };
 
-/* The format that a request names. */
-int export_format_of(json_object *request, const struct export_format **ret_format, GError **error);
+/* `wanted` may be NULL, which is an error too. */
+int export_format_named(const char *wanted, const struct export_format **ret_format, GError **error);
 
-int export_write(const struct export_format *format, json_object *request, int fd, struct answer *answer,
+int export_write(const struct export_format *format, const struct request *request, int fd, struct answer *answer,
                  GError **error);

@@ -2,7 +2,7 @@
 #include "export/formats.h"
 #include "report/report.h"
 
-int export_html(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_html(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     json_object *recording = NULL;
     int r = report_gather(request, answer, &recording, error);
     if (r != 0)
@@ -14,7 +14,7 @@ int export_html(json_object *request, FILE *out, struct answer *answer, GError *
     return 0;
 }
 
-int export_recording(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_recording(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     g_autoptr(json_object) recording = NULL;
     int r = report_gather(request, answer, &recording, error);
     if (r != 0)

@@ -134,11 +134,10 @@ static void add_quality(struct trace *trace) {
         add_event(trace, trace_add_track(trace, "Notes"), INSTANT, lines->pdata[i], plan->start_ns);
 }
 
-int export_perfetto(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_perfetto(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
-    int r = selection_pin(request, error)
-                ?: plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
+    int r = plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
     r = r ?: symbolizer_new(request, NAME_OWN_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;

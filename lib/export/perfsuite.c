@@ -44,19 +44,17 @@ static void add_stack(void *context, const struct stack_totals *totals) {
     line_total->weight_ns += totals->weight_ns;
 }
 
-static int check_prefix_maps(json_object *maps, GError **error) {
-    for (size_t i = 0; i < doc_length(maps); i++) {
-        const char *map = json_object_get_string(doc_at(maps, i)) ?: "";
-        if (*map == '=' || !strchr(map, '='))
-            return error_set(error, ERROR_USAGE, "--prefix-map: '%s' is not OLD=NEW", map);
-    }
+static int check_prefix_maps(const char *const *maps, GError **error) {
+    for (; maps && *maps; maps++)
+        if (**maps == '=' || !strchr(*maps, '='))
+            return error_set(error, ERROR_USAGE, "--prefix-map: '%s' is not OLD=NEW", *maps);
     return 0;
 }
 
 /* The last map that fits applies, as with a compiler's -ffile-prefix-map, but only to whole parts of a path. */
-static char *map_path(json_object *maps, const char *path) {
-    for (size_t i = doc_length(maps); i-- > 0;) {
-        const char *map = json_object_get_string(doc_at(maps, i)), *replacement = strchr(map, '=') + 1;
+static char *map_path(const char *const *maps, const char *path) {
+    for (size_t i = maps ? g_strv_length((char **)maps) : 0; i-- > 0;) {
+        const char *map = maps[i], *replacement = strchr(map, '=') + 1;
         size_t length = (size_t)(replacement - 1 - map);
         while (length > 0 && map[length - 1] == '/')
             length--;
@@ -66,7 +64,7 @@ static char *map_path(json_object *maps, const char *path) {
     return g_strdup(path);
 }
 
-static void name_line_total(struct line_total *line_total, json_object *maps) {
+static void name_line_total(struct line_total *line_total, const char *const *maps) {
     const struct task_info *task = line_total->thread->latest->info;
     const struct source_location *location = line_total->location;
     g_autofree char *path = location->file ? map_path(maps, location->file) : NULL;
@@ -158,10 +156,10 @@ static void document_clear(struct document *document) {
     profile_reader_clear(&document->reader);
 }
 
-int export_perfsuite(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_perfsuite(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     __attribute__((cleanup(document_clear))) struct document document = {
         .line_totals = g_array_new(FALSE, FALSE, sizeof(struct line_total))};
-    json_object *maps = doc_get(request, "prefix-map");
+    const char *const *maps = request->export.prefix_maps;
     int r = check_prefix_maps(maps, error);
     r = r ?: profile_reader_open(&document.reader, request, NAME_LINES, answer, error);
     if (r != 0)

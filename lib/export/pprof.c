@@ -167,7 +167,7 @@ static void pprof_clear(struct pprof *pprof) {
     g_array_unref(pprof->stack);
 }
 
-int export_pprof(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_pprof(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     __attribute__((cleanup(profile_reader_clear))) struct profile_reader reader = {0};
     int r = profile_reader_open(&reader, request, NAME_LINES, answer, error);
     if (r != 0)

@@ -16,8 +16,8 @@ static void add_totals(void *context, const struct stack_totals *totals) {
     reader->visit(reader->context, totals);
 }
 
-int profile_reader_open(struct profile_reader *reader, json_object *request, enum symbolize_level symbolize_level,
-                        struct answer *answer, GError **error) {
+int profile_reader_open(struct profile_reader *reader, const struct request *request,
+                        enum symbolize_level symbolize_level, struct answer *answer, GError **error) {
     int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &reader->plan, error);
     return r ?: symbolizer_new(request, symbolize_level, reader->plan->store, answer, &reader->symbolizer, error);
 }

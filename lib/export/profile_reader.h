@@ -13,8 +13,8 @@ struct profile_reader {
 };
 
 /* Finds the request's selection. `reader` starts as all zeros, and must be cleared either way. */
-int profile_reader_open(struct profile_reader *reader, json_object *request, enum symbolize_level symbolize_level,
-                        struct answer *answer, GError **error);
+int profile_reader_open(struct profile_reader *reader, const struct request *request,
+                        enum symbolize_level symbolize_level, struct answer *answer, GError **error);
 
 /* Visits its stacks, and completes the answer's window and quality. Sites and actors live until it is cleared. */
 void profile_reader_read(struct profile_reader *reader, stack_visitor *visit, void *context);

@@ -7,7 +7,9 @@
 #include "query/inspect/store_status.h"
 #include "query/sched/sched.h"
 
-#define DEFAULT_SINCE "-60s"
+#include <math.h>
+
+#define DEFAULT_WINDOW_NS (60 * NS_PER_S)
 
 struct document {
     FILE *out;
@@ -39,93 +41,114 @@ static void add_single(struct document *document, const char *name, const char *
     SAMPLE(document, value, NULL);
 }
 
-static double seconds_of(json_object *doc, const char *key) {
-    return doc_double(doc, key) / NS_PER_S;
-}
-
-static const char *cpu_of(json_object *row) {
-    return json_object_get_string(doc_get(row, "cpu"));
-}
-
-enum scale {
-    AS_IT_IS,
-    IN_SECONDS,
-    PER_SECOND,
-    PER_NS
+enum cpu_figure {
+    RECORDED,
+    BUSY,
+    VOLUNTARY,
+    INVOLUNTARY,
+    MIGRATIONS,
+    DELAY,
+    WAITING,
+    INTERRUPTS
 };
 
 /* A row without a name adds to the metric above it. */
-static const struct core_metric {
-    const char *name, *help, *key;
-    enum scale scale;
+static const struct cpu_metric {
+    const char *name, *help;
+    enum cpu_figure figure;
     const char *label, *label_value;
-} core_metrics[] = {
-    {"cpu_recorded_seconds", "How much of the window has scheduler data.", "recorded_ns", IN_SECONDS},
-    {"cpu_busy_ratio", "The share of the time in which the core ran a task.", "busy_share", AS_IT_IS},
-    {"cpu_switches_per_second", "Times that a task left the core.", "voluntary", PER_SECOND, "kind", "voluntary"},
-    {NULL, NULL, "involuntary", PER_SECOND, "kind", "involuntary"},
-    {"cpu_migrations_per_second", "Moves of a task to the core.", "migrations", PER_SECOND},
-    {"cpu_runqueue_delay_seconds", "How long a task was runnable before a turn on the core.", "delay_p50_ns",
-     IN_SECONDS, "stat", "p50"},
-    {NULL, NULL, "delay_p90_ns", IN_SECONDS, "stat", "p90"},
-    {NULL, NULL, "delay_p99_ns", IN_SECONDS, "stat", "p99"},
-    {NULL, NULL, "delay_max_ns", IN_SECONDS, "stat", "max"},
-    {"cpu_waiting_tasks", "The mean number of tasks that waited for the core.", "waiting_ns", PER_NS},
-    {"cpu_steal_ratio", "The share of the time that the hypervisor took.", "steal_ns", PER_NS},
-    {"cpu_interrupt_ratio", "The share of the time in interrupt handlers.", "irq_ns", PER_NS, "kind", "irq"},
-    {NULL, NULL, "softirq_ns", PER_NS, "kind", "softirq"},
+    double percentile; /* of a delay */
+} cpu_metrics[] = {
+    {"cpu_recorded_seconds", "How much of the window has scheduler data.", RECORDED},
+    {"cpu_busy_ratio", "The share of the time in which the core ran a task.", BUSY},
+    {"cpu_switches_per_second", "Times that a task left the core.", VOLUNTARY, "kind", "voluntary"},
+    {NULL, NULL, INVOLUNTARY, "kind", "involuntary"},
+    {"cpu_migrations_per_second", "Moves of a task to the core.", MIGRATIONS},
+    {"cpu_runqueue_delay_seconds", "How long a task was runnable before a turn on the core.", DELAY, "stat", "p50",
+     0.5},
+    {NULL, NULL, DELAY, "stat", "p90", 0.9},
+    {NULL, NULL, DELAY, "stat", "p99", 0.99},
+    {NULL, NULL, DELAY, "stat", "max", 1},
+    {"cpu_waiting_tasks", "The mean number of tasks that waited for the core.", WAITING},
+    {"cpu_steal_ratio", "The share of the time that the hypervisor took.", INTERRUPTS, NULL, "steal"},
+    {"cpu_interrupt_ratio", "The share of the time in interrupt handlers.", INTERRUPTS, "kind", "irq"},
+    {NULL, NULL, INTERRUPTS, "kind", "softirq"},
 };
 
-static void add_cores(struct document *document, json_object *cores) {
-    for (const struct core_metric *metric = core_metrics; metric < core_metrics + G_N_ELEMENTS(core_metrics);
-         metric++) {
+/* Negative if it was not measured. */
+static double figure_of(const struct cpu_metric *metric, const struct sched_row *row) {
+    double ns = row->cpu ? (double)(row->cpu->busy_ns + row->cpu->idle_ns) : 0, seconds = ns / NS_PER_S;
+    if (ns <= 0)
+        return -1;
+    switch (metric->figure) {
+    case RECORDED:
+        return seconds;
+    case BUSY:
+        return (double)row->cpu->busy_ns / ns;
+    case VOLUNTARY:
+        return (double)row->sum.voluntary / seconds;
+    case INVOLUNTARY:
+        return (double)row->sum.involuntary / seconds;
+    case MIGRATIONS:
+        return (double)row->sum.migrations / seconds;
+    case DELAY:
+        return (double)sparse_histogram_percentile(&row->sum.histograms.delay, metric->percentile) / NS_PER_S;
+    case WAITING:
+        return (double)row->sum.ns[ACTIVITY_WAITING] / ns;
+    default:
+        return (double)cpu_totals_interrupt_ns(row->cpu, metric->label_value) / ns;
+    }
+}
+
+static void add_cpus(struct document *document, const GArray *cpus) {
+    for (const struct cpu_metric *metric = cpu_metrics; metric < cpu_metrics + G_N_ELEMENTS(cpu_metrics); metric++) {
         if (metric->name)
             begin(document, metric->name, metric->help);
-        for (size_t i = 0; i < doc_length(cores); i++) {
-            json_object *core = doc_at(cores, i);
-            double ns = doc_double(core, "recorded_ns");
-            double divisors[] = {[AS_IT_IS] = 1, [IN_SECONDS] = NS_PER_S, [PER_SECOND] = ns / NS_PER_S, [PER_NS] = ns};
-            if (ns > 0 && doc_get(core, metric->key))
-                SAMPLE(document, doc_double(core, metric->key) / divisors[metric->scale], "cpu", cpu_of(core),
-                       metric->label, metric->label_value);
+        for (const struct sched_row *row = (const void *)cpus->data, *end = row + cpus->len; row < end; row++) {
+            g_autofree char *cpu = g_strdup_printf("%u", row->group.cpu);
+            if (figure_of(metric, row) >= 0)
+                SAMPLE(document, figure_of(metric, row), "cpu", cpu, metric->label, metric->label_value);
         }
     }
 }
 
-static bool is_used_on(json_object *line, int64_t cpu) {
-    for (size_t i = 0; i < doc_length(doc_get(line, "accesses")); i++) {
-        json_object *cpus = doc_get(doc_at(doc_get(line, "accesses"), i), "cpus");
-        for (size_t j = 0; j < doc_length(cpus); j++)
-            if (json_object_get_int64(doc_at(cpus, j)) == cpu)
-                return true;
-    }
+static bool is_used_on(const struct candidate_line *line, uint32_t cpu) {
+    for (unsigned i = 0; i < line->accesses->len; i++)
+        if (idset_contains(((const struct access *)line->accesses->pdata[i])->cpus, cpu))
+            return true;
     return false;
 }
 
-/* Over the lines of one kind that a core uses, or that any does if `core` is NULL. */
-static double sum_lines(json_object *lines, const char *kind, json_object *core, const char *key) {
-    double sum = 0;
-    for (size_t i = 0; i < doc_length(lines); i++) {
-        json_object *line = doc_at(lines, i);
-        if (g_str_equal(doc_string(line, "kind") ?: "unknown", kind) &&
-            (!core || is_used_on(line, doc_int(core, "cpu"))))
-            sum += doc_double(line, key);
-    }
-    return sum;
+static double share_of_kind(const GArray *lines, enum sharing kind) {
+    double share = 0;
+    for (const struct contended_line *line = (const void *)lines->data, *end = line + lines->len; line < end; line++)
+        share += line->sharing.sharing == kind && !isnan(line->share) ? line->share : 0;
+    return share;
 }
 
-static void add_contention(struct document *document, const struct answer *contention, json_object *cores) {
-    static const char *const kinds[] = {"false", "true", "unknown"};
+static double count_lines(const GArray *lines, enum sharing kind, uint32_t cpu) {
+    double count = 0;
+    for (const struct contended_line *line = (const void *)lines->data, *end = line + lines->len; line < end; line++)
+        count += line->sharing.sharing == kind && is_used_on(line->evidence, cpu) ? (double)line->sharing.lines : 0;
+    return count;
+}
+
+static void add_contention(struct document *document, const struct contention_result *contention, const GArray *cpus) {
     bool is_measured = contention_is_settled(contention);
     add_single(document, "contention_measured", "Whether the window's samples can tell about contention.", is_measured);
+    if (!is_measured)
+        return;
     begin(document, "contention_ratio", "The share of the samples that are at contended cache lines.");
-    for (size_t i = 0; is_measured && i < G_N_ELEMENTS(kinds); i++)
-        SAMPLE(document, sum_lines(contention->rows, kinds[i], NULL, "share"), "kind", kinds[i]);
+    for (enum sharing kind = SHARING_FALSE; kind <= SHARING_UNKNOWN_KIND; kind++)
+        SAMPLE(document, share_of_kind(contention->lines, kind), "kind", sharing_kind_name(kind) ?: "unknown");
     begin(document, "cpu_contended_lines", "The contended cache lines that the core accessed.");
-    for (size_t i = 0; is_measured && i < G_N_ELEMENTS(kinds); i++)
-        for (size_t j = 0; j < doc_length(cores); j++)
-            SAMPLE(document, sum_lines(contention->rows, kinds[i], doc_at(cores, j), "lines"), "cpu",
-                   cpu_of(doc_at(cores, j)), "kind", kinds[i]);
+    for (enum sharing kind = SHARING_FALSE; kind <= SHARING_UNKNOWN_KIND; kind++) {
+        for (const struct sched_row *row = (const void *)cpus->data, *end = row + cpus->len; row < end; row++) {
+            g_autofree char *cpu = g_strdup_printf("%u", row->group.cpu);
+            SAMPLE(document, count_lines(contention->lines, kind, row->group.cpu), "cpu", cpu, "kind",
+                   sharing_kind_name(kind) ?: "unknown");
+        }
+    }
 }
 
 static void add_daemon(struct document *document, json_object *status) {
@@ -142,61 +165,63 @@ static void add_daemon(struct document *document, json_object *status) {
         SAMPLE(document, doc_bool(check, "ok"), "check", name);
 }
 
-static void add_history(struct document *document, json_object *checks, bool with_cost) {
-    static const struct {
-        const char *name, *help, *key;
-        double divisor;
-    } metrics[] = {{"daemon_cpu_ratio", "The daemon's CPU time in the last minute recorded, as a share of a core.",
-                    "cpu_share", 1},
-                   {"daemon_resident_bytes", "The daemon's most memory in that minute.", "resident_bytes", 1},
-                   {"store_budget_bytes", "The most that the store may hold.", "budget_bytes", 1},
-                   {"history_bytes", "What a ring holds.", "bytes", 1},
-                   {"history_seconds", "From a ring's oldest record to its newest.", "span_ns", NS_PER_S}};
-    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
-        if (!with_cost && g_str_has_prefix(metrics[i].name, "daemon_"))
-            continue;
-        begin(document, metrics[i].name, metrics[i].help);
-        for (size_t j = 0; j < doc_length(checks); j++) {
-            json_object *check = doc_at(checks, j);
-            if (doc_get(check, metrics[i].key))
-                SAMPLE(document, doc_double(check, metrics[i].key) / metrics[i].divisor,
-                       doc_get(check, "ring") ? "ring" : NULL, doc_string(check, "ring"));
-        }
+static void add_store(struct document *document, const struct store_status *store, bool with_cost) {
+    if (with_cost && store->daemon_cost.wall_ns > 0) {
+        add_single(document, "daemon_cpu_ratio",
+                   "The daemon's CPU time in the last minute recorded, as a share of a core.",
+                   (double)store->daemon_cost.cpu_ns / (double)store->daemon_cost.wall_ns);
+        add_single(document, "daemon_resident_bytes", "The daemon's most memory in that minute.",
+                   (double)store->daemon_cost.resident_bytes);
     }
+    add_single(document, "store_budget_bytes", "The most that the store may hold.", (double)store->budget_bytes);
+    begin(document, "history_bytes", "What a ring holds.");
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        if (store->rings[ring].start_ns <= store->rings[ring].end_ns)
+            SAMPLE(document, (double)store->rings[ring].bytes, "ring", ring_kind_name(ring));
+    begin(document, "history_seconds", "From a ring's oldest record to its newest.");
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        if (store->rings[ring].start_ns <= store->rings[ring].end_ns)
+            SAMPLE(document, (double)(store->rings[ring].end_ns - store->rings[ring].start_ns) / NS_PER_S, "ring",
+                   ring_kind_name(ring));
 }
 
-static void add_window(struct document *document, const struct answer *sched, const struct answer *contention) {
-    double seconds = seconds_of(sched->window, doc_get(sched->window, "selected_ns") ? "selected_ns" : "duration_ns");
+static void add_window(struct document *document, const struct sched_result *sched,
+                       const struct contention_result *contention) {
+    double seconds = (double)plan_window_ns(sched->plan) / NS_PER_S;
+    int64_t lost_switches = plan_lost_events(sched->plan), lost_samples = plan_lost_events(contention->plan);
     add_single(document, "window_seconds", "The time that the other metrics cover.", seconds);
     begin(document, "lost_events", "Events in the window that were not recorded.");
-    if (seconds > 0 || doc_int(sched->quality, "lost_events") || doc_int(contention->quality, "lost_events")) {
-        SAMPLE(document, doc_double(sched->quality, "lost_events"), "ring", "sched");
-        SAMPLE(document, doc_double(contention->quality, "lost_events"), "ring", "samples");
+    if (seconds > 0 || lost_switches || lost_samples) {
+        SAMPLE(document, (double)lost_switches, "ring", "sched");
+        SAMPLE(document, (double)lost_samples, "ring", "samples");
     }
-    add_cores(document, sched->rows);
+    add_cpus(document, sched->rows);
     add_contention(document, contention, sched->rows);
 }
 
-int export_prometheus(json_object *request, FILE *out, struct answer *answer, GError **error) {
-    g_autoptr(answer) contention = answer_new(), history = answer_new();
-    g_autoptr(json_object) whole = json_object_new_object();
-    doc_set_string(whole, "store", doc_string(request, "store"));
-    bool is_saved = g_file_test(doc_string(request, "store"), G_FILE_TEST_IS_REGULAR);
-    json_object *daemon = is_saved ? NULL : doc_get(request, "daemon");
-    if (!doc_get(request, "run") && !doc_get(request, "since") && !doc_get(request, "until") && !is_saved)
-        doc_set_string(request, "since", DEFAULT_SINCE);
-    doc_set_string(request, "by", "cpu");
-    int r = query_sched(request, answer, error) ?: query_contention(request, contention, error);
-    if (r == 0)
-        r = query_history(whole, history, error);
+int export_prometheus(const struct request *request, FILE *out, struct answer *answer, GError **error) {
+    struct request recent = *request, whole = request_of(request->store);
+    const struct selection *selection = &request->selection;
+    bool is_saved = g_file_test(request->store, G_FILE_TEST_IS_REGULAR);
+    json_object *daemon = is_saved ? NULL : request->daemon_status;
+    if (!selection->run && !selection->typed.since && !selection->typed.until && !is_saved)
+        recent.selection.since_ns = clock_read_ns(CLOCK_REALTIME) - DEFAULT_WINDOW_NS;
+    recent.by = BY_CPU;
+    g_autoptr(answer) of_samples = answer_new(), of_store = answer_new();
+    g_autoptr(sched_result) sched = NULL;
+    g_autoptr(contention_result) contention = NULL;
+    struct store_status store = {0};
+    int r = sched_analyze(&recent, answer, &sched, error);
+    r = r ?: contention_analyze(&recent, of_samples, &contention, error);
+    r = r ?: store_status_read(&whole, of_store, &store, error);
     if (r != 0)
         return r;
     struct document document = {out};
     add_single(&document, "export_timestamp_seconds", "When this was written.",
                (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S);
-    add_window(&document, answer, contention);
+    add_window(&document, sched, contention);
     if (daemon)
         add_daemon(&document, daemon);
-    add_history(&document, history->rows, !daemon || doc_int(daemon, "pid"));
+    add_store(&document, &store, !daemon || doc_int(daemon, "pid"));
     return 0;
 }

@@ -14,10 +14,14 @@ static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
 }
 
 /* The flags that select the same again, on another day and as another user. */
-static int add_marker(struct bundle_writer *writer, const struct query_plan *plan, json_object *request) {
+static int add_marker(struct bundle_writer *writer, const struct query_plan *plan, const struct request *request) {
     g_autoptr(json_object) flags = json_object_new_object();
-    DOC_SHARE_PRESENT(flags, plan->request ?: request, "iteration", "phase", "all-tasks", "pid", "only-threads", "comm",
-                      "cgroup", "cpu", "event");
+    static const char *const kept[] = {"iteration", "phase", "pid", "only-threads", "comm", "cgroup", "cpu", "event"};
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
+        if (selection_flag(&plan->selection, kept[i]))
+            doc_set_string(flags, kept[i], selection_flag(&plan->selection, kept[i]));
+    if (request->selection.all_tasks || plan->saved.all_tasks)
+        doc_set_bool(flags, "all-tasks", true);
     g_autofree char *run = plan->run ? g_strdup_printf("%u", plan->run->id) : NULL;
     if (run)
         doc_set_string(flags, "run", run);
@@ -116,7 +120,7 @@ static int add_objects(struct bundle_writer *writer, const struct query_plan *pl
     return 0;
 }
 
-int save_selection(json_object *request, int out_fd, struct answer *answer, GError **error) {
+int save_selection(const struct request *request, int out_fd, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r != 0)
@@ -128,7 +132,7 @@ int save_selection(json_object *request, int out_fd, struct answer *answer, GErr
     if (!has_data && !plan->run)
         return error_set(error, ENODATA, "nothing was recorded in the selected time");
     bool lacks_samples = missing_data_has_aged_out(plan, RING_SAMPLES);
-    if (lacks_samples && !doc_bool(request, "partial"))
+    if (lacks_samples && !request->export.allows_partial)
         return error_set(error, ENODATA, "samples of run %u have aged out of the store; --partial saves what is left",
                          plan->run->id);
     if (!has_data)

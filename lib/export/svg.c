@@ -191,7 +191,7 @@ static char *heading_of(json_object *window) {
     return text_printable(text->str);
 }
 
-static char *describe_selection(json_object *request, const struct answer *answer,
+static char *describe_selection(const struct request *request, const struct answer *answer,
                                 const struct profile_reader *reader) {
     static const char *const filters[] = {"iteration", "phase", "cpu",    "only-shards", "only-threads",
                                           "pid",       "comm",  "cgroup", "event"};
@@ -208,14 +208,14 @@ static char *describe_selection(json_object *request, const struct answer *answe
     if (doc_get(answer->window, "selected_ns"))
         g_string_append_printf(text, ", of which %s are selected", selected);
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
-        if (doc_string(request, filters[i]))
-            g_string_append_printf(text, " · --%s %s", filters[i], doc_string(request, filters[i]));
-    if (doc_bool(request, "all-tasks"))
+        if (selection_flag(&request->selection, filters[i]))
+            g_string_append_printf(text, " · --%s %s", filters[i], selection_flag(&request->selection, filters[i]));
+    if (request->selection.all_tasks)
         g_string_append(text, " · --all-tasks");
     return text_printable(text->str);
 }
 
-int export_svg(json_object *request, FILE *out, struct answer *answer, GError **error) {
+int export_svg(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     g_autoptr(flame_stacks) flames = NULL;
     int r = flame_stacks_read(request, answer, &flames, error);
     if (r != 0)

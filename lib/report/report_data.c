@@ -1,10 +1,10 @@
 /* A recording for the page: its own reading of the timeline and the stacks, beside the answers of other analyses. */
 #include "query/answer/cause_text.h"
-#include "query/contention/contention.h"
+#include "query/contention/contention_answer.h"
 #include "query/inspect/runs.h"
 #include "query/plan/plan_open.h"
-#include "query/sched/explain.h"
-#include "query/sched/waits.h"
+#include "query/sched/explain_answer.h"
+#include "query/sched/waits_answer.h"
 #include "report/cpu_tracks.h"
 #include "report/report.h"
 #include "report/stacks.h"
@@ -30,6 +30,7 @@ static void trim_iteration(json_object *row) {
     for (size_t i = 0; i < doc_length(causes); i++)
         add_words(doc_at(causes, i));
     json_object_object_del(row, "threads");
+    json_object_object_del(row, "more_threads");
     json_object_object_del(row, "pauses");
 }
 
@@ -50,7 +51,7 @@ static const struct part {
 
 struct job {
     const struct part *part;
-    json_object *request;
+    struct request request;
     struct answer *answer;
     GError *failure;
     GThread *thread;
@@ -58,7 +59,7 @@ struct job {
 
 static void *run_job(void *pointer) {
     struct job *job = pointer;
-    job->part->analyse(job->request, job->answer, &job->failure);
+    job->part->analyse(&job->request, job->answer, &job->failure);
     return NULL;
 }
 
@@ -79,7 +80,6 @@ static void finish_job(struct job *job, struct answer *answer, json_object *reco
     doc_set(recording, job->part->name, json_object_get(doc));
     g_clear_error(&job->failure);
     answer_free(job->answer);
-    json_object_put(job->request);
 }
 
 static void describe_run(const struct query_plan *plan, json_object *recording) {
@@ -91,29 +91,29 @@ static void describe_run(const struct query_plan *plan, json_object *recording) 
 }
 
 /* What narrows the selection beyond a run and a time, as it was typed. */
-static void describe_filters(json_object *request, json_object *list) {
+static void describe_filters(const struct selection *selection, json_object *list) {
     static const char *const keys[] = {"cpu", "only-shards", "only-threads", "pid", "comm", "cgroup"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_autofree char *flag = g_strconcat("--", keys[i], " ", doc_string(request, keys[i]), NULL);
-        if (doc_string(request, keys[i]))
+        g_autofree char *flag = g_strconcat("--", keys[i], " ", selection_flag(selection, keys[i]), NULL);
+        if (selection_flag(selection, keys[i]))
             json_object_array_add(list, json_object_new_string(flag));
     }
 }
 
-int report_gather(json_object *request, struct answer *answer, json_object **ret_recording, GError **error) {
+int report_gather(const struct request *request, struct answer *answer, json_object **ret_recording, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
-    int r = selection_pin(request, error)
-                ?: plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
+    int r = plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
     r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
     struct job jobs[G_N_ELEMENTS(parts)];
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        jobs[i] = (struct job){&parts[i], doc_copy(request), answer_new()};
+        jobs[i] = (struct job){&parts[i], *request, answer_new()};
         jobs[i].answer->progress = answer->progress;
-        time_buckets_request(buckets, jobs[i].request);
+        jobs[i].request.buckets = buckets;
+        jobs[i].answer->wants_few_threads = true;
         jobs[i].thread = g_thread_new(parts[i].name, run_job, &jobs[i]);
     }
 
@@ -124,13 +124,13 @@ int report_gather(json_object *request, struct answer *answer, json_object **ret
     cpu_tracks_gather(plan, &tables, recording);
     tables_finish(&tables, recording);
     plan_finish(plan);
-    if (!doc_bool(request, "no-source"))
+    if (!request->no_source)
         embedded_sources_describe(embedded, source_policy_of(request), doc_add_list(recording, "sources"));
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         finish_job(&jobs[i], answer, recording);
 
     describe_run(plan, recording);
-    describe_filters(plan->request ?: request, doc_add_list(recording, "filters"));
+    describe_filters(&plan->selection, doc_add_list(recording, "filters"));
     doc_set_int(recording, "version", REPORT_DATA_VERSION);
     doc_set_int(recording, "cell_ns", buckets.cell_ns);
     doc_set_bool(recording, "filters_tasks", plan->filters_tasks);

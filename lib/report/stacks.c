@@ -126,9 +126,9 @@ static void describe_tallies(struct stacks *stacks, json_object *recording) {
 void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struct packed_tables *tables,
                    struct embedded_sources *embedded, json_object *recording) {
     struct stacks stacks = {tables, embedded, .tallies = g_array_new(FALSE, FALSE, sizeof(struct stack))};
-    plan->selection.buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
+    plan->buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
     stack_aggregate(plan, symbolizer, add_stack, &stacks);
-    int64_t cell_ns = plan->selection.buckets.cell_ns << stacks.cell_shift;
+    int64_t cell_ns = plan->buckets.cell_ns << stacks.cell_shift;
     g_autofree char *cell = format_duration(cell_ns);
     if (stacks.cell_shift)
         answer_note(plan->answer, "there are so many samples that a range selects them in steps of %s", cell);

@@ -11,11 +11,9 @@ static bool is_plain(const char *word) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     auto_fd int fd = fuzz_file(data, size);
     g_autofree char *path = fuzz_path(fd);
-    g_autoptr(json_object) request = json_object_new_object();
     g_autoptr(GPtrArray) hosts = NULL;
     GError *error = NULL;
-    doc_set_string(request, "hosts", path);
-    if (!fuzz_succeeded(hosts_parse(request, &hosts, &error), &error))
+    if (!fuzz_succeeded(hosts_parse(NULL, path, &hosts, &error), &error))
         return 0;
     for (unsigned i = 0; i < hosts->len; i++) {
         const struct host *host = hosts->pdata[i];

@@ -3,16 +3,16 @@
 #include "base/fd.h"
 #include "export/save.h"
 #include "format/block.h"
-#include "query/contention/contention.h"
+#include "query/contention/contention_answer.h"
 #include "query/counters/stat.h"
 #include "query/inspect/check.h"
 #include "query/inspect/events.h"
 #include "query/inspect/runs.h"
 #include "query/inspect/store_status.h"
-#include "query/profile/top.h"
-#include "query/sched/explain.h"
-#include "query/sched/sched.h"
-#include "query/sched/waits.h"
+#include "query/profile/top_answer.h"
+#include "query/sched/explain_answer.h"
+#include "query/sched/sched_answer.h"
+#include "query/sched/waits_answer.h"
 
 /* Where docs/format.md has the fields of a header. */
 enum {
@@ -47,7 +47,7 @@ int fuzz_resealed_file(const uint8_t *data, size_t size) {
     return fuzz_file(copy, size);
 }
 
-static int save(json_object *request, struct answer *answer, GError **error) {
+static int save(const struct request *request, struct answer *answer, GError **error) {
     auto_fd int fd = open_scratch_file();
     return save_selection(request, fd, answer, error);
 }
@@ -61,26 +61,25 @@ __attribute__((constructor)) static void keep_pool_threads(void) {
 void fuzz_query(const char *store, uint8_t choice) {
     static const struct {
         analysis *analyse;
-        const char *by;
-    } queries[] = {{query_top, "thread,function"},
-                   {query_sched, "cpu"},
+        unsigned by;
+    } queries[] = {{query_top, BY_THREAD | BY_FUNCTION},
+                   {query_sched, BY_CPU},
                    {query_sched},
                    {query_explain},
                    {query_waits},
                    {query_contention},
                    {query_stat},
-                   {query_stat, "thread"},
+                   {query_stat, BY_THREAD},
                    {query_events},
                    {query_runs},
-                   {query_history},
+                   {query_store_status},
                    {query_check},
                    {save}};
     choice %= G_N_ELEMENTS(queries);
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of(store);
     g_autoptr(answer) answer = answer_new();
-    doc_set_string(request, "store", store);
-    doc_set_string(request, "by", queries[choice].by);
-    if (queries[choice].analyse(request, answer, NULL) == 0 && answer->stream)
+    request.by = queries[choice].by;
+    if (queries[choice].analyse(&request, answer, NULL) == 0 && answer->stream)
         for (json_object *row; (row = answer->stream->next(answer->stream));)
             json_object_put(row);
 }

@@ -37,11 +37,10 @@ static void delete_segments(void) {
 
 Test(cursor, a_short_ring_that_wraps_under_it_leaves_a_gap) {
     struct recorder recorder = write_segments();
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of("store");
     g_autoptr(answer) answer = answer_new();
     g_autoptr(query_plan) plan = NULL;
-    doc_set_string(request, "store", "store");
-    cr_assert_eq(plan_open(request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
+    cr_assert_eq(plan_open(&request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
     cr_assert_eq(plan->shards->segments[RING_SCHED]->len, SEGMENTS);
     plan->live_ns = WALL_OFFSET_NS + START_NS + SEGMENTS * SEGMENT_NS;
 

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "fixture.h"
-#include "query/sched/sched.h"
+#include "query/sched/sched_answer.h"
 
 TestSuite(epochs, .init = scratch_enter, .fini = scratch_leave);
 
@@ -30,13 +30,13 @@ static void write_store(const int64_t *errors_s, unsigned count) {
 
 /* `since_s` counts from the start, on the right clock. */
 static void expect_selection(int64_t since_s, int64_t recorded_s, bool leaves_out) {
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of("store");
     g_autoptr(answer) answer = answer_new();
     g_autofree char *since = g_strdup_printf("@%" PRId64, (START_NS + WALL_OFFSET_NS) / NS_PER_S + since_s);
-    doc_set_string(request, "store", "store");
-    doc_set_string(request, "since", since);
-    doc_set_string(request, "by", "cpu");
-    cr_assert_eq(query_sched(request, answer, NULL), 0);
+    request.selection.typed.since = since;
+    cr_assert_eq(selection_parse(&request.selection, NULL), 0);
+    request.by = BY_CPU;
+    cr_assert_eq(query_sched(&request, answer, NULL), 0);
     const char *text = json_object_to_json_string(answer->doc);
     int64_t missing_ns = 0;
     for (size_t i = 0; i < doc_length(doc_get(answer->quality, "gaps")); i++)

@@ -1,7 +1,7 @@
 /* `explain` on made-up records: of SMT, of more time than a test can record, and of cores that are slow to wake. */
-#include "query/sched/explain.h"
 #include "fixture.h"
 #include "format/dictionary_entry.h"
+#include "query/sched/explain_answer.h"
 
 TestSuite(explain, .init = scratch_enter, .fini = scratch_leave);
 
@@ -23,11 +23,11 @@ Test(explain, a_sibling_is_busy_for_hours) {
     occupy(&recorder, 1, 200, duration_ns);
     recorder_close(&recorder);
 
-    g_autoptr(json_object) request = json_object_new_object();
-    doc_set_string(request, "store", "store");
-    doc_set_string(request, "pid", "100");
+    struct request request = request_of("store");
+    g_autoptr(idset) pids = idset_new();
+    idset_add(request.selection.pids = pids, 100);
     g_autoptr(answer) answer = answer_new();
-    cr_assert_eq(query_explain(request, answer, NULL), 0);
+    cr_assert_eq(query_explain(&request, answer, NULL), 0);
     json_object *row = doc_at(answer->rows, 0);
     cr_expect_eq(doc_int(row, "running_ns"), duration_ns, "%s", json_object_to_json_string(row));
     cr_expect_eq(doc_int(row, "sibling_busy_ns"), duration_ns, "%s", json_object_to_json_string(row));
@@ -49,12 +49,12 @@ static char *verdict_after_wait(int64_t waiting_ns) {
     ring_writer_end(ring, START_NS + 2 * half_ns + waiting_ns);
     recorder_close(&recorder);
 
-    g_autoptr(json_object) request = json_object_new_object();
-    doc_set_string(request, "store", "store");
-    doc_set_string(request, "pid", "100");
-    doc_set_string(request, "max-noise", "0.1%");
+    struct request request = request_of("store");
+    g_autoptr(idset) pids = idset_new();
+    idset_add(request.selection.pids = pids, 100);
+    request.explain.max_noise = (struct optional_share){true, 0.001};
     g_autoptr(answer) answer = answer_new();
-    cr_assert_eq(query_explain(request, answer, NULL), 0);
+    cr_assert_eq(query_explain(&request, answer, NULL), 0);
     cr_expect_eq(doc_int(doc_at(answer->rows, 0), "waiting_ns"), waiting_ns);
     return g_strdup(doc_string(answer->doc, "verdict"));
 }

@@ -1,16 +1,16 @@
-/* Verdicts and outliers, from made-up rows of explain. */
+/* Verdicts and outliers, from made-up iterations. */
 #include "query/sched/noise_verdict.h"
 
 #include "fixture.h"
 
 static char *verdicts_of(const double *shares, size_t count) {
-    g_autoptr(answer) answer = answer_new();
+    g_autoptr(GArray) iterations = g_array_new(FALSE, FALSE, sizeof(struct explained_iteration));
     for (size_t i = 0; i < count; i++)
-        doc_set_double(doc_append_map(answer->rows), "noise_share", shares[i]);
-    verdict_judge(answer, 0.02);
+        g_array_append_vals(iterations, &(struct explained_iteration){.noise_share = shares[i]}, 1);
+    verdict_judge(&(struct explanation){iterations}, 0.02);
     GString *letters = g_string_new(NULL);
-    for (size_t i = 0; i < count; i++)
-        g_string_append_c(letters, doc_string(doc_at(answer->rows, i), "verdict")[0]);
+    FOR_EACH_ITERATION (iteration, iterations)
+        g_string_append_c(letters, verdict_name(iteration->verdict)[0]);
     return g_string_free(letters, FALSE);
 }
 
@@ -19,24 +19,24 @@ Test(verdict, noise_that_all_iterations_have_is_not_forgiven) {
     assert_text(verdicts_of((double[]){0.48, 0.5, 0.51, 0.5, 0.7}, 5), "ddddd");
 }
 
-static json_object *add_iteration(json_object *rows, int64_t running_ns, int64_t blocked_ns, int64_t noise_ns) {
-    json_object *row = doc_append_map(rows);
-    doc_set_int(row, "wall_ns", running_ns + blocked_ns + noise_ns);
-    doc_set_int(row, "running_ns", running_ns);
-    doc_set_int(row, "blocked_ns", blocked_ns);
-    doc_set_int(row, "noise_ns", noise_ns);
-    return row;
+static void add_iteration(GArray *iterations, int64_t running_ns, int64_t blocked_ns, int64_t noise_ns, bool is_cut) {
+    struct explained_iteration iteration = {.wall_ns = running_ns + blocked_ns + noise_ns,
+                                            .total.ns = {[TIME_RUNNING] = running_ns, [TIME_BLOCKED] = blocked_ns},
+                                            .noise_ns = noise_ns,
+                                            .is_cut = is_cut};
+    g_array_append_val(iterations, iteration);
 }
 
 Test(verdict, extra_time_is_divided_among_noise_blocking_and_the_rest) {
-    g_autoptr(json_object) rows = json_object_new_array(), request = json_object_new_object();
-    doc_set_bool(request, "brief", true);
-    json_object *slow = add_iteration(rows, 107, 30, 42), *usual = add_iteration(rows, 100, 10, 2);
-    add_iteration(rows, 100, 10, 2);
+    g_autoptr(GArray) iterations = g_array_new(FALSE, FALSE, sizeof(struct explained_iteration));
+    add_iteration(iterations, 107, 30, 42, false);
+    for (int i = 0; i < 2; i++)
+        add_iteration(iterations, 100, 10, 2, false);
     for (int i = 0; i < 3; i++)
-        doc_set_bool(add_iteration(rows, 5, 0, 0), "cut", true);
-    verdict_find_outliers(request, rows);
-    cr_expect(doc_bool(slow, "outlier") && !doc_bool(usual, "outlier"));
-    cr_expect_eq(doc_int(slow, "extra_blocked_ns"), 20);
-    cr_expect_eq(doc_int(slow, "unexplained_ns"), 7);
+        add_iteration(iterations, 5, 0, 0, true);
+    verdict_find_outliers(iterations, NULL);
+    const struct explained_iteration *slow = (const void *)iterations->data, *usual = slow + 1;
+    cr_expect(slow->excess.is_outlier && !usual->excess.is_outlier);
+    cr_expect_eq(slow->excess.blocked_ns, 20);
+    cr_expect_eq(slow->excess.unexplained_ns, 7);
 }

@@ -101,11 +101,10 @@ static char *describe_task(const struct task_sched_stats *task) {
 
 /* All that a reading finds, as text. A `chunk_size` of 0 is for a reading in one go. */
 static char *read_store(uint64_t chunk_size) {
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of("store");
     g_autoptr(answer) answer = answer_new();
     g_autoptr(query_plan) plan = NULL;
-    doc_set_string(request, "store", "store");
-    cr_assert_eq(plan_open(request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
+    cr_assert_eq(plan_open(&request, RING_BIT(RING_SCHED), answer, &plan, NULL), 0);
     g_autoptr(GPtrArray) tasks =
         chunk_size ? sched_replay_parallel(plan, plan->shards, chunk_size)
                    : sched_replay(plan, plan->shards, &(struct sched_observer){.wants_histograms = true});

@@ -20,10 +20,9 @@ Test(stat, instructions_per_cycle_allow_for_multiplexing) {
     ring_writer_end(ring, START_NS + NS_PER_S);
     recorder_close(&recorder);
 
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of("store");
     g_autoptr(answer) answer = answer_new();
-    doc_set_string(request, "store", "store");
-    cr_assert_eq(query_stat(request, answer, NULL), 0);
+    cr_assert_eq(query_stat(&request, answer, NULL), 0);
     json_object *row = doc_at(answer->rows, 1);
     cr_assert_str_eq(doc_string(row, "event"), "instructions");
     cr_expect_float_eq(doc_double(row, "ipc"), 2.5, 1e-9);
@@ -39,10 +38,9 @@ static json_object *stat_of_two_cpus(uint64_t busy_value, int64_t busy_running_n
     for (size_t i = 0; i < G_N_ELEMENTS(rings); i++)
         ring_writer_end(rings[i], START_NS + NS_PER_S);
     recorder_close(&recorder);
-    g_autoptr(json_object) request = json_object_new_object();
+    struct request request = request_of("store");
     g_autoptr(answer) answer = answer_new();
-    doc_set_string(request, "store", "store");
-    cr_assert_eq(query_stat(request, answer, NULL), 0);
+    cr_assert_eq(query_stat(&request, answer, NULL), 0);
     return json_object_get(doc_at(answer->rows, 0));
 }
 

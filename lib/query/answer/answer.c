@@ -50,6 +50,22 @@ void answer_add_columns(struct answer *answer, const struct column *columns) {
         g_array_append_vals(answer->columns, columns, 1);
 }
 
+const struct column *column_find(const struct column *columns, const char *key) {
+    for (; columns && columns->key; columns++)
+        if (g_str_equal(columns->key, key))
+            return columns;
+    return NULL;
+}
+
+void answer_pick_columns(struct answer *answer, const struct column *columns, const char *const *keys) {
+    for (; *keys; keys++) {
+        bool is_hidden = **keys == '-';
+        struct column column = *column_find(columns, *keys + is_hidden);
+        column.title = is_hidden ? NULL : column.title;
+        g_array_append_val(answer->columns, column);
+    }
+}
+
 void answer_describe_columns(const struct answer *answer, json_object *list) {
     for (const struct column *column = (const void *)answer->columns->data; column && column->key; column++) {
         json_object *entry = doc_append_map(list);
@@ -74,6 +90,18 @@ bool answer_has_note(const struct answer *answer, const char *note) {
         if (g_str_equal(json_object_get_string(doc_at(notes, i)), note))
             return true;
     return false;
+}
+
+void answer_take_notes(struct answer *answer, const struct answer *other) {
+    json_object *notes = doc_get(other->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        answer_note(answer, "%s", json_object_get_string(doc_at(notes, i)));
+}
+
+unsigned answer_limit_rows(struct answer *answer, unsigned count) {
+    unsigned wanted = answer->rows_wanted ? (unsigned)MIN(count, answer->rows_wanted) : count;
+    answer->rows_left_out = count - wanted;
+    return wanted;
 }
 
 void answer_add_sample_events(struct answer *answer, const char *names) {
@@ -139,6 +167,10 @@ void row_add(json_object *row, const char *key, int64_t amount) {
 
 void row_set_share(json_object *row, const char *key, double part, double whole) {
     doc_set(row, key, whole > 0 ? doc_new_double(part / whole) : NULL);
+}
+
+void row_set_if(json_object *row, const char *key, bool is_known, int64_t value) {
+    doc_set(row, key, is_known ? json_object_new_int64(value) : NULL);
 }
 
 void row_set_address(json_object *row, const char *key, uint64_t address) {

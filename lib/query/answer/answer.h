@@ -25,10 +25,21 @@ enum column_kind {
 /* By its name in the remote protocol. COLUMN_TEXT for NULL, or a name that is not known. */
 enum column_kind column_kind_named(const char *name);
 
+/* How `--by role` makes one value of those of several hosts. */
+enum column_merge {
+    MERGE_IF_EQUAL,
+    MERGE_SUM,
+    MERGE_MAX,
+    MERGE_MIN,
+    MERGE_FIRST,
+    MERGE_NEVER
+};
+
 struct column {
     const char *key;
     const char *title; /* NULL to leave it out of text */
     enum column_kind kind;
+    enum column_merge merge;
 };
 
 /* Rows that are too many to hold. The answer's quality is complete only after the last. */
@@ -49,9 +60,6 @@ struct answer {
     struct progress *progress; /* the caller's, which hears how much has been read; or NULL */
 };
 
-/* Fills an answer, given the flags of a command. */
-typedef int analysis(json_object *request, struct answer *answer, GError **error);
-
 /* An answer without rows, about no time, in which nothing was lost. */
 struct answer *answer_new(void);
 void answer_free(struct answer *answer);
@@ -62,6 +70,14 @@ void answer_add_columns(struct answer *answer, const struct column *columns);
 
 #define ANSWER_COLUMNS(answer, ...) answer_add_columns(answer, (const struct column[]){__VA_ARGS__, {0}})
 
+/* The column with that key in such a list, which may be NULL; or NULL. */
+const struct column *column_find(const struct column *columns, const char *key);
+
+/* Adds some of a list's columns, by their keys. Text leaves out one whose key is given after a "-". */
+void answer_pick_columns(struct answer *answer, const struct column *columns, const char *const *keys);
+
+#define ANSWER_PICK(answer, columns, ...) answer_pick_columns(answer, columns, (const char *const[]){__VA_ARGS__, NULL})
+
 /* Appends each column's `key`, `title` and `kind` to a list. */
 void answer_describe_columns(const struct answer *answer, json_object *list);
 
@@ -69,6 +85,9 @@ void answer_describe_columns(const struct answer *answer, json_object *list);
 void answer_note(struct answer *answer, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool answer_has_note(const struct answer *answer, const char *note);
+
+/* Adds the notes of another answer. */
+void answer_take_notes(struct answer *answer, const struct answer *other);
 
 /* Sorts the notes from position `first` on, which threads have added in any order. */
 void answer_sort_notes(struct answer *answer, size_t first);
@@ -78,6 +97,9 @@ void answer_add_sample_events(struct answer *answer, const char *names);
 
 /* Sets the window from two Unix times. */
 void answer_set_window(struct answer *answer, int64_t start_ns, int64_t end_ns);
+
+/* How many of so many ranked rows to describe. It counts the rest as left out. */
+unsigned answer_limit_rows(struct answer *answer, unsigned count);
 
 /* Sorts a list of maps by one key after another; "-key" is descending. */
 void rows_sort(json_object *rows, const char *const *keys);
@@ -89,6 +111,9 @@ void row_add(json_object *row, const char *key, int64_t amount);
 
 /* Sets `part` over `whole`, or null if that is 0. */
 void row_set_share(json_object *row, const char *key, double part, double whole);
+
+/* Sets a number, or null. */
+void row_set_if(json_object *row, const char *key, bool is_known, int64_t value);
 
 /* Sets an address, as a hex string. */
 void row_set_address(json_object *row, const char *key, uint64_t address);

@@ -6,17 +6,6 @@ struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t
     return (struct time_buckets){start_ns, (end_ns - start_ns) / count + 1, count};
 }
 
-void time_buckets_request(struct time_buckets buckets, json_object *request) {
-    doc_set_int(request, "cells-start", buckets.start_ns);
-    doc_set_int(request, "cell-length", buckets.cell_ns);
-    doc_set_int(request, "cell-count", buckets.count);
-}
-
-struct time_buckets time_buckets_requested(json_object *request) {
-    return (struct time_buckets){doc_int(request, "cells-start"), doc_int(request, "cell-length"),
-                                 (uint32_t)doc_int(request, "cell-count")};
-}
-
 void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns) {
     GArray *times = *spread = *spread ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_time));
     struct bucket_time *last = times->len ? &g_array_index(times, struct bucket_time, times->len - 1) : NULL;
@@ -33,11 +22,21 @@ void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t sta
     }
 }
 
-void spread_charge(const GArray *spread, double share, json_object *row) {
+void spread_charge(const GArray *spread, double share, GArray **times) {
     for (unsigned i = 0; spread && i < spread->len; i++) {
-        json_object *list = doc_get(row, "by_cell") ?: doc_add_list(row, "by_cell");
         struct bucket_time time = g_array_index(spread, struct bucket_time, i);
-        int64_t ns = json_object_get_int64(doc_at(list, time.cell)) + llround((double)time.ns * share);
-        json_object_array_put_idx(list, time.cell, json_object_new_int64(ns));
+        *times = *times ?: g_array_new(FALSE, FALSE, sizeof(int64_t));
+        while ((*times)->len <= time.cell)
+            g_array_append_vals(*times, &(int64_t){-1}, 1);
+        int64_t *sum = &g_array_index(*times, int64_t, time.cell);
+        *sum = MAX(*sum, 0) + llround((double)time.ns * share);
+    }
+}
+
+void row_set_bucket_times(json_object *row, const GArray *times) {
+    json_object *list = times ? doc_add_list(row, "by_cell") : NULL;
+    for (unsigned i = 0; times && i < times->len; i++) {
+        int64_t ns = g_array_index(times, int64_t, i);
+        json_object_array_add(list, ns < 0 ? NULL : json_object_new_int64(ns));
     }
 }

@@ -12,10 +12,6 @@ struct time_buckets {
 /* At most `count` cells that cover a window. */
 struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t count);
 
-/* No flag sets these keys of a request. Analyses that know of cells add `by_cell` to their rows. */
-void time_buckets_request(struct time_buckets buckets, json_object *request);
-struct time_buckets time_buckets_requested(json_object *request);
-
 static inline uint32_t time_buckets_at(const struct time_buckets *buckets, int64_t time_ns) {
     return (uint32_t)CLAMP((time_ns - buckets->start_ns) / buckets->cell_ns, 0, buckets->count - 1);
 }
@@ -29,5 +25,9 @@ struct bucket_time {
 /* Adds an interval to a spread, which may still be NULL. */
 void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns);
 
-/* Adds a share of a spread to a row's `by_cell`, a list of times by cell in which a cell without any is null. */
-void spread_charge(const GArray *spread, double share, json_object *row);
+/* Adds a share of a spread to an array of times by bucket, which may still be NULL. It has -1 for a bucket without any.
+ */
+void spread_charge(const GArray *spread, double share, GArray **times);
+
+/* Sets `by_cell` to such times, unless they are NULL. */
+void row_set_bucket_times(json_object *row, const GArray *times);

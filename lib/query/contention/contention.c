@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "base/units.h"
 #include "query/contention/advice.h"
 #include "query/plan/plan_open.h"
@@ -23,119 +24,6 @@ enum {
 
 /* A line with fewer samples than this can go unnoticed. */
 #define LINE_SAMPLES_NEEDED 12
-
-static void set_ids(json_object *row, const char *key, const struct idset *set) {
-    json_object *list = doc_add_list(row, key);
-    for (unsigned i = 0; i < set->count; i++)
-        json_object_array_add(list, json_object_new_int64(set->ids[i]));
-}
-
-static json_object *number_if(bool known, int64_t value) {
-    return known ? json_object_new_int64(value) : NULL;
-}
-
-static void describe_access(const struct candidate_line *candidate, const struct access *access, json_object *row) {
-    doc_set_int(row, "offset", access->offset);
-    doc_set(row, "size", number_if(access->size, access->size));
-    doc_set_bool(row, "write", access->write);
-    doc_set_bool(row, "atomic", access->atomic);
-    doc_set_bool(row, "inferred", access->inferred);
-    doc_set_string(row, "symbol", access->variable);
-    doc_set_string(row, "field", candidate->is_spread ? NULL : access->field);
-    doc_set_string(row, "function", access->location->function);
-    doc_set_string(row, "inlined_into",
-                   access->location->outer ? source_location_outermost(access->location)->function : NULL);
-    doc_set_string(row, "library_function", access->library_location ? access->library_location->function : NULL);
-    row_set_line(row, access->location);
-    set_ids(row, "tids", access->tids);
-    set_ids(row, "cpus", access->cpus);
-    doc_set_int(row, "samples", access->samples);
-    doc_set_int(row, "stall_ns", access->stall_ns);
-    doc_set_int(row, "watch_hits", access->watchpoint_hits);
-    doc_set(row, "hitm", number_if(candidate->hitm, access->hitm));
-}
-
-static void describe(const struct sample_counts *counts, const struct candidate_line *candidate,
-                     struct sharing_result result, json_object *row) {
-    bool by_hardware = result.method == METHOD_HARDWARE;
-    g_autofree char *advice = advice_for(candidate, result);
-    doc_set_string(row, "kind",
-                   result.sharing == SHARING_FALSE  ? "false"
-                   : result.sharing == SHARING_TRUE ? "true"
-                                                    : NULL);
-    doc_set_string(row, "method", by_hardware ? "hardware" : "timer");
-    doc_set_bool(row, "watched", result.method == METHOD_WATCH);
-    row_set_address(row, "address", candidate->address);
-    doc_set_int(row, "lines", result.lines);
-    doc_set_string(row, "symbol", advice_main_access(candidate)->variable);
-    doc_set_string(row, "mapping", candidate->mapping);
-    row_set_address(row, "mapping_offset", candidate->mapping_offset);
-    set_ids(row, "pids", candidate->pids);
-    if (counts->samples)
-        row_set_share(row, "share", (double)candidate->stall_ns, (double)counts->sampled_ns);
-    else
-        row_set_share(row, "share", (double)(candidate->loads + candidate->stores),
-                      (double)(counts->loads + counts->stores));
-    doc_set(row, "stall_ns", number_if(counts->samples, candidate->stall_ns));
-    doc_set_int(row, "samples", candidate->stall_samples + candidate->loads + candidate->stores);
-    doc_set_int(row, "pairs", result.pairs);
-    doc_set(row, "hitm", number_if(by_hardware || candidate->loads || candidate->stores, candidate->hitm));
-    doc_set(row, "loads", number_if(by_hardware || candidate->loads || candidate->stores, candidate->loads));
-    doc_set(row, "stores", number_if(by_hardware || candidate->loads || candidate->stores, candidate->stores));
-    doc_set_string(row, "advice", advice);
-    json_object *accesses = doc_add_list(row, "accesses");
-    for (unsigned i = 0; i < candidate->accesses->len; i++)
-        describe_access(candidate, candidate->accesses->pdata[i], doc_append_map(accesses));
-    ROWS_SORT(accesses, "offset", "-write", "-samples", "function", "line", "library_function", "size", "file");
-}
-
-static void describe_iterations(const struct query_plan *plan, const struct candidate_line *candidate,
-                                json_object *row) {
-    size_t count = doc_length(plan->iterations);
-    g_autofree int64_t *sums = g_new0(int64_t, count + 1);
-    int64_t shift_ns = plan_run_shift(plan);
-    for (unsigned i = 0; i < candidate->line_samples[METHOD_TIMER]->len; i++) {
-        const struct line_sample *line_sample =
-            &g_array_index(candidate->line_samples[METHOD_TIMER], struct line_sample, i);
-        sums[plan_run_iteration_at(plan, line_sample->time_ns - shift_ns)] +=
-            line_sample->stalled ? line_sample->period_ns : 0;
-    }
-    json_object *list = doc_add_list(row, "stall_ns_by_iteration");
-    for (size_t i = 0; i < count; i++)
-        json_object_array_add(list, json_object_new_int64(sums[i]));
-}
-
-static void describe_buckets(const struct time_buckets *buckets, const struct candidate_line *candidate,
-                             json_object *row) {
-    g_autoptr(GArray) spread = NULL;
-    for (unsigned i = 0; i < candidate->line_samples[METHOD_TIMER]->len; i++) {
-        const struct line_sample *line_sample =
-            &g_array_index(candidate->line_samples[METHOD_TIMER], struct line_sample, i);
-        if (line_sample->stalled)
-            spread_add(&spread, buckets, line_sample->time_ns - line_sample->period_ns, line_sample->time_ns);
-    }
-    /* The hardware's samples stand for no time, so each counts as 1. */
-    for (unsigned i = 0; !candidate->stall_ns && i < candidate->line_samples[METHOD_HARDWARE]->len; i++) {
-        int64_t time_ns = g_array_index(candidate->line_samples[METHOD_HARDWARE], struct line_sample, i).time_ns;
-        spread_add(&spread, buckets, time_ns, time_ns + 1);
-    }
-    spread_charge(spread, 1, row);
-}
-
-static void describe_quality(const struct sample_counts *counts, json_object *quality) {
-    doc_set_int(quality, "samples", counts->samples ?: counts->memory_samples);
-    doc_set_string(quality, "sample_event",
-                   counts->samples          ? "cpu-clock"
-                   : counts->memory_samples ? "memory operations"
-                                            : NULL);
-    row_set_share(quality, "unrecovered_share", (double)counts->unrecovered,
-                  (double)(counts->samples ?: counts->memory_samples));
-    doc_set_int(quality, "watch_hits", counts->watchpoint_hits);
-    doc_set(quality, "loads", number_if(counts->memory_samples, counts->loads));
-    doc_set(quality, "stores", number_if(counts->memory_samples, counts->stores));
-    doc_set(quality, "local_hitm", number_if(counts->memory_samples, counts->local_hitm));
-    doc_set(quality, "remote_hitm", number_if(counts->memory_samples, counts->remote_hitm));
-}
 
 /* Whether, for most of the time that any core has samples for, no second one has, or damage took some core's. Time in
  * which no core was recorded does not count, and nor does one of many that was off line. */
@@ -180,15 +68,6 @@ static const char *why_too_few(const struct query_plan *plan, const struct sampl
     return NULL;
 }
 
-/* The verdict where no line was found. `lack` is the result of why_too_few, and becomes a note. */
-static const char *judge_silence(struct answer *answer, const struct sample_counts *counts, const char *lack) {
-    if (lack)
-        answer_note(answer, "%s", lack);
-    else if (counts->samples && !counts->watchpoint_hits)
-        answer_note(answer, "a writer that never stalls shows only with 'ringside run --watch'");
-    return !lack ? "none found" : is_unmeasured(counts) ? "not measured" : "too few samples";
-}
-
 static bool lacks_part_of_run(const struct query_plan *plan) {
     double most_ns = MISSING_SHARE_MAX * (double)plan_selected_ns(plan, plan->start_ns, plan->end_ns);
     for (unsigned i = 0; plan->run && i < plan->shard_count; i++)
@@ -197,73 +76,106 @@ static bool lacks_part_of_run(const struct query_plan *plan) {
     return false;
 }
 
-/* The lines' share is a proportion of samples, so it is over or within the limit only beyond its sampling error. */
-static void set_gate(const struct query_plan *plan, double limit, const char *lack) {
-    json_object *doc = plan->answer->doc;
-    bool has_lines = doc_length(plan->answer->rows) > 0;
-    double share = doc_double(doc, "share"), samples = doc_double(plan->answer->quality, "samples");
-    double margin = has_lines ? GATE_STANDARD_ERRORS * sqrt(MAX(limit * (1 - limit), 0) / MAX(samples, 1)) : 0;
-    bool is_failed = has_lines && (limit == 0 || share > limit + margin);
-    g_autofree char *reason =
-        lack ? g_strdup_printf("%s; %s", doc_is(doc, "verdict", "not measured") ? "not measured" : "too few samples",
-                               lack)
-        : lacks_part_of_run(plan) ? g_strdup("over a tenth of the run's samples are missing; record it again")
-        : plan->run && !doc_bool(plan->run->doc, "finished") && !plan->selection.iteration
-            ? g_strdup("the run did not finish")
-        : limit > 0 && samples > 0 && limit * samples < LINE_SAMPLES_NEEDED
-            ? g_strdup_printf("%.0f samples cannot show so small a share; record for longer", samples)
-        : share > limit - margin
-            ? g_strdup_printf("%.1f%% is too near the limit to tell; record for longer", 100 * share)
-            : NULL;
-    doc_set_bool(doc, "gate_failed", is_failed);
-    doc_set_string(doc, "gate_reason", is_failed ? NULL : reason);
+/* The verdict where no line was found. */
+static enum contention_verdict judge_silence(const struct contention_result *result) {
+    const struct sample_counts *counts = &result->evidence->counts;
+    if (result->lack)
+        answer_note(result->plan->answer, "%s", result->lack);
+    else if (counts->samples && !counts->watchpoint_hits)
+        answer_note(result->plan->answer, "a writer that never stalls shows only with 'ringside run --watch'");
+    return !result->lack           ? CONTENTION_NONE_FOUND
+           : is_unmeasured(counts) ? CONTENTION_NOT_MEASURED
+                                   : CONTENTION_TOO_FEW_SAMPLES;
 }
 
-int query_contention(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(query_plan) plan = NULL;
-    g_autoptr(symbolizer) symbolizer = NULL;
-    double limit = -1, share = 0;
-    int r = request_percentage(request, "fail-above", &limit, error)
-                ?: plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
-    if (r != 0)
-        return r;
-    g_autoptr(evidence) evidence = evidence_gather(plan, symbolizer);
-    plan_finish(plan);
+const char *contention_verdict_name(enum contention_verdict verdict) {
+    static const char *const names[] = {"contended", "none found", "too few samples", "not measured"};
+    return names[verdict];
+}
+
+/* The lines' share is a proportion of samples, so it is over or within the limit only beyond its sampling error. */
+bool contention_exceeds(const struct contention_result *result, double limit, char **ret_doubt) {
+    const struct sample_counts *counts = &result->evidence->counts;
+    bool has_lines = result->lines->len > 0;
+    double samples = (double)(counts->samples ?: counts->memory_samples);
+    double margin = has_lines ? GATE_STANDARD_ERRORS * sqrt(MAX(limit * (1 - limit), 0) / MAX(samples, 1)) : 0;
+    if (has_lines && (limit == 0 || result->share > limit + margin))
+        return true;
+    if (result->lack)
+        *ret_doubt = g_strdup_printf(
+            "%s; %s", result->verdict == CONTENTION_NOT_MEASURED ? "not measured" : "too few samples", result->lack);
+    else if (lacks_part_of_run(result->plan))
+        *ret_doubt = g_strdup("over a tenth of the run's samples are missing; record it again");
+    else if (plan_run_why_unfinished(result->plan))
+        *ret_doubt = g_strdup(plan_run_why_unfinished(result->plan));
+    else if (limit > 0 && samples > 0 && limit * samples < LINE_SAMPLES_NEEDED)
+        *ret_doubt = g_strdup_printf("%.0f samples cannot show so small a share; record for longer", samples);
+    else if (result->share > limit - margin)
+        *ret_doubt = g_strdup_printf("%.1f%% is too near the limit to tell; record for longer", 100 * result->share);
+    return false;
+}
+
+static double share_of(const struct candidate_line *line, const struct sample_counts *counts) {
+    int64_t part = counts->samples ? line->stall_ns : line->loads + line->stores;
+    int64_t whole = counts->samples ? counts->sampled_ns : counts->loads + counts->stores;
+    return whole > 0 ? (double)part / (double)whole : (double)NAN;
+}
+
+static int compare_lines(const void *left, const void *right, void *context) {
+    const struct sample_counts *counts = context;
+    const struct contended_line *a = left, *b = right;
+    int by_share = ORDER_OF(b->share, a->share), by_hitm = ORDER_OF(b->evidence->hitm, a->evidence->hitm);
+    int order = counts->samples ? by_share ?: by_hitm : by_hitm ?: by_share;
+    order = order ?: ORDER_OF(a->evidence->address, b->evidence->address);
+    const struct idset *first = a->evidence->pids, *second = b->evidence->pids;
+    return order ?: ORDER_OF(first->count ? first->ids[0] : 0, second->count ? second->ids[0] : 0);
+}
+
+/* Returns how many candidates could not be judged. */
+static unsigned judge_lines(struct contention_result *result) {
     unsigned unsure = 0;
-    for (unsigned i = 0; i < evidence->candidates->len; i++) {
-        const struct candidate_line *candidate = evidence->candidates->pdata[i];
-        struct sharing_result result = sharing_judge(candidate);
-        unsure += result.sharing == SHARING_UNSURE;
-        if (result.sharing <= SHARING_UNSURE)
+    for (unsigned i = 0; i < result->evidence->candidates->len; i++) {
+        const struct candidate_line *candidate = result->evidence->candidates->pdata[i];
+        struct contended_line line = {candidate, sharing_judge(candidate),
+                                      share_of(candidate, &result->evidence->counts)};
+        unsure += line.sharing.sharing == SHARING_UNSURE;
+        if (line.sharing.sharing <= SHARING_UNSURE)
             continue;
-        json_object *row = doc_append_map(answer->rows);
-        describe(&evidence->counts, candidate, result, row);
-        if (plan->selection.by_iteration)
-            describe_iterations(plan, candidate, row);
-        if (plan->selection.buckets.cell_ns)
-            describe_buckets(&plan->selection.buckets, candidate, row);
-        share += doc_double(row, "share");
-        symbolizer_explain_line(symbolizer, advice_main_access(candidate)->location);
-        if (result.method == METHOD_WATCH)
+        g_array_append_val(result->lines, line);
+        result->share += isnan(line.share) ? 0 : line.share;
+        symbolizer_explain_line(result->symbolizer, advice_main_access(candidate)->location);
+        if (line.sharing.method == METHOD_WATCH)
             answer_note(
-                answer,
+                result->plan->answer,
                 "watchpoints found a writer that does not stall, so the time at that line understates its cost");
     }
-    ROWS_SORT(answer->rows, evidence->counts.samples ? "-share" : "-hitm", "-hitm", "-share", "address", "pids");
-    describe_quality(&evidence->counts, answer->quality);
-    const char *lack = why_too_few(plan, &evidence->counts, unsure);
-    doc_set_string(answer->doc, "verdict",
-                   doc_length(answer->rows) ? "contended" : judge_silence(answer, &evidence->counts, lack));
-    doc_set_double(answer->doc, "share", share);
-    if (limit >= 0)
-        set_gate(plan, limit, lack);
-    ANSWER_COLUMNS(answer, {"kind"}, {"method"}, {"watched"}, {"address"}, {"lines"}, {"symbol"}, {"mapping"},
-                   {"mapping_offset"}, {"pids"}, {"share"}, {"stall_ns"}, {"samples"}, {"pairs"}, {"hitm"}, {"loads"},
-                   {"stores"}, {"advice"}, {"accesses"});
+    g_array_sort_with_data(result->lines, compare_lines, &result->evidence->counts);
+    return unsure;
+}
+
+int contention_analyze(const struct request *request, struct answer *answer, struct contention_result **ret_result,
+                       GError **error) {
+    g_autoptr(contention_result) result = g_new0(struct contention_result, 1);
+    result->lines = g_array_new(FALSE, FALSE, sizeof(struct contended_line));
+    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &result->plan, error);
+    r = r ?: symbolizer_new(request, NAME_LINES, result->plan->store, answer, &result->symbolizer, error);
+    if (r != 0)
+        return r;
+    result->evidence = evidence_gather(result->plan, result->symbolizer);
+    plan_finish(result->plan);
+    unsigned unsure = judge_lines(result);
+    result->lack = why_too_few(result->plan, &result->evidence->counts, unsure);
+    result->verdict = result->lines->len ? CONTENTION_FOUND : judge_silence(result);
+    *ret_result = g_steal_pointer(&result);
     return 0;
 }
 
-bool contention_is_settled(const struct answer *answer) {
-    return doc_is(answer->doc, "verdict", "contended") || doc_is(answer->doc, "verdict", "none found");
+void contention_result_free(struct contention_result *result) {
+    if (!result)
+        return;
+    g_array_unref(result->lines);
+    evidence_free(result->evidence);
+    symbolizer_free(result->symbolizer);
+    query_plan_free(result->plan);
+    g_free(result);
 }

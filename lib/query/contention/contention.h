@@ -1,9 +1,46 @@
 /* Contended cache lines, and the verdict on the whole selection. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/contention/sharing_classify.h"
 
-analysis query_contention;
+enum contention_verdict {
+    CONTENTION_FOUND,
+    CONTENTION_NONE_FOUND,
+    CONTENTION_TOO_FEW_SAMPLES,
+    CONTENTION_NOT_MEASURED
+};
 
-/* Whether an answer of query_contention could tell, either way. */
-bool contention_is_settled(const struct answer *answer);
+struct contended_line {
+    const struct candidate_line *evidence;
+    struct sharing_result sharing;
+    double share; /* of the CPU time, or else of the sampled loads and stores; NaN if there are neither */
+};
+
+struct contention_result {
+    GArray *lines; /* the worst first */
+    double share;  /* of all of them */
+    enum contention_verdict verdict;
+    const char *lack; /* why the samples may have missed a line; or NULL */
+
+    /* The lines point into these. */
+    struct evidence *evidence;
+    struct query_plan *plan;
+    struct symbolizer *symbolizer;
+};
+
+/* The answer gets the window and the quality. */
+int contention_analyze(const struct request *request, struct answer *answer, struct contention_result **ret_result,
+                       GError **error);
+
+void contention_result_free(struct contention_result *result);
+DEFINE_AUTOPTR(contention_result, contention_result_free);
+
+const char *contention_verdict_name(enum contention_verdict verdict);
+
+/* Whether the samples could tell, either way. */
+static inline bool contention_is_settled(const struct contention_result *result) {
+    return result->verdict == CONTENTION_FOUND || result->verdict == CONTENTION_NONE_FOUND;
+}
+
+/* Whether the share is shown to be over a limit. If it is not shown to be within it either, *ret_doubt says why. */
+bool contention_exceeds(const struct contention_result *result, double limit, char **ret_doubt);

@@ -308,3 +308,7 @@ struct sharing_result sharing_judge(const struct candidate_line *candidate) {
     g_array_unref(writers.masks);
     return result;
 }
+
+const char *sharing_kind_name(enum sharing sharing) {
+    return sharing == SHARING_FALSE ? "false" : sharing == SHARING_TRUE ? "true" : NULL;
+}

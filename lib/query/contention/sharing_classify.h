@@ -20,3 +20,6 @@ struct sharing_result {
 };
 
 struct sharing_result sharing_judge(const struct candidate_line *candidate);
+
+/* "false" or "true"; NULL for the others. */
+const char *sharing_kind_name(enum sharing sharing);

@@ -1,37 +1,34 @@
 #include "query/contention/watch_targets.h"
 
+#include "base/order.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/sample_cursor.h"
 
-struct target {
-    uint32_t pid, first_tid;
-    uint64_t address;
-    int64_t samples;
-    bool written, has_two_threads;
+struct search {
+    struct watch_targets *found;
+    struct u128_map numbers, seen_threads;
 };
 
-struct targets {
-    struct u128_map numbers;
-    GArray *list;
-    json_object *threads; /* the sampled ones of each process, by pid */
-    struct u128_map seen_threads;
-};
-
-static void add_thread(struct targets *targets, const struct task_info *task) {
-    uint32_t *seen = u128_map_at(&targets->seen_threads, task->tid, 0);
-    g_autofree char *pid = *seen ? NULL : g_strdup_printf("%u", task->pid);
-    if (pid)
-        json_object_array_add(doc_get(targets->threads, pid) ?: doc_add_list(targets->threads, pid),
-                              json_object_new_int64(task->tid));
+static void add_thread(struct search *search, const struct task_info *task) {
+    uint32_t *seen = u128_map_at(&search->seen_threads, task->tid, 0);
+    if (*seen)
+        return;
     *seen = 1;
+    GArray *tids = g_hash_table_lookup(search->found->threads, GUINT_TO_POINTER(task->pid));
+    if (!tids)
+        g_hash_table_insert(search->found->threads, GUINT_TO_POINTER(task->pid),
+                            tids = g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+    g_array_append_val(tids, task->tid);
 }
 
-static void add_access(struct targets *targets, const struct sample_cursor *at) {
+static void add_access(struct search *search, const struct sample_cursor *at) {
     const struct task_info *task = at->ref->info;
     uint64_t address = sample_cursor_address(at) / LINE_SIZE * LINE_SIZE;
-    uint32_t *number = u128_map_at(&targets->numbers, task->pid, address);
-    *number = *number ?: g_array_append_vals(targets->list, &(struct target){task->pid, task->tid, address}, 1)->len;
-    struct target *target = &g_array_index(targets->list, struct target, *number - 1);
+    uint32_t *number = u128_map_at(&search->numbers, task->pid, address);
+    *number =
+        *number
+            ?: g_array_append_vals(search->found->list, &(struct watch_target){task->pid, task->tid, address}, 1)->len;
+    struct watch_target *target = &g_array_index(search->found->list, struct watch_target, *number - 1);
     target->samples++;
     target->written |= !!(at->cursor->record.access.flags & ACCESS_WRITE);
     target->has_two_threads |= task->tid != target->first_tid || at->cursor->record.access.region->shared_file;
@@ -50,25 +47,37 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     }
 }
 
-int query_watch_targets(json_object *request, struct answer *answer, GError **error) {
+/* A line that one thread reads may have a hidden writer. One that it writes is, as a rule, its own. */
+static int rank_of(const struct watch_target *target) {
+    return target->has_two_threads ? 2 + target->written : !target->written;
+}
+
+static int compare_targets(const void *left, const void *right) {
+    const struct watch_target *a = left, *b = right;
+    return rank_of(b) - rank_of(a) ?: ORDER_OF(b->samples, a->samples);
+}
+
+int watch_targets_find(const struct request *request, struct watch_targets **ret_targets, GError **error) {
+    g_autoptr(answer) unused = answer_new();
     g_autoptr(query_plan) plan = NULL;
-    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
+    int r = plan_open(request, RING_BIT(RING_SAMPLES), unused, &plan, error);
     if (r < 0)
         return r;
-    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct target));
-    struct targets targets = {.list = list, .threads = doc_add_map(answer->doc, "threads")};
-    plan_each_shard(plan, read_shard, &targets);
-    u128_map_clear(&targets.numbers);
-    u128_map_clear(&targets.seen_threads);
-    for (unsigned i = 0; i < list->len; i++) {
-        const struct target *target = &g_array_index(list, struct target, i);
-        json_object *row = doc_append_map(answer->rows);
-        doc_set_int(row, "pid", target->pid);
-        doc_set_int(row, "address", (int64_t)target->address);
-        doc_set_int(row, "samples", target->samples);
-        /* A line that one thread reads may have a hidden writer. One that it writes is, as a rule, its own. */
-        doc_set_int(row, "rank", target->has_two_threads ? 2 + target->written : !target->written);
-    }
-    ROWS_SORT(answer->rows, "-rank", "-samples");
+    struct search search = {g_new(struct watch_targets, 1)};
+    *search.found = (struct watch_targets){g_array_new(FALSE, FALSE, sizeof(struct watch_target)),
+                                           g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    plan_each_shard(plan, read_shard, &search);
+    u128_map_clear(&search.numbers);
+    u128_map_clear(&search.seen_threads);
+    g_array_sort(search.found->list, compare_targets);
+    *ret_targets = search.found;
     return 0;
+}
+
+void watch_targets_free(struct watch_targets *targets) {
+    if (!targets)
+        return;
+    g_array_unref(targets->list);
+    g_hash_table_unref(targets->threads);
+    g_free(targets);
 }

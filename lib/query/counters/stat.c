@@ -251,28 +251,38 @@ static void describe(struct stat_table *table, const struct cell *cell, json_obj
                                       : NULL);
 }
 
-static int parse_interval(json_object *request, int64_t *ret_ns, GError **error) {
-    const char *text = doc_string(request, "interval");
-    int r = text ? parse_duration(text, ret_ns, error) : 0;
-    if (r == 0 && text && *ret_ns <= 0)
-        r = error_set(error, ERROR_USAGE, "'%s' is no time at all", text);
-    return r < 0 ? error_prefix(error, r, "--interval: ") : 0;
-}
+const struct column stat_columns[] = {
+    {"event", "EVENT"},
+    {"value", "VALUE", COLUMN_COUNT, MERGE_SUM},
+    {"unit"},
+    {"per_op", "PER OP", COLUMN_RATIO, MERGE_NEVER},
+    {"running_share", .merge = MERGE_MIN},
+    {"estimated", .merge = MERGE_MAX},
+    {"supported", .merge = MERGE_MIN},
+    {"note", "NOTE", COLUMN_REMARK, MERGE_FIRST},
+    {"ipc", "IPC", COLUMN_RATIO, MERGE_NEVER},
+    {0},
+};
 
-int query_stat(json_object *request, struct answer *answer, GError **error) {
+int query_stat(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
     g_autoptr(GPtrArray) events = g_ptr_array_new();
     g_autoptr(GStringChunk) names = g_string_chunk_new(256);
     g_autoptr(idset) unread_cpus = idset_new();
-    struct stat_table table = {.unread_cpus = unread_cpus, .names = names, .events = events, .cells = cells};
+    struct stat_table table = {.by = request_grouping(request, 0),
+                               .interval_ns = request->stat.interval_ns,
+                               .unread_cpus = unread_cpus,
+                               .names = names,
+                               .events = events,
+                               .cells = cells};
     g_autoptr(query_plan) plan = NULL;
-    int r = grouping_parse(request, BY_TASK | BY_CPU, 0, &table.by, error) ?: parse_interval(request, &table.interval_ns, error)
-                ?: plan_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &plan, error);
+    int r = plan_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &plan, error);
     if (r != 0)
         return r;
+    g_autofree char *interval = format_duration(table.interval_ns);
     if (table.interval_ns && (plan->end_ns - plan->start_ns) / table.interval_ns > INTERVALS_MAX)
         return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",
-                         doc_string(request, "interval"), INTERVALS_MAX);
+                         interval, INTERVALS_MAX);
     table.plan = plan;
     table.per_task = plan->filters_tasks || table.by & BY_TASK;
     for (const char *const *event = scheduler_events; *event; event++)
@@ -290,9 +300,7 @@ int query_stat(json_object *request, struct answer *answer, GError **error) {
     if (table.interval_ns)
         ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
     grouping_add_columns(table.by, answer);
-    ANSWER_COLUMNS(answer, {"event", "EVENT"}, {"value", "VALUE", COLUMN_COUNT}, {"unit"},
-                   {"per_op", "PER OP", COLUMN_RATIO}, {"running_share"}, {"estimated"}, {"supported"},
-                   {"note", "NOTE", COLUMN_REMARK}, {"ipc", "IPC", COLUMN_RATIO});
+    answer_add_columns(answer, stat_columns);
     for (unsigned event = 0; event < events->len; event++)
         for (unsigned i = 0; i < cells->len; i++)
             if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])

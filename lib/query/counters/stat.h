@@ -3,6 +3,8 @@
  * the scheduler's records, and from what `run` counted for its own command. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_stat;
+
+extern const struct column stat_columns[];

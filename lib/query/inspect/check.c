@@ -331,9 +331,9 @@ static void check_run_ids(const struct checker *checker, const GArray *present) 
     }
 }
 
-int query_check(json_object *request, struct answer *answer, GError **error) {
+int query_check(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(store) store = NULL;
-    int r = store_open(doc_string(request, "store"), &store, error);
+    int r = store_open(request->store, &store, error);
     if (r != 0)
         return r;
     for (const char *const *key = (const char *const[]){"files", "blocks", "bytes", NULL}; *key; key++)

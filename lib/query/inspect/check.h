@@ -2,6 +2,6 @@
  * or short of room, can also have left it. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_check;

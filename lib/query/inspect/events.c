@@ -5,19 +5,6 @@
 #include "query/plan/sample_events.h"
 #include "query/profile/stack_aggregate.h"
 
-/* The last three are in the order of enum life_kind. */
-enum event_type {
-    EVENT_SAMPLE,
-    EVENT_SWITCH,
-    EVENT_WAKEUP,
-    EVENT_MIGRATE,
-    EVENT_LOST,
-    EVENT_FORK,
-    EVENT_EXEC,
-    EVENT_EXIT,
-    EVENT_NONE
-};
-
 static const char *const type_names[] = {"sample", "switch", "wakeup", "migrate", "lost", "fork", "exec", "exit", NULL};
 
 struct events {
@@ -186,14 +173,13 @@ static void events_free(struct row_stream *stream) {
     g_free(events);
 }
 
-int query_events(json_object *request, struct answer *answer, GError **error) {
-    unsigned types = 0, of_both = 1 << EVENT_LOST, of_samples = 1 << EVENT_SAMPLE;
-    int r = request_choices(request, "type", type_names, ~0U, ~0U, &types, error);
+int query_events(const struct request *request, struct answer *answer, GError **error) {
+    unsigned types = request->events.types ?: ~0U, of_both = 1 << EVENT_LOST, of_samples = 1 << EVENT_SAMPLE;
     unsigned rings = (types & (of_samples | of_both) ? RING_BIT(RING_SAMPLES) : 0) |
                      (types & ~of_samples ? RING_BIT(RING_SCHED) : 0);
     g_autoptr(query_plan) plan = NULL;
     struct symbolizer *symbolizer = NULL;
-    r = r ?: plan_open(request, rings, answer, &plan, error);
+    int r = plan_open(request, rings, answer, &plan, error);
     r = r ?: symbolizer_new(request, NAME_OWN_INLINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;

@@ -1,6 +1,6 @@
 /* Raw records of all selected cores, merged in time order. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_events;

@@ -27,7 +27,7 @@ static void measure_shard(struct query_plan *plan, struct shard *shard, void *co
         running_stats_merge(&totals[type], sizes[type]);
 }
 
-int query_sizes(json_object *request, struct answer *answer, GError **error) {
+int query_sizes(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r < 0)

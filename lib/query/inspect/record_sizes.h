@@ -1,6 +1,6 @@
 /* The bytes that each type of record takes, for `status --sizes`. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_sizes;

@@ -67,7 +67,7 @@ static void describe(const struct run *run, json_object *row) {
     DOC_SHARE(row, run->doc, "import");
 }
 
-int query_runs(json_object *request, struct answer *answer, GError **error) {
+int query_runs(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     int r = plan_open(request, 0, answer, &plan, error);
     if (r < 0)

@@ -1,6 +1,6 @@
 /* The recorded runs, newest first. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_runs;

@@ -8,7 +8,7 @@
 /* The daemon's cost is given for this much of the newest history. */
 #define COST_WINDOW_NS (60 * NS_PER_S)
 
-static void report_ring(const struct query_plan *plan, enum ring_kind ring) {
+static struct ring_status measure_ring(const struct query_plan *plan, enum ring_kind ring) {
     int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;
     uint64_t size = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
@@ -21,23 +21,24 @@ static void report_ring(const struct query_plan *plan, enum ring_kind ring) {
             size += segment->size;
         }
     }
-    g_autofree char *check = g_strdup_printf("%s history", ring_kind_name(ring));
-    if (start_ns > end_ns) {
-        status_row_add(plan->answer->rows, check, true, NULL, "none");
-        return;
-    }
-    g_autofree char *since = clock_format_local(start_ns), *span = format_duration(end_ns - start_ns),
-                    *bytes = format_size(size);
-    json_object *row =
-        status_row_add(plan->answer->rows, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
-    doc_set_string(row, "ring", ring_kind_name(ring));
-    doc_set_int(row, "span_ns", end_ns - start_ns);
-    doc_set_int(row, "bytes", (int64_t)size);
+    return (struct ring_status){start_ns, end_ns, size};
 }
 
-static void report_cost(struct query_plan *plan) {
-    int64_t cpu_ns = 0, wall_ns = 0;
-    uint64_t resident_bytes = 0;
+static void describe_ring(enum ring_kind ring, struct ring_status status, json_object *rows) {
+    g_autofree char *check = g_strdup_printf("%s history", ring_kind_name(ring));
+    if (status.start_ns > status.end_ns) {
+        status_row_add(rows, check, true, NULL, "none");
+        return;
+    }
+    g_autofree char *since = clock_format_local(status.start_ns),
+                    *span = format_duration(status.end_ns - status.start_ns), *bytes = format_size(status.bytes);
+    json_object *row = status_row_add(rows, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
+    doc_set_string(row, "ring", ring_kind_name(ring));
+    doc_set_int(row, "span_ns", status.end_ns - status.start_ns);
+    doc_set_int(row, "bytes", (int64_t)status.bytes);
+}
+
+static void measure_cost(struct query_plan *plan, struct store_status *status) {
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         GArray *segment_ranges = shard->segment_ranges[RING_SUMMARY];
         for (unsigned i = 0; i < segment_ranges->len; i++) {
@@ -48,35 +49,55 @@ static void report_cost(struct query_plan *plan) {
         for (enum cursor_step step; (step = cursor_next(cursor));) {
             if (step != CURSOR_RECORD || cursor->record.type != RECORD_COST)
                 continue;
-            cpu_ns += cursor->record.cost.cpu_ns;
-            wall_ns += cursor->record.duration_ns;
-            resident_bytes = MAX(resident_bytes, cursor->record.cost.resident_bytes);
+            status->daemon_cost.cpu_ns += cursor->record.cost.cpu_ns;
+            status->daemon_cost.wall_ns += cursor->record.duration_ns;
+            status->daemon_cost.resident_bytes =
+                MAX(status->daemon_cost.resident_bytes, cursor->record.cost.resident_bytes);
         }
     }
+}
+
+static void describe_cost(const struct store_status *status, json_object *rows) {
+    int64_t cpu_ns = status->daemon_cost.cpu_ns, wall_ns = status->daemon_cost.wall_ns;
+    uint64_t resident_bytes = status->daemon_cost.resident_bytes;
     if (wall_ns == 0)
         return;
     g_autofree char *memory = format_size(resident_bytes), *span = format_duration(wall_ns);
-    json_object *row = status_row_add(plan->answer->rows, "daemon cost", true, NULL,
-                                      "%.2f%% of one core and %s over the last %s recorded",
-                                      100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
+    json_object *row =
+        status_row_add(rows, "daemon cost", true, NULL, "%.2f%% of one core and %s over the last %s recorded",
+                       100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
     row_set_share(row, "cpu_share", (double)cpu_ns, (double)wall_ns);
     doc_set_int(row, "resident_bytes", (int64_t)resident_bytes);
 }
 
-int query_history(json_object *request, struct answer *answer, GError **error) {
-    doc_set_bool(request, "whole-store", true);
+int store_status_read(const struct request *request, struct answer *answer, struct store_status *ret_status,
+                      GError **error) {
+    struct request whole = *request;
+    whole.is_whole_store = true;
     g_autoptr(query_plan) plan = NULL;
-    int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
+    int r = plan_open(&whole, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
     if (r < 0)
         return r;
     g_autoptr(GArray) runs = run_list(plan->store);
-    g_autofree char *budget = format_size(plan->store->max_size);
+    *ret_status = (struct store_status){plan->shard_count, runs->len, plan->store->max_size};
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        ret_status->rings[ring] = measure_ring(plan, ring);
+    measure_cost(plan, ret_status);
+    return 0;
+}
+
+int query_store_status(const struct request *request, struct answer *answer, GError **error) {
+    struct store_status status = {0};
+    int r = store_status_read(request, answer, &status, error);
+    if (r < 0)
+        return r;
+    g_autofree char *budget = format_size(status.budget_bytes);
     json_object *row =
         status_row_add(answer->rows, "store", true, NULL, "%s: %u shards and %u runs, under a budget of %s",
-                       plan->store->path, plan->shard_count, runs->len, budget);
-    doc_set_int(row, "budget_bytes", (int64_t)plan->store->max_size);
+                       request->store, status.shard_count, status.run_count, budget);
+    doc_set_int(row, "budget_bytes", (int64_t)status.budget_bytes);
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-        report_ring(plan, ring);
-    report_cost(plan);
+        describe_ring(ring, status.rings[ring], answer->rows);
+    describe_cost(&status, answer->rows);
     return 0;
 }

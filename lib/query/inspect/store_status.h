@@ -1,6 +1,25 @@
 /* What a store holds, and what recording it cost: the part of `status` that comes from the files. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
-analysis query_history;
+struct ring_status {
+    int64_t start_ns, end_ns; /* Unix time; the start is after the end if it is empty */
+    uint64_t bytes;
+};
+
+struct store_status {
+    unsigned shard_count, run_count;
+    uint64_t budget_bytes;
+    struct ring_status rings[RING_COUNT];
+    struct {
+        int64_t cpu_ns, wall_ns; /* 0 if none was recorded */
+        uint64_t resident_bytes;
+    } daemon_cost; /* in the last minute */
+};
+
+/* The answer gets the window and the quality. */
+int store_status_read(const struct request *request, struct answer *answer, struct store_status *ret_status,
+                      GError **error);
+
+analysis query_store_status;

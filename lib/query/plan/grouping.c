@@ -1,14 +1,5 @@
 #include "query/plan/grouping.h"
 
-int grouping_parse(json_object *request, unsigned allowed, unsigned fallback, unsigned *ret_by, GError **error) {
-    static const char *const names[] = {"function", "line", "module", "thread", "process", "cpu", "host", "role", NULL};
-    /* Within one store, those last two divide nothing. */
-    unsigned beyond = (BY_CPU << 1) | (BY_CPU << 2);
-    int r = request_choices(request, "by", names, allowed | beyond, fallback, ret_by, error);
-    *ret_by &= ~beyond;
-    return r;
-}
-
 void grouping_add_columns(unsigned by, struct answer *answer) {
     if (by & BY_CPU)
         ANSWER_COLUMNS(answer, {"cpu", "CPU", COLUMN_ID});
@@ -52,4 +43,9 @@ void group_describe(struct group group, unsigned by, json_object *row) {
     }
     row_set_id(row, "pid", task, task->pid);
     doc_set_string(row, "comm", task->process_comm ?: task->comm);
+}
+
+const struct task_info *group_shown_task(struct group group) {
+    static const struct task_info none;
+    return group.identity && !group.identity->latest->info->hidden ? group.identity->latest->info : &none;
 }

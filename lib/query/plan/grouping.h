@@ -1,18 +1,8 @@
-/* The keys of --by, and the columns that those about tasks and cores give a table. */
+/* Groups rows by task and CPU, and gives a table the columns for that. */
 #pragma once
 
-#include "query/answer/answer.h"
 #include "query/plan/task_registry.h"
-
-enum grouping {
-    BY_FUNCTION = 1 << 0,
-    BY_LINE = 1 << 1,
-    BY_MODULE = 1 << 2,
-    BY_THREAD = 1 << 3,
-    BY_PROCESS = 1 << 4,
-    BY_CPU = 1 << 5,
-    BY_TASK = BY_THREAD | BY_PROCESS,
-};
+#include "query/request/request.h"
 
 /* The part of a row's key that is about tasks and cores. */
 struct group {
@@ -20,8 +10,8 @@ struct group {
     uint32_t cpu;                         /* 0 unless grouped by CPU */
 };
 
-/* Parses --by. */
-int grouping_parse(json_object *request, unsigned allowed, unsigned fallback, unsigned *ret_by, GError **error);
+/* The task whose ids a row shows. They are 0 if it shows none. */
+const struct task_info *group_shown_task(struct group group);
 
 void grouping_add_columns(unsigned by, struct answer *answer);
 

@@ -27,25 +27,25 @@ static void forget_damaged_run(struct query_plan *plan, json_object *saved) {
         json_object_object_del(saved, *key);
 }
 
-int plan_bundle_default_to_saved(struct query_plan *plan, json_object *request, GError **error) {
-    json_object *saved = plan->store->saved;
-    forget_damaged_run(plan, saved);
-    plan->request = json_object_new_object();
-    for (json_object *const *flags = (json_object *const[]){saved, request, NULL}; *flags; flags++) {
-        if (!json_object_is_type(*flags, json_type_object))
-            continue;
-        json_object_object_foreach (*flags, key, value)
-            doc_set(plan->request, key, json_object_get(value));
-    }
-    bool looks_beyond = doc_bool(request, "all-tasks") && doc_get(saved, "run") && !doc_bool(saved, "all-tasks");
-    for (const char *const *key = (const char *const[]){"pid", "only-threads", "comm", "cgroup", NULL}; *key; key++)
-        looks_beyond |= doc_get(saved, *key) && g_strcmp0(doc_string(saved, *key), doc_string(plan->request, *key));
-    if (looks_beyond)
+static bool looks_beyond_saved(const struct selection *wanted, const struct selection *saved) {
+    for (const char *const *name = (const char *const[]){"pid", "only-threads", "comm", "cgroup", NULL}; *name; name++)
+        if (selection_flag(saved, *name) && selection_flag(wanted, *name) &&
+            !g_str_equal(selection_flag(saved, *name), selection_flag(wanted, *name)))
+            return true;
+    return wanted->all_tasks && saved->run && !saved->all_tasks;
+}
+
+int plan_bundle_default_to_saved(struct query_plan *plan, GError **error) {
+    plan->saved_flags = json_object_get(plan->store->saved);
+    forget_damaged_run(plan, plan->saved_flags);
+    int r = selection_from_saved(plan->saved_flags, &plan->saved, error);
+    if (r != 0)
+        return r;
+    if (looks_beyond_saved(&plan->selection, &plan->saved))
         answer_note(plan->answer, "this file has the samples of only those tasks that were selected when it was saved");
     if (bundle_is_cut_short(plan->store->bundle))
         answer_note(plan->answer, "this file is cut short, so data or names are missing");
-    selection_clear(&plan->selection);
-    return selection_parse(plan->request, &plan->selection, error);
+    return selection_fill(&plan->selection, &plan->saved, error);
 }
 
 int plan_bundle_enter_import(struct query_plan *plan, GError **error) {

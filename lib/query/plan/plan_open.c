@@ -49,10 +49,13 @@ static int choose_ranges(struct query_plan *plan, GError **error) {
     return r;
 }
 
-int plan_open(json_object *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
+int plan_open(const struct request *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
               GError **error) {
     g_autoptr(query_plan) plan = g_new(struct query_plan, 1);
-    *plan = (struct query_plan){.answer = answer,
+    *plan = (struct query_plan){request->selection,
+                                .by_iteration = request->by_iteration,
+                                .buckets = request->buckets,
+                                .answer = answer,
                                 .iterations = json_object_new_array(),
                                 .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
                                 .start_ns = INT64_MAX,
@@ -61,15 +64,15 @@ int plan_open(json_object *request, unsigned rings, struct answer *answer, struc
                                 .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
     g_mutex_init(&plan->mutex);
     const struct selection *selection = &plan->selection;
-    int r = selection_parse(request, &plan->selection, error) ?: store_open(selection->store, &plan->store, error);
+    int r = store_open(request->store, &plan->store, error);
     if (r == 0 && plan->store->lacks_marker)
         answer_note(answer, "the store's marker is damaged%s; see 'ringside check'",
                     plan->store->bundle ? ", so what was saved is no longer selected by default" : "");
     if (r == 0 && plan->store->saved)
-        r = plan_bundle_default_to_saved(plan, request, error);
+        r = plan_bundle_default_to_saved(plan, error);
     if (r == 0 && selection->run)
         r = run_find(plan->store, selection->run, answer, &plan->run, error);
-    else if (r == 0 && rings && !doc_bool(request, "whole-store"))
+    else if (r == 0 && rings && !request->is_whole_store)
         plan_bundle_default_to_import(plan);
     if (r == 0 && rings && plan->run)
         r = plan_bundle_enter_import(plan, error);
@@ -91,7 +94,7 @@ int plan_open(json_object *request, unsigned rings, struct answer *answer, struc
         plan_run_note(plan, rings);
     } else {
         missing_data_find_shards(plan);
-        plan->unwritten_events = missing_data_count_unwritten(plan, doc_get(request, "unwritten"));
+        plan->unwritten_events = missing_data_count_unwritten(plan, request->unwritten);
     }
     r = selection_validate(plan, error);
     if (r < 0)

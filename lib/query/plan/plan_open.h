@@ -3,6 +3,7 @@
 
 #include "query/plan/query_plan.h"
 
-/* Applies a request's selection, and sets the answer's window to the part of it that `rings` have data for. */
-int plan_open(json_object *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
+/* Applies a request's selection, from which the plan borrows, and sets the answer's window to the part of it that
+ * `rings` have data for. */
+int plan_open(const struct request *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
               GError **error);

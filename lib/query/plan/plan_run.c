@@ -125,7 +125,7 @@ int plan_run_choose_ranges(struct query_plan *plan, GError **error) {
         return 0;
     }
     /* The processes of two runs that took turns are in both, and only their times tell them apart. */
-    if (!plan->selection.iteration && !plan->selection.by_iteration && !delayed && !doc_bool(run->doc, "window") &&
+    if (!plan->selection.iteration && !plan->by_iteration && !delayed && !doc_bool(run->doc, "window") &&
         !doc_get(run->doc, "pairing")) {
         add_range(plan->ranges, warmed ? doc_int(doc_at(plan->iterations, 0), "start_ns") : run->start_ns,
                   run->end_ns ?: FAR_NS);
@@ -253,4 +253,9 @@ json_object *plan_run_counted(json_object *iteration, const char *event) {
         if (g_strcmp0(doc_string(doc_at(counters, i), "event"), event) == 0)
             return doc_get(doc_at(counters, i), "value");
     return NULL;
+}
+
+const char *plan_run_why_unfinished(const struct query_plan *plan) {
+    return plan->run && !doc_bool(plan->run->doc, "finished") && !plan->selection.iteration ? "the run did not finish"
+                                                                                            : NULL;
 }

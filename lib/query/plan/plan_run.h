@@ -28,3 +28,6 @@ unsigned plan_run_iteration_at(const struct query_plan *plan, int64_t time_ns);
 
 /* What `run` counted of an event in an iteration; NULL if it did not, or if that includes a delay. */
 json_object *plan_run_counted(json_object *iteration, const char *event);
+
+/* Why a gate cannot pass the plan's run, whatever it measures; or NULL. */
+const char *plan_run_why_unfinished(const struct query_plan *plan);

@@ -39,11 +39,11 @@ void query_plan_free(struct query_plan *plan) {
     g_free(plan->shards);
     task_registry_free(plan->registry);
     json_object_put(plan->iterations);
-    json_object_put(plan->request);
     g_array_unref(plan->ranges);
     run_free(plan->run);
     store_free(plan->store);
-    selection_clear(&plan->selection);
+    selection_clear(&plan->saved);
+    json_object_put(plan->saved_flags);
     g_strfreev(plan->events);
     g_array_unref(plan->gaps);
     g_mutex_clear(&plan->mutex);
@@ -82,4 +82,15 @@ void plan_finish(struct query_plan *plan) {
     if (selection_names_tasks(&plan->selection) && !task_registry_has_selected(plan->registry))
         answer_note(plan->answer, "no task that matches all of the selection has data here%s",
                     plan->run && !plan->selection.all_tasks ? "; --all-tasks looks beyond the run's own" : "");
+}
+
+int64_t plan_window_ns(const struct query_plan *plan) {
+    return plan->start_ns < plan->end_ns ? plan_selected_ns(plan, plan->start_ns, plan->end_ns) : 0;
+}
+
+int64_t plan_lost_events(const struct query_plan *plan) {
+    uint64_t count = (uint64_t)plan->unwritten_events;
+    for (unsigned i = 0; i < plan->gaps->len; i++)
+        count += g_array_index(plan->gaps, struct gap, i).lost;
+    return (int64_t)MIN(count, INT64_MAX);
 }

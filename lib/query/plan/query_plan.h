@@ -7,6 +7,7 @@
 #include "query/answer/answer.h"
 #include "query/answer/gaps.h"
 #include "query/plan/task_registry.h"
+#include "query/request/request.h"
 #include "store/run.h"
 #include "store/segment.h"
 
@@ -37,7 +38,10 @@ struct shard {
 
 struct query_plan {
     struct selection selection;
-    json_object *request; /* what the selection borrows from, if that is not the caller's */
+    struct selection saved;   /* a saved file's own, from which `selection` may borrow */
+    json_object *saved_flags; /* and what that borrows from */
+    bool by_iteration;
+    struct time_buckets buckets;
     struct store *store;
     struct run *run;         /* or NULL */
     json_object *iterations; /* the run's that are selected */
@@ -80,3 +84,9 @@ int64_t plan_selected_ns(const struct query_plan *plan, int64_t start_ns, int64_
 
 /* Completes the answer's quality with what the reading met. */
 void plan_finish(struct query_plan *plan);
+
+/* All of the selected time that has data; 0 if there is none. */
+int64_t plan_window_ns(const struct query_plan *plan);
+
+/* Once the plan is finished: how many selected events were not recorded. */
+int64_t plan_lost_events(const struct query_plan *plan);

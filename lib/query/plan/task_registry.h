@@ -2,7 +2,7 @@
  * become the same thread or process across shards and time. Safe from any thread. */
 #pragma once
 
-#include "query/plan/selection.h"
+#include "query/request/selection.h"
 #include "store/task_cache.h"
 
 enum identity_kind {

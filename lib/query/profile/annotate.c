@@ -194,9 +194,7 @@ static const char *why_no_code(const struct source_location *location) {
     return "its code is not in the store; --debug-dir can supply a binary";
 }
 
-int query_annotate(json_object *request, struct answer *answer, GError **error) {
-    if (doc_length(doc_get(request, "operands")) != 1)
-        return error_set(error, ERROR_USAGE, "name one function, as 'ringside top' prints it");
+int query_annotate(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
     g_autoptr(source_cache) sources = source_cache_new(answer, source_policy_of(request));
@@ -204,9 +202,7 @@ int query_annotate(json_object *request, struct answer *answer, GError **error) 
     struct annotation annotation = {.sources = sources, .answer = answer, .listings = listings};
     int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
     r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
-    r = r
-            ?: function_name_resolve(plan, symbolizer, json_object_get_string(doc_at(doc_get(request, "operands"), 0)),
-                                     &annotation.function, error);
+    r = r ?: function_name_resolve(plan, symbolizer, request->annotate.function, &annotation.function, error);
     if (r != 0)
         return r;
     stack_aggregate(plan, annotation.symbolizer = symbolizer, add_stack, &annotation);

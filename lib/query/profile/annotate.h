@@ -1,6 +1,6 @@
 /* A function's instructions, each with its source line and its samples. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 analysis query_annotate;

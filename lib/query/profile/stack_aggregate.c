@@ -111,7 +111,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct count));
     struct u128_map numbers = {0};
     const struct record *record = &cursor->record;
-    const struct time_buckets *buckets = &plan->selection.buckets;
+    const struct time_buckets *buckets = &plan->buckets;
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         if (step == CURSOR_SEGMENT_END) {
             hand_over(context, cursor, counts);

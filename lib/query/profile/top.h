@@ -1,16 +1,47 @@
-/* `top` for a view that asks again and again, and should not read the same symbols each time. */
+/* Where CPU time went: by any keys, or among the callers or callees of one function. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/plan/grouping.h"
+#include "query/plan/query_plan.h"
+#include "query/symbolize/symbolizer.h"
 
-/* The names of code, kept until the store's archive changes or they are a minute old. */
+struct top_row {
+    struct group group;
+    const struct source_location *location;
+    int64_t samples, self_ns, total_ns, cycles;
+    bool has_real_frame; /* it was not always inlined */
+
+    /* While stacks are added. */
+    uint32_t location_samples; /* of a line: those of that location's function */
+    uint64_t last_stack;       /* so that recursion counts once */
+};
+
+struct top_result {
+    unsigned by;
+    bool charges_inlined; /* an inlined function has its own time, which is otherwise that of the one that holds it */
+    bool has_cycles;      /* every sample was taken on that event */
+    GArray *rows;         /* the most time first */
+    int64_t samples, weight_ns, inlined_ns;
+
+    const char *focus; /* the function whose callers or callees the rows are; or NULL */
+    int direction;     /* from it to them in a stack: 1 for callers, -1 for callees */
+    int64_t focus_self_ns, focus_total_ns;
+
+    /* The rows point into these. */
+    struct query_plan *plan;
+    struct symbolizer *symbolizer;
+};
+
+/* A symbolizer for a view that asks again and again. It is kept until the archive changes or a minute has passed. */
 struct top_names;
 
 struct top_names *top_names_new(void);
 void top_names_free(struct top_names *names);
 DEFINE_AUTOPTR(top_names, top_names_free);
 
-/* As query_top. The requests of one `names` may differ only in their times. */
-int query_top_again(json_object *request, struct top_names *names, struct answer *answer, GError **error);
+/* The answer gets the window and the quality. `names` may be NULL; its requests may differ only in their times. */
+int top_analyze(const struct request *request, struct top_names *names, struct answer *answer,
+                struct top_result **ret_result, GError **error);
 
-analysis query_top;
+void top_result_free(struct top_result *result);
+DEFINE_AUTOPTR(top_result, top_result_free);

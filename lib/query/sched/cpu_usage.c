@@ -1,5 +1,6 @@
 #include "query/sched/cpu_usage.h"
 
+#include "base/order.h"
 #include "query/plan/grouping.h"
 
 enum {
@@ -14,32 +15,28 @@ struct cell {
 };
 
 struct cpu_usage {
-    uint32_t cpu;
-    bool sees_interrupts; /* which takes BPF */
+    struct cpu_totals totals;
     int64_t start_ns, cell_ns;
-    int64_t busy_ns, idle_ns, throttled_ns;
     double rated_ns, rate_sum;
-    json_object *interrupts; /* by name and kind */
+    struct u128_map interrupt_numbers; /* by kind and name, from 1 */
     struct cell cells[CELLS];
 };
 
 struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu) {
     struct cpu_usage *usage = g_new0(struct cpu_usage, 1);
-    usage->cpu = cpu;
-    usage->sees_interrupts = !plan->run || !(doc_get(plan->run->doc, "reach") || doc_get(plan->run->doc, "import"));
+    usage->totals.cpu = cpu;
+    usage->totals.sees_interrupts =
+        !plan->run || !(doc_get(plan->run->doc, "reach") || doc_get(plan->run->doc, "import"));
     usage->start_ns = plan->start_ns;
     usage->cell_ns = (plan->end_ns - plan->start_ns) / CELLS + 1;
-    usage->interrupts = json_object_new_object();
+    usage->totals.interrupts = g_array_new(FALSE, FALSE, sizeof(struct interrupt_time));
     return usage;
 }
 
 void cpu_usage_free(struct cpu_usage *usage) {
-    json_object_put(usage->interrupts);
+    g_array_unref(usage->totals.interrupts);
+    u128_map_clear(&usage->interrupt_numbers);
     g_free(usage);
-}
-
-uint32_t cpu_usage_cpu(const struct cpu_usage *usage) {
-    return usage->cpu;
 }
 
 static void vote(struct cell *cell, const struct task_ref *ref, int64_t ns) {
@@ -55,7 +52,7 @@ void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t 
     struct cpu_usage *usage = context;
     if (!is_known)
         return;
-    *(task ? &usage->busy_ns : &usage->idle_ns) += end_ns - start_ns;
+    *(task ? &usage->totals.busy_ns : &usage->totals.idle_ns) += end_ns - start_ns;
     for (int64_t at = MAX(start_ns - usage->start_ns, 0) / usage->cell_ns;
          at < CELLS && usage->start_ns + at * usage->cell_ns < end_ns; at++) {
         int64_t cell_start_ns = usage->start_ns + at * usage->cell_ns;
@@ -75,39 +72,37 @@ void cpu_usage_on_event(void *context, struct task_sched_stats *task, const stru
     }
     if (record->type != RECORD_INTERRUPT)
         return;
-    const char *kind = interrupt_kind_name(record->interrupt.kind), *name = interrupt_name(record);
-    g_autofree char *key = g_strconcat(kind, " ", name, NULL);
-    json_object *row = doc_get(usage->interrupts, key);
-    if (!row) {
-        doc_set_string(row = doc_add_map(usage->interrupts, key), "kind", kind);
-        doc_set_string(row, "name", name);
-    }
-    row_add(row, "time_ns", record->duration_ns);
-    if (record->interrupt.kind == INTERRUPT_OWN_SOFT)
-        doc_set_bool(row, "estimated", true);
+    const char *kind = interrupt_kind_name(record->interrupt.kind), *name = g_intern_string(interrupt_name(record));
+    GArray *all = usage->totals.interrupts;
+    uint32_t *number = u128_map_at(&usage->interrupt_numbers, g_str_hash(kind), (uintptr_t)name);
+    *number = *number ?: g_array_append_vals(all, &(struct interrupt_time){kind, name}, 1)->len;
+    struct interrupt_time *time = &g_array_index(all, struct interrupt_time, *number - 1);
+    time->ns += record->duration_ns;
+    time->is_estimated |= record->interrupt.kind == INTERRUPT_OWN_SOFT;
 }
 
 void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled) {
-    ((struct cpu_usage *)usage)->throttled_ns += throttled && task->ref->selected ? end_ns - start_ns : 0;
+    ((struct cpu_usage *)usage)->totals.throttled_ns += throttled && task->ref->selected ? end_ns - start_ns : 0;
 }
 
-void cpu_usage_describe(const struct cpu_usage *usage, json_object *row) {
-    doc_set_int(row, "recorded_ns", usage->busy_ns + usage->idle_ns);
-    row_set_share(row, "busy_share", (double)usage->busy_ns, (double)(usage->busy_ns + usage->idle_ns));
-    row_set_share(row, "idle_share", (double)usage->idle_ns, (double)(usage->busy_ns + usage->idle_ns));
-    for (const char *const *key = (const char *const[]){"irq_ns", "softirq_ns", "steal_ns", NULL}; *key; key++)
-        doc_set(row, *key, usage->sees_interrupts ? json_object_new_int64(0) : NULL);
-    doc_set(row, "frequency_hz",
-            usage->rated_ns > 0 ? json_object_new_int64((int64_t)(usage->rate_sum / usage->rated_ns)) : NULL);
-    doc_set_int(row, "throttled_ns", usage->throttled_ns);
-    json_object *interrupts = doc_add_list(row, "interrupts");
-    json_object_object_foreach (usage->interrupts, name, interrupt) {
-        (void)name;
-        g_autofree char *key = g_strconcat(doc_string(interrupt, "kind"), "_ns", NULL);
-        row_add(row, key, doc_int(interrupt, "time_ns"));
-        json_object_array_add(interrupts, json_object_get(interrupt));
+static int compare_interrupts(const void *left, const void *right) {
+    const struct interrupt_time *a = left, *b = right;
+    return ORDER_OF(b->ns, a->ns) ?: g_strcmp0(a->name, b->name);
+}
+
+const struct cpu_totals *cpu_usage_finish(struct cpu_usage *usage) {
+    usage->totals.frequency_hz = usage->rated_ns > 0 ? (int64_t)(usage->rate_sum / usage->rated_ns) : -1;
+    g_array_sort(usage->totals.interrupts, compare_interrupts);
+    return &usage->totals;
+}
+
+int64_t cpu_totals_interrupt_ns(const struct cpu_totals *totals, const char *kind) {
+    int64_t ns = totals->sees_interrupts ? 0 : -1;
+    for (unsigned i = 0; i < totals->interrupts->len; i++) {
+        const struct interrupt_time *time = &g_array_index(totals->interrupts, struct interrupt_time, i);
+        ns = g_str_equal(time->kind, kind) ? MAX(ns, 0) + time->ns : ns;
     }
-    ROWS_SORT(interrupts, "-time_ns", "name");
+    return ns;
 }
 
 /* Capitals are for selected tasks. */
@@ -129,7 +124,7 @@ static char letter_of(const struct task_ref *ref, GPtrArray *lettered, json_obje
 
 static int compare_usages(const void *left, const void *right) {
     const struct cpu_usage *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->cpu > b->cpu) - (a->cpu < b->cpu);
+    return (a->totals.cpu > b->totals.cpu) - (a->totals.cpu < b->totals.cpu);
 }
 
 void cpu_usage_draw(GPtrArray *usages, json_object *timeline) {
@@ -149,7 +144,7 @@ void cpu_usage_draw(GPtrArray *usages, json_object *timeline) {
                 cells[at] = 20 * cell->busy_ns >= cell->known_ns ? ':' : '.';
         }
         json_object *row = doc_append_map(rows);
-        doc_set_int(row, "cpu", usage->cpu);
+        doc_set_int(row, "cpu", usage->totals.cpu);
         doc_set_string(row, "cells", cells);
         doc_set_int(timeline, "cell_ns", usage->cell_ns);
     }

@@ -4,6 +4,23 @@
 
 #include "query/sched/sched_replay.h"
 
+struct interrupt_time {
+    const char *kind, *name;
+    int64_t ns;
+    bool is_estimated;
+};
+
+struct cpu_totals {
+    uint32_t cpu;
+    bool sees_interrupts; /* which takes BPF */
+    int64_t busy_ns, idle_ns, throttled_ns;
+    int64_t frequency_hz; /* -1 if it was not measured */
+    GArray *interrupts;   /* the most time first */
+};
+
+/* The time in interrupts of a kind, as interrupt_kind_name has it; -1 if that was not measured. */
+int64_t cpu_totals_interrupt_ns(const struct cpu_totals *totals, const char *kind);
+
 struct cpu_usage;
 
 struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu);
@@ -15,10 +32,8 @@ void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t 
 void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record);
 void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled);
 
-uint32_t cpu_usage_cpu(const struct cpu_usage *usage);
+/* Call it after the replay. The totals live as long as `usage`. */
+const struct cpu_totals *cpu_usage_finish(struct cpu_usage *usage);
 
-/* Sets the core's shares and interrupts in a row. */
-void cpu_usage_describe(const struct cpu_usage *usage, json_object *row);
-
-/* Sets `cell_ns`, `usages` (each with `cpu` and `cells`, a character for each) and the `legend` of their letters. */
+/* Sets `cell_ns`, `lanes` (each with `cpu` and `cells`, a character for each) and the `legend` of their letters. */
 void cpu_usage_draw(GPtrArray *usages, json_object *timeline);

@@ -1,6 +1,11 @@
-/* Where the wall time of each iteration went, and whether something outside took it. */
+/* Accounts for the wall time of each iteration, and has it judged. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/sched/explanation.h"
 
-analysis query_explain;
+/* The answer gets the window and the quality. */
+int explain_analyze(const struct request *request, struct answer *answer, struct explanation **ret_explanation,
+                    GError **error);
+
+void explanation_free(struct explanation *explanation);
+DEFINE_AUTOPTR(explanation, explanation_free);

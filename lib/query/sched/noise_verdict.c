@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "query/profile/top.h"
 
 /* An iteration is an outlier if it is this much slower than the median, and its profile changed if a function grew by
@@ -17,115 +18,161 @@ enum {
     OUTLIERS_PROFILED = 3
 };
 
-/* The rows that --since and --until have not cut, by rising `key`. */
-static json_object *whole_rows_by(json_object *rows, const char *key) {
-    json_object *sorted = json_object_new_array();
-    for (size_t i = 0; i < doc_length(rows); i++)
-        if (!doc_bool(doc_at(rows, i), "cut"))
-            json_object_array_add(sorted, json_object_get(doc_at(rows, i)));
-    ROWS_SORT(sorted, key);
+typedef double measure(const struct explained_iteration *iteration);
+
+static double wall_of(const struct explained_iteration *iteration) {
+    return (double)iteration->wall_ns;
+}
+
+static double noise_of(const struct explained_iteration *iteration) {
+    return (double)iteration->noise_ns;
+}
+
+static double noise_share_of(const struct explained_iteration *iteration) {
+    return iteration->noise_share;
+}
+
+static double inside_of(const struct explained_iteration *iteration) {
+    return (double)iteration->inside_ns;
+}
+
+static double running_of(const struct explained_iteration *iteration) {
+    return (double)iteration->total.ns[TIME_RUNNING];
+}
+
+static double blocked_of(const struct explained_iteration *iteration) {
+    return (double)iteration->total.ns[TIME_BLOCKED];
+}
+
+static int compare_by(const void *left, const void *right, void *context) {
+    measure *of = *(measure **)context;
+    return ORDER_OF(of(*(void *const *)left), of(*(void *const *)right));
+}
+
+/* The iterations that --since and --until have not cut, in rising order. */
+static GPtrArray *sort_whole(GArray *iterations, measure *of) {
+    GPtrArray *sorted = g_ptr_array_new();
+    FOR_EACH_ITERATION (iteration, iterations)
+        if (!iteration->is_cut)
+            g_ptr_array_add(sorted, iteration);
+    g_ptr_array_sort_with_data(sorted, compare_by, &of);
     return sorted;
 }
 
-static json_object *lower_median(json_object *sorted, size_t count) {
-    return doc_at(sorted, (count - 1) / 2);
+static struct explained_iteration *lower_median(const GPtrArray *sorted, unsigned count) {
+    return sorted->pdata[(count - 1) / 2];
 }
 
-static int64_t median_of(json_object *rows, const char *key) {
-    g_autoptr(json_object) sorted = whole_rows_by(rows, key);
-    return doc_int(lower_median(sorted, doc_length(sorted)), key);
+static int64_t median_ns(GArray *iterations, measure *of) {
+    g_autoptr(GPtrArray) sorted = sort_whole(iterations, of);
+    return (int64_t)of(lower_median(sorted, sorted->len));
 }
 
-static json_object *profile_of(json_object *request, json_object *row) {
-    g_autoptr(json_object) query = doc_copy(request);
-    doc_set_string(query, "iteration", json_object_get_string(doc_get(row, "iteration")));
-    doc_set_bool(query, "no-inline", true);
-    g_autoptr(answer) top = answer_new();
-    json_object *times = json_object_new_object();
-    for (size_t i = query_top(query, top, NULL) == 0 ? doc_length(top->rows) : 0; i-- > 0;)
-        row_add(times, doc_string(doc_at(top->rows, i), "function"), doc_int(doc_at(top->rows, i), "self_ns"));
+/* Each function's own time in an iteration, by its interned name. */
+static GHashTable *read_profile(struct request request, const struct explained_iteration *iteration) {
+    GHashTable *times = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(answer) unused = answer_new();
+    g_autoptr(top_result) top = NULL;
+    request.selection.iteration = iteration->number;
+    request.no_inline = true;
+    for (unsigned i = top_analyze(&request, NULL, unused, &top, NULL) == 0 ? top->rows->len : 0; i-- > 0;) {
+        const struct top_row *row = &g_array_index(top->rows, struct top_row, i);
+        int64_t *ns = g_hash_table_lookup(times, row->location->function);
+        if (!ns)
+            g_hash_table_insert(times, (char *)g_intern_string(row->location->function), ns = g_new0(int64_t, 1));
+        *ns += row->self_ns;
+    }
     return times;
 }
 
-static void compare_profiles(json_object *request, json_object *row, json_object *typical) {
-    g_autoptr(json_object) slow = profile_of(request, row), usual = profile_of(request, typical);
+static int64_t time_in(GHashTable *profile, const char *function) {
+    const int64_t *ns = g_hash_table_lookup(profile, function);
+    return ns ? *ns : 0;
+}
+
+static void compare_profiles(const struct request *request, struct explained_iteration *outlier,
+                             const struct explained_iteration *typical) {
+    g_autoptr(GHashTable) slow = read_profile(*request, outlier), usual = read_profile(*request, typical);
     const char *grown = NULL;
     int64_t most_ns = 0;
-    json_object_object_foreach (slow, function, ns) {
-        grown = json_object_get_int64(ns) - doc_int(usual, function) > most_ns ? function : grown;
-        most_ns = MAX(most_ns, json_object_get_int64(ns) - doc_int(usual, function));
+    GHashTableIter functions;
+    g_hash_table_iter_init(&functions, slow);
+    for (void *function = NULL; g_hash_table_iter_next(&functions, &function, NULL);) {
+        int64_t growth_ns = time_in(slow, function) - time_in(usual, function);
+        if (growth_ns > most_ns || (grown && growth_ns == most_ns && strcmp(function, grown) < 0)) {
+            grown = function;
+            most_ns = growth_ns;
+        }
     }
     /* Two counts of samples differ by their square root anyway. */
-    bool changed =
-        grown && (double)most_ns > MAX(CHANGED_SHARE * (double)(doc_int(row, "wall_ns") - doc_int(typical, "wall_ns")),
-                                       3 * sqrt((double)doc_int(usual, grown) * NS_PER_MS));
-    if (json_object_object_length(slow) && json_object_object_length(usual))
-        doc_set_bool(row, "profile_changed", changed);
-    doc_set_string(row, "grown_function", changed ? grown : NULL);
-    doc_set(row, "grown_ns", changed ? json_object_new_int64(most_ns) : NULL);
+    bool changed = grown && (double)most_ns > MAX(CHANGED_SHARE * (double)(outlier->wall_ns - typical->wall_ns),
+                                                  3 * sqrt((double)time_in(usual, grown) * NS_PER_MS));
+    outlier->excess.has_profiles = true;
+    outlier->excess.have_samples = g_hash_table_size(slow) && g_hash_table_size(usual);
+    outlier->excess.grown_function = changed ? grown : NULL;
+    outlier->excess.grown_ns = most_ns;
 }
 
-/* Takes from the extra time what grew beside the median. Some thread is nearly always blocked, waiting for the others;
+/* Takes from the extra time what grew beside the medians. Some thread is nearly always blocked, waiting for the others;
  * so blocking counts only as far as the threads did not run for longer. */
-static void divide_excess(json_object *rows, json_object *row, int64_t excess_ns) {
-    excess_ns -= CLAMP(doc_int(row, "noise_ns") - median_of(rows, "noise_ns"), 0, excess_ns);
-    excess_ns -= CLAMP(doc_int(row, "inside_ns") - median_of(rows, "inside_ns"), 0, excess_ns);
-    int64_t idle_ns = excess_ns - CLAMP(doc_int(row, "running_ns") - median_of(rows, "running_ns"), 0, excess_ns);
-    int64_t blocked_ns = CLAMP(doc_int(row, "blocked_ns") - median_of(rows, "blocked_ns"), 0, idle_ns);
-    doc_set_int(row, "extra_blocked_ns", blocked_ns);
-    doc_set_int(row, "unexplained_ns", excess_ns - blocked_ns);
+static void divide_excess(struct explained_iteration *outlier, const struct explained_iteration *medians) {
+    int64_t excess_ns = outlier->wall_ns - medians->wall_ns;
+    excess_ns -= CLAMP(outlier->noise_ns - medians->noise_ns, 0, excess_ns);
+    excess_ns -= CLAMP(outlier->inside_ns - medians->inside_ns, 0, excess_ns);
+    int64_t idle_ns =
+        excess_ns - CLAMP(outlier->total.ns[TIME_RUNNING] - medians->total.ns[TIME_RUNNING], 0, excess_ns);
+    outlier->excess.blocked_ns = CLAMP(outlier->total.ns[TIME_BLOCKED] - medians->total.ns[TIME_BLOCKED], 0, idle_ns);
+    outlier->excess.unexplained_ns = excess_ns - outlier->excess.blocked_ns;
 }
 
-void verdict_find_outliers(json_object *request, json_object *rows) {
-    g_autoptr(json_object) by_wall = whole_rows_by(rows, "wall_ns");
-    size_t count = doc_length(by_wall);
-    for (size_t i = 0; count >= ITERATIONS_TO_COMPARE && i < count; i++) {
-        json_object *row = doc_at(by_wall, i), *typical = lower_median(by_wall, count);
-        int64_t median_ns = doc_int(typical, "wall_ns"), excess_ns = doc_int(row, "wall_ns") - median_ns;
-        doc_set_int(row, "median_ns", median_ns);
-        doc_set_bool(row, "outlier", (double)excess_ns > OUTLIER_SHARE * (double)median_ns);
-        if (!doc_bool(row, "outlier"))
-            continue;
-        divide_excess(rows, row, excess_ns);
-        if (count - i <= OUTLIERS_PROFILED && !doc_bool(request, "brief"))
-            compare_profiles(request, row, typical);
+void verdict_find_outliers(GArray *iterations, const struct request *request) {
+    g_autoptr(GPtrArray) by_wall = sort_whole(iterations, wall_of);
+    if (by_wall->len < ITERATIONS_TO_COMPARE)
+        return;
+    const struct explained_iteration *typical = lower_median(by_wall, by_wall->len);
+    const struct explained_iteration medians = {
+        .wall_ns = typical->wall_ns,
+        .total.ns =
+            {[TIME_RUNNING] = median_ns(iterations, running_of), [TIME_BLOCKED] = median_ns(iterations, blocked_of)},
+        .noise_ns = median_ns(iterations, noise_of),
+        .inside_ns = median_ns(iterations, inside_of),
+    };
+    for (unsigned i = 0; i < by_wall->len; i++) {
+        struct explained_iteration *iteration = by_wall->pdata[i];
+        bool is_outlier = (double)(iteration->wall_ns - typical->wall_ns) > OUTLIER_SHARE * (double)typical->wall_ns;
+        iteration->excess = (struct excess){true, is_outlier, typical->wall_ns};
+        if (is_outlier)
+            divide_excess(iteration, &medians);
+        if (is_outlier && request && by_wall->len - i <= OUTLIERS_PROFILED)
+            compare_profiles(request, iteration, typical);
     }
 }
 
 /* The typical one of the quietest iterations, if even those are over the limit; else NULL. */
-static json_object *find_shared_noise(json_object *rows, double max_noise) {
-    g_autoptr(json_object) by_noise = whole_rows_by(rows, "noise_share");
-    double least = doc_double(doc_at(by_noise, 0), "noise_share");
-    if (doc_length(by_noise) < ITERATIONS_TO_COMPARE || least <= max_noise)
+static const struct explained_iteration *find_shared_noise(GArray *iterations, double max_noise) {
+    g_autoptr(GPtrArray) by_noise = sort_whole(iterations, noise_share_of);
+    if (by_noise->len < ITERATIONS_TO_COMPARE || noise_share_of(by_noise->pdata[0]) <= max_noise)
         return NULL;
-    size_t alike = 1;
-    while (alike < doc_length(by_noise) &&
-           doc_double(doc_at(by_noise, alike), "noise_share") <= least * (1 + SHARED_SPREAD))
+    double most = noise_share_of(by_noise->pdata[0]) * (1 + SHARED_SPREAD);
+    unsigned alike = 1;
+    while (alike < by_noise->len && noise_share_of(by_noise->pdata[alike]) <= most)
         alike++;
     return lower_median(by_noise, alike);
 }
 
-static void note_shared_noise(struct answer *answer, json_object *typical) {
-    json_object *causes = doc_get(typical, "causes"), *main = NULL;
-    for (size_t i = doc_length(causes); i-- > 0;)
-        main = doc_bool(doc_at(causes, i), "outside") ? doc_at(causes, i) : main;
-    doc_set(answer->doc, "shared_noise_share", json_object_get(doc_get(typical, "noise_share")));
-    doc_set(answer->doc, "shared_cause", json_object_get(main));
-    if (typical)
-        answer_note(answer, "every iteration lost about %.1f%% or more to outside causes (mostly: %s%s%s)",
-                    100 * doc_double(typical, "noise_share"), doc_string(main, "kind"),
-                    doc_string(main, "comm") ? " by " : "", doc_string(main, "comm") ?: "");
+void verdict_judge(struct explanation *explanation, double max_noise) {
+    explanation->verdict = explanation->iterations->len ? VERDICT_QUIET : VERDICT_UNKNOWN;
+    FOR_EACH_ITERATION (iteration, explanation->iterations) {
+        iteration->verdict = iteration->reason                    ? VERDICT_UNKNOWN
+                             : iteration->noise_share > max_noise ? VERDICT_DISTURBED
+                                                                  : VERDICT_QUIET;
+        if (explanation->verdict != VERDICT_DISTURBED && iteration->verdict != VERDICT_QUIET)
+            explanation->verdict = iteration->verdict;
+    }
+    explanation->shared_noise = find_shared_noise(explanation->iterations, max_noise);
 }
 
-void verdict_judge(struct answer *answer, double max_noise) {
-    const char *overall = doc_length(answer->rows) ? "quiet" : "unknown";
-    for (size_t i = 0; i < doc_length(answer->rows); i++) {
-        json_object *row = doc_at(answer->rows, i);
-        bool disturbed = doc_double(row, "noise_share") > max_noise;
-        const char *verdict = doc_string(row, "reason") ? "unknown" : disturbed ? "disturbed" : "quiet";
-        doc_set_string(row, "verdict", verdict);
-        overall = g_str_equal(overall, "disturbed") || g_str_equal(verdict, "quiet") ? overall : verdict;
-    }
-    doc_set_string(answer->doc, "verdict", overall);
-    note_shared_noise(answer, find_shared_noise(answer->rows, max_noise));
+const char *verdict_name(enum verdict verdict) {
+    static const char *const names[] = {"unknown", "quiet", "disturbed"};
+    return names[verdict];
 }

@@ -177,7 +177,7 @@ static __attribute__((flatten)) void on_running(void *context, struct task_sched
     account->timeslices[account->timeslice_count++ % TIMESLICES_KEPT] =
         (struct timeslice){task ? task->ref : NULL, is_known, start_ns, end_ns, end_ns};
     if (task && task->ref->selected)
-        add_kind(account, task, KIND_RUNNING, start_ns, end_ns);
+        add_kind(account, task, TIME_RUNNING, start_ns, end_ns);
     else if (task)
         add_others_time(account, start_ns, end_ns);
 }
@@ -263,7 +263,7 @@ static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct shard_a
                                                                   int64_t end_ns, bool throttled) {
     int64_t largest_ns = 0;
     const struct timeslice *largest = charge_timeslices(account, start_ns, end_ns, throttled, &largest_ns);
-    add_kind(account, task, KIND_WAITING, start_ns, end_ns);
+    add_kind(account, task, TIME_WAITING, start_ns, end_ns);
     if (is_brief(account, start_ns, end_ns))
         return;
     FOR_EACH_SPAN (span, account, start_ns, end_ns) {
@@ -292,14 +292,14 @@ static __attribute__((flatten)) void on_queued(void *context, struct task_sched_
     }
     cause->lost_ns += end_ns - start_ns;
     timeslice->uncharged_until_ns = start_ns;
-    add_kind(account, task, KIND_WAITING, start_ns, end_ns);
+    add_kind(account, task, TIME_WAITING, start_ns, end_ns);
 }
 
 static __attribute__((flatten)) void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns,
                                                 int64_t end_ns, const struct blocked_interval *blocked_interval) {
     (void)blocked_interval;
     if (task->ref->selected)
-        add_kind(context, task, KIND_BLOCKED, start_ns, end_ns);
+        add_kind(context, task, TIME_BLOCKED, start_ns, end_ns);
 }
 
 static bool is_recorded(const struct query_plan *plan, uint32_t cpu) {
@@ -338,8 +338,8 @@ static G_GNUC_NO_INLINE void note_event(struct shard_accounting *account, struct
                                                                             : CAUSE_INTERRUPT,
                               account->cpu, .lost_ns = ns};
         cause.name = cause.kind == CAUSE_INTERRUPT ? g_intern_string(interrupt_name(record)) : NULL;
-        times->ns[is_steal ? KIND_STOLEN : KIND_INTERRUPTED] += ns;
-        times->ns[KIND_RUNNING] -= ns;
+        times->ns[is_steal ? TIME_STOLEN : TIME_INTERRUPTED] += ns;
+        times->ns[TIME_RUNNING] -= ns;
         add_cause(span, cause);
         if (ns > 2 * INTERRUPT_RECORD_NS)
             add_pause(span, (struct pause){record->time_ns - ns, ns, task->ref, cause});
@@ -360,13 +360,13 @@ static void merge_span(struct iteration_span *into, const struct iteration_span 
     for (unsigned i = 0; i < from->threads->len; i++) {
         const struct thread_times *times = &g_array_index(from->threads, struct thread_times, i);
         struct thread_times *sum = times_of(into, times->ref);
-        for (enum time_kind kind = 0; kind < KIND_COUNT; kind++)
+        for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
             sum->ns[kind] += times->ns[kind];
         sum->migrations += times->migrations;
         sum->unmet_departures += times->unmet_departures;
         sum->came_from_unrecorded |= times->came_from_unrecorded;
         sum->exit_ns = MAX(sum->exit_ns, times->exit_ns);
-        running_ns += times->ns[KIND_RUNNING];
+        running_ns += times->ns[TIME_RUNNING];
     }
     for (int i = 0; i < PAUSES_KEPT; i++)
         add_pause(into, from->pauses[i]);
@@ -414,4 +414,21 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
 
 void time_accounting_fill(struct time_accounting *accounting, struct query_plan *plan) {
     plan_each_shard(plan, read_shard, accounting);
+}
+
+const char *cause_kind_name(enum cause_kind kind) {
+    static const char *const names[] = {"preempted", "interrupt",   "steal",    "throttled", "ringside",
+                                        "wake-up",   "own threads", "ringside", "wake-up",   "unseen"};
+    return names[kind];
+}
+
+const char *cause_holder_name(const struct cause *cause) {
+    return cause->holder ? cause->holder->info->process_comm ?: cause->holder->info->comm : NULL;
+}
+
+const struct cause *iteration_span_outside_cause(const struct iteration_span *span) {
+    for (unsigned i = 0; i < span->causes->len; i++)
+        if (g_array_index(span->causes, struct cause, i).kind < CAUSE_OUTSIDE_COUNT)
+            return &g_array_index(span->causes, struct cause, i);
+    return NULL;
 }

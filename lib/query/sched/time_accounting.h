@@ -32,17 +32,17 @@ struct pause {
 };
 
 enum time_kind {
-    KIND_RUNNING,
-    KIND_WAITING,
-    KIND_BLOCKED,
-    KIND_INTERRUPTED,
-    KIND_STOLEN,
-    KIND_COUNT
+    TIME_RUNNING,
+    TIME_WAITING,
+    TIME_BLOCKED,
+    TIME_INTERRUPTED,
+    TIME_STOLEN,
+    TIME_KIND_COUNT
 };
 
 struct thread_times {
     const struct task_ref *ref;
-    int64_t ns[KIND_COUNT], migrations;
+    int64_t ns[TIME_KIND_COUNT], migrations;
     int64_t exit_ns;          /* 0 if it was not seen to end */
     int64_t unmet_departures; /* from a core, less its arrivals on one */
     bool came_from_unrecorded;
@@ -89,3 +89,11 @@ struct core_use iteration_span_core_use(const struct iteration_span *span, uint3
 
 /* Whether a task is ringside's daemon or command. */
 bool task_is_ringside(const struct task_info *task);
+
+const char *cause_kind_name(enum cause_kind kind);
+
+/* The name of the process that had the CPU; or NULL. */
+const char *cause_holder_name(const struct cause *cause);
+
+/* The first of a span's causes that is from outside; or NULL. */
+const struct cause *iteration_span_outside_cause(const struct iteration_span *span);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/order.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/sched/offcpu_stacks.h"
@@ -13,7 +14,6 @@
 /* Lengths fall into classes that are four times as long each, and a class may borrow from those next to it. */
 enum {
     CLASS_BITS = 2,
-    WAKERS_KEPT = 8,
     PLACES_WITH_WAKERS_MAX = 32
 };
 
@@ -31,6 +31,8 @@ struct waits {
     struct query_plan *plan;
     struct offcpu_stacks *samples;
     GArray *bins;
+    struct waits_result *result;
+    struct u128_map row_numbers, waker_numbers, seen_threads; /* the first two from 1 */
 };
 
 struct wait_shard {
@@ -73,7 +75,7 @@ static void bin_clear(void *bin) {
 static void read_shard(struct query_plan *plan, struct shard *source, void *context) {
     struct waits *waits = context;
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
-    struct wait_shard shard = {waits->samples, &plan->selection.buckets, bins};
+    struct wait_shard shard = {waits->samples, &plan->buckets, bins};
     g_ptr_array_unref(
         sched_replay(plan, source, &(struct sched_observer){.on_blocked = on_blocked, .context = &shard}));
     u128_map_clear(&shard.numbers);
@@ -81,45 +83,34 @@ static void read_shard(struct query_plan *plan, struct shard *source, void *cont
     g_array_append_vals(waits->bins, bins->data, bins->len);
 }
 
-static json_object *row_of(const struct waits *waits, json_object *by_place, uint32_t number) {
-    g_autofree char *key = g_strdup_printf("%u", number);
-    json_object *row = doc_get(by_place, key);
-    if (row)
-        return row;
-    const struct wait_place *place = number ? waits->samples->places->pdata[number - 1] : NULL;
-    row = doc_add_map(by_place, key);
-    doc_set_string(row, "function", place ? place->function : NULL);
-    doc_set_string(row, "object", place ? place->object : NULL);
-    row_set_line(row, place ? place->location : &(struct source_location){0});
-    json_object *stack = doc_add_list(row, "stack");
-    for (unsigned i = 0; place && i < place->stack->len; i++)
-        json_object_array_add(stack, json_object_new_string(place->stack->pdata[i]));
-    doc_set_bool(row, "idle", place && place->is_idle);
-    doc_set_bool(row, "estimated", false);
-    doc_add_map(row, "wakers");
-    doc_add_map(row, "tids");
-    return row;
-}
-
-static void add_real(json_object *row, const char *key, double amount) {
-    doc_set_double(row, key, doc_double(row, key) + amount);
-}
-
-static void add_to_row(json_object *row, const struct bin *bin, double share) {
-    add_real(row, "count", bin->count * share);
-    add_real(row, "blocked_ns", bin->ns * share);
-    spread_charge(bin->spread, share, row);
-    g_autofree char *tid = g_strdup_printf("%u", bin->ref->info->tid);
-    if (!bin->ref->info->hidden)
-        doc_set_int(doc_get(row, "tids"), tid, bin->ref->info->tid);
-    g_autofree char *key =
-        g_strdup_printf("%u %u", bin->waker_kind, bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
-    json_object *waker = doc_get(doc_get(row, "wakers"), key);
-    if (!waker) {
-        row_set_task(waker = doc_add_map(doc_get(row, "wakers"), key), bin->waker ? bin->waker->info : NULL);
-        doc_set_string(waker, "kind", waker_kind_name(bin->waker_kind));
+static struct wait_row *row_of(struct waits *waits, uint32_t place) {
+    GArray *rows = waits->result->rows;
+    uint32_t *number = u128_map_at(&waits->row_numbers, place, 0);
+    if (!*number) {
+        struct wait_row row = {place ? waits->samples->places->pdata[place - 1] : NULL,
+                               g_array_new(FALSE, FALSE, sizeof(struct wait_waker)),
+                               g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+        *number = g_array_append_val(rows, row)->len;
     }
-    add_real(waker, "share", bin->ns * share);
+    return &g_array_index(rows, struct wait_row, *number - 1);
+}
+
+static struct wait_row *add_to_row(struct waits *waits, uint32_t place, const struct bin *bin, double share) {
+    struct wait_row *row = row_of(waits, place);
+    row->count += bin->count * share;
+    row->ns += bin->ns * share;
+    spread_charge(bin->spread, share, &row->bucket_times);
+    const struct task_info *task = bin->ref->info;
+    if (!task->hidden && (*u128_map_at(&waits->seen_threads, place, task->tid))++ == 0)
+        g_array_append_val(row->tids, task->tid);
+    uint32_t *number = u128_map_at(&waits->waker_numbers, (uint64_t)place << 32 | bin->waker_kind,
+                                   bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
+    *number = *number
+                  ?: g_array_append_vals(row->wakers,
+                                         &(struct wait_waker){bin->waker_kind, bin->waker ? bin->waker->info : NULL}, 1)
+                         ->len;
+    g_array_index(row->wakers, struct wait_waker, *number - 1).ns += bin->ns * share;
+    return row;
 }
 
 /* What a sampled wait must have in common with another to stand for it, from most to least. */
@@ -185,12 +176,10 @@ static struct model *closest_model(const struct models *models, const struct bin
     return NULL;
 }
 
-static void divide(const struct waits *waits, const struct bin *bin, const struct model *model, json_object *by_place) {
+static void divide(struct waits *waits, const struct bin *bin, const struct model *model) {
     for (unsigned i = 0; i < model->portions->len; i++) {
         const struct portion *portion = &g_array_index(model->portions, struct portion, i);
-        json_object *row = row_of(waits, by_place, portion->place);
-        add_to_row(row, bin, portion->stands_for / model->stands_for);
-        doc_set_bool(row, "estimated", true);
+        add_to_row(waits, portion->place, bin, portion->stands_for / model->stands_for)->is_estimated = true;
     }
 }
 
@@ -204,8 +193,7 @@ static void pool(struct model *model, const struct bin *bin) {
 }
 
 /* Takes all the bins of one thread. */
-static void add_thread(const struct waits *waits, const struct bin *first, const struct bin *end,
-                       json_object *by_place) {
+static void add_thread(struct waits *waits, const struct bin *first, const struct bin *end) {
     struct models models = {.all = g_array_new(FALSE, FALSE, sizeof(struct model))};
     for (const struct bin *bin = first; bin < end; bin++)
         if (bin->place)
@@ -213,16 +201,16 @@ static void add_thread(const struct waits *waits, const struct bin *first, const
     for (const struct bin *bin = first; bin < end; bin++) {
         struct model *model = bin->place ? NULL : closest_model(&models, bin);
         if (!model || model->stands_for == 0)
-            add_to_row(row_of(waits, by_place, bin->place), bin, 1);
+            add_to_row(waits, bin->place, bin, 1);
         else if (model->portions->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->spread)
             pool(model, bin);
         else
-            divide(waits, bin, model, by_place);
+            divide(waits, bin, model);
     }
     for (unsigned i = 0; i < models.all->len; i++) {
         struct model *model = &g_array_index(models.all, struct model, i);
         if (model->pooled.ref)
-            divide(waits, &model->pooled, model, by_place);
+            divide(waits, &model->pooled, model);
         g_array_unref(model->portions);
     }
     g_array_unref(models.all);
@@ -235,75 +223,89 @@ static int compare_threads(const void *left, const void *right) {
     return (a->thread > b->thread) - (a->thread < b->thread);
 }
 
-static json_object *values_of(json_object *map) {
-    json_object *list = json_object_new_array();
-    json_object_object_foreach (map, key, value) {
-        (void)key;
-        json_object_array_add(list, json_object_get(value));
-    }
-    return list;
-}
-
 static int compare_ids(const void *left, const void *right) {
-    int64_t a = json_object_get_int64(*(json_object *const *)left),
-            b = json_object_get_int64(*(json_object *const *)right);
-    return (a > b) - (a < b);
+    return ORDER_OF(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static void finish_row(json_object *row, double total_ns) {
-    double ns = doc_double(row, "blocked_ns");
-    json_object *wakers = values_of(doc_get(row, "wakers"));
-    for (size_t i = 0; i < doc_length(wakers); i++)
-        row_set_share(doc_at(wakers, i), "share", doc_double(doc_at(wakers, i), "share"), ns);
-    ROWS_SORT(wakers, "-share", "tid");
-    if (doc_length(wakers) > WAKERS_KEPT)
-        json_object_array_del_idx(wakers, WAKERS_KEPT, doc_length(wakers) - WAKERS_KEPT);
-    doc_set(row, "wakers", wakers);
-    doc_set(row, "tids", values_of(doc_get(row, "tids")));
-    json_object_array_sort(doc_get(row, "tids"), compare_ids);
-    doc_set_int(row, "count", llround(doc_double(row, "count")));
-    doc_set_int(row, "blocked_ns", llround(ns));
-    row_set_share(row, "share", ns, total_ns);
+static uint32_t shown_tid(const struct wait_waker *waker) {
+    return waker->task && !waker->task->hidden ? waker->task->tid : 0;
 }
 
-int query_waits(json_object *request, struct answer *answer, GError **error) {
-    g_autoptr(query_plan) plan = NULL;
-    g_autoptr(symbolizer) symbolizer = NULL;
-    int r = plan_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_OWN_LINES, plan->store, answer, &symbolizer, error);
-    if (r != 0)
-        return r;
-    g_autoptr(offcpu_stacks) samples = offcpu_stacks_read(plan, symbolizer);
-    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
-    g_array_set_clear_func(bins, bin_clear);
-    struct waits waits = {plan, samples, bins};
-    plan_each_shard(plan, read_shard, &waits);
-    plan_finish(plan);
+static int compare_wakers(const void *left, const void *right) {
+    const struct wait_waker *a = left, *b = right;
+    return ORDER_OF(b->ns, a->ns) ?: ORDER_OF(shown_tid(a), shown_tid(b));
+}
 
-    g_autoptr(json_object) by_place = json_object_new_object();
-    double total_ns = 0, sampled_ns = 0;
-    g_array_sort(bins, compare_threads);
-    const struct bin *all = (const void *)bins->data, *first = all;
-    for (const struct bin *bin = all; bin < all + bins->len; bin++) {
-        total_ns += bin->ns;
-        sampled_ns += bin->place ? bin->ns : 0;
-        if (bin + 1 < all + bins->len && bin[1].thread == bin->thread)
+static uint32_t line_of(const struct wait_place *place) {
+    return place->location && place->location->file ? place->location->line : 0;
+}
+
+static int compare_rows(const void *left, const void *right) {
+    static const struct wait_place unsampled;
+    const struct wait_row *a = left, *b = right;
+    const struct wait_place *first = a->place ?: &unsampled, *second = b->place ?: &unsampled;
+    int order = ORDER_OF(first->is_idle, second->is_idle) ?: ORDER_OF(llround(b->ns), llround(a->ns));
+    order = order ?: g_strcmp0(first->function, second->function);
+    order = order ?: g_strcmp0(first->object, second->object);
+    return order ?: ORDER_OF(line_of(first), line_of(second));
+}
+
+static void make_rows(struct waits *waits) {
+    struct waits_result *result = waits->result;
+    g_array_sort(waits->bins, compare_threads);
+    const struct bin *all = (const void *)waits->bins->data, *first = all, *end = all + waits->bins->len;
+    for (const struct bin *bin = all; bin < end; bin++) {
+        result->total_ns += bin->ns;
+        result->sampled_ns += bin->place ? bin->ns : 0;
+        if (bin + 1 < end && bin[1].thread == bin->thread)
             continue;
-        add_thread(&waits, first, bin + 1, by_place);
+        add_thread(waits, first, bin + 1);
         first = bin + 1;
     }
-    json_object_object_foreach (by_place, key, row) {
-        (void)key;
-        finish_row(row, total_ns);
-        json_object_array_add(answer->rows, json_object_get(row));
+    u128_map_clear(&waits->row_numbers);
+    u128_map_clear(&waits->waker_numbers);
+    u128_map_clear(&waits->seen_threads);
+    for (unsigned i = 0; i < result->rows->len; i++) {
+        g_array_sort(g_array_index(result->rows, struct wait_row, i).wakers, compare_wakers);
+        g_array_sort(g_array_index(result->rows, struct wait_row, i).tids, compare_ids);
     }
-    for (unsigned i = 0; i < samples->places->len; i++)
-        if (((const struct wait_place *)samples->places->pdata[i])->is_go_scheduler)
+    g_array_sort(result->rows, compare_rows);
+}
+
+int waits_analyze(const struct request *request, struct answer *answer, struct waits_result **ret_result,
+                  GError **error) {
+    g_autoptr(waits_result) result = g_new0(struct waits_result, 1);
+    result->rows = g_array_new(FALSE, FALSE, sizeof(struct wait_row));
+    int r = plan_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &result->plan, error);
+    r = r ?: symbolizer_new(request, NAME_OWN_LINES, result->plan->store, answer, &result->symbolizer, error);
+    if (r != 0)
+        return r;
+    result->stacks = offcpu_stacks_read(result->plan, result->symbolizer);
+    g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
+    g_array_set_clear_func(bins, bin_clear);
+    struct waits waits = {result->plan, result->stacks, bins, result};
+    plan_each_shard(result->plan, read_shard, &waits);
+    plan_finish(result->plan);
+    make_rows(&waits);
+    for (unsigned i = 0; i < result->stacks->places->len; i++)
+        if (((const struct wait_place *)result->stacks->places->pdata[i])->is_go_scheduler)
             answer_note(answer, "a goroutine that waits for a channel, a lock or the network blocks no thread, and has "
                                 "no row; Go's block profile has those waits");
-    ROWS_SORT(answer->rows, "idle", "-blocked_ns", "function", "object", "line");
-    row_set_share(answer->quality, "sampled_share", sampled_ns, total_ns);
-    ANSWER_COLUMNS(answer, {"function"}, {"object"}, {"file"}, {"line"}, {"count"}, {"blocked_ns"}, {"share"}, {"idle"},
-                   {"estimated"}, {"tids"}, {"wakers"}, {"stack"});
+    *ret_result = g_steal_pointer(&result);
     return 0;
+}
+
+void waits_result_free(struct waits_result *result) {
+    if (!result)
+        return;
+    for (struct wait_row *row = (void *)result->rows->data, *end = row + result->rows->len; row < end; row++) {
+        g_array_unref(row->wakers);
+        g_array_unref(row->tids);
+        g_clear_pointer(&row->bucket_times, g_array_unref);
+    }
+    g_array_unref(result->rows);
+    offcpu_stacks_free(result->stacks);
+    symbolizer_free(result->symbolizer);
+    query_plan_free(result->plan);
+    g_free(result);
 }

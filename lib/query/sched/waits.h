@@ -2,6 +2,36 @@
  * stack. The others of a thread are divided like its sampled waits of about the same length. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/sched/offcpu_stacks.h"
 
-analysis query_waits;
+struct wait_waker {
+    uint32_t kind;                /* an enum waker_kind */
+    const struct task_info *task; /* or NULL */
+    double ns;
+};
+
+struct wait_row {
+    const struct wait_place *place; /* NULL for waits that are like no sampled one */
+    GArray *wakers;                 /* the most time first */
+    GArray *tids;                   /* sorted */
+    GArray *bucket_times;           /* NULL unless the request has buckets */
+    double count, ns;
+    bool is_estimated; /* it has waits whose stacks were not sampled */
+};
+
+struct waits_result {
+    GArray *rows; /* the most time first, and idle threads last */
+    double total_ns, sampled_ns;
+
+    /* The rows point into these. */
+    struct offcpu_stacks *stacks;
+    struct query_plan *plan;
+    struct symbolizer *symbolizer;
+};
+
+/* The answer gets the window and the quality. */
+int waits_analyze(const struct request *request, struct answer *answer, struct waits_result **ret_result,
+                  GError **error);
+
+void waits_result_free(struct waits_result *result);
+DEFINE_AUTOPTR(waits_result, waits_result_free);

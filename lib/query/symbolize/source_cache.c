@@ -24,10 +24,8 @@ static void source_file_free(void *pointer) {
     g_free(pointer);
 }
 
-enum source_policy source_policy_of(json_object *request) {
-    return doc_bool(request, "read-only")      ? SOURCES_NONE
-           : doc_bool(request, "newer-source") ? SOURCES_ANY
-                                               : SOURCES_AS_BUILT;
+enum source_policy source_policy_of(const struct request *request) {
+    return request->is_read_only ? SOURCES_NONE : request->newer_source ? SOURCES_ANY : SOURCES_AS_BUILT;
 }
 
 struct source_cache *source_cache_new(struct answer *answer, enum source_policy policy) {

@@ -1,7 +1,7 @@
 /* Source files on this machine's disk. They are not in the store, so they may have changed since the build. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 
 struct source_cache;
 
@@ -11,7 +11,7 @@ enum source_policy {
     SOURCES_ANY
 };
 
-enum source_policy source_policy_of(json_object *request);
+enum source_policy source_policy_of(const struct request *request);
 
 /* The answer gets notes on files that are missing or newer than their binary, and must outlive the result. */
 struct source_cache *source_cache_new(struct answer *answer, enum source_policy policy);

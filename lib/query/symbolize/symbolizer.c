@@ -30,10 +30,10 @@ struct symbolizer {
     const char *loading;
 };
 
-int symbolizer_new(json_object *request, enum symbolize_level symbolize_level, const struct store *store,
+int symbolizer_new(const struct request *request, enum symbolize_level symbolize_level, const struct store *store,
                    struct answer *answer, struct symbolizer **ret_symbolizer, GError **error) {
     struct debug_dir *debug_dir = NULL;
-    int r = debug_dir_new(doc_get(request, "debug-dir"), &debug_dir, error);
+    int r = debug_dir_new(request->debug_dirs, &debug_dir, error);
     if (r < 0)
         return r;
     *ret_symbolizer = g_new(struct symbolizer, 1);
@@ -42,7 +42,7 @@ int symbolizer_new(json_object *request, enum symbolize_level symbolize_level, c
         .answer = answer,
         .symbolize_level = symbolize_level,
         .debug_dir = debug_dir,
-        .may_open_binaries = !doc_bool(request, "read-only"),
+        .may_open_binaries = !request->is_read_only,
         .strings = g_string_chunk_new(1 << 16),
         .images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_symbols_free),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),

@@ -1,7 +1,7 @@
 /* Turns frames and addresses into names and source lines. One thread at a time may use it. */
 #pragma once
 
-#include "query/answer/answer.h"
+#include "query/request/request.h"
 #include "query/symbolize/module_symbols.h"
 
 /* A place in the code, at one level of inlining. Its strings are interned, so that equal names are equal pointers. */
@@ -33,7 +33,7 @@ struct symbolizer;
 
 /* Takes --debug-dir from the request. The answer gets notes on why names are missing. Both it and the store must
  * outlive the symbolizer. */
-int symbolizer_new(json_object *request, enum symbolize_level symbolize_level, const struct store *store,
+int symbolizer_new(const struct request *request, enum symbolize_level symbolize_level, const struct store *store,
                    struct answer *answer, struct symbolizer **ret_symbolizer, GError **error);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_AUTOPTR(symbolizer, symbolizer_free);

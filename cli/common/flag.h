@@ -1,0 +1,82 @@
+/* A flag: its name, its type, and the field of `struct options` that it sets. */
+#pragma once
+
+#include "cli/common/options.h"
+
+enum flag_type {
+    FLAG_SWITCH,
+    FLAG_TEXT,
+    FLAG_LIST,     /* text whose repeats are joined with commas */
+    FLAG_REPEATED, /* a list of texts */
+    FLAG_NUMBER,
+    FLAG_DURATION,
+    FLAG_PERCENTAGE,
+    FLAG_CHOICE,  /* one choice's value */
+    FLAG_CHOICES, /* those of a comma-separated list, or'ed */
+};
+
+/* What completion offers, beside the choices. */
+enum flag_hint {
+    HINT_NONE,
+    HINT_FILE,
+    HINT_FOLDER,
+    HINT_HOST,
+    HINT_RUN
+};
+
+struct choice {
+    const char *name;
+    unsigned value;
+};
+
+struct flag {
+    const char *name;
+    enum flag_type type;
+    size_t offset;
+    const char *argument, *help;
+    const struct choice *choices; /* ends with one without a name. A text's are only offered */
+    uint64_t min, max;            /* of a number */
+    const char *fallback;         /* as it would be typed; or NULL */
+    const char *alias_of;
+    enum flag_hint hint;
+    char letter;   /* of its short form; or 0 */
+    bool is_local; /* with --host, it is for this end */
+};
+
+/* Each gives a flag's type and offset, and does not compile for a field of another type. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it takes a type
+#define FLAG_FIELD(type, field) _Generic(((struct options *)0)->field, type : offsetof(struct options, field))
+#define SWITCH(field) FLAG_SWITCH, FLAG_FIELD(bool, field), NULL
+#define TEXT(field) FLAG_TEXT, FLAG_FIELD(const char *, field)
+#define LIST(field) FLAG_LIST, FLAG_FIELD(const char *, field)
+#define REPEATED(field) FLAG_REPEATED, FLAG_FIELD(const char *const *, field)
+#define NUMBER(field) FLAG_NUMBER, FLAG_FIELD(uint64_t, field)
+#define DURATION(field) FLAG_DURATION, FLAG_FIELD(int64_t, field)
+#define PERCENTAGE(field) FLAG_PERCENTAGE, FLAG_FIELD(struct optional_share, field)
+#define CHOICE(field) FLAG_CHOICE, FLAG_FIELD(unsigned, field)
+#define CHOICES(field) FLAG_CHOICES, FLAG_FIELD(unsigned, field)
+
+#define OF(...)                          \
+    .choices = (const struct choice[]) { \
+        __VA_ARGS__, {                   \
+            0                            \
+        }                                \
+    }
+
+/* Adds one occurrence on the command line to the flags as typed. */
+int flag_add_typed(const struct flag *flag, const char *value, json_object *typed, GError **error);
+
+/* Whether a value from the wire has the form that flag_add_typed gives. */
+bool flag_accepts(const struct flag *flag, json_object *value);
+
+/* Sets the flag's field from its typed value, or else from its default. Errors are ERROR_USAGE, and name the flag. */
+int flag_parse(const struct flag *flag, struct options *options, GError **error);
+
+/* A list of the strings in a JSON list, which lives as long as the options. */
+const char *const *flag_keep_list(json_object *list, struct options *options);
+
+const char *flag_hint_name(enum flag_hint hint);
+
+/* Prints a line for completion, with tabs between: the name, the short name, what it takes (nothing, one, or a list),
+ * the hint, the choices and the help. An empty field is "-". */
+void flag_describe(const struct flag *flag);

@@ -1,0 +1,106 @@
+/* What a query is asked. The command line and the remote protocol each fill one, and an analysis that calls another
+ * copies its own and changes a field. It owns nothing. Begin with request_of, and leave alone what you do not need. */
+#pragma once
+
+#include "query/answer/answer.h"
+#include "query/answer/time_buckets.h"
+#include "query/request/selection.h"
+
+/* The keys of --by and --split. */
+enum grouping {
+    BY_FUNCTION = 1 << 0,
+    BY_LINE = 1 << 1,
+    BY_MODULE = 1 << 2,
+    BY_THREAD = 1 << 3,
+    BY_PROCESS = 1 << 4,
+    BY_CPU = 1 << 5,
+    BY_HOST = 1 << 6,
+    BY_ROLE = 1 << 7,
+    BY_NOTHING = 1 << 8,
+    BY_CODE = BY_FUNCTION | BY_LINE | BY_MODULE,
+    BY_TASK = BY_THREAD | BY_PROCESS,
+};
+
+/* The types of `events`. The last three are in the order of enum life_kind. */
+enum event_type {
+    EVENT_SAMPLE,
+    EVENT_SWITCH,
+    EVENT_WAKEUP,
+    EVENT_MIGRATE,
+    EVENT_LOST,
+    EVENT_FORK,
+    EVENT_EXEC,
+    EVENT_EXIT,
+    EVENT_NONE
+};
+
+enum stack_weight {
+    WEIGHT_TIME,
+    WEIGHT_SAMPLES
+};
+
+struct optional_share {
+    bool is_set;
+    double value;
+};
+
+struct request {
+    const char *store;
+    struct selection selection;
+    unsigned by; /* bits of enum grouping; 0 for the query's default */
+
+    /* How code is named. Lists end with NULL, and may be NULL. */
+    const char *const *debug_dirs;
+    bool no_inline, no_source, newer_source;
+
+    struct {
+        const char *callers, *callees;
+        bool own_code, charges_inlined;
+    } top;
+    struct {
+        const char *function;
+    } annotate;
+    struct {
+        int64_t interval_ns; /* 0 for one interval */
+    } stat;
+    struct {
+        bool histogram, timeline;
+    } sched;
+    struct {
+        struct optional_share max_noise;
+        bool is_gate;
+    } explain;
+    struct {
+        struct optional_share fail_above;
+    } contention;
+    struct {
+        unsigned types; /* a bit for each enum event_type; 0 for all */
+    } events;
+    struct {
+        unsigned split;  /* as `by` */
+        unsigned weight; /* an enum stack_weight */
+        const char *const *prefix_maps;
+        bool allows_partial;
+    } export;
+
+    /* No flag sets the rest. */
+    bool is_read_only;           /* it may read the store and nothing else */
+    bool is_whole_store;         /* an import is not selected by default */
+    bool by_iteration;           /* each iteration is a time range of its own */
+    bool skips_outlier_profiles; /* for `explain` */
+    struct time_buckets buckets; /* for the report's timeline; none by default */
+    json_object *unwritten;      /* what the daemon said that it could not write; or NULL */
+    json_object *daemon_status;  /* its reply to `status`, empty if it gave none; NULL if it was not asked */
+};
+
+/* A query: runs an analysis, and fills the answer from its result. */
+typedef int analysis(const struct request *request, struct answer *answer, GError **error);
+
+/* For all of a store, with every default. */
+struct request request_of(const char *store);
+
+/* The same, for one run. */
+struct request request_of_run(const char *store, uint32_t run);
+
+/* The keys that divide the rows of one host. */
+unsigned request_grouping(const struct request *request, unsigned fallback);

@@ -1,0 +1,53 @@
+/* The result of `explain`: where the wall time of each iteration went, and whether something outside took it. */
+#pragma once
+
+#include "query/sched/time_accounting.h"
+
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_QUIET,
+    VERDICT_DISTURBED
+};
+
+/* How an iteration differs from the median one. */
+struct excess {
+    bool is_compared, is_outlier;
+    int64_t median_ns;
+    int64_t blocked_ns, unexplained_ns; /* of an outlier's extra time, after noise */
+    bool has_profiles;                  /* its profile and the median's were read */
+    bool have_samples;                  /* and neither is empty */
+    const char *grown_function;         /* interned; NULL unless one took much of the extra time */
+    int64_t grown_ns;
+};
+
+struct explained_iteration {
+    unsigned number; /* from 1; 0 for a window without iterations */
+    int64_t wall_ns;
+    const struct iteration_span *span; /* its threads and its causes have the most time first */
+    struct thread_times total;
+    int64_t noise_ns, inside_ns; /* wall time lost to causes outside the selected tasks, and among them */
+    double noise_share;
+    int64_t sibling_busy_ns, page_faults, major_faults; /* -1 where not known */
+    bool is_cut;                                        /* by --since or --until */
+    bool is_complete;                                   /* the records hold all of its threads' time */
+    bool has_leftovers;                                 /* a process of an earlier iteration ran in it */
+    const char *reason;                                 /* why it cannot be judged; or NULL */
+    enum verdict verdict;
+    struct excess excess;
+};
+
+struct explanation {
+    GArray *iterations;
+    enum verdict verdict;                           /* the worst */
+    const struct explained_iteration *shared_noise; /* if all were disturbed, a typical one of the quietest; or NULL */
+    struct idset *subject;                          /* the busiest process, if nothing selected tasks; or NULL */
+    char *subject_comm;
+
+    /* The iterations point into these. */
+    struct query_plan *plan;
+    struct time_accounting *accounting;
+};
+
+#define FOR_EACH_ITERATION(each, array)                               \
+    for (struct explained_iteration * (each) = (void *)(array)->data; \
+         (each) < (struct explained_iteration *)(void *)(array)->data + (array)->len; (each)++)

@@ -1,0 +1,6 @@
+/* The answer of `waits`. */
+#pragma once
+
+#include "query/sched/waits.h"
+
+analysis query_waits;
