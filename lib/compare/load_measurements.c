@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "compare/measurements.h"
 #include "compare/stable_name.h"
 #include "query/contention/advice.h"

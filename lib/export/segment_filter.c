@@ -93,10 +93,11 @@ static void add_records(struct segment_filter *filter, struct block_info block, 
     if (filter->lacks_names && !filter->has_told_of_names)
         add_damage(filter, block, BLOCK_DICTIONARY);
     filter->has_told_of_names = filter->lacks_names;
-    struct span news = dictionary_take_new(&filter->new_dictionary);
+    auto_bytes struct bytes encoded = {0};
+    struct span news = dictionary_take_new(&filter->new_dictionary, &encoded);
     if (span_left(&news))
         add_block(filter, block, BLOCK_DICTIONARY, news);
-    auto_bytes struct bytes encoded = {0};
+    encoded.size = 0;
     encoder_finish(&filter->encoder, &encoded);
     add_block(filter, block, BLOCK_RECORDS, span_of(encoded.data, encoded.size));
 }
@@ -142,12 +143,13 @@ void segment_filter_segment(struct query_plan *plan, const struct segment_range 
     }
     g_autoptr(ZSTD_CCtx) zstd = ZSTD_createCCtx();
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
+    struct entry_table entries = {.on_object = add_object, .context = objects};
     struct segment_filter filter = {plan,
                                     segment_range,
                                     segment_range->from_ns - segment_range->shift_ns,
                                     segment_range->to_ns - segment_range->shift_ns +
                                         (segment_range->segment->ring == RING_SUMMARY ? READING_LAG_NS : 0),
-                                    .new_dictionary = {.on_object = add_object, .context = objects},
+                                    .new_dictionary = {&entries},
                                     .frames = frames,
                                     .zstd = zstd,
                                     .out = out};
@@ -159,6 +161,7 @@ void segment_filter_segment(struct query_plan *plan, const struct segment_range 
         segment_index_finish(&filter.index, filter.span, zstd, out);
     dictionary_clear(&filter.dictionary);
     dictionary_writer_reset(&filter.new_dictionary);
+    entry_table_clear(&entries);
     decoder_clear(&filter.decoder);
     encoder_clear(&filter.encoder);
     bytes_clear(&filter.index);

@@ -4,71 +4,6 @@
 
 #include "format/dictionary_entry.h"
 
-/* In a dictionary block, the kind that holds a batch of stack nodes. */
-enum {
-    ITEM_NODES = 16
-};
-
-void dictionary_put_item(struct bytes *out, unsigned kind, uint32_t id, struct span body) {
-    bytes_put_number(out, kind);
-    bytes_put_number(out, id);
-    bytes_put_number(out, span_left(&body));
-    bytes_put(out, body.at, span_left(&body));
-}
-
-static void add_entry(struct dictionary_writer *writer, enum entry_kind kind, uint32_t id, const struct entry *entry) {
-    auto_bytes struct bytes cbor = {0};
-    entry_encode(kind, entry, &cbor);
-    dictionary_put_item(&writer->entries, kind, id, span_of(cbor.data, cbor.size));
-    if (writer->on_object && entry_object(kind, entry))
-        writer->on_object(writer->context, entry_object(kind, entry));
-}
-
-uint32_t dictionary_intern(struct dictionary_writer *writer, enum entry_kind kind, const struct entry *entry) {
-    if (!entry)
-        return 0;
-    uint32_t *id = u128_map_at(&writer->entry_ids, entry->id, kind);
-    if (G_UNLIKELY(!*id)) {
-        *id = ++writer->entry_count[kind];
-        add_entry(writer, kind, *id, entry);
-    }
-    return *id;
-}
-
-uint32_t dictionary_intern_stack(struct dictionary_writer *writer, const struct frame *frames, uint32_t count) {
-    uint32_t parent = 0;
-    while (count--) {
-        uint32_t module = dictionary_intern(writer, ENTRY_MODULE, &frames[count].module->entry);
-        uint32_t *id = u128_map_at(&writer->node_ids, (uint64_t)parent << 32 | module, frames[count].offset);
-        if (!*id) {
-            *id = ++writer->node_count;
-            bytes_put_number(&writer->nodes, *id - parent);
-            bytes_put_number(&writer->nodes, module);
-            bytes_put_signed(&writer->nodes, (int64_t)frames[count].offset);
-        }
-        parent = *id;
-    }
-    return parent;
-}
-
-struct span dictionary_take_new(struct dictionary_writer *writer) {
-    if (writer->nodes.size)
-        dictionary_put_item(&writer->entries, ITEM_NODES, writer->nodes_taken + 1,
-                            span_of(writer->nodes.data, writer->nodes.size));
-    struct span payload = span_of(writer->entries.data, writer->entries.size);
-    writer->nodes_taken = writer->node_count;
-    writer->entries.size = writer->nodes.size = 0;
-    return payload;
-}
-
-void dictionary_writer_reset(struct dictionary_writer *writer) {
-    u128_map_clear(&writer->entry_ids);
-    u128_map_clear(&writer->node_ids);
-    bytes_clear(&writer->entries);
-    bytes_clear(&writer->nodes);
-    *writer = (struct dictionary_writer){.on_object = writer->on_object, .context = writer->context};
-}
-
 static struct entry **entry_slot(struct dictionary *dictionary, enum entry_kind kind, uint32_t id) {
     if (G_UNLIKELY(!dictionary->entries[kind]))
         dictionary->entries[kind] = g_ptr_array_new();
@@ -127,7 +62,7 @@ int dictionary_load(struct dictionary *dictionary, struct span payload) {
         int r = 0;
         if (kind < ENTRY_KIND_COUNT)
             r = load_entry(dictionary, (enum entry_kind)kind, (uint32_t)id, body);
-        else if (kind == ITEM_NODES)
+        else if (kind == DICTIONARY_ITEM_NODES)
             r = load_nodes(dictionary, (uint32_t)id, body);
         if (r < 0)
             return r;

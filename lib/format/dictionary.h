@@ -3,12 +3,12 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/u128_map.h"
 #include "format/record.h"
 
-/* No id in a segment reaches this. Id 0 means none. */
 enum {
-    DICTIONARY_ID_LIMIT = 1 << 22
+    /* No id in a segment reaches this. Id 0 means none. */
+    DICTIONARY_ID_LIMIT = 1 << 22,
+    DICTIONARY_ITEM_NODES = 16 /* in a dictionary block, the kind of item that holds a batch of stack nodes */
 };
 
 /* Readers keep tables by id. Ids count from 1, so one can be ahead of what has been loaded only by what damage took. */
@@ -18,36 +18,12 @@ enum {
     DICTIONARY_SIZE_MAX = 512 << 20 /* of all its payloads */
 };
 
-/* The writing side. All zeros is an empty dictionary. */
-struct dictionary_writer {
-    struct u128_map entry_ids, node_ids;
-    uint32_t entry_count[ENTRY_KIND_COUNT], node_count, nodes_taken;
-    struct bytes entries, nodes;                          /* new since the last take */
-    void (*on_object)(void *context, const char *object); /* told of each object that a new entry needs */
-    void *context;
-};
-
-/* The id of an entry, which is added if it is new; 0 for NULL. */
-uint32_t dictionary_intern(struct dictionary_writer *writer, enum entry_kind kind, const struct entry *entry);
-
-/* The node of the innermost of `count` frames. */
-uint32_t dictionary_intern_stack(struct dictionary_writer *writer, const struct frame *frames, uint32_t count);
-
-/* The payload of a dictionary block with all that is new, valid until the next intern. Empty if nothing is. */
-struct span dictionary_take_new(struct dictionary_writer *writer);
-
-/* Appends an item to the payload of a dictionary block. */
-void dictionary_put_item(struct bytes *out, unsigned kind, uint32_t id, struct span body);
-
-/* Forgets everything but the callback. */
-void dictionary_writer_reset(struct dictionary_writer *writer);
-
 struct stack_node {
     uint32_t parent; /* the caller, whose number is always lower; 0 at the outermost frame */
     struct frame frame;
 };
 
-/* The reading side. All zeros is an empty dictionary. */
+/* All zeros is an empty dictionary. */
 struct dictionary {
     GPtrArray *entries[ENTRY_KIND_COUNT];
     GArray *nodes;

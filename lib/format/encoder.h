@@ -1,6 +1,7 @@
 /* Records to the payload of a block. */
 #pragma once
 
+#include "format/dictionary_writer.h"
 #include "format/queued_record.h"
 
 /* All zeros is an encoder with no block. */

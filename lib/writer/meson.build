@@ -6,7 +6,6 @@ sources = files(
   'retention.c',
   'run_writer.c',
   'segment_writer.c',
-  'shared_dictionary.c',
   'write_queue.c',
   'writer.c',
 )

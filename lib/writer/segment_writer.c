@@ -120,7 +120,6 @@ static int write_staged(struct segment_writer *writer, struct compress_scratch *
 static void forget_segment(struct segment_writer *writer) {
     fd_close(&writer->fd);
     dictionary_writer_reset(&writer->dictionary);
-    shared_dictionary_part_clear(&writer->part);
     bytes_clear(&writer->index);
     writer->size = writer->dictionary_items = 0;
 }
@@ -149,30 +148,26 @@ void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns)
 
 /* In passes, so that the cache misses of many records overlap. */
 void segment_writer_add_flat(struct segment_writer *writer, struct queued_record *records, unsigned count) {
-    struct shared_part *part = &writer->part;
-    for (unsigned i = 0; part->slots && i < count; i++) {
-        __builtin_prefetch(shared_dictionary_part_home(part, records[i].entry));
-        __builtin_prefetch(shared_dictionary_part_home(part, records[i].history.waker.task));
+    struct dictionary_writer *dictionary = &writer->dictionary;
+    for (unsigned i = 0; dictionary->slots && i < count; i++) {
+        __builtin_prefetch(dictionary_home_slot(dictionary, records[i].entry));
+        __builtin_prefetch(dictionary_home_slot(dictionary, records[i].history.waker.task));
     }
     for (struct queued_record *record = records; record < records + count; record++) {
-        record->entry =
-            shared_dictionary_part_id(part, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK, record->entry);
-        record->history.waker.task = shared_dictionary_part_id(part, ENTRY_TASK, record->history.waker.task);
+        record->entry = dictionary_id_of_handle(dictionary, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK,
+                                                record->entry);
+        record->history.waker.task = dictionary_id_of_handle(dictionary, ENTRY_TASK, record->history.waker.task);
         __builtin_prefetch(delta_state_recall(&writer->encoder.delta, record->entry), 1);
     }
     encoder_add_flat(&writer->encoder, records, count);
 }
 
 static void stage_dictionary(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns) {
-    struct span news = dictionary_take_new(&writer->dictionary);
-    bench->payload.size = 0;
-    shared_dictionary_part_take_new(&writer->part, &writer->generation->shared, &bench->payload);
-    if (bench->payload.size)
-        news = span_of(bench->payload.data, bench->payload.size);
+    struct span news = dictionary_take_new(&writer->dictionary, &bench->payload);
     if (span_left(&news))
         stage_block(writer, bench, BLOCK_DICTIONARY, news, writer->block_start_ns, end_ns);
 
-    uint64_t items = writer->dictionary.entry_ids.count + writer->dictionary.node_count + writer->part.count;
+    uint64_t items = writer->dictionary.entry_count + writer->dictionary.node_count;
     writer->generation->dictionary_items += items - writer->dictionary_items;
     writer->dictionary_items = items;
 }

@@ -7,7 +7,6 @@
 #include "base/idset.h"
 #include "format/encoder.h"
 #include "writer/retention.h"
-#include "writer/shared_dictionary.h"
 
 /* What the writers of one ring in all shards share. Only the tallies change while any of them is at work. */
 struct generation {
@@ -17,7 +16,7 @@ struct generation {
     struct boot_id boot;
     int64_t wall_offset_ns;
     uint64_t number;
-    struct shared_dictionary shared;
+    struct entry_table entries;
     struct idset *cpus; /* those that have been recorded in it */
 
     _Atomic uint64_t size, dictionary_items;
@@ -51,8 +50,7 @@ struct segment_writer {
     _Atomic int64_t unwritten_since_ns;
     uint64_t size, dictionary_items;
     int64_t start_ns, end_ns, last_block_end_ns;
-    struct dictionary_writer dictionary; /* of whole records */
-    struct shared_part part;             /* of flat ones; a ring has one sort or the other */
+    struct dictionary_writer dictionary;
     struct bytes index;
 
     /* Not yet on disk. Those of one kind become one, but for the brief throttles that a tickless core has all the time.
@@ -64,7 +62,7 @@ struct segment_writer {
 /* Starts a block. Whole records then go straight to the encoder. */
 void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns);
 
-/* Adds records that hold handles of the generation's shared dictionary, and overwrites those. */
+/* Adds records that hold handles of the generation's entry table, and overwrites those. */
 void segment_writer_add_flat(struct segment_writer *writer, struct queued_record *records, unsigned count);
 
 void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss);

@@ -28,7 +28,7 @@ struct track {
 };
 
 struct write_queue {
-    struct shared_dictionary *shared;
+    struct entry_table *entries;
     struct track *tracks;
     unsigned track_count, batch_chunks;
     struct batch filling, spare;
@@ -110,7 +110,7 @@ static bool start_threads(struct write_queue *queue) {
 
 static void start_batch(struct write_queue *queue) {
     await_threads(queue);
-    shared_dictionary_publish(queue->shared);
+    entry_table_publish(queue->entries);
     for (struct track *track = queue->tracks; track < queue->tracks + queue->track_count; track++) {
         if (track->last)
             track->last->count = (unsigned)(track->stream->next - track->last->records);
@@ -189,9 +189,9 @@ void write_queue_add_stream(struct write_queue *queue, struct write_queue_stream
     queue->benches = g_new0(struct compress_scratch, queue->bench_count);
 }
 
-struct write_queue *write_queue_new(struct shared_dictionary *shared) {
+struct write_queue *write_queue_new(struct entry_table *entries) {
     struct write_queue *queue = g_new0(struct write_queue, 1);
-    queue->shared = shared;
+    queue->entries = entries;
     g_mutex_init(&queue->mutex);
     g_cond_init(&queue->rested);
     return queue;

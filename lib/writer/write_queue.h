@@ -28,7 +28,7 @@ struct write_queue_stream {
 };
 
 /* `shared` is published before each batch. */
-struct write_queue *write_queue_new(struct shared_dictionary *shared);
+struct write_queue *write_queue_new(struct entry_table *entries);
 
 /* Drops work that has not been submitted. */
 void write_queue_free(struct write_queue *queue);

@@ -12,7 +12,7 @@
 #define GENERATION_AGE_NS (1800 * NS_PER_S)
 /* Tasks that have ended stay in the dictionaries, so where these keep growing it ends sooner. */
 #define CHURNING_AGE_NS (180 * NS_PER_S)
-#define SHARED_SIZE_MAX (32 * MIB)
+#define ENTRIES_SIZE_MAX (32 * MIB)
 enum {
     DICTIONARY_ITEMS_MAX = 200000,
     DICTIONARY_ITEMS_PER_RING = 10000,
@@ -91,7 +91,7 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
 
 static void begin_generation(struct ring_set *set) {
     struct generation *generation = &set->generation;
-    shared_dictionary_clear(&generation->shared);
+    entry_table_clear(&generation->entries);
     generation->number = retention_next_generation(generation->retention, generation->kind);
     generation->size = generation->dictionary_items = 0;
     generation->broken = false;
@@ -123,28 +123,26 @@ static void rotate_if_due(struct ring_set *set, int64_t time_ns) {
     bool is_churning = generation->dictionary_items > (uint64_t)CHURNING_ITEMS_PER_RING * set->rings->len;
     if (generation->broken || generation->size >= set->size_limit ||
         generation->dictionary_items > DICTIONARY_ITEMS_MAX + DICTIONARY_ITEMS_PER_RING * set->rings->len ||
-        shared_dictionary_size(&generation->shared) > SHARED_SIZE_MAX ||
+        entry_table_size(&generation->entries) > ENTRIES_SIZE_MAX ||
         (set->start_ns && time_ns - set->start_ns > (is_churning ? CHURNING_AGE_NS : GENERATION_AGE_NS)))
         rotate(set, time_ns);
 }
 
-static inline uint32_t handle_of(void *shared, enum entry_kind kind, const void *entry) {
-    return shared_dictionary_handle(shared, kind, entry);
+static inline uint32_t handle_of(void *entries, enum entry_kind kind, const void *entry) {
+    return entry_table_handle(entries, kind, entry);
 }
 
-static void add_to_queue(struct ring_writer *ring, const struct record *record) {
-    struct shared_dictionary *shared = &ring->set->generation.shared;
-    size_t known = shared_dictionary_size(shared);
-    bool belongs = record_flatten(record, handle_of, shared, write_queue_append(&ring->stream));
+/* These two return the bytes that the record adds to its block, without new entries. */
+static size_t add_to_queue(struct ring_writer *ring, const struct record *record) {
+    bool belongs = record_flatten(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
     g_assert(belongs);
-    ring->block_size += (uint32_t)(QUEUED_RECORD_SIZE + shared_dictionary_size(shared) - known);
+    return QUEUED_RECORD_SIZE;
 }
 
-static void add_at_once(struct ring_writer *ring, const struct record *record) {
-    struct segment_writer *segment = ring->segment;
+static size_t add_at_once(struct segment_writer *segment, const struct record *record) {
+    size_t before = encoder_size(&segment->encoder) + segment->dictionary.new_nodes.size;
     encoder_add(&segment->encoder, record);
-    ring->block_size =
-        (uint32_t)(encoder_size(&segment->encoder) + segment->dictionary.entries.size + segment->dictionary.nodes.size);
+    return encoder_size(&segment->encoder) + segment->dictionary.new_nodes.size - before;
 }
 
 void ring_writer_add(struct ring_writer *ring, const struct record *record) {
@@ -156,10 +154,10 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     }
     if (G_UNLIKELY(!ring->block_open))
         open_block(ring);
-    if (ring->stream.queue)
-        add_to_queue(ring, record);
-    else
-        add_at_once(ring, record);
+    struct entry_table *entries = &ring->set->generation.entries;
+    size_t known = entry_table_size(entries);
+    size_t size = ring->stream.queue ? add_to_queue(ring, record) : add_at_once(ring->segment, record);
+    ring->block_size += (uint32_t)(size + entry_table_size(entries) - known);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
     ring->block_records++;
 }
@@ -187,10 +185,8 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
             return set->rings->pdata[i];
     struct ring_writer *ring = g_new(struct ring_writer, 1);
     *ring = (struct ring_writer){.set = set, .writer = writer, .segment = g_new(struct segment_writer, 1)};
-    *ring->segment = (struct segment_writer){.generation = &set->generation,
-                                             .cpu = cpu,
-                                             .fd = -1,
-                                             .dictionary = {.on_object = refer_to_object, .context = writer}};
+    *ring->segment = (struct segment_writer){
+        .generation = &set->generation, .cpu = cpu, .fd = -1, .dictionary = {&set->generation.entries}};
     if (set->queue)
         write_queue_add_stream(set->queue, &ring->stream, ring->segment);
     g_ptr_array_add(set->rings, ring);
@@ -288,9 +284,10 @@ struct store_writer *store_writer_new(const struct store *store, struct retentio
     writer->retention = retention;
     for (enum ring_kind kind = 0; kind < RING_COUNT; kind++) {
         struct ring_set *set = &writer->sets[kind];
-        set->generation = (struct generation){store, retention, kind, boot, wall_offset_ns};
+        set->generation = (struct generation){
+            store, retention, kind, boot, wall_offset_ns, .entries = {.on_object = refer_to_object, .context = writer}};
         set->rings = g_ptr_array_new_with_free_func(ring_free);
-        set->queue = kind == RING_SCHED ? write_queue_new(&set->generation.shared) : NULL;
+        set->queue = kind == RING_SCHED ? write_queue_new(&set->generation.entries) : NULL;
         begin_generation(set);
     }
     return writer;
@@ -303,7 +300,7 @@ void store_writer_free(struct store_writer *writer) {
         settle(set);
         write_queue_free(set->queue);
         g_ptr_array_unref(set->rings);
-        shared_dictionary_clear(&set->generation.shared);
+        entry_table_clear(&set->generation.entries);
         idset_free(set->generation.cpus);
     }
     compress_scratch_clear(&writer->bench);

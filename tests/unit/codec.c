@@ -14,7 +14,9 @@ static struct region region = {.name = "[heap]", .start = 0x1000};
 static struct module module = {.kind = MODULE_FILE, .path = "/bin/true"};
 static const struct frame frames[] = {{&module, 1}, {&module, UINT64_MAX}, {&module, 3}};
 
-static struct dictionary_writer writer;
+static struct entry_table table;
+static struct dictionary_writer writer = {&table};
+static struct bytes taken;
 static struct dictionary dictionary;
 static struct encoder encoder;
 static struct decoder decoder;
@@ -33,6 +35,8 @@ static void set_up(void) {
 
 static void tear_down(void) {
     dictionary_writer_reset(&writer);
+    entry_table_clear(&table);
+    bytes_clear(&taken);
     dictionary_clear(&dictionary);
     encoder_clear(&encoder);
     decoder_clear(&decoder);
@@ -44,7 +48,7 @@ TestSuite(codec, .init = set_up, .fini = tear_down);
 static void turn_around(void) {
     payload.size = 0;
     encoder_finish(&encoder, &payload);
-    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer)), 0);
+    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer, &taken)), 0);
     decoder_begin(&decoder, &dictionary, START_NS, span_of(payload.data, payload.size));
 }
 

@@ -2,8 +2,11 @@
 #include "format/dictionary.h"
 #include "fixture.h"
 #include "format/dictionary_entry.h"
+#include "format/dictionary_writer.h"
 
-static struct dictionary_writer writer;
+static struct entry_table table;
+static struct dictionary_writer writer = {&table};
+static struct bytes taken;
 static struct dictionary dictionary;
 static struct module module = {.kind = MODULE_FILE, .path = "/bin/true", .object = "key", .build_id = "ab"};
 
@@ -13,6 +16,8 @@ static void set_up(void) {
 
 static void tear_down(void) {
     dictionary_writer_reset(&writer);
+    entry_table_clear(&table);
+    bytes_clear(&taken);
     dictionary_clear(&dictionary);
 }
 
@@ -21,7 +26,7 @@ TestSuite(dictionary, .init = set_up, .fini = tear_down);
 static void assert_survives(enum entry_kind kind, struct entry *entry) {
     entry_hash(kind, entry);
     uint32_t id = dictionary_intern(&writer, kind, entry);
-    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer)), 0);
+    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer, &taken)), 0);
     struct entry *copy = entry_copy(kind, dictionary_entry(&dictionary, kind, id));
     entry_hash(kind, copy);
     cr_assert(!copy->missing && copy->id == entry->id, "kind %d", kind);
@@ -59,19 +64,34 @@ Test(dictionary, stacks_share_their_callers) {
     cr_assert_eq(intern_stack(10, 1), 2);
     cr_assert_eq(intern_stack(20, 1), 3);
     cr_assert_eq(intern_stack(10, 1), 2);
-    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer)), 0);
+    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer, &taken)), 0);
     const struct stack_node *node = dictionary_node(&dictionary, 3);
     cr_assert(node->parent == 1 && node->frame.offset == 20 && g_str_equal(node->frame.module->path, module.path));
     cr_assert(!dictionary_node(&dictionary, 0) && !dictionary_node(&dictionary, 4));
-    struct span news = dictionary_take_new(&writer);
+    struct span news = dictionary_take_new(&writer, &taken);
     cr_assert_eq(span_left(&news), 0);
+}
+
+Test(dictionary, segments_share_encoded_entries_and_number_them_apart) {
+    struct task_info early = {{.id = 1}, .tid = 7, .comm = "early"}, late = {{.id = 2}, .tid = 8, .comm = "late"};
+    dictionary_intern(&writer, ENTRY_TASK, &early.entry);
+    entry_table_publish(&table);
+    dictionary_intern(&writer, ENTRY_TASK, &late.entry);
+    size_t size = entry_table_size(&table);
+    dictionary_writer_reset(&writer);
+    cr_assert_eq(dictionary_intern(&writer, ENTRY_TASK, &late.entry), 1);
+    cr_assert_eq(dictionary_intern(&writer, ENTRY_TASK, &early.entry), 2);
+    cr_assert_eq(entry_table_size(&table), size);
+    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer, &taken)), 0);
+    cr_assert_str_eq(((const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, 1))->comm, "late");
+    cr_assert_str_eq(((const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, 2))->comm, "early");
 }
 
 Test(dictionary, a_lost_block_costs_only_its_own_items) {
     intern_stack(10, 1);
-    dictionary_take_new(&writer);
+    dictionary_take_new(&writer, &taken);
     uint32_t id = intern_stack(20, 1);
-    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer)), 0);
+    cr_assert_eq(dictionary_load(&dictionary, dictionary_take_new(&writer, &taken)), 0);
     const struct stack_node *node = dictionary_node(&dictionary, id);
     cr_assert(node->frame.offset == 20 && node->frame.module->entry.missing);
     cr_assert_null(dictionary_node(&dictionary, node->parent));
@@ -87,7 +107,7 @@ Test(dictionary, garbage_never_makes_a_stack_loop) {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (uint64_t i = 0; i < 30; i++)
         intern_stack(i, i % 4);
-    struct span good = dictionary_take_new(&writer);
+    struct span good = dictionary_take_new(&writer, &taken);
     int refused = 0, loops = 0;
     for (int round = 0; round < 3000; round++) {
         g_autofree uint8_t *garbage = g_memdup2(good.at, span_left(&good));

@@ -1,6 +1,7 @@
 /* The places in memory that may be contended, each with every sampled access to it. */
 #pragma once
 
+#include "base/u128_map.h"
 #include "query/contention/sample_counts.h"
 #include "query/profile/sample_cursor.h"
 #include "query/symbolize/symbolizer.h"

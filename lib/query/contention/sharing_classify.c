@@ -1,4 +1,5 @@
 #include "query/contention/sharing_classify.h"
+#include "base/u128_map.h"
 
 #include <math.h>
 

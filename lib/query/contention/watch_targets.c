@@ -1,6 +1,7 @@
 #include "query/contention/watch_targets.h"
 
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/sample_cursor.h"
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/u128_map.h"
 #include "base/units.h"
 #include "query/counters/stat_run_counters.h"
 #include "query/plan/plan_open.h"

@@ -1,6 +1,7 @@
 #include "query/profile/annotate.h"
 
 #include "base/error.h"
+#include "base/u128_map.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/function_lookup.h"
 #include "query/symbolize/source_cache.h"

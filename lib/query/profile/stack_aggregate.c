@@ -1,5 +1,6 @@
 #include "query/profile/stack_aggregate.h"
 
+#include "base/u128_map.h"
 #include "query/plan/plan_run.h"
 #include "query/plan/sample_events.h"
 

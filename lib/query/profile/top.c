@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/function_lookup.h"

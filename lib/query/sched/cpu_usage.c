@@ -1,6 +1,7 @@
 #include "query/sched/cpu_usage.h"
 
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "query/plan/grouping.h"
 
 enum {

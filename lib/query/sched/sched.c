@@ -1,6 +1,7 @@
 #include "query/sched/sched.h"
 
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/sched/cpu_usage.h"

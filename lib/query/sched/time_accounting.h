@@ -1,6 +1,7 @@
 /* Where the selected threads' time went in each of some periods, and who or what took it from them. */
 #pragma once
 
+#include "base/u128_map.h"
 #include "query/sched/sched_replay.h"
 
 enum cause_kind {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/order.h"
+#include "base/u128_map.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/sched/offcpu_stacks.h"
