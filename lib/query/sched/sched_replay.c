@@ -326,40 +326,14 @@ static G_GNUC_NO_INLINE void apply_any_switch(struct replay *replay, struct code
     apply_switch(replay, &coded, replay->cursor->record.time_ns, NOTHING_KNOWN);
 }
 
-static inline void apply_coded_records(struct replay *replay, bool is_unobserved) {
-    struct cursor *cursor = replay->cursor;
-    for (struct coded_record coded = {0}; cursor_next_coded(cursor, &coded); coded = (struct coded_record){0}) {
-        int64_t time_ns = cursor->record.time_ns;
-        if (coded.type == RECORD_WAKEUP)
-            apply_wakeup(replay, task_with_id(replay, coded.task), time_ns);
-        else if (G_LIKELY(is_plain_switch(replay, &coded, time_ns)))
-            apply_switch(replay, &coded, time_ns, (struct known){true, is_unobserved});
-        else
-            apply_any_switch(replay, coded);
-    }
-}
-
-/* Left to itself, the compiler makes calls of the steps that every switch takes. */
-static G_GNUC_NO_INLINE __attribute__((flatten)) void hurry(struct replay *replay) {
-    const struct sched_observer *observer = &replay->observer;
-    if (observer->on_running || observer->on_event || observer->on_queued || observer->on_blocked)
-        apply_coded_records(replay, false);
-    else
-        apply_coded_records(replay, true);
-}
-
-static void apply(struct replay *replay, const struct record *record) {
+static void apply_other(struct replay *replay, const struct record *record) {
     struct task_sched_stats *task = task_with_id(replay, record->task ? (uint32_t)record->task->entry.id : 0);
-    if (record->type == RECORD_SWITCH) {
-        apply_any_switch(replay, replay->cursor->decoder.coded);
-    } else if (record->type == RECORD_RUNNING) {
+    if (record->type == RECORD_RUNNING) {
         apply_running(replay, task, record->time_ns);
     } else if (record->type == RECORD_INTERRUPT || record->type == RECORD_FREQUENCY) {
         report_event(replay, replay->running, NULL);
     } else if (!task) {
         return;
-    } else if (record->type == RECORD_WAKEUP) {
-        apply_wakeup(replay, task, record->time_ns);
     } else if (record->type == RECORD_OFF_CPU) {
         apply_off_cpu(task, record);
     } else if (record->type == RECORD_LEFT) {
@@ -441,26 +415,60 @@ static bool skip_to_hand_over(struct replay *replay) {
     return true;
 }
 
-void replay_read(struct replay *replay, const struct cursor_place *until) {
+/* Takes the step that the cursor's fast path cannot. Returns 1 for a switch or a wake-up, which it leaves to the
+ * caller, 0 for anything else, and -1 if the replay is over. */
+static G_GNUC_NO_INLINE int take_slow_step(struct replay *replay) {
+    const struct record *record = &replay->cursor->record;
+    enum cursor_step step = cursor_next(replay->cursor);
+    set_near(replay, replay->near);
+    if (step == CURSOR_RECORD && (record->type == RECORD_SWITCH || record->type == RECORD_WAKEUP))
+        return 1;
+    if (step == CURSOR_RECORD)
+        apply_other(replay, record);
+    else if (step == CURSOR_SEGMENT_END)
+        replay->id_limit = 0;
+    else if (step == CURSOR_END || (replay->is_at_break = replay->is_ahead))
+        return -1;
+    else
+        close_all(replay);
+    return 0;
+}
+
+static inline void read_records(struct replay *replay, const struct cursor_place *until, bool is_unobserved) {
     struct cursor *cursor = replay->cursor;
+    for (bool has_reached = until && cursor_has_reached(cursor, until);;) {
+        struct coded_record coded = {0};
+        if (G_UNLIKELY(!cursor_next_coded(cursor, &coded))) {
+            int r = take_slow_step(replay);
+            has_reached = until && cursor_has_reached(cursor, until);
+            if (r < 0)
+                return;
+            if (r == 0)
+                continue;
+            coded = cursor->decoder.coded;
+        }
+        int64_t time_ns = cursor->record.time_ns;
+        if (coded.type == RECORD_WAKEUP)
+            apply_wakeup(replay, task_with_id(replay, coded.task), time_ns);
+        else if (G_LIKELY(is_plain_switch(replay, &coded, time_ns)))
+            apply_switch(replay, &coded, time_ns, (struct known){true, is_unobserved});
+        else
+            apply_any_switch(replay, coded);
+        if (G_UNLIKELY(has_reached) && coded.type == RECORD_SWITCH)
+            return;
+    }
+}
+
+/* Flattened, since the compiler would not inline the steps that every switch takes. */
+__attribute__((flatten)) void replay_read(struct replay *replay, const struct cursor_place *until) {
+    const struct sched_observer *observer = &replay->observer;
     if (replay->is_ahead && !skip_to_hand_over(replay))
         return;
-    for (enum cursor_step step; (step = cursor_next(cursor));) {
-        set_near(replay, replay->near);
-        if (step == CURSOR_RECORD) {
-            apply(replay, &cursor->record);
-            if (!until || !cursor_has_reached(cursor, until))
-                hurry(replay);
-            else if (cursor->record.type == RECORD_SWITCH)
-                return;
-        } else if (step == CURSOR_SEGMENT_END) {
-            replay->id_limit = 0;
-        } else if ((replay->is_at_break = replay->is_ahead)) {
-            return;
-        } else {
-            close_all(replay);
-        }
-    }
+    set_near(replay, replay->near);
+    if (observer->on_running || observer->on_event || observer->on_queued || observer->on_blocked)
+        read_records(replay, until, false);
+    else
+        read_records(replay, until, true);
 }
 
 void task_sched_stats_add(struct task_sched_stats *into, const struct task_sched_stats *from) {
