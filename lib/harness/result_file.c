@@ -21,22 +21,25 @@ static size_t line_at(const char *text, const char *place) {
     return line;
 }
 
-/* Lines and JSON values take far more memory than their text, so they are counted before any is made. */
-static int check_amounts(const char *text, bool is_json, GError **error) {
-    uint64_t lines = 0, weight = 0;
-    for (const char *at = text; *at; at++) {
+/* Lines and JSON values take far more memory than their text, so both are counted before any is made. */
+static uint64_t count_lines(const char *text) {
+    uint64_t lines = 0;
+    for (const char *at = text; *at; at++)
         lines += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    return lines;
+}
+
+static uint64_t weigh_json(const char *text) {
+    uint64_t weight = 0;
+    for (const char *at = text; *at; at++)
         weight += *at == '{' ? DOC_MAP_WEIGHT : *at == '[' ? DOC_LIST_WEIGHT : *at == ',' ? DOC_VALUE_WEIGHT : 0;
-    }
-    if (lines > LINES_MAX)
-        return error_set(error, E2BIG, "it has more than %d lines", LINES_MAX);
-    if (is_json && weight > DOC_WEIGHT_MAX)
-        return error_set(error, E2BIG, "its JSON would take more than %d MiB of memory", DOC_WEIGHT_MAX >> 20);
-    return 0;
+    return weight;
 }
 
 /* Appending to a file puts one document after another. */
 static int read_documents(struct score_builder *builder, const char *text, GError **error) {
+    if (weigh_json(text) > DOC_WEIGHT_MAX)
+        return error_set(error, E2BIG, "its JSON would take more than %d MiB of memory", DOC_WEIGHT_MAX >> 20);
     int r = 0;
     const char *end = strchr(text, '\0');
     for (const char *at = text; r == 0 && *at; at += strspn(at, " \t\n")) {
@@ -67,9 +70,9 @@ enum format {
  */
 static enum format format_of(const char *contents) {
     static const char *const patterns[] = {
-        [FORMAT_JMH_CSV] = "^(\\xef\\xbb\\xbf)?\\s*+\"?Benchmark\"?[,;\\t]",
-        [FORMAT_GO] = "(?m)^(\\xef\\xbb\\xbf)?[ \\t]*+(--- FAIL: Benchmark|Benchmark(?![a-z])\\S*+[ \\t]++(?!Mode\\b))",
-        [FORMAT_JSON] = "^(\\xef\\xbb\\xbf)?\\s*+(\\{|\\[\\s*+[{\\]]|\\[\\s*+$)",
+        [FORMAT_JMH_CSV] = "^\\s*+\"?Benchmark\"?[,;\\t]",
+        [FORMAT_GO] = "(?m)^[ \\t]*+(--- FAIL: Benchmark|Benchmark(?![a-z])\\S*+[ \\t]++(?!Mode\\b))",
+        [FORMAT_JSON] = "^\\s*+(\\{|\\[\\s*+[{\\]]|\\[\\s*+$)",
         [FORMAT_CARGO_BENCH] = "time: ++\\[[\\d.]++ |\\.\\.\\. bench: "};
     enum format format = 0;
     while (format < FORMAT_UNKNOWN && !g_regex_match_simple(patterns[format], contents, G_REGEX_RAW, 0))
@@ -80,15 +83,13 @@ static enum format format_of(const char *contents) {
 static int read_text(struct score_builder *builder, const char *coloured, GError **error) {
     g_autoptr(GRegex) colour = g_regex_new("\\e\\[[\\d;]*+m", G_REGEX_RAW, 0, NULL);
     g_autofree char *contents = g_regex_replace_literal(colour, coloured, -1, 0, "", 0, NULL);
-    enum format format = format_of(contents);
-    int r = check_amounts(contents, format == FORMAT_JSON, error);
-    if (r != 0)
-        return r;
+    if (count_lines(contents) > LINES_MAX)
+        return error_set(error, E2BIG, "it has more than %d lines", LINES_MAX);
     g_auto(GStrv) lines = text_split_lines(contents);
     g_autofree char *text = g_strjoinv("\n", lines);
     if (!text[strspn(text, " \t\n")])
         return error_set(error, EBADMSG, "it is empty");
-    switch (format) {
+    switch (format_of(text)) {
     case FORMAT_GO:
         return score_builder_read_go(builder, (const char *const *)lines, error);
     case FORMAT_JSON:
