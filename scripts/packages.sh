@@ -121,7 +121,7 @@ write_launchers() {
     libraries=$(find "$root" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd :)
     local launcher_variables=("LD_LIBRARY_PATH=$libraries")
     mkdir -p "$tools/bin"
-    for name in debuginfod ssh ssh-keygen prometheus promtool prometheus-node-exporter redis-server redis-benchmark tmux; do
+    for name in chromedriver debuginfod ssh ssh-keygen prometheus promtool prometheus-node-exporter redis-server redis-benchmark tmux; do
         launcher "$name" "$root/usr/bin/$name"
     done
     # Ubuntu's /usr/bin/perf is a wrapper, which fails unless linux-tools is installed for the running kernel.
@@ -146,9 +146,11 @@ unpack_packages() {
     apt-get "${options[@]}" update -qq || true
     available_names "${options[@]}" -- "$@"
     if ((${#names[@]})); then
-        # What the host has in an older version is good enough.
-        mapfile -t names < <(LC_ALL=C apt-get "${options[@]}" install --simulate --no-install-recommends "${names[@]}" |
-            awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }')
+        # What the host has in an older version is good enough. The driver gets the headless shell, not the whole browser.
+        mapfile -t names < <(printf '%s\n' "${names[@]}" | sed -n /^chromium-driver$/p
+            printf '%s\n' "${names[@]}" | grep -vx chromium-driver |
+                LC_ALL=C xargs -r apt-get "${options[@]}" install --simulate --no-install-recommends |
+                awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }')
         ((${#names[@]} == 0)) || (cd "$work/packages" && apt-get "${options[@]}" download -qq "${names[@]}")
         find "$work/packages" -name '*.deb' -print0 | xargs -0 -r -P "$(nproc)" -I PACKAGE dpkg-deb -x PACKAGE "$tools/root"
         write_launchers

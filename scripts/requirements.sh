@@ -72,7 +72,8 @@ require_test() {
 
     # Installing these, or what they depend on, would start a service, add a user or change a file in /etc.
     unpack bash-completion has_tool_file usr/share/bash-completion/bash_completion
-    unpack chromium-headless-shell has_program chromium-headless-shell chromium
+    unpack chromium-driver has_program chromedriver
+    unpack chromium-headless-shell has_program chromedriver
     unpack debuginfod has_program debuginfod
     unpack 'linux-perf|linux-tools-generic' perf --version
     unpack man-db has_program man

@@ -1,5 +1,6 @@
 #include "report/stacks.h"
 
+#include "base/u128_map.h"
 #include "base/units.h"
 
 enum {

@@ -1,76 +1,34 @@
-// Drives a headless Chromium over its DevTools pipe, with real mouse and key events.
+// Drives a headless Chromium through chromedriver, with real mouse and key events.
 'use strict';
+const assert = require('node:assert/strict');
 const {spawn} = require('node:child_process');
 const fs = require('node:fs');
-const os = require('node:os');
-const path = require('node:path');
+const {createInterface} = require('node:readline');
 const {pathToFileURL} = require('node:url');
 
-class Browser {
-    constructor() {
-        this.profile = fs.mkdtempSync(path.join(os.tmpdir(), 'ringside-chromium-'));
-        this.process = spawn(process.env.CHROMIUM ?? 'chromium',
-            [
-                '--headless',
-                '--disable-gpu',
-                '--disable-quic',
-                '--no-first-run',
-                '--disable-background-networking',
-                '--disable-component-update',
-                '--disable-sync',
-                '--hide-scrollbars',
-                '--remote-debugging-pipe',
-                `--user-data-dir=${this.profile}`,
-                ...process.getuid() === 0 ? ['--no-sandbox'] : [],
-                'about:blank',
-            ],
-            {stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe']});
-        this.ended = new Promise(resolve => this.process.on('exit', resolve));
-        this.waiting = new Map();
-        this.calls = 0;
-        /** Whatever the page throws, logs, asks of the network or opens a dialog for. */
-        this.complaints = [];
-        let received = '';
-        this.process.stdio[4].setEncoding('utf8').on('data', text => {
-            const messages = (received + text).split('\0');
-            received = messages.pop();
-            messages.forEach(message => this.receive(JSON.parse(message)));
-        });
-    }
+/** WebDriver's codes. */
+const KEYS = {
+    Tab: '\uE004',
+    Enter: '\uE006',
+    ArrowDown: '\uE015'
+};
 
-    receive({id, method, params, result, error}) {
-        if ([
-                'Runtime.exceptionThrown', 'Runtime.consoleAPICalled', 'Log.entryAdded', 'Page.javascriptDialogOpening'
-            ].includes(method) ||
-            (method === 'Network.requestWillBeSent' && params.request.url !== this.url))
-            this.complaints.push(JSON.stringify(params));
-        this.waiting.get(id ?? method)?.(error ? Promise.reject(new Error(error.message)) : result);
-    }
+/** Sends a WebDriver command. An open dialog fails the next one. */
+async function send(url, body, method = 'POST') {
+    const response = await fetch(url, {method, body: JSON.stringify(body)});
+    const {value} = await response.json();
+    assert.ok(response.ok, value?.message);
+    return value;
+}
 
-    call(method, params = {}) {
-        this.process.stdio[3].write(`${JSON.stringify({id: ++this.calls, method, params, sessionId: this.session})}\0`);
-        return new Promise(resolve => this.waiting.set(this.calls, resolve));
-    }
-
-    async open(file, {width = 1280, scheme = 'light'} = {}) {
-        const {targetId} = await this.call('Target.createTarget', {url: 'about:blank'});
-        this.session = (await this.call('Target.attachToTarget', {targetId, flatten: true})).sessionId;
-        for (const domain of ['Page', 'Runtime', 'Log', 'Network']) await this.call(`${domain}.enable`);
-        await this.call(
-            'Emulation.setDeviceMetricsOverride', {width, height: 900, deviceScaleFactor: 1, mobile: false});
-        await this.call('Emulation.setEmulatedMedia', {features: [{name: 'prefers-color-scheme', value: scheme}]});
-        const loaded = new Promise(resolve => this.waiting.set('Page.loadEventFired', resolve));
-        await this.call('Page.navigate', {url: this.url = pathToFileURL(file).href});
-        await loaded;
-        await this.settle();
+class Page {
+    constructor(session) {
+        this.call = (command, ...rest) => send(`${session}/${command}`, ...rest);
     }
 
     /** Runs a function in the page. */
-    async run(action, ...args) {
-        const {result, exceptionDetails} = await this.call('Runtime.evaluate',
-            {expression: `(${action})(...${JSON.stringify(args)})`, returnByValue: true, awaitPromise: true});
-        if (exceptionDetails) throw new Error(`${exceptionDetails.exception.description}, for ${args}`);
-        return result.value;
+    run(action, ...args) {
+        return this.call('execute/sync', {script: `return (${action})(...arguments)`, args});
     }
 
     /** The page's own timers are shorter, and so run first. */
@@ -98,14 +56,18 @@ class Browser {
         }, selector, words);
     }
 
-    mouse(type, x, y) {
-        return this.call('Input.dispatchMouseEvent', {type, x, y, button: 'left', clickCount: 1});
+    act(type, actions) {
+        return this.call('actions', {actions: [{type, id: type, actions}]});
+    }
+
+    hover(x, y) {
+        return this.act('pointer', [{type: 'pointerMove', x, y}]);
     }
 
     async drag(from, to, y) {
-        await this.mouse('mousePressed', from, y);
-        await this.mouse('mouseMoved', to, y);
-        await this.mouse('mouseReleased', to, y);
+        const move = x => ({type: 'pointerMove', x, y});
+        await this.act(
+            'pointer', [move(from), {type: 'pointerDown', button: 0}, move(to), {type: 'pointerUp', button: 0}]);
         await this.settle();
     }
 
@@ -114,52 +76,64 @@ class Browser {
         await this.drag(x + width / 2, x + width / 2, y + height / 2);
     }
 
+    type(...keys) {
+        return this.act(
+            'key', keys.flatMap(key => ['keyDown', 'keyUp'].map(type => ({type, value: KEYS[key] ?? key}))));
+    }
+
     async press(...keys) {
-        for (const key of keys) {
-            const text = key.length === 1 ? key : key === 'Enter' ? '\r' : undefined;
-            await this.call('Input.dispatchKeyEvent',
-                {type: 'keyDown', key, text, windowsVirtualKeyCode: {Tab: 9, Enter: 13}[key]});
-            await this.call('Input.dispatchKeyEvent', {type: 'keyUp', key});
-        }
+        await this.type(...keys);
         await this.settle();
     }
 
     /** From the top of the page to the end of an element. */
     async screenshot(file, selector = 'footer') {
-        const clip = await this.run(wanted => {
-            scrollTo(0, 0);
-            return {
-                x: 0,
-                y: 0,
-                width: innerWidth,
-                height: document.querySelector(wanted).getBoundingClientRect().bottom + 10,
-                scale: 1
-            };
-        }, selector);
-        fs.writeFileSync(
-            file, (await this.call('Page.captureScreenshot', {clip, captureBeyondViewport: true})).data, 'base64');
+        const bottom =
+            await this.run(wanted => document.querySelector(wanted).getBoundingClientRect().bottom, selector);
+        await this.call('window/rect', {width: 1280, height: Math.ceil(bottom) + 10});
+        await this.settle();
+        fs.writeFileSync(file, await this.call('screenshot', undefined, 'GET'), 'base64');
     }
 
-    async close() {
-        this.session = undefined;
-        this.call('Browser.close');
-        await this.ended;
-        fs.rmSync(this.profile, {recursive: true, force: true, maxRetries: 10});
+    /** Whatever the page has thrown, logged or asked of the network. */
+    async complaints(url) {
+        const requests = (await this.call('se/log', {type: 'performance'}))
+                             .map(entry => JSON.parse(entry.message).message)
+                             .filter(({method}) => method === 'Network.requestWillBeSent')
+                             .map(({params}) => params.request.url);
+        return [
+            ...await this.call('se/log', {type: 'browser'}), ...requests.filter(it => it !== url && it !== 'data:,')
+        ];
     }
 }
 
-/** Opens a page, acts on it, and fails if the page complained. */
-async function visit(file, options, act) {
-    const browser = new Browser();
+/** Opens a page, acts on it, and fails if the page complained. chromedriver listens on loopback only. */
+async function visit(file, {scheme = 'light'}, act) {
+    const driver = spawn('chromedriver', ['--port=0'], {stdio: ['ignore', 'pipe', 'inherit']});
+    let port, session;
     try {
-        await browser.open(file, options);
-        return await act(browser);
+        for await (const line of createInterface(driver.stdout))
+            if ((port = /successfully on port (\d+)/.exec(line)?.[1])) break;
+        const args = [
+            '--headless', '--disable-gpu', '--disable-quic', '--disable-component-update', '--hide-scrollbars',
+            '--remote-debugging-pipe', '--window-size=1280,900',
+            `--blink-settings=preferredColorScheme=${scheme === 'dark' ? 0 : 1}`,
+            ...process.getuid() === 0 ? ['--no-sandbox'] : []
+        ];
+        const alwaysMatch = {
+            'goog:chromeOptions': {binary: process.env.CHROMIUM, args},
+            'goog:loggingPrefs': {browser: 'ALL', performance: 'ALL'}
+        };
+        const {sessionId} = await send(`http://127.0.0.1:${port}/session`, {capabilities: {alwaysMatch}});
+        const page = new Page(session = `http://127.0.0.1:${port}/session/${sessionId}`),
+              url = pathToFileURL(file).href;
+        await page.call('url', {url});
+        await page.settle();
+        await act(page);
+        assert.deepEqual(await page.complaints(url), []);
     } finally {
-        await browser.close();
-        if (browser.complaints.length) {
-            console.error(browser.complaints.join('\n'));
-            process.exitCode = 1;
-        }
+        if (session) await send(session, undefined, 'DELETE');
+        driver.kill();
     }
 }
 

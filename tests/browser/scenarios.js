@@ -44,7 +44,7 @@ const scenarios = {
             assert.doesNotMatch(view, /refine/);
         }
         const {x, y, width} = await page.find('#lanes');
-        await page.mouse('mouseMoved', x + width / 2, y + 10);
+        await page.hover(x + width / 2, y + 10);
         assert.match(await page.text('#timeline-detail'), /^early: /);
         await page.click('#whole');
         assert.equal(samplesIn(await flameTotal(page)), all);
@@ -65,7 +65,7 @@ const scenarios = {
         for (let i = 0; i < 400 &&
              !(turns.some(it => /sleeper.*gave up/.test(it)) && turns.some(it => /spinner.*preempted/.test(it)));
              i++) {
-            await page.call('Input.dispatchKeyEvent', {type: 'keyDown', key: 'n'});
+            await page.type('n');
             turns.push(await page.text('#timeline-detail'));
         }
         assert.ok(turns.length < 400, turns.slice(0, 20).join('\n'));

@@ -5,10 +5,11 @@ const char *page_path(void) {
 }
 
 void browse(const char *scenario, const char *json) {
-    g_autofree char *browser = g_find_program_in_path("chromium-headless-shell") ?: g_find_program_in_path("chromium");
-    if (!browser)
-        cr_skip_test("needs chromium");
-    g_setenv("CHROMIUM", browser, TRUE);
+    need_program("chromedriver");
+    g_autofree char *browser = g_find_program_in_path("chromium-headless-shell");
+    if (browser)
+        g_setenv("CHROMIUM", browser, TRUE);
+    g_setenv("TMPDIR", scratch, TRUE);
     g_setenv("HOME", scratch, TRUE);
     need_program("node");
     succeed(own(child_start(ARGS("node", path_join(PROGRAM_SOURCES, "../browser/scenarios.js"), scenario, page_path(),
