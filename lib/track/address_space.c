@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/lower_bound.h"
+#include "base/text.h"
 #include "format/dictionary_entry.h"
 #include "track/procfs.h"
 
@@ -150,16 +151,11 @@ struct binary *mapping_binary(struct mapping *mapping, struct binary_table *bina
 }
 
 bool mapping_is_jit(const struct mapping *mapping) {
-    static const char *const nameless[] = {"[anon", "[heap]", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"};
-    if (mapping->binary && mapping->binary->elf)
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++)
-        if (g_str_has_prefix(mapping->file.path, nameless[i]))
-            return true;
-    return false;
+    static const char *const anonymous[] = {"[anon", "[heap]", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage", NULL};
+    return !(mapping->binary && mapping->binary->elf) && text_has_any_prefix(mapping->file.path, anonymous);
 }
 
-/* The kernel reports no unmapping, so a JIT may have taken the place of a library that was closed. A program stays. */
+/* perf reports no munmap, so JIT code may have replaced a dlclosed library. The main program is never unloaded. */
 static bool is_still_loaded(const struct mapping *data, const struct elf_file *file, uint32_t tid) {
     GElf_Shdr header;
     if (file->header.e_type == ET_EXEC || elf_file_section(file, ".interp", &header))
@@ -169,7 +165,7 @@ static bool is_still_loaded(const struct mapping *data, const struct elf_file *f
     return path && g_str_has_prefix(path, data->file.path);
 }
 
-/* The position in the file that `code` would start at, if it overlaps the code of the binary that `data` is of. */
+/* If `code` overlaps a text segment of the binary that `data` maps, gives the file offset of the start of `code`. */
 static bool find_code_offset(const struct mapping *code, const struct mapping *data, const GArray *segments,
                              uint64_t *ret_offset) {
     const struct elf_segment *all = (const void *)segments->data, *own = NULL;
@@ -188,9 +184,9 @@ static bool find_code_offset(const struct mapping *code, const struct mapping *d
 }
 
 /* The binary's variables stay mapped from its file, just above the code or, after BOLT, just below. */
-void address_space_find_origin(const struct address_space *space, struct mapping *mapping,
-                               struct binary_table *binaries, const struct task_info *task) {
-    mapping->has_sought_origin = true;
+void address_space_find_moved_code(const struct address_space *space, struct mapping *mapping,
+                                   struct binary_table *binaries, const struct task_info *task) {
+    mapping->checked_moved_code = true;
     if (mapping_binary(mapping, binaries, task))
         binary_identify(mapping->binary);
     unsigned at = first_after(space, mapping->start), end = MIN(at + 1 + SEGMENTS_AFTER_CODE, space->mappings->len);

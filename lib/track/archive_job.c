@@ -12,7 +12,7 @@
 #include "symbols/kallsyms.h"
 #include "writer/object_writer.h"
 
-struct copying {
+struct copy_context {
     const struct archive_job *job;
     struct object_writer *writer;
 };
@@ -55,7 +55,7 @@ static const struct elf_file *dwarf_file(const struct archive_job *job) {
                                                                 : NULL;
 }
 
-static int gather_symbols(struct archive_job *job, struct bytes *out) {
+static int encode_symbols(struct archive_job *job, struct bytes *out) {
     g_autoptr(symtab_builder) builder = symtab_builder_new();
     g_autoptr(json_object) facts = json_object_new_object();
     int r = job->file ? 0 : kallsyms_add(builder);
@@ -70,7 +70,7 @@ static int gather_symbols(struct archive_job *job, struct bytes *out) {
         doc_set_int(facts, "modified_ns", job->modified_ns);
         doc_set_string(facts, "debuglink", debug_link_of(job->file, &crc));
         doc_set_int(facts, "debuglink_crc", crc);
-        r = file_version_holds(&job->version, job->fd, job->key) ? 0 : -ESTALE;
+        r = file_version_matches(&job->version, job->fd, job->key) ? 0 : -ESTALE;
     }
     job->pause(job->context);
     symtab_builder_finish(builder, job->file ? job->file->segments : NULL, facts, out);
@@ -78,7 +78,7 @@ static int gather_symbols(struct archive_job *job, struct bytes *out) {
 }
 
 static int open_binary(struct archive_job *job) {
-    int r = file_version_holds(&job->version, job->fd, job->key) ? elf_file_open(job->fd, &job->file) : -ESTALE;
+    int r = file_version_matches(&job->version, job->fd, job->key) ? elf_file_open(job->fd, &job->file) : -ESTALE;
     if (r == 0)
         job->file->owner = job->owner;
     return r;
@@ -90,13 +90,13 @@ void archive_job_write_symbols(struct archive_job *job) {
     if (job->file && !debug_file_has_dwarf(job->file))
         job->separate = debug_file_find(job->file, job->root_fd, job->path);
     /* A debug file may have been installed since the symbols were archived. */
-    bool may_know_more = job->separate && !has_part(job, OBJECT_DEBUG);
+    bool has_new_debug_file = job->separate && !has_part(job, OBJECT_DEBUG);
     auto_bytes struct bytes symbols = {0};
-    if ((may_know_more || !has_part(job, OBJECT_SYMBOLS)) && gather_symbols(job, &symbols) == 0) {
+    if ((has_new_debug_file || !has_part(job, OBJECT_SYMBOLS)) && encode_symbols(job, &symbols) == 0) {
         job->pause(job->context);
         object_write(job->store, job->retention, job->key, OBJECT_SYMBOLS, NULL, &symbols);
     }
-    /* libelf keeps the tables that it has read, and the job may be held for long. */
+    /* Reopen the files: libelf caches the tables that it has read, and the job may stay queued for long. */
     g_clear_pointer(&job->file, elf_file_free);
     if (job->separate) {
         struct elf_file *used = job->separate;
@@ -106,9 +106,9 @@ void archive_job_write_symbols(struct archive_job *job) {
 }
 
 static int append_to_object(void *context, const void *data, size_t size) {
-    const struct copying *copying = context;
-    copying->job->pause(copying->job->context);
-    return object_writer_append(copying->writer, data, size);
+    const struct copy_context *copy_context = context;
+    copy_context->job->pause(copy_context->job->context);
+    return object_writer_append(copy_context->writer, data, size);
 }
 
 static void write_part(struct archive_job *job, enum object_part part, const struct elf_file *file) {
@@ -118,16 +118,16 @@ static void write_part(struct archive_job *job, enum object_part part, const str
     if (!file || has_part(job, part) || fstat(file->fd, &status) < 0 ||
         object_writer_new(job->store, job->retention, job->key, part, readers, &writer) < 0)
         return;
-    struct copying copying = {job, writer};
+    struct copy_context copy_context = {job, writer};
     int r = part == OBJECT_SPLIT_DEBUG
-                ? split_dwarf_write(file, job->root_fd, job->path, append_to_object, &copying)
-                : (part == OBJECT_CODE ? copy_code : debug_image_write)(file, append_to_object, &copying);
-    if (r == 0 && (file == job->file ? file_version_holds(&job->version, job->fd, job->key)
+                ? split_dwarf_write(file, job->root_fd, job->path, append_to_object, &copy_context)
+                : (part == OBJECT_CODE ? copy_code : debug_image_write)(file, append_to_object, &copy_context);
+    if (r == 0 && (file == job->file ? file_version_matches(&job->version, job->fd, job->key)
                                      : file_is_unchanged(file->fd, &status)))
         object_writer_commit(writer);
 }
 
-void archive_job_write_details(struct archive_job *job) {
+void archive_job_write_debug_and_code(struct archive_job *job) {
     if (!has_part(job, OBJECT_SYMBOLS) || open_binary(job) < 0)
         return;
     write_part(job, OBJECT_DEBUG, dwarf_file(job));

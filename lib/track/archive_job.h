@@ -16,12 +16,12 @@ struct archive_job {
     uid_t readers[2];
     struct elf_file *file, *separate; /* the binary, and its debug file or NULL */
 
-    /* Called between steps, where no lock is held. It may wait. */
+    /* Called between steps, with no lock held. It may block. */
     void (*pause)(void *context);
     void *context;
 };
 
-/* Has a job read a binary through `contents`, which it duplicates. False if that cannot be done. */
+/* Makes the job read the binary from a duplicate of the descriptor `contents`. False on failure. */
 bool archive_job_attach(struct archive_job *job, const struct binary *binary, int contents);
 
 /* Closes its files. */
@@ -29,6 +29,6 @@ void archive_job_close(struct archive_job *job);
 
 void archive_job_clear(struct archive_job *job);
 
-/* Each writes what the store lacks. */
+/* The two stages. Each writes only the parts that the store lacks. */
 void archive_job_write_symbols(struct archive_job *job);
-void archive_job_write_details(struct archive_job *job);
+void archive_job_write_debug_and_code(struct archive_job *job);

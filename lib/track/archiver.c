@@ -13,22 +13,23 @@
 /* Reading the symbols of a file up to this size takes a few milliseconds. */
 #define SMALL_FILE_SIZE (8 * MIB)
 
-/* Jobs pile up behind a slow disk or a run. Past this much in copies they read the binary itself; past half of so many
- * jobs details are left out, and at last names. A binary is asked for again with each generation that refers to it. */
-#define BACKLOG_COPIES_MAX (16 * MIB)
+/* Jobs pile up behind a slow disk or a run. Once their in-memory copies reach this size, new jobs read the binary
+ * itself. From half of QUEUED_JOBS_MAX, debug info and code are skipped; at the maximum, symbols are too. A binary is
+ * requested again for each generation that refers to it. */
+#define QUEUED_COPIES_MAX (16 * MIB)
 enum {
-    BACKLOG_JOBS_MAX = 2048
+    QUEUED_JOBS_MAX = 2048
 };
 
-/* How long a thread keeps the normal priority after a client last asked for its job. */
+/* How long a worker keeps normal priority after a client last waited for its job. */
 #define AWAITED_NS (100 * NS_PER_MS)
 
-/* Each has a thread, so that no job waits behind a much longer or less urgent one. */
+/* Each queue has its own worker, so that no job waits behind a much longer or less urgent one. */
 enum queue {
     QUEUE_SMALL_SYMBOLS,
     QUEUE_FOR_RUN,
     QUEUE_SYMBOLS,
-    QUEUE_DETAILS,
+    QUEUE_DEBUG_AND_CODE,
     QUEUE_COUNT
 };
 
@@ -36,12 +37,12 @@ _Static_assert((int)QUEUE_COUNT <= INVERSION_GUARD_SLOTS, "each worker has a slo
 
 struct job {
     struct archive_job work;
-    uint64_t size, copied_bytes; /* of the file; and of memory that a copy of it takes */
+    uint64_t size, copied_bytes; /* the file's size, and the memory that its copy takes */
 
     /* Under the mutex. */
     enum archive_need need;
     bool has_symbols;
-    bool is_released;      /* it is for a run that has ended, and so does not wait for those that go on */
+    bool is_released;      /* its run has ended, so it does not pause for other runs */
     struct worker *worker; /* NULL while it is queued */
 };
 
@@ -61,7 +62,7 @@ struct archiver {
     const struct store *store;
     struct retention *retention;
     struct jit_watcher *jits;
-    struct inversion_guard *guard; /* NULL unless threads can get their priority back */
+    struct inversion_guard *guard; /* NULL if we may not raise thread priorities */
     enum archive_code code;
     bool is_in_background;
     struct worker workers[QUEUE_COUNT];
@@ -86,18 +87,19 @@ static void job_free(struct job *job) {
 static enum queue queue_of(const struct job *job) {
     if (!job->has_symbols && job->size <= SMALL_FILE_SIZE)
         return QUEUE_SMALL_SYMBOLS;
-    return job->need == NEED_DETAILS_FOR_RUN ? QUEUE_FOR_RUN : job->has_symbols ? QUEUE_DETAILS : QUEUE_SYMBOLS;
+    return job->need == NEED_DETAILS_FOR_RUN ? QUEUE_FOR_RUN : job->has_symbols ? QUEUE_DEBUG_AND_CODE : QUEUE_SYMBOLS;
 }
 
-static bool has_backlog(const struct archiver *archiver, unsigned jobs) {
+static bool has_queued(const struct archiver *archiver, unsigned jobs) {
     return archiver->is_in_background && g_hash_table_size(archiver->jobs) >= jobs;
 }
 
-/* A job that waits keeps files open, and perhaps a copy in memory. Where that grows too much, small ones go on. */
+/* A waiting job holds open files, and perhaps a copy in memory. Under pressure, small jobs proceed during a run. */
 static bool may_run(const struct archiver *archiver, const struct job *job) {
-    bool is_pressed = has_backlog(archiver, BACKLOG_JOBS_MAX / 4) || archiver->copied_bytes > BACKLOG_COPIES_MAX / 2;
+    bool is_under_pressure =
+        has_queued(archiver, QUEUED_JOBS_MAX / 4) || archiver->copied_bytes > QUEUED_COPIES_MAX / 2;
     return !archiver->has_run || job->is_released ||
-           (job->size <= SMALL_FILE_SIZE && (!job->has_symbols || is_pressed));
+           (job->size <= SMALL_FILE_SIZE && (!job->has_symbols || is_under_pressure));
 }
 
 static bool is_more_urgent(const struct job *a, const struct job *b) {
@@ -122,15 +124,15 @@ static void wake_all(struct archiver *archiver) {
         g_cond_signal(&archiver->workers[queue].changed);
 }
 
-/* At idle priority a busy host starves a thread, so only work that nobody needs is put there for good. A thread that
- * waits has the main loop's priority if it can get that back, since it takes the mutex as soon as it is woken. */
+/* A busy host starves SCHED_IDLE threads, so without the guard only optional work runs at that priority. With the
+ * guard, a sleeping worker has the main loop's priority, since it takes the mutex as soon as it wakes. */
 static void update_priority(struct worker *worker) {
     const struct archiver *archiver = worker->archiver;
     enum queue queue = (enum queue)(worker - archiver->workers);
-    bool is_at_work = worker->job && !worker->is_paused;
+    bool is_working = worker->job && !worker->is_paused;
     bool is_idle = archiver->is_in_background && !archiver->is_ending && clock_now_ns() >= worker->awaited_until_ns &&
-                   (archiver->guard ? queue != QUEUE_SMALL_SYMBOLS : queue == QUEUE_DETAILS);
-    enum thread_priority priority = archiver->guard && !is_at_work ? PRIORITY_MAIN_LOOP
+                   (archiver->guard ? queue != QUEUE_SMALL_SYMBOLS : queue == QUEUE_DEBUG_AND_CODE);
+    enum thread_priority priority = archiver->guard && !is_working ? PRIORITY_MAIN_LOOP
                                     : is_idle                      ? PRIORITY_IDLE
                                                                    : PRIORITY_NORMAL;
     if (!worker->tid || priority == worker->priority)
@@ -152,7 +154,7 @@ static void pause_for_runs(void *context) {
     update_priority(worker);
 }
 
-/* NULL at the end. */
+/* Waits for a job. NULL at shutdown. */
 static struct job *take_job(struct worker *worker) {
     struct archiver *archiver = worker->archiver;
     HOLD_LOCK(archiver);
@@ -169,17 +171,17 @@ static struct job *take_job(struct worker *worker) {
     }
 }
 
-/* Returns whether the job is over. */
+/* Returns whether the job is finished. */
 static bool finish_stage(struct worker *worker, struct job *job) {
     struct archiver *archiver = worker->archiver;
     HOLD_LOCK(archiver);
-    bool is_over = job->has_symbols || job->need == NEED_SYMBOLS ||
-                   (job->need == NEED_DETAILS && has_backlog(archiver, BACKLOG_JOBS_MAX / 2));
+    bool is_finished = job->has_symbols || job->need == NEED_SYMBOLS ||
+                       (job->need == NEED_DETAILS && has_queued(archiver, QUEUED_JOBS_MAX / 2));
     worker->job = NULL;
     job->worker = NULL;
     job->has_symbols = true;
     job->is_released &= job->need == NEED_DETAILS_FOR_RUN;
-    if (is_over) {
+    if (is_finished) {
         archiver->copied_bytes -= job->copied_bytes;
         g_hash_table_remove(archiver->jobs, job->work.key);
     } else {
@@ -187,17 +189,17 @@ static bool finish_stage(struct worker *worker, struct job *job) {
     }
     if (archiver->is_ending)
         wake_all(archiver);
-    return is_over;
+    return is_finished;
 }
 
-static void *work(void *context) {
+static void *run_worker(void *context) {
     struct worker *worker = context;
     /* The daemon's own high priority is for recording. */
     if (getpriority(PRIO_PROCESS, 0) < 0)
         setpriority(PRIO_PROCESS, 0, 0);
     for (struct job *job; (job = take_job(worker));) {
         if (job->has_symbols) {
-            archive_job_write_details(&job->work);
+            archive_job_write_debug_and_code(&job->work);
             archive_job_close(&job->work);
         } else {
             archive_job_write_symbols(&job->work);
@@ -209,7 +211,7 @@ static void *work(void *context) {
 }
 
 static int choose_contents(const struct archiver *archiver, struct binary *binary) {
-    if (archiver->copied_bytes + (uint64_t)binary->status.st_size <= BACKLOG_COPIES_MAX)
+    if (archiver->copied_bytes + (uint64_t)binary->status.st_size <= QUEUED_COPIES_MAX)
         return binary_contents(binary);
     return binary_is_unchanged(binary) ? binary->fd : -1;
 }
@@ -233,7 +235,7 @@ static void add_job(struct archiver *archiver, const char *key, struct binary *b
         job->need = MAX(job->need, need);
         wake_for(archiver, job);
     }
-    if (job || has_backlog(archiver, BACKLOG_JOBS_MAX) || is_archived(archiver, key, need, keeps_code))
+    if (job || has_queued(archiver, QUEUED_JOBS_MAX) || is_archived(archiver, key, need, keeps_code))
         return;
     job = g_new(struct job, 1);
     *job = (struct job){{archiver->store, archiver->retention, g_strdup(key), .fd = -1, .root_fd = -1,
@@ -282,7 +284,7 @@ void archiver_end_run(struct archiver *archiver, bool has_other_run) {
     wake_all(archiver);
 }
 
-/* Whether a client that waits for the job should have it done at the normal priority. */
+/* Whether the job should run at normal priority while a client waits for it. */
 static bool is_urgent(const struct archiver *archiver, const struct job *job, enum archive_need least) {
     return !job->has_symbols || (!archiver->has_run && (least == NEED_DETAILS_FOR_RUN || job->size <= SMALL_FILE_SIZE));
 }
@@ -316,7 +318,7 @@ bool archiver_is_working(struct archiver *archiver) {
     return false;
 }
 
-/* Whether anybody but the folder's owner and root can read it. */
+/* Whether anybody but the store's owner and root can read the store. */
 static bool is_shared(const struct store *store) {
     struct stat status;
     return fstat(store->fd, &status) < 0 || status.st_uid != geteuid() ||
@@ -343,12 +345,11 @@ struct archiver *archiver_new(const struct store *store, struct retention *reten
                                   .code = is_shared(store) ? ARCHIVE_READABLE_CODE : ARCHIVE_ALL_CODE,
                                   .jobs = g_hash_table_new(g_str_hash, g_str_equal)};
     g_mutex_init(&archiver->mutex);
-    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++) {
-        archiver->workers[queue].archiver = archiver;
-        g_cond_init(&archiver->workers[queue].changed);
+    for (struct worker *worker = archiver->workers; worker < archiver->workers + QUEUE_COUNT; worker++) {
+        worker->archiver = archiver;
+        g_cond_init(&worker->changed);
+        worker->thread = g_thread_new("archive", run_worker, worker);
     }
-    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
-        archiver->workers[queue].thread = g_thread_new("archive", work, &archiver->workers[queue]);
     return archiver;
 }
 

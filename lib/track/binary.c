@@ -32,14 +32,14 @@ struct binary_table {
     unsigned on_volumes;
 };
 
-/* How sure we are of the way by which a file was reached. */
+/* How a file was reached, which decides how strictly it is checked against the mapping. */
 enum route {
     ROUTE_STILL_MAPPED,
     ROUTE_OWN_NAMESPACE,
     ROUTE_ELSEWHERE
 };
 
-/* Whether a file's time lies between a moment and now. One that is ahead of the clock tells nothing. */
+/* Whether a file's timestamp is after `time_ns` and not in the future. A future one proves nothing. */
 static bool is_since(struct timespec stamp, int64_t time_ns) {
     return timespec_ns(stamp) > time_ns + clock_wall_offset_ns() && timespec_ns(stamp) <= clock_read_ns(CLOCK_REALTIME);
 }
@@ -47,12 +47,12 @@ static bool is_since(struct timespec stamp, int64_t time_ns) {
 static bool is_mapped_file(int fd, const struct mapped_file *file, enum route route, struct stat *ret_status) {
     if (fd < 0 || fstat(fd, ret_status) < 0 || ret_status->st_ino != file->inode)
         return false;
-    /* A file system reuses an inode's number, but not with the same generation. */
+    /* A file system reuses inode numbers, but with a new generation. */
     unsigned long generation = 0;
     bool has_generation = file->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
     if (has_generation && (uint32_t)generation != (uint32_t)file->generation)
         return false;
-    /* btrfs and overlayfs give stat another device than they give perf, so the device alone cannot rule out. */
+    /* btrfs and overlayfs report different devices to stat and to perf, so a mismatch alone proves nothing. */
     if (route == ROUTE_ELSEWHERE && !has_generation && ret_status->st_dev != file->device)
         return false;
     /* Unlinking changes ctime too, but a file that is still mapped is the right one even then. */
@@ -61,7 +61,7 @@ static bool is_mapped_file(int fd, const struct mapped_file *file, enum route ro
 }
 
 /* The path comes first: map_files waits for the process's mmap lock, which a preempted thread may hold for seconds. */
-static bool reach_file(struct binary *binary, const struct mapped_file *file) {
+static bool open_mapped_file(struct binary *binary, const struct mapped_file *file) {
     binary->root_fd = procfs_open_root(file->tid);
     binary->fd = open_regular_file_in(binary->root_fd, file->path);
     if (is_mapped_file(binary->fd, file, ROUTE_ELSEWHERE, &binary->status))
@@ -76,11 +76,11 @@ static bool reach_file(struct binary *binary, const struct mapped_file *file) {
     binary->fd = g_steal_fd(&by_path);
     if (is_mapped_file(binary->fd, file, ROUTE_OWN_NAMESPACE, &binary->status))
         return true;
-    const uint32_t guides[] = {file->parent_pid, 0};
-    for (size_t i = 0; i < G_N_ELEMENTS(guides); i++) {
+    const uint32_t root_pids[] = {file->parent_pid, 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(root_pids); i++) {
         fd_close(&binary->fd);
         fd_close(&binary->root_fd);
-        binary->root_fd = procfs_open_root(guides[i]);
+        binary->root_fd = procfs_open_root(root_pids[i]);
         binary->fd = open_regular_file_in(binary->root_fd, file->path);
         if (is_mapped_file(binary->fd, file, ROUTE_ELSEWHERE, &binary->status))
             return true;
@@ -126,7 +126,7 @@ static void binary_free(void *pointer) {
 static bool was_current_at(struct binary *binary, int64_t time_ns) {
     if (time_ns < binary->current_since_ns || time_ns <= binary->verified_ns)
         return time_ns >= binary->current_since_ns;
-    /* Without a build id, only its key tells the copy from what may have taken its place. */
+    /* Compute the key now: without a build id, only the key tells the copy from a file that replaced it. */
     if (binary->copy_fd >= 0)
         binary_identify(binary);
     return binary_is_unchanged(binary);
@@ -141,7 +141,7 @@ static bool is_on_volume(const struct binary *binary) {
            root.stx_dev_minor != own_root.stx_dev_minor;
 }
 
-/* `tid` has mapped it, and so has passed the folders on its path; or is 0. */
+/* `tid` is 0, or a thread that mapped the file and so could traverse its path. */
 static void describe_file(struct binary *binary, uint32_t tid) {
     binary->version = file_version_of(binary->fd, &binary->status);
     binary->is_public = file_is_public(binary->fd);
@@ -172,7 +172,7 @@ struct binary *binary_table_open(struct binary_table *table, const struct mapped
     }
     struct binary *binary = binary_new(file->path);
     binary->verified_ns = clock_now_ns();
-    if (!reach_file(binary, file)) {
+    if (!open_mapped_file(binary, file)) {
         binary_free(binary);
         return NULL;
     }
@@ -309,7 +309,7 @@ void binary_table_free(struct binary_table *table) {
 
 bool binary_is_unchanged(struct binary *binary) {
     int64_t now_ns = clock_now_ns();
-    if (!file_version_holds(&binary->version, binary->fd, binary->module.object))
+    if (!file_version_matches(&binary->version, binary->fd, binary->module.object))
         return false;
     binary->verified_ns = now_ns;
     return true;

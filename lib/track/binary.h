@@ -1,5 +1,5 @@
-/* Executable files that processes have mapped, held open so that neither deletion nor a rebuild changes what they
- * were. A path only helps to find a file: it must also be the inode that was mapped, unchanged since then. */
+/* Mapped executable files, held open so that they survive deletion or a rebuild. A path only helps to find a file: the
+ * file must also be the inode that was mapped, and unchanged since then. */
 #pragma once
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ struct mapped_file {
     const char *path;    /* as the process sees it */
     uint64_t start, end;
     uint32_t tid;        /* a thread of the process */
-    uint32_t parent_pid; /* may lead into the same mount namespace once the process has gone; 0 if unknown */
+    uint32_t parent_pid; /* a way into the mount namespace after the process has exited; 0 if unknown */
     int64_t time_ns;
 };
 
@@ -28,14 +28,14 @@ struct binary {
     int copy_fd;        /* its contents in memory, for a small new file that may be overwritten in place; else -1 */
     struct stat status; /* when it was opened */
     struct file_version version;
-    int64_t current_since_ns, verified_ns; /* the file had these contents from the one time to the other */
+    int64_t current_since_ns, verified_ns; /* the file had these contents between these times */
     int64_t mapped_ns;                     /* of its latest mapping */
-    bool is_on_volume;                     /* it, or its root folder, is on a mount that somebody may want to unmount */
+    bool is_on_volume;                     /* `fd` or `root_fd` is on a mount that may be unmounted */
     bool is_public;                        /* every user can read it */
-    uid_t readers[2];                      /* else two users who can: its owner, and that of a process that mapped it */
+    uid_t readers[2];                      /* else two who can: its owner, and a mapping process's user */
     struct module module;
 
-    uint32_t archived_for_run; /* the last run for which its details were asked for */
+    uint32_t archived_for_run; /* the last run for which its debug info and code were queued */
 
     /* From binary_identify. */
     bool identified;
@@ -56,7 +56,7 @@ void binary_table_free(struct binary_table *table);
  * long as it has users. */
 struct binary *binary_table_open(struct binary_table *table, const struct mapped_file *file);
 
-/* The binary that a recording from elsewhere calls `path`. Takes over `fd`, which is -1 if it is not at hand. */
+/* Adds a binary that an imported recording calls `path`. Takes over `fd`, which is -1 if the file is missing. */
 struct binary *binary_table_adopt(struct binary_table *table, const char *path, const char *build_id, int fd);
 
 /* The vDSO, which is the same in every 64-bit process. May be NULL. */
@@ -71,7 +71,7 @@ void binary_table_tidy(struct binary_table *table, int64_t now_ns);
 /* Whether any binary keeps a volume from being unmounted. */
 bool binary_table_holds_volumes(const struct binary_table *table);
 
-/* Closes those of them that have no users, once all mappings up to `time_ns` have been applied. */
+/* Closes the unused binaries on volumes. All mappings up to `time_ns` must have been applied. */
 void binary_table_release_volumes(struct binary_table *table, int64_t time_ns);
 
 /* Reads the headers and completes `module`, once. */
@@ -83,7 +83,7 @@ int binary_contents(struct binary *binary);
 /* Whether `fd` itself still has the contents. */
 bool binary_is_unchanged(struct binary *binary);
 
-/* Of an identified binary: its frame information, or NULL. */
+/* The call frame information of an identified binary, or NULL. */
 struct cfi *binary_cfi(struct binary *binary);
 
 /* What the code around a file offset of an identified binary accesses, or NULL. */

@@ -9,12 +9,12 @@ enum {
     PAGE_WITH_MARGINS = DECODE_BEFORE_MAX + PAGE_BYTES + DECODE_AFTER,
     PAGE_SLOTS = 127,
     PLAN_MEMORY = 256,
-    /* Most addresses are sampled a few times only. Their neighbours' accesses take no time, and add nothing to the
-     * evidence of the hot ones. */
+    /* Until then only the stalled access is decoded. Most addresses are sampled only a few times; the accesses around
+     * them take no time, and add no evidence to that of the hot addresses. */
     SAMPLES_BEFORE_NEIGHBOURS = 8
 };
 
-/* A plan takes a survey of some hundred instructions, most of which its neighbours' plans have decoded already. */
+/* A plan scans some hundred instructions, most of which were decoded for nearby plans, so `shapes` caches them. */
 struct code_page {
     uint64_t number, first_offset;
     size_t size;
@@ -63,7 +63,7 @@ static struct access_plan *decode_plan(struct decode_cache *cache, uint64_t offs
     uint64_t start = 0;
     struct cfi *cfi = cache->cfi;
     bool starts_whole = cfi_boundary_before(cfi, address, &start);
-    /* A row starts wherever the stack changes. The instruction before that is in the row before, if there is one. */
+    /* A CFI row starts wherever the stack changes. The previous instruction is then in the previous row, if any. */
     if (starts_whole && start == address && !cfi_boundary_before(cfi, address - 1, &start))
         start = address;
     starts_whole &= address - start <= DECODE_BEFORE_MAX;

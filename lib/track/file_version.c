@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "elf/elf_file.h"
 
-/* The headers and any build id are in so many bytes. */
+/* The ELF headers and any build id lie within this many bytes. */
 enum {
     HEAD_SIZE = 4096
 };
@@ -21,22 +21,22 @@ struct file_version file_version_of(int fd, const struct stat *status) {
     return (struct file_version){*status, hash_head(fd)};
 }
 
-/* Of a huge file without a build id, only a change of its links is known to leave the contents alone. */
+/* A huge file without a build id has no key of its contents. It passes only if a new link count explains the ctime. */
 static bool may_have_key(int fd, const char *key, bool is_relinked) {
     g_autoptr(elf_file) file = NULL;
     return !key || (elf_file_open(fd, &file) == 0 &&
                     (elf_file_key_is_of_contents(file) ? elf_file_has_key(file, key) : is_relinked));
 }
 
-bool file_version_holds(struct file_version *version, int fd, const char *key) {
+bool file_version_matches(struct file_version *version, int fd, const char *key) {
     struct stat now;
-    if (version->is_gone || fstat(fd, &now) < 0 || !file_looks_the_same(&now, &version->status))
+    if (version->has_changed || fstat(fd, &now) < 0 || !file_looks_the_same(&now, &version->status))
         return false;
     if (now.st_ctim.tv_sec == version->status.st_ctim.tv_sec && now.st_ctim.tv_nsec == version->status.st_ctim.tv_nsec)
         return true;
     bool is_relinked = now.st_nlink != version->status.st_nlink;
     version->status.st_ctim = now.st_ctim;
     version->status.st_nlink = now.st_nlink;
-    version->is_gone = hash_head(fd) != version->head_hash || !may_have_key(fd, key, is_relinked);
-    return !version->is_gone;
+    version->has_changed = hash_head(fd) != version->head_hash || !may_have_key(fd, key, is_relinked);
+    return !version->has_changed;
 }

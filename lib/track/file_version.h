@@ -1,5 +1,5 @@
-/* Tells whether an open binary still has the contents that it had. Its size and time of modification can be put back,
- * as `cp -p` does, and its time of change also moves when it is only renamed, linked or deleted. */
+/* Detects whether an open binary's contents have changed. stat alone cannot: size and mtime can be restored, as `cp -p`
+ * does, and ctime also changes on a rename, link or unlink. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 
 struct file_version {
-    struct stat status; /* its time of change is the last at which the contents were found the same */
+    struct stat status; /* ctime is the latest at which the contents were verified */
     uint64_t head_hash;
-    bool is_gone;
+    bool has_changed;
 };
 
 /* `status` is the file's. */
 struct file_version file_version_of(int fd, const struct stat *status);
 
-/* `key` is that of the contents in the archive, or NULL if that is not known. */
-bool file_version_holds(struct file_version *version, int fd, const char *key);
+/* Whether the contents are unchanged. `key` is their key in the archive, or NULL if unknown. */
+bool file_version_matches(struct file_version *version, int fd, const char *key);

@@ -14,7 +14,7 @@
 struct slot {
     _Atomic pid_t tid;
     _Atomic enum thread_priority priority;
-    bool is_lifted;
+    bool is_boosted;
 };
 
 struct inversion_guard {
@@ -60,14 +60,14 @@ static bool check(struct inversion_guard *guard) {
         has_work |= is_watched;
         if (is_watched && is_stalled)
             apply(guard, slot->tid, PRIORITY_MAIN_LOOP);
-        else if (slot->is_lifted)
+        else if (slot->is_boosted)
             restore(guard, slot);
-        slot->is_lifted = is_watched && is_stalled;
+        slot->is_boosted = is_watched && is_stalled;
     }
     return has_work;
 }
 
-static void *keep_checking(void *context) {
+static void *run_guard(void *context) {
     struct inversion_guard *guard = context;
     while (!guard->is_ending) {
         guard->is_asleep = true;
@@ -97,7 +97,7 @@ struct inversion_guard *inversion_guard_new(void) {
     struct inversion_guard *guard = g_new0(struct inversion_guard, 1);
     guard->main_tid = gettid();
     sem_init(&guard->has_work, 0, 0);
-    guard->thread = g_thread_new("guard", keep_checking, guard);
+    guard->thread = g_thread_new("guard", run_guard, guard);
     return guard;
 }
 

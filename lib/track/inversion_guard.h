@@ -21,8 +21,8 @@ struct inversion_guard;
 struct inversion_guard *inversion_guard_new(void);
 void inversion_guard_free(struct inversion_guard *guard);
 
-/* Sets the priority of the thread in a slot. One that is not the main loop's is watched. Takes no lock. */
+/* Sets the priority of the thread in a slot. Below PRIORITY_MAIN_LOOP, the guard watches it. Takes no lock. */
 void inversion_guard_set(struct inversion_guard *guard, unsigned slot, pid_t tid, enum thread_priority priority);
 
-/* For g_main_context_set_poll_func. The loop is stalled when it stays out of this for long. */
+/* For g_main_context_set_poll_func. The loop counts as stalled when it has not polled for a while. */
 gint inversion_guard_poll(GPollFD *fds, guint count, gint timeout_ms);

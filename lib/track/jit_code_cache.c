@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
-/* A page is read again this soon if it is being sampled, and otherwise this late, to see code being replaced. */
+/* How often a page is reread to detect replaced code: while it is being sampled, and otherwise. */
 #define HOT_AGE_NS (100 * NS_PER_MS)
 #define COLD_AGE_NS NS_PER_S
 enum {
@@ -33,41 +33,41 @@ struct jit_code_cache {
 };
 
 struct jit_code_cache *jit_code_cache_new(void) {
-    struct jit_code_cache *pages = g_new(struct jit_code_cache, 1);
-    g_mutex_init(&pages->mutex);
-    pages->by_address = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-    pages->copies = g_ptr_array_new_with_free_func(g_free);
-    return pages;
+    struct jit_code_cache *cache = g_new(struct jit_code_cache, 1);
+    g_mutex_init(&cache->mutex);
+    cache->by_address = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    cache->copies = g_ptr_array_new_with_free_func(g_free);
+    return cache;
 }
 
-void jit_code_cache_free(struct jit_code_cache *pages) {
-    if (!pages)
+void jit_code_cache_free(struct jit_code_cache *cache) {
+    if (!cache)
         return;
-    g_mutex_clear(&pages->mutex);
-    g_hash_table_unref(pages->by_address);
-    g_ptr_array_unref(pages->copies);
-    g_free(pages);
+    g_mutex_clear(&cache->mutex);
+    g_hash_table_unref(cache->by_address);
+    g_ptr_array_unref(cache->copies);
+    g_free(cache);
 }
 
-static struct page *page_for(struct jit_code_cache *pages, uint64_t address) {
+static struct page *page_for(struct jit_code_cache *cache, uint64_t address) {
     address -= address % JIT_PAGE_SIZE;
-    struct page *page = g_hash_table_lookup(pages->by_address, &address);
-    if (!page && g_hash_table_size(pages->by_address) < PAGES_MAX) {
+    struct page *page = g_hash_table_lookup(cache->by_address, &address);
+    if (!page && g_hash_table_size(cache->by_address) < PAGES_MAX) {
         page = g_memdup2(&(struct page){.address = address}, sizeof *page);
-        g_hash_table_insert(pages->by_address, &page->address, page);
+        g_hash_table_insert(cache->by_address, &page->address, page);
     }
     return page;
 }
 
-void jit_code_cache_want(struct jit_code_cache *pages, uint64_t address, bool is_leaf, uint64_t low, uint64_t high) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
-    struct page *page = page_for(pages, address);
+void jit_code_cache_request(struct jit_code_cache *cache, uint64_t address, bool is_leaf, uint64_t low, uint64_t high) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cache->mutex);
+    struct page *page = page_for(cache, address);
     if (page)
         page->sampled_lines |= UINT64_C(1) << address % JIT_PAGE_SIZE / JIT_LINE_SIZE;
     if (is_leaf && address - low >= JIT_PAGE_SIZE)
-        page_for(pages, address - JIT_PAGE_SIZE);
+        page_for(cache, address - JIT_PAGE_SIZE);
     if (is_leaf && high - address > JIT_PAGE_SIZE)
-        page_for(pages, address + JIT_PAGE_SIZE);
+        page_for(cache, address + JIT_PAGE_SIZE);
 }
 
 /* The sampled lines in which more than `tolerance` bytes have changed. */
@@ -82,30 +82,30 @@ static uint64_t changed_lines(const struct page *page, const uint8_t *bytes, uns
     return replaced;
 }
 
-static bool read_page(struct jit_code_cache *pages, struct page *page, int memory_fd, unsigned copies_max) {
-    g_mutex_lock(&pages->mutex);
+static bool read_page(struct jit_code_cache *cache, struct page *page, int memory_fd, unsigned copies_max) {
+    g_mutex_lock(&cache->mutex);
     uint64_t sampled_lines = page->sampled_lines;
     page->sampled_lines = 0;
-    g_mutex_unlock(&pages->mutex);
+    g_mutex_unlock(&cache->mutex);
     uint8_t bytes[JIT_PAGE_SIZE];
     int64_t last_read_ns = page->read_ns;
     page->read_ns = clock_now_ns();
     bool changed = fd_read_at(memory_fd, bytes, sizeof bytes, page->address) == 0 &&
                    (!page->current || memcmp(bytes, page->current->bytes, sizeof bytes) != 0);
-    /* A JIT patches a few bytes of live code at a time. Most of a line changes only when it goes to other code. */
+    /* A JIT patches a few bytes of live code at a time. Most of a line changes only when it is reused. */
     uint64_t replaced = changed && page->current ? changed_lines(page, bytes, JIT_LINE_SIZE / 2) : 0;
-    /* What looks like a patch may be a small function in place of another, whose code must not be lost. */
+    /* An apparent patch may be one small function replacing another, so the old code is kept too. */
     bool patched = changed && page->current && !replaced && page->patched_copies < PATCHED_COPIES_MAX &&
-                   pages->copies->len < copies_max / 2 && changed_lines(page, bytes, 0);
+                   cache->copies->len < copies_max / 2 && changed_lines(page, bytes, 0);
     page->patched_copies += patched;
     page->known_lines = (page->known_lines & ~replaced) | sampled_lines;
     bool needs_copy = !page->current || replaced || patched;
-    if (!changed || (needs_copy && pages->copies->len >= copies_max))
+    if (!changed || (needs_copy && cache->copies->len >= copies_max))
         return false;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cache->mutex);
     if (needs_copy) {
         int64_t since_ns = page->current ? page->read_ns : 0;
-        g_ptr_array_add(pages->copies, page->current = g_new(struct copy, 1));
+        g_ptr_array_add(cache->copies, page->current = g_new(struct copy, 1));
         page->current->code = (struct jit_code){page->address, since_ns, replaced ? last_read_ns : 0, replaced,
                                                 span_of(page->current->bytes, JIT_PAGE_SIZE)};
     }
@@ -113,43 +113,43 @@ static bool read_page(struct jit_code_cache *pages, struct page *page, int memor
     return true;
 }
 
-bool jit_code_cache_read(struct jit_code_cache *pages, int memory_fd, size_t memory_left) {
+bool jit_code_cache_read(struct jit_code_cache *cache, int memory_fd, size_t memory_left) {
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     int64_t now_ns = clock_now_ns();
-    g_mutex_lock(&pages->mutex);
+    g_mutex_lock(&cache->mutex);
     GHashTableIter all;
-    g_hash_table_iter_init(&all, pages->by_address);
+    g_hash_table_iter_init(&all, cache->by_address);
     for (struct page *page = NULL; g_hash_table_iter_next(&all, NULL, (void **)&page);)
         if (now_ns - page->read_ns > (page->sampled_lines ? HOT_AGE_NS : COLD_AGE_NS))
             g_ptr_array_add(due, page);
-    g_mutex_unlock(&pages->mutex);
-    unsigned copies_max = (unsigned)MIN(COPIES_MAX, pages->copies->len + memory_left / sizeof(struct copy));
+    g_mutex_unlock(&cache->mutex);
+    unsigned copies_max = (unsigned)MIN(COPIES_MAX, cache->copies->len + memory_left / sizeof(struct copy));
     bool changed = false;
     for (unsigned i = 0; i < due->len; i++)
-        changed |= read_page(pages, due->pdata[i], memory_fd, copies_max);
+        changed |= read_page(cache, due->pdata[i], memory_fd, copies_max);
     return changed;
 }
 
-bool jit_code_cache_copy(struct jit_code_cache *pages, uint64_t address, uint8_t *ret_bytes, size_t size) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pages->mutex);
-    for (size_t done = 0, piece = 0; done < size; done += piece) {
+bool jit_code_cache_copy(struct jit_code_cache *cache, uint64_t address, uint8_t *ret_bytes, size_t size) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&cache->mutex);
+    for (size_t done = 0, length = 0; done < size; done += length) {
         uint64_t offset = (address + done) % JIT_PAGE_SIZE, start = address + done - offset;
-        const struct page *page = g_hash_table_lookup(pages->by_address, &start);
+        const struct page *page = g_hash_table_lookup(cache->by_address, &start);
         if (!page || !page->current)
             return false;
-        piece = MIN(size - done, JIT_PAGE_SIZE - offset);
-        memcpy(ret_bytes + done, page->current->bytes + offset, piece);
+        length = MIN(size - done, JIT_PAGE_SIZE - offset);
+        memcpy(ret_bytes + done, page->current->bytes + offset, length);
     }
     return true;
 }
 
-size_t jit_code_cache_memory(const struct jit_code_cache *pages) {
-    return pages->copies->len * sizeof(struct copy);
+size_t jit_code_cache_memory(const struct jit_code_cache *cache) {
+    return cache->copies->len * sizeof(struct copy);
 }
 
-void jit_code_cache_encode(struct jit_code_cache *pages, struct bytes *names, struct bytes *code) {
-    for (unsigned i = 0; i < pages->copies->len; i++) {
-        struct jit_code copy = ((const struct copy *)pages->copies->pdata[i])->code;
+void jit_code_cache_encode(struct jit_code_cache *cache, struct bytes *names, struct bytes *code) {
+    for (unsigned i = 0; i < cache->copies->len; i++) {
+        struct jit_code copy = ((const struct copy *)cache->copies->pdata[i])->code;
         jit_encode_code(&copy, code);
         copy.bytes.end = copy.bytes.at;
         if (copy.replaced_lines)

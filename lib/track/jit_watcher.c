@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/order.h"
 #include "base/u128_map.h"
 #include "base/units.h"
 #include "format/dictionary_entry.h"
@@ -15,7 +16,7 @@
 #include "track/procfs.h"
 #include "writer/object_writer.h"
 
-/* A perf map has no times, so the interval between looks is how well it is known when an address changed hands. */
+/* A perf map has no timestamps, so the poll interval is the precision with which reuse of an address is dated. */
 #define BUSY_POLL_NS (25 * NS_PER_MS)
 #define IDLE_POLL_NS (500 * NS_PER_MS)
 #define BUSY_FOR_NS (2 * NS_PER_S)
@@ -38,10 +39,10 @@ struct jit {
     uint32_t pid, parent_pid;
     int64_t start_ns;
     bool in_run;
-    bool has_executable_stacks; /* the sampling thread's; then any code may lie on a stack, so none is read */
+    bool has_executable_stacks; /* main thread only; if set, code may be on a stack, so none is read */
     struct jit_code_cache *pages;
 
-    /* The sampling thread's. */
+    /* Main thread only. */
     struct u128_map seen, plan_numbers;
     GPtrArray *plans;
 
@@ -51,10 +52,10 @@ struct jit {
     uint64_t dump_inode;
     bool released, was_sampled;
 
-    /* The watching thread's. */
+    /* JIT thread only. */
     bool attached, dirty;
     int root_fd, memory_fd;
-    uid_t uid, reader; /* of the files that it writes; and who may read its memory */
+    uid_t uid, reader; /* the owner of the process's files; the user who may read its memory */
     char *map_path;
     struct jit_file map, dump;
     GArray *addresses;
@@ -66,12 +67,12 @@ struct jit_watcher {
     const struct store *store;
     struct retention *retention;
     GThread *thread;
-    size_t memory; /* of all jits; the watching thread's */
+    size_t memory; /* of all jits; JIT thread only */
     GMutex mutex;
     GCond wake;
     GPtrArray *jits;
     uint64_t flushes_asked, flushes_done;
-    bool has_newcomer, stopping;
+    bool has_new_jit, stopping;
 };
 
 static void jit_free(void *pointer) {
@@ -93,22 +94,23 @@ static void jit_free(void *pointer) {
     g_free(jit);
 }
 
-/* The map is in the process's own /tmp, under the id that it knows itself by. If it has gone, its parent's is tried. */
+/* The perf map is in the process's own /tmp, under its pid in its own namespace. If the process has exited, the
+ * parent's root folder is tried. */
 static void attach(struct jit *jit) {
     struct process_view view = {.own_pid = jit->pid, .uid = (uid_t)-1};
-    bool lives = procfs_read_view(jit->pid, jit->start_ns, &view) == 0;
-    jit->root_fd = procfs_open_root(lives ? jit->pid : jit->parent_pid);
+    bool is_alive = procfs_read_view(jit->pid, jit->start_ns, &view) == 0;
+    jit->root_fd = procfs_open_root(is_alive ? jit->pid : jit->parent_pid);
     jit->root_fd = jit->root_fd < 0 ? procfs_open_root(0) : jit->root_fd;
     jit->uid = view.uid;
     jit->map_path = g_strdup_printf("/tmp/perf-%u.map", view.own_pid);
     g_autofree char *memory = g_strdup_printf("/proc/%u/mem", jit->pid);
-    jit->memory_fd = lives ? open(memory, O_RDONLY | O_CLOEXEC) : -1;
-    jit->reader = lives ? procfs_read_owner(jit->pid) : 0;
+    jit->memory_fd = is_alive ? open(memory, O_RDONLY | O_CLOEXEC) : -1;
+    jit->reader = is_alive ? procfs_read_owner(jit->pid) : 0;
     jit->attached = true;
 }
 
-/* Anybody can put a file in /tmp, or a link there to one that only we can read. */
-static bool is_the_processes(const struct jit *jit, const struct stat *status) {
+/* Anybody can put a file in /tmp, or a link there to a file that only the daemon can read. */
+static bool is_trusted_file(const struct jit *jit, const struct stat *status) {
     bool is_public = status->st_mode & S_IROTH;
     return status->st_uid == jit->uid || (is_public && (status->st_uid == 0 || jit->uid == (uid_t)-1)) ||
            (jit->uid == (uid_t)-1 && status->st_uid == geteuid() && jit->in_run);
@@ -118,14 +120,14 @@ static void follow_file(struct jit *jit, struct jit_file *file, const char *path
     auto_fd int fd = path ? open_regular_file_in(jit->root_fd, path) : -1;
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && (file->fd < 0 || status.st_ino != file->status.st_ino) &&
-        (inode ? status.st_ino == inode : is_the_processes(jit, &status)))
+        (inode ? status.st_ino == inode : is_trusted_file(jit, &status)))
         jit_file_replace(file, g_steal_fd(&fd), jit->start_ns);
     size_t left = MEMORY_MAX - MIN(jit->watcher->memory, MEMORY_MAX);
     jit->dirty |= jit_file_read(file, MIN(left, FILE_MEMORY_MAX - file->memory));
 }
 
 static int compare_addresses(const void *left, const void *right) {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+    return ORDER_OF(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static int locate_in_symbol(const void *symbol, const void *address) {
@@ -174,7 +176,7 @@ static void save(struct jit *jit) {
 }
 
 /* Returns whether the jit has been released. */
-static bool look_at(struct jit *jit, bool flush) {
+static bool poll_jit(struct jit *jit, bool flush) {
     struct jit_watcher *watcher = jit->watcher;
     int64_t now_ns = clock_now_ns();
     g_mutex_lock(&watcher->mutex);
@@ -182,7 +184,7 @@ static bool look_at(struct jit *jit, bool flush) {
     g_autofree char *dump_path = g_strdup(jit->dump_path);
     uint64_t dump_inode = jit->dump_inode;
     jit->sampled_ns = jit->was_sampled ? now_ns : jit->sampled_ns;
-    /* The object goes with the last samples that need it, and has to come back with the next. */
+    /* The object is evicted with the last samples that use it, and must be rewritten for new samples. */
     jit->dirty |= jit->new_addresses->len ||
                   (jit->was_sampled && !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
     g_array_append_vals(jit->addresses, jit->new_addresses->data, jit->new_addresses->len);
@@ -216,18 +218,18 @@ static void *watch(void *pointer) {
         uint64_t asked = watcher->flushes_asked;
         bool busy = false;
         stopped = watcher->stopping;
-        watcher->has_newcomer = false;
+        watcher->has_new_jit = false;
         for (unsigned i = watcher->jits->len; i-- > 0;) {
             struct jit *jit = watcher->jits->pdata[i];
             g_mutex_unlock(&watcher->mutex);
-            bool released = look_at(jit, stopped || asked != watcher->flushes_done);
+            bool released = poll_jit(jit, stopped || asked != watcher->flushes_done);
             busy |= is_busy(jit);
             g_mutex_lock(&watcher->mutex);
             if (released)
                 g_ptr_array_remove_index(watcher->jits, i);
         }
         watcher->flushes_done = asked;
-        if (watcher->stopping || watcher->has_newcomer || watcher->flushes_asked != asked)
+        if (watcher->stopping || watcher->has_new_jit || watcher->flushes_asked != asked)
             continue;
         int64_t pause_ns = !watcher->jits->len ? 3600 * NS_PER_S : busy ? BUSY_POLL_NS : IDLE_POLL_NS;
         g_cond_wait_until(&watcher->wake, &watcher->mutex, g_get_monotonic_time() + pause_ns / NS_PER_US);
@@ -295,7 +297,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         .pages = jit_code_cache_new(),
         .plans = g_ptr_array_new_with_free_func(g_free),
         .new_addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-        .was_sampled = true, /* or a first look that beat the first frame would be followed by a long pause */
+        .was_sampled = true, /* else a poll that precedes the first frame is followed by a long sleep */
         .root_fd = -1,
         .memory_fd = -1,
         .map = {.fd = -1, .checked_ns = MAX(task->image_ns, 0)},
@@ -307,7 +309,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
         jit_note_mapping(jit, space->mappings->pdata[i]);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
     g_ptr_array_add(watcher->jits, jit);
-    watcher->has_newcomer = true;
+    watcher->has_new_jit = true;
     g_cond_signal(&watcher->wake);
     return jit;
 }
@@ -324,7 +326,7 @@ struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t 
     if (is_new)
         *u128_map_at(&jit->seen, address, 0) = 1;
     if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
-        jit_code_cache_want(jit->pages, address, is_leaf, mapping->start, mapping->end);
+        jit_code_cache_request(jit->pages, address, is_leaf, mapping->start, mapping->end);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
     jit->was_sampled = true;
     if (is_new)

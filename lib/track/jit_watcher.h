@@ -1,5 +1,5 @@
-/* Keeps the names and the code of each process's JIT in the store. A thread of its own follows the process's perf map
- * and jitdump, and archives what concerns the sampled addresses. All calls come from one other thread. */
+/* Archives the symbols and code of each process's JIT. A separate thread follows the process's perf map and jitdump,
+ * and archives the entries that cover sampled addresses. All calls come from one other thread. */
 #pragma once
 
 #include "track/address_space.h"
@@ -25,7 +25,7 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher);
 /* Starts watching the process of a task. */
 struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct address_space *space);
 
-/* Ends the watching after a last look. Accepts NULL. */
+/* Stops watching, after one more poll. Accepts NULL. */
 void jit_release(struct jit *jit);
 
 /* Takes note of a new mapping: a process announces its jitdump by mapping it. */

@@ -2,7 +2,7 @@
 
 #include "x86/memory_operand.h"
 
-/* Their ids are ones that entry_hash has no more chance to give than any other. */
+/* These fixed ids are no more likely to collide than those from entry_hash. */
 static const struct region kernel_region = {.entry = {.id = 2}, .name = (char *)"[kernel]"};
 static const struct region unknown_region = {.entry = {.id = 3}, .name = (char *)"[unknown]"};
 

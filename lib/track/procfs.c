@@ -26,13 +26,13 @@ static uint64_t take_number(char **text, unsigned base) {
 }
 
 /* How long the host has been suspended. /proc counts that time, and the recording clock does not. */
-static int64_t asleep_ns(void) {
+static int64_t suspended_ns(void) {
     int64_t ahead_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns();
     return MAX(ahead_ns, 0) / NS_PER_MS * NS_PER_MS;
 }
 
 bool procfs_start_agrees(int64_t read_ns, int64_t known_ns) {
-    return known_ns >= read_ns - START_TOLERANCE_NS && known_ns <= read_ns + asleep_ns() + START_TOLERANCE_NS;
+    return known_ns >= read_ns - START_TOLERANCE_NS && known_ns <= read_ns + suspended_ns() + START_TOLERANCE_NS;
 }
 
 int procfs_read_task(uint32_t tid, struct task_info *ret_info) {
@@ -52,7 +52,7 @@ int procfs_read_task(uint32_t tid, struct task_info *ret_info) {
         .tid = tid,
         .pid = (uint32_t)take_number(&tgid, 10),
         .ppid = (uint32_t)g_ascii_strtoull(fields[STAT_PPID], NULL, 10),
-        .start_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) - asleep_ns(),
+        .start_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) - suspended_ns(),
         .inexact_start = true,
         .comm = g_strndup(name + 1, (size_t)(name_end - name - 1)),
         .cgroups = procfs_read_cgroups(tid),

@@ -10,8 +10,7 @@
 /* Fills ids, name, start time and cgroups. The caller owns the strings. -ESRCH if it is gone or a zombie. */
 int procfs_read_task(uint32_t tid, struct task_info *ret_info);
 
-/* Whether a start time that was just read can be that of a known task. It is early by any suspend in the task's life.
- */
+/* Whether a start time from /proc matches a known task's. The former is early by any suspend in the task's life. */
 bool procfs_start_agrees(int64_t read_ns, int64_t known_ns);
 
 /* The task's distinct cgroup paths, a line each; NULL if it is gone. */

@@ -7,10 +7,10 @@ enum {
     FRAMES_MAX = 1024
 };
 
-/* Holds code outside every known mapping. Its id is one that entry_hash has no more chance to give than any other. */
+/* For code outside every known mapping. The fixed id is no more likely to collide than one from entry_hash. */
 static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_UNKNOWN, .path = (char *)"[unknown]"};
 
-/* Holds what a virtual machine on this host ran. */
+/* For samples in a virtual machine's guest. */
 static const struct module guest_module = {
     .entry = {.id = 4}, .kind = MODULE_UNKNOWN, .path = (char *)"[guest]", .symbol = (char *)"[guest]"};
 
@@ -41,7 +41,7 @@ static void add_kernel_frames(struct stack_builder *builder, const struct perf_s
         builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, span_u64(&chain) - 1);
 }
 
-/* The binary and the address in it for code in a mapping; NULL if there is none. */
+/* Gives the frame of an address, and the address within the binary. Returns the binary, or NULL. */
 static struct binary *locate(struct stack_builder *builder, struct mapping *mapping, uint64_t address,
                              struct frame *ret_frame, uint64_t *ret_address) {
     struct binary *binary = mapping_binary(mapping, builder->context->binaries, &builder->task->info);
@@ -67,9 +67,9 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
         mapping = builder->last_mapping = address_space_find(builder->task->process->space, address);
     if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
         return false;
-    if (G_UNLIKELY(!mapping->has_sought_origin) && builder->context->archiver)
-        address_space_find_origin(builder->task->process->space, mapping, builder->context->binaries,
-                                  &builder->task->info);
+    if (G_UNLIKELY(!mapping->checked_moved_code) && builder->context->archiver)
+        address_space_find_moved_code(builder->task->process->space, mapping, builder->context->binaries,
+                                      &builder->task->info);
     struct frame *frame = &builder->frames[builder->count++];
     struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
     uint32_t run = builder->task->info.runs[0];
@@ -102,10 +102,10 @@ static enum unwinding add_user_frames(struct stack_builder *builder, const struc
     return kernel_thread ? UNWIND_WHOLE : UNWIND_TRUNCATED;
 }
 
-/* A precise sample's registers have the address of its operation, but on most kernels the stack pointer of the later
- * interrupt, at which its call chain starts. Its callers are right if they are the same from either address. */
-static bool callers_hold_after_skid(const struct stack_builder *built, const struct perf_sample *sample,
-                                    struct thread_state state) {
+/* A precise sample's registers have the IP of the sampled operation. On most kernels, though, the stack pointer and the
+ * call chain are from the later interrupt. The callers are trusted if unwinding from both IPs gives the same. */
+static bool callers_survive_skid(const struct stack_builder *built, const struct perf_sample *sample,
+                                 struct thread_state state) {
     struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER);
     uint64_t interrupted = span_u64(&chain);
     if (!interrupted || interrupted == state.registers[REGISTER_PC])
@@ -126,8 +126,8 @@ static void set_leaf(struct stack_builder *builder, uint64_t address) {
     builder->count = count;
 }
 
-enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *role, struct task *task,
-                            const struct perf_record *raw, struct ring_writer *ring) {
+enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *config,
+                            struct task *task, const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
     unsigned mode = raw->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     bool in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
@@ -135,8 +135,8 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     bool has_state = sample->register_abi == PERF_SAMPLE_REGS_ABI_64;
     struct thread_state state;
     thread_state_load(&state, sample->registers, sample->stack);
-    bool is_narrow = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 && REGISTERS_MACHINE == EM_X86_64;
-    state.word_size = is_narrow ? sizeof(uint32_t) : state.word_size;
+    bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 && REGISTERS_MACHINE == EM_X86_64;
+    state.word_size = is_32_bit ? sizeof(uint32_t) : state.word_size;
 
     struct stack_builder builder; /* not zeroed: the frames take 16 KiB */
     builder.context = context;
@@ -148,34 +148,35 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
         builder.frames[builder.count++] = (struct frame){&guest_module};
     else if (in_kernel)
         add_kernel_frames(&builder, sample);
-    enum unwinding unwinding = add_user_frames(&builder, sample, has_state || is_narrow ? &state : NULL);
-    if (role->precise && has_state && !in_kernel && !callers_hold_after_skid(&builder, sample, state)) {
+    enum unwinding unwinding = add_user_frames(&builder, sample, has_state || is_32_bit ? &state : NULL);
+    if (config->precise && has_state && !in_kernel && !callers_survive_skid(&builder, sample, state)) {
         builder.count = 0;
         unwinding = UNWIND_TRUNCATED;
     }
-    if (builder.count == 0 || (role->precise && !in_kernel))
+    if (builder.count == 0 || (config->precise && !in_kernel))
         set_leaf(&builder, sample->ip);
 
     struct sample_accesses found = {0};
-    if (role->examine && has_state && !in_kernel)
+    if (config->examine && has_state && !in_kernel)
         sample_accesses_find(context, task, &state, raw->time_ns, &found);
-    if (role->blocking && has_state)
+    if (config->blocking && has_state)
         sample_accesses_find_futex(task, &state, &found);
-    if (role->watched)
+    if (config->watched)
         sample_accesses_keep_watched(task, sample->address, &found);
 
     struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = &task->info};
-    record.sample.event = role->event;
+    record.sample.event = config->event;
     record.sample.period = sample->period;
-    record.sample.weight_ns = (int64_t)((double)sample->period * role->ns_per_count);
+    record.sample.weight_ns = (int64_t)((double)sample->period * config->ns_per_count);
     record.sample.frames = builder.frames;
     record.sample.frame_count = builder.count;
     record.sample.flags = (unwinding == UNWIND_WHOLE ? 0 : SAMPLE_TRUNCATED) |
-                          (role->watched   ? SAMPLE_WATCHED
-                           : role->examine ? SAMPLE_EXAMINED
-                                           : 0) |
-                          (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) | (role->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
-    record.sample.flags |= (role->hardware ? SAMPLE_HARDWARE : 0) | (role->blocking ? SAMPLE_BLOCKING : 0);
+                          (config->watched   ? SAMPLE_WATCHED
+                           : config->examine ? SAMPLE_EXAMINED
+                                             : 0) |
+                          (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) |
+                          (config->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
+    record.sample.flags |= (config->hardware ? SAMPLE_HARDWARE : 0) | (config->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);
     sample_accesses_store(context, task, &found, raw->time_ns, ring);
     return unwinding;

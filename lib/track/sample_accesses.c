@@ -4,7 +4,7 @@
 
 #include "track/jit_watcher.h"
 
-/* The kernel does not report where mremap moves memory to. The id is as arbitrary as a hash. */
+/* For memory that mremap moved, which perf does not report. The fixed id stands in for a hash. */
 static const struct region unknown_region = {.entry = {.id = 2}, .name = (char *)"[unknown]"};
 
 struct lookup {
@@ -24,7 +24,7 @@ static bool thread_pointer(void *pointer, uint64_t *ret_value) {
 }
 
 /* Only a process that is being benchmarked has its memory read. */
-static bool read_later(void *pointer, uint64_t address, uint64_t *ret_word) {
+static bool read_remote_word(void *pointer, uint64_t address, uint64_t *ret_word) {
     const struct lookup *lookup = pointer;
     const struct task_info *task = &lookup->task->info;
     return lookup->context->remote_memory && task->runs[0] && !task->hidden &&
@@ -51,8 +51,8 @@ void sample_accesses_find(const struct sample_context *context, struct task *tas
     list->hidden = true;
     if (plan)
         access_plan_apply(
-            plan, state, &(struct access_sources){thread_pointer, read_later, &(struct lookup){context, task, time_ns}},
-            list);
+            plan, state,
+            &(struct access_sources){thread_pointer, read_remote_word, &(struct lookup){context, task, time_ns}}, list);
     struct mapping *last = NULL;
     for (unsigned i = 0; i < list->count; i++) {
         uint64_t address = list->accesses[i].address;

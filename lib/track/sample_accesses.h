@@ -1,4 +1,4 @@
-/* The timer method's part in a sample: which writable memory the sampled thread was accessing. */
+/* For the timer method: finds the writable memory that a sampled thread was accessing. */
 #pragma once
 
 #include "track/sample_context.h"
@@ -12,7 +12,7 @@ struct sample_accesses {
 void sample_accesses_find(const struct sample_context *context, struct task *task, const struct thread_state *state,
                           int64_t time_ns, struct sample_accesses *ret_found);
 
-/* Finds the futex of a thread that is in a system call whose arguments look like those of a wait on one. */
+/* Finds the futex of a thread whose system call arguments look like those of a futex wait. */
 void sample_accesses_find_futex(struct task *task, const struct thread_state *state, struct sample_accesses *ret_found);
 
 /* Keeps only the write that hit a watchpoint on the word at `address`. */

@@ -8,13 +8,13 @@
 #include "unwind/unwind.h"
 #include "writer/writer.h"
 
-/* Knows the base of each thread's %fs, which no sample holds. `find` may be NULL, and gives 0 if it does not. */
+/* Looks up a thread's %fs base, which samples lack. `find` may be NULL, and returns 0 if the base is unknown. */
 struct thread_pointers {
     uint64_t (*find)(void *context, uint32_t tid);
     void *context;
 };
 
-/* Knows the JIT code of a recording from elsewhere. `find` may be NULL. */
+/* Looks up JIT code for an import. `find` may be NULL. */
 struct jit_names {
     bool (*find)(void *context, const struct task_info *task, uint64_t address, struct frame *ret_frame);
     void *context;
@@ -24,7 +24,7 @@ struct jit_names {
 struct sample_context {
     struct binary_table *binaries;
     struct kernel_maps *kernel;
-    struct archiver *archiver;           /* NULL for a recording from elsewhere */
+    struct archiver *archiver;           /* NULL for an import */
     struct remote_memory *remote_memory; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
     struct jit_names jit_names;

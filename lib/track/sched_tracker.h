@@ -1,6 +1,6 @@
-/* Follows every thread through the scheduler's events, and writes them so that each shard answers alone: a switch
- * says how long the next thread was blocked and runnable and who woke it, on whichever cores that happened.
- * A thread's records go to the shard of the core that it last ran on or was moved to. */
+/* Tracks each thread's scheduler state, and writes the events so that each shard can be queried alone: a switch says
+ * how long the next thread was blocked and runnable and who woke it, on whichever CPUs that happened. A thread's
+ * records go to the shard of the CPU that it last ran on or was moved to. */
 #pragma once
 
 #include "track/cpu_state.h"
@@ -8,10 +8,10 @@
 
 struct sched_tracker;
 
-/* Writes to the scheduler rings of `cores`, which are sorted by CPU. Events must then come in time order. */
-struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_state *cores, unsigned core_count,
+/* Writes to the scheduler rings of `cpus`, which are sorted by CPU. Events must then come in time order. */
+struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_state *cpus, unsigned cpu_count,
                                         int64_t now_ns);
-void sched_tracker_free(struct sched_tracker *schedule);
+void sched_tracker_free(struct sched_tracker *tracker);
 
 struct switch_event {
     uint32_t previous_tid, next_tid;
@@ -19,22 +19,22 @@ struct switch_event {
     bool voluntary;
 };
 
-void sched_tracker_switch(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, struct switch_event event);
+void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, struct switch_event event);
 
 /* `waker` has no task; `waker_tid` names it. A new thread has not been blocked. */
-void sched_tracker_wake(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, struct waker waker,
+void sched_tracker_wake(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, struct waker waker,
                         uint32_t waker_tid, bool is_new);
 
-/* Says that a new thread, which is about to be woken, will start on another core than its creator's. */
-void sched_tracker_place(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, uint32_t cpu);
+/* Says that a new thread, which is about to be woken, will start on another CPU than its creator's. */
+void sched_tracker_place(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, uint32_t cpu);
 
-void sched_tracker_migrate(struct sched_tracker *schedule, int64_t time_ns, uint32_t tid, uint32_t to_cpu);
+void sched_tracker_migrate(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, uint32_t to_cpu);
 
-/* Says which task has the core: since the recording began, or from `time_ns` after a loss. */
-void sched_tracker_resume(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid);
+/* Says which task is running on a CPU: since the recording began, or since the end of a loss. */
+void sched_tracker_resume(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, uint32_t tid);
 
-/* Records that a core's events are missing from an interval. Nothing is known of the core until it is resumed. */
-void sched_tracker_lose(struct sched_tracker *schedule, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns);
+/* Records that a CPU's events are missing from an interval. Nothing is known of the CPU until it is resumed. */
+void sched_tracker_lose(struct sched_tracker *tracker, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns);
 
-/* Adds each core's activity since the last call to its summaries. */
-void sched_tracker_summarize(struct sched_tracker *schedule, int64_t start_ns, int64_t end_ns);
+/* Adds each CPU's activity since the last call to its summaries. */
+void sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, int64_t end_ns);

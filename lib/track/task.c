@@ -5,7 +5,7 @@
 #include "track/jit_watcher.h"
 #include "track/procfs.h"
 
-/* How long an ended task is kept: as a rule, and while it is still tearing down its memory. */
+/* How long an exited task is kept: normally, and while it is still tearing down its memory. */
 #define LINGER_NS NS_PER_S
 #define LINGER_RUNNING_NS (60 * NS_PER_S)
 
@@ -16,7 +16,7 @@ enum {
 struct run_membership_rule {
     uint32_t run, owner_pid;
     int64_t since_ns;
-    int64_t died_ns; /* when a task of one of the owner's own children last did */
+    int64_t died_ns; /* the last death of a thread of one of the owner's direct children */
 };
 
 struct task_table {
@@ -39,8 +39,8 @@ void task_table_prefetch(const struct task_table *table, uint32_t tid) {
     const struct task *task = table->recent[tid % RECENT_TASKS];
     if (task) {
         __builtin_prefetch(task);
-        __builtin_prefetch(&task->schedule, 1);
-        __builtin_prefetch(&task->schedule.link.prev, 1);
+        __builtin_prefetch(&task->sched, 1);
+        __builtin_prefetch(&task->sched.link.prev, 1);
     }
 }
 
@@ -74,7 +74,7 @@ static void free_task(struct task_table *table, struct task *task) {
     g_free(task);
 }
 
-static void announce(struct task_table *table, struct task *task, enum task_change change, int64_t time_ns) {
+static void publish_change(struct task_table *table, struct task *task, enum task_change change, int64_t time_ns) {
     task->info.process_start_ns = task->process->start_ns;
     task->info.image_ns = task->process->image_ns;
     const struct task *leader = task_table_find(table, task->info.pid);
@@ -103,9 +103,9 @@ static void inherit_runs(const struct task_table *table, struct task_info *child
     unsigned count = 0;
     for (unsigned i = table->rules->len; i-- > 0 && count < TASK_RUNS_MAX;) {
         const struct run_membership_rule *rule = &g_array_index(table->rules, struct run_membership_rule, i);
-        bool adopted = child->ppid == rule->owner_pid &&
-                       child->start_ns + (child->inexact_start ? START_TOLERANCE_NS : 0) >= rule->since_ns;
-        if (adopted || (parent && task_in_run(&parent->info, rule->run)))
+        bool is_owners_child = child->ppid == rule->owner_pid &&
+                               child->start_ns + (child->inexact_start ? START_TOLERANCE_NS : 0) >= rule->since_ns;
+        if (is_owners_child || (parent && task_in_run(&parent->info, rule->run)))
             child->runs[count++] = rule->run;
     }
 }
@@ -115,7 +115,7 @@ static struct task *add_from_procfs(struct task_table *table, struct task_info i
     inherit_runs(table, &info, task_table_find(table, info.tid == info.pid ? info.ppid : info.pid));
     struct task *task =
         add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, address_space_read(info.tid)));
-    announce(table, task, TASK_ALTERED, time_ns);
+    publish_change(table, task, TASK_ALTERED, time_ns);
     return task;
 }
 
@@ -130,7 +130,7 @@ struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t ti
     struct task_info info = {
         .tid = tid, .pid = pid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
     task = add_task(table, info, find_process(table, pid) ?: add_process(table, pid, time_ns, address_space_new(NULL)));
-    announce(table, task, TASK_ALTERED, time_ns);
+    publish_change(table, task, TASK_ALTERED, time_ns);
     return task;
 }
 
@@ -150,14 +150,14 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
     }
     info = (struct task_info){.tid = tid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
     task = add_task(table, info, add_process(table, 0, 0, address_space_new(NULL)));
-    announce(table, task, TASK_ALTERED, time_ns);
+    publish_change(table, task, TASK_ALTERED, time_ns);
     if (!info.hidden)
         task_table_exit(table, task, time_ns);
     return task;
 }
 
 void task_table_exit(struct task_table *table, struct task *task, int64_t time_ns) {
-    for (unsigned i = 0; task->schedule.phase == PHASE_DEAD && i < table->rules->len; i++) {
+    for (unsigned i = 0; task->sched.phase == PHASE_DEAD && i < table->rules->len; i++) {
         struct run_membership_rule *rule = &g_array_index(table->rules, struct run_membership_rule, i);
         rule->died_ns = task->info.ppid == rule->owner_pid ? time_ns : rule->died_ns;
     }
@@ -187,7 +187,7 @@ static void apply_fork(struct task_table *table, const struct perf_record *recor
                                                       address_space_new(parent ? parent->process->space : NULL));
     struct task *task = add_task(table, info, process);
     task->creator_tid = record->task.parent_tid;
-    announce(table, task, TASK_FORKED, record->time_ns);
+    publish_change(table, task, TASK_FORKED, record->time_ns);
 }
 
 /* The tasks of a process, in a list that stays valid while they change. */
@@ -201,7 +201,7 @@ static GPtrArray *tasks_of(const struct task_table *table, const struct process 
     return found;
 }
 
-static void begin_image(struct task_table *table, struct task *task, int64_t time_ns) {
+static void apply_exec(struct task_table *table, struct task *task, int64_t time_ns) {
     address_space_free(task->process->space);
     task->process->space = address_space_new(NULL);
     task->process->image_ns = time_ns;
@@ -220,10 +220,10 @@ static void begin_image(struct task_table *table, struct task *task, int64_t tim
 static void apply_comm(struct task_table *table, struct task *task, const struct perf_record *record) {
     bool executed = record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (executed)
-        begin_image(table, task, record->time_ns);
+        apply_exec(table, task, record->time_ns);
     g_free(task->info.comm);
     task->info.comm = g_strdup(record->comm);
-    announce(table, task, executed ? TASK_EXECUTED : TASK_ALTERED, record->time_ns);
+    publish_change(table, task, executed ? TASK_EXECUTED : TASK_ALTERED, record->time_ns);
 }
 
 void task_table_rename(struct task_table *table, struct task *task, const char *comm, int64_t time_ns) {
@@ -243,7 +243,7 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
         apply_comm(table, task, record);
     } else if (record->type == PERF_RECORD_EXIT) {
         task_table_exit(table, task, record->time_ns);
-        announce(table, task, TASK_EXITED, record->time_ns);
+        publish_change(table, task, TASK_EXITED, record->time_ns);
     } else if (record->type == PERF_RECORD_MMAP2) {
         struct mapping *mapping = address_space_map(task->process->space, &record->mapping, record->time_ns);
         if (mapping && mapping->executable)
@@ -263,7 +263,7 @@ static void refresh_task(struct task_table *table, struct task *task, struct tas
     task->info.comm = fresh.comm;
     task->info.process_comm = NULL;
     task->info.cgroups = fresh.cgroups;
-    announce(table, task, TASK_ALTERED, now_ns);
+    publish_change(table, task, TASK_ALTERED, now_ns);
 }
 
 void task_table_scan(struct task_table *table, int64_t now_ns) {
@@ -294,7 +294,7 @@ void task_table_refresh_cgroups(struct task_table *table, struct task *task, boo
         struct task *moved = siblings ? siblings->pdata[i] : task;
         g_free(moved->info.cgroups);
         moved->info.cgroups = procfs_read_cgroups(moved->info.tid);
-        announce(table, moved, TASK_ALTERED, time_ns);
+        publish_change(table, moved, TASK_ALTERED, time_ns);
     }
 }
 
@@ -316,9 +316,9 @@ void task_table_reap(struct task_table *table, int64_t time_ns) {
         struct task *task = task_table_find(table, tid);
         if (!task || !task->exited_ns)
             continue;
-        if (task->schedule.phase == PHASE_DEAD && !task->is_counted_dead && !table->foreign)
+        if (task->sched.phase == PHASE_DEAD && !task->is_counted_dead && !table->foreign)
             count_dead(task);
-        bool gone = task->schedule.phase == PHASE_DEAD || task->schedule.phase == PHASE_UNSEEN;
+        bool gone = task->sched.phase == PHASE_DEAD || task->sched.phase == PHASE_UNSEEN;
         if (time_ns - task->exited_ns < (gone ? LINGER_NS : LINGER_RUNNING_NS)) {
             g_array_index(table->exited, uint32_t, kept++) = tid;
             continue;
@@ -348,7 +348,7 @@ int64_t task_table_command_end(const struct task_table *table, uint32_t run) {
     g_autoptr(GPtrArray) all = tasks_of(table, NULL);
     for (unsigned i = 0; i < all->len; i++) {
         const struct task *task = all->pdata[i];
-        if (task->info.ppid == rule->owner_pid && task_in_run(&task->info, run) && task->schedule.phase != PHASE_DEAD)
+        if (task->info.ppid == rule->owner_pid && task_in_run(&task->info, run) && task->sched.phase != PHASE_DEAD)
             return 0;
     }
     return rule->died_ns;
@@ -361,7 +361,7 @@ void task_table_observe(struct task_table *table, task_observer *observer, void 
     for (unsigned i = 0; i < all->len; i++) {
         struct task *task = all->pdata[i];
         task_dequeue(task);
-        task->schedule = (struct task_sched_state){0};
+        task->sched = (struct task_sched_state){0};
     }
 }
 
