@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 
 static const char *column_kind_name(enum column_kind kind) {
     static const char *const names[COLUMN_KIND_COUNT] = {"text",   "remark", "source",   "function", "time", "id",
@@ -132,7 +133,7 @@ static int compare_values(json_object *a, json_object *b) {
     if (sorts_as_text(a) || sorts_as_text(b))
         return g_strcmp0(json_object_get_string(a), json_object_get_string(b));
     double left = json_object_get_double(a), right = json_object_get_double(b);
-    return (left > right) - (left < right);
+    return ORDER_OF(left, right);
 }
 
 static int compare_notes(const void *left, const void *right) {

@@ -13,7 +13,7 @@ enum column_kind {
     COLUMN_FUNCTION, /* marked if the row is `inlined` */
     COLUMN_TIME,     /* an RFC 3339 string */
     COLUMN_ID,       /* from here on, numbers */
-    COLUMN_FIGURE,   /* already in words */
+    COLUMN_FIGURE,   /* a number that is already formatted */
     COLUMN_COUNT,
     COLUMN_DURATION,
     COLUMN_SHARE,
@@ -22,10 +22,10 @@ enum column_kind {
     COLUMN_KIND_COUNT
 };
 
-/* By its name in the remote protocol. COLUMN_TEXT for NULL, or a name that is not known. */
+/* Looks a kind up by its name in the remote protocol. COLUMN_TEXT for NULL or an unknown name. */
 enum column_kind column_kind_named(const char *name);
 
-/* How `--by role` makes one value of those of several hosts. */
+/* How `--by role` merges the values of several hosts. */
 enum column_merge {
     MERGE_IF_EQUAL,
     MERGE_SUM,
@@ -44,7 +44,7 @@ struct column {
 
 /* Rows that are too many to hold. The answer's quality is complete only after the last. */
 struct row_stream {
-    json_object *(*next)(struct row_stream *stream); /* a row that the caller puts; NULL at the end */
+    json_object *(*next)(struct row_stream *stream); /* the caller owns the row; NULL at the end */
     void (*skip_rest)(struct row_stream *stream);    /* completes the quality, in place of the remaining rows */
     void (*free)(struct row_stream *stream);
 };
@@ -52,15 +52,15 @@ struct row_stream {
 struct answer {
     json_object *doc;                     /* all that JSON prints */
     json_object *window, *quality, *rows; /* parts of it */
-    GArray *columns;                      /* followed by one without a key */
+    GArray *columns;                      /* terminated by a column without a key */
     struct row_stream *stream;            /* if set, in place of `rows` */
     uint64_t rows_wanted;                 /* if not 0, an analysis may leave out the rows after so many */
     size_t rows_left_out;
     bool wants_few_threads;    /* a row may list only its first threads, and count the rest in `more_threads` */
-    struct progress *progress; /* the caller's, which hears how much has been read; or NULL */
+    struct progress *progress; /* the caller's, for reporting the bytes read; or NULL */
 };
 
-/* An answer without rows, about no time, in which nothing was lost. */
+/* An empty answer: no rows, no window and no losses. */
 struct answer *answer_new(void);
 void answer_free(struct answer *answer);
 DEFINE_AUTOPTR(answer, answer_free);
@@ -92,13 +92,13 @@ void answer_take_notes(struct answer *answer, const struct answer *other);
 /* Sorts the notes from position `first` on, which threads have added in any order. */
 void answer_sort_notes(struct answer *answer, size_t first);
 
-/* Adds to the events that its samples were taken on one, another answer's, or NULL. A name may hold a comma. */
+/* Adds to `sample_event` the `names`: one event, a list joined by ", ", or NULL. A name may hold a comma. */
 void answer_add_sample_events(struct answer *answer, const char *names);
 
 /* Sets the window from two Unix times. */
 void answer_set_window(struct answer *answer, int64_t start_ns, int64_t end_ns);
 
-/* How many of so many ranked rows to describe. It counts the rest as left out. */
+/* Returns how many of `count` ranked rows to output, and records the rest in `rows_left_out`. */
 unsigned answer_limit_rows(struct answer *answer, unsigned count);
 
 /* Sorts a list of maps by one key after another; "-key" is descending. */

@@ -1,7 +1,7 @@
-/* Why time was lost, for people. */
+/* Formats a cause of lost time. */
 #pragma once
 
 #include "base/doc.h"
 
-/* A cause of `explain`, as words that follow an amount of time. */
+/* Formats a cause from `explain` as a phrase that follows a duration. */
 char *cause_in_words(json_object *cause);

@@ -1,17 +1,18 @@
 #include "query/answer/gaps.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 
 #define SAME_GAP_NS NS_PER_MS
 
 static int compare_gaps(const void *left, const void *right) {
     const struct gap *a = left, *b = right;
-    int64_t a_ms = a->start_ns / SAME_GAP_NS, b_ms = b->start_ns / SAME_GAP_NS;
-    return (a_ms > b_ms) - (a_ms < b_ms) ?: strcmp(a->reason, b->reason) ?: (int)a->ring - (int)b->ring ?: (int)a->cpu - (int)b->cpu;
+    int order = ORDER_OF(a->start_ns / SAME_GAP_NS, b->start_ns / SAME_GAP_NS) ?: strcmp(a->reason, b->reason);
+    return order ?: (int)a->ring - (int)b->ring ?: (int)a->cpu - (int)b->cpu;
 }
 
-/* Blocks that could not be written leave a hole as well as a loss, which is one gap and not two. */
-static void yield_to_failure(GArray *gaps, struct gap failure) {
+/* A failed write shows both as a loss and as unrecorded time. Trims the latter, so that it is reported once. */
+static void trim_unrecorded_gaps(GArray *gaps, struct gap failure) {
     for (struct gap *gap = (void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
         if (gap->cpu != failure.cpu || gap->ring != failure.ring || !g_str_equal(gap->reason, "not recorded"))
             continue;
@@ -22,10 +23,10 @@ static void yield_to_failure(GArray *gaps, struct gap failure) {
     }
 }
 
-static void drop_holes_of_failures(GArray *gaps) {
+static void merge_write_failures(GArray *gaps) {
     for (unsigned i = 0; i < gaps->len; i++)
         if (g_str_equal(g_array_index(gaps, struct gap, i).reason, lost_kind_name(LOST_ON_DISK)))
-            yield_to_failure(gaps, g_array_index(gaps, struct gap, i));
+            trim_unrecorded_gaps(gaps, g_array_index(gaps, struct gap, i));
     for (unsigned i = gaps->len; i-- > 0;) {
         const struct gap *gap = &g_array_index(gaps, struct gap, i);
         if (gap->start_ns >= gap->end_ns && g_str_equal(gap->reason, "not recorded"))
@@ -47,7 +48,7 @@ static json_object *add_row(json_object *quality, const struct gap *gap, int64_t
     return row;
 }
 
-/* A core's throttles are one row, at the first of them. `rows` has those by CPU. */
+/* Each CPU's throttles share one row, at the time of the first. `rows` maps a CPU to that row. */
 static void add_throttle(GHashTable *rows, json_object *quality, const struct gap *gap, int64_t window_start_ns) {
     json_object *row = g_hash_table_lookup(rows, GUINT_TO_POINTER(gap->cpu));
     if (row) {
@@ -63,7 +64,7 @@ static void add_throttle(GHashTable *rows, json_object *quality, const struct ga
 
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
     json_object *row = NULL;
-    drop_holes_of_failures(gaps);
+    merge_write_failures(gaps);
     g_array_sort(gaps, compare_gaps);
     const struct gap *last = NULL;
     g_autoptr(GHashTable) throttles = g_hash_table_new(NULL, NULL);

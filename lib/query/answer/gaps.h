@@ -15,8 +15,8 @@ struct gap {
 /* Whether the kernel paused a sampler, which it does for a tick at most. */
 bool gap_is_throttle(const struct gap *gap);
 
-/* Adds gaps to an answer's quality, with one row for those that cores have in common. Reorders `gaps`. */
+/* Adds gaps to an answer's quality. A gap that several CPUs share is one row. Reorders `gaps`. */
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
 
-/* The sum of a core's gaps that have one of `reasons`, or with NULL any. They may overlap. */
+/* The total length of a CPU's gaps that have one of `reasons` (NULL for any). Overlaps count twice. */
 int64_t gaps_length_ns(const GArray *gaps, uint32_t cpu, const char *const *reasons);

@@ -31,21 +31,21 @@ char *quality_text_of_gap(json_object *gap) {
                            doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
 }
 
-/* Time in which no daemon ran is no loss, so it takes one line, however often that was. */
+/* Time in which no daemon ran is not a loss, so more than two such gaps are summarized in one line. */
 static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
-    size_t losses = 0, pauses = 0;
+    size_t losses = 0, unrecorded = 0;
     for (size_t i = 0; i < doc_length(gaps); i++)
-        pauses += doc_is(doc_at(gaps, i), "reason", "not recorded");
+        unrecorded += doc_is(doc_at(gaps, i), "reason", "not recorded");
     for (size_t i = 0; i < doc_length(gaps); i++) {
-        if ((pauses > 2 && doc_is(doc_at(gaps, i), "reason", "not recorded")) || ++losses > gaps_shown)
+        if ((unrecorded > 2 && doc_is(doc_at(gaps, i), "reason", "not recorded")) || ++losses > gaps_shown)
             continue;
-        g_autofree char *words = quality_text_of_gap(doc_at(gaps, i));
-        add(lines, "%s", words);
+        g_autofree char *text = quality_text_of_gap(doc_at(gaps, i));
+        add(lines, "%s", text);
     }
     if (losses > gaps_shown)
         add(lines, "%zu more gaps; --json lists them", losses - gaps_shown);
-    if (pauses > 2)
-        add(lines, "%zu stretches of this window were not recorded; --json lists them", pauses);
+    if (unrecorded > 2)
+        add(lines, "%zu intervals of this window were not recorded; --json lists them", unrecorded);
 }
 
 GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown) {

@@ -1,4 +1,4 @@
-/* An answer's quality in words, for every format that has room for them. */
+/* Formats an answer's quality as lines of text. */
 #pragma once
 
 #include "base/doc.h"
@@ -6,8 +6,8 @@
 /* A printable line for each thing that limits the answer. */
 GPtrArray *caveats_of(json_object *quality);
 
-/* The same, where there is room to spell out more than a few gaps. */
+/* The same, listing up to `gaps_shown` gaps. */
 GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown);
 
-/* One of the quality's gaps. */
+/* Formats one entry of the quality's `gaps`. */
 char *quality_text_of_gap(json_object *gap);

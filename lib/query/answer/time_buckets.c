@@ -6,29 +6,29 @@ struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t
     return (struct time_buckets){start_ns, (end_ns - start_ns) / count + 1, count};
 }
 
-void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns) {
-    GArray *times = *spread = *spread ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_time));
+void spread_add(GArray **intervals, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns) {
+    GArray *times = *intervals = *intervals ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_time));
     struct bucket_time *last = times->len ? &g_array_index(times, struct bucket_time, times->len - 1) : NULL;
-    int64_t last_start_ns = last ? buckets->start_ns + last->cell * buckets->cell_ns : 0;
+    int64_t last_start_ns = last ? buckets->start_ns + last->bucket * buckets->cell_ns : 0;
     if (last && start_ns >= last_start_ns && end_ns <= last_start_ns + buckets->cell_ns) {
         last->ns += end_ns - start_ns;
         return;
     }
-    for (uint32_t cell = time_buckets_at(buckets, start_ns); start_ns < end_ns; cell++) {
+    for (uint32_t bucket = time_buckets_at(buckets, start_ns); start_ns < end_ns; bucket++) {
         int64_t until_ns =
-            cell + 1 == buckets->count ? end_ns : MIN(end_ns, buckets->start_ns + (cell + 1) * buckets->cell_ns);
-        g_array_append_vals(times, &(struct bucket_time){cell, until_ns - start_ns}, 1);
+            bucket + 1 == buckets->count ? end_ns : MIN(end_ns, buckets->start_ns + (bucket + 1) * buckets->cell_ns);
+        g_array_append_vals(times, &(struct bucket_time){bucket, until_ns - start_ns}, 1);
         start_ns = until_ns;
     }
 }
 
-void spread_charge(const GArray *spread, double share, GArray **times) {
-    for (unsigned i = 0; spread && i < spread->len; i++) {
-        struct bucket_time time = g_array_index(spread, struct bucket_time, i);
+void spread_charge(const GArray *intervals, double share, GArray **times) {
+    for (unsigned i = 0; intervals && i < intervals->len; i++) {
+        struct bucket_time time = g_array_index(intervals, struct bucket_time, i);
         *times = *times ?: g_array_new(FALSE, FALSE, sizeof(int64_t));
-        while ((*times)->len <= time.cell)
+        while ((*times)->len <= time.bucket)
             g_array_append_vals(*times, &(int64_t){-1}, 1);
-        int64_t *sum = &g_array_index(*times, int64_t, time.cell);
+        int64_t *sum = &g_array_index(*times, int64_t, time.bucket);
         *sum = MAX(*sum, 0) + llround((double)time.ns * share);
     }
 }

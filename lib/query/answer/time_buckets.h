@@ -1,33 +1,33 @@
-/* Time cut into equal cells, for those who show how a total is spread over the window. */
+/* Divides the window into equal buckets, to show how a total is distributed over time. */
 #pragma once
 
 #include "base/doc.h"
 
 struct time_buckets {
-    int64_t start_ns; /* on the axis */
-    int64_t cell_ns;  /* 0 if no cells are wanted */
+    int64_t start_ns; /* on the time axis */
+    int64_t cell_ns;  /* the length of a bucket; 0 if no buckets are wanted */
     uint32_t count;
 };
 
-/* At most `count` cells that cover a window. */
+/* At most `count` buckets that cover a window. */
 struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t count);
 
 static inline uint32_t time_buckets_at(const struct time_buckets *buckets, int64_t time_ns) {
     return (uint32_t)CLAMP((time_ns - buckets->start_ns) / buckets->cell_ns, 0, buckets->count - 1);
 }
 
-/* A spread is an array of these. A cell may come more than once. */
+/* Time that fell in one bucket. In an array of these, a bucket may occur more than once. */
 struct bucket_time {
-    uint32_t cell;
+    uint32_t bucket;
     int64_t ns;
 };
 
-/* Adds an interval to a spread, which may still be NULL. */
-void spread_add(GArray **spread, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns);
+/* Splits an interval by bucket and appends it to an array of struct bucket_time, which is created if NULL. */
+void spread_add(GArray **intervals, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns);
 
-/* Adds a share of a spread to an array of times by bucket, which may still be NULL. It has -1 for a bucket without any.
+/* Adds `share` of `intervals` to `times`, an int64_t for each bucket, which is created if NULL. Empty buckets are -1.
  */
-void spread_charge(const GArray *spread, double share, GArray **times);
+void spread_charge(const GArray *intervals, double share, GArray **times);
 
-/* Sets `by_cell` to such times, unless they are NULL. */
+/* Sets `by_cell` to those totals, unless `times` is NULL. */
 void row_set_bucket_times(json_object *row, const GArray *times);
