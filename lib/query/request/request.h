@@ -1,5 +1,5 @@
-/* What a query is asked. The command line and the remote protocol each fill one, and an analysis that calls another
- * copies its own and changes a field. It owns nothing. Begin with request_of, and leave alone what you do not need. */
+/* The parameters of a query. The command line and the remote protocol each fill one. An analysis that calls another
+ * copies its request and changes fields. A request owns no memory. Start from request_of, which sets the defaults. */
 #pragma once
 
 #include "query/answer/answer.h"
@@ -49,7 +49,7 @@ struct request {
     struct selection selection;
     unsigned by; /* bits of enum grouping; 0 for the query's default */
 
-    /* How code is named. Lists end with NULL, and may be NULL. */
+    /* Symbolization. Lists end with NULL, and may be NULL. */
     const char *const *debug_dirs;
     bool no_inline, no_source, newer_source;
 
@@ -84,23 +84,23 @@ struct request {
     } export;
 
     /* No flag sets the rest. */
-    bool is_read_only;           /* it may read the store and nothing else */
+    bool is_read_only;           /* the query may read no files but the store's */
     bool is_whole_store;         /* an import is not selected by default */
     bool by_iteration;           /* each iteration is a time range of its own */
     bool skips_outlier_profiles; /* for `explain` */
     struct time_buckets buckets; /* for the report's timeline; none by default */
-    json_object *unwritten;      /* what the daemon said that it could not write; or NULL */
-    json_object *daemon_status;  /* its reply to `status`, empty if it gave none; NULL if it was not asked */
+    json_object *unwritten;      /* the events that the daemon reported it could not write; or NULL */
+    json_object *daemon_status;  /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */
 };
 
 /* A query: runs an analysis, and fills the answer from its result. */
 typedef int analysis(const struct request *request, struct answer *answer, GError **error);
 
-/* For all of a store, with every default. */
+/* A request for a whole store, with every default. */
 struct request request_of(const char *store);
 
 /* The same, for one run. */
 struct request request_of_run(const char *store, uint32_t run);
 
-/* The keys that divide the rows of one host. */
+/* The --by keys, or else `fallback`, without host and role. */
 unsigned request_grouping(const struct request *request, unsigned fallback);

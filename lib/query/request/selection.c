@@ -12,7 +12,7 @@
 static const struct {
     const char *name;
     size_t offset;
-} texts[] = {
+} flag_fields[] = {
     {"run", offsetof(struct selection, run)},
     {"iteration", offsetof(struct selection, typed.iteration)},
     {"phase", offsetof(struct selection, phase)},
@@ -27,22 +27,22 @@ static const struct {
     {"event", offsetof(struct selection, event)},
 };
 
-#define TEXT_AT(selection, index) G_STRUCT_MEMBER(const char *, selection, (long)texts[index].offset)
+#define TEXT_AT(selection, index) G_STRUCT_MEMBER(const char *, selection, (long)flag_fields[index].offset)
 
-static int name_flag(const char *flag, int r, GError **error) {
+static int prefix_flag(const char *flag, int r, GError **error) {
     return r < 0 ? error_prefix(error, r, "--%s: ", flag) : 0;
 }
 
 static int parse_set(const char *flag, const char *text, struct idset **ret_set, GError **error) {
-    return text ? name_flag(flag, idset_parse(text, ret_set, error), error) : 0;
+    return text ? prefix_flag(flag, idset_parse(text, ret_set, error), error) : 0;
 }
 
 static int parse_range(struct selection *selection, GError **error) {
     const char *since = selection->typed.since, *until = selection->typed.until;
     int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    int r = since ? name_flag("since", parse_time(since, now_ns, &selection->since_ns, error), error) : 0;
+    int r = since ? prefix_flag("since", parse_time(since, now_ns, &selection->since_ns, error), error) : 0;
     if (r == 0 && until)
-        r = name_flag("until", parse_time(until, now_ns, &selection->until_ns, error), error);
+        r = prefix_flag("until", parse_time(until, now_ns, &selection->until_ns, error), error);
     if (r != 0 || !since || !until)
         return r;
     align_time_range(since, until, now_ns, &selection->since_ns, &selection->until_ns);
@@ -51,7 +51,7 @@ static int parse_range(struct selection *selection, GError **error) {
     return 0;
 }
 
-/* People copy the path from /proc/PID/cgroup, or complete it in the shell under its mount point. */
+/* Accepts a path as in /proc/PID/cgroup, or with the mount point in front, as shell completion gives it. */
 static char *cgroup_path(const char *typed) {
     g_autofree char *path = g_canonicalize_filename(typed, "/");
     return g_strdup(g_str_has_prefix(path, CGROUP_MOUNT "/") ? path + strlen(CGROUP_MOUNT) : path);
@@ -65,8 +65,8 @@ int selection_parse(struct selection *selection, GError **error) {
     r = r ?: parse_set("only-threads", selection->typed.tids, &selection->tids, error);
     r = r ?: parse_set("pid", selection->typed.pids, &selection->pids, error);
     if (r == 0 && selection->typed.iteration)
-        r = name_flag("iteration",
-                      parse_number(selection->typed.iteration, 1, UINT32_MAX, &selection->iteration, error), error);
+        r = prefix_flag("iteration",
+                        parse_number(selection->typed.iteration, 1, UINT32_MAX, &selection->iteration, error), error);
     return r ?: parse_range(selection, error);
 }
 
@@ -79,8 +79,8 @@ void selection_clear(struct selection *selection) {
 }
 
 const char *selection_flag(const struct selection *selection, const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        if (g_str_equal(name, texts[i].name))
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        if (g_str_equal(name, flag_fields[i].name))
             return TEXT_AT(selection, i);
     g_assert_not_reached();
 }
@@ -88,14 +88,14 @@ const char *selection_flag(const struct selection *selection, const char *name) 
 int selection_from_saved(json_object *flags, struct selection *selection, GError **error) {
     *selection =
         (struct selection){.all_tasks = doc_bool(flags, "all-tasks"), .since_ns = INT64_MIN, .until_ns = INT64_MAX};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        TEXT_AT(selection, i) = doc_string(flags, texts[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        TEXT_AT(selection, i) = doc_string(flags, flag_fields[i].name);
     return selection_parse(selection, error);
 }
 
 int selection_fill(struct selection *selection, const struct selection *defaults, GError **error) {
     bool has_since = selection->since_ns != INT64_MIN, has_until = selection->until_ns != INT64_MAX;
-    bool types_one_end = !selection->typed.since != !selection->typed.until;
+    bool has_one_end = !selection->typed.since != !selection->typed.until;
     selection->cgroup = selection->cgroup ?: defaults->cgroup;
     selection->all_tasks |= defaults->all_tasks;
     selection->iteration = selection->iteration ?: defaults->iteration;
@@ -105,10 +105,10 @@ int selection_fill(struct selection *selection, const struct selection *defaults
     selection->shards = selection->shards ?: defaults->shards;
     selection->tids = selection->tids ?: defaults->tids;
     selection->pids = selection->pids ?: defaults->pids;
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
         TEXT_AT(selection, i) = TEXT_AT(selection, i) ?: TEXT_AT(defaults, i);
-    /* A time of day is on the date of the other end. */
-    return types_one_end && selection->typed.since && selection->typed.until ? parse_range(selection, error) : 0;
+    /* Parse both ends together, since a bare time of day takes its date from the other end. */
+    return has_one_end && selection->typed.since && selection->typed.until ? parse_range(selection, error) : 0;
 }
 
 bool selection_names_tasks(const struct selection *selection) {
