@@ -7,18 +7,18 @@
 /* Rings of a running daemon reach the disk at different moments, up to this far apart. */
 #define UNFLUSHED_NS (1100 * NS_PER_MS)
 
-/* A segment that has not grown for this long has lost its daemon. */
+/* A segment that has not grown for this long is no longer being written. */
 #define ABANDONED_NS (5 * NS_PER_S)
 
-/* Each daemon measures the offset between the clocks anew, so windows and data can be this far out of step. */
+/* Each daemon measures the offset between the clocks anew, so a window and its data can differ by this much. */
 #define SLACK_NS (100 * NS_PER_US)
 
-/* When the rest is skipped, so much of it is still read, to find damage. */
+/* cursor_skip_rest still reads this many bytes, to detect damage. */
 #define SKIPPED_CHECK_MAX (16 * MIB)
 
-/* How things stand after a record. */
+/* A cursor's state after a record. Compared with memcmp, so it must have no padding. */
 struct cursor_position {
-    unsigned next_segment_range, next_block;
+    unsigned next_range, next_block;
     uint64_t size_left, after_damage;
     int64_t stretch_ns, covered_ns;
 };
@@ -29,62 +29,65 @@ struct first_seen {
     int64_t time_ns;
 };
 
-/* What a cursor holds back while it is ahead of another. */
+/* What a speculative cursor withholds from the plan until it takes over. */
 struct speculation {
     struct cursor_place place;
     struct cursor_position offer;
-    uint64_t work; /* that was left at its start */
+    uint64_t bytes; /* the other cursor's unreported bytes when this one was made */
     GArray *gaps;
-    GArray *meetings; /* in the segment of the offer, where the other may have met the same tasks earlier */
+    GArray *seen; /* struct first_seen, in the offer's segment, where the other cursor may see a task first */
 };
 
 static void speculation_free(struct speculation *speculation) {
     g_array_unref(speculation->gaps);
-    g_array_unref(speculation->meetings);
+    g_array_unref(speculation->seen);
     g_free(speculation);
 }
 
-/* About how many of a piece's bytes lie before a time on the axis. */
-static uint64_t work_before(const struct segment_range *segment_range, int64_t time_ns) {
-    const struct segment *segment = segment_range->segment;
-    double start = (double)segment->start_ns + (double)segment_range->shift_ns,
-           end = (double)segment->end_ns + (double)segment_range->shift_ns;
-    double part = MIN((double)MIN(time_ns, segment_range->to_ns), end) - MAX((double)segment_range->from_ns, start);
+/* Estimates how many bytes of a segment range lie before a time on the time axis. */
+static uint64_t bytes_before(const struct segment_range *range, int64_t time_ns) {
+    const struct segment *segment = range->segment;
+    double start = (double)segment->start_ns + (double)range->shift_ns,
+           end = (double)segment->end_ns + (double)range->shift_ns;
+    double part = MIN((double)MIN(time_ns, range->to_ns), end) - MAX((double)range->from_ns, start);
     return part > 0 ? (uint64_t)((double)segment->size * part / (end - start)) : 0;
 }
 
-static uint64_t work_of(const struct shard *shard, enum ring_kind ring, bool unbroken) {
-    const GArray *segment_ranges = unbroken ? shard->full_ranges[ring] : shard->segment_ranges[ring];
-    uint64_t work = 0;
-    for (unsigned i = 0; i < segment_ranges->len; i++)
-        work += work_before(&g_array_index(segment_ranges, struct segment_range, i), FAR_NS);
-    return work;
+static uint64_t bytes_to_read(const struct shard *shard, enum ring_kind ring, bool unbroken) {
+    const GArray *ranges = unbroken ? shard->full_ranges[ring] : shard->segment_ranges[ring];
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < ranges->len; i++)
+        bytes += bytes_before(&g_array_index(ranges, struct segment_range, i), FAR_NS);
+    return bytes;
 }
 
 uint64_t cursor_unbroken_size(const struct shard *shard, enum ring_kind ring) {
-    return work_of(shard, ring, true);
+    return bytes_to_read(shard, ring, true);
 }
 
-/* An analysis reads a ring on all selected shards, so the first cursor of each such pass announces the whole. */
-static void announce_work(struct cursor *cursor, bool unbroken) {
+/* An analysis reads a ring on all selected shards, so the first cursor of each pass announces the total. */
+static struct cursor *start_progress(struct cursor *cursor, bool unbroken) {
     struct query_plan *plan = cursor->plan;
+    if (!plan->answer->progress || !cursor->shard->selected)
+        return cursor;
     uint64_t total = 0;
     unsigned selected = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
         selected += shard->selected;
     bool is_first = selected && plan->cursors[cursor->ring]++ % selected == 0;
     for (const struct shard *shard = plan->shards; is_first && shard < plan->shards + plan->shard_count; shard++)
-        total += shard->selected ? work_of(shard, cursor->ring, unbroken) : 0;
+        total += shard->selected ? bytes_to_read(shard, cursor->ring, unbroken) : 0;
     cursor->progress = plan->answer->progress;
-    cursor->work_left = work_of(cursor->shard, cursor->ring, unbroken);
+    cursor->bytes_left = bytes_to_read(cursor->shard, cursor->ring, unbroken);
     progress_expect(cursor->progress, total);
+    return cursor;
 }
 
-static void report_work(struct cursor *cursor, int64_t time_ns) {
-    uint64_t reached = MAX(work_before(cursor->segment_range, time_ns), cursor->segment_range_work);
-    uint64_t amount = MIN(reached - cursor->segment_range_work, cursor->work_left);
-    cursor->segment_range_work = reached;
-    cursor->work_left -= amount;
+static void report_progress(struct cursor *cursor, int64_t time_ns) {
+    uint64_t reached = MAX(bytes_before(cursor->segment_range, time_ns), cursor->range_bytes_done);
+    uint64_t amount = MIN(reached - cursor->range_bytes_done, cursor->bytes_left);
+    cursor->range_bytes_done = reached;
+    cursor->bytes_left -= amount;
     progress_advance(cursor->progress, amount);
 }
 
@@ -102,24 +105,18 @@ static struct cursor *make_cursor(struct query_plan *plan, const struct shard *s
     return copy_apart(&cursor, sizeof cursor);
 }
 
-static struct cursor *announce(struct cursor *cursor, bool unbroken) {
-    if (cursor->plan->answer->progress && cursor->shard->selected)
-        announce_work(cursor, unbroken);
-    return cursor;
-}
-
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
-    return announce(make_cursor(plan, shard, ring, false), false);
+    return start_progress(make_cursor(plan, shard, ring, false), false);
 }
 
 struct cursor *cursor_new_unbroken(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
-    return announce(make_cursor(plan, shard, ring, true), true);
+    return start_progress(make_cursor(plan, shard, ring, true), true);
 }
 
 void cursor_free(struct cursor *cursor) {
     if (!cursor)
         return;
-    progress_advance(cursor->progress, cursor->speculation ? 0 : cursor->work_left);
+    progress_advance(cursor->progress, cursor->speculation ? 0 : cursor->bytes_left);
     g_clear_pointer(&cursor->speculation, speculation_free);
     fd_close(&cursor->fd);
     task_cache_clear_dictionary(&cursor->dictionary);
@@ -139,7 +136,7 @@ static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, con
         g_array_append_val(cursor->speculation ? cursor->speculation->gaps : plan->gaps, gap);
 }
 
-/* Time between the ranges is not missing. */
+/* Adds a gap, clipped to the plan's ranges. */
 static void add_missing(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason) {
     const struct query_plan *plan = cursor->plan;
     if (plan->ranges->len == 1) {
@@ -155,14 +152,12 @@ static void add_missing(struct cursor *cursor, int64_t start_ns, int64_t end_ns,
     }
 }
 
-/* A loss that reaches into several ranges is met in each, and counted in the first. */
+/* A loss that overlaps several ranges is read in each, but counted only in the first. */
 static void add_loss(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason, uint64_t lost) {
-    const struct segment_range *segment_range = cursor->segment_range;
-    const struct range *ranges = (const void *)cursor->plan->ranges->data;
-    bool is_counted =
-        segment_range->range > 0 && start_ns <= ranges[segment_range->range - 1].to_ns + segment_range->shift_ns;
-    add_gap(cursor, MAX(start_ns, segment_range->from_ns), MIN(end_ns, segment_range->to_ns), reason,
-            is_counted ? 0 : lost);
+    const struct segment_range *range = cursor->segment_range;
+    const struct range *selected = (const void *)cursor->plan->ranges->data;
+    bool is_counted = range->range > 0 && start_ns <= selected[range->range - 1].to_ns + range->shift_ns;
+    add_gap(cursor, MAX(start_ns, range->from_ns), MIN(end_ns, range->to_ns), reason, is_counted ? 0 : lost);
 }
 
 static void note_damaged_names(struct cursor *cursor, bool is_certain) {
@@ -172,28 +167,28 @@ static void note_damaged_names(struct cursor *cursor, bool is_certain) {
                 is_certain ? "is" : "may be", cursor->plan->filters_tasks ? ", and such tasks are left out" : "");
 }
 
-/* Nobody can tell whether tasks without names belong to the selection, so it may lack any part of the segment. */
-static void lose_tasks(struct cursor *cursor, bool is_certain) {
+/* Tasks without dictionary entries cannot be matched to the selection, so any part of the segment may be missing. */
+static void report_lost_tasks(struct cursor *cursor, bool is_certain) {
     if (cursor->has_lost_tasks)
         return;
     cursor->has_lost_tasks = true;
     note_damaged_names(cursor, is_certain);
-    const struct segment_range *segment_range = cursor->segment_range;
+    const struct segment_range *range = cursor->segment_range;
     if (cursor->plan->filters_tasks)
-        add_missing(cursor, segment_range->segment->start_ns + segment_range->shift_ns,
-                    segment_range->segment->end_ns + segment_range->shift_ns, "damaged");
+        add_missing(cursor, range->segment->start_ns + range->shift_ns, range->segment->end_ns + range->shift_ns,
+                    "damaged");
 }
 
-/* The scheduler's records need only tasks, whose loss shows when they are met. */
-static void lose_dictionary(struct cursor *cursor, bool is_certain) {
+/* Scheduler records need only task entries, whose loss cursor_ref detects. */
+static void report_lost_dictionary(struct cursor *cursor, bool is_certain) {
     if (cursor->ring == RING_SCHED)
         note_damaged_names(cursor, is_certain);
     else
-        lose_tasks(cursor, is_certain);
+        report_lost_tasks(cursor, is_certain);
 }
 
-/* The budget takes a generation from all cores at once. A daemon may be halfway through that. */
-static bool others_reach_further(const struct cursor *cursor, uint64_t generation) {
+/* Eviction deletes a generation from all CPUs at once, but a running daemon may be halfway through that. */
+static bool others_have_older(const struct cursor *cursor, uint64_t generation) {
     const struct query_plan *plan = cursor->plan;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         const GPtrArray *segments = shard->segments[cursor->ring];
@@ -203,7 +198,7 @@ static bool others_reach_further(const struct cursor *cursor, uint64_t generatio
     return false;
 }
 
-/* A ring that begins later than a run, or than another ring, has lost that part to the budget. */
+/* A ring that begins later than a run, or than another ring, has had that part evicted. */
 static bool has_aged_out(const struct cursor *cursor) {
     const struct run *run = cursor->plan->run;
     const GPtrArray *segments = cursor->shard->segments[cursor->ring];
@@ -213,19 +208,19 @@ static bool has_aged_out(const struct cursor *cursor) {
     for (enum ring_kind ring = 0; !run && cursor->ring != RING_SUMMARY && ring < RING_COUNT; ring++)
         was_recorded |= ring != cursor->ring && cursor->shard->segments[ring]->len;
     return was_recorded && (!oldest || oldest->start_ns + oldest->wall_offset_ns > cursor->covered_ns) &&
-           !others_reach_further(cursor, oldest ? oldest->generation : UINT64_MAX);
+           !others_have_older(cursor, oldest ? oldest->generation : UINT64_MAX);
 }
 
-static void add_hole(struct cursor *cursor, int64_t until_ns) {
+static void add_gap_until(struct cursor *cursor, int64_t until_ns) {
     until_ns = MIN(until_ns, cursor->plan->end_ns);
     if (until_ns - cursor->covered_ns > SLACK_NS || (cursor->after_damage && until_ns > cursor->covered_ns))
         add_missing(cursor, cursor->covered_ns, until_ns,
                     cursor->after_damage   ? "damaged"
-                    : cursor->hole_reason  ? cursor->hole_reason
+                    : cursor->gap_reason   ? cursor->gap_reason
                     : has_aged_out(cursor) ? "aged out"
                                            : "not recorded");
     cursor->after_damage = false;
-    cursor->hole_reason = NULL;
+    cursor->gap_reason = NULL;
 }
 
 static bool read_payload(struct cursor *cursor, const struct block_place *block) {
@@ -233,36 +228,35 @@ static bool read_payload(struct cursor *cursor, const struct block_place *block)
     return block_read(cursor->fd, block->offset, cursor->zstd, &cursor->payload, NULL) == 0;
 }
 
-/* Takes in the next block of the segment. Returns false, and leaves it for next time, if a break must come first. */
+/* Loads the segment's next block. Returns false, without consuming it, if a CURSOR_BREAK must come first. */
 static bool enter_block(struct cursor *cursor) {
-    const struct segment_range *segment_range = cursor->segment_range;
-    const struct block_place *block =
-        &g_array_index(segment_range->segment->blocks, struct block_place, cursor->next_block);
-    int64_t start_ns = block->start_ns + segment_range->shift_ns, end_ns = block->end_ns + segment_range->shift_ns;
+    const struct segment_range *range = cursor->segment_range;
+    const struct block_place *block = &g_array_index(range->segment->blocks, struct block_place, cursor->next_block);
+    int64_t start_ns = block->start_ns + range->shift_ns, end_ns = block->end_ns + range->shift_ns;
     bool has_records = block->type == BLOCK_RECORDS || block->type == BLOCK_LOSS;
-    bool wanted = start_ns - cursor->lookahead_ns <= segment_range->to_ns &&
-                  (has_records ? end_ns >= segment_range->from_ns
+    bool wanted = start_ns - cursor->lookahead_ns <= range->to_ns &&
+                  (has_records ? end_ns >= range->from_ns
                                : block->type == BLOCK_DICTIONARY && cursor->next_block >= cursor->dictionary_end);
     const struct cursor_place *place = cursor->speculation ? &cursor->speculation->place : NULL;
-    wanted &= !has_records || !place || cursor->next_segment_range > place->segment_range + 1 ||
-              cursor->next_block >= place->block;
-    if (wanted && block->type == BLOCK_RECORDS && cursor->in_stretch && start_ns > cursor->covered_ns)
+    wanted &=
+        !has_records || !place || cursor->next_range > place->segment_range + 1 || cursor->next_block >= place->block;
+    if (wanted && block->type == BLOCK_RECORDS && cursor->is_contiguous && start_ns > cursor->covered_ns)
         return false;
     cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
-    if (start_ns <= segment_range->to_ns && segment_may_lack_dictionary(segment_range->segment, cursor->next_block))
-        lose_dictionary(cursor, false);
+    if (start_ns <= range->to_ns && segment_may_lack_dictionary(range->segment, cursor->next_block))
+        report_lost_dictionary(cursor, false);
     cursor->next_block++;
     if (!wanted)
         return true;
-    cursor->skipped_size += cursor->skips ? block->size : 0;
+    cursor->skipped_size += cursor->is_skipping ? block->size : 0;
     bool readable =
         (cursor->skipped_size > SKIPPED_CHECK_MAX && block->type != BLOCK_LOSS) || read_payload(cursor, block);
     struct span payload = span_of(cursor->payload.data, cursor->payload.size);
     if (!has_records) {
         cursor->dictionary_end = cursor->next_block;
-        if (!readable || (!cursor->skips && task_cache_load(task_registry_pool(cursor->plan->registry),
-                                                            &cursor->dictionary, payload) < 0))
-            lose_dictionary(cursor, true);
+        if (!readable || (!cursor->is_skipping && task_cache_load(task_registry_cache(cursor->plan->registry),
+                                                                  &cursor->dictionary, payload) < 0))
+            report_lost_dictionary(cursor, true);
         return true;
     }
     if (!readable && block->type == BLOCK_LOSS)
@@ -271,23 +265,23 @@ static bool enter_block(struct cursor *cursor) {
     if (!readable)
         return true;
     if (block->type == BLOCK_RECORDS) {
-        add_hole(cursor, MIN(start_ns, segment_range->to_ns));
-        cursor->stretch_ns = cursor->in_stretch ? cursor->stretch_ns : MAX(start_ns, segment_range->from_ns);
-        cursor->covered_ns = MIN(end_ns, segment_range->to_ns);
-        cursor->in_stretch = true;
+        add_gap_until(cursor, MIN(start_ns, range->to_ns));
+        cursor->stretch_ns = cursor->is_contiguous ? cursor->stretch_ns : MAX(start_ns, range->from_ns);
+        cursor->covered_ns = MIN(end_ns, range->to_ns);
+        cursor->is_contiguous = true;
         if (cursor->progress)
-            report_work(cursor, end_ns);
-        if (cursor->skips)
+            report_progress(cursor, end_ns);
+        if (cursor->is_skipping)
             return true;
     }
     decoder_begin(&cursor->decoder, &cursor->dictionary, block->start_ns, payload);
-    cursor->shift_ns = segment_range->shift_ns;
-    cursor->until_ns = segment_range->to_ns - segment_range->shift_ns;
+    cursor->shift_ns = range->shift_ns;
+    cursor->until_ns = range->to_ns - range->shift_ns;
     cursor->decoding = true;
     return true;
 }
 
-static G_GNUC_NO_INLINE void report_trouble(struct cursor *cursor, int r) {
+static G_GNUC_NO_INLINE void report_loss(struct cursor *cursor, int r) {
     const struct record *record = &cursor->record;
     if (r < 0)
         add_loss(cursor, cursor->decoder.delta.time_ns + cursor->segment_range->shift_ns, cursor->covered_ns, "damaged",
@@ -306,37 +300,35 @@ static inline bool decode(struct cursor *cursor) {
     if (G_LIKELY(r > 0 && record->type != RECORD_LOST))
         return record->time_ns - cursor->lookahead_ns <= cursor->segment_range->to_ns;
     if (r != 0)
-        report_trouble(cursor, r);
+        report_loss(cursor, r);
     return r > 0;
 }
 
-static const struct segment_range *upcoming_segment_range(const struct cursor *cursor) {
-    const GArray *segment_ranges = cursor->segment_ranges;
-    return cursor->next_segment_range < segment_ranges->len
-               ? &g_array_index(segment_ranges, struct segment_range, cursor->next_segment_range)
-               : NULL;
+static const struct segment_range *upcoming_range(const struct cursor *cursor) {
+    const struct segment_range *ranges = (const void *)cursor->segment_ranges->data;
+    return cursor->next_range < cursor->segment_ranges->len ? &ranges[cursor->next_range] : NULL;
 }
 
-static void open_segment_range(struct cursor *cursor) {
-    cursor->segment_range = upcoming_segment_range(cursor);
-    cursor->next_segment_range++;
+static void open_next_range(struct cursor *cursor) {
+    cursor->segment_range = upcoming_range(cursor);
+    cursor->next_range++;
     cursor->next_block = 0;
-    cursor->segment_range_work = 0;
+    cursor->range_bytes_done = 0;
     if (cursor->fd >= 0)
         return;
     task_cache_clear_dictionary(&cursor->dictionary);
     cursor->dictionary_end = 0;
     cursor->has_lost_tasks = false;
     g_ptr_array_set_size(cursor->refs, 0);
-    const struct segment *segment = cursor->segment_range->segment;
-    cursor->fd = segment_open(cursor->plan->store, cursor->segment_range->segment);
+    struct segment *segment = cursor->segment_range->segment;
+    cursor->fd = segment_open(cursor->plan->store, segment);
     if (cursor->fd >= 0)
         return;
-    cursor->hole_reason = cursor->fd == -ENOENT ? "aged out" : "unreadable";
-    if (cursor->in_stretch)
+    cursor->gap_reason = cursor->fd == -ENOENT ? "aged out" : "unreadable";
+    if (cursor->is_contiguous)
         return;
     int64_t end_ns = segment->end_ns + cursor->segment_range->shift_ns;
-    add_missing(cursor, cursor->covered_ns, end_ns, g_steal_pointer(&cursor->hole_reason));
+    add_missing(cursor, cursor->covered_ns, end_ns, g_steal_pointer(&cursor->gap_reason));
     cursor->covered_ns = MAX(cursor->covered_ns, end_ns);
 }
 
@@ -347,14 +339,14 @@ static bool may_grow(const struct query_plan *plan, const struct segment *segmen
 
 static void finish(struct cursor *cursor) {
     const struct query_plan *plan = cursor->plan;
-    if (cursor->after_damage || cursor->hole_reason || !cursor->segment_range ||
+    if (cursor->after_damage || cursor->gap_reason || !cursor->segment_range ||
         !may_grow(plan, cursor->segment_range->segment) || plan->end_ns - cursor->covered_ns > UNFLUSHED_NS)
-        add_hole(cursor, plan->end_ns);
+        add_gap_until(cursor, plan->end_ns);
     cursor->ended = true;
 }
 
-static enum cursor_step take_break(struct cursor *cursor) {
-    cursor->in_stretch = false;
+static enum cursor_step end_contiguous(struct cursor *cursor) {
+    cursor->is_contiguous = false;
     return CURSOR_BREAK;
 }
 
@@ -362,17 +354,17 @@ static G_GNUC_NO_INLINE enum cursor_step next_block(struct cursor *cursor) {
     for (cursor->decoding = false;;) {
         if (cursor->decoding && (cursor->decoding = decode(cursor)))
             return CURSOR_RECORD;
-        const struct segment_range *upcoming = upcoming_segment_range(cursor);
+        const struct segment_range *upcoming = upcoming_range(cursor);
         if (cursor->fd >= 0 && cursor->next_block < cursor->segment_range->segment->blocks->len) {
             if (!enter_block(cursor))
-                return take_break(cursor);
+                return end_contiguous(cursor);
         } else if (cursor->fd >= 0 && (!upcoming || upcoming->segment != cursor->segment_range->segment)) {
             fd_close(&cursor->fd);
             return CURSOR_SEGMENT_END;
-        } else if (cursor->in_stretch && (!upcoming || upcoming->range != cursor->segment_range->range)) {
-            return take_break(cursor);
+        } else if (cursor->is_contiguous && (!upcoming || upcoming->range != cursor->segment_range->range)) {
+            return end_contiguous(cursor);
         } else if (upcoming) {
-            open_segment_range(cursor);
+            open_next_range(cursor);
         } else {
             if (!cursor->ended)
                 finish(cursor);
@@ -386,7 +378,7 @@ enum cursor_step cursor_next(struct cursor *cursor) {
 }
 
 void cursor_skip_rest(struct cursor *cursor) {
-    cursor->skips = true;
+    cursor->is_skipping = true;
     while (cursor_next(cursor)) {
     }
 }
@@ -400,15 +392,14 @@ const struct task_ref *cursor_ref(struct cursor *cursor, const struct task_info 
     if (G_LIKELY(*ref))
         return *ref;
     if (task_is_unknown(task))
-        lose_tasks(cursor, true);
+        report_lost_tasks(cursor, true);
     int64_t time_ns = cursor->record.time_ns;
-    bool is_held_back =
-        cursor->speculation && cursor->speculation->offer.next_segment_range == cursor->next_segment_range;
-    *ref = task_registry_meet(cursor->plan->registry, task, cursor->segment_range->boot,
-                              is_held_back ? INT64_MIN : time_ns);
-    if (is_held_back)
-        g_array_append_vals(cursor->speculation->meetings,
-                            &(struct first_seen){(uint32_t)task->entry.id, *ref, time_ns}, 1);
+    bool is_deferred = cursor->speculation && cursor->speculation->offer.next_range == cursor->next_range;
+    *ref =
+        task_registry_get(cursor->plan->registry, task, cursor->segment_range->boot, is_deferred ? INT64_MIN : time_ns);
+    if (is_deferred)
+        g_array_append_vals(cursor->speculation->seen, &(struct first_seen){(uint32_t)task->entry.id, *ref, time_ns},
+                            1);
     return *ref;
 }
 
@@ -419,45 +410,45 @@ const struct task_ref *cursor_selected_ref(struct cursor *cursor) {
 
 struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place place) {
     struct cursor *cursor = make_cursor(behind->plan, behind->shard, behind->ring, false);
-    struct speculation speculation = {place, .work = behind->work_left,
+    struct speculation speculation = {place, .bytes = behind->bytes_left,
                                       .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap)),
-                                      .meetings = g_array_new(FALSE, FALSE, sizeof(struct first_seen))};
+                                      .seen = g_array_new(FALSE, FALSE, sizeof(struct first_seen))};
     cursor->speculation = g_memdup2(&speculation, sizeof speculation);
     cursor->segment_ranges = behind->segment_ranges;
-    cursor->next_segment_range = place.segment_range;
-    cursor->segment_range = upcoming_segment_range(cursor);
-    cursor->in_stretch = true;
+    cursor->next_range = place.segment_range;
+    cursor->segment_range = upcoming_range(cursor);
+    cursor->is_contiguous = true;
     cursor->stretch_ns = place.stretch_ns;
     cursor->covered_ns = FAR_NS;
     return cursor;
 }
 
 static struct cursor_position position_of(const struct cursor *cursor) {
-    return (struct cursor_position){cursor->next_segment_range, cursor->next_block, decoder_size_left(&cursor->decoder),
-                                    cursor->after_damage,       cursor->stretch_ns, cursor->covered_ns};
+    return (struct cursor_position){cursor->next_range,   cursor->next_block, decoder_size_left(&cursor->decoder),
+                                    cursor->after_damage, cursor->stretch_ns, cursor->covered_ns};
 }
 
 void cursor_offer(struct cursor *ahead) {
     ahead->speculation->offer = position_of(ahead);
     g_array_set_size(ahead->speculation->gaps, 0);
     ahead->progress = ahead->plan->answer->progress;
-    ahead->work_left = ahead->speculation->work;
-    ahead->segment_range_work = work_before(ahead->segment_range, ahead->covered_ns);
+    ahead->bytes_left = ahead->speculation->bytes;
+    ahead->range_bytes_done = bytes_before(ahead->segment_range, ahead->covered_ns);
 }
 
-/* A task is dated by the first time that it is met in each segment. */
-static void join_meetings(struct cursor *ahead, const struct cursor *behind) {
-    const GPtrArray *met = behind->refs;
-    for (unsigned i = 0; i < ahead->speculation->meetings->len; i++) {
-        const struct first_seen *first_seen = &g_array_index(ahead->speculation->meetings, struct first_seen, i);
-        if (first_seen->id >= met->len || !met->pdata[first_seen->id])
-            task_registry_date(ahead->plan->registry, first_seen->ref, first_seen->time_ns);
+/* A task's time is that of its first record in each segment, so those that `behind` has seen keep their time. */
+static void merge_seen_tasks(struct cursor *ahead, const struct cursor *behind) {
+    const GPtrArray *known = behind->refs;
+    for (unsigned i = 0; i < ahead->speculation->seen->len; i++) {
+        const struct first_seen *seen = &g_array_index(ahead->speculation->seen, struct first_seen, i);
+        if (seen->id >= known->len || !known->pdata[seen->id])
+            task_registry_mark_seen(ahead->plan->registry, seen->ref, seen->time_ns);
     }
     if (ahead->segment_range != behind->segment_range)
         return;
-    g_ptr_array_set_size(ahead->refs, (int)MAX(ahead->refs->len, met->len));
-    for (unsigned id = 0; id < met->len; id++)
-        ahead->refs->pdata[id] = ahead->refs->pdata[id] ?: met->pdata[id];
+    g_ptr_array_set_size(ahead->refs, (int)MAX(ahead->refs->len, known->len));
+    for (unsigned id = 0; id < known->len; id++)
+        ahead->refs->pdata[id] = ahead->refs->pdata[id] ?: known->pdata[id];
 }
 
 bool cursor_take_over(struct cursor *ahead, struct cursor *behind) {
@@ -466,9 +457,9 @@ bool cursor_take_over(struct cursor *ahead, struct cursor *behind) {
     if (!behind->decoding || memcmp(&position, &speculation->offer, sizeof position) != 0 ||
         ahead->segment_range->shift_ns != behind->segment_range->shift_ns)
         return false;
-    join_meetings(ahead, behind);
-    ahead->work_left = behind->work_left - MIN(speculation->work - ahead->work_left, behind->work_left);
-    behind->work_left = 0;
+    merge_seen_tasks(ahead, behind);
+    ahead->bytes_left = behind->bytes_left - MIN(speculation->bytes - ahead->bytes_left, behind->bytes_left);
+    behind->bytes_left = 0;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&ahead->plan->mutex);
     g_array_append_vals(ahead->plan->gaps, speculation->gaps->data, speculation->gaps->len);
     g_clear_pointer(&ahead->speculation, speculation_free);

@@ -1,5 +1,5 @@
-/* Reads one ring of one shard through a plan's window, and tells the plan of every gap on the way.
- * Each of the plan's ranges is read as a window of its own, after a break, so records before it may come again. */
+/* Reads one ring of one shard over a plan's window, and reports every gap to the plan.
+ * Each of the plan's ranges is read separately, after a CURSOR_BREAK, so records from before a range may repeat. */
 #pragma once
 
 #include "format/decoder.h"
@@ -8,73 +8,71 @@
 enum cursor_step {
     CURSOR_END,
     CURSOR_RECORD,
-    CURSOR_BREAK,       /* what follows does not join on to `covered_ns`; also comes before the end */
+    CURSOR_BREAK,       /* the next records are not contiguous with `covered_ns`; also precedes CURSOR_END */
     CURSOR_SEGMENT_END, /* dictionary entries and stack nodes are about to become invalid */
 };
 
-/* A block of records, and the start of the unbroken time in which it lies. */
+/* A block of records, and the start of the contiguous time that contains it. */
 struct cursor_place {
     unsigned segment_range, block;
     int64_t stretch_ns;
 };
 
 struct cursor {
-    struct record record; /* its time is on the axis, and may lie before the window but not after it */
+    struct record record; /* its time is on the time axis, and may be before the window but not after it */
     const struct segment_range *segment_range;
     struct dictionary dictionary;
-    int64_t stretch_ns, covered_ns; /* the start and end of the unbroken time that is being read */
+    int64_t stretch_ns, covered_ns; /* the start and end of the contiguous time being read */
     uint32_t cpu;
-    bool quiet; /* set it to keep a second reading from reporting gaps again */
-    int64_t
-        lookahead_ns; /* set it to get records for so long after the window, as those of intervals that cross its end */
+    bool quiet;           /* set on a second pass, so that gaps are not reported twice */
+    int64_t lookahead_ns; /* set to read this far past the window, for intervals that cross its end */
 
-    /* Its own. */
+    /* Private. */
     struct query_plan *plan;
     const struct shard *shard;
     const GArray *segment_ranges;
     enum ring_kind ring;
-    unsigned next_segment_range, next_block;
+    unsigned next_range, next_block;
     unsigned dictionary_end; /* the segment's dictionary blocks before this one have been loaded */
     int fd;
-    bool decoding, in_stretch, after_damage, ended;
-    bool skips;
+    bool decoding, is_contiguous, after_damage, ended;
+    bool is_skipping;
     uint64_t skipped_size;
-    bool has_lost_tasks;     /* in this segment */
-    const char *hole_reason; /* why a segment that was listed could not be opened, as when the ring has overtaken us */
+    bool has_lost_tasks;    /* in this segment */
+    const char *gap_reason; /* why a listed segment could not be opened, as when it was just evicted */
     struct decoder decoder;
-    int64_t shift_ns, until_ns; /* the piece's shift, and its end on the segment's clock */
+    int64_t shift_ns, until_ns; /* the segment range's shift, and its end on the segment's clock */
     size_t undecoded_size;      /* before the record */
     struct bytes payload;
     ZSTD_DCtx *zstd;
     GPtrArray *refs; /* by task id */
     struct progress *progress;
-    uint64_t work_left, segment_range_work; /* not yet reported; and reported of this piece */
-    struct speculation *speculation;        /* while it is ahead of another */
+    uint64_t bytes_left, range_bytes_done; /* progress in bytes: unreported; reported of this segment range */
+    struct speculation *speculation;       /* of a speculative cursor, until it takes over */
 };
 
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
 
-/* Reads the plan's `whole` in one go, so that what began before a range, or ends after it, is seen to. */
+/* Reads the plan's `whole` as one range, to include intervals that begin before a range or end after it. */
 struct cursor *cursor_new_unbroken(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
 
 /* About how many bytes such a cursor reads. */
 uint64_t cursor_unbroken_size(const struct shard *shard, enum ring_kind ring);
 
-/* A second cursor on the same records, which starts at a later block. The plan learns nothing from it unless it takes
- * over. The pieces' segments must have been opened before, if the two are to be used at once. */
+/* A speculative cursor on the same records, which starts at a later block. It reports nothing to the plan unless it
+ * takes over. To use both cursors concurrently, their segments must have been opened before. */
 struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place place);
 
-/* Says that a cursor that is ahead would take over after the present record. */
+/* Marks the current record as the one after which a speculative cursor can take over. */
 void cursor_offer(struct cursor *ahead);
 
-/* If `behind` has come to that record, and agrees on how things stand there, makes `ahead` the cursor that `behind`
- * would have become by reading on. */
+/* If `behind` is at the offered record and in the same state, makes `ahead` continue in its place and returns true. */
 bool cursor_take_over(struct cursor *ahead, struct cursor *behind);
 
 /* Whether the record lies in that block or a later one. */
 static inline bool cursor_has_reached(const struct cursor *cursor, const struct cursor_place *place) {
-    return cursor->next_segment_range > place->segment_range + 1 ||
-           (cursor->next_segment_range == place->segment_range + 1 && cursor->next_block > place->block);
+    return cursor->next_range > place->segment_range + 1 ||
+           (cursor->next_range == place->segment_range + 1 && cursor->next_block > place->block);
 }
 
 void cursor_free(struct cursor *cursor);
@@ -82,11 +80,11 @@ DEFINE_AUTOPTR(cursor, cursor_free);
 
 enum cursor_step cursor_next(struct cursor *cursor);
 
-/* Goes to the end without decoding records, so that the plan still hears of the gaps. */
+/* Goes to the end without decoding records, so that the gaps are still reported. */
 void cursor_skip_rest(struct cursor *cursor);
 
-/* A quicker cursor_next for as long as switches and wake-ups follow each other. It sets only the time of the cursor's
- * own record. If it returns false, cursor_next says what comes next. */
+/* A faster cursor_next for consecutive switches and wake-ups. Of the cursor's own record it sets only the time.
+ * If it returns false, call cursor_next. */
 static inline bool cursor_next_coded(struct cursor *cursor, struct coded_record *record) {
     if (!cursor->decoding || !decoder_next_coded(&cursor->decoder, cursor->until_ns, record))
         return false;
@@ -104,7 +102,7 @@ static inline size_t cursor_record_size(const struct cursor *cursor) {
     return cursor->undecoded_size - decoder_size_left(&cursor->decoder);
 }
 
-/* The actor for a task of the current segment; NULL for the idle task. */
+/* The task ref for a task of the current segment; NULL for the idle task. */
 const struct task_ref *cursor_ref(struct cursor *cursor, const struct task_info *task);
 
 /* The same by the task's id. */
@@ -114,5 +112,5 @@ static inline const struct task_ref *cursor_ref_with_id(struct cursor *cursor, u
     return cursor_ref(cursor, (const struct task_info *)dictionary_entry(&cursor->dictionary, ENTRY_TASK, id));
 }
 
-/* The actor of the record if it is in the window and of a selected task; else NULL. */
+/* The record's task ref, if the record is in the window and the task is selected; else NULL. */
 const struct task_ref *cursor_selected_ref(struct cursor *cursor);

@@ -21,7 +21,7 @@ struct group group_of(unsigned by, const struct task_ref *ref, uint32_t cpu, boo
 }
 
 void row_set_id(json_object *row, const char *key, const struct task_info *task, uint32_t id) {
-    doc_set(row, key, task && !task->hidden && id ? json_object_new_int64(id) : NULL);
+    row_set_if(row, key, task && !task->hidden && id, id);
 }
 
 void row_set_task(json_object *row, const struct task_info *task) {
@@ -36,13 +36,11 @@ void group_describe(struct group group, unsigned by, json_object *row) {
     if (!group.identity)
         return;
     const struct task_info *task = group.identity->latest->info;
-    if (by & BY_THREAD) {
+    if (by & BY_THREAD)
         row_set_task(row, task);
-        doc_set_string(row, "process_comm", task->process_comm ?: task->comm);
-        return;
-    }
-    row_set_id(row, "pid", task, task->pid);
-    doc_set_string(row, "comm", task->process_comm ?: task->comm);
+    else
+        row_set_id(row, "pid", task, task->pid);
+    doc_set_string(row, by & BY_THREAD ? "process_comm" : "comm", task->process_comm ?: task->comm);
 }
 
 const struct task_info *group_shown_task(struct group group) {

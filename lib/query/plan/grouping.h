@@ -4,13 +4,13 @@
 #include "query/plan/task_registry.h"
 #include "query/request/request.h"
 
-/* The part of a row's key that is about tasks and cores. */
+/* The task and CPU part of a row's key. */
 struct group {
     const struct task_identity *identity; /* NULL unless grouped by thread or process */
     uint32_t cpu;                         /* 0 unless grouped by CPU */
 };
 
-/* The task whose ids a row shows. They are 0 if it shows none. */
+/* The task whose ids a row shows; all zeros if it shows none. */
 const struct task_info *group_shown_task(struct group group);
 
 void grouping_add_columns(unsigned by, struct answer *answer);
@@ -25,7 +25,7 @@ static inline uint64_t group_key(struct group group) {
 /* Sets the group's keys in a row. Call it once all shards have been read. */
 void group_describe(struct group group, unsigned by, json_object *row);
 
-/* Sets an id of a task; null if it has none here, as the idle task (NULL) has not. */
+/* Sets an id of a task; null for the idle task (NULL), a hidden task or an id of 0. */
 void row_set_id(json_object *row, const char *key, const struct task_info *task, uint32_t id);
 
 /* Sets tid, pid and comm. */

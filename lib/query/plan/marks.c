@@ -5,7 +5,7 @@
 /* Small enough that the counts of a run can be added up. */
 #define OPS_MAX (INT64_C(1) << 52)
 
-static json_object *part_of(json_object *iteration, const char *key) {
+static json_object *marks_field(json_object *iteration, const char *key) {
     return doc_get(doc_get(iteration, "marks"), key);
 }
 
@@ -14,7 +14,7 @@ static int64_t number_at(json_object *pair, size_t index) {
 }
 
 static const char *name_of(json_object *iteration, int64_t number) {
-    return json_object_get_string(doc_at(part_of(iteration, "names"), (size_t)number - 1));
+    return json_object_get_string(doc_at(marks_field(iteration, "names"), (size_t)number - 1));
 }
 
 static bool is_wanted(const char *name, const char *phase) {
@@ -22,12 +22,12 @@ static bool is_wanted(const char *name, const char *phase) {
 }
 
 size_t marks_interval_count(json_object *iteration) {
-    return doc_length(part_of(iteration, "phases"));
+    return doc_length(marks_field(iteration, "phases"));
 }
 
 struct phase_interval marks_interval(json_object *iteration, size_t index) {
-    json_object *change = doc_at(part_of(iteration, "phases"), index),
-                *next = doc_at(part_of(iteration, "phases"), index + 1);
+    json_object *change = doc_at(marks_field(iteration, "phases"), index),
+                *next = doc_at(marks_field(iteration, "phases"), index + 1);
     int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), 0, FAR_NS);
     int64_t wall_ns = CLAMP(doc_int(iteration, "end_ns"), start_ns, FAR_NS) - start_ns;
     int64_t from_ns = CLAMP(number_at(change, 1), 0, wall_ns);
@@ -36,7 +36,7 @@ struct phase_interval marks_interval(json_object *iteration, size_t index) {
 }
 
 int64_t marks_ops(json_object *iteration, const char *phase) {
-    json_object *counts = part_of(iteration, "ops");
+    json_object *counts = marks_field(iteration, "ops");
     int64_t ops = 0;
     for (size_t i = 0; i < doc_length(counts); i++)
         if (is_wanted(name_of(iteration, number_at(doc_at(counts, i), 0)), phase))
@@ -75,7 +75,7 @@ void marks_describe_phases(json_object *iterations, const char *phase, json_obje
 void marks_describe_values(json_object *iterations, const char *phase, json_object *rows) {
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < doc_length(iterations); i++) {
-        json_object *iteration = doc_at(iterations, i), *values = part_of(iteration, "values");
+        json_object *iteration = doc_at(iterations, i), *values = marks_field(iteration, "values");
         for (size_t j = 0; j < doc_length(values); j++) {
             json_object *value = doc_at(values, j);
             const char *name = name_of(iteration, doc_int(value, "name"));

@@ -6,9 +6,8 @@
 
 /* A daemon's shards get their first blocks at different moments. */
 #define FIRST_BLOCKS_NS (2 * NS_PER_S)
-enum {
-    CPUS_MAX = 1 << 14
-};
+
+#define CPUS_MAX (1 << 14)
 
 static struct idset *cpus_recorded_with(const struct query_plan *plan, const struct segment *segment) {
     g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
@@ -29,16 +28,14 @@ static void find_in_ring(struct query_plan *plan, enum ring_kind ring, const str
     g_autoptr(idset) cpus = idset_new();
     struct gap gap = {plan->end_ns, plan->start_ns, "missing", .ring = ring};
     for (unsigned i = 0; shard < end && i < shard->segment_ranges[ring]->len && cpus->count < CPUS_MAX; i++) {
-        const struct segment_range *segment_range =
-            &g_array_index(shard->segment_ranges[ring], struct segment_range, i);
-        g_autoptr(idset) recorded = cpus_recorded_with(plan, segment_range->segment);
+        const struct segment_range *range = &g_array_index(shard->segment_ranges[ring], struct segment_range, i);
+        g_autoptr(idset) recorded = cpus_recorded_with(plan, range->segment);
         for (unsigned j = 0; j < recorded->count; j++) {
             if (idset_contains(present, recorded->ids[j]))
                 continue;
             idset_add(cpus, recorded->ids[j]);
-            gap.start_ns =
-                MIN(gap.start_ns, MAX(segment_range->segment->start_ns + segment_range->shift_ns, plan->start_ns));
-            gap.end_ns = MAX(gap.end_ns, MIN(segment_range->segment->end_ns + segment_range->shift_ns, plan->end_ns));
+            gap.start_ns = MIN(gap.start_ns, MAX(range->segment->start_ns + range->shift_ns, plan->start_ns));
+            gap.end_ns = MAX(gap.end_ns, MIN(range->segment->end_ns + range->shift_ns, plan->end_ns));
         }
     }
     for (unsigned i = 0; i < cpus->count; i++) {
@@ -48,16 +45,14 @@ static void find_in_ring(struct query_plan *plan, enum ring_kind ring, const str
 }
 
 void missing_data_find_shards(struct query_plan *plan) {
-    g_autoptr(idset) present = idset_new(), missing = idset_new();
-    for (unsigned i = 0; i < plan->shard_count; i++)
-        idset_add(present, plan->shards[i].cpu);
+    g_autoptr(idset) present = plan_shard_cpus(plan), missing = idset_new();
     for (enum ring_kind ring = 0; !plan->selection.cpus && !plan->selection.shards && ring < RING_COUNT; ring++)
         if (plan->rings & RING_BIT(ring))
             find_in_ring(plan, ring, present, missing);
     g_autofree char *list = idset_format_briefly(missing);
     plan->lacks_cores = missing->count > 0;
     if (plan->lacks_cores)
-        answer_note(plan->answer, "the store has nothing of CPU %s, although that was recorded", list);
+        answer_note(plan->answer, "the store has nothing of CPU %s, although it was recorded", list);
 }
 
 static bool is_selected(const struct query_plan *plan, json_object *loss) {

@@ -1,5 +1,4 @@
-/* Data that a query should have and that no cursor can meet: a shard that was deleted, and what the daemon could not
- * write. */
+/* Missing data that no cursor can detect: deleted shards, and what the daemon could not write. */
 #pragma once
 
 #include "query/plan/query_plan.h"
@@ -10,5 +9,5 @@ void missing_data_find_shards(struct query_plan *plan);
 /* Counts the selected events in `unwritten`, which is from a reply of the daemon, or NULL. */
 int64_t missing_data_count_unwritten(const struct query_plan *plan, json_object *unwritten);
 
-/* Whether the budget has deleted a ring's data from the start of the plan's run. */
+/* Whether a ring's data from the start of the plan's run has been evicted. */
 bool missing_data_has_aged_out(const struct query_plan *plan, enum ring_kind ring);

@@ -18,16 +18,16 @@ void plan_bundle_default_to_import(struct query_plan *plan) {
                     doc_string(plan->run->doc, "name") ?: "");
 }
 
-static void forget_damaged_run(struct query_plan *plan, json_object *saved) {
+static void unselect_damaged_run(struct query_plan *plan, json_object *saved) {
     g_autoptr(run) run = NULL;
     if (!doc_string(saved, "run") || run_find(plan->store, doc_string(saved, "run"), NULL, &run, NULL) == 0)
         return;
-    answer_note(plan->answer, "the run in this file is damaged, so this is about all of the file's tasks and time");
+    answer_note(plan->answer, "the run in this file is damaged, so this covers all of the file's tasks and time");
     for (const char *const *key = (const char *const[]){"run", "iteration", "phase", NULL}; *key; key++)
         json_object_object_del(saved, *key);
 }
 
-static bool looks_beyond_saved(const struct selection *wanted, const struct selection *saved) {
+static bool selects_unsaved_tasks(const struct selection *wanted, const struct selection *saved) {
     for (const char *const *name = (const char *const[]){"pid", "only-threads", "comm", "cgroup", NULL}; *name; name++)
         if (selection_flag(saved, *name) && selection_flag(wanted, *name) &&
             !g_str_equal(selection_flag(saved, *name), selection_flag(wanted, *name)))
@@ -37,11 +37,11 @@ static bool looks_beyond_saved(const struct selection *wanted, const struct sele
 
 int plan_bundle_default_to_saved(struct query_plan *plan, GError **error) {
     plan->saved_flags = json_object_get(plan->store->saved);
-    forget_damaged_run(plan, plan->saved_flags);
+    unselect_damaged_run(plan, plan->saved_flags);
     int r = selection_from_saved(plan->saved_flags, &plan->saved, error);
     if (r != 0)
         return r;
-    if (looks_beyond_saved(&plan->selection, &plan->saved))
+    if (selects_unsaved_tasks(&plan->selection, &plan->saved))
         answer_note(plan->answer, "this file has the samples of only those tasks that were selected when it was saved");
     if (bundle_is_cut_short(plan->store->bundle))
         answer_note(plan->answer, "this file is cut short, so data or names are missing");

@@ -3,11 +3,11 @@
 
 #include "query/plan/query_plan.h"
 
-/* A store that has never recorded is there for its imports, and a bundle for its one run. */
+/* Selects the newest import by default, in a bundle or in a store that has no shards of its own. */
 void plan_bundle_default_to_import(struct query_plan *plan);
 
-/* A saved file selects what it was saved with, as far as the request does not say otherwise. */
+/* Fills what the request leaves unset from the selection that the file was saved with. */
 int plan_bundle_default_to_saved(struct query_plan *plan, GError **error);
 
-/* From here on, the plan's store is the one that holds the run's data. */
+/* If the run's data is in a bundle, makes that bundle the plan's store. */
 int plan_bundle_enter_import(struct query_plan *plan, GError **error);

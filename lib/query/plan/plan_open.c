@@ -76,10 +76,9 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
         plan_bundle_default_to_import(plan);
     if (r == 0 && rings && plan->run)
         r = plan_bundle_enter_import(plan, error);
-    if (r == 0)
-        r = sample_events_choose(plan, error) ?: choose_ranges(plan, error);
-    if (r == 0)
-        r = choose_shards(plan, error);
+    r = r ?: sample_events_choose(plan, error);
+    r = r ?: choose_ranges(plan, error);
+    r = r ?: choose_shards(plan, error);
     if (r < 0)
         return r;
     plan->selection.all_tasks |= plan->run && doc_bool(plan->run->doc, "window");
@@ -87,11 +86,11 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
     plan->registry = task_registry_new(selection, run);
     plan->filters_tasks = run || selection_names_tasks(selection);
     plan->live_ns = store_has_socket(plan->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
-    time_mapping_build(plan, rings);
+    time_mapping_build(plan);
     if (plan->run) {
-        plan_run_leave_out_off_line(plan);
-        plan_run_find_missing_cores(plan, rings);
-        plan_run_note(plan, rings);
+        plan_run_unselect_offline(plan);
+        plan_run_find_missing_cpus(plan);
+        plan_run_note(plan);
     } else {
         missing_data_find_shards(plan);
         plan->unwritten_events = missing_data_count_unwritten(plan, request->unwritten);

@@ -24,7 +24,7 @@ static uint32_t newest_in_index(const struct store *store, const char *wanted) {
 
 int run_find(const struct store *store, const char *wanted, struct answer *answer, struct run **ret_run,
              GError **error) {
-    uint32_t newest = newest_in_index(store, wanted); /* first, since a run is written before its entry */
+    uint32_t newest = newest_in_index(store, wanted); /* read first, since a run is written before its index entry */
     g_autoptr(GArray) ids = run_list(store);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
     guint64 id = 0;
@@ -60,7 +60,7 @@ int run_find(const struct store *store, const char *wanted, struct answer *answe
     return error_set(error, ESRCH, "there is no run '%s' in %s; it has: %s", wanted, store->path, list);
 }
 
-/* Keeps the ranges in order and apart, whatever a run's file says. */
+/* Keeps the ranges sorted and disjoint, even if the run's file is malformed. */
 static void add_range(GArray *ranges, int64_t from_ns, int64_t to_ns) {
     struct range range = {CLAMP(from_ns, 0, FAR_NS), CLAMP(to_ns, 0, FAR_NS)};
     struct range *last = ranges->len ? &g_array_index(ranges, struct range, ranges->len - 1) : NULL;
@@ -105,9 +105,9 @@ static int choose_phase(struct query_plan *plan, GError **error) {
 static void choose_without_iterations(struct query_plan *plan) {
     const struct run *run = plan->run;
     int64_t delay_ns = CLAMP(doc_int(run->doc, "delay_ns"), 0, FAR_NS / 2);
-    bool is_window = doc_bool(run->doc, "window");
-    add_range(plan->ranges, MIN(run->start_ns, FAR_NS) + (is_window ? delay_ns : 0), run->end_ns ?: FAR_NS);
-    if (!is_window && (doc_int(run->doc, "warmup") > 0 || delay_ns))
+    bool is_timed = doc_bool(run->doc, "window");
+    add_range(plan->ranges, MIN(run->start_ns, FAR_NS) + (is_timed ? delay_ns : 0), run->end_ns ?: FAR_NS);
+    if (!is_timed && (doc_int(run->doc, "warmup") > 0 || delay_ns))
         answer_note(plan->answer, "the run has no measured iteration, so its warm-up and delay are not left out");
 }
 
@@ -124,7 +124,7 @@ int plan_run_choose_ranges(struct query_plan *plan, GError **error) {
         choose_without_iterations(plan);
         return 0;
     }
-    /* The processes of two runs that took turns are in both, and only their times tell them apart. */
+    /* Two interleaved runs share their processes, and only the times of their iterations tell them apart. */
     if (!plan->selection.iteration && !plan->by_iteration && !delayed && !doc_bool(run->doc, "window") &&
         !doc_get(run->doc, "pairing")) {
         add_range(plan->ranges, warmed ? doc_int(doc_at(plan->iterations, 0), "start_ns") : run->start_ns,
@@ -154,11 +154,11 @@ unsigned plan_run_iteration_at(const struct query_plan *plan, int64_t time_ns) {
     return begun ? begun - 1 : 0;
 }
 
-static void note_watching(struct answer *answer, json_object *iterations) {
-    int64_t windows = 0, hits = 0, cpu_ns = 0;
+static void note_watchpoint_cost(struct answer *answer, json_object *iterations) {
+    int64_t bursts = 0, hits = 0, cpu_ns = 0;
     for (size_t i = 0; i < doc_length(iterations); i++) {
         json_object *cost = doc_get(doc_at(iterations, i), "watch");
-        windows += (uint32_t)doc_int(cost, "windows");
+        bursts += (uint32_t)doc_int(cost, "windows");
         hits += (uint32_t)doc_int(cost, "hits");
         cpu_ns += CLAMP(doc_int(cost, "cpu_ns"), 0, FAR_NS >> 16);
         if (doc_string(cost, "failure"))
@@ -169,7 +169,7 @@ static void note_watching(struct answer *answer, json_object *iterations) {
         answer_note(answer,
                     "watchpoints slowed this run: %" PRId64 " hits in %" PRId64
                     " windows took an estimated %s from its threads, and setting them %s of CPU time",
-                    hits, windows, traps, own);
+                    hits, bursts, traps, own);
 }
 
 static void note_lost_marks(struct answer *answer, json_object *iterations) {
@@ -183,29 +183,27 @@ static void note_lost_marks(struct answer *answer, json_object *iterations) {
                 lost);
 }
 
-static void repeat_notes(struct query_plan *plan, const char *key) {
+static void copy_run_notes(struct query_plan *plan, const char *key) {
     json_object *notes = doc_get(plan->run->doc, key);
     for (size_t i = 0; i < doc_length(notes); i++)
         answer_note(plan->answer, "%s", json_object_get_string(doc_at(notes, i)) ?: "");
 }
 
-/* NULL if the run does not say, or if the selection has its own idea of the cores. */
+/* NULL if the run did not record its online CPUs, or if the selection names CPUs or shards. */
 static struct idset *online_cpus(const struct query_plan *plan) {
     return plan->selection.cpus || plan->selection.shards ? NULL : run_online_cpus(plan->run);
 }
 
-void plan_run_find_missing_cores(struct query_plan *plan, unsigned rings) {
-    g_autoptr(idset) online = rings && plan->run->end_ns ? online_cpus(plan) : NULL;
-    g_autoptr(idset) recorded = run_recorded_cpus(plan->run), present = idset_new(), missing = idset_new();
-    for (unsigned i = 0; i < plan->shard_count; i++)
-        idset_add(present, plan->shards[i].cpu);
+void plan_run_find_missing_cpus(struct query_plan *plan) {
+    g_autoptr(idset) online = plan->rings && plan->run->end_ns ? online_cpus(plan) : NULL;
+    g_autoptr(idset) recorded = run_recorded_cpus(plan->run), present = plan_shard_cpus(plan), missing = idset_new();
     for (unsigned i = 0; online && i < online->count; i++) {
         uint32_t cpu = online->ids[i];
         if (idset_contains(present, cpu) || (recorded && !idset_contains(recorded, cpu)))
             continue;
         idset_add(missing, cpu);
         for (enum ring_kind ring = 0; recorded && ring < RING_COUNT; ring++)
-            if (rings & RING_BIT(ring))
+            if (plan->rings & RING_BIT(ring))
                 g_array_append_vals(plan->gaps, &(struct gap){plan->start_ns, plan->end_ns, "missing", cpu, ring}, 1);
     }
     g_autofree char *list = idset_format_briefly(missing);
@@ -214,7 +212,7 @@ void plan_run_find_missing_cores(struct query_plan *plan, unsigned rings) {
         answer_note(plan->answer, "the store has nothing of CPU %s, which the run may have used", list);
 }
 
-void plan_run_leave_out_off_line(struct query_plan *plan) {
+void plan_run_unselect_offline(struct query_plan *plan) {
     g_autoptr(idset) online = online_cpus(plan);
     if (!online)
         return;
@@ -225,7 +223,7 @@ void plan_run_leave_out_off_line(struct query_plan *plan) {
     }
 }
 
-void plan_run_note(struct query_plan *plan, unsigned rings) {
+void plan_run_note(struct query_plan *plan) {
     const struct run *run = plan->run;
     doc_set_int(plan->answer->window, "run", run->id);
     doc_set_string(plan->answer->window, "run_name", doc_string(run->doc, "name"));
@@ -234,11 +232,11 @@ void plan_run_note(struct query_plan *plan, unsigned rings) {
     if (plan->selection.phase)
         doc_set_string(plan->answer->window, "phase", plan->selection.phase);
     note_lost_marks(plan->answer, plan->iterations);
-    repeat_notes(plan, "notes");
-    if (rings & RING_BIT(RING_SCHED))
-        repeat_notes(plan, "sched_notes");
-    note_watching(plan->answer, plan->iterations);
-    for (size_t i = 0; !rings && i < doc_length(plan->iterations); i++)
+    copy_run_notes(plan, "notes");
+    if (plan->rings & RING_BIT(RING_SCHED))
+        copy_run_notes(plan, "sched_notes");
+    note_watchpoint_cost(plan->answer, plan->iterations);
+    for (size_t i = 0; !plan->rings && i < doc_length(plan->iterations); i++)
         if (doc_string(doc_at(plan->iterations, i), "results_note"))
             answer_note(plan->answer, "%s", doc_string(doc_at(plan->iterations, i), "results_note"));
     if (!run->end_ns)

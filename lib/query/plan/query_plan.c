@@ -26,6 +26,13 @@ struct range plan_all_ranges(const struct query_plan *plan) {
     return (struct range){ranges[0].from_ns, ranges[plan->ranges->len - 1].to_ns};
 }
 
+struct idset *plan_shard_cpus(const struct query_plan *plan) {
+    struct idset *cpus = idset_new();
+    for (unsigned i = 0; i < plan->shard_count; i++)
+        idset_add(cpus, plan->shards[i].cpu);
+    return cpus;
+}
+
 void query_plan_free(struct query_plan *plan) {
     if (!plan)
         return;
@@ -52,20 +59,19 @@ void query_plan_free(struct query_plan *plan) {
 
 struct shard_work {
     struct query_plan *plan;
-    void (*visit)(struct query_plan *, struct shard *, void *);
+    shard_callback *callback;
     void *context;
 };
 
-static void visit_shard(void *shard, void *pointer) {
+static void run_shard_work(void *shard, void *pointer) {
     struct shard_work *work = pointer;
-    work->visit(work->plan, shard, work->context);
+    work->callback(work->plan, shard, work->context);
 }
 
-void plan_each_shard(struct query_plan *plan, void (*visit)(struct query_plan *, struct shard *, void *context),
-                     void *context) {
-    struct shard_work work = {plan, visit, context};
+void plan_each_shard(struct query_plan *plan, shard_callback *callback, void *context) {
+    struct shard_work work = {plan, callback, context};
     size_t earlier_notes = doc_length(doc_get(plan->answer->quality, "notes"));
-    GThreadPool *pool = g_thread_pool_new(visit_shard, &work, (int)usable_core_count(), FALSE, NULL);
+    GThreadPool *pool = g_thread_pool_new(run_shard_work, &work, (int)usable_core_count(), FALSE, NULL);
     for (unsigned i = 0; i < plan->shard_count; i++)
         if (plan->shards[i].selected)
             g_thread_pool_push(pool, &plan->shards[i], NULL);

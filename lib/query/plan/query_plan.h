@@ -4,7 +4,6 @@
  * back, it carries on from where it was. */
 #pragma once
 
-#include "query/answer/answer.h"
 #include "query/answer/gaps.h"
 #include "query/plan/task_registry.h"
 #include "query/request/request.h"
@@ -19,13 +18,13 @@ struct range {
     int64_t from_ns, to_ns;
 };
 
-/* A segment that reaches into the window. It has a piece for each range that it reaches into. */
+/* The part of a segment that one of the plan's ranges selects. */
 struct segment_range {
     struct segment *segment;
     uint32_t boot;          /* tells boots apart */
-    int64_t shift_ns;       /* from the segment's clock to the axis */
-    int64_t from_ns, to_ns; /* what was asked for, on the axis; may reach far beyond the data */
-    unsigned range;         /* its position in the plan's */
+    int64_t shift_ns;       /* from the segment's clock to the time axis */
+    int64_t from_ns, to_ns; /* the selected time, on the time axis; may extend far beyond the data */
+    unsigned range;         /* its index in the plan's `ranges` */
 };
 
 struct shard {
@@ -33,32 +32,32 @@ struct shard {
     bool selected;
     GPtrArray *segments[RING_COUNT];
     GArray *segment_ranges[RING_COUNT]; /* oldest first */
-    GArray *full_ranges[RING_COUNT];    /* a piece for each segment that reaches into the plan's `whole` */
+    GArray *full_ranges[RING_COUNT];    /* one for each segment that overlaps the plan's `whole` */
 };
 
 struct query_plan {
     struct selection selection;
     struct selection saved;   /* a saved file's own, from which `selection` may borrow */
-    json_object *saved_flags; /* and what that borrows from */
+    json_object *saved_flags; /* `saved` borrows from this */
     bool by_iteration;
     struct time_buckets buckets;
     struct store *store;
     struct run *run;         /* or NULL */
-    json_object *iterations; /* the run's that are selected */
-    GArray *ranges;          /* the run's selected time, in order and apart; without a run, one of all time */
+    json_object *iterations; /* the run's selected iterations */
+    GArray *ranges;          /* the run's selected time, sorted and disjoint; without a run, one range of all time */
     struct range whole;      /* of a run: from the start of the first selected iteration to the end of the last */
     struct task_registry *registry;
     struct answer *answer;
     struct shard *shards; /* all of the store's */
     unsigned shard_count;
     int64_t start_ns, end_ns; /* the window, on the axis */
-    unsigned rings;           /* a bit for each that is read */
-    int64_t unwritten_events; /* selected ones that the daemon has lost, and cannot yet record the loss of */
-    GStrv events;             /* of an import: those whose samples make its profile; else NULL */
+    unsigned rings;           /* RING_BIT of each ring that is read */
+    int64_t unwritten_events; /* selected events that the daemon has lost, without yet being able to record that */
+    GStrv events;             /* of an import: the events whose samples are used; else NULL */
     bool filters_tasks;
     bool lacks_cores; /* a CPU that was recorded, or that the run could use, has no shard */
     int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
-    _Atomic unsigned cursors[RING_COUNT]; /* how many were made, if the answer has a `progress` */
+    _Atomic unsigned cursors[RING_COUNT]; /* how many cursors were made, if the answer has a `progress` */
 
     GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */
     GArray *gaps;
@@ -69,20 +68,24 @@ struct query_plan {
 void query_plan_free(struct query_plan *plan);
 DEFINE_AUTOPTR(query_plan, query_plan_free);
 
-/* Calls `visit` for each selected shard, on as many threads as there are cores, and waits. */
-void plan_each_shard(struct query_plan *plan, void (*visit)(struct query_plan *, struct shard *, void *context),
-                     void *context);
+typedef void shard_callback(struct query_plan *plan, struct shard *shard, void *context);
+
+/* Calls `callback` for each selected shard, on as many threads as there are CPUs, and waits. */
+void plan_each_shard(struct query_plan *plan, shard_callback *callback, void *context);
+
+/* The CPUs that have a shard, selected or not. */
+struct idset *plan_shard_cpus(const struct query_plan *plan);
 
 /* From the start of the first range to the end of the last. */
 struct range plan_all_ranges(const struct query_plan *plan);
 
-/* From the clock of the plan's run to the axis. */
+/* The offset from the run's clock to the time axis. */
 int64_t plan_run_shift(const struct query_plan *plan);
 
 /* How much of the time between two points on the axis is selected. */
 int64_t plan_selected_ns(const struct query_plan *plan, int64_t start_ns, int64_t end_ns);
 
-/* Completes the answer's quality with what the reading met. */
+/* Adds the gaps and losses that the cursors found to the answer's quality. */
 void plan_finish(struct query_plan *plan);
 
 /* All of the selected time that has data; 0 if there is none. */

@@ -25,21 +25,21 @@ static bool starts_with_word(const char *name, const char *word) {
     return g_str_has_prefix(name, word) && strchr(":/;", name[strlen(word)]);
 }
 
-/* Without modifiers, terms or the name of its unit. */
-static bool is_called(const char *name, const char *typed) {
+/* Compares event names, ignoring modifiers, terms and the PMU's name. */
+static bool name_matches(const char *name, const char *typed) {
     return starts_with_word(name, typed) || (strchr(name, '/') && starts_with_word(strchr(name, '/') + 1, typed));
 }
 
 /* Lower is closer to CPU time. */
 static int rank_of(json_object *event) {
     const char *name = doc_string(event, "event") ?: "";
-    return doc_bool(event, "clock") || is_called(name, "cpu-clock") || is_called(name, "task-clock") ? 0
-           : is_called(name, "cycles") || is_called(name, "cpu-cycles")                              ? 1
-           : !g_regex_match_simple("^\\w+:\\w{5}", name, G_REGEX_RAW, 0)                             ? 2
-                                                                                                     : 3;
+    return doc_bool(event, "clock") || name_matches(name, "cpu-clock") || name_matches(name, "task-clock") ? 0
+           : name_matches(name, "cycles") || name_matches(name, "cpu-cycles")                              ? 1
+           : !g_regex_match_simple("^\\w+:\\w{5}", name, G_REGEX_RAW, 0)                                   ? 2
+                                                                                                           : 3;
 }
 
-/* NULL if none is called so. */
+/* The event that matches `typed`, or without it the best ranked; NULL if there is none. */
 static const char *find_event(json_object *events, const char *typed) {
     const char *best = NULL;
     int best_rank = INT_MAX;
@@ -47,7 +47,7 @@ static const char *find_event(json_object *events, const char *typed) {
         const char *name = name_at(events, i);
         if (typed && g_str_equal(name, typed))
             return name;
-        if (typed ? !best && is_called(name, typed) : rank_of(doc_at(events, i)) < best_rank) {
+        if (typed ? !best && name_matches(name, typed) : rank_of(doc_at(events, i)) < best_rank) {
             best = name;
             best_rank = rank_of(doc_at(events, i));
         }
@@ -57,9 +57,10 @@ static const char *find_event(json_object *events, const char *typed) {
 
 static char *list_others(const struct query_plan *plan) {
     g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (size_t i = 0; i < doc_length(recorded_events(plan)); i++)
-        if (!plan->events || !g_strv_contains((const char *const *)plan->events, name_at(recorded_events(plan), i)))
-            g_ptr_array_add(others, (char *)name_at(recorded_events(plan), i));
+    json_object *events = recorded_events(plan);
+    for (size_t i = 0; i < doc_length(events); i++)
+        if (!plan->events || !g_strv_contains((const char *const *)plan->events, name_at(events, i)))
+            g_ptr_array_add(others, (char *)name_at(events, i));
     return others->len ? text_join_some(others, EVENTS_LISTED) : NULL;
 }
 

@@ -32,7 +32,7 @@ static void count_task(struct task_ids *ids, const struct task_info *task) {
         g_ptr_array_add(ids->others, g_strdup_printf("%u (%s)", id, name ?: "?"));
 }
 
-/* Loads the items that began by a time on the segment's clock. */
+/* Loads the dictionary blocks that began by `until_ns`, on the segment's clock. */
 static void load_dictionary(const struct store *store, struct segment *segment, int64_t until_ns,
                             struct dictionary *dictionary) {
     auto_fd int fd = segment_open(store, segment);
@@ -49,10 +49,9 @@ static unsigned task_id_end(const struct dictionary *dictionary) {
     return dictionary->entries[ENTRY_TASK] ? dictionary->entries[ENTRY_TASK]->len : 0;
 }
 
-static void count_segment_range(struct task_ids *ids, const struct store *store,
-                                const struct segment_range *segment_range) {
+static void count_tasks(struct task_ids *ids, const struct store *store, const struct segment_range *range) {
     struct dictionary dictionary = {0};
-    load_dictionary(store, segment_range->segment, segment_range->to_ns - segment_range->shift_ns, &dictionary);
+    load_dictionary(store, range->segment, range->to_ns - range->shift_ns, &dictionary);
     /* Newest first, since a task's first name is its parent's. */
     for (unsigned id = task_id_end(&dictionary); id-- > 1;)
         count_task(ids, (const struct task_info *)dictionary_entry(&dictionary, ENTRY_TASK, id));
@@ -89,11 +88,11 @@ static int check_set(struct query_plan *plan, const struct idset *wanted, bool o
     static const enum ring_kind rings[] = {RING_SCHED, RING_SAMPLES};
     for (size_t ring = 0; ring < G_N_ELEMENTS(rings); ring++) {
         for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
-            const GArray *segment_ranges = shard->segment_ranges[rings[ring]];
-            const struct segment_range *all = (const void *)segment_ranges->data;
-            for (unsigned i = segment_ranges->len; ids.found < wanted->count && i-- > 0;)
-                if (i + 1 == segment_ranges->len || all[i].segment != all[i + 1].segment)
-                    count_segment_range(&ids, plan->store, &all[i]);
+            const GArray *ranges = shard->segment_ranges[rings[ring]];
+            const struct segment_range *all = (const void *)ranges->data;
+            for (unsigned i = ranges->len; ids.found < wanted->count && i-- > 0;)
+                if (i + 1 == ranges->len || all[i].segment != all[i + 1].segment)
+                    count_tasks(&ids, plan->store, &all[i]);
         }
     }
     for (unsigned i = 0; i < wanted->count; i++) {

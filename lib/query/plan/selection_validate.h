@@ -3,10 +3,10 @@
 
 #include "query/plan/query_plan.h"
 
-/* Whether the selection names any. The check then needs every shard's samples and scheduler rings to be listed. */
+/* Whether the selection has pids or tids. The check then needs the sample and sched segments of every shard. */
 bool selection_needs_validation(const struct query_plan *plan);
 
-/* Fails, with a list of what is there, if one of them is absent. */
+/* Fails if a selected pid or tid is not in the data. The error lists those that are. */
 int selection_validate(struct query_plan *plan, GError **error);
 
 /* The processes of the plan's run, with those of its warm-up. The plan must have the scheduler's ring. */

@@ -11,7 +11,7 @@ struct task_registry {
     const struct selection *selection;
     uint32_t run;
     bool has_selected;
-    struct task_cache *pool; /* its tags are actors */
+    struct task_cache *cache; /* each task's tag is its struct task_ref */
     GMutex mutex;
     GPtrArray *refs, *identities;
     struct u128_map ref_numbers, newest_identities;
@@ -27,7 +27,7 @@ struct task_registry *task_registry_new(const struct selection *selection, uint3
     struct task_registry *registry = g_new(struct task_registry, 1);
     *registry = (struct task_registry){.selection = selection,
                                        .run = run,
-                                       .pool = task_cache_new(),
+                                       .cache = task_cache_new(),
                                        .refs = g_ptr_array_new_with_free_func(ref_free),
                                        .identities = g_ptr_array_new_with_free_func(g_free)};
     g_mutex_init(&registry->mutex);
@@ -41,13 +41,13 @@ void task_registry_free(struct task_registry *registry) {
     g_ptr_array_unref(registry->identities);
     u128_map_clear(&registry->ref_numbers);
     u128_map_clear(&registry->newest_identities);
-    task_cache_free(registry->pool);
+    task_cache_free(registry->cache);
     g_mutex_clear(&registry->mutex);
     g_free(registry);
 }
 
-static struct task_identity *identify(struct task_registry *registry, const struct task_info *task, uint32_t boot,
-                                      enum identity_kind kind) {
+static struct task_identity *get_identity(struct task_registry *registry, const struct task_info *task, uint32_t boot,
+                                          enum identity_kind kind) {
     bool of_process = (kind == IDENTITY_PROCESS || kind == IDENTITY_IMAGE) && task->pid;
     bool has_executed = kind >= IDENTITY_THREAD_IMAGE && task->image_ns != task->process_start_ns;
     struct task_identity wanted = {
@@ -59,8 +59,8 @@ static struct task_identity *identify(struct task_registry *registry, const stru
         .latest_ns = INT64_MIN,
     };
     uint32_t *newest = u128_map_at(&registry->newest_identities, boot, of_process ? task->pid : task->tid);
-    wanted.namesake = *newest ? registry->identities->pdata[*newest - 1] : NULL;
-    for (struct task_identity *known = wanted.namesake; known; known = known->namesake) {
+    wanted.same_id_next = *newest ? registry->identities->pdata[*newest - 1] : NULL;
+    for (struct task_identity *known = wanted.same_id_next; known; known = known->same_id_next) {
         uint64_t tolerance_ns = known->inexact_start || wanted.inexact_start ? START_TOLERANCE_NS : 0;
         if (known->kind == kind &&
             (uint64_t)known->start_ns - (uint64_t)wanted.start_ns + tolerance_ns <= 2 * tolerance_ns &&
@@ -85,13 +85,13 @@ static uint32_t add_ref(struct task_registry *registry, const struct task_info *
         .selected = task_registry_admits(registry, task),
     };
     for (enum identity_kind kind = 0; kind < IDENTITY_KIND_COUNT; kind++)
-        ref->identities[kind] = identify(registry, task, boot, kind);
+        ref->identities[kind] = get_identity(registry, task, boot, kind);
     registry->has_selected |= ref->selected;
     g_ptr_array_add(registry->refs, ref);
     return ref->number;
 }
 
-void task_registry_date(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns) {
+void task_registry_mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns) {
     for (enum identity_kind kind = 0; ref->selected && kind < IDENTITY_KIND_COUNT; kind++) {
         struct task_identity *identity = ref->identities[kind];
         if (time_ns < identity->latest_ns)
@@ -105,28 +105,28 @@ void task_registry_date(struct task_registry *registry, const struct task_ref *r
 }
 
 static const struct task_ref *find_ref(struct task_registry *registry, const struct task_info *task, uint32_t boot) {
-    struct task_info sealed = *task;
-    entry_hash(ENTRY_TASK, &sealed.entry);
+    struct task_info hashed = *task;
+    entry_hash(ENTRY_TASK, &hashed.entry);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&registry->mutex);
-    uint32_t *number = u128_map_at(&registry->ref_numbers, sealed.entry.id, boot);
+    uint32_t *number = u128_map_at(&registry->ref_numbers, hashed.entry.id, boot);
     if (!*number)
         *number = add_ref(registry, task, boot);
     return registry->refs->pdata[*number - 1];
 }
 
-struct task_cache *task_registry_pool(const struct task_registry *registry) {
-    return registry->pool;
+struct task_cache *task_registry_cache(const struct task_registry *registry) {
+    return registry->cache;
 }
 
-const struct task_ref *task_registry_meet(struct task_registry *registry, const struct task_info *task, uint32_t boot,
-                                          int64_t time_ns) {
+const struct task_ref *task_registry_get(struct task_registry *registry, const struct task_info *task, uint32_t boot,
+                                         int64_t time_ns) {
     const struct task_ref *ref = task->entry.missing ? NULL : *task_cache_tag(task);
     if (!ref || ref->boot != boot) {
         ref = find_ref(registry, task, boot);
         if (!task->entry.missing)
             *task_cache_tag(task) = ref;
     }
-    task_registry_date(registry, ref, time_ns);
+    task_registry_mark_seen(registry, ref, time_ns);
     return ref;
 }
 

@@ -1,5 +1,5 @@
-/* The tasks that a query meets. Each segment numbers tasks its own way, and ids are reused, so this is where they
- * become the same thread or process across shards and time. Safe from any thread. */
+/* The tasks that a query has seen. Each segment numbers its tasks separately and the kernel reuses ids, so the
+ * registry decides which entries are the same thread or process across shards and time. Thread-safe. */
 #pragma once
 
 #include "query/request/selection.h"
@@ -18,9 +18,9 @@ struct task_identity {
     uint8_t kind;
     bool inexact_start;
     int64_t start_ns, image_ns;
-    struct task_identity *namesake; /* another, of any kind, that had the same id */
+    struct task_identity *same_id_next; /* the next identity, of any kind, with the same pid or tid */
 
-    /* The selected actor that names it; settled once all shards have been read. */
+    /* The newest selected task ref, which gives the name to show. Final once all shards have been read. */
     const struct task_ref *latest;
     _Atomic int64_t latest_ns;
 };
@@ -36,22 +36,22 @@ struct task_ref {
 
 struct task_registry;
 
-/* Selects the tasks that `selection` admits, and that are in `run` unless that is 0. */
+/* Selects the tasks that match `selection`, and that are in `run` unless that is 0. */
 struct task_registry *task_registry_new(const struct selection *selection, uint32_t run);
 void task_registry_free(struct task_registry *registry);
 
-/* Whether an actor for this entry is selected. */
+/* Whether a task ref for this entry would be selected. */
 bool task_registry_admits(const struct task_registry *registry, const struct task_info *task);
 
-/* For the dictionaries whose tasks it is to meet. */
-struct task_cache *task_registry_pool(const struct task_registry *registry);
+/* The cache with which to load any dictionary whose tasks are passed to task_registry_get. */
+struct task_cache *task_registry_cache(const struct task_registry *registry);
 
-/* The actor for such an entry, met at `time_ns`. `boot` is any number that tells boots apart. */
-const struct task_ref *task_registry_meet(struct task_registry *registry, const struct task_info *task, uint32_t boot,
-                                          int64_t time_ns);
+/* Gets or creates the task ref for an entry seen at `time_ns`. `boot` is any number that tells boots apart. */
+const struct task_ref *task_registry_get(struct task_registry *registry, const struct task_info *task, uint32_t boot,
+                                         int64_t time_ns);
 
-/* Says that an actor was also met at `time_ns`. */
-void task_registry_date(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns);
+/* Records that a task ref was also seen at `time_ns`. */
+void task_registry_mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns);
 
-/* Whether any actor has been selected. */
+/* Whether any task ref has been selected. */
 bool task_registry_has_selected(const struct task_registry *registry);

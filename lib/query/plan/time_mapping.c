@@ -1,16 +1,17 @@
 #include "query/plan/time_mapping.h"
 
+#include "base/order.h"
 #include "query/plan/selection_validate.h"
 
 #define SAME_OFFSET_NS (100 * NS_PER_US)
 
-/* A time with one offset between the clocks, as closely as that can be measured. */
+/* An interval in which the offset between the recording clock and the wall clock is constant, within SAME_OFFSET_NS. */
 struct clock_epoch {
     struct boot_id boot;
     uint32_t boot_number;
     uint64_t generation;
     int64_t wall_offset_ns, start_ns, end_ns, shift_ns;
-    bool is_superseded; /* a later one passes --since again */
+    bool is_superseded; /* the wall clock passes --since again in a later epoch */
 };
 
 static bool same_boot(const struct boot_id *a, const struct boot_id *b) {
@@ -40,11 +41,11 @@ static void add_to_epochs(GArray *epochs, const struct segment *segment) {
 
 static int compare_generations(const void *left, const void *right) {
     const struct segment *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->generation > b->generation) - (a->generation < b->generation);
+    return ORDER_OF(a->generation, b->generation);
 }
 
-/* What was asked for of a range, on the clock of an epoch. It is empty if it ends before it starts. */
-static struct range wanted_part(const struct query_plan *plan, const struct clock_epoch *epoch, struct range range) {
+/* Clips a range to --since and --until, on the clock of an epoch. The result is empty if it ends before it starts. */
+static struct range clip_range(const struct query_plan *plan, const struct clock_epoch *epoch, struct range range) {
     if (epoch->is_superseded || (plan->run && !same_boot(&plan->run->boot, &epoch->boot)))
         return (struct range){FAR_NS, 0};
     int64_t from_ns = CLAMP(plan->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
@@ -52,25 +53,25 @@ static struct range wanted_part(const struct query_plan *plan, const struct cloc
     return (struct range){MAX(from_ns, range.from_ns), MIN(to_ns, range.to_ns)};
 }
 
-/* After the clock was set back, "since a minute ago" must not take in all that the clock as it was had dated later. */
+/* After the clock was set back, "since a minute ago" must not select older data that has later timestamps. */
 static void supersede_epochs(GArray *epochs, int64_t since_ns, struct answer *answer) {
     bool has_passed = false;
     for (unsigned i = epochs->len; i-- > 0;) {
         struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
         epoch->is_superseded = has_passed;
         if (has_passed && epoch->end_ns + epoch->wall_offset_ns - NS_PER_S > since_ns)
-            answer_note(answer, "the wall clock was set back, and what it had dated after --since before that is left "
-                                "out; add --until to have it");
+            answer_note(answer,
+                        "the wall clock was set back; data from before that is left out; add --until to include it");
         /* A loss that is written late can reach back into the epoch before. */
         int64_t start_ns =
             i && same_boot(&epoch[-1].boot, &epoch->boot) ? MAX(epoch->start_ns, epoch[-1].end_ns) : epoch->start_ns;
-        /* A clock that was wrong for a while, as after a boot, and then jumped over that time, did not pass it. */
+        /* A clock that was behind, as after a boot, and then stepped over --since does not count as passing it. */
         bool has_reached = i == epochs->len - 1 || epoch->end_ns + epoch->wall_offset_ns >= since_ns;
         has_passed |= start_ns + epoch->wall_offset_ns <= since_ns && has_reached;
     }
 }
 
-/* Lists the segments, and lays the epochs that are wanted on the axis. */
+/* Lists the segments, and places the selected epochs on the time axis. */
 static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
     GArray *epochs = g_array_new(FALSE, FALSE, sizeof(struct clock_epoch));
     g_autoptr(GPtrArray) all = g_ptr_array_new();
@@ -90,7 +91,7 @@ static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
     const struct clock_epoch *previous = NULL;
     for (unsigned i = 0; i < epochs->len; i++) {
         struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
-        struct range wanted = wanted_part(plan, epoch, plan_all_ranges(plan));
+        struct range wanted = clip_range(plan, epoch, plan_all_ranges(plan));
         epoch->shift_ns = epoch->wall_offset_ns;
         if (wanted.from_ns > epoch->end_ns || wanted.to_ns < epoch->start_ns)
             continue;
@@ -111,46 +112,46 @@ static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
     return epochs;
 }
 
-static void name_host(struct query_plan *plan, const struct segment *segment) {
+static void set_host(struct query_plan *plan, const struct segment *segment) {
     g_autofree char *name = store_segment_name(segment->cpu, segment->ring, segment->generation);
     g_autoptr(json_object) header = NULL;
     if (store_read_document(plan->store, name, &header, NULL) == 0)
         doc_set_string(plan->answer->window, "host", doc_string(header, "host"));
 }
 
-static bool reaches_into(const struct segment *segment, struct range range) {
+static bool overlaps(const struct segment *segment, struct range range) {
     return range.from_ns <= range.to_ns && range.from_ns <= segment->end_ns && range.to_ns >= segment->start_ns;
 }
 
 static void add_segment_ranges(struct query_plan *plan, struct shard *shard, struct segment *segment,
                                const struct clock_epoch *epoch, bool sets_window) {
-    struct range all = wanted_part(plan, epoch, plan_all_ranges(plan));
+    struct range all = clip_range(plan, epoch, plan_all_ranges(plan));
     struct range whole = plan->run && all.from_ns <= all.to_ns ? plan->whole : all;
     int64_t shift_ns = epoch->shift_ns;
     struct segment_range unbroken = {segment, epoch->boot_number, shift_ns, whole.from_ns + shift_ns,
                                      whole.to_ns + shift_ns};
-    if (reaches_into(segment, whole))
+    if (overlaps(segment, whole))
         g_array_append_val(shard->full_ranges[segment->ring], unbroken);
-    if (!reaches_into(segment, all))
+    if (!overlaps(segment, all))
         return;
     for (unsigned i = 0; i < plan->ranges->len; i++) {
-        struct range part = wanted_part(plan, epoch, g_array_index(plan->ranges, struct range, i));
-        struct segment_range segment_range = {
+        struct range part = clip_range(plan, epoch, g_array_index(plan->ranges, struct range, i));
+        struct segment_range range = {
             segment, epoch->boot_number, shift_ns, part.from_ns + shift_ns, part.to_ns + shift_ns, i};
-        if (reaches_into(segment, part))
-            g_array_append_val(shard->segment_ranges[segment->ring], segment_range);
+        if (overlaps(segment, part))
+            g_array_append_val(shard->segment_ranges[segment->ring], range);
     }
     if (!sets_window)
         return;
     if (!doc_get(plan->answer->window, "host"))
-        name_host(plan, segment);
-    /* A run's window is the whole run, so that what is missing of it shows as a gap. */
+        set_host(plan, segment);
+    /* A run's window is the whole run, so that missing parts show as gaps. */
     plan->start_ns = MIN(plan->start_ns, (plan->run ? all.from_ns : MAX(all.from_ns, segment->start_ns)) + shift_ns);
     bool has_end = plan->run && plan->run->end_ns;
     plan->end_ns = MAX(plan->end_ns, (has_end ? all.to_ns : MIN(all.to_ns, segment->end_ns)) + shift_ns);
 }
 
-static void settle_window(struct query_plan *plan, const GArray *epochs) {
+static void finish_window(struct query_plan *plan, const GArray *epochs) {
     const struct run *run = plan->run;
     const struct selection *selection = &plan->selection;
     if (plan->start_ns > plan->end_ns && run) {
@@ -180,7 +181,8 @@ static void settle_window(struct query_plan *plan, const GArray *epochs) {
         doc_set_int(plan->answer->window, "selected_ns", plan_selected_ns(plan, plan->start_ns, plan->end_ns));
 }
 
-void time_mapping_build(struct query_plan *plan, unsigned rings) {
+void time_mapping_build(struct query_plan *plan) {
+    unsigned rings = plan->rings;
     unsigned listed = rings | (selection_needs_validation(plan) ? RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES) : 0);
     g_autoptr(GArray) epochs = list_epochs(plan, listed);
     for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
@@ -193,5 +195,5 @@ void time_mapping_build(struct query_plan *plan, unsigned rings) {
         }
     }
     if (rings)
-        settle_window(plan, epochs);
+        finish_window(plan, epochs);
 }
