@@ -3,5 +3,5 @@
 
 #include "query/symbolize/module_symbols.h"
 
-/* `path` is from the debug information of `image`. */
-bool is_library_source(struct module_symbols *image, const char *path);
+/* `path` is from the debug info of `module`. */
+bool is_library_source(struct module_symbols *module, const char *path);

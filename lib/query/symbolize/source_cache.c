@@ -29,10 +29,9 @@ enum source_policy source_policy_of(const struct request *request) {
 }
 
 struct source_cache *source_cache_new(struct answer *answer, enum source_policy policy) {
-    return g_memdup2(&(struct source_cache){answer,
-                                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free),
-                                            policy},
-                     sizeof(struct source_cache));
+    struct source_cache sources = {answer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free),
+                                   policy};
+    return g_memdup2(&sources, sizeof sources);
 }
 
 void source_cache_free(struct source_cache *sources) {

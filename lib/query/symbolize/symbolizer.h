@@ -13,12 +13,12 @@ struct source_location {
     uint32_t line;
     bool named;
     bool is_library;                     /* installed on the system, or from a compiler's or a package's source */
-    const struct source_location *outer; /* the call that it is inlined at; NULL for a real function */
+    const struct source_location *outer; /* the call site that this is inlined into; NULL if it is not inlined */
 
     struct module_symbols *image;
-    uint64_t address;          /* in the image */
-    uint64_t start, size;      /* of the real function; 0 if it is unnamed */
-    int64_t from_ns, until_ns; /* the time for which it holds, on the recording clock */
+    uint64_t address;          /* in the module */
+    uint64_t start, size;      /* of the outermost function; 0 if that has no name */
+    int64_t from_ns, until_ns; /* when this location is valid, on the recording clock */
 };
 
 /* How much DWARF is read, which takes most of a query's time. */
@@ -33,12 +33,12 @@ struct symbolizer;
 
 /* Takes --debug-dir from the request. The answer gets notes on why names are missing. Both it and the store must
  * outlive the symbolizer. */
-int symbolizer_new(const struct request *request, enum symbolize_level symbolize_level, const struct store *store,
+int symbolizer_new(const struct request *request, enum symbolize_level level, const struct store *store,
                    struct answer *answer, struct symbolizer **ret_symbolizer, GError **error);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_AUTOPTR(symbolizer, symbolizer_free);
 
-/* Starts reading the kernel's symbols, which are many, while other frames are being named. */
+/* Starts loading the kernel's large symbol table on a thread, while other frames are symbolized. */
 void symbolizer_expect_kernel(struct symbolizer *symbolizer, const struct module *kernel);
 
 /* The innermost location of a frame at a time on the recording clock. It lives as long as the symbolizer. A frame
@@ -55,8 +55,8 @@ void row_set_line(json_object *row, const struct source_location *location);
 /* Adds a note on why a location has no source line, if something can be done about that. */
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location);
 
-/* The variable that holds an address in a region; or NULL. *ret_field is its element or member there, as source
- * spells it, or NULL without DWARF. */
+/* The variable that holds an address in a region; or NULL. *ret_field is the element or member at that address,
+ * in source syntax, or NULL without DWARF. */
 const char *symbolizer_variable(struct symbolizer *symbolizer, const struct region *region, uint64_t address,
                                 char **ret_field);
 
@@ -64,7 +64,7 @@ static inline bool source_location_is_in_kernel(const struct source_location *lo
     return g_str_equal(location->module, "[kernel]") || g_str_equal(location->module, "[bpf]");
 }
 
-/* The real function that a location lies in. */
+/* The function that a location was inlined into, or the location itself. */
 static inline const struct source_location *source_location_outermost(const struct source_location *location) {
     while (location->outer)
         location = location->outer;
