@@ -1,6 +1,6 @@
 #include "query/profile/annotate.h"
 
-#include "base/error.h"
+#include "base/order.h"
 #include "base/u128_map.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/function_lookup.h"
@@ -17,9 +17,9 @@ struct hit {
     int64_t samples, self_ns, callees_ns;
 };
 
-/* One piece of machine code that is the function, or has it inlined. */
+/* A range of machine code that is the function, or has it inlined. */
 struct listing {
-    const struct source_location *location; /* any in it */
+    const struct source_location *location; /* any location in that range */
     GArray *hits;
     struct u128_map hit_numbers;
     int64_t samples;
@@ -31,7 +31,7 @@ struct annotation {
     struct source_cache *sources;
     struct answer *answer;
     GPtrArray *listings;
-    int64_t samples, own_ns;
+    int64_t samples, self_ns;
 };
 
 static void listing_free(void *pointer) {
@@ -41,7 +41,7 @@ static void listing_free(void *pointer) {
     g_free(listing);
 }
 
-static bool lies_in(const struct source_location *location, const char *function) {
+static bool is_in_function(const struct source_location *location, const char *function) {
     while (location && !function_name_matches(location->function, function))
         location = location->outer;
     return location;
@@ -54,8 +54,8 @@ static struct listing *listing_of(struct annotation *annotation, const struct so
             listing->location->size == location->size)
             return listing;
     }
-    struct listing fresh = {location, g_array_new(FALSE, FALSE, sizeof(struct hit))};
-    g_ptr_array_add(annotation->listings, g_memdup2(&fresh, sizeof fresh));
+    struct listing listing = {location, g_array_new(FALSE, FALSE, sizeof(struct hit))};
+    g_ptr_array_add(annotation->listings, g_memdup2(&listing, sizeof listing));
     return annotation->listings->pdata[annotation->listings->len - 1];
 }
 
@@ -85,7 +85,7 @@ static void add_stack(void *context, const struct stack_totals *totals) {
     *(is_leaf ? &hit->self_ns : &hit->callees_ns) += totals->weight_ns;
     hit->samples += is_leaf ? totals->samples : 0;
     listing->samples += is_leaf ? totals->samples : 0;
-    annotation->own_ns += is_leaf ? totals->weight_ns : 0;
+    annotation->self_ns += is_leaf ? totals->weight_ns : 0;
 }
 
 static void add_row(struct annotation *annotation, const struct source_location *location, const char *instruction,
@@ -105,10 +105,10 @@ static void add_row(struct annotation *annotation, const struct source_location 
     doc_set_int(row, "samples", hit.samples);
     doc_set_int(row, "self_ns", hit.self_ns);
     doc_set_int(row, "callees_ns", hit.callees_ns);
-    row_set_share(row, "share", (double)hit.self_ns, (double)annotation->own_ns);
+    row_set_share(row, "share", (double)hit.self_ns, (double)annotation->self_ns);
 }
 
-/* An instruction may cross from one kept piece of JIT code into the next. */
+/* An instruction may span two archived chunks of JIT code. */
 static bool decode_at(const struct source_location *location, uint64_t address,
                       struct instruction_text *ret_instruction) {
     uint8_t bytes[INSTRUCTION_SIZE_MAX];
@@ -116,9 +116,9 @@ static bool decode_at(const struct source_location *location, uint64_t address,
     for (struct span code;
          size < sizeof bytes &&
          (code = module_symbols_code(location->image, address + size, location->until_ns - 1), span_left(&code));) {
-        size_t piece = MIN(span_left(&code), sizeof bytes - size);
-        span_read(&code, bytes + size, piece);
-        size += piece;
+        size_t length = MIN(span_left(&code), sizeof bytes - size);
+        span_read(&code, bytes + size, length);
+        size += length;
     }
     return disassemble(span_of(bytes, size), address, ret_instruction);
 }
@@ -132,7 +132,7 @@ static char *describe_instruction(const struct source_location *location, const 
 }
 
 /* A sampled address starts an instruction, whatever the bytes before it seem to be: code may hold data. */
-static bool swallows_sample(const struct hit *hit, const struct hit *end, uint64_t address, size_t size) {
+static bool overlaps_sample(const struct hit *hit, const struct hit *end, uint64_t address, size_t size) {
     for (; hit < end && hit->address < address + size; hit++)
         if (hit->samples && hit->address > address)
             return true;
@@ -141,19 +141,20 @@ static bool swallows_sample(const struct hit *hit, const struct hit *end, uint64
 
 static int compare_hits(const void *left, const void *right) {
     const struct hit *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ORDER_OF(a->address, b->address);
 }
 
 /* Returns whether any of it could be decoded. */
 static bool list_code(struct annotation *annotation, const struct listing *listing) {
-    const struct source_location *whole = source_location_outermost(listing->location);
-    bool any = false, decodable = machine_of(whole) == EM_X86_64 && whole->size <= LISTED_SIZE_MAX;
+    const struct source_location *function = source_location_outermost(listing->location);
+    bool any = false, decodable = machine_of(function) == EM_X86_64 && function->size <= LISTED_SIZE_MAX;
     g_array_sort(listing->hits, compare_hits);
     const struct hit *hit = (const void *)listing->hits->data, *end = hit + listing->hits->len;
-    for (uint64_t address = whole->start; hit < end || address - whole->start < whole->size;) {
+    for (uint64_t address = function->start; hit < end || address - function->start < function->size;) {
         struct instruction_text instruction = {.size = 1};
-        bool decoded = decodable && address - whole->start < whole->size && decode_at(whole, address, &instruction) &&
-                       !swallows_sample(hit, end, address, instruction.size);
+        bool decoded = decodable && address - function->start < function->size &&
+                       decode_at(function, address, &instruction) &&
+                       !overlaps_sample(hit, end, address, instruction.size);
         if (!decoded && hit == end)
             break;
         if (!decoded && hit->address > address) {
@@ -165,9 +166,9 @@ static bool list_code(struct annotation *annotation, const struct listing *listi
              hit++)
             sum = (struct hit){address, sum.samples + hit->samples, sum.self_ns + hit->self_ns,
                                sum.callees_ns + hit->callees_ns};
-        const struct source_location *location = symbolizer_location_in(annotation->symbolizer, whole, address);
-        g_autofree char *text = decoded ? describe_instruction(whole, &instruction) : NULL;
-        if (sum.self_ns || sum.callees_ns || lies_in(location, annotation->function))
+        const struct source_location *location = symbolizer_location_in(annotation->symbolizer, function, address);
+        g_autofree char *text = decoded ? describe_instruction(function, &instruction) : NULL;
+        if (sum.self_ns || sum.callees_ns || is_in_function(location, annotation->function))
             add_row(annotation, location, text, sum);
         any |= decoded;
         address += instruction.size;
@@ -177,8 +178,7 @@ static bool list_code(struct annotation *annotation, const struct listing *listi
 
 static int compare_listings(const void *left, const void *right) {
     const struct listing *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->samples < b->samples) - (a->samples > b->samples)
-               ?: (a->location->start > b->location->start) - (a->location->start < b->location->start);
+    return ORDER_OF(b->samples, a->samples) ?: ORDER_OF(a->location->start, b->location->start);
 }
 
 static const char *why_no_code(const struct source_location *location) {

@@ -1,6 +1,7 @@
 #include "query/profile/function_lookup.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "base/text.h"
 
 enum {
@@ -25,7 +26,7 @@ static bool has_word(const char *function, const char *word) {
     return false;
 }
 
-static bool has_part(const char *function, const char *part) {
+static bool has_substring(const char *function, const char *part) {
     return strstr(function, part);
 }
 
@@ -37,25 +38,25 @@ static void count_functions(void *context, const struct stack_totals *totals) {
     }
 }
 
-static int compare_heat(const void *left, const void *right, void *samples) {
+static int compare_samples(const void *left, const void *right, void *samples) {
     gsize a = GPOINTER_TO_SIZE(g_hash_table_lookup(samples, *(void *const *)left));
     gsize b = GPOINTER_TO_SIZE(g_hash_table_lookup(samples, *(void *const *)right));
-    return (a < b) - (a > b) ?: strcmp(*(char *const *)left, *(char *const *)right);
+    return ORDER_OF(b, a) ?: strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 int function_name_resolve(struct query_plan *plan, struct symbolizer *symbolizer, const char *typed,
                           const char **ret_name, GError **error) {
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
     stack_aggregate(plan, symbolizer, count_functions, samples);
-    g_array_set_size(plan->gaps, 0); /* the reading that follows meets them again */
+    g_array_set_size(plan->gaps, 0); /* the caller's own pass reports the gaps again */
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     GHashTableIter names;
     g_hash_table_iter_init(&names, samples);
     for (void *name = NULL; g_hash_table_iter_next(&names, &name, NULL);)
         g_ptr_array_add(all, name);
-    g_ptr_array_sort_with_data(all, compare_heat, samples);
+    g_ptr_array_sort_with_data(all, compare_samples, samples);
 
-    static bool (*const tests[])(const char *, const char *) = {function_name_matches, has_word, has_part};
+    static bool (*const tests[])(const char *, const char *) = {function_name_matches, has_word, has_substring};
     for (size_t test = 0; *typed && test < G_N_ELEMENTS(tests); test++) {
         g_autoptr(GPtrArray) found = g_ptr_array_new();
         for (unsigned i = 0; i < all->len; i++)

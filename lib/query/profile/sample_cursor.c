@@ -6,8 +6,8 @@ bool sample_cursor_next(struct sample_cursor *at) {
         if (step != CURSOR_RECORD) {
             at->ref = NULL;
         } else if (record->type == RECORD_SAMPLE) {
-            at->ref = !!(record->sample.flags & SAMPLE_BLOCKING) == at->wants_blocking ? cursor_selected_ref(at->cursor)
-                                                                                       : NULL;
+            bool is_blocking = record->sample.flags & SAMPLE_BLOCKING;
+            at->ref = is_blocking == at->wants_blocking ? cursor_selected_ref(at->cursor) : NULL;
             at->sample = *record;
         }
         if (at->ref && (record->type == RECORD_SAMPLE ||
@@ -21,10 +21,10 @@ struct line_key sample_cursor_line(const struct sample_cursor *at) {
     const struct record *record = &at->cursor->record;
     const struct region *region = record->access.region;
     uint64_t address = sample_cursor_address(at);
+    uint64_t boot = at->cursor->segment_range->boot;
     if (region->shared_file)
-        return (struct line_key){(uint64_t)g_quark_from_string(region->shared_file) << 32 |
-                                     at->cursor->segment_range->boot,
+        return (struct line_key){(uint64_t)g_quark_from_string(region->shared_file) << 32 | boot,
                                  (region->file_offset + record->access.offset) / LINE_SIZE};
-    /* All processes share the kernel's half. */
+    /* All processes share kernel addresses. */
     return (struct line_key){(int64_t)address < 0 ? 0 : sample_cursor_space(at), address / LINE_SIZE};
 }

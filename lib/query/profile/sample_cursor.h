@@ -7,7 +7,7 @@ enum {
     LINE_SIZE = 64
 };
 
-/* A line is a virtual line of an address space, or a line of a shared file. */
+/* A cache line of an address space, or of a shared file. */
 struct line_key {
     uint64_t space, line;
 };
@@ -16,13 +16,13 @@ struct sample_cursor {
     struct cursor *cursor;      /* its record is the sample or one of its accesses */
     const struct task_ref *ref; /* of the sample */
     struct record sample;
-    bool wants_blocking; /* the samples of threads that block, in place of all others */
+    bool wants_blocking; /* read only off-CPU samples, which are otherwise skipped */
 };
 
 /* Moves to the next sample or access. False at the end. */
 bool sample_cursor_next(struct sample_cursor *at);
 
-/* Of the access that it stands on. */
+/* The cache line of the current access. */
 struct line_key sample_cursor_line(const struct sample_cursor *at);
 
 static inline uint64_t sample_cursor_address(const struct sample_cursor *at) {

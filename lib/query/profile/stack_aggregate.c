@@ -9,15 +9,15 @@
 
 struct profile {
     struct symbolizer *symbolizer;
-    stack_visitor *visit;
+    stack_visitor *callback;
     void *context;
     int64_t weight_ns;
 };
 
-struct count {
+struct stack_count {
     const struct task_ref *ref;
     const struct event_info *event;
-    uint32_t stack, cell;
+    uint32_t stack, bucket;
     int64_t time_ns; /* of its first sample, on the recording clock */
     int64_t samples, weight_ns, periods, truncated;
 };
@@ -26,9 +26,9 @@ void profile_note_event(struct answer *answer, const struct event_info *event) {
     answer_add_sample_events(answer, event ? event->name : NULL);
 }
 
-/* `cache` has a place for each node, or is NULL. */
-static unsigned name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, uint32_t stack, int64_t time_ns,
-                           const struct source_location **cache, GPtrArray *locations) {
+/* `cache` has a slot for each stack node, or is NULL. */
+static unsigned symbolize_stack(const struct cursor *cursor, struct symbolizer *symbolizer, uint32_t stack,
+                                int64_t time_ns, const struct source_location **cache, GPtrArray *locations) {
     unsigned unnamed = 0;
     g_ptr_array_set_size(locations, 0);
     do {
@@ -49,8 +49,8 @@ static unsigned name_stack(const struct cursor *cursor, struct symbolizer *symbo
 
 unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
                             GPtrArray *locations) {
-    return name_stack(cursor, symbolizer, sample->sample.stack, sample->time_ns - cursor->segment_range->shift_ns, NULL,
-                      locations);
+    return symbolize_stack(cursor, symbolizer, sample->sample.stack, sample->time_ns - cursor->segment_range->shift_ns,
+                           NULL, locations);
 }
 
 /* The names of JIT code depend on the time, so the samples of such stacks are not added up. */
@@ -63,13 +63,13 @@ static bool has_jit_frames(const struct dictionary *dictionary, uint32_t stack) 
 
 /* Moves the stacks that end in the kernel to the back, to give its symbols time to load. */
 static void put_kernel_last(struct symbolizer *symbolizer, const struct dictionary *dictionary, GArray *counts) {
-    struct count *all = (void *)counts->data;
+    struct stack_count *all = (void *)counts->data;
     for (unsigned i = counts->len, end = counts->len; i-- > 0;) {
         const struct stack_node *leaf = dictionary_node(dictionary, all[i].stack);
         if (!leaf || leaf->frame.module->kind != MODULE_KERNEL)
             continue;
         symbolizer_expect_kernel(symbolizer, leaf->frame.module);
-        struct count moved = all[i];
+        struct stack_count moved = all[i];
         all[i] = all[--end];
         all[end] = moved;
     }
@@ -81,7 +81,7 @@ static bool is_of_cycles(const struct event_info *event) {
     return g_str_has_prefix(last, "cycles") || g_str_has_prefix(last, "cpu-cycles");
 }
 
-static void hand_over(struct profile *profile, const struct cursor *cursor, GArray *counts) {
+static void flush_counts(struct profile *profile, const struct cursor *cursor, GArray *counts) {
     struct answer *answer = cursor->plan->answer;
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
     g_autofree const struct source_location **cache =
@@ -90,18 +90,18 @@ static void hand_over(struct profile *profile, const struct cursor *cursor, GArr
     put_kernel_last(profile->symbolizer, &cursor->dictionary, counts);
     int64_t truncated = 0, unresolved = 0;
     for (unsigned i = 0; i < counts->len; i++) {
-        const struct count *count = &g_array_index(counts, struct count, i);
+        const struct stack_count *count = &g_array_index(counts, struct stack_count, i);
         if (i == 0 || count->event != count[-1].event)
             profile_note_event(answer, count->event);
-        unresolved +=
-            count->samples * name_stack(cursor, profile->symbolizer, count->stack, count->time_ns, cache, locations);
+        unresolved += count->samples *
+                      symbolize_stack(cursor, profile->symbolizer, count->stack, count->time_ns, cache, locations);
         truncated += count->truncated;
         profile->weight_ns += count->weight_ns;
-        profile->visit(profile->context,
-                       &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
-                                              (const struct source_location *const *)locations->pdata, locations->len,
-                                              count->time_ns, count->cell,
-                                              is_of_cycles(count->event) ? count->periods : 0});
+        profile->callback(profile->context,
+                          &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
+                                                 (const struct source_location *const *)locations->pdata,
+                                                 locations->len, count->time_ns, count->bucket,
+                                                 is_of_cycles(count->event) ? count->periods : 0});
     }
     row_add(answer->quality, "truncated_stacks", truncated);
     row_add(answer->quality, "unresolved_frames", unresolved);
@@ -109,13 +109,13 @@ static void hand_over(struct profile *profile, const struct cursor *cursor, GArr
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct count));
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct stack_count));
     struct u128_map numbers = {0};
     const struct record *record = &cursor->record;
     const struct time_buckets *buckets = &plan->buckets;
     for (enum cursor_step step; (step = cursor_next(cursor));) {
         if (step == CURSOR_SEGMENT_END) {
-            hand_over(context, cursor, counts);
+            flush_counts(context, cursor, counts);
             g_array_set_size(counts, 0);
             u128_map_clear(&numbers);
         }
@@ -124,17 +124,17 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
         const struct task_ref *ref = cursor_selected_ref(cursor);
         if (!ref || !sample_events_admit(plan, record->sample.event))
             continue;
-        uint32_t part = buckets->cell_ns ? time_buckets_at(buckets, record->time_ns) : cursor->segment_range->range;
+        uint32_t bucket = buckets->cell_ns ? time_buckets_at(buckets, record->time_ns) : cursor->segment_range->range;
         uint32_t *number = u128_map_at(&numbers, (uint64_t)ref->number << 32 | record->sample.stack,
-                                       (record->sample.event ? record->sample.event->entry.id << 32 : 0) | part);
+                                       (record->sample.event ? record->sample.event->entry.id << 32 : 0) | bucket);
         unsigned index = *number;
         if (!index) {
-            struct count first = {ref, record->sample.event, record->sample.stack, part,
-                                  record->time_ns - cursor->segment_range->shift_ns};
+            struct stack_count first = {ref, record->sample.event, record->sample.stack, bucket,
+                                        record->time_ns - cursor->segment_range->shift_ns};
             index = g_array_append_val(counts, first)->len;
             *number = has_jit_frames(&cursor->dictionary, first.stack) ? 0 : index;
         }
-        struct count *count = &g_array_index(counts, struct count, index - 1);
+        struct stack_count *count = &g_array_index(counts, struct stack_count, index - 1);
         count->samples++;
         count->weight_ns += record->sample.weight_ns;
         count->periods += (int64_t)record->sample.period;
@@ -142,7 +142,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     }
 }
 
-/* Where each task has events of its own, it is first sampled when it has run for a whole period on one core. */
+/* With per-task events, a task is first sampled once it has run for a whole sampling period on one CPU. */
 static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) {
     const struct selection *selection = &plan->selection;
     if (!plan->run || plan->gaps->len || plan->lacks_cores ||
@@ -161,10 +161,10 @@ static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) 
             100 * (double)sampled_ns / user_ns);
 }
 
-void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *visit, void *context) {
+void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *callback, void *context) {
     doc_set_int(plan->answer->quality, "truncated_stacks", 0);
     doc_set_int(plan->answer->quality, "unresolved_frames", 0);
-    struct profile profile = {symbolizer, visit, context};
+    struct profile profile = {symbolizer, callback, context};
     plan_each_shard(plan, read_shard, &profile);
     sample_events_note(plan);
     note_short_tasks(plan, profile.weight_ns);

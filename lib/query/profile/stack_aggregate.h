@@ -1,4 +1,4 @@
-/* The selected samples, added up by task and stack, with their frames named. */
+/* The selected samples, added up by task and stack, and symbolized. */
 #pragma once
 
 #include "query/plan/cursor.h"
@@ -11,15 +11,15 @@ struct stack_totals {
     const struct source_location *const *locations; /* innermost first, with inlined levels; at least one */
     unsigned depth;
     int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the plan's ranges */
-    uint32_t cell;   /* if the selection has cells, all are in this one instead */
-    int64_t cycles;  /* 0 unless its samples were taken on that event */
+    uint32_t cell;   /* if the request has time buckets, all samples are in this bucket instead */
+    int64_t cycles;  /* 0 unless the samples are of the cycles event */
 };
 
-/* Called under the plan's mutex. One stack may come several times. */
+/* Called under the plan's mutex, possibly several times for one stack. */
 typedef void stack_visitor(void *context, const struct stack_totals *totals);
 
-/* Visits every stack, and sets what the answer's quality says about samples. */
-void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *visit, void *context);
+/* Calls `callback` for every stack, and sets the sample figures of the answer's quality. */
+void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *callback, void *context);
 
 /* Sets `locations` to those of a sample in the cursor's segment. Returns how many have no name. */
 unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
@@ -28,5 +28,5 @@ unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symb
 /* Adds an event to those that the answer's samples were taken on. */
 void profile_note_event(struct answer *answer, const struct event_info *event);
 
-/* Leaves out the library frames below the innermost of the user's own, if there is one. */
+/* Drops the library frames that the user's innermost frame called, if there is such a frame. */
 struct stack_totals profile_own_part(struct stack_totals totals);

@@ -5,12 +5,11 @@
 #include "base/error.h"
 #include "base/order.h"
 #include "base/u128_map.h"
-#include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/function_lookup.h"
 #include "query/profile/stack_aggregate.h"
 
-#define NAMES_KEPT_NS (60 * NS_PER_S)
+#define CACHE_LIFETIME_NS (60 * NS_PER_S)
 
 struct top {
     struct top_result *result;
@@ -25,7 +24,7 @@ static uint32_t number_of(struct u128_map *map, uint64_t a, uint64_t b) {
     return *number = *number ?: (uint32_t)map->count;
 }
 
-/* A number for the part of a row's key that is about code. Code without a line goes by its function. */
+/* Numbers the code part of a row's key. Code without a source line is keyed by its function. */
 static uint32_t code_of(struct top *top, const struct source_location *location) {
     if (!(top->result->by & BY_CODE))
         return 0;
@@ -41,7 +40,7 @@ static uint32_t code_of(struct top *top, const struct source_location *location)
     return *known = number_of(&top->codes, line << 32 | module, by_function ? (uintptr_t)location->function : 0);
 }
 
-/* A line may be in several functions or binaries. Its row names the one with most samples, whichever was read first. */
+/* A line may be in several functions or binaries. Its row names the one with most samples, regardless of read order. */
 static void choose_function(struct top *top, uint32_t number, const struct source_location *location, int64_t samples) {
     struct top_row *row = &g_array_index(top->result->rows, struct top_row, number - 1);
     uint64_t module = number_of(&top->places, (uintptr_t)location->module, UINT64_MAX);
@@ -87,9 +86,9 @@ static void add_neighbours(struct top *top, const struct stack_totals *totals, i
     top->result->focus_total_ns += present ? totals->weight_ns : 0;
 }
 
-static void add_stack(void *context, const struct stack_totals *whole) {
+static void add_stack(void *context, const struct stack_totals *full_stack) {
     struct top *top = context;
-    struct stack_totals totals = top->own_code ? profile_own_part(*whole) : *whole;
+    struct stack_totals totals = top->own_code ? profile_own_part(*full_stack) : *full_stack;
     top->stacks++;
     top->result->samples += totals.samples;
     top->samples_of_cycles += totals.cycles ? totals.samples : 0;
@@ -118,30 +117,30 @@ struct top_names *top_names_new(void) {
     return g_new0(struct top_names, 1);
 }
 
-static void forget_names(struct top_names *names) {
-    symbolizer_free(names->symbolizer);
-    answer_free(names->notes);
-    store_free(names->store);
-    *names = (struct top_names){0};
+static void clear_cache(struct top_names *cache) {
+    symbolizer_free(cache->symbolizer);
+    answer_free(cache->notes);
+    store_free(cache->store);
+    *cache = (struct top_names){0};
 }
 
-void top_names_free(struct top_names *names) {
-    if (names)
-        forget_names(names);
-    g_free(names);
+void top_names_free(struct top_names *cache) {
+    if (cache)
+        clear_cache(cache);
+    g_free(cache);
 }
 
-static int renew_names(struct top_names *names, const struct request *request, enum symbolize_level symbolize_level,
-                       const struct store *store, GError **error) {
+static int refresh_cache(struct top_names *cache, const struct request *request, enum symbolize_level level,
+                         const struct store *store, GError **error) {
     struct stat archive = {0};
     fstatat(store->fd, STORE_OBJECTS, &archive, 0);
-    if (names->symbolizer && clock_now_ns() - names->made_ns < NAMES_KEPT_NS &&
-        archive.st_mtim.tv_sec == names->archived.tv_sec && archive.st_mtim.tv_nsec == names->archived.tv_nsec)
+    if (cache->symbolizer && clock_now_ns() - cache->made_ns < CACHE_LIFETIME_NS &&
+        archive.st_mtim.tv_sec == cache->archived.tv_sec && archive.st_mtim.tv_nsec == cache->archived.tv_nsec)
         return 0;
-    forget_names(names);
-    *names = (struct top_names){.notes = answer_new(), .archived = archive.st_mtim, .made_ns = clock_now_ns()};
-    return store_open(store->path, &names->store, error)
-               ?: symbolizer_new(request, symbolize_level, names->store, names->notes, &names->symbolizer, error);
+    clear_cache(cache);
+    *cache = (struct top_names){.notes = answer_new(), .archived = archive.st_mtim, .made_ns = clock_now_ns()};
+    return store_open(store->path, &cache->store, error)
+               ?: symbolizer_new(request, level, cache->store, cache->notes, &cache->symbolizer, error);
 }
 
 static enum symbolize_level level_for(const struct request *request, const struct top_result *result) {
@@ -154,7 +153,7 @@ static enum symbolize_level level_for(const struct request *request, const struc
     return result->by & BY_FUNCTION || result->focus ? NAME_OWN_INLINES : NAME_SYMBOLS;
 }
 
-static int settle_keys(const struct request *request, struct top_result *result, GError **error) {
+static int choose_keys(const struct request *request, struct top_result *result, GError **error) {
     if (request->top.callers && request->top.callees)
         return error_set(error, ERROR_USAGE, "--callers and --callees exclude each other");
     result->focus = request->top.callers ?: request->top.callees;
@@ -163,7 +162,7 @@ static int settle_keys(const struct request *request, struct top_result *result,
     result->by |= result->focus && !(result->by & BY_CODE) ? BY_FUNCTION : 0;
     result->charges_inlined = result->by & BY_LINE || request->top.charges_inlined;
     if (request->no_inline && result->charges_inlined)
-        return error_set(error, ERROR_USAGE, "--no-inline goes with neither --inline nor --by line; see --own-code");
+        return error_set(error, ERROR_USAGE, "--no-inline cannot be used with --inline or --by line; see --own-code");
     return 0;
 }
 
@@ -206,26 +205,26 @@ static void read_rows(struct top_result *result, struct symbolizer *symbolizer, 
     g_array_sort_with_data(result->rows, compare_rows, result);
 }
 
-int top_analyze(const struct request *request, struct top_names *names, struct answer *answer,
+int top_analyze(const struct request *request, struct top_names *cache, struct answer *answer,
                 struct top_result **ret_result, GError **error) {
     g_autoptr(top_result) result = g_new0(struct top_result, 1);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct top_row));
-    int r = settle_keys(request, result, error);
+    int r = choose_keys(request, result, error);
     r = r ?: plan_open(request, RING_BIT(RING_SAMPLES), answer, &result->plan, error);
     if (r != 0)
         return r;
     enum symbolize_level level = level_for(request, result);
-    r = names ? renew_names(names, request, level, result->plan->store, error)
+    r = cache ? refresh_cache(cache, request, level, result->plan->store, error)
               : symbolizer_new(request, level, result->plan->store, answer, &result->symbolizer, error);
-    struct symbolizer *symbolizer = names ? names->symbolizer : result->symbolizer;
+    struct symbolizer *symbolizer = cache ? cache->symbolizer : result->symbolizer;
     if (r == 0 && result->focus)
         r = function_name_resolve(result->plan, symbolizer, result->focus, &result->focus, error);
     if (r != 0)
         return r;
     read_rows(result, symbolizer, request->top.own_code);
     doc_set_int(answer->quality, "samples", result->samples);
-    if (names)
-        answer_take_notes(answer, names->notes);
+    if (cache)
+        answer_take_notes(answer, cache->notes);
     *ret_result = g_steal_pointer(&result);
     return 0;
 }

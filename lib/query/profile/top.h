@@ -12,19 +12,19 @@ struct top_row {
     bool has_real_frame; /* it was not always inlined */
 
     /* While stacks are added. */
-    uint32_t location_samples; /* of a line: those of that location's function */
+    uint32_t location_samples; /* by line: the samples of the function of `location` */
     uint64_t last_stack;       /* so that recursion counts once */
 };
 
 struct top_result {
     unsigned by;
-    bool charges_inlined; /* an inlined function has its own time, which is otherwise that of the one that holds it */
-    bool has_cycles;      /* every sample was taken on that event */
+    bool charges_inlined; /* an inlined function gets its own self time, in place of its caller */
+    bool has_cycles;      /* every sample is of the cycles event */
     GArray *rows;         /* the most time first */
     int64_t samples, weight_ns, inlined_ns;
 
     const char *focus; /* the function whose callers or callees the rows are; or NULL */
-    int direction;     /* from it to them in a stack: 1 for callers, -1 for callees */
+    int direction;     /* the step from `focus` along a stack: 1 for callers, -1 for callees */
     int64_t focus_self_ns, focus_total_ns;
 
     /* The rows point into these. */
@@ -32,15 +32,15 @@ struct top_result {
     struct symbolizer *symbolizer;
 };
 
-/* A symbolizer for a view that asks again and again. It is kept until the archive changes or a minute has passed. */
+/* A symbolizer cached for a live view's repeated queries, until the archive changes or a minute has passed. */
 struct top_names;
 
 struct top_names *top_names_new(void);
-void top_names_free(struct top_names *names);
+void top_names_free(struct top_names *cache);
 DEFINE_AUTOPTR(top_names, top_names_free);
 
-/* The answer gets the window and the quality. `names` may be NULL; its requests may differ only in their times. */
-int top_analyze(const struct request *request, struct top_names *names, struct answer *answer,
+/* The answer gets the window and the quality. `cache` may be NULL; requests that share one may differ only in time. */
+int top_analyze(const struct request *request, struct top_names *cache, struct answer *answer,
                 struct top_result **ret_result, GError **error);
 
 void top_result_free(struct top_result *result);
