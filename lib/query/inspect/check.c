@@ -12,7 +12,7 @@
 #include "store/verify.h"
 
 /* The rings of a running daemon reach the disk at different moments. */
-#define OUT_OF_STEP_NS (2 * NS_PER_S)
+#define FLUSH_SKEW_NS (2 * NS_PER_S)
 
 struct segment_file {
     uint32_t cpu;
@@ -22,8 +22,8 @@ struct segment_file {
     int64_t start_ns, end_ns;
 };
 
-/* What all cores hold of one generation. */
-struct generation {
+/* The time that one generation covers, over all CPUs. */
+struct generation_span {
     enum ring_kind ring;
     struct coverage time;
 };
@@ -35,7 +35,7 @@ struct checker {
     GArray *segments;
     GHashTable *generations, *objects;
     GHashTable *summarized; /* by CPU: the coverage of its summaries */
-    GHashTable *runs;       /* the set of the ids that tasks are in; NULL in an import */
+    GHashTable *runs;       /* the set of run ids that tasks refer to; NULL in an import */
 };
 
 static json_object *add_fault(const struct checker *checker, const char *name, const char *kind, bool is_certain,
@@ -76,7 +76,7 @@ static const char *effect_in_segment(const struct fault *fault) {
     }
 }
 
-/* `effect` is NULL for a segment. Returns false if the file has gone, as old ones do beside a daemon. */
+/* `effect` is NULL for a segment. Returns false if the file cannot be opened, as when a daemon has just evicted it. */
 static bool check_file(const struct checker *checker, const char *name, const char *effect,
                        struct verification *ret_verification) {
     auto_fd int fd = store_open_file(checker->store, name);
@@ -110,7 +110,7 @@ static void *lookup_or_add(GHashTable *table, uint64_t number, void *(*make)(voi
 }
 
 static void *make_generation(void) {
-    return g_memdup2(&(struct generation){.time = {INT64_MAX, INT64_MIN}}, sizeof(struct generation));
+    return g_memdup2(&(struct generation_span){.time = {INT64_MAX, INT64_MIN}}, sizeof(struct generation_span));
 }
 
 static void *make_coverage(void) {
@@ -120,10 +120,10 @@ static void *make_coverage(void) {
 static void check_segment(struct checker *checker, struct segment_file file) {
     g_autofree char *name = store_segment_name(file.cpu, file.ring, file.generation);
     auto_verification struct verification found = {0};
-    bool is_there = check_file(checker, name, NULL, &found);
-    struct generation *generation = lookup_or_add(checker->generations, file.generation, make_generation);
+    bool is_present = check_file(checker, name, NULL, &found);
+    struct generation_span *generation = lookup_or_add(checker->generations, file.generation, make_generation);
     generation->ring = file.ring;
-    for (unsigned i = 0; is_there && i < found.coverage->len; i++) {
+    for (unsigned i = 0; is_present && i < found.coverage->len; i++) {
         struct coverage time = g_array_index(found.coverage, struct coverage, i);
         file.start_ns = file.start_ns ?: time.start_ns;
         generation->time.start_ns = MIN(generation->time.start_ns, time.start_ns);
@@ -131,10 +131,10 @@ static void check_segment(struct checker *checker, struct segment_file file) {
         if (file.ring == RING_SUMMARY)
             g_array_append_val(lookup_or_add(checker->summarized, file.cpu, make_coverage), time);
     }
-    /* A lone document is a whole marker or run, but only the start of a segment. */
-    file.is_closed = !is_there || (found.is_closed && found.blocks > 1) || found.faults->len;
+    /* A single document block is a complete marker or run file, but only the start of a segment. */
+    file.is_closed = !is_present || (found.is_closed && found.blocks > 1) || found.faults->len;
     g_array_append_val(checker->segments, file);
-    if (!is_there)
+    if (!is_present)
         return;
     GHashTableIter objects;
     g_hash_table_iter_init(&objects, found.objects);
@@ -159,7 +159,7 @@ static void check_shard(struct checker *checker, uint32_t cpu) {
     }
 }
 
-/* A core that was off line, or left out, has no summaries of that time either. */
+/* A CPU that was offline or not recorded has no summaries of that time either. */
 static bool was_recording(const struct checker *checker, uint32_t cpu, int64_t time_ns) {
     const GArray *coverage = g_hash_table_lookup(checker->summarized, GSIZE_TO_POINTER(cpu));
     for (unsigned i = 0; coverage && i < coverage->len; i++)
@@ -169,7 +169,7 @@ static bool was_recording(const struct checker *checker, uint32_t cpu, int64_t t
     return false;
 }
 
-/* A ring's segments begin and end together on all cores, so one that ends early or is absent stands out. */
+/* A ring's segments begin and end together on all CPUs, so comparing them finds one that is short or absent. */
 static void check_against_others(const struct checker *checker, uint32_t cpu) {
     g_autoptr(GHashTable) own = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < checker->segments->len; i++) {
@@ -179,7 +179,7 @@ static void check_against_others(const struct checker *checker, uint32_t cpu) {
     }
     GHashTableIter all;
     g_hash_table_iter_init(&all, checker->generations);
-    const struct generation *generation = NULL;
+    const struct generation_span *generation = NULL;
     for (void *number = NULL; g_hash_table_iter_next(&all, &number, (void **)&generation);) {
         const struct segment_file *file = g_hash_table_lookup(own, number);
         int64_t from_ns = MAX(file ? file->end_ns : 0, generation->time.start_ns), to_ns = generation->time.end_ns;
@@ -187,7 +187,7 @@ static void check_against_others(const struct checker *checker, uint32_t cpu) {
             (generation->ring != RING_SUMMARY && !was_recording(checker, cpu, from_ns + (to_ns - from_ns) / 2)))
             continue;
         g_autofree char *name = store_segment_name(cpu, generation->ring, GPOINTER_TO_SIZE(number));
-        bool is_certain = generation->ring != RING_SUMMARY && to_ns - from_ns > OUT_OF_STEP_NS && file;
+        bool is_certain = generation->ring != RING_SUMMARY && to_ns - from_ns > FLUSH_SKEW_NS && file;
         set_time(add_fault(checker, name, file ? "cut short" : "missing", is_certain, "its records are a gap"), from_ns,
                  to_ns);
     }
@@ -197,7 +197,7 @@ static bool knows_generation_between(const struct checker *checker, const struct
                                      const struct segment_file *after) {
     GHashTableIter all;
     g_hash_table_iter_init(&all, checker->generations);
-    const struct generation *generation = NULL;
+    const struct generation_span *generation = NULL;
     for (void *number = NULL; g_hash_table_iter_next(&all, &number, (void **)&generation);)
         if (generation->ring == before->ring && GPOINTER_TO_SIZE(number) > before->generation &&
             GPOINTER_TO_SIZE(number) < after->generation)
@@ -205,7 +205,7 @@ static bool knows_generation_between(const struct checker *checker, const struct
     return false;
 }
 
-/* A generation that is gone from all cores leaves a hole between its neighbours, which the summaries do not have. */
+/* Finds generations that are missing on all CPUs: gaps between segments at times that the summaries cover. */
 static void check_against_summaries(const struct checker *checker) {
     const struct segment_file *files = (const void *)checker->segments->data;
     for (unsigned i = 1; i < checker->segments->len; i++) {
@@ -231,10 +231,10 @@ static void check_objects(struct checker *checker) {
             continue;
         static const char *const losses[] = {"names", "names", "lines", "lines", "instructions"};
         g_autofree char *effect =
-            g_strdup_printf("the %s of %s are lost; delete this file and restart the daemon to have them kept anew",
+            g_strdup_printf("the %s of %s are lost; delete this file and restart the daemon to archive them again",
                             losses[part], (char *)g_hash_table_lookup(checker->objects, key) ?: "a binary");
         auto_verification struct verification found = {0};
-        /* Code may be for other users only. */
+        /* This user may not be allowed to read archived code. */
         if (part != OBJECT_CODE || checker->store->bundle || faccessat(checker->store->fd, name, R_OK, AT_EACCESS) == 0)
             check_file(checker, name, effect, &found);
     }
@@ -258,7 +258,7 @@ static void check_data(const struct store *store, const char *prefix, GHashTable
     if (store->lacks_marker)
         add_fault(&checker, STORE_MARKER, "damaged", true,
                   store->bundle ? "what was saved is no longer selected by default"
-                                : "its budget is lost, and no daemon takes it; copy this file from another store");
+                                : "its budget is lost, and no daemon will open it; copy this file from another store");
     if (bundle_is_cut_short(store->bundle))
         add_fault(&checker, "", "cut short", true, "the members at its end are lost");
     progress_expect(answer->progress, cpus->count);
@@ -273,14 +273,14 @@ static void check_data(const struct store *store, const char *prefix, GHashTable
     check_objects(&checker);
 }
 
-/* `cpus` are those that have a shard, or have been listed as missing. */
-static void check_sample_rates(const struct checker *checker, const struct run *run, struct idset *cpus) {
+/* Reports the run's recorded CPUs that have no shard. `cpus` holds those that have one, or were already reported. */
+static void check_run_shards(const struct checker *checker, const struct run *run, struct idset *cpus) {
     g_autoptr(idset) recorded = run->end_ns && !checker->store->bundle ? run_recorded_cpus(run) : NULL;
     for (unsigned i = 0; recorded && i < recorded->count; i++) {
         if (idset_contains(cpus, recorded->ids[i]))
             continue;
         g_autofree char *shard = store_shard_name(recorded->ids[i]);
-        add_fault(checker, shard, "missing", false, "all records of this core are a gap");
+        add_fault(checker, shard, "missing", false, "all records of this CPU are a gap");
         idset_add(cpus, recorded->ids[i]);
     }
 }
@@ -294,7 +294,7 @@ static void check_run(const struct checker *checker, uint32_t id, struct idset *
     check_file(checker, name, "the run is lost, but its time can still be selected", &found);
     if (run_read(checker->store, id, &run) != 0)
         return;
-    check_sample_rates(checker, run, cpus);
+    check_run_shards(checker, run, cpus);
     if (!doc_bool(run->doc, "bundle"))
         return;
     int r = store_open_bundle(checker->store, id, &import, NULL);
@@ -313,7 +313,8 @@ static void add_missing_runs(const struct checker *checker, uint32_t first, uint
     add_fault(checker, name, "missing", false, effect);
 }
 
-/* Ids are given in turn and the oldest runs go first, so a hole stands out. So does a newer run that tasks are in. */
+/* Run ids are consecutive and the oldest runs are evicted first, so a skipped id is a missing run. So is an id
+ * beyond the newest run that a task or the index refers to. */
 static void check_run_ids(const struct checker *checker, const GArray *present) {
     const uint32_t *ids = (const void *)present->data;
     for (unsigned i = 1; i < present->len; i++)
@@ -348,7 +349,7 @@ int query_check(const struct request *request, struct answer *answer, GError **e
     auto_verification struct verification index = {0};
     if (!store->bundle) { /* a saved file has only the runs that were selected */
         check_run_ids(&checker, runs);
-        check_file(&checker, STORE_RUN_INDEX, "an older run can pass for one that is deleted", &index);
+        check_file(&checker, STORE_RUN_INDEX, "an older run can be mistaken for a deleted one", &index);
     }
     ROWS_SORT(answer->rows, "file", "offset");
     bool is_damaged = false;

@@ -1,5 +1,5 @@
-/* Verifies a store, and lists its damage with what that costs. A fault is `certain` unless a daemon that was killed,
- * or short of room, can also have left it. */
+/* Verifies a store, and lists each fault with its effect. A fault is `certain` unless a daemon that was killed or out
+ * of disk space could also have caused it. */
 #pragma once
 
 #include "query/request/request.h"

@@ -1,5 +1,6 @@
 #include "query/inspect/events.h"
 
+#include "base/order.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/sample_events.h"
@@ -12,7 +13,7 @@ struct events {
     struct query_plan *plan;
     struct symbolizer *symbolizer;
     unsigned types;
-    GSequence *cursors; /* each stands on a wanted record; earliest first */
+    GSequence *cursors; /* each is at a selected record; earliest first */
     int64_t last_ns;
 };
 
@@ -48,8 +49,7 @@ static bool is_wanted(const struct events *events, struct cursor *cursor) {
 static int compare_cursors(const void *left, const void *right, void *context) {
     (void)context;
     const struct cursor *a = left, *b = right;
-    return (a->record.time_ns > b->record.time_ns) - (a->record.time_ns < b->record.time_ns)
-               ?: (int)a->cpu - (int)b->cpu ?: (int)a->ring - (int)b->ring;
+    return ORDER_OF(a->record.time_ns, b->record.time_ns) ?: (int)a->cpu - (int)b->cpu ?: (int)a->ring - (int)b->ring;
 }
 
 /* Moves a cursor to its next wanted record and queues it, or frees it. */
@@ -63,7 +63,8 @@ static void advance(struct events *events, struct cursor *cursor) {
     cursor_free(cursor);
 }
 
-static void describe_other(json_object *row, const char *tid_key, const char *comm_key, const struct task_info *task) {
+static void describe_other_task(json_object *row, const char *tid_key, const char *comm_key,
+                                const struct task_info *task) {
     row_set_id(row, tid_key, task, task ? task->tid : 0);
     doc_set_string(row, comm_key, task ? task->comm : NULL);
 }
@@ -72,15 +73,15 @@ static void describe_switch(const struct record *record, json_object *row) {
     const struct task_info *next = record->context_switch.next;
     doc_set_string(row, "state", record->task ? task_state_name(record->context_switch.state) : "idle");
     doc_set_bool(row, "voluntary", record->context_switch.voluntary);
-    describe_other(row, "next_tid", "next_comm", next);
+    describe_other_task(row, "next_tid", "next_comm", next);
     doc_set_bool(row, "next_idle", !next);
-    doc_set(row, "next_blocked_ns", next ? json_object_new_int64(record->context_switch.history.blocked_ns) : NULL);
-    doc_set(row, "next_waiting_ns", next ? json_object_new_int64(record->context_switch.history.waiting_ns) : NULL);
+    row_set_if(row, "next_blocked_ns", next != NULL, record->context_switch.history.blocked_ns);
+    row_set_if(row, "next_waiting_ns", next != NULL, record->context_switch.history.waiting_ns);
 }
 
 static void describe_wakeup(const struct waker *waker, json_object *row) {
     doc_set_string(row, "waker", waker_kind_name(waker->kind));
-    describe_other(row, "waker_tid", "waker_comm", waker->task);
+    describe_other_task(row, "waker_tid", "waker_comm", waker->task);
     doc_set_int(row, "waker_cpu", waker->cpu);
     if (waker->kind == WAKER_IRQ || waker->kind == WAKER_SOFTIRQ)
         doc_set_int(row, "interrupt", waker->number);
@@ -109,7 +110,7 @@ static void describe_sample(struct events *events, const struct cursor *cursor, 
 static json_object *describe(struct events *events, const struct cursor *cursor) {
     const struct record *record = &cursor->record;
     json_object *row = json_object_new_object();
-    /* A loss is written when it is found out, which may be after later records. */
+    /* A loss is written when it is detected, which may be after later records. */
     events->last_ns = CLAMP(record->time_ns, events->last_ns, events->plan->end_ns);
     doc_set_int(row, "time_ns", events->last_ns - events->plan->start_ns);
     doc_set_int(row, "cpu", cursor->cpu);
@@ -122,8 +123,7 @@ static json_object *describe(struct events *events, const struct cursor *cursor)
     } else if (record->type == RECORD_WAKEUP) {
         describe_wakeup(&record->wakeup, row);
     } else if (record->type == RECORD_MIGRATE) {
-        doc_set(row, "from_cpu",
-                record->migrate.from_cpu == cursor->cpu ? NULL : json_object_new_int64(record->migrate.from_cpu));
+        row_set_if(row, "from_cpu", record->migrate.from_cpu != cursor->cpu, record->migrate.from_cpu);
     } else if (record->type == RECORD_LOST) {
         doc_set_string(row, "reason", lost_kind_name(record->lost.kind));
         doc_set(row, "count", record->lost.count ? json_object_new_uint64(record->lost.count) : NULL);
@@ -148,25 +148,19 @@ static json_object *next_row(struct row_stream *stream) {
     return row;
 }
 
-static void free_cursor(void *cursor, void *context) {
-    (void)context;
-    cursor_free(cursor);
-}
-
-static void skip_cursor(void *cursor, void *context) {
-    (void)context;
-    cursor_skip_rest(cursor);
-}
-
 static void skip_rest(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
-    g_sequence_foreach(events->cursors, skip_cursor, NULL);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(events->cursors); !g_sequence_iter_is_end(at);
+         at = g_sequence_iter_next(at))
+        cursor_skip_rest(g_sequence_get(at));
     plan_finish(events->plan);
 }
 
 static void events_free(struct row_stream *stream) {
     struct events *events = (struct events *)stream;
-    g_sequence_foreach(events->cursors, free_cursor, NULL);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(events->cursors); !g_sequence_iter_is_end(at);
+         at = g_sequence_iter_next(at))
+        cursor_free(g_sequence_get(at));
     g_sequence_free(events->cursors);
     symbolizer_free(events->symbolizer);
     query_plan_free(events->plan);
@@ -192,37 +186,11 @@ int query_events(const struct request *request, struct answer *answer, GError **
             if (rings & RING_BIT(ring))
                 advance(events, cursor_new(plan, shard, ring));
 
-    static const char *const keys[] = {"time_ns",
-                                       "cpu",
-                                       "type",
-                                       "tid",
-                                       "pid",
-                                       "comm",
-                                       "ppid",
-                                       "state",
-                                       "voluntary",
-                                       "next_tid",
-                                       "next_comm",
-                                       "next_idle",
-                                       "next_blocked_ns",
-                                       "next_waiting_ns",
-                                       "waker",
-                                       "waker_tid",
-                                       "waker_comm",
-                                       "waker_cpu",
-                                       "interrupt",
-                                       "from_cpu",
-                                       "event",
-                                       "weight_ns",
-                                       "function",
-                                       "module",
-                                       "stack",
-                                       "truncated",
-                                       "reason",
-                                       "count",
-                                       "duration_ns"};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        ANSWER_COLUMNS(answer, {keys[i]});
+    ANSWER_COLUMNS(answer, {"time_ns"}, {"cpu"}, {"type"}, {"tid"}, {"pid"}, {"comm"}, {"ppid"}, {"state"},
+                   {"voluntary"}, {"next_tid"}, {"next_comm"}, {"next_idle"}, {"next_blocked_ns"}, {"next_waiting_ns"},
+                   {"waker"}, {"waker_tid"}, {"waker_comm"}, {"waker_cpu"}, {"interrupt"}, {"from_cpu"}, {"event"},
+                   {"weight_ns"}, {"function"}, {"module"}, {"stack"}, {"truncated"}, {"reason"}, {"count"},
+                   {"duration_ns"});
     events->plan = g_steal_pointer(&plan);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Raw records of all selected cores, merged in time order. */
+/* Raw records of all selected CPUs, merged in time order. */
 #pragma once
 
 #include "query/request/request.h"

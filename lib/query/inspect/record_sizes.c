@@ -4,7 +4,7 @@
 #include "query/plan/cursor.h"
 #include "query/plan/plan_open.h"
 
-/* The stacks of threads that block are samples in the format only. */
+/* Off-CPU stacks are stored as samples, but get a row of their own. */
 enum {
     BLOCKING_SIZES = RECORD_TYPE_COUNT
 };
@@ -13,14 +13,14 @@ static void measure_shard(struct query_plan *plan, struct shard *shard, void *co
     struct running_stats *totals = context, sizes[BLOCKING_SIZES + 1] = {0};
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
         g_autoptr(cursor) cursor = cursor_new(plan, shard, ring);
-        for (enum cursor_step step; (step = cursor_next(cursor));)
-            if (step == CURSOR_RECORD && cursor_is_inside(cursor) &&
-                (!plan->filters_tasks || cursor_selected_ref(cursor)))
-                running_stats_add(
-                    &sizes[cursor->record.type == RECORD_SAMPLE && cursor->record.sample.flags & SAMPLE_BLOCKING
-                               ? BLOCKING_SIZES
-                               : cursor->record.type],
-                    cursor_record_size(cursor));
+        const struct record *record = &cursor->record;
+        for (enum cursor_step step; (step = cursor_next(cursor));) {
+            if (step != CURSOR_RECORD || !cursor_is_inside(cursor) ||
+                (plan->filters_tasks && !cursor_selected_ref(cursor)))
+                continue;
+            bool is_blocking = record->type == RECORD_SAMPLE && record->sample.flags & SAMPLE_BLOCKING;
+            running_stats_add(&sizes[is_blocking ? BLOCKING_SIZES : record->type], cursor_record_size(cursor));
+        }
     }
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     for (unsigned type = 0; type <= BLOCKING_SIZES; type++)

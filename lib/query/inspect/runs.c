@@ -3,25 +3,26 @@
 #include "query/plan/marks.h"
 #include "query/plan/plan_open.h"
 
-/* The counters of a delayed iteration include the delay, so they are not those of its wall time. */
+/* The counters of a delayed iteration include the delay, but its wall time does not. */
 static void describe_iteration(json_object *iteration, json_object *row) {
     doc_set_int(row, "wall_ns", doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns"));
     DOC_SHARE(row, iteration, "exit_code");
     int64_t ops = marks_ops(iteration, NULL);
-    doc_set(row, "ops", ops ? json_object_new_int64(ops) : NULL);
+    row_set_if(row, "ops", ops != 0, ops);
     doc_set(row, "scores", json_object_get(doc_get(iteration, "scores")) ?: json_object_new_array());
     doc_set_bool(row, "delayed", doc_bool(iteration, "delayed"));
     json_object *counters = doc_get(iteration, "counters"), *counts = doc_add_map(row, "counters");
     for (size_t i = 0; i < doc_length(counters); i++) {
         json_object *counter = doc_at(counters, i);
-        bool is_whole = !doc_get(counter, "unsupported") &&
-                        doc_double(counter, "running_ns") >= 0.999 * doc_double(counter, "enabled_ns");
+        bool is_complete = !doc_get(counter, "unsupported") &&
+                           doc_double(counter, "running_ns") >= 0.999 * doc_double(counter, "enabled_ns");
         if (doc_string(counter, "event"))
-            doc_set(counts, doc_string(counter, "event"), is_whole ? json_object_get(doc_get(counter, "value")) : NULL);
+            doc_set(counts, doc_string(counter, "event"),
+                    is_complete ? json_object_get(doc_get(counter, "value")) : NULL);
     }
 }
 
-/* What its client stored, and what follows from the iterations. */
+/* The summary that the run's client stored, plus figures derived from the iterations. */
 static void describe_summary(const struct run *run, json_object *summary) {
     json_object *stored = doc_get(run->doc, "summary"), *iterations = doc_get(run->doc, "iterations");
     doc_set(summary, "functions", NULL);

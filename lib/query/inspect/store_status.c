@@ -12,9 +12,10 @@ static struct ring_status measure_ring(const struct query_plan *plan, enum ring_
     int64_t start_ns = INT64_MAX, end_ns = INT64_MIN;
     uint64_t size = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
+        const struct segment_range *ranges = (const void *)shard->segment_ranges[ring]->data;
         for (unsigned i = 0; i < shard->segment_ranges[ring]->len; i++) {
-            const struct segment *segment = g_array_index(shard->segment_ranges[ring], struct segment_range, i).segment;
-            if (i > 0 && segment == g_array_index(shard->segment_ranges[ring], struct segment_range, i - 1).segment)
+            const struct segment *segment = ranges[i].segment;
+            if (i > 0 && segment == ranges[i - 1].segment)
                 continue;
             start_ns = MIN(start_ns, segment->start_ns + segment->wall_offset_ns);
             end_ns = MAX(end_ns, segment->end_ns + segment->wall_offset_ns);
@@ -40,10 +41,10 @@ static void describe_ring(enum ring_kind ring, struct ring_status status, json_o
 
 static void measure_cost(struct query_plan *plan, struct store_status *status) {
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
-        GArray *segment_ranges = shard->segment_ranges[RING_SUMMARY];
-        for (unsigned i = 0; i < segment_ranges->len; i++) {
-            struct segment_range *segment_range = &g_array_index(segment_ranges, struct segment_range, i);
-            segment_range->from_ns = MAX(segment_range->from_ns, plan->end_ns - COST_WINDOW_NS);
+        GArray *ranges = shard->segment_ranges[RING_SUMMARY];
+        for (unsigned i = 0; i < ranges->len; i++) {
+            struct segment_range *range = &g_array_index(ranges, struct segment_range, i);
+            range->from_ns = MAX(range->from_ns, plan->end_ns - COST_WINDOW_NS);
         }
         g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SUMMARY);
         for (enum cursor_step step; (step = cursor_next(cursor));) {
@@ -64,7 +65,7 @@ static void describe_cost(const struct store_status *status, json_object *rows) 
         return;
     g_autofree char *memory = format_size(resident_bytes), *span = format_duration(wall_ns);
     json_object *row =
-        status_row_add(rows, "daemon cost", true, NULL, "%.2f%% of one core and %s over the last %s recorded",
+        status_row_add(rows, "daemon cost", true, NULL, "%.2f%% of one CPU and %s over the last %s recorded",
                        100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
     row_set_share(row, "cpu_share", (double)cpu_ns, (double)wall_ns);
     doc_set_int(row, "resident_bytes", (int64_t)resident_bytes);

@@ -4,7 +4,7 @@
 #include "query/request/request.h"
 
 struct ring_status {
-    int64_t start_ns, end_ns; /* Unix time; the start is after the end if it is empty */
+    int64_t start_ns, end_ns; /* Unix time; start_ns > end_ns if the ring is empty */
     uint64_t bytes;
 };
 
