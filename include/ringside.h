@@ -55,7 +55,7 @@ static inline void ringside_value(const char *name, double value) {
 #define RINGSIDE_EXTERN_ extern
 #endif
 
-/* Strict C99 hides these, and a header cannot ask for more once another has been included. */
+/* Strict C99 hides clock_gettime and O_CLOEXEC, and feature test macros have no effect after the first #include. */
 struct ringside_time_ {
     long seconds, nanoseconds;
 };
@@ -67,7 +67,7 @@ RINGSIDE_EXTERN_ int ringside_clock_(int, struct ringside_time_ *) __asm__("cloc
 #define RINGSIDE_CLOEXEC_ 0
 #endif
 
-/* Compiled programs hold this layout, so it can never change under this number. */
+/* This layout is compiled into programs, so it must never change under this magic number. */
 #define RINGSIDE_MAGIC_ UINT64_C(0x316b72616d676e72)
 #define RINGSIDE_NAMES_ 256U
 #define RINGSIDE_NAME_SIZE_ 64U
@@ -79,18 +79,19 @@ RINGSIDE_EXTERN_ int ringside_clock_(int, struct ringside_time_ *) __asm__("cloc
 
 struct ringside_change_ {
     int64_t time_ns; /* 0 until the rest is written */
-    uint64_t ops;    /* said beforehand to be done in this phase */
+    uint64_t ops;    /* operations declared for this phase at its start */
     uint64_t name;
 };
 
-/* A part of a series. A thread that finds it busy takes another, and the recorder adds them up. */
+/* Partial statistics of a series. A thread that finds a cell busy uses another, and the recorder merges them. */
 struct ringside_cell_ {
     uint32_t key, busy;
     uint64_t count;
     double min, max, mean, squares, sum, unused;
 };
 
-/* A name is its position in `names`, and 0 is none. Threads write to different cache lines, by lane. */
+/* A name is stored as its index in `names`, and 0 is none. Each thread has an index, its lane, that spreads the
+ * threads' writes over different cache lines. */
 struct ringside_page_ {
     uint64_t magic;
     uint32_t measuring, change_limit, phase, unused[27];
@@ -102,7 +103,7 @@ struct ringside_page_ {
     struct ringside_cell_ cells[RINGSIDE_CELLS_];
 };
 
-/* The recorder seals the file's size, so the mapping stays valid whatever becomes of the recorder. */
+/* The recorder seals the file's size, so the mapping stays valid even if the recorder dies. */
 static __attribute__((noinline, cold, unused)) struct ringside_page_ *ringside_map_(void) {
     const int saved_errno = errno;
     const char *path = getenv("RINGSIDE_RUN") ? getenv("RINGSIDE_MARKS") : RINGSIDE_NULL_;
@@ -145,7 +146,7 @@ static inline void ringside_lose_(struct ringside_page_ *page) {
     __atomic_fetch_add(&page->lost, 1, __ATOMIC_RELAXED);
 }
 
-/* Names are told apart by their FNV-1a hashes, so that nobody waits for another to finish writing one. */
+/* Names are compared by their FNV-1a hashes, so that no thread waits for another to finish writing a name. */
 static inline uint32_t ringside_name_(struct ringside_page_ *page, const char *name) {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     uint32_t length = 0, probe, i;
@@ -168,7 +169,7 @@ static inline uint32_t ringside_name_(struct ringside_page_ *page, const char *n
     return 0;
 }
 
-/* The last change that fits ends all phases, so that later time is not taken for an earlier phase's. */
+/* The last change that fits ends the current phase, so that later time is not attributed to an earlier phase. */
 static inline void ringside_put_phase_(struct ringside_page_ *page, const char *name, uint64_t ops) {
     const uint64_t at = __atomic_fetch_add(&page->change_count, 1, __ATOMIC_RELAXED);
     const int is_named = name && *name, fits = at + 1 < page->change_limit;
@@ -184,7 +185,7 @@ static inline void ringside_put_phase_(struct ringside_page_ *page, const char *
     ringside_clock_(RINGSIDE_MONOTONIC_, &now);
     page->changes[at].name = phase;
     page->changes[at].ops = ops;
-    /* Orders the name and the operations before the time, which says that they are there. */
+    /* The release store of the time publishes the name and the operations. */
     __atomic_store_n(&page->changes[at].time_ns, now.seconds * INT64_C(1000000000) + now.nanoseconds, __ATOMIC_RELEASE);
 }
 
@@ -197,7 +198,7 @@ static inline void ringside_put_ops_(struct ringside_page_ *page, uint64_t count
         __atomic_fetch_add(&page->ops[ringside_lane_(page)][ringside_current_(page)], count, __ATOMIC_RELAXED);
 }
 
-/* Welford's method, which keeps a small spread among large values. */
+/* Welford's method, which stays accurate for a small variance among large values. */
 static inline void ringside_add_(struct ringside_cell_ *cell, double value) {
     const double distance = value - cell->mean;
     cell->min = cell->count && cell->min < value ? cell->min : value;

@@ -8,7 +8,7 @@ enum {
     FRAME_VALUES_MAX = 7
 };
 
-/* A register plus offsets[0]. With each load, the word at that address plus the next offset. */
+/* The value is register `source` plus offsets[0]. Each load then dereferences it and adds the next offset. */
 struct frame_value {
     uint8_t target; /* the caller's register that has this value */
     uint8_t source, loads;
@@ -18,14 +18,14 @@ struct frame_value {
 
 enum frame_kind {
     FRAME_UNKNOWN,
-    FRAME_CALLED,       /* the values lead to its caller */
-    FRAME_INJECTED,     /* they lead to code that was interrupted */
+    FRAME_CALLED,       /* the values are the caller's registers */
+    FRAME_INJECTED,     /* they are the registers of interrupted code */
     FRAME_OUTERMOST,    /* a thread or a goroutine starts here */
     FRAME_STACK_SWITCH, /* only the frame pointer leads to its caller, which may be on another stack */
 };
 
-/* The first value is the stack pointer's. Registers without one are unchanged; the return address is where a call
- * leaves it. */
+/* The first value is the stack pointer. Registers without a value are unchanged, and the return address is where a call
+ * instruction puts it. */
 struct frame_layout {
     enum frame_kind kind;
     unsigned count;

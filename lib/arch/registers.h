@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-/* Registers go by their DWARF numbers. REGISTERS_PERF_ORDER lists them as a sample with REGISTERS_PERF_MASK does. */
+/* Registers have their DWARF numbers. REGISTERS_PERF_ORDER is their order in a sample with REGISTERS_PERF_MASK. */
 #if defined(__x86_64__)
 enum {
     REGISTER_SECOND_ARGUMENT = 4,
@@ -35,13 +35,13 @@ enum {
 #define REGISTERS_MACHINE EM_AARCH64
 #define REGISTERS_PERF_MASK UINT64_C(0x1fff80003)
 #define REGISTERS_PERF_ORDER 0, 1, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32
-#define REGISTERS_CODE_ADDRESS_MASK UINT64_C(0xffffffffffff) /* drops a return address's signature */
+#define REGISTERS_CODE_ADDRESS_MASK UINT64_C(0xffffffffffff) /* strips pointer authentication bits */
 #else
 #error "ringside supports x86-64 and arm64"
 #endif
 
-/* A call leaves the return address in a register. The callee may save it, with the frame pointer, anywhere in its
- * frame, so that a frame pointer does not tell where the stack pointer was. */
+/* Whether calls use a link register. The callee may then save it and the frame pointer anywhere in its frame, so the
+ * frame pointer does not give the caller's stack pointer. */
 #define REGISTERS_HAVE_LINK (REGISTERS_CALL_PUSHES == 0)
 
 /* The flags, on x86-64, come after the registers that unwinding knows. */
@@ -52,7 +52,7 @@ enum {
 struct thread_state {
     uint64_t registers[REGISTER_FLAGS + 1];
     uint64_t known;         /* a bit for each register that has a value */
-    uint64_t stack_address; /* where `stack` lay */
+    uint64_t stack_address; /* the address from which `stack` was copied */
     struct span stack;
     size_t word_size; /* 4 in a 32-bit program */
 };

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* A growing buffer. All zeros is an empty one. */
+/* A growable buffer. All zeros is an empty buffer. */
 struct bytes {
     uint8_t *data;
     size_t size, capacity;
@@ -41,7 +41,7 @@ static inline void bytes_put(struct bytes *bytes, const void *data, size_t size)
     bytes->size += size;
 }
 
-/* Writes a number where there is room for 10 bytes, and returns its end. */
+/* Writes an unsigned LEB128 number, and returns its end. There must be room for 10 bytes. */
 static inline uint8_t *number_write(uint8_t *at, uint64_t value) {
     for (; value >= 0x80; value >>= 7)
         *at++ = (uint8_t)(value | 0x80);

@@ -16,15 +16,15 @@ int64_t clock_now_ns(void) {
 }
 
 int64_t clock_wall_offset_ns(void) {
-    /* A preemption between the reads would look like a step, so the tightest of a few tries counts. */
-    int64_t offset_ns = 0, tightest_ns = INT64_MAX;
+    /* A preemption between the reads would look like a clock step, so the fastest of a few attempts is used. */
+    int64_t offset_ns = 0, shortest_ns = INT64_MAX;
     for (int attempt = 0; attempt < 3; attempt++) {
         int64_t before_ns = clock_now_ns();
         int64_t wall_ns = clock_read_ns(CLOCK_REALTIME);
-        int64_t spread_ns = clock_now_ns() - before_ns;
-        if (spread_ns < tightest_ns) {
-            tightest_ns = spread_ns;
-            offset_ns = wall_ns - before_ns - spread_ns / 2;
+        int64_t elapsed_ns = clock_now_ns() - before_ns;
+        if (elapsed_ns < shortest_ns) {
+            shortest_ns = elapsed_ns;
+            offset_ns = wall_ns - before_ns - elapsed_ns / 2;
         }
     }
     return offset_ns;

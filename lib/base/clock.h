@@ -1,4 +1,4 @@
-/* The recording clock, CLOCK_MONOTONIC, and what ties it to a boot and to wall time. */
+/* The recording clock, CLOCK_MONOTONIC, with the boot id and the offset to wall time. */
 #pragma once
 
 #include <stdint.h>
@@ -22,7 +22,7 @@ int64_t clock_read_ns(clockid_t clock);
 /* Reads the recording clock. */
 int64_t clock_now_ns(void);
 
-/* What to add to the recording clock to get time since the Unix epoch. It moves at a step or a suspend. */
+/* What to add to the recording clock to get Unix time. It changes at a clock step or a suspend. */
 int64_t clock_wall_offset_ns(void);
 
 /* The running kernel's boot id; all zeros if /proc hides it. */
@@ -31,5 +31,5 @@ struct boot_id clock_boot_id(void);
 /* Formats time since the Unix epoch as RFC 3339 in UTC, with nanoseconds. */
 char *clock_format_rfc3339(int64_t wall_ns);
 
-/* Formats it for people: in local time, to the second. */
+/* Formats time since the Unix epoch as local time, to the second. */
 char *clock_format_local(int64_t wall_ns);

@@ -13,19 +13,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 enum {
     DOC_DEPTH_MAX = 16,
     DOC_WEIGHT_MAX = 512 << 20,
-    DOC_VALUE_WEIGHT = 100, /* the bytes of json-c's objects, with their places in a list or a map */
-    DOC_LIST_WEIGHT = 200,
+    DOC_VALUE_MEMORY = 100, /* bytes of a json-c object and its slot in its parent */
+    DOC_LIST_MEMORY = 200,
     DOC_MAP_WEIGHT = 800
 };
 
 /* Appends the CBOR form. A string that is not UTF-8 becomes a byte string. */
 void doc_encode(json_object *doc, struct bytes *out);
 
-/* About the memory that CBOR takes once it is decoded, which can be 800 times its size. */
+/* Estimates the memory that CBOR takes once decoded, which can be 800 times its size. */
 uint64_t doc_weigh(struct span encoded);
 
-/* Takes one CBOR map off `input`. -EBADMSG if it is cut short, deeper than DOC_DEPTH_MAX, heavier than DOC_WEIGHT_MAX
- * or of indefinite length, or has a list or a map for a key. */
+/* Consumes one CBOR map from `input`. -EBADMSG if it is truncated, exceeds DOC_DEPTH_MAX or DOC_MEMORY_MAX, has an
+ * indefinite length, or has a list or a map as a key. */
 int doc_decode(struct span *input, json_object **ret_doc);
 
 /* The JSON form, as one line of valid UTF-8 without a newline. */
@@ -34,10 +34,10 @@ char *doc_to_json(json_object *doc);
 /* A number that prints the same before and after encoding; NULL if it is not finite. */
 json_object *doc_new_double(double value);
 
-/* A copy that shares nothing, as another thread needs: json-c counts references without atomics. */
+/* A deep copy, for use by another thread: json-c's reference counts are not atomic. */
 json_object *doc_copy(json_object *doc);
 
-/* Setters. doc_set takes over `value`; NULL, there and for a string, is null. */
+/* Setters. doc_set takes ownership of `value`. A NULL value or string is stored as null. */
 void doc_set(json_object *doc, const char *key, json_object *value);
 void doc_set_int(json_object *doc, const char *key, int64_t value);
 void doc_set_bool(json_object *doc, const char *key, bool value);
@@ -45,8 +45,8 @@ void doc_set_double(json_object *doc, const char *key, double value);
 void doc_set_string(json_object *doc, const char *key, const char *value);
 void doc_set_hex(json_object *doc, const char *key, const uint8_t *bytes, size_t size);
 
-/* Gives `to` the values that `from` has under those keys, shared and not copied. An absent one becomes null; with
- * DOC_SHARE_PRESENT it is left out. */
+/* Sets the given keys of `to` to references to their values in `from`. DOC_SHARE sets an absent key to null, and
+ * DOC_SHARE_PRESENT leaves it out. */
 #define DOC_SHARE(to, from, ...) doc_share(to, from, (const char *const[]){__VA_ARGS__, NULL}, true)
 #define DOC_SHARE_PRESENT(to, from, ...) doc_share(to, from, (const char *const[]){__VA_ARGS__, NULL}, false)
 void doc_share(json_object *to, json_object *from, const char *const *keys, bool with_absent);

@@ -66,7 +66,7 @@ static void put_map(struct bytes *out, json_object *map) {
 void doc_encode(json_object *doc, struct bytes *out) {
     union {
         double real;
-        int64_t whole;
+        int64_t integer;
         uint64_t bits;
     } number;
     switch (json_object_get_type(doc)) {
@@ -81,9 +81,9 @@ void doc_encode(json_object *doc, struct bytes *out) {
         put_sized_head(out, MAJOR_SIMPLE, INFO_DOUBLE, number.bits);
         break;
     case json_type_int:
-        number.whole = json_object_get_int64(doc);
-        put_head(out, number.whole < 0 ? MAJOR_NEGATIVE : MAJOR_UNSIGNED,
-                 number.whole < 0 ? ~number.bits : number.bits);
+        number.integer = json_object_get_int64(doc);
+        put_head(out, number.integer < 0 ? MAJOR_NEGATIVE : MAJOR_UNSIGNED,
+                 number.integer < 0 ? ~number.bits : number.bits);
         break;
     case json_type_string:
         put_string(out, json_object_get_string(doc), (size_t)json_object_get_string_len(doc));
@@ -99,7 +99,7 @@ void doc_encode(json_object *doc, struct bytes *out) {
     }
 }
 
-/* False if it is cut short, or of a kind that documents do not have. */
+/* False if the item is truncated, or of a type that documents do not use. */
 static bool take_head(struct span *input, struct head *ret_head) {
     uint8_t first = 0;
     span_read(input, &first, 1);
@@ -115,7 +115,7 @@ static bool take_head(struct span *input, struct head *ret_head) {
     return !input->failed && span_left(&head.string) <= INT_MAX;
 }
 
-static double real_of(const struct head *head) {
+static double decode_float(const struct head *head) {
     union {
         uint64_t bits;
         double real;
@@ -132,7 +132,7 @@ static double real_of(const struct head *head) {
     return narrow.bits >> 15 ? -size : size;
 }
 
-/* A list or a map is still empty, whatever length it claims. */
+/* A list or a map is returned empty; its claimed length is not trusted for allocation. */
 static json_object *value_of(const struct head *head) {
     switch (head->type) {
     case MAJOR_UNSIGNED:
@@ -146,22 +146,23 @@ static json_object *value_of(const struct head *head) {
     case MAJOR_MAP:
         return json_object_new_object();
     default:
-        return head->info >= INFO_HALF   ? doc_new_double(real_of(head))
+        return head->info >= INFO_HALF   ? doc_new_double(decode_float(head))
                : head->info == INFO_NULL ? NULL
                                          : json_object_new_boolean(head->info == INFO_TRUE);
     }
 }
 
 uint64_t doc_weigh(struct span encoded) {
-    uint64_t weight = span_left(&encoded);
+    uint64_t memory = span_left(&encoded);
     for (struct head head; take_head(&encoded, &head);)
-        weight += head.type == MAJOR_MAP    ? DOC_MAP_WEIGHT
-                  : head.type == MAJOR_LIST ? DOC_LIST_WEIGHT
-                                            : DOC_VALUE_WEIGHT;
-    return weight;
+        memory += head.type == MAJOR_MAP    ? DOC_MAP_WEIGHT
+                  : head.type == MAJOR_LIST ? DOC_LIST_MEMORY
+                                            : DOC_VALUE_MEMORY;
+    return memory;
 }
 
-/* A key is kept as its text. That of a list or a map would double its escapes with each level of such keys. */
+/* Keys are converted to JSON text. Lists and maps are refused, since nested keys would double the escapes at each
+ * level. */
 static bool can_be_key(json_object *value) {
     return value && !json_object_is_type(value, json_type_object) && !json_object_is_type(value, json_type_array);
 }

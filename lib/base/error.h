@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <glib.h>
 
-/* The code of a mistake in what the user typed. No system call that we make returns it. */
+/* The code for invalid user input. No system call that we make returns it. */
 #define ERROR_USAGE EDOM
 
 /* Fills *error, if `error` is not NULL. `cause`, if not 0, is an errno whose text is appended. */

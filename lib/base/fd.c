@@ -66,20 +66,20 @@ char *file_read_text(const char *path_format, ...) {
 }
 
 int file_load_text(const char *path, uint64_t size_max, char **ret_text, GError **error) {
-    /* A FIFO that nobody writes reads as empty, and does not hold up the open. */
+    /* With O_NONBLOCK, a FIFO without a writer reads as empty instead of blocking the open. */
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
         return error_errno(error, "it cannot be opened");
     g_autoptr(GString) text = g_string_new(NULL);
     g_autofree char *limit = format_size(size_max);
-    char piece[1 << 14];
-    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, piece, sizeof piece))) != 0;) {
+    char chunk[1 << 14];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk))) != 0;) {
         if (size < 0)
             return error_errno(error, "it cannot be read");
-        if (memchr(piece, '\0', (size_t)size))
+        if (memchr(chunk, '\0', (size_t)size))
             return error_set(error, EBADMSG,
                              "it has zero bytes, as UTF-16 and compressed files do; save it as UTF-8 text");
-        if (g_string_append_len(text, piece, size)->len > size_max)
+        if (g_string_append_len(text, chunk, size)->len > size_max)
             return error_set(error, EFBIG, "it is larger than %s", limit);
     }
     *ret_text = g_string_free(g_steal_pointer(&text), FALSE);
@@ -132,7 +132,7 @@ bool file_is_unchanged(int fd, const struct stat *status) {
     return fstat(fd, &now) == 0 && file_looks_the_same(&now, status);
 }
 
-static bool is_open_to_all(const char *path, mode_t permissions, struct stat *ret_status) {
+static bool is_world_accessible(const char *path, mode_t permissions, struct stat *ret_status) {
     return lstat(path, ret_status) == 0 && (ret_status->st_mode & permissions) == permissions &&
            lgetxattr(path, "system.posix_acl_access", NULL, 0) < 0;
 }
@@ -140,12 +140,12 @@ static bool is_open_to_all(const char *path, mode_t permissions, struct stat *re
 bool file_is_public(int fd) {
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd), *path = g_file_read_link(link, NULL);
     struct stat opened, named;
-    if (!path || *path != '/' || fstat(fd, &opened) < 0 || !is_open_to_all(path, S_IRGRP | S_IROTH, &named) ||
+    if (!path || *path != '/' || fstat(fd, &opened) < 0 || !is_world_accessible(path, S_IRGRP | S_IROTH, &named) ||
         named.st_dev != opened.st_dev || named.st_ino != opened.st_ino)
         return false;
     for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        if (!is_open_to_all(*path ? path : "/", S_IXGRP | S_IXOTH, &named))
+        if (!is_world_accessible(*path ? path : "/", S_IXGRP | S_IXOTH, &named))
             return false;
     }
     return true;

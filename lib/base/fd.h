@@ -24,7 +24,7 @@ GPtrArray *fd_list_folder(int parent_fd, const char *name);
 /* The contents of a small text file such as those in /proc and /sys, without outer blanks; or NULL. */
 char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Reads a user's text file, or what comes through a pipe. The error is a clause about "it". */
+/* Reads a user's text file or pipe. The error calls the file "it", so the caller must prefix its name. */
 int file_load_text(const char *path, uint64_t size_max, char **ret_text, GError **error);
 
 /* Turns an O_PATH descriptor, which it closes, into a readable one if it is a regular file; else -1. */
@@ -33,10 +33,10 @@ int fd_reopen_regular(int path_fd);
 /* Opens a regular file for reading, with `root_fd` as the root folder. Never blocks on a FIFO or opens a device. */
 int open_regular_file_in(int root_fd, const char *path);
 
-/* The same, for a path of our own. */
+/* Like open_regular_file_in, but resolves the path in this process's own root. */
 int open_regular_file(const char *path);
 
-/* Opens a new file without a name, in $TMPDIR. Returns a descriptor. */
+/* Creates an unlinked file in $TMPDIR. Returns a descriptor. */
 int open_scratch_file(void);
 
 /* Sets the error for a failure `r` to write in $TMPDIR, and returns `r`. */
@@ -51,7 +51,7 @@ bool file_is_unchanged(int fd, const struct stat *status);
 /* Whether two files have the same size and time of modification. */
 bool file_looks_the_same(const struct stat *a, const struct stat *b);
 
-/* Whether every user can open the file by its path, as this process sees that. An ACL on the way may deny some. */
+/* Whether every user can open the file by its path in this mount namespace. False if any component has an ACL. */
 bool file_is_public(int fd);
 
 /* Appends part of one file to another. -ENODATA if the input ends first. */

@@ -1,4 +1,4 @@
-/* Counts of durations in buckets that are a sixteenth of a power of two wide, for percentiles within 3%. */
+/* A log-linear histogram of durations, with 16 buckets for each power of two. Percentiles are within 3%. */
 #pragma once
 
 #include <float.h>
@@ -10,14 +10,14 @@ enum {
     HISTOGRAM_BUCKETS = HISTOGRAM_OCTAVES << HISTOGRAM_STEP_BITS
 };
 
-/* All zeros is an empty one. */
+/* All zeros is an empty histogram. */
 struct histogram {
     uint64_t count;
     int64_t max;
     uint32_t buckets[HISTOGRAM_BUCKETS];
 };
 
-/* The top bits of a double are the octave and the step, and many CPUs convert faster than they count leading zeros. */
+/* A double's exponent and top mantissa bits give the bucket. Many CPUs convert faster than they count leading zeros. */
 static inline unsigned histogram_bucket(int64_t ns) {
     if (ns < 1 << HISTOGRAM_STEP_BITS)
         return ns > 0 ? (unsigned)ns : 0;
@@ -38,8 +38,8 @@ static inline void histogram_add(struct histogram *histogram, int64_t ns) {
 
 void histogram_merge(struct histogram *restrict into, const struct histogram *restrict from);
 
-/* The lowest value of a bucket; also for one past the last. */
+/* The lowest value of a bucket. Also accepts HISTOGRAM_BUCKETS. */
 int64_t histogram_bucket_start(unsigned bucket);
 
-/* The value that `share` of the counted ones do not exceed. */
+/* The percentile for `share`, from 0 to 1. */
 int64_t histogram_percentile(const struct histogram *histogram, double share);

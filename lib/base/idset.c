@@ -5,11 +5,13 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/lower_bound.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum {
-    IDSET_COUNT_MAX = 65536
+    IDSET_COUNT_MAX = 65536,
+    BRIEF_WIDTH = 32
 };
 
 struct idset *idset_new(void) {
@@ -37,17 +39,17 @@ void idset_add(struct idset *set, uint32_t id) {
     if (idset_contains(set, id))
         return;
     unsigned at = lower_bound(set, id);
-    if ((set->count & (set->count - 1)) == 0) /* its room is a power of two */
+    if ((set->count & (set->count - 1)) == 0) /* the capacity is a power of two */
         set->ids = g_renew(uint32_t, set->ids, MAX(2 * set->count, 1));
     memmove(set->ids + at + 1, set->ids + at, (set->count++ - at) * sizeof *set->ids);
     set->ids[at] = id;
 }
 
-struct range {
+struct id_range {
     uint32_t first, last;
 };
 
-static int parse_range(const char *text, struct range *ret_range, GError **error) {
+static int parse_range(const char *text, struct id_range *ret_range, GError **error) {
     g_auto(GStrv) ends = g_strsplit(text, "-", 2);
     uint64_t first = 0, last = 0;
     if (parse_number(g_strstrip(ends[0]), 0, IDSET_ID_MAX, &first, NULL) < 0 ||
@@ -57,25 +59,25 @@ static int parse_range(const char *text, struct range *ret_range, GError **error
     if (first > last)
         return error_set(error, ERROR_USAGE, "the range '%s' runs backwards; write %u-%u", text, (unsigned)last,
                          (unsigned)first);
-    *ret_range = (struct range){(uint32_t)first, (uint32_t)last};
+    *ret_range = (struct id_range){(uint32_t)first, (uint32_t)last};
     return 0;
 }
 
 static int compare_ranges(const void *left, const void *right) {
-    const struct range *a = left, *b = right;
-    return (a->first > b->first) - (a->first < b->first);
+    const struct id_range *a = left, *b = right;
+    return ORDER_OF(a->first, b->first);
 }
 
 int idset_parse(const char *text, struct idset **ret_set, GError **error) {
     g_auto(GStrv) words = text_split_list(text);
     unsigned count = g_strv_length(words);
-    g_autofree struct range *ranges = g_new0(struct range, count + 1);
+    g_autofree struct id_range *ranges = g_new0(struct id_range, count + 1);
     for (unsigned i = 0; i < count; i++) {
         int r = parse_range(words[i], &ranges[i], error);
         if (r < 0)
             return r;
     }
-    /* In order, so that each id is met once and goes at the end, however the ranges overlap. */
+    /* Sorted, so that each id is visited once and appended at the end, however the ranges overlap. */
     qsort(ranges, count, sizeof *ranges, compare_ranges);
     g_autoptr(idset) set = idset_new();
     for (uint32_t i = 0, id = 0; i < count; i++) {
@@ -111,10 +113,7 @@ char *idset_format(const struct idset *set) {
 }
 
 char *idset_format_briefly(const struct idset *set) {
-    enum {
-        WIDTH = 32
-    };
     g_autofree char *all = idset_format(set);
-    return strlen(all) <= WIDTH ? g_steal_pointer(&all)
-                                : g_strdup_printf("%u and %u more", set->ids[0], set->count - 1);
+    return strlen(all) <= BRIEF_WIDTH ? g_steal_pointer(&all)
+                                      : g_strdup_printf("%u and %u more", set->ids[0], set->count - 1);
 }

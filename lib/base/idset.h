@@ -33,5 +33,5 @@ bool idset_contains(const struct idset *set, uint32_t id);
 /* The shortest text that parses to this set, or "none". */
 char *idset_format(const struct idset *set);
 
-/* As idset_format, or the first and how many more there are if that would be long. */
+/* Like idset_format, but a long list becomes "FIRST and N more". */
 char *idset_format_briefly(const struct idset *set);

@@ -1,7 +1,7 @@
 /* Binary search for the place where a condition stops holding, which bsearch cannot find. */
 #pragma once
 
-/* How many of the positions from 0 to `count` satisfy `holds`, an expression in `at` that holds for a leading part. */
+/* How many indexes `at` below `count` satisfy the expression `holds`. All that do must precede all that do not. */
 #define COUNT_LEADING(at, count, holds)                                                       \
     ({                                                                                        \
         unsigned low_ = 0, high_ = (count);                                                   \

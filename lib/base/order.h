@@ -1,4 +1,4 @@
-/* For the comparison functions of sorting. */
+/* Three-way comparison, for sorting. */
 #pragma once
 
 /* -1, 0 or 1. */

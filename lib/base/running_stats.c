@@ -36,16 +36,16 @@ void running_stats_describe(struct running_stats stats, json_object *doc) {
     doc_set_double(doc, "sum", stats.sum);
 }
 
-/* A series from another host may hold anything. */
-static int64_t whole_of(double value) {
+/* Clamps, since statistics from another host are untrusted. */
+static int64_t clamp_to_int(double value) {
     return (int64_t)fmin(fmax(value, 0), 0x1p62);
 }
 
 void running_stats_describe_whole(struct running_stats stats, json_object *doc) {
     running_stats_describe(stats, doc);
-    doc_set_int(doc, "min", whole_of(stats.min));
-    doc_set_int(doc, "max", whole_of(stats.max));
-    doc_set_int(doc, "sum", whole_of(stats.sum));
+    doc_set_int(doc, "min", clamp_to_int(stats.min));
+    doc_set_int(doc, "max", clamp_to_int(stats.max));
+    doc_set_int(doc, "sum", clamp_to_int(stats.sum));
 }
 
 struct running_stats running_stats_from(json_object *doc) {

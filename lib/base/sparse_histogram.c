@@ -1,17 +1,17 @@
 #include "base/sparse_histogram.h"
 
-static struct histogram *enlarge(struct sparse_histogram *sparse) {
-    if (sparse->many)
-        return sparse->many;
-    struct histogram *many = g_new0(struct histogram, 1);
-    sparse_histogram_merge_into(sparse, many);
-    return sparse->many = many;
+static struct histogram *make_dense(struct sparse_histogram *sparse) {
+    if (sparse->dense)
+        return sparse->dense;
+    struct histogram *dense = g_new0(struct histogram, 1);
+    sparse_histogram_merge_into(sparse, dense);
+    return sparse->dense = dense;
 }
 
 void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max) {
-    if (sparse->many || sparse->count == SPARSE_FEW) {
+    if (sparse->dense || sparse->count == SPARSE_VALUES_MAX) {
         sparse_histogram_merge_into(&(struct sparse_histogram){.max = max, .count = 1, .buckets = {(uint16_t)bucket}},
-                                    enlarge(sparse));
+                                    make_dense(sparse));
         return;
     }
     sparse->buckets[sparse->count++] = (uint16_t)bucket;
@@ -19,16 +19,16 @@ void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucke
 }
 
 void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from) {
-    if (from->many || into->many || into->count + from->count > SPARSE_FEW)
-        sparse_histogram_merge_into(from, enlarge(into));
+    if (from->dense || into->dense || into->count + from->count > SPARSE_VALUES_MAX)
+        sparse_histogram_merge_into(from, make_dense(into));
     else
         for (unsigned i = 0; i < from->count; i++)
             sparse_histogram_add_bucket(into, from->buckets[i], from->max);
 }
 
 void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct histogram *into) {
-    if (sparse->many) {
-        histogram_merge(into, sparse->many);
+    if (sparse->dense) {
+        histogram_merge(into, sparse->dense);
         return;
     }
     for (unsigned i = 0; i < sparse->count; i++)
@@ -38,7 +38,7 @@ void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct h
 }
 
 void sparse_histogram_clear(struct sparse_histogram *sparse) {
-    g_free(sparse->many);
+    g_free(sparse->dense);
     *sparse = (struct sparse_histogram){0};
 }
 

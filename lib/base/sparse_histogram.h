@@ -1,4 +1,4 @@
-/* A histogram that is small while it has few values. On a large host, most threads visit most cores only briefly. */
+/* A histogram that is small while it has few values. On a large host, most threads rarely run on most CPUs. */
 #pragma once
 
 #include <glib.h>
@@ -6,22 +6,22 @@
 #include "base/histogram.h"
 
 enum {
-    SPARSE_FEW = 55
+    SPARSE_VALUES_MAX = 55
 };
 
-/* All zeros is an empty one. */
+/* All zeros is an empty histogram. */
 struct sparse_histogram {
-    struct histogram *many; /* once set, it has all values */
+    struct histogram *dense; /* once allocated, it holds all values */
     int64_t max;
-    uint16_t count, buckets[SPARSE_FEW];
+    uint16_t count, buckets[SPARSE_VALUES_MAX];
 };
 
-/* The slow part of sparse_histogram_add. `max` is the value, or any larger one of the tally. */
+/* The slow path of sparse_histogram_add. `max` is the value, or a larger value that is also being added. */
 void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max);
 
 static inline void sparse_histogram_add(struct sparse_histogram *sparse, int64_t ns) {
-    if (G_LIKELY(sparse->many))
-        histogram_add(sparse->many, ns);
+    if (G_LIKELY(sparse->dense))
+        histogram_add(sparse->dense, ns);
     else
         sparse_histogram_add_bucket(sparse, histogram_bucket(ns), ns);
 }

@@ -35,12 +35,12 @@ char *text_printable_vformat(const char *format, va_list arguments) {
     return text_printable(text);
 }
 
-char *text_join_some(const GPtrArray *strings, unsigned most) {
+char *text_join_some(const GPtrArray *strings, unsigned max_count) {
     GString *text = g_string_new(strings->len ? NULL : "none");
-    for (unsigned i = 0; i < MIN(strings->len, most); i++)
+    for (unsigned i = 0; i < MIN(strings->len, max_count); i++)
         g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)strings->pdata[i]);
-    if (strings->len > most)
-        g_string_append_printf(text, " and %u more", strings->len - most);
+    if (strings->len > max_count)
+        g_string_append_printf(text, " and %u more", strings->len - max_count);
     return g_string_free(text, FALSE);
 }
 

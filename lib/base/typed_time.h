@@ -4,10 +4,10 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* "now", "-40s", "5m ago", "@EPOCH", or a date, a time of day and a zone in any order, each optional. Whatever is left
- * out of the date makes it the latest that has passed. Errors are ERROR_USAGE. */
+/* "now", "-40s", "5m ago", "@EPOCH", or a date, a time of day and a zone in any order, each optional. An incomplete
+ * date means the most recent match in the past. Errors are ERROR_USAGE. */
 int parse_time(const char *text, int64_t now_ns, int64_t *ret_ns, GError **error);
 
-/* Moves an end of a range that is only a time of day to the day of the other end. Takes both ends as they were typed,
- * and the results of parse_time for them. */
+/* If one end of a range is only a time of day, moves it to the day of the other end. Takes both ends as typed, and
+ * their results from parse_time. */
 void align_time_range(const char *since, const char *until, int64_t now_ns, int64_t *since_ns, int64_t *until_ns);

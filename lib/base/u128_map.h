@@ -29,10 +29,10 @@ static inline struct u128_map_slot *u128_map_probe(const struct u128_map *map, u
     }
 }
 
-/* The slow part of u128_map_at. */
+/* The slow path of u128_map_at. */
 uint32_t *u128_map_add(struct u128_map *map, uint64_t a, uint64_t b);
 
-/* The value for a key, which is added with the value 0 if it is new. The pointer holds until the next call. */
+/* The value for a key, which is added with the value 0 if it is new. The pointer is valid until the next call. */
 static inline uint32_t *u128_map_at(struct u128_map *map, uint64_t a, uint64_t b) {
     struct u128_map_slot *slot = map->capacity ? u128_map_probe(map, a, b) : NULL;
     return G_LIKELY(slot && slot->used) ? &slot->value : u128_map_add(map, a, b);

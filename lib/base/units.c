@@ -6,17 +6,17 @@
 
 #include "base/error.h"
 
-struct unit {
-    const char *spellings; /* each between blanks */
+struct unit_scale {
+    const char *spellings; /* each with a space before and after */
     double factor;
 };
 
-static const struct unit size_units[] = {
+static const struct unit_scale size_units[] = {
     {"  b bytes ", 1},         {" k ki kb kib ", 0x1p10}, {" m mi mb mib ", 0x1p20},
     {" g gi gb gib ", 0x1p30}, {" t ti tb tib ", 0x1p40}, {NULL, 0},
 };
 
-static const struct unit duration_units[] = {
+static const struct unit_scale duration_units[] = {
     {" ns ", 1},
     {" us ", 1e3},
     {" ms ", 1e6},
@@ -51,7 +51,7 @@ int parse_percentage(const char *text, double *ret_share, GError **error) {
 }
 
 /* Takes one number and its unit off the front of *text. */
-static bool take_quantity(const char **text, const struct unit *units, double *ret_value) {
+static bool take_quantity(const char **text, const struct unit_scale *units, double *ret_value) {
     size_t digits = strspn(*text, "0123456789.");
     char *end = NULL;
     double number = g_ascii_strtod(*text, &end);
@@ -63,7 +63,7 @@ static bool take_quantity(const char **text, const struct unit *units, double *r
         letters++;
     g_autofree char *typed = g_strdup_printf(" %.*s ", letters, word);
     g_autofree char *spelling = g_ascii_strdown(typed, -1);
-    for (const struct unit *unit = units; unit->spellings; unit++) {
+    for (const struct unit_scale *unit = units; unit->spellings; unit++) {
         if (strstr(unit->spellings, spelling)) {
             *ret_value = number * unit->factor;
             *text = word + letters + strspn(word + letters, " ");
@@ -96,12 +96,12 @@ int parse_duration(const char *text, int64_t *ret_ns, GError **error) {
 }
 
 char *format_duration(int64_t ns) {
-    static const struct unit steps[] = {{"d", 86400e9}, {"h", 3600e9}, {"min", 60e9},
-                                        {"s", 1e9},     {"ms", 1e6},   {"us", 1e3}};
+    static const struct unit_scale steps[] = {{"d", 86400e9}, {"h", 3600e9}, {"min", 60e9},
+                                              {"s", 1e9},     {"ms", 1e6},   {"us", 1e3}};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         double value = (double)ns / steps[i].factor;
-        double least = steps[i].factor > 1e9 ? 3 : 1;
-        if (ABS(value) >= least)
+        double minimum = steps[i].factor > 1e9 ? 3 : 1;
+        if (ABS(value) >= minimum)
             return g_strdup_printf("%.*f %s", ABS(value) < 10 ? 2 : 1, value, steps[i].spellings);
     }
     return ns ? g_strdup_printf("%" PRId64 " ns", ns) : g_strdup("0");

@@ -10,8 +10,8 @@
 #define MAGIC "RSBK"
 
 enum {
-    DELTA_RAW,
-    DELTA_ZSTD
+    CODEC_RAW,
+    CODEC_ZSTD
 };
 enum {
     ZSTD_LEVEL = 1,
@@ -22,7 +22,7 @@ enum {
 struct header {
     char magic[4];
     uint16_t header_check; /* lets a reader trust the times and the size without reading the payload */
-    uint8_t type, delta;
+    uint8_t type, codec;
     uint32_t stored_size, raw_size;
     uint64_t start_ns, end_ns, wall_offset_ns;
     struct boot_id boot;
@@ -35,17 +35,17 @@ static uint64_t hash_header(const struct header *header) {
 }
 
 void block_encode(struct block_info *info, struct span payload, ZSTD_CCtx *zstd, struct bytes *out) {
-    size_t raw_size = span_left(&payload), stored_size = raw_size, room = ZSTD_compressBound(raw_size);
-    uint8_t *start = bytes_reserve(out, BLOCK_HEADER_SIZE + room), *stored = start + BLOCK_HEADER_SIZE;
+    size_t raw_size = span_left(&payload), stored_size = raw_size, capacity = ZSTD_compressBound(raw_size);
+    uint8_t *start = bytes_reserve(out, BLOCK_HEADER_SIZE + capacity), *stored = start + BLOCK_HEADER_SIZE;
     if (zstd && raw_size >= COMPRESS_FROM_BYTES)
-        stored_size = MIN(ZSTD_compressCCtx(zstd, stored, room, payload.at, raw_size, ZSTD_LEVEL), raw_size);
+        stored_size = MIN(ZSTD_compressCCtx(zstd, stored, capacity, payload.at, raw_size, ZSTD_LEVEL), raw_size);
     if (stored_size == raw_size && raw_size)
         memcpy(stored, payload.at, raw_size);
 
     struct header header = {
         .magic = MAGIC,
         .type = (uint8_t)info->type,
-        .delta = stored_size < raw_size ? DELTA_ZSTD : DELTA_RAW,
+        .codec = stored_size < raw_size ? CODEC_ZSTD : CODEC_RAW,
         .stored_size = htole32((uint32_t)stored_size),
         .raw_size = htole32((uint32_t)raw_size),
         .start_ns = htole64((uint64_t)info->start_ns),
@@ -105,13 +105,13 @@ int block_read(int fd, uint64_t offset, ZSTD_DCtx *zstd, struct bytes *out, stru
     if (le64toh(header.checksum) != XXH3_64bits_withSeed(stored, stored_size, hash_header(&header)))
         return -EBADMSG;
 
-    if (header.delta == DELTA_RAW) {
+    if (header.codec == CODEC_RAW) {
         bytes_put(out, stored, stored_size);
     } else {
         uint8_t *raw = bytes_reserve(out, raw_size);
         size_t size = zstd ? ZSTD_decompressDCtx(zstd, raw, raw_size, stored, stored_size)
                            : ZSTD_decompress(raw, raw_size, stored, stored_size);
-        if (header.delta != DELTA_ZSTD || size != raw_size)
+        if (header.codec != CODEC_ZSTD || size != raw_size)
             return -EBADMSG;
         out->size += size;
     }
@@ -121,13 +121,13 @@ int block_read(int fd, uint64_t offset, ZSTD_DCtx *zstd, struct bytes *out, stru
 }
 
 int block_find(int fd, uint64_t offset, uint64_t *ret_offset) {
-    char window[16384];
+    char buffer[16384];
     for (;;) {
-        ssize_t size = pread(fd, window, sizeof window, (off_t)offset);
+        ssize_t size = pread(fd, buffer, sizeof buffer, (off_t)offset);
         if (size < BLOCK_HEADER_SIZE)
             return -ENODATA;
-        const char *magic = memmem(window, (size_t)size, MAGIC, strlen(MAGIC));
-        offset += magic ? (size_t)(magic - window) : (size_t)size - strlen(MAGIC);
+        const char *magic = memmem(buffer, (size_t)size, MAGIC, strlen(MAGIC));
+        offset += magic ? (size_t)(magic - buffer) : (size_t)size - strlen(MAGIC);
         struct block_info info;
         if (magic && block_read_header(fd, offset, &info) == 0) {
             *ret_offset = offset;

@@ -28,7 +28,7 @@ enum block_type {
 struct block_info {
     uint32_t type;
     uint32_t size;            /* on disk, with the header */
-    uint32_t payload_size;    /* from a reader: once decompressed */
+    uint32_t payload_size;    /* decompressed; set only when reading */
     int64_t start_ns, end_ns; /* the time that it covers, whether or not anything happened then */
     int64_t wall_offset_ns;
     struct boot_id boot;

@@ -18,7 +18,7 @@ static inline struct waker resolve_waker(struct decoder *decoder, struct coded_w
     return (struct waker){waker.kind, waker.number, waker.cpu, task_with_id(decoder, waker.task)};
 }
 
-static inline struct offcpu_times resolve_history(struct decoder *decoder, struct coded_history history) {
+static inline struct offcpu_times resolve_offcpu_times(struct decoder *decoder, struct coded_history history) {
     return (struct offcpu_times){history.blocked_ns, history.waiting_ns, resolve_waker(decoder, history.waker)};
 }
 
@@ -34,15 +34,15 @@ static void resolve(struct decoder *decoder, const struct coded_record *coded, s
     record->context_switch.state = coded->state;
     record->context_switch.voluntary = coded->voluntary;
     record->context_switch.next = task_with_id(decoder, coded->next);
-    record->context_switch.history = resolve_history(decoder, coded->history);
+    record->context_switch.history = resolve_offcpu_times(decoder, coded->history);
 }
 
 static void take_off_cpu(struct decoder *decoder, struct record *record) {
     uint32_t task = span_take_id(&decoder->fields, decoder->id_limit);
     record->task = task_with_id(decoder, task);
     record->off_cpu.runnable = span_number(&decoder->fields);
-    struct coded_history history = span_take_history(&decoder->fields, &decoder->times, decoder->id_limit);
-    record->off_cpu.history = resolve_history(decoder, history);
+    struct coded_history history = span_take_offcpu_times(&decoder->fields, &decoder->times, decoder->id_limit);
+    record->off_cpu.history = resolve_offcpu_times(decoder, history);
     delta_state_note_off_cpu(&decoder->delta, task, record->off_cpu.runnable, history);
 }
 
@@ -67,7 +67,7 @@ static void take_short_record(struct decoder *decoder, struct record *record) {
         break;
     case RECORD_SWITCH:
     case RECORD_WAKEUP:
-        decoder->fields.failed = true; /* the sound ones do not come here */
+        decoder->fields.failed = true; /* valid ones were handled by decoder_next_coded */
         break;
     case RECORD_RUNNING:
         decoder->delta.running = span_take_id(&decoder->fields, decoder->id_limit);
@@ -129,9 +129,9 @@ static void take_long_fields(struct decoder *decoder, struct record *record) {
 }
 
 static void take_long_record(struct decoder *decoder, struct record *record) {
-    struct span body = span_take(&decoder->fields, span_number(&decoder->fields));
+    struct span data = span_take(&decoder->fields, span_number(&decoder->fields));
     struct span rest = decoder->fields;
-    decoder->fields = body;
+    decoder->fields = data;
     take_long_fields(decoder, record);
     rest.failed |= decoder->fields.failed;
     decoder->fields = rest;

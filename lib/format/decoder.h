@@ -1,10 +1,10 @@
-/* The payload of a block to records. Switches and wake-ups are nearly all that a busy host writes, so they can also be
- * had inline, with their tasks as ids. */
+/* Decodes the payload of a block into records. Switches and wake-ups are nearly all that a busy host writes, so they
+ * also have an inline fast path, which gives tasks as ids. */
 #pragma once
 
 #include "format/delta_state.h"
 
-/* A SWITCH or a WAKEUP. Of the latter, only `task` and the waker in `history` are set. */
+/* A SWITCH or a WAKEUP. For a WAKEUP, `next`, `state`, `voluntary` and the durations in `history` are not set. */
 struct coded_record {
     enum record_type type;
     int64_t time_ns;
@@ -18,7 +18,7 @@ struct decoder {
     struct delta_state delta;
     struct dictionary *dictionary;
     struct span fields, times;
-    uint32_t id_limit;         /* of entries */
+    uint32_t id_limit;         /* valid entry ids are below this */
     struct coded_record coded; /* the last switch or wake-up that decoder_next gave */
 };
 
@@ -35,7 +35,7 @@ static inline size_t decoder_size_left(const struct decoder *decoder) {
 
 void decoder_clear(struct decoder *decoder);
 
-/* The lengths of times follow no pattern, so a loop over their bytes would be mispredicted. */
+/* Decodes up to 4 bytes without a loop, whose branches would be mispredicted since the lengths follow no pattern. */
 static inline int64_t span_take_duration(struct span *column) {
     uint32_t word = UINT32_MAX;
     if (G_LIKELY(span_left(column) >= sizeof word))
@@ -67,7 +67,7 @@ static inline struct coded_waker span_take_waker(struct span *fields, uint32_t i
     return waker;
 }
 
-static inline struct coded_history span_take_history(struct span *fields, struct span *times, uint32_t id_limit) {
+static inline struct coded_history span_take_offcpu_times(struct span *fields, struct span *times, uint32_t id_limit) {
     struct coded_history history;
     history.blocked_ns = span_take_duration(times);
     history.waiting_ns = span_take_duration(times);
@@ -75,7 +75,7 @@ static inline struct coded_history span_take_history(struct span *fields, struct
     return history;
 }
 
-/* Takes the next record if it is a sound switch or wake-up no later than `until_ns`; else leaves it. */
+/* Consumes the next record if it is a valid switch or wake-up no later than `until_ns`; else returns false. */
 static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns, struct coded_record *record) {
     struct delta_state *delta = &decoder->delta;
     struct span fields = {decoder->fields.at, decoder->fields.end}, times = {decoder->times.at, decoder->times.end};
@@ -87,8 +87,8 @@ static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns,
         record->next = span_take_id(&fields, decoder->id_limit);
         flags = span_number(&fields);
         record->voluntary = flags & SWITCH_VOLUNTARY;
-        if (flags & SWITCH_HAS_HISTORY)
-            record->history = span_take_history(&fields, &times, decoder->id_limit);
+        if (flags & SWITCH_HAS_OFFCPU_TIMES)
+            record->history = span_take_offcpu_times(&fields, &times, decoder->id_limit);
     } else if (type == RECORD_WAKEUP) {
         record->task = span_take_id(&fields, decoder->id_limit);
         record->history.waker = span_take_waker(&fields, decoder->id_limit);
@@ -105,8 +105,8 @@ static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns,
         delta_state_note_wakeup(delta, record->task, record->history.waker);
         return true;
     }
-    if (!(flags & SWITCH_HAS_HISTORY))
-        record->history = delta_state_implied_history(delta, record->next);
+    if (!(flags & SWITCH_HAS_OFFCPU_TIMES))
+        record->history = delta_state_implied_times(delta, record->next);
     delta_state_note_switch(delta, record->state, record->next);
     return true;
 }

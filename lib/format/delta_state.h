@@ -1,6 +1,5 @@
-/* What the encoder and the decoder of a block's records agree on. The payload has two columns: `fields`, which repeat
- * and compress to almost nothing, and `times`, which do not. Each block decodes without any other but the dictionary.
- */
+/* State that the encoder and the decoder of a block keep in step. The payload has two columns: `fields`, which repeat
+ * and compress to almost nothing, and `times`, which do not. Decoding a block needs only the dictionary. */
 #pragma once
 
 #include "format/dictionary.h"
@@ -10,7 +9,7 @@
 
 enum {
     SWITCH_VOLUNTARY = 1,
-    SWITCH_HAS_HISTORY = 2
+    SWITCH_HAS_OFFCPU_TIMES = 2
 };
 
 /* A waker, with its task as an id. */
@@ -23,7 +22,7 @@ struct coded_history {
     struct coded_waker waker;
 };
 
-/* What a block has said of a task that is off the core. */
+/* What the block's earlier records say about a task that is off the CPU. */
 struct task_delta_state {
     uint32_t block;
     bool runnable;
@@ -31,11 +30,11 @@ struct task_delta_state {
     struct coded_waker waker;
 };
 
-/* What both sides remember within a block, so that a switch need not repeat what earlier records have said. */
+/* Kept within a block, so that a switch need not repeat what follows from earlier records. */
 struct delta_state {
     int64_t time_ns;
-    uint32_t running;               /* the id of the task on the core */
-    uint32_t block;                 /* counts blocks; stamps the recollections that are current */
+    uint32_t running;               /* the id of the task on the CPU */
+    uint32_t block;                 /* counts blocks; an element of `tasks` with another number is stale */
     struct task_delta_state *tasks; /* by task id */
     size_t task_capacity;
 };
@@ -56,8 +55,8 @@ static inline struct task_delta_state *delta_state_recall(struct delta_state *de
     return &delta->tasks[task];
 }
 
-/* The history that this block's records imply for a task that gets the core now; all zeros if they imply none. */
-static inline struct coded_history delta_state_implied_history(struct delta_state *delta, uint32_t task) {
+/* The off-CPU times that this block's records imply for a task that is switched in now; all zeros if there are none. */
+static inline struct coded_history delta_state_implied_times(struct delta_state *delta, uint32_t task) {
     const struct task_delta_state *known = delta_state_recall(delta, task);
     if (task == 0 || known->block != delta->block || !known->runnable)
         return (struct coded_history){0};

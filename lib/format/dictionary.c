@@ -16,28 +16,28 @@ const struct entry *dictionary_add_missing(struct dictionary *dictionary, enum e
     return *entry_slot(dictionary, kind, id) = entry_from_doc(kind, id, NULL);
 }
 
-static int load_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id, struct span body) {
+static int load_entry(struct dictionary *dictionary, enum entry_kind kind, uint32_t id, struct span data) {
     if (id >= dictionary_entry_limit(dictionary))
         return -EBADMSG;
     g_autoptr(json_object) doc = NULL;
     struct entry **slot = entry_slot(dictionary, kind, id);
-    if (*slot || doc_decode(&body, &doc) < 0)
+    if (*slot || doc_decode(&data, &doc) < 0)
         return -EBADMSG;
     *slot = entry_from_doc(kind, id, doc);
     dictionary->entries_loaded++;
     return 0;
 }
 
-static int load_nodes(struct dictionary *dictionary, uint32_t id, struct span body) {
+static int load_nodes(struct dictionary *dictionary, uint32_t id, struct span data) {
     if (!dictionary->nodes)
         dictionary->nodes = g_array_new(FALSE, TRUE, sizeof(struct stack_node));
     if (id < dictionary->nodes->len || id > dictionary->nodes_loaded + DICTIONARY_LOST_NODES_MAX)
         return -EBADMSG;
     g_array_set_size(dictionary->nodes, id);
-    for (; span_left(&body); id++) {
-        uint64_t distance = span_number(&body), module = span_number(&body);
-        uint64_t offset = (uint64_t)span_signed(&body);
-        if (body.failed || !distance || distance > id || !module || module >= dictionary_entry_limit(dictionary) ||
+    for (; span_left(&data); id++) {
+        uint64_t distance = span_number(&data), module = span_number(&data);
+        uint64_t offset = (uint64_t)span_signed(&data);
+        if (data.failed || !distance || distance > id || !module || module >= dictionary_entry_limit(dictionary) ||
             id >= DICTIONARY_ID_LIMIT)
             return -EBADMSG;
         struct stack_node node = {
@@ -56,14 +56,14 @@ int dictionary_load(struct dictionary *dictionary, struct span payload) {
         return -EBADMSG;
     while (span_left(&payload)) {
         uint64_t kind = span_number(&payload), id = span_number(&payload);
-        struct span body = span_take(&payload, span_number(&payload));
+        struct span data = span_take(&payload, span_number(&payload));
         if (payload.failed || id == 0 || id >= DICTIONARY_ID_LIMIT)
             return -EBADMSG;
         int r = 0;
         if (kind < ENTRY_KIND_COUNT)
-            r = load_entry(dictionary, (enum entry_kind)kind, (uint32_t)id, body);
+            r = load_entry(dictionary, (enum entry_kind)kind, (uint32_t)id, data);
         else if (kind == DICTIONARY_ITEM_NODES)
-            r = load_nodes(dictionary, (uint32_t)id, body);
+            r = load_nodes(dictionary, (uint32_t)id, data);
         if (r < 0)
             return r;
     }

@@ -11,7 +11,8 @@ enum {
     DICTIONARY_ITEM_NODES = 16 /* in a dictionary block, the kind of item that holds a batch of stack nodes */
 };
 
-/* Readers keep tables by id. Ids count from 1, so one can be ahead of what has been loaded only by what damage took. */
+/* Readers allocate tables indexed by id, so ids need a bound. Ids are consecutive from 1, and can exceed the number
+ * loaded only by the number lost to damage. */
 enum {
     DICTIONARY_LOST_ENTRIES_MAX = 1 << 16,
     DICTIONARY_LOST_NODES_MAX = 1 << 18,
@@ -31,7 +32,7 @@ struct dictionary {
     uint64_t size;
 };
 
-/* No entry that a segment can be believed to have has an id as high as this. */
+/* Entry ids at or above this limit are rejected as corrupt. */
 static inline uint32_t dictionary_entry_limit(const struct dictionary *dictionary) {
     return MIN(dictionary->entries_loaded + DICTIONARY_LOST_ENTRIES_MAX, DICTIONARY_ID_LIMIT);
 }

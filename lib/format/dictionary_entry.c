@@ -10,7 +10,7 @@ enum field_type {
     FIELD_RUNS
 };
 
-struct field {
+struct entry_field {
     const char *key;
     enum field_type type;
     size_t offset;
@@ -19,7 +19,7 @@ struct field {
 #define FIELD(tag, member, type) \
     { #member, type, offsetof(struct tag, member) }
 
-static const struct field task_fields[] = {
+static const struct entry_field task_fields[] = {
     FIELD(task_info, tid, FIELD_U32),
     FIELD(task_info, pid, FIELD_U32),
     FIELD(task_info, ppid, FIELD_U32),
@@ -35,12 +35,12 @@ static const struct field task_fields[] = {
     {0},
 };
 
-static const struct field module_fields[] = {
+static const struct entry_field module_fields[] = {
     FIELD(module, kind, FIELD_U32),        FIELD(module, path, FIELD_STRING),   FIELD(module, object, FIELD_STRING),
     FIELD(module, build_id, FIELD_STRING), FIELD(module, symbol, FIELD_STRING), {0},
 };
 
-static const struct field region_fields[] = {
+static const struct entry_field region_fields[] = {
     FIELD(region, name, FIELD_STRING),
     FIELD(region, start, FIELD_64),
     FIELD(region, shared_file, FIELD_STRING),
@@ -50,14 +50,14 @@ static const struct field region_fields[] = {
     {0},
 };
 
-static const struct field event_fields[] = {
+static const struct entry_field event_fields[] = {
     FIELD(event_info, name, FIELD_STRING),
     FIELD(event_info, unsupported, FIELD_STRING),
     {0},
 };
 
 static const struct {
-    const struct field *fields;
+    const struct entry_field *fields;
     size_t size;
 } layouts[ENTRY_KIND_COUNT] = {
     [ENTRY_TASK] = {task_fields, sizeof(struct task_info)},
@@ -89,22 +89,17 @@ static json_object *field_to_doc(enum field_type type, const void *value) {
     return NULL;
 }
 
-json_object *entry_to_doc(enum entry_kind kind, const struct entry *entry) {
-    json_object *doc = json_object_new_object();
-    for (const struct field *field = layouts[kind].fields; field->key; field++) {
+void entry_encode(enum entry_kind kind, const struct entry *entry, struct bytes *out) {
+    g_autoptr(json_object) doc = json_object_new_object();
+    for (const struct entry_field *field = layouts[kind].fields; field->key; field++) {
         json_object *value = field_to_doc(field->type, (const char *)entry + field->offset);
         if (value)
             doc_set(doc, field->key, value);
     }
-    return doc;
-}
-
-void entry_encode(enum entry_kind kind, const struct entry *entry, struct bytes *out) {
-    g_autoptr(json_object) doc = entry_to_doc(kind, entry);
     doc_encode(doc, out);
 }
 
-static void field_from_doc(const struct field *field, json_object *doc, void *value) {
+static void field_from_doc(const struct entry_field *field, json_object *doc, void *value) {
     switch (field->type) {
     case FIELD_U32:
         *(uint32_t *)value = (uint32_t)doc_int(doc, field->key);
@@ -128,12 +123,12 @@ static void field_from_doc(const struct field *field, json_object *doc, void *va
 struct entry *entry_from_doc(enum entry_kind kind, uint64_t id, json_object *doc) {
     struct entry *entry = g_malloc0(layouts[kind].size);
     *entry = (struct entry){.id = id, .missing = !doc};
-    for (const struct field *field = layouts[kind].fields; field->key; field++)
+    for (const struct entry_field *field = layouts[kind].fields; field->key; field++)
         field_from_doc(field, doc, (char *)entry + field->offset);
     return entry;
 }
 
-static char **string_at(struct entry *entry, const struct field *field) {
+static char **string_at(struct entry *entry, const struct entry_field *field) {
     return (void *)((char *)entry + field->offset);
 }
 
@@ -143,7 +138,7 @@ void entry_hash(enum entry_kind kind, struct entry *entry) {
                                    [FIELD_BOOL] = sizeof(bool),
                                    [FIELD_RUNS] = TASK_RUNS_MAX * sizeof(uint32_t)};
     entry->id = 0;
-    for (const struct field *field = layouts[kind].fields; field->key; field++) {
+    for (const struct entry_field *field = layouts[kind].fields; field->key; field++) {
         const char *text = field->type == FIELD_STRING ? *string_at(entry, field) : NULL;
         entry->id = text ? XXH3_64bits_withSeed(text, strlen(text) + 1, entry->id)
                          : XXH3_64bits_withSeed((char *)entry + field->offset, sizes[field->type], entry->id);
@@ -152,14 +147,14 @@ void entry_hash(enum entry_kind kind, struct entry *entry) {
 
 struct entry *entry_copy(enum entry_kind kind, const struct entry *entry) {
     struct entry *copy = g_memdup2(entry, layouts[kind].size);
-    for (const struct field *field = layouts[kind].fields; field->key; field++)
+    for (const struct entry_field *field = layouts[kind].fields; field->key; field++)
         if (field->type == FIELD_STRING)
             *string_at(copy, field) = g_strdup(*string_at(copy, field));
     return copy;
 }
 
 void entry_clear(enum entry_kind kind, struct entry *entry) {
-    for (const struct field *field = layouts[kind].fields; field->key; field++)
+    for (const struct entry_field *field = layouts[kind].fields; field->key; field++)
         if (field->type == FIELD_STRING)
             g_clear_pointer(string_at(entry, field), g_free);
 }

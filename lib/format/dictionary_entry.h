@@ -4,10 +4,7 @@
 #include "base/doc.h"
 #include "format/record.h"
 
-/* The entry's fields, leaving out those that are empty. */
-json_object *entry_to_doc(enum entry_kind kind, const struct entry *entry);
-
-/* Appends that document as CBOR. */
+/* Appends the entry's non-empty fields as a CBOR map. */
 void entry_encode(enum entry_kind kind, const struct entry *entry, struct bytes *out);
 
 /* A new entry. Without a document it is marked missing. */
@@ -19,7 +16,7 @@ void entry_hash(enum entry_kind kind, struct entry *entry);
 /* A copy that owns its strings. */
 struct entry *entry_copy(enum entry_kind kind, const struct entry *entry);
 
-/* Frees the strings of an entry that is part of something else. */
+/* Frees the strings of an entry that is embedded in another struct. */
 void entry_clear(enum entry_kind kind, struct entry *entry);
 
 /* Frees an entry and its strings. Accepts NULL. */

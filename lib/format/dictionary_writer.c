@@ -53,11 +53,11 @@ uint32_t dictionary_intern_stack(struct dictionary_writer *writer, const struct 
     return parent;
 }
 
-static void put_item(struct bytes *out, uint64_t kind, uint32_t id, struct span body) {
+static void put_item(struct bytes *out, uint64_t kind, uint32_t id, struct span data) {
     bytes_put_number(out, kind);
     bytes_put_number(out, id);
-    bytes_put_number(out, span_left(&body));
-    bytes_put(out, body.at, span_left(&body));
+    bytes_put_number(out, span_left(&data));
+    bytes_put(out, data.at, span_left(&data));
 }
 
 struct span dictionary_take_new(struct dictionary_writer *writer, struct bytes *payload) {

@@ -1,6 +1,6 @@
 #include "format/encoder.h"
 
-/* No record has more than a dozen numbers in a column. So the length of a long one takes a byte. */
+/* No record has more than a dozen numbers in a column, so the length prefix of a long record fits in one byte. */
 enum {
     RECORD_SIZE_MAX = 120
 };
@@ -31,7 +31,7 @@ static inline void return_cursors(struct encoder *encoder, struct column_cursors
     encoder->times.size = (size_t)(cursors.time - encoder->times.data);
 }
 
-/* A long record uses the fields column only, so that its length says all that there is to skip. */
+/* A long record's data is all in the fields column, so that a reader can skip it by its length prefix. */
 static inline void begin_record(struct column_cursors *cursors, struct delta_state *delta, unsigned type,
                                 int64_t time_ns) {
     put_number(cursors, type);
@@ -51,7 +51,7 @@ static inline void put_waker(struct column_cursors *cursors, const struct coded_
     put_number(cursors, waker->task);
 }
 
-static inline struct coded_history put_history(struct column_cursors *cursors, struct coded_history history) {
+static inline struct coded_history put_offcpu_times(struct column_cursors *cursors, struct coded_history history) {
     history.blocked_ns = put_time(cursors, history.blocked_ns);
     history.waiting_ns = put_time(cursors, history.waiting_ns);
     put_waker(cursors, &history.waker);
@@ -60,18 +60,18 @@ static inline struct coded_history put_history(struct column_cursors *cursors, s
 
 static inline void put_switch(struct column_cursors *cursors, struct delta_state *delta,
                               const struct queued_record *record) {
-    struct coded_history implied = delta_state_implied_history(delta, record->entry);
+    struct coded_history implied = delta_state_implied_times(delta, record->entry);
     bool differs = memcmp(&record->history, &implied, sizeof implied) != 0;
     put_number(cursors, record->detail);
     put_number(cursors, record->entry);
-    put_number(cursors, (record->flag ? SWITCH_VOLUNTARY : 0) | (differs ? SWITCH_HAS_HISTORY : 0));
+    put_number(cursors, (record->flag ? SWITCH_VOLUNTARY : 0) | (differs ? SWITCH_HAS_OFFCPU_TIMES : 0));
     if (differs)
-        put_history(cursors, record->history);
+        put_offcpu_times(cursors, record->history);
     delta_state_note_switch(delta, record->detail, record->entry);
 }
 
-static inline void put_flat(struct column_cursors *cursors, struct delta_state *delta,
-                            const struct queued_record *record) {
+static inline void put_queued(struct column_cursors *cursors, struct delta_state *delta,
+                              const struct queued_record *record) {
     switch (record->type) {
     case RECORD_SWITCH:
         put_switch(cursors, delta, record);
@@ -87,7 +87,7 @@ static inline void put_flat(struct column_cursors *cursors, struct delta_state *
     case RECORD_OFF_CPU:
         put_number(cursors, record->entry);
         put_number(cursors, record->flag);
-        delta_state_note_off_cpu(delta, record->entry, record->flag, put_history(cursors, record->history));
+        delta_state_note_off_cpu(delta, record->entry, record->flag, put_offcpu_times(cursors, record->history));
         break;
     case RECORD_MIGRATE:
         put_number(cursors, record->detail);
@@ -112,7 +112,7 @@ void encoder_add_flat(struct encoder *encoder, const struct queued_record *recor
     struct column_cursors cursors = take_cursors(encoder, count);
     for (const struct queued_record *record = records; record < records + count; record++) {
         begin_record(&cursors, &encoder->delta, record->type, record->time_ns);
-        put_flat(&cursors, &encoder->delta, record);
+        put_queued(&cursors, &encoder->delta, record);
         end_record(&cursors);
     }
     return_cursors(encoder, cursors);
@@ -174,9 +174,9 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
 }
 
 void encoder_add(struct encoder *encoder, const struct record *record) {
-    struct queued_record flat;
-    if (record_flatten(record, id_of, encoder->dictionary, &flat)) {
-        encoder_add_flat(encoder, &flat, 1);
+    struct queued_record queued;
+    if (record_flatten(record, id_of, encoder->dictionary, &queued)) {
+        encoder_add_flat(encoder, &queued, 1);
         return;
     }
     struct column_cursors cursors = take_cursors(encoder, 1);

@@ -1,4 +1,4 @@
-/* Records to the payload of a block. */
+/* Encodes records into the payload of a block. */
 #pragma once
 
 #include "format/dictionary_writer.h"
@@ -14,7 +14,7 @@ struct encoder {
 /* Starts a new block that begins at `start_ns`. */
 void encoder_begin(struct encoder *encoder, struct dictionary_writer *dictionary, int64_t start_ns);
 
-/* Adds a record. One that is older than the last is moved up to it. */
+/* Adds a record. If it is older than the previous record, it gets that record's time. */
 void encoder_add(struct encoder *encoder, const struct record *record);
 
 /* Adds records whose entries are ids of the segment. */

@@ -7,9 +7,9 @@ static uint32_t add(struct entry_table *table, enum entry_kind kind, const struc
     uint32_t handle = (uint32_t)entry_table_size(table) + 1;
     auto_bytes struct bytes cbor = {0};
     entry_encode(kind, entry, &cbor);
-    bytes_put_number(&table->fresh, kind);
-    bytes_put_number(&table->fresh, cbor.size);
-    bytes_put(&table->fresh, cbor.data, cbor.size);
+    bytes_put_number(&table->unpublished, kind);
+    bytes_put_number(&table->unpublished, cbor.size);
+    bytes_put(&table->unpublished, cbor.data, cbor.size);
     if (table->on_object && entry_object(kind, entry))
         table->on_object(table->context, entry_object(kind, entry));
     return handle;
@@ -27,13 +27,13 @@ uint32_t entry_table_find(struct entry_table *table, enum entry_kind kind, const
 }
 
 void entry_table_publish(struct entry_table *table) {
-    bytes_put(&table->published, table->fresh.data, table->fresh.size);
-    bytes_clear(&table->fresh);
+    bytes_put(&table->published, table->unpublished.data, table->unpublished.size);
+    bytes_clear(&table->unpublished);
 }
 
 void entry_table_clear(struct entry_table *table) {
     u128_map_clear(&table->handles);
     g_clear_pointer(&table->recent, g_free);
     bytes_clear(&table->published);
-    bytes_clear(&table->fresh);
+    bytes_clear(&table->unpublished);
 }

@@ -18,14 +18,14 @@ struct recent_task {
 /* All zeros is an empty table. One thread adds entries; other threads may read those that it has published. */
 struct entry_table {
     struct u128_map handles;
-    struct recent_task *recent;    /* a cache of `handles`, indexed by the low bits of the thread id */
-    struct bytes published, fresh; /* for each entry: its kind, its length and its document */
+    struct recent_task *recent;          /* a cache of `handles`, indexed by the low bits of the thread id */
+    struct bytes published, unpublished; /* for each entry: its kind, its length and its document */
     void (*on_object)(void *context, const char *object); /* called with the object that a new entry needs */
     void *context;
 };
 
 static inline size_t entry_table_size(const struct entry_table *table) {
-    return table->published.size + table->fresh.size;
+    return table->published.size + table->unpublished.size;
 }
 
 /* The slow path of entry_table_handle. */
@@ -45,7 +45,7 @@ static inline uint32_t entry_table_handle(struct entry_table *table, enum entry_
 /* The table's bytes from an entry on. */
 static inline struct span entry_table_at(const struct entry_table *table, uint32_t handle) {
     bool is_published = handle <= table->published.size;
-    const struct bytes *part = is_published ? &table->published : &table->fresh;
+    const struct bytes *part = is_published ? &table->published : &table->unpublished;
     size_t offset = handle - 1 - (is_published ? 0 : table->published.size);
     return span_of(part->data + offset, part->size - offset);
 }
@@ -53,5 +53,5 @@ static inline struct span entry_table_at(const struct entry_table *table, uint32
 /* Makes all entries readable by other threads, none of which may be reading meanwhile. */
 void entry_table_publish(struct entry_table *table);
 
-/* Keeps the callback. */
+/* Empties the table, but keeps `on_object` and `context`. */
 void entry_table_clear(struct entry_table *table);

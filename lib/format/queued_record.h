@@ -1,4 +1,4 @@
-/* The records of the scheduler's ring with numbers in place of pointers, so that they can wait to be encoded. */
+/* The records of the sched ring with numbers in place of pointers, so that they can be queued for encoding. */
 #pragma once
 
 #include "format/delta_state.h"
@@ -6,7 +6,7 @@
 struct queued_record {
     int64_t time_ns;
     uint8_t type;
-    bool flag;       /* a switch is voluntary, or a task off the core is runnable */
+    bool flag;       /* a switch is voluntary, or an off-CPU task is runnable */
     uint32_t entry;  /* the task that it is about, the next task of a switch, or the source of an interrupt */
     uint32_t detail; /* a state, the CPU of origin, or a kind */
     union {
@@ -18,22 +18,22 @@ struct queued_record {
     };
 };
 
-/* Gives an entry its number; 0 for NULL. */
+/* Returns an entry's handle or id; 0 for NULL. */
 typedef uint32_t entry_coder(void *context, enum entry_kind kind, const void *entry);
 
-/* Fills what the record's type uses, and the history's waker task in any case. False if the type is of another ring. */
+/* Sets the fields that the record's type uses, and always history.waker.task. False if the type is of another ring. */
 static inline __attribute__((always_inline)) bool record_flatten(const struct record *record, entry_coder *code,
-                                                                 void *context, struct queued_record *flat) {
+                                                                 void *context, struct queued_record *queued) {
     const struct task_info *task = record->task;
     const struct offcpu_times *history = NULL;
     const struct waker *waker = NULL;
-    flat->time_ns = record->time_ns;
-    flat->type = (uint8_t)record->type;
-    flat->history.waker.task = 0;
+    queued->time_ns = record->time_ns;
+    queued->type = (uint8_t)record->type;
+    queued->history.waker.task = 0;
     switch (record->type) {
     case RECORD_SWITCH:
-        flat->flag = record->context_switch.voluntary;
-        flat->detail = record->context_switch.state;
+        queued->flag = record->context_switch.voluntary;
+        queued->detail = record->context_switch.state;
         task = record->context_switch.next;
         history = &record->context_switch.history;
         break;
@@ -41,39 +41,39 @@ static inline __attribute__((always_inline)) bool record_flatten(const struct re
         waker = &record->wakeup;
         break;
     case RECORD_OFF_CPU:
-        flat->flag = record->off_cpu.runnable;
+        queued->flag = record->off_cpu.runnable;
         history = &record->off_cpu.history;
         break;
     case RECORD_MIGRATE:
-        flat->detail = record->migrate.from_cpu;
+        queued->detail = record->migrate.from_cpu;
         break;
     case RECORD_LIFE:
-        flat->detail = record->life.kind;
+        queued->detail = record->life.kind;
         break;
     case RECORD_RUNNING:
     case RECORD_LEFT:
         break;
     case RECORD_INTERRUPT:
-        flat->duration_ns = record->duration_ns;
-        flat->detail = record->interrupt.kind;
-        flat->entry = code(context, ENTRY_EVENT, record->interrupt.source);
+        queued->duration_ns = record->duration_ns;
+        queued->detail = record->interrupt.kind;
+        queued->entry = code(context, ENTRY_EVENT, record->interrupt.source);
         return true;
     case RECORD_FREQUENCY:
-        flat->duration_ns = record->duration_ns;
-        flat->value = record->frequency_hz;
-        flat->entry = 0;
+        queued->duration_ns = record->duration_ns;
+        queued->value = record->frequency_hz;
+        queued->entry = 0;
         return true;
     default:
         return false;
     }
-    flat->entry = code(context, ENTRY_TASK, task);
+    queued->entry = code(context, ENTRY_TASK, task);
     if (history) {
-        flat->history.blocked_ns = history->blocked_ns;
-        flat->history.waiting_ns = history->waiting_ns;
+        queued->history.blocked_ns = history->blocked_ns;
+        queued->history.waiting_ns = history->waiting_ns;
         waker = &history->waker;
     }
     if (waker)
-        flat->history.waker =
+        queued->history.waker =
             (struct coded_waker){waker->kind, waker->number, waker->cpu, code(context, ENTRY_TASK, waker->task)};
     return true;
 }

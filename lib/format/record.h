@@ -1,5 +1,5 @@
 /* What a store holds, as the writer takes it and the reader gives it back: records, and the dictionary entries
- * that they point to. Every number in an enum here is part of the format in docs/format.md. */
+ * that they point to. Every number in an enum here is part of the format in docs/internals/format.md. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,7 @@ enum entry_kind {
 
 /* The head of each dictionary entry. Entries never change: a task that is renamed gets a new one. */
 struct entry {
-    uint64_t id;  /* to a writer, the hash that entry_hash sets; from a reader, the id in the segment */
+    uint64_t id;  /* when writing, the hash from entry_hash; when reading, the id in the segment */
     bool missing; /* the entry's block was damaged, and all its fields are empty */
 };
 
@@ -69,7 +69,7 @@ struct region {
     char *shared_file;    /* for a shared mapping, the identity of its inode */
     uint64_t file_offset; /* of `start` */
     char *object;         /* the binary whose variables may lie here */
-    uint64_t bias;        /* an address less this is an address in that binary */
+    uint64_t bias;        /* subtracted from an address, gives the address in that binary */
 };
 
 /* A perf event that is sampled or counted. */
@@ -108,16 +108,16 @@ enum record_type {
 enum lost_kind {
     LOST_IN_KERNEL,     /* a kernel ring was full */
     LOST_ON_DISK,       /* a block could not be written */
-    LOST_TASK_EVENTS,   /* mappings, forks or names were missed, so names in this interval are in doubt */
+    LOST_TASK_EVENTS,   /* mappings, forks or names were missed, so names in this interval may be wrong */
     LOST_THROTTLED,     /* the kernel paused sampling */
-    LOST_PAUSED,        /* tasks ran on a core whose samplers were paused because it had been idle */
+    LOST_PAUSED,        /* tasks ran on a CPU whose samplers were paused because it had been idle */
     LOST_CPU_RESTARTED, /* a CPU went off line and came back, which ended its perf events */
     LOST_KIND_COUNT,
 };
 
 enum sample_flag {
     SAMPLE_TRUNCATED = 1 << 0,      /* the stack does not reach the thread's start */
-    SAMPLE_EXAMINED = 1 << 1,       /* the timer method looked at it; its accesses follow */
+    SAMPLE_EXAMINED = 1 << 1,       /* the timer method decoded its instruction; its accesses follow */
     SAMPLE_ADDRESS_HIDDEN = 1 << 2, /* the stalled instruction's address could not be recovered */
     SAMPLE_EVIDENCE_ONLY = 1 << 3,  /* taken for contention alone: not part of the profile */
     SAMPLE_HARDWARE = 1 << 4, /* the PMU sampled a memory operation; if it was a load or store, one access follows */
@@ -130,12 +130,12 @@ enum access_flag {
     ACCESS_WRITE = 1 << 1,
     ACCESS_ATOMIC = 1 << 2,
     ACCESS_STALLED = 1 << 3,  /* by the instruction that ends at the sampled address */
-    ACCESS_HITM = 1 << 4,     /* a load that found the line modified in another core's cache */
-    ACCESS_REMOTE = 1 << 5,   /* and that core was in another node or core complex */
-    ACCESS_INFERRED = 1 << 6, /* its address took a later read of the process's memory */
+    ACCESS_HITM = 1 << 4,     /* a load that found the line modified in another CPU's cache */
+    ACCESS_REMOTE = 1 << 5,   /* and that CPU was in another node or core complex */
+    ACCESS_INFERRED = 1 << 6, /* its address was computed from a later read of the process's memory */
 };
 
-/* The state in which a thread leaves a core. */
+/* The state in which a thread is switched out. */
 enum task_state {
     STATE_RUNNABLE,
     STATE_SLEEPING,
@@ -190,7 +190,7 @@ struct record {
     enum record_type type;
     int64_t time_ns;
     int64_t duration_ns; /* of LOST, ACTIVITY, COUNTER, COST, INTERRUPT and FREQUENCY, which end at `time_ns` */
-    const struct task_info *task; /* whom it is about; for SWITCH, the task that leaves */
+    const struct task_info *task; /* the task that it is about; for SWITCH, the task that is switched out */
     union {
         struct {
             uint32_t kind;
@@ -201,9 +201,9 @@ struct record {
             uint32_t flags;
             uint64_t period;
             int64_t weight_ns;          /* the CPU time that it stands for */
-            const struct frame *frames; /* to a writer, innermost first */
+            const struct frame *frames; /* when writing: innermost first */
             uint32_t frame_count;
-            uint32_t stack; /* from a reader, the innermost node */
+            uint32_t stack; /* when reading: the innermost node */
         } sample;
         struct {
             const struct region *region;
@@ -262,7 +262,7 @@ static inline bool task_state_is_runnable(uint32_t state) {
     return state == STATE_RUNNABLE || state == STATE_THROTTLED;
 }
 
-/* Whether damage took a task's entry, in this store or in the one that it was saved from. */
+/* Whether a task's entry was lost to damage, in this store or in the one that it was saved from. */
 static inline bool task_is_unknown(const struct task_info *task) {
     return !task->tid && !task->hidden;
 }

@@ -17,7 +17,7 @@ enum {
     ENTRIES_MAX = 200000
 };
 
-/* A sample is the time of so many iterations. */
+/* Each sample is the total time of a number of iterations. */
 static int read_samples(struct score_builder *builder, const char *name, const char *unit, json_object *counts,
                         json_object *totals, GError **error) {
     if (!name || !doc_length(counts) || doc_length(counts) != doc_length(totals))
@@ -50,10 +50,10 @@ static int load_json(const char *folder, const char *name, json_object **ret_doc
 }
 
 static int read_benchmark(struct score_builder *builder, const char *folder, GError **error) {
-    g_autoptr(json_object) identity = NULL, sample = NULL;
-    return load_json(folder, "benchmark.json", &identity, error)
+    g_autoptr(json_object) metadata = NULL, sample = NULL;
+    return load_json(folder, "benchmark.json", &metadata, error)
                ?: load_json(folder, SAMPLE_FILE, &sample, error)
-               ?: read_samples(builder, doc_string(identity, "full_id"), "ns", doc_get(sample, "iters"),
+               ?: read_samples(builder, doc_string(metadata, "full_id"), "ns", doc_get(sample, "iters"),
                                doc_get(sample, "times"), error);
 }
 
@@ -63,7 +63,7 @@ static int compare_entries(const FTSENT **left, const FTSENT **right) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FTS, fts_close)
 
-/* Beside "new" are the saved baselines, which are read only if one is named itself. */
+/* The siblings of "new" are saved baselines, which are read only if the user names one directly. */
 static bool is_sample(const FTSENT *entry) {
     return entry->fts_info == FTS_F && g_str_equal(entry->fts_name, SAMPLE_FILE) &&
            (entry->fts_level == 1 || g_str_equal(entry->fts_parent->fts_name, "new"));
@@ -90,7 +90,7 @@ int score_builder_read_criterion_folder(struct score_builder *builder, const cha
     }
     if (r != 0 || doc_length(builder->scores) || builder->failures->len)
         return r;
-    return stale ? error_set(error, ESTALE, "all its samples are older")
+    return stale ? error_set(error, ESTALE, "all its samples are older than the command's start")
                  : error_set(error, ENOENT, "it is a folder, but has no new/" SAMPLE_FILE " of criterion's");
 }
 
@@ -107,7 +107,7 @@ static double ns_at(const GMatchInfo *match, int group) {
     return number_at(match, group) * score_unit_in_ns(unit);
 }
 
-/* `file` is NULL without cargo's own lines, which go to stderr. */
+/* `file` is NULL if the text lacks cargo's "Running" lines, which go to stderr. */
 static void add_printed(struct score_builder *builder, const char *file, const char *given, uint64_t position,
                         double ns, double standard_error) {
     g_autofree char *name = score_builder_name(builder, given, position);

@@ -3,5 +3,6 @@
 
 #include <glib.h>
 
-/* Takes one row, of at least one field, off the front of *text. An error is a clause about the row. */
+/* Consumes one row, of at least one field, from *text. An error lacks its subject, so the caller must prefix "row N ".
+ */
 int csv_take_row(const char **text, char separator, GStrv *ret_fields, GError **error);

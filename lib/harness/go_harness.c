@@ -5,11 +5,9 @@
 #include "harness/score_builder.h"
 
 #define BLANKS " \t"
-enum {
-    WORDS_MAX = 4096
-};
+#define WORDS_MAX 4096
 
-/* One more than WORDS_MAX at most. */
+/* Returns at most WORDS_MAX + 1 words, so that the caller can detect an excess. */
 static GStrv split_words(const char *line) {
     GPtrArray *words = g_ptr_array_new();
     for (; *(line += strspn(line, BLANKS)) && words->len <= WORDS_MAX; line += strcspn(line, BLANKS))
@@ -28,11 +26,11 @@ static bool is_measurement(char **words) {
            g_ascii_string_to_unsigned(words[0], 10, 0, G_MAXUINT64, NULL, NULL);
 }
 
-/* "/elem" of "ms/elem", and "" of "ms" and "ms/op". NULL if the unit is no time. */
+/* "/elem" of "ms/elem", and "" of "ms" and "ms/op". NULL if the unit is not a time. */
 static const char *time_denominator(const char *unit) {
-    const char *below = strchrnul(unit, '/');
-    g_autofree char *above = g_strndup(unit, (size_t)(below - unit));
-    return score_unit_in_ns(above) <= 0 ? NULL : g_str_equal(below, "/op") ? "" : below;
+    const char *denominator = strchrnul(unit, '/');
+    g_autofree char *numerator = g_strndup(unit, (size_t)(denominator - unit));
+    return score_unit_in_ns(numerator) <= 0 ? NULL : g_str_equal(denominator, "/op") ? "" : denominator;
 }
 
 static int read_values(struct score_builder *builder, const char *name, char **pairs, size_t line, GError **error) {
@@ -45,7 +43,8 @@ static int read_values(struct score_builder *builder, const char *name, char **p
         if (!pairs[1])
             return error_set(error, EBADMSG, "line %zu ends without the unit of %.40s; is the file cut short?", line,
                              pairs[0]);
-        /* A time in another unit would become ns too, and be taken for the first. */
+        /* All times are converted to ns, so a second time metric needs its own name or it would merge with the first.
+         */
         const char *per = time_denominator(pairs[1]);
         bool is_other_time = per && (!g_hash_table_add(denominators, (char *)per) || (!*per && pairs != first));
         const char *full_name = builder->full_name;
@@ -65,7 +64,8 @@ static const char *package_of(char **words) {
     return g_strv_length(words) == 2 && g_str_equal(words[0], "pkg:") ? words[1] : NULL;
 }
 
-/* The names that several packages use. Only those get their package, so that adding a package renames no others. */
+/* The benchmark names that occur in several packages. Only those are qualified by package, so that adding a package
+ * renames no others. */
 static GHashTable *find_shared_names(const char *const *lines) {
     GHashTable *shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) packages_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -119,7 +119,7 @@ int score_builder_read_go(struct score_builder *builder, const char *const *line
             size_t skipped = package && *full_name && !g_hash_table_contains(shared, words[0]) ? strlen(package) : 0;
             name = g_strdup(full_name + skipped);
         }
-        /* What a benchmark prints lands between its name and its figures, which then have a line of their own. */
+        /* A benchmark's own output comes between its name and its figures, which then have a line of their own. */
         if (!name || !is_measurement(words + is_named) || (!is_named && (count < 3 || !g_str_equal(words[2], "ns/op"))))
             continue;
         if (count > WORDS_MAX)

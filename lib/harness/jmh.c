@@ -7,10 +7,11 @@
 
 #define PARAMETER_PREFIX "Param: "
 
-/* JMH's error is half of a 99.9% interval. With few samples that is more standard errors, so this never understates. */
+/* JMH's error is half of a 99.9% interval. With few samples that spans more standard errors than this, so the derived
+ * standard error is never too small. */
 #define ERROR_IN_STANDARD_ERRORS 3.291
 
-/* `label` is that of a secondary metric, or NULL. Before 1.37, those of profilers start with a middle dot. */
+/* `label` names a secondary metric, or is NULL. Before JMH 1.37, profilers' labels start with a middle dot. */
 static char *name_of(json_object *row, const char *label) {
     g_autofree char *method = g_strconcat(doc_string(row, "benchmark"), label ? ":" : NULL,
                                           label && g_str_has_prefix(label, "·") ? label + strlen("·") : label, NULL);

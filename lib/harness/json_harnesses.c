@@ -2,11 +2,12 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "harness/score_builder.h"
 
 static const char *const rates[][2] = {{"items_per_second", "items/s"}, {"bytes_per_second", "B/s"}};
 
-/* A benchmark that reports only aggregates must not pass for one that was not there. */
+/* Declares a benchmark that reports only aggregates, so that it is not mistaken for a missing one. */
 static void read_google_aggregate(struct score_builder *builder, const char *name, json_object *row) {
     if (!doc_string(row, "run_name") || !doc_is(row, "aggregate_name", "mean"))
         return;
@@ -39,7 +40,7 @@ static uint64_t google_position(json_object *row) {
 
 static int compare_google_positions(const void *left, const void *right) {
     uint64_t a = google_position(*(json_object *const *)left), b = google_position(*(json_object *const *)right);
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 static int read_google(struct score_builder *builder, json_object *rows, GError **error) {
@@ -67,7 +68,7 @@ static int read_google(struct score_builder *builder, json_object *rows, GError 
     return r;
 }
 
-/* A parameter is in the command already, unless that was given a name or only --prepare uses it. */
+/* Appends the parameters that the command does not show, because it was given a name or only --prepare uses them. */
 static char *name_hyperfine_result(struct score_builder *builder, json_object *row) {
     const char *command = doc_string(row, "command");
     g_autoptr(json_object) hidden = json_object_new_object();
@@ -79,7 +80,8 @@ static char *name_hyperfine_result(struct score_builder *builder, json_object *r
     return score_name_with_parameters(command, hidden);
 }
 
-/* The command, a tab, and all parameters, since a name may hold one's value by chance. NULL if it has none. */
+/* The command, a tab, and all parameters, since a command may contain a parameter's value by chance. NULL if there are
+ * no parameters. */
 static char *full_hyperfine_name(struct score_builder *builder, json_object *row, size_t position) {
     g_autofree char *parameters = score_name_with_parameters("", doc_get(row, "parameters"));
     g_autofree char *whole = g_strconcat(doc_string(row, "command"), "\t", parameters, NULL);
@@ -91,14 +93,13 @@ static int read_hyperfine(struct score_builder *builder, json_object *rows, GErr
     builder->work = 1;
     int r = 0;
     for (size_t i = 0; r == 0 && i < doc_length(rows); i++) {
-        json_object *times = doc_get(doc_at(rows, i), "times");
-        if (!doc_string(doc_at(rows, i), "command") || !doc_length(times))
+        json_object *row = doc_at(rows, i), *times = doc_get(row, "times");
+        if (!doc_string(row, "command") || !doc_length(times))
             return error_set(error, EBADMSG, "its result %zu has no command or no times", i + 1);
-        g_autofree char *given = name_hyperfine_result(builder, doc_at(rows, i)),
-                        *name = score_builder_name(builder, given, i);
-        g_autofree char *full_name = full_hyperfine_name(builder, doc_at(rows, i), i);
+        g_autofree char *given = name_hyperfine_result(builder, row), *name = score_builder_name(builder, given, i);
+        g_autofree char *full_name = full_hyperfine_name(builder, row, i);
         builder->full_name = full_name;
-        json_object *codes = doc_get(doc_at(rows, i), "exit_codes"); /* null for a signal */
+        json_object *codes = doc_get(row, "exit_codes"); /* null for a signal */
         for (size_t j = 0; r == 0 && j < doc_length(times); j++) {
             if (j < doc_length(codes) && (!doc_at(codes, j) || json_object_get_int(doc_at(codes, j))))
                 score_builder_add_failure(builder, name);

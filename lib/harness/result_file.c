@@ -21,7 +21,7 @@ static size_t line_at(const char *text, const char *place) {
     return line;
 }
 
-/* Lines and JSON values take far more memory than their text, so both are counted before any is made. */
+/* Lines and JSON values take far more memory than their text, so both are counted before they are allocated. */
 static uint64_t count_lines(const char *text) {
     uint64_t lines = 0;
     for (const char *at = text; *at; at++)
@@ -29,16 +29,16 @@ static uint64_t count_lines(const char *text) {
     return lines;
 }
 
-static uint64_t weigh_json(const char *text) {
-    uint64_t weight = 0;
+static uint64_t estimate_json_memory(const char *text) {
+    uint64_t memory = 0;
     for (const char *at = text; *at; at++)
-        weight += *at == '{' ? DOC_MAP_WEIGHT : *at == '[' ? DOC_LIST_WEIGHT : *at == ',' ? DOC_VALUE_WEIGHT : 0;
-    return weight;
+        memory += *at == '{' ? DOC_MAP_WEIGHT : *at == '[' ? DOC_LIST_MEMORY : *at == ',' ? DOC_VALUE_MEMORY : 0;
+    return memory;
 }
 
 /* Appending to a file puts one document after another. */
 static int read_documents(struct score_builder *builder, const char *text, GError **error) {
-    if (weigh_json(text) > DOC_WEIGHT_MAX)
+    if (estimate_json_memory(text) > DOC_WEIGHT_MAX)
         return error_set(error, E2BIG, "its JSON would take more than %d MiB of memory", DOC_WEIGHT_MAX >> 20);
     int r = 0;
     const char *end = strchr(text, '\0');
@@ -66,8 +66,7 @@ enum format {
     FORMAT_UNKNOWN
 };
 
-/* Go comes before JSON, since a log line before its results may be JSON. No line of JSON starts as its benchmarks do.
- */
+/* Go is tried before JSON, since a log line before its results may be JSON. No JSON line matches Go's pattern. */
 static enum format format_of(const char *contents) {
     static const char *const patterns[] = {
         [FORMAT_JMH_CSV] = "^\\s*+\"?Benchmark\"?[,;\\t]",
@@ -108,9 +107,9 @@ static int read_text(struct score_builder *builder, const char *coloured, GError
 }
 
 static int check_builder(const struct score_builder *builder, GError **error) {
-    if (builder->weight > SCORE_BUILDER_WEIGHT_MAX)
+    if (builder->memory > SCORE_BUILDER_MEMORY_MAX)
         return error_set(error, E2BIG, "its values, each with its name, come to more than %d MiB; run fewer at a time",
-                         SCORE_BUILDER_WEIGHT_MAX >> 20);
+                         SCORE_BUILDER_MEMORY_MAX >> 20);
     if (doc_length(builder->scores))
         return 0;
     g_autofree char *failures = text_join_some(builder->failures, FAILURES_LISTED);
@@ -119,8 +118,8 @@ static int check_builder(const struct score_builder *builder, GError **error) {
                : error_set(error, EBADMSG, "it holds no benchmark");
 }
 
-/* Means of neighbouring values say as much, and are closer to independent. */
-static void condense(json_object *score) {
+/* Reduces a score to VALUES_MAX batch means, which keep its mean and are closer to independent. */
+static void reduce_to_batch_means(json_object *score) {
     json_object *values = doc_get(score, "values");
     size_t count = doc_length(values);
     if (count <= VALUES_MAX)
@@ -164,7 +163,7 @@ int results_read(const char *path, const struct results_before *before, json_obj
     if (r != 0)
         return error_prefix(error, r, "cannot use the results in %s: ", path);
     for (size_t i = 0; i < doc_length(scores); i++)
-        condense(doc_at(scores, i));
+        reduce_to_batch_means(doc_at(scores, i));
     g_autofree char *names = text_join_some(failures, FAILURES_LISTED);
     *ret_remark = failures->len ? g_strdup_printf("in %s, these failed or gave no number: %.500s", path, names) : NULL;
     *ret_scores = g_steal_pointer(&scores);

@@ -5,16 +5,16 @@
 
 /* What was at a path before a command ran, and so is not that command's result. */
 struct results_before {
-    char *text;      /* of a file, or NULL. If the file has grown from it, only the rest is read */
-    int64_t wall_ns; /* in a folder, files that have not changed since then are passed over */
+    char *text;      /* a file's text, or NULL. If the file was appended to, only the new part is read */
+    int64_t wall_ns; /* in a folder, files that have not changed since then are skipped */
 };
 
 /* The text of a result file, or NULL. */
 char *results_load(const char *path, GError **error);
 
-/* Reads a file, whose kind shows from its contents, or criterion's folder, as a list of scores in the form of
- * docs/format.md. Times are in ns and rates are per second, whichever unit the file has. `before` may be NULL. Sets
- * *ret_remark to what was left out, or NULL. An error names the path and the cause: -ESTALE for a folder with nothing
+/* Reads a result file of any supported format, or criterion's folder, as a list of scores (see
+ * docs/internals/format.md). Times are converted to ns and rates to per second. `before` may be NULL. Sets *ret_remark
+ * to a note on what was left out, or NULL. An error names the path and the cause: -ESTALE for a folder with nothing
  * new, and -ENOENT for one without results. */
 int results_read(const char *path, const struct results_before *before, json_object **ret_scores, char **ret_remark,
                  GError **error);

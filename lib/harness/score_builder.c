@@ -6,12 +6,13 @@
 #include "base/error.h"
 
 enum {
-    SCORE_WEIGHT = 2000
+    SCORE_MEMORY = 2000
 };
 
-/* Whether there is room for a value. The texts are not even measured on a full sheet, since they may be long. */
-static bool has_room(struct score_builder *builder, const char *name, const char *unit) {
-    return score_builder_charge(builder, DOC_VALUE_WEIGHT) &&
+/* Charges for one value, and returns whether it fits. Once over the limit, it skips strlen of the possibly long texts.
+ */
+static bool charge_value(struct score_builder *builder, const char *name, const char *unit) {
+    return score_builder_charge(builder, DOC_VALUE_MEMORY) &&
            score_builder_charge(builder, strlen(name) + strlen(unit));
 }
 
@@ -27,37 +28,39 @@ double score_unit_in_ns(const char *unit) {
     return 0;
 }
 
-/* A time, or anything per operation, is better lower, and anything per time higher. Returns the common unit. */
-static char *settle_unit(const char *unit, double *value, const char **ret_better) {
+/* Converts *value to ns or to a rate per second, and returns the new unit. Lower is better for a time or anything per
+ * operation, and higher for a rate. */
+static char *normalize_unit(const char *unit, double *value, const char **ret_better) {
     g_auto(GStrv) parts = g_strsplit(unit, "/", 2);
-    const char *above = parts[0] ?: "", *below = parts[0] ? parts[1] : NULL;
-    if (score_unit_in_ns(above) > 0) {
-        *value *= score_unit_in_ns(above);
+    const char *numerator = parts[0] ?: "", *denominator = parts[0] ? parts[1] : NULL;
+    if (score_unit_in_ns(numerator) > 0) {
+        *value *= score_unit_in_ns(numerator);
         *ret_better = "lower";
-        return !below || g_str_equal(below, "op") ? g_strdup("ns") : g_strconcat("ns/", below, NULL);
+        return !denominator || g_str_equal(denominator, "op") ? g_strdup("ns") : g_strconcat("ns/", denominator, NULL);
     }
-    if (below && score_unit_in_ns(below) > 0) {
-        *value *= 1e9 / score_unit_in_ns(below);
+    if (denominator && score_unit_in_ns(denominator) > 0) {
+        *value *= 1e9 / score_unit_in_ns(denominator);
         *ret_better = "higher";
-        return g_strconcat(above, "/s", NULL);
+        return g_strconcat(numerator, "/s", NULL);
     }
-    *ret_better = g_strcmp0(below, "op") == 0 ? "lower" : NULL;
+    *ret_better = g_strcmp0(denominator, "op") == 0 ? "lower" : NULL;
     return g_strdup(unit);
 }
 
 void score_builder_add_failure(struct score_builder *builder, const char *name) {
-    if (builder->is_secondary || !has_room(builder, name, ""))
+    if (builder->is_secondary || !charge_value(builder, name, ""))
         return;
     if (!builder->failures->len || !g_str_equal(builder->failures->pdata[builder->failures->len - 1], name))
         g_ptr_array_add(builder->failures, g_strdup(name));
 }
 
-static json_object *score_for(struct score_builder *builder, const char *name, const char *unit, const char *better) {
+static json_object *get_or_add_score(struct score_builder *builder, const char *name, const char *unit,
+                                     const char *better) {
     g_autofree char *key = g_strconcat(unit, "\n", name, NULL);
     json_object *score = g_hash_table_lookup(builder->by_key, key);
     if (score)
         return score;
-    score_builder_charge(builder, SCORE_WEIGHT);
+    score_builder_charge(builder, SCORE_MEMORY);
     g_hash_table_insert(builder->by_key, g_steal_pointer(&key), score = doc_append_map(builder->scores));
     doc_set_string(score, "name", name);
     doc_set_string(score, "unit", unit);
@@ -73,21 +76,22 @@ static json_object *score_for(struct score_builder *builder, const char *name, c
 
 void score_builder_declare(struct score_builder *builder, const char *name, const char *unit) {
     const char *better = NULL;
-    g_autofree char *common = has_room(builder, name, unit) ? settle_unit(unit, &(double){0}, &better) : NULL;
-    if (common)
-        score_for(builder, name, common, better);
+    g_autofree char *normalized =
+        charge_value(builder, name, unit) ? normalize_unit(unit, &(double){0}, &better) : NULL;
+    if (normalized)
+        get_or_add_score(builder, name, normalized, better);
 }
 
 void score_builder_add(struct score_builder *builder, const char *name, const char *unit, double value) {
-    if (!has_room(builder, name, unit))
+    if (!charge_value(builder, name, unit))
         return;
     const char *better = NULL;
-    g_autofree char *common = settle_unit(unit, &value, &better);
+    g_autofree char *normalized = normalize_unit(unit, &value, &better);
     if (!isfinite(value)) {
         score_builder_add_failure(builder, name);
         return;
     }
-    json_object *score = score_for(builder, name, common, better);
+    json_object *score = get_or_add_score(builder, name, normalized, better);
     doc_set_double(score, "work", doc_double(score, "work") + builder->work);
     json_object_array_add(doc_get(score, "values"), doc_new_double(value));
 }
@@ -134,7 +138,7 @@ void score_builder_begin_document(struct score_builder *builder) {
 }
 
 char *score_builder_name(struct score_builder *builder, const char *name, uint64_t position) {
-    if (!has_room(builder, name, ""))
+    if (!charge_value(builder, name, ""))
         return g_strdup("");
     g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", position, name);
     unsigned ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(builder->ordinals, key));

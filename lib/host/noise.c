@@ -2,7 +2,7 @@
 
 #include "host/status_row.h"
 
-/* A setting that is noisy when it is on. */
+/* A setting that adds noise when it is on. */
 static const struct noisy_switch {
     const char *key, *check, *when_on, *when_off, *remedy;
 } switches[] = {
@@ -51,7 +51,7 @@ void host_check_noise(json_object *state, json_object *rows) {
     if (doc_string(state, "online_cpus"))
         status_row_add(rows, "isolated cores", isolated,
                        "boot with isolcpus=, nohz_full= and irqaffinity=, and pin the benchmark there with taskset",
-                       "%s", isolated ?: "none, so other tasks may run on a benchmark's cores");
+                       "%s", isolated ?: "none, so other tasks may run on a benchmark's CPUs");
     double limit = doc_double(doc_get(state, "cgroup"), "cpu_limit");
     g_autofree char *quota = g_strdup_printf("this cgroup is paused when it uses more than %.3g CPUs", limit);
     status_row_add(rows, "CPU quota", limit <= 0,

@@ -1,7 +1,7 @@
-/* What on a host makes benchmarks noisy, and what to change. */
+/* Checks which of a host's settings make benchmarks noisy, and suggests remedies. */
 #pragma once
 
 #include "base/doc.h"
 
-/* Appends rows of check, ok, detail and remedy for a state from host_state_read. What is unknown has no row. */
+/* Appends a status row for each known setting in a state from host_state_read. */
 void host_check_noise(json_object *state, json_object *rows);

@@ -12,7 +12,7 @@
 /* Version 1 of cgroups spells "no limit" as a number near 2^63. */
 #define NO_LIMIT (UINT64_C(1) << 62)
 
-/* These take over `text`, which may be NULL. */
+/* set_text and take_number free `text`, which may be NULL. */
 static void set_text(json_object *doc, const char *key, char *text) {
     doc_set_string(doc, key, text && *text && !g_str_equal(text, "(null)") ? text : NULL);
     g_free(text);
@@ -34,7 +34,7 @@ static void set_switch(json_object *doc, const char *key, int64_t number) {
 }
 
 /* The first group of the first line that matches, or NULL. */
-static char *find(const char *text, const char *pattern) {
+static char *regex_capture(const char *text, const char *pattern) {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     return text && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
@@ -46,8 +46,8 @@ static void read_model(const char *root, json_object *state) {
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
     char text[2048] = {0};
     bool known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
-    g_autofree char *flags = find(text, "^flags\\s*:(.*)");
-    set_text(state, "cpu_model", known ? find(text, "^model name\\s*: (.*)") : NULL);
+    g_autofree char *flags = regex_capture(text, "^flags\\s*:(.*)");
+    set_text(state, "cpu_model", known ? regex_capture(text, "^model name\\s*: (.*)") : NULL);
     set_switch(state, "virtual", flags ? strstr(flags, " hypervisor") != NULL : -1);
 }
 
@@ -66,14 +66,16 @@ static char *read_governors(const char *root, const char *online) {
 }
 
 static int64_t read_turbo(const char *root) {
-    int64_t forbidden = take_number(file_read_text(CPUS "intel_pstate/no_turbo", root));
-    return forbidden >= 0 ? !forbidden : take_number(file_read_text(CPUS "cpufreq/boost", root));
+    int64_t no_turbo = take_number(file_read_text(CPUS "intel_pstate/no_turbo", root));
+    return no_turbo >= 0 ? !no_turbo : take_number(file_read_text(CPUS "cpufreq/boost", root));
 }
 
 static double read_cpu_limit(const char *folder) {
-    g_autofree char *both = file_read_text("%s/cpu.max", folder);
-    int64_t quota = take_number(both ? find(both, "^(\\d+) ") : file_read_text("%s/cpu.cfs_quota_us", folder));
-    int64_t period = take_number(both ? find(both, " (\\d+)$") : file_read_text("%s/cpu.cfs_period_us", folder));
+    g_autofree char *cpu_max = file_read_text("%s/cpu.max", folder);
+    int64_t quota =
+        take_number(cpu_max ? regex_capture(cpu_max, "^(\\d+) ") : file_read_text("%s/cpu.cfs_quota_us", folder));
+    int64_t period =
+        take_number(cpu_max ? regex_capture(cpu_max, " (\\d+)$") : file_read_text("%s/cpu.cfs_period_us", folder));
     return quota > 0 && period > 0 ? (double)quota / (double)period : -1;
 }
 
@@ -82,28 +84,28 @@ static double read_memory_limit(const char *folder) {
                                    ?: file_read_text("%s/memory.limit_in_bytes", folder));
 }
 
-/* The tightest limit of a cgroup and those above it, in either version of the hierarchy; negative for none. */
-static double tightest_limit(const char *root, const char *memberships, const char *controller,
-                             double (*read_limit)(const char *folder)) {
+/* The lowest limit of a cgroup and its ancestors, in cgroup v1 or v2; negative for none. */
+static double lowest_limit(const char *root, const char *memberships, const char *controller,
+                           double (*read_limit)(const char *folder)) {
     g_autofree char *pattern = g_strdup_printf("^\\d+:(?:[^:]*,)?%s(?:,[^:]*)?:(.*)", controller);
-    g_autofree char *path = find(memberships, pattern);
+    g_autofree char *path = regex_capture(memberships, pattern);
     const char *mount = path ? controller : "";
-    path = path ?: find(memberships, "^0::(.*)");
-    double least = -1;
+    path = path ?: regex_capture(memberships, "^0::(.*)");
+    double lowest = -1;
     for (char *end = path ? strchr(path, '\0') : NULL; end; end = strrchr(path, '/')) {
         *end = '\0';
         g_autofree char *folder = g_strdup_printf("%s/sys/fs/cgroup/%s%s", root, mount, path);
         double limit = read_limit(folder);
-        least = limit >= 0 && (least < 0 || limit < least) ? limit : least;
+        lowest = limit >= 0 && (lowest < 0 || limit < lowest) ? limit : lowest;
     }
-    return least;
+    return lowest;
 }
 
 static void read_cgroup(const char *root, json_object *cgroup) {
     g_autofree char *memberships = file_read_text("%s/proc/self/cgroup", root);
-    double cpus = tightest_limit(root, memberships, "cpu", read_cpu_limit);
+    double cpus = lowest_limit(root, memberships, "cpu", read_cpu_limit);
     doc_set(cgroup, "cpu_limit", cpus < 0 ? NULL : doc_new_double(cpus));
-    set_number(cgroup, "memory_limit_bytes", (int64_t)tightest_limit(root, memberships, "memory", read_memory_limit));
+    set_number(cgroup, "memory_limit_bytes", (int64_t)lowest_limit(root, memberships, "memory", read_memory_limit));
 }
 
 json_object *host_state_read(const char *root) {
@@ -115,16 +117,16 @@ json_object *host_state_read(const char *root) {
     set_text(state, "kernel", file_read_text("%s/proc/sys/kernel/osrelease", root));
     read_model(root, state);
     set_text(state, "online_cpus", file_read_text(CPUS "online", root));
-    set_text(state, "allowed_cpus", find(status, "^Cpus_allowed_list:\\s*(.*)"));
+    set_text(state, "allowed_cpus", regex_capture(status, "^Cpus_allowed_list:\\s*(.*)"));
     set_text(state, "isolated_cpus", file_read_text(CPUS "isolated", root));
     set_text(state, "nohz_full_cpus", file_read_text(CPUS "nohz_full", root));
     set_text(state, "governor", read_governors(root, doc_string(state, "online_cpus")));
     set_switch(state, "turbo", read_turbo(root));
     set_switch(state, "smt", take_number(file_read_text(CPUS "smt/active", root)));
-    set_text(state, "transparent_huge_pages", find(huge_pages, "\\[(.*)\\]"));
+    set_text(state, "transparent_huge_pages", regex_capture(huge_pages, "\\[(.*)\\]"));
     set_switch(state, "aslr", take_number(file_read_text("%s/proc/sys/kernel/randomize_va_space", root)));
     set_switch(state, "numa_balancing", take_number(file_read_text("%s/proc/sys/kernel/numa_balancing", root)));
-    set_switch(state, "swap", take_number(find(memory, "^SwapTotal:\\s*(\\d+)")));
+    set_switch(state, "swap", take_number(regex_capture(memory, "^SwapTotal:\\s*(\\d+)")));
     set_text(state, "clocksource",
              file_read_text("%s/sys/devices/system/clocksource/clocksource0/current_clocksource", root));
     read_cgroup(root, doc_add_map(state, "cgroup"));

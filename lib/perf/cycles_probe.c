@@ -27,7 +27,7 @@ static double measure_cycles(uint32_t cpu) {
     void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED)
         return 0;
-    /* The core may have idled while this thread waited for the ring. */
+    /* The CPU may have idled while this thread waited for the mmap. */
     struct counter_value before = {0}, after = {0};
     perf_counter_read(fd, &before);
     for (int64_t end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + 5 * NS_PER_MS;
@@ -39,32 +39,32 @@ static double measure_cycles(uint32_t cpu) {
     return fired && counted ? (double)(after.value - before.value) / (double)(after.running_ns - before.running_ns) : 0;
 }
 
-static bool move_to(uint32_t cpu) {
+static bool pin_to(uint32_t cpu) {
     cpu_set_t only[SET_COUNT] = {0};
     CPU_SET_S(cpu, sizeof only, only);
     return sched_setaffinity(0, sizeof only, only) == 0;
 }
 
-/* Cores outside the thread's affinity may be isolated ones, so they come last. */
-static double probe_kind(const struct idset *cpus, const cpu_set_t *home) {
+/* CPUs outside the thread's affinity may be isolated, so they are tried last. */
+static double probe_core_type(const struct idset *cpus, const cpu_set_t *affinity) {
     uint32_t here = (uint32_t)sched_getcpu();
-    if (idset_contains(cpus, here) && move_to(here))
+    if (idset_contains(cpus, here) && pin_to(here))
         return measure_cycles(here);
     for (int pass = 0; pass < 2; pass++)
         for (unsigned i = 0; i < cpus->count; i++)
-            if ((pass || CPU_ISSET_S(cpus->ids[i], SET_COUNT * sizeof *home, home)) && move_to(cpus->ids[i]))
+            if ((pass || CPU_ISSET_S(cpus->ids[i], SET_COUNT * sizeof *affinity, affinity)) && pin_to(cpus->ids[i]))
                 return measure_cycles(cpus->ids[i]);
     return 0;
 }
 
-bool cycles_probe(GArray *kinds) {
-    cpu_set_t home[SET_COUNT] = {0};
-    bool works = sched_getaffinity(0, sizeof home, home) == 0;
-    for (unsigned i = 0; works && i < kinds->len; i++) {
-        struct core_type *kind = &g_array_index(kinds, struct core_type, i);
-        kind->cycles_per_ns = probe_kind(kind->cpus, home);
-        works = kind->cycles_per_ns > 0;
-        sched_setaffinity(0, sizeof home, home);
+bool cycles_probe(GArray *types) {
+    cpu_set_t affinity[SET_COUNT] = {0};
+    bool works = sched_getaffinity(0, sizeof affinity, affinity) == 0;
+    for (unsigned i = 0; works && i < types->len; i++) {
+        struct core_type *core_type = &g_array_index(types, struct core_type, i);
+        core_type->cycles_per_ns = probe_core_type(core_type->cpus, affinity);
+        works = core_type->cycles_per_ns > 0;
+        sched_setaffinity(0, sizeof affinity, affinity);
     }
     return works;
 }

@@ -3,6 +3,6 @@
 
 #include "perf/hybrid_pmu.h"
 
-/* Spins for a moment on a core of each kind, which takes the privilege to record it. Returns whether all have cycles.
- */
-bool cycles_probe(GArray *kinds);
+/* Spins briefly on a CPU of each core type, and sets its cycles_per_ns. This needs the privilege to record a whole CPU.
+ * Returns whether cycles work on all types. */
+bool cycles_probe(GArray *types);

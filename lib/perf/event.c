@@ -51,7 +51,7 @@ static bool encode_builtin(const char *name, struct perf_event_attr *attr) {
     return true;
 }
 
-/* libpfm4 is loaded only here, and for good: relocating its tables would take a third of every command's start. */
+/* libpfm4 is loaded on demand and never unloaded. Relocating its tables would be a third of every command's startup. */
 #ifdef RINGSIDE_STATIC
 #define OPEN_LIBPFM() ((void *)LIBPFM)
 #define FUNCTION_IN(library, name) name
@@ -118,9 +118,9 @@ int perf_event_open_member(const struct perf_event_attr *attr, uint32_t cpu, int
     if (fd >= 0 || !perf_event_is_generic(attr))
         return fd;
     struct perf_event_attr own = *attr;
-    g_autoptr(GArray) kinds = core_types_list();
-    const struct core_type *kind = core_types_find(kinds, cpu);
-    own.config |= (uint64_t)(kind ? kind->pmu_type : 0) << PERF_PMU_TYPE_SHIFT;
+    g_autoptr(GArray) types = core_types_list();
+    const struct core_type *core_type = core_types_find(types, cpu);
+    own.config |= (uint64_t)(core_type ? core_type->pmu_type : 0) << PERF_PMU_TYPE_SHIFT;
     return own.config == attr->config ? fd : open_event(own, -1, (int)cpu, leader_fd);
 }
 

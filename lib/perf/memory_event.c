@@ -7,8 +7,6 @@
 #include "base/fd.h"
 #include "base/idset.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "perf/event.h"
 #include "perf/hybrid_pmu.h"
 
 /* In cycles: faster loads came from this core's own caches. */
@@ -18,18 +16,18 @@
 #define STORES_PER_SECOND UINT64_C(500000000)
 #define CYCLES_PER_SECOND UINT64_C(3000000000)
 
-/* Changing a period interrupts the core, so a rate may be off by this factor. */
+/* Changing a period interrupts the CPU, so the rate may be off by this factor before it is corrected. */
 #define RATE_TOLERANCE 1.3
 
 enum {
-    /* A precision of 3 holds an event to the first counter on some cores, so that two would take turns for ever. */
+    /* On some cores precise_ip 3 needs the first counter, so two such events would always be multiplexed. */
     PRECISION_MAX = 2,
-    /* IBS takes multiples of 16. An odd multiple keeps less in step with loops. */
+    /* IBS periods are multiples of 16. An odd multiple is less likely to alias with loops. */
     PERIOD_UNIT = 16,
     PERIOD_MIN = 144
 };
 
-/* Sets one term, whose place a format such as "config1:0-15" or "config:0-7,32-35" gives. */
+/* Sets one term, in the bits that its sysfs format gives, such as "config1:0-15" or "config:0-7,32-35". */
 static bool set_term(const char *pmu, const char *term, struct perf_event_attr *attr) {
     g_auto(GStrv) parts = g_strsplit(term, "=", 2);
     g_autofree char *format = file_read_text("%s/format/%s", pmu, parts[0]);
@@ -51,25 +49,16 @@ static bool set_term(const char *pmu, const char *term, struct perf_event_attr *
     return value == 0;
 }
 
-static bool set_type(const char *pmu, struct perf_event_attr *attr) {
-    g_autofree char *text = file_read_text("%s/type", pmu);
-    uint64_t type = 0;
-    if (!text || parse_number(text, 0, UINT32_MAX, &type, NULL) < 0)
-        return false;
-    attr->type = (uint32_t)type;
-    return true;
-}
-
 static bool encode(const char *pmu, const char *name, struct perf_event_attr *attr) {
     g_autofree char *text = file_read_text("%s/events/%s", pmu, name);
     g_auto(GStrv) terms = text_split_list(text);
-    bool encoded = *terms && set_type(pmu, attr);
+    bool encoded = *terms && pmu_read_type(pmu, &attr->type);
     for (char **term = terms; encoded && *term; term++)
         encoded = set_term(pmu, *term, attr);
     return encoded;
 }
 
-/* Where cores differ, each kind has a PMU that lists its CPUs. */
+/* The sysfs folder of a CPU's PMU. On a hybrid host, each core type has a PMU that lists its CPUs. */
 static char *core_pmu(const char *devices, uint32_t cpu) {
     g_autoptr(GPtrArray) pmus = fd_list_folder(-1, devices);
     for (unsigned i = 0; pmus && i < pmus->len; i++) {
@@ -98,18 +87,18 @@ static int choose_intel(const char *pmu, struct memory_event *ret_events) {
 
 int memory_events_choose(const char *devices, const char *release, uint32_t cpu,
                          struct memory_event ret_events[MEMORY_EVENTS_MAX], GError **error) {
-    g_autofree char *core = core_pmu(devices, cpu), *ibs = g_build_filename(devices, "ibs_op", NULL);
-    int count = choose_intel(core, ret_events);
+    g_autofree char *core_folder = core_pmu(devices, cpu), *ibs = g_build_filename(devices, "ibs_op", NULL);
+    int count = choose_intel(core_folder, ret_events);
     if (count)
         return count;
     struct memory_event operations = {.name = "ibs_op",
                                       .counts_per_second = CYCLES_PER_SECOND,
                                       .least_counts_per_second = CYCLES_PER_SECOND / 4,
                                       .is_exclusive = true};
-    if (!set_type(ibs, &operations.attr))
+    if (!pmu_read_type(ibs, &operations.attr.type))
         return error_set(error, ENOTSUP, "this machine has neither Intel's load latency events nor AMD's IBS");
     if (strverscmp(release, "6.1") < 0)
-        return error_set(error, ENOTSUP, "IBS tells where a load came from only since Linux 6.1");
+        return error_set(error, ENOTSUP, "IBS reports the data source of a load only since Linux 6.1");
     g_autofree char *extensions = file_read_text("%s/caps/zen4_ibs_extensions", ibs);
     if (g_strcmp0(extensions, "1") != 0)
         return error_set(error, ENOTSUP, "before Zen 4, IBS does not report lines that another core had modified");
@@ -125,15 +114,16 @@ int memory_events_of_host(uint32_t cpu, struct memory_event ret_events[MEMORY_EV
 
 uint64_t memory_event_period(const struct memory_event *event, uint64_t rate_hz) {
     uint64_t period = MAX((event->counts_per_second / MAX(rate_hz, 1) / PERIOD_UNIT | 1) * PERIOD_UNIT, PERIOD_MIN);
-    /* An even count of loads or stores would pick the same few of a loop every time. */
+    /* An even period would sample the same few loads or stores of a loop every time. */
     return event->attr.precise_ip ? period + 1 : period;
 }
 
-/* The estimate rises at once and falls by halves, so that a lull does not lead to a storm of interrupts. */
+/* The estimate rises at once but at most halves, so that a quiet interval does not cause a storm of interrupts later.
+ */
 bool memory_event_follow_rate(struct memory_event *event, uint64_t counted, int64_t busy_ns) {
-    double known = (double)event->counts_per_second, seen = (double)counted * 1e9 / (double)busy_ns;
-    double next = MAX(MAX(seen, known / 2), (double)event->least_counts_per_second);
-    if (next < known * RATE_TOLERANCE && next > known / RATE_TOLERANCE)
+    double estimate = (double)event->counts_per_second, observed = (double)counted * 1e9 / (double)busy_ns;
+    double next = MAX(MAX(observed, estimate / 2), (double)event->least_counts_per_second);
+    if (next < estimate * RATE_TOLERANCE && next > estimate / RATE_TOLERANCE)
         return false;
     event->counts_per_second = (uint64_t)next;
     return true;

@@ -82,8 +82,8 @@ static void parse_sample(const struct perf_event_attr *attr, struct span *body, 
     sample->data_source = take_if(body, type & PERF_SAMPLE_DATA_SRC);
 }
 
-/* Every record but a sample ends with the sample's identifying fields. Takes them off `body`. */
-static void take_trailer(const struct perf_event_attr *attr, struct span *body, struct perf_record *record) {
+/* Every record but a sample ends with a struct sample_id. Parses it and removes it from `body`. */
+static void take_sample_id(const struct perf_event_attr *attr, struct span *body, struct perf_record *record) {
     uint64_t type = attr->sample_type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                          PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
     size_t size = sizeof(uint64_t) * (size_t)__builtin_popcountll(type);
@@ -127,7 +127,7 @@ static void parse_mapping(struct span *body, struct perf_record *record) {
     record->type = PERF_RECORD_MMAP2;
 }
 
-static void parse_side_record(struct span *body, struct perf_record *record) {
+static void parse_sideband_record(struct span *body, struct perf_record *record) {
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
@@ -179,8 +179,8 @@ int perf_record_parse(const struct perf_event_attr *attr, struct span raw, struc
         parse_sample(attr, &raw, record);
     } else {
         if (attr->sample_id_all && !raw.failed)
-            take_trailer(attr, &raw, record);
-        parse_side_record(&raw, record);
+            take_sample_id(attr, &raw, record);
+        parse_sideband_record(&raw, record);
     }
     return raw.failed ? -EBADMSG : 0;
 }

@@ -12,7 +12,7 @@ enum {
     PERF_DEFERRED_CHAIN_RECORD = 22
 };
 
-/* A record of a type that ringside uses. Pointers and spans lead into the raw record. */
+/* A record of a type that ringside uses. Pointers and spans point into the raw record. */
 struct perf_record {
     uint32_t type; /* PERF_RECORD_*; both forms of mapping record become PERF_RECORD_MMAP2 */
     uint16_t misc;

@@ -13,16 +13,16 @@ struct perf_ring {
     struct perf_event_attr attr;
     int fd;
     uint32_t cpu;
-    GArray *feeders; /* of a shared ring: the descriptors of the events that write to it */
+    GArray *redirected_fds; /* of a shared ring: the events that are redirected to it */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size, mapped_size;
     uint64_t head, tail;
     bool overflowed;
-    uint64_t lost_told, lost_taken; /* by LOST records, and by our caller */
+    uint64_t lost_reported, lost_taken; /* totals: from LOST records, and returned to the caller */
     size_t peeked_size, largest_record;
     struct perf_record peeked;
-    struct bytes unwrapped; /* a record that lay across the ring's end */
+    struct bytes unwrapped; /* a copy of a record that wraps around the ring's end */
 };
 
 static int map_ring(struct perf_ring *ring, size_t size) {
@@ -61,39 +61,39 @@ static struct perf_ring *ring_new(struct perf_event_attr attr, uint32_t cpu, siz
     return g_memdup2(&(struct perf_ring){.attr = attr, .fd = -1, .cpu = cpu}, sizeof(struct perf_ring));
 }
 
-/* Linux before 6.0 refuses to tell its losses on being asked. Returns whether to try without. */
-static bool lower_demands(struct perf_ring *ring) {
+/* Linux before 6.0 rejects PERF_FORMAT_LOST. Drops it in that case, and returns whether to retry. */
+static bool drop_unsupported_format(struct perf_ring *ring) {
     bool was_refused = ring->fd == -EINVAL && ring->attr.read_format;
     ring->attr.read_format = was_refused ? 0 : ring->attr.read_format;
     return was_refused;
 }
 
-static int map_or_explain(struct perf_ring *ring, size_t size, GError **error) {
+static int map_or_set_error(struct perf_ring *ring, size_t size, GError **error) {
     if (ring->fd < 0)
         return perf_explain_failure(ring->fd, ring->cpu, error);
     int r = map_ring(ring, size);
     if (r == -EPERM)
         return error_set(error, EPERM,
-                         "the rings for samples pass the limit on locked memory; raise 'ulimit -l', grant "
+                         "the perf rings for samples exceed the limit on locked memory; raise 'ulimit -l', grant "
                          "CAP_IPC_LOCK, or lower ring_memory in ringsided.conf");
     return r < 0 ? error_errno(error, "cannot map a perf ring for CPU %u", ring->cpu) : 0;
 }
 
-static void close_feeder(void *fd) {
+static void close_redirected(void *fd) {
     fd_close(fd);
 }
 
-/* The ring belongs to an event of our own that stays off. That of a followed thread would poll as hung up for ever
- * once the thread had ended. */
+/* The ring belongs to a disabled event on the calling thread. An event on a followed thread would poll as POLLHUP
+ * forever once that thread had exited. */
 int perf_ring_open_shared(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                           struct perf_ring **ret_ring, GError **error) {
     g_autoptr(perf_ring) ring = ring_new(attr, cpu, wake_bytes);
     do
         ring->fd = perf_event_open_thread_on(&ring->attr, 0, cpu);
-    while (lower_demands(ring));
-    ring->feeders = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(ring->feeders, close_feeder);
-    int r = map_or_explain(ring, size, error);
+    while (drop_unsupported_format(ring));
+    ring->redirected_fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(ring->redirected_fds, close_redirected);
+    int r = map_or_set_error(ring, size, error);
     if (r == 0)
         *ret_ring = g_steal_pointer(&ring);
     return r;
@@ -105,7 +105,7 @@ int perf_ring_follow(struct perf_ring *ring, int tid) {
     int fd = perf_event_open_thread_on(&attr, tid, ring->cpu);
     if (fd < 0)
         return fd;
-    g_array_append_val(ring->feeders, fd);
+    g_array_append_val(ring->redirected_fds, fd);
     return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
 }
 
@@ -114,8 +114,8 @@ int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_
     g_autoptr(perf_ring) ring = ring_new(attr, cpu, wake_bytes);
     do
         ring->fd = perf_event_open_member(&ring->attr, cpu, leader_fd);
-    while (lower_demands(ring));
-    int r = map_or_explain(ring, size, error);
+    while (drop_unsupported_format(ring));
+    int r = map_or_set_error(ring, size, error);
     if (r != 0)
         return r;
     if (ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
@@ -130,7 +130,7 @@ void perf_ring_free(struct perf_ring *ring) {
     if (ring->control)
         munmap(ring->control, ring->mapped_size);
     fd_close(&ring->fd);
-    g_clear_pointer(&ring->feeders, g_array_unref);
+    g_clear_pointer(&ring->redirected_fds, g_array_unref);
     bytes_clear(&ring->unwrapped);
     g_free(ring);
 }
@@ -202,10 +202,11 @@ static uint64_t read_lost(const struct perf_ring *ring, int fd) {
                : 0;
 }
 
-uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *told) {
-    uint64_t total = told ? ring->lost_told += told->lost : read_lost(ring, ring->fd), taken = ring->lost_taken;
-    for (unsigned i = 0; !told && ring->feeders && i < ring->feeders->len; i++)
-        total += read_lost(ring, g_array_index(ring->feeders, int, i));
+uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *lost_record) {
+    uint64_t total = lost_record ? ring->lost_reported += lost_record->lost : read_lost(ring, ring->fd),
+             taken = ring->lost_taken;
+    for (unsigned i = 0; !lost_record && ring->redirected_fds && i < ring->redirected_fds->len; i++)
+        total += read_lost(ring, g_array_index(ring->redirected_fds, int, i));
     ring->lost_taken = MAX(total, taken);
     return ring->lost_taken - taken;
 }

@@ -15,14 +15,14 @@ int perf_ring_open(struct perf_event_attr attr, uint32_t cpu, size_t size, size_
 int perf_ring_open_member(struct perf_event_attr attr, uint32_t cpu, int leader_fd, size_t size, size_t wake_bytes,
                           struct perf_ring **ret_ring, GError **error);
 
-/* Like perf_ring_open, but the ring gets only the records of the threads that it is told to follow. */
+/* Like perf_ring_open, but the ring gets only the records of threads added with perf_ring_follow. */
 int perf_ring_open_shared(struct perf_event_attr attr, uint32_t cpu, size_t size, size_t wake_bytes,
                           struct perf_ring **ret_ring, GError **error);
 
-/* Adds a thread to such a ring, with all that it goes on to start. */
+/* Adds a thread and its future descendants to a shared ring. */
 int perf_ring_follow(struct perf_ring *ring, int tid);
 
-/* Opens an event on one thread, just as `attr` has it. */
+/* Opens an event on one thread, with `attr` unchanged. */
 int perf_ring_open_thread(struct perf_event_attr attr, int tid, size_t size, struct perf_ring **ret_ring);
 
 void perf_ring_free(struct perf_ring *ring);
@@ -33,7 +33,7 @@ int perf_ring_fd(const struct perf_ring *ring);
 /* Stops the event. What the ring holds can still be read. */
 void perf_ring_stop(struct perf_ring *ring);
 
-/* Starts it again, with what was left of its period. */
+/* Enables the event again, with the remainder of its period. */
 void perf_ring_resume(struct perf_ring *ring);
 
 /* The oldest record, which stays valid until it is popped; NULL if there is none. */
@@ -45,10 +45,10 @@ struct span perf_ring_raw(struct perf_ring *ring);
 /* Gives the space of the peeked record back to the kernel. */
 void perf_ring_pop(struct perf_ring *ring);
 
-/* Whether the ring has been too full for another record since the last call or LOST record. The kernel reports what it
- * dropped only in front of the next record, which on an idle core may be long in coming. */
+/* Whether the ring has been too full for another record since the last call or LOST record. The kernel writes a LOST
+ * record only before the next record, which on an idle CPU may come much later. */
 bool perf_ring_take_overflow(struct perf_ring *ring);
 
-/* The lost records that no earlier call has returned: by the LOST record `told`, or for NULL by asking the kernel,
- * which interrupts the core and works from Linux 6.0. */
-uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *told);
+/* The number of lost records that no earlier call has returned. It comes from `lost_record`, or if that is NULL from
+ * reading the event, which interrupts the CPU and needs Linux 6.0. */
+uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *lost_record);

@@ -8,13 +8,14 @@ struct thread_counter {
     int fds[];
 };
 
-static int open_on(const GArray *kinds, const struct perf_event_attr *attr, struct thread_counter **ret_counter) {
-    unsigned count = kinds ? kinds->len : 1;
+static int open_for_types(const GArray *types, const struct perf_event_attr *attr,
+                          struct thread_counter **ret_counter) {
+    unsigned count = types ? types->len : 1;
     g_autoptr(thread_counter) counter = g_malloc0(sizeof(struct thread_counter) + count * sizeof(int));
     for (; counter->count < count; counter->count++) {
         struct perf_event_attr own = *attr;
-        if (kinds)
-            own.config |= (uint64_t)g_array_index(kinds, struct core_type, counter->count).pmu_type
+        if (types)
+            own.config |= (uint64_t)g_array_index(types, struct core_type, counter->count).pmu_type
                           << PERF_PMU_TYPE_SHIFT;
         int fd = perf_event_open_thread(&own, 0);
         if (fd < 0)
@@ -25,13 +26,15 @@ static int open_on(const GArray *kinds, const struct perf_event_attr *attr, stru
     return 0;
 }
 
-/* An event that only one kind has is counted there, and its running time shows how much that leaves out. */
+/* If an event exists on only one core type, it is counted there, and its running time shows how much was missed. */
 int thread_counter_open(const struct perf_event_attr *attr, struct thread_counter **ret_counter) {
-    g_autoptr(GArray) kinds = perf_event_is_generic(attr) ? core_types_list() : NULL;
-    return kinds && kinds->len > 1 && open_on(kinds, attr, ret_counter) == 0 ? 0 : open_on(NULL, attr, ret_counter);
+    g_autoptr(GArray) types = perf_event_is_generic(attr) ? core_types_list() : NULL;
+    return types && types->len > 1 && open_for_types(types, attr, ret_counter) == 0
+               ? 0
+               : open_for_types(NULL, attr, ret_counter);
 }
 
-/* All are enabled whenever the thread runs, and one at a time is running. */
+/* All the events are enabled whenever the thread runs, but only that of the current core type is running. */
 int thread_counter_read(const struct thread_counter *counter, struct counter_value *ret_value) {
     struct counter_value sum = {0}, part;
     for (unsigned i = 0; i < counter->count; i++) {

@@ -1,4 +1,4 @@
-/* A counter of the calling thread, wherever it runs: an event for each kind of core that needs its own. */
+/* A counter of the calling thread on any CPU. On a hybrid host, it has an event for each core type. */
 #pragma once
 
 #include "base/autoptr.h"

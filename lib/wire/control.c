@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 
+#define STATUS_TIMEOUT_MS 5000
+
 struct sockaddr_un control_address(int store_fd) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/control.sock", store_fd);
@@ -39,7 +41,7 @@ static int receive(int fd, int timeout_ms, json_object **ret_reply, GError **err
     for (;;) {
         int r = frame_take(&received, ret_reply);
         if (r != 0)
-            return r > 0 ? 0 : error_set(error, EBADMSG, "the daemon's reply makes no sense");
+            return r > 0 ? 0 : error_set(error, EBADMSG, "the daemon's reply is malformed");
         if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) == 0)
             return error_set(error, ETIMEDOUT, "the daemon did not answer in %d s; is it stopped?", timeout_ms / 1000);
         if (frame_read_more(fd, &received) <= 0)
@@ -66,10 +68,7 @@ int control_call(int fd, json_object *request, int timeout_ms, json_object **ret
 }
 
 int control_status(const char *store, json_object **ret_reply, GError **error) {
-    enum {
-        REPLY_WAIT_MS = 5000
-    };
     auto_fd int fd = control_connect(store, error);
     g_autoptr(json_object) status = control_request("status");
-    return fd < 0 ? fd : control_call(fd, status, REPLY_WAIT_MS, ret_reply, error);
+    return fd < 0 ? fd : control_call(fd, status, STATUS_TIMEOUT_MS, ret_reply, error);
 }

@@ -22,10 +22,10 @@ int frame_take(struct bytes *received, json_object **ret_message) {
     span_read(&input, &length, sizeof length);
     if (be32toh(length) > FRAME_SIZE_MAX)
         return -EMSGSIZE;
-    struct span body = span_take(&input, be32toh(length));
+    struct span payload = span_take(&input, be32toh(length));
     if (input.failed)
         return 0;
-    int r = doc_weigh(body) > FRAME_WEIGHT_MAX ? -EMSGSIZE : doc_decode(&body, ret_message);
+    int r = doc_weigh(payload) > FRAME_WEIGHT_MAX ? -EMSGSIZE : doc_decode(&payload, ret_message);
     if (r < 0)
         return r;
     received->size = span_left(&input);

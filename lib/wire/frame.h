@@ -13,10 +13,9 @@ enum {
 /* Appends a frame. */
 void frame_encode(json_object *message, struct bytes *out);
 
-/* Takes the first frame out of what has been received. Returns its size, or 0 if it is not all there yet.
- * -EMSGSIZE as soon as its length is known to be over FRAME_SIZE_MAX or its weight over FRAME_WEIGHT_MAX, and -EBADMSG
- * if it is not a map. */
+/* Removes the first frame from `received`. Returns its size, or 0 if it is incomplete. -EMSGSIZE as soon as it is known
+ * to exceed FRAME_SIZE_MAX or, once decoded, FRAME_MEMORY_MAX. -EBADMSG if it is not a map. */
 int frame_take(struct bytes *received, json_object **ret_message);
 
-/* Appends what one read of `fd` gives. Returns how much that was, which is 0 at the end of the stream. */
+/* Appends the result of one read of `fd`. Returns the number of bytes, which is 0 at the end of the stream. */
 int frame_read_more(int fd, struct bytes *received);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/order.h"
 #include "base/running_stats.h"
 
 /* These keep an iteration within one frame, and a run within its share of the store. */
@@ -18,10 +19,10 @@ int marks_shm_new(uint64_t iterations, struct marks_shm **ret_page, GError **err
     auto_fd int fd = memfd_create("ringside-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || ftruncate(fd, sizeof(struct ringside_page_)) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-        return error_errno(error, "cannot make room for marks");
+        return error_errno(error, "cannot create the shared memory for marks");
     struct ringside_page_ *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED)
-        return error_errno(error, "cannot make room for marks");
+        return error_errno(error, "cannot create the shared memory for marks");
     shared->magic = RINGSIDE_MAGIC_;
     shared->change_limit = (uint32_t)MIN(RINGSIDE_CHANGES_, RUN_CHANGES_MAX / iterations);
     *ret_page = g_new(struct marks_shm, 1);
@@ -37,8 +38,8 @@ void marks_shm_free(struct marks_shm *page) {
     g_free(page);
 }
 
-/* A path, since shells and interpreters close the descriptors that they inherit. /proc may count pids otherwise
- * than getpid does. */
+/* A path rather than an inherited descriptor, which shells and interpreters close. /proc may belong to another PID
+ * namespace than getpid. */
 char *marks_shm_path(const struct marks_shm *page) {
     g_autofree char *self = g_file_read_link("/proc/self", NULL);
     return g_strdup_printf("/proc/%s/fd/%d", self ?: "0", page->fd);
@@ -49,7 +50,8 @@ void marks_shm_start_measuring(struct marks_shm *page) {
 }
 
 void marks_shm_apply(struct ringside_page_ *shared, json_object *mark) {
-    /* A page without lanes is taken for unused, and a thread that has had a lane elsewhere takes none. */
+    /* The page counts as unused while next_lane is 0, and a thread that got its lane from another page does not
+     * increment it. */
     __atomic_fetch_add(&shared->next_lane, 1, __ATOMIC_RELAXED);
     if (doc_get(mark, "value"))
         ringside_put_value_(shared, doc_string(mark, "name"), doc_double(mark, "value"));
@@ -64,7 +66,7 @@ struct collection {
     uint64_t ops[RINGSIDE_NAMES_], lost;
 };
 
-static int64_t number_name(struct collection *collection, uint64_t name) {
+static int64_t intern_name(struct collection *collection, uint64_t name) {
     if (name == 0 || name >= RINGSIDE_NAMES_)
         return 0;
     json_object *names = doc_get(collection->marks, "names");
@@ -85,7 +87,7 @@ static void append_pair(json_object *list, int64_t first, int64_t second) {
 
 static int compare_changes(const void *left, const void *right) {
     const struct ringside_change_ *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return ORDER_OF(a->time_ns, b->time_ns);
 }
 
 static void collect_phases(struct collection *collection, int64_t start_ns, int64_t end_ns) {
@@ -102,12 +104,12 @@ static void collect_phases(struct collection *collection, int64_t start_ns, int6
         int64_t from_ns = MAX(change->time_ns, start_ns);
         if (from_ns > until_ns || change->time_ns <= 0)
             continue;
-        /* Of operations said beforehand, a phase that the delay cuts keeps its share by time. */
+        /* If --delay cuts a phase, the operations that were declared at its start are prorated by time. */
         double share =
             from_ns > change->time_ns ? (double)(until_ns - from_ns) / (double)(until_ns - change->time_ns) : 1;
         collection->ops[change->name % RINGSIDE_NAMES_] +=
             (uint64_t)llround((double)MIN(change->ops, COUNT_MAX) * share);
-        append_pair(phases, number_name(collection, change->name), from_ns - start_ns);
+        append_pair(phases, intern_name(collection, change->name), from_ns - start_ns);
     }
 }
 
@@ -118,7 +120,7 @@ static void collect_ops(struct collection *collection) {
         for (uint32_t lane = 0; lane < RINGSIDE_LANES_; lane++)
             count += collection->shared->ops[lane][phase];
         if (count)
-            append_pair(ops, number_name(collection, phase), (int64_t)MIN(count, COUNT_MAX));
+            append_pair(ops, intern_name(collection, phase), (int64_t)MIN(count, COUNT_MAX));
     }
 }
 
@@ -127,25 +129,25 @@ static void collect_values(struct collection *collection) {
     g_autofree struct running_stats *stats = g_new0(struct running_stats, STATS_MAX);
     uint32_t keys[STATS_MAX], count = 0;
     for (uint32_t i = 0; i < RINGSIDE_CELLS_; i++) {
-        struct ringside_cell_ cell = collection->shared->cells[i];
-        if (!cell.key || !cell.count || cell.count > COUNT_MAX)
+        struct ringside_cell_ partial = collection->shared->cells[i];
+        if (!partial.key || !partial.count || partial.count > COUNT_MAX)
             continue;
         uint32_t at = 0;
-        while (at < count && keys[at] != cell.key)
+        while (at < count && keys[at] != partial.key)
             at++;
         if (at == STATS_MAX) {
-            collection->lost += cell.count;
+            collection->lost += partial.count;
             continue;
         }
-        keys[at] = cell.key;
+        keys[at] = partial.key;
         count = MAX(count, at + 1);
-        running_stats_merge(&stats[at], (struct running_stats){(int64_t)cell.count, cell.min, cell.max, cell.sum,
-                                                               cell.mean, cell.squares});
+        running_stats_merge(&stats[at], (struct running_stats){(int64_t)partial.count, partial.min, partial.max,
+                                                               partial.sum, partial.mean, partial.squares});
     }
     for (uint32_t i = 0; i < count; i++) {
         json_object *value = doc_append_map(values);
-        doc_set_int(value, "name", number_name(collection, keys[i] % RINGSIDE_NAMES_));
-        doc_set_int(value, "phase", number_name(collection, keys[i] / RINGSIDE_NAMES_));
+        doc_set_int(value, "name", intern_name(collection, keys[i] % RINGSIDE_NAMES_));
+        doc_set_int(value, "phase", intern_name(collection, keys[i] / RINGSIDE_NAMES_));
         running_stats_describe(stats[i], value);
     }
 }

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 
 enum {
-    PACK_FROM_SIZE = 1024,
+    COMPRESS_FROM_BYTES = 1024,
     PREAMBLE_MAX = 64 << 10,
     ZSTD_LEVEL = 3
 };
@@ -28,12 +28,12 @@ void message_sizes_merge(struct running_stats sizes[MESSAGE_TYPE_COUNT], json_ob
         running_stats_merge(&sizes[type], running_stats_from(doc_get(doc, message_type_name(type))));
 }
 
-static json_object *pack(const struct bytes *encoded) {
-    size_t room = ZSTD_compressBound(encoded->size);
-    g_autofree char *packed = g_malloc(room);
-    size_t size = ZSTD_compress(packed, room, encoded->data, encoded->size, ZSTD_LEVEL);
+static json_object *compress_message(const struct bytes *encoded) {
+    size_t capacity = ZSTD_compressBound(encoded->size);
+    g_autofree char *compressed = g_malloc(capacity);
+    size_t size = ZSTD_compress(compressed, capacity, encoded->data, encoded->size, ZSTD_LEVEL);
     json_object *wrapper = json_object_new_object();
-    doc_set(wrapper, "zstd", json_object_new_string_len(packed, ZSTD_isError(size) ? 0 : (int)size));
+    doc_set(wrapper, "zstd", json_object_new_string_len(compressed, ZSTD_isError(size) ? 0 : (int)size));
     return wrapper;
 }
 
@@ -43,9 +43,9 @@ int channel_send(struct channel *channel, enum message_type type, json_object *m
     auto_bytes struct bytes encoded = {0};
     auto_bytes struct bytes frame = {0};
     doc_encode(message, &encoded);
-    bool packs =
-        encoded.size >= PACK_FROM_SIZE && (type == MESSAGE_ANSWER || type == MESSAGE_ROWS || type == MESSAGE_DONE);
-    g_autoptr(json_object) sent = packs ? pack(&encoded) : json_object_get(message);
+    bool compresses =
+        encoded.size >= COMPRESS_FROM_BYTES && (type == MESSAGE_ANSWER || type == MESSAGE_ROWS || type == MESSAGE_DONE);
+    g_autoptr(json_object) sent = compresses ? compress_message(&encoded) : json_object_get(message);
     frame_encode(sent, &frame);
     if (encoded.size > MESSAGE_SIZE_MAX || frame.size > FRAME_SIZE_MAX)
         return error_set(error, EMSGSIZE, "a message of type '%s' is too large to send", message_type_name(type));
@@ -75,7 +75,7 @@ static int read_more(struct channel *channel, GError **error) {
             {channel->in_fd, POLLIN}, {channel->log_fd, POLLIN}, {channel->stop_fd ? *channel->stop_fd : -1, POLLIN}};
         poll(watched, G_N_ELEMENTS(watched), (int)MIN(left_ns / NS_PER_MS + 1, INT_MAX));
         if (watched[2].revents)
-            return error_set(error, ECANCELED, "the wait was given up");
+            return error_set(error, ECANCELED, "the wait was cancelled");
         if (watched[1].revents)
             channel_read_log(channel);
         if (watched[0].revents)
@@ -86,9 +86,9 @@ static int read_more(struct channel *channel, GError **error) {
     return error_set(error, ETIMEDOUT, "no answer came in time");
 }
 
-static int unpack(struct channel *channel, json_object *packed, json_object **ret_message) {
-    const char *bytes = json_object_get_string(packed);
-    size_t size = (size_t)json_object_get_string_len(packed);
+static int decompress_message(struct channel *channel, json_object *compressed, json_object **ret_message) {
+    const char *bytes = json_object_get_string(compressed);
+    size_t size = (size_t)json_object_get_string_len(compressed);
     unsigned long long raw_size = ZSTD_getFrameContentSize(bytes, size);
     if (raw_size > MESSAGE_SIZE_MAX)
         return raw_size == ZSTD_CONTENTSIZE_ERROR ? -EBADMSG : -EMSGSIZE;
@@ -98,11 +98,11 @@ static int unpack(struct channel *channel, json_object *packed, json_object **re
     struct span encoded = span_of(raw, raw_size);
     uint64_t weight = doc_weigh(encoded);
     channel->weight += weight;
-    return weight > MESSAGE_WEIGHT_MAX ? -EMSGSIZE : doc_decode(&encoded, ret_message);
+    return weight > MESSAGE_MEMORY_MAX ? -EMSGSIZE : doc_decode(&encoded, ret_message);
 }
 
 int channel_receive(struct channel *channel, json_object **ret_message, GError **error) {
-    g_autoptr(json_object) frame = NULL, unpacked = NULL;
+    g_autoptr(json_object) frame = NULL, decompressed = NULL;
     int size;
     while ((size = frame_take(&channel->received, &frame)) == 0) {
         int r = read_more(channel, error);
@@ -111,18 +111,19 @@ int channel_receive(struct channel *channel, json_object **ret_message, GError *
         if (r != 0)
             return r;
     }
-    int r = size > 0 && doc_string(frame, "zstd") ? unpack(channel, doc_get(frame, "zstd"), &unpacked) : MIN(size, 0);
+    int r = size > 0 && doc_string(frame, "zstd") ? decompress_message(channel, doc_get(frame, "zstd"), &decompressed)
+                                                  : MIN(size, 0);
     if (r != 0)
         return error_set(error, EBADMSG, "a message is %s",
                          r == -EMSGSIZE ? "too large" : "not CBOR of the kind that ringside speaks");
-    json_object *message = unpacked ?: frame;
+    json_object *message = decompressed ?: frame;
     if (doc_int(message, "version") > WIRE_VERSION)
         return error_set(error, EPROTO, "the two ends are of different versions; upgrade the older ringside");
     auto_bytes struct bytes encoded = {0};
     doc_encode(frame, &encoded);
     channel->weight += doc_weigh(span_of(encoded.data, encoded.size));
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
-        if (g_strcmp0(doc_string(message, "type"), message_type_name(type)) != 0)
+        if (!doc_is(message, "type", message_type_name(type)))
             continue;
         running_stats_add(&channel->sizes[type], (uint64_t)size);
         *ret_message = json_object_get(message);
