@@ -16,7 +16,7 @@ struct comparison {
     double noise_margin;
 };
 
-/* A metric of the verdict, by its typical value and by its mean. */
+/* The result for a gated metric: the change in its typical value and in its mean. */
 struct finding {
     const char *name;
     struct metric_delta typical, mean;
@@ -43,10 +43,10 @@ static void describe_function(const struct match *match, const struct metric_del
     set_ns(row, "low_ns", change->delta.low);
     set_ns(row, "high_ns", change->delta.high);
     doc_set_double(row, "change", change->slowdown.value);
-    doc_set_bool(row, "significant", change->significant && !match->in_doubt);
+    doc_set_bool(row, "significant", change->significant && !match->is_unreliable);
 }
 
-static void name_metric(const struct metric *metric, json_object *row) {
+static void describe_identity(const struct metric *metric, json_object *row) {
     doc_set_string(row, "kind", metric_kind_name(metric->kind));
     doc_set_string(row, "name", metric->name);
     doc_set_string(row, "unit", metric->unit);
@@ -67,7 +67,7 @@ static void set_count(json_object *row, const char *key, size_t count) {
     doc_set(row, key, count ? json_object_new_int64((int64_t)count) : NULL);
 }
 
-/* The typical value, unless only the mean shows what was found. */
+/* The change to report: that of the typical value, unless only the mean supports the outcome or fails the gate. */
 static const struct metric_delta *deciding_change(const struct finding *finding, bool is_gate) {
     bool only_mean_fails = is_gate && finding->gate == GATE_FAILED && finding->typical.gate != GATE_FAILED;
     return only_mean_fails || finding->typical.outcome != finding->outcome ? &finding->mean : &finding->typical;
@@ -82,7 +82,7 @@ static void describe_finding(const struct finding *finding, bool is_gate, json_o
 /* `finding` is NULL for a metric that is not in the verdict. */
 static void describe_metric(const struct match *match, const struct metric_delta *change, const struct finding *finding,
                             bool is_gate, json_object *row) {
-    name_metric(match->candidate, row);
+    describe_identity(match->candidate, row);
     describe_change(change, row);
     doc_set_int(row, "count", (int64_t)change->count);
     doc_set_bool(row, "gated", finding);
@@ -95,12 +95,12 @@ static void describe_metric(const struct match *match, const struct metric_delta
     set_count(row, "needed", deciding_change(finding, is_gate)->needed);
 }
 
-static bool outranks(const struct finding *finding, const struct finding *leader, bool is_gate) {
-    if (finding->outcome != leader->outcome)
-        return finding->outcome > leader->outcome;
-    if (is_gate && finding->gate != leader->gate)
-        return finding->gate > leader->gate;
-    const struct metric_delta *own = deciding_change(finding, is_gate), *other = deciding_change(leader, is_gate);
+static bool outranks(const struct finding *finding, const struct finding *top, bool is_gate) {
+    if (finding->outcome != top->outcome)
+        return finding->outcome > top->outcome;
+    if (is_gate && finding->gate != top->gate)
+        return finding->gate > top->gate;
+    const struct metric_delta *own = deciding_change(finding, is_gate), *other = deciding_change(top, is_gate);
     return finding->outcome == OUTCOME_INCONCLUSIVE ? own->needed > other->needed
                                                     : fabs(own->slowdown.value) > fabs(other->slowdown.value);
 }
@@ -141,7 +141,7 @@ static GArray *estimate_all(const struct comparison *comparison) {
                                       change_estimate(&both, observations, risk, rules->threshold)};
             if (match->family == FAMILY_GATED) {
                 finding.mean = change_estimate_mean(&both, observations, risk, rules->threshold);
-                finding.outcome = change_join_outcomes(&finding.typical, &finding.mean);
+                finding.outcome = metric_delta_combined_outcome(&finding.typical, &finding.mean);
                 finding.gate = MAX(finding.typical.gate, finding.mean.gate);
                 g_array_append_val(findings, finding);
             }
@@ -155,27 +155,27 @@ static GArray *estimate_all(const struct comparison *comparison) {
     return findings;
 }
 
-static bool is_void(const struct answer *answer) {
+static bool is_invalid(const struct answer *answer) {
     return doc_get(answer->doc, "error") || doc_get(answer->doc, "incomplete");
 }
 
 static void set_verdict(const struct comparison *comparison, const GArray *findings) {
     json_object *doc = comparison->answer->doc;
     bool is_gate = comparison->rules.is_gate;
-    struct finding leader = {
+    struct finding top = {
         .typical = {.slowdown = {NAN, NAN, NAN}, .needed = ITERATIONS_NEEDED, .outcome = OUTCOME_INCONCLUSIVE},
         .outcome = OUTCOME_INCONCLUSIVE};
     for (unsigned i = 0; i < findings->len; i++)
-        if (i == 0 || outranks(&g_array_index(findings, struct finding, i), &leader, is_gate))
-            leader = g_array_index(findings, struct finding, i);
-    if (!is_void(comparison->answer) && leader.typical.count == 0)
+        if (i == 0 || outranks(&g_array_index(findings, struct finding, i), &top, is_gate))
+            top = g_array_index(findings, struct finding, i);
+    if (!is_invalid(comparison->answer) && top.typical.count == 0)
         doc_set_string(doc, "error", "a run has no measured iteration");
-    describe_finding(&leader, is_gate, doc);
-    if (is_void(comparison->answer) && leader.outcome != OUTCOME_REGRESSION)
+    describe_finding(&top, is_gate, doc);
+    if (is_invalid(comparison->answer) && top.outcome != OUTCOME_REGRESSION)
         doc_set_string(doc, "verdict", outcome_name(OUTCOME_INCONCLUSIVE));
-    doc_set_string(doc, "metric", leader.name);
-    set_slowdown(doc, deciding_change(&leader, is_gate));
-    set_count(doc, "iterations_needed", deciding_change(&leader, is_gate)->needed);
+    doc_set_string(doc, "metric", top.name);
+    set_slowdown(doc, deciding_change(&top, is_gate));
+    set_count(doc, "iterations_needed", deciding_change(&top, is_gate)->needed);
 }
 
 static char *why_undecided(const struct comparison *comparison, const char *name, const struct metric_delta *change,
@@ -197,7 +197,7 @@ static char *why_undecided(const struct comparison *comparison, const char *name
 
 static enum gate set_gate(const struct comparison *comparison, const GArray *findings) {
     json_object *doc = comparison->answer->doc;
-    enum gate gate = is_void(comparison->answer) ? GATE_INCONCLUSIVE : GATE_PASSED;
+    enum gate gate = is_invalid(comparison->answer) ? GATE_INCONCLUSIVE : GATE_PASSED;
     g_autofree char *reason = g_strdup(doc_string(doc, "error") ?: doc_string(doc, "incomplete"));
     size_t most_needed = reason ? SIZE_MAX : 0;
     for (unsigned i = 0; i < findings->len; i++) {
@@ -220,14 +220,14 @@ static enum gate set_gate(const struct comparison *comparison, const GArray *fin
 
 bool comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer) {
-    bool paired = run_pair_took_turns(base, candidate);
+    bool paired = run_pair_is_interleaved(base, candidate);
     int64_t exit_code = doc_int(candidate->run, "exit_code");
     g_autofree char *failure =
         exit_code ? g_strdup_printf("the candidate's command exited with %" PRId64, exit_code) : NULL;
     doc_set_string(answer->doc, "error", failure);
     doc_set(answer->doc, "incomplete", NULL);
-    run_pair_check_whole(candidate, "candidate", rules.is_interim, answer);
-    run_pair_check_whole(base, "base", rules.is_interim, answer);
+    run_pair_check_complete(candidate, "candidate", rules.is_interim, answer);
+    run_pair_check_complete(base, "base", rules.is_interim, answer);
     g_autoptr(GArray) matches = matches_find(base, candidate, paired, answer);
     run_pair_describe(base, candidate, answer);
     struct comparison comparison = {rules, answer, matches, paired ? MAX(candidate->looks, 1) : 1,
@@ -241,20 +241,20 @@ bool comparison_make(struct measurements *base, struct measurements *candidate, 
     doc_set_bool(answer->doc, "paired", paired);
     ANSWER_COLUMNS(answer, {"function"}, {"module"}, {"base_ns"}, {"candidate_ns"}, {"delta_ns"}, {"low_ns"},
                    {"high_ns"}, {"change"}, {"significant"});
-    return rules.is_gate && gate == GATE_INCONCLUSIVE && !is_void(answer);
+    return rules.is_gate && gate == GATE_INCONCLUSIVE && !is_invalid(answer);
 }
 
 void comparison_describe_alone(const struct measurements *run, double confidence, json_object *list) {
     for (unsigned i = 0; i < run->metrics->len; i++) {
         const struct metric *metric = run->metrics->pdata[i];
-        struct sample_mean mean = matches_go_by_repeats(run, metric)
+        struct sample_mean mean = matches_use_repeats(run, metric)
                                       ? sample_mean_of((const void *)metric->repeats->data, metric->repeats->len, 0)
                                       : sample_mean_of(metric->values, run->count, 0);
         if (metric->kind >= METRIC_GATED_COUNT || !mean.count)
             continue;
         struct interval interval = sample_mean_interval(mean, 1 - confidence);
         json_object *row = doc_append_map(list);
-        name_metric(metric, row);
+        describe_identity(metric, row);
         doc_set_double(row, "value", interval.value);
         doc_set_double(row, "low", interval.low);
         doc_set_double(row, "high", interval.high);

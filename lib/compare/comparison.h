@@ -1,4 +1,4 @@
-/* What changed between two runs. docs/compare.md gives the rules and the answer's keys. */
+/* What changed between two runs. docs/internals/compare.md gives the rules, and docs/json.md the keys. */
 #pragma once
 
 #include "compare/measurements.h"
@@ -10,8 +10,8 @@ struct comparison_rules {
     bool is_interim;  /* the runs are still being recorded */
 };
 
-/* Fills an answer. It blanks the values of the iterations that it leaves out, and adds metrics to both sides.
- * Returns whether it is a gate that more iterations may decide. */
+/* Fills an answer. Sets the values of excluded iterations to NaN, and adds metrics to both sides. Returns true if a
+ * gate is inconclusive and more iterations may decide it. */
 bool comparison_make(struct measurements *base, struct measurements *candidate, struct comparison_rules rules,
                      struct answer *answer);
 

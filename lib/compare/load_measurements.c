@@ -16,12 +16,12 @@
 #include "query/sched/explain.h"
 #include "query/sched/noise_verdict.h"
 
-/* An iteration keeps its profile if no more than one part in so many was throttled. */
+/* An iteration's profile is used if sampling was throttled for at most one part in this many. */
 enum {
     THROTTLED_ONE_IN = 4
 };
 
-/* A command that failed has not done its work, however long it took. */
+/* Sets a metric's value in an iteration. It is NaN if the command failed, since that has not done its work. */
 static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
                                 const char *unit, unsigned iteration, double value) {
     struct metric *metric =
@@ -66,7 +66,7 @@ struct measurements *measurements_of_file(const char *path, json_object *scores,
     return measurements;
 }
 
-static int64_t wall_of(const struct query_plan *plan, json_object *iteration) {
+static int64_t wall_time_of(const struct query_plan *plan, json_object *iteration) {
     int64_t ns = plan->selection.phase ? 0 : doc_int(iteration, "end_ns") - doc_int(iteration, "start_ns");
     for (size_t i = 0; plan->selection.phase && i < marks_interval_count(iteration); i++) {
         struct phase_interval interval = marks_interval(iteration, i);
@@ -75,13 +75,13 @@ static int64_t wall_of(const struct query_plan *plan, json_object *iteration) {
     return ns;
 }
 
-/* What the run's own file holds, and so outlives the rings. */
+/* Reads what the run's own file holds, which outlives the rings. */
 static void read_iteration(struct measurements *measurements, const struct query_plan *plan, unsigned index) {
     json_object *iteration = doc_at(plan->iterations, index), *summary = doc_get(measurements->run, "summary");
     json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
     json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
     bool is_judged = doc_is(verdict, "verdict", "quiet") || doc_is(verdict, "verdict", "disturbed");
-    int64_t wall_ns = wall_of(plan, iteration), ops = marks_ops(iteration, plan->selection.phase);
+    int64_t wall_ns = wall_time_of(plan, iteration), ops = marks_ops(iteration, plan->selection.phase);
     measurements->iterations[index] = (struct iteration_facts){
         wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
         .disturbed = is_judged && doc_double(verdict, "noise_share") > VERDICT_MAX_NOISE, .unjudged = !is_judged};
@@ -120,8 +120,8 @@ static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, un
     return true;
 }
 
-/* Of what outside causes took. */
-static double throttled_part(const GArray *causes) {
+/* The fraction of the time lost to outside causes that was due to CPU quota throttling. */
+static double throttled_fraction(const GArray *causes) {
     double throttled_ns = 0, outside_ns = 0;
     for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++) {
         outside_ns += cause->kind < CAUSE_OUTSIDE_COUNT ? (double)cause->lost_ns : 0;
@@ -138,7 +138,7 @@ static void read_explained(struct measurements *measurements, const struct expla
         facts->unjudged = false;
         facts->disturbed = iteration->verdict == VERDICT_DISTURBED;
         facts->noise_share = iteration->noise_share;
-        facts->throttled_share = facts->noise_share * throttled_part(iteration->span->causes);
+        facts->throttled_share = facts->noise_share * throttled_fraction(iteration->span->causes);
     }
     const struct cause *cause = iteration_span_outside_cause(iteration->span);
     const char *who = cause ? cause_holder_name(cause) ?: cause->name : NULL;
@@ -177,7 +177,7 @@ struct sampled_time {
     int64_t ns;
 };
 
-struct profiling {
+struct profile_loader {
     struct measurements *measurements;
     const struct query_plan *plan;
     GHashTable *by_location;
@@ -185,9 +185,10 @@ struct profiling {
     struct u128_map time_numbers;
 };
 
-/* What tells a function from others in every build: not its address, its binary's name or the compiler's numbering. */
-static struct metric *metric_of(const struct profiling *profiling, const struct source_location *location) {
-    struct metric *metric = g_hash_table_lookup(profiling->by_location, location);
+/* A function's metric, keyed by a name that is stable across builds: without its address, its binary's name or the
+ * compiler's numbering. */
+static struct metric *metric_of(const struct profile_loader *loader, const struct source_location *location) {
+    struct metric *metric = g_hash_table_lookup(loader->by_location, location);
     if (metric)
         return metric;
     const char *versions = strstr(location->module, ".so");
@@ -195,26 +196,25 @@ static struct metric *metric_of(const struct profiling *profiling, const struct 
         location->named ? stable_name(location->function)
         : versions ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - location->module), location->module)
                    : g_strdup_printf(UNNAMED_PREFIX "%s]", location->is_library ? location->module : "the program");
-    metric = measurements_add(profiling->measurements,
+    metric = measurements_add(loader->measurements,
                               &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)location->module, 1});
     metric->full_name = metric->full_name ?: location->full_name ? stable_name(location->full_name) : NULL;
-    g_hash_table_insert(profiling->by_location, (void *)location, metric);
+    g_hash_table_insert(loader->by_location, (void *)location, metric);
     return metric;
 }
 
 static void add_stack(void *context, const struct stack_totals *totals) {
-    struct profiling *profiling = context;
-    struct metric *metric = metric_of(profiling, totals->locations[0]);
-    struct sampled_time time = {metric, totals->cpu, plan_run_iteration_at(profiling->plan, totals->time_ns)};
-    uint32_t *number =
-        u128_map_at(&profiling->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
-    *number = *number ?: g_array_append_val(profiling->times, time)->len;
-    g_array_index(profiling->times, struct sampled_time, *number - 1).ns += totals->weight_ns;
+    struct profile_loader *loader = context;
+    struct metric *metric = metric_of(loader, totals->locations[0]);
+    struct sampled_time time = {metric, totals->cpu, plan_run_iteration_at(loader->plan, totals->time_ns)};
+    uint32_t *number = u128_map_at(&loader->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
+    *number = *number ?: g_array_append_val(loader->times, time)->len;
+    g_array_index(loader->times, struct sampled_time, *number - 1).ns += totals->weight_ns;
     metric->resolution = MAX(metric->resolution, (double)totals->weight_ns / (double)totals->samples);
-    row_add(profiling->measurements->profile->quality, "samples", totals->samples);
+    row_add(loader->measurements->profile->quality, "samples", totals->samples);
 }
 
-/* Throttles come after so many samples whatever the code, so each function gets its share of that time back. */
+/* Throttling starts after a fixed number of samples whatever code runs, so all functions are scaled up equally. */
 static void add_times(struct measurements *measurements, const struct query_plan *plan, const GArray *times) {
     struct u128_map throttled_us = {0};
     int64_t shift_ns = plan_run_shift(plan);
@@ -241,9 +241,9 @@ static int read_profile(struct measurements *measurements, const struct request 
     g_autoptr(GHashTable) by_location = g_hash_table_new(NULL, NULL);
     unsigned first = measurements->metrics->len;
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sampled_time));
-    struct profiling profiling = {measurements, plan, by_location, times};
-    stack_aggregate(plan, symbolizer, add_stack, &profiling);
-    u128_map_clear(&profiling.time_numbers);
+    struct profile_loader loader = {measurements, plan, by_location, times};
+    stack_aggregate(plan, symbolizer, add_stack, &loader);
+    u128_map_clear(&loader.time_numbers);
     plan_finish(plan);
     add_times(measurements, plan, times);
     bool has_samples = measurements->metrics->len > first;
@@ -254,7 +254,8 @@ static int read_profile(struct measurements *measurements, const struct request 
     return 0;
 }
 
-/* Addresses differ between executions, so a line goes by its variable, or else by the function that uses it most. */
+/* Addresses differ between executions, so a line is named by its variable, or else by the function that uses it
+ * most. */
 static char *name_line(const struct candidate_line *line) {
     if (advice_main_access(line)->variable)
         return g_strconcat("contention on ", advice_main_access(line)->variable, NULL);
@@ -327,7 +328,7 @@ int measurements_read(const struct request *request, bool brief, struct measurem
     if (doc_bool(plan->run->doc, "window") || doc_get(plan->run->doc, "import"))
         answer_note(
             measurements->profile,
-            "a window or an import is one iteration, as long as it was recorded for, and so can give no verdict");
+            "a timed run or an import is one iteration that lasts as long as the recording, so it gives no verdict");
     measurements->looks = (unsigned)CLAMP(doc_int(plan->run->doc, "looks"), 0, UINT16_MAX);
     measurements->pairing = json_object_get(doc_get(plan->run->doc, "pairing"));
     for (unsigned i = 0; i < measurements->count; i++) {
@@ -340,11 +341,12 @@ int measurements_read(const struct request *request, bool brief, struct measurem
             answer_note(measurements->profile, "%s", note);
     }
     read_explanation(measurements, &query);
-    r = brief || !measurements->count ? 0 : read_profile(measurements, &query, plan, error);
-    if (r != 0)
-        return r;
-    if (!brief && measurements->count)
+    if (!brief && measurements->count) {
+        r = read_profile(measurements, &query, plan, error);
+        if (r != 0)
+            return r;
         read_contention(measurements, &query);
+    }
     *ret_measurements = g_steal_pointer(&measurements);
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "query/request/request.h"
 
-/* Starts the name that stands for all of a binary's code without one. */
+/* The prefix of the name under which all of a binary's unsymbolized code is counted. */
 #define UNNAMED_PREFIX "[unnamed code in "
 
 enum metric_kind {
@@ -33,32 +33,32 @@ struct metric {
 struct iteration_facts {
     int64_t wall_ns;
     double noise_share;
-    double throttled_share; /* the part of that which its CPU quota took */
+    double throttled_share; /* the part of noise_share due to its CPU quota */
     int exit_code;
     bool disturbed, unjudged;
     bool lacks_samples;
     bool left_out; /* of a comparison, for its noise */
-    char *cause;   /* the largest from outside; or NULL */
+    char *cause;   /* the largest outside cause of noise; or NULL */
 };
 
 struct measurements {
     json_object *run;       /* its row of `runs` */
-    json_object *pairing;   /* the same in two runs that took turns; or NULL */
+    json_object *pairing;   /* equal in two interleaved runs; or NULL */
     struct answer *profile; /* its window and quality */
-    json_object *selection; /* what narrows it, by flag; but for ids, only that they do */
+    json_object *selection; /* its filters, by flag; for --pid and --tid, only whether they are set */
     bool is_file;           /* it is a harness's result file, and has nothing but scores */
     bool has_results_note;  /* something was wrong with its harness's results */
     bool has_stale_results; /* in some iteration, the command did not write them */
-    bool lacks_marks;       /* some were lost, and its phase's time or its operations come from marks */
-    unsigned looks;         /* how often a gate could look at it, and add iterations; else 0 */
+    bool lacks_marks;       /* marks that give its phase's time or its operations were lost */
+    unsigned looks;         /* how many interim checks a gate could make of it; else 0 */
     unsigned count;
     struct iteration_facts *iterations;
     GPtrArray *metrics;
     GHashTable *by_key;
-    bool is_complete[METRIC_KIND_COUNT]; /* a metric of that kind which it lacks was 0 */
+    bool is_complete[METRIC_KIND_COUNT]; /* if set, a missing metric of that kind counts as 0 */
 };
 
-/* So many iterations, of which nothing is known yet. */
+/* Empty measurements for `count` iterations. */
 struct measurements *measurements_new(unsigned count);
 
 /* Reads the run that a request selects. With `brief`, leaves out functions and contended lines. */
@@ -71,16 +71,16 @@ struct measurements *measurements_of_file(const char *path, json_object *scores,
 void measurements_free(struct measurements *measurements);
 DEFINE_AUTOPTR(measurements, measurements_free);
 
-/* The metric that stands for the same as `other`, or NULL. */
+/* The metric with the same kind, unit and name as `other`, or NULL. */
 struct metric *measurements_find(const struct measurements *measurements, const struct metric *other);
 
-/* The same, but added with all its values 0 if it is not there. */
+/* The same, but adds a missing metric. Its values start as 0 for functions and lines, and as NaN otherwise. */
 struct metric *measurements_add(struct measurements *measurements, const struct metric *other);
 
-/* Adds it in any case. If the name is taken, measurements_find goes on finding the first. */
+/* Always adds a metric. If the name is taken, measurements_find still returns the first. */
 struct metric *measurements_add_new(struct measurements *measurements, const struct metric *other);
 
-/* How many iterations have a value of it. */
+/* How many iterations have a value for the metric. */
 unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric);
 
 const char *metric_kind_name(enum metric_kind kind);

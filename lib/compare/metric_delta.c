@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* A change is found four times in five if it is this many times the interval's margin. */
+/* A change of this many times the interval's margin is detected with a power of 80%. */
 #define MARGINS_TO_DETECT 1.36
 #define NEEDED_MAX 1000000
 
@@ -32,15 +32,15 @@ static double *scaled(const double *values, size_t count, bool as_logarithms) {
 }
 
 /* Returns the difference, and sets the change's base, both on the chosen scale. */
-static struct sample_mean subtract(struct observations seen, bool as_logarithms, double resolution,
+static struct sample_mean subtract(struct observations observed, bool as_logarithms, double resolution,
                                    struct metric_delta *change) {
-    g_autofree double *base = scaled(seen.base, seen.base_count, as_logarithms);
-    g_autofree double *candidate = scaled(seen.candidate, seen.candidate_count, as_logarithms);
-    struct sample_mean first = sample_mean_of(base, seen.base_count, resolution);
+    g_autofree double *base = scaled(observed.base, observed.base_count, as_logarithms);
+    g_autofree double *candidate = scaled(observed.candidate, observed.candidate_count, as_logarithms);
+    struct sample_mean first = sample_mean_of(base, observed.base_count, resolution);
     struct sample_mean difference =
-        sample_mean_difference(first, sample_mean_of(candidate, seen.candidate_count, resolution));
-    if (seen.paired) {
-        size_t count = MIN(seen.base_count, seen.candidate_count);
+        sample_mean_difference(first, sample_mean_of(candidate, observed.candidate_count, resolution));
+    if (observed.paired) {
+        size_t count = MIN(observed.base_count, observed.candidate_count);
         for (size_t i = 0; i < count; i++)
             candidate[i] -= base[i];
         difference = sample_mean_of(candidate, count, resolution * G_SQRT2);
@@ -49,7 +49,7 @@ static struct sample_mean subtract(struct observations seen, bool as_logarithms,
     return difference;
 }
 
-static struct interval turned(struct interval interval, int sign) {
+static struct interval oriented(struct interval interval, int sign) {
     return sign < 0 ? (struct interval){-interval.value, -interval.high, -interval.low} : interval;
 }
 
@@ -58,14 +58,15 @@ static struct interval exponential(struct interval logarithm, double factor) {
                              factor * expm1(logarithm.high)};
 }
 
-/* The margin shrinks with the root of the count, and faster at first, as the spread itself becomes known. */
+/* The number of values needed for a margin. The margin shrinks with the square root of the count, and faster at first,
+ * as the degrees of freedom grow. */
 static size_t count_needed(struct sample_mean difference, double risk, double margin_wanted) {
     if (difference.count < ITERATIONS_NEEDED)
         return ITERATIONS_NEEDED;
     size_t needed = difference.count + 1;
     for (; needed < NEEDED_MAX; needed += needed / 10 + 1) {
         double growth = (double)needed / (double)difference.count;
-        if (student_quantile(risk / 2, MAX(difference.freedom, 1) * growth) * sqrt(difference.variance / growth) <=
+        if (student_quantile(risk / 2, MAX(difference.dof, 1) * growth) * sqrt(difference.variance / growth) <=
             margin_wanted)
             break;
     }
@@ -83,16 +84,16 @@ static double assumed_side_variance(size_t executions, const double *values, siz
     return executions < ITERATIONS_NEEDED ? EXECUTION_SPREAD * EXECUTION_SPREAD / (double)MAX(executions, 1) : 0;
 }
 
-/* Of the ratio of the sides. */
-static double assumed_variance(const struct metric *metric, struct observations seen) {
+/* The variance assumed for the ratio of the two sides, where there are too few executions to measure it. */
+static double assumed_variance(const struct metric *metric, struct observations observed) {
     return is_gated_time(metric)
-               ? assumed_side_variance(seen.base_executions, seen.base, seen.base_count) +
-                     assumed_side_variance(seen.candidate_executions, seen.candidate, seen.candidate_count)
+               ? assumed_side_variance(observed.base_executions, observed.base, observed.base_count) +
+                     assumed_side_variance(observed.candidate_executions, observed.candidate, observed.candidate_count)
                : 0;
 }
 
-static void judge(struct metric_delta *change, const struct metric *metric, double threshold) {
-    struct interval slowdown = change->slowdown, worsening = turned(change->delta, metric->worse);
+static void classify(struct metric_delta *change, const struct metric *metric, double threshold) {
+    struct interval slowdown = change->slowdown, worsening = oriented(change->delta, metric->worse);
     bool is_enough = change->count >= (is_gated_time(metric) ? 2 : ITERATIONS_NEEDED);
     bool is_within = is_enough && (slowdown.high <= threshold || worsening.high <= 0);
     change->significant = is_enough && (worsening.low > 0 || worsening.high < 0);
@@ -105,9 +106,10 @@ static void judge(struct metric_delta *change, const struct metric *metric, doub
     change->gate = is_within ? GATE_PASSED : is_enough && slowdown.low > threshold ? GATE_FAILED : GATE_INCONCLUSIVE;
 }
 
-/* `to_find` is the difference that the outcome is about, and `to_limit` how far the estimate is from the gate's. */
-static void count_needs(struct metric_delta *change, struct sample_mean difference, bool lacks_executions, double risk,
-                        double to_find, double to_limit) {
+/* Sets how many values would decide an inconclusive outcome or gate. `to_find` is the difference to detect, and
+ * `to_limit` the distance from the estimate to the gate's limit. */
+static void set_needed_counts(struct metric_delta *change, struct sample_mean difference, bool lacks_executions,
+                              double risk, double to_find, double to_limit) {
     if (change->outcome == OUTCOME_INCONCLUSIVE)
         change->needed =
             lacks_executions ? ITERATIONS_NEEDED : count_needed(difference, risk, to_find / MARGINS_TO_DETECT);
@@ -120,33 +122,32 @@ static struct interval divided(struct interval interval, double divisor) {
     return (struct interval){interval.value / divisor, interval.low / divisor, interval.high / divisor};
 }
 
-struct metric_delta change_estimate(const struct metric *metric, struct observations observations, double risk,
+struct metric_delta change_estimate(const struct metric *metric, struct observations observed, double risk,
                                     double threshold) {
     /* Noise multiplies a time or a rate, and the gate is about a ratio. */
-    bool as_logarithms = metric->kind < METRIC_GATED_COUNT &&
-                         are_positive(observations.base, observations.base_count) &&
-                         are_positive(observations.candidate, observations.candidate_count);
+    bool as_logarithms = metric->kind < METRIC_GATED_COUNT && are_positive(observed.base, observed.base_count) &&
+                         are_positive(observed.candidate, observed.candidate_count);
     struct metric_delta change = {0};
-    struct sample_mean measured = subtract(observations, as_logarithms, metric->resolution, &change);
-    double scale = as_logarithms ? 1 : fabs(change.base), assumed = assumed_variance(metric, observations);
-    double margin = is_gated_time(metric) ? observations.noise_margin * scale : 0;
+    struct sample_mean measured = subtract(observed, as_logarithms, metric->resolution, &change);
+    double scale = as_logarithms ? 1 : fabs(change.base), assumed = assumed_variance(metric, observed);
+    double margin = is_gated_time(metric) ? observed.noise_margin * scale : 0;
     struct interval interval = sample_mean_interval(sample_mean_add_variance(measured, assumed * scale * scale), risk);
     interval.low -= margin;
     interval.high += margin;
-    struct interval worsening = turned(interval, metric->worse);
+    struct interval worsening = oriented(interval, metric->worse);
     change.count = measured.count;
     change.base = as_logarithms ? exp(change.base) : change.base;
     change.delta = as_logarithms ? exponential(interval, change.base) : interval;
     change.candidate = change.base + change.delta.value;
     change.slowdown = as_logarithms ? exponential(worsening, 1) : divided(worsening, scale);
-    judge(&change, metric, threshold);
+    classify(&change, metric, threshold);
     double limit = as_logarithms ? log1p(threshold) : threshold * scale;
     if (metric->kind < METRIC_GATED_COUNT)
-        count_needs(&change, measured, assumed > 0, risk, limit, limit - worsening.value);
+        set_needed_counts(&change, measured, assumed > 0, risk, limit, limit - worsening.value);
     return change;
 }
 
-/* Of two runs that took turns, a value counts only beside its partner. */
+/* Copies the values, inverted if they are rates. In interleaved runs, a value without a partner becomes NaN. */
 static double *costs_of(const double *values, size_t count, const double *partners, size_t partner_count,
                         bool is_inverted) {
     double *costs = g_new(double, count + 1);
@@ -157,16 +158,17 @@ static double *costs_of(const double *values, size_t count, const double *partne
     return costs;
 }
 
-/* The candidate's mean less the base's. The base's spread counts as many times over as the candidate is larger, so that
- * the interval also holds for their ratio. Overwrites both. */
-static struct sample_mean subtract_means(double *base, double *candidate, struct observations seen, double *ret_base) {
-    struct sample_mean first = sample_mean_of_all(base, seen.base_count, 0);
-    struct sample_mean second = sample_mean_of_all(candidate, seen.candidate_count, 0);
+/* The candidate's mean minus the base's. If the candidate is larger, the base's spread is scaled by their ratio, so
+ * that the interval also holds for the ratio. May overwrite `candidate`. */
+static struct sample_mean subtract_means(double *base, double *candidate, struct observations observed,
+                                         double *ret_base) {
+    struct sample_mean first = sample_mean_of_all(base, observed.base_count, 0);
+    struct sample_mean second = sample_mean_of_all(candidate, observed.candidate_count, 0);
     double factor = first.mean > 0 ? MAX(second.mean / first.mean, 1) : 1;
     first.variance *= factor * factor;
     struct sample_mean difference = sample_mean_difference(first, second);
-    if (seen.paired) {
-        size_t count = MIN(seen.base_count, seen.candidate_count);
+    if (observed.paired) {
+        size_t count = MIN(observed.base_count, observed.candidate_count);
         for (size_t i = 0; i < count; i++)
             candidate[i] -= factor * base[i];
         difference = sample_mean_of_all(candidate, count, 0);
@@ -176,29 +178,30 @@ static struct sample_mean subtract_means(double *base, double *candidate, struct
     return difference;
 }
 
-struct metric_delta change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
+struct metric_delta change_estimate_mean(const struct metric *metric, struct observations observed, double risk,
                                          double threshold) {
-    bool is_inverted = metric->worse < 0 && are_positive(seen.base, seen.base_count) &&
-                       are_positive(seen.candidate, seen.candidate_count);
-    g_autofree double *base =
-        costs_of(seen.base, seen.base_count, seen.paired ? seen.candidate : NULL, seen.candidate_count, is_inverted);
-    g_autofree double *candidate =
-        costs_of(seen.candidate, seen.candidate_count, seen.paired ? seen.base : NULL, seen.base_count, is_inverted);
-    double cost = 0, assumed = assumed_variance(metric, seen);
-    struct sample_mean measured = subtract_means(base, candidate, seen, &cost);
+    bool is_inverted = metric->worse < 0 && are_positive(observed.base, observed.base_count) &&
+                       are_positive(observed.candidate, observed.candidate_count);
+    g_autofree double *base = costs_of(observed.base, observed.base_count, observed.paired ? observed.candidate : NULL,
+                                       observed.candidate_count, is_inverted);
+    g_autofree double *candidate = costs_of(observed.candidate, observed.candidate_count,
+                                            observed.paired ? observed.base : NULL, observed.base_count, is_inverted);
+    double cost = 0, assumed = assumed_variance(metric, observed);
+    struct sample_mean measured = subtract_means(base, candidate, observed, &cost);
     double larger = fabs(cost) + MAX(measured.mean, 0);
     struct interval interval =
         sample_mean_interval(sample_mean_add_variance(measured, assumed * larger * larger), risk);
     if (is_gated_time(metric) && cost > 0) {
-        interval.low = MAX(cost + interval.low, 0) * exp(-seen.noise_margin) - cost;
-        interval.high = (cost + interval.high) * exp(seen.noise_margin) - cost;
+        interval.low = MAX(cost + interval.low, 0) * exp(-observed.noise_margin) - cost;
+        interval.high = (cost + interval.high) * exp(observed.noise_margin) - cost;
     }
-    struct interval worsening = is_inverted ? interval : turned(interval, metric->worse);
+    struct interval worsening = is_inverted ? interval : oriented(interval, metric->worse);
     struct metric_delta change = {cost, cost + interval.value, interval, divided(worsening, fabs(cost)),
                                   measured.count};
-    judge(&change, is_inverted ? &(struct metric){metric->kind, .unit = metric->unit, .worse = 1} : metric, threshold);
+    classify(&change, is_inverted ? &(struct metric){metric->kind, .unit = metric->unit, .worse = 1} : metric,
+             threshold);
     double limit = threshold * fabs(cost);
-    count_needs(&change, measured, assumed > 0, risk, MAX(limit, fabs(interval.value)), limit - worsening.value);
+    set_needed_counts(&change, measured, assumed > 0, risk, MAX(limit, fabs(interval.value)), limit - worsening.value);
     if (is_inverted) {
         change.base = 1 / change.base;
         change.candidate = 1 / change.candidate;
@@ -208,7 +211,7 @@ struct metric_delta change_estimate_mean(const struct metric *metric, struct obs
     return change;
 }
 
-enum outcome change_join_outcomes(const struct metric_delta *typical, const struct metric_delta *mean) {
+enum outcome metric_delta_combined_outcome(const struct metric_delta *typical, const struct metric_delta *mean) {
     enum outcome first = MAX(typical->outcome, mean->outcome);
     return first == OUTCOME_IMPROVEMENT && MAX(typical->gate, mean->gate) != GATE_PASSED ? OUTCOME_INCONCLUSIVE : first;
 }

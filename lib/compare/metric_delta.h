@@ -1,4 +1,4 @@
-/* How one metric differs between two runs, and what that amounts to. */
+/* How one metric differs between two runs, and the resulting outcome. */
 #pragma once
 
 #include "compare/measurements.h"
@@ -8,7 +8,7 @@ enum {
     ITERATIONS_NEEDED = 4
 };
 
-/* In the order in which they decide a comparison. */
+/* In rising precedence: the highest decides a comparison. */
 enum outcome {
     OUTCOME_NO_CHANGE,
     OUTCOME_INCONCLUSIVE,
@@ -16,7 +16,7 @@ enum outcome {
     OUTCOME_REGRESSION
 };
 
-/* In the order in which they decide a gate. */
+/* In rising precedence: the highest decides a gate. */
 enum gate {
     GATE_PASSED,
     GATE_INCONCLUSIVE,
@@ -48,12 +48,12 @@ struct metric_delta {
 struct metric_delta change_estimate(const struct metric *metric, struct observations observations, double risk,
                                     double threshold);
 
-/* The change in the mean, which a cost that comes seldom moves too. Rates are averaged as the times that they imply. */
-struct metric_delta change_estimate_mean(const struct metric *metric, struct observations seen, double risk,
+/* The change in the mean, which also reflects rare costs. Rates are averaged as the times that they imply. */
+struct metric_delta change_estimate_mean(const struct metric *metric, struct observations observations, double risk,
                                          double threshold);
 
-/* What the two amount to together. */
-enum outcome change_join_outcomes(const struct metric_delta *typical, const struct metric_delta *mean);
+/* The outcome of the typical value and the mean together. */
+enum outcome metric_delta_combined_outcome(const struct metric_delta *typical, const struct metric_delta *mean);
 
 const char *outcome_name(enum outcome outcome);
 const char *gate_name(enum gate gate);

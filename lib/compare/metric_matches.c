@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* Each function that is tested widens the intervals of all, so those that cannot matter are not. */
+/* Each function that is tested widens the intervals of all, so functions too small to matter are skipped. */
 #define TESTED_SHARE 0.001
 enum {
     TESTED_SAMPLES = 8
@@ -12,7 +12,7 @@ enum {
 
 #define SAME_WORK_SHARE 0.01
 
-/* With so much of a side's time unnamed where the other's is named, one of the binaries is stripped. */
+/* With this share of a side's time unnamed where the other's is named, one of the binaries is stripped. */
 #define STRIPPED_SHARE 0.05
 
 struct matching {
@@ -23,7 +23,7 @@ struct matching {
     GHashTable *metric_pairs;
 };
 
-bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric) {
+bool matches_use_repeats(const struct measurements *run, const struct metric *metric) {
     return metric->kind == METRIC_SCORE && measurements_count_known(run, metric) < ITERATIONS_NEEDED;
 }
 
@@ -41,7 +41,7 @@ static void add_match(struct matching *matching, const struct metric *base, cons
         base->kind == METRIC_FUNCTION                    ? FAMILY_FUNCTIONS
         : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
                                                          : FAMILY_OTHERS};
-    if (matches_go_by_repeats(matching->base, base) || matches_go_by_repeats(matching->candidate, candidate)) {
+    if (matches_use_repeats(matching->base, base) || matches_use_repeats(matching->candidate, candidate)) {
         match.observations = (struct observations){(const void *)base->repeats->data,
                                                    (const void *)candidate->repeats->data,
                                                    base->repeats->len,
@@ -79,10 +79,10 @@ static const struct metric *counterpart(const struct matching *matching, const s
     const struct metric *paired = g_hash_table_lookup(matching->metric_pairs, metric);
     if (paired || metric->kind == METRIC_SCORE)
         return paired;
-    const struct metric *namesake = measurements_find(other, metric);
-    bool is_taken = g_hash_table_contains(matching->metric_pairs, namesake);
-    if (!other->is_complete[metric->kind] || (namesake && !is_taken))
-        return is_taken ? NULL : namesake;
+    const struct metric *same_name = measurements_find(other, metric);
+    bool is_taken = g_hash_table_contains(matching->metric_pairs, same_name);
+    if (!other->is_complete[metric->kind] || (same_name && !is_taken))
+        return is_taken ? NULL : same_name;
     struct metric *absent = measurements_add_new(other, metric);
     g_hash_table_insert(matching->metric_pairs, (void *)metric, absent);
     g_hash_table_insert(matching->metric_pairs, absent, (void *)metric);
@@ -108,7 +108,7 @@ static bool has_kind(const struct measurements *run, enum metric_kind kind) {
 }
 
 /* Whether a score is missing from an iteration in which the command succeeded. */
-static bool has_hole(const struct measurements *run, const struct metric *score) {
+static bool has_missing_value(const struct measurements *run, const struct metric *score) {
     for (unsigned i = 0; i < run->count; i++)
         if (isnan(score->values[i]) && !run->iterations[i].exit_code)
             return true;
@@ -124,7 +124,7 @@ static void check_score(const struct matching *matching, const struct metric *sc
     else if (!score->repeats->len || !other->repeats->len)
         run_pair_set_incomplete(matching->answer, "'%s' has only aggregates; have it report each repetition",
                                 score->name);
-    else if (has_hole(matching->base, score) || has_hole(matching->candidate, other))
+    else if (has_missing_value(matching->base, score) || has_missing_value(matching->candidate, other))
         run_pair_set_incomplete(matching->answer, "'%s' has no score in some iterations", score->name);
 }
 
@@ -160,7 +160,7 @@ static void choose_wall_time(const struct matching *matching) {
         wall->family = FAMILY_OTHERS;
 }
 
-static void doubt_if_stripped(const struct matching *matching, double all_ns) {
+static void flag_if_stripped(const struct matching *matching, double total_ns) {
     struct match *all = (void *)matching->matches->data, *end = all + matching->matches->len;
     double only_ns[2][2] = {{0}}; /* by side, and by whether it is unnamed */
     for (const struct match *match = all; match < end; match++) {
@@ -169,15 +169,16 @@ static void doubt_if_stripped(const struct matching *matching, double all_ns) {
             only_ns[side][g_str_has_prefix(match->base->name, UNNAMED_PREFIX)] +=
                 ns[side] > 10 * ns[!side] ? ns[side] : 0;
     }
-    double least_ns = STRIPPED_SHARE * all_ns / 2;
+    double least_ns = STRIPPED_SHARE * total_ns / 2;
     if (MAX(MIN(only_ns[0][true], only_ns[1][false]), MIN(only_ns[1][true], only_ns[0][false])) <= least_ns)
         return;
     answer_note(matching->answer, "code that has names in one run has none in the other, as if stripped, so its "
                                   "changes are not called significant");
     for (struct match *match = all; match < end; match++)
-        match->in_doubt = match->family == FAMILY_FUNCTIONS && (g_str_has_prefix(match->base->name, UNNAMED_PREFIX) ||
-                                                                total_of(matching->base, match->base) == 0 ||
-                                                                total_of(matching->candidate, match->candidate) == 0);
+        match->is_unreliable =
+            match->family == FAMILY_FUNCTIONS &&
+            (g_str_has_prefix(match->base->name, UNNAMED_PREFIX) || total_of(matching->base, match->base) == 0 ||
+             total_of(matching->candidate, match->candidate) == 0);
 }
 
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer) {
@@ -187,7 +188,7 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
     for (unsigned i = 0; i < candidate->metrics->len; i++)
         if (!counterpart(&matching, candidate->metrics->pdata[i], base))
             note_unmatched(&matching, candidate->metrics->pdata[i], "candidate");
-    double all_ns = total_of_functions(base) + total_of_functions(candidate), untested_ns = 0;
+    double total_ns = total_of_functions(base) + total_of_functions(candidate), untested_ns = 0;
     bool lacks_score = false;
     for (unsigned i = 0; i < base->metrics->len; i++) {
         const struct metric *metric = base->metrics->pdata[i], *other = counterpart(&matching, metric, candidate);
@@ -197,17 +198,17 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
         if (metric->kind == METRIC_SCORE && metric->worse)
             check_score(&matching, metric, other);
         if (other && metric->kind == METRIC_SCORE && !g_str_equal(metric->name, other->name))
-            answer_note(answer, "'%s' is taken to stand for '%s'", other->name, metric->name);
+            answer_note(answer, "'%s' was matched with '%s'", other->name, metric->name);
         if (!other)
             note_unmatched(&matching, metric, "base");
-        else if (ns < MAX(TESTED_SHARE * all_ns, TESTED_SAMPLES * metric->resolution))
+        else if (ns < MAX(TESTED_SHARE * total_ns, TESTED_SAMPLES * metric->resolution))
             untested_ns += ns;
         else if (metric->kind != METRIC_SCORE || (metric->repeats->len && other->repeats->len))
             add_match(&matching, metric, other);
     }
-    row_set_share(answer->quality, "untested_share", untested_ns, all_ns);
+    row_set_share(answer->quality, "untested_share", untested_ns, total_ns);
     check_failures(&matching, lacks_score);
     choose_wall_time(&matching);
-    doubt_if_stripped(&matching, all_ns);
+    flag_if_stripped(&matching, total_ns);
     return matching.matches;
 }

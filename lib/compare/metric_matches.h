@@ -1,9 +1,9 @@
-/* Which metric of one run stands for which of the other, and which of them decide the verdict. */
+/* Matches the metrics of two runs, and chooses those that decide the verdict. */
 #pragma once
 
 #include "compare/metric_delta.h"
 
-/* The risk of a false finding is divided among the members of a family. */
+/* The risk of a false positive is divided among the members of a family. */
 enum family {
     FAMILY_GATED,
     FAMILY_OTHERS,
@@ -15,7 +15,7 @@ struct match {
     const struct metric *base, *candidate;
     struct observations observations;
     enum family family;
-    bool in_doubt; /* a difference may come from the names alone */
+    bool is_unreliable; /* a difference may come from the names alone */
 };
 
 /* Returns an array of struct match, which borrow from the runs. Notes what has no counterpart. If that is a score of
@@ -23,6 +23,6 @@ struct match {
  * runs. */
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer);
 
-/* Whether a score goes by its harness's repeats. They vary less than whole executions do, so they count only for want
- * of those. */
-bool matches_go_by_repeats(const struct measurements *run, const struct metric *metric);
+/* Whether a score is estimated from its harness's repeats. Repeats vary less than whole executions do, so they are used
+ * only if there are too few executions. */
+bool matches_use_repeats(const struct measurements *run, const struct metric *metric);

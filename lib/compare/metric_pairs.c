@@ -1,23 +1,23 @@
 #include "compare/metric_pairs.h"
 
-struct side {
+struct pairing_side {
     const struct measurements *measurements;
     GHashTable *name_counts; /* how many scores have a unit and a name, their " #2" aside */
     const char *cpu_suffix;  /* the "-8" that several Go benchmarks end with, if all do; or NULL */
 };
 
-/* What is left of a name under a rule, or NULL if the rule is not for it. */
-typedef char *naming_rule(const struct side *side, const struct metric *metric);
+/* Normalizes a metric's name for pairing. NULL if the rule does not apply to the metric. */
+typedef char *naming_rule(const struct pairing_side *side, const struct metric *metric);
 
 static bool is_from(const struct metric *metric, const char *harness) {
     return metric->kind == METRIC_SCORE && g_strcmp0(metric->module, harness) == 0;
 }
 
-static char *in_full(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
+static char *by_full_name(G_GNUC_UNUSED const struct pairing_side *side, const struct metric *metric) {
     return g_strdup(metric->full_name ?: metric->name);
 }
 
-static char *as_shown(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
+static char *by_name(G_GNUC_UNUSED const struct pairing_side *side, const struct metric *metric) {
     return g_strdup(metric->name);
 }
 
@@ -28,22 +28,22 @@ static const char *number_suffix(const char *name, const char *mark) {
 }
 
 /* Go appends GOMAXPROCS, unless it is 1. A sub-benchmark's own name may end in a number too. */
-static char *without_cpu_count(const struct side *side, const struct metric *metric, const char *name) {
+static char *without_cpu_count(const struct pairing_side *side, const struct metric *metric, const char *name) {
     const char *suffix = number_suffix(name, "-");
     bool is_count = !strchr(strstr(name, "Benchmark") ?: name, '/') || g_strcmp0(suffix, side->cpu_suffix) == 0;
     return is_from(metric, "go") ? g_strndup(name, is_count ? (size_t)(suffix - name) : strlen(name)) : NULL;
 }
 
-static char *in_full_on_any_host(const struct side *side, const struct metric *metric) {
+static char *by_full_name_without_cpus(const struct pairing_side *side, const struct metric *metric) {
     return without_cpu_count(side, metric, metric->full_name ?: metric->name);
 }
 
-static char *as_shown_on_any_host(const struct side *side, const struct metric *metric) {
+static char *by_name_without_cpus(const struct pairing_side *side, const struct metric *metric) {
     return without_cpu_count(side, metric, metric->name);
 }
 
 /* hyperfine names a score after its command, and two builds are in two folders. */
-static char *without_folders(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
+static char *by_basenames(G_GNUC_UNUSED const struct pairing_side *side, const struct metric *metric) {
     if (!is_from(metric, "hyperfine"))
         return NULL;
     g_auto(GStrv) words = g_strsplit(metric->name, " ", -1);
@@ -54,7 +54,7 @@ static char *without_folders(G_GNUC_UNUSED const struct side *side, const struct
 }
 
 /* Only for sides with one command each. Among several, one that is left over may have replaced the other. */
-static char *as_any_command(G_GNUC_UNUSED const struct side *side, const struct metric *metric) {
+static char *by_sole_command(G_GNUC_UNUSED const struct pairing_side *side, const struct metric *metric) {
     return is_from(metric, "hyperfine") ? g_strdup("") : NULL;
 }
 
@@ -63,8 +63,8 @@ static char *count_key(const struct metric *score) {
     return g_strdup_printf("%s\n%.*s", score->unit, (int)(number_suffix(name, " #") - name), name);
 }
 
-static struct side side_of(const struct measurements *measurements) {
-    struct side side = {measurements, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+static struct pairing_side side_of(const struct measurements *measurements) {
+    struct pairing_side side = {measurements, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     const char *first = NULL;
     bool are_several = false, share_suffix = true;
     for (unsigned i = 0; i < measurements->metrics->len; i++) {
@@ -84,20 +84,20 @@ static struct side side_of(const struct measurements *measurements) {
     return side;
 }
 
-/* Scores that only their position tells apart have counterparts only if the other side has as many. */
-static unsigned count_same_name(const struct side *side, const struct metric *metric) {
+/* Scores that differ only in position are paired only if the other side has as many. */
+static unsigned count_same_name(const struct pairing_side *side, const struct metric *metric) {
     g_autofree char *key = metric->kind == METRIC_SCORE ? count_key(metric) : NULL;
     return key ? GPOINTER_TO_UINT(g_hash_table_lookup(side->name_counts, key)) : 0;
 }
 
-/* The metrics without a counterpart, by their unit and what the rule leaves of their name. NULL stands for several. */
-static GHashTable *index_unpaired(const struct side *side, naming_rule *rule, GHashTable *pairs) {
+/* Indexes the unpaired metrics by unit and normalized name. An ambiguous key maps to NULL. */
+static GHashTable *index_unpaired(const struct pairing_side *side, naming_rule *rule, GHashTable *pairs) {
     GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < side->measurements->metrics->len; i++) {
         struct metric *metric = side->measurements->metrics->pdata[i];
-        bool is_open = (metric->kind == METRIC_SCORE || metric->kind == METRIC_FUNCTION) &&
-                       (rule == as_any_command || !g_hash_table_contains(pairs, metric));
-        g_autofree char *name = is_open ? rule(side, metric) : NULL;
+        bool is_candidate = (metric->kind == METRIC_SCORE || metric->kind == METRIC_FUNCTION) &&
+                            (rule == by_sole_command || !g_hash_table_contains(pairs, metric));
+        g_autofree char *name = is_candidate ? rule(side, metric) : NULL;
         char *key =
             name ? g_strdup_printf("%d %u %s\n%s", metric->kind, count_same_name(side, metric), metric->unit, name)
                  : NULL;
@@ -109,19 +109,19 @@ static GHashTable *index_unpaired(const struct side *side, naming_rule *rule, GH
 
 /* Whether a looser rule would pair scores of two packages, two files or two sets of parameters. */
 static bool full_names_conflict(naming_rule *rule, const struct metric *first, const struct metric *second) {
-    if (first->kind != METRIC_SCORE || !first->full_name || !second->full_name || rule == in_full ||
-        rule == in_full_on_any_host)
+    if (first->kind != METRIC_SCORE || !first->full_name || !second->full_name || rule == by_full_name ||
+        rule == by_full_name_without_cpus)
         return false;
-    if (rule == as_any_command)
+    if (rule == by_sole_command)
         return g_strcmp0(strchr(first->full_name, '\t'), strchr(second->full_name, '\t')) != 0;
-    return rule != without_folders || g_str_equal(first->name, second->name);
+    return rule != by_basenames || g_str_equal(first->name, second->name);
 }
 
 GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate) {
-    static naming_rule *const rules[] = {in_full,         in_full_on_any_host, as_shown, as_shown_on_any_host,
-                                         without_folders, as_any_command};
+    static naming_rule *const rules[] = {
+        by_full_name, by_full_name_without_cpus, by_name, by_name_without_cpus, by_basenames, by_sole_command};
     GHashTable *pairs = g_hash_table_new(NULL, NULL);
-    const struct side sides[] = {side_of(base), side_of(candidate)};
+    const struct pairing_side sides[] = {side_of(base), side_of(candidate)};
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
         g_autoptr(GHashTable) first = index_unpaired(&sides[0], rules[i], pairs);
         g_autoptr(GHashTable) second = index_unpaired(&sides[1], rules[i], pairs);

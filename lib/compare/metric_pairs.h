@@ -1,4 +1,4 @@
-/* Which score or function of one side stands for which of the other, although their names may differ. */
+/* Pairs the scores and functions of two sides, whose names may differ. */
 #pragma once
 
 #include "compare/measurements.h"

@@ -14,10 +14,10 @@ enum {
 
 #define NOISE_SHARE_MAX 0.99
 
-/* Of taking noise that struck at random for one side's own. */
+/* The accepted risk of mistaking random noise for noise that one side causes. */
 #define ONE_SIDED_NOISE_RISK 0.002
 
-bool run_pair_took_turns(const struct measurements *base, const struct measurements *candidate) {
+bool run_pair_is_interleaved(const struct measurements *base, const struct measurements *candidate) {
     return base->pairing && json_object_equal(base->pairing, candidate->pairing) &&
            doc_int(base->run, "id") != doc_int(candidate->run, "id");
 }
@@ -42,7 +42,8 @@ void run_pair_set_incomplete(struct answer *answer, const char *format, ...) {
         doc_set_string(answer->doc, "incomplete", reason);
 }
 
-void run_pair_check_whole(const struct measurements *run, const char *side, bool may_be_open, struct answer *answer) {
+void run_pair_check_complete(const struct measurements *run, const char *side, bool may_be_open,
+                             struct answer *answer) {
     if (run->has_stale_results)
         run_pair_set_incomplete(answer, "the %s's command did not write its --results file", side);
     if (run->lacks_marks)
@@ -59,7 +60,7 @@ static double noise_of(const struct measurements *run, unsigned index) {
     return facts->disturbed ? CLAMP(facts->noise_share - facts->throttled_share, 0, NOISE_SHARE_MAX) : 0;
 }
 
-static double own_ns_of(const struct measurements *run, unsigned index) {
+static double noise_free_ns_of(const struct measurements *run, unsigned index) {
     return (double)run->iterations[index].wall_ns * (1 - noise_of(run, index));
 }
 
@@ -72,15 +73,16 @@ static double median_over(const struct measurements *run, double (*value_of)(con
 
 /* Long iterations are the likeliest to be disturbed, so leaving them out for that would hide the program's own cost. */
 static bool is_slow_by_itself(const struct measurements *run, unsigned index, double median_ns) {
-    double own_ns = own_ns_of(run, index);
-    return own_ns - median_ns > MAX(SLOW_SHARE * median_ns, (double)run->iterations[index].wall_ns - own_ns);
+    double noise_free_ns = noise_free_ns_of(run, index);
+    return noise_free_ns - median_ns >
+           MAX(SLOW_SHARE * median_ns, (double)run->iterations[index].wall_ns - noise_free_ns);
 }
 
-/* The noisiest go first. Of two runs that took turns, an iteration is as noisy as the worse of its pair. Without a
- * partner, pass the run twice. */
+/* Excludes the noisiest iterations. In interleaved runs, a pair is as noisy as its worse iteration. Without a partner,
+ * pass the run twice. */
 static void choose_left_out(struct measurements *run, struct measurements *partner) {
     unsigned count = MIN(run->count, partner->count);
-    double median_ns = median_over(run, own_ns_of), partner_median_ns = median_over(partner, own_ns_of);
+    double median_ns = median_over(run, noise_free_ns_of), partner_median_ns = median_over(partner, noise_free_ns_of);
     g_autofree double *noise = g_new(double, count + 1);
     for (unsigned i = 0; i < count; i++)
         noise[i] = is_slow_by_itself(run, i, median_ns) || is_slow_by_itself(partner, i, partner_median_ns)
@@ -115,7 +117,7 @@ static double mean_noise_of(const struct measurements *run) {
     return wall_ns > 0 ? noise_ns / wall_ns : 0;
 }
 
-/* Noise that keeps coming back to one side, even in a few of the rounds, may be work that it makes for others. */
+/* Noise that recurs on one side, even in a few rounds, may be work that this side causes in other tasks. */
 static double one_sided_noise(const struct measurements *base, const struct measurements *candidate) {
     unsigned count = MIN(base->count, candidate->count);
     g_autofree double *differences = g_new(double, count + 1);
@@ -125,9 +127,9 @@ static double one_sided_noise(const struct measurements *base, const struct meas
     return mean.low > 0 || mean.high < 0 ? fabs(mean.value) : 0;
 }
 
-/* Taking turns shares noise out evenly, unless it keeps to one side. Otherwise all of it may be taken for a change. */
+/* Interleaving spreads noise evenly, unless it is one-sided. Without interleaving, all noise may pass for a change. */
 double run_pair_noise_margin(const struct measurements *base, const struct measurements *candidate) {
-    if (!run_pair_took_turns(base, candidate))
+    if (!run_pair_is_interleaved(base, candidate))
         return -log1p(-MAX(mean_noise_of(base), mean_noise_of(candidate)));
     double margin = fabs(log1p(-median_over(base, noise_of)) - log1p(-median_over(candidate, noise_of)));
     return MAX(isnan(margin) ? 0 : margin, one_sided_noise(base, candidate));
@@ -160,10 +162,10 @@ static void describe_iterations(struct measurements *run, const char *side, stru
     doc_set_double(doc, "noise_share", mean_noise_of(run));
     if (kept_disturbed)
         answer_note(answer,
-                    "%s: %u disturbed iterations were kept; their wall time counts without what outside causes took",
+                    "%s: %u disturbed iterations were kept; the time lost to outside causes was subtracted from them",
                     side, kept_disturbed);
     if (unjudged && !run->is_file)
-        answer_note(answer, "%s: of %u iterations it is not known whether they were disturbed", side, unjudged);
+        answer_note(answer, "%s: for %u iterations it is not known whether they were disturbed", side, unjudged);
 }
 
 static void describe_side(struct measurements *run, const char *side, struct answer *answer) {
@@ -181,8 +183,8 @@ static void describe_side(struct measurements *run, const char *side, struct ans
     }
 }
 
-static void repeat_notes(const struct measurements *run, const struct measurements *other, const char *prefix,
-                         struct answer *answer) {
+static void copy_notes(const struct measurements *run, const struct measurements *other, const char *prefix,
+                       struct answer *answer) {
     json_object *notes = doc_get(run->profile->quality, "notes");
     for (size_t i = 0; i < doc_length(notes); i++)
         answer_note(answer, "%s%s",
@@ -232,7 +234,7 @@ static void note_differences(const struct measurements *base, const struct measu
 }
 
 void run_pair_describe(struct measurements *base, struct measurements *candidate, struct answer *answer) {
-    bool paired = run_pair_took_turns(base, candidate);
+    bool paired = run_pair_is_interleaved(base, candidate);
     choose_left_out(base, paired ? candidate : base);
     if (!paired)
         choose_left_out(candidate, candidate);
@@ -245,13 +247,13 @@ void run_pair_describe(struct measurements *base, struct measurements *candidate
     DOC_SHARE(answer->window, base_ends ? first : second, "end");
     doc_set(answer->quality, "truncated_stacks", NULL); /* only the innermost frames are used */
     note_differences(base, candidate, answer);
-    repeat_notes(base, candidate, "base: ", answer);
-    repeat_notes(candidate, base, "candidate: ", answer);
+    copy_notes(base, candidate, "base: ", answer);
+    copy_notes(candidate, base, "candidate: ", answer);
     if (base->is_file || candidate->is_file)
         answer_note(answer, "a result file does not show whether its host was quiet, or the same on both sides");
     else if (json_object_equal(base->run, candidate->run))
         answer_note(answer,
                     "both sides are the same run; a name stands for its newest run, and 'ringside runs' has the ids");
     else if (!paired)
-        answer_note(answer, "the runs did not take turns, so a drift of the host between them counts as a change");
+        answer_note(answer, "the runs were not interleaved, so a drift of the host between them counts as a change");
 }

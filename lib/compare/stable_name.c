@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-/* Functions that only their addresses tell apart come in the order of linking, and so count as one. */
+/* Functions that differ only in address are numbered in link order, which is unstable, and so count as one. */
 char *stable_name(const char *function) {
     static GRegex *clone_suffix, *node_name;
     if (g_once_init_enter(&node_name)) {

@@ -1,5 +1,5 @@
-/* Confidence intervals from few, skewed measurements with outliers: Yuen's test of trimmed means. docs/compare.md
- * gives the method. */
+/* Confidence intervals from few, skewed measurements with outliers: Yuen's test of trimmed means.
+ * docs/internals/compare.md gives the method. */
 #pragma once
 
 #include <stddef.h>
@@ -8,7 +8,7 @@
 struct sample_mean {
     double mean;
     double variance; /* of that mean */
-    double freedom;  /* degrees of freedom of the variance */
+    double dof;      /* degrees of freedom of the variance */
     size_t count;    /* of the values that are not NaN */
 };
 
@@ -16,10 +16,10 @@ struct interval {
     double value, low, high;
 };
 
-/* The lower median. Passes over NaN, and is NaN if nothing else is there. */
+/* The lower median. Ignores NaN, and is NaN if nothing else is there. */
 double median_of_values(const double *values, size_t count);
 
-/* The trimmed mean. Passes over NaN. The values are taken to vary by no less than about `resolution`, their smallest
+/* The trimmed mean. Ignores NaN. The values are taken to vary by no less than about `resolution`, their smallest
  * step. */
 struct sample_mean sample_mean_of(const double *values, size_t count, double resolution);
 
@@ -29,11 +29,11 @@ struct sample_mean sample_mean_of_all(const double *values, size_t count, double
 /* Adds a variance that was assumed and not measured. */
 struct sample_mean sample_mean_add_variance(struct sample_mean sample, double variance);
 
-/* The second less the first, of two that were measured independently. */
+/* The second minus the first, for independent samples. */
 struct sample_mean sample_mean_difference(struct sample_mean first, struct sample_mean second);
 
 /* The interval that misses the truth with a probability of `risk`; unbounded below two values. */
 struct interval sample_mean_interval(struct sample_mean sample, double risk);
 
 /* The value that Student's t exceeds with a probability of `tail`, which is under a half. */
-double student_quantile(double tail, double freedom);
+double student_quantile(double tail, double dof);

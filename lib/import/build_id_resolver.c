@@ -15,7 +15,7 @@ enum {
     RECORDED_ID_LENGTH = 40
 };
 
-/* perf's clock may drift from the monotonic one by one part in so many. */
+/* perf's clock may drift from the monotonic one by one part in this many. */
 #define DRIFT_ONE_IN 5000
 
 struct build_id_resolver {
@@ -26,19 +26,6 @@ struct build_id_resolver {
     GHashTable *known; /* from build id or inode, and path, to binary */
     bool is_kernel_running;
 };
-
-static bool is_running_kernel(const struct prescan *prescan, int64_t wall_offset_ns);
-
-struct build_id_resolver *build_id_resolver_new(const struct prescan *prescan, int64_t wall_offset_ns,
-                                                struct binary_table *binaries, struct debug_dir *debug_dir) {
-    struct build_id_resolver resolver = {prescan,
-                                         wall_offset_ns,
-                                         binaries,
-                                         debug_dir,
-                                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                         is_running_kernel(prescan, wall_offset_ns)};
-    return g_memdup2(&resolver, sizeof resolver);
-}
 
 void build_id_resolver_free(struct build_id_resolver *resolver) {
     if (resolver)
@@ -51,7 +38,7 @@ static bool ids_match(const char *a, const char *b) {
 }
 
 /* A new descriptor of the file if it is the binary, and not only its debug file; else -1. */
-static int take_if_match(const struct elf_file *file, const char *build_id) {
+static int dup_if_match(const struct elf_file *file, const char *build_id) {
     GElf_Shdr header;
     bool matches = file && ids_match(file->build_id, build_id) && elf_file_section(file, ".text", &header);
     return matches ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
@@ -59,14 +46,14 @@ static int take_if_match(const struct elf_file *file, const char *build_id) {
 
 static int open_if_match(const char *path, const char *build_id) {
     g_autoptr(elf_file) file = elf_file_adopt(open_regular_file(path));
-    return take_if_match(file, build_id);
+    return dup_if_match(file, build_id);
 }
 
 static int open_in_perf_cache(const char *build_id) {
     int fd = -1;
-    for (const char *const *leaf = (const char *const[]){"/elf", "/vdso", "", NULL}; fd < 0 && *leaf; leaf++) {
+    for (const char *const *suffix = (const char *const[]){"/elf", "/vdso", "", NULL}; fd < 0 && *suffix; suffix++) {
         g_autofree char *path =
-            g_strdup_printf("%s/.debug/.build-id/%.2s/%s%s", g_get_home_dir(), build_id, build_id + 2, *leaf);
+            g_strdup_printf("%s/.debug/.build-id/%.2s/%s%s", g_get_home_dir(), build_id, build_id + 2, *suffix);
         fd = open_if_match(path, build_id);
     }
     return fd;
@@ -77,27 +64,26 @@ static int open_binary(struct build_id_resolver *resolver, const char *path, con
     struct binary *vdso = g_str_equal(path, "[vdso]") ? binary_table_vdso(resolver->binaries) : NULL;
     if (vdso) {
         binary_identify(vdso);
-        fd = take_if_match(vdso->elf, build_id);
+        fd = dup_if_match(vdso->elf, build_id);
     }
     fd = fd < 0 ? open_in_perf_cache(build_id) : fd;
     g_autoptr(GPtrArray) found =
         fd < 0 ? debug_dir_find(resolver->debug_dir, (struct binary_marks){build_id, .wants_code = true}) : NULL;
     for (unsigned i = 0; found && fd < 0 && i < found->len; i++)
-        fd = take_if_match(found->pdata[i], build_id);
+        fd = dup_if_match(found->pdata[i], build_id);
     return fd;
 }
 
-/* The recording's date may be only that of a copy. Its clock counts from a boot, which was no later than this one. */
+/* An upper bound on the wall time of `time_ns`. The recording's date may be that of a later copy, but its clock counts
+ * from a boot that was no later than the current one. */
 static int64_t latest_wall_time(const struct build_id_resolver *resolver, int64_t time_ns) {
     int64_t since_boot_ns = time_ns + time_ns / DRIFT_ONE_IN + clock_wall_offset_ns() + NS_PER_S;
     int64_t by_date_ns = time_ns + resolver->wall_offset_ns;
     return resolver->prescan->start_ns ? MIN(by_date_ns, since_boot_ns) : by_date_ns;
 }
 
-/*
- * A new hard link moves the change time, and perf record links binaries into its cache. The modification time then
- * decides, unless it lies before the file's creation: it was set by a program such as cp -p, and proves nothing.
- */
+/* A new hard link updates ctime, and perf record links binaries into its cache. mtime then decides, unless it predates
+ * the file's creation: then a program such as cp -p set it, and it proves nothing. */
 static bool is_unwritten_since(int fd, const struct stat *status, int64_t wall_ns) {
     struct statx extended;
     if (timespec_ns(status->st_ctim) <= wall_ns)
@@ -109,7 +95,7 @@ static bool is_unwritten_since(int fd, const struct stat *status, int64_t wall_n
     return timespec_ns(created) <= timespec_ns(status->st_mtim) && timespec_ns(status->st_mtim) <= wall_ns;
 }
 
-/* btrfs and overlayfs give stat another device than they give perf. */
+/* btrfs and overlayfs report different devices to stat and to perf, so a local recording's device may differ. */
 static int open_if_unchanged(const struct build_id_resolver *resolver, const char *path,
                              const struct perf_mapping *mapped, int64_t time_ns) {
     struct binary *vdso = g_str_equal(path, "[vdso]") && mapped->start > UINT32_MAX && resolver->is_kernel_running
@@ -149,14 +135,15 @@ static struct binary *find_binary(struct build_id_resolver *resolver, const char
 
 void build_id_resolver_map(struct build_id_resolver *resolver, struct address_space *space,
                            const struct perf_mapping *mapped, int64_t time_ns) {
-    /* A file is told from anonymous memory by its inode, which the older record and one with a build id lack. */
-    struct perf_mapping whole = *mapped;
-    if (!whole.inode && *whole.path == '/' && !g_str_has_prefix(whole.path, "//"))
-        whole.inode = (uint64_t)g_str_hash(whole.path) + 1;
-    struct mapping *mapping = address_space_map(space, &whole, time_ns);
+    /* The inode distinguishes a file from anonymous memory, but PERF_RECORD_MMAP and records with a build id lack
+     * it. */
+    struct perf_mapping with_inode = *mapped;
+    if (!with_inode.inode && *with_inode.path == '/' && !g_str_has_prefix(with_inode.path, "//"))
+        with_inode.inode = (uint64_t)g_str_hash(with_inode.path) + 1;
+    struct mapping *mapping = address_space_map(space, &with_inode, time_ns);
     if (!mapping)
         return;
-    mapping->searched = true; /* so that nobody looks under this host's /proc */
+    mapping->searched = true; /* prevents a lookup in this host's /proc */
     mapping->binary = mapping->executable ? find_binary(resolver, mapping->file.path, mapped, time_ns) : NULL;
     if (mapping->binary)
         mapping->binary->users++;
@@ -191,7 +178,7 @@ static uint64_t running_address_of(const char *symbol) {
     return address;
 }
 
-/* Without a build id, it must have been recorded on this host since the boot. */
+/* Without a build id, the recording must have been made on this host since the last boot. */
 static bool is_running_kernel(const struct prescan *prescan, int64_t wall_offset_ns) {
     g_autofree char *build_id = running_build_id();
     int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
@@ -199,6 +186,14 @@ static bool is_running_kernel(const struct prescan *prescan, int64_t wall_offset
                        ? ids_match(build_id, prescan->kernel_build_id)
                        : prescan_is_local(prescan) && prescan->start_ns + wall_offset_ns >= boot_ns;
     return is_same && prescan->kernel_address && running_address_of(prescan->kernel_symbol) == prescan->kernel_address;
+}
+
+struct build_id_resolver *build_id_resolver_new(const struct prescan *prescan, int64_t wall_offset_ns,
+                                                struct binary_table *binaries, struct debug_dir *debug_dir) {
+    struct build_id_resolver resolver = {prescan, wall_offset_ns, binaries, debug_dir,
+                                         .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    resolver.is_kernel_running = is_running_kernel(prescan, wall_offset_ns);
+    return g_memdup2(&resolver, sizeof resolver);
 }
 
 bool build_id_resolver_kernel_is_running(const struct build_id_resolver *resolver) {

@@ -1,5 +1,5 @@
-/* Finds the binaries and the kernel of a perf recording on this host. A build id makes a match, and without one
- * the very file that was mapped, if it has not changed since. */
+/* Finds the binaries and the kernel of a perf recording on this host. A binary is matched by build id. Without one,
+ * only the file that was mapped matches, and only if it is unchanged. */
 #pragma once
 
 #include "elf/debug_dir.h"

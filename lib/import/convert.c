@@ -4,23 +4,24 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "base/order.h"
 #include "base/units.h"
 #include "import/perf_maps.h"
 #include "track/memory_sample.h"
 #include "track/perf_switch_tracker.h"
 
 /* A task for the samples that have none. */
-#define NAMELESS_TID (TASK_HIDDEN + 1)
+#define UNKNOWN_TID (TASK_HIDDEN + 1)
 
 #define MEMORY_MAX (4 * GIB)
 enum {
-    RECORDS_PER_WEIGHING = 4096,
+    RECORDS_PER_HEAP_CHECK = 4096,
     FORK_COST = 256, /* in records, since it copies all its parent's mappings */
     MASK_BITS = 64,
     MISC_FILTERED_BY_BPF = 1 << 15 /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 };
 
-struct core_times {
+struct import_cpu_times {
     int64_t last_ns, throttled_ns;
 };
 
@@ -32,40 +33,35 @@ struct converter {
     struct task_table *tasks;
     struct build_id_resolver *resolver;
     struct perf_switch_tracker *switches; /* NULL if the recording has none */
-    struct cpu_state *cores;              /* as the survey's CPUs */
-    struct core_times *times;
+    struct cpu_state *cpus;               /* in the order of prescan->cpus */
+    struct import_cpu_times *times;
     bool same_architecture;
     int64_t now_ns, flushed_ns;
-    uint64_t lost_in_all; /* as perf sums it up at the end */
+    uint64_t lost_total; /* the total that perf writes at the end */
     uint64_t heap_at_start;
-    unsigned unweighed; /* records since the heap was last looked at */
+    unsigned unchecked_records; /* records since the heap was last checked */
     struct conversion result;
     int failure;
 };
 
-static int compare_cpu(const void *cpu, const void *core) {
-    uint32_t a = *(const uint32_t *)cpu, b = ((const struct cpu_state *)core)->cpu;
-    return (a > b) - (a < b);
+static int compare_cpu(const void *id, const void *cpu) {
+    return ORDER_OF(*(const uint32_t *)id, ((const struct cpu_state *)cpu)->cpu);
 }
 
-static struct cpu_state *find_core(const struct converter *converter, uint32_t cpu) {
-    return bsearch(&cpu, converter->cores, converter->prescan->cpus->count, sizeof *converter->cores, compare_cpu);
-}
-
-static struct task *stand_in(struct converter *converter, uint32_t tid, const char *comm) {
-    struct task *task = task_table_meet(converter->tasks, tid, tid, converter->now_ns);
-    if (!task->info.comm)
-        task_table_rename(converter->tasks, task, comm, converter->now_ns);
-    return task;
+static struct cpu_state *find_cpu(const struct converter *converter, uint32_t cpu) {
+    return bsearch(&cpu, converter->cpus, converter->prescan->cpus->count, sizeof *converter->cpus, compare_cpu);
 }
 
 static struct task *sampled_task(struct converter *converter, const struct perf_record *record) {
     if (record->tid && record->tid < TASK_HIDDEN)
         return task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
-    return stand_in(converter, NAMELESS_TID, "[unknown]");
+    struct task *task = task_table_meet(converter->tasks, UNKNOWN_TID, UNKNOWN_TID, converter->now_ns);
+    if (!task->info.comm)
+        task_table_rename(converter->tasks, task, "[unknown]", converter->now_ns);
+    return task;
 }
 
-/* Leaves the sample with the registers that the daemon asks for, or with none if it cannot be unwound. */
+/* Reduces the sample's registers to those that the daemon samples, or to none if it cannot be unwound. */
 static void select_registers(const struct converter *converter, uint64_t mask, struct perf_sample *sample,
                              uint64_t kept[MASK_BITS]) {
     if (!converter->same_architecture || (mask & REGISTERS_PERF_MASK) != REGISTERS_PERF_MASK ||
@@ -93,14 +89,14 @@ static void add_sample(struct converter *converter, const struct perf_data_event
     uint64_t registers[MASK_BITS];
     select_registers(converter, event->attr.sample_regs_user, &record->sample, registers);
     record->sample.period = MAX(record->sample.period, 1);
-    struct sampler_config role = {.event = &known->info,
-                                  .ns_per_count = ((double)weight_ns + 0.5) / (double)record->sample.period,
-                                  .profile = true,
-                                  .hardware = known->samples_memory,
-                                  .precise = event->attr.sample_type & PERF_SAMPLE_IP};
+    struct sampler_config config = {.event = &known->info,
+                                    .ns_per_count = ((double)weight_ns + 0.5) / (double)record->sample.period,
+                                    .profile = true,
+                                    .hardware = known->samples_memory,
+                                    .precise = event->attr.sample_type & PERF_SAMPLE_IP};
     struct task *task = sampled_task(converter, record);
-    sample_store(&converter->context, &role, task, record, ring);
-    if (role.hardware)
+    sample_store(&converter->context, &config, task, record, ring);
+    if (config.hardware)
         memory_sample_store_access(converter->context.binaries, task, record, ring);
     converter->result.kernel_unnamed |= !kernel_maps_key(converter->context.kernel) &&
                                         (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -116,38 +112,38 @@ static void apply_mapping(struct converter *converter, const struct perf_record 
     build_id_resolver_map(converter->resolver, task->process->space, &record->mapping, record->time_ns);
 }
 
-/* perf makes up a fork for each task that is there when it starts. */
-static void apply_task(struct converter *converter, const struct perf_record *record, bool made_up) {
+/* perf synthesizes a fork for each task that already exists when it starts. */
+static void apply_task(struct converter *converter, const struct perf_record *record, bool is_synthesized) {
     if (!record->tid || record->tid >= TASK_HIDDEN)
         return;
     bool is_fork = record->type == PERF_RECORD_FORK;
-    if (!is_fork || made_up)
+    if (!is_fork || is_synthesized)
         task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
     else if (record->task.parent_tid)
         task_table_meet(converter->tasks, record->task.parent_pid, record->task.parent_tid, record->time_ns);
-    if (!is_fork || !made_up)
+    if (!is_fork || !is_synthesized)
         task_table_apply(converter->tasks, record);
 }
 
-static void add_loss(struct converter *converter, struct cpu_state *core, uint64_t count, int64_t start_ns) {
+static void add_loss(struct converter *converter, struct cpu_state *cpu, uint64_t count, int64_t start_ns) {
     converter->result.lost += count;
-    ring_writer_add_loss(core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, converter->now_ns);
+    ring_writer_add_loss(cpu->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, converter->now_ns);
     if (converter->switches)
-        ring_writer_add_loss(core->rings[RING_SCHED], LOST_IN_KERNEL, 0, start_ns, converter->now_ns);
+        ring_writer_add_loss(cpu->rings[RING_SCHED], LOST_IN_KERNEL, 0, start_ns, converter->now_ns);
 }
 
-static void apply_trouble(struct converter *converter, struct cpu_state *core, const struct perf_record *record,
-                          bool made_up) {
-    struct core_times *times = &converter->times[core - converter->cores];
+static void apply_loss(struct converter *converter, struct cpu_state *cpu, const struct perf_record *record,
+                       bool is_synthesized) {
+    struct import_cpu_times *times = &converter->times[cpu - converter->cpus];
     if (record->type == PERF_RECORD_THROTTLE) {
         times->throttled_ns = record->time_ns;
     } else if (record->type == PERF_RECORD_UNTHROTTLE) {
-        ring_writer_add_loss(core->rings[RING_SAMPLES], LOST_THROTTLED, 0, times->throttled_ns ?: record->time_ns,
+        ring_writer_add_loss(cpu->rings[RING_SAMPLES], LOST_THROTTLED, 0, times->throttled_ns ?: record->time_ns,
                              record->time_ns);
-    } else if (!made_up) {
-        add_loss(converter, core, record->lost, times->last_ns);
+    } else if (!is_synthesized) {
+        add_loss(converter, cpu, record->lost, times->last_ns);
     } else if (!(record->misc & MISC_FILTERED_BY_BPF)) {
-        converter->lost_in_all += record->lost;
+        converter->lost_total += record->lost;
     }
 }
 
@@ -181,11 +177,11 @@ static uint64_t heap_size(void) {
 }
 
 /* Tasks, mappings, binaries and kernel symbols all grow with what the file claims, so they share one limit. */
-static void weigh(struct converter *converter, const struct perf_record *record) {
-    converter->unweighed += record->type == PERF_RECORD_FORK ? FORK_COST : 1;
-    if (converter->unweighed < RECORDS_PER_WEIGHING)
+static void check_heap(struct converter *converter, const struct perf_record *record) {
+    converter->unchecked_records += record->type == PERF_RECORD_FORK ? FORK_COST : 1;
+    if (converter->unchecked_records < RECORDS_PER_HEAP_CHECK)
         return;
-    converter->unweighed = 0;
+    converter->unchecked_records = 0;
     if (heap_size() > converter->heap_at_start + convert_memory_max())
         converter->failure = -E2BIG;
 }
@@ -194,25 +190,26 @@ static void apply_record(void *context, const struct perf_data_event *event, con
     struct converter *converter = context;
     if (converter->failure)
         return;
-    weigh(converter, recorded);
+    check_heap(converter, recorded);
     struct perf_record record = *recorded;
     advance(converter, &record);
-    bool is_sample = record.type == PERF_RECORD_SAMPLE, made_up = !recorded->time_ns && converter->prescan->start_ns;
+    bool is_sample = record.type == PERF_RECORD_SAMPLE,
+         is_synthesized = !recorded->time_ns && converter->prescan->start_ns;
     progress_advance(converter->prescan->progress, is_sample);
-    struct cpu_state *named = prescan_has_cpu(event, is_sample) ? find_core(converter, record.cpu) : NULL;
-    struct cpu_state *core = named ?: converter->cores;
+    struct cpu_state *recorded_cpu = prescan_has_cpu(event, is_sample) ? find_cpu(converter, record.cpu) : NULL;
+    struct cpu_state *cpu = recorded_cpu ?: converter->cpus;
     const struct sched_tracepoint *tracepoint = &converter->prescan->events[event->index].tracepoint;
-    if (is_sample && tracepoint->kind && named)
-        sched_tracepoint_apply(tracepoint, converter->switches, converter->tasks, named, &record);
+    if (is_sample && tracepoint->kind && recorded_cpu)
+        sched_tracepoint_apply(tracepoint, converter->switches, converter->tasks, recorded_cpu, &record);
     else if (converter->switches && recorded->time_ns &&
              (is_sample || record.type == PERF_RECORD_EXIT || record.type == PERF_RECORD_SWITCH ||
               record.type == PERF_RECORD_SWITCH_CPU_WIDE))
-        perf_switch_tracker_apply(converter->switches, named, &record);
+        perf_switch_tracker_apply(converter->switches, recorded_cpu, &record);
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
-        add_sample(converter, event, &record, prescan_weigh(converter->prescan, event, recorded),
-                   core->rings[RING_SAMPLES]);
-        converter->times[core - converter->cores].last_ns = record.time_ns;
+        add_sample(converter, event, &record, prescan_sample_weight(converter->prescan, event, recorded),
+                   cpu->rings[RING_SAMPLES]);
+        converter->times[cpu - converter->cpus].last_ns = record.time_ns;
         break;
     case PERF_RECORD_MMAP2:
         apply_mapping(converter, &record);
@@ -220,7 +217,7 @@ static void apply_record(void *context, const struct perf_data_event *event, con
     case PERF_RECORD_FORK:
     case PERF_RECORD_COMM:
     case PERF_RECORD_EXIT:
-        apply_task(converter, &record, made_up || record.misc & PERF_RECORD_MISC_FORK_EXEC);
+        apply_task(converter, &record, is_synthesized || record.misc & PERF_RECORD_MISC_FORK_EXEC);
         break;
     case PERF_RECORD_KSYMBOL:
         kernel_maps_apply(converter->context.kernel, &record);
@@ -229,7 +226,7 @@ static void apply_record(void *context, const struct perf_data_event *event, con
     case PERF_RECORD_LOST_SAMPLES:
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
-        apply_trouble(converter, core, &record, made_up);
+        apply_loss(converter, cpu, &record, is_synthesized);
         break;
     default:
         break;
@@ -247,29 +244,29 @@ static void archive_object(void *context, const char *key) {
 
 static void begin_rings(struct converter *converter) {
     const struct prescan *prescan = converter->prescan;
-    converter->cores = g_new0(struct cpu_state, prescan->cpus->count);
-    converter->times = g_new0(struct core_times, prescan->cpus->count);
+    converter->cpus = g_new0(struct cpu_state, prescan->cpus->count);
+    converter->times = g_new0(struct import_cpu_times, prescan->cpus->count);
     for (unsigned i = 0; i < prescan->cpus->count; i++) {
-        struct cpu_state *core = &converter->cores[i];
-        core->cpu = prescan->cpus->ids[i];
+        struct cpu_state *cpu = &converter->cpus[i];
+        cpu->cpu = prescan->cpus->ids[i];
         converter->times[i].last_ns = converter->now_ns;
         for (enum ring_kind kind = 0; kind < (prescan->switches ? RING_COUNT : RING_SAMPLES + 1); kind++)
-            ring_writer_begin(core->rings[kind] = store_writer_ring(converter->writer, core->cpu, kind),
+            ring_writer_begin(cpu->rings[kind] = store_writer_ring(converter->writer, cpu->cpu, kind),
                               converter->now_ns);
     }
     if (prescan->switches)
         converter->switches =
-            perf_switch_tracker_new(converter->tasks, converter->cores, prescan->cpus->count, converter->now_ns);
+            perf_switch_tracker_new(converter->tasks, converter->cpus, prescan->cpus->count, converter->now_ns);
 }
 
 static void end_rings(struct converter *converter, struct recording_time time) {
     converter->now_ns = time.end_ns;
-    if (converter->lost_in_all > converter->result.lost)
-        add_loss(converter, converter->cores, converter->lost_in_all - converter->result.lost, time.start_ns);
+    if (converter->lost_total > converter->result.lost)
+        add_loss(converter, converter->cpus, converter->lost_total - converter->result.lost, time.start_ns);
     if (converter->switches)
         perf_switch_tracker_summarize(converter->switches, time.end_ns);
     for (unsigned i = 0; i < converter->prescan->cpus->count * RING_COUNT; i++) {
-        ring_writer_end(converter->cores[i / RING_COUNT].rings[i % RING_COUNT], time.end_ns);
+        ring_writer_end(converter->cpus[i / RING_COUNT].rings[i % RING_COUNT], time.end_ns);
         converter->failure = converter->failure ?: store_writer_failure(converter->writer);
     }
 }
@@ -283,7 +280,7 @@ static void converter_clear(struct converter *converter) {
     perf_maps_free(converter->context.jit_names.context);
     binary_table_free(converter->context.binaries);
     kernel_maps_free(converter->context.kernel);
-    g_free(converter->cores);
+    g_free(converter->cpus);
     g_free(converter->times);
 }
 

@@ -4,7 +4,7 @@
 #include "import/build_id_resolver.h"
 #include "writer/retention.h"
 
-/* Where the recording lies in time. If it has no times, each sample comes CONVERT_STEP_NS after the last. */
+/* The recording's time range. If it has no timestamps, samples are placed CONVERT_STEP_NS apart. */
 struct recording_time {
     int64_t start_ns, end_ns, wall_offset_ns;
 };
@@ -21,6 +21,6 @@ struct conversion {
 /* The most that a conversion may add to the heap: 4 GiB, or a quarter of the limit on the address space. */
 uint64_t convert_memory_max(void);
 
-/* -E2BIG if it takes more than that. */
+/* -E2BIG if the heap grows by more than convert_memory_max(). */
 int convert_recording(struct prescan *prescan, struct recording_time time, struct debug_dir *debug_dir,
                       const struct store *store, struct retention *retention, struct conversion *ret_conversion);

@@ -7,20 +7,20 @@
 
 void deferred_chains_add(struct deferred_chains *chains, const struct perf_record *record) {
     uint64_t size = span_left(&record->deferred.chain);
-    if (!size || chains->words.size + chains->places.capacity * sizeof(struct u128_map_slot) > MEMORY_MAX)
+    if (!size || chains->words.size + chains->offsets.capacity * sizeof(struct u128_map_slot) > MEMORY_MAX)
         return;
     bytes_put(&chains->words, &size, WORD);
-    *u128_map_at(&chains->places, record->deferred.cookie, 0) = (uint32_t)(chains->words.size / WORD);
+    *u128_map_at(&chains->offsets, record->deferred.cookie, 0) = (uint32_t)(chains->words.size / WORD);
     bytes_put(&chains->words, record->deferred.chain.at, size);
 }
 
 void deferred_chains_join(struct deferred_chains *chains, struct perf_record *record) {
     struct span end = record->sample.chain, start = span_take(&end, span_left(&end) - 2 * WORD);
-    uint32_t place =
-        span_u64(&end) == PERF_DEFERRED_CHAIN_MARKER ? u128_map_get(&chains->places, span_u64(&end), 0) : 0;
-    if (!place)
+    uint32_t offset =
+        span_u64(&end) == PERF_DEFERRED_CHAIN_MARKER ? u128_map_get(&chains->offsets, span_u64(&end), 0) : 0;
+    if (!offset)
         return;
-    struct span kept = span_of(chains->words.data + (place - 1) * WORD, chains->words.size - (place - 1) * WORD);
+    struct span kept = span_of(chains->words.data + (offset - 1) * WORD, chains->words.size - (offset - 1) * WORD);
     struct span user = span_take(&kept, span_u64(&kept));
     chains->joined.size = 0;
     bytes_put(&chains->joined, start.at, span_left(&start));
@@ -31,7 +31,7 @@ void deferred_chains_join(struct deferred_chains *chains, struct perf_record *re
 }
 
 void deferred_chains_clear(struct deferred_chains *chains) {
-    u128_map_clear(&chains->places);
+    u128_map_clear(&chains->offsets);
     bytes_clear(&chains->words);
     bytes_clear(&chains->joined);
 }

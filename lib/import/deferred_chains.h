@@ -6,7 +6,7 @@
 
 /* All zeros is empty. */
 struct deferred_chains {
-    struct u128_map places; /* by cookie: the word of `words` that a chain starts at, after its length */
+    struct u128_map offsets; /* by cookie: the index in `words` of a chain's first address, after its length */
     struct bytes words, joined;
 };
 

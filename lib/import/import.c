@@ -41,8 +41,8 @@ static int spool(int fd, GError **error) {
     return scratch_explain(r, error);
 }
 
-/* Unless perf was given a clock, all that ties its times to the calendar is when the file was last written. */
-static struct recording_time place_in_time(const struct prescan *prescan) {
+/* Unless perf recorded clock data, only the file's mtime relates its timestamps to wall time. */
+static struct recording_time find_time_range(const struct prescan *prescan) {
     struct recording_time time = {prescan->start_ns ?: NS_PER_S, 0, prescan->data->wall_offset_ns};
     time.end_ns = 1 + (prescan->end_ns ?: time.start_ns + (int64_t)prescan->samples * CONVERT_STEP_NS);
     struct stat status = {0};
@@ -119,7 +119,7 @@ static void describe_limits(const struct prescan *prescan, const struct conversi
     if (!prescan->has_wakeups)
         add_text(doc_add_list(description, "sched_notes"), "%s",
                  prescan->switches
-                     ? "perf's switch records have no wake-ups: the wait for a core after one counts as blocked "
+                     ? "perf's switch records have no wake-ups: the wait for a CPU after one counts as blocked "
                        "time, and wakers are unknown"
                      : "the recording has no switches; use 'perf sched record', or 'perf record --switch-events'");
 }
@@ -142,7 +142,7 @@ static void describe(const struct prescan *prescan, struct recording_time time, 
 
 static int fill_store(const struct store *store, struct prescan *prescan, struct debug_dir *debug_dir,
                       json_object *description) {
-    struct recording_time time = place_in_time(prescan);
+    struct recording_time time = find_time_range(prescan);
     describe(prescan, time, description);
     struct retention *retention = retention_new(store);
     retention_set_max_size(retention, SCRATCH_BUDGET);
@@ -159,8 +159,8 @@ static int fill_store(const struct store *store, struct prescan *prescan, struct
     return r;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
     remove(path);
     return 0;
 }

@@ -37,14 +37,14 @@ enum feature {
     FEATURE_LIMIT = 256
 };
 
-struct section {
+struct perf_file_section {
     uint64_t offset, size;
 };
 
 struct file_header {
     char magic[PERF_DATA_MAGIC_SIZE];
     uint64_t size, attr_size;
-    struct section attrs, data, event_types;
+    struct perf_file_section attrs, data, event_types;
     uint64_t features[FEATURE_LIMIT / 64];
 };
 _Static_assert(sizeof(struct file_header) == 104, "the header is perf's");
@@ -82,7 +82,7 @@ static struct perf_data_event *event_at(const struct perf_data *data, unsigned i
     return data->events->pdata[index];
 }
 
-/* An attr grows at its end, so a newer one is cut and an older one filled with zeros. */
+/* perf_event_attr grows at its end, so a newer one is truncated and an older one padded with zeros. */
 static void add_event(struct perf_data *data, struct span attr, struct span ids) {
     if (span_left(&attr) < PERF_ATTR_SIZE_VER0 || data->events->len > EVENTS_MAX)
         return;
@@ -95,87 +95,87 @@ static void add_event(struct perf_data *data, struct span attr, struct span ids)
         *u128_map_at(&data->event_numbers, span_u64(&ids), 0) = data->events->len;
 }
 
-static char *text_in(struct span field, size_t max) {
+static char *dup_string(struct span field, size_t max) {
     return span_left(&field) ? g_strndup((const char *)field.at, MIN(span_left(&field), max)) : NULL;
 }
 
-static char *take_text(struct span *input) {
-    return text_in(span_take(input, span_u32(input)), TEXT_MAX);
+static char *parse_string(struct span *input) {
+    return dup_string(span_take(input, span_u32(input)), TEXT_MAX);
 }
 
-static void replace_text(char **place, char *text) {
-    g_free(text ? *place : NULL);
-    *place = text ?: *place;
+static void replace_string(char **field, char *text) {
+    g_free(text ? *field : NULL);
+    *field = text ?: *field;
 }
 
-static void take_build_id(struct perf_data *data, struct span *input) {
+static void parse_build_id(struct perf_data *data, struct span *input) {
     struct perf_event_header header;
     span_read(input, &header, sizeof header);
-    struct span body = span_take(input, header.size - sizeof header);
+    struct span payload = span_take(input, header.size - sizeof header);
     uint8_t id[BUILD_ID_FIELD];
-    span_u32(&body);
-    span_read(&body, id, sizeof id);
+    span_u32(&payload);
+    span_read(&payload, id, sizeof id);
     size_t size = header.misc & MISC_BUILD_ID_SIZE ? MIN(id[BUILD_ID_MAX], BUILD_ID_MAX) : BUILD_ID_MAX;
     /* An older perf pads a shorter id with zeros. */
     while (!(header.misc & MISC_BUILD_ID_SIZE) && size && memcmp(id + size - 4, "\0\0\0", 4) == 0)
         size -= 4;
     unsigned mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    if (!span_left(&body) || !size || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+    if (!span_left(&payload) || !size || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
-    data->build_ids_size += BUILD_ID_COST + span_left(&body);
+    data->build_ids_size += BUILD_ID_COST + span_left(&payload);
     if (data->build_ids_size <= BUILD_IDS_SIZE_MAX)
-        g_hash_table_insert(data->build_ids, text_in(body, PATH_MAX), hex_encode(id, size));
+        g_hash_table_insert(data->build_ids, dup_string(payload, PATH_MAX), hex_encode(id, size));
 }
 
-static void take_event_names(struct perf_data *data, struct span input) {
+static void parse_event_names(struct perf_data *data, struct span input) {
     uint32_t count = span_u32(&input), attr_size = span_u32(&input);
     for (unsigned i = 0; i < MIN(count, data->events->len); i++) {
         span_take(&input, attr_size);
         uint64_t id_count = span_u32(&input);
-        replace_text(&event_at(data, i)->name, take_text(&input));
+        replace_string(&event_at(data, i)->name, parse_string(&input));
         span_take(&input, id_count * sizeof(uint64_t));
     }
 }
 
 /* Among other things, the tracing data has each tracepoint's file `format`, which starts with its name and id. */
-static void take_formats(struct perf_data *data, struct span input) {
+static void parse_formats(struct perf_data *data, struct span input) {
     input = span_take(&input, MIN(span_left(&input), FORMATS_SIZE_MAX));
-    for (unsigned i = 0, sought = 0; input.at && i < data->events->len && sought < TRACEPOINTS_MAX; i++) {
+    for (unsigned i = 0, searched = 0; input.at && i < data->events->len && searched < TRACEPOINTS_MAX; i++) {
         if (event_at(data, i)->attr.type != PERF_TYPE_TRACEPOINT)
             continue;
-        sought++;
+        searched++;
         g_autofree char *start = g_strdup_printf("\nID: %llu\nformat:", event_at(data, i)->attr.config);
         const uint8_t *found = memmem(input.at, span_left(&input), start, strlen(start));
         if (found)
-            replace_text(&event_at(data, i)->format, text_in((struct span){found, input.end}, FORMAT_SIZE_MAX));
+            replace_string(&event_at(data, i)->format, dup_string((struct span){found, input.end}, FORMAT_SIZE_MAX));
     }
 }
 
-static void take_feature(struct perf_data *data, uint64_t feature, struct span input) {
+static void parse_feature(struct perf_data *data, uint64_t feature, struct span input) {
     switch (feature) {
     case FEATURE_TRACING_DATA:
-        take_formats(data, input);
+        parse_formats(data, input);
         break;
     case FEATURE_BUILD_ID:
         while (span_left(&input))
-            take_build_id(data, &input);
+            parse_build_id(data, &input);
         break;
     case FEATURE_HOSTNAME:
-        replace_text(&data->host, take_text(&input));
+        replace_string(&data->host, parse_string(&input));
         break;
     case FEATURE_ARCH:
-        replace_text(&data->architecture, take_text(&input));
+        replace_string(&data->architecture, parse_string(&input));
         break;
     case FEATURE_NRCPUS:
         data->cpu_count = span_u32(&input);
         break;
     case FEATURE_CMDLINE:
         span_u32(&input);
-        for (char *argument; data->command->len < ARGUMENTS_MAX && (argument = take_text(&input));)
+        for (char *argument; data->command->len < ARGUMENTS_MAX && (argument = parse_string(&input));)
             g_ptr_array_add(data->command, argument);
         break;
     case FEATURE_EVENT_DESC:
-        take_event_names(data, input);
+        parse_event_names(data, input);
         break;
     case FEATURE_SAMPLE_TIME:
         data->first_sample_ns = (int64_t)span_u64(&input);
@@ -191,30 +191,30 @@ static void take_feature(struct perf_data *data, uint64_t feature, struct span i
     }
 }
 
-static void take_header_record(void *context, struct span raw) {
+static void parse_header_record(void *context, struct span raw) {
     struct perf_data *data = context;
-    struct span body = raw;
+    struct span payload = raw;
     struct perf_event_header header;
-    span_read(&body, &header, sizeof header);
+    span_read(&payload, &header, sizeof header);
     if (header.type == PERF_DATA_ATTR) {
-        struct span start = body;
+        struct span start = payload;
         span_u32(&start);
-        struct span attr = span_take(&body, span_u32(&start) ?: PERF_ATTR_SIZE_VER0);
-        add_event(data, attr, body);
+        struct span attr = span_take(&payload, span_u32(&start) ?: PERF_ATTR_SIZE_VER0);
+        add_event(data, attr, payload);
     } else if (header.type == PERF_DATA_FEATURE) {
-        uint64_t feature = span_u64(&body);
-        take_feature(data, feature, body);
+        uint64_t feature = span_u64(&payload);
+        parse_feature(data, feature, payload);
     } else if (header.type == PERF_DATA_BUILD_ID) {
-        take_build_id(data, &raw);
-    } else if (header.type == PERF_DATA_EVENT_UPDATE && span_u64(&body) == UPDATE_NAME) {
-        uint32_t number = u128_map_get(&data->event_numbers, span_u64(&body), 0);
+        parse_build_id(data, &raw);
+    } else if (header.type == PERF_DATA_EVENT_UPDATE && span_u64(&payload) == UPDATE_NAME) {
+        uint32_t number = u128_map_get(&data->event_numbers, span_u64(&payload), 0);
         if (number)
-            replace_text(&event_at(data, number - 1)->name, text_in(body, TEXT_MAX));
+            replace_string(&event_at(data, number - 1)->name, dup_string(payload, TEXT_MAX));
     }
 }
 
 /* A failed span if the file does not hold the section. */
-static struct span read_section(const struct perf_data *data, struct section section, struct bytes *buffer) {
+static struct span read_section(const struct perf_data *data, struct perf_file_section section, struct bytes *buffer) {
     if (section.size > SECTION_SIZE_MAX ||
         fd_read_at(data->fd, bytes_reserve(buffer, section.size), section.size, section.offset) < 0)
         return (struct span){.failed = true};
@@ -225,10 +225,10 @@ static void read_events(struct perf_data *data, const struct file_header *header
     auto_bytes struct bytes table = {0}, ids = {0};
     struct span attrs = read_section(data, header->attrs, &table);
     uint64_t ids_size = 0;
-    while (header->attr_size >= PERF_ATTR_SIZE_VER0 + sizeof(struct section) &&
+    while (header->attr_size >= PERF_ATTR_SIZE_VER0 + sizeof(struct perf_file_section) &&
            span_left(&attrs) >= header->attr_size) {
-        struct span attr = span_take(&attrs, header->attr_size - sizeof(struct section));
-        struct section section;
+        struct span attr = span_take(&attrs, header->attr_size - sizeof(struct perf_file_section));
+        struct perf_file_section section;
         span_read(&attrs, &section, sizeof section);
         ids_size += MIN(section.size, SECTION_SIZE_MAX);
         add_event(data, attr, ids_size < SECTION_SIZE_MAX ? read_section(data, section, &ids) : (struct span){0});
@@ -243,14 +243,14 @@ static void read_features(struct perf_data *data, const struct file_header *head
     auto_bytes struct bytes buffer = {0};
     uint64_t offset = data->offset + data->size;
     for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++) {
-        struct section section;
+        struct perf_file_section section;
         if (!has_feature(header, feature))
             continue;
         if (fd_read_at(data->fd, &section, sizeof section, offset) < 0 || section.offset > file_size ||
             section.size > file_size - section.offset)
             data->damage = "the description that follows the records is cut short or damaged";
         else
-            take_feature(data, feature, read_section(data, section, &buffer));
+            parse_feature(data, feature, read_section(data, section, &buffer));
         offset += sizeof section;
     }
 }
@@ -276,7 +276,7 @@ static int read_file_mode(struct perf_data *data, uint64_t file_size, GError **e
     return 0;
 }
 
-static int check_amounts(const struct perf_data *data, GError **error) {
+static int check_limits(const struct perf_data *data, GError **error) {
     if (data->events->len == 0)
         return error_set(error, EBADMSG, "its list of events is cut short or damaged, so none of it can be read");
     if (data->events->len > EVENTS_MAX)
@@ -308,14 +308,14 @@ int perf_data_open(int fd, struct perf_data **ret_data, GError **error) {
     if (start.size == PIPE_HEADER_SIZE && file_size >= PIPE_HEADER_SIZE) {
         data->offset = PIPE_HEADER_SIZE;
         data->size = file_size - PIPE_HEADER_SIZE;
-        r = perf_data_walk(fd, data->offset, data->size, take_header_record, data, &(struct perf_omissions){0}, error);
+        r = perf_data_walk(fd, data->offset, data->size, parse_header_record, data, &(struct perf_omissions){0}, error);
         /* The formats are the payload of one of the first records. */
         auto_bytes struct bytes head = {0};
-        take_formats(data, read_section(data, (struct section){0, MIN(file_size, FORMATS_SIZE_MAX)}, &head));
+        parse_formats(data, read_section(data, (struct perf_file_section){0, MIN(file_size, FORMATS_SIZE_MAX)}, &head));
     } else {
         r = read_file_mode(data, file_size, error);
     }
-    r = r ?: check_amounts(data, error);
+    r = r ?: check_limits(data, error);
     if (r < 0)
         return r;
     *ret_data = g_steal_pointer(&data);
@@ -339,7 +339,7 @@ void perf_data_free(struct perf_data *data) {
     g_free(data);
 }
 
-/* perf keeps the id at one place for all events of a file: counted from a sample's start, and from the others' end. */
+/* The id has the same position for all events of a file: from the start in a sample, from the end in other records. */
 const struct perf_data_event *perf_data_event_of(const struct perf_data *data, struct span raw) {
     const struct perf_data_event *first = event_at(data, 0);
     uint64_t type = first->attr.sample_type;

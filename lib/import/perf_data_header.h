@@ -19,7 +19,7 @@ struct perf_data_event {
 
 struct perf_data {
     int fd;
-    uint64_t offset, size; /* of as much of the data section as the file has */
+    uint64_t offset, size; /* of the data section, clipped to the end of the file */
     GPtrArray *events;
     struct u128_map event_numbers; /* by id; an index plus one */
     GHashTable *build_ids;         /* from path to hex */
@@ -34,7 +34,7 @@ struct perf_data {
     const char *damage; /* what is wrong with the file as a whole, or NULL */
 };
 
-/* -EMEDIUMTYPE, saying what it is instead, unless a file that starts with these bytes can be read. */
+/* Checks a file's first bytes. -EMEDIUMTYPE, naming the actual file type, if it is not a supported perf.data file. */
 int perf_data_check_magic(struct span start, GError **error);
 
 /* Reads the headers, which in pipe mode takes a pass over the file. `fd` must be seekable and outlive the result. */

@@ -8,10 +8,10 @@ enum {
     PERF_DATA_CPUS_MAX = 8192
 };
 
-/* A time of 0 means that the record has none: perf made it up from /proc, or was told to leave times out. */
+/* A time of 0 means that the record has none: perf synthesized it from /proc, or was told to leave times out. */
 typedef void perf_data_visitor(void *context, const struct perf_data_event *event, const struct perf_record *record);
 
-/* Visits the records that make sense, in the order of the file. */
+/* Visits the valid records, in the order of the file. */
 int perf_data_scan(const struct perf_data *data, perf_data_visitor *visit, void *context,
                    struct perf_omissions *ret_omissions, GError **error);
 

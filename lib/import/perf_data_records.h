@@ -1,5 +1,5 @@
 /* The data section of a perf.data file as a series of raw records: decompressed, without the payloads that follow some
- * records, and picking up again after damage. */
+ * records, and resynchronizing after damage. */
 #pragma once
 
 #include "base/bytes.h"
@@ -17,7 +17,7 @@ enum {
     PERF_DATA_COMPRESSED2 = 83,
 };
 
-/* What a reading had to leave out. */
+/* What a pass over the file had to skip. */
 struct perf_omissions {
     uint64_t unknown_records, damaged_records, damaged_bytes;
     uint64_t trace_bytes; /* of Intel PT, Arm SPE and the like */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/lower_bound.h"
+#include "base/order.h"
 #include "base/units.h"
 #include "format/dictionary_entry.h"
 #include "symbols/jit_file.h"
@@ -56,8 +57,8 @@ void perf_maps_free(struct perf_maps *maps) {
     g_free(maps);
 }
 
-/* Pids are reused, and anybody can write to /tmp. Like perf, it trusts only the user's files and root's. The
- * recording's clock starts at the boot. */
+/* Whether the map belongs to the task. Pids are reused, and anybody can write to /tmp, so as in perf only the user's
+ * files and root's are trusted. The recording's clock starts at boot. */
 static bool is_of_process(const struct perf_maps *maps, int fd, const struct task_info *task) {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME | STATX_BTIME, &status) < 0)
@@ -73,7 +74,7 @@ static bool is_of_process(const struct perf_maps *maps, int fd, const struct tas
 
 static int compare_starts(const void *left, const void *right) {
     const struct function *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return ORDER_OF(a->start, b->start);
 }
 
 static void sort_functions(GArray *functions) {

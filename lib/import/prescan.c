@@ -1,5 +1,6 @@
 #include "import/prescan.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "format/dictionary_entry.h"
 #include "track/memory_sample.h"
@@ -8,7 +9,7 @@
 #define FALLBACK_INTERVAL_NS NS_PER_MS
 enum {
     INTERVALS_KEPT = 4096,
-    UNPLACED_THREADS_MAX = 256
+    THREADS_WITHOUT_CPU_MAX = 256
 };
 
 static bool is_clock(const struct perf_event_attr *attr) {
@@ -37,7 +38,7 @@ static int64_t take_interval(struct prescanned_event *event, const struct perf_r
     return MAX(interval_ns, 0);
 }
 
-static void note_sample(struct prescanned_event *event, const struct perf_record *record) {
+static void scan_sample(struct prescanned_event *event, const struct perf_record *record) {
     event->samples++;
     event->period_sum += (double)record->sample.period;
     event->samples_memory |= memory_sample_flags(&record->sample) != 0;
@@ -46,7 +47,7 @@ static void note_sample(struct prescanned_event *event, const struct perf_record
         g_array_append_val(event->intervals, interval_ns);
 }
 
-static void note_kernel(struct prescan *prescan, const struct perf_mapping *mapping) {
+static void scan_kernel_mapping(struct prescan *prescan, const struct perf_mapping *mapping) {
     if (prescan->kernel_symbol || !g_str_has_prefix(mapping->path, PERF_KERNEL_NAME))
         return;
     prescan->kernel_symbol = g_strdup(mapping->path + strlen(PERF_KERNEL_NAME));
@@ -56,7 +57,7 @@ static void note_kernel(struct prescan *prescan, const struct perf_mapping *mapp
                                    : g_strdup(g_hash_table_lookup(prescan->data->build_ids, PERF_KERNEL_NAME));
 }
 
-static void note_record(void *context, const struct perf_data_event *event, const struct perf_record *record) {
+static void scan_record(void *context, const struct perf_data_event *event, const struct perf_record *record) {
     struct prescan *prescan = context;
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     bool is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
@@ -65,7 +66,7 @@ static void note_record(void *context, const struct perf_data_event *event, cons
         prescan->end_ns = MAX(prescan->end_ns, record->time_ns);
     }
     if (record->type == PERF_RECORD_MMAP2)
-        note_kernel(prescan, &record->mapping);
+        scan_kernel_mapping(prescan, &record->mapping);
     prescan->is_system_wide |= record->tid == (is_sample ? 0 : 1) && (is_sample || record->type == PERF_RECORD_COMM);
     if (record->type == PERF_DEFERRED_CHAIN_RECORD)
         deferred_chains_add(&prescan->deferred_chains, record);
@@ -74,19 +75,18 @@ static void note_record(void *context, const struct perf_data_event *event, cons
     prescan->samples += is_sample;
     prescan->switches += is_switch;
     prescan->lacks_cpus |= !prescan_has_cpu(event, is_sample);
-    if (!idset_contains(prescan->cpus, record->cpu))
-        idset_add(prescan->cpus, record->cpu);
+    idset_add(prescan->cpus, record->cpu);
     if (is_sample)
-        note_sample(&prescan->events[event->index], record);
-    else if (!prescan_has_cpu(event, false) && prescan->unplaced_threads->count < UNPLACED_THREADS_MAX)
-        idset_add(prescan->unplaced_threads, record->tid);
+        scan_sample(&prescan->events[event->index], record);
+    else if (!prescan_has_cpu(event, false) && prescan->threads_without_cpu->count < THREADS_WITHOUT_CPU_MAX)
+        idset_add(prescan->threads_without_cpu, record->tid);
 }
 
 static int compare_intervals(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return ORDER_OF(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static void settle_event(const struct prescan *prescan, struct prescanned_event *event,
+static void finish_event(const struct prescan *prescan, struct prescanned_event *event,
                          const struct perf_data_event *recorded, GHashTable *repeats_by_event) {
     const struct perf_event_attr *attr = &recorded->attr;
     char *key = g_strdup_printf("%u %llu %s", attr->type, attr->config, recorded->name);
@@ -106,11 +106,11 @@ static void settle_event(const struct prescan *prescan, struct prescanned_event 
         event->interval_ns = MIN(g_array_index(event->intervals, int64_t, event->intervals->len / 2), WEIGHT_MAX_NS);
     else
         event->interval_ns = FALLBACK_INTERVAL_NS;
-    /* An event that comes in bursts has a median that says little, but it cannot have taken more than all the time. */
-    double all_ns = (double)(prescan->end_ns - prescan->start_ns) *
-                    (prescan->lacks_cpus ? MAX(prescan->data->cpu_count, 1) : prescan->cpus->count);
-    if (event->estimated && all_ns > 0 && (double)event->interval_ns * (double)event->samples > all_ns)
-        event->interval_ns = MAX((int64_t)(all_ns / (double)event->samples), 1);
+    /* A bursty event's median interval is unreliable, so cap its total at the available CPU time. */
+    double total_ns = (double)(prescan->end_ns - prescan->start_ns) *
+                      (prescan->lacks_cpus ? MAX(prescan->data->cpu_count, 1) : prescan->cpus->count);
+    if (event->estimated && total_ns > 0 && (double)event->interval_ns * (double)event->samples > total_ns)
+        event->interval_ns = MAX((int64_t)(total_ns / (double)event->samples), 1);
     event->tracepoint = sched_tracepoint_of(recorded);
 }
 
@@ -121,7 +121,7 @@ static uint64_t count_tracepoints(const struct prescan *prescan, enum sched_trac
     return count;
 }
 
-/* perf's own switch records come first. The tracepoint serves only if it has every task's switches. */
+/* PERF_RECORD_SWITCH records are preferred. The tracepoint is used only if it covers every task. */
 static void choose_tracepoints(struct prescan *prescan) {
     prescan->has_switch_samples =
         !prescan->switches && prescan->is_system_wide && count_tracepoints(prescan, SCHED_TRACEPOINT_SWITCH);
@@ -140,18 +140,18 @@ int prescan_new(const struct perf_data *data, struct prescan **ret_prescan, GErr
     *prescan = (struct prescan){.data = data,
                                 .events = g_new0(struct prescanned_event, data->events->len),
                                 .cpus = idset_new(),
-                                .unplaced_threads = idset_new()};
+                                .threads_without_cpu = idset_new()};
     for (unsigned i = 0; i < data->events->len; i++)
         prescan->events[i].intervals = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    int r = perf_data_scan(data, note_record, prescan, &prescan->omissions, error);
+    int r = perf_data_scan(data, scan_record, prescan, &prescan->omissions, error);
     if (r < 0)
         return r;
     g_autoptr(GHashTable) repeats_by_event = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < data->events->len; i++)
-        settle_event(prescan, &prescan->events[i], data->events->pdata[i], repeats_by_event);
+        finish_event(prescan, &prescan->events[i], data->events->pdata[i], repeats_by_event);
     choose_tracepoints(prescan);
-    /* Threads that name no CPU are laid side by side on made-up ones. */
-    for (uint32_t cpu = 0; cpu < MIN(prescan->unplaced_threads->count, data->cpu_count ?: UINT32_MAX); cpu++)
+    /* Threads whose switches name no CPU are spread over synthetic CPUs. */
+    for (uint32_t cpu = 0; cpu < MIN(prescan->threads_without_cpu->count, data->cpu_count ?: UINT32_MAX); cpu++)
         idset_add(prescan->cpus, cpu);
     *ret_prescan = g_steal_pointer(&prescan);
     return 0;
@@ -167,18 +167,19 @@ void prescan_free(struct prescan *prescan) {
     g_free(prescan->events);
     deferred_chains_clear(&prescan->deferred_chains);
     idset_free(prescan->cpus);
-    idset_free(prescan->unplaced_threads);
+    idset_free(prescan->threads_without_cpu);
     g_free(prescan->kernel_build_id);
     g_free(prescan->kernel_symbol);
     g_free(prescan);
 }
 
-int64_t prescan_weigh(struct prescan *prescan, const struct perf_data_event *event, const struct perf_record *record) {
+int64_t prescan_sample_weight(struct prescan *prescan, const struct perf_data_event *event,
+                              const struct perf_record *record) {
     const struct perf_event_attr *attr = &event->attr;
     struct prescanned_event *known = &prescan->events[event->index];
     if (is_clock(attr) && (attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq))
         return (int64_t)MIN(record->sample.period, (uint64_t)WEIGHT_MAX_NS);
-    /* Other events than cycles come unevenly, so a sample counts by how many of them it stands for. */
+    /* Events other than cycles occur unevenly, so a sample is weighted by its period. */
     if (!is_clock(attr) && !is_cycles(event) && known->period_sum > 0)
         return (int64_t)MIN((double)known->interval_ns * (double)known->samples * (double)record->sample.period /
                                 known->period_sum,

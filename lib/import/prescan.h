@@ -1,4 +1,4 @@
-/* What a first pass over a perf recording finds out, so that the second can write it. */
+/* The first pass over a perf recording, which collects what the conversion needs to know in advance. */
 #pragma once
 
 #include "base/idset.h"
@@ -21,7 +21,7 @@ struct prescanned_event {
     bool estimated;      /* nothing says how much time a sample stands for */
     int64_t interval_ns; /* that time, unless the event is a clock */
 
-    /* The sample before, in whichever pass is under way. */
+    /* The previous sample, in the current pass. */
     uint32_t last_tid;
     int64_t last_ns;
     GArray *intervals;
@@ -33,14 +33,14 @@ struct prescan {
     struct perf_omissions omissions;
     uint64_t samples, switches;
     bool is_system_wide;                  /* it has samples of the idle task, or lists init */
-    bool has_switch_samples, has_wakeups; /* the switches are those of the tracepoint */
+    bool has_switch_samples, has_wakeups; /* from the sched_switch and wake-up tracepoints */
     struct deferred_chains deferred_chains;
-    struct progress *progress; /* counts the samples as the second pass meets them; or NULL */
+    struct progress *progress; /* counts the samples that the second pass converts; or NULL */
     bool is_for_shared_store;
     int64_t start_ns, end_ns; /* 0 if no record has a time */
     struct idset *cpus;
-    bool lacks_cpus;                /* some samples or switches name no CPU */
-    struct idset *unplaced_threads; /* the first few threads with such switches */
+    bool lacks_cpus;                   /* some samples or switches name no CPU */
+    struct idset *threads_without_cpu; /* the first few threads with such switches */
 
     char *kernel_build_id, *kernel_symbol; /* or NULL */
     uint64_t kernel_address;               /* of that symbol */
@@ -54,8 +54,9 @@ DEFINE_AUTOPTR(prescan, prescan_free);
 /* Whether the records of an event, other than samples if `!of_sample`, say which CPU they are from. */
 bool prescan_has_cpu(const struct perf_data_event *event, bool of_sample);
 
-/* Whether the host's name is this one's. */
+/* Whether the recording has this host's name. */
 bool prescan_is_local(const struct prescan *prescan);
 
 /* The CPU time that a sample stands for. Samples must come in time order. */
-int64_t prescan_weigh(struct prescan *prescan, const struct perf_data_event *event, const struct perf_record *record);
+int64_t prescan_sample_weight(struct prescan *prescan, const struct perf_data_event *event,
+                              const struct perf_record *record);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* The byte of flags that all tracepoints have, and the bits of `prev_state`. Those above say "preempted". */
+/* The `common_flags` byte of all tracepoints, and the bits of `prev_state`. Higher bits mean preempted. */
 enum {
     FLAGS_OFFSET = 2,
     FLAG_IRQ = 0x08,
@@ -41,7 +41,7 @@ static uint32_t field_at(struct span raw, uint32_t offset) {
 }
 
 static void apply_switch(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
-                         struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample) {
+                         struct task_table *tasks, struct cpu_state *cpu, const struct perf_record *sample) {
     uint32_t next = field_at(sample->sample.raw, tracepoint->tid_offset);
     uint32_t state = field_at(sample->sample.raw, tracepoint->state_offset) & STATE_BITS;
     const struct task *known = next < TASK_HIDDEN ? task_table_find(tasks, next) : NULL;
@@ -53,13 +53,13 @@ static void apply_switch(const struct sched_tracepoint *tracepoint, struct perf_
                                  state & STATE_EXITED ? TASK_HIDDEN : sample->tid,
                                  sample->cpu,
                                  .other = {known ? known->info.pid : next, next}};
-    perf_switch_tracker_apply(switches, core, &record);
+    perf_switch_tracker_apply(switches, cpu, &record);
 }
 
 void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
-                            struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample) {
+                            struct task_table *tasks, struct cpu_state *cpu, const struct perf_record *sample) {
     if (tracepoint->kind == SCHED_TRACEPOINT_SWITCH) {
-        apply_switch(tracepoint, switches, tasks, core, sample);
+        apply_switch(tracepoint, switches, tasks, cpu, sample);
         return;
     }
     uint32_t flags = field_at(sample->sample.raw, FLAGS_OFFSET),
@@ -67,6 +67,6 @@ void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct pe
     bool is_by_task = !(flags & (FLAG_IRQ | FLAG_SOFTIRQ)) && sample->tid && sample->tid < TASK_HIDDEN;
     if (tid && tid < TASK_HIDDEN && task_table_find(tasks, tid))
         perf_switch_tracker_wake(switches, sample->time_ns, tid,
-                                 (struct waker){is_by_task ? WAKER_TASK : WAKER_INTERRUPT, .cpu = core->cpu},
+                                 (struct waker){is_by_task ? WAKER_TASK : WAKER_INTERRUPT, .cpu = cpu->cpu},
                                  is_by_task ? sample->tid : 0, tracepoint->kind == SCHED_TRACEPOINT_WAKEUP_NEW);
 }

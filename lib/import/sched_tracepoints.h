@@ -8,7 +8,7 @@ enum sched_tracepoint_kind {
     SCHED_TRACEPOINT_NONE,
     SCHED_TRACEPOINT_SWITCH,
     SCHED_TRACEPOINT_WAKING,
-    SCHED_TRACEPOINT_WAKEUP, /* later than the former, and used only without it */
+    SCHED_TRACEPOINT_WAKEUP, /* fires after sched_waking, and is used only without it */
     SCHED_TRACEPOINT_WAKEUP_NEW
 };
 
@@ -21,4 +21,4 @@ struct sched_tracepoint {
 struct sched_tracepoint sched_tracepoint_of(const struct perf_data_event *event);
 
 void sched_tracepoint_apply(const struct sched_tracepoint *tracepoint, struct perf_switch_tracker *switches,
-                            struct task_table *tasks, struct cpu_state *core, const struct perf_record *sample);
+                            struct task_table *tasks, struct cpu_state *cpu, const struct perf_record *sample);

@@ -16,16 +16,14 @@ struct bundle {
     int64_t size;
 };
 
-static int compare_names(const void *a, const void *b, void *context) {
-    (void)context;
+static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *context) {
     return strverscmp(a, b);
 }
 
 int bundle_open(int fd, struct bundle **ret_bundle) {
     g_autoptr(json_object) directory = NULL;
     struct block_info info;
-    if (block_read_document(fd, &directory, &info) < 0 ||
-        g_strcmp0(doc_string(directory, "format"), BUNDLE_FORMAT) != 0)
+    if (block_read_document(fd, &directory, &info) < 0 || !doc_is(directory, "format", BUNDLE_FORMAT))
         return -EBADMSG;
     g_autoptr(GTree) members = g_tree_new_full(compare_names, NULL, g_free, g_free);
     json_object *list = doc_get(directory, "members");

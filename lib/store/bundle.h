@@ -13,11 +13,12 @@ int bundle_open(int fd, struct bundle **ret_bundle);
 
 void bundle_free(struct bundle *bundle);
 
-/* False for NULL. */
+/* Whether the file is shorter than its directory says. False for NULL. */
 bool bundle_is_cut_short(const struct bundle *bundle);
 
-/* The sorted names in one of its folders, or in "." for the top. */
+/* The sorted names in a folder of the bundle. "." is the top folder. */
 GPtrArray *bundle_list_folder(const struct bundle *bundle, const char *folder);
 
-/* A descriptor of a copy in memory of as much of a member as the file holds. -ENOENT if there is none. */
+/* Returns a memfd with a copy of a member, or of what a truncated file has of it. -ENOENT if there is no such
+ * member. */
 int bundle_open_member(const struct bundle *bundle, const char *name);

@@ -47,13 +47,13 @@ int bundle_writer_finish(const struct bundle_writer *writer, int out_fd) {
     return fd_write_all(out_fd, block.data, block.size) ?: fd_copy_range(out_fd, writer->spool_fd, 0, writer->size);
 }
 
-/* A name that cannot be listed is a file's. */
+/* Adds a folder recursively, or a file if `path` cannot be listed. NULL is the top folder. */
 static int add_tree(struct bundle_writer *writer, const struct store *store, const char *path) {
     g_autoptr(GPtrArray) names = store_list_folder(store, path ?: ".");
+    if (!names && !path)
+        return -EIO;
     if (!names)
-        return !path                                             ? -EIO
-               : g_str_has_suffix(path, STORE_REFERENCES_SUFFIX) ? 0
-                                                                 : bundle_writer_copy(writer, store, path);
+        return g_str_has_suffix(path, STORE_REFERENCES_SUFFIX) ? 0 : bundle_writer_copy(writer, store, path);
     int r = 0;
     for (unsigned i = 0; r == 0 && i < names->len; i++) {
         g_autofree char *name = g_build_filename(path ?: "", names->pdata[i], NULL);

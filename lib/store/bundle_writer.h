@@ -12,7 +12,7 @@ struct bundle_writer {
 
 #define auto_bundle_writer __attribute__((cleanup(bundle_writer_clear)))
 
-/* The writer must be cleared either way. */
+/* The writer must be cleared even if opening fails. */
 int bundle_writer_open(struct bundle_writer *writer);
 void bundle_writer_clear(struct bundle_writer *writer);
 
@@ -22,5 +22,5 @@ int bundle_writer_copy(struct bundle_writer *writer, const struct store *store, 
 
 int bundle_writer_finish(const struct bundle_writer *writer, int out_fd);
 
-/* Appends the bundle of a store that nobody is writing to an empty file. */
+/* Writes a whole store, which must not be changing, as a bundle to an empty file. */
 int bundle_pack(const struct store *store, int out_fd);

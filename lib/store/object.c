@@ -6,14 +6,11 @@
 #include "base/units.h"
 #include "format/block.h"
 
-/* Of a part, once unpacked. Each is above what the archiver gathers. */
+/* Limits on a part's decompressed size. Both exceed what the archiver writes. */
 #define DWARF_PART_MAX (5 * GIB)
 #define OTHER_PART_MAX GIB
 
-static const char *object_part_name(enum object_part part) {
-    static const char *const names[OBJECT_PART_COUNT] = {"symbols", "jit", "debug", "altdebug", "splitdebug", "code"};
-    return names[part];
-}
+static const char *const part_names[OBJECT_PART_COUNT] = {"symbols", "jit", "debug", "altdebug", "splitdebug", "code"};
 
 static bool starts_with_key(const char *text) {
     return strspn(text, "0123456789abcdef") == OBJECT_KEY_LENGTH;
@@ -22,7 +19,7 @@ static bool starts_with_key(const char *text) {
 char *object_file_name(const char *key, enum object_part part) {
     if (!key || !starts_with_key(key) || key[OBJECT_KEY_LENGTH])
         return NULL;
-    return g_strdup_printf(STORE_OBJECTS "/%s.%s", key, object_part_name(part));
+    return g_strdup_printf(STORE_OBJECTS "/%s.%s", key, part_names[part]);
 }
 
 char *object_scratch_name(const char *key, enum object_part part) {
@@ -34,7 +31,7 @@ char *object_parse_file_name(const char *name, enum object_part *ret_part) {
     if (!starts_with_key(name) || name[OBJECT_KEY_LENGTH] != '.')
         return NULL;
     for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
-        if (g_str_equal(name + OBJECT_KEY_LENGTH + 1, object_part_name(part))) {
+        if (g_str_equal(name + OBJECT_KEY_LENGTH + 1, part_names[part])) {
             *ret_part = part;
             return g_strndup(name, OBJECT_KEY_LENGTH);
         }
@@ -56,10 +53,10 @@ int object_read(const struct store *store, const char *key, enum object_part par
         return -EBADMSG;
     /* A query can do without a part for which there is no memory. */
     size_t capacity = out->size + size + 1;
-    uint8_t *room = g_try_realloc(out->data, capacity);
-    if (!room)
+    uint8_t *buffer = g_try_realloc(out->data, capacity);
+    if (!buffer)
         return -ENOMEM;
-    *out = (struct bytes){room, out->size, capacity};
+    *out = (struct bytes){buffer, out->size, capacity};
     info.size = 0;
     /* An empty chunk ends the part, so that a file that was cut between two chunks is noticed. */
     for (uint64_t offset = 0; info.size != BLOCK_HEADER_SIZE; offset += info.size)

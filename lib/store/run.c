@@ -56,17 +56,17 @@ bool run_has_stale_results(json_object *iteration) {
     return g_str_has_prefix(doc_string(iteration, "results_note") ?: "", RUN_STALE_RESULTS_NOTE);
 }
 
-static struct idset *cpus_in(const char *list) {
+static struct idset *parse_cpu_list(const char *list) {
     g_autoptr(idset) cpus = NULL;
     return list && idset_parse(list, &cpus, NULL) == 0 && cpus->count <= CPUS_MAX ? g_steal_pointer(&cpus) : NULL;
 }
 
 struct idset *run_online_cpus(const struct run *run) {
-    return cpus_in(doc_string(doc_get(run->doc, "host"), "online_cpus"));
+    return parse_cpu_list(doc_string(doc_get(run->doc, "host"), "online_cpus"));
 }
 
 struct idset *run_recorded_cpus(const struct run *run) {
-    return cpus_in(doc_string(run->doc, "recorded_cpus"));
+    return parse_cpu_list(doc_string(run->doc, "recorded_cpus"));
 }
 
 GArray *run_list(const struct store *store) {

@@ -38,7 +38,7 @@ json_object *run_index_with(json_object *old, const struct run *run, uint32_t ol
     json_object_object_foreach (old, key, id)
         if (json_object_get_int64(id) >= oldest)
             doc_set(index, key, json_object_get(id));
-    for (const char *const *own = (const char *const[]){name, user, "newest", NULL}; *own; own++)
-        doc_set_int(index, *own, MAX(doc_int(index, *own), run->id));
+    for (const char *const *new_key = (const char *const[]){name, user, "newest", NULL}; *new_key; new_key++)
+        doc_set_int(index, *new_key, MAX(doc_int(index, *new_key), run->id));
     return index;
 }

@@ -1,10 +1,10 @@
-/* The id of the newest run of each name and of each user. It outlives a run's file, so that an older run cannot pass
- * for one that was deleted. */
+/* The id of the newest run of each name and of each user. The index outlives a run's file, so that an older run is not
+ * mistaken for the newest after that is deleted. */
 #pragma once
 
 #include "store/run.h"
 
-/* NULL if the store has none, or it is damaged. The other functions accept that. */
+/* NULL if the store has none, or it is damaged. The other functions accept NULL. */
 json_object *run_index_read(const struct store *store);
 
 /* Each is 0 if the index does not know. */
@@ -12,5 +12,5 @@ uint32_t run_index_newest(json_object *index);
 uint32_t run_index_newest_named(json_object *index, const char *name);
 uint32_t run_index_newest_of_user(json_object *index, int64_t uid);
 
-/* A copy of `old` with a run added, and without the ids below `oldest`. NULL if it has the run already. */
+/* A copy of `old` with a run added, and without the ids below `oldest`. NULL if `old` already has the run. */
 json_object *run_index_with(json_object *old, const struct run *run, uint32_t oldest);

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "base/fd.h"
 
@@ -38,7 +37,7 @@ static void segment_free(void *pointer) {
     g_free(segment);
 }
 
-static void cover(struct segment *segment, const struct block_info *block) {
+static void extend_time_range(struct segment *segment, const struct block_info *block) {
     if (segment->end_ns == 0) {
         segment->boot = block->boot;
         segment->wall_offset_ns = block->wall_offset_ns;
@@ -66,9 +65,9 @@ static void walk_blocks(struct segment *segment, int fd) {
         }
         if (offset + block.size > size || block.type == BLOCK_INDEX)
             break;
-        struct block_place place = {offset, block.type, block.size, block.start_ns, block.end_ns};
-        g_array_append_val(segment->blocks, place);
-        cover(segment, &block);
+        struct block_place location = {offset, block.type, block.size, block.start_ns, block.end_ns};
+        g_array_append_val(segment->blocks, location);
+        extend_time_range(segment, &block);
         offset += block.size;
     }
 }
@@ -85,7 +84,7 @@ static bool find_index(struct segment *segment, int fd) {
     if (block_read_header(fd, offset, &index) < 0 || index.type != BLOCK_INDEX)
         return false;
     segment->index_offset = offset;
-    cover(segment, &index);
+    extend_time_range(segment, &index);
     return true;
 }
 
@@ -95,16 +94,16 @@ static int load_index(struct segment *segment, int fd) {
     if (r < 0)
         return r;
     g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(struct block_place));
-    struct block_place place = {0};
-    for (struct span index = span_of(payload.data, payload.size); span_left(&index); place.offset += place.size) {
-        place.type = (uint32_t)span_number(&index);
-        place.size = (uint32_t)span_number(&index);
-        if (__builtin_add_overflow(place.end_ns, span_signed(&index), &place.start_ns) ||
-            __builtin_add_overflow(place.start_ns, span_signed(&index), &place.end_ns) || index.failed)
+    struct block_place location = {0};
+    for (struct span index = span_of(payload.data, payload.size); span_left(&index); location.offset += location.size) {
+        location.type = (uint32_t)span_number(&index);
+        location.size = (uint32_t)span_number(&index);
+        if (__builtin_add_overflow(location.end_ns, span_signed(&index), &location.start_ns) ||
+            __builtin_add_overflow(location.start_ns, span_signed(&index), &location.end_ns) || index.failed)
             return -EBADMSG;
-        g_array_append_val(blocks, place);
+        g_array_append_val(blocks, location);
     }
-    if (place.offset != segment->index_offset)
+    if (location.offset != segment->index_offset)
         return -EBADMSG;
     segment->blocks = g_steal_pointer(&blocks);
     return 0;
@@ -126,7 +125,7 @@ bool segment_may_lack_dictionary(const struct segment *segment, unsigned block) 
     const struct block_place *after = &g_array_index(segment->blocks, struct block_place, block);
     if (!block)
         return after->offset && after->type != BLOCK_DICTIONARY;
-    /* What lay between two dictionaries is, as a rule, the records of the first. */
+    /* A damaged range between two dictionary blocks normally held only the first one's records. */
     return after[-1].offset + after[-1].size != after->offset &&
            (after[-1].type != BLOCK_DICTIONARY || after->type != BLOCK_DICTIONARY);
 }

@@ -19,7 +19,7 @@ struct segment {
     int64_t wall_offset_ns, start_ns, end_ns;
     uint64_t size;         /* of its file, when it was listed */
     uint64_t index_offset; /* 0 if it has no index: it is being written, or its writer died */
-    bool damaged;          /* bytes that belong to no block were stepped over */
+    bool damaged;          /* bytes that belong to no block were skipped */
     GArray *blocks;        /* struct block_place, once known */
 };
 
@@ -29,7 +29,7 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
 /* Opens the file and fills segment->blocks. Returns a descriptor; -ENOENT if it has been deleted since. */
 int segment_open(const struct store *store, struct segment *segment);
 
-/* Whether damage that may have been a dictionary was stepped over just before an open segment's block. */
+/* Whether damaged bytes just before a block may have held a dictionary. The segment must be open. */
 bool segment_may_lack_dictionary(const struct segment *segment, unsigned block);
 
 enum {

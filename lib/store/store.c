@@ -17,7 +17,7 @@
 #include "base/units.h"
 #include "store/bundle.h"
 
-#define SCRATCH "ringside.new"
+#define SCRATCH_NAME "ringside.new"
 
 void store_free(struct store *store) {
     if (!store)
@@ -68,7 +68,8 @@ static int open_folder(const char *path, struct store **ret_store, GError **erro
     if (fd < 0 && errno == ENOENT)
         return error_set(error, ENOENT, "there is no store at %s; record one with 'ringside run' or ringsided%s", path,
                          access(STORE_SYSTEM_PATH, R_OK) < 0 && errno == EACCES
-                             ? ". Reading " STORE_SYSTEM_PATH " takes its group, which for the service is 'ringside'"
+                             ? ". Reading " STORE_SYSTEM_PATH
+                               " needs membership of its group ('ringside' for the service)"
                              : "");
     if (fd < 0 && errno == EACCES)
         return error_set(error, EACCES, "no permission to read the store %s; use its owner or group, or sudo", path);
@@ -79,11 +80,11 @@ static int open_folder(const char *path, struct store **ret_store, GError **erro
     return 0;
 }
 
-/* True also of a folder that another writer is just making a store of, and of the root of a new file system. */
+/* Also true of a folder in which another writer is creating a store, and of the root of a new file system. */
 static bool is_empty(const struct store *store) {
     g_autoptr(GPtrArray) names = fd_list_folder(store->fd, ".");
     for (unsigned i = 0; names && i < names->len; i++)
-        if (!g_strv_contains((const char *const[]){STORE_LOCK, SCRATCH, "lost+found", NULL}, names->pdata[i]))
+        if (!g_strv_contains((const char *const[]){STORE_LOCK, SCRATCH_NAME, "lost+found", NULL}, names->pdata[i]))
             return false;
     return names != NULL;
 }
@@ -103,7 +104,7 @@ static int read_marker(struct store *store, GError **error) {
     if (r == -EACCES)
         return error_set(error, EACCES, "no permission to read the store %s; use its owner or group, or sudo",
                          store->path);
-    if (r < 0 || g_strcmp0(doc_string(marker, "format"), "ringside") != 0)
+    if (r < 0 || !doc_is(marker, "format", "ringside"))
         return error_set(error, EMEDIUMTYPE,
                          "%s/" STORE_MARKER
                          " is damaged or not ringside's; if this is a store, copy that file from another",
@@ -116,7 +117,7 @@ static int read_marker(struct store *store, GError **error) {
     return 0;
 }
 
-/* Each segment opens with the format's version too. */
+/* Recognises a store without a marker: each segment's header also holds the format version. */
 static bool has_known_segment(const struct store *store) {
     g_autoptr(idset) cpus = store_list_shards(store);
     bool has_one = false;
@@ -276,13 +277,13 @@ int store_append_to_file(const struct store *store, const char *name, const stru
 }
 
 int store_replace_file(const struct store *store, const char *name, const struct bytes *contents) {
-    unlinkat(store->fd, SCRATCH, 0);
-    auto_fd int fd = store_create_file(store, SCRATCH);
+    unlinkat(store->fd, SCRATCH_NAME, 0);
+    auto_fd int fd = store_create_file(store, SCRATCH_NAME);
     int r = fd < 0 ? fd : fd_write_all(fd, contents->data, contents->size);
     /* Without its marker the whole store would be refused, so that one file must survive a power cut. */
     if (r == 0 && g_str_equal(name, STORE_MARKER) && fdatasync(fd) < 0)
         r = -errno;
-    if (r == 0 && renameat(store->fd, SCRATCH, store->fd, name) < 0)
+    if (r == 0 && renameat(store->fd, SCRATCH_NAME, store->fd, name) < 0)
         r = -errno;
     if (r == 0)
         syncer_add(store->syncer, name);

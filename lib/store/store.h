@@ -32,9 +32,9 @@ struct store {
     int fd;
     struct bundle *bundle; /* if `fd` is a file and not a folder */
     int lock_fd;           /* held by the one writer; else -1 */
-    struct syncer *syncer; /* the writer's */
-    uint64_t max_size;     /* the budget of its latest writer; 0 in a new store */
-    bool lacks_marker;     /* it is damaged or gone, and a reader went by the segments */
+    struct syncer *syncer; /* NULL for a reader */
+    uint64_t max_size;     /* the budget that the latest writer set; 0 in a new store */
+    bool lacks_marker;     /* the marker is damaged or missing; the store was recognised by its segments */
     json_object *saved;    /* in a file that `save` wrote: the flags that selected it; else NULL */
 };
 
@@ -44,8 +44,8 @@ int store_open(const char *path, struct store **ret_store, GError **error);
 /* Opens the bundle of an imported run. */
 int store_open_bundle(const struct store *store, uint32_t run, struct store **ret_store, GError **error);
 
-/* Opens a store as its only writer, making one of an absent or empty folder. -EBUSY if it has a writer.
- * A folder that holds anything else is refused and left as it was. */
+/* Opens a store as its only writer, creating it if the folder is absent or empty. -EBUSY if it has a writer. A folder
+ * that holds anything else is refused and left as it was. */
 int store_open_for_writing(const char *path, struct store **ret_store, GError **error);
 
 void store_free(struct store *store);
@@ -54,7 +54,7 @@ DEFINE_AUTOPTR(store, store_free);
 /* Records the budget, so that a later writer that was given none does not shrink the store. */
 int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
 
-/* For a writer: whether its path still leads to the store that it locked. */
+/* For a writer: whether the path still refers to the locked store, which may have been moved or deleted. */
 bool store_is_in_place(const struct store *store);
 
 /* Writes the marker again if it is gone, so that the folder stays a store. */
@@ -63,13 +63,13 @@ void store_restore_marker(struct store *store);
 /* Whether its file system has no space left for this user. */
 bool store_disk_is_full(const struct store *store);
 
-/* Appends a marker. `saved` is as in the store. */
+/* Appends the contents of a marker file. `saved` is as in struct store. */
 void store_encode_marker(uint64_t max_size, json_object *saved, struct bytes *out);
 
-/* Whether a daemon has the store, or had it and was killed. */
+/* Whether the control socket exists: a daemon is running on the store, or was killed. */
 bool store_has_socket(const struct store *store);
 
-/* Readers get at files through these three, which work on bundles too. The first returns a descriptor. */
+/* Readers access files through these three, which also work on bundles. The first returns a descriptor. */
 int store_open_file(const struct store *store, const char *name);
 GPtrArray *store_list_folder(const struct store *store, const char *name);
 int store_read_document(const struct store *store, const char *name, json_object **ret_doc,
@@ -78,13 +78,13 @@ int store_read_document(const struct store *store, const char *name, json_object
 /* Creates a file that must not exist. Returns its descriptor. */
 int store_create_file(const struct store *store, const char *name);
 
-/* The same, but only this user, root and those two users can read it. */
+/* The same, but readable only by this user, root and the two users in `readers`. */
 int store_create_private_file(const struct store *store, const char *name, const uid_t *readers);
 
 /* Adds to the end of a file: all of `contents`, or nothing. */
 int store_append_to_file(const struct store *store, const char *name, const struct bytes *contents);
 
-/* Puts a small file in place in one step. */
+/* Creates or replaces a small file atomically. */
 int store_replace_file(const struct store *store, const char *name, const struct bytes *contents);
 
 /* Makes a folder in the store, unless it is there. */
@@ -99,7 +99,7 @@ char *store_segment_name(uint32_t cpu, enum ring_kind ring, uint64_t generation)
 char *store_run_name(uint32_t run);
 char *store_bundle_name(uint32_t run);
 
-/* Takes apart the last component of such a name. False if it is not one. */
+/* Parses the basename of such a file. False if it is not one. */
 bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation);
 bool store_parse_run_name(const char *name, uint32_t *ret_run);
 

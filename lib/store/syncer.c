@@ -13,17 +13,17 @@ struct syncer {
     GCond changed;
     GHashTable *names;
     gint64 oldest_us, delay_us;
-    bool is_ending;
+    bool is_stopping;
 };
 
 static GHashTable *new_names(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-/* NULL at the end. */
-static GHashTable *await_names(struct syncer *syncer) {
+/* Waits until a batch is due, and returns its file names. NULL once the syncer is stopping and none are pending. */
+static GHashTable *wait_for_batch(struct syncer *syncer) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&syncer->mutex);
-    while (!syncer->is_ending) {
+    while (!syncer->is_stopping) {
         if (!g_hash_table_size(syncer->names) || syncer->delay_us < 0)
             g_cond_wait(&syncer->changed, &syncer->mutex);
         else if (!g_cond_wait_until(&syncer->changed, &syncer->mutex, syncer->oldest_us + syncer->delay_us))
@@ -34,17 +34,17 @@ static GHashTable *await_names(struct syncer *syncer) {
     return names;
 }
 
-static void *keep_syncing(void *context) {
+static void sync_file(void *name, G_GNUC_UNUSED void *value, void *context) {
+    const struct syncer *syncer = context;
+    auto_fd int fd = openat(syncer->folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd >= 0)
+        fsync(fd);
+}
+
+static void *sync_thread(void *context) {
     struct syncer *syncer = context;
-    for (GHashTable *names; (names = await_names(syncer)); g_hash_table_unref(names)) {
-        GHashTableIter all;
-        g_hash_table_iter_init(&all, names);
-        for (void *name = NULL; g_hash_table_iter_next(&all, &name, NULL);) {
-            auto_fd int fd = openat(syncer->folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-            if (fd >= 0)
-                fsync(fd);
-        }
-    }
+    for (GHashTable *names; (names = wait_for_batch(syncer)); g_hash_table_unref(names))
+        g_hash_table_foreach(names, sync_file, syncer);
     return NULL;
 }
 
@@ -53,7 +53,7 @@ struct syncer *syncer_new(int folder_fd) {
     *syncer = (struct syncer){folder_fd, .names = new_names(), .delay_us = -1};
     g_mutex_init(&syncer->mutex);
     g_cond_init(&syncer->changed);
-    syncer->thread = g_thread_new("sync", keep_syncing, syncer);
+    syncer->thread = g_thread_new("sync", sync_thread, syncer);
     return syncer;
 }
 
@@ -61,7 +61,7 @@ void syncer_free(struct syncer *syncer) {
     if (!syncer)
         return;
     g_mutex_lock(&syncer->mutex);
-    syncer->is_ending = true;
+    syncer->is_stopping = true;
     g_cond_signal(&syncer->changed);
     g_mutex_unlock(&syncer->mutex);
     g_thread_join(syncer->thread);

@@ -5,7 +5,7 @@
 #include "format/decoder.h"
 
 struct verifier {
-    struct verification found;
+    struct verification result;
     int fd;
     ZSTD_DCtx *zstd;
     struct bytes payload;
@@ -26,12 +26,12 @@ static bool decodes(struct verifier *verifier, const struct block_info *block) {
     return r == 0;
 }
 
-static struct coverage time_of(const struct block_info *block) {
+static struct coverage unix_time_range(const struct block_info *block) {
     return (struct coverage){(int64_t)((uint64_t)block->start_ns + (uint64_t)block->wall_offset_ns),
                              (int64_t)((uint64_t)block->end_ns + (uint64_t)block->wall_offset_ns)};
 }
 
-static void cover(GArray *coverage, struct coverage time) {
+static void add_coverage(GArray *coverage, struct coverage time) {
     struct coverage *last = coverage->len ? &g_array_index(coverage, struct coverage, coverage->len - 1) : NULL;
     if (last && last->end_ns == time.start_ns)
         last->end_ns = time.end_ns;
@@ -41,52 +41,49 @@ static void cover(GArray *coverage, struct coverage time) {
 
 /* Returns where the next block starts. */
 static uint64_t verify_block(struct verifier *verifier, uint64_t offset) {
-    struct verification *found = &verifier->found;
+    struct verification *result = &verifier->result;
     struct block_info block = {0};
-    uint64_t left = found->size - offset, next = found->size;
+    uint64_t left = result->size - offset, next = result->size;
     if (block_read_header(verifier->fd, offset, &block) < 0) {
         block_find(verifier->fd, offset + 1, &next);
-        next = MIN(next, found->size);
-        g_array_append_vals(found->faults, &(struct fault){left < BLOCK_HEADER_SIZE, offset, next - offset}, 1);
+        next = MIN(next, result->size);
+        g_array_append_vals(result->faults, &(struct fault){left < BLOCK_HEADER_SIZE, offset, next - offset}, 1);
         return next;
     }
-    struct coverage time = time_of(&block);
+    struct coverage time = unix_time_range(&block);
     verifier->payload.size = 0;
-    found->blocks++;
+    result->blocks++;
     if (block.size > left || block_read(verifier->fd, offset, verifier->zstd, &verifier->payload, NULL) < 0 ||
         !decodes(verifier, &block)) {
         struct fault fault = {block.size > left, offset, MIN(block.size, left), block.type, time.start_ns, time.end_ns};
-        g_array_append_val(found->faults, fault);
+        g_array_append_val(result->faults, fault);
     }
     if (block.type == BLOCK_RECORDS)
-        cover(found->coverage, time);
-    found->is_closed = block.type == BLOCK_INDEX || (block.type == BLOCK_CHUNK && block.size == BLOCK_HEADER_SIZE) ||
-                       (block.type == BLOCK_DOCUMENT && block.size == left);
+        add_coverage(result->coverage, time);
+    result->is_closed = block.type == BLOCK_INDEX || (block.type == BLOCK_CHUNK && block.size == BLOCK_HEADER_SIZE) ||
+                        (block.type == BLOCK_DOCUMENT && block.size == left);
     if (block.type != BLOCK_INDEX || block.size >= left)
         return offset + block.size;
     if (!segment_has_trailer(verifier->fd, offset + block.size, block.size))
-        g_array_append_vals(found->faults,
+        g_array_append_vals(result->faults,
                             &(struct fault){left - block.size < SEGMENT_TRAILER_SIZE, offset + block.size,
                                             left - block.size, BLOCK_INDEX},
                             1);
-    return found->size;
+    return result->size;
 }
 
-static void list_objects(const struct dictionary *dictionary, GHashTable *objects) {
+static void list_references(const struct dictionary *dictionary, struct verification *result) {
     const GPtrArray *modules = dictionary->entries[ENTRY_MODULE];
     for (unsigned i = 0; modules && i < modules->len; i++) {
         const struct module *module = modules->pdata[i];
         if (module && module->object && module->kind != MODULE_JIT)
-            g_hash_table_insert(objects, g_strdup(module->object), g_strdup(module->path));
+            g_hash_table_insert(result->objects, g_strdup(module->object), g_strdup(module->path));
     }
-}
-
-static void list_runs(const struct dictionary *dictionary, GHashTable *runs) {
     const GPtrArray *tasks = dictionary->entries[ENTRY_TASK];
     for (unsigned i = 0; tasks && i < tasks->len; i++) {
         const struct task_info *task = tasks->pdata[i];
         for (int k = 0; task && k < TASK_RUNS_MAX && task->runs[k]; k++)
-            g_hash_table_add(runs, GUINT_TO_POINTER(task->runs[k]));
+            g_hash_table_add(result->runs, GUINT_TO_POINTER(task->runs[k]));
     }
 }
 
@@ -99,14 +96,13 @@ struct verification verify_file(int fd) {
                                  g_hash_table_new(NULL, NULL), fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0},
                                 fd,
                                 zstd};
-    for (uint64_t offset = 0; offset < verifier.found.size;)
+    for (uint64_t offset = 0; offset < verifier.result.size;)
         offset = verify_block(&verifier, offset);
-    list_objects(&verifier.dictionary, verifier.found.objects);
-    list_runs(&verifier.dictionary, verifier.found.runs);
+    list_references(&verifier.dictionary, &verifier.result);
     bytes_clear(&verifier.payload);
     dictionary_clear(&verifier.dictionary);
     decoder_clear(&verifier.decoder);
-    return verifier.found;
+    return verifier.result;
 }
 
 void verification_clear(struct verification *verification) {

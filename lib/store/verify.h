@@ -1,4 +1,4 @@
-/* Reads every byte of a store's file, and says what is wrong with it. Readers only look at what they need. */
+/* Verifies every byte of a store's file and reports the faults. Ordinary readers check only what they use. */
 #pragma once
 
 #include "store/segment.h"
@@ -20,7 +20,7 @@ struct verification {
     GHashTable *objects; /* the paths of the binaries that its dictionary names, by key */
     GHashTable *runs;    /* the set of the ids of the runs that its tasks are in */
     uint64_t size, blocks;
-    bool is_closed; /* it ends as its kind of file does once it is whole */
+    bool is_closed; /* the file ends with the block that marks it as complete */
 };
 
 #define auto_verification __attribute__((cleanup(verification_clear)))

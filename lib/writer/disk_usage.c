@@ -51,35 +51,35 @@ uint64_t disk_usage_bytes(const struct disk_usage *usage) {
     return used;
 }
 
-static void note_segment(struct disk_usage *usage, const char *folder, const char *name) {
+static void scan_segment(struct disk_usage *usage, const char *folder, const char *name) {
     enum ring_kind ring = RING_SAMPLES;
     uint64_t generation = 0;
     if (store_parse_segment_name(name, &ring, &generation))
         disk_usage_add_segment_bytes(usage, ring, generation, disk_size_of(usage, folder, name));
 }
 
-/* Returns whether the generation's list is there, and looks whole. */
-static bool note_references(struct disk_usage *usage, uint64_t generation) {
+/* Returns whether the generation's list of references exists and looks complete. */
+static bool scan_references(struct disk_usage *usage, uint64_t generation) {
     g_autofree char *name = disk_usage_references_name(generation);
     g_autofree char *text = file_read_text("%s/%s", usage->store->path, name);
     g_auto(GStrv) keys = g_strsplit(text ?: "", "\n", -1);
-    bool is_whole = text && *text;
+    bool is_complete = text && *text;
     for (char **key = keys; *key; key++) {
         g_autofree char *object_name = object_file_name(*key, OBJECT_SYMBOLS);
         struct object *object = g_hash_table_lookup(usage->objects, *key);
         if (object)
             object->last_generation = generation;
-        is_whole &= object_name != NULL;
+        is_complete &= object_name != NULL;
     }
-    return is_whole;
+    return is_complete;
 }
 
-/* A generation whose list is lost may refer to any object, and one that is in no list may be needed by any. */
-static void note_all_references(struct disk_usage *usage) {
+/* A generation whose list is lost may refer to any object. An object that is in no list is kept for all generations. */
+static void scan_all_references(struct disk_usage *usage) {
     GArray *generations = usage->generations[RING_SAMPLES];
     uint64_t unlisted = 0;
     for (unsigned i = 0; i < generations->len; i++)
-        if (!note_references(usage, usage_entry_at(generations, i)->number))
+        if (!scan_references(usage, usage_entry_at(generations, i)->number))
             unlisted = usage_entry_at(generations, i)->number;
     GHashTableIter objects;
     g_hash_table_iter_init(&objects, usage->objects);
@@ -87,7 +87,7 @@ static void note_all_references(struct disk_usage *usage) {
         object->last_generation = MAX(object->last_generation ?: usage->last_generation, unlisted);
 }
 
-static void note_object(struct disk_usage *usage, const char *folder, const char *name) {
+static void scan_object(struct disk_usage *usage, const char *folder, const char *name) {
     enum object_part part = OBJECT_SYMBOLS;
     g_autofree char *key = object_parse_file_name(name, &part);
     int64_t generation = store_number_in_name(name, "", STORE_REFERENCES_SUFFIX);
@@ -102,8 +102,8 @@ static void note_object(struct disk_usage *usage, const char *folder, const char
     }
 }
 
-/* A bundle without its run is what an interrupted import left. */
-static void note_bundle(struct disk_usage *usage, uint32_t run, uint64_t bytes) {
+/* A bundle without a run file was left by an interrupted import. */
+static void scan_bundle(struct disk_usage *usage, uint32_t run, uint64_t bytes) {
     g_autofree char *run_name = store_run_name(run);
     if (disk_size_of(usage, ".", run_name))
         usage->bundle_bytes += usage_entry_for(usage->runs, run)->bundle_bytes = bytes;
@@ -111,10 +111,10 @@ static void note_bundle(struct disk_usage *usage, uint32_t run, uint64_t bytes) 
         disk_usage_delete(usage, store_bundle_name(run));
 }
 
-static void note_run(struct disk_usage *usage, const char *folder, const char *name) {
+static void scan_run(struct disk_usage *usage, const char *folder, const char *name) {
     int64_t imported = store_number_in_name(name, "", STORE_BUNDLE_SUFFIX);
     if (imported > 0 && imported <= UINT32_MAX)
-        note_bundle(usage, (uint32_t)imported, disk_size_of(usage, folder, name));
+        scan_bundle(usage, (uint32_t)imported, disk_size_of(usage, folder, name));
     uint32_t run = 0;
     if (!store_parse_run_name(name, &run))
         return;
@@ -122,16 +122,16 @@ static void note_run(struct disk_usage *usage, const char *folder, const char *n
     usage->last_run = MAX(usage->last_run, run);
 }
 
-static void note_folder(struct disk_usage *usage, const char *folder,
-                        void (*note)(struct disk_usage *, const char *folder, const char *name)) {
+static void scan_folder(struct disk_usage *usage, const char *folder,
+                        void (*scan)(struct disk_usage *, const char *folder, const char *name)) {
     g_autoptr(GPtrArray) names = fd_list_folder(usage->store->fd, folder);
     for (unsigned i = 0; names && i < names->len; i++)
-        note(usage, folder, names->pdata[i]);
-    /* A folder grows by whole blocks, ahead of the entries that pay for it. */
+        scan(usage, folder, names->pdata[i]);
+    /* A folder grows by whole blocks, before the entries that fill them are charged. */
     usage->other_bytes += disk_size_of(usage, folder, ".") + 2 * DISK_BLOCK;
 }
 
-void disk_usage_take(struct disk_usage *usage, const struct store *store) {
+void disk_usage_scan(struct disk_usage *usage, const struct store *store) {
     *usage = (struct disk_usage){.store = store};
     pending_deletes_init(&usage->deletes, store->fd);
     usage->shards = store_list_shards(store);
@@ -144,11 +144,11 @@ void disk_usage_take(struct disk_usage *usage, const struct store *store) {
     usage->other_bytes = disk_size_of(usage, ".", ".") + 4 * DISK_BLOCK;
     for (unsigned i = 0; i < usage->shards->count; i++) {
         g_autofree char *shard = store_shard_name(usage->shards->ids[i]);
-        note_folder(usage, shard, note_segment);
+        scan_folder(usage, shard, scan_segment);
     }
-    note_folder(usage, STORE_OBJECTS, note_object);
-    note_folder(usage, STORE_RUNS, note_run);
-    note_all_references(usage);
+    scan_folder(usage, STORE_OBJECTS, scan_object);
+    scan_folder(usage, STORE_RUNS, scan_run);
+    scan_all_references(usage);
     g_autoptr(json_object) index = run_index_read(store);
     uint32_t newest = run_index_newest(index);
     usage->last_run = MAX(usage->last_run, newest);

@@ -1,5 +1,5 @@
-/* What a store holds, and how much of the disk each part takes. It is read from the folder once, and then kept up to
- * date by the retention, which decides what goes. */
+/* The disk usage of a store, by generation, run and object. It is scanned once, and then kept up to date by
+ * retention.c, which decides what to evict. */
 #pragma once
 
 #include "store/object.h"
@@ -24,16 +24,16 @@ struct disk_usage {
     uint64_t last_generation;
     uint32_t last_run;
 
-    GArray *generations[RING_COUNT]; /* holdings, oldest first */
-    GArray *runs;                    /* holdings, oldest first */
+    GArray *generations[RING_COUNT]; /* struct usage_entry, oldest first */
+    GArray *runs;                    /* struct usage_entry, oldest first */
     GHashTable *objects;             /* key to struct object */
     struct pending_deletes deletes;
 
     uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, run_index_bytes, bundle_bytes, other_bytes;
 };
 
-/* Deletes nothing but half-written objects and imports. */
-void disk_usage_take(struct disk_usage *usage, const struct store *store);
+/* Scans the store. Deletes only half-written objects and imports. */
+void disk_usage_scan(struct disk_usage *usage, const struct store *store);
 void disk_usage_clear(struct disk_usage *usage);
 
 uint64_t disk_usage_bytes(const struct disk_usage *usage);
@@ -43,7 +43,7 @@ void disk_usage_add_segment_bytes(struct disk_usage *usage, enum ring_kind ring,
 /* The object with a key, which is added if it is new. */
 struct object *disk_usage_object(struct disk_usage *usage, const char *key);
 
-/* Deletes a file, or else counts it among the leftovers. Takes over `name`. */
+/* Deletes a file, or else adds it to the pending deletes. Takes ownership of `name`. */
 void disk_usage_delete(struct disk_usage *usage, char *name);
 
 /* The file that lists the objects to which a generation of samples refers. */
@@ -53,5 +53,5 @@ static inline struct usage_entry *usage_entry_at(GArray *entries, unsigned index
     return &g_array_index(entries, struct usage_entry, index);
 }
 
-/* The holding with a number, which is added if it is new. */
+/* The entry with a number, which is added if it is new. */
 struct usage_entry *usage_entry_for(GArray *entries, uint64_t number);

@@ -38,7 +38,7 @@ struct run *import_receiver_describe_run(json_object *description, uint32_t uid)
     return g_memdup2(&run, sizeof run);
 }
 
-static int explain_failure(const struct store *store, int r, GError **error) {
+static int write_error(const struct store *store, int r, GError **error) {
     return error_set(error, -r, "cannot write the import to %s: %s", store->path, g_strerror(-r));
 }
 
@@ -46,7 +46,7 @@ int import_receiver_new(const struct store *store, struct retention *retention, 
                         uint64_t size, struct import_receiver **ret_receiver, GError **error) {
     g_autoptr(run) run = import_receiver_describe_run(description, uid);
     if (!run || size == 0 || size > INT64_MAX)
-        return error_set(error, EINVAL, "the import's times or size make no sense");
+        return error_set(error, EINVAL, "the import's times or size are invalid");
     if (retention_begin_bundle(retention, size) < 0) {
         g_autofree char *needed = format_size(size), *budget = format_size(store->max_size ?: STORE_DEFAULT_MAX_SIZE);
         return error_set(error, ENOSPC,
@@ -60,23 +60,23 @@ int import_receiver_new(const struct store *store, struct retention *retention, 
     g_autoptr(import_receiver) receiver = g_new(struct import_receiver, 1);
     *receiver = (struct import_receiver){store, retention, g_steal_pointer(&run), store_create_file(store, name), size};
     if (receiver->fd < 0)
-        return explain_failure(store, receiver->fd, error);
+        return write_error(store, receiver->fd, error);
     *ret_receiver = g_steal_pointer(&receiver);
     return 0;
 }
 
-int import_receiver_append(struct import_receiver *receiver, struct span piece, GError **error) {
-    if (receiver->committed || span_left(&piece) > receiver->size - receiver->written)
+int import_receiver_append(struct import_receiver *receiver, struct span chunk, GError **error) {
+    if (receiver->committed || span_left(&chunk) > receiver->size - receiver->written)
         return error_set(error, EMSGSIZE, "the import is larger than was announced");
-    int r = fd_write_all(receiver->fd, piece.at, span_left(&piece));
-    receiver->written += span_left(&piece);
+    int r = fd_write_all(receiver->fd, chunk.at, span_left(&chunk));
+    receiver->written += span_left(&chunk);
     if (r == 0 && receiver->written < receiver->size)
         return 0;
     g_autofree char *name = store_bundle_name(receiver->run->id);
     syncer_add(receiver->store->syncer, name);
     r = r ?: run_write(receiver->retention, receiver->run);
     if (r < 0)
-        return explain_failure(receiver->store, r, error);
+        return write_error(receiver->store, r, error);
     receiver->committed = true;
     return 1;
 }

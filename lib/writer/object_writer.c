@@ -18,7 +18,7 @@ struct object_writer {
     int fd;
     uint64_t size;
     bool committed;
-    bool in_one_piece; /* so that nothing is evicted for a part that will not fit anyway */
+    bool charge_at_end; /* charged once, so that nothing is evicted for a part that will not fit */
     ZSTD_CCtx *zstd;
     struct bytes chunk, block;
 };
@@ -27,14 +27,14 @@ int object_writer_new(const struct store *store, struct retention *retention, co
                       const uid_t *readers, struct object_writer **ret_writer) {
     if (!retention_begin_object(retention, key))
         return -ENOENT;
-    g_autoptr(object_writer) writer = g_new0(struct object_writer, 1);
-    writer->store = store;
-    writer->retention = retention;
-    writer->key = g_strdup(key);
-    writer->part = part;
-    writer->name = object_file_name(key, part);
-    writer->scratch_name = object_scratch_name(key, part);
-    writer->zstd = ZSTD_createCCtx();
+    g_autoptr(object_writer) writer = g_new(struct object_writer, 1);
+    *writer = (struct object_writer){store,
+                                     retention,
+                                     g_strdup(key),
+                                     object_file_name(key, part),
+                                     object_scratch_name(key, part),
+                                     part,
+                                     .zstd = ZSTD_createCCtx()};
     writer->fd = readers ? store_create_private_file(store, writer->scratch_name, readers)
                          : store_create_file(store, writer->scratch_name);
     if (writer->fd < 0)
@@ -48,7 +48,7 @@ static int write_chunk(struct object_writer *writer) {
     block_encode(&(struct block_info){.type = BLOCK_CHUNK}, span_of(writer->chunk.data, writer->chunk.size),
                  writer->zstd, &writer->block);
     writer->chunk.size = 0;
-    if (writer->in_one_piece && !is_last)
+    if (writer->charge_at_end && !is_last)
         return 0;
     int r = retention_charge_object(writer->retention, writer->part, writer->size, writer->size + writer->block.size);
     if (r < 0)
@@ -61,8 +61,8 @@ static int write_chunk(struct object_writer *writer) {
 
 int object_writer_append(struct object_writer *writer, const void *data, size_t size) {
     for (struct span input = span_of(data, size); span_left(&input);) {
-        struct span piece = span_take(&input, MIN(span_left(&input), CHUNK_SIZE - writer->chunk.size));
-        bytes_put(&writer->chunk, piece.at, span_left(&piece));
+        struct span slice = span_take(&input, MIN(span_left(&input), CHUNK_SIZE - writer->chunk.size));
+        bytes_put(&writer->chunk, slice.at, span_left(&slice));
         int r = writer->chunk.size == CHUNK_SIZE ? write_chunk(writer) : 0;
         if (r < 0)
             return r;
@@ -71,9 +71,7 @@ int object_writer_append(struct object_writer *writer, const void *data, size_t 
 }
 
 int object_writer_commit(struct object_writer *writer) {
-    int r = writer->chunk.size ? write_chunk(writer) : 0;
-    if (r == 0)
-        r = write_chunk(writer);
+    int r = (writer->chunk.size ? write_chunk(writer) : 0) ?: write_chunk(writer); /* an empty chunk ends the part */
     if (r == 0 && renameat(writer->store->fd, writer->scratch_name, writer->store->fd, writer->name) < 0)
         r = -errno;
     writer->committed = r == 0;
@@ -102,6 +100,6 @@ int object_write(const struct store *store, struct retention *retention, const c
     int r = object_writer_new(store, retention, key, part, readers, &writer);
     if (r < 0)
         return r;
-    writer->in_one_piece = true;
+    writer->charge_at_end = true;
     return object_writer_append(writer, contents->data, contents->size) ?: object_writer_commit(writer);
 }

@@ -1,5 +1,4 @@
-/* Writes a part of an object in chunks, each charged to the budget before it reaches the disk. Usable from any thread.
- */
+/* Writes a part of an object in chunks, charging each to the budget before it is written. Usable from any thread. */
 #pragma once
 
 #include "store/object.h"
@@ -7,8 +6,8 @@
 
 struct object_writer;
 
-/* `readers` is NULL for all who can read the store, or else two users. -ENOENT if no segment refers to the object any
- * more. */
+/* `readers` is the two users who may read the part, or NULL for everyone who can read the store. -ENOENT if no segment
+ * refers to the object any more. */
 int object_writer_new(const struct store *store, struct retention *retention, const char *key, enum object_part part,
                       const uid_t *readers, struct object_writer **ret_writer);
 

@@ -25,7 +25,7 @@ void pending_deletes_clear(struct pending_deletes *deletes) {
     g_clear_pointer(&deletes->names, g_hash_table_unref);
 }
 
-/* A read-only file system refuses even before it looks for the file. */
+/* Returns whether the file is gone. A read-only file system gives EROFS even for a file that does not exist. */
 static bool try_deleting(struct pending_deletes *deletes, const char *name) {
     if (unlinkat(deletes->folder_fd, name, 0) == 0 || errno == ENOENT)
         return true;

@@ -1,5 +1,5 @@
-/* Deletes a store's files, and remembers those that could not be deleted, as on a disk that has turned read-only.
- * They still take their room, and are tried again. Not safe between threads. */
+/* Deletes a store's files, and remembers those that could not be deleted, as on a disk that has turned read-only. Those
+ * still count against the budget, and are retried. Not thread-safe. */
 #pragma once
 
 #include <glib.h>
@@ -11,15 +11,15 @@
 
 struct pending_deletes {
     int folder_fd;
-    GHashTable *names; /* to their footprints */
+    GHashTable *names; /* file name to disk size */
     uint64_t bytes;
     int failure; /* of the last deletion that failed */
 };
 
-/* What a file of this size takes of the disk: whole blocks, and a place in its folder. */
+/* The disk space that a file of this size takes: whole blocks, and a directory entry. */
 uint64_t disk_size(uint64_t size);
 
-/* The same for a file that is there; else 0. */
+/* The same for a named file; 0 if it does not exist. */
 uint64_t disk_size_at(int folder_fd, const char *name);
 
 void pending_deletes_init(struct pending_deletes *deletes, int folder_fd);
@@ -28,8 +28,8 @@ void pending_deletes_clear(struct pending_deletes *deletes);
 /* Deletes a file now if it can be, and else later. */
 void pending_deletes_delete(struct pending_deletes *deletes, const char *name);
 
-/* Tries them all again. */
+/* Retries every pending delete. */
 void pending_deletes_retry(struct pending_deletes *deletes);
 
-/* For a name that a new file has taken. */
+/* Cancels a pending delete, because a new file now has that name. */
 void pending_deletes_forget(struct pending_deletes *deletes, const char *name);

@@ -7,13 +7,13 @@
 
 #define GENERATION_MAX (64 * MIB)
 
-/* Percentages of the budget. A ring may use any free space; its share decides who gives way. */
+/* Percentages of the budget. A ring may use any free space; the shares decide which ring is evicted. */
 static const unsigned ring_shares[RING_COUNT] = {[RING_SAMPLES] = 45, [RING_SCHED] = 40, [RING_SUMMARY] = 15};
 enum {
     OBJECTS_CAP = 50,
-    DETAILS_CAP = 35, /* what objects may take with details among them; the rest is left for names */
+    DEBUG_AND_CODE_CAP = 35, /* the cap on objects when adding debug info or code; the rest is for symbols */
     RUNS_CAP = 5,
-    DELETES_CAP = 5, /* past this, giving up more history would free nothing either */
+    DELETES_CAP = 5, /* with more pending deletes than this, evicting more would free nothing either */
     GENERATIONS_PER_SHARE = 16
 };
 
@@ -32,7 +32,7 @@ struct retention *retention_new(const struct store *store) {
     struct retention *retention = g_new0(struct retention, 1);
     g_mutex_init(&retention->mutex);
     retention->references_fd = -1;
-    disk_usage_take(&retention->usage, store);
+    disk_usage_scan(&retention->usage, store);
     return retention;
 }
 
@@ -83,12 +83,12 @@ static gboolean remove_if_unreferenced(void *key, void *value, void *context) {
     return TRUE;
 }
 
-static bool is_stuck(const struct retention *retention) {
+static bool deletes_are_failing(const struct retention *retention) {
     return retention->usage.deletes.bytes > percent_of_budget(retention, DELETES_CAP);
 }
 
 static bool evict_generation(struct retention *retention, enum ring_kind ring) {
-    if (!can_evict(retention, ring) || is_stuck(retention))
+    if (!can_evict(retention, ring) || deletes_are_failing(retention))
         return false;
     struct usage_entry oldest = *usage_entry_at(retention->usage.generations[ring], 0);
     g_array_remove_index(retention->usage.generations[ring], 0);
@@ -102,7 +102,7 @@ static bool evict_generation(struct retention *retention, enum ring_kind ring) {
     return true;
 }
 
-/* The ring that is furthest over its share; but summaries outlast the records that they sum up. */
+/* The ring that is furthest over its share, except that summaries are kept longer than the records they summarize. */
 static enum ring_kind choose_victim(const struct retention *retention) {
     enum ring_kind victim = RING_SAMPLES;
     uint64_t highest = 0;
@@ -143,12 +143,11 @@ static bool evict_bundles(struct retention *retention, uint64_t bytes) {
     return retention->usage.bundle_bytes + bytes <= cap;
 }
 
-static bool evict_run(struct retention *retention) {
-    /* The newest stays, since the next run's number comes from it. */
-    if (retention->usage.runs->len < 2)
-        return false;
-    remove_run(retention, 0);
-    return true;
+/* Deletes the oldest runs until `bytes` more are within the cap. The newest stays, since the next id comes from it. */
+static void evict_runs(struct retention *retention, uint64_t bytes) {
+    while (retention->usage.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) &&
+           retention->usage.runs->len > 1)
+        remove_run(retention, 0);
 }
 
 static int make_room(struct retention *retention, uint64_t bytes) {
@@ -156,7 +155,7 @@ static int make_room(struct retention *retention, uint64_t bytes) {
         pending_deletes_retry(&retention->usage.deletes);
     while (disk_usage_bytes(&retention->usage) + bytes > retention->max_size)
         if (!evict_generation(retention, choose_victim(retention)))
-            return is_stuck(retention) ? retention->usage.deletes.failure : -ENOSPC;
+            return deletes_are_failing(retention) ? retention->usage.deletes.failure : -ENOSPC;
     return 0;
 }
 
@@ -168,8 +167,7 @@ void retention_set_max_size(struct retention *retention, uint64_t max_size) {
     HOLD_LOCK(retention);
     retention->max_size = max_size;
     evict_bundles(retention, 0);
-    while (retention->usage.run_bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
-    }
+    evict_runs(retention, 0);
     g_hash_table_foreach_remove(retention->usage.objects, remove_if_unreferenced, retention);
     make_room(retention, 0);
 }
@@ -189,8 +187,7 @@ int retention_add_shard(struct retention *retention, uint32_t cpu) {
     return store_make_folder(retention->usage.store, name);
 }
 
-static gboolean is_bare_and_current(void *key, void *value, void *context) {
-    (void)key;
+static gboolean is_empty_and_current(G_GNUC_UNUSED void *key, void *value, void *context) {
     const struct retention *retention = context;
     const struct object *object = value;
     uint64_t bytes = 0;
@@ -199,8 +196,9 @@ static gboolean is_bare_and_current(void *key, void *value, void *context) {
     return !bytes && !object->writers && object->last_generation == retention->current[RING_SAMPLES];
 }
 
-/* Returns what a file takes. An empty one goes, since its generation may be forgotten. */
-static uint64_t settle_file(struct retention *retention, char *name) {
+/* Returns a file's disk size. Deletes an empty file, since its generation may be dropped from the usage. Frees
+ * `name`. */
+static uint64_t size_or_delete_empty(struct retention *retention, char *name) {
     uint64_t bytes = disk_size_at(retention->usage.store->fd, name);
     if (bytes)
         g_free(name);
@@ -209,28 +207,31 @@ static uint64_t settle_file(struct retention *retention, char *name) {
     return bytes;
 }
 
-/* Writes that failed were charged too. Left at that, a long spell of them would evict all history for nothing. */
-static void settle_generation(struct retention *retention, enum ring_kind ring) {
+/* Corrects the current generation's charge to its size on disk. Failed writes were charged too, and many of them would
+ * otherwise evict all history for nothing. */
+static void recount_generation(struct retention *retention, enum ring_kind ring) {
     GArray *generations = retention->usage.generations[ring];
     struct usage_entry *last = generations->len ? usage_entry_at(generations, generations->len - 1) : NULL;
     if (!last || last->number != retention->current[ring])
         return;
-    uint64_t bytes = ring == RING_SAMPLES ? settle_file(retention, disk_usage_references_name(last->number)) : 0;
+    uint64_t bytes =
+        ring == RING_SAMPLES ? size_or_delete_empty(retention, disk_usage_references_name(last->number)) : 0;
     for (unsigned i = 0; i < retention->usage.shards->count; i++)
-        bytes += settle_file(retention, store_segment_name(retention->usage.shards->ids[i], ring, last->number));
+        bytes +=
+            size_or_delete_empty(retention, store_segment_name(retention->usage.shards->ids[i], ring, last->number));
     retention->usage.ring_bytes[ring] += bytes - last->bytes;
     last->bytes = bytes;
     if (bytes)
         return;
     g_array_set_size(generations, generations->len - 1);
     if (ring == RING_SAMPLES)
-        g_hash_table_foreach_remove(retention->usage.objects, is_bare_and_current, retention);
+        g_hash_table_foreach_remove(retention->usage.objects, is_empty_and_current, retention);
 }
 
 uint64_t retention_next_generation(struct retention *retention, enum ring_kind ring) {
     HOLD_LOCK(retention);
     pending_deletes_retry(&retention->usage.deletes);
-    settle_generation(retention, ring);
+    recount_generation(retention, ring);
     if (ring == RING_SAMPLES) {
         fd_close(&retention->references_fd);
         retention->references_size = 0;
@@ -293,8 +294,9 @@ bool retention_begin_object(struct retention *retention, const char *key) {
     return object != NULL;
 }
 
-/* Drops the details that were needed longest ago, if that was before the generation `before`. */
-static bool evict_details(struct retention *retention, uint64_t before) {
+/* Evicts the debug info and code of the least recently referenced object, if its last reference is older than the
+ * generation `before`. */
+static bool evict_debug_and_code(struct retention *retention, uint64_t before) {
     const char *key = NULL, *oldest_key = NULL;
     struct object *oldest = NULL;
     GHashTableIter objects;
@@ -311,8 +313,8 @@ static bool evict_details(struct retention *retention, uint64_t before) {
     return oldest;
 }
 
-/* What objects would still take without their details, and without all closed generations of samples. */
-static uint64_t bytes_in_use(const struct retention *retention) {
+/* The size of the current generation's symbols, which no eviction can free. */
+static uint64_t current_symbol_bytes(const struct retention *retention) {
     uint64_t bytes = 0;
     GHashTableIter objects;
     g_hash_table_iter_init(&objects, retention->usage.objects);
@@ -322,26 +324,27 @@ static uint64_t bytes_in_use(const struct retention *retention) {
     return bytes;
 }
 
-/* Gives up old samples, whose objects go with them; but not in vain, and not the only ones that are on the disk. */
-static bool evict_for_names(struct retention *retention, uint64_t bytes, uint64_t cap) {
+/* Evicts the oldest sample generation and its objects to make room for symbols, if evicting can free enough and a newer
+ * generation has samples on disk. */
+static bool evict_for_symbols(struct retention *retention, uint64_t bytes, uint64_t cap) {
     GArray *generations = retention->usage.generations[RING_SAMPLES];
     uint64_t current = retention->current[RING_SAMPLES];
     bool has_newer =
         generation_number(retention, RING_SAMPLES, 1) < current ||
         (generations->len > 1 && usage_entry_at(generations, 1)->bytes > disk_size(retention->references_size));
-    return has_newer && bytes_in_use(retention) + bytes <= cap && evict_generation(retention, RING_SAMPLES);
+    return has_newer && current_symbol_bytes(retention) + bytes <= cap && evict_generation(retention, RING_SAMPLES);
 }
 
 int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size) {
     HOLD_LOCK(retention);
-    bool is_detail = part >= OBJECT_DEBUG;
+    bool is_debug_or_code = part >= OBJECT_DEBUG;
     uint64_t bytes = disk_size(new_size) - disk_size(old_size);
-    uint64_t cap = percent_of_budget(retention, is_detail ? DETAILS_CAP : OBJECTS_CAP);
+    uint64_t cap = percent_of_budget(retention, is_debug_or_code ? DEBUG_AND_CODE_CAP : OBJECTS_CAP);
     if (disk_size(new_size) > cap)
         return -ENOSPC;
     while (retention->usage.object_bytes + bytes > cap)
-        if (!evict_details(retention, is_detail ? retention->current[RING_SAMPLES] : UINT64_MAX) &&
-            (is_detail || !evict_for_names(retention, bytes, cap)))
+        if (!evict_debug_and_code(retention, is_debug_or_code ? retention->current[RING_SAMPLES] : UINT64_MAX) &&
+            (is_debug_or_code || !evict_for_symbols(retention, bytes, cap)))
             return -ENOSPC;
     int r = make_room(retention, bytes);
     if (r == 0)
@@ -372,15 +375,14 @@ uint32_t retention_next_run(struct retention *retention) {
 }
 
 static int make_room_for_run(struct retention *retention, uint64_t bytes) {
-    while (retention->usage.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) && evict_run(retention)) {
-    }
+    evict_runs(retention, bytes);
     return make_room(retention, bytes);
 }
 
 static void charge_run(struct retention *retention, uint32_t run, uint64_t bytes) {
-    struct usage_entry *held = usage_entry_for(retention->usage.runs, run);
-    retention->usage.run_bytes += bytes - held->bytes;
-    held->bytes = bytes;
+    struct usage_entry *entry = usage_entry_for(retention->usage.runs, run);
+    retention->usage.run_bytes += bytes - entry->bytes;
+    entry->bytes = bytes;
 }
 
 int retention_write_run(struct retention *retention, uint32_t run, const struct bytes *contents) {

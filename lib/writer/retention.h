@@ -1,7 +1,5 @@
-/* The byte budget. Every write is charged here first, and the oldest data is deleted to make room, so that the
- * store is within its budget at every moment. All calls are safe from any thread.
- *
- * The segments of one ring on all cores begin and end together, as a generation, and are deleted together. */
+/* The byte budget. Every write is charged here first, and the oldest data is evicted to make room, so that the store
+ * never exceeds its budget. A ring is evicted a generation at a time, on all CPUs together. Thread-safe. */
 #pragma once
 
 #include "store/object.h"
@@ -14,13 +12,13 @@ enum {
 
 struct retention;
 
-/* Takes stock of a locked store, which must outlive the result. Deletes nothing but half-written objects. */
+/* Scans a locked store, which must outlive the result. Deletes only half-written files. */
 struct retention *retention_new(const struct store *store);
 void retention_free(struct retention *retention);
 
 const struct store *retention_store(const struct retention *retention);
 
-/* The smallest budget that works for so many shards. */
+/* The smallest budget that works for this number of shards. */
 uint64_t retention_min_size(unsigned shards);
 
 /* Sets the budget, and deletes what is over it. */
@@ -43,8 +41,7 @@ void retention_refer(struct retention *retention, const char *key);
 
 bool retention_has_object(struct retention *retention, const char *key, enum object_part part);
 
-/* The steps of an object_writer. The first is false if nothing refers to the object. The last deletes what was
- * not committed. */
+/* For object_writer. The first returns false if nothing refers to the object. The last deletes an uncommitted part. */
 bool retention_begin_object(struct retention *retention, const char *key);
 int retention_charge_object(struct retention *retention, enum object_part part, uint64_t old_size, uint64_t new_size);
 void retention_end_object(struct retention *retention, const char *key, enum object_part part, uint64_t size,
@@ -64,8 +61,8 @@ uint32_t retention_oldest_run(struct retention *retention);
 
 int retention_write_run_index(struct retention *retention, const struct bytes *contents);
 
-/* Reserves room for a bundle, for which the oldest imported runs give way. -ENOSPC if it cannot fit. */
+/* Reserves room for a bundle, evicting the oldest imported runs if necessary. -ENOSPC if it cannot fit. */
 int retention_begin_bundle(struct retention *retention, uint64_t size);
 
-/* Ties the bundle to its run, which has been written; or else deletes it. */
+/* If `committed`, attaches the bundle to its run, which has been written. Otherwise deletes the bundle. */
 void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t size, bool committed);

@@ -3,9 +3,9 @@
 #include "store/run_index.h"
 #include "store/segment.h"
 
-/* Runs that were open at one time are among so many newest, as good as always. */
+/* Only this many of the newest runs are checked. An older one is almost never still open. */
 enum {
-    OPEN_RUNS_SOUGHT = 64
+    OPEN_RUNS_CHECKED = 64
 };
 
 static void add_to_index(struct retention *retention, const struct run *run) {
@@ -48,7 +48,7 @@ static int64_t end_of_data(const struct store *store, const struct run *run) {
 
 void run_close_abandoned(const struct store *store, struct retention *retention) {
     g_autoptr(GArray) ids = run_list(store);
-    for (unsigned i = ids->len - MIN(ids->len, OPEN_RUNS_SOUGHT); i < ids->len; i++) {
+    for (unsigned i = ids->len - MIN(ids->len, OPEN_RUNS_CHECKED); i < ids->len; i++) {
         g_autoptr(run) run = NULL;
         if (run_read(store, g_array_index(ids, uint32_t, i), &run) < 0 || run->end_ns)
             continue;

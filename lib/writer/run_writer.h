@@ -10,5 +10,5 @@ int run_write(struct retention *retention, const struct run *run);
 /* Adds an iteration to the file of a run that has not ended, which must have all the earlier ones. */
 int run_append_iteration(struct retention *retention, const struct run *run, json_object *iteration);
 
-/* For a new writer: ends the runs that its predecessor left open, where their data ends. */
+/* For a new writer: closes the runs that the previous writer left open, at the time of their last data. */
 void run_close_abandoned(const struct store *store, struct retention *retention);

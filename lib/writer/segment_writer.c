@@ -11,14 +11,14 @@ enum {
     THROTTLES_MAX = 2000
 };
 
-static ZSTD_CCtx *zstd_of(struct compress_scratch *bench) {
-    return bench->zstd = bench->zstd ?: ZSTD_createCCtx();
+static ZSTD_CCtx *zstd_of(struct compress_scratch *scratch) {
+    return scratch->zstd = scratch->zstd ?: ZSTD_createCCtx();
 }
 
-void compress_scratch_clear(struct compress_scratch *bench) {
-    g_clear_pointer(&bench->zstd, ZSTD_freeCCtx);
-    bytes_clear(&bench->payload);
-    bytes_clear(&bench->out);
+void compress_scratch_clear(struct compress_scratch *scratch) {
+    g_clear_pointer(&scratch->zstd, ZSTD_freeCCtx);
+    bytes_clear(&scratch->payload);
+    bytes_clear(&scratch->out);
 }
 
 static struct block_info block_for(const struct segment_writer *writer, int64_t start_ns, int64_t end_ns) {
@@ -28,41 +28,41 @@ static struct block_info block_for(const struct segment_writer *writer, int64_t 
                                .boot = writer->generation->boot};
 }
 
-static void stage_block(struct segment_writer *writer, struct compress_scratch *bench, enum block_type type,
+static void stage_block(struct segment_writer *writer, struct compress_scratch *scratch, enum block_type type,
                         struct span payload, int64_t start_ns, int64_t end_ns) {
     struct block_info block = block_for(writer, start_ns, end_ns);
     block.type = type;
-    block_encode(&block, payload, zstd_of(bench), &bench->out);
+    block_encode(&block, payload, zstd_of(scratch), &scratch->out);
     segment_index_add(&writer->index, &block, writer->last_block_end_ns);
     writer->last_block_end_ns = end_ns;
     writer->start_ns = MIN(writer->start_ns, start_ns);
     writer->end_ns = MAX(writer->end_ns, end_ns);
 }
 
-static void stage_records(struct segment_writer *writer, struct compress_scratch *bench, enum block_type type,
+static void stage_records(struct segment_writer *writer, struct compress_scratch *scratch, enum block_type type,
                           int64_t start_ns, int64_t end_ns) {
-    struct bytes *payload = &bench->payload;
+    struct bytes *payload = &scratch->payload;
     payload->size = 0;
     encoder_finish(&writer->encoder, payload);
-    stage_block(writer, bench, type, span_of(payload->data, payload->size), start_ns, end_ns);
+    stage_block(writer, scratch, type, span_of(payload->data, payload->size), start_ns, end_ns);
 }
 
-static void stage_loss(struct segment_writer *writer, struct compress_scratch *bench, uint32_t kind,
+static void stage_loss(struct segment_writer *writer, struct compress_scratch *scratch, uint32_t kind,
                        const struct loss *loss) {
     encoder_begin(&writer->encoder, &writer->dictionary, loss->start_ns);
     encoder_add(&writer->encoder, &(struct record){.type = RECORD_LOST,
                                                    .time_ns = loss->end_ns,
                                                    .duration_ns = loss->end_ns - loss->start_ns,
                                                    .lost = {kind, loss->count}});
-    stage_records(writer, bench, BLOCK_LOSS, loss->start_ns, loss->end_ns);
+    stage_records(writer, scratch, BLOCK_LOSS, loss->start_ns, loss->end_ns);
 }
 
-static void stage_losses(struct segment_writer *writer, struct compress_scratch *bench) {
+static void stage_losses(struct segment_writer *writer, struct compress_scratch *scratch) {
     for (unsigned i = 0; writer->throttles && i < writer->throttles->len; i++)
-        stage_loss(writer, bench, LOST_THROTTLED, &g_array_index(writer->throttles, struct loss, i));
+        stage_loss(writer, scratch, LOST_THROTTLED, &g_array_index(writer->throttles, struct loss, i));
     for (uint32_t kind = 0; kind < LOST_KIND_COUNT; kind++)
         if (writer->losses[kind].end_ns)
-            stage_loss(writer, bench, kind, &writer->losses[kind]);
+            stage_loss(writer, scratch, kind, &writer->losses[kind]);
 }
 
 void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind, struct loss loss) {
@@ -75,7 +75,7 @@ void segment_writer_add_loss(struct segment_writer *writer, enum lost_kind kind,
                          sum->count + loss.count};
 }
 
-static void stage_segment_header(struct segment_writer *writer, struct compress_scratch *bench) {
+static void stage_segment_header(struct segment_writer *writer, struct compress_scratch *scratch) {
     g_autoptr(json_object) header = json_object_new_object();
     doc_set_int(header, "version", STORE_VERSION);
     doc_set_string(header, "ring", ring_kind_name(writer->generation->kind));
@@ -88,7 +88,7 @@ static void stage_segment_header(struct segment_writer *writer, struct compress_
     doc_encode(header, &cbor);
     writer->start_ns = writer->end_ns = writer->block_start_ns;
     writer->last_block_end_ns = 0;
-    stage_block(writer, bench, BLOCK_DOCUMENT, span_of(cbor.data, cbor.size), writer->start_ns, writer->start_ns);
+    stage_block(writer, scratch, BLOCK_DOCUMENT, span_of(cbor.data, cbor.size), writer->start_ns, writer->start_ns);
 }
 
 static int create_segment(struct segment_writer *writer, const char *name) {
@@ -99,16 +99,16 @@ static int create_segment(struct segment_writer *writer, const char *name) {
     return writer->fd == -EEXIST && writer->failure ? writer->failure : MIN(writer->fd, 0);
 }
 
-static int write_staged(struct segment_writer *writer, struct compress_scratch *bench) {
-    struct generation *generation = writer->generation;
-    size_t size = bench->out.size;
-    bench->out.size = 0;
+static int write_staged(struct segment_writer *writer, struct compress_scratch *scratch) {
+    struct ring_generation *generation = writer->generation;
+    size_t size = scratch->out.size;
+    scratch->out.size = 0;
     g_autofree char *name = store_segment_name(writer->cpu, generation->kind, generation->number);
     int r = retention_charge_segment(generation->retention, generation->kind, writer->size, writer->size + size);
     if (r == 0 && writer->fd < 0)
         r = create_segment(writer, name);
     if (r == 0)
-        r = fd_write_all(writer->fd, bench->out.data, size);
+        r = fd_write_all(writer->fd, scratch->out.data, size);
     if (r < 0)
         return r;
     syncer_add(generation->store->syncer, name);
@@ -117,20 +117,20 @@ static int write_staged(struct segment_writer *writer, struct compress_scratch *
     return 0;
 }
 
-static void forget_segment(struct segment_writer *writer) {
+static void reset_segment(struct segment_writer *writer) {
     fd_close(&writer->fd);
     dictionary_writer_reset(&writer->dictionary);
     bytes_clear(&writer->index);
     writer->size = writer->dictionary_items = 0;
 }
 
-void segment_writer_close(struct segment_writer *writer, struct compress_scratch *bench) {
+void segment_writer_close(struct segment_writer *writer, struct compress_scratch *scratch) {
     if (writer->fd >= 0) {
-        segment_index_finish(&writer->index, block_for(writer, writer->start_ns, writer->end_ns), zstd_of(bench),
-                             &bench->out);
-        write_staged(writer, bench); /* a segment without its index is only slower to read */
+        segment_index_finish(&writer->index, block_for(writer, writer->start_ns, writer->end_ns), zstd_of(scratch),
+                             &scratch->out);
+        write_staged(writer, scratch); /* a segment without its index is only slower to read */
     }
-    forget_segment(writer);
+    reset_segment(writer);
 }
 
 static void abandon_segment(struct segment_writer *writer) {
@@ -138,7 +138,7 @@ static void abandon_segment(struct segment_writer *writer) {
         g_autofree char *name = store_segment_name(writer->cpu, writer->generation->kind, writer->generation->number);
         unlinkat(writer->generation->store->fd, name, 0);
     }
-    forget_segment(writer);
+    reset_segment(writer);
     writer->generation->broken = true;
 }
 
@@ -147,7 +147,7 @@ void segment_writer_begin_block(struct segment_writer *writer, int64_t start_ns)
 }
 
 /* In passes, so that the cache misses of many records overlap. */
-void segment_writer_add_flat(struct segment_writer *writer, struct queued_record *records, unsigned count) {
+void segment_writer_add_queued(struct segment_writer *writer, struct queued_record *records, unsigned count) {
     struct dictionary_writer *dictionary = &writer->dictionary;
     for (unsigned i = 0; dictionary->slots && i < count; i++) {
         __builtin_prefetch(dictionary_home_slot(dictionary, records[i].entry));
@@ -162,10 +162,10 @@ void segment_writer_add_flat(struct segment_writer *writer, struct queued_record
     encoder_add_flat(&writer->encoder, records, count);
 }
 
-static void stage_dictionary(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns) {
-    struct span news = dictionary_take_new(&writer->dictionary, &bench->payload);
-    if (span_left(&news))
-        stage_block(writer, bench, BLOCK_DICTIONARY, news, writer->block_start_ns, end_ns);
+static void stage_dictionary(struct segment_writer *writer, struct compress_scratch *scratch, int64_t end_ns) {
+    struct span new_entries = dictionary_take_new(&writer->dictionary, &scratch->payload);
+    if (span_left(&new_entries))
+        stage_block(writer, scratch, BLOCK_DICTIONARY, new_entries, writer->block_start_ns, end_ns);
 
     uint64_t items = writer->dictionary.entry_count + writer->dictionary.node_count;
     writer->generation->dictionary_items += items - writer->dictionary_items;
@@ -177,14 +177,14 @@ static bool is_deleted(int fd) {
     return fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-void segment_writer_end_block(struct segment_writer *writer, struct compress_scratch *bench, int64_t end_ns,
+void segment_writer_end_block(struct segment_writer *writer, struct compress_scratch *scratch, int64_t end_ns,
                               uint64_t record_count) {
     if (writer->size == 0)
-        stage_segment_header(writer, bench);
-    stage_dictionary(writer, bench, end_ns);
-    stage_records(writer, bench, BLOCK_RECORDS, writer->block_start_ns, end_ns);
-    stage_losses(writer, bench);
-    int r = write_staged(writer, bench);
+        stage_segment_header(writer, scratch);
+    stage_dictionary(writer, scratch, end_ns);
+    stage_records(writer, scratch, BLOCK_RECORDS, writer->block_start_ns, end_ns);
+    stage_losses(writer, scratch);
+    int r = write_staged(writer, scratch);
     writer->failure = r = r == 0 && is_deleted(writer->fd) ? -ENOENT : r;
     if (r == 0) {
         memset(writer->losses, 0, sizeof writer->losses);

@@ -1,5 +1,5 @@
 /* Decides where blocks and generations end. Scheduler records, which come by the million, reach their segment writers
- * through a backlog; the others go straight there. */
+ * through a write queue; the others go straight there. */
 #include "writer/writer.h"
 
 #include "base/units.h"
@@ -8,21 +8,22 @@
 #define BLOCK_SIZE_MAX (256 * KIB)
 #define QUIET_BLOCK_NS (700 * NS_PER_MS)
 
-/* A generation also ends by age, since a reader walks an open segment, and by the memory of its dictionaries. */
+/* Besides size, two limits end a generation: its age, since a reader must scan a segment that has no index yet, and the
+ * memory of its dictionaries. */
 #define GENERATION_AGE_NS (1800 * NS_PER_S)
-/* Tasks that have ended stay in the dictionaries, so where these keep growing it ends sooner. */
+/* Exited tasks stay in the dictionaries, so a generation with large dictionaries ends sooner. */
 #define CHURNING_AGE_NS (180 * NS_PER_S)
 #define ENTRIES_SIZE_MAX (32 * MIB)
 enum {
     DICTIONARY_ITEMS_MAX = 200000,
     DICTIONARY_ITEMS_PER_RING = 10000,
     CHURNING_ITEMS_PER_RING = 5000,
-    QUEUED_RECORD_SIZE = 8 /* about what one takes of a block */
+    QUEUED_RECORD_SIZE = 8 /* estimated encoded bytes */
 };
 
 /* One ring in all shards. */
 struct ring_set {
-    struct generation generation;
+    struct ring_generation generation;
     uint64_t size_limit;
     int64_t start_ns; /* of the generation's first block */
     GPtrArray *rings;
@@ -37,42 +38,42 @@ struct ring_writer {
     bool block_open, recording;
 
     struct store_writer *writer;
-    ring_opener *opener;
-    void *opener_context;
-    struct segment_writer *segment; /* apart, since another thread may be writing to it */
+    checkpoint_fn *checkpoint;
+    void *checkpoint_context;
+    struct segment_writer *segment; /* allocated separately, since another thread may be writing to it */
 };
 
 struct store_writer {
     struct retention *retention;
     struct ring_set sets[RING_COUNT];
-    struct compress_scratch bench;
+    struct compress_scratch scratch;
     void (*on_object)(void *context, const char *key);
     void *object_context;
 };
 
-static void give_command(struct ring_writer *ring, struct queued_record command) {
+static void send_command(struct ring_writer *ring, struct queued_record command) {
     if (ring->stream.queue)
         *write_queue_append(&ring->stream) = command;
     else
-        write_queue_obey(ring->segment, &ring->writer->bench, &command);
+        write_queue_execute(ring->segment, &ring->writer->scratch, &command);
 }
 
-static void settle(const struct ring_set *set) {
+static void drain_queue(const struct ring_set *set) {
     if (set->queue)
         write_queue_finish(set->queue);
 }
 
 void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
                           int64_t end_ns) {
-    give_command(ring, (struct queued_record){end_ns, QUEUE_ADD_LOSS, .detail = kind,
+    send_command(ring, (struct queued_record){end_ns, QUEUE_ADD_LOSS, .detail = kind,
                                               .duration_ns = end_ns - MIN(start_ns, end_ns), .value = count});
 }
 
 static void open_block(struct ring_writer *ring) {
     ring->block_open = true;
-    give_command(ring, (struct queued_record){ring->block_start_ns, QUEUE_BEGIN_BLOCK});
-    if (ring->opener)
-        ring->opener(ring->opener_context, ring->block_start_ns);
+    send_command(ring, (struct queued_record){ring->block_start_ns, QUEUE_BEGIN_BLOCK});
+    if (ring->checkpoint)
+        ring->checkpoint(ring->checkpoint_context, ring->block_start_ns);
     ring->block_records = 0;
 }
 
@@ -82,7 +83,7 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
     if (!ring->block_open)
         open_block(ring);
     end_ns = MAX(end_ns, MAX(ring->latest_ns, ring->block_start_ns));
-    give_command(ring, (struct queued_record){end_ns, QUEUE_END_BLOCK, .value = ring->block_records});
+    send_command(ring, (struct queued_record){end_ns, QUEUE_END_BLOCK, .value = ring->block_records});
     ring->set->start_ns = ring->set->start_ns ?: ring->block_start_ns;
     ring->block_open = false;
     ring->block_size = 0;
@@ -90,7 +91,7 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
 }
 
 static void begin_generation(struct ring_set *set) {
-    struct generation *generation = &set->generation;
+    struct ring_generation *generation = &set->generation;
     entry_table_clear(&generation->entries);
     generation->number = retention_next_generation(generation->retention, generation->kind);
     generation->size = generation->dictionary_items = 0;
@@ -111,14 +112,14 @@ static void rotate(struct ring_set *set, int64_t time_ns) {
         struct ring_writer *ring = set->rings->pdata[i];
         if (ring->recording || ring->block_open)
             write_block(ring, time_ns);
-        give_command(ring, (struct queued_record){.type = QUEUE_CLOSE});
+        send_command(ring, (struct queued_record){.type = QUEUE_CLOSE});
     }
-    settle(set);
+    drain_queue(set);
     begin_generation(set);
 }
 
 static void rotate_if_due(struct ring_set *set, int64_t time_ns) {
-    struct generation *generation = &set->generation;
+    struct ring_generation *generation = &set->generation;
     set->size_limit = retention_generation_size(generation->retention, generation->kind);
     bool is_churning = generation->dictionary_items > (uint64_t)CHURNING_ITEMS_PER_RING * set->rings->len;
     if (generation->broken || generation->size >= set->size_limit ||
@@ -134,12 +135,13 @@ static inline uint32_t handle_of(void *entries, enum entry_kind kind, const void
 
 /* These two return the bytes that the record adds to its block, without new entries. */
 static size_t add_to_queue(struct ring_writer *ring, const struct record *record) {
-    bool belongs = record_flatten(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
-    g_assert(belongs);
+    bool is_queueable =
+        record_flatten(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
+    g_assert(is_queueable);
     return QUEUED_RECORD_SIZE;
 }
 
-static size_t add_at_once(struct segment_writer *segment, const struct record *record) {
+static size_t add_directly(struct segment_writer *segment, const struct record *record) {
     size_t before = encoder_size(&segment->encoder) + segment->dictionary.new_nodes.size;
     encoder_add(&segment->encoder, record);
     return encoder_size(&segment->encoder) + segment->dictionary.new_nodes.size - before;
@@ -156,7 +158,7 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
         open_block(ring);
     struct entry_table *entries = &ring->set->generation.entries;
     size_t known = entry_table_size(entries);
-    size_t size = ring->stream.queue ? add_to_queue(ring, record) : add_at_once(ring->segment, record);
+    size_t size = ring->stream.queue ? add_to_queue(ring, record) : add_directly(ring->segment, record);
     ring->block_size += (uint32_t)(size + entry_table_size(entries) - known);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
     ring->block_records++;
@@ -196,28 +198,28 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
 void ring_writer_begin(struct ring_writer *ring, int64_t time_ns) {
     ring->block_start_ns = MAX(time_ns, ring->block_start_ns);
     ring->recording = true;
-    settle(ring->set);
+    drain_queue(ring->set);
     idset_add(ring->set->generation.cpus, ring->segment->cpu);
 }
 
 void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings) {
-    settle(ring->set);
+    drain_queue(ring->set);
     g_free(ring->segment->siblings);
     ring->segment->siblings = g_strdup(siblings);
 }
 
-void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context) {
-    ring->opener = opener;
-    ring->opener_context = context;
+void ring_writer_set_opener(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context) {
+    ring->checkpoint = checkpoint;
+    ring->checkpoint_context = context;
 }
 
 void ring_writer_end(struct ring_writer *ring, int64_t time_ns) {
     if (!ring || !ring->recording)
         return;
     write_block(ring, time_ns);
-    settle(ring->set);
+    drain_queue(ring->set);
     ring->recording = false;
-    ring->opener = NULL;
+    ring->checkpoint = NULL;
 }
 
 void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool everything) {
@@ -230,7 +232,7 @@ void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool every
         if (set->queue)
             write_queue_submit(set->queue);
         if (everything)
-            settle(set);
+            drain_queue(set);
         rotate_if_due(set, time_ns);
     }
 }
@@ -272,7 +274,7 @@ void store_writer_describe_unwritten(const struct store_writer *writer, json_obj
 
 static void ring_free(void *pointer) {
     struct ring_writer *ring = pointer;
-    segment_writer_close(ring->segment, &ring->writer->bench);
+    segment_writer_close(ring->segment, &ring->writer->scratch);
     segment_writer_clear(ring->segment);
     g_free(ring->segment);
     g_free(ring);
@@ -284,7 +286,7 @@ struct store_writer *store_writer_new(const struct store *store, struct retentio
     writer->retention = retention;
     for (enum ring_kind kind = 0; kind < RING_COUNT; kind++) {
         struct ring_set *set = &writer->sets[kind];
-        set->generation = (struct generation){
+        set->generation = (struct ring_generation){
             store, retention, kind, boot, wall_offset_ns, .entries = {.on_object = refer_to_object, .context = writer}};
         set->rings = g_ptr_array_new_with_free_func(ring_free);
         set->queue = kind == RING_SCHED ? write_queue_new(&set->generation.entries) : NULL;
@@ -297,12 +299,12 @@ void store_writer_free(struct store_writer *writer) {
     if (!writer)
         return;
     for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
-        settle(set);
+        drain_queue(set);
         write_queue_free(set->queue);
         g_ptr_array_unref(set->rings);
         entry_table_clear(&set->generation.entries);
         idset_free(set->generation.cpus);
     }
-    compress_scratch_clear(&writer->bench);
+    compress_scratch_clear(&writer->scratch);
     g_free(writer);
 }

@@ -1,5 +1,5 @@
-/* Writes records into a store's rings. One thread uses it, and adds records in time order across all cores.
- * A write that fails is not an error to the caller: it becomes a LOST record once the disk works again. */
+/* Writes records into a store's rings. One thread uses it, and adds records in time order across all CPUs. A write that
+ * fails is not an error to the caller: it becomes a LOST record once the disk works again. */
 #pragma once
 
 #include "base/clock.h"
@@ -10,18 +10,18 @@ struct store_writer;
 /* One ring of one shard. */
 struct ring_writer;
 
-/* Called before the first record of each block, to add the records that say how things stand at `time_ns`. */
-typedef void ring_opener(void *context, int64_t time_ns);
+/* Called before the first record of each block, to add a checkpoint: records of the state at `time_ns`. */
+typedef void checkpoint_fn(void *context, int64_t time_ns);
 
 /* The store and the retention must outlive the writer. */
 struct store_writer *store_writer_new(const struct store *store, struct retention *retention, struct boot_id boot,
                                       int64_t wall_offset_ns);
 
-/* Asks to be told of each object that a segment comes to need, so that it can be archived. */
+/* Sets a callback for each object that a segment starts to refer to, so that the object can be archived. */
 void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(void *context, const char *key),
                                 void *context);
 
-/* Keeps an object with the current samples, and tells the watcher, as if a record had referred to it. */
+/* Keeps an object with the current samples, and calls that callback, as if a record had referred to it. */
 void store_writer_need_object(struct store_writer *writer, const char *key);
 
 /* Closes every segment. Rings should have been ended. */
@@ -33,10 +33,10 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
 /* Starts recording at `time_ns`. From then until the ring is ended, no records means that nothing happened. */
 void ring_writer_begin(struct ring_writer *ring, int64_t time_ns);
 
-/* Has each segment say which CPUs are threads of the same core, as a CPU list. */
+/* Sets the CPU list of SMT siblings that each segment's header records. */
 void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings);
 
-void ring_writer_set_opener(struct ring_writer *ring, ring_opener *opener, void *context);
+void ring_writer_set_opener(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context);
 
 /* The type must be one of that ring. Nothing that the record points to is needed afterwards. */
 void ring_writer_add(struct ring_writer *ring, const struct record *record);
@@ -48,8 +48,8 @@ void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_
 /* Writes what is left, up to `time_ns`. Accepts NULL. */
 void ring_writer_end(struct ring_writer *ring, int64_t time_ns);
 
-/* Writes every ring up to `time_ns`. Unless `everything`, a ring with nothing to say may wait for a second, and
- * under load the writing may end a moment after the call. */
+/* Writes every ring up to `time_ns`. Unless `everything` is set, a ring without new records may be deferred for a
+ * second, and under load the writes may complete shortly after the call returns. */
 void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool everything);
 
 /* Starts new segments after the wall clock was stepped or the host slept: a segment has one offset. */

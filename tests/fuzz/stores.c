@@ -14,7 +14,7 @@
 #include "query/sched/sched_answer.h"
 #include "query/sched/waits_answer.h"
 
-/* Where docs/format.md has the fields of a header. */
+/* Where docs/internals/format.md has the fields of a header. */
 enum {
     TYPE_AT = 6,
     STORED_SIZE_AT = 8,
