@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/lower_bound.h"
+#include "base/order.h"
 #include "dwarf/dwarf_member.h"
 #include "dwarf/split_dwarf.h"
 #include "dwarf/split_unit.h"
@@ -10,40 +11,40 @@
 #include "elf/go_table.h"
 #include "symbols/symtab.h"
 
-/* Bounds the walks of a tree that may be forged. */
+/* Limits on walks of the DIE tree, which is untrusted. */
 enum {
     DEPTH_MAX = 256,
     REFERENCES_MAX = 8
 };
 
-struct range {
+struct die_range {
     uint64_t start, end;
     Dwarf_Die die;
-    GArray *functions; /* of a unit, once it has been read: its ranges */
+    GArray *functions; /* for a unit that has been read: its functions' ranges */
 };
 
 struct dwarf_lines {
     struct debug_sections own, alt;
     struct split_dwarf *split; /* or NULL */
     bool has_skeletons;
-    struct go_table go;    /* in place of those; else it has no functions */
-    GArray *units;         /* ranges */
-    GHashTable *functions; /* the GArray of each unit that has been read, by its DIE's address */
-    GHashTable *blocks;    /* the GArray of the blocks and inlined calls in a DIE, by its address */
-    GHashTable *scopes;    /* of the functions, classes and namespaces in them: the enclosing DIE, by address */
-    GHashTable *names;     /* of inlined functions, by their origin's address */
-    GHashTable *firsts;    /* by name: the declaration of the first inlined function that had it */
-    GHashTable *variables; /* NULL until one is asked about */
-    GHashTable *paths;     /* by libdw's own string */
+    struct go_table go;        /* used if there is no DWARF; else it has no functions */
+    GArray *units;             /* struct die_range */
+    GHashTable *functions;     /* the GArray of each unit that has been read, by its DIE's address */
+    GHashTable *blocks;        /* the GArray of the blocks and inlined calls in a DIE, by its address */
+    GHashTable *scopes;        /* the enclosing DIE of each function, class and namespace, by DIE address */
+    GHashTable *names;         /* of inlined functions, by their origin's address */
+    GHashTable *first_by_name; /* by name: the declaration of the first inlined function that had it */
+    GHashTable *variables;     /* by address; built on first use */
+    GHashTable *paths;         /* resolved paths, by the address of libdw's string */
 };
 
 static void add_ranges(const struct dwarf_lines *info, GArray *ranges, Dwarf_Die *die) {
     Dwarf_Addr base = 0, start = 0, end = 0, unit_base = 0;
-    /* A split unit's range lists count from the skeleton's address until they set a base. */
+    /* A split unit's range lists are relative to the skeleton's low_pc until they set a base. */
     if (dwarf_hasattr(die, DW_AT_ranges) && split_dwarf_skeleton(info->split, die))
         dwarf_lowpc(split_dwarf_skeleton(info->split, die), &unit_base);
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        struct range range = {start + (base ? 0 : unit_base), end + (base ? 0 : unit_base), *die};
+        struct die_range range = {start + (base ? 0 : unit_base), end + (base ? 0 : unit_base), *die};
         /* The linker gives the address 0 to code that it has discarded. */
         if (range.start > 1 && range.start < range.end)
             g_array_append_val(ranges, range);
@@ -51,14 +52,14 @@ static void add_ranges(const struct dwarf_lines *info, GArray *ranges, Dwarf_Die
 }
 
 static int compare_ranges(const void *left, const void *right) {
-    const struct range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    const struct die_range *a = left, *b = right;
+    return ORDER_OF(a->start, b->start);
 }
 
-static struct range *find_range(GArray *ranges, uint64_t address) {
-    struct range *all = (void *)ranges->data;
+static struct die_range *find_range(GArray *ranges, uint64_t address) {
+    struct die_range *all = (void *)ranges->data;
     unsigned low = COUNT_LEADING(at, ranges->len, all[at].start <= address);
-    /* Of the units that claim one merged function, the linker kept the first's copy. */
+    /* If several units claim one merged function, the linker kept the first unit's copy. */
     while (low > 1 && all[low - 2].start == all[low - 1].start && address < all[low - 2].end)
         low--;
     return low && address < all[low - 1].end ? &all[low - 1] : NULL;
@@ -77,12 +78,12 @@ static bool open_go_table(struct dwarf_lines *info) {
 struct dwarf_lines *dwarf_lines_new(struct bytes *image, struct bytes *alt) {
     struct dwarf_lines *info = g_new(struct dwarf_lines, 1);
     *info = (struct dwarf_lines){
-        .units = g_array_new(FALSE, FALSE, sizeof(struct range)),
+        .units = g_array_new(FALSE, FALSE, sizeof(struct die_range)),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .scopes = g_hash_table_new(NULL, NULL),
         .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .first_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     debug_sections_open(&info->own, image);
@@ -114,7 +115,7 @@ void dwarf_lines_free(struct dwarf_lines *info) {
     g_hash_table_unref(info->blocks);
     g_hash_table_unref(info->scopes);
     g_hash_table_unref(info->names);
-    g_hash_table_unref(info->firsts);
+    g_hash_table_unref(info->first_by_name);
     g_hash_table_unref(info->paths);
     g_clear_pointer(&info->variables, g_hash_table_unref);
     g_free(info);
@@ -133,7 +134,7 @@ static Dwarf_Die *full_unit(struct dwarf_lines *info, Dwarf_Die *unit) {
     return (info->split && skeleton_id(unit) ? split_dwarf_unit(info->split, unit) : NULL) ?: unit;
 }
 
-/* dwarf_decl_file knows no skeletons here, and not that DWARF 5 has a file number 0. */
+/* Replaces dwarf_decl_file, which can find neither our skeletons nor DWARF 5's file number 0. */
 static const char *declaring_file(const struct dwarf_lines *info, Dwarf_Die *die) {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0;
@@ -183,7 +184,8 @@ static void index_children(struct dwarf_lines *info, Dwarf_Die *parent, void *sc
 static GArray *functions_of(struct dwarf_lines *info, Dwarf_Die *unit) {
     GArray *functions = g_hash_table_lookup(info->functions, unit->addr);
     if (!functions) {
-        g_hash_table_insert(info->functions, unit->addr, functions = g_array_new(FALSE, FALSE, sizeof(struct range)));
+        g_hash_table_insert(info->functions, unit->addr,
+                            functions = g_array_new(FALSE, FALSE, sizeof(struct die_range)));
         index_children(info, unit, NULL, functions, 0);
         g_array_sort(functions, compare_ranges);
     }
@@ -207,7 +209,7 @@ static const char *mangled_name_of(Dwarf_Die *die) {
     return name && (g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R")) ? name : NULL;
 }
 
-/* The class of a lambda has no name, and a call operator that the compiler made. */
+/* A lambda's class is unnamed, and has a compiler-generated call operator. */
 static bool is_lambda(Dwarf_Die *die) {
     Dwarf_Die child;
     for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child))
@@ -226,12 +228,12 @@ static unsigned count_lambdas_before(Dwarf_Die *scope, const Dwarf_Die *lambda, 
     return count;
 }
 
-/* Lambdas are numbered as they come in their scope, as they are in mangled names. */
-static char *own_name_of(struct dwarf_lines *info, Dwarf_Die *die) {
-    if (dwarf_diename(die) || dwarf_tag(die) == DW_TAG_namespace || !is_lambda(die))
-        return g_strdup(dwarf_diename(die)
-                            ?: dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
-                                                                  : "{unnamed}");
+/* Lambdas are numbered in the order of their scope, as in mangled names. */
+static char *unqualified_name(struct dwarf_lines *info, Dwarf_Die *die) {
+    if (dwarf_diename(die) || dwarf_tag(die) == DW_TAG_namespace)
+        return g_strdup(dwarf_diename(die) ?: "(anonymous namespace)");
+    if (!is_lambda(die))
+        return g_strdup("{unnamed}");
     unsigned number = 1;
     Dwarf_Die scope;
     void *address = g_hash_table_lookup(info->scopes, die->addr);
@@ -240,11 +242,11 @@ static char *own_name_of(struct dwarf_lines *info, Dwarf_Die *die) {
     return g_strdup_printf("{lambda#%u}", number);
 }
 
-/* A function that is not visible outside its unit has no linkage name, so its scopes have to be put together. */
+/* A function with internal linkage has no linkage name, so its name is built from its enclosing scopes. */
 static char *qualified_name(struct dwarf_lines *info, Dwarf_Die die, unsigned depth) {
     if (mangled_name_of(&die))
         return symbol_demangle(mangled_name_of(&die));
-    g_autofree char *name = own_name_of(info, &die);
+    g_autofree char *name = unqualified_name(info, &die);
     Dwarf_Die declaration = declaration_of(die), unit, scope;
     if (dwarf_diecu(&declaration, &unit, NULL, NULL))
         functions_of(info, &unit);
@@ -261,7 +263,7 @@ static char *declaring_path(const struct dwarf_lines *info, Dwarf_Die *die) {
     return *file == '/' ? g_canonicalize_filename(file, NULL) : g_path_get_basename(file);
 }
 
-static bool has_same_place(const struct dwarf_lines *info, Dwarf_Die *first, Dwarf_Die *second) {
+static bool has_same_location(const struct dwarf_lines *info, Dwarf_Die *first, Dwarf_Die *second) {
     int lines[2] = {0};
     dwarf_decl_line(first, &lines[0]);
     dwarf_decl_line(second, &lines[1]);
@@ -269,15 +271,15 @@ static bool has_same_place(const struct dwarf_lines *info, Dwarf_Die *first, Dwa
     return lines[0] == lines[1] && g_str_equal(a, b);
 }
 
-/* Of several static functions with one name, all but the first to be met get their place. */
+/* Among static functions with the same name, all but the first one seen get their file and line appended. */
 static char *distinct_name(struct dwarf_lines *info, Dwarf_Die *inlined) {
     Dwarf_Die declaration = declaration_of(*inlined);
     g_autofree char *name = qualified_name(info, *inlined, 0);
-    Dwarf_Die *first = g_hash_table_lookup(info->firsts, name);
+    Dwarf_Die *first = g_hash_table_lookup(info->first_by_name, name);
     if (!first)
-        g_hash_table_insert(info->firsts, g_strdup(name), g_memdup2(&declaration, sizeof declaration));
+        g_hash_table_insert(info->first_by_name, g_strdup(name), g_memdup2(&declaration, sizeof declaration));
     int line = 0;
-    if (!first || has_same_place(info, first, &declaration) || dwarf_decl_line(&declaration, &line) != 0)
+    if (!first || has_same_location(info, first, &declaration) || dwarf_decl_line(&declaration, &line) != 0)
         return g_steal_pointer(&name);
     g_autofree char *file = g_path_get_basename(declaring_file(info, &declaration) ?: "");
     return g_strdup_printf("%s (%s:%d)", name, file, line);
@@ -319,7 +321,7 @@ static GArray *blocks_of(struct dwarf_lines *info, Dwarf_Die *die) {
     GArray *blocks = g_hash_table_lookup(info->blocks, die->addr);
     if (blocks)
         return blocks;
-    g_hash_table_insert(info->blocks, die->addr, blocks = g_array_new(FALSE, FALSE, sizeof(struct range)));
+    g_hash_table_insert(info->blocks, die->addr, blocks = g_array_new(FALSE, FALSE, sizeof(struct die_range)));
     Dwarf_Die child;
     for (int r = dwarf_child(die, &child); r == 0; r = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
@@ -331,7 +333,7 @@ static GArray *blocks_of(struct dwarf_lines *info, Dwarf_Die *die) {
 static bool descend(struct dwarf_lines *info, Dwarf_Die *die, uint64_t address) {
     const GArray *blocks = blocks_of(info, die);
     for (unsigned i = 0; i < blocks->len; i++) {
-        const struct range *block = &g_array_index(blocks, struct range, i);
+        const struct die_range *block = &g_array_index(blocks, struct die_range, i);
         if (block->start <= address && address < block->end) {
             *die = block->die;
             return true;
@@ -355,12 +357,12 @@ void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_li
     g_array_append_vals(g_array_set_size(frames, 0), &(struct source_frame){0}, 1);
     if (info->go.function_count)
         locate_in_go(info, address, with_lines, frames);
-    struct range *unit = find_range(info->units, address);
+    struct die_range *unit = find_range(info->units, address);
     if (!unit)
         return;
     unit->functions = unit->functions ?: functions_of(info, full_unit(info, &unit->die));
-    const struct range *function = find_range(unit->functions, address);
-    Dwarf_Die die = function ? function->die : unit->die, holder = die;
+    const struct die_range *function = find_range(unit->functions, address);
+    Dwarf_Die die = function ? function->die : unit->die, enclosing = die;
     for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(info, &die, address); depth++) {
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;
@@ -369,19 +371,20 @@ void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_li
                                 site = call_site_of(info, &unit->die, &die);
             *caller =
                 (struct source_frame){caller->function, site.file, site.line,
-                                      site.file ? NULL : path_of(info, &unit->die, declaring_file(info, &holder))};
+                                      site.file ? NULL : path_of(info, &unit->die, declaring_file(info, &enclosing))};
         }
-        holder = die;
+        enclosing = die;
         g_array_prepend_vals(frames, &(struct source_frame){name_of(info, &die)}, 1);
     }
     if (!with_lines)
         return;
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+    struct source_frame *innermost = &g_array_index(frames, struct source_frame, 0);
     int number = 0;
     if (dwarf_lineno(line, &number) == 0 && number > 0) {
-        g_array_index(frames, struct source_frame, 0).file = path_of(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
-        g_array_index(frames, struct source_frame, 0).line = (uint32_t)number;
+        innermost->file = path_of(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
+        innermost->line = (uint32_t)number;
     } else {
-        g_array_index(frames, struct source_frame, 0).home = path_of(info, &unit->die, declaring_file(info, &holder));
+        innermost->home = path_of(info, &unit->die, declaring_file(info, &enclosing));
     }
 }

@@ -1,12 +1,11 @@
-/* Source lines and inlined calls from DWARF, or Go's own table. Only the units that are asked about are parsed.
- * For one thread. */
+/* Source lines and inlined calls from DWARF or Go's pclntab. Units are parsed on demand. Not thread-safe. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "base/bytes.h"
 
-/* One level of the calls at an address. The strings live as long as the dwarf_lines. */
+/* One level of the inline stack at an address. The strings live as long as the dwarf_lines. */
 struct source_frame {
     const char *function; /* mangled if it has such a name; NULL at the outermost level, which the symbol table names */
     const char *file;     /* NULL if unknown */
@@ -20,8 +19,8 @@ struct dwarf_lines;
 struct dwarf_lines *dwarf_lines_new(struct bytes *image, struct bytes *alt);
 void dwarf_lines_free(struct dwarf_lines *info);
 
-/* Whether it has skeleton units, and not yet what split_dwarf_write makes of their files. That must be added, which
- * takes it over, before anything is looked up. */
+/* Whether there are skeleton units whose split units are not added yet. If so, the output of split_dwarf_write must be
+ * added before any lookup. dwarf_lines_add_split takes over `series`. */
 bool dwarf_lines_lacks_split(const struct dwarf_lines *info);
 void dwarf_lines_add_split(struct dwarf_lines *info, struct bytes *series);
 
@@ -29,5 +28,5 @@ void dwarf_lines_add_split(struct dwarf_lines *info, struct bytes *series);
  * Without lines, the line tables stay unread and only `function` is set. */
 void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_lines, GArray *frames);
 
-/* What dwarf_member_path says of the variable at `address`; NULL if the DWARF does not have it. */
+/* The dwarf_member_path of the variable at `address`; NULL if the DWARF lacks that variable. */
 char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t offset);

@@ -45,7 +45,7 @@ static bool type_of(Dwarf_Die *die, Dwarf_Die *ret_type, Dwarf_Word *ret_size) {
            dwarf_peel_type(ret_type, ret_type) == 0 && dwarf_aggregate_size(ret_type, ret_size) == 0 && *ret_size > 0;
 }
 
-static Dwarf_Word number_in(Dwarf_Die *die, unsigned name, Dwarf_Word fallback) {
+static Dwarf_Word attribute_number(Dwarf_Die *die, unsigned name, Dwarf_Word fallback) {
     Dwarf_Attribute attribute;
     dwarf_formudata(dwarf_attr(die, name, &attribute), &fallback);
     return fallback;
@@ -58,7 +58,8 @@ static bool enter_array(Dwarf_Die *type, uint64_t *offset, GString *path) {
         return false;
     unsigned count = 0;
     for (int r = dwarf_child(type, &range); r == 0 && count < DIMENSIONS_MAX; r = dwarf_siblingof(&range, &range))
-        lengths[count++] = number_in(&range, DW_AT_count, number_in(&range, DW_AT_upper_bound, 0) + 1) ?: 1;
+        lengths[count++] =
+            attribute_number(&range, DW_AT_count, attribute_number(&range, DW_AT_upper_bound, 0) + 1) ?: 1;
     gssize at = (gssize)path->len;
     for (uint64_t index = *offset / size; count-- > 0; index /= lengths[count]) {
         g_autofree char *subscript = g_strdup_printf("[%" G_GUINT64_FORMAT "]", count ? index % lengths[count] : index);
@@ -69,11 +70,11 @@ static bool enter_array(Dwarf_Die *type, uint64_t *offset, GString *path) {
     return true;
 }
 
-/* The members of libraries' own types say nothing to their users. */
-static bool is_internal(Dwarf_Die *holder, const char *member) {
+/* Whether a member is an implementation detail of a library type, which would mean nothing to the user. */
+static bool is_internal(Dwarf_Die *parent, const char *member) {
     static const char *const wrappers[] = {"Atomic", "UnsafeCell", "SyncUnsafeCell", "MaybeUninit", "ManuallyDrop"};
     for (size_t i = 0; i < G_N_ELEMENTS(wrappers); i++)
-        if (g_str_has_prefix(dwarf_diename(holder) ?: "", wrappers[i]) && strchr("vp", *member))
+        if (g_str_has_prefix(dwarf_diename(parent) ?: "", wrappers[i]) && strchr("vp", *member))
             return true;
     return *member == '_' && (g_ascii_isupper(member[1]) || (member[1] == '_' && !g_ascii_isdigit(member[2])));
 }
@@ -83,12 +84,12 @@ static bool enter_member(Dwarf_Die *type, uint64_t *offset, GString *path) {
     Dwarf_Word size = 0;
     for (int r = dwarf_child(type, &member); r == 0; r = dwarf_siblingof(&member, &member)) {
         int tag = dwarf_tag(&member);
-        Dwarf_Word start =
-            number_in(&member, DW_AT_data_member_location, number_in(&member, DW_AT_data_bit_offset, 0) / 8);
+        Dwarf_Word start = attribute_number(&member, DW_AT_data_member_location,
+                                            attribute_number(&member, DW_AT_data_bit_offset, 0) / 8);
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || dwarf_hasattr(&member, DW_AT_declaration) ||
             !type_of(&member, &inner, &size) || *offset - start >= size || (tag == DW_TAG_inheritance && size == 1))
             continue;
-        /* A virtual base is where the object says, and the bytes of a bit-field are also its neighbours'. */
+        /* A virtual base's offset is known only at run time, and a bit-field shares its bytes with its neighbours. */
         if (dwarf_hasattr(&member, DW_AT_virtuality) || dwarf_hasattr(&member, DW_AT_bit_size))
             continue;
         const char *name = tag == DW_TAG_member ? dwarf_diename(&member) : NULL;

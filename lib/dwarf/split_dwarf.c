@@ -3,12 +3,12 @@
 #include "dwarf/split_files.h"
 #include "dwarf/split_unit.h"
 
-/* A unit that the series has a .dwo file of, or that has been asked for. */
-struct entry {
+/* A unit that has a .dwo file in the series, or that has been looked up. */
+struct dwo_entry {
     uint64_t id;
     struct span image;
     struct debug_sections file;
-    Dwarf_Die skeleton; /* all zeros until it is asked for */
+    Dwarf_Die skeleton; /* all zeros until the first lookup */
     struct split_unit *unit;
 };
 
@@ -16,41 +16,35 @@ struct split_dwarf {
     struct bytes series;
     const struct debug_sections *binary;
     struct debug_sections package;
-    GHashTable *by_id, *by_unit; /* entries */
+    GHashTable *by_id, *by_unit; /* struct dwo_entry */
 };
 
-static void entry_free(void *pointer) {
-    struct entry *entry = pointer;
+static void dwo_entry_free(void *pointer) {
+    struct dwo_entry *entry = pointer;
     split_unit_free(entry->unit);
     debug_sections_clear(&entry->file);
     g_free(entry);
 }
 
-static struct entry *entry_of(struct split_dwarf *split, uint64_t id) {
-    struct entry *entry = g_hash_table_lookup(split->by_id, &id);
+static struct dwo_entry *entry_of(struct split_dwarf *split, uint64_t id) {
+    struct dwo_entry *entry = g_hash_table_lookup(split->by_id, &id);
     if (!entry) {
-        entry = g_memdup2(&(struct entry){id}, sizeof *entry);
+        entry = g_memdup2(&(struct dwo_entry){id}, sizeof *entry);
         g_hash_table_insert(split->by_id, &entry->id, entry);
     }
     return entry;
 }
 
-static void open_copy(struct debug_sections *sections, struct span image) {
-    struct bytes copy = {0};
-    bytes_put(&copy, image.at, span_left(&image));
-    debug_sections_open(sections, &copy);
-}
-
 struct split_dwarf *split_dwarf_new(struct bytes *series, const struct debug_sections *binary) {
     struct split_dwarf *split = g_new(struct split_dwarf, 1);
     *split = (struct split_dwarf){*series, binary,
-                                  .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, entry_free),
+                                  .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, dwo_entry_free),
                                   .by_unit = g_hash_table_new(NULL, NULL)};
     *series = (struct bytes){0};
     struct span rest = span_of(split->series.data, split->series.size);
     for (struct split_file_header header; span_read(&rest, &header, sizeof header), header.id;)
         entry_of(split, header.id)->image = span_take(&rest, header.size);
-    open_copy(&split->package, rest);
+    debug_sections_open_copy(&split->package, rest);
     if (g_hash_table_size(split->by_id) == 0)
         bytes_clear(&split->series);
     return split;
@@ -67,10 +61,10 @@ void split_dwarf_free(struct split_dwarf *split) {
 }
 
 Dwarf_Die *split_dwarf_unit(struct split_dwarf *split, Dwarf_Die *skeleton) {
-    struct entry *entry = entry_of(split, skeleton_id(skeleton));
+    struct dwo_entry *entry = entry_of(split, skeleton_id(skeleton));
     if (!entry->skeleton.addr) {
         entry->skeleton = *skeleton;
-        open_copy(&entry->file, entry->image);
+        debug_sections_open_copy(&entry->file, entry->image);
         entry->unit = split_unit_open(entry->file.elf ? &entry->file : &split->package, split->binary, skeleton);
         if (entry->unit)
             g_hash_table_insert(split->by_unit, entry->unit->die.cu, entry);
@@ -80,6 +74,6 @@ Dwarf_Die *split_dwarf_unit(struct split_dwarf *split, Dwarf_Die *skeleton) {
 }
 
 Dwarf_Die *split_dwarf_skeleton(const struct split_dwarf *split, const Dwarf_Die *die) {
-    struct entry *entry = split ? g_hash_table_lookup(split->by_unit, die->cu) : NULL;
+    struct dwo_entry *entry = split ? g_hash_table_lookup(split->by_unit, die->cu) : NULL;
     return entry ? &entry->skeleton : NULL;
 }

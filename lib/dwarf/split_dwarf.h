@@ -1,4 +1,4 @@
-/* The split units of one binary, each opened when it is first asked for. */
+/* The split units of one binary, each opened on first use. */
 #pragma once
 
 #include "elf/debug_sections.h"
@@ -9,8 +9,8 @@ struct split_dwarf;
 struct split_dwarf *split_dwarf_new(struct bytes *series, const struct debug_sections *binary);
 void split_dwarf_free(struct split_dwarf *split);
 
-/* The unit that a skeleton stands for, which lives as long as `split`; NULL if it is missing. */
+/* The split unit of a skeleton, which lives as long as `split`; NULL if it is missing. */
 Dwarf_Die *split_dwarf_unit(struct split_dwarf *split, Dwarf_Die *skeleton);
 
-/* For a DIE in such a unit, the skeleton, which has its lines and its base address; else NULL. `split` may be NULL. */
+/* The skeleton of a DIE's split unit, which has its line table and base address; else NULL. `split` may be NULL. */
 Dwarf_Die *split_dwarf_skeleton(const struct split_dwarf *split, const Dwarf_Die *die);

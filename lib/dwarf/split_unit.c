@@ -4,13 +4,13 @@
 
 #include "elf/debug_image.h"
 
-enum section {
+enum unit_section {
     SECTION_INFO,
     SECTION_ABBREV,
     SECTION_STR_OFFSETS,
     SECTION_RNGLISTS,
     SECTION_STR,
-    SECTION_ADDR, /* from here on, those of the binary */
+    SECTION_ADDR, /* this and the following come from the binary */
     SECTION_RANGES,
     SECTION_COUNT
 };
@@ -24,13 +24,13 @@ enum {
     COLUMNS_MAX = 16
 };
 
-/* A unit's entry in a package's index (DWARF 5, section 7.3.5). Each has a number for every column. */
+/* A unit's row in a package's index (DWARF 5, section 7.3.5). Each span has a number for every column. */
 struct index_row {
     uint32_t version;
     struct span kinds, offsets, sizes;
 };
 
-static struct span skip(struct span span, uint64_t size) {
+static struct span skip_bytes(struct span span, uint64_t size) {
     span_take(&span, size);
     return span;
 }
@@ -43,13 +43,13 @@ static bool find_row(struct span index, uint64_t id, struct index_row *ret_row) 
     struct span sizes = span_take(&index, units * width);
     for (uint64_t i = 0; i < PROBES_MAX && slots && columns <= COLUMNS_MAX && !index.failed; i++) {
         uint64_t slot = (id + i * (id >> 32 | 1)) & (slots - 1);
-        struct span at_id = skip(ids, slot * sizeof id), at_row = skip(rows, slot * sizeof(uint32_t));
+        struct span at_id = skip_bytes(ids, slot * sizeof id), at_row = skip_bytes(rows, slot * sizeof(uint32_t));
         uint64_t row = span_u32(&at_row);
         if (row == 0 || row > units)
             break;
         if (span_u64(&at_id) == id) {
-            *ret_row =
-                (struct index_row){version, kinds, skip(offsets, (row - 1) * width), skip(sizes, (row - 1) * width)};
+            *ret_row = (struct index_row){version, kinds, skip_bytes(offsets, (row - 1) * width),
+                                          skip_bytes(sizes, (row - 1) * width)};
             return true;
         }
     }
@@ -60,14 +60,14 @@ bool package_index_has(struct span index, uint64_t id) {
     return find_row(index, id, &(struct index_row){0});
 }
 
-/* A package joins the sections of many units, and each keeps offsets that count from its own part. */
+/* A package concatenates the sections of many units. A unit's offsets are relative to its own contribution. */
 static void narrow_to_row(struct index_row row, struct span contents[SECTION_COUNT]) {
     static const uint32_t kinds[] = {
         [SECTION_INFO] = 1, [SECTION_ABBREV] = 3, [SECTION_STR_OFFSETS] = 6, [SECTION_RNGLISTS] = 8};
     while (span_left(&row.kinds)) {
         uint32_t kind = span_u32(&row.kinds), offset = span_u32(&row.offsets), size = span_u32(&row.sizes);
-        for (enum section i = 0; i < G_N_ELEMENTS(kinds); i++) {
-            struct span rest = skip(contents[i], offset);
+        for (enum unit_section i = 0; i < G_N_ELEMENTS(kinds); i++) {
+            struct span rest = skip_bytes(contents[i], offset);
             if (kind == kinds[i] && (i != SECTION_RNGLISTS || row.version >= 5))
                 contents[i] = span_take(&rest, size);
         }
@@ -90,7 +90,7 @@ static struct split_unit *open_contents(const struct debug_sections *file, const
     struct bytes image = {0};
     debug_image_write_empty(file->elf, names, &image);
     debug_sections_open(&unit->sections, &image);
-    for (enum section i = 0; i < SECTION_COUNT; i++) {
+    for (enum unit_section i = 0; i < SECTION_COUNT; i++) {
         /* Older releases of libdw read the translated data, and newer ones the raw. */
         Elf_Scn *section = debug_sections_find(&unit->sections, names[i], NULL);
         Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
@@ -116,12 +116,12 @@ static uint64_t base_in(Dwarf_Die *skeleton, unsigned name, unsigned gnu_name) {
 struct split_unit *split_unit_open(const struct debug_sections *file, const struct debug_sections *binary,
                                    Dwarf_Die *skeleton) {
     struct span contents[SECTION_COUNT] = {
-        [SECTION_ADDR] = skip(debug_sections_get(binary, names[SECTION_ADDR]),
-                              base_in(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base)),
-        [SECTION_RANGES] = skip(debug_sections_get(binary, names[SECTION_RANGES]),
-                                base_in(skeleton, DW_AT_GNU_ranges_base, DW_AT_GNU_ranges_base)),
+        [SECTION_ADDR] = skip_bytes(debug_sections_get(binary, names[SECTION_ADDR]),
+                                    base_in(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base)),
+        [SECTION_RANGES] = skip_bytes(debug_sections_get(binary, names[SECTION_RANGES]),
+                                      base_in(skeleton, DW_AT_GNU_ranges_base, DW_AT_GNU_ranges_base)),
     };
-    for (enum section i = 0; i < SECTION_ADDR; i++) {
+    for (enum unit_section i = 0; i < SECTION_ADDR; i++) {
         g_autofree char *name = g_strconcat(names[i], ".dwo", NULL);
         contents[i] = debug_sections_get(file, name);
     }

@@ -1,5 +1,5 @@
-/* One unit of split DWARF, out of the sections of a .dwo or .dwp file. libdw joins such a unit to its skeleton only by
- * opening a path, so here it is given sections in which the unit stands alone. */
+/* One unit of split DWARF, from a .dwo or .dwp file. libdw links such a unit to its skeleton only by opening a path, so
+ * it is given sections in which the unit is self-contained. */
 #pragma once
 
 #include "base/autoptr.h"
@@ -10,7 +10,7 @@ struct split_unit {
     Dwarf_Die die;
 };
 
-/* The id of the unit that a skeleton stands for; 0 if it is no skeleton. */
+/* The DWO id of a skeleton unit; 0 for any other unit. */
 uint64_t skeleton_id(Dwarf_Die *unit);
 
 /* Whether the .debug_cu_index of a .dwp file lists a unit. */

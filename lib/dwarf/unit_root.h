@@ -1,12 +1,12 @@
-/* Reads the few attributes that tie a skeleton unit to its split unit. The daemon uses this in place of libdw, whose
- * time and memory a forged file can make the product of its units and its abbreviations. */
+/* Reads the few attributes that link a skeleton unit to its split unit. The daemon uses this in place of libdw, where a
+ * crafted file can cost time and memory in proportion to its units times its abbreviations. */
 #pragma once
 
 #include "base/bytes.h"
 
 struct unit_reader {
     struct span info, abbrev, str, line_str, str_offsets;
-    uint64_t abbrev_read; /* in bytes, which are limited */
+    uint64_t abbrev_read; /* bytes of `abbrev` read so far, which are limited */
 };
 
 struct unit_root {
@@ -17,5 +17,5 @@ struct unit_root {
 /* Takes the next unit off `info`. False at the end. */
 bool unit_reader_next(struct unit_reader *reader, struct unit_root *ret_root);
 
-/* Whether any abbreviation has the name of a .dwo file. */
-bool abbreviations_name_dwo(struct span abbrev);
+/* Whether any abbreviation has a dwo_name attribute. */
+bool abbreviations_have_dwo_name(struct span abbrev);

@@ -18,7 +18,7 @@ struct found_file {
 
 struct debug_dir {
     GStrv roots;
-    GArray *files; /* the ELF files under them; NULL until the first search */
+    GArray *files; /* the ELF files under the roots; NULL until the first search */
 };
 
 int debug_dir_new(const char *const *paths, struct debug_dir **ret_dir, GError **error) {
@@ -61,13 +61,14 @@ static void list_files(struct debug_dir *dir) {
         fts_close(walk);
 }
 
-static bool matches_without_id(const struct elf_file *file, const char *path, struct binary_marks marks) {
-    if (marks.debuglink && g_str_has_suffix(path, marks.debuglink) && debug_file_has_crc(file->fd, marks.debuglink_crc))
+static bool matches_without_id(const struct elf_file *file, const char *path, struct binary_marks identity) {
+    if (identity.debuglink && g_str_has_suffix(path, identity.debuglink) &&
+        debug_file_has_crc(file->fd, identity.debuglink_crc))
         return true;
-    return elf_file_has_key(file, marks.key);
+    return elf_file_has_key(file, identity.key);
 }
 
-static void fetch_what_is_missing(const char *build_id, bool wants_code, GPtrArray *matches) {
+static void fetch_if_missing(const char *build_id, bool wants_code, GPtrArray *matches) {
     GElf_Shdr header;
     for (unsigned i = 0; i < matches->len; i++)
         if (wants_code ? elf_file_section(matches->pdata[i], ".text", &header) != NULL
@@ -78,21 +79,21 @@ static void fetch_what_is_missing(const char *build_id, bool wants_code, GPtrArr
         g_ptr_array_add(matches, file);
 }
 
-GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks) {
+GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks identity) {
     GPtrArray *matches = g_ptr_array_new_with_free_func((GDestroyNotify)elf_file_free);
     if (!dir->files)
         list_files(dir);
     for (unsigned i = 0; i < dir->files->len; i++) {
         const struct found_file *found = &g_array_index(dir->files, struct found_file, i);
-        if (g_strcmp0(found->build_id, marks.build_id) != 0)
+        if (g_strcmp0(found->build_id, identity.build_id) != 0)
             continue;
         g_autoptr(elf_file) file = elf_file_adopt(open_regular_file(found->path));
-        if (file && (marks.build_id || matches_without_id(file, found->path, marks)))
+        if (file && (identity.build_id || matches_without_id(file, found->path, identity)))
             g_ptr_array_add(matches, g_steal_pointer(&file));
     }
-    if (marks.build_id && marks.wants_code)
-        fetch_what_is_missing(marks.build_id, true, matches);
-    if (marks.build_id)
-        fetch_what_is_missing(marks.build_id, false, matches);
+    if (identity.build_id && identity.wants_code)
+        fetch_if_missing(identity.build_id, true, matches);
+    if (identity.build_id)
+        fetch_if_missing(identity.build_id, false, matches);
     return matches;
 }

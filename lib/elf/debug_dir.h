@@ -6,7 +6,7 @@
 
 struct debug_dir;
 
-/* What a binary is known by. Any of the strings may be NULL. */
+/* What identifies a binary. Any of the strings may be NULL. */
 struct binary_marks {
     const char *build_id, *key, *debuglink;
     uint32_t debuglink_crc;
@@ -17,6 +17,6 @@ struct binary_marks {
 int debug_dir_new(const char *const *paths, struct debug_dir **ret_dir, GError **error);
 void debug_dir_free(struct debug_dir *dir);
 
-/* The files that belong to a binary, as struct elf_file. A name alone never makes a match. What the
- * folders lack is fetched by debuginfod. */
-GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks marks);
+/* Returns a struct elf_file for each file that matches a binary. A file name alone is never a match. Files that the
+ * folders lack are fetched by debuginfod. */
+GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks identity);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <lzma.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -17,18 +16,15 @@ enum {
     COPY_BUFFER_SIZE = 256 << 10
 };
 
-/* Where a debuglink leads: what comes before and after the binary's folder. */
-static const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
+/* The folders searched for a debuglink, as a prefix and a suffix to the binary's folder. */
+static const char *const link_folders[][2] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
 
 /* The string that starts a section, and what follows it. */
 static const char *read_link(const struct elf_file *file, const char *section, struct span *ret_rest) {
     GElf_Shdr header;
-    Elf_Data *data = elf_section_data(elf_file_section(file, section, &header), LINK_SIZE_MAX);
-    if (!data)
-        return NULL;
-    *ret_rest = span_of(data->d_buf, data->d_size);
-    span_take(ret_rest, strnlen(data->d_buf, data->d_size) + 1);
-    return ret_rest->failed ? NULL : data->d_buf;
+    *ret_rest = elf_section_span(elf_file_section(file, section, &header), LINK_SIZE_MAX);
+    const char *link = (const char *)ret_rest->at;
+    return link && !span_take(ret_rest, strnlen(link, span_left(ret_rest)) + 1).failed ? link : NULL;
 }
 
 const char *debug_link_of(const struct elf_file *file, uint32_t *ret_crc) {
@@ -50,8 +46,8 @@ int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void
     g_autofree uint8_t *buffer = g_malloc(MIN(size, COPY_BUFFER_SIZE));
     int r = 0;
     for (uint64_t done = 0; done < size && r == 0; done += COPY_BUFFER_SIZE) {
-        size_t piece = MIN(size - done, COPY_BUFFER_SIZE);
-        r = fd_read_at(fd, buffer, piece, offset + done) ?: sink(context, buffer, piece);
+        size_t chunk = MIN(size - done, COPY_BUFFER_SIZE);
+        r = fd_read_at(fd, buffer, chunk, offset + done) ?: sink(context, buffer, chunk);
     }
     return r;
 }
@@ -73,19 +69,19 @@ bool debug_file_has_dwarf(const struct elf_file *file) {
     return elf_file_section(file, ".debug_info", &header) || elf_file_section(file, ".zdebug_info", &header);
 }
 
-struct elf_file *debug_file_open_linked(const struct elf_file *linker, int root_fd, const char *path) {
+struct elf_file *debug_file_open_linked(const struct elf_file *referrer, int root_fd, const char *path) {
     auto_fd int fd = open_regular_file_in(root_fd, path);
-    struct stat ours, theirs;
-    if (fd < 0 || fstat(linker->fd, &ours) < 0 || fstat(fd, &theirs) < 0 ||
-        !(theirs.st_mode & S_IROTH || theirs.st_uid == linker->owner) ||
-        (theirs.st_ino == ours.st_ino && theirs.st_dev == ours.st_dev))
+    struct stat referrer_stat, target_stat;
+    if (fd < 0 || fstat(referrer->fd, &referrer_stat) < 0 || fstat(fd, &target_stat) < 0 ||
+        !(target_stat.st_mode & S_IROTH || target_stat.st_uid == referrer->owner) ||
+        (target_stat.st_ino == referrer_stat.st_ino && target_stat.st_dev == referrer_stat.st_dev))
         return NULL;
     return elf_file_adopt(g_steal_fd(&fd));
 }
 
-static struct elf_file *open_with_id(const struct elf_file *linker, int root_fd, const char *path, const char *id) {
+static struct elf_file *open_with_id(const struct elf_file *referrer, int root_fd, const char *path, const char *id) {
     g_autofree char *standard = g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
-    g_autoptr(elf_file) file = debug_file_open_linked(linker, root_fd, path ?: standard);
+    g_autoptr(elf_file) file = debug_file_open_linked(referrer, root_fd, path ?: standard);
     return file && g_strcmp0(file->build_id, id) == 0 ? g_steal_pointer(&file) : NULL;
 }
 
@@ -94,9 +90,9 @@ struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, con
     uint32_t crc = 0;
     const char *name = debug_link_of(binary, &crc);
     g_autofree char *folder = g_path_get_dirname(path);
-    for (size_t i = 0; !found && name && i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *place = g_strconcat(places[i][0], folder, places[i][1], "/", name, NULL);
-        g_autoptr(elf_file) file = debug_file_open_linked(binary, root_fd, place);
+    for (size_t i = 0; !found && name && i < G_N_ELEMENTS(link_folders); i++) {
+        g_autofree char *candidate = g_strconcat(link_folders[i][0], folder, link_folders[i][1], "/", name, NULL);
+        g_autoptr(elf_file) file = debug_file_open_linked(binary, root_fd, candidate);
         if (file &&
             (binary->build_id ? g_strcmp0(file->build_id, binary->build_id) == 0 : debug_file_has_crc(file->fd, crc)))
             found = g_steal_pointer(&file);
@@ -109,16 +105,16 @@ struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd, 
     g_autofree char *id = debug_alt_link_of(debug, &path), *folder = g_path_get_dirname(binary_path);
     if (!id)
         return NULL;
-    /* A relative path starts at the debug file, and in a distribution climbs to the folder .dwz. */
+    /* A relative path is relative to the debug file. In distributions it leads up to the .dwz folder. */
     g_autofree char *shared =
         strstr(path, "/.dwz/") ? g_strconcat(DEBUG_ROOT, strstr(path, "/.dwz/"), NULL) : g_strdup(path);
     struct elf_file *found = open_with_id(debug, root_fd, NULL, id) ?: open_with_id(debug, root_fd, shared, id);
     /* By default dwz writes the path as it was typed, so the file may also be beside the debug file. */
     g_autofree char *name = g_path_get_basename(path);
-    for (size_t i = 0; !found && i < 2 * G_N_ELEMENTS(places); i++) {
-        g_autofree char *place =
-            g_strconcat(places[i / 2][0], folder, places[i / 2][1], "/", i % 2 ? name : path, NULL);
-        found = open_with_id(debug, root_fd, place, id);
+    for (size_t i = 0; !found && i < 2 * G_N_ELEMENTS(link_folders); i++) {
+        g_autofree char *candidate =
+            g_strconcat(link_folders[i / 2][0], folder, link_folders[i / 2][1], "/", i % 2 ? name : path, NULL);
+        found = open_with_id(debug, root_fd, candidate, id);
     }
     return found;
 }

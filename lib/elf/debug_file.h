@@ -15,17 +15,18 @@ bool debug_file_has_crc(int fd, uint32_t crc);
 /* Whether a file has DWARF of its own. */
 bool debug_file_has_dwarf(const struct elf_file *file);
 
-/* Opens a file that `linker` refers to, if all may read it or it has the same owner. It owns its descriptor. */
-struct elf_file *debug_file_open_linked(const struct elf_file *linker, int root_fd, const char *path);
+/* Opens a file that `referrer` links to, if it is world-readable or has the same owner. The result owns its
+ * descriptor. */
+struct elf_file *debug_file_open_linked(const struct elf_file *referrer, int root_fd, const char *path);
 
 /* Looks for the debug file of the binary at `path` under `root_fd`: by build id, then by debuglink. Only a file that
  * matches is taken. */
 struct elf_file *debug_file_find(const struct elf_file *binary, int root_fd, const char *path);
 
-/* The same for the file in which dwz has put what several debug files share. */
+/* The same for the dwz file, which holds the DWARF that several debug files share. */
 struct elf_file *debug_file_find_alt(const struct elf_file *debug, int root_fd, const char *binary_path);
 
-/* Takes the next piece of a copy. */
+/* Receives the next chunk of a copy. */
 typedef int copy_sink(void *context, const void *data, size_t size);
 
 int copy_file_part(int fd, uint64_t offset, uint64_t size, copy_sink *sink, void *context);

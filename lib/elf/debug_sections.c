@@ -8,7 +8,7 @@ enum {
     COMPRESSED_BY_ZSTD = 2
 };
 
-/* libdw expands zlib only. The image has its section headers right after its own. */
+/* libdw decompresses only zlib. In an image, the section headers directly follow the ELF header. */
 static void expand_zstd(struct bytes *image) {
     Elf64_Ehdr header;
     struct span start = span_of(image->data, image->size);
@@ -44,6 +44,12 @@ void debug_sections_open(struct debug_sections *sections, struct bytes *image) {
         sections->elf = elf_memory((char *)sections->image.data, sections->image.size);
 }
 
+void debug_sections_open_copy(struct debug_sections *sections, struct span image) {
+    struct bytes copy = {0};
+    bytes_put(&copy, image.at, span_left(&image));
+    debug_sections_open(sections, &copy);
+}
+
 void debug_sections_clear(struct debug_sections *sections) {
     dwarf_end(sections->dwarf);
     elf_end(sections->elf);
@@ -70,8 +76,7 @@ struct span debug_section_contents(Elf_Scn *section) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED)
         elf_compress(section, 0, 0);
-    const Elf_Data *data = elf_section_data(section, UINT64_MAX);
-    return data ? span_of(data->d_buf, data->d_size) : (struct span){0};
+    return elf_section_span(section, UINT64_MAX);
 }
 
 struct span debug_sections_get(const struct debug_sections *sections, const char *name) {

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-/* All zeros has no sections. */
+/* A zeroed struct is valid, and has no sections. */
 struct debug_sections {
     struct bytes image;
     Elf *elf;
@@ -16,6 +16,7 @@ struct debug_sections {
 
 /* Takes over the image, which may be empty. */
 void debug_sections_open(struct debug_sections *sections, struct bytes *image);
+void debug_sections_open_copy(struct debug_sections *sections, struct span image);
 void debug_sections_clear(struct debug_sections *sections);
 
 /* NULL if there is no DWARF. It lives as long as the sections. */

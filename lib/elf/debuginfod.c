@@ -22,8 +22,7 @@ typedef void *client_begin(void);
 typedef int client_find(void *client, const unsigned char *build_id, int length, char **ret_path);
 typedef void client_end(void *client);
 
-/* The library is loaded on demand, as libdw does it: with libcurl it would take longer to load than most queries run.
- */
+/* Loaded on demand, as libdw does: loading it and libcurl takes longer than most queries. */
 static int fetch(const char *build_id, bool wants_code) {
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (!library)

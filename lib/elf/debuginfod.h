@@ -1,4 +1,4 @@
-/* Fetches files from the servers in $DEBUGINFOD_URLS. Only queries and imports do, never the daemon. */
+/* Fetches files from the servers in $DEBUGINFOD_URLS. Used by queries and imports, never by the daemon. */
 #pragma once
 
 #include "elf/elf_file.h"

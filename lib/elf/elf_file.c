@@ -18,19 +18,19 @@ enum {
 };
 #define SECTION_NAMES_MAX MIB
 #define HASHED_SIZE_MAX (64 * MIB)
-#define HASHED_START_SIZE (64 * KIB)
+#define HASHED_PREFIX_SIZE (64 * KIB)
 
-/* libelf allocates for every section as it opens a file, so the count is checked before it sees it. */
+/* libelf allocates memory for every section when it opens a file, so the count is checked first. */
 static bool section_count_is_sane(int fd) {
     union {
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
+        Elf32_Ehdr elf32;
+        Elf64_Ehdr elf64;
     } header;
-    if (fd_read_at(fd, &header, sizeof header, 0) < 0 || header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
+    if (fd_read_at(fd, &header, sizeof header, 0) < 0 || header.elf64.e_ident[EI_DATA] != ELFDATA2LSB)
         return false;
-    bool wide = header.wide.e_ident[EI_CLASS] == ELFCLASS64;
-    unsigned sections = wide ? header.wide.e_shnum : header.narrow.e_shnum;
-    uint64_t table = wide ? header.wide.e_shoff : header.narrow.e_shoff;
+    bool is_64bit = header.elf64.e_ident[EI_CLASS] == ELFCLASS64;
+    unsigned sections = is_64bit ? header.elf64.e_shnum : header.elf32.e_shnum;
+    uint64_t table = is_64bit ? header.elf64.e_shoff : header.elf32.e_shoff;
     return sections <= SECTIONS_MAX && (sections > 0 || table == 0); /* 0 with a table means "more than 65279" */
 }
 
@@ -77,7 +77,7 @@ int elf_file_open(int fd, struct elf_file **ret_file) {
         return -ENOEXEC;
     read_program_headers(file);
     GElf_Shdr note;
-    if (!file->build_id) /* in a separate debug file, the program headers may lead nowhere */
+    if (!file->build_id) /* a separate debug file's program headers may point at no data */
         file->build_id =
             build_id_in(elf_section_data(elf_file_section(file, ".note.gnu.build-id", &note), NOTES_SIZE_MAX));
     *ret_file = g_steal_pointer(&file);
@@ -129,6 +129,11 @@ Elf_Data *elf_section_data(Elf_Scn *section, uint64_t max_size) {
     return data && data->d_buf ? data : NULL;
 }
 
+struct span elf_section_span(Elf_Scn *section, uint64_t max_size) {
+    const Elf_Data *data = elf_section_data(section, max_size);
+    return data ? span_of(data->d_buf, data->d_size) : (struct span){0};
+}
+
 bool elf_segments_address(const GArray *segments, uint64_t offset, uint64_t *ret_address) {
     for (unsigned i = 0; i < segments->len; i++) {
         const struct elf_segment *segment = &g_array_index(segments, struct elf_segment, i);
@@ -174,37 +179,38 @@ char *object_key_of(const void *data, size_t size) {
     return key_from_hash(XXH3_128bits(data, size));
 }
 
-static void hash_contents(XXH3_state_t *state, int fd, const struct stat *status, uint64_t huge_start_size) {
+static void hash_contents(XXH3_state_t *state, int fd, const struct stat *status, uint64_t huge_prefix_size) {
     bool huge = (uint64_t)status->st_size > HASHED_SIZE_MAX;
-    uint64_t end = huge ? huge_start_size : HASHED_SIZE_MAX;
+    uint64_t end = huge ? huge_prefix_size : HASHED_SIZE_MAX;
     char buffer[65536];
     ssize_t size = 0;
     for (uint64_t at = 0; at < end && (size = pread(fd, buffer, sizeof buffer, (off_t)at)) > 0; at += (uint64_t)size)
         XXH3_128bits_update(state, buffer, (size_t)size);
-    /* The rest of a huge file would keep the daemon from its rings. Its inode and time of change stand in for it. */
+    /* Hashing all of a huge file would keep the daemon from draining the perf rings. Its inode and ctime are hashed in
+     * place of the rest. */
     if (huge) {
         XXH3_128bits_update(state, &status->st_ino, sizeof status->st_ino);
         XXH3_128bits_update(state, &status->st_ctim, sizeof status->st_ctim);
     }
 }
 
-static char *key_of(const struct elf_file *file, uint64_t huge_start_size) {
+static char *key_of(const struct elf_file *file, uint64_t huge_prefix_size) {
     struct stat status = {0};
     fstat(file->fd, &status);
     XXH3_state_t *state = XXH3_createState();
-    /* The size tells a stripped binary from the one that it was made from, which has the same build id. */
+    /* The size distinguishes a stripped binary from its original, which has the same build id. */
     XXH3_128bits_reset_withSeed(state, (uint64_t)status.st_size);
     if (file->build_id)
         XXH3_128bits_update(state, file->build_id, strlen(file->build_id));
     else
-        hash_contents(state, file->fd, &status, huge_start_size);
+        hash_contents(state, file->fd, &status, huge_prefix_size);
     char *key = key_from_hash(XXH3_128bits_digest(state));
     XXH3_freeState(state);
     return key;
 }
 
 char *elf_file_key(const struct elf_file *file) {
-    return key_of(file, HASHED_START_SIZE);
+    return key_of(file, HASHED_PREFIX_SIZE);
 }
 
 bool elf_file_key_is_of_contents(const struct elf_file *file) {

@@ -8,7 +8,7 @@
 #define ABSENT UINT32_MAX
 
 /* The 32-bit fields of a function's record. */
-enum field {
+enum func_field {
     FIELD_NAME = 1,
     FIELD_FRAME_SIZES = 4,
     FIELD_FILES,
@@ -32,19 +32,19 @@ enum {
     TREES_CHECKED = 32
 };
 
-static struct span from(struct span span, uint64_t offset) {
+static struct span skip_bytes(struct span span, uint64_t offset) {
     span_take(&span, offset);
     return span;
 }
 
 /* 0 beyond the end. */
 static uint32_t word_at(struct span words, uint64_t index) {
-    struct span rest = from(words, index * sizeof(uint32_t));
+    struct span rest = skip_bytes(words, index * sizeof(uint32_t));
     return span_u32(&rest);
 }
 
 static const char *string_at(struct span strings, uint32_t offset) {
-    struct span rest = from(strings, offset);
+    struct span rest = skip_bytes(strings, offset);
     size_t left = span_left(&rest);
     return left && *rest.at && memchr(rest.at, 0, MIN(left, NAME_LENGTH_MAX)) ? (const char *)rest.at : NULL;
 }
@@ -67,7 +67,7 @@ bool go_table_parse(struct span all, struct go_table *ret_table) {
                              .has_start_lines = magic == MAGIC_1_20};
     struct span *parts[] = {&table.names, &table.units, &table.files, &table.pc_values, &table.functions};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        *parts[i] = from(all, take_word(&header, word_size));
+        *parts[i] = skip_bytes(all, take_word(&header, word_size));
     if (header.failed || (magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
         (sizes != 0x08010000 && sizes != 0x08040000 && sizes != 0x04010000) || !count ||
         count >= MIN(span_left(&table.functions) / sizeof(uint64_t), UINT32_MAX))
@@ -79,7 +79,7 @@ bool go_table_parse(struct span all, struct go_table *ret_table) {
 bool go_table_function(const struct go_table *table, uint32_t index, struct go_function *ret_function) {
     uint32_t start = word_at(table->functions, UINT64_C(2) * index),
              end = word_at(table->functions, UINT64_C(2) * index + 2);
-    struct span record = from(table->functions, word_at(table->functions, UINT64_C(2) * index + 1));
+    struct span record = skip_bytes(table->functions, word_at(table->functions, UINT64_C(2) * index + 1));
     const char *name = string_at(table->names, word_at(record, FIELD_NAME));
     if (index >= table->function_count || end <= start || !name)
         return false;
@@ -94,13 +94,14 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
            address - ret_function->address < ret_function->size;
 }
 
-bool go_table_holds(const struct go_table *table, uint64_t address) {
+bool go_table_contains(const struct go_table *table, uint64_t address) {
     return find_function(table, address, &(struct go_function){0});
 }
 
-/* Values are stored as their changes, each with the length of the code that it holds for. -1 if there is none. */
-static int32_t value_at(const struct go_table *table, uint32_t sequence, uint64_t offset) {
-    struct span steps = from(table->pc_values, sequence);
+/* Looks up a pc-value table: a series of value deltas, each with the length of code that it covers. -1 if there is no
+ * value. */
+static int32_t pc_value_at(const struct go_table *table, uint32_t sequence, uint64_t offset) {
+    struct span steps = skip_bytes(table->pc_values, sequence);
     uint32_t value = UINT32_MAX;
     for (uint64_t end = 0, count = 0; sequence && count < PC_STEPS_MAX; count++) {
         uint32_t change = (uint32_t)span_number(&steps);
@@ -114,12 +115,12 @@ static int32_t value_at(const struct go_table *table, uint32_t sequence, uint64_
     return -1;
 }
 
-/* The field that has the bytes of the function's kind, its flags, padding, and the count of its data. */
+/* The field whose bytes are funcID, flag, padding and nfuncdata. */
 static unsigned last_field(const struct go_table *table) {
     return FIELD_START_LINE + (table->has_start_lines ? 1U : 0U);
 }
 
-static bool is_any_of(const char *name, const char *const *runtime_names) {
+static bool is_runtime_function(const char *name, const char *const *runtime_names) {
     return g_str_has_prefix(name, "runtime.") && g_strv_contains(runtime_names, name + strlen("runtime."));
 }
 
@@ -143,17 +144,17 @@ struct frame_layout go_table_frame(const struct go_table *table, uint64_t addres
     if (!find_function(table, address, &function))
         return (struct frame_layout){FRAME_UNKNOWN};
     uint32_t flags = word_at(function.record, last_field(table)) >> 8;
-    int32_t size = value_at(table, word_at(function.record, FIELD_FRAME_SIZES), address - function.address);
-    /* A signal's frame leads on to what it interrupted. mcall never returns to the goroutine that called it. */
+    int32_t size = pc_value_at(table, word_at(function.record, FIELD_FRAME_SIZES), address - function.address);
+    /* Unwinding continues through a signal frame. mcall never returns to the goroutine that called it. */
     if ((flags & FLAG_TOP_FRAME && !g_str_has_prefix(function.name, "runtime.sigtramp")) ||
-        is_any_of(function.name, (const char *const[]){"mcall", NULL}))
+        is_runtime_function(function.name, (const char *const[]){"mcall", NULL}))
         return (struct frame_layout){FRAME_OUTERMOST};
     if (size < 0 || size > INT32_MAX / 2 || flags & FLAG_WRITES_SP)
         return (struct frame_layout){size > 0 && table->word_size == sizeof(uint64_t) ? FRAME_STACK_SWITCH
                                                                                       : FRAME_UNKNOWN};
-    bool is_injected = is_any_of(function.name, (const char *const[]){"asyncPreempt", "sigpanic", NULL});
+    bool is_injected = is_runtime_function(function.name, (const char *const[]){"asyncPreempt", "sigpanic", NULL});
     struct frame_layout layout = layout_of(size, (int32_t)table->word_size);
-    /* On arm64, such a call leaves a frame of its own making. */
+    /* On arm64, an injected call pushes a non-standard frame. */
     layout.kind = !is_injected ? FRAME_CALLED : REGISTERS_HAVE_LINK ? FRAME_UNKNOWN : FRAME_INJECTED;
     return layout;
 }
@@ -164,18 +165,18 @@ static uint32_t inline_indexes_of(const struct go_table *table, const struct go_
                : 0;
 }
 
-static uint32_t tree_of(const struct go_table *table, const struct go_function *function) {
+static uint32_t inline_tree_of(const struct go_table *table, const struct go_function *function) {
     uint64_t first = last_field(table) + 1 + (uint64_t)word_at(function->record, FIELD_PC_DATA_COUNT);
     return word_at(function->record, last_field(table)) >> 24 > FUNC_DATA_INLINE_TREE
                ? word_at(function->record, first + FUNC_DATA_INLINE_TREE)
                : ABSENT;
 }
 
-/* Gives the name of an inlined function, and the offset of an instruction that has the position of its call. */
+/* Returns the name of an inlined function, and the offset of an instruction whose source position is the call site. */
 static bool read_inlined_call(const struct go_table *table, const struct go_function *function, uint32_t index,
                               const char **ret_name, uint64_t *ret_offset) {
     uint64_t words = table->has_start_lines ? 4 : 5, name_field = table->has_start_lines ? 1 : 3;
-    struct span tree = from(table->func_data, tree_of(table, function));
+    struct span tree = skip_bytes(table->func_data, inline_tree_of(table, function));
     uint32_t name = word_at(tree, index * words + name_field), offset = word_at(tree, index * words + name_field + 1);
     if (span_left(&tree) < (index + 1ULL) * words * sizeof(uint32_t) || !string_at(table->names, name) ||
         (name && table->names.at[name - 1]) || offset >= function->size)
@@ -186,8 +187,8 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
 }
 
 static struct go_call position_at(const struct go_table *table, const struct go_function *function, uint64_t offset) {
-    int32_t file = value_at(table, word_at(function->record, FIELD_FILES), offset);
-    int32_t line = value_at(table, word_at(function->record, FIELD_LINES), offset);
+    int32_t file = pc_value_at(table, word_at(function->record, FIELD_FILES), offset);
+    int32_t line = pc_value_at(table, word_at(function->record, FIELD_LINES), offset);
     if (file < 0 || line <= 0)
         return (struct go_call){function->name};
     uint32_t path = word_at(table->units, (uint64_t)word_at(function->record, FIELD_UNIT) + (uint32_t)file);
@@ -201,19 +202,19 @@ void go_table_calls(const struct go_table *table, uint64_t address, GArray *call
     uint64_t offset = address - function.address;
     for (unsigned depth = 0, is_inlined = true; is_inlined; depth++) {
         struct go_call call = position_at(table, &function, offset);
-        int32_t index = value_at(table, inline_indexes_of(table, &function), offset);
+        int32_t index = pc_value_at(table, inline_indexes_of(table, &function), offset);
         is_inlined = index >= 0 && depth < INLINE_DEPTH_MAX &&
                      read_inlined_call(table, &function, (uint32_t)index, &call.function, &offset);
         g_array_append_val(calls, call);
     }
 }
 
-/* Zeros read as calls of the first function, so most must be of others. */
-bool go_table_checks_out(const struct go_table *table) {
+/* Zeroed memory parses as calls of the first function, so most of the calls must be of other functions. */
+bool go_table_has_valid_trees(const struct go_table *table) {
     unsigned checked = 0, of_first = 0;
     for (uint32_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
         struct go_function function;
-        if (!go_table_function(table, i, &function) || tree_of(table, &function) == ABSENT)
+        if (!go_table_function(table, i, &function) || inline_tree_of(table, &function) == ABSENT)
             continue;
         const char *name = NULL;
         if (!read_inlined_call(table, &function, 0, &name, &(uint64_t){0}))
@@ -228,7 +229,7 @@ uint32_t go_table_last_tree(const struct go_table *table) {
     uint32_t last = 0;
     for (uint32_t i = 0; i < table->function_count; i++) {
         struct go_function function;
-        uint32_t tree = go_table_function(table, i, &function) ? tree_of(table, &function) : ABSENT;
+        uint32_t tree = go_table_function(table, i, &function) ? inline_tree_of(table, &function) : ABSENT;
         last = tree == ABSENT ? last : MAX(last, tree);
     }
     return last;

@@ -4,28 +4,28 @@
 
 #include "base/lower_bound.h"
 
-#define LTO_MARK ".lto_priv."
+#define LTO_SUFFIX ".lto_priv."
 
-/* Bounds the search around a name among the sorted ones, where clones and instances of a template lie too. */
+/* Limits on the search around a name in the sorted list, which also has clones and template instances nearby. */
 enum {
     NEIGHBOURS_MAX = 64,
-    STRANGERS_MAX = 2
+    MISMATCHES_MAX = 2
 };
 
 struct duplicate_names {
     const struct symtab *symtab;
-    GPtrArray *sorted; /* the functions that can have a namesake, once that is asked */
+    GPtrArray *sorted; /* the functions whose names can be duplicates; built on first use */
     GStringChunk *strings;
-    GHashTable *shown_by_full, *taken; /* of those strings */
+    GHashTable *shown_by_full, *shown_names; /* keyed by pointers into `strings` */
     source_finder *find_source;
     void *context;
 };
 
-/* What other functions of its name differ in. */
+/* How a function differs from others of the same name. */
 struct differences {
     bool parameters, file;
-    const char *path;              /* its folder and file, if the symbol table has the same for another */
-    unsigned twins, earlier_twins; /* that only their addresses tell apart */
+    const char *path;                     /* its folder and file, if the symbol table's file is ambiguous */
+    unsigned identical, identical_before; /* functions that differ from it only in address */
 };
 
 struct duplicate_names *duplicate_names_new(const struct symtab *symtab, source_finder *find_source, void *context) {
@@ -41,11 +41,11 @@ void duplicate_names_free(struct duplicate_names *duplicates) {
     g_clear_pointer(&duplicates->sorted, g_ptr_array_unref);
     g_string_chunk_free(duplicates->strings);
     g_hash_table_unref(duplicates->shown_by_full);
-    g_hash_table_unref(duplicates->taken);
+    g_hash_table_unref(duplicates->shown_names);
     g_free(duplicates);
 }
 
-/* Without the qualifiers and the mark of internal linkage, overloads differ only after their common name. */
+/* Skips the qualifiers and the internal linkage marker, so that overloads sort next to each other. */
 static const char *sort_key(const char *name) {
     return g_str_has_prefix(name, "_Z") ? name + 2 + strspn(name + 2, "NLKVRO") : name;
 }
@@ -55,7 +55,7 @@ static int compare_keys(const void *left, const void *right) {
                   sort_key((*(const struct symbol *const *)right)->name));
 }
 
-/* Rust's older names look like those of C++, but end in a hash. The instances of a generic function stay together. */
+/* Rust's legacy mangling looks like that of C++, but ends in a hash. Instances of a generic function keep one name. */
 static bool is_rust(const char *name) {
     const char *hash = g_strrstr(name, "17h");
     return g_str_has_prefix(name, "_R") || (hash && strspn(hash + 3, "0123456789abcdef") == 16 && hash[19] == 'E');
@@ -74,15 +74,15 @@ static const GPtrArray *sorted_functions(struct duplicate_names *duplicates) {
     return duplicates->sorted;
 }
 
-/* Without the suffix of a clone. */
+/* The name without a clone's suffix. */
 static char *stem_of(const char *name, char *(*demangle)(const char *)) {
     return g_str_has_prefix(name, "_Z") ? demangle(name) : g_strndup(name, strcspn(name, "."));
 }
 
 /* Link-time optimisation numbers static functions, and drops their files. */
 static bool is_numbered_by_lto(const struct symbol *symbol) {
-    const char *mark = strstr(symbol->name, LTO_MARK);
-    return mark && !strchr(mark + strlen(LTO_MARK), '.');
+    const char *suffix = strstr(symbol->name, LTO_SUFFIX);
+    return suffix && !strchr(suffix + strlen(LTO_SUFFIX), '.');
 }
 
 /* The last folder and the file's name, which are the same wherever the program is built; or NULL. */
@@ -94,23 +94,23 @@ static const char *source_of(const struct duplicate_names *duplicates, const str
 }
 
 /* Returns whether `other` has the same name. */
-static bool note_differences(const struct duplicate_names *duplicates, const struct symbol *symbol, const char *stem,
-                             const char *signature, const struct symbol *other, struct differences *differences) {
+static bool add_differences(const struct duplicate_names *duplicates, const struct symbol *symbol, const char *stem,
+                            const char *signature, const struct symbol *other, struct differences *differences) {
     g_autofree char *other_stem = stem_of(other->name, symbol_demangle);
     if (!g_str_equal(stem, other_stem))
         return false;
     g_autofree char *other_signature = stem_of(other->name, symbol_demangle_fully);
-    bool is_twin =
+    bool is_identical =
         symbol->address != other->address &&
         ((symbol->file && g_str_equal(symbol->name, other->name) && g_strcmp0(symbol->file, other->file) == 0) ||
          (is_numbered_by_lto(symbol) && is_numbered_by_lto(other) && g_str_equal(signature, other_signature)));
-    const char *path = is_twin ? source_of(duplicates, symbol) : NULL;
+    const char *path = is_identical ? source_of(duplicates, symbol) : NULL;
     if (path && g_strcmp0(path, source_of(duplicates, other)) != 0) {
         differences->path = path;
         return true;
     }
-    differences->twins += is_twin;
-    differences->earlier_twins += is_twin && other->address < symbol->address;
+    differences->identical += is_identical;
+    differences->identical_before += is_identical && other->address < symbol->address;
     /* The cold part of a global function is local. */
     if (!g_str_equal(signature, other_signature))
         differences->parameters = true;
@@ -123,47 +123,47 @@ static struct differences find_differences(struct duplicate_names *duplicates, c
     const GPtrArray *sorted = sorted_functions(duplicates);
     g_autofree char *stem = stem_of(symbol->name, symbol_demangle),
                     *signature = stem_of(symbol->name, symbol_demangle_fully);
-    long place = COUNT_LEADING(at, sorted->len, compare_keys(&sorted->pdata[at], &symbol) < 0);
+    long position = COUNT_LEADING(at, sorted->len, compare_keys(&sorted->pdata[at], &symbol) < 0);
     struct differences differences = {0};
     for (long step = -1; step <= 1; step += 2) {
-        unsigned strangers = 0;
-        for (long i = place - (step < 0);
-             i >= 0 && i < sorted->len && labs(i - place) < NEIGHBOURS_MAX && strangers < STRANGERS_MAX; i += step)
-            strangers += !note_differences(duplicates, symbol, stem, signature, sorted->pdata[i], &differences);
+        unsigned mismatches = 0;
+        for (long i = position - (step < 0);
+             i >= 0 && i < sorted->len && labs(i - position) < NEIGHBOURS_MAX && mismatches < MISMATCHES_MAX; i += step)
+            mismatches += !add_differences(duplicates, symbol, stem, signature, sorted->pdata[i], &differences);
     }
     return differences;
 }
 
-static const char *keep(struct duplicate_names *duplicates, char *text) {
-    const char *kept = g_string_chunk_insert_const(duplicates->strings, text);
+static const char *intern(struct duplicate_names *duplicates, char *text) {
+    const char *interned = g_string_chunk_insert_const(duplicates->strings, text);
     g_free(text);
-    return kept;
+    return interned;
 }
 
 static char *with_file(const char *name, const char *file, const struct differences *differences) {
-    return differences->twins ? g_strdup_printf("%s (%s #%u)", name, file, differences->earlier_twins + 1)
-                              : g_strdup_printf("%s (%s)", name, file);
+    return differences->identical ? g_strdup_printf("%s (%s #%u)", name, file, differences->identical_before + 1)
+                                  : g_strdup_printf("%s (%s)", name, file);
 }
 
 struct function_name duplicate_names_name(struct duplicate_names *duplicates, const struct symbol *symbol) {
-    const char *plain = keep(duplicates, symbol_demangle(symbol->name));
+    const char *plain = intern(duplicates, symbol_demangle(symbol->name));
     bool is_cxx = g_str_has_prefix(symbol->name, "_Z");
     if ((!is_cxx && !symbol->file && !is_numbered_by_lto(symbol)) || is_rust(symbol->name) || strchr(symbol->name, '@'))
         return (struct function_name){plain, plain};
     struct differences differences = find_differences(duplicates, symbol);
-    const char *signature = keep(duplicates, symbol_demangle_fully(symbol->name));
+    const char *signature = intern(duplicates, symbol_demangle_fully(symbol->name));
     const char *file = differences.path ?: symbol->file;
     if (differences.path && !is_cxx && is_numbered_by_lto(symbol))
-        plain = signature = keep(duplicates, stem_of(symbol->name, symbol_demangle));
-    bool needs_file = file && (differences.file || differences.path || differences.twins);
-    const char *full = file ? keep(duplicates, with_file(signature, file, &differences)) : signature;
+        plain = signature = intern(duplicates, stem_of(symbol->name, symbol_demangle));
+    bool needs_file = file && (differences.file || differences.path || differences.identical);
+    const char *full = file ? intern(duplicates, with_file(signature, file, &differences)) : signature;
     /* An inlined copy has no file, and must get the name of the function that it is a copy of. */
     const char *identity = needs_file ? full : signature,
                *shown = g_hash_table_lookup(duplicates->shown_by_full, identity);
     if (!shown) {
         shown = differences.parameters ? signature : plain;
-        shown = needs_file ? keep(duplicates, with_file(shown, file, &differences)) : shown;
-        shown = g_hash_table_add(duplicates->taken, (char *)shown) ? shown : identity;
+        shown = needs_file ? intern(duplicates, with_file(shown, file, &differences)) : shown;
+        shown = g_hash_table_add(duplicates->shown_names, (char *)shown) ? shown : identity;
         g_hash_table_insert(duplicates->shown_by_full, (char *)identity, (char *)shown);
     }
     return (struct function_name){shown, full};

@@ -14,21 +14,21 @@
 #define EMBEDDED_SIZE_MAX (128 * MIB)
 
 /* A symbol table with its names. */
-struct table {
+struct symbol_section {
     Elf_Data *symbols, *names;
 };
 
-static bool open_table(const struct elf_file *file, Elf_Scn *section, struct table *ret_table) {
+static bool open_table(const struct elf_file *file, Elf_Scn *section, struct symbol_section *ret_table) {
     GElf_Shdr header;
     if (!gelf_getshdr(section, &header))
         return false;
-    *ret_table = (struct table){elf_section_data(section, TABLE_SIZE_MAX),
-                                elf_section_data(elf_getscn(file->elf, header.sh_link), NAMES_SIZE_MAX)};
+    *ret_table = (struct symbol_section){elf_section_data(section, TABLE_SIZE_MAX),
+                                         elf_section_data(elf_getscn(file->elf, header.sh_link), NAMES_SIZE_MAX)};
     return ret_table->symbols && ret_table->names && ret_table->names->d_size > 0 &&
            ((const char *)ret_table->names->d_buf)[ret_table->names->d_size - 1] == '\0';
 }
 
-static const char *name_of(const struct table *table, const GElf_Sym *symbol) {
+static const char *name_of(const struct symbol_section *table, const GElf_Sym *symbol) {
     return symbol->st_name < table->names->d_size ? (const char *)table->names->d_buf + symbol->st_name : "";
 }
 
@@ -61,13 +61,13 @@ static bool add_tables(const struct elf_file *file, struct symtab_builder *build
     bool has_symtab = false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
-        struct table table;
+        struct symbol_section table;
         if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) ||
             !open_table(file, section, &table))
             continue;
         has_symtab |= header.sh_type == SHT_SYMTAB;
         GElf_Sym symbol;
-        const char *source = ""; /* local symbols follow the one that names their file */
+        const char *source = ""; /* local symbols follow the STT_FILE symbol of their file */
         for (int i = 0; gelf_getsym(table.symbols, i, &symbol); i++) {
             source = GELF_ST_TYPE(symbol.st_info) == STT_FILE ? name_of(&table, &symbol) : source;
             add_symbol(file, &symbol, name_of(&table, &symbol), source, header.sh_type == SHT_SYMTAB, builder);
@@ -76,16 +76,16 @@ static bool add_tables(const struct elf_file *file, struct symtab_builder *build
     return has_symtab;
 }
 
-static bool fills_slot(const struct elf_file *file, uint64_t type) {
+static bool is_got_relocation(const struct elf_file *file, uint64_t type) {
     return file->header.e_machine == EM_AARCH64 ? type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT
                                                 : type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 }
 
-/* Notes the imported function that each slot of the global offset table is filled with. */
+/* Maps each GOT slot to the imported function that fills it. */
 static void find_imports(const struct elf_file *file, struct u128_map *slots, GPtrArray *names) {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
-        struct table table;
+        struct symbol_section table;
         if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
             !open_table(file, elf_getscn(file->elf, header.sh_link), &table))
             continue;
@@ -93,7 +93,7 @@ static void find_imports(const struct elf_file *file, struct u128_map *slots, GP
         GElf_Rela relocation;
         GElf_Sym symbol;
         for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-            if (!fills_slot(file, GELF_R_TYPE(relocation.r_info)) ||
+            if (!is_got_relocation(file, GELF_R_TYPE(relocation.r_info)) ||
                 !gelf_getsym(table.symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
                 continue;
             g_ptr_array_add(names, (char *)name_of(&table, &symbol));
@@ -102,8 +102,8 @@ static void find_imports(const struct elf_file *file, struct u128_map *slots, GP
     }
 }
 
-/* Each looks for a stub at `address`, where `code` starts. It gives the stub's size, or how much to skip, and sets the
- * address of the slot if there is a stub. */
+/* The two readers look for a PLT stub at `address`, where `code` starts. They return the stub's size, or how much to
+ * skip, and set the address of the GOT slot if there is a stub. */
 static size_t read_x86_stub(struct span code, uint64_t address, const GElf_Shdr *section, uint64_t *ret_slot) {
     static const uint8_t jump[] = {0xff, 0x25};
     int32_t distance = 0;
@@ -133,16 +133,16 @@ static size_t read_arm64_stub(struct span code, uint64_t address, uint64_t *ret_
     return (last + 1) * sizeof *words;
 }
 
-/* Linkers lay out their stubs differently, but each has one jump through its function's slot. */
-static void add_stubs(const struct elf_file *file, struct symtab_builder *builder) {
+/* Linkers lay out PLT stubs differently, but each stub has one jump through its function's GOT slot. */
+static void add_plt_stubs(const struct elf_file *file, struct symtab_builder *builder) {
     struct u128_map slots = {0};
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     find_imports(file, &slots, names);
     for (const char *const *name = (const char *const[]){".plt", ".plt.sec", ".plt.got", NULL}; *name; name++) {
         GElf_Shdr header = {0};
-        const Elf_Data *stubs = elf_section_data(elf_file_section(file, *name, &header), STUBS_SIZE_MAX);
-        for (size_t at = 0, size = 0; stubs && at < stubs->d_size; at += size) {
-            struct span code = span_of((const uint8_t *)stubs->d_buf + at, stubs->d_size - at);
+        struct span stubs = elf_section_span(elf_file_section(file, *name, &header), STUBS_SIZE_MAX);
+        for (size_t at = 0, size = 0; at < span_left(&stubs); at += size) {
+            struct span code = {stubs.at + at, stubs.end};
             uint64_t slot = 0;
             size = file->header.e_machine == EM_AARCH64 ? read_arm64_stub(code, header.sh_addr + at, &slot)
                                                         : read_x86_stub(code, header.sh_addr + at, &header, &slot);
@@ -156,7 +156,7 @@ static void add_stubs(const struct elf_file *file, struct symtab_builder *builde
 }
 
 /* .gnu_debugdata is an xz file of an ELF file that has the symbols which .dynsym lacks. */
-static struct elf_file *open_embedded(const struct elf_file *file) {
+static struct elf_file *open_debugdata(const struct elf_file *file) {
     GElf_Shdr header;
     const Elf_Data *packed = elf_section_data(elf_file_section(file, ".gnu_debugdata", &header), EMBEDDED_SIZE_MAX);
     lzma_stream stream = LZMA_STREAM_INIT;
@@ -177,7 +177,7 @@ static struct elf_file *open_embedded(const struct elf_file *file) {
     return result == LZMA_STREAM_END ? elf_file_adopt(g_steal_fd(&fd)) : NULL;
 }
 
-/* A program with C code in it has functions that the table lacks. */
+/* Returns whether the Go table lists all functions, which it does not in a program that uses cgo. */
 static bool add_go_functions(const struct elf_file *file, struct symtab_builder *builder) {
     struct go_table table;
     if (!go_binary_read_table(file, TABLE_SIZE_MAX, &table))
@@ -196,9 +196,9 @@ static bool add_go_functions(const struct elf_file *file, struct symtab_builder 
 
 bool elf_symbols_add(const struct elf_file *file, struct symtab_builder *builder) {
     if (file->header.e_machine == EM_X86_64 || file->header.e_machine == EM_AARCH64)
-        add_stubs(file, builder);
+        add_plt_stubs(file, builder);
     if (add_tables(file, builder))
         return true;
-    g_autoptr(elf_file) embedded = open_embedded(file);
+    g_autoptr(elf_file) embedded = open_debugdata(file);
     return (embedded && add_tables(embedded, builder)) || add_go_functions(file, builder);
 }

@@ -10,7 +10,7 @@
 #define MAP_SIZE_MAX (256 * MIB)
 #define SYMBOL_SIZE_MAX GIB
 
-/* A file's time of change comes from the last tick of a coarse clock. */
+/* A file's mtime comes from the last tick of a coarse clock. */
 #define FILE_CLOCK_LAG_NS (10 * NS_PER_MS)
 
 enum {
@@ -45,18 +45,18 @@ struct dump_record {
     };
 };
 
-/* The time in which the lines of one reading were written. */
-struct batch {
+/* One read of the file: the interval in which the new data was written, and the limit on the file's `memory`. */
+struct read_pass {
     int64_t earliest_ns, latest_ns;
     size_t memory_limit;
 };
 
-static int64_t changed_ns(const struct stat *status) {
+static int64_t mtime_ns(const struct stat *status) {
     return MIN(status->st_mtim.tv_sec, INT32_MAX * INT64_C(2)) * NS_PER_S + status->st_mtim.tv_nsec -
            clock_wall_offset_ns();
 }
 
-/* Of the start and the end of what has been read, to tell a file that was written anew from one that grew. */
+/* Hashes the start and the end of what has been read, to tell a rewritten file from one that grew. */
 static uint64_t fingerprint(const struct jit_file *file) {
     uint8_t ends[2][FINGERPRINT_SIZE] = {0};
     size_t size = MIN(file->offset, FINGERPRINT_SIZE);
@@ -69,18 +69,18 @@ void jit_file_replace(struct jit_file *file, int fd, int64_t process_start_ns) {
     fd_close(&file->fd);
     file->fd = fd;
     fstat(fd, &file->status);
-    bool stale = changed_ns(&file->status) + 2 * FILE_CLOCK_LAG_NS < process_start_ns;
+    bool stale = mtime_ns(&file->status) + 2 * FILE_CLOCK_LAG_NS < process_start_ns;
     file->offset = stale ? (uint64_t)file->status.st_size : 0;
     file->status.st_size = stale ? file->status.st_size : -1;
     file->fingerprint = fingerprint(file);
-    file->ends_in_half_line = false;
+    file->ends_in_partial_line = false;
 }
 
-static bool add_entry(struct jit_file *file, struct jit_entry entry, size_t name_length, const struct batch *batch) {
+static bool add_entry(struct jit_file *file, struct jit_entry entry, size_t name_length, const struct read_pass *pass) {
     if (!entry.symbol.size || entry.symbol.size > SYMBOL_SIZE_MAX)
         return true;
     name_length = MIN(name_length, NAME_LENGTH_MAX);
-    if (file->memory + sizeof entry + name_length > batch->memory_limit)
+    if (file->memory + sizeof entry + name_length > pass->memory_limit)
         return false;
     file->memory += sizeof entry + name_length;
     file->entries = file->entries ?: g_array_new(FALSE, FALSE, sizeof entry);
@@ -91,29 +91,30 @@ static bool add_entry(struct jit_file *file, struct jit_entry entry, size_t name
     return true;
 }
 
-/* "ADDRESS SIZE NAME", the numbers in hex. Any other line is passed over. Half a line gives no name, but it does say
- * that the addresses have gone to other code. */
-static bool add_line(struct jit_file *file, char *line, bool is_whole, const struct batch *batch) {
+/* Parses "ADDRESS SIZE NAME", with the numbers in hex, and skips any other line. A partial line gives no name, but
+ * shows that the addresses were reused. */
+static bool add_line(struct jit_file *file, char *line, bool is_complete, const struct read_pass *pass) {
     char *size = NULL, *name = NULL;
-    struct jit_symbol symbol = {g_ascii_strtoull(line, &size, 16), 0, batch->earliest_ns, batch->latest_ns};
+    struct jit_symbol symbol = {g_ascii_strtoull(line, &size, 16), 0, pass->earliest_ns, pass->latest_ns};
     symbol.size = g_ascii_strtoull(size, &name, 16);
     if (size == line || name == size || !g_ascii_isspace(*name))
         return true;
-    if (file->entries && file->ends_in_half_line) {
-        const struct jit_symbol *half = &g_array_index(file->entries, struct jit_entry, file->entries->len - 1).symbol;
-        symbol.earliest_ns = half->earliest_ns;
-        symbol.latest_ns = half->latest_ns;
+    if (file->entries && file->ends_in_partial_line) {
+        const struct jit_symbol *partial =
+            &g_array_index(file->entries, struct jit_entry, file->entries->len - 1).symbol;
+        symbol.earliest_ns = partial->earliest_ns;
+        symbol.latest_ns = partial->latest_ns;
         g_array_set_size(file->entries, file->entries->len - 1);
         file->memory -= sizeof(struct jit_entry);
     }
-    symbol.name = is_whole ? g_strstrip(name) : "";
+    symbol.name = is_complete ? g_strstrip(name) : "";
     size_t memory = file->memory;
-    bool fits = add_entry(file, (struct jit_entry){symbol}, strlen(symbol.name), batch);
-    file->ends_in_half_line = !is_whole && file->memory > memory;
+    bool fits = add_entry(file, (struct jit_entry){symbol}, strlen(symbol.name), pass);
+    file->ends_in_partial_line = !is_complete && file->memory > memory;
     return fits;
 }
 
-static bool read_map(struct jit_file *file, const struct batch *batch) {
+static bool read_map(struct jit_file *file, const struct read_pass *pass) {
     g_autofree char *buffer = g_malloc(BUFFER_SIZE + 1);
     uint64_t end = (uint64_t)file->status.st_size;
     for (uint64_t at = file->offset; at < end;) {
@@ -123,12 +124,12 @@ static bool read_map(struct jit_file *file, const struct batch *batch) {
         char *line = buffer;
         for (char *newline; (newline = memchr(line, '\n', size - (size_t)(line - buffer))); line = newline + 1) {
             *newline = '\0';
-            /* Unless they meet, this is the end of a line that was too long. */
-            if ((line > buffer || at == file->offset) && !add_line(file, line, true, batch))
+            /* If neither holds, this is the tail of a line that was too long. */
+            if ((line > buffer || at == file->offset) && !add_line(file, line, true, pass))
                 return false;
         }
         buffer[size] = '\0';
-        if (line == buffer && at == file->offset && !add_line(file, line, false, batch))
+        if (line == buffer && at == file->offset && !add_line(file, line, false, pass))
             return false;
         at += line > buffer ? (uint64_t)(line - buffer) : size;
         file->offset = line > buffer ? at : file->offset;
@@ -137,7 +138,7 @@ static bool read_map(struct jit_file *file, const struct batch *batch) {
 }
 
 static bool add_move(struct jit_file *file, const struct dump_record *record, struct jit_symbol moved,
-                     const struct batch *batch) {
+                     const struct read_pass *pass) {
     for (unsigned i = file->entries ? file->entries->len : 0; i-- > 0;) {
         const struct jit_entry *old = &g_array_index(file->entries, struct jit_entry, i);
         if (old->symbol.address != record->move.old_address)
@@ -145,28 +146,28 @@ static bool add_move(struct jit_file *file, const struct dump_record *record, st
         moved.address = record->move.address;
         moved.size = MIN(record->move.size, old->symbol.size);
         moved.name = old->symbol.name;
-        return add_entry(file, (struct jit_entry){moved, old->code_offset}, strlen(moved.name), batch);
+        return add_entry(file, (struct jit_entry){moved, old->code_offset}, strlen(moved.name), pass);
     }
     return true;
 }
 
-static bool add_record(struct jit_file *file, const struct dump_record *record, const struct batch *batch) {
+static bool add_record(struct jit_file *file, const struct dump_record *record, const struct read_pass *pass) {
     int64_t time_ns = (int64_t)record->time_ns;
     bool timed = !file->has_own_clock && time_ns > 0 && time_ns <= clock_now_ns();
-    struct jit_symbol symbol = {record->load.address, record->load.size, timed ? time_ns : batch->earliest_ns,
-                                timed ? time_ns : batch->latest_ns, record->load.name};
+    struct jit_symbol symbol = {record->load.address, record->load.size, timed ? time_ns : pass->earliest_ns,
+                                timed ? time_ns : pass->latest_ns, record->load.name};
     if (record->type == DUMP_CODE_MOVE)
-        return add_move(file, record, symbol, batch);
+        return add_move(file, record, symbol, pass);
     size_t name_at = offsetof(struct dump_record, load.name);
     if (record->type != DUMP_CODE_LOAD || record->size <= name_at)
         return true;
     size_t name_length = strnlen(symbol.name, MIN(record->size - name_at, NAME_LENGTH_MAX));
     bool has_code = symbol.size < record->size - name_at - name_length;
     return add_entry(file, (struct jit_entry){symbol, has_code ? file->offset + record->size - symbol.size : 0},
-                     name_length, batch);
+                     name_length, pass);
 }
 
-static bool read_dump(struct jit_file *file, const struct batch *batch) {
+static bool read_dump(struct jit_file *file, const struct read_pass *pass) {
     uint64_t end = (uint64_t)file->status.st_size;
     struct dump_header header;
     if (file->offset == 0 && fd_read_at(file->fd, &header, sizeof header, 0) == 0) {
@@ -175,16 +176,16 @@ static bool read_dump(struct jit_file *file, const struct batch *batch) {
         file->has_own_clock = header.flags & DUMP_FLAG_OWN_CLOCK;
         file->offset = header.size;
     }
-    size_t least = offsetof(struct dump_record, pid);
-    for (unsigned count = 0, moves = 0; file->offset && file->offset + least <= end; count++) {
+    size_t prefix_size = offsetof(struct dump_record, pid);
+    for (unsigned count = 0, moves = 0; file->offset && file->offset + prefix_size <= end; count++) {
         struct dump_record record = {0};
-        if (pread(file->fd, &record, sizeof record, (off_t)file->offset) < (ssize_t)least ||
+        if (pread(file->fd, &record, sizeof record, (off_t)file->offset) < (ssize_t)prefix_size ||
             record.size > end - file->offset)
             break;
-        /* A move costs a search, so far fewer of those are taken. */
+        /* A move costs a linear search, so moves have a much lower limit. */
         moves += record.type == DUMP_CODE_MOVE;
-        if (record.size < least || count > RECORDS_PER_READ_MAX || moves > RECORDS_PER_READ_MAX / 1024 ||
-            !add_record(file, &record, batch))
+        if (record.size < prefix_size || count > RECORDS_PER_READ_MAX || moves > RECORDS_PER_READ_MAX / 1024 ||
+            !add_record(file, &record, pass))
             return false;
         file->offset += record.size;
     }
@@ -202,17 +203,17 @@ bool jit_file_read(struct jit_file *file, size_t memory_left) {
     }
     if (file->status.st_size <= before.st_size || fingerprint(file) != file->fingerprint) {
         file->offset = 0;
-        file->ends_in_half_line = false;
+        file->ends_in_partial_line = false;
     }
-    int64_t now_ns = clock_now_ns(), written_ns = CLAMP(changed_ns(&file->status), last_check_ns, now_ns);
-    struct batch batch = {last_check_ns, MIN(written_ns + FILE_CLOCK_LAG_NS, now_ns), file->memory + memory_left};
+    int64_t now_ns = clock_now_ns(), written_ns = CLAMP(mtime_ns(&file->status), last_check_ns, now_ns);
+    struct read_pass pass = {last_check_ns, MIN(written_ns + FILE_CLOCK_LAG_NS, now_ns), file->memory + memory_left};
     unsigned count = file->entries ? file->entries->len : 0;
-    if (!(file->is_dump ? read_dump(file, &batch) : read_map(file, &batch)))
+    if (!(file->is_dump ? read_dump(file, &pass) : read_map(file, &pass)))
         file->unread_since_ns = MAX(last_check_ns, 1);
     file->fingerprint = fingerprint(file);
-    /* The last line is the one that set the file's time. */
+    /* The file's mtime is when its last line was written. */
     if (!file->is_dump && file->entries && file->entries->len > count &&
-        (file->offset == (uint64_t)file->status.st_size || file->ends_in_half_line))
+        (file->offset == (uint64_t)file->status.st_size || file->ends_in_partial_line))
         g_array_index(file->entries, struct jit_entry, file->entries->len - 1).symbol.earliest_ns = written_ns;
     return true;
 }

@@ -10,23 +10,24 @@ struct jit_entry {
     uint64_t code_offset; /* in a jitdump; 0 if it has no code there */
 };
 
-/* All zeros but `fd`, `is_dump` and `checked_ns` is one that has read nothing. */
+/* To initialize it, set `fd`, `is_dump` and `checked_ns`, and zero the rest. */
 struct jit_file {
     int fd; /* or -1 */
     bool is_dump;
-    int64_t checked_ns;      /* what it holds beyond `offset` was written after this */
-    int64_t unread_since_ns; /* 0, or from when on it was too large or malformed to follow */
+    int64_t checked_ns;      /* data beyond `offset` was written after this time */
+    int64_t unread_since_ns; /* 0, or the time since which the file is too large or malformed to follow */
     GArray *entries;
     size_t memory;
 
     struct stat status;
     uint64_t offset, fingerprint;
     bool has_own_clock;
-    bool ends_in_half_line; /* the last entry stands in for the line at `offset` */
+    bool ends_in_partial_line; /* the last entry is a placeholder for the line at `offset` */
     GStringChunk *names;
 };
 
-/* Goes on with another file, and owns `fd`. What it holds already is skipped if it is older than the process. */
+/* Switches to another file, and takes over `fd`. Its current contents are skipped if they are older than the
+ * process. */
 void jit_file_replace(struct jit_file *file, int fd, int64_t process_start_ns);
 
 /* Reads what is new, using up to `memory_left` more bytes. Returns whether anything changed. */

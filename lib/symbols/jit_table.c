@@ -1,6 +1,7 @@
 #include "symbols/jit_table.h"
 
 #include "base/lower_bound.h"
+#include "base/order.h"
 
 enum {
     ITEM_MAP_SYMBOL,
@@ -11,55 +12,53 @@ enum {
 struct jit_table {
     json_object *facts;
     struct bytes storage;
-    GArray *symbols; /* by address */
-    uint64_t *reach; /* for each: the highest end of it and those before it */
+    GArray *symbols;   /* by address */
+    uint64_t *max_end; /* for each symbol: the highest end address up to and including it */
     GArray *codes;
-    GArray *replacements; /* the codes that have replaced lines */
+    GArray *replacements; /* the codes whose `replaced_lines` is not 0 */
 };
 
-void jit_encode_symbol(const struct jit_symbol *symbol, struct bytes *out) {
-    const uint64_t fields[] = {symbol->from_dump ? ITEM_DUMP_SYMBOL : ITEM_MAP_SYMBOL,
-                               symbol->address,
-                               symbol->size,
-                               (uint64_t)symbol->earliest_ns,
-                               (uint64_t)symbol->latest_ns,
-                               strlen(symbol->name) + 1};
+static void encode_item(uint64_t kind, uint64_t address, uint64_t extent, int64_t first_ns, int64_t last_ns,
+                        struct span payload, struct bytes *out) {
+    const uint64_t fields[] = {kind, address, extent, (uint64_t)first_ns, (uint64_t)last_ns, span_left(&payload)};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         bytes_put_number(out, fields[i]);
-    bytes_put(out, symbol->name, strlen(symbol->name) + 1);
+    bytes_put(out, payload.at, span_left(&payload));
+}
+
+void jit_encode_symbol(const struct jit_symbol *symbol, struct bytes *out) {
+    encode_item(symbol->from_dump ? ITEM_DUMP_SYMBOL : ITEM_MAP_SYMBOL, symbol->address, symbol->size,
+                symbol->earliest_ns, symbol->latest_ns, span_of(symbol->name, strlen(symbol->name) + 1), out);
 }
 
 void jit_encode_code(const struct jit_code *code, struct bytes *out) {
-    const uint64_t fields[] = {ITEM_CODE,
-                               code->address,
-                               code->replaced_lines,
-                               (uint64_t)code->before_ns,
-                               (uint64_t)code->since_ns,
-                               span_left(&code->bytes)};
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        bytes_put_number(out, fields[i]);
-    bytes_put(out, code->bytes.at, span_left(&code->bytes));
+    encode_item(ITEM_CODE, code->address, code->replaced_lines, code->before_ns, code->since_ns, code->bytes, out);
 }
 
 static void load_item(struct jit_table *table, struct span *input) {
     uint64_t kind = span_number(input), address = span_number(input), extent = span_number(input);
     int64_t first_ns = (int64_t)(span_number(input) & INT64_MAX), last_ns = (int64_t)(span_number(input) & INT64_MAX);
-    struct span body = span_take(input, span_number(input));
+    struct span payload = span_take(input, span_number(input));
     if (kind == ITEM_CODE) {
-        struct jit_code code = {address, last_ns, first_ns, extent, body};
+        struct jit_code code = {address, last_ns, first_ns, extent, payload};
         g_array_append_val(table->codes, code);
         if (code.replaced_lines)
             g_array_append_val(table->replacements, code);
-    } else if (kind < ITEM_CODE && span_left(&body) && body.end[-1] == '\0') {
-        struct jit_symbol symbol = {
-            address, extent, first_ns, last_ns, (const char *)body.at, kind == ITEM_DUMP_SYMBOL, table->symbols->len};
+    } else if (kind < ITEM_CODE && span_left(&payload) && payload.end[-1] == '\0') {
+        struct jit_symbol symbol = {address,
+                                    extent,
+                                    first_ns,
+                                    last_ns,
+                                    (const char *)payload.at,
+                                    kind == ITEM_DUMP_SYMBOL,
+                                    table->symbols->len};
         g_array_append_val(table->symbols, symbol);
     }
 }
 
 static int compare_symbols(const void *left, const void *right) {
     const struct jit_symbol *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ORDER_OF(a->address, b->address);
 }
 
 struct jit_table *jit_table_load(struct bytes *archived) {
@@ -74,10 +73,10 @@ struct jit_table *jit_table_load(struct bytes *archived) {
     while (!input.failed && span_left(&input))
         load_item(table, &input);
     g_array_sort(table->symbols, compare_symbols);
-    table->reach = g_new(uint64_t, table->symbols->len);
+    table->max_end = g_new(uint64_t, table->symbols->len);
     for (unsigned i = 0; i < table->symbols->len; i++) {
         const struct jit_symbol *symbol = &g_array_index(table->symbols, struct jit_symbol, i);
-        table->reach[i] = MAX(i ? table->reach[i - 1] : 0, symbol->address + symbol->size);
+        table->max_end[i] = MAX(i ? table->max_end[i - 1] : 0, symbol->address + symbol->size);
     }
     if (input.failed)
         g_clear_pointer(&table, jit_table_free);
@@ -92,7 +91,7 @@ void jit_table_free(struct jit_table *table) {
     g_array_unref(table->symbols);
     g_array_unref(table->codes);
     g_array_unref(table->replacements);
-    g_free(table->reach);
+    g_free(table->max_end);
     g_free(table);
 }
 
@@ -102,76 +101,76 @@ json_object *jit_table_facts(const struct jit_table *table) {
 
 static int compare_orders(const void *left, const void *right) {
     const struct jit_symbol *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->order > b->order) - (a->order < b->order);
+    return ORDER_OF(a->order, b->order);
 }
 
-/* The symbols that ever held an address, in the order in which they were announced. */
-static GPtrArray *holders_of(const struct jit_table *table, uint64_t address) {
+/* All symbols that contain an address, in the order in which the JIT wrote them. */
+static GPtrArray *symbols_at(const struct jit_table *table, uint64_t address) {
     const struct jit_symbol *all = (const void *)table->symbols->data;
     unsigned low = COUNT_LEADING(at, table->symbols->len, all[at].address <= address);
-    GPtrArray *holders = g_ptr_array_new();
-    for (; low > 0 && table->reach[low - 1] > address; low--)
+    GPtrArray *candidates = g_ptr_array_new();
+    for (; low > 0 && table->max_end[low - 1] > address; low--)
         if (address - all[low - 1].address < all[low - 1].size)
-            g_ptr_array_add(holders, (void *)&all[low - 1]);
-    g_ptr_array_sort(holders, compare_orders);
-    return holders;
+            g_ptr_array_add(candidates, (void *)&all[low - 1]);
+    g_ptr_array_sort(candidates, compare_orders);
+    return candidates;
 }
 
-/* Whether a moment has come, noting that the finding may change there. */
-static bool has_come(struct jit_finding *finding, int64_t moment_ns, int64_t time_ns) {
-    if (moment_ns <= time_ns)
-        finding->from_ns = MAX(finding->from_ns, moment_ns);
+/* Whether `event_ns` is at or before `time_ns`. Also narrows the interval for which the result is valid. */
+static bool has_passed(struct jit_finding *result, int64_t event_ns, int64_t time_ns) {
+    if (event_ns <= time_ns)
+        result->from_ns = MAX(result->from_ns, event_ns);
     else
-        finding->until_ns = MIN(finding->until_ns, moment_ns);
-    return moment_ns <= time_ns;
+        result->until_ns = MIN(result->until_ns, event_ns);
+    return event_ns <= time_ns;
 }
 
-/* A map may be written long after its code first ran, as Java's is at exit. Then its first name counts backwards. */
-static void choose_holder(struct jit_finding *finding, const GPtrArray *holders, bool from_dump, int64_t time_ns) {
-    for (unsigned i = 0; i < holders->len; i++) {
-        const struct jit_symbol *symbol = holders->pdata[i];
+/* A perf map may be written long after its code first ran, as Java's is at exit. So an address's first name in a perf
+ * map also applies to earlier times. */
+static void choose_symbol(struct jit_finding *result, const GPtrArray *candidates, bool from_dump, int64_t time_ns) {
+    for (unsigned i = 0; i < candidates->len; i++) {
+        const struct jit_symbol *symbol = candidates->pdata[i];
         if (symbol->from_dump != from_dump)
             continue;
-        bool may_hold = has_come(finding, symbol->earliest_ns, time_ns);
-        if (has_come(finding, symbol->latest_ns, time_ns) || (!finding->symbol && !from_dump)) {
-            finding->symbol = symbol;
-            finding->in_doubt = false;
-        } else if (may_hold && finding->symbol) {
-            finding->in_doubt |= !g_str_equal(symbol->name, finding->symbol->name);
-        } else if (may_hold) {
-            finding->symbol = symbol;
+        bool may_apply = has_passed(result, symbol->earliest_ns, time_ns);
+        if (has_passed(result, symbol->latest_ns, time_ns) || (!result->symbol && !from_dump)) {
+            result->symbol = symbol;
+            result->in_doubt = false;
+        } else if (may_apply && result->symbol) {
+            result->in_doubt |= !g_str_equal(symbol->name, result->symbol->name);
+        } else if (may_apply) {
+            result->symbol = symbol;
         }
     }
 }
 
-/* Whether the code was seen to be replaced between the sample and the announcement of the symbol. */
-static bool was_replaced(const struct jit_table *table, struct jit_finding *finding, uint64_t address,
-                         int64_t time_ns) {
+/* Whether the code was seen to be replaced between the sample and the time when the symbol was written. */
+static bool was_replaced(const struct jit_table *table, struct jit_finding *result, uint64_t address, int64_t time_ns) {
     bool replaced = false;
     for (unsigned i = 0; i < table->replacements->len; i++) {
         const struct jit_code *code = &g_array_index(table->replacements, struct jit_code, i);
         if (address - code->address >= JIT_PAGE_SIZE ||
             !(code->replaced_lines >> (address - code->address) / JIT_LINE_SIZE & 1))
             continue;
-        if (has_come(finding, code->since_ns, time_ns))
-            replaced |= code->before_ns > finding->symbol->latest_ns;
+        if (has_passed(result, code->since_ns, time_ns))
+            replaced |= code->before_ns > result->symbol->latest_ns;
         else
-            replaced |= code->since_ns < finding->symbol->earliest_ns;
+            replaced |= code->since_ns < result->symbol->earliest_ns;
     }
     return replaced;
 }
 
 struct jit_finding jit_table_find(const struct jit_table *table, uint64_t address, int64_t time_ns) {
-    struct jit_finding finding = {.from_ns = INT64_MIN, .until_ns = INT64_MAX};
-    g_autoptr(GPtrArray) holders = holders_of(table, address);
-    choose_holder(&finding, holders, true, time_ns);
-    if (!finding.symbol)
-        choose_holder(&finding, holders, false, time_ns);
-    finding.in_doubt |= finding.symbol && (!*finding.symbol->name || was_replaced(table, &finding, address, time_ns));
+    struct jit_finding result = {.from_ns = INT64_MIN, .until_ns = INT64_MAX};
+    g_autoptr(GPtrArray) candidates = symbols_at(table, address);
+    choose_symbol(&result, candidates, true, time_ns);
+    if (!result.symbol)
+        choose_symbol(&result, candidates, false, time_ns);
+    result.in_doubt |= result.symbol && (!*result.symbol->name || was_replaced(table, &result, address, time_ns));
     int64_t unread_ns = doc_int(table->facts, "unread_since_ns");
-    if (finding.in_doubt || (unread_ns && has_come(&finding, unread_ns, time_ns)))
-        finding.symbol = NULL;
-    return finding;
+    if (result.in_doubt || (unread_ns && has_passed(&result, unread_ns, time_ns)))
+        result.symbol = NULL;
+    return result;
 }
 
 struct span jit_table_code(const struct jit_table *table, uint64_t address, int64_t time_ns) {

@@ -7,10 +7,10 @@
 #include "base/fd.h"
 #include "elf/elf_file.h"
 
-/* The list has no sizes. The last function of a module is taken to be no longer than this. */
+/* kallsyms has no sizes. A function that no symbol follows is assumed to be no longer than this. */
 enum {
     MODULE_FUNCTION_MAX = 16384,
-    CORE_FUNCTION_MAX = 1 << 20
+    VMLINUX_FUNCTION_MAX = 1 << 20
 };
 
 char *kallsyms_key(void) {
@@ -18,7 +18,7 @@ char *kallsyms_key(void) {
     g_autoptr(GString) identity = g_string_new_len((const char *)boot.bytes, sizeof boot.bytes);
     g_autofree char *modules = file_read_text("/proc/modules");
     g_auto(GStrv) lines = g_strsplit(modules ?: "", "\n", -1);
-    /* Of each line only the name and the address: the use count between them changes all the time. */
+    /* Only each module's name and address: the use count between them changes all the time. */
     for (char **line = lines; *line; line++)
         g_string_append_printf(identity, "%.*s%s", (int)strcspn(*line, " "), *line, strstr(*line, " 0x") ?: "");
     return object_key_of(identity->str, identity->len);
@@ -30,15 +30,15 @@ static bool add_line(struct symtab_builder *builder, char *line) {
     uint64_t address = g_ascii_strtoull(line, &rest, 16);
     if (address == 0 || strlen(rest) < 4)
         return false;
-    char type = rest[1], *name = rest + 3, *owner = name + strcspn(name, "\t\n");
-    bool in_module = *owner == '\t';
+    char type = rest[1], *name = rest + 3, *module = name + strcspn(name, "\t\n");
+    bool in_module = *module == '\t';
     /* BPF programs and trampolines come and go, and their addresses are reused. __pfx_ marks padding. */
-    if (!strchr("tTwW", type) || g_str_has_prefix(name, "__pfx_") || strstr(owner, "[bpf]") ||
-        strstr(owner, "[__builtin__"))
+    if (!strchr("tTwW", type) || g_str_has_prefix(name, "__pfx_") || strstr(module, "[bpf]") ||
+        strstr(module, "[__builtin__"))
         return true;
-    *owner = '\0';
+    *module = '\0';
     bool ends_text = g_str_equal(name, "_etext") || g_str_equal(name, "_einittext");
-    uint64_t limit = address + (ends_text ? 0 : in_module ? MODULE_FUNCTION_MAX : CORE_FUNCTION_MAX);
+    uint64_t limit = address + (ends_text ? 0 : in_module ? MODULE_FUNCTION_MAX : VMLINUX_FUNCTION_MAX);
     symtab_builder_add(builder, (struct symbol){address, 0, name, SYMBOL_FUNCTION}, type == 'T', limit);
     return true;
 }

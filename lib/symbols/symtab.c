@@ -66,7 +66,7 @@ void symtab_builder_add(struct symtab_builder *builder, struct symbol symbol, in
     if ((a) != (b))               \
     return (a) < (b) ? -1 : 1
 
-/* By address, and among aliases the name that people know first: "malloc" before "__libc_malloc". */
+/* Sorts by address. Among aliases the best-known name comes first: "malloc" before "__libc_malloc". */
 static int compare_candidates(const void *left, const void *right) {
     const struct candidate *a = left, *b = right;
     RETURN_IF_DIFFERENT(a->symbol.address, b->symbol.address);
@@ -78,7 +78,7 @@ static int compare_candidates(const void *left, const void *right) {
 }
 
 /* Drops aliases, and labels inside a function of known size; gives a size to the symbols that have none. */
-static void settle_extents(GArray *candidates) {
+static void resolve_extents(GArray *candidates) {
     g_array_sort(candidates, compare_candidates);
     struct candidate *all = (void *)candidates->data;
     unsigned kept = 0;
@@ -108,7 +108,7 @@ void symtab_builder_finish(struct symtab_builder *builder, const GArray *segment
             bytes_put_number(out, fields[j]);
     }
 
-    settle_extents(builder->candidates);
+    resolve_extents(builder->candidates);
     const struct candidate *all = (void *)builder->candidates->data;
     bytes_put_number(out, builder->candidates->len);
     for (unsigned i = 0; i < builder->candidates->len; i++) {
@@ -190,14 +190,14 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, 
     return NULL;
 }
 
-static void append_demangled(const char *piece, size_t length, void *context) {
+static void append_demangled(const char *chunk, size_t length, void *context) {
     GString *text = context;
     if (text->len < DEMANGLED_LENGTH_MAX)
-        g_string_append_len(text, piece, (gssize)length);
+        g_string_append_len(text, chunk, (gssize)length);
 }
 
-/* libiberty reads neither what clang has put in template arguments since version 18, nor names of over 1024 bytes. So
- * this cuts the name before the last arguments that give a whole name: those of the function itself, if possible. */
+/* libiberty cannot parse the template arguments of clang 18 and later, nor names of over 1024 bytes. This cuts the name
+ * before the last template arguments that leave a valid name: ideally those of the function itself. */
 static bool demangle_without_arguments(const char *mangled, GString *text) {
     unsigned tries = 0;
     for (size_t end = MIN(strlen(mangled), DEMANGLE_RECURSION_LIMIT / 2 - 1); end-- > 0 && tries < CUTS_TRIED_MAX;) {
@@ -217,7 +217,7 @@ static char *demangle(const char *name, int options) {
     size_t length = strcspn(name, "@"); /* what follows is a version or "@plt" */
     g_autofree char *mangled = g_strndup(name, length);
     GString *text = g_string_new(NULL);
-    /* Rust first, since its older names are also valid, and uglier, as C++. */
+    /* Rust first: its legacy names are also valid C++ names, but demangle less readably as such. */
     g_autofree char *original = g_strndup(mangled, strcspn(mangled, ".")); /* a clone is the same function */
     if (!rust_demangle_callback(mangled, DMGL_NO_OPTS, append_demangled, text) &&
         !cplus_demangle_v3_callback(original, options, append_demangled, g_string_truncate(text, 0)) &&

@@ -13,7 +13,7 @@ struct symbol {
     uint64_t address, size;
     const char *name; /* as the linker knows it */
     enum symbol_kind kind;
-    const char *file; /* the source file of a function that is local to it, if that is known; else NULL */
+    const char *file; /* the source file of a static function, if known; else NULL */
 };
 
 /* Collects symbols in any order. */
@@ -44,7 +44,7 @@ int symtab_load(struct bytes *archived, struct symtab **ret_symtab);
 void symtab_free(struct symtab *symtab);
 DEFINE_AUTOPTR(symtab, symtab_free);
 
-/* The symbol whose extent holds `address`; NULL rather than a neighbour. */
+/* The symbol that contains `address`, or NULL. Never the nearest symbol. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, enum symbol_kind kind);
 
 /* A C++ or Rust name as its source spells it, without parameters or hash; any other name unchanged. */

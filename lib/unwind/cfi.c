@@ -15,7 +15,7 @@
 #define EH_FRAME_MAX (64 * MIB)
 #define UNINDEXED_EH_FRAME_MAX (8 * MIB)
 
-/* How far past the entry point the start-up code may reach, which has no row in the dynamic loader. */
+/* ENTRY_CODE_SIZE is how far start-up code may extend past the entry point. The dynamic loader has no CFI for it. */
 enum {
     ENTRY_CODE_SIZE = 128,
     EXPRESSION_LENGTH_MAX = 32
@@ -33,35 +33,36 @@ struct rule {
     int32_t offset; /* for an expression, where it starts in `operations` */
 };
 
-/* Its first rule gives the canonical frame address, and the rest restore registers. Without rules, it is no row. */
+/* The first rule gives the CFA, and the rest restore registers. A row without rules means that there is no CFI. */
 struct row {
     uint32_t first_rule;
-    uint32_t extent; /* from where the row starts to its address, inclusive; 0 if that is not known */
+    uint32_t extent; /* bytes from the row's start to the address looked up, inclusive; 0 if unknown */
     uint8_t rule_count, return_register;
     bool signal, outermost;
     bool is_go, switches_stack, is_inferred;
     bool tried_inference;
-    bool knows_next,
-        precedes_entry; /* whether the next address is known to follow a call or not, and that it does not */
+    bool checked_call;   /* `precedes_entry` has been computed */
+    bool precedes_entry; /* no call ends here, so the next address is an entry point and not a return address */
 };
 
-static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+static const char *const plt_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 
 struct cfi {
     const struct elf_file *file;
     Dwarf_CFI *dwarf;
-    bool is_native, is_narrow; /* it is of this host's architecture, or of its 32-bit one */
-    struct go_table go;        /* has no functions in other languages */
-    bool has_sought_debug_frame;
-    struct debug_frame debug_frame;
+    bool is_native, is_i386; /* the binary is for the host's architecture, or for i386 on x86-64 */
+    struct go_table go;      /* empty unless the binary is Go */
+    bool tried_debug_frame;
+    struct debug_sections debug_frame;
+    Dwarf_CFI *debug_frame_cfi;
     struct frame_inference *inference;
-    uint64_t entry, section_size;
-    GElf_Shdr stubs[G_N_ELEMENTS(stub_sections)];
+    uint64_t section_size;
+    GElf_Shdr plts[G_N_ELEMENTS(plt_sections)];
     struct u128_map row_numbers; /* by address; from 1 */
     GArray *rows, *rules, *operations;
 };
 
-/* How much libdw will read. Without section headers, it reads from the index to the end of the file. */
+/* Checks how much libdw will read. Without section headers, it reads from .eh_frame_hdr to the end of the file. */
 static bool size_is_acceptable(const struct elf_file *file, uint64_t *ret_size) {
     GElf_Shdr frames = {0}, index = {0};
     struct stat status;
@@ -74,8 +75,8 @@ static bool size_is_acceptable(const struct elf_file *file, uint64_t *ret_size) 
     return *ret_size <= EH_FRAME_MAX;
 }
 
-/* libdw uses the index only if its section comes first. gold, mold and BOLT put it second, and then a lookup would
- * parse every row before its own: a tenth of a second in LLVM. This changes only libelf's copy of the headers. */
+/* libdw uses .eh_frame_hdr only if it precedes .eh_frame. gold, mold and BOLT put it after, and then a lookup parses
+ * every earlier FDE: a tenth of a second in LLVM. This swaps only libelf's copy of the headers. */
 static void put_index_first(const struct elf_file *file) {
     GElf_Shdr headers[2];
     Elf_Scn *frames = elf_file_section(file, ".eh_frame", &headers[0]);
@@ -89,19 +90,18 @@ static void put_index_first(const struct elf_file *file) {
 struct cfi *cfi_new(const struct elf_file *file) {
     struct cfi *cfi = g_new0(struct cfi, 1);
     cfi->file = file;
-    cfi->entry = file->header.e_entry;
     cfi->rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     cfi->rules = g_array_new(FALSE, FALSE, sizeof(struct rule));
     cfi->operations = g_array_new(FALSE, FALSE, sizeof(Dwarf_Op));
     cfi->is_native = file->header.e_machine == REGISTERS_MACHINE;
-    cfi->is_narrow = REGISTERS_MACHINE == EM_X86_64 && file->header.e_machine == EM_386;
+    cfi->is_i386 = REGISTERS_MACHINE == EM_X86_64 && file->header.e_machine == EM_386;
     put_index_first(file);
-    if ((cfi->is_native || cfi->is_narrow) && size_is_acceptable(file, &cfi->section_size))
+    if ((cfi->is_native || cfi->is_i386) && size_is_acceptable(file, &cfi->section_size))
         cfi->dwarf = dwarf_getcfi_elf(file->elf);
-    if ((cfi->is_native || cfi->is_narrow) && !go_binary_read_table(file, EH_FRAME_MAX, &cfi->go))
+    if ((cfi->is_native || cfi->is_i386) && !go_binary_read_table(file, EH_FRAME_MAX, &cfi->go))
         cfi->go = (struct go_table){0};
-    for (size_t i = 0; cfi->is_native && i < G_N_ELEMENTS(stub_sections); i++)
-        elf_file_section(file, stub_sections[i], &cfi->stubs[i]);
+    for (size_t i = 0; cfi->is_native && i < G_N_ELEMENTS(plt_sections); i++)
+        elf_file_section(file, plt_sections[i], &cfi->plts[i]);
     return cfi;
 }
 
@@ -109,7 +109,7 @@ void cfi_free(struct cfi *cfi) {
     if (!cfi)
         return;
     dwarf_cfi_end(cfi->dwarf);
-    debug_frame_clear(&cfi->debug_frame);
+    debug_sections_clear(&cfi->debug_frame);
     frame_inference_free(cfi->inference);
     u128_map_clear(&cfi->row_numbers);
     g_array_unref(cfi->rows);
@@ -119,21 +119,19 @@ void cfi_free(struct cfi *cfi) {
 }
 
 size_t cfi_memory(const struct cfi *cfi) {
-    enum {
-        BYTES_PER_ROW = 256
-    }; /* ours, and what libdw keeps of the function */
+    const size_t bytes_per_row = 256; /* our row, and libdw's cache for the function */
     return (cfi->dwarf ? cfi->section_size : 0) + span_left(&cfi->go.all) + cfi->debug_frame.image.size +
-           (cfi->inference ? frame_inference_memory(cfi->inference) : 0) + (size_t)cfi->rows->len * BYTES_PER_ROW;
+           (cfi->inference ? frame_inference_memory(cfi->inference) : 0) + cfi->rows->len * bytes_per_row;
 }
 
 static bool fits_offset(Dwarf_Word value) {
     return (int64_t)value == (int32_t)value;
 }
 
-/* i386 numbers its registers otherwise than x86-64 does. REGISTER_COUNT for one that is not sampled. */
+/* Translates a DWARF register number, which differs between i386 and x86-64. REGISTER_COUNT if it is not sampled. */
 static uint8_t host_register(const struct cfi *cfi, Dwarf_Word number) {
     static const uint8_t of_i386[] = {0, 2, 1, 3, 7, 6, 4, 5, 16};
-    if (cfi->is_narrow)
+    if (cfi->is_i386)
         return number < sizeof of_i386 ? of_i386[number] : REGISTER_COUNT;
     return (uint8_t)MIN(number, REGISTER_COUNT);
 }
@@ -152,7 +150,7 @@ static struct rule expression_rule(struct cfi *cfi, enum rule_kind kind, const D
     return rule;
 }
 
-static struct rule frame_address_rule(struct cfi *cfi, const Dwarf_Op *operations, size_t length) {
+static struct rule cfa_rule(struct cfi *cfi, const Dwarf_Op *operations, size_t length) {
     if (length == 1 && operations->atom == DW_OP_bregx && host_register(cfi, operations->number) < REGISTER_COUNT &&
         fits_offset(operations->number2))
         return (struct rule){.kind = RULE_REGISTER_PLUS_OFFSET,
@@ -174,7 +172,7 @@ static struct rule register_rule(struct cfi *cfi, const Dwarf_Op *operations, si
 
 static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame, uint64_t address) {
     struct row row = {.first_rule = cfi->rules->len};
-    Dwarf_Op *operations = NULL, room[3];
+    Dwarf_Op *operations = NULL, scratch[3];
     size_t length = 0;
     Dwarf_Addr start = 0;
     int return_register = dwarf_frame_info(frame, &start, NULL, &row.signal);
@@ -183,11 +181,11 @@ static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame, uint64_t addr
         dwarf_frame_cfa(frame, &operations, &length) < 0)
         return row;
     row.return_register = host_register(cfi, (Dwarf_Word)return_register);
-    struct rule rule = frame_address_rule(cfi, operations, length);
+    struct rule rule = cfa_rule(cfi, operations, length);
     g_array_append_val(cfi->rules, rule);
     for (uint8_t number = 0, target = 0; (target = host_register(cfi, number)) < REGISTER_COUNT; number++) {
         if ((target == REGISTER_SP && !row.signal) ||
-            dwarf_frame_register(frame, number, room, &operations, &length) < 0)
+            dwarf_frame_register(frame, number, scratch, &operations, &length) < 0)
             continue;
         /* No operations means "unchanged" if there is no array, and "undefined" if there is one. */
         row.outermost |= target == row.return_register && length == 0 && operations;
@@ -201,15 +199,15 @@ static struct row compile_row(struct cfi *cfi, Dwarf_Frame *frame, uint64_t addr
     return row;
 }
 
-static bool is_in_stub(const struct cfi *cfi, uint64_t address) {
-    for (size_t i = 0; i < G_N_ELEMENTS(cfi->stubs); i++)
-        if (address - cfi->stubs[i].sh_addr < cfi->stubs[i].sh_size)
+static bool is_in_plt(const struct cfi *cfi, uint64_t address) {
+    for (size_t i = 0; i < G_N_ELEMENTS(cfi->plts); i++)
+        if (address - cfi->plts[i].sh_addr < cfi->plts[i].sh_size)
             return true;
     return false;
 }
 
-/* lld and mold give their PLT no rows. A stub only jumps, so things stand as they do right after a call. */
-static struct row stub_row(struct cfi *cfi) {
+/* lld and mold emit no CFI for the PLT. A stub only jumps, so the frame is as it is right after a call. */
+static struct row plt_row(struct cfi *cfi) {
     struct row row = {
         .first_rule = cfi->rules->len, .rule_count = REGISTERS_CALL_PUSHES ? 2 : 1, .return_register = REGISTER_RETURN};
     const struct rule rules[] = {
@@ -219,7 +217,8 @@ static struct row stub_row(struct cfi *cfi) {
     return row;
 }
 
-/* For the vDSO of arm64, musl and Go. The stack pointer is at a ucontext_t, on arm64 after a siginfo_t. */
+/* For the signal trampolines of arm64's vDSO, musl and Go. The stack pointer is at a ucontext_t, which on arm64 follows
+ * a siginfo_t. */
 static struct row signal_return_row(struct cfi *cfi) {
     static const uint8_t x86_order[REGISTER_COUNT] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
     struct row row = {.first_rule = cfi->rules->len,
@@ -248,7 +247,7 @@ static struct rule value_rule(struct cfi *cfi, const struct frame_value *value) 
         operations[length++] = (Dwarf_Op){DW_OP_deref};
         operations[length++] = (Dwarf_Op){DW_OP_plus_uconst, (Dwarf_Word)value->offsets[i]};
     }
-    struct rule rule = frame_address_rule(cfi, operations, value->is_known ? length : 0);
+    struct rule rule = cfa_rule(cfi, operations, value->is_known ? length : 0);
     rule.target = value->target;
     return rule;
 }
@@ -267,7 +266,7 @@ static struct row row_of_layout(struct cfi *cfi, const struct frame_layout *layo
     }
     struct rule pushed = {.kind = RULE_SAVED_AT_OFFSET,
                           .target = REGISTER_RETURN,
-                          .offset = cfi->is_narrow ? -(int)sizeof(uint32_t) : -REGISTERS_CALL_PUSHES};
+                          .offset = cfi->is_i386 ? -(int)sizeof(uint32_t) : -REGISTERS_CALL_PUSHES};
     g_array_append_vals(cfi->rules, &pushed, REGISTERS_CALL_PUSHES || row.outermost ? 1 : 0);
     row.rule_count = (uint8_t)(cfi->rules->len - row.first_rule);
     return row;
@@ -276,22 +275,23 @@ static struct row row_of_layout(struct cfi *cfi, const struct frame_layout *layo
 static bool find_dwarf_frame(struct cfi *cfi, uint64_t address, Dwarf_Frame **ret_frame) {
     if (cfi->dwarf && dwarf_cfi_addrframe(cfi->dwarf, address, ret_frame) == 0)
         return true;
-    if (cfi->is_native && !cfi->has_sought_debug_frame && !cfi->go.function_count)
-        debug_frame_open(cfi->file, &cfi->debug_frame);
-    cfi->has_sought_debug_frame = true;
-    return cfi->debug_frame.cfi && dwarf_cfi_addrframe(cfi->debug_frame.cfi, address, ret_frame) == 0;
+    if (cfi->is_native && !cfi->tried_debug_frame && !cfi->go.function_count)
+        cfi->debug_frame_cfi = debug_frame_open(cfi->file, &cfi->debug_frame);
+    cfi->tried_debug_frame = true;
+    return cfi->debug_frame_cfi && dwarf_cfi_addrframe(cfi->debug_frame_cfi, address, ret_frame) == 0;
 }
 
 static struct row find_row(struct cfi *cfi, uint64_t address) {
     g_autofree Dwarf_Frame *frame = NULL;
     if (find_dwarf_frame(cfi, address, &frame))
         return compile_row(cfi, frame, address);
-    if (is_in_stub(cfi, address))
-        return stub_row(cfi);
-    if (cfi->is_native && return_address_ends_signal(cfi->file, address))
+    if (is_in_plt(cfi, address))
+        return plt_row(cfi);
+    if (cfi->is_native && return_address_is_sigreturn(cfi->file, address))
         return signal_return_row(cfi);
-    if (!go_table_holds(&cfi->go, address))
-        return (struct row){.outermost = cfi->entry && address - cfi->entry < ENTRY_CODE_SIZE};
+    uint64_t entry = cfi->file->header.e_entry;
+    if (!go_table_contains(&cfi->go, address))
+        return (struct row){.outermost = entry && address - entry < ENTRY_CODE_SIZE};
     struct frame_layout layout = go_table_frame(&cfi->go, address);
     struct row row = row_of_layout(cfi, &layout);
     row.is_go = true;
@@ -327,8 +327,8 @@ static G_GNUC_NO_INLINE void infer_row(struct cfi *cfi, struct code_address at, 
     row->is_inferred = row->tried_inference = true;
 }
 
-/* Whether a row says that nothing has been pushed, after code that looks as if it had. Hand-written assembly often has
- * .cfi_startproc and no other directive. */
+/* Whether a row says that nothing has been pushed, although the code before the address seems to push. Hand-written
+ * assembly often has .cfi_startproc and no other directive. */
 static bool may_ignore_pushes(const struct cfi *cfi, const struct row *row, uint64_t address) {
     enum {
         CODE_CHECKED = 256
@@ -345,30 +345,31 @@ static bool may_ignore_pushes(const struct cfi *cfi, const struct row *row, uint
            memmem(code, size, "\x48\x81\xec", 3);
 }
 
-/* Start-up code has no caller, whatever follows it. */
+/* The row for an address, inferred from the code if need be. Start-up code has no caller, so nothing is inferred for
+ * it. */
 static const struct row *row_to_unwind(struct cfi *cfi, struct code_address at, const struct thread_state *state) {
     struct row *row = row_at(cfi, at.address);
-    if (G_UNLIKELY(at.is_call && !row->knows_next))
+    if (G_UNLIKELY(at.is_call && !row->checked_call))
         row->precedes_entry = !return_address_follows_call(cfi->file, at.address + 1);
     if (G_UNLIKELY(row->rule_count && !row->tried_inference) && !may_ignore_pushes(cfi, row, at.address))
         row->tried_inference = true;
     if (G_UNLIKELY(!row->tried_inference) && !(at.is_call && row->precedes_entry) &&
         !(row->outermost && state->registers[REGISTER_FP] == 0))
         infer_row(cfi, at, row);
-    row->knows_next |= at.is_call;
+    row->checked_call |= at.is_call;
     return row;
 }
 
-static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struct thread_state *state,
-                     uint64_t frame_address, uint64_t *ret_value) {
-    uint64_t location = frame_address + (uint64_t)(int64_t)rule->offset;
+static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struct thread_state *state, uint64_t cfa,
+                     uint64_t *ret_value) {
+    uint64_t location = cfa + (uint64_t)(int64_t)rule->offset;
     if (rule->kind == RULE_REGISTER_PLUS_OFFSET) {
         *ret_value = state->registers[rule->source] + (uint64_t)(int64_t)rule->offset;
         return state->known >> rule->source & 1;
     }
     if (rule->kind != RULE_SAVED_AT_OFFSET &&
         (!rule->length || !dwarf_expr_evaluate(&g_array_index(cfi->operations, Dwarf_Op, rule->offset), rule->length,
-                                               state, frame_address, &location)))
+                                               state, cfa, &location)))
         return false;
     if (rule->kind == RULE_EXPRESSION) {
         *ret_value = location;
@@ -382,8 +383,8 @@ static bool evaluate(const struct cfi *cfi, const struct rule *rule, const struc
     return thread_state_read(state, location, state->word_size, ret_value);
 }
 
-/* On arm64, GCC describes a frame by the stack pointer even if it keeps a frame pointer. What shows that it does is the
- * frame record. Gives the rule that says where that is, or NULL. */
+/* On arm64, GCC bases the CFA on the stack pointer even if it keeps a frame pointer. Only the frame record shows that
+ * it keeps one. Returns the rule that locates the frame record, or NULL. */
 static const struct rule *frame_record_rule(const struct cfi *cfi, const struct row *row) {
     const struct rule *rules = &g_array_index(cfi->rules, struct rule, row->first_rule);
     for (unsigned i = 1; REGISTERS_HAVE_LINK && !row->signal && i + 1 < row->rule_count; i++) {
@@ -396,9 +397,9 @@ static const struct rule *frame_record_rule(const struct cfi *cfi, const struct 
     return NULL;
 }
 
-/* For the caller of code without rows, whose stack pointer is not known. */
-static bool frame_address_by_record(const struct cfi *cfi, const struct row *row, const struct thread_state *state,
-                                    uint64_t *ret_address) {
+/* Computes the CFA from the frame record. For the caller of code without CFI, whose stack pointer is unknown. */
+static bool cfa_from_frame_record(const struct cfi *cfi, const struct row *row, const struct thread_state *state,
+                                  uint64_t *ret_address) {
     const struct rule *record = frame_record_rule(cfi, row);
     if (!record || !(state->known >> REGISTER_FP & 1) || state->registers[REGISTER_FP] < state->registers[REGISTER_SP])
         return false;
@@ -416,18 +417,17 @@ enum cfi_step cfi_step(struct cfi *cfi, struct code_address at, struct thread_st
     if (row->rule_count == 0)
         return row->switches_stack ? CFI_FRAME_POINTER : CFI_NO_ROW;
     const struct rule *rules = &g_array_index(cfi->rules, struct rule, row->first_rule);
-    uint64_t frame_address = 0, values[REGISTER_COUNT + 1] = {0}, known = state->known | UINT64_C(1) << REGISTER_SP;
-    if (!evaluate(cfi, &rules[0], state, 0, &frame_address) &&
-        !frame_address_by_record(cfi, row, state, &frame_address))
+    uint64_t cfa = 0, values[REGISTER_COUNT + 1] = {0}, known = state->known | UINT64_C(1) << REGISTER_SP;
+    if (!evaluate(cfi, &rules[0], state, 0, &cfa) && !cfa_from_frame_record(cfi, row, state, &cfa))
         return CFI_UNREADABLE;
     for (unsigned i = 1; i < row->rule_count; i++) {
         uint64_t bit = UINT64_C(1) << rules[i].target;
-        known = evaluate(cfi, &rules[i], state, frame_address, &values[i]) ? known | bit : known & ~bit;
+        known = evaluate(cfi, &rules[i], state, cfa, &values[i]) ? known | bit : known & ~bit;
     }
     if (!(known >> row->return_register & 1))
         return CFI_UNREADABLE;
 
-    state->registers[REGISTER_SP] = frame_address;
+    state->registers[REGISTER_SP] = cfa;
     for (unsigned i = 1; i < row->rule_count; i++)
         state->registers[rules[i].target] = values[i];
     state->known = known;
@@ -441,7 +441,7 @@ enum frame_pointer_use cfi_frame_pointer_use(struct cfi *cfi, struct code_addres
     if (row->rule_count == 0)
         return row->switches_stack ? FRAME_POINTER_KEPT : FRAME_POINTER_UNKNOWN;
     const struct rule *rule = &g_array_index(cfi->rules, struct rule, row->first_rule);
-    bool has_go_frame = row->is_go && !cfi->is_narrow && rule->offset > REGISTERS_CALL_PUSHES;
+    bool has_go_frame = row->is_go && !cfi->is_i386 && rule->offset > REGISTERS_CALL_PUSHES;
     if (row->outermost)
         return FRAME_POINTER_OUTERMOST;
     if (has_go_frame || (rule->kind == RULE_REGISTER_PLUS_OFFSET && rule->source == REGISTER_FP) ||

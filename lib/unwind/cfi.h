@@ -1,5 +1,5 @@
-/* A binary's call frame information: how to get from a frame to its caller. It comes from .eh_frame, .debug_frame,
- * Go's own table or else the code itself, once for each address; the row that results is kept in a compact form. */
+/* A binary's call frame information (CFI): how to get from a frame to its caller. Each address is looked up once, in
+ * .eh_frame, .debug_frame, Go's pclntab or else the code itself. The resulting row is cached in a compact form. */
 #pragma once
 
 #include "arch/registers.h"
@@ -9,16 +9,16 @@ struct cfi;
 
 enum cfi_step {
     CFI_CALLER,          /* the state is now the caller's, and its PC a return address */
-    CFI_INFERRED_CALLER, /* the same, as far as the code shows it */
-    CFI_NO_CALL,         /* no call ends at the return address, so it is that of code to be entered */
+    CFI_INFERRED_CALLER, /* the same, but inferred from the code */
+    CFI_NO_CALL,         /* no call ends at the return address, so it is an entry point */
     CFI_FRAME_POINTER,   /* the code switches stacks, and keeps a frame pointer */
-    CFI_INTERRUPTED,     /* the frame was a signal's: the PC is that of an instruction that has not run yet */
+    CFI_INTERRUPTED,     /* a signal frame: the PC is that of an instruction that has not run yet */
     CFI_OUTERMOST,       /* the thread starts here */
-    CFI_NO_ROW,          /* the binary says nothing of this address */
+    CFI_NO_ROW,          /* the binary has no CFI for this address */
     CFI_UNREADABLE,      /* the row needs memory outside the copy of the stack, or a register that is not known */
 };
 
-/* In the binary: an instruction that has not run yet, or the last byte of a call. */
+/* An address in the binary: of an instruction that has not run yet, or of the last byte of a call. */
 struct code_address {
     uint64_t address;
     bool is_call;
@@ -27,11 +27,11 @@ struct code_address {
 enum frame_pointer_use {
     FRAME_POINTER_OMITTED,
     FRAME_POINTER_UNKNOWN,
-    FRAME_POINTER_KEPT, /* and so it leads to the caller */
+    FRAME_POINTER_KEPT, /* the frame pointer leads to the caller */
     FRAME_POINTER_OUTERMOST,
 };
 
-/* `file` must outlive the result. A binary without usable information gives one that has no rows. */
+/* `file` must outlive the result. A binary without usable CFI gives a result without rows. */
 struct cfi *cfi_new(const struct elf_file *file);
 void cfi_free(struct cfi *cfi);
 
@@ -46,11 +46,11 @@ enum frame_pointer_use cfi_frame_pointer_use(struct cfi *cfi, struct code_addres
 /* Whether code that is entered here may be the trampoline at the bottom of a fiber's stack. */
 bool cfi_may_start_stack(struct cfi *cfi, uint64_t address);
 
-/* Whether the binary has code at this address, and says nothing of it. */
+/* Whether the binary has code at this address, but no CFI for it. */
 bool cfi_lacks_row(struct cfi *cfi, uint64_t address);
 
 /* The start of an instruction at or before `address`, in the same function. False if there is no row. */
 bool cfi_boundary_before(struct cfi *cfi, uint64_t address, uint64_t *ret_start);
 
-/* Numbers the addresses that are asked about, from 0. A table that goes by it saves a second lookup of a sample's. */
+/* Gives each address a dense number, from 0. A table indexed by it avoids a second hash lookup for each sample. */
 uint32_t cfi_address_number(struct cfi *cfi, uint64_t address);

@@ -1,17 +1,9 @@
-/* A binary's .debug_frame. libdw would read all debug information along with it, so it gets a copy. */
+/* A binary's .debug_frame. libdw would read all debug info along with it, so libdw gets a copy of that section
+ * alone. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "elf/debug_sections.h"
 #include "elf/elf_file.h"
 
-/* All zeros if there is none. */
-struct debug_frame {
-    struct bytes image;
-    Elf *elf;
-    Dwarf *dwarf;
-    Dwarf_CFI *cfi;
-};
-
-void debug_frame_open(const struct elf_file *file, struct debug_frame *frame);
-void debug_frame_clear(struct debug_frame *frame);
+/* NULL if there is none. `copy` must start zeroed, and owns the result. The caller clears it even after a failure. */
+Dwarf_CFI *debug_frame_open(const struct elf_file *file, struct debug_sections *copy);

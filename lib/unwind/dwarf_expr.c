@@ -6,16 +6,8 @@ enum {
     DEPTH_MAX = 16
 };
 
-static bool register_plus(const struct thread_state *state, uint64_t number, uint64_t offset, uint64_t *ret_value) {
-    if (number >= REGISTER_COUNT || !(state->known >> number & 1))
-        return false;
-    *ret_value = state->registers[number] + offset;
-    return true;
-}
-
 /* The value of an operation that takes nothing off the stack. */
-static bool operand(const Dwarf_Op *operation, const struct thread_state *state, uint64_t frame_address,
-                    uint64_t *ret_value) {
+static bool operand(const Dwarf_Op *operation, const struct thread_state *state, uint64_t cfa, uint64_t *ret_value) {
     switch (operation->atom) {
     case DW_OP_lit0 ... DW_OP_lit31:
         *ret_value = (uint64_t)operation->atom - DW_OP_lit0;
@@ -24,12 +16,13 @@ static bool operand(const Dwarf_Op *operation, const struct thread_state *state,
         *ret_value = operation->number;
         return true;
     case DW_OP_call_frame_cfa:
-        *ret_value = frame_address;
+        *ret_value = cfa;
         return true;
-    case DW_OP_breg0 ... DW_OP_breg31:
-        return register_plus(state, (uint64_t)operation->atom - DW_OP_breg0, operation->number, ret_value);
     case DW_OP_bregx:
-        return register_plus(state, operation->number, operation->number2, ret_value);
+        if (operation->number >= REGISTER_COUNT || !(state->known >> operation->number & 1))
+            return false;
+        *ret_value = state->registers[operation->number] + operation->number2;
+        return true;
     default:
         return false;
     }
@@ -62,12 +55,12 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right) {
     }
 }
 
-bool dwarf_expr_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state,
-                         uint64_t frame_address, uint64_t *ret_value) {
+bool dwarf_expr_evaluate(const Dwarf_Op *operations, size_t length, const struct thread_state *state, uint64_t cfa,
+                         uint64_t *ret_value) {
     uint64_t stack[DEPTH_MAX] = {0};
     size_t depth = 0;
     for (const Dwarf_Op *operation = operations; operation < operations + length; operation++) {
-        if (depth < DEPTH_MAX && operand(operation, state, frame_address, &stack[depth])) {
+        if (depth < DEPTH_MAX && operand(operation, state, cfa, &stack[depth])) {
             depth++;
         } else if (depth >= 1 && operation->atom == DW_OP_plus_uconst) {
             stack[depth - 1] += operation->number;

@@ -1,17 +1,19 @@
-/* At a return, the layout is known. So a search finds any path that leads to one, and the layout is then carried back
- * along it, undoing one instruction at a time. Every address on the path keeps its result, for later searches to end
- * at. Inside this file, a layout's first value is the return address, since code may move that before it returns. */
+/* The frame layout is known at a return instruction. A search finds any path to a return, and the layout is then
+ * propagated back along the path, undoing one instruction at a time. The layout at each address on the path is cached,
+ * so that later searches can stop there. In this file, a layout's first value is the return address, since code may
+ * move it before returning. */
 #include "unwind/frame_inference.h"
 
 #include <Zydis/Zydis.h>
 
 #include "base/u128_map.h"
 
-/* The instructions that one search may decode, in some milliseconds. Unrolled kernels need thousands. */
+/* SEARCH_BUDGET is how many instructions one search may decode, which takes some milliseconds. Unrolled compute kernels
+ * need thousands. */
 enum {
     SEARCH_BUDGET = 30000,
-    CREDIT_MAX = 10 * SEARCH_BUDGET, /* all searches draw on this, and each question adds to it */
-    CREDIT_PER_QUESTION = 64,
+    CREDIT_MAX = 10 * SEARCH_BUDGET, /* a token bucket: searches drain it, and each lookup refills it */
+    CREDIT_PER_LOOKUP = 64,
     BUFFER_SIZE = 1024,
     MUSL_NAMES_SIZE_MAX = 1 << 16,
     OFFSET_MAX = 1 << 28,
@@ -40,7 +42,7 @@ struct frame_inference {
 };
 
 struct instruction {
-    ZydisDecodedInstruction facts;
+    ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
@@ -50,10 +52,10 @@ struct node {
     int previous; /* its index, or -1 */
 };
 
-struct search {
+struct path_search {
     struct frame_inference *inference;
     GArray *nodes;
-    GQueue pending; /* of their indexes; the head is next */
+    GQueue pending; /* node indexes; the head is next */
     struct u128_map seen;
     int budget;
     bool loops; /* a path leads back to the start */
@@ -84,7 +86,7 @@ size_t frame_inference_memory(const struct frame_inference *inference) {
 static bool decode(struct frame_inference *inference, uint64_t address, struct instruction *ret_instruction) {
     uint64_t at = address - inference->buffer_address;
     if (at >= inference->buffer_size || inference->buffer_size - at < ZYDIS_MAX_INSTRUCTION_LENGTH) {
-        /* Paths are read backwards too. */
+        /* Paths are also decoded backwards, so centre the buffer on the address. */
         at = address < inference->buffer_address &&
                      elf_segments_offset(inference->file->segments, address - BUFFER_SIZE / 2, &(uint64_t){0})
                  ? BUFFER_SIZE / 2
@@ -94,11 +96,11 @@ static bool decode(struct frame_inference *inference, uint64_t address, struct i
     }
     return at < inference->buffer_size &&
            ZYAN_SUCCESS(ZydisDecoderDecodeFull(&inference->decoder, inference->buffer + at, inference->buffer_size - at,
-                                               &ret_instruction->facts, ret_instruction->operands));
+                                               &ret_instruction->decoded, ret_instruction->operands));
 }
 
-/* Of a whole general register; else NO_REGISTER. */
-static uint8_t number_of(ZydisRegister name) {
+/* The DWARF number of a 64-bit general register; else NO_REGISTER. */
+static uint8_t dwarf_number(ZydisRegister name) {
     static const uint8_t numbers[] = {0, 2, 1, RBX, RSP, RBP, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15 ? numbers[name - ZYDIS_REGISTER_RAX] : NO_REGISTER;
 }
@@ -116,11 +118,11 @@ static struct frame_value word_at(struct frame_value address) {
 static struct frame_value address_in(const ZydisDecodedOperand *operand) {
     bool is_plain = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.index == ZYDIS_REGISTER_NONE &&
                     operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS;
-    return is_plain ? sum_of(number_of(operand->mem.base), operand->mem.disp.value) : sum_of(NO_REGISTER, 0);
+    return is_plain ? sum_of(dwarf_number(operand->mem.base), operand->mem.disp.value) : sum_of(NO_REGISTER, 0);
 }
 
 static uint8_t register_in(const ZydisDecodedOperand *operand) {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : NO_REGISTER;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? dwarf_number(operand->reg.value) : NO_REGISTER;
 }
 
 static struct frame_value value_of(const ZydisDecodedOperand *operand) {
@@ -161,30 +163,30 @@ static void undo_pop(struct frame_layout *layout, uint8_t target) {
     undo_assignment(layout, RSP, sum_of(RSP, WORD));
 }
 
-/* Whatever it writes is not known before it. */
+/* For any other instruction: the registers that it writes are unknown before it. */
 static void undo_any(struct frame_layout *layout, const struct instruction *instruction) {
-    for (unsigned i = 0; i < instruction->facts.operand_count; i++) {
+    for (unsigned i = 0; i < instruction->decoded.operand_count; i++) {
         const ZydisDecodedOperand *operand = &instruction->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            undo_assignment(layout,
-                            number_of(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value)),
-                            sum_of(NO_REGISTER, 0));
+            undo_assignment(
+                layout, dwarf_number(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value)),
+                sum_of(NO_REGISTER, 0));
     }
 }
 
-static bool returns_at_once(struct frame_inference *inference, uint64_t address) {
+static bool is_at_epilogue(struct frame_inference *inference, uint64_t address) {
     struct instruction next;
     for (unsigned i = 0; i < EPILOGUE_LENGTH_MAX && decode(inference, address, &next); i++) {
-        if (next.facts.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || next.facts.mnemonic == ZYDIS_MNEMONIC_NOP ||
-            next.facts.mnemonic == ZYDIS_MNEMONIC_ENDBR64 || next.facts.mnemonic == ZYDIS_MNEMONIC_RET)
-            return next.facts.mnemonic == ZYDIS_MNEMONIC_RET;
-        address += next.facts.length;
+        if (next.decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
+            next.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 || next.decoded.mnemonic == ZYDIS_MNEMONIC_RET)
+            return next.decoded.mnemonic == ZYDIS_MNEMONIC_RET;
+        address += next.decoded.length;
     }
     return false;
 }
 
-/* As a rule the stack is aligned for a call. So a frame without contents after one shows that the callee does not
- * return, and that the path has run on into the next function. */
+/* The stack is normally aligned at a call. So an empty frame after a call shows that the callee does not return, and
+ * that the path has fallen through into the next function. */
 static void undo_call(struct frame_layout *layout, bool is_before_return) {
     const struct frame_value *link = &layout->values[0];
     if (!is_before_return && link->source == RSP && link->loads == 1 && link->offsets[0] == 0)
@@ -197,8 +199,8 @@ static void undo_call(struct frame_layout *layout, bool is_before_return) {
 static void undo(struct frame_layout *layout, const struct instruction *instruction) {
     const ZydisDecodedOperand *first = &instruction->operands[0], *second = &instruction->operands[1];
     ZydisMnemonic mnemonic =
-        instruction->facts.operand_width == 64 ? instruction->facts.mnemonic : ZYDIS_MNEMONIC_INVALID;
-    uint8_t target = instruction->facts.operand_count ? register_in(first) : NO_REGISTER;
+        instruction->decoded.operand_width == 64 ? instruction->decoded.mnemonic : ZYDIS_MNEMONIC_INVALID;
+    uint8_t target = instruction->decoded.operand_count ? register_in(first) : NO_REGISTER;
     if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
         undo_store(layout, sum_of(RSP, 0),
                    sum_of(mnemonic == ZYDIS_MNEMONIC_PUSH && target != RSP ? target : NO_REGISTER, 0));
@@ -236,13 +238,13 @@ static struct frame_layout layout_at_return(void) {
 /* A jump through the global offset table is a tail call. */
 static bool leaves_function(const struct instruction *instruction) {
     const ZydisDecodedOperand *target = &instruction->operands[0];
-    return instruction->facts.mnemonic == ZYDIS_MNEMONIC_RET ||
-           (instruction->facts.mnemonic == ZYDIS_MNEMONIC_JMP && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_RET ||
+           (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_JMP && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
             target->mem.base == ZYDIS_REGISTER_RIP);
 }
 
-/* The caller's stack starts just above the return address. */
-static struct frame_layout by_stack_pointer(struct frame_layout layout) {
+/* Replaces the first value, the return address, by the caller's stack pointer, which is just above it. */
+static struct frame_layout with_caller_stack_pointer(struct frame_layout layout) {
     struct frame_value *first = &layout.values[0];
     if (!first->is_known || !first->loads || first->offsets[first->loads] ||
         (first->source == RSP && first->offsets[0] < 0))
@@ -251,55 +253,55 @@ static struct frame_layout by_stack_pointer(struct frame_layout layout) {
     return layout;
 }
 
-static void remember(struct frame_inference *inference, uint64_t address, const struct frame_layout *layout) {
+static void cache_layout(struct frame_inference *inference, uint64_t address, const struct frame_layout *layout) {
     GArray *layouts = inference->layouts;
     if (memcmp(layout, &g_array_index(layouts, struct frame_layout, layouts->len - 1), sizeof *layout) != 0)
         g_array_append_vals(layouts, layout, 1);
     *u128_map_at(&inference->layout_numbers, address, 0) = layouts->len;
 }
 
-static struct node node_at(const struct search *search, int index) {
+static struct node node_at(const struct path_search *search, int index) {
     return g_array_index(search->nodes, struct node, index);
 }
 
-/* `layout` holds at the node. Returns whether it could be carried back to the start of the search. */
-static bool carry_back(struct search *search, int index, struct frame_layout layout) {
+/* `layout` is that of node `index`. Returns whether it could be propagated back to the start of the search. */
+static bool propagate_back(struct path_search *search, int index, struct frame_layout layout) {
     struct instruction instruction;
     for (; layout.values[0].is_known; search->budget--) {
-        remember(search->inference, node_at(search, index).address, &layout);
+        cache_layout(search->inference, node_at(search, index).address, &layout);
         if (node_at(search, index).previous < 0)
             return true;
         uint64_t next = node_at(search, index).address;
         index = node_at(search, index).previous;
         if (!decode(search->inference, node_at(search, index).address, &instruction))
             break;
-        if (instruction.facts.mnemonic == ZYDIS_MNEMONIC_CALL)
-            undo_call(&layout, returns_at_once(search->inference, next));
+        if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_CALL)
+            undo_call(&layout, is_at_epilogue(search->inference, next));
         else
             undo(&layout, &instruction);
     }
     return false;
 }
 
-static void add_node(struct search *search, uint64_t address, int previous, bool is_urgent) {
+static void add_node(struct path_search *search, uint64_t address, int previous, bool at_front) {
     uint32_t *seen = u128_map_at(&search->seen, address, 0);
     search->loops |= *seen && address == node_at(search, 0).address;
     if (*seen)
         return;
     *seen = 1;
-    (is_urgent ? g_queue_push_head : g_queue_push_tail)(&search->pending, GUINT_TO_POINTER(search->nodes->len));
+    (at_front ? g_queue_push_head : g_queue_push_tail)(&search->pending, GUINT_TO_POINTER(search->nodes->len));
     g_array_append_vals(search->nodes, &(struct node){address, previous}, 1);
 }
 
 /* Forward branches come first, since they lead out of loops. What follows a call comes last, since it may not run. */
-static void add_successors(struct search *search, int index, const struct instruction *instruction) {
-    uint64_t address = node_at(search, index).address, next = address + instruction->facts.length;
-    ZydisInstructionCategory category = instruction->facts.meta.category;
-    ZydisMnemonic mnemonic = instruction->facts.mnemonic;
+static void add_successors(struct path_search *search, int index, const struct instruction *instruction) {
+    uint64_t address = node_at(search, index).address, next = address + instruction->decoded.length;
+    ZydisInstructionCategory category = instruction->decoded.meta.category;
+    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
     ZyanU64 target = 0;
     bool jumps = (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) &&
                  instruction->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-                 ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&instruction->facts, instruction->operands, address, &target));
+                 ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&instruction->decoded, instruction->operands, address, &target));
     if (jumps && target <= address)
         add_node(search, target, index, true);
     if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET &&
@@ -309,29 +311,29 @@ static void add_successors(struct search *search, int index, const struct instru
         add_node(search, target, index, true);
 }
 
-/* Returns whether that has settled the start of the search. */
-static bool visit_node(struct search *search, int index) {
+/* Returns whether the layout at the start of the search is now known. */
+static bool visit_node(struct path_search *search, int index) {
     struct frame_inference *inference = search->inference;
     uint32_t number = u128_map_get(&inference->layout_numbers, node_at(search, index).address, 0);
     struct instruction instruction;
     if (number)
-        return carry_back(search, index, g_array_index(inference->layouts, struct frame_layout, number - 1));
+        return propagate_back(search, index, g_array_index(inference->layouts, struct frame_layout, number - 1));
     if (!decode(inference, node_at(search, index).address, &instruction))
         return false;
     if (leaves_function(&instruction))
-        return carry_back(search, index, layout_at_return());
+        return propagate_back(search, index, layout_at_return());
     add_successors(search, index, &instruction);
     return false;
 }
 
 /* Returns whether a path led back to the address. */
 static bool search_from(struct frame_inference *inference, uint64_t address) {
-    struct search search = {inference, g_array_new(FALSE, FALSE, sizeof(struct node)), .budget = SEARCH_BUDGET};
+    struct path_search search = {inference, g_array_new(FALSE, FALSE, sizeof(struct node)), .budget = SEARCH_BUDGET};
     add_node(&search, address, -1, true);
     bool is_found = false;
     while (!is_found && search.pending.length && search.budget-- > 0)
         is_found = visit_node(&search, GPOINTER_TO_INT(g_queue_pop_head(&search.pending)));
-    /* Else each sample in code that defeats the search would repeat it. */
+    /* Cache the failure, or each sample in this code would repeat the search. */
     for (unsigned i = 0; !is_found && i < (search.budget < SEARCH_BUDGET * 9 / 10 ? search.nodes->len : 1); i++) {
         uint32_t *number = u128_map_at(&inference->layout_numbers, node_at(&search, (int)i).address, 0);
         *number = *number ?: 1;
@@ -350,7 +352,7 @@ static bool passes_result_on(const struct elf_file *file, uint64_t address) {
            (elf_file_has_code(file, address, "\x89\xc7\xe8") || elf_file_has_code(file, address, "\x48\x89\xc7\xe8"));
 }
 
-/* The shared library is its own dynamic loader, and exports that one's last stage. */
+/* musl's shared library is also its dynamic loader, and exports the loader's last stage. */
 static bool is_musl(const struct elf_file *file) {
     static const char name[] = "\0__dls3";
     GElf_Shdr header;
@@ -358,8 +360,8 @@ static bool is_musl(const struct elf_file *file) {
     return names && memmem(names->d_buf, names->d_size, name, sizeof name);
 }
 
-/* Linked statically, musl has no such name. A new thread sets its signal mask, loads its argument and makes the call.
- */
+/* Recognises static musl, which has no __dls3. A new thread sets its signal mask, loads its argument and makes the
+ * call. */
 static bool follows_system_call(const struct elf_file *file, uint64_t address) {
     return elf_file_has_code(file, address - 8, "\x0f\x05\x48\x8b");
 }
@@ -367,15 +369,15 @@ static bool follows_system_call(const struct elf_file *file, uint64_t address) {
 bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
                         struct frame_layout *ret_layout) {
     bool is_new = !u128_map_get(&inference->layout_numbers, address, 0);
-    inference->credit = MIN(inference->credit + CREDIT_PER_QUESTION, CREDIT_MAX);
+    inference->credit = MIN(inference->credit + CREDIT_PER_LOOKUP, CREDIT_MAX);
     if (is_new && inference->credit < SEARCH_BUDGET)
         return false;
     bool may_loop = !is_new || search_from(inference, address);
     struct frame_layout layout = g_array_index(inference->layouts, struct frame_layout,
                                                u128_map_get(&inference->layout_numbers, address, 0) - 1);
     if (follows_call)
-        undo_call(&layout, returns_at_once(inference, address));
-    *ret_layout = by_stack_pointer(layout);
+        undo_call(&layout, is_at_epilogue(inference, address));
+    *ret_layout = with_caller_stack_pointer(layout);
     if (ret_layout->kind == FRAME_UNKNOWN && follows_call && passes_result_on(inference->file, address) &&
         (!may_loop || is_musl(inference->file) || follows_system_call(inference->file, address)))
         ret_layout->kind = FRAME_OUTERMOST;

@@ -1,4 +1,4 @@
-/* Works out the frame of x86-64 code without unwind rows, from the instructions between an address and a return. */
+/* Infers the frame layout of x86-64 code without CFI, from the instructions between an address and a return. */
 #pragma once
 
 #include "arch/frame_layout.h"
@@ -13,7 +13,7 @@ void frame_inference_free(struct frame_inference *inference);
 /* Roughly how much memory it holds. */
 size_t frame_inference_memory(const struct frame_inference *inference);
 
-/* The frame just before the instruction at `address` runs. `follows_call` says that this is a return address.
- * False if the binary has taken too much work for now. */
+/* The layout just before the instruction at `address` runs. `follows_call` says that this is a return address. False if
+ * the binary's search budget is used up for now. */
 bool frame_inference_at(struct frame_inference *inference, uint64_t address, bool follows_call,
                         struct frame_layout *ret_layout);

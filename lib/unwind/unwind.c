@@ -6,10 +6,10 @@ struct walk {
     frame_visitor *visit;
     void *context;
     unsigned depth;
-    struct code_place place;
-    bool is_call; /* the place is the last byte of a call */
-    bool has_left_copy;
-    bool may_lack_frame; /* one was passed by a frame pointer that it may not keep */
+    struct code_place location;
+    bool is_call; /* `location` is the last byte of a call */
+    bool is_past_copy;
+    bool may_have_skipped; /* a frame was unwound by a frame pointer that it may not keep */
 };
 
 static bool has_frame_pointer(const struct thread_state *state) {
@@ -33,19 +33,19 @@ static enum cfi_step step_by_frame_pointer(struct thread_state *state) {
     return CFI_CALLER;
 }
 
-/* Interrupted code without a row may have made no frame record, and then only the link register has its caller. That
- * is stale if the code has made a call since, but then it points into the same code. */
+/* Interrupted code without CFI may have made no frame record, and then only the link register has its caller. The
+ * register is stale if the code has made a call since, but then it points into the same code. */
 static bool step_by_link_register(struct walk *walk) {
     struct thread_state *state = &walk->state;
-    struct code_place place = walk->place;
-    if (!REGISTERS_HAVE_LINK || !place.cfi || !(state->known >> REGISTER_RETURN & 1))
+    struct code_place location = walk->location;
+    if (!REGISTERS_HAVE_LINK || !location.cfi || !(state->known >> REGISTER_RETURN & 1))
         return false;
     uint64_t link = state->registers[REGISTER_RETURN] & REGISTERS_CODE_ADDRESS_MASK;
     struct thread_state outer = *state;
     if (step_by_frame_pointer(&outer) == CFI_CALLER && outer.registers[REGISTER_PC] == link)
         return false;
-    if (cfi_lacks_row(place.cfi, place.address + (link - 1 - state->registers[REGISTER_PC]))) {
-        walk->may_lack_frame = true;
+    if (cfi_lacks_row(location.cfi, location.address + (link - 1 - state->registers[REGISTER_PC]))) {
+        walk->may_have_skipped = true;
         return false;
     }
     state->registers[REGISTER_PC] = link;
@@ -73,7 +73,8 @@ static bool step_from_system_call(struct thread_state *state) {
     return true;
 }
 
-/* Retraces the kernel's walk through the copy, and leaves `chain` at the frame record `target`, if it came by it. */
+/* Repeats the kernel's frame pointer walk in the stack copy, to advance `chain` to the frame record `target`. False if
+ * the walk does not reach that record. */
 static bool seek_in_chain(const struct thread_state *sampled, uint64_t target, struct span *chain) {
     uint64_t pointer = sampled->registers[REGISTER_FP];
     while (pointer != target && thread_state_read(sampled, pointer, sampled->word_size, &pointer) && span_left(chain))
@@ -84,32 +85,34 @@ static bool seek_in_chain(const struct thread_state *sampled, uint64_t target, s
 /* A return address may be the first byte of the next function, so a caller is looked up one byte earlier. */
 static bool visit_frame(struct walk *walk, uint64_t pc, bool is_call) {
     walk->is_call = is_call;
-    return walk->visit(walk->context, walk->depth, pc - is_call, &walk->place);
+    return walk->visit(walk->context, walk->depth, pc - is_call, &walk->location);
 }
 
 static struct code_address address_of(const struct walk *walk) {
-    return (struct code_address){walk->place.address, walk->is_call};
+    return (struct code_address){walk->location.address, walk->is_call};
 }
 
-/* JIT code keeps frame pointers or leads nowhere. On arm64 a function that calls another must make a frame record. */
-static void pass_by_frame_pointer(struct walk *walk) {
-    walk->may_lack_frame |= walk->place.cfi && !REGISTERS_HAVE_LINK;
+/* Notes that a step by frame pointer may skip a frame. JIT code does not: it keeps frame pointers or cannot be unwound
+ * at all. Nor does arm64, where a function that calls another must make a frame record. */
+static void note_guessed_frame(struct walk *walk) {
+    walk->may_have_skipped |= walk->location.cfi && !REGISTERS_HAVE_LINK;
 }
 
-/* Goes on where the copy ends, for as long as each frame keeps a frame pointer. Returns whether it got to the start. */
+/* Continues with the kernel's call chain where the stack copy ends, for as long as each frame keeps a frame pointer.
+ * Returns whether it reached the outermost frame. */
 static bool follow_chain(struct walk *walk, struct span chain) {
-    /* Only code in a binary is known to lead to another stack, which may lie lower. */
-    bool has_pointer = walk->place.cfi ? walk->state.known >> REGISTER_FP & 1 : has_frame_pointer(&walk->state);
+    /* Only code in a binary is trusted to switch to another stack, which may be at a lower address. */
+    bool has_pointer = walk->location.cfi ? walk->state.known >> REGISTER_FP & 1 : has_frame_pointer(&walk->state);
     if (!has_pointer || !seek_in_chain(walk->sampled, walk->state.registers[REGISTER_FP], &chain))
         return false;
     for (;;) {
-        enum frame_pointer_use use = walk->place.cfi
-                                         ? cfi_frame_pointer_use(walk->place.cfi, address_of(walk), &walk->state)
+        enum frame_pointer_use use = walk->location.cfi
+                                         ? cfi_frame_pointer_use(walk->location.cfi, address_of(walk), &walk->state)
                                          : FRAME_POINTER_UNKNOWN;
         if (use == FRAME_POINTER_OUTERMOST || use == FRAME_POINTER_OMITTED || !span_left(&chain))
             return use == FRAME_POINTER_OUTERMOST;
         if (use == FRAME_POINTER_UNKNOWN)
-            pass_by_frame_pointer(walk);
+            note_guessed_frame(walk);
         walk->depth++;
         if (!visit_frame(walk, span_u64(&chain), true))
             return false;
@@ -117,18 +120,18 @@ static bool follow_chain(struct walk *walk, struct span chain) {
 }
 
 static enum cfi_step step_by_row(struct walk *walk) {
-    return walk->place.cfi ? cfi_step(walk->place.cfi, address_of(walk), &walk->state) : CFI_NO_ROW;
+    return walk->location.cfi ? cfi_step(walk->location.cfi, address_of(walk), &walk->state) : CFI_NO_ROW;
 }
 
-/* A signal handler returns to a trampoline, and so does the first function of a fiber. `arrival` is the step that led
- * to such an address. If that was a guess, only a signal's trampoline confirms it. */
-static enum cfi_step step_from_entry(struct walk *walk, enum cfi_step arrival) {
-    if (!visit_frame(walk, walk->state.registers[REGISTER_PC], false) || !walk->place.cfi)
+/* A signal handler returns to a trampoline, and so does the first function of a fiber. `previous` is the step that led
+ * to this address. If that step was a guess, only a signal trampoline confirms it. */
+static enum cfi_step step_from_entry(struct walk *walk, enum cfi_step previous) {
+    if (!visit_frame(walk, walk->state.registers[REGISTER_PC], false) || !walk->location.cfi)
         return CFI_NO_CALL;
-    if (arrival == CFI_CALLER && cfi_may_start_stack(walk->place.cfi, walk->place.address))
+    if (previous == CFI_CALLER && cfi_may_start_stack(walk->location.cfi, walk->location.address))
         return CFI_OUTERMOST;
     enum cfi_step step = step_by_row(walk);
-    if (arrival == CFI_CALLER || step == CFI_INTERRUPTED)
+    if (previous == CFI_CALLER || step == CFI_INTERRUPTED)
         return step;
     visit_frame(walk, 0, false);
     return CFI_NO_CALL;
@@ -136,42 +139,42 @@ static enum cfi_step step_from_entry(struct walk *walk, enum cfi_step arrival) {
 
 static bool walk_frames(struct walk *walk, struct span chain) {
     struct thread_state *state = &walk->state;
-    for (enum cfi_step arrival = CFI_INTERRUPTED;; walk->depth++) {
+    for (enum cfi_step previous = CFI_INTERRUPTED;; walk->depth++) {
         uint64_t stack_pointer = state->registers[REGISTER_SP], pc = state->registers[REGISTER_PC];
-        /* Libraries of coroutines end a stack with a return address of 0. */
-        if (!visit_frame(walk, pc, arrival != CFI_INTERRUPTED))
-            return pc == 0 && arrival == CFI_CALLER;
+        /* Coroutine libraries end a stack with a return address of 0. */
+        if (!visit_frame(walk, pc, previous != CFI_INTERRUPTED))
+            return pc == 0 && previous == CFI_CALLER;
         enum cfi_step step = step_by_row(walk);
-        step = step == CFI_NO_CALL ? step_from_entry(walk, arrival) : step;
-        walk->has_left_copy = step == CFI_UNREADABLE;
+        step = step == CFI_NO_CALL ? step_from_entry(walk, previous) : step;
+        walk->is_past_copy = step == CFI_UNREADABLE;
         if (step == CFI_NO_CALL || step == CFI_OUTERMOST)
             return step == CFI_OUTERMOST;
-        if (walk->depth == 0 && !walk->place.cfi && step_from_system_call(state))
+        if (walk->depth == 0 && !walk->location.cfi && step_from_system_call(state))
             step = CFI_INFERRED_CALLER;
-        if (step == CFI_NO_ROW && arrival == CFI_FRAME_POINTER && state->registers[REGISTER_FP] == 0)
+        if (step == CFI_NO_ROW && previous == CFI_FRAME_POINTER && state->registers[REGISTER_FP] == 0)
             return true;
         if (step == CFI_NO_ROW)
-            pass_by_frame_pointer(walk);
+            note_guessed_frame(walk);
         if (step == CFI_NO_ROW || step == CFI_FRAME_POINTER) {
             bool has_moved = (step == CFI_NO_ROW && !walk->is_call && step_by_link_register(walk)) ||
                              step_by_frame_pointer(state) == CFI_CALLER;
             step = has_moved ? CFI_FRAME_POINTER : CFI_UNREADABLE;
         }
-        /* Assembly that pushes without saying so has the row of a function that pushes nothing. */
+        /* Assembly that pushes without CFI directives has the row of a function that pushes nothing. */
         if (step == CFI_CALLER && !walk->is_call && state->registers[REGISTER_SP] == stack_pointer + state->word_size)
             step = CFI_INFERRED_CALLER;
         if (step == CFI_UNREADABLE)
             return follow_chain(walk, chain);
         if (state->registers[REGISTER_SP] == stack_pointer && state->registers[REGISTER_PC] == pc)
             return false;
-        arrival = step;
+        previous = step;
     }
 }
 
 enum unwinding unwind_stack(const struct thread_state *sampled, struct span chain, frame_visitor *visit,
                             void *context) {
     struct walk walk = {sampled, *sampled, visit, context};
-    if (walk_frames(&walk, chain) && !walk.may_lack_frame)
+    if (walk_frames(&walk, chain) && !walk.may_have_skipped)
         return UNWIND_WHOLE;
-    return walk.has_left_copy ? UNWIND_PAST_COPY : UNWIND_TRUNCATED;
+    return walk.is_past_copy ? UNWIND_PAST_COPY : UNWIND_TRUNCATED;
 }

@@ -3,18 +3,18 @@
 
 #include "unwind/cfi.h"
 
-/* The binary behind an address. */
+/* The binary that contains an address. */
 struct code_place {
     struct cfi *cfi;  /* NULL for code that has no binary */
     uint64_t address; /* in the binary */
 };
 
-/* Takes the frame at a depth from 0, in place of any that it had there. Returns false to end the walk without that
- * frame: if `address` is not code, or it has enough. */
-typedef bool frame_visitor(void *context, unsigned depth, uint64_t address, struct code_place *ret_place);
+/* Receives the frame at `depth`, from 0, which replaces any earlier frame at that depth. Returns false to end the walk
+ * without this frame: if `address` is not code, or there are enough frames. */
+typedef bool frame_visitor(void *context, unsigned depth, uint64_t address, struct code_place *ret_location);
 
 enum unwinding {
-    UNWIND_WHOLE, /* it got to the thread's start, and is sure to have skipped no frame */
+    UNWIND_WHOLE, /* reached the outermost frame, and certainly skipped none */
     UNWIND_TRUNCATED,
     UNWIND_PAST_COPY, /* truncated where a row led out of the copy of the stack */
 };

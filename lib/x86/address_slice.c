@@ -13,8 +13,8 @@ static int dwarf_number(ZydisRegister reg) {
 }
 
 static uint8_t add_term(struct address_slice *slice, struct term term) {
-    bool lacks_part = (term.kind >= TERM_SUM && !term.left) || (term.kind == TERM_SUM && !term.right);
-    if (lacks_part || slice->term_count == TERMS_MAX)
+    bool lacks_operand = (term.kind >= TERM_SUM && !term.left) || (term.kind == TERM_SUM && !term.right);
+    if (lacks_operand || slice->term_count == TERMS_MAX)
         return 0;
     slice->terms[slice->term_count] = term;
     return (uint8_t)slice->term_count++;
@@ -58,16 +58,17 @@ uint8_t address_slice_address(struct address_slice *slice, unsigned index, const
     return memory->segment == ZYDIS_REGISTER_GS ? 0 : address;
 }
 
-/* Memory is known as it is at the sample, so a load from a place that is stored to in between has another value. */
-static bool is_stored_between(const struct basic_block *block, unsigned index, const ZydisDecodedOperandMem *place) {
+/* Memory is known only as of the sample. A load gives another value if the location is stored to in between. */
+static bool is_stored_between(const struct basic_block *block, unsigned index, const ZydisDecodedOperandMem *location) {
     for (unsigned i = MIN(index, block->sampled); i < MAX(index, block->sampled); i++) {
         const ZydisDecodedOperand *target = &block->instructions[i].operands[0];
         if (block->instructions[i].decoded.operand_count && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-            target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && target->mem.base == place->base &&
-            (target->mem.disp.value == place->disp.value || place->base == ZYDIS_REGISTER_RIP) && target->size >= 32 &&
-            (place->base != ZYDIS_REGISTER_RIP ||
+            target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && target->mem.base == location->base &&
+            (target->mem.disp.value == location->disp.value || location->base == ZYDIS_REGISTER_RIP) &&
+            target->size >= 32 &&
+            (location->base != ZYDIS_REGISTER_RIP ||
              target->mem.disp.value + block->instructions[i].offset + block->instructions[i].decoded.length ==
-                 place->disp.value + block->instructions[index].offset + block->instructions[index].decoded.length))
+                 location->disp.value + block->instructions[index].offset + block->instructions[index].decoded.length))
             return true;
     }
     return false;
@@ -81,7 +82,7 @@ uint8_t address_slice_value(struct address_slice *slice, unsigned index, const Z
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->size > 64 ||
         is_stored_between(slice->block, index, &operand->mem))
         return 0;
-    /* The first word of a thread's block points to itself. */
+    /* The first word of the thread control block points to itself. */
     if (operand->mem.segment == ZYDIS_REGISTER_FS && !operand->mem.base && !operand->mem.index &&
         !operand->mem.disp.value)
         return add_term(slice, (struct term){TERM_THREAD_POINTER});
@@ -101,7 +102,7 @@ static uint8_t result_of(struct address_slice *slice, unsigned index) {
         return address_slice_value(slice, index, source);
     case ZYDIS_MNEMONIC_MOVSXD:
     case ZYDIS_MNEMONIC_CDQE:
-        return add_term(slice, (struct term){TERM_WIDENED, address_slice_value(slice, index, source)});
+        return add_term(slice, (struct term){TERM_SIGN_EXTENDED, address_slice_value(slice, index, source)});
     case ZYDIS_MNEMONIC_LEA:
         return address_slice_address(slice, index, source);
     case ZYDIS_MNEMONIC_ADD:
@@ -149,7 +150,7 @@ static int target_of(const struct block_instruction *instruction) {
     return is_whole ? dwarf_number(target->reg.value) : NO_REGISTER;
 }
 
-/* From the values after an instruction to those before it, as far as it can be undone. */
+/* Derives the register values before an instruction from those after it, where it can be undone. */
 static void step_back(struct address_slice *slice, unsigned index) {
     const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperand *source = &instruction->operands[1];

@@ -1,4 +1,4 @@
-/* The straight run of x86-64 instructions around a sampled address: those that have just run, and are about to. */
+/* The straight-line x86-64 instructions around a sampled address: those that have just run, and those about to run. */
 #pragma once
 
 #include <Zydis/Zydis.h>
@@ -6,7 +6,7 @@
 #include "x86/sampled_code.h"
 
 enum {
-    BLOCK_SIDE = 16
+    BLOCK_RADIUS = 16
 };
 
 struct block_instruction {
@@ -16,19 +16,18 @@ struct block_instruction {
 };
 
 struct basic_block {
-    struct block_instruction instructions[2 * BLOCK_SIDE];
-    unsigned count, sampled; /* `sampled` is the first that has not run yet */
-    unsigned
-        guard; /* the index of the only conditional jump to the sampled address, if that is in the window; else 0 */
-    uint16_t jumps_here; /* a bit for the condition code of each conditional jump to the sampled address */
+    struct block_instruction instructions[2 * BLOCK_RADIUS];
+    unsigned count, sampled;  /* `sampled` is the first that has not run yet */
+    unsigned guard;           /* the index of the only conditional jump to the sampled address; 0 if not in the block */
+    uint16_t jump_conditions; /* a bit for the condition code of each conditional jump to the sampled address */
 };
 
-/* False if no instruction ends at the sampled address. A narrow window has only that instruction, and those that
- * tell whether it ran. */
-bool basic_block_decode(const struct sampled_code *place, bool narrow, struct basic_block *block);
+/* False if no instruction ends at the sampled address. A `minimal` block has only that instruction, and those that tell
+ * whether it ran. */
+bool basic_block_decode(const struct sampled_code *input, bool minimal, struct basic_block *block);
 
 /* Whether any of the conditions in `jumps` holds under these flags. */
-bool code_jump_is_taken(uint16_t jumps, uint64_t flags);
+bool x86_jump_is_taken(uint16_t jumps, uint64_t flags);
 
-/* The flags that CMP or TEST leaves, of operands of so many bits. */
-uint64_t code_flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_test);
+/* The flags that CMP or TEST sets, for operands that are `bits` wide. */
+uint64_t x86_comparison_flags(uint64_t left, uint64_t right, unsigned bits, bool is_test);

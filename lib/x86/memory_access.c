@@ -13,10 +13,10 @@ struct planned_access {
     int16_t instruction;
 };
 
-/* How to tell whether a jump passed over the instructions before the sampled address. */
+/* How to tell whether a jump skipped the instructions before the sampled address. */
 struct guard {
     uint16_t jumps;
-    bool flags_are_stale; /* those instructions set the flags, so the jump's comparison is made again */
+    bool flags_are_stale; /* those instructions set the flags, so the jump's comparison is redone */
     bool is_test;
     uint8_t left, right, bits;
 };
@@ -45,8 +45,9 @@ static uint8_t copy_term(struct planner *planner, uint8_t number) {
     return planner->copies[number] = planner->plan->term_count++;
 }
 
-static const ZydisDecodedOperand *memory_operand(const ZydisDecodedInstruction *decoded,
-                                                 const ZydisDecodedOperand *operands) {
+static const ZydisDecodedOperand *memory_operand(const struct block_instruction *instruction) {
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    const ZydisDecodedOperand *operands = instruction->operands;
     if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP || decoded->meta.category == ZYDIS_CATEGORY_PREFETCH ||
         decoded->meta.category == ZYDIS_CATEGORY_WIDENOP)
         return NULL;
@@ -56,7 +57,7 @@ static const ZydisDecodedOperand *memory_operand(const ZydisDecodedInstruction *
     return NULL;
 }
 
-/* Compilers make a fence of a locked instruction that changes nothing on the stack. */
+/* Compilers also implement a fence as a locked no-op on the stack. */
 static bool is_fence(const struct block_instruction *instruction) {
     const ZydisDecodedOperand *operands = instruction->operands;
     return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MFENCE ||
@@ -64,16 +65,21 @@ static bool is_fence(const struct block_instruction *instruction) {
             operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.u == 0);
 }
 
-/* The instruction that the sampled thread was waiting for: the last one, or behind a fence the last store. */
+/* The instruction that the sampled thread was waiting for: the last one, or if that is a fence, the last store. */
 static int stalled_index(const struct basic_block *block) {
     int last = (int)block->sampled - 1;
     for (int i = last - 1; i >= 0 && is_fence(&block->instructions[last]); i--) {
-        const ZydisDecodedOperand *operand =
-            memory_operand(&block->instructions[i].decoded, block->instructions[i].operands);
+        const ZydisDecodedOperand *operand = memory_operand(&block->instructions[i]);
         if (operand && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && operand->mem.base != ZYDIS_REGISTER_RSP)
             return i;
     }
     return last;
+}
+
+/* Unoptimised code keeps every variable in its frame. Those accesses would crowd out the ones to shared memory. */
+static bool is_on_stack(const ZydisDecodedOperandMem *memory) {
+    return memory->base == ZYDIS_REGISTER_RSP ||
+           (memory->base == ZYDIS_REGISTER_RBP && !memory->index && memory->disp.value < 0);
 }
 
 static void plan_instruction(struct planner *planner, int index, bool stalled) {
@@ -81,8 +87,8 @@ static void plan_instruction(struct planner *planner, int index, bool stalled) {
     if (index < 0 || index >= (int)block->count || planner->plan->count == ACCESSES_MAX)
         return;
     const struct block_instruction *instruction = &block->instructions[index];
-    const ZydisDecodedOperand *operand = memory_operand(&instruction->decoded, instruction->operands);
-    if (!operand || (!stalled && operand->mem.base == ZYDIS_REGISTER_RSP))
+    const ZydisDecodedOperand *operand = memory_operand(instruction);
+    if (!operand || (!stalled && is_on_stack(&operand->mem)))
         return;
     uint8_t term = copy_term(planner, address_slice_address(&planner->slice, (unsigned)index, operand));
     if (term || stalled)
@@ -97,15 +103,6 @@ static void plan_instruction(struct planner *planner, int index, bool stalled) {
                                     (int16_t)instruction->offset};
 }
 
-/* Unoptimised code has every variable in its frame, and they would crowd out the accesses that can be shared. */
-static bool is_in_frame(const struct basic_block *block, int index) {
-    if (index < 0 || index >= (int)block->count)
-        return false;
-    const ZydisDecodedOperand *operand =
-        memory_operand(&block->instructions[index].decoded, block->instructions[index].operands);
-    return operand && operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index && operand->mem.disp.value < 0;
-}
-
 static bool sets_flags(const struct block_instruction *instruction) {
     const ZydisAccessedFlags *flags = instruction->decoded.cpu_flags;
     return flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
@@ -113,9 +110,9 @@ static bool sets_flags(const struct block_instruction *instruction) {
 
 static struct guard plan_guard(struct planner *planner) {
     const struct basic_block *block = planner->slice.block;
-    struct guard guard = {block->jumps_here};
+    struct guard guard = {block->jump_conditions};
     for (unsigned i = block->guard; i < block->sampled; i++)
-        guard.flags_are_stale |= block->jumps_here && sets_flags(&block->instructions[i]);
+        guard.flags_are_stale |= block->jump_conditions && sets_flags(&block->instructions[i]);
     for (unsigned i = block->guard; guard.flags_are_stale && i-- > 0;) {
         const struct block_instruction *setter = &block->instructions[i];
         guard.is_test = setter->decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
@@ -130,19 +127,18 @@ static struct guard plan_guard(struct planner *planner) {
     return guard;
 }
 
-/* Whether the last instruction alone says which address was stalled on. */
-static bool tells_stall(const struct basic_block *block) {
+/* Whether the last instruction alone gives the address that the thread stalled on. */
+static bool last_instruction_suffices(const struct basic_block *block) {
     const struct block_instruction *last = &block->instructions[block->sampled ? block->sampled - 1 : 0];
-    return !block->sampled ||
-           (!is_fence(last) && !address_slice_overwrites_address(last, memory_operand(&last->decoded, last->operands)));
+    return !block->sampled || (!is_fence(last) && !address_slice_overwrites_address(last, memory_operand(last)));
 }
 
-struct access_plan *access_plan_new(const struct sampled_code *place, bool stalled_only) {
+struct access_plan *access_plan_new(const struct sampled_code *input, bool stalled_only) {
     g_autofree struct basic_block *block = g_new(struct basic_block, 1);
-    if (!basic_block_decode(place, stalled_only, block))
+    if (!basic_block_decode(input, stalled_only, block))
         return NULL;
-    if (stalled_only && !tells_stall(block))
-        basic_block_decode(place, false, block);
+    if (stalled_only && !last_instruction_suffices(block))
+        basic_block_decode(input, false, block);
     struct planner planner = {.plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term))};
     planner.plan->term_count = 1;
     if (!block->count)
@@ -151,22 +147,22 @@ struct access_plan *access_plan_new(const struct sampled_code *place, bool stall
     planner.plan->guard = plan_guard(&planner);
     int stalled = stalled_index(block), sampled = (int)block->sampled;
     plan_instruction(&planner, stalled, true);
-    for (int distance = 0; !stalled_only && distance < 2 * BLOCK_SIDE; distance++) {
+    for (int distance = 0; !stalled_only && distance < 2 * BLOCK_RADIUS; distance++) {
         int index = distance % 2 ? sampled - 1 - distance / 2 : sampled + distance / 2;
-        if (index != stalled && !is_in_frame(block, index))
+        if (index != stalled)
             plan_instruction(&planner, index, false);
     }
     return g_realloc(planner.plan, sizeof(struct access_plan) + planner.plan->term_count * sizeof(struct term));
 }
 
-struct value {
+struct term_value {
     uint64_t bits;
     bool known, inferred;
 };
 
-static struct value load(struct value address, uint64_t size, const struct thread_state *state,
-                         const struct access_sources *sources) {
-    struct value loaded = {.known = address.known, .inferred = address.inferred};
+static struct term_value load(struct term_value address, uint64_t size, const struct thread_state *state,
+                              const struct access_sources *sources) {
+    struct term_value loaded = {.known = address.known, .inferred = address.inferred};
     if (!loaded.known || thread_state_read(state, address.bits, size, &loaded.bits))
         return loaded;
     uint64_t skipped = address.bits % sizeof(uint64_t);
@@ -177,24 +173,24 @@ static struct value load(struct value address, uint64_t size, const struct threa
     return loaded;
 }
 
-static struct value evaluate(const struct term *term, const struct value *earlier, const struct thread_state *state,
-                             const struct access_sources *sources) {
-    struct value left = earlier[term->left], right = earlier[term->right], value = {.known = true};
+static struct term_value evaluate(const struct term *term, const struct term_value *earlier,
+                                  const struct thread_state *state, const struct access_sources *sources) {
+    struct term_value left = earlier[term->left], right = earlier[term->right], value = {.known = true};
     switch (term->kind) {
     case TERM_CONSTANT:
-        return (struct value){term->constant, true};
+        return (struct term_value){term->constant, true};
     case TERM_REGISTER:
-        return (struct value){state->registers[term->constant], true};
+        return (struct term_value){state->registers[term->constant], true};
     case TERM_THREAD_POINTER:
         value.known = sources->thread_pointer(sources->context, &value.bits);
         return value;
     case TERM_SUM:
-        return (struct value){left.bits + right.bits * term->constant, left.known && right.known,
-                              left.inferred || right.inferred};
+        return (struct term_value){left.bits + right.bits * term->constant, left.known && right.known,
+                                   left.inferred || right.inferred};
     case TERM_MASKED:
-        return (struct value){left.bits & term->constant, left.known, left.inferred};
-    case TERM_WIDENED:
-        return (struct value){(uint64_t)(int64_t)(int32_t)left.bits, left.known, left.inferred};
+        return (struct term_value){left.bits & term->constant, left.known, left.inferred};
+    case TERM_SIGN_EXTENDED:
+        return (struct term_value){(uint64_t)(int64_t)(int32_t)left.bits, left.known, left.inferred};
     default:
         return load(left, term->constant, state, sources);
     }
@@ -209,23 +205,24 @@ static bool is_listed(const struct access_list *list, const struct memory_access
 
 void access_plan_apply(const struct access_plan *plan, const struct thread_state *state,
                        const struct access_sources *sources, struct access_list *ret_list) {
-    struct value values[PLAN_TERMS_MAX];
-    values[0] = (struct value){0};
+    struct term_value values[PLAN_TERMS_MAX];
+    values[0] = (struct term_value){0};
     for (unsigned i = 1; i < plan->term_count; i++)
         values[i] = evaluate(&plan->terms[i], values, state, sources);
     const struct guard *guard = &plan->guard;
     bool in_doubt = guard->flags_are_stale && !(values[guard->left].known && values[guard->right].known);
     uint64_t flags =
         guard->flags_are_stale && !in_doubt
-            ? code_flags_of_comparison(values[guard->left].bits, values[guard->right].bits, guard->bits, guard->is_test)
+            ? x86_comparison_flags(values[guard->left].bits, values[guard->right].bits, guard->bits, guard->is_test)
             : state->registers[REGISTER_FLAGS];
-    /* Flags under which no jump is taken are not those of a jump that was, so they settle it even if stale. */
+    /* If the sampled flags take no jump, then no jump led here, since it would have left the flags unchanged. That
+     * holds even if they are stale. */
     bool may_have_jumped =
-        code_jump_is_taken(guard->jumps, flags) && code_jump_is_taken(guard->jumps, state->registers[REGISTER_FLAGS]);
+        x86_jump_is_taken(guard->jumps, flags) && x86_jump_is_taken(guard->jumps, state->registers[REGISTER_FLAGS]);
     ret_list->count = 0;
     ret_list->hidden = false;
     for (const struct planned_access *planned = plan->accesses; planned < plan->accesses + plan->count; planned++) {
-        struct value address = values[planned->term];
+        struct term_value address = values[planned->term];
         struct memory_access access = {address.bits,    planned->size,    planned->read,    planned->write,
                                        planned->atomic, planned->stalled, address.inferred, planned->instruction};
         if (may_have_jumped && planned->instruction < 0) {

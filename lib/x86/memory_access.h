@@ -6,7 +6,7 @@
 #include "arch/registers.h"
 #include "x86/sampled_code.h"
 
-/* Whether this architecture is one that the method knows. */
+/* Whether the host's architecture is supported. */
 #define ACCESS_SUPPORTED (REGISTERS_MACHINE == EM_X86_64)
 
 struct memory_access {
@@ -14,7 +14,7 @@ struct memory_access {
     uint32_t size;
     bool read, write, atomic;
     bool stalled;        /* made by the instruction that ends at the sampled address, or waited for by it */
-    bool inferred;       /* its address took a value that was read after the sample */
+    bool inferred;       /* its address depends on a value that was read after the sample */
     int32_t instruction; /* where its instruction starts, relative to the sampled address */
 };
 
@@ -28,7 +28,7 @@ struct access_list {
     bool hidden; /* the stalled instruction accessed memory, but its address cannot be recovered */
 };
 
-/* What a sample does not hold. Each returns false if it is not known. */
+/* Callbacks for values that are not in a sample. Each returns false if the value is unknown. */
 struct access_sources {
     bool (*thread_pointer)(void *context, uint64_t *ret_value);
     bool (*read_later)(void *context, uint64_t address, uint64_t *ret_word);
@@ -40,7 +40,7 @@ struct access_plan;
 
 /* NULL if no instruction ends at the sampled address. With `stalled_only` it leaves out the neighbours' accesses,
  * which is several times as quick. */
-struct access_plan *access_plan_new(const struct sampled_code *place, bool stalled_only);
+struct access_plan *access_plan_new(const struct sampled_code *input, bool stalled_only);
 
 void access_plan_apply(const struct access_plan *plan, const struct thread_state *state,
                        const struct access_sources *sources, struct access_list *ret_list);

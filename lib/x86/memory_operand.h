@@ -1,4 +1,4 @@
-/* The width and direction of a memory operation, which hardware samples do not say, or say wrongly. */
+/* The width and direction of a memory operation, which hardware samples omit or report wrongly. */
 #pragma once
 
 #include "elf/elf_file.h"
@@ -8,6 +8,6 @@ struct memory_operand {
     bool reads, writes;
 };
 
-/* Of the instruction at a position in a file; all zeros unless it is x86-64. Of two operands, it is the one that is
- * written if `prefers_write`, else the one that is read. */
+/* The memory operand of the instruction at a file offset; all zeros unless it is x86-64. Of two operands, returns the
+ * written one if `prefers_write`, else the read one. */
 struct memory_operand memory_operand_at(const struct elf_file *file, uint64_t offset, bool prefers_write);

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 
-/* How much code is decoded on either side of the sampled address, if no instruction is known to start it. */
+/* How many bytes are decoded on either side of the sampled address, if no instruction boundary is known. */
 enum {
     ACCESS_CODE_REACH = 160
 };
@@ -12,5 +12,5 @@ struct sampled_code {
     struct span code;
     size_t sampled_at;
     bool starts_whole; /* else `code` may begin in the middle of an instruction */
-    uint8_t *shapes;   /* NULL, or a byte for each of `code`, zero at first, that keeps what was decoded for later */
+    uint8_t *shapes;   /* NULL, or a decode cache: a byte for each byte of `code`, initially zero */
 };
