@@ -10,7 +10,7 @@ static bool has_interval(json_object *metric) {
     return doc_get(metric, "low") && doc_get(metric, "high");
 }
 
-/* Entries are told apart by name alone, and a benchmark may have scores in several units. */
+/* Entries are identified by name alone, so a score's name includes its unit: a benchmark may have several. */
 static char *github_name(const char *run_name, json_object *metric) {
     if (!is_score(metric))
         return g_strdup_printf("%s: %s", run_name, doc_string(metric, "name"));

@@ -1,6 +1,6 @@
 #include "export/flame_stacks.h"
 
-#include "base/error.h"
+#include "base/order.h"
 #include "base/u128_map.h"
 #include "query/plan/grouping.h"
 
@@ -16,8 +16,8 @@ struct leaf {
     int64_t samples, weight_ns;
 };
 
-/* Tasks have their names only when all is read, so the stacks are first added up by task. */
-struct reading {
+/* Task names are final only after all data is read, so stacks are first added up by task. */
+struct flame_builder {
     struct flame_stacks *flames;
     unsigned by;
     struct u128_map location_paths, path_numbers, leaf_numbers;
@@ -45,28 +45,28 @@ static struct flame_frame *intern(struct flame_stacks *flames, struct flame_fram
     return known;
 }
 
-static uint32_t extend_path(struct reading *reading, uint32_t caller, const struct source_location *location) {
-    uint32_t *known = u128_map_at(&reading->location_paths, caller, (uintptr_t)location);
+static uint32_t extend_path(struct flame_builder *builder, uint32_t caller, const struct source_location *location) {
+    uint32_t *known = u128_map_at(&builder->location_paths, caller, (uintptr_t)location);
     if (*known)
         return *known;
     enum flame_kind kind = source_location_is_in_kernel(location) ? FLAME_KERNEL
                            : location->is_library                 ? FLAME_LIBRARY
                                                                   : FLAME_OWN;
     struct path path = {
-        intern(reading->flames, (struct flame_frame){location->function, location->module, kind, location->outer}),
+        intern(builder->flames, (struct flame_frame){location->function, location->module, kind, location->outer}),
         caller};
-    uint32_t *number = u128_map_at(&reading->path_numbers, caller, (uintptr_t)path.frame);
-    return *known = *number = *number ?: g_array_append_val(reading->paths, path)->len;
+    uint32_t *number = u128_map_at(&builder->path_numbers, caller, (uintptr_t)path.frame);
+    return *known = *number = *number ?: g_array_append_val(builder->paths, path)->len;
 }
 
 static void add_stack(void *context, const struct stack_totals *totals) {
-    struct reading *reading = context;
-    struct leaf fresh = {group_of(reading->by, totals->ref, totals->cpu, true)};
+    struct flame_builder *builder = context;
+    struct leaf fresh = {group_of(builder->by, totals->ref, totals->cpu, true)};
     for (unsigned i = totals->depth; i-- > 0;)
-        fresh.path = extend_path(reading, fresh.path, totals->locations[i]);
-    uint32_t *number = u128_map_at(&reading->leaf_numbers, group_key(fresh.group), fresh.path);
-    *number = *number ?: g_array_append_val(reading->leaves, fresh)->len;
-    struct leaf *leaf = &g_array_index(reading->leaves, struct leaf, *number - 1);
+        fresh.path = extend_path(builder, fresh.path, totals->locations[i]);
+    uint32_t *number = u128_map_at(&builder->leaf_numbers, group_key(fresh.group), fresh.path);
+    *number = *number ?: g_array_append_val(builder->leaves, fresh)->len;
+    struct leaf *leaf = &g_array_index(builder->leaves, struct leaf, *number - 1);
     leaf->samples += totals->samples;
     leaf->weight_ns += totals->weight_ns;
 }
@@ -77,20 +77,20 @@ static void add_task_frame(struct flame_stacks *flames, GPtrArray *frames, char 
     g_free(name);
 }
 
-static GPtrArray *frames_of(const struct reading *reading, const struct leaf *leaf) {
+static GPtrArray *frames_of(const struct flame_builder *builder, const struct leaf *leaf) {
     GPtrArray *frames = g_ptr_array_new();
     const struct task_info *task = leaf->group.identity ? leaf->group.identity->latest->info : NULL;
-    if (reading->by & BY_CPU)
-        add_task_frame(reading->flames, frames, g_strdup_printf("CPU-%u", leaf->group.cpu));
-    if (task && reading->by & BY_PROCESS)
-        add_task_frame(reading->flames, frames, g_strdup(task->process_comm ?: task->comm ?: ""));
-    if (task && reading->by & BY_THREAD)
-        add_task_frame(reading->flames, frames,
+    if (builder->by & BY_CPU)
+        add_task_frame(builder->flames, frames, g_strdup_printf("CPU-%u", leaf->group.cpu));
+    if (task && builder->by & BY_PROCESS)
+        add_task_frame(builder->flames, frames, g_strdup(task->process_comm ?: task->comm ?: ""));
+    if (task && builder->by & BY_THREAD)
+        add_task_frame(builder->flames, frames,
                        task->hidden ? g_strdup(task->comm ?: "")
                                     : g_strdup_printf("%s-%u", task->comm ?: "", task->tid));
     int outermost = (int)frames->len;
     for (uint32_t number = leaf->path; number;) {
-        const struct path *path = &g_array_index(reading->paths, struct path, number - 1);
+        const struct path *path = &g_array_index(builder->paths, struct path, number - 1);
         g_ptr_array_insert(frames, outermost, (void *)path->frame);
         number = path->caller;
     }
@@ -102,20 +102,20 @@ static int compare_stacks(const void *left, const void *right) {
     for (unsigned i = 0; i < MIN(a->len, b->len); i++)
         if (a->pdata[i] != b->pdata[i])
             return compare_frames(a->pdata[i], b->pdata[i]);
-    return (a->len > b->len) - (a->len < b->len);
+    return ORDER_OF(a->len, b->len);
 }
 
 static void clear_stack(void *stack) {
     g_clear_pointer(&((struct flame_stack *)stack)->frames, g_ptr_array_unref);
 }
 
-/* Processes of one name become one. */
-static void list_stacks(const struct reading *reading) {
-    GArray *stacks = reading->flames->stacks;
-    for (unsigned i = 0; i < reading->leaves->len; i++) {
-        const struct leaf *leaf = &g_array_index(reading->leaves, struct leaf, i);
-        struct flame_stack stack = {frames_of(reading, leaf), leaf->samples, leaf->weight_ns,
-                                    reading->flames->counts_samples ? leaf->samples : leaf->weight_ns};
+/* Sorts the stacks and merges equal ones, such as those of processes with the same name. */
+static void list_stacks(const struct flame_builder *builder) {
+    GArray *stacks = builder->flames->stacks;
+    for (unsigned i = 0; i < builder->leaves->len; i++) {
+        const struct leaf *leaf = &g_array_index(builder->leaves, struct leaf, i);
+        struct flame_stack stack = {frames_of(builder, leaf), leaf->samples, leaf->weight_ns,
+                                    builder->flames->counts_samples ? leaf->samples : leaf->weight_ns};
         g_array_append_val(stacks, stack);
     }
     g_array_sort(stacks, compare_stacks);
@@ -136,12 +136,12 @@ static void list_stacks(const struct reading *reading) {
     g_array_set_size(stacks, kept);
 }
 
-static void reading_clear(struct reading *reading) {
-    u128_map_clear(&reading->location_paths);
-    u128_map_clear(&reading->path_numbers);
-    u128_map_clear(&reading->leaf_numbers);
-    g_array_unref(reading->paths);
-    g_array_unref(reading->leaves);
+static void builder_clear(struct flame_builder *builder) {
+    u128_map_clear(&builder->location_paths);
+    u128_map_clear(&builder->path_numbers);
+    u128_map_clear(&builder->leaf_numbers);
+    g_array_unref(builder->paths);
+    g_array_unref(builder->leaves);
 }
 
 static struct flame_stacks *flames_new(void) {
@@ -157,22 +157,22 @@ int flame_stacks_read(const struct request *request, struct answer *answer, stru
                       GError **error) {
     g_autoptr(flame_stacks) flames = flames_new();
     flames->counts_samples = request->export.weight == WEIGHT_SAMPLES;
-    __attribute__((cleanup(reading_clear))) struct reading reading = {
+    __attribute__((cleanup(builder_clear))) struct flame_builder builder = {
         flames, .paths = g_array_new(FALSE, FALSE, sizeof(struct path)),
         .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
-    enum symbolize_level symbolize_level = request->no_inline ? NAME_SYMBOLS : NAME_OWN_INLINES;
-    reading.by = request->export.split ?: BY_PROCESS;
-    int r = profile_reader_open(&flames->reader, request, symbolize_level, answer, error);
+    enum symbolize_level level = request->no_inline ? NAME_SYMBOLS : NAME_OWN_INLINES;
+    builder.by = request->export.split ?: BY_PROCESS;
+    int r = profile_reader_open(&flames->reader, request, level, answer, error);
     if (r != 0)
         return r;
-    profile_reader_read(&flames->reader, add_stack, &reading);
+    profile_reader_read(&flames->reader, add_stack, &builder);
     if (flames->counts_samples) {
         profile_reader_note_rates(&flames->reader, "see --weight");
     } else if (flames->reader.samples && !flames->reader.weight_ns) {
         flames->counts_samples = true;
         answer_note(answer, "these samples stand for no known time, so they are counted");
     }
-    list_stacks(&reading);
+    list_stacks(&builder);
     *ret_flames = g_steal_pointer(&flames);
     return 0;
 }

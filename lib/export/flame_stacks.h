@@ -4,7 +4,7 @@
 #include "export/profile_reader.h"
 
 enum flame_kind {
-    FLAME_TASK, /* a core, a process or a thread */
+    FLAME_TASK, /* a CPU, a process or a thread */
     FLAME_OWN,
     FLAME_LIBRARY,
     FLAME_KERNEL,
@@ -21,13 +21,13 @@ struct flame_frame {
 struct flame_stack {
     GPtrArray *frames; /* outermost first */
     int64_t samples, weight_ns;
-    int64_t width; /* one of those two */
+    int64_t width; /* `samples` or `weight_ns` */
 };
 
 struct flame_stacks {
     struct profile_reader reader;
     bool counts_samples; /* else widths are nanoseconds */
-    GArray *stacks;      /* sorted by their frames' names, with each before those that continue it */
+    GArray *stacks;      /* sorted by frame names; a prefix comes before the longer stacks */
     GStringChunk *names;
     GHashTable *frames;
 };

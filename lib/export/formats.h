@@ -11,18 +11,18 @@ typedef int exporter(const struct request *request, FILE *out, struct answer *an
 exporter export_html, export_recording, export_perfetto, export_pprof, export_folded, export_svg, export_perfsuite,
     export_prometheus;
 
-/* The format of the data in a report, of which the asking end makes one page for all hosts. */
+/* A report's data without the page. The client builds one page from the data of all hosts. */
 #define EXPORT_RECORDING "recording"
 
 struct export_format {
     const char *name;
     exporter *write;
-    bool needs_file;      /* it is not for a terminal */
-    bool is_internal;     /* only another ringside asks for it */
-    bool tells_of_daemon; /* it wants the daemon's status in the request */
+    bool needs_file;      /* not to be written to a terminal */
+    bool is_internal;     /* requested only over the remote protocol */
+    bool tells_of_daemon; /* the request must carry the daemon's status */
 };
 
-/* `wanted` may be NULL, which is an error too. */
+/* A NULL `wanted` gives a usage error. */
 int export_format_named(const char *wanted, const struct export_format **ret_format, GError **error);
 
 int export_write(const struct export_format *format, const struct request *request, int fd, struct answer *answer,

@@ -19,8 +19,8 @@ enum {
     INSTANT = 3
 };
 
-/* Above any real id, for tasks that have none here. */
-#define UNREAL_IDS (1U << 30)
+/* Added to the ids of tasks that have none in our PID namespace. It is above any real id. */
+#define SYNTHETIC_IDS (1U << 30)
 
 void trace_put(struct trace *trace, int64_t time_ns, Perfetto__TracePacket *packet) {
     packet->timestamp = (uint64_t)MAX(time_ns, 0);
@@ -32,10 +32,10 @@ void trace_put(struct trace *trace, int64_t time_ns, Perfetto__TracePacket *pack
 }
 
 static int32_t id_of(const struct task_info *info, uint32_t id) {
-    return (int32_t)(id % UNREAL_IDS + (info->hidden || !id ? UNREAL_IDS : 0));
+    return (int32_t)(id % SYNTHETIC_IDS + (info->hidden || !id ? SYNTHETIC_IDS : 0));
 }
 
-const struct trace_task *trace_meet(struct trace *trace, const struct task_ref *ref, int64_t time_ns) {
+const struct trace_task *trace_get_task(struct trace *trace, const struct task_ref *ref, int64_t time_ns) {
     static const struct trace_task idle = {.name = (char *)"swapper"};
     if (!ref)
         return &idle;
@@ -85,7 +85,7 @@ void trace_add_slice(struct trace *trace, uint64_t track, const char *name, int6
     add_event(trace, track, SLICE_END, NULL, end_ns);
 }
 
-/* Scheduler events are always read as being on the boot clock, so that one is set to the axis. */
+/* Perfetto reads scheduler events as CLOCK_BOOTTIME, so that clock is declared equal to the plan's time axis. */
 static void add_clocks(struct trace *trace) {
     int64_t start_ns = trace->plan->start_ns;
     Perfetto__Clock boot = {BASE(clock), .clock_id = BUILTIN_BOOTTIME, .timestamp = (uint64_t)start_ns};
@@ -122,10 +122,10 @@ static void add_quality(struct trace *trace) {
     json_object *gaps = doc_get(plan->answer->quality, "gaps");
     for (size_t i = 0; i < doc_length(gaps); i++) {
         json_object *gap = doc_at(gaps, i);
-        g_autofree char *words = quality_text_of_gap(gap);
+        g_autofree char *text = quality_text_of_gap(gap);
         int64_t start_ns = plan->start_ns + doc_int(gap, "time_ns");
-        int64_t ns = doc_int(gap, "parts") > 1 ? 0 : doc_int(gap, "duration_ns"); /* of those only the sum is known */
-        trace_add_slice(trace, trace_add_track(trace, "Gaps"), words, start_ns, start_ns + ns);
+        int64_t ns = doc_int(gap, "parts") > 1 ? 0 : doc_int(gap, "duration_ns"); /* merged gaps have only a total */
+        trace_add_slice(trace, trace_add_track(trace, "Gaps"), text, start_ns, start_ns + ns);
     }
     g_autoptr(GPtrArray) lines = caveats_of(plan->answer->quality);
     if (!g_hash_table_size(trace->tasks))
@@ -147,7 +147,7 @@ int export_perfetto(const struct request *request, FILE *out, struct answer *ans
     if (plan->run)
         add_marks(&trace);
     trace_add_samples(&trace, symbolizer);
-    trace_add_schedule(&trace);
+    trace_add_sched(&trace);
     plan_finish(plan);
     add_quality(&trace);
     bytes_clear(&trace.encoded);

@@ -1,5 +1,5 @@
-/* What the parts of a Perfetto trace share. Its times are those of the plan's axis. Perfetto sorts what it loads, so
- * the parts write one core after another, and keep no events. */
+/* The state shared by the writers of a Perfetto trace. Times are on the plan's axis. Perfetto sorts what it loads, so
+ * events are written one CPU after another, without buffering. */
 #pragma once
 
 #include <stdio.h>
@@ -15,15 +15,15 @@ struct trace {
     struct query_plan *plan;
     struct bytes encoded;
     uint64_t packets, tracks;
-    GHashTable *tasks; /* by actor */
+    GHashTable *tasks; /* by task ref */
 };
 
-/* An actor as the trace shows it. */
+/* A task ref as the trace shows it. */
 struct trace_task {
     const struct task_ref *ref;
     int32_t tid, pid;
     char *name;
-    int64_t first_ns; /* the earliest time at which it was met */
+    int64_t first_ns; /* the earliest time at which it appears */
 };
 
 /* Writes a packet with these fields, on the trace's one sequence. */
@@ -31,8 +31,8 @@ struct trace_task {
     trace_put(trace, time_ns, &(Perfetto__TracePacket){BASE(trace_packet), __VA_ARGS__})
 void trace_put(struct trace *trace, int64_t time_ns, Perfetto__TracePacket *packet);
 
-/* Has the trace name an actor, from this time on. NULL is the idle task. */
-const struct trace_task *trace_meet(struct trace *trace, const struct task_ref *ref, int64_t time_ns);
+/* Gets a task, and declares its ids and names in the trace from `time_ns` on. A NULL `ref` is the idle task. */
+const struct trace_task *trace_get_task(struct trace *trace, const struct task_ref *ref, int64_t time_ns);
 
 /* Returns the id of a new track, whose slices must not overlap. */
 uint64_t trace_add_track(struct trace *trace, const char *name);
@@ -42,5 +42,5 @@ void trace_add_slice(struct trace *trace, uint64_t track, const char *name, int6
 
 void trace_add_samples(struct trace *trace, struct symbolizer *symbolizer);
 
-/* Comes last of those that meet tasks. */
-void trace_add_schedule(struct trace *trace);
+/* Call it after everything else that adds tasks. */
+void trace_add_sched(struct trace *trace);

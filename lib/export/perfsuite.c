@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/u128_map.h"
 #include "export/formats.h"
@@ -23,25 +24,25 @@ struct line_total {
     const struct task_identity *thread;
     const struct source_location *location;
     int64_t samples, weight_ns;
-    /* As written. Readers keep only the last of spots that agree in these, so such spots are added up. */
+    /* The values that are written. Readers keep only the last of entries that agree in these, so those are added up. */
     uint32_t pid, tid, line;
     char *names[LEVEL_COUNT];
 };
 
-struct document {
+struct line_profile {
     struct profile_reader reader;
     struct u128_map numbers;
     GArray *line_totals;
 };
 
 static void add_stack(void *context, const struct stack_totals *totals) {
-    struct document *document = context;
+    struct line_profile *profile = context;
     struct line_total fresh = {totals->ref->identities[IDENTITY_THREAD], totals->locations[0]};
-    uint32_t *number = u128_map_at(&document->numbers, fresh.thread->number, (uintptr_t)fresh.location);
-    *number = *number ?: g_array_append_val(document->line_totals, fresh)->len;
-    struct line_total *line_total = &g_array_index(document->line_totals, struct line_total, *number - 1);
-    line_total->samples += totals->samples;
-    line_total->weight_ns += totals->weight_ns;
+    uint32_t *number = u128_map_at(&profile->numbers, fresh.thread->number, (uintptr_t)fresh.location);
+    *number = *number ?: g_array_append_val(profile->line_totals, fresh)->len;
+    struct line_total *total = &g_array_index(profile->line_totals, struct line_total, *number - 1);
+    total->samples += totals->samples;
+    total->weight_ns += totals->weight_ns;
 }
 
 static int check_prefix_maps(const char *const *maps, GError **error) {
@@ -51,7 +52,7 @@ static int check_prefix_maps(const char *const *maps, GError **error) {
     return 0;
 }
 
-/* The last map that fits applies, as with a compiler's -ffile-prefix-map, but only to whole parts of a path. */
+/* As with -ffile-prefix-map, the last matching map applies, but only whole path components match. */
 static char *map_path(const char *const *maps, const char *path) {
     for (size_t i = maps ? g_strv_length((char **)maps) : 0; i-- > 0;) {
         const char *map = maps[i], *replacement = strchr(map, '=') + 1;
@@ -64,24 +65,20 @@ static char *map_path(const char *const *maps, const char *path) {
     return g_strdup(path);
 }
 
-static void name_line_total(struct line_total *line_total, const char *const *maps) {
-    const struct task_info *task = line_total->thread->latest->info;
-    const struct source_location *location = line_total->location;
+static void name_total(struct line_total *total, const char *const *maps) {
+    const struct task_info *task = total->thread->latest->info;
+    const struct source_location *location = total->location;
     g_autofree char *path = location->file ? map_path(maps, location->file) : NULL;
-    line_total->pid = task->hidden ? 0 : task->pid;
-    line_total->tid = task->hidden ? 0 : task->tid;
-    line_total->line = location->file ? location->line : 0;
-    line_total->names[MODULE] = text_printable(location->module);
-    line_total->names[SOURCE_FILE] = text_printable(path ?: UNKNOWN);
-    line_total->names[FUNCTION] = text_printable(location->named ? location->function : UNKNOWN);
-}
-
-static int compare_numbers(uint32_t a, uint32_t b) {
-    return (a > b) - (a < b);
+    total->pid = task->hidden ? 0 : task->pid;
+    total->tid = task->hidden ? 0 : task->tid;
+    total->line = location->file ? location->line : 0;
+    total->names[MODULE] = text_printable(location->module);
+    total->names[SOURCE_FILE] = text_printable(path ?: UNKNOWN);
+    total->names[FUNCTION] = text_printable(location->named ? location->function : UNKNOWN);
 }
 
 static int compare_threads(const struct line_total *a, const struct line_total *b) {
-    return compare_numbers(a->pid, b->pid) ?: compare_numbers(a->tid, b->tid);
+    return ORDER_OF(a->pid, b->pid) ?: ORDER_OF(a->tid, b->tid);
 }
 
 static int compare_line_totals(const void *left, const void *right) {
@@ -89,10 +86,10 @@ static int compare_line_totals(const void *left, const void *right) {
     int order = compare_threads(a, b);
     for (int level = 0; level < LEVEL_COUNT; level++)
         order = order ?: strcmp(a->names[level], b->names[level]);
-    return order ?: compare_numbers(a->line, b->line);
+    return order ?: ORDER_OF(a->line, b->line);
 }
 
-/* Writes the spots from `first` up to `end`, which agree in their names above `level`. */
+/* Writes the totals from `first` up to `end`, which agree in their names above `level`. */
 static void write_level(FILE *out, const struct line_total *first, const struct line_total *end, int level) {
     int indent = 6 + 2 * level;
     for (const struct line_total *next = first; first < end; first = next) {
@@ -125,9 +122,9 @@ static void write_origin(FILE *out, json_object *window, const char *indent) {
 static void write_thread(FILE *out, const struct query_plan *plan, const struct line_total *first,
                          const struct line_total *end) {
     int64_t samples = first->samples, weight_ns = first->weight_ns;
-    for (const struct line_total *line_total = first + 1; line_total < end; line_total++) {
-        samples += line_total->samples;
-        weight_ns += line_total->weight_ns;
+    for (const struct line_total *total = first + 1; total < end; total++) {
+        samples += total->samples;
+        weight_ns += total->weight_ns;
     }
     const struct task_info *task = first->thread->latest->info;
     g_autofree char *command = text_printable(task->hidden ? "[other PID namespaces]" : task->comm ?: "");
@@ -147,32 +144,32 @@ static void write_thread(FILE *out, const struct query_plan *plan, const struct 
     fputs("    </hwpcprofile>\n  </hwpcprofilereport>\n", out);
 }
 
-static void document_clear(struct document *document) {
-    for (unsigned i = 0; i < document->line_totals->len; i++)
+static void line_profile_clear(struct line_profile *profile) {
+    for (unsigned i = 0; i < profile->line_totals->len; i++)
         for (int level = 0; level < LEVEL_COUNT; level++)
-            g_free(g_array_index(document->line_totals, struct line_total, i).names[level]);
-    g_array_unref(document->line_totals);
-    u128_map_clear(&document->numbers);
-    profile_reader_clear(&document->reader);
+            g_free(g_array_index(profile->line_totals, struct line_total, i).names[level]);
+    g_array_unref(profile->line_totals);
+    u128_map_clear(&profile->numbers);
+    profile_reader_clear(&profile->reader);
 }
 
 int export_perfsuite(const struct request *request, FILE *out, struct answer *answer, GError **error) {
-    __attribute__((cleanup(document_clear))) struct document document = {
+    __attribute__((cleanup(line_profile_clear))) struct line_profile profile = {
         .line_totals = g_array_new(FALSE, FALSE, sizeof(struct line_total))};
     const char *const *maps = request->export.prefix_maps;
     int r = check_prefix_maps(maps, error);
-    r = r ?: profile_reader_open(&document.reader, request, NAME_LINES, answer, error);
+    r = r ?: profile_reader_open(&profile.reader, request, NAME_LINES, answer, error);
     if (r != 0)
         return r;
-    profile_reader_read(&document.reader, add_stack, &document);
-    profile_reader_note_rates(&document.reader, "select one run");
-    struct line_total *line_totals = (void *)document.line_totals->data;
-    unsigned count = document.line_totals->len;
+    profile_reader_read(&profile.reader, add_stack, &profile);
+    profile_reader_note_rates(&profile.reader, "select one run");
+    struct line_total *totals = (void *)profile.line_totals->data;
+    unsigned count = profile.line_totals->len;
     for (unsigned i = 0; i < count; i++) {
-        name_line_total(&line_totals[i], maps);
-        symbolizer_explain_line(document.reader.symbolizer, line_totals[i].location);
+        name_total(&totals[i], maps);
+        symbolizer_explain_line(profile.reader.symbolizer, totals[i].location);
     }
-    g_array_sort(document.line_totals, compare_line_totals);
+    g_array_sort(profile.line_totals, compare_line_totals);
 
     fputs(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<multihwpcprofilereport version=\"0.4\" generator=\"ringside\">\n",
@@ -180,9 +177,9 @@ int export_perfsuite(const struct request *request, FILE *out, struct answer *an
     if (count == 0)
         fputs("  <!-- The selection has no samples. -->\n", out);
     for (unsigned first = 0, next = 0; first < count; first = next) {
-        while (next < count && compare_threads(&line_totals[first], &line_totals[next]) == 0)
+        while (next < count && compare_threads(&totals[first], &totals[next]) == 0)
             next++;
-        write_thread(out, document.reader.plan, line_totals + first, line_totals + next);
+        write_thread(out, profile.reader.plan, totals + first, totals + next);
     }
     fputs("</multihwpcprofilereport>\n", out);
     return 0;

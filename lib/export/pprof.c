@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/u128_map.h"
 #include "export/formats.h"
@@ -15,7 +16,7 @@
 #define BASE(name) .base = {&pprof__##name##__descriptor}
 #define PUT(pprof, ...) put(pprof, &(Pprof__Profile){BASE(profile), __VA_ARGS__})
 
-struct mapping {
+struct pprof_mapping {
     Pprof__Mapping message;
     int64_t own_ns; /* of the stacks whose innermost frame outside the libraries is here */
 };
@@ -36,7 +37,7 @@ static void put(struct pprof *pprof, const Pprof__Profile *part) {
     gzwrite(pprof->file, pprof->encoded.data, (unsigned)pprof->encoded.size);
 }
 
-/* pprof prints names to a terminal as they are. */
+/* pprof prints names to a terminal unescaped, so they are escaped here. */
 static int64_t string_of(struct pprof *pprof, const char *text) {
     void *position = NULL;
     text = text ?: "";
@@ -49,7 +50,7 @@ static int64_t string_of(struct pprof *pprof, const char *text) {
     return GPOINTER_TO_UINT(position);
 }
 
-/* It has no system name, since pprof would then shorten the name to one that `top` does not give. */
+/* system_name is left out, since pprof would then shorten the name, and differ from `top`. */
 static uint64_t function_of(struct pprof *pprof, const struct source_location *location) {
     uint32_t *id = u128_map_at(&pprof->functions, (uintptr_t)location->function, (uintptr_t)location->file);
     if (!*id) {
@@ -61,20 +62,20 @@ static uint64_t function_of(struct pprof *pprof, const struct source_location *l
     return *id;
 }
 
-/* Addresses are those in the binary, so each is mapped whole at 0. */
-static struct mapping *mapping_of(struct pprof *pprof, const struct source_location *location) {
+/* Addresses are relative to the binary, so each binary is mapped whole at 0. */
+static struct pprof_mapping *mapping_of(struct pprof *pprof, const struct source_location *location) {
     uint32_t *id = u128_map_at(&pprof->mapping_ids, (uintptr_t)location->module, (uintptr_t)location->image);
     if (!*id) {
         *id = pprof->mappings->len + 1;
-        struct mapping mapping = {{BASE(mapping), .id = *id, .memory_limit = UINT64_MAX,
-                                   .filename = string_of(pprof, location->module),
-                                   .build_id = string_of(pprof, location->image->build_id), .has_functions = true}};
+        struct pprof_mapping mapping = {
+            {BASE(mapping), .id = *id, .memory_limit = UINT64_MAX, .filename = string_of(pprof, location->module),
+             .build_id = string_of(pprof, location->image->build_id), .has_functions = true}};
         g_array_append_val(pprof->mappings, mapping);
     }
-    return &g_array_index(pprof->mappings, struct mapping, *id - 1);
+    return &g_array_index(pprof->mappings, struct pprof_mapping, *id - 1);
 }
 
-/* Of a frame, given its innermost location. */
+/* The id of a frame's Location, given its innermost inlined location. */
 static uint64_t location_of(struct pprof *pprof, const struct source_location *location) {
     uint32_t *id = u128_map_at(&pprof->locations, (uintptr_t)location, 0);
     if (*id)
@@ -94,7 +95,7 @@ static uint64_t location_of(struct pprof *pprof, const struct source_location *l
     return *id;
 }
 
-/* Ids are text too: pprof drops a numeric label that is 0, and profile servers drop them all. */
+/* Ids are string labels: pprof drops a numeric label that is 0, and profile servers drop all numeric labels. */
 static void add_stack(void *context, const struct stack_totals *totals) {
     struct pprof *pprof = context;
     g_array_set_size(pprof->stack, 0);
@@ -128,15 +129,15 @@ static void add_stack(void *context, const struct stack_totals *totals) {
 }
 
 static int compare_mappings(const void *left, const void *right) {
-    const struct mapping *a = left, *b = right;
-    return (a->own_ns < b->own_ns) - (a->own_ns > b->own_ns);
+    const struct pprof_mapping *a = left, *b = right;
+    return ORDER_OF(b->own_ns, a->own_ns);
 }
 
-/* pprof takes the first for the program. */
+/* pprof treats the first mapping as the main program. */
 static void add_mappings(struct pprof *pprof) {
     g_array_sort(pprof->mappings, compare_mappings);
     for (unsigned i = 0; i < pprof->mappings->len; i++)
-        PUT(pprof, .mapping = &g_array_index(pprof->mappings, struct mapping, i).message);
+        PUT(pprof, .mapping = &g_array_index(pprof->mappings, struct pprof_mapping, i).message);
 }
 
 static void add_summary(struct pprof *pprof, const struct profile_reader *reader) {
@@ -150,7 +151,7 @@ static void add_summary(struct pprof *pprof, const struct profile_reader *reader
         .has_period = reader->samples > 0, .period = reader->weight_ns / MAX(reader->samples, 1));
 }
 
-/* pprof prints them above every report. */
+/* pprof prints comments above every report. */
 static void add_comments(struct pprof *pprof, const struct answer *answer) {
     g_autoptr(GPtrArray) lines = caveats_of(answer->quality);
     for (unsigned i = 0; i < lines->len; i++)
@@ -176,7 +177,7 @@ int export_pprof(const struct request *request, FILE *out, struct answer *answer
         .file = gzdopen(fcntl(fileno(out), F_DUPFD_CLOEXEC, 0), "w"),
         .host = doc_string(answer->window, "host"),
         .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping)),
+        .mappings = g_array_new(FALSE, FALSE, sizeof(struct pprof_mapping)),
         .stack = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
     if (!pprof.file)
         return error_errno(error, "cannot write the output");

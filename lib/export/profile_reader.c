@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "query/plan/plan_open.h"
 
-/* The periods of one rate differ a little between cores. */
+/* At one sample rate, the period still differs a little between CPUs. */
 #define SAME_RATE_RATIO 1.25
 
 static void add_totals(void *context, const struct stack_totals *totals) {
@@ -16,10 +16,10 @@ static void add_totals(void *context, const struct stack_totals *totals) {
     reader->visit(reader->context, totals);
 }
 
-int profile_reader_open(struct profile_reader *reader, const struct request *request,
-                        enum symbolize_level symbolize_level, struct answer *answer, GError **error) {
+int profile_reader_open(struct profile_reader *reader, const struct request *request, enum symbolize_level level,
+                        struct answer *answer, GError **error) {
     int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &reader->plan, error);
-    return r ?: symbolizer_new(request, symbolize_level, reader->plan->store, answer, &reader->symbolizer, error);
+    return r ?: symbolizer_new(request, level, reader->plan->store, answer, &reader->symbolizer, error);
 }
 
 void profile_reader_read(struct profile_reader *reader, stack_visitor *visit, void *context) {

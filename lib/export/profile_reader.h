@@ -1,4 +1,4 @@
-/* What the formats that count samples share: reading the selection's, and saying what a count cannot show. */
+/* Reads the selection's samples by stack, for the profile formats. */
 #pragma once
 
 #include "query/profile/stack_aggregate.h"
@@ -12,11 +12,12 @@ struct profile_reader {
     void *context;
 };
 
-/* Finds the request's selection. `reader` starts as all zeros, and must be cleared either way. */
-int profile_reader_open(struct profile_reader *reader, const struct request *request,
-                        enum symbolize_level symbolize_level, struct answer *answer, GError **error);
+/* Opens the request's selection. `reader` must be zeroed before, and cleared afterwards even on failure. */
+int profile_reader_open(struct profile_reader *reader, const struct request *request, enum symbolize_level level,
+                        struct answer *answer, GError **error);
 
-/* Visits its stacks, and completes the answer's window and quality. Sites and actors live until it is cleared. */
+/* Visits each stack, and completes the answer's window and quality. Locations and task refs are valid until the reader
+ * is cleared. */
 void profile_reader_read(struct profile_reader *reader, stack_visitor *visit, void *context);
 
 void profile_reader_clear(struct profile_reader *reader);

@@ -1,5 +1,5 @@
-/* What the protobuf formats share. Encoded messages that follow each other read as one, with their lists joined, so a
- * large message is written as many small ones. */
+/* Concatenated protobuf messages decode as one, with their repeated fields joined. So a large message is written as
+ * many small ones. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

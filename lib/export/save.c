@@ -8,12 +8,12 @@
 #include "store/bundle_writer.h"
 #include "store/object.h"
 
-static void set_moment(json_object *flags, const char *key, int64_t wall_ns) {
+static void set_time(json_object *flags, const char *key, int64_t wall_ns) {
     g_autofree char *text = clock_format_rfc3339(wall_ns);
     doc_set_string(flags, key, text);
 }
 
-/* The flags that select the same again, on another day and as another user. */
+/* Stores the flags that reproduce the selection, on another day and as another user. */
 static int add_marker(struct bundle_writer *writer, const struct query_plan *plan, const struct request *request) {
     g_autoptr(json_object) flags = json_object_new_object();
     static const char *const kept[] = {"iteration", "phase", "pid", "only-threads", "comm", "cgroup", "cpu", "event"};
@@ -30,12 +30,12 @@ static int add_marker(struct bundle_writer *writer, const struct query_plan *pla
         if (shard->selected)
             idset_add(cpus, shard->cpu);
     g_autofree char *list = idset_format(cpus);
-    if (plan->selection.shards && cpus->count) /* positions differ in the saved file */
+    if (plan->selection.shards && cpus->count) /* shard numbers differ in the saved file */
         doc_set_string(flags, "cpu", list);
     if (plan->selection.since_ns != INT64_MIN)
-        set_moment(flags, "since", plan->selection.since_ns);
+        set_time(flags, "since", plan->selection.since_ns);
     if (plan->selection.until_ns != INT64_MAX)
-        set_moment(flags, "until", plan->selection.until_ns);
+        set_time(flags, "until", plan->selection.until_ns);
     auto_bytes struct bytes marker = {0};
     store_encode_marker(0, flags, &marker);
     return bundle_writer_add(writer, STORE_MARKER, &marker);
@@ -57,23 +57,24 @@ static int add_damaged_run(struct bundle_writer *writer, const struct query_plan
     return bundle_writer_add(writer, name, &contents);
 }
 
-/* Without --run, those whose data is all there, and the damaged ones after them, for which they must not pass. */
+/* Without --run, adds the runs that lie wholly in the selection. Damaged runs that follow one of those are added too,
+ * so that an earlier run is not mistaken for the latest. */
 static int add_runs(struct bundle_writer *writer, const struct query_plan *plan) {
     if (plan->run)
         return add_run(writer, plan->run);
     g_autoptr(GArray) ids = run_list(plan->store);
-    bool has_one = false;
+    bool has_added_run = false;
     int r = 0;
     for (unsigned i = 0; r == 0 && !plan->filters_tasks && i < ids->len; i++) {
         g_autoptr(run) run = NULL;
         int read = run_read(plan->store, g_array_index(ids, uint32_t, i), &run);
-        if (read != 0 && read != -ENOENT && has_one) {
+        if (read != 0 && read != -ENOENT && has_added_run) {
             r = add_damaged_run(writer, plan, g_array_index(ids, uint32_t, i));
         } else if (read == 0 && !doc_bool(run->doc, "bundle") &&
                    run->start_ns + run->wall_offset_ns >= plan->selection.since_ns &&
                    MAX(run->start_ns, run->end_ns) + run->wall_offset_ns <= plan->selection.until_ns) {
             r = add_run(writer, run);
-            has_one = true;
+            has_added_run = true;
         }
     }
     return r;
@@ -85,17 +86,16 @@ static int add_segments(struct bundle_writer *writer, struct query_plan *plan, c
     int r = 0;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
         for (unsigned i = 0; r == 0 && i < shard->full_ranges[ring]->len; i++) {
-            const struct segment_range *segment_range =
-                &g_array_index(shard->full_ranges[ring], struct segment_range, i);
-            g_autofree char *name = store_segment_name(shard->cpu, ring, segment_range->segment->generation);
+            const struct segment_range *range = &g_array_index(shard->full_ranges[ring], struct segment_range, i);
+            g_autofree char *name = store_segment_name(shard->cpu, ring, range->segment->generation);
             auto_bytes struct bytes contents = {0};
-            segment_filter_segment(plan, segment_range, objects, &contents);
+            segment_filter_write(plan, range, objects, &contents);
             r = contents.size ? bundle_writer_add(writer, name, &contents) : 0;
         }
     }
     if (r < 0 || writer->size > size_before)
         return r;
-    /* A bundle has no empty folders, and without one the core's gap would not show. */
+    /* A bundle cannot hold an empty folder, and without the shard's folder the CPU's gap would not show. */
     g_autofree char *folder = store_shard_name(shard->cpu), *name = g_build_filename(folder, "empty", NULL);
     return bundle_writer_add(writer, name, &(struct bytes){0});
 }
@@ -104,7 +104,7 @@ static int compare_keys(const void *left, const void *right) {
     return strcmp(left, right);
 }
 
-/* Names come before details, so that a file that is cut short loses the least. */
+/* Symbols come before debug info and code, so that a truncated file loses the least. */
 static int add_objects(struct bundle_writer *writer, const struct query_plan *plan, GHashTable *objects) {
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(objects), compare_keys);
     for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {

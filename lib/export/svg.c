@@ -1,4 +1,4 @@
-/* A flame graph as one picture. It has no script, so it also shows where a location forbids them, and in an <img>. */
+/* A flame graph as a static SVG. It has no script, so it also works on sites that forbid scripts, and in an <img>. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -74,7 +74,7 @@ static void close_boxes(struct graph *graph, GArray *open, unsigned kept) {
     g_array_set_size(open, kept);
 }
 
-/* A box stays open for as long as one stack after another goes through it. */
+/* A box stays open while consecutive stacks pass through its frame. */
 static void lay_out(struct graph *graph) {
     static const struct flame_frame all = {"all"};
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(struct box));
@@ -101,7 +101,7 @@ static void lay_out(struct graph *graph) {
     close_boxes(graph, open, 0);
 }
 
-/* Where printable text stops fitting in so many columns. */
+/* The end of the longest prefix of printable text that fits in `columns`. */
 static const char *end_of_columns(const char *text, int columns) {
     while (*text && (columns -= g_unichar_iswide(g_utf8_get_char(text)) ? 2 : 1) >= 0)
         text = g_utf8_next_char(text);
@@ -163,18 +163,18 @@ G_GNUC_PRINTF(2, 3) static void add_note(GPtrArray *lines, const char *format, .
     }
 }
 
-/* Notes come in the order in which threads met them, but one selection should give one file. */
+/* Threads add notes in any order, but one selection should always give the same file. */
 static int compare_notes(const void *a, const void *b) {
     return strcmp(json_object_get_string(*(json_object *const *)a), json_object_get_string(*(json_object *const *)b));
 }
 
-/* The picture travels without what was printed beside it, so it says itself what limits it. */
-static GPtrArray *list_limits(const struct graph *graph, json_object *quality) {
+/* The image is shared without the terminal output, so it carries its own quality notes. */
+static GPtrArray *list_notes(const struct graph *graph, json_object *quality) {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     json_object_array_sort(doc_get(quality, "notes"), compare_notes);
-    g_autoptr(GPtrArray) caveats = caveats_of(quality);
-    for (unsigned i = 0; i < caveats->len; i++)
-        add_note(lines, "%s", (const char *)caveats->pdata[i]);
+    g_autoptr(GPtrArray) notes = caveats_of(quality);
+    for (unsigned i = 0; i < notes->len; i++)
+        add_note(lines, "%s", (const char *)notes->pdata[i]);
     if (graph->hidden)
         add_note(lines, "frames below %.2f%%, which are too narrow to draw but count in their callers: %u",
                  100 * NARROWEST_BOX / GRAPH_WIDTH, graph->hidden);
@@ -224,12 +224,12 @@ int export_svg(const struct request *request, FILE *out, struct answer *answer, 
     struct graph graph = {flames, flames->counts_samples ? flames->reader.samples : flames->reader.weight_ns, boxes};
     if (graph.width > 0)
         lay_out(&graph);
-    g_autoptr(GPtrArray) limits = list_limits(&graph, answer->quality);
+    g_autoptr(GPtrArray) notes = list_notes(&graph, answer->quality);
     g_autofree char *title = heading_of(answer->window), *heading = shorten(title, HEADING_COLUMNS),
                     *about = describe_selection(request, answer, &flames->reader);
     unsigned bottom = HEADING_HEIGHT + graph.levels * ROW_HEIGHT,
              legend_end = bottom + (boxes->len ? 2 * ROW_HEIGHT : 0);
-    unsigned height = legend_end + limits->len * ROW_HEIGHT + MARGIN;
+    unsigned height = legend_end + notes->len * ROW_HEIGHT + MARGIN;
 
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -239,12 +239,12 @@ int export_svg(const struct request *request, FILE *out, struct answer *answer, 
     fprintf(out, "<style>%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n", style);
     xml_print(out, "<text x=\"%d\" y=\"30\" class=\"heading\">%s</text>\n", MARGIN, heading);
     xml_print(out, "<text x=\"%d\" y=\"50\" class=\"about\">%s</text>\n", MARGIN, about);
-    if (limits->len)
+    if (notes->len)
         fprintf(out, "<text x=\"%d\" y=\"30\" class=\"note\" text-anchor=\"end\">see the notes below</text>\n",
                 PAGE_WIDTH - MARGIN);
-    for (unsigned i = 0; i < limits->len; i++)
+    for (unsigned i = 0; i < notes->len; i++)
         xml_print(out, "<text x=\"%d\" y=\"%u\" class=\"note\">%s</text>\n", MARGIN,
-                  legend_end + (i + 1) * ROW_HEIGHT - 2, (const char *)limits->pdata[i]);
+                  legend_end + (i + 1) * ROW_HEIGHT - 2, (const char *)notes->pdata[i]);
     for (unsigned i = 0; i < boxes->len; i++)
         draw_box(out, &graph, &g_array_index(boxes, struct box, i), bottom);
     if (boxes->len)

@@ -5,9 +5,9 @@
 #include "query/sched/sched_replay.h"
 #include "report/downsample.h"
 
-/* For all cores together. A stretch takes 8 to 20 bytes of the page. */
+/* For all CPUs together. An interval takes 8 to 20 bytes of the page. */
 enum {
-    TURNS_MAX = 300000,
+    SLICES_MAX = 300000,
     INTERRUPTS_MAX = 30000,
     PER_TRACK_MIN = 200,
     PHASES_MAX = 20000
@@ -21,16 +21,16 @@ enum ending {
 };
 
 struct cpu_track {
-    struct downsampler turns, interrupts, known;
-    int64_t known_from_ns, known_until_ns; /* what is still to be added to that */
-    int64_t switches, preemptions;         /* a switch is told of before the turn that it ends */
+    struct downsampler slices, interrupts, known;
+    int64_t known_from_ns, known_until_ns; /* the interval that is not yet in `known` */
+    int64_t switches, preemptions;         /* the replay reports a switch before the slice that it ends */
 };
 
 static void end_known(struct cpu_track *track, int64_t next_ns) {
     int64_t ns = track->known_until_ns - track->known_from_ns;
     if (ns)
         downsampler_add(&track->known,
-                        (struct contiguous_range){track->known_from_ns, track->known_until_ns, .busy_ns = ns});
+                        (struct track_interval){track->known_from_ns, track->known_until_ns, .busy_ns = ns});
     track->known_from_ns = next_ns;
 }
 
@@ -43,9 +43,9 @@ static void on_running(void *context, struct task_sched_stats *task, int64_t sta
         track->known_until_ns = end_ns;
     if (!task || !is_known)
         return;
-    downsampler_add(&track->turns,
-                    (struct contiguous_range){start_ns, end_ns, task->ref, 0, ns, task->ref->selected ? 0 : ns,
-                                              track->switches, track->preemptions});
+    downsampler_add(&track->slices,
+                    (struct track_interval){start_ns, end_ns, task->ref, 0, ns, task->ref->selected ? 0 : ns,
+                                            track->switches, track->preemptions});
     track->switches = track->preemptions = 0;
 }
 
@@ -56,9 +56,9 @@ static void on_event(void *context, struct task_sched_stats *task, const struct 
         track->preemptions += !record->context_switch.voluntary && task->ref->selected;
     } else if (record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT) {
         downsampler_add(&track->interrupts,
-                        (struct contiguous_range){record->time_ns - record->duration_ns, record->time_ns,
-                                                  g_intern_string(interrupt_name(record)),
-                                                  .busy_ns = record->duration_ns});
+                        (struct track_interval){record->time_ns - record->duration_ns, record->time_ns,
+                                                g_intern_string(interrupt_name(record)),
+                                                .busy_ns = record->duration_ns});
     }
 }
 
@@ -66,23 +66,23 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *track
     struct cpu_track *track = (struct cpu_track *)tracks + (shard - plan->shards);
     g_ptr_array_unref(sched_replay(plan, shard, &(struct sched_observer){on_running, on_event, .context = track}));
     end_known(track, 0);
-    if (track->turns.count) {
-        track->turns.all[track->turns.count - 1].switches += track->switches;
-        track->turns.all[track->turns.count - 1].preemptions += track->preemptions;
+    if (track->slices.count) {
+        track->slices.all[track->slices.count - 1].switches += track->switches;
+        track->slices.all[track->slices.count - 1].preemptions += track->preemptions;
     }
 }
 
-/* `who` is an actor, or else a name. */
+/* Packs a track's intervals into a table. Their owners are task refs if `of_refs` is set, and else names. */
 static void describe_downsampler(const struct query_plan *plan, struct downsampler *downsampler, bool of_refs,
                                  struct packed_tables *tables, json_object *track, const char *key) {
     struct bytes table = {0};
     int64_t last_ns = plan->start_ns;
     for (unsigned i = 0; i < downsampler->count; i++) {
-        const struct contiguous_range *it = &downsampler->all[i];
-        int64_t who = of_refs ? tables_thread(tables, it->who) : tables_name(tables, it->who);
+        const struct track_interval *it = &downsampler->all[i];
+        int64_t owner = of_refs ? tables_thread(tables, it->owner) : tables_name(tables, it->owner);
         enum ending ending =
             it->is_merged || it->switches > 1 ? ENDING_MERGED : (enum ending)(it->switches + it->preemptions);
-        TABLE_ROW(&table, it->start_ns - last_ns, it->end_ns - it->start_ns, who * (ENDING_MERGED + 1) + ending);
+        TABLE_ROW(&table, it->start_ns - last_ns, it->end_ns - it->start_ns, owner * (ENDING_MERGED + 1) + ending);
         if (ending == ENDING_MERGED)
             TABLE_ROW(&table, it->end_ns - it->start_ns - it->busy_ns, it->others_ns, it->switches, it->preemptions);
         last_ns = it->end_ns;
@@ -124,27 +124,27 @@ void cpu_tracks_gather(struct query_plan *plan, struct packed_tables *tables, js
         selected += plan->shards[i].selected;
     g_autofree struct cpu_track *tracks = g_new0(struct cpu_track, plan->shard_count);
     for (unsigned i = 0; selected && i < plan->shard_count; i++) {
-        tracks[i].turns.limit = MAX(TURNS_MAX / selected, PER_TRACK_MIN);
+        tracks[i].slices.limit = MAX(SLICES_MAX / selected, PER_TRACK_MIN);
         tracks[i].interrupts.limit = tracks[i].known.limit = MAX(INTERRUPTS_MAX / selected, PER_TRACK_MIN);
     }
     plan_each_shard(plan, read_shard, tracks);
     json_object *list = doc_add_list(recording, "lanes");
-    int64_t grain_ns = 0;
+    int64_t resolution_ns = 0;
     for (unsigned i = 0; i < plan->shard_count; i++) {
         if (!plan->shards[i].selected)
             continue;
         json_object *track = doc_append_map(list);
         doc_set_int(track, "cpu", plan->shards[i].cpu);
-        describe_downsampler(plan, &tracks[i].turns, true, tables, track, "turns");
+        describe_downsampler(plan, &tracks[i].slices, true, tables, track, "turns");
         describe_downsampler(plan, &tracks[i].interrupts, false, tables, track, "interrupts");
         describe_downsampler(plan, &tracks[i].known, false, tables, track, "known");
-        grain_ns = MAX(grain_ns, tracks[i].turns.grain_ns);
+        resolution_ns = MAX(resolution_ns, tracks[i].slices.resolution_ns);
     }
-    g_autofree char *grain = format_duration(grain_ns);
-    if (grain_ns)
+    g_autofree char *resolution = format_duration(resolution_ns);
+    if (resolution_ns)
         answer_note(plan->answer,
                     "there are too many switches to draw each, so the timeline merges those within %s; a report of "
-                    "less time or fewer cores has more detail",
-                    grain);
+                    "less time or fewer CPUs has more detail",
+                    resolution);
     describe_run(plan, tables, recording);
 }

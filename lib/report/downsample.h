@@ -1,25 +1,25 @@
-/* Intervals along one lane, in bounded memory. When there are too many, neighbours that fit in the grain are merged,
- * and the grain doubles; so quiet stretches keep their single turns beside a storm. */
+/* The intervals of one track, in bounded memory. When there are too many, the resolution doubles, and neighbours that
+ * fit within it are merged. So sparse regions keep their single time slices, even beside a burst of switches. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-struct contiguous_range {
+struct track_interval {
     int64_t start_ns, end_ns;
-    const void *who;            /* if merged, the one that had over half of the time, if any did */
-    int64_t lead_ns;            /* in that vote */
-    int64_t busy_ns, others_ns; /* the second is the part of tasks that are not selected */
+    const void *owner;          /* if merged, the one with over half of the time, if any */
+    int64_t lead_ns;            /* the owner's lead in a Boyer-Moore majority vote */
+    int64_t busy_ns, others_ns; /* `others_ns` is the part taken by unselected tasks */
     int64_t switches, preemptions;
     bool is_merged;
 };
 
 struct downsampler {
-    struct contiguous_range *all;
+    struct track_interval *all;
     unsigned count, limit;
-    int64_t grain_ns; /* 0 while nothing has been merged */
+    int64_t resolution_ns; /* 0 while nothing has been merged */
 };
 
-/* Stretches come in the order of their ends. One that carries on the last, with no switch between, joins it. */
-void downsampler_add(struct downsampler *downsampler, struct contiguous_range range);
+/* Intervals must be added in the order of their ends. One that continues the last without a switch extends it. */
+void downsampler_add(struct downsampler *downsampler, struct track_interval interval);

@@ -1,5 +1,6 @@
 #include "report/embedded_sources.h"
 
+#include "base/order.h"
 #include "base/units.h"
 
 #define ALL_SIZE_MAX (3 * MIB / 2)
@@ -12,7 +13,7 @@ enum {
     "pyx|y|l|"                                                                                                       \
     "java|kt|scala|cs|js|mjs|cjs|ts"
 
-struct wanted {
+struct hot_file {
     const struct source_location *location;
     int64_t weight_ns;
 };
@@ -32,31 +33,31 @@ void embedded_sources_free(struct embedded_sources *embedded) {
     g_free(embedded);
 }
 
-void embedded_sources_want(struct embedded_sources *embedded, const struct source_location *location,
-                           int64_t weight_ns) {
+void embedded_sources_add(struct embedded_sources *embedded, const struct source_location *location,
+                          int64_t weight_ns) {
     if (!location->file)
         return;
-    struct wanted *wanted = g_hash_table_lookup(embedded->by_file, location->file);
-    if (!wanted)
+    struct hot_file *hot = g_hash_table_lookup(embedded->by_file, location->file);
+    if (!hot)
         g_hash_table_insert(embedded->by_file, (char *)location->file,
-                            wanted = g_memdup2(&(struct wanted){location}, sizeof *wanted));
-    wanted->weight_ns += weight_ns;
+                            hot = g_memdup2(&(struct hot_file){location}, sizeof *hot));
+    hot->weight_ns += weight_ns;
 }
 
-/* The user's own come first. */
-static int compare_wanted(const void *left, const void *right) {
-    const struct wanted *a = left, *b = right;
-    return a->location->is_library - b->location->is_library ?: (a->weight_ns < b->weight_ns) - (a->weight_ns > b->weight_ns) ?: strcmp(a->location->file, b->location->file);
+/* The user's own files come first, and then the hottest. */
+static int compare_hot_files(const void *left, const void *right) {
+    const struct hot_file *a = left, *b = right;
+    return a->location->is_library - b->location->is_library ?: ORDER_OF(b->weight_ns, a->weight_ns) ?: strcmp(a->location->file, b->location->file);
 }
 
-/* Any binary on the host can name any file as its source, and a report is made to be passed on. */
-static bool is_something_else(const char *path) {
+/* Any binary on the host can name any file as its source, and reports are shared, so other files are not embedded. */
+static bool is_not_source(const char *path) {
     g_autofree char *real = realpath(path, NULL);
     return real && !g_regex_match_simple("^/usr/include/|\\.(" SOURCE_SUFFIXES ")$", real,
                                          G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
 }
 
-/* Returns the bytes that it took. */
+/* Returns the number of bytes added. */
 static size_t add_lines(const struct source_location *location, enum source_policy policy, size_t room,
                         json_object *file) {
     g_autoptr(answer) notes = answer_new();
@@ -80,13 +81,13 @@ static size_t add_lines(const struct source_location *location, enum source_poli
 }
 
 void embedded_sources_describe(const struct embedded_sources *embedded, enum source_policy policy, json_object *list) {
-    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(embedded->by_file), compare_wanted);
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(embedded->by_file), compare_hot_files);
     size_t room = ALL_SIZE_MAX;
     for (const GList *item = all; item && doc_length(list) < FILES_MAX; item = item->next) {
-        const struct source_location *location = ((const struct wanted *)item->data)->location;
+        const struct source_location *location = ((const struct hot_file *)item->data)->location;
         json_object *file = doc_append_map(list);
         doc_set_string(file, "path", location->file);
-        if (policy != SOURCES_NONE && is_something_else(location->file))
+        if (policy != SOURCES_NONE && is_not_source(location->file))
             doc_set_string(file, "note", "this file was left out, since its name is not that of a source file");
         else
             room -= add_lines(location, policy, room, file);

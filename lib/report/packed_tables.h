@@ -1,4 +1,4 @@
-/* The bulk of a recording: tables of numbers, and the names and threads that those refer to. */
+/* The bulk of a report's data: tables of numbers, and the names and threads that they refer to. */
 #pragma once
 
 #include "base/doc.h"
@@ -12,7 +12,7 @@ struct packed_tables {
     struct bytes threads;
 };
 
-/* Both lists count from 1, and 0 is none. */
+/* Each interns a value and returns its number, from 1. NULL gives 0. */
 uint32_t tables_name(struct packed_tables *tables, const char *name);
 uint32_t tables_thread(struct packed_tables *tables, const struct task_ref *ref);
 

@@ -16,23 +16,23 @@ static const unsigned char report_script[] = {
 #include "page-script.h"
     0};
 
-/* They are worded here and not by the host that gathered them, which may be of an older release. */
-static void add_caveats(json_object *recording) {
-    g_autoptr(GPtrArray) caveats = caveats_at_length(doc_get(recording, "quality"), GAPS_SHOWN);
+/* Quality notes are worded here, since the host that gathered the data may run an older release. */
+static void add_quality_notes(json_object *recording) {
+    g_autoptr(GPtrArray) notes = caveats_at_length(doc_get(recording, "quality"), GAPS_SHOWN);
     json_object *list = doc_add_list(recording, "caveats");
-    for (unsigned i = 0; i < caveats->len; i++)
-        json_object_array_add(list, json_object_new_string(caveats->pdata[i]));
+    for (unsigned i = 0; i < notes->len; i++)
+        json_object_array_add(list, json_object_new_string(notes->pdata[i]));
 }
 
-/* Without a '<', no name can end the element that holds it. */
+/* Escapes '<', so that no name can close the <script> element that holds the data. */
 static char *data_as_text(json_object *recordings, json_object *comparison) {
     g_autoptr(json_object) data = json_object_new_object();
     doc_set_string(data, "release", RINGSIDE_VERSION);
     doc_set(data, "recordings", json_object_get(recordings));
     doc_set(data, "comparison", json_object_get(comparison));
     g_autofree char *text = doc_to_json(data);
-    g_auto(GStrv) pieces = g_strsplit(text, "<", -1);
-    return g_strjoinv("\\u003c", pieces);
+    g_auto(GStrv) parts = g_strsplit(text, "<", -1);
+    return g_strjoinv("\\u003c", parts);
 }
 
 static char *script_hash(void) {
@@ -45,7 +45,7 @@ static char *script_hash(void) {
 
 char *report_page(json_object *recordings, json_object *comparison) {
     for (size_t i = 0; i < doc_length(recordings); i++)
-        add_caveats(doc_at(recordings, i));
+        add_quality_notes(doc_at(recordings, i));
     g_autofree char *data = data_as_text(recordings, comparison), *hash = script_hash();
     return g_strconcat("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                        "<meta http-equiv=\"Content-Security-Policy\" "

@@ -1,9 +1,9 @@
-/* The HTML report: what a page knows of a selection, and the page itself. Its script draws all that is shown. */
+/* The HTML report: the data on a selection, and the page that embeds it. The page's script draws everything. */
 #pragma once
 
 #include "query/request/request.h"
 
-/* Of the data that the page's script reads, which another host may have gathered. page/recording.js describes it. */
+/* The version of the page's data, which another host may have gathered. page/recording.js describes the format. */
 enum {
     REPORT_DATA_VERSION = 1
 };
@@ -11,6 +11,6 @@ enum {
 /* Gathers a recording: the page's data on the request's selection. The answer gets its window and quality. */
 int report_gather(const struct request *request, struct answer *answer, json_object **ret_recording, GError **error);
 
-/* The page about a list of recordings, to each of which it adds `caveats`. `comparison` is the answer of `compare` on
- * the two of them, or NULL. */
+/* Builds the page for a list of recordings, and adds the key "caveats" to each. `comparison` is the answer of `compare`
+ * on two recordings, or NULL. */
 char *report_page(json_object *recordings, json_object *comparison);

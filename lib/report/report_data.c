@@ -1,4 +1,4 @@
-/* A recording for the page: its own reading of the timeline and the stacks, beside the answers of other analyses. */
+/* Gathers a report's data: the timeline and the stacks, and the answers of other analyses, which run in parallel. */
 #include "query/answer/cause_text.h"
 #include "query/contention/contention_answer.h"
 #include "query/inspect/runs.h"
@@ -10,7 +10,7 @@
 #include "report/stacks.h"
 
 enum {
-    CELL_COUNT = 256,
+    BUCKET_COUNT = 256,
     CAUSES_KEPT = 4
 };
 
@@ -19,16 +19,16 @@ static void keep_first(json_object *list, size_t count) {
         json_object_array_del_idx(list, count, doc_length(list) - count);
 }
 
-static void add_words(json_object *cause) {
-    g_autofree char *words = cause_in_words(cause);
-    doc_set_string(cause, "words", words);
+static void add_cause_text(json_object *cause) {
+    g_autofree char *text = cause_in_words(cause);
+    doc_set_string(cause, "words", text);
 }
 
 static void trim_iteration(json_object *row) {
     json_object *causes = doc_get(row, "causes");
     keep_first(causes, CAUSES_KEPT);
     for (size_t i = 0; i < doc_length(causes); i++)
-        add_words(doc_at(causes, i));
+        add_cause_text(doc_at(causes, i));
     json_object_object_del(row, "threads");
     json_object_object_del(row, "more_threads");
     json_object_object_del(row, "pauses");
@@ -39,7 +39,7 @@ static void trim_wait(json_object *row) {
     keep_first(doc_get(row, "wakers"), 1);
 }
 
-static const struct part {
+static const struct report_part {
     const char *name;
     analysis *analyse;
     size_t rows_max;
@@ -49,8 +49,8 @@ static const struct part {
              {"contention", query_contention, 50},
              {"runs", query_runs, 1}};
 
-struct job {
-    const struct part *part;
+struct analysis_job {
+    const struct report_part *part;
     struct request request;
     struct answer *answer;
     GError *failure;
@@ -58,13 +58,13 @@ struct job {
 };
 
 static void *run_job(void *pointer) {
-    struct job *job = pointer;
+    struct analysis_job *job = pointer;
     job->part->analyse(&job->request, job->answer, &job->failure);
     return NULL;
 }
 
-/* A part that fails leaves the others worth having. */
-static void finish_job(struct job *job, struct answer *answer, json_object *recording) {
+/* A failed analysis is recorded in the data, and does not fail the report. */
+static void finish_job(struct analysis_job *job, struct answer *answer, json_object *recording) {
     g_thread_join(job->thread);
     json_object *doc = job->answer->doc, *rows = job->answer->rows;
     json_object *notes = doc_get(job->answer->quality, "notes");
@@ -90,7 +90,7 @@ static void describe_run(const struct query_plan *plan, json_object *recording) 
     json_object_object_del(recording, "runs");
 }
 
-/* What narrows the selection beyond a run and a time, as it was typed. */
+/* The selection's filters other than run and time, as they were typed. */
 static void describe_filters(const struct selection *selection, json_object *list) {
     static const char *const keys[] = {"cpu", "only-shards", "only-threads", "pid", "comm", "cgroup"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
@@ -107,10 +107,10 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
     r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
-    struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
-    struct job jobs[G_N_ELEMENTS(parts)];
+    struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, BUCKET_COUNT);
+    struct analysis_job jobs[G_N_ELEMENTS(parts)];
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        jobs[i] = (struct job){&parts[i], *request, answer_new()};
+        jobs[i] = (struct analysis_job){&parts[i], *request, answer_new()};
         jobs[i].answer->progress = answer->progress;
         jobs[i].request.buckets = buckets;
         jobs[i].answer->wants_few_threads = true;

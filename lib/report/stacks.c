@@ -1,12 +1,13 @@
 #include "report/stacks.h"
 
+#include "base/order.h"
 #include "base/u128_map.h"
 #include "base/units.h"
 
 enum {
-    CELL_COUNT = 1 << 16,
+    BUCKET_COUNT = 1 << 16,
     NODES_MAX = 150000,
-    TALLIES_MAX = 120000
+    TOTALS_MAX = 120000
 };
 
 enum location_flag {
@@ -14,8 +15,8 @@ enum location_flag {
     LOCATION_LIBRARY = 2
 };
 
-struct stack {
-    uint32_t cell, thread, node;
+struct bucket_totals {
+    uint32_t bucket, thread, node;
     int64_t samples, weight_ns;
 };
 
@@ -24,8 +25,8 @@ struct stacks {
     struct embedded_sources *embedded;
     struct u128_map known_locations, location_numbers, node_numbers, totals_numbers;
     struct bytes locations, nodes;
-    GArray *tallies;
-    unsigned cell_shift; /* how often the cells have been doubled */
+    GArray *totals;
+    unsigned bucket_shift; /* how often the time buckets have been doubled */
     int64_t samples, shortened;
 };
 
@@ -62,8 +63,8 @@ static uint32_t node_of(struct stacks *stacks, uint32_t node, const struct sourc
     return node;
 }
 
-/* Keeps what the time of functions and lines depends on: the real function, and what is inlined in it. */
-static uint32_t shorten(struct stacks *stacks, const struct stack_totals *totals) {
+/* Drops a stack's callers. The leaf function and its inlined calls stay, so self times remain right. */
+static uint32_t drop_callers(struct stacks *stacks, const struct stack_totals *totals) {
     static const struct source_location rest = {"[callers left out]", "", .is_library = true};
     unsigned depth = 1;
     while (totals->locations[depth - 1]->outer)
@@ -73,52 +74,53 @@ static uint32_t shorten(struct stacks *stacks, const struct stack_totals *totals
                    totals->locations, depth, true);
 }
 
-static void add_totals(struct stacks *stacks, struct stack totals) {
-    uint32_t *number = u128_map_at(&stacks->totals_numbers, (uint64_t)totals.thread << 32 | totals.node, totals.cell);
+static void add_totals(struct stacks *stacks, struct bucket_totals totals) {
+    uint32_t *number = u128_map_at(&stacks->totals_numbers, (uint64_t)totals.thread << 32 | totals.node, totals.bucket);
     if (!*number) {
-        *number = g_array_append_val(stacks->tallies, totals)->len;
+        *number = g_array_append_val(stacks->totals, totals)->len;
         return;
     }
-    g_array_index(stacks->tallies, struct stack, *number - 1).samples += totals.samples;
-    g_array_index(stacks->tallies, struct stack, *number - 1).weight_ns += totals.weight_ns;
+    g_array_index(stacks->totals, struct bucket_totals, *number - 1).samples += totals.samples;
+    g_array_index(stacks->totals, struct bucket_totals, *number - 1).weight_ns += totals.weight_ns;
 }
 
 static void double_buckets(struct stacks *stacks) {
-    g_autoptr(GArray) finer = stacks->tallies;
-    stacks->tallies = g_array_new(FALSE, FALSE, sizeof(struct stack));
+    g_autoptr(GArray) finer = stacks->totals;
+    stacks->totals = g_array_new(FALSE, FALSE, sizeof(struct bucket_totals));
     u128_map_clear(&stacks->totals_numbers);
-    stacks->cell_shift++;
+    stacks->bucket_shift++;
     for (unsigned i = 0; i < finer->len; i++) {
-        struct stack totals = g_array_index(finer, struct stack, i);
-        totals.cell /= 2;
+        struct bucket_totals totals = g_array_index(finer, struct bucket_totals, i);
+        totals.bucket /= 2;
         add_totals(stacks, totals);
     }
 }
 
 static void add_stack(void *context, const struct stack_totals *totals) {
     struct stacks *stacks = context;
-    uint32_t node = node_of(stacks, 0, totals->locations, totals->depth, false) ?: shorten(stacks, totals);
-    add_totals(stacks, (struct stack){totals->cell >> stacks->cell_shift, tables_thread(stacks->tables, totals->ref),
+    uint32_t node = node_of(stacks, 0, totals->locations, totals->depth, false) ?: drop_callers(stacks, totals);
+    add_totals(stacks,
+               (struct bucket_totals){totals->cell >> stacks->bucket_shift, tables_thread(stacks->tables, totals->ref),
                                       node, totals->samples, totals->weight_ns});
-    while (stacks->tallies->len > TALLIES_MAX && CELL_COUNT >> stacks->cell_shift > 1)
+    while (stacks->totals->len > TOTALS_MAX && BUCKET_COUNT >> stacks->bucket_shift > 1)
         double_buckets(stacks);
     stacks->samples += totals->samples;
-    embedded_sources_want(stacks->embedded, totals->locations[0], totals->weight_ns);
-    embedded_sources_want(stacks->embedded, profile_own_part(*totals).locations[0], totals->weight_ns);
+    embedded_sources_add(stacks->embedded, totals->locations[0], totals->weight_ns);
+    embedded_sources_add(stacks->embedded, profile_own_part(*totals).locations[0], totals->weight_ns);
 }
 
 static int compare_buckets(const void *left, const void *right) {
-    const struct stack *a = left, *b = right;
-    return (a->cell > b->cell) - (a->cell < b->cell);
+    const struct bucket_totals *a = left, *b = right;
+    return ORDER_OF(a->bucket, b->bucket);
 }
 
-static void describe_tallies(struct stacks *stacks, json_object *recording) {
+static void describe_totals(struct stacks *stacks, json_object *recording) {
     struct bytes table = {0};
-    struct stack last = {0};
-    g_array_sort(stacks->tallies, compare_buckets);
-    for (unsigned i = 0; i < stacks->tallies->len; i++) {
-        struct stack totals = g_array_index(stacks->tallies, struct stack, i);
-        TABLE_ROW(&table, totals.cell - last.cell, totals.thread, totals.node, totals.samples, totals.weight_ns);
+    struct bucket_totals last = {0};
+    g_array_sort(stacks->totals, compare_buckets);
+    for (unsigned i = 0; i < stacks->totals->len; i++) {
+        struct bucket_totals totals = g_array_index(stacks->totals, struct bucket_totals, i);
+        TABLE_ROW(&table, totals.bucket - last.bucket, totals.thread, totals.node, totals.samples, totals.weight_ns);
         last = totals;
     }
     table_finish(&table, recording, "samples");
@@ -126,24 +128,24 @@ static void describe_tallies(struct stacks *stacks, json_object *recording) {
 
 void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struct packed_tables *tables,
                    struct embedded_sources *embedded, json_object *recording) {
-    struct stacks stacks = {tables, embedded, .tallies = g_array_new(FALSE, FALSE, sizeof(struct stack))};
-    plan->buckets = time_buckets_over(plan->start_ns, plan->end_ns, CELL_COUNT);
+    struct stacks stacks = {tables, embedded, .totals = g_array_new(FALSE, FALSE, sizeof(struct bucket_totals))};
+    plan->buckets = time_buckets_over(plan->start_ns, plan->end_ns, BUCKET_COUNT);
     stack_aggregate(plan, symbolizer, add_stack, &stacks);
-    int64_t cell_ns = plan->buckets.cell_ns << stacks.cell_shift;
-    g_autofree char *cell = format_duration(cell_ns);
-    if (stacks.cell_shift)
-        answer_note(plan->answer, "there are so many samples that a range selects them in steps of %s", cell);
+    int64_t bucket_ns = plan->buckets.cell_ns << stacks.bucket_shift;
+    g_autofree char *bucket = format_duration(bucket_ns);
+    if (stacks.bucket_shift)
+        answer_note(plan->answer, "there are so many samples that a range selects them in steps of %s", bucket);
     if (stacks.shortened)
         answer_note(plan->answer, "there are so many stacks that %.1f%% of the samples are shown without callers",
                     100 * (double)stacks.shortened / (double)stacks.samples);
     doc_set_int(plan->answer->quality, "samples", stacks.samples);
-    doc_set_int(recording, "sample_cell_ns", cell_ns);
-    describe_tallies(&stacks, recording);
+    doc_set_int(recording, "sample_cell_ns", bucket_ns);
+    describe_totals(&stacks, recording);
     table_finish(&stacks.locations, recording, "sites");
     table_finish(&stacks.nodes, recording, "nodes");
     u128_map_clear(&stacks.known_locations);
     u128_map_clear(&stacks.location_numbers);
     u128_map_clear(&stacks.node_numbers);
     u128_map_clear(&stacks.totals_numbers);
-    g_array_unref(stacks.tallies);
+    g_array_unref(stacks.totals);
 }

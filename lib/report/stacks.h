@@ -5,6 +5,6 @@
 #include "report/embedded_sources.h"
 #include "report/packed_tables.h"
 
-/* Adds `locations`, `nodes`, `samples` and `sample_cell_ns`, and tells `embedded` of the hot lines. */
+/* Adds the keys "sites", "nodes", "samples" and "sample_cell_ns", and reports the sampled lines to `embedded`. */
 void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struct packed_tables *tables,
                    struct embedded_sources *embedded, json_object *recording);

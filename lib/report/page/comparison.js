@@ -5,10 +5,10 @@ const plotMark = (className, share, more = {}, text = '') =>
     make('span', {className, style: {left: `${100 * share}%`}, ...more}, text);
 
 /** @param {Doc} row a metric, or the comparison itself */
-const changeWords = row => row.change === null ? 'not known' : signed(row.change, percent);
+const changeText = row => row.change === null ? 'not known' : signed(row.change, percent);
 
 /** @param {Doc} row */
-const intervalWords = row => row.low === null || row.high === null ?
+const intervalText = row => row.low === null || row.high === null ?
     'no interval' :
     `${signed(row.low, percent)} to ${signed(row.high, percent)}`;
 
@@ -20,10 +20,10 @@ function changeFinding(comparison) {
     const tone = verdict === 'regression' ? 'bad' : '';
     if (comparison.low === null)
         return finding(verdict, tone, `No change can be judged: ${error ?? 'there are too few iterations'}.`);
-    const interval = `${intervalWords(comparison)} at ${Number((100 * confidence).toFixed(2))}% confidence`;
+    const interval = `${intervalText(comparison)} at ${Number((100 * confidence).toFixed(2))}% confidence`;
     return finding(verdict, verdict === 'inconclusive' ? '' : tone || 'good',
-        `The change in ${metric} is ${changeWords(comparison)} (${interval}); plus is slower.`,
-        error ? ` But ${error}.` : !undecided && needed && ` About ${needed} iterations would settle it.`,
+        `The change in ${metric} is ${changeText(comparison)} (${interval}); plus is slower.`,
+        error ? ` But ${error}.` : !undecided && needed && ` About ${needed} iterations would decide it.`,
         !error && undecided && ` The gate cannot be judged: ${undecided}.`,
         comparison.gate_failed && ' The gate failed.');
 }
@@ -89,8 +89,8 @@ function iterationPlot(comparison) {
  *          low: number | null, high: number | null, tone: string}[]} rows
  */
 function intervalTable(heading, rows) {
-    const reach = 1.05 * Math.max(...rows.flatMap(row => [row.value, row.low ?? 0, row.high ?? 0].map(Math.abs))) || 1;
-    const share = (/** @type {number} */ value) => 0.5 + value / reach / 2;
+    const extent = 1.05 * Math.max(...rows.flatMap(row => [row.value, row.low ?? 0, row.high ?? 0].map(Math.abs))) || 1;
+    const share = (/** @type {number} */ value) => 0.5 + value / extent / 2;
     return rows.length > 0 &&
         table([heading, ' Base', ' Candidate', ' Change', ' Interval', ''],
             rows.map(row => make('tr', {}, make('td', {style: {width: '30%'}}, row.name), numberCell(row.base),
@@ -130,8 +130,8 @@ function intervalTables(comparison) {
             name: row.name,
             base: figure(row.base, row.unit),
             candidate: figure(row.candidate, row.unit),
-            words: changeWords(row),
-            interval: intervalWords(row),
+            words: changeText(row),
+            interval: intervalText(row),
             value: row.change ?? 0,
             low: row.low,
             high: row.high,
@@ -154,14 +154,15 @@ function intervalTables(comparison) {
 }
 
 /**
- * The mean over the iterations that the comparison used.
+ * The stacks, averaged over the iterations that the comparison used.
  * @param {Recording} recording @param {Doc} side
  */
 function meanStacks(recording, side) {
     const used = recording.iterations.filter((_, i) => !side.iterations[i]?.left_out),
           slack = recording.doc.sample_cell_ns;
-    const tallies = recording.tallies.filter(({time}) => used[firstAfter(used, time - slack)]?.start <= time + slack);
-    return stacksOf(tallies, false).map(({frames, ns}) => ({frames, ns: ns / used.length}));
+    const stackTotals =
+        recording.stackTotals.filter(({time}) => used[firstAfter(used, time - slack)]?.start <= time + slack);
+    return stacksOf(stackTotals, false).map(({frames, ns}) => ({frames, ns: ns / used.length}));
 }
 
 /** @param {Doc} comparison @param {Recording} base @param {Recording} candidate */

@@ -73,12 +73,13 @@ function cacheLine(recording, line, range, source) {
     const cost = line.stall_ns === null ?
         `${line.hitm} HITM, and ${percent(line.share)} of the sampled loads and stores.` :
         `${percent(line.share)} of the CPU time (${duration(line.stall_ns)}) is at its accesses.`;
-    const part =
-        `About ${percent(recording.shareIn(line, range))} of that is in the range; the rest of this card is of all.`;
+    const part = `About ${
+        percent(
+            recording.shareIn(line, range))} of that is in the range; the other figures are for the whole selection.`;
     const offsets = Array.from({length: LINE_BYTES / 8},
         (_, i) => make('span', {className: 'offset', style: {gridColumn: `${8 * i + 2} / span 8`}}, `${8 * i}`));
     return make('article', {className: 'cache-line'},
-        make('h3', {}, ...sharingWords(line), quiet(`, in ${place}, by the ${line.method} method`)),
+        make('h3', {}, ...sharingText(line), quiet(`, in ${place}, by the ${line.method} method`)),
         make('p', {}, cost, !range.isWhole && ` ${part}`),
         make('div', {className: 'scrolls'},
             make('div', {className: 'bytes'}, make('span', {className: 'offset'}, 'W writes, r reads'), ...offsets,
@@ -95,11 +96,13 @@ function showContention(recordings, range, source) {
         const outside = contention.rows.length - lines.length, beyond = contention.row_count - contention.rows.length;
         return [
             ...lines.map(line => cacheLine(recording, line, range, source)),
-            !contention.rows.length && make('p', {}, contentionSilence(recording)),
+            !contention.rows.length && make('p', {}, noContentionText(recording)),
             outside > 0 &&
                 make('p', {},
                     `${counted(outside, 'contended line has', 'contended lines have')} no time in this range.`),
-            beyond > 0 && make('p', {}, `${counted(beyond, 'lesser line is', 'lesser lines are')} not in the report.`)
+            beyond > 0 &&
+                make('p', {},
+                    `${counted(beyond, 'less contended line is', 'less contended lines are')} not in the report.`)
         ];
     });
 }

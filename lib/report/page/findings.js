@@ -6,9 +6,9 @@ function finding(badge, tone, ...sentence) {
 }
 
 /** @param {Doc | undefined} cause */
-const causeWords = cause => cause ? ` The largest: ${duration(cause.lost_ns)} ${cause.words}.` : '';
+const causeText = cause => cause ? ` The largest: ${duration(cause.lost_ns)} ${cause.words}.` : '';
 
-/** @param {Doc} explain @param {string} subject @param {Doc} worst of its rows */
+/** @param {Doc} explain @param {string} subject @param {Doc} worst its noisiest row */
 function undisturbedFinding({rows}, subject, worst) {
     const noise = percent(worst.noise_share);
     const amount = rows.length > 1 ? `at most ${noise} of an iteration` : `${noise} of its time`;
@@ -35,21 +35,21 @@ function verdictFinding({doc: {explain, run}}) {
     const worst = (disturbed.length ? disturbed : rows).reduce((a, b) => b.noise_share > a.noise_share ? b : a);
     if (!disturbed.length) return undisturbedFinding(explain, subject, worst);
     const some = `${disturbed.length} of ${rows.length} iterations ${disturbed.length > 1 ? 'were' : 'was'} disturbed.`;
-    const who = rows.length > 1 ? `${some} Iteration ${worst.iteration}` : subject;
+    const subjectText = rows.length > 1 ? `${some} Iteration ${worst.iteration}` : subject;
     const loss = `${duration(worst.noise_ns)} of its ${duration(worst.wall_ns)} (${percent(worst.noise_share)})`;
-    return finding('disturbed', 'bad', `${who} lost ${loss} to outside causes.`,
-        causeWords(worst.causes.find((/** @type {Doc} */ cause) => cause.outside)));
+    return finding('disturbed', 'bad', `${subjectText} lost ${loss} to outside causes.`,
+        causeText(worst.causes.find((/** @type {Doc} */ cause) => cause.outside)));
 }
 
 /** @param {Recording} recording */
-function functionsFinding({tallies}) {
+function functionsFinding({stackTotals}) {
     /** @type {Map<string, {name: string, ns: number}>} */
     const functions = new Map();
-    for (const tally of tallies) {
-        const {name, module} = innermost(tally.node, site => !site.inlined);
-        entry(functions, `${module}\0${name}`, () => ({name, ns: 0})).ns += tally.ns;
+    for (const totals of stackTotals) {
+        const {name, module} = innermost(totals.node, site => !site.inlined);
+        entry(functions, `${module}\0${name}`, () => ({name, ns: 0})).ns += totals.ns;
     }
-    const total = sum(tallies, tally => tally.ns), hottest = heaviestFirst(functions).slice(0, 3);
+    const total = sum(stackTotals, totals => totals.ns), hottest = heaviestFirst(functions).slice(0, 3);
     if (!total) return finding('CPU time', '', 'No samples were taken.');
     return finding('CPU time', '',
         `Of ${duration(total)}, the hottest ${hottest.length > 1 ? 'functions are' : 'function is'} `,
@@ -58,7 +58,7 @@ function functionsFinding({tallies}) {
 
 /** @param {Recording} recording */
 function waitsFinding({doc}) {
-    // A thread that waits once, for the whole run, holds nothing up.
+    // Only frequent waits count: a thread that waits once, for the whole run, delays nothing.
     const row = doc.waits.rows.find(
         (/** @type {Doc} */ wait) => !wait.idle && wait.function && wait.count >= 20 * (doc.run?.iterations || 1));
     if (!row || row.blocked_ns < 0.02 * doc.window.duration_ns) return null;
@@ -68,24 +68,25 @@ function waitsFinding({doc}) {
 }
 
 /**
- * Why there is no contended line.
+ * Explains why no contended line is listed.
  * @param {Recording} recording
  */
-function contentionSilence({doc: {contention: {verdict, failure}, filters}}) {
+function noContentionText({doc: {contention: {verdict, failure}, filters}}) {
     if (verdict === 'none found')
-        return `No cache line is contended${filters.length ? ' among the selected threads and cores' : ''}.`;
-    if (verdict === 'too few samples') return 'There are too few samples to tell whether a cache line is contended.';
+        return `No cache line is contended${filters.length ? ' among the selected threads and CPUs' : ''}.`;
+    if (verdict === 'too few samples')
+        return 'There are too few samples to showDetail whether a cache line is contended.';
     return failure ? `Contention was not measured: ${failure}.` : 'Contention was not measured.';
 }
 
 /** @param {Doc} line a row of `contention` @returns {Child[]} */
-function sharingWords(line) {
+function sharingText(line) {
     const kind = line.kind === 'false' ? 'False' : line.kind === 'true' ? 'True' : 'False or true';
     return [`${kind} sharing of `, code(line.symbol ?? `${line.mapping}+${line.mapping_offset}`)];
 }
 
 /**
- * Each process has its own line of a variable, and so has each iteration of a run.
+ * Adds up the lines of one variable, which has a cache line of its own in each process and each iteration.
  * @param {Recording} recording
  */
 function contentionFinding(recording) {
@@ -93,12 +94,12 @@ function contentionFinding(recording) {
     /** @type {Doc[]} */
     const rows = contention.rows, [worst] = rows;
     const isClear = contention.verdict === 'none found' && !filters.length;
-    if (!worst) return finding('cache lines', isClear ? 'good' : '', contentionSilence(recording));
+    if (!worst) return finding('cache lines', isClear ? 'good' : '', noContentionText(recording));
     const alike =
         rows.filter(row => row === worst || (row.symbol && row.symbol === worst.symbol && row.kind === worst.kind));
     const others = contention.row_count - alike.length;
     const whole = worst.stall_ns === null ? 'sampled loads and stores' : 'CPU time';
-    return finding('contended', 'bad', ...sharingWords(worst),
+    return finding('contended', 'bad', ...sharingText(worst),
         ` takes ${percent(sum(alike, row => row.share))} of the ${whole}`,
         alike.length > 1 && `, in ${alike.length} lines`,
         others > 0 && `; ${counted(others, 'more line is', 'more lines are')} contended`, '. ',
@@ -106,7 +107,7 @@ function contentionFinding(recording) {
 }
 
 /** @param {Doc} quality @returns {string[]} */
-function shortcomings(quality) {
+function qualityProblems(quality) {
     const {lost_events: lost, gaps, truncated_stacks: truncated, samples} = quality;
     return [
         lost > 0 && `${counted(lost, 'event was', 'events were')} lost`,
@@ -117,10 +118,10 @@ function shortcomings(quality) {
 
 /** @param {Recording} recording */
 function qualityFinding({doc: {quality}}) {
-    const faults = shortcomings(quality);
-    return finding(faults.length ? 'incomplete' : 'data', faults.length ? 'bad' : 'good',
+    const problems = qualityProblems(quality);
+    return finding(problems.length ? 'incomplete' : 'data', problems.length ? 'bad' : 'good',
         `${counted(quality.samples, 'sample')}${quality.sample_event ? ` of ${quality.sample_event}` : ''}; `,
-        ...(faults.length ? listed(faults.map(fault => [fault])) : ['nothing was lost']), '. ',
+        ...(problems.length ? listed(problems.map(problem => [problem])) : ['nothing was lost']), '. ',
         quality.notes.length > 0 &&
             make('a', {href: '#quality'}, `${counted(quality.notes.length, 'note')} on its limits.`));
 }
@@ -136,9 +137,9 @@ function findingsOf(recording) {
 /** @param {Recording} recording @returns {HTMLElement[]} */
 function qualityOf({doc}) {
     /** @type {string[]} */
-    const caveats = doc.caveats;
-    if (!caveats.length) return [make('li', {}, 'Nothing was lost, cut short or left without a name.')];
-    return caveats.map(caveat => make('li', {}, `Note: ${caveat}.`));
+    const notes = doc.caveats;
+    if (!notes.length) return [make('li', {}, 'Nothing was lost, cut short or left without a name.')];
+    return notes.map(note => make('li', {}, `Note: ${note}.`));
 }
 
 /**

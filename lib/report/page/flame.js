@@ -1,4 +1,4 @@
-// A flame graph with zoom, search and an inverted view. Its frames are buttons, so that the keys reach them.
+// A flame graph with zoom, search and an inverted view. Its frames are buttons, for keyboard access.
 
 /**
  * @typedef {{name: string, module?: string, inlined?: boolean, library?: boolean}} FrameName
@@ -11,19 +11,19 @@ class FlameGraph {
     static ROW_HEIGHT = 20;
     static NARROWEST = 0.003;
 
-    /** @param {HTMLElement} parent @param {Child[]} tools its owner's own */
+    /** @param {HTMLElement} parent @param {Child[]} tools extra controls for the toolbar */
     constructor(parent, ...tools) {
         /** @type {Stack[]} */
         this.stacks = [];
         /**
-         * The names that lead to the frame that fills the width.
+         * The names from the root to the zoomed frame.
          * @type {string[]}
          */
         this.path = [];
         this.isDifference = this.isMeasured = false;
         this.note = '';
-        this.root = this.grow();
-        this.inverted = make('input', {type: 'checkbox', onchange: () => this.replant()});
+        this.root = this.buildTree();
+        this.inverted = make('input', {type: 'checkbox', onchange: () => this.rebuild()});
         this.search = make('input',
             {type: 'search', placeholder: 'Search', ariaLabel: 'Search functions', oninput: () => this.draw()});
         this.out = make('button', {onclick: () => this.zoom(this.root)}, 'Zoom out');
@@ -43,26 +43,26 @@ class FlameGraph {
         this.stacks = stacks;
         this.note = note;
         this.isMeasured = true;
-        this.root = this.grow();
+        this.root = this.buildTree();
         fill(this.legend, ...legendItems(legend));
         this.draw();
     }
 
     /** @param {string} reason */
-    showAbsence(reason) {
+    showUnmeasured(reason) {
         this.show([], reason, []);
         this.isMeasured = false;
         this.draw();
     }
 
-    replant() {
+    rebuild() {
         this.path = [];
-        this.root = this.grow();
+        this.root = this.buildTree();
         this.draw();
     }
 
     /** @returns {Frame} */
-    grow() {
+    buildTree() {
         /** @param {FrameName} id @param {Frame} [parent] @returns {Frame} */
         const frameOf = (id, parent) => ({id, parent, ns: 0, before: 0, children: new Map()});
         const root = frameOf({name: 'all', library: true});
@@ -79,7 +79,7 @@ class FlameGraph {
     }
 
     /**
-     * In a difference, a frame that has gone keeps a width.
+     * In a differential graph, a frame that only the base has still gets a width.
      * @param {{ns: number, before?: number}} frame
      */
     size(frame) {
@@ -95,7 +95,7 @@ class FlameGraph {
             `${name}: ${duration(ns)}, ${percent(ns / this.root.ns)}`;
     }
 
-    /** @param {Frame} frame @param {number} largest of the changes that are drawn */
+    /** @param {Frame} frame @param {number} largest the largest change among the drawn frames */
     background({id, ns, before}, largest) {
         if (!this.isDifference) return `var(--${id.module === '[kernel]' ? 'kernel' : id.library ? 'library' : 'own'})`;
         const tint = `rgb(var(--${ns > before ? 'heat' : 'cold'}) / ${0.7 * Math.abs(ns - before) / largest || 0})`;
@@ -111,8 +111,8 @@ class FlameGraph {
     }
 
     /**
-     * The frames that are wide enough, with their places.
-     * @param {Frame[]} line from the root to the one that fills the width
+     * Positions the frames that are wide enough to draw.
+     * @param {Frame[]} line the frames from the root to the zoomed one
      */
     place(line) {
         const placed = line.map((frame, depth) => ({frame, depth, left: 0, width: 1}));
@@ -136,7 +136,7 @@ class FlameGraph {
         const largest = placed.reduce((most, {frame}) => Math.max(most, Math.abs(frame.ns - frame.before)), 0);
         this.frames.replaceChildren();
         placed.forEach(({frame, depth, left, width}, index) => {
-            const words = printable(this.describe(frame)), tell = () => fill(this.detail, words);
+            const words = printable(this.describe(frame)), showDetail = () => fill(this.detail, words);
             const change = this.isDifference ? ` ${signed(frame.ns - frame.before, duration)}` : '';
             this.frames.append(frame.button = make('button', {
                 className:
@@ -145,8 +145,8 @@ class FlameGraph {
                         .join(' '),
                 title: words,
                 tabIndex: index === line.length - 1 ? 0 : -1,
-                onmouseenter: tell,
-                onfocus: tell,
+                onmouseenter: showDetail,
+                onfocus: showDetail,
                 onclick: () => this.zoom(frame),
                 onkeydown: (/** @type {KeyboardEvent} */ event) => this.onKey(event, placed, index),
                 style: {

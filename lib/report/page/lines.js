@@ -1,6 +1,6 @@
 // Hot lines in the selected range, by host, process and thread.
 
-/** @typedef {{label: string, site?: Site, ns: number, samples: number, parts: Map<unknown, Group>}} Group */
+/** @typedef {{label: string, site?: SourceLocation, ns: number, samples: number, parts: Map<unknown, Group>}} Group */
 
 class HotLines {
     static SHOWN = 10;
@@ -13,28 +13,28 @@ class HotLines {
 
     /**
      * As in `top --by line`, with or without `--own-code`.
-     * @param {Tally} tally
+     * @param {StackTotals} totals
      */
-    siteOf({node}) {
+    locationOf({node}) {
         return this.ownCode.checked ? innermost(node, site => !site.library && !site.name.endsWith('@plt')) : node.site;
     }
 
     /** @param {Recording} recording @param {TimeRange} range */
     group(recording, range) {
-        /** @param {string} label @param {Site} [site] @returns {Group} */
+        /** @param {string} label @param {SourceLocation} [site] @returns {Group} */
         const groupOf = (label, site) => ({label, site, ns: 0, samples: 0, parts: new Map()});
         const host = groupOf(`host ${recording.host}`);
-        for (const tally of recording.talliesIn(range)) {
-            const {thread: it} = tally, site = this.siteOf(tally);
+        for (const totals of recording.totalsIn(range)) {
+            const {thread: it} = totals, site = this.locationOf(totals);
             const process = entry(host.parts, it.processKey, () => groupOf(''));
             const thread = entry(process.parts, it.key, () => groupOf(''));
-            // Tallies are in time order, and a thread goes by its last name.
+            // The totals are in time order, so a thread ends up with its latest name.
             process.label = `process ${it.pid || '?'} ${it.processComm}`;
             thread.label = `thread ${it.tid || '?'} ${it.comm}`;
             const key = site.file ? `${site.line}:${site.file}` : `${site.module}\0${site.name}`;
             for (const group of [host, process, thread, entry(thread.parts, key, () => groupOf('', site))]) {
-                group.ns += tally.ns;
-                group.samples += tally.samples;
+                group.ns += totals.ns;
+                group.samples += totals.samples;
             }
         }
         return host;
@@ -82,9 +82,9 @@ class HotLines {
                        [quiet('No sample lies in this range.')]);
         this.source.timesOf = (recording, file) => {
             const byLine = new Map();
-            for (const tally of recording.talliesIn(range)) {
-                const site = this.siteOf(tally);
-                if (site.file === file) entry(byLine, site.line, () => ({ns: 0})).ns += tally.ns;
+            for (const totals of recording.totalsIn(range)) {
+                const site = this.locationOf(totals);
+                if (site.file === file) entry(byLine, site.line, () => ({ns: 0})).ns += totals.ns;
             }
             return {byLine, total};
         };
@@ -96,13 +96,13 @@ class HotLines {
 
     /** @param {Recording[]} recordings */
     openHottest(recordings) {
-        /** @type {Map<Site, {recording: Recording, site: Site, ns: number}>} */
+        /** @type {Map<SourceLocation, {recording: Recording, site: SourceLocation, ns: number}>} */
         const sites = new Map();
         for (const recording of recordings) {
-            for (const tally of recording.tallies) {
-                const site = this.siteOf(tally);
+            for (const totals of recording.stackTotals) {
+                const site = this.locationOf(totals);
                 if (recording.sources.get(site.file)?.lines?.length)
-                    entry(sites, site, () => ({recording, site, ns: 0})).ns += tally.ns;
+                    entry(sites, site, () => ({recording, site, ns: 0})).ns += totals.ns;
             }
         }
         const [hottest] = heaviestFirst(sites);

@@ -30,14 +30,14 @@ function showLinks() {
 
 /** @param {() => void} redraw */
 function followTheme(redraw) {
-    const wish = matchMedia('(prefers-color-scheme: dark)');
+    const query = matchMedia('(prefers-color-scheme: dark)');
     const apply = (/** @type {boolean | undefined} */ dark) => {
         document.documentElement.classList.toggle('dark', dark);
         redraw();
     };
-    wish.onchange = () => apply(wish.matches);
+    query.onchange = () => apply(query.matches);
     byId('theme').onclick = () => apply(undefined);
-    apply(wish.matches);
+    apply(query.matches);
 }
 
 function main() {
@@ -54,7 +54,7 @@ function main() {
         ['timeline', 'profile', 'lines', 'contention', 'range', 'whole'].forEach(id => byId(id).hidden = isEmpty);
         range.length = align(recordings);
         range.onMove = () => timeline.draw();
-        range.onSettle = () => {
+        range.onIdle = () => {
             profiles.show(recordings, range);
             lines.show(recordings, range);
             showContention(recordings, range, source);
@@ -64,7 +64,7 @@ function main() {
         showFindings(recordings, failures);
         timeline.show(recordings);
         range.reset();
-        range.settle();
+        range.flush();
         showLinks();
     };
 

@@ -1,13 +1,13 @@
 // The stacks of CPU time and of blocked time in the selected range, for the flame graph.
 
 /**
- * Added up by process and stack.
- * @param {Tally[]} tallies @param {boolean} byProcess @returns {Stack[]}
+ * Adds up the totals by stack, and optionally by process.
+ * @param {StackTotals[]} stackTotals @param {boolean} byProcess @returns {Stack[]}
  */
-function stacksOf(tallies, byProcess) {
+function stacksOf(stackTotals, byProcess) {
     /** @type {Map<string, Map<StackNode, {ns: number}>>} */
     const processes = new Map();
-    for (const {thread, node, ns} of tallies)
+    for (const {thread, node, ns} of stackTotals)
         entry(entry(processes, byProcess ? thread.processComm : '', () => new Map()), node, () => ({ns: 0})).ns += ns;
     return [...processes].flatMap(([name, nodes]) => [...nodes].map(([leaf, {ns}]) => {
         /** @type {FrameName[]} */
@@ -19,13 +19,13 @@ function stacksOf(tallies, byProcess) {
 }
 
 /**
- * The few samples of a launcher before its exec do not count.
+ * Ignores a small share, such as a launcher's few samples before its exec.
  * @param {Recording} recording
  */
-function hasSeveralPrograms({tallies}) {
+function hasSeveralPrograms({stackTotals}) {
     const programs = new Map();
-    tallies.forEach(({thread, ns}) => entry(programs, thread.processComm, () => ({ns: 0})).ns += ns);
-    return heaviestFirst(programs)[0]?.ns < 0.98 * sum(tallies, tally => tally.ns);
+    stackTotals.forEach(({thread, ns}) => entry(programs, thread.processComm, () => ({ns: 0})).ns += ns);
+    return heaviestFirst(programs)[0]?.ns < 0.98 * sum(stackTotals, totals => totals.ns);
 }
 
 /** @param {Recording} recording @param {TimeRange} range @param {boolean} withIdle @returns {Stack[]} */
@@ -48,26 +48,26 @@ function blockedStacks(recording, range, withIdle) {
 class Profiles {
     constructor() {
         this.blocked = false;
-        this.again = () => {};
-        this.idle = make('input', {type: 'checkbox', checked: true, onchange: () => this.again()});
+        this.redraw = () => {};
+        this.idle = make('input', {type: 'checkbox', checked: true, onchange: () => this.redraw()});
         this.idleLabel = make('label', {hidden: true}, this.idle, ' With idle threads');
         this.graph = new FlameGraph(byId('flame'), ...choices(['CPU time', 'Blocked time'], index => {
             this.blocked = index > 0;
             this.idleLabel.hidden = !this.blocked;
             this.graph.path = [];
-            this.again();
+            this.redraw();
         }), this.idleLabel);
     }
 
     /** @param {Recording[]} recordings @param {TimeRange} range */
     show(recordings, range) {
-        this.again = () => this.show(recordings, range);
+        this.redraw = () => this.show(recordings, range);
         let samples = 0;
         const stacks = recordings.flatMap(recording => {
-            const tallies = recording.talliesIn(range);
+            const stackTotals = recording.totalsIn(range);
             const own = this.blocked ? blockedStacks(recording, range, this.idle.checked) :
-                                       stacksOf(tallies, hasSeveralPrograms(recording));
-            samples += sum(tallies, tally => tally.samples);
+                                       stacksOf(stackTotals, hasSeveralPrograms(recording));
+            samples += sum(stackTotals, totals => totals.samples);
             if (recordings.length > 1)
                 own.forEach(stack => stack.frames.unshift({name: recording.host, library: true}));
             return own;
@@ -75,7 +75,7 @@ class Profiles {
         /** @type {[string, string][]} */
         const legend = [['var(--own)', 'your code'], ['var(--library)', 'libraries']];
         if (this.blocked && !recordings.some(recording => recording.hasSwitches))
-            this.graph.showAbsence('Blocked time was not measured: no switches were recorded.');
+            this.graph.showUnmeasured('Blocked time was not measured: no switches were recorded.');
         else if (this.blocked)
             this.graph.show(stacks, Profiles.blockedNote(recordings, range), legend);
         else

@@ -1,16 +1,16 @@
-// The selected range of time: what the timeline shows, and the other views are filtered by.
+// The selected range of time: the timeline shows it, and it filters the other views.
 
 class TimeRange {
     static SHORTEST_NS = 200;
 
-    /** Filtering takes longer than drawing, so it waits for the range to come to rest. */
-    static SETTLE_MS = 80;
+    /** Filtering takes longer than drawing, so it waits until the range has stopped changing. */
+    static DEBOUNCE_MS = 80;
 
     constructor() {
         this.length = this.to = 1;
         this.from = this.timer = 0;
         this.onMove = () => {};
-        this.onSettle = () => {};
+        this.onIdle = () => {};
     }
 
     get isWhole() {
@@ -28,12 +28,12 @@ class TimeRange {
         this.to = this.from + span;
         this.onMove();
         clearTimeout(this.timer);
-        this.timer = setTimeout(this.onSettle, TimeRange.SETTLE_MS);
+        this.timer = setTimeout(this.onIdle, TimeRange.DEBOUNCE_MS);
     }
 
-    settle() {
+    flush() {
         clearTimeout(this.timer);
-        this.onSettle();
+        this.onIdle();
     }
 
     reset() {

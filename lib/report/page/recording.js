@@ -3,13 +3,13 @@
 /**
  * @typedef {Record<string, any>} Doc a map as a query's JSON has it
  * @typedef {{tid: number, pid: number, comm: string, processComm: string, key: number, processKey: number,
- *            selected: boolean}} Thread the keys tell apart those with one id
- * @typedef {{name: string, module: string, file: string, line: number, inlined: boolean, library: boolean}} Site
- * @typedef {{parent: StackNode | undefined, site: Site}} StackNode
- * @typedef {{time: number, thread: Thread, node: StackNode, samples: number, ns: number}} Tally
- * @typedef {{start: number, end: number, who: number, merged: boolean, busy: number, others: number,
- *            switches: number, preemptions: number}} Stretch `who` is the number of a thread, or of a name
- * @typedef {{cpu: number, turns: Stretch[], interrupts: Stretch[], known: Stretch[]}} Lane
+ *            selected: boolean}} Thread the keys distinguish tasks that reuse an id
+ * @typedef {{name: string, module: string, file: string, line: number, inlined: boolean, library: boolean}} SourceLocation
+ * @typedef {{parent: StackNode | undefined, site: SourceLocation}} StackNode
+ * @typedef {{time: number, thread: Thread, node: StackNode, samples: number, ns: number}} StackTotals
+ * @typedef {{start: number, end: number, owner: number, merged: boolean, busy: number, others: number,
+ *            switches: number, preemptions: number}} Interval `owner` is the number of a thread or a name
+ * @typedef {{cpu: number, turns: Interval[], interrupts: Interval[], known: Interval[]}} Track
  * @typedef {{start: number, end: number, label: string}} Span
  */
 
@@ -34,8 +34,8 @@ function readTable(text, readRow) {
     return rows;
 }
 
-/** @param {string} text @returns {Stretch[]} */
-function readStrip(text) {
+/** @param {string} text @returns {Interval[]} */
+function readIntervals(text) {
     let end = 0;
     return readTable(text, next => {
         const start = end + next(), length = next(), tag = next(), ending = tag % 4, merged = ending === 3;
@@ -43,7 +43,7 @@ function readStrip(text) {
         return {
             start,
             end,
-            who: Math.floor(tag / 4),
+            owner: Math.floor(tag / 4),
             merged,
             busy: merged ? length - next() : length,
             others: merged ? next() : 0,
@@ -75,7 +75,7 @@ class Recording {
             processKey: next(),
             selected: next() > 0,
         }));
-        /** @type {Site[]} */
+        /** @type {SourceLocation[]} */
         const sites = readTable(doc.sites, next => {
             const name = names[next()], module = names[next()], file = names[next()], line = next(), flags = next();
             return {name, module, file, line, inlined: (flags & 1) > 0, library: (flags & 2) > 0};
@@ -83,22 +83,22 @@ class Recording {
         const nodes = readTable(doc.nodes,
             (next, /** @type {StackNode[]} */ rows) => ({parent: rows[rows.length - next()], site: sites[next() - 1]}));
         let cell = 0;
-        /** @type {Tally[]} */
-        this.tallies = readTable(doc.samples, next => ({
+        /** @type {StackTotals[]} */
+        this.stackTotals = readTable(doc.samples, next => ({
             time: ((cell += next()) + 0.5) * doc.sample_cell_ns,
             thread: this.threads[next() - 1],
             node: nodes[next() - 1],
             samples: next(),
             ns: next(),
         }));
-        /** By id, as each was named when last sampled. */
-        this.sampledThreads = new Map(this.tallies.map(({thread}) => [thread.tid, thread]));
-        /** @type {Lane[]} */
-        this.lanes = doc.lanes.map((/** @type {Doc} */ lane) => ({
-            cpu: lane.cpu,
-            turns: readStrip(lane.turns),
-            interrupts: readStrip(lane.interrupts),
-            known: readStrip(lane.known),
+        /** By tid, with the name that each had when last sampled. */
+        this.sampledThreads = new Map(this.stackTotals.map(({thread}) => [thread.tid, thread]));
+        /** @type {Track[]} */
+        this.lanes = doc.lanes.map((/** @type {Doc} */ track) => ({
+            cpu: track.cpu,
+            turns: readIntervals(track.turns),
+            interrupts: readIntervals(track.interrupts),
+            known: readIntervals(track.known),
         }));
         /** @param {string} text @param {(number: number) => string} label @returns {Span[]} */
         const spans = (text, label) => readTable(text, next => ({start: next(), end: next(), label: label(next())}));
@@ -110,22 +110,23 @@ class Recording {
     }
 
     get hasSwitches() {
-        return this.lanes.some(lane => lane.known.length);
+        return this.lanes.some(track => track.known.length);
     }
 
     get isEmpty() {
-        return !this.tallies.length && this.lanes.every(lane => !lane.turns.length) ||
+        return !this.stackTotals.length && this.lanes.every(track => !track.turns.length) ||
             !this.threads.some(thread => thread.selected);
     }
 
     /** @param {TimeRange} range */
-    talliesIn(range) {
+    totalsIn(range) {
         const from = range.from - this.offset, to = range.to - this.offset;
-        return range.isWhole ? this.tallies : this.tallies.filter(tally => tally.time >= from && tally.time < to);
+        return range.isWhole ? this.stackTotals :
+                               this.stackTotals.filter(totals => totals.time >= from && totals.time < to);
     }
 
     /**
-     * How much of a row's total lies in a range, going by its `by_cell`.
+     * How much of a row's total lies in a range, according to its `by_cell`.
      * @param {Doc} row @param {TimeRange} range
      */
     shareIn(row, range) {
@@ -139,7 +140,7 @@ class Recording {
 }
 
 /**
- * Lays hosts side by side by their wall clocks, and returns the length of all.
+ * Aligns the hosts by their wall clocks, and returns the total length.
  * @param {Recording[]} recordings
  */
 function align(recordings) {
@@ -149,8 +150,8 @@ function align(recordings) {
     return Math.max(1, ...timed.map(recording => recording.offset + recording.length));
 }
 
-/** The innermost site of a stack that passes a test, or else its innermost.
- * @param {StackNode} leaf @param {(site: Site) => boolean} test */
+/** The innermost location of a stack that passes a test, or else the leaf.
+ * @param {StackNode} leaf @param {(site: SourceLocation) => boolean} test */
 function innermost(leaf, test) {
     for (let node = /** @type {StackNode | undefined} */ (leaf); node; node = node.parent)
         if (test(node.site)) return node.site;

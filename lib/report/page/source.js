@@ -7,7 +7,7 @@ class SourceView {
         /** @type {{recording: Recording, file: string, line: number} | undefined} */
         this.place = undefined;
         /**
-         * Lines with time, in order.
+         * The hottest lines, in file order.
          * @type {number[]}
          */
         this.spots = [];
@@ -62,7 +62,7 @@ class SourceView {
         fill(byId('source-note'),
             !recording.doc.sources ? 'Source was left out of this report.' :
                 source             ? source.note :
-                                     'This file is not in the report, which holds those with most time.');
+                                     'This file is not in the report, which holds only the hottest files.');
         byId('source-frame').hidden = !lines.length;
         const text = byId('source-text'), {scrollTop} = text;
         text.replaceChildren();

@@ -1,4 +1,4 @@
-// The timeline's rows, and what the pointer and the keys do there.
+// The timeline's rows, and its pointer and keyboard controls.
 
 class Timeline {
     static AXIS_HEIGHT = 26;
@@ -12,8 +12,8 @@ class Timeline {
         this.palette = new Palette([]);
         this.left = this.height = 0;
         /**
-         * The lane and the turn that the keys are on.
-         * @type {{row?: Row, turn?: Stretch}}
+         * The track and the time slice that have the keyboard cursor.
+         * @type {{row?: Row, slice?: Interval}}
          */
         this.cursor = {};
         byId('zoom-in').onclick = () => range.zoom(1 / 2);
@@ -34,7 +34,7 @@ class Timeline {
         this.height = 0;
         this.left = recordings.length > 1 ? 150 : 64;
         for (const recording of recordings) {
-            /** @param {string} label @param {{height: number, lane?: Lane, spans?: Span[]}} row */
+            /** @param {string} label @param {{height: number, track?: Track, spans?: Span[]}} row */
             const add = (label, row) => {
                 this.rows.push({
                     ...row,
@@ -47,10 +47,10 @@ class Timeline {
             if (recording.iterations.length > 1) add('iterations', {height: 20, spans: recording.iterations});
             if (recording.phases.length) add('phases', {height: 20, spans: recording.phases});
             (recording.hasSwitches ? recording.lanes : recording.lanes.slice(0, 1))
-                .forEach(lane => add(recording.hasSwitches ? `cpu${lane.cpu}` : 'all', {height, lane}));
+                .forEach(track => add(recording.hasSwitches ? `cpu${track.cpu}` : 'all', {height, track}));
         }
         byId('no-switches').hidden = recordings.some(recording => recording.hasSwitches);
-        this.cursor = {row: this.rows.find(row => row.lane)};
+        this.cursor = {row: this.rows.find(row => row.track)};
         this.palette = new Palette(recordings);
         fill(byId('legend'), ...legendItems([
             ...this.palette.legend, ['var(--panel)', 'idle'], ['var(--interrupt)', 'interrupts and steal'],
@@ -60,17 +60,17 @@ class Timeline {
     }
 
     draw() {
-        const painter = new LanePainter(this.canvas, this.height, this.left, this.range);
+        const painter = new TrackPainter(this.canvas, this.height, this.left, this.range);
         const axis = /** @type {HTMLCanvasElement} */ (byId('axis'));
         axis.style.width = `${this.canvas.clientWidth}px`;
-        new LanePainter(axis, Timeline.AXIS_HEIGHT, this.left, this.range).axis();
+        new TrackPainter(axis, Timeline.AXIS_HEIGHT, this.left, this.range).axis();
         this.rows.forEach(row => painter.row(row, this.palette));
-        const {row, turn} = this.cursor;
+        const {row, slice} = this.cursor;
         if (!row || !this.canvas.matches(':focus-visible')) return;
         painter.offset = row.recording.offset;
-        const from = turn ? painter.x(turn.start) : 0, to = turn ? painter.x(turn.end) : painter.width;
-        painter.pen.strokeStyle = painter.colour('ink');
-        painter.pen.strokeRect(this.left + from, row.top + 0.5, to - from, row.height - 2);
+        const from = slice ? painter.x(slice.start) : 0, to = slice ? painter.x(slice.end) : painter.width;
+        painter.context.strokeStyle = painter.colour('ink');
+        painter.context.strokeRect(this.left + from, row.top + 0.5, to - from, row.height - 2);
     }
 
     /** @param {MouseEvent} event */
@@ -115,9 +115,9 @@ class Timeline {
     }
 
     /** @param {number} direction */
-    stepLane(direction) {
-        const lanes = this.rows.filter(row => row.lane);
-        const row = lanes[clamp(lanes.findIndex(lane => lane === this.cursor.row) + direction, 0, lanes.length - 1)];
+    stepTrack(direction) {
+        const lanes = this.rows.filter(row => row.track);
+        const row = lanes[clamp(lanes.findIndex(track => track === this.cursor.row) + direction, 0, lanes.length - 1)];
         this.cursor = {row};
         fill(byId('timeline-detail'), row?.label);
         byId('lanes-frame').scrollTop = (row?.top ?? 0) - byId('lanes-frame').clientHeight / 2;
@@ -125,14 +125,14 @@ class Timeline {
     }
 
     /** @param {number} direction */
-    stepTurn(direction) {
-        const {row, turn} = this.cursor, {range} = this, turns = row?.lane?.turns;
+    stepSlice(direction) {
+        const {row, slice} = this.cursor, {range} = this, turns = row?.track?.turns;
         if (!row || !turns?.length) return;
         const from = range.from - row.recording.offset, to = from + range.span;
         const index =
-            turn && turn.end > from && turn.start < to ? turns.indexOf(turn) + direction : firstAfter(turns, from);
-        const next = this.cursor.turn = turns[clamp(index, 0, turns.length - 1)];
-        fill(byId('timeline-detail'), `${row.label}: ${this.describeTurn(row.recording, next)}`);
+            slice && slice.end > from && slice.start < to ? turns.indexOf(slice) + direction : firstAfter(turns, from);
+        const next = this.cursor.slice = turns[clamp(index, 0, turns.length - 1)];
+        fill(byId('timeline-detail'), `${row.label}: ${this.describeSlice(row.recording, next)}`);
         range.move(next.start >= to || next.end <= from ? next.start - from - range.span / 2 : 0);
     }
 
@@ -148,53 +148,53 @@ class Timeline {
             'Escape': () => range.reset(),
             'ArrowLeft': () => range.move(-range.span / 4),
             'ArrowRight': () => range.move(range.span / 4),
-            'ArrowUp': () => this.stepLane(-1),
-            'ArrowDown': () => this.stepLane(1),
-            'p': () => this.stepTurn(-1),
-            'n': () => this.stepTurn(1),
+            'ArrowUp': () => this.stepTrack(-1),
+            'ArrowDown': () => this.stepTrack(1),
+            'p': () => this.stepSlice(-1),
+            'n': () => this.stepSlice(1),
         };
         if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
         event.preventDefault();
         actions[event.key]();
     }
 
-    /** @param {Recording} recording @param {Stretch} turn */
-    describeTurn(recording, turn) {
-        const thread = recording.threads[turn.who - 1], length = turn.end - turn.start;
-        const when = `${duration(length)} from +${duration(turn.start + recording.offset, Math.max(length / 10, 1))}`;
-        if (turn.merged) {
-            return `${counted(turn.switches, 'switch', 'switches')} and ${
-                       counted(turn.preemptions, 'preemption')}, merged, in ` +
-                `${when}; ${percent(turn.busy / length)} busy, with ${threadName(thread)} among them`;
+    /** @param {Recording} recording @param {Interval} slice */
+    describeSlice(recording, slice) {
+        const thread = recording.threads[slice.owner - 1], length = slice.end - slice.start;
+        const when = `${duration(length)} from +${duration(slice.start + recording.offset, Math.max(length / 10, 1))}`;
+        if (slice.merged) {
+            return `${counted(slice.switches, 'switch', 'switches')} and ${
+                       counted(slice.preemptions, 'preemption')}, merged, in ` +
+                `${when}; ${percent(slice.busy / length)} busy, with ${threadName(thread)} among them`;
         }
         return `${threadName(thread)}${thread.selected ? '' : ', outside the selection,'} ran for ${when}` +
-            (turn.preemptions                        ? ', and was preempted' :
-                    turn.switches && thread.selected ? ', and gave up the core' :
-                                                       '');
+            (slice.preemptions                        ? ', and was preempted' :
+                    slice.switches && thread.selected ? ', and gave up the CPU' :
+                                                        '');
     }
 
     /** @param {MouseEvent} event */
     describeAt(event) {
         const row = this.rows.find(({top, height}) => event.offsetY < top + height);
         if (!row) return '';
-        const time = this.timeAt(event) - row.recording.offset, {lane, recording} = row;
+        const time = this.timeAt(event) - row.recording.offset, {track, recording} = row;
         /** @template {{start: number, end: number}} T @param {T[]} list @param {number} slack */
         const at =
             (list, slack = 0) => [list[firstAfter(list, time - slack)]].find(found => found?.start <= time + slack);
-        if (!lane) {
+        if (!track) {
             const span = at(row.spans ?? []);
             return span && `${span.label}: ${duration(span.end - span.start)}`;
         }
-        const pixel = this.range.span / this.canvas.clientWidth, turn = at(lane.turns, pixel / 2);
+        const pixel = this.range.span / this.canvas.clientWidth, slice = at(track.turns, pixel / 2);
         const interrupt =
-            event.offsetY > row.top + row.height - LanePainter.INTERRUPTS - 4 && at(lane.interrupts, pixel);
-        const gap = recording.doc.quality.gaps.find((/** @type {Doc} */ it) => it.cpus.includes(lane.cpu) &&
+            event.offsetY > row.top + row.height - TrackPainter.INTERRUPTS - 4 && at(track.interrupts, pixel);
+        const gap = recording.doc.quality.gaps.find((/** @type {Doc} */ it) => it.cpus.includes(track.cpu) &&
                 !(it.parts > 1) && it.time_ns <= time && time < it.time_ns + it.duration_ns);
-        const words = interrupt ? `${recording.names[interrupt.who]}${interrupt.merged ? ' and others' : ''} took ` +
+        const words = interrupt ? `${recording.names[interrupt.owner]}${interrupt.merged ? ' and others' : ''} took ` +
                 `${duration(interrupt.busy)}, added up over the time before this` :
-            turn           ? this.describeTurn(recording, turn) :
-            at(lane.known) ? 'idle' :
-                             'no data';
+            slice           ? this.describeSlice(recording, slice) :
+            at(track.known) ? 'idle' :
+                              'no data';
         return `${row.label}: ${words}${gap ? `; a gap in the ${gap.ring} (${gap.reason})` : ''}`;
     }
 }

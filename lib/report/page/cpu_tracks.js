@@ -1,16 +1,16 @@
-// Draws the rows of the timeline: iterations, phases, and a lane for each core.
+// Draws the rows of the timeline: iterations, phases, and a track for each CPU.
 
-/** @typedef {{recording: Recording, label: string, top: number, height: number, lane?: Lane, spans?: Span[]}} Row */
+/** @typedef {{recording: Recording, label: string, top: number, height: number, track?: Track, spans?: Span[]}} Row */
 
 /**
- * The position of the first that ends after a time.
- * @param {{end: number}[]} stretches @param {number} time
+ * The index of the first interval that ends after a time.
+ * @param {{end: number}[]} intervals @param {number} time
  */
-function firstAfter(stretches, time) {
+function firstAfter(intervals, time) {
     let low = 0;
-    for (let high = stretches.length; low < high;) {
+    for (let high = intervals.length; low < high;) {
         const middle = (low + high) >> 1;
-        if (stretches[middle].end > time)
+        if (intervals[middle].end > time)
             high = middle;
         else
             low = middle + 1;
@@ -18,24 +18,24 @@ function firstAfter(stretches, time) {
     return low;
 }
 
-/** Gives the busiest of the selected a colour each: threads if tasks were selected, and else processes. */
+/** Assigns colours to the busiest selected tasks: by thread if tasks are filtered, and else by process. */
 class Palette {
     static REST = 4;
-    static OUTSIDER = 5;
+    static UNSELECTED = 5;
 
     /** @param {Recording[]} recordings */
     constructor(recordings) {
         /** @type {Map<string, {name: string, ns: number, threads: Set<Thread>}>} */
         const groups = new Map();
         for (const {lanes, threads, doc} of recordings) {
-            for (const turn of lanes.flatMap(lane => lane.turns)) {
-                const thread = threads[turn.who - 1];
+            for (const slice of lanes.flatMap(track => track.turns)) {
+                const thread = threads[slice.owner - 1];
                 if (!thread.selected) continue;
                 const name = !doc.filters_tasks                                                   ? thread.processComm :
                     thread.tid === thread.pid || doc.run?.iterations > 1 || recordings.length > 1 ? thread.comm :
                                                                                                     threadName(thread);
                 const group = entry(groups, name, () => ({name, ns: 0, threads: new Set()}));
-                group.ns += turn.busy;
+                group.ns += slice.busy;
                 group.threads.add(thread);
             }
         }
@@ -47,16 +47,16 @@ class Palette {
         if (groups.size > named.length)
             this.legend.push([`var(--task-${Palette.REST})`, `${groups.size - named.length} more`]);
         if (recordings.some(({doc}) => doc.filters_tasks))
-            this.legend.push([`var(--task-${Palette.OUTSIDER})`, 'outside the selection']);
+            this.legend.push([`var(--task-${Palette.UNSELECTED})`, 'outside the selection']);
     }
 
     /** @param {Thread} thread */
     of(thread) {
-        return thread.selected ? this.colours.get(thread) ?? Palette.REST : Palette.OUTSIDER;
+        return thread.selected ? this.colours.get(thread) ?? Palette.REST : Palette.UNSELECTED;
     }
 }
 
-class LanePainter {
+class TrackPainter {
     static MARKS = 7;
     static INTERRUPTS = 6;
 
@@ -69,10 +69,10 @@ class LanePainter {
         canvas.style.height = `${height}px`;
         canvas.width = canvas.clientWidth * scale;
         canvas.height = height * scale;
-        this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-        this.pen.scale(scale, scale);
-        this.pen.font = '11px system-ui, sans-serif';
-        this.pen.textBaseline = 'middle';
+        this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+        this.context.scale(scale, scale);
+        this.context.font = '11px system-ui, sans-serif';
+        this.context.textBaseline = 'middle';
         this.colour = (/** @type {string} */ name) => styles.getPropertyValue(`--${name}`);
         this.left = left;
         this.width = Math.max(canvas.clientWidth - left, 1);
@@ -81,142 +81,146 @@ class LanePainter {
     }
 
     /**
-     * From the left end of the lanes, and within them.
+     * The x coordinate of a time, from the left edge of the tracks and clamped to them.
      * @param {number} time
      */
     x(time) {
         return clamp((time + this.offset - this.range.from) / this.range.span * this.width, 0, this.width);
     }
 
-    /** @template {{start: number, end: number}} T @param {T[]} stretches */
-    visible(stretches) {
+    /** @template {{start: number, end: number}} T @param {T[]} intervals */
+    visible(intervals) {
         const from = this.range.from - this.offset, to = this.range.to - this.offset;
-        return stretches.slice(firstAfter(stretches, from), firstAfter(stretches, to) + 1)
+        return intervals.slice(firstAfter(intervals, from), firstAfter(intervals, to) + 1)
             .filter(({start}) => start < to);
     }
 
     /** @param {string} colour @param {number} x @param {number} y @param {number} width @param {number} height */
     box(colour, x, y, width, height) {
-        this.pen.fillStyle = this.colour(colour);
-        this.pen.fillRect(this.left + x, y, width, height);
+        this.context.fillStyle = this.colour(colour);
+        this.context.fillRect(this.left + x, y, width, height);
     }
 
     /**
-     * Only if it fits.
+     * Draws text if it fits in `room`.
      * @param {string} text @param {string} colour @param {number} x @param {number} y @param {number} room
      */
     label(text, colour, x, y, room) {
-        if (room < 20 || this.pen.measureText(printable(text)).width + 8 > room) return;
-        this.pen.fillStyle = colour;
-        this.pen.fillText(printable(text), this.left + x + 4, y);
+        if (room < 20 || this.context.measureText(printable(text)).width + 8 > room) return;
+        this.context.fillStyle = colour;
+        this.context.fillText(printable(text), this.left + x + 4, y);
     }
 
     /** @param {number} start @param {number} end @param {number} y @param {number} height */
     hatch(start, end, y, height) {
-        const {pen} = this, x = this.left + this.x(start), width = this.x(end) - this.x(start);
+        const {context} = this, x = this.left + this.x(start), width = this.x(end) - this.x(start);
         if (width < 0.25) return;
-        pen.save();
-        pen.beginPath();
-        pen.rect(x, y, Math.max(width, 1), height);
-        pen.clip();
-        pen.beginPath();
+        context.save();
+        context.beginPath();
+        context.rect(x, y, Math.max(width, 1), height);
+        context.clip();
+        context.beginPath();
         for (let at = x - height; at < x + width; at += 6) {
-            pen.moveTo(at, y + height);
-            pen.lineTo(at + height, y);
+            context.moveTo(at, y + height);
+            context.lineTo(at + height, y);
         }
-        pen.strokeStyle = this.colour('quiet');
-        pen.stroke();
-        pen.restore();
+        context.strokeStyle = this.colour('quiet');
+        context.stroke();
+        context.restore();
     }
 
     /**
-     * Adds how much of each pixel's time a stretch takes.
-     * @param {Float32Array} columns @param {Stretch} stretch @param {number} ns
+     * Adds to each pixel column the share of its time that an interval takes.
+     * @param {Float32Array} columns @param {Interval} interval @param {number} ns
      */
-    cover(columns, stretch, ns) {
-        const from = this.x(stretch.start), to = this.x(stretch.end), density = ns / (stretch.end - stretch.start);
+    cover(columns, interval, ns) {
+        const from = this.x(interval.start), to = this.x(interval.end), density = ns / (interval.end - interval.start);
         for (let at = Math.floor(from); ns > 0 && at < to; at++)
             columns[at] += density * (Math.min(to, at + 1) - Math.max(from, at));
     }
 
     /**
-     * Each pixel is a stack of the shares of its time.
-     * @param {Row} row @param {Stretch[]} turns @param {Palette} palette
+     * Draws each pixel column as a stacked bar of the tasks' shares of its time.
+     * @param {Row} row @param {Interval[]} turns @param {Palette} palette
      */
     turns(row, turns, palette) {
-        const top = row.top + LanePainter.MARKS, height = row.height - LanePainter.MARKS - LanePainter.INTERRUPTS - 4;
-        const shares = Array.from({length: Palette.OUTSIDER + 1}, () => new Float32Array(this.width + 1));
-        const threadOf = (/** @type {Stretch} */ turn) => row.recording.threads[turn.who - 1];
-        for (const turn of turns) {
-            const colour = palette.of(threadOf(turn));
-            this.cover(shares[turn.merged ? Math.min(colour, Palette.REST) : colour], turn, turn.busy - turn.others);
-            this.cover(shares[Palette.OUTSIDER], turn, turn.others);
+        const top = row.top + TrackPainter.MARKS,
+              height = row.height - TrackPainter.MARKS - TrackPainter.INTERRUPTS - 4;
+        const shares = Array.from({length: Palette.UNSELECTED + 1}, () => new Float32Array(this.width + 1));
+        const threadOf = (/** @type {Interval} */ slice) => row.recording.threads[slice.owner - 1];
+        for (const slice of turns) {
+            const colour = palette.of(threadOf(slice));
+            this.cover(
+                shares[slice.merged ? Math.min(colour, Palette.REST) : colour], slice, slice.busy - slice.others);
+            this.cover(shares[Palette.UNSELECTED], slice, slice.others);
         }
         const stacked = new Float32Array(this.width + 1);
         shares.forEach((columns, colour) => {
-            this.pen.fillStyle = this.colour(`task-${colour}`);
+            this.context.fillStyle = this.colour(`task-${colour}`);
             columns.forEach((share, at) => {
                 if (share)
-                    this.pen.fillRect(this.left + at, top + height * (1 - (stacked[at] += share)), 1, height * share);
+                    this.context.fillRect(
+                        this.left + at, top + height * (1 - (stacked[at] += share)), 1, height * share);
             });
         });
-        for (const turn of turns) {
-            const x = this.x(turn.start), width = this.x(turn.end) - x;
+        for (const slice of turns) {
+            const x = this.x(slice.start), width = this.x(slice.end) - x;
             if (width < 4) continue;
             this.box('paper', x - 0.5, top, 1, height);
-            this.label(turn.merged ? `${turn.switches} merged` : threadName(threadOf(turn)),
-                palette.of(threadOf(turn)) ? '#000' : '#fff', x, top + height / 2, width);
+            this.label(slice.merged ? `${slice.switches} merged` : threadName(threadOf(slice)),
+                palette.of(threadOf(slice)) ? '#000' : '#fff', x, top + height / 2, width);
         }
     }
 
-    /** @param {Row} row @param {Stretch[]} turns */
+    /** @param {Row} row @param {Interval[]} turns */
     preemptions(row, turns) {
-        const {pen} = this;
-        pen.beginPath();
+        const {context} = this;
+        context.beginPath();
         let last = -Infinity;
-        for (const turn of turns) {
-            const x = this.x(turn.end);
-            if (!turn.preemptions || x - last < 3 || x >= this.width) continue;
+        for (const slice of turns) {
+            const x = this.x(slice.end);
+            if (!slice.preemptions || x - last < 3 || x >= this.width) continue;
             last = x;
-            pen.moveTo(this.left + x - 3, row.top + 1);
-            pen.lineTo(this.left + x + 3, row.top + 1);
-            pen.lineTo(this.left + x, row.top + LanePainter.MARKS);
+            context.moveTo(this.left + x - 3, row.top + 1);
+            context.lineTo(this.left + x + 3, row.top + 1);
+            context.lineTo(this.left + x, row.top + TrackPainter.MARKS);
         }
-        pen.fillStyle = this.colour('bad');
-        pen.fill();
+        context.fillStyle = this.colour('bad');
+        context.fill();
     }
 
     /**
-     * The stronger, the more of a pixel's time.
-     * @param {Row} row @param {Stretch[]} interrupts
+     * Opacity grows with the interrupts' share of a pixel's time.
+     * @param {Row} row @param {Interval[]} interrupts
      */
     interrupts(row, interrupts) {
         const shares = new Float32Array(this.width + 1);
         for (const interrupt of interrupts) this.cover(shares, interrupt, interrupt.busy);
-        this.pen.fillStyle = this.colour('interrupt');
+        this.context.fillStyle = this.colour('interrupt');
         shares.forEach((share, at) => {
-            this.pen.globalAlpha = share ? clamp(Math.sqrt(3 * share), 0.15, 1) : 0;
-            this.pen.fillRect(
-                this.left + at, row.top + row.height - LanePainter.INTERRUPTS - 3, 1, LanePainter.INTERRUPTS - 1);
+            this.context.globalAlpha = share ? clamp(Math.sqrt(3 * share), 0.15, 1) : 0;
+            this.context.fillRect(
+                this.left + at, row.top + row.height - TrackPainter.INTERRUPTS - 3, 1, TrackPainter.INTERRUPTS - 1);
         });
-        this.pen.globalAlpha = 1;
+        this.context.globalAlpha = 1;
     }
 
-    /** Idle time is the lane's background. Selected time that has no data is hatched, and the rest left blank.
-     * @param {Row} row @param {Lane} lane @param {Palette} palette */
-    lane(row, lane, palette) {
-        const top = row.top + LanePainter.MARKS, height = row.height - LanePainter.MARKS - LanePainter.INTERRUPTS - 4;
+    /** Idle time is the track's background. Selected time that has no data is hatched, and the rest left blank.
+     * @param {Row} row @param {Track} track @param {Palette} palette */
+    track(row, track, palette) {
+        const top = row.top + TrackPainter.MARKS,
+              height = row.height - TrackPainter.MARKS - TrackPainter.INTERRUPTS - 4;
         const {ranges, length, doc} = row.recording;
         for (const wanted of this.visible(ranges.length ? ranges : [{start: 0, end: length, label: ''}]))
             this.hatch(wanted.start, wanted.end, top, height);
-        for (const known of this.visible(lane.known))
+        for (const known of this.visible(track.known))
             this.box('panel', this.x(known.start), top, this.x(known.end) - this.x(known.start) + 0.25, height);
-        const turns = this.visible(lane.turns);
+        const turns = this.visible(track.turns);
         this.turns(row, turns, palette);
         this.preemptions(row, turns);
-        this.interrupts(row, this.visible(lane.interrupts));
+        this.interrupts(row, this.visible(track.interrupts));
         for (const gap of doc.quality.gaps)
-            if (gap.cpus.includes(lane.cpu) && !(gap.parts > 1))
+            if (gap.cpus.includes(track.cpu) && !(gap.parts > 1))
                 this.hatch(gap.time_ns, gap.time_ns + gap.duration_ns, top, height);
     }
 
@@ -232,10 +236,10 @@ class LanePainter {
     /** @param {Row} row @param {Palette} palette */
     row(row, palette) {
         this.offset = row.recording.offset;
-        this.pen.fillStyle = this.colour('quiet');
-        this.pen.fillText(printable(row.label), 2, row.top + row.height / 2, this.left - 8);
-        if (row.lane)
-            this.lane(row, row.lane, palette);
+        this.context.fillStyle = this.colour('quiet');
+        this.context.fillText(printable(row.label), 2, row.top + row.height / 2, this.left - 8);
+        if (row.track)
+            this.track(row, row.track, palette);
         else
             this.spans(row, row.spans ?? []);
     }

@@ -1,10 +1,11 @@
-// Figures as words, and the making of elements. Names from the data only ever become text nodes.
+// Builds DOM elements. Names from the data only ever become text nodes.
+// This file is first in the concatenated script, so 'use strict' applies to all of it.
 'use strict';
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
 /**
- * Spells out the characters that would hide or reorder the text around them.
+ * Escapes the characters that would hide or reorder the text around them.
  * @param {string} text
  */
 function printable(text) {
@@ -46,7 +47,7 @@ const quiet = (...children) => make('span', {className: 'quiet'}, ...children);
 const numberCell = text => make('td', {className: 'number'}, text);
 
 /**
- * A table; a heading that starts with a space is over numbers.
+ * A table. A heading that starts with a space marks a numeric column.
  * @param {string[]} headings @param {Child[]} rows
  */
 function table(headings, rows) {
@@ -61,7 +62,7 @@ function legendItems(entries) {
 }
 
 /**
- * Buttons of which one is pressed.
+ * A group of toggle buttons, of which exactly one is pressed.
  * @param {string[]} labels @param {(index: number) => void} onChoice
  */
 function choices(labels, onChoice) {
@@ -72,47 +73,3 @@ function choices(labels, onChoice) {
     }));
     return buttons;
 }
-
-/** @param {number} ns @param {number} [stepNs] the digits are then enough to tell such steps apart */
-function duration(ns, stepNs) {
-    const size = Math.max(Math.abs(ns), stepNs ?? 0);
-    /** @type {[number, string][]} */
-    const units = [[3.6e12, 'h'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-    const [unit, name] = units.find(([least]) => size >= least) ?? [1, 'ns'];
-    const digits = stepNs ? Math.ceil(-Math.log10(stepNs / unit) - 1e-9) : 2 - Math.floor(Math.log10(size / unit));
-    return `${(ns / unit).toFixed(unit === 1 ? 0 : clamp(digits, 0, 12))} ${name}`;
-}
-
-/** @param {number} share */
-const percent = share => `${(100 * (share || 0)).toFixed(1)}%`;
-
-/** @param {number} value @param {(size: number) => string} format */
-const signed = (value, format) => (value < 0 ? '−' : '+') + format(Math.abs(value));
-
-/** @param {number} count @param {string} noun @param {string} [plural] */
-const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
-
-/** @param {string} path */
-const baseName = path => path.slice(path.lastIndexOf('/') + 1);
-
-/**
- * "a, b and c".
- * @param {Child[][]} parts @returns {Child[]}
- */
-const listed = parts => parts.flatMap((part, i) => [i ? (i + 1 < parts.length ? ', ' : ' and ') : '', ...part]);
-
-/** @param {number} value @param {number} low @param {number} high */
-const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
-
-/** @template T @param {T[]} items @param {(item: T) => number} amount */
-const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
-
-/** @template K, V @param {Map<K, V>} map @param {K} key @param {() => V} create */
-function entry(map, key, create) {
-    let value = map.get(key);
-    if (value === undefined) map.set(key, value = create());
-    return value;
-}
-
-/** @template {{ns: number}} T @param {Map<unknown, T>} map */
-const heaviestFirst = map => [...map.values()].sort((a, b) => b.ns - a.ns);

@@ -1,0 +1,45 @@
+// Formats numbers and lists as text, and small helpers for arrays and maps.
+
+/** @param {number} ns @param {number} [stepNs] show enough digits to resolve steps of this size */
+function duration(ns, stepNs) {
+    const size = Math.max(Math.abs(ns), stepNs ?? 0);
+    /** @type {[number, string][]} */
+    const units = [[3.6e12, 'h'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+    const [unit, name] = units.find(([least]) => size >= least) ?? [1, 'ns'];
+    const digits = stepNs ? Math.ceil(-Math.log10(stepNs / unit) - 1e-9) : 2 - Math.floor(Math.log10(size / unit));
+    return `${(ns / unit).toFixed(unit === 1 ? 0 : clamp(digits, 0, 12))} ${name}`;
+}
+
+/** @param {number} share */
+const percent = share => `${(100 * (share || 0)).toFixed(1)}%`;
+
+/** @param {number} value @param {(size: number) => string} format */
+const signed = (value, format) => (value < 0 ? '−' : '+') + format(Math.abs(value));
+
+/** @param {number} count @param {string} noun @param {string} [plural] */
+const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
+
+/** @param {string} path */
+const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+
+/**
+ * "a, b and c".
+ * @param {Child[][]} parts @returns {Child[]}
+ */
+const listed = parts => parts.flatMap((part, i) => [i ? (i + 1 < parts.length ? ', ' : ' and ') : '', ...part]);
+
+/** @param {number} value @param {number} low @param {number} high */
+const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
+
+/** @template T @param {T[]} items @param {(item: T) => number} amount */
+const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
+
+/** @template K, V @param {Map<K, V>} map @param {K} key @param {() => V} create */
+function entry(map, key, create) {
+    let value = map.get(key);
+    if (value === undefined) map.set(key, value = create());
+    return value;
+}
+
+/** @template {{ns: number}} T @param {Map<unknown, T>} map */
+const heaviestFirst = map => [...map.values()].sort((a, b) => b.ns - a.ns);
