@@ -17,9 +17,10 @@ static bool has_another_thread(const struct access *access, const struct access 
     return false;
 }
 
-/* The heaviest access that is a write if `writing`, and that is of other bytes and threads than `apart_from`. */
-static const struct access *heaviest(const struct candidate_line *candidate, bool writing,
-                                     const struct access *apart_from) {
+/* The access with the most evidence. If `writing`, it must be a write. It must not overlap `apart_from`, if that is
+ * given, and must have a thread that `apart_from` lacks. */
+static const struct access *top_access(const struct candidate_line *candidate, bool writing,
+                                       const struct access *apart_from) {
     const struct access *best = NULL;
     for (unsigned i = 0; i < candidate->accesses->len; i++) {
         const struct access *access = candidate->accesses->pdata[i];
@@ -32,11 +33,12 @@ static const struct access *heaviest(const struct candidate_line *candidate, boo
 }
 
 const struct access *advice_main_access(const struct candidate_line *candidate) {
-    return heaviest(candidate, true, NULL) ?: heaviest(candidate, false, NULL);
+    return top_access(candidate, true, NULL) ?: top_access(candidate, false, NULL);
 }
 
-/* A field that holds the other one, as a union or a bit-field's struct does, does not say which bytes. */
-static char *place_of(const struct access *access, const struct access *other) {
+/* Names an access. A field that contains the other's field, as a union or a bit-field's struct does, would not tell
+ * them apart, so the function and offset are used. */
+static char *name_access(const struct access *access, const struct access *other) {
     const char *rest = access->field && other && other->field && g_str_has_prefix(other->field, access->field)
                            ? other->field + strlen(access->field)
                            : NULL;
@@ -56,19 +58,19 @@ char *advice_for(const struct candidate_line *candidate, struct sharing_result r
         return g_strdup_printf("Let each thread update its own copy of %s and merge them later: threads use the same "
                                "elements, so padding will not help.",
                                first->variable ?: "this memory");
-    const struct access *second = heaviest(candidate, true, first) ?: heaviest(candidate, false, first);
-    g_autofree char *place = place_of(first, result.sharing == SHARING_FALSE ? second : NULL);
+    const struct access *second = top_access(candidate, true, first) ?: top_access(candidate, false, first);
+    g_autofree char *name = name_access(first, result.sharing == SHARING_FALSE ? second : NULL);
     if (result.sharing == SHARING_UNKNOWN_KIND)
         return g_strdup_printf(
-            "Record for longer: %s came from another core's cache, but no store by another thread was sampled.", place);
+            "Record for longer: %s came from another CPU's cache, but no store by another thread was sampled.", name);
     if (result.sharing == SHARING_TRUE || !second)
         return g_strdup_printf(result.sharing == SHARING_TRUE
                                    ? "Write %s less often, or keep a copy for each thread: threads use the same bytes, "
                                      "so padding will not help."
                                    : "Give %s a 64-byte line of its own.",
-                               place);
-    g_autofree char *other = place_of(second, first);
+                               name);
+    g_autofree char *other = name_access(second, first);
     bool in_order = first->offset < second->offset;
     return g_strdup_printf("Put %s and %s on different 64-byte lines, by aligning or padding them.",
-                           in_order ? place : other, in_order ? other : place);
+                           in_order ? name : other, in_order ? other : name);
 }

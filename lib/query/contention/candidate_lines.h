@@ -1,4 +1,4 @@
-/* The first reading of the samples: which lines have enough evidence to be looked at closely. */
+/* The first pass over the samples: finds the cache lines that have enough evidence to be examined. */
 #pragma once
 
 #include "base/u128_map.h"
@@ -9,12 +9,12 @@ enum candidate_kind {
     CANDIDATE_KIND_FLAGGED, /* by a watchpoint or by HITMs only */
     CANDIDATE_KIND_HOT = 1,
     CANDIDATE_KIND_SPREAD = 2,
-    CANDIDATE_KIND_HITM = 4, /* beside any of those */
+    CANDIDATE_KIND_HITM = 4, /* may be combined with any of the above */
 };
 
 struct candidate_list {
-    struct u128_map numbers; /* by line, from 1; several lines have one number where sharing is spread */
-    GArray *kinds;           /* an enum suspicion for each number */
+    struct u128_map numbers; /* by line, from 1; the lines of a spread candidate share a number */
+    GArray *kinds;           /* an enum candidate_kind for each number */
     struct sample_counts counts;
 };
 

@@ -1,16 +1,13 @@
 #include "query/contention/contention.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "base/error.h"
 #include "base/order.h"
-#include "base/units.h"
 #include "query/contention/advice.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 
-/* With fewer usable samples, finding nothing says little; with a line in doubt, it takes the second number. */
+/* "None found" needs SAMPLES_NEEDED usable samples, or SAMPLES_TO_DISMISS if a line is SHARING_UNSURE. */
 #define UNRECOVERED_SHARE_MAX 0.25
 enum {
     SAMPLES_NEEDED = 100,
@@ -25,23 +22,23 @@ enum {
 /* A line with fewer samples than this can go unnoticed. */
 #define LINE_SAMPLES_NEEDED 12
 
-/* Whether, for most of the time that any core has samples for, no second one has, or damage took some core's. Time in
- * which no core was recorded does not count, and nor does one of many that was off line. */
-static bool lacks_a_partner(const struct query_plan *plan) {
+/* Whether only one CPU has samples for most of the recorded time, or most of some CPU's samples are damaged. Time in
+ * which no CPU was recorded does not count, and nor does one offline CPU among many. */
+static bool lacks_second_cpu(const struct query_plan *plan) {
     int64_t window_ns = plan_selected_ns(plan, plan->start_ns, plan->end_ns);
-    int64_t most_ns = 0, second_ns = 0, damaged_ns = 0;
+    int64_t most_ns = 0, second_ns = 0, most_damaged_ns = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         if (!shard->selected)
             continue;
-        int64_t harmed_ns =
+        int64_t damaged_ns =
             gaps_length_ns(plan->gaps, shard->cpu, (const char *const[]){"damaged", "unreadable", "missing", NULL});
-        int64_t ns = window_ns - harmed_ns -
+        int64_t ns = window_ns - damaged_ns -
                      gaps_length_ns(plan->gaps, shard->cpu, (const char *const[]){"not recorded", "aged out", NULL});
         second_ns = MAX(second_ns, MIN(ns, most_ns));
         most_ns = MAX(most_ns, ns);
-        damaged_ns = MAX(damaged_ns, harmed_ns);
+        most_damaged_ns = MAX(most_damaged_ns, damaged_ns);
     }
-    return second_ns < most_ns / 2 || damaged_ns > most_ns / 2;
+    return second_ns < most_ns / 2 || most_damaged_ns > most_ns / 2;
 }
 
 static bool is_unmeasured(const struct sample_counts *counts) {
@@ -50,17 +47,17 @@ static bool is_unmeasured(const struct sample_counts *counts) {
 
 /* Why the samples may have missed a contended line; or NULL. */
 static const char *why_too_few(const struct query_plan *plan, const struct sample_counts *counts, unsigned unsure) {
-    unsigned cores = 0;
+    unsigned cpus = 0;
     for (unsigned i = 0; i < plan->shard_count; i++)
-        cores += plan->shards[i].selected;
+        cpus += plan->shards[i].selected;
     if (counts->memory_samples >= MEMORY_SAMPLES_NEEDED && !counts->samples)
         return NULL;
     if (is_unmeasured(counts))
         return "that takes an x86-64 host whose daemon has 'contention = on', or an import of 'perf c2c record'";
-    if (cores == 1 || (plan->selection.tids && plan->selection.tids->count == 1))
-        return "contention shows only between two threads on two cores, and the selection has one";
-    if (lacks_a_partner(plan))
-        return "contention shows only between two cores, and most of a core's samples are missing";
+    if (cpus == 1 || (plan->selection.tids && plan->selection.tids->count == 1))
+        return "contention shows only between two threads on two CPUs, and the selection has one";
+    if (lacks_second_cpu(plan))
+        return "contention shows only between two CPUs, and most of a CPU's samples are missing";
     if ((double)counts->unrecovered > UNRECOVERED_SHARE_MAX * (double)counts->samples)
         return "the addresses of too many samples could not be recovered";
     if (counts->samples - counts->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED))
@@ -77,13 +74,13 @@ static bool lacks_part_of_run(const struct query_plan *plan) {
 }
 
 /* The verdict where no line was found. */
-static enum contention_verdict judge_silence(const struct contention_result *result) {
+static enum contention_verdict verdict_without_lines(const struct contention_result *result) {
     const struct sample_counts *counts = &result->evidence->counts;
-    if (result->lack)
-        answer_note(result->plan->answer, "%s", result->lack);
+    if (result->why_too_few)
+        answer_note(result->plan->answer, "%s", result->why_too_few);
     else if (counts->samples && !counts->watchpoint_hits)
         answer_note(result->plan->answer, "a writer that never stalls shows only with 'ringside run --watch'");
-    return !result->lack           ? CONTENTION_NONE_FOUND
+    return !result->why_too_few    ? CONTENTION_NONE_FOUND
            : is_unmeasured(counts) ? CONTENTION_NOT_MEASURED
                                    : CONTENTION_TOO_FEW_SAMPLES;
 }
@@ -101,9 +98,10 @@ bool contention_exceeds(const struct contention_result *result, double limit, ch
     double margin = has_lines ? GATE_STANDARD_ERRORS * sqrt(MAX(limit * (1 - limit), 0) / MAX(samples, 1)) : 0;
     if (has_lines && (limit == 0 || result->share > limit + margin))
         return true;
-    if (result->lack)
-        *ret_doubt = g_strdup_printf(
-            "%s; %s", result->verdict == CONTENTION_NOT_MEASURED ? "not measured" : "too few samples", result->lack);
+    if (result->why_too_few)
+        *ret_doubt =
+            g_strdup_printf("%s; %s", result->verdict == CONTENTION_NOT_MEASURED ? "not measured" : "too few samples",
+                            result->why_too_few);
     else if (lacks_part_of_run(result->plan))
         *ret_doubt = g_strdup("over a tenth of the run's samples are missing; record it again");
     else if (plan_run_why_unfinished(result->plan))
@@ -132,7 +130,7 @@ static int compare_lines(const void *left, const void *right, void *context) {
 }
 
 /* Returns how many candidates could not be judged. */
-static unsigned judge_lines(struct contention_result *result) {
+static unsigned classify_lines(struct contention_result *result) {
     unsigned unsure = 0;
     for (unsigned i = 0; i < result->evidence->candidates->len; i++) {
         const struct candidate_line *candidate = result->evidence->candidates->pdata[i];
@@ -163,9 +161,9 @@ int contention_analyze(const struct request *request, struct answer *answer, str
         return r;
     result->evidence = evidence_gather(result->plan, result->symbolizer);
     plan_finish(result->plan);
-    unsigned unsure = judge_lines(result);
-    result->lack = why_too_few(result->plan, &result->evidence->counts, unsure);
-    result->verdict = result->lines->len ? CONTENTION_FOUND : judge_silence(result);
+    unsigned unsure = classify_lines(result);
+    result->why_too_few = why_too_few(result->plan, &result->evidence->counts, unsure);
+    result->verdict = result->lines->len ? CONTENTION_FOUND : verdict_without_lines(result);
     *ret_result = g_steal_pointer(&result);
     return 0;
 }

@@ -20,7 +20,7 @@ struct contention_result {
     GArray *lines; /* the worst first */
     double share;  /* of all of them */
     enum contention_verdict verdict;
-    const char *lack; /* why the samples may have missed a line; or NULL */
+    const char *why_too_few; /* why the samples may have missed a line; or NULL */
 
     /* The lines point into these. */
     struct evidence *evidence;
@@ -37,10 +37,10 @@ DEFINE_AUTOPTR(contention_result, contention_result_free);
 
 const char *contention_verdict_name(enum contention_verdict verdict);
 
-/* Whether the samples could tell, either way. */
+/* Whether the samples suffice for a verdict either way. */
 static inline bool contention_is_settled(const struct contention_result *result) {
     return result->verdict == CONTENTION_FOUND || result->verdict == CONTENTION_NONE_FOUND;
 }
 
-/* Whether the share is shown to be over a limit. If it is not shown to be within it either, *ret_doubt says why. */
+/* Whether the share is significantly over `limit`. If it is not clearly within it either, *ret_doubt says why. */
 bool contention_exceeds(const struct contention_result *result, double limit, char **ret_doubt);

@@ -80,7 +80,7 @@ static void describe_buckets(const struct time_buckets *buckets, const struct ca
         if (sample->stalled)
             spread_add(&spread, buckets, sample->time_ns - sample->period_ns, sample->time_ns);
     }
-    /* The hardware's samples stand for no time, so each counts as 1. */
+    /* Hardware samples have no duration, so each counts as 1 ns. */
     for (unsigned i = 0; !candidate->stall_ns && i < candidate->line_samples[METHOD_HARDWARE]->len; i++) {
         int64_t time_ns = g_array_index(candidate->line_samples[METHOD_HARDWARE], struct line_sample, i).time_ns;
         spread_add(&spread, buckets, time_ns, time_ns + 1);

@@ -1,9 +1,10 @@
 #include "query/contention/evidence.h"
 
+#include "base/order.h"
 #include "query/contention/candidate_lines.h"
 #include "query/profile/stack_aggregate.h"
 
-struct gathering {
+struct access_pass {
     struct evidence *evidence;
     struct symbolizer *symbolizer;
     struct candidate_list list;
@@ -35,7 +36,7 @@ static void candidate_free(void *pointer) {
     struct candidate_line *candidate = pointer;
     g_free(candidate->mapping);
     idset_free(candidate->pids);
-    u128_map_clear(&candidate->latest_line_samples);
+    u128_map_clear(&candidate->latest_samples);
     for (enum method method = 0; method < METHOD_COUNT; method++)
         g_array_unref(candidate->line_samples[method]);
     g_ptr_array_unref(candidate->accesses);
@@ -49,20 +50,20 @@ static enum method method_of(const struct record *sample) {
 }
 
 /* Sets the access's locations: the instruction's, and if that is in a library the caller's. */
-static void locate(struct gathering *gathering, const struct sample_cursor *at, struct access *access) {
+static void locate(struct access_pass *pass, const struct sample_cursor *at, struct access *access) {
     const struct cursor *cursor = at->cursor;
     const struct stack_node *leaf = dictionary_node(&cursor->dictionary, at->sample.sample.stack);
     struct frame instruction = leaf ? leaf->frame : (struct frame){0};
     instruction.offset += (uint64_t)cursor->record.access.instruction;
-    const struct source_location *innermost = symbolizer_location(gathering->symbolizer, instruction,
+    const struct source_location *innermost = symbolizer_location(pass->symbolizer, instruction,
                                                                   at->sample.time_ns - cursor->segment_range->shift_ns),
                                  *own = innermost;
     while (own->is_library && own->outer)
         own = own->outer;
     if (own->is_library) {
-        profile_name_stack(cursor, gathering->symbolizer, &at->sample, gathering->locations);
-        for (unsigned i = 0; own->is_library && i < gathering->locations->len; i++)
-            own = gathering->locations->pdata[i];
+        profile_name_stack(cursor, pass->symbolizer, &at->sample, pass->locations);
+        for (unsigned i = 0; own->is_library && i < pass->locations->len; i++)
+            own = pass->locations->pdata[i];
     }
     access->location = own->is_library ? innermost : own;
     bool is_elsewhere =
@@ -91,19 +92,18 @@ static struct access *find_access(struct candidate_line *candidate, struct acces
 static void add_line_sample(struct candidate_line *candidate, const struct sample_cursor *at,
                             const struct access *access) {
     enum method method = method_of(&at->sample);
-    GArray *line_samples = candidate->line_samples[method];
-    struct line_sample line_sample = {.time_ns = at->sample.time_ns,
-                                      .period_ns = at->sample.sample.weight_ns,
-                                      .line = sample_cursor_line(at).line,
-                                      .thread = at->ref->identities[IDENTITY_THREAD]->number,
-                                      .cpu = at->cursor->cpu};
-    /* The sample may have a visit already, and another shard's may have come since. */
-    uint32_t *number = u128_map_at(&candidate->latest_line_samples, line_sample.cpu, method);
-    struct line_sample *last = *number ? &g_array_index(line_samples, struct line_sample, *number - 1) : NULL;
-    if (!last || last->time_ns != line_sample.time_ns || last->thread != line_sample.thread ||
-        last->line != line_sample.line) {
-        *number = g_array_append_val(line_samples, line_sample)->len;
-        last = &g_array_index(line_samples, struct line_sample, *number - 1);
+    GArray *samples = candidate->line_samples[method];
+    struct line_sample sample = {.time_ns = at->sample.time_ns,
+                                 .period_ns = at->sample.sample.weight_ns,
+                                 .line = sample_cursor_line(at).line,
+                                 .thread = at->ref->identities[IDENTITY_THREAD]->number,
+                                 .cpu = at->cursor->cpu};
+    /* A sample's accesses to one line share a line_sample. Other shards may have appended theirs since. */
+    uint32_t *number = u128_map_at(&candidate->latest_samples, sample.cpu, method);
+    struct line_sample *last = *number ? &g_array_index(samples, struct line_sample, *number - 1) : NULL;
+    if (!last || last->time_ns != sample.time_ns || last->thread != sample.thread || last->line != sample.line) {
+        *number = g_array_append_val(samples, sample)->len;
+        last = &g_array_index(samples, struct line_sample, *number - 1);
     }
     uint64_t bytes = UINT64_MAX >> (LINE_SIZE - (access->size ?: 1)) << access->offset;
     *(access->write ? &last->written : &last->read) |= bytes;
@@ -135,7 +135,7 @@ static void count_access(struct candidate_line *candidate, const struct sample_c
     }
 }
 
-static void add_access(struct gathering *gathering, struct candidate_line *candidate, const struct sample_cursor *at) {
+static void add_access(struct access_pass *pass, struct candidate_line *candidate, const struct sample_cursor *at) {
     const struct record *record = &at->cursor->record;
     const struct region *region = record->access.region;
     uint64_t address = sample_cursor_address(at);
@@ -150,51 +150,51 @@ static void add_access(struct gathering *gathering, struct candidate_line *candi
     bool writes = record->access.flags & ACCESS_WRITE ||
                   (record->access.flags & ACCESS_ATOMIC && method_of(&at->sample) == METHOD_HARDWARE);
     struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), writes, .inferred = true};
-    locate(gathering, at, &wanted);
+    locate(pass, at, &wanted);
     struct access *access = find_access(candidate, wanted);
     if (!access->cpus->count)
-        access->variable = symbolizer_variable(gathering->symbolizer, region, address, &access->field);
+        access->variable = symbolizer_variable(pass->symbolizer, region, address, &access->field);
     count_access(candidate, at, access);
     add_line_sample(candidate, at, access);
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
-    struct gathering *gathering = context;
+    struct access_pass *pass = context;
     g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
     cursor->quiet = true;
     for (struct sample_cursor at = {cursor}; sample_cursor_next(&at);) {
         struct line_key key =
             cursor->record.type == RECORD_ACCESS ? sample_cursor_line(&at) : (struct line_key){UINT64_MAX};
-        uint32_t number = u128_map_get(&gathering->list.numbers, key.space, key.line);
+        uint32_t number = u128_map_get(&pass->list.numbers, key.space, key.line);
         g_autoptr(GMutexLocker) lock = number ? g_mutex_locker_new(&plan->mutex) : NULL;
         if (number)
-            add_access(gathering, gathering->evidence->candidates->pdata[number - 1], &at);
+            add_access(pass, pass->evidence->candidates->pdata[number - 1], &at);
     }
 }
 
-static int compare_line_samples(const void *left, const void *right) {
+int line_sample_compare_times(const void *left, const void *right) {
     const struct line_sample *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return ORDER_OF(a->time_ns, b->time_ns);
 }
 
 struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *symbolizer) {
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
     struct evidence *evidence = g_new(struct evidence, 1);
-    struct gathering gathering = {evidence, symbolizer, .locations = locations};
-    candidates_find(plan, &gathering.list);
-    *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free), gathering.list.counts};
+    struct access_pass pass = {evidence, symbolizer, .locations = locations};
+    candidates_find(plan, &pass.list);
+    *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free), pass.list.counts};
     bool lacks_cpus = plan->run && doc_bool(doc_get(plan->run->doc, "import"), "lacks_cpus");
-    for (unsigned i = 0; i < gathering.list.kinds->len; i++)
+    for (unsigned i = 0; i < pass.list.kinds->len; i++)
         g_ptr_array_add(evidence->candidates,
-                        candidate_new(g_array_index(gathering.list.kinds, enum candidate_kind, i), lacks_cpus));
+                        candidate_new(g_array_index(pass.list.kinds, enum candidate_kind, i), lacks_cpus));
     if (evidence->candidates->len)
-        plan_each_shard(plan, read_shard, &gathering);
-    u128_map_clear(&gathering.list.numbers);
-    g_array_unref(gathering.list.kinds);
+        plan_each_shard(plan, read_shard, &pass);
+    u128_map_clear(&pass.list.numbers);
+    g_array_unref(pass.list.kinds);
     for (unsigned i = 0; i < evidence->candidates->len; i++)
         for (enum method method = 0; method < METHOD_COUNT; method++)
             g_array_sort(((struct candidate_line *)evidence->candidates->pdata[i])->line_samples[method],
-                         compare_line_samples);
+                         line_sample_compare_times);
     return evidence;
 }
 

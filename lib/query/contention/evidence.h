@@ -1,4 +1,4 @@
-/* The places in memory that may be contended, each with every sampled access to it. */
+/* The second pass over the samples: collects every sampled access to each candidate line. */
 #pragma once
 
 #include "base/u128_map.h"
@@ -21,27 +21,27 @@ struct line_sample {
     uint64_t line;
     uint32_t thread, cpu;
     bool stalled;
-    uint32_t hits; /* of a watchpoint; for the hardware, whether it was a HITM */
+    uint32_t hits; /* of a watchpoint; for a hardware sample, 1 if it was a HITM */
 };
 
-/* The accesses from one source line to one place in a line. */
+/* The accesses from one source line to one offset in a cache line. */
 struct access {
     uint32_t offset, size; /* the size is 0 if unknown */
     bool write, atomic, inferred;
-    const struct source_location *location;         /* the user's own code, if any is on the stack */
-    const struct source_location *library_location; /* the instruction's own, if that is another */
+    const struct source_location *location;         /* the innermost non-library frame, if there is one */
+    const struct source_location *library_location; /* the instruction's function, if that differs; or NULL */
     const char *variable;                           /* or NULL */
     char *field;
     struct idset *tids, *cpus;
     int64_t samples, stall_ns, watchpoint_hits, hitm;
 };
 
-/* One line; or all the lines that one instruction writes to, of which none is hot by itself. */
+/* One cache line. If `is_spread`, all the lines that one instruction writes, none of which is hot by itself. */
 struct candidate_line {
     bool is_spread;
     bool is_hot;            /* it has enough stall samples to be judged by them */
-    bool has_hitm_evidence; /* likewise, enough of the hardware's samples */
-    bool lacks_cpus;        /* its visits' CPUs are made up */
+    bool has_hitm_evidence; /* it has enough hardware samples to be judged by them */
+    bool lacks_cpus;        /* the import did not record CPUs, so its samples' `cpu` is made up */
     uint64_t address;       /* in the first process that was seen to use it; if spread, the lowest */
     char *mapping;
     uint64_t mapping_offset;
@@ -50,7 +50,7 @@ struct candidate_line {
     int64_t loads, stores, hitm;
     GArray *line_samples[METHOD_COUNT]; /* in time order */
     GPtrArray *accesses;
-    struct u128_map latest_line_samples; /* while gathering: by CPU and method, from 1 */
+    struct u128_map latest_samples; /* while gathering: by CPU and method, from 1 */
 };
 
 struct evidence {
@@ -62,4 +62,6 @@ struct evidence {
 struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *symbolizer);
 
 void evidence_free(struct evidence *evidence);
-DEFINE_AUTOPTR(evidence, evidence_free);
+
+/* Orders struct line_sample by time. */
+int line_sample_compare_times(const void *left, const void *right);

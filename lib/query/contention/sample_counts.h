@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 struct sample_counts {
-    int64_t samples, sampled_ns; /* that the timer method looked at */
+    int64_t samples, sampled_ns; /* examined by the timer method */
     int64_t unrecovered;         /* of those: the stalled address is not known */
     int64_t unexamined;
     int64_t memory_samples, loads, stores, local_hitm, remote_hitm;

@@ -1,12 +1,12 @@
-/* Decides from a candidate's visits whether cores fight over it, and whether over the same bytes. docs/contention.md
- * gives the rules. */
+/* Decides from a candidate's samples whether it is contended, and whether that is false or true sharing.
+ * docs/internals/contention.md gives the rules. */
 #pragma once
 
 #include "query/contention/evidence.h"
 
 enum sharing {
     SHARING_NONE,
-    SHARING_UNSURE, /* several threads use it, one writing, but the samples are too few to tell whether at once */
+    SHARING_UNSURE, /* several threads use it and one writes, but too few samples show them doing so at once */
     SHARING_FALSE,
     SHARING_TRUE,
     SHARING_UNKNOWN_KIND, /* the hardware saw the line move, but not who wrote it */

@@ -5,12 +5,12 @@
 #include "query/plan/plan_open.h"
 #include "query/profile/sample_cursor.h"
 
-struct search {
+struct target_search {
     struct watch_targets *found;
     struct u128_map numbers, seen_threads;
 };
 
-static void add_thread(struct search *search, const struct task_info *task) {
+static void add_thread(struct target_search *search, const struct task_info *task) {
     uint32_t *seen = u128_map_at(&search->seen_threads, task->tid, 0);
     if (*seen)
         return;
@@ -22,13 +22,13 @@ static void add_thread(struct search *search, const struct task_info *task) {
     g_array_append_val(tids, task->tid);
 }
 
-static void add_access(struct search *search, const struct sample_cursor *at) {
+static void add_access(struct target_search *search, const struct sample_cursor *at) {
     const struct task_info *task = at->ref->info;
     uint64_t address = sample_cursor_address(at) / LINE_SIZE * LINE_SIZE;
     uint32_t *number = u128_map_at(&search->numbers, task->pid, address);
-    *number =
-        *number
-            ?: g_array_append_vals(search->found->list, &(struct watch_target){task->pid, task->tid, address}, 1)->len;
+    if (!*number)
+        *number =
+            g_array_append_vals(search->found->list, &(struct watch_target){task->pid, task->tid, address}, 1)->len;
     struct watch_target *target = &g_array_index(search->found->list, struct watch_target, *number - 1);
     target->samples++;
     target->written |= !!(at->cursor->record.access.flags & ACCESS_WRITE);
@@ -48,7 +48,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     }
 }
 
-/* A line that one thread reads may have a hidden writer. One that it writes is, as a rule, its own. */
+/* A line that only one thread reads may have an unsampled writer. A line that only one writes is usually private. */
 static int rank_of(const struct watch_target *target) {
     return target->has_two_threads ? 2 + target->written : !target->written;
 }
@@ -64,7 +64,7 @@ int watch_targets_find(const struct request *request, struct watch_targets **ret
     int r = plan_open(request, RING_BIT(RING_SAMPLES), unused, &plan, error);
     if (r < 0)
         return r;
-    struct search search = {g_new(struct watch_targets, 1)};
+    struct target_search search = {g_new(struct watch_targets, 1)};
     *search.found = (struct watch_targets){g_array_new(FALSE, FALSE, sizeof(struct watch_target)),
                                            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     plan_each_shard(plan, read_shard, &search);

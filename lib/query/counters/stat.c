@@ -3,44 +3,45 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "base/u128_map.h"
+#include "base/order.h"
 #include "base/units.h"
 #include "query/counters/stat_run_counters.h"
 #include "query/plan/plan_open.h"
 #include "query/sched/sched_replay.h"
 
-/* A figure is exact if no more than this share of it is guessed, or of its time is in readings that were split. */
+/* A figure counts as exact if at most this share of its time is apportioned. A reading that loses at most this share to
+ * a split counts as whole. */
 #define ESTIMATED_SHARE 0.01
 
-/* A counter that ran for less of its time says nothing of the rest. */
+/* A counter that ran for less than this share of its enabled time is not scaled up, but reported as not counted. */
 #define RUNNING_SHARE_MIN 0.01
 enum {
     INTERVALS_MAX = 100000
 };
 
 /* The part of a reading that lies in the window and in one interval. */
-struct slice {
+struct reading_part {
     int64_t start_ns, end_ns, busy_ns;
     struct counter_delta delta;
 };
 
-/* One shard's share of the work. */
+/* The state of reading one shard. */
 struct stat_shard {
     struct stat_table *table;
     uint32_t cpu;
-    GArray *slices; /* by start; those of one reading are together */
-    unsigned first; /* of those that running time has not passed yet */
-    GArray *uses;
-    struct u128_map use_numbers;
-    int64_t unread_ns; /* of the selected time that has summaries, how much no reading of the counters covers */
+    GArray *parts;  /* by start; those of one reading are together */
+    unsigned first; /* the first part that the replay has not passed yet */
+    GArray *counts;
+    struct u128_map count_numbers;
+    int64_t unread_ns; /* selected time that has summaries but no reading of the counters */
 };
 
-/* What an actor did within a slice, or exactly within an interval. */
-struct use {
+/* A task's running time within a reading_part, or its exact count of a scheduler event within an interval. */
+struct task_count {
     const struct task_ref *ref;
-    int64_t place;
-    const char *exact_event; /* NULL for running time within the slice at `place` */
-    int64_t delta;
+    int64_t index;           /* of the interval if `exact_event` is set; else of the part */
+    const char *exact_event; /* NULL for running time */
+    int64_t value;
 };
 
 static int64_t interval_of(const struct stat_table *table, int64_t time_ns) {
@@ -63,12 +64,12 @@ static void add_reading(struct stat_shard *shard, const struct cursor *cursor, s
          start_ns < last_ns; start_ns = end_ns) {
         end_ns = MIN(last_ns, interval_end(table, start_ns));
         double share = (double)(end_ns - start_ns) / whole.ns;
-        struct slice slice = {start_ns, end_ns, 0, counter_delta_part(whole, share, share < 1 - ESTIMATED_SHARE)};
+        struct reading_part part = {start_ns, end_ns, 0, counter_delta_part(whole, share, share < 1 - ESTIMATED_SHARE)};
         if (table->per_task && !(whole.unsupported && !(table->by & BY_TASK)))
-            g_array_append_val(shard->slices, slice);
+            g_array_append_val(shard->parts, part);
         else
             stat_table_add(table, group_of(table->by, NULL, shard->cpu, false), interval_of(table, start_ns),
-                           slice.delta);
+                           part.delta);
     }
 }
 
@@ -76,7 +77,7 @@ static bool is_counted(const struct counter_delta *delta) {
     return !delta->unsupported && delta->running_ns > 0 && delta->running_ns >= RUNNING_SHARE_MIN * delta->enabled_ns;
 }
 
-/* Each reading is scaled by itself, since a busy core may be multiplexed while the idle ones are not. */
+/* Each reading is scaled separately, since a busy CPU may be multiplexed while the idle ones are not. */
 static struct counter_delta scale_reading(struct counter_delta reading) {
     if (is_counted(&reading) && reading.running_ns < reading.enabled_ns) {
         reading.value *= reading.enabled_ns / reading.running_ns;
@@ -100,12 +101,10 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
     }
     if (record->type == RECORD_ACTIVITY) {
         shard->unread_ns += selected_ns;
-        add_reading(shard, cursor,
-                    (struct counter_delta){TASK_CLOCK, NULL, (double)record->activity.busy_ns, ns, ns, ns});
-        add_reading(shard, cursor,
-                    (struct counter_delta){SWITCHES, NULL, (double)record->activity.switches, ns, ns, ns});
-        add_reading(shard, cursor,
-                    (struct counter_delta){MIGRATIONS, NULL, (double)record->activity.migrations, ns, ns, ns});
+        const double values[] = {(double)record->activity.busy_ns, (double)record->activity.switches,
+                                 (double)record->activity.migrations};
+        for (size_t i = 0; i < G_N_ELEMENTS(values); i++) /* in the order of scheduler_events */
+            add_reading(shard, cursor, (struct counter_delta){scheduler_events[i], NULL, values[i], ns, ns, ns});
     } else if (event && event->name) {
         add_reading(shard, cursor,
                     scale_reading((struct counter_delta){
@@ -116,21 +115,21 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
     }
 }
 
-static void add_use(struct stat_shard *shard, struct use use) {
-    if (!use.ref->selected)
+static void add_count(struct stat_shard *shard, struct task_count count) {
+    if (!count.ref->selected)
         return;
-    uint32_t *number =
-        u128_map_at(&shard->use_numbers, (uint64_t)use.place << 32 | use.ref->number, (uintptr_t)use.exact_event);
+    uint32_t *number = u128_map_at(&shard->count_numbers, (uint64_t)count.index << 32 | count.ref->number,
+                                   (uintptr_t)count.exact_event);
     if (*number)
-        g_array_index(shard->uses, struct use, *number - 1).delta += use.delta;
+        g_array_index(shard->counts, struct task_count, *number - 1).value += count.value;
     else
-        *number = g_array_append_val(shard->uses, use)->len;
+        *number = g_array_append_val(shard->counts, count)->len;
 }
 
-static unsigned next_reading(const GArray *slices, unsigned at) {
-    const struct slice *all = (const void *)slices->data;
+static unsigned next_reading(const GArray *parts, unsigned at) {
+    const struct reading_part *all = (const void *)parts->data;
     int64_t start_ns = all[at].start_ns;
-    while (at < slices->len && all[at].start_ns == start_ns)
+    while (at < parts->len && all[at].start_ns == start_ns)
         at++;
     return at;
 }
@@ -138,57 +137,57 @@ static unsigned next_reading(const GArray *slices, unsigned at) {
 static void on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool is_known) {
     if (!task || !is_known)
         return;
-    const struct task_ref *ref = task->ref;
     struct stat_shard *shard = context;
-    struct slice *slices = (void *)shard->slices->data;
-    while (shard->first < shard->slices->len && slices[shard->first].end_ns <= start_ns)
-        shard->first = next_reading(shard->slices, shard->first);
-    for (unsigned i = shard->first; i < shard->slices->len && slices[i].start_ns < end_ns;
-         i = next_reading(shard->slices, i)) {
-        int64_t ns = MIN(end_ns, slices[i].end_ns) - MAX(start_ns, slices[i].start_ns);
-        slices[i].busy_ns += ns;
-        add_use(shard, (struct use){ref, i, NULL, ns});
+    struct reading_part *parts = (void *)shard->parts->data;
+    while (shard->first < shard->parts->len && parts[shard->first].end_ns <= start_ns)
+        shard->first = next_reading(shard->parts, shard->first);
+    for (unsigned i = shard->first; i < shard->parts->len && parts[i].start_ns < end_ns;
+         i = next_reading(shard->parts, i)) {
+        int64_t ns = MIN(end_ns, parts[i].end_ns) - MAX(start_ns, parts[i].start_ns);
+        parts[i].busy_ns += ns;
+        add_count(shard, (struct task_count){task->ref, i, NULL, ns});
     }
     for (int64_t until_ns; start_ns < end_ns; start_ns = until_ns) {
         until_ns = MIN(end_ns, interval_end(shard->table, start_ns));
-        add_use(shard, (struct use){ref, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
+        add_count(shard,
+                  (struct task_count){task->ref, interval_of(shard->table, start_ns), TASK_CLOCK, until_ns - start_ns});
     }
 }
 
 static void on_event(void *context, struct task_sched_stats *task, const struct record *record) {
     if (record->type != RECORD_SWITCH && record->type != RECORD_MIGRATE)
         return;
-    const struct task_ref *ref = task->ref;
     struct stat_shard *shard = context;
-    add_use(shard, (struct use){ref, interval_of(shard->table, record->time_ns),
-                                record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
+    add_count(shard, (struct task_count){task->ref, interval_of(shard->table, record->time_ns),
+                                         record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
 }
 
-static void apply_use(const struct stat_shard *shard, const struct use *use) {
+static void apply_count(const struct stat_shard *shard, const struct task_count *count) {
     struct stat_table *table = shard->table;
-    struct group group = group_of(table->by, use->ref, shard->cpu, false);
-    if (use->exact_event) {
+    struct group group = group_of(table->by, count->ref, shard->cpu, false);
+    if (count->exact_event) {
         for (const char *const *event = scheduler_events; *event; event++)
-            stat_table_add(table, group, use->place,
+            stat_table_add(table, group, count->index,
                            (struct counter_delta){
-                               *event, NULL, g_str_equal(*event, use->exact_event) ? (double)use->delta : 0, 1, 1});
+                               *event, NULL, g_str_equal(*event, count->exact_event) ? (double)count->value : 0, 1, 1});
         return;
     }
-    const struct slice *slices = (const void *)shard->slices->data, *first = &slices[use->place];
-    for (const struct slice *slice = first; slice < slices + next_reading(shard->slices, (unsigned)use->place); slice++)
-        stat_table_add(table, group, interval_of(table, slice->start_ns),
-                       counter_delta_part(slice->delta, (double)use->delta / (double)first->busy_ns, true));
+    const struct reading_part *parts = (const void *)shard->parts->data, *first = &parts[count->index];
+    for (const struct reading_part *part = first; part < parts + next_reading(shard->parts, (unsigned)count->index);
+         part++)
+        stat_table_add(table, group, interval_of(table, part->start_ns),
+                       counter_delta_part(part->delta, (double)count->value / (double)first->busy_ns, true));
 }
 
-static int compare_slices(const void *left, const void *right) {
-    const struct slice *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+static int compare_parts(const void *left, const void *right) {
+    const struct reading_part *a = left, *b = right;
+    return ORDER_OF(a->start_ns, b->start_ns);
 }
 
 static void read_shard(struct query_plan *plan, struct shard *source, void *context) {
-    g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
-    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct use));
-    struct stat_shard shard = {.table = context, .cpu = source->cpu, .slices = slices, .uses = uses};
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct reading_part));
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct task_count));
+    struct stat_shard shard = {.table = context, .cpu = source->cpu, .parts = parts, .counts = counts};
     g_autoptr(cursor) cursor = cursor_new(plan, source, RING_SUMMARY);
     cursor->lookahead_ns = 2 * NS_PER_S;
     for (enum cursor_step step; (step = cursor_next(cursor));)
@@ -201,12 +200,12 @@ static void read_shard(struct query_plan *plan, struct shard *source, void *cont
     }
     if (!shard.table->per_task)
         return;
-    g_array_sort(slices, compare_slices);
+    g_array_sort(parts, compare_parts);
     g_ptr_array_unref(sched_replay(plan, source, &(struct sched_observer){on_running, on_event, .context = &shard}));
-    u128_map_clear(&shard.use_numbers);
+    u128_map_clear(&shard.count_numbers);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
-    for (unsigned i = 0; i < uses->len; i++)
-        apply_use(&shard, &g_array_index(uses, struct use, i));
+    for (unsigned i = 0; i < counts->len; i++)
+        apply_count(&shard, &g_array_index(counts, struct task_count, i));
 }
 
 static bool is_multiplexed(const struct counter_delta *sum) {
@@ -220,13 +219,13 @@ static double scaled_value(const struct counter_delta *sum) {
     return is_multiplexed(sum) ? sum->value * sum->enabled_ns / (sum->running_ns + sum->scaled_ns) : sum->value;
 }
 
-static void describe(struct stat_table *table, const struct cell *cell, json_object *row) {
-    const struct counter_delta *sum = &cell->sum;
+static void describe(struct stat_table *table, const struct stat_row *entry, json_object *row) {
+    const struct counter_delta *sum = &entry->sum;
     bool counted = is_counted(sum), multiplexed = is_multiplexed(sum);
-    bool apportioned = sum->guessed_ns > ESTIMATED_SHARE * sum->ns;
+    bool apportioned = sum->apportioned_ns > ESTIMATED_SHARE * sum->ns;
     if (table->interval_ns)
-        doc_set_int(row, "time_ns", cell->interval * table->interval_ns);
-    group_describe(cell->group, table->by, row);
+        doc_set_int(row, "time_ns", entry->interval * table->interval_ns);
+    group_describe(entry->group, table->by, row);
     doc_set_string(row, "event", sum->event);
     double value = scaled_value(sum);
     doc_set(row, "value", counted ? json_object_new_int64(llround(MIN(value, 9e18))) : NULL);
@@ -234,22 +233,22 @@ static void describe(struct stat_table *table, const struct cell *cell, json_obj
                    g_str_has_suffix(sum->event, "-clock") || g_str_has_suffix(sum->event, "-time") ? "ns" : NULL);
     doc_set(row, "per_op", NULL);
     double cycles = counted && g_str_equal(sum->event, "instructions")
-                        ? scaled_value(stat_table_find(table, cell->group, cell->interval, "cycles"))
+                        ? scaled_value(stat_table_find(table, entry->group, entry->interval, "cycles"))
                         : 0;
     doc_set(row, "ipc", cycles > 0 ? doc_new_double(value / cycles) : NULL);
     row_set_share(row, "running_share", MIN(sum->running_ns, sum->enabled_ns), sum->unsupported ? 0 : sum->enabled_ns);
-    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->in_doubt));
+    doc_set_bool(row, "estimated", counted && (multiplexed || apportioned || sum->may_be_low));
     doc_set_bool(row, "supported", !sum->unsupported);
     g_autofree char *scaled =
         g_strdup_printf("estimated: counted %.0f%% of the time%s", 100 * doc_double(row, "running_share"),
                         apportioned ? ", and apportioned" : "");
     doc_set_string(row, "note",
                    sum->unsupported
-                       ?: !counted    ? "not counted: other events held the PMU"
-                      : multiplexed   ? scaled
-                      : apportioned   ? "estimated: apportioned by running time"
-                      : sum->in_doubt ? "estimated: it may lack children that nobody waited for"
-                                      : NULL);
+                       ?: !counted      ? "not counted: other events held the PMU"
+                      : multiplexed     ? scaled
+                      : apportioned     ? "estimated: apportioned by running time"
+                      : sum->may_be_low ? "estimated: it may lack children that nobody waited for"
+                                        : NULL);
 }
 
 const struct column stat_columns[] = {
@@ -266,7 +265,7 @@ const struct column stat_columns[] = {
 };
 
 int query_stat(const struct request *request, struct answer *answer, GError **error) {
-    g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct stat_row));
     g_autoptr(GPtrArray) events = g_ptr_array_new();
     g_autoptr(GStringChunk) names = g_string_chunk_new(256);
     g_autoptr(idset) unread_cpus = idset_new();
@@ -275,7 +274,7 @@ int query_stat(const struct request *request, struct answer *answer, GError **er
                                .unread_cpus = unread_cpus,
                                .names = names,
                                .events = events,
-                               .cells = cells};
+                               .rows = rows};
     g_autoptr(query_plan) plan = NULL;
     int r = plan_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &plan, error);
     if (r != 0)
@@ -292,10 +291,10 @@ int query_stat(const struct request *request, struct answer *answer, GError **er
     g_autofree char *unread = idset_format_briefly(unread_cpus);
     if (unread_cpus->count && table.has_readings)
         answer_note(answer,
-                    "the counters of CPU %s were not read for some of this time, as on a core that dozes, and the "
+                    "the counters of CPU %s were not read for some of this time, as happens on an idle CPU; the "
                     "totals lack that part",
                     unread);
-    stat_use_own_counts(&table);
+    stat_use_run_counts(&table);
     plan_finish(plan);
 
     if (table.interval_ns)
@@ -303,9 +302,9 @@ int query_stat(const struct request *request, struct answer *answer, GError **er
     grouping_add_columns(table.by, answer);
     answer_add_columns(answer, stat_columns);
     for (unsigned event = 0; event < events->len; event++)
-        for (unsigned i = 0; i < cells->len; i++)
-            if (g_array_index(cells, struct cell, i).sum.event == events->pdata[event])
-                describe(&table, &g_array_index(cells, struct cell, i), doc_append_map(answer->rows));
+        for (unsigned i = 0; i < rows->len; i++)
+            if (g_array_index(rows, struct stat_row, i).sum.event == events->pdata[event])
+                describe(&table, &g_array_index(rows, struct stat_row, i), doc_append_map(answer->rows));
     u128_map_clear(&table.numbers);
     stat_use_marks(&table);
     ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");

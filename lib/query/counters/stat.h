@@ -1,6 +1,6 @@
-/* Counters. They are read per core about once a second; a figure for less than whole readings, or for some tasks
- * only, is apportioned by time and marked as estimated. Exact figures take its place wherever there are any: from
- * the scheduler's records, and from what `run` counted for its own command. */
+/* The `stat` query. Counters are read on each CPU about once a second. A figure for part of a reading, or for some
+ * tasks only, is apportioned by time and marked as estimated. Exact figures replace it where they exist: from the
+ * scheduler's records, and from what `run` counted for its own command. */
 #pragma once
 
 #include "query/request/request.h"

@@ -11,15 +11,15 @@ static bool is_whole_tree(const struct query_plan *plan) {
 
 static double total_of(const struct stat_table *table, const char *event) {
     double total = 0;
-    for (unsigned i = 0; i < table->cells->len; i++) {
-        const struct counter_delta *sum = &g_array_index(table->cells, struct cell, i).sum;
+    for (unsigned i = 0; i < table->rows->len; i++) {
+        const struct counter_delta *sum = &g_array_index(table->rows, struct stat_row, i).sum;
         total += g_str_equal(sum->event, event) ? sum->value : 0;
     }
     return total;
 }
 
 /* What `run` counted in all iterations for the counter at `position`. */
-static struct counter_delta own_count(json_object *iterations, size_t position) {
+static struct counter_delta run_count(json_object *iterations, size_t position) {
     struct counter_delta total = {.ns = 1};
     for (size_t i = 0; i < doc_length(iterations); i++) {
         json_object *counter = doc_at(doc_get(doc_at(iterations, i), "counters"), position);
@@ -32,39 +32,33 @@ static struct counter_delta own_count(json_object *iterations, size_t position) 
     return total;
 }
 
-/* Divides a total among the rows as the cores' counts are divided, or else as running time is. */
-static void spread(struct stat_table *table, struct counter_delta total) {
-    const char *pattern = total_of(table, total.event) > 0 ? total.event : TASK_CLOCK;
-    double whole = total_of(table, pattern);
-    for (unsigned i = 0, count = table->cells->len; whole > 0 && i < count; i++) {
-        struct cell cell = g_array_index(table->cells, struct cell, i);
-        if (!g_str_equal(cell.sum.event, pattern) || cell.sum.value == 0)
+/* Apportions a total among the rows by the per-CPU counts of the same event, or else by running time. */
+static void apportion(struct stat_table *table, struct counter_delta total) {
+    const char *basis = total_of(table, total.event) > 0 ? total.event : TASK_CLOCK;
+    double whole = total_of(table, basis);
+    for (unsigned i = 0, count = table->rows->len; whole > 0 && i < count; i++) {
+        struct stat_row entry = g_array_index(table->rows, struct stat_row, i);
+        if (!g_str_equal(entry.sum.event, basis) || entry.sum.value == 0)
             continue;
-        struct counter_delta *sum = stat_table_sum(table, cell.group, cell.interval, total.event);
-        total.event = sum->event;
-        *sum = counter_delta_part(total, cell.sum.value / whole, true);
+        stat_table_set(table, entry.group, entry.interval, counter_delta_part(total, entry.sum.value / whole, true));
     }
 }
 
 static void use_total(struct stat_table *table, struct counter_delta total) {
-    if (table->by || table->interval_ns) {
-        if (!is_scheduler_event(total.event) && !g_str_has_suffix(total.event, "-time"))
-            spread(table, total);
-        return;
-    }
-    struct counter_delta *sum = stat_table_sum(table, (struct group){0}, 0, total.event);
-    total.event = sum->event;
-    *sum = total;
+    if (!table->by && !table->interval_ns)
+        stat_table_set(table, (struct group){0}, 0, total);
+    else if (!is_scheduler_event(total.event) && !g_str_has_suffix(total.event, "-time"))
+        apportion(table, total);
 }
 
-static bool is_from_usage(json_object *counter) {
+static bool is_from_rusage(json_object *counter) {
     return g_strcmp0(doc_string(counter, "source"), "rusage") == 0;
 }
 
-static double used_cpu_ns(json_object *iterations) {
+static double rusage_cpu_ns(json_object *iterations) {
     double ns = 0;
     for (size_t i = 0; i < doc_length(doc_get(doc_at(iterations, 0), "counters")); i++) {
-        struct counter_delta total = own_count(iterations, i);
+        struct counter_delta total = run_count(iterations, i);
         ns += g_str_has_suffix(total.event ?: "", "-time") ? total.value : 0;
     }
     return ns;
@@ -75,34 +69,34 @@ static void use_whole_counts(struct stat_table *table) {
     json_object *iterations = table->plan->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
     double running_ns = total_of(table, TASK_CLOCK);
     bool has_gaps = table->plan->gaps->len > 0 || table->plan->lacks_cores,
-         misses_children = used_cpu_ns(iterations) < 0.75 * running_ns - 5 * NS_PER_MS;
+         misses_children = rusage_cpu_ns(iterations) < 0.75 * running_ns - 5 * NS_PER_MS;
     if (misses_children && doc_length(counters))
         answer_note(table->plan->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "
                                          "waited for; its figures are too low");
     for (size_t i = 0; i < doc_length(counters); i++) {
-        struct counter_delta total = own_count(iterations, i);
-        bool from_usage = is_from_usage(doc_at(counters, i));
-        if (!total.event || (from_usage && is_scheduler_event(total.event) &&
+        struct counter_delta total = run_count(iterations, i);
+        bool from_rusage = is_from_rusage(doc_at(counters, i));
+        if (!total.event || (from_rusage && is_scheduler_event(total.event) &&
                              (!has_gaps || total.value < total_of(table, total.event))))
             continue;
-        total.in_doubt = from_usage && (misses_children || (has_gaps && running_ns > 0));
+        total.may_be_low = from_rusage && (misses_children || (has_gaps && running_ns > 0));
         use_total(table, total);
     }
 }
 
-/* The counts are of more time than is selected. Only those that nothing else gives are used, by running time. */
+/* The run's counts cover more time than is selected. Those with no other source are scaled down by running time. */
 static void use_part_of_counts(struct stat_table *table) {
     json_object *iterations = table->plan->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
-    double whole_ns = used_cpu_ns(iterations),
+    double whole_ns = rusage_cpu_ns(iterations),
            share = whole_ns > 0 ? MIN(total_of(table, TASK_CLOCK) / whole_ns, 1) : 0;
     for (size_t i = 0; i < doc_length(counters); i++) {
-        struct counter_delta total = own_count(iterations, i);
-        if (total.event && !is_scheduler_event(total.event) && !is_from_usage(doc_at(counters, i)) && share > 0)
+        struct counter_delta total = run_count(iterations, i);
+        if (total.event && !is_scheduler_event(total.event) && !is_from_rusage(doc_at(counters, i)) && share > 0)
             use_total(table, counter_delta_part(total, share, true));
     }
 }
 
-void stat_use_own_counts(struct stat_table *table) {
+void stat_use_run_counts(struct stat_table *table) {
     const struct query_plan *plan = table->plan;
     if (!is_whole_tree(plan))
         return;

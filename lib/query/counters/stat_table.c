@@ -2,7 +2,7 @@
 
 const char *const scheduler_events[] = {TASK_CLOCK, SWITCHES, MIGRATIONS, NULL};
 
-struct counter_delta *stat_table_sum(struct stat_table *table, struct group group, int64_t interval, const char *name) {
+static struct counter_delta *get_sum(struct stat_table *table, struct group group, int64_t interval, const char *name) {
     const char *event = g_string_chunk_insert_const(table->names, name);
     unsigned position = 0;
     if (!g_ptr_array_find(table->events, event, &position)) {
@@ -11,8 +11,8 @@ struct counter_delta *stat_table_sum(struct stat_table *table, struct group grou
     }
     uint32_t *number = u128_map_at(&table->numbers, group_key(group), (uint64_t)interval << 32 | position);
     if (!*number)
-        *number = g_array_append_vals(table->cells, &(struct cell){group, interval, {.event = event}}, 1)->len;
-    return &g_array_index(table->cells, struct cell, *number - 1).sum;
+        *number = g_array_append_vals(table->rows, &(struct stat_row){group, interval, {.event = event}}, 1)->len;
+    return &g_array_index(table->rows, struct stat_row, *number - 1).sum;
 }
 
 const struct counter_delta *stat_table_find(struct stat_table *table, struct group group, int64_t interval,
@@ -21,29 +21,35 @@ const struct counter_delta *stat_table_find(struct stat_table *table, struct gro
     if (!g_ptr_array_find_with_equal_func(table->events, name, g_str_equal, &position))
         return NULL;
     uint32_t number = *u128_map_at(&table->numbers, group_key(group), (uint64_t)interval << 32 | position);
-    return number ? &g_array_index(table->cells, struct cell, number - 1).sum : NULL;
+    return number ? &g_array_index(table->rows, struct stat_row, number - 1).sum : NULL;
 }
 
-struct counter_delta counter_delta_part(struct counter_delta whole, double share, bool guessed) {
+struct counter_delta counter_delta_part(struct counter_delta whole, double share, bool apportioned) {
     return (struct counter_delta){whole.event,
                                   whole.unsupported,
                                   whole.value * share,
                                   whole.enabled_ns * share,
                                   whole.running_ns * share,
                                   whole.ns * share,
-                                  (guessed ? whole.ns : whole.guessed_ns) * share,
+                                  (apportioned ? whole.ns : whole.apportioned_ns) * share,
                                   .scaled_ns = whole.scaled_ns * share};
 }
 
 void stat_table_add(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta) {
-    struct counter_delta *sum = stat_table_sum(table, group, interval, delta.event);
+    struct counter_delta *sum = get_sum(table, group, interval, delta.event);
     sum->unsupported = sum->unsupported ?: delta.unsupported;
     sum->value += delta.value;
     sum->enabled_ns += delta.enabled_ns;
     sum->running_ns += delta.running_ns;
     sum->scaled_ns += delta.scaled_ns;
     sum->ns += delta.ns;
-    sum->guessed_ns += delta.guessed_ns;
+    sum->apportioned_ns += delta.apportioned_ns;
+}
+
+void stat_table_set(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta) {
+    struct counter_delta *sum = get_sum(table, group, interval, delta.event);
+    delta.event = sum->event;
+    *sum = delta;
 }
 
 bool is_scheduler_event(const char *event) {

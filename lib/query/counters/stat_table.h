@@ -11,16 +11,16 @@
 
 extern const char *const scheduler_events[];
 
-/* The growth of one event. */
+/* The increase in one event's count. */
 struct counter_delta {
     const char *event, *unsupported; /* interned */
     double value, enabled_ns, running_ns;
-    double ns, guessed_ns; /* the time that it is for, and how much of that was apportioned */
-    bool in_doubt;         /* a part may be missing */
-    double scaled_ns;      /* of the time for which it was enabled and not running, what `value` already allows for */
+    double ns, apportioned_ns; /* the time that it covers, and how much of that was apportioned */
+    bool may_be_low;           /* a part may be missing */
+    double scaled_ns;          /* the multiplexed-out time that `value` is already scaled for */
 };
 
-struct cell {
+struct stat_row {
     struct group group;
     int64_t interval;
     struct counter_delta sum;
@@ -34,21 +34,20 @@ struct stat_table {
     GStringChunk *names;
     GPtrArray *events; /* in the order of their rows */
     struct u128_map numbers;
-    bool has_readings; /* of any core's counters */
+    bool has_readings; /* of any CPU's counters */
     struct idset *unread_cpus;
-    GArray *cells;
+    GArray *rows;
 };
 
-/* Makes the sum if it is new, which moves the others. While shards are read, the caller holds the plan's mutex. */
-struct counter_delta *stat_table_sum(struct stat_table *table, struct group group, int64_t interval, const char *name);
+/* Both create the sum if it is new, which moves the others. While shards are read, hold the plan's mutex. */
+void stat_table_add(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta);
+void stat_table_set(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta);
 
 /* NULL if there is no such sum. */
 const struct counter_delta *stat_table_find(struct stat_table *table, struct group group, int64_t interval,
                                             const char *name);
 
-void stat_table_add(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta);
-
-struct counter_delta counter_delta_part(struct counter_delta whole, double share, bool guessed);
+struct counter_delta counter_delta_part(struct counter_delta whole, double share, bool apportioned);
 
 /* Whether the scheduler's records give this event for each task. */
 bool is_scheduler_event(const char *event);

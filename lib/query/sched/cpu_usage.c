@@ -5,22 +5,22 @@
 #include "query/plan/grouping.h"
 
 enum {
-    CELLS = 100,
+    BUCKETS = 100,
     LETTERS = 26
 };
 
-struct cell {
+struct usage_bucket {
     int64_t known_ns, busy_ns;
-    const struct task_ref *leader; /* wins a vote by time, so it is the one that had over half, if any did */
+    const struct task_ref *leader; /* Boyer-Moore majority vote by time: the process with over half, if any */
     int64_t lead_ns;
 };
 
 struct cpu_usage {
     struct cpu_totals totals;
-    int64_t start_ns, cell_ns;
-    double rated_ns, rate_sum;
+    int64_t start_ns, bucket_ns;
+    double frequency_ns, frequency_sum;
     struct u128_map interrupt_numbers; /* by kind and name, from 1 */
-    struct cell cells[CELLS];
+    struct usage_bucket buckets[BUCKETS];
 };
 
 struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu) {
@@ -29,7 +29,7 @@ struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu) {
     usage->totals.sees_interrupts =
         !plan->run || !(doc_get(plan->run->doc, "reach") || doc_get(plan->run->doc, "import"));
     usage->start_ns = plan->start_ns;
-    usage->cell_ns = (plan->end_ns - plan->start_ns) / CELLS + 1;
+    usage->bucket_ns = (plan->end_ns - plan->start_ns) / BUCKETS + 1;
     usage->totals.interrupts = g_array_new(FALSE, FALSE, sizeof(struct interrupt_time));
     return usage;
 }
@@ -40,12 +40,12 @@ void cpu_usage_free(struct cpu_usage *usage) {
     g_free(usage);
 }
 
-static void vote(struct cell *cell, const struct task_ref *ref, int64_t ns) {
-    bool is_leader = cell->leader && cell->leader->identities[IDENTITY_IMAGE] == ref->identities[IDENTITY_IMAGE];
-    cell->busy_ns += ns;
-    cell->lead_ns += is_leader ? ns : -ns;
-    if (cell->lead_ns < 0)
-        *cell = (struct cell){cell->known_ns, cell->busy_ns, ref, -cell->lead_ns};
+static void vote(struct usage_bucket *bucket, const struct task_ref *ref, int64_t ns) {
+    bool is_leader = bucket->leader && bucket->leader->identities[IDENTITY_IMAGE] == ref->identities[IDENTITY_IMAGE];
+    bucket->busy_ns += ns;
+    bucket->lead_ns += is_leader ? ns : -ns;
+    if (bucket->lead_ns < 0)
+        *bucket = (struct usage_bucket){bucket->known_ns, bucket->busy_ns, ref, -bucket->lead_ns};
 }
 
 void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
@@ -54,13 +54,13 @@ void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t 
     if (!is_known)
         return;
     *(task ? &usage->totals.busy_ns : &usage->totals.idle_ns) += end_ns - start_ns;
-    for (int64_t at = MAX(start_ns - usage->start_ns, 0) / usage->cell_ns;
-         at < CELLS && usage->start_ns + at * usage->cell_ns < end_ns; at++) {
-        int64_t cell_start_ns = usage->start_ns + at * usage->cell_ns;
-        int64_t ns = MIN(end_ns, cell_start_ns + usage->cell_ns) - MAX(start_ns, cell_start_ns);
-        usage->cells[at].known_ns += ns;
+    for (int64_t at = MAX(start_ns - usage->start_ns, 0) / usage->bucket_ns;
+         at < BUCKETS && usage->start_ns + at * usage->bucket_ns < end_ns; at++) {
+        int64_t from_ns = usage->start_ns + at * usage->bucket_ns;
+        int64_t ns = MIN(end_ns, from_ns + usage->bucket_ns) - MAX(start_ns, from_ns);
+        usage->buckets[at].known_ns += ns;
         if (task)
-            vote(&usage->cells[at], task->ref, ns);
+            vote(&usage->buckets[at], task->ref, ns);
     }
 }
 
@@ -68,8 +68,8 @@ void cpu_usage_on_event(void *context, struct task_sched_stats *task, const stru
     (void)task;
     struct cpu_usage *usage = context;
     if (record->type == RECORD_FREQUENCY) {
-        usage->rated_ns += (double)record->duration_ns;
-        usage->rate_sum += (double)record->duration_ns * (double)record->frequency_hz;
+        usage->frequency_ns += (double)record->duration_ns;
+        usage->frequency_sum += (double)record->duration_ns * (double)record->frequency_hz;
     }
     if (record->type != RECORD_INTERRUPT)
         return;
@@ -92,7 +92,7 @@ static int compare_interrupts(const void *left, const void *right) {
 }
 
 const struct cpu_totals *cpu_usage_finish(struct cpu_usage *usage) {
-    usage->totals.frequency_hz = usage->rated_ns > 0 ? (int64_t)(usage->rate_sum / usage->rated_ns) : -1;
+    usage->totals.frequency_hz = usage->frequency_ns > 0 ? (int64_t)(usage->frequency_sum / usage->frequency_ns) : -1;
     g_array_sort(usage->totals.interrupts, compare_interrupts);
     return &usage->totals;
 }
@@ -125,7 +125,7 @@ static char letter_of(const struct task_ref *ref, GPtrArray *lettered, json_obje
 
 static int compare_usages(const void *left, const void *right) {
     const struct cpu_usage *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->totals.cpu > b->totals.cpu) - (a->totals.cpu < b->totals.cpu);
+    return ORDER_OF(a->totals.cpu, b->totals.cpu);
 }
 
 void cpu_usage_draw(GPtrArray *usages, json_object *timeline) {
@@ -134,19 +134,19 @@ void cpu_usage_draw(GPtrArray *usages, json_object *timeline) {
     json_object *rows = doc_add_list(timeline, "lanes"), *legend = doc_add_list(timeline, "legend");
     for (unsigned i = 0; i < usages->len; i++) {
         const struct cpu_usage *usage = usages->pdata[i];
-        char cells[CELLS + 1] = {0};
-        for (int at = 0; at < CELLS; at++) {
-            const struct cell *cell = &usage->cells[at];
-            if (2 * cell->known_ns < usage->cell_ns)
-                cells[at] = '?';
-            else if (2 * cell->busy_ns >= cell->known_ns)
-                cells[at] = letter_of(cell->leader, lettered, legend);
+        char text[BUCKETS + 1] = {0};
+        for (int at = 0; at < BUCKETS; at++) {
+            const struct usage_bucket *bucket = &usage->buckets[at];
+            if (2 * bucket->known_ns < usage->bucket_ns)
+                text[at] = '?';
+            else if (2 * bucket->busy_ns >= bucket->known_ns)
+                text[at] = letter_of(bucket->leader, lettered, legend);
             else
-                cells[at] = 20 * cell->busy_ns >= cell->known_ns ? ':' : '.';
+                text[at] = 20 * bucket->busy_ns >= bucket->known_ns ? ':' : '.';
         }
         json_object *row = doc_append_map(rows);
         doc_set_int(row, "cpu", usage->totals.cpu);
-        doc_set_string(row, "cells", cells);
-        doc_set_int(timeline, "cell_ns", usage->cell_ns);
+        doc_set_string(row, "cells", text);
+        doc_set_int(timeline, "cell_ns", usage->bucket_ns);
     }
 }

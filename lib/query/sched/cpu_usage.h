@@ -1,5 +1,4 @@
-/* One core's time as a whole, whichever tasks are selected: how busy it was, what interrupted it, and who had it when.
- */
+/* One CPU's usage by all tasks, selected or not: busy time, interrupts, and which process ran when. */
 #pragma once
 
 #include "query/sched/sched_replay.h"
@@ -12,13 +11,13 @@ struct interrupt_time {
 
 struct cpu_totals {
     uint32_t cpu;
-    bool sees_interrupts; /* which takes BPF */
+    bool sees_interrupts; /* needs BPF */
     int64_t busy_ns, idle_ns, throttled_ns;
     int64_t frequency_hz; /* -1 if it was not measured */
     GArray *interrupts;   /* the most time first */
 };
 
-/* The time in interrupts of a kind, as interrupt_kind_name has it; -1 if that was not measured. */
+/* The time in interrupts of a kind, which is an interrupt_kind_name; -1 if it was not measured. */
 int64_t cpu_totals_interrupt_ns(const struct cpu_totals *totals, const char *kind);
 
 struct cpu_usage;
@@ -26,7 +25,7 @@ struct cpu_usage;
 struct cpu_usage *cpu_usage_new(const struct query_plan *plan, uint32_t cpu);
 void cpu_usage_free(struct cpu_usage *usage);
 
-/* A timeline's observer, with the lane as its context. */
+/* Callbacks for a sched_observer whose context is a struct cpu_usage. */
 void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
                           bool is_known);
 void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record);

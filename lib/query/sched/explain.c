@@ -1,20 +1,16 @@
 #include "query/sched/explain.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "base/error.h"
 #include "base/order.h"
 #include "base/units.h"
-#include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 #include "query/sched/noise_verdict.h"
 #include "query/sched/sched.h"
-#include "query/sched/time_accounting.h"
 
-/* With less of the CPU time that getrusage counted, the run's threads were on cores that were not recorded. */
-#define SEEN_SHARE 0.7
+/* If less than this share of getrusage's CPU time was seen, the run also used CPUs that were not recorded. */
+#define SEEN_SHARE_MIN 0.7
 
 static uint32_t shown_tid(const struct thread_times *times) {
     const struct task_info *task = times->ref->identities[IDENTITY_THREAD]->latest->info;
@@ -29,12 +25,10 @@ static int compare_threads(const void *left, const void *right) {
 static void sum_threads(struct explained_iteration *iteration) {
     GArray *threads = iteration->span->threads;
     for (struct thread_times *times = (void *)threads->data, *end = times + threads->len; times < end; times++) {
-        /* Interrupts are charged a quantum at a time, which can be more than a brief thread ran for. */
+        /* Interrupt time is recorded in batches, which can exceed a short-lived thread's running time. */
         times->ns[TIME_INTERRUPTED] += MIN(times->ns[TIME_RUNNING], 0);
         times->ns[TIME_RUNNING] = MAX(times->ns[TIME_RUNNING], 0);
-        for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
-            iteration->total.ns[kind] += times->ns[kind];
-        iteration->total.migrations += times->migrations;
+        thread_times_add(&iteration->total, times);
     }
     g_array_sort(threads, compare_threads);
 }
@@ -51,8 +45,8 @@ static int compare_causes(const void *left, const void *right) {
     return order ?: g_strcmp0(a->name, b->name);
 }
 
-/* Outside causes cost a run of one thread all their time. With several at work, that is spread among them, but the
- * run still waits for the CPU that lost most. */
+/* A single-threaded run is delayed by all the time lost to outside causes. In a parallel run the loss is divided by the
+ * number of busy CPUs, but the delay is at least that of the CPU that lost most. */
 static void sum_causes(struct explained_iteration *iteration) {
     GArray *causes = iteration->span->causes;
     g_autoptr(GHashTable) by_cpu = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -78,32 +72,31 @@ static void sum_causes(struct explained_iteration *iteration) {
 }
 
 static struct idset *siblings_of(const struct query_plan *plan, const struct shard *shard) {
-    const GArray *segment_ranges = shard->segment_ranges[RING_SCHED];
-    g_autofree char *name =
-        segment_ranges->len
-            ? store_segment_name(shard->cpu, RING_SCHED,
-                                 g_array_index(segment_ranges, struct segment_range, 0).segment->generation)
-            : NULL;
+    const GArray *ranges = shard->segment_ranges[RING_SCHED];
+    if (!ranges->len)
+        return NULL;
+    const struct segment *segment = g_array_index(ranges, struct segment_range, 0).segment;
+    g_autofree char *name = store_segment_name(shard->cpu, RING_SCHED, segment->generation);
     g_autoptr(json_object) header = NULL;
     struct idset *siblings = NULL;
-    if (name && store_read_document(plan->store, name, &header, NULL) == 0)
+    if (store_read_document(plan->store, name, &header, NULL) == 0)
         idset_parse(doc_string(header, "siblings"), &siblings, NULL);
     return siblings;
 }
 
-/* The time that outsiders ran on the SMT siblings of the cores in use, weighted by that use. */
+/* The time that other tasks ran on the SMT siblings of the iteration's CPUs, weighted by its use of each CPU. */
 static int64_t sibling_busy_ns(const struct query_plan *plan, const struct explained_iteration *iteration) {
     const struct iteration_span *span = iteration->span;
     double busy_ns = 0;
     bool has_siblings = false;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         g_autoptr(idset) siblings = siblings_of(plan, shard);
-        double use = (double)iteration_span_core_use(span, shard->cpu).own_ns / (double)MAX(iteration->wall_ns, 1);
+        double use = (double)iteration_span_cpu_times(span, shard->cpu).own_ns / (double)MAX(iteration->wall_ns, 1);
         for (unsigned i = 0; siblings && i < siblings->count; i++) {
-            has_siblings |= siblings->ids[i] != shard->cpu;
-            busy_ns += siblings->ids[i] == shard->cpu
-                           ? 0
-                           : use * (double)iteration_span_core_use(span, siblings->ids[i]).others_ns;
+            if (siblings->ids[i] == shard->cpu)
+                continue;
+            has_siblings = true;
+            busy_ns += use * (double)iteration_span_cpu_times(span, siblings->ids[i]).others_ns;
         }
     }
     return has_siblings ? llround(busy_ns) : -1;
@@ -116,15 +109,15 @@ static bool is_whole(const struct query_plan *plan, const struct explained_itera
            iteration->wall_ns == doc_int(stored, "end_ns") - doc_int(stored, "start_ns");
 }
 
-/* The longest that any thread spent on cores without records. */
-static int64_t strayed_ns(const struct query_plan *plan, const struct iteration_span *span) {
+/* The longest time that any thread spent on CPUs that were not recorded. */
+static int64_t unrecorded_ns(const struct query_plan *plan, const struct iteration_span *span) {
     int64_t most_ns = 0;
     for (unsigned i = 0; i < span->threads->len; i++) {
         const struct thread_times *times = &g_array_index(span->threads, struct thread_times, i);
-        if (times->unmet_departures <= 0 && !times->came_from_unrecorded)
+        if (times->net_departures <= 0 && !times->came_from_unrecorded)
             continue;
-        int64_t born_ns = times->ref->info->start_ns + plan_run_shift(plan);
-        int64_t ns = plan_selected_ns(plan, MAX(born_ns, span->start_ns), times->exit_ns ?: span->end_ns);
+        int64_t created_ns = times->ref->info->start_ns + plan_run_shift(plan);
+        int64_t ns = plan_selected_ns(plan, MAX(created_ns, span->start_ns), times->exit_ns ?: span->end_ns);
         for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
             ns -= times->ns[kind];
         most_ns = MAX(most_ns, ns);
@@ -141,17 +134,17 @@ static bool has_gap(const struct query_plan *plan, const struct iteration_span *
     return false;
 }
 
-/* Why a recording of its kind cannot show that anything was quiet; or NULL. */
-static const char *why_blind(const struct run *run) {
-    const char *reach = run ? doc_string(run->doc, "reach") : NULL;
+/* Why this kind of recording cannot prove an iteration quiet; or NULL. */
+static const char *why_mode_is_limited(const struct run *run) {
+    const char *mode = run ? doc_string(run->doc, "reach") : NULL;
     if (run && doc_get(run->doc, "import"))
         return "an import has no wake-ups, and may lack other tasks";
-    return !reach                           ? NULL
-           : g_str_has_prefix(reach, "own") ? "other tasks could not be seen"
-                                            : "wake-ups and interrupts could not be seen";
+    return !mode                           ? NULL
+           : g_str_has_prefix(mode, "own") ? "other tasks could not be seen"
+                                           : "wake-ups and interrupts could not be seen";
 }
 
-/* Why the records do not hold all of a period's own threads; or NULL. */
+/* Why the records do not cover all of the iteration's threads; or NULL. */
 static const char *why_incomplete(const struct query_plan *plan, const struct explained_iteration *iteration,
                                   json_object *stored) {
     const struct iteration_span *span = iteration->span;
@@ -161,25 +154,23 @@ static const char *why_incomplete(const struct query_plan *plan, const struct ex
         return "no scheduler events of its tasks were recorded";
     int64_t seen_ns =
         iteration->total.ns[TIME_RUNNING] + iteration->total.ns[TIME_INTERRUPTED] + iteration->total.ns[TIME_STOLEN];
-    bool has_strayed = !plan->selection.cpus && !plan->selection.shards &&
-                       (double)strayed_ns(plan, span) > VERDICT_MAX_NOISE * (double)iteration->wall_ns;
-    if (has_strayed || (is_whole(plan, iteration, stored) &&
-                        (double)(seen_ns + 5 * NS_PER_MS) <
-                            SEEN_SHARE * json_object_get_double(plan_run_counted(stored, "task-clock"))))
-        return "it ran on cores that were not recorded";
+    bool used_unrecorded_cpus = !plan->selection.cpus && !plan->selection.shards &&
+                                (double)unrecorded_ns(plan, span) > VERDICT_MAX_NOISE * (double)iteration->wall_ns;
+    if (used_unrecorded_cpus || (is_whole(plan, iteration, stored) &&
+                                 (double)(seen_ns + 5 * NS_PER_MS) <
+                                     SEEN_SHARE_MIN * json_object_get_double(plan_run_counted(stored, "task-clock"))))
+        return "it ran on CPUs that were not recorded";
     return NULL;
 }
 
-/* Where the kernel did not report who had the core, that may have been an outsider. */
-static const char *why_in_doubt(const struct explained_iteration *iteration, double max_noise) {
-    const struct iteration_span *span = iteration->span;
+/* A wait during an unreported switch may have been caused by another process. */
+static const char *why_uncertain(const struct explained_iteration *iteration, double max_noise) {
+    const GArray *causes = iteration->span->causes;
     int64_t most_ns = 0;
-    for (unsigned i = 0; i < span->causes->len; i++) {
-        const struct cause *cause = &g_array_index(span->causes, struct cause, i);
+    for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++)
         most_ns = MAX(most_ns, cause->kind == CAUSE_UNSEEN ? cause->lost_ns : 0);
-    }
     return (double)most_ns > max_noise * (double)iteration->wall_ns && iteration->noise_share <= max_noise
-               ? "it waited while the kernel did not report who had the core"
+               ? "it waited while the kernel did not report who had the CPU"
                : NULL;
 }
 
@@ -197,9 +188,9 @@ static void note_leftovers(const struct query_plan *plan, struct explained_itera
     }
 }
 
-/* Where nothing names the tasks, all would be selected and none an outsider. So the busiest process is explained. */
-static int choose_subject(struct request request, struct explanation *explanation, struct answer *answer,
-                          GError **error) {
+/* Without a task filter, every task is selected and none counts as noise. So this selects the busiest process. */
+static int select_busiest_process(struct request request, struct explanation *explanation, struct answer *answer,
+                                  GError **error) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(sched_result) sched = NULL;
     request.by = BY_PROCESS;
@@ -218,12 +209,12 @@ static int choose_subject(struct request request, struct explanation *explanatio
 
 /* Narrows the request to the tasks that are explained. */
 static int open_plan(struct request *request, struct explanation *explanation, struct answer *answer, GError **error) {
-    request->selection.all_tasks = false; /* outsiders are read in any case */
+    request->selection.all_tasks = false; /* other tasks are read in any case */
     int r = plan_open(request, RING_BIT(RING_SCHED), answer, &explanation->plan, error);
     if (r != 0 || explanation->plan->filters_tasks)
         return r;
     g_clear_pointer(&explanation->plan, query_plan_free);
-    r = choose_subject(*request, explanation, answer, error);
+    r = select_busiest_process(*request, explanation, answer, error);
     request->selection.pids = explanation->subject;
     return r ?: plan_open(request, RING_BIT(RING_SCHED), answer, &explanation->plan, error);
 }
@@ -233,24 +224,23 @@ static void add_spans(struct explanation *explanation) {
     const struct query_plan *plan = explanation->plan;
     json_object *iterations = plan->run ? doc_get(plan->run->doc, "iterations") : NULL;
     for (size_t i = 0; i < MAX(doc_length(iterations), 1); i++) {
-        json_object *iteration = doc_at(iterations, i);
-        int64_t start_ns =
-            iteration ? MAX(doc_int(iteration, "start_ns") + plan_run_shift(plan), plan->start_ns) : plan->start_ns;
-        int64_t end_ns =
-            iteration ? MIN(doc_int(iteration, "end_ns") + plan_run_shift(plan), plan->end_ns) : plan->end_ns;
-        if (plan_selected_ns(plan, start_ns, end_ns) <= 0)
+        json_object *stored = doc_at(iterations, i);
+        int64_t start_ns = plan->start_ns, end_ns = plan->end_ns, began_ns = INT64_MIN;
+        if (stored) {
+            start_ns = MAX(doc_int(stored, "start_ns") + plan_run_shift(plan), start_ns);
+            end_ns = MIN(doc_int(stored, "end_ns") + plan_run_shift(plan), end_ns);
+        }
+        struct explained_iteration iteration = {stored ? (unsigned)i + 1 : 0, plan_selected_ns(plan, start_ns, end_ns)};
+        if (iteration.wall_ns <= 0)
             continue;
-        bool has_own_processes = plan->run && iteration && !plan->selection.all_tasks;
-        time_accounting_add_span(
-            explanation->accounting, start_ns, end_ns,
-            has_own_processes ? doc_int(iteration, "start_ns") - doc_int(plan->run->doc, "delay_ns") : INT64_MIN);
-        struct explained_iteration explained = {iteration ? (unsigned)i + 1 : 0,
-                                                plan_selected_ns(plan, start_ns, end_ns)};
-        g_array_append_val(explanation->iterations, explained);
+        if (plan->run && stored && !plan->selection.all_tasks)
+            began_ns = doc_int(stored, "start_ns") - doc_int(plan->run->doc, "delay_ns");
+        time_accounting_add_span(explanation->accounting, start_ns, end_ns, began_ns);
+        g_array_append_val(explanation->iterations, iteration);
     }
 }
 
-static int64_t counted(json_object *stored, const char *event) {
+static int64_t stored_count(json_object *stored, const char *event) {
     json_object *value = plan_run_counted(stored, event);
     return value ? json_object_get_int64(value) : -1;
 }
@@ -259,7 +249,7 @@ static void explain_iteration(const struct query_plan *plan, double max_noise, s
     const struct iteration_span *span = iteration->span;
     json_object *stored =
         iteration->number ? doc_at(doc_get(plan->run->doc, "iterations"), iteration->number - 1) : NULL;
-    /* A process is judged by its own life, however much history there is around it. */
+    /* A selected process is judged over its lifetime, not over the whole window. */
     if (selection_names_tasks(&plan->selection) && span->first_ns < span->last_ns)
         iteration->wall_ns = plan_selected_ns(plan, span->first_ns, span->last_ns);
     iteration->is_cut = stored && !plan->selection.phase &&
@@ -270,11 +260,11 @@ static void explain_iteration(const struct query_plan *plan, double max_noise, s
     sum_causes(iteration);
     iteration->sibling_busy_ns = sibling_busy_ns(plan, iteration);
     json_object *counts = is_whole(plan, iteration, stored) ? stored : NULL;
-    iteration->page_faults = counted(counts, "page-faults");
-    iteration->major_faults = counted(counts, "major-faults");
-    const char *lack = why_incomplete(plan, iteration, stored);
-    iteration->is_complete = !lack;
-    iteration->reason = why_blind(plan->run) ?: lack ?: why_in_doubt(iteration, max_noise);
+    iteration->page_faults = stored_count(counts, "page-faults");
+    iteration->major_faults = stored_count(counts, "major-faults");
+    const char *incomplete = why_incomplete(plan, iteration, stored);
+    iteration->is_complete = !incomplete;
+    iteration->reason = why_mode_is_limited(plan->run) ?: incomplete ?: why_uncertain(iteration, max_noise);
 }
 
 int explain_analyze(const struct request *request, struct answer *answer, struct explanation **ret_explanation,
@@ -297,7 +287,7 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
         explain_iteration(plan, max_noise, iteration);
     }
     if (plan->selection.cpus || plan->selection.shards)
-        answer_note(answer, "verdicts are about the selected cores only");
+        answer_note(answer, "verdicts are about the selected CPUs only");
     verdict_find_outliers(explanation->iterations, request->skips_outlier_profiles ? NULL : &narrowed);
     verdict_judge(explanation, max_noise);
     if (explanation->shared_noise) {

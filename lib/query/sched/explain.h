@@ -1,4 +1,4 @@
-/* Accounts for the wall time of each iteration, and has it judged. */
+/* Accounts for the wall time of each iteration, and gives it a noise verdict. */
 #pragma once
 
 #include "query/sched/explanation.h"

@@ -13,7 +13,7 @@ static const char *const time_keys[TIME_KIND_COUNT] = {"running_ns", "waiting_ns
 static void describe_cause(const struct time_accounting *accounting, const struct cause *cause, json_object *row) {
     const struct task_info *task = cause->holder ? cause->holder->info : NULL;
     const struct task_ref *parent =
-        task && task->ppid ? g_hash_table_lookup(accounting->parents, GUINT_TO_POINTER(task->ppid)) : NULL;
+        task && task->ppid ? g_hash_table_lookup(accounting->processes, GUINT_TO_POINTER(task->ppid)) : NULL;
     doc_set_string(row, "kind", cause_kind_name(cause->kind));
     doc_set_string(row, "comm", cause_holder_name(cause));
     row_set_id(row, "pid", task, task ? task->pid : 0);
@@ -48,15 +48,15 @@ static void describe_threads(const GArray *all, unsigned most, json_object *row)
         doc_set_int(row, "more_threads", all->len - most);
 }
 
-static void describe_pauses(const struct query_plan *plan, const struct time_accounting *accounting,
-                            const struct iteration_span *span, json_object *row) {
+static void describe_pauses(const struct explanation *explanation, const struct iteration_span *span,
+                            json_object *row) {
     json_object *pauses = doc_add_list(row, "pauses");
     for (const struct pause *pause = span->pauses; pause < span->pauses + PAUSES_KEPT && pause->ref; pause++) {
         json_object *entry = doc_append_map(pauses);
-        doc_set_int(entry, "time_ns", pause->start_ns - plan->start_ns);
+        doc_set_int(entry, "time_ns", pause->start_ns - explanation->plan->start_ns);
         doc_set_int(entry, "duration_ns", pause->duration_ns);
         row_set_task(entry, pause->ref->info);
-        describe_cause(accounting, &pause->cause, doc_add_map(entry, "cause"));
+        describe_cause(explanation->accounting, &pause->cause, doc_add_map(entry, "cause"));
     }
 }
 
@@ -69,7 +69,7 @@ static void describe_excess(const struct excess *excess, json_object *row) {
     doc_set_int(row, "unexplained_ns", excess->unexplained_ns);
     if (!excess->has_profiles)
         return;
-    if (excess->have_samples)
+    if (excess->has_samples)
         doc_set_bool(row, "profile_changed", excess->grown_function);
     doc_set_string(row, "grown_function", excess->grown_function);
     row_set_if(row, "grown_ns", excess->grown_function, excess->grown_ns);
@@ -93,7 +93,7 @@ static void describe_iteration(const struct explanation *explanation, const stru
     doc_set_int(row, "noise_ns", iteration->noise_ns);
     doc_set_int(row, "inside_ns", iteration->inside_ns);
     doc_set_double(row, "noise_share", iteration->noise_share);
-    describe_pauses(explanation->plan, explanation->accounting, span, row);
+    describe_pauses(explanation, span, row);
     row_set_if(row, "sibling_busy_ns", iteration->sibling_busy_ns >= 0, iteration->sibling_busy_ns);
     if (iteration->has_leftovers)
         doc_set_bool(row, "has_leftovers", true);
@@ -114,7 +114,7 @@ static void describe_gate(const struct explanation *explanation, json_object *do
     doc_set_string(doc, "gate_reason", is_failed ? NULL : reason ?: plan_run_why_unfinished(explanation->plan));
 }
 
-void explain_describe(const struct explanation *explanation, struct answer *answer) {
+static void describe_explanation(const struct explanation *explanation, struct answer *answer) {
     if (explanation->subject) {
         json_object *subject = doc_add_map(answer->doc, "subject");
         doc_set_int(subject, "pid", explanation->subject->ids[0]);
@@ -142,7 +142,7 @@ int query_explain(const struct request *request, struct answer *answer, GError *
     int r = explain_analyze(request, answer, &explanation, error);
     if (r != 0)
         return r;
-    explain_describe(explanation, answer);
+    describe_explanation(explanation, answer);
     if (request->explain.is_gate)
         describe_gate(explanation, answer->doc);
     return 0;

@@ -15,7 +15,7 @@ struct excess {
     int64_t median_ns;
     int64_t blocked_ns, unexplained_ns; /* of an outlier's extra time, after noise */
     bool has_profiles;                  /* its profile and the median's were read */
-    bool have_samples;                  /* and neither is empty */
+    bool has_samples;                   /* and neither is empty */
     const char *grown_function;         /* interned; NULL unless one took much of the extra time */
     int64_t grown_ns;
 };
@@ -23,13 +23,13 @@ struct excess {
 struct explained_iteration {
     unsigned number; /* from 1; 0 for a window without iterations */
     int64_t wall_ns;
-    const struct iteration_span *span; /* its threads and its causes have the most time first */
+    const struct iteration_span *span; /* its threads and causes are sorted, longest first */
     struct thread_times total;
     int64_t noise_ns, inside_ns; /* wall time lost to causes outside the selected tasks, and among them */
     double noise_share;
     int64_t sibling_busy_ns, page_faults, major_faults; /* -1 where not known */
     bool is_cut;                                        /* by --since or --until */
-    bool is_complete;                                   /* the records hold all of its threads' time */
+    bool is_complete;                                   /* all of its threads' time was recorded */
     bool has_leftovers;                                 /* a process of an earlier iteration ran in it */
     const char *reason;                                 /* why it cannot be judged; or NULL */
     enum verdict verdict;

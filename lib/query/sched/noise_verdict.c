@@ -6,19 +6,19 @@
 #include "base/order.h"
 #include "query/profile/top.h"
 
-/* An iteration is an outlier if it is this much slower than the median, and its profile changed if a function grew by
- * this share of the difference. */
+/* An iteration is an outlier if it is OUTLIER_SHARE slower than the median. Its profile changed if one function grew by
+ * CHANGED_SHARE of the difference. */
 #define OUTLIER_SHARE 0.05
 #define CHANGED_SHARE 0.3
 
-/* Noise that iterations share still varies by this part of itself. */
+/* Noise that is common to all iterations still varies by this fraction. */
 #define SHARED_SPREAD 0.25
 enum {
     ITERATIONS_TO_COMPARE = 3,
     OUTLIERS_PROFILED = 3
 };
 
-typedef double measure(const struct explained_iteration *iteration);
+typedef double metric_fn(const struct explained_iteration *iteration);
 
 static double wall_of(const struct explained_iteration *iteration) {
     return (double)iteration->wall_ns;
@@ -45,12 +45,12 @@ static double blocked_of(const struct explained_iteration *iteration) {
 }
 
 static int compare_by(const void *left, const void *right, void *context) {
-    measure *of = *(measure **)context;
+    metric_fn *of = *(metric_fn **)context;
     return ORDER_OF(of(*(void *const *)left), of(*(void *const *)right));
 }
 
 /* The iterations that --since and --until have not cut, in rising order. */
-static GPtrArray *sort_whole(GArray *iterations, measure *of) {
+static GPtrArray *sort_uncut(GArray *iterations, metric_fn *of) {
     GPtrArray *sorted = g_ptr_array_new();
     FOR_EACH_ITERATION (iteration, iterations)
         if (!iteration->is_cut)
@@ -63,12 +63,12 @@ static struct explained_iteration *lower_median(const GPtrArray *sorted, unsigne
     return sorted->pdata[(count - 1) / 2];
 }
 
-static int64_t median_ns(GArray *iterations, measure *of) {
-    g_autoptr(GPtrArray) sorted = sort_whole(iterations, of);
+static int64_t median_ns(GArray *iterations, metric_fn *of) {
+    g_autoptr(GPtrArray) sorted = sort_uncut(iterations, of);
     return (int64_t)of(lower_median(sorted, sorted->len));
 }
 
-/* Each function's own time in an iteration, by its interned name. */
+/* Each function's self time in an iteration, by its interned name. */
 static GHashTable *read_profile(struct request request, const struct explained_iteration *iteration) {
     GHashTable *times = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(answer) unused = answer_new();
@@ -104,18 +104,18 @@ static void compare_profiles(const struct request *request, struct explained_ite
             most_ns = growth_ns;
         }
     }
-    /* Two counts of samples differ by their square root anyway. */
+    /* Sample counts differ by about their square root through chance alone. */
     bool changed = grown && (double)most_ns > MAX(CHANGED_SHARE * (double)(outlier->wall_ns - typical->wall_ns),
                                                   3 * sqrt((double)time_in(usual, grown) * NS_PER_MS));
     outlier->excess.has_profiles = true;
-    outlier->excess.have_samples = g_hash_table_size(slow) && g_hash_table_size(usual);
+    outlier->excess.has_samples = g_hash_table_size(slow) && g_hash_table_size(usual);
     outlier->excess.grown_function = changed ? grown : NULL;
     outlier->excess.grown_ns = most_ns;
 }
 
-/* Takes from the extra time what grew beside the medians. Some thread is nearly always blocked, waiting for the others;
- * so blocking counts only as far as the threads did not run for longer. */
-static void divide_excess(struct explained_iteration *outlier, const struct explained_iteration *medians) {
+/* Attributes an outlier's extra time to whatever exceeds its median. Some thread is nearly always blocked waiting for
+ * the others, so blocking explains only the part that extra running time does not. */
+static void attribute_excess(struct explained_iteration *outlier, const struct explained_iteration *medians) {
     int64_t excess_ns = outlier->wall_ns - medians->wall_ns;
     excess_ns -= CLAMP(outlier->noise_ns - medians->noise_ns, 0, excess_ns);
     excess_ns -= CLAMP(outlier->inside_ns - medians->inside_ns, 0, excess_ns);
@@ -126,7 +126,7 @@ static void divide_excess(struct explained_iteration *outlier, const struct expl
 }
 
 void verdict_find_outliers(GArray *iterations, const struct request *request) {
-    g_autoptr(GPtrArray) by_wall = sort_whole(iterations, wall_of);
+    g_autoptr(GPtrArray) by_wall = sort_uncut(iterations, wall_of);
     if (by_wall->len < ITERATIONS_TO_COMPARE)
         return;
     const struct explained_iteration *typical = lower_median(by_wall, by_wall->len);
@@ -142,22 +142,22 @@ void verdict_find_outliers(GArray *iterations, const struct request *request) {
         bool is_outlier = (double)(iteration->wall_ns - typical->wall_ns) > OUTLIER_SHARE * (double)typical->wall_ns;
         iteration->excess = (struct excess){true, is_outlier, typical->wall_ns};
         if (is_outlier)
-            divide_excess(iteration, &medians);
+            attribute_excess(iteration, &medians);
         if (is_outlier && request && by_wall->len - i <= OUTLIERS_PROFILED)
             compare_profiles(request, iteration, typical);
     }
 }
 
-/* The typical one of the quietest iterations, if even those are over the limit; else NULL. */
+/* The median of the quietest iterations, if even those are over the limit; else NULL. */
 static const struct explained_iteration *find_shared_noise(GArray *iterations, double max_noise) {
-    g_autoptr(GPtrArray) by_noise = sort_whole(iterations, noise_share_of);
+    g_autoptr(GPtrArray) by_noise = sort_uncut(iterations, noise_share_of);
     if (by_noise->len < ITERATIONS_TO_COMPARE || noise_share_of(by_noise->pdata[0]) <= max_noise)
         return NULL;
     double most = noise_share_of(by_noise->pdata[0]) * (1 + SHARED_SPREAD);
-    unsigned alike = 1;
-    while (alike < by_noise->len && noise_share_of(by_noise->pdata[alike]) <= most)
-        alike++;
-    return lower_median(by_noise, alike);
+    unsigned similar = 1;
+    while (similar < by_noise->len && noise_share_of(by_noise->pdata[similar]) <= most)
+        similar++;
+    return lower_median(by_noise, similar);
 }
 
 void verdict_judge(struct explanation *explanation, double max_noise) {

@@ -6,11 +6,11 @@
 /* The share of an iteration that outside causes may take, unless --max-noise says otherwise. */
 #define VERDICT_MAX_NOISE 0.02
 
-/* Marks the iterations that are slower than the median, and divides the difference. It compares the profiles of the
- * slowest with the median's, unless `request` is NULL. */
+/* Marks the iterations that are slower than the median, and attributes their extra time. Unless `request` is NULL, it
+ * also compares the profiles of the slowest with the median's. */
 void verdict_find_outliers(GArray *iterations, const struct request *request);
 
-/* Gives each iteration its verdict, and the whole the worst. */
+/* Sets each iteration's verdict. The overall verdict is the worst of them. */
 void verdict_judge(struct explanation *explanation, double max_noise);
 
 const char *verdict_name(enum verdict verdict);

@@ -3,20 +3,16 @@
 #include <inttypes.h>
 
 #include "base/lower_bound.h"
+#include "base/order.h"
 #include "query/profile/sample_cursor.h"
 
 /* The sample is taken just after the switch's own record. */
 #define LAG_MAX_NS (200 * NS_PER_US)
 
-struct moment {
+struct offcpu_sample {
     uint32_t thread;
     int64_t time_ns;
-    struct offcpu_stack sample;
-};
-
-struct reading {
-    struct offcpu_stacks *samples;
-    struct symbolizer *symbolizer;
+    struct offcpu_stack stack;
 };
 
 static void place_free(void *pointer) {
@@ -43,8 +39,8 @@ static char *name_futex(struct symbolizer *symbolizer, const struct sample_curso
     return g_strdup_printf("futex at 0x%" PRIx64 " in %s", sample_cursor_address(at), record->access.region->name);
 }
 
-/* `futex` is the sample's access, if it has one; that is a guess until the stack bears it out. */
-static const char *object_of(const struct reading *reading, const GPtrArray *locations,
+/* What a stack waits on. `futex` is the sample's access, or NULL. It is used only if the stack is in futex code. */
+static const char *object_of(const struct offcpu_stacks *stacks, const GPtrArray *locations,
                              const struct sample_cursor *futex) {
     const char *call = NULL;
     for (unsigned i = 0; i < locations->len && source_location_is_in_kernel(locations->pdata[i]); i++) {
@@ -55,14 +51,14 @@ static const char *object_of(const struct reading *reading, const GPtrArray *loc
                                                           : call;
         call = g_str_has_prefix(function, "ksys_") ? function + strlen("ksys_") : call;
         if (futex && strstr(function, "futex")) {
-            g_autofree char *name = name_futex(reading->symbolizer, futex);
-            return g_string_chunk_insert_const(reading->samples->strings, name);
+            g_autofree char *name = name_futex(stacks->symbolizer, futex);
+            return g_string_chunk_insert_const(stacks->strings, name);
         }
     }
     return call;
 }
 
-static bool is_idling(const char *function) {
+static bool is_idle_function(const char *function) {
     static const char *const parts[] = {"nanosleep", "pthread_join", "pthread_clockjoin",
                                         "do_wait",   "sigsuspend",   "sys_pause"};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -78,17 +74,17 @@ static bool is_go_scheduler(const char *function) {
     return g_strv_contains(functions, function);
 }
 
-static uint32_t place_of(const struct reading *reading, const struct sample_cursor *at, bool has_access) {
+static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
-    profile_name_stack(at->cursor, reading->symbolizer, &at->sample, locations);
-    struct wait_place place = {.object = object_of(reading, locations, has_access ? at : NULL),
+    profile_name_stack(at->cursor, stacks->symbolizer, &at->sample, locations);
+    struct wait_place place = {.object = object_of(stacks, locations, has_access ? at : NULL),
                                .stack = g_ptr_array_new()};
     g_autoptr(GString) key = g_string_new(place.object);
     const struct source_location *in_user_space = NULL;
     for (unsigned i = first_frame(locations); i < locations->len; i++) {
         const struct source_location *location = locations->pdata[i];
         place.is_idle |= (location->is_library || source_location_is_in_kernel(location)) && !place.location &&
-                         is_idling(location->function);
+                         is_idle_function(location->function);
         place.is_go_scheduler |= !place.location && is_go_scheduler(location->function);
         g_ptr_array_add(place.stack, (char *)location->function);
         g_string_append_printf(key, "\n%p", (const void *)location->function);
@@ -99,67 +95,67 @@ static uint32_t place_of(const struct reading *reading, const struct sample_curs
     place.location = place.location ?: in_user_space ?: locations->pdata[first_frame(locations)];
     place.function = place.location->function;
     g_string_append_printf(key, ":%u", place.location->line);
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(reading->samples->numbers, key->str));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->numbers, key->str));
     if (number) {
         g_ptr_array_unref(place.stack);
         return number;
     }
-    g_ptr_array_add(reading->samples->places, g_memdup2(&place, sizeof place));
-    g_hash_table_insert(reading->samples->numbers, g_strdup(key->str), GUINT_TO_POINTER(reading->samples->places->len));
-    return reading->samples->places->len;
+    g_ptr_array_add(stacks->places, g_memdup2(&place, sizeof place));
+    g_hash_table_insert(stacks->numbers, g_strdup(key->str), GUINT_TO_POINTER(stacks->places->len));
+    return stacks->places->len;
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
-    const struct reading *reading = context;
-    GArray *moments = reading->samples->moments;
+    const struct offcpu_stacks *stacks = context;
+    GArray *samples = stacks->samples;
     g_autoptr(cursor) cursor = cursor_new_unbroken(plan, shard, RING_SAMPLES);
     cursor->quiet = true;
     unsigned last = 0;
     for (struct sample_cursor at = {cursor, .wants_blocking = true}; sample_cursor_next(&at);) {
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
         bool is_access = cursor->record.type == RECORD_ACCESS;
-        struct moment moment = {at.ref->identities[IDENTITY_THREAD]->number,
-                                at.sample.time_ns,
-                                {.odds = (uint32_t)at.sample.sample.period}};
-        last = is_access ? last : g_array_append_val(moments, moment)->len - 1;
-        g_array_index(moments, struct moment, last).sample.place = place_of(reading, &at, is_access);
+        struct offcpu_sample sample = {at.ref->identities[IDENTITY_THREAD]->number,
+                                       at.sample.time_ns,
+                                       {.period = (uint32_t)at.sample.sample.period}};
+        last = is_access ? last : g_array_append_val(samples, sample)->len - 1;
+        g_array_index(samples, struct offcpu_sample, last).stack.place = place_of(stacks, &at, is_access);
     }
 }
 
-static int compare_moments(const void *left, const void *right) {
-    const struct moment *a = left, *b = right;
-    return (a->thread > b->thread) - (a->thread < b->thread) ?: (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+static int compare_samples(const void *left, const void *right) {
+    const struct offcpu_sample *a = left, *b = right;
+    return ORDER_OF(a->thread, b->thread) ?: ORDER_OF(a->time_ns, b->time_ns);
 }
 
 struct offcpu_stacks *offcpu_stacks_read(struct query_plan *plan, struct symbolizer *symbolizer) {
-    struct offcpu_stacks *samples = g_new(struct offcpu_stacks, 1);
-    *samples = (struct offcpu_stacks){
-        g_ptr_array_new_with_free_func(place_free), g_array_new(FALSE, FALSE, sizeof(struct moment)),
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_string_chunk_new(1024)};
-    plan_each_shard(plan, read_shard, &(struct reading){samples, symbolizer});
-    g_array_sort(samples->moments, compare_moments);
-    return samples;
+    struct offcpu_stacks *stacks = g_new(struct offcpu_stacks, 1);
+    *stacks = (struct offcpu_stacks){
+        g_ptr_array_new_with_free_func(place_free), g_array_new(FALSE, FALSE, sizeof(struct offcpu_sample)),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), symbolizer, g_string_chunk_new(1024)};
+    plan_each_shard(plan, read_shard, stacks);
+    g_array_sort(stacks->samples, compare_samples);
+    return stacks;
 }
 
-void offcpu_stacks_free(struct offcpu_stacks *samples) {
-    if (!samples)
+void offcpu_stacks_free(struct offcpu_stacks *stacks) {
+    if (!stacks)
         return;
-    g_ptr_array_unref(samples->places);
-    g_array_unref(samples->moments);
-    g_hash_table_unref(samples->numbers);
-    g_string_chunk_free(samples->strings);
-    g_free(samples);
+    g_ptr_array_unref(stacks->places);
+    g_array_unref(stacks->samples);
+    g_hash_table_unref(stacks->numbers);
+    g_string_chunk_free(stacks->strings);
+    g_free(stacks);
 }
 
-struct offcpu_stack offcpu_stacks_find(const struct offcpu_stacks *samples, const struct task_ref *ref, int64_t left_ns,
+struct offcpu_stack offcpu_stacks_find(const struct offcpu_stacks *stacks, const struct task_ref *ref, int64_t left_ns,
                                        int64_t woken_ns, unsigned *hint) {
-    const struct moment *all = (const void *)samples->moments->data;
-    struct moment wanted = {ref->identities[IDENTITY_THREAD]->number, left_ns};
+    const struct offcpu_sample *all = (const void *)stacks->samples->data;
+    struct offcpu_sample wanted = {ref->identities[IDENTITY_THREAD]->number, left_ns};
     unsigned low = *hint;
-    if (low == 0 || compare_moments(&all[low - 1], &wanted) >= 0 ||
-        (low < samples->moments->len && compare_moments(&all[low], &wanted) < 0))
-        *hint = low = COUNT_LEADING(at, samples->moments->len, compare_moments(&all[at], &wanted) < 0);
-    bool found = low < samples->moments->len && all[low].thread == wanted.thread &&
+    if (low == 0 || compare_samples(&all[low - 1], &wanted) >= 0 ||
+        (low < stacks->samples->len && compare_samples(&all[low], &wanted) < 0))
+        *hint = low = COUNT_LEADING(at, stacks->samples->len, compare_samples(&all[at], &wanted) < 0);
+    bool found = low < stacks->samples->len && all[low].thread == wanted.thread &&
                  all[low].time_ns <= MIN(left_ns + LAG_MAX_NS, woken_ns);
-    return found ? all[low].sample : (struct offcpu_stack){0};
+    return found ? all[low].stack : (struct offcpu_stack){0};
 }

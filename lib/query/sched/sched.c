@@ -2,9 +2,7 @@
 
 #include "base/order.h"
 #include "base/u128_map.h"
-#include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
-#include "query/sched/cpu_usage.h"
 #include "query/sched/sched_replay_parallel.h"
 
 struct sched_table {

@@ -32,7 +32,7 @@ static void set_percentiles(json_object *row, const char *name, const struct spa
     }
 }
 
-/* By powers of two, from the first that has any to the last. */
+/* One row for each power of two, from the first non-empty one to the last. */
 static void describe_histogram(const struct histogram *histogram, json_object *rows) {
     uint64_t left = histogram->count;
     for (unsigned start = 0, step = 1 << HISTOGRAM_STEP_BITS; left && start < HISTOGRAM_BUCKETS; start += step) {

@@ -3,15 +3,15 @@
 #include "base/cpu_count.h"
 #include "base/lower_bound.h"
 
-/* A thread that belongs to this core and is not on it. It is shared by the thread's actors, since it can be renamed. */
+/* The state of a thread that belongs to this CPU but is not running. A renamed thread's task refs share one. */
 struct offcpu_state {
-    struct task_sched_stats *task; /* NULL while the thread is on the core, or elsewhere */
-    int64_t left_ns, woken_ns;     /* the latter is INT64_MAX until then */
-    int64_t arrived_ns;            /* on this core, if it was moved here */
+    struct task_sched_stats *task; /* NULL while the thread is running, or is on another CPU */
+    int64_t left_ns, woken_ns;     /* `woken_ns` is INT64_MAX until the wake-up */
+    int64_t arrived_ns;            /* on this CPU, if it migrated here */
     bool throttled;
 };
 
-/* As `left_ns`: the thread is as the timeline behind this one left it, but for a wake-up. */
+/* A value of `left_ns`: apart from a wake-up, the thread is in the state that the previous chunk left it in. */
 #define INHERITED_NS INT64_MIN
 
 struct replay {
@@ -20,95 +20,94 @@ struct replay {
     GPtrArray *tasks;
     struct task_sched_stats **by_id; /* those of the current segment */
     uint32_t id_limit;
-    GHashTable *by_ref, *absences;
+    GHashTable *by_ref, *offcpu_by_thread;
     struct task_sched_stats *running;
     int64_t running_since_ns;
     int64_t unseen_switches, unseen_ns;
     bool is_ahead, is_at_break;
-    struct range *ranges, *ranges_end;  /* the selected time, on the axis */
-    const struct range *near;           /* the one that was last asked about */
-    int64_t plain_from_ns, plain_to_ns; /* the part of that in the unbroken time that is being read */
+    struct range *ranges, *ranges_end;          /* the selected time, on the axis */
+    const struct range *current;                /* the range that was last looked up */
+    int64_t unclipped_from_ns, unclipped_to_ns; /* its overlap with the contiguous time that is being read */
 };
 
-/* What may be taken for granted of a record. These are constants, from which the compiler makes shorter ways through
- * the steps that every switch takes. */
-struct known {
-    bool is_plain;      /* nothing is to be cut from the intervals that end with it */
+/* What is known of a record at compile time. The compiler uses it to specialize the code that runs for each switch. */
+struct fast_path {
+    bool is_unclipped;  /* the intervals that end at the record need no clipping */
     bool is_unobserved; /* the observer has no callback */
 };
 
-#define NOTHING_KNOWN ((struct known){0})
+#define SLOW_PATH ((struct fast_path){0})
 
-static struct task_sched_stats *meet(struct replay *replay, const struct task_ref *ref) {
+static struct task_sched_stats *get_stats(struct replay *replay, const struct task_ref *ref) {
     struct task_sched_stats *task = g_hash_table_lookup(replay->by_ref, ref);
     if (task)
         return task;
     struct {
         struct task_sched_stats task;
-        struct offcpu_state offcpu; /* of use in the first of a thread's actors */
+        struct offcpu_state offcpu; /* used only in a thread's first task ref */
     } *both = g_malloc0(sizeof *both);
     task = &both->task;
     task->ref = ref;
     task->has_histograms = replay->observer.wants_histograms && ref->selected;
-    task->offcpu = g_hash_table_lookup(replay->absences, ref->identities[IDENTITY_THREAD]);
+    task->offcpu = g_hash_table_lookup(replay->offcpu_by_thread, ref->identities[IDENTITY_THREAD]);
     if (!task->offcpu) {
         task->offcpu = &both->offcpu;
         *task->offcpu = (struct offcpu_state){replay->is_ahead ? task : NULL, INHERITED_NS, INT64_MAX};
-        g_hash_table_insert(replay->absences, ref->identities[IDENTITY_THREAD], task->offcpu);
+        g_hash_table_insert(replay->offcpu_by_thread, ref->identities[IDENTITY_THREAD], task->offcpu);
     }
     g_hash_table_insert(replay->by_ref, (void *)ref, task);
     g_ptr_array_add(replay->tasks, task);
     return task;
 }
 
-static G_GNUC_NO_INLINE struct task_sched_stats *meet_id(struct replay *replay, uint32_t id) {
+static G_GNUC_NO_INLINE struct task_sched_stats *add_id(struct replay *replay, uint32_t id) {
     if (id >= replay->id_limit) {
         uint32_t limit = 2 * id + 64;
         replay->by_id = g_renew(struct task_sched_stats *, replay->by_id, limit);
         while (replay->id_limit < limit)
             replay->by_id[replay->id_limit++] = NULL;
     }
-    return replay->by_id[id] = meet(replay, cursor_ref_with_id(replay->cursor, id));
+    return replay->by_id[id] = get_stats(replay, cursor_ref_with_id(replay->cursor, id));
 }
 
 static inline struct task_sched_stats *task_with_id(struct replay *replay, uint32_t id) {
     if (G_LIKELY(id < replay->id_limit && replay->by_id[id]))
         return replay->by_id[id];
-    return id ? meet_id(replay, id) : NULL;
+    return id ? add_id(replay, id) : NULL;
 }
 
-static inline void set_near(struct replay *replay, const struct range *range) {
-    replay->near = range;
-    replay->plain_from_ns = MAX(range->from_ns, replay->cursor->stretch_ns);
-    replay->plain_to_ns = range->to_ns;
+static inline void set_current_range(struct replay *replay, const struct range *range) {
+    replay->current = range;
+    replay->unclipped_from_ns = MAX(range->from_ns, replay->cursor->stretch_ns);
+    replay->unclipped_to_ns = range->to_ns;
 }
 
 /* The first range that does not end before a time, or `ranges_end`. */
 static inline const struct range *range_from(struct replay *replay, int64_t time_ns) {
     const struct range *all = replay->ranges;
-    if (G_UNLIKELY(time_ns < replay->near->from_ns || time_ns > replay->near->to_ns)) {
+    if (G_UNLIKELY(time_ns < replay->current->from_ns || time_ns > replay->current->to_ns)) {
         const struct range *found =
             all + COUNT_LEADING(at, (unsigned)(replay->ranges_end - all), all[at].to_ns < time_ns);
-        set_near(replay, MIN(found, replay->ranges_end - 1));
+        set_current_range(replay, MIN(found, replay->ranges_end - 1));
         return found;
     }
-    return replay->near;
+    return replay->current;
 }
 
-/* A quick way to tell of most intervals that nothing is to be cut from them. */
-static inline bool is_plain(const struct replay *replay, int64_t start_ns, int64_t end_ns) {
-    return G_LIKELY(start_ns >= replay->plain_from_ns && start_ns <= end_ns && end_ns <= replay->plain_to_ns);
+/* A fast test, true of most intervals, that an interval needs no clipping. */
+static inline bool is_unclipped(const struct replay *replay, int64_t start_ns, int64_t end_ns) {
+    return G_LIKELY(start_ns >= replay->unclipped_from_ns && start_ns <= end_ns && end_ns <= replay->unclipped_to_ns);
 }
 
 static inline bool is_inside(struct replay *replay) {
     int64_t time_ns = replay->cursor->record.time_ns;
-    if (is_plain(replay, time_ns, time_ns))
+    if (is_unclipped(replay, time_ns, time_ns))
         return true;
     const struct range *range = range_from(replay, time_ns);
     return range < replay->ranges_end && range->from_ns <= time_ns && cursor_is_inside(replay->cursor);
 }
 
-/* Steps through the parts of an interval that are selected, and lie in the unbroken time that is being read. */
+/* Iterates over the parts of an interval that are selected and lie in the contiguous time that is being read. */
 struct parts {
     const struct range *next;
     int64_t start_ns, end_ns; /* of the interval */
@@ -144,13 +143,13 @@ static G_GNUC_NO_INLINE int64_t report_running(struct replay *replay, int64_t en
     return ns;
 }
 
-/* Accounts for the core's time so far, and returns how much of it was selected. */
-static inline int64_t account(struct replay *replay, int64_t time_ns, bool is_known, struct known known) {
+/* Accounts for the CPU's time up to `time_ns`, and returns how much of it was selected. */
+static inline int64_t account_running(struct replay *replay, int64_t time_ns, bool is_known, struct fast_path fast) {
     const struct sched_observer *observer = &replay->observer;
     int64_t since_ns = replay->running_since_ns, ns = time_ns - since_ns;
-    if (!known.is_plain)
+    if (!fast.is_unclipped)
         ns = report_running(replay, time_ns, is_known);
-    else if (!known.is_unobserved && observer->on_running && ns)
+    else if (!fast.is_unobserved && observer->on_running && ns)
         observer->on_running(observer->context, replay->running, since_ns, time_ns, is_known);
     if (replay->running)
         replay->running->ns[ACTIVITY_RUNNING] += ns;
@@ -158,9 +157,9 @@ static inline int64_t account(struct replay *replay, int64_t time_ns, bool is_kn
     return ns;
 }
 
-static inline void hand_over(struct replay *replay, struct task_sched_stats *next, int64_t time_ns,
-                             struct known known) {
-    account(replay, time_ns, true, known);
+static inline void set_running(struct replay *replay, struct task_sched_stats *next, int64_t time_ns,
+                               struct fast_path fast) {
+    account_running(replay, time_ns, true, fast);
     replay->running = next;
     if (next)
         next->offcpu->task = NULL;
@@ -173,33 +172,32 @@ static inline void report_queued(struct replay *replay, const struct offcpu_stat
             observer->on_queued(observer->context, offcpu->task, part.from_ns, part.to_ns, offcpu->throttled);
 }
 
-static G_GNUC_NO_INLINE void report_absence(struct replay *replay, struct offcpu_state offcpu, int64_t end_ns,
-                                            uint32_t waker_kind, uint32_t waker) {
+static G_GNUC_NO_INLINE void charge_clipped_offcpu(struct replay *replay, struct offcpu_state offcpu, int64_t end_ns,
+                                                   uint32_t waker_kind, uint32_t waker) {
     const struct sched_observer *observer = &replay->observer;
-    struct blocked_interval blocked_interval = {offcpu.left_ns, MIN(offcpu.woken_ns, end_ns), waker_kind,
-                                                .is_first_part = true};
-    FOR_EACH_PART (part, replay, blocked_interval.woken_ns, end_ns)
+    struct blocked_interval wait = {offcpu.left_ns, MIN(offcpu.woken_ns, end_ns), waker_kind, .is_first_part = true};
+    FOR_EACH_PART (part, replay, wait.woken_ns, end_ns)
         offcpu.task->ns[ACTIVITY_WAITING] += part.to_ns - part.from_ns;
     report_queued(replay, &offcpu, end_ns);
-    FOR_EACH_PART (part, replay, blocked_interval.left_ns, blocked_interval.woken_ns) {
+    FOR_EACH_PART (part, replay, wait.left_ns, wait.woken_ns) {
         offcpu.task->ns[ACTIVITY_BLOCKED] += part.to_ns - part.from_ns;
         if (!observer->on_blocked)
             continue;
-        blocked_interval.waker = cursor_ref_with_id(replay->cursor, waker);
-        observer->on_blocked(observer->context, offcpu.task, part.from_ns, part.to_ns, &blocked_interval);
-        blocked_interval.is_first_part = false;
+        wait.waker = cursor_ref_with_id(replay->cursor, waker);
+        observer->on_blocked(observer->context, offcpu.task, part.from_ns, part.to_ns, &wait);
+        wait.is_first_part = false;
     }
 }
 
 static inline void charge_offcpu(struct replay *replay, struct offcpu_state offcpu, int64_t end_ns,
-                                 struct coded_waker waker, struct known known) {
-    if (!known.is_plain) {
-        report_absence(replay, offcpu, end_ns, waker.kind, waker.task);
+                                 struct coded_waker waker, struct fast_path fast) {
+    if (!fast.is_unclipped) {
+        charge_clipped_offcpu(replay, offcpu, end_ns, waker.kind, waker.task);
         return;
     }
     offcpu.task->ns[ACTIVITY_BLOCKED] += offcpu.woken_ns - offcpu.left_ns;
     offcpu.task->ns[ACTIVITY_WAITING] += end_ns - offcpu.woken_ns;
-    if (known.is_unobserved)
+    if (fast.is_unobserved)
         return;
     const struct sched_observer *observer = &replay->observer;
     int64_t queued_ns = MAX(offcpu.woken_ns, offcpu.arrived_ns);
@@ -225,24 +223,24 @@ static inline void report_event(struct replay *replay, struct task_sched_stats *
         replay->observer.on_event(replay->observer.context, task, &replay->cursor->record);
 }
 
-/* Nobody knows when in this time the turn ended, so it is no task's running time. */
-static G_GNUC_NO_INLINE void pass_over_turn(struct replay *replay, const struct task_sched_stats *next) {
+/* The kernel did not report when the time slice ended, so this time counts as no task's running time. */
+static G_GNUC_NO_INLINE void skip_unseen_slice(struct replay *replay, const struct task_sched_stats *next) {
     bool matters = (replay->running && replay->running->ref->selected) || (next && next->ref->selected);
     replay->running = NULL;
-    int64_t ns = account(replay, replay->cursor->record.time_ns, false, NOTHING_KNOWN);
+    int64_t ns = account_running(replay, replay->cursor->record.time_ns, false, SLOW_PATH);
     if (matters && is_inside(replay)) {
         replay->unseen_switches++;
         replay->unseen_ns += ns;
     }
 }
 
-static inline void leave(struct replay *replay, struct task_sched_stats *task, const struct coded_record *coded,
-                         int64_t time_ns, struct known known) {
+static inline void switch_out(struct replay *replay, struct task_sched_stats *task, const struct coded_record *coded,
+                              int64_t time_ns, struct fast_path fast) {
     const struct sched_observer *observer = &replay->observer;
-    if (known.is_plain || is_inside(replay)) {
+    if (fast.is_unclipped || is_inside(replay)) {
         task->voluntary += coded->voluntary;
         task->involuntary += !coded->voluntary;
-        if (!known.is_unobserved && observer->on_event) {
+        if (!fast.is_unobserved && observer->on_event) {
             struct record *record = &replay->cursor->record;
             record->type = RECORD_SWITCH;
             record->context_switch.state = coded->state;
@@ -258,38 +256,38 @@ static inline void leave(struct replay *replay, struct task_sched_stats *task, c
 }
 
 static inline void apply_switch(struct replay *replay, const struct coded_record *coded, int64_t time_ns,
-                                struct known known) {
+                                struct fast_path fast) {
     struct task_sched_stats *task = task_with_id(replay, coded->task), *next = task_with_id(replay, coded->next);
-    if (!known.is_plain && coded->state == STATE_UNSEEN)
-        pass_over_turn(replay, next);
+    if (!fast.is_unclipped && coded->state == STATE_UNSEEN)
+        skip_unseen_slice(replay, next);
     else if (task)
-        leave(replay, task, coded, time_ns, known);
+        switch_out(replay, task, coded, time_ns, fast);
     bool was_here = next && next->offcpu->task;
-    hand_over(replay, next, time_ns, known);
+    set_running(replay, next, time_ns, fast);
     if (!next)
         return;
     struct offcpu_state offcpu = offcpu_from(next, coded->history.blocked_ns, coded->history.waiting_ns, time_ns);
     offcpu.arrived_ns = was_here ? next->offcpu->arrived_ns : 0;
     offcpu.throttled = was_here && next->offcpu->throttled;
-    charge_offcpu(replay, offcpu, time_ns, coded->history.waker, known);
+    charge_offcpu(replay, offcpu, time_ns, coded->history.waker, fast);
     next->slice_start_ns = time_ns;
-    if (next->has_histograms && (known.is_plain || is_inside(replay)))
+    if (next->has_histograms && (fast.is_unclipped || is_inside(replay)))
         sparse_histogram_add(&next->histograms.delay, coded->history.waiting_ns);
 }
 
-static inline bool is_plain_switch(const struct replay *replay, const struct coded_record *coded, int64_t time_ns) {
+static inline bool is_unclipped_switch(const struct replay *replay, const struct coded_record *coded, int64_t time_ns) {
     const struct coded_history *history = &coded->history;
     return coded->state != STATE_UNSEEN && (history->blocked_ns | history->waiting_ns) >= 0 &&
-           is_plain(replay, replay->running_since_ns, time_ns) &&
-           time_ns - history->waiting_ns - history->blocked_ns >= replay->plain_from_ns;
+           is_unclipped(replay, replay->running_since_ns, time_ns) &&
+           time_ns - history->waiting_ns - history->blocked_ns >= replay->unclipped_from_ns;
 }
 
-/* A block opens with these records too, and then they say nothing new. */
+/* Each block also opens with RUNNING and OFF_CPU records, which then repeat the known state. */
 static inline void apply_running(struct replay *replay, struct task_sched_stats *task, int64_t time_ns) {
     if (task)
         task->slice_start_ns =
             replay->running && replay->running->offcpu == task->offcpu ? replay->running->slice_start_ns : 0;
-    hand_over(replay, task, time_ns, NOTHING_KNOWN);
+    set_running(replay, task, time_ns, SLOW_PATH);
 }
 
 static inline void apply_off_cpu(struct task_sched_stats *task, const struct record *record) {
@@ -302,7 +300,7 @@ static inline void apply_off_cpu(struct task_sched_stats *task, const struct rec
 }
 
 static inline void apply_left(struct replay *replay, struct task_sched_stats *task, int64_t time_ns) {
-    account(replay, time_ns, true, NOTHING_KNOWN);
+    account_running(replay, time_ns, true, SLOW_PATH);
     report_event(replay, task, NULL);
     if (task->offcpu->task)
         report_queued(replay, task->offcpu, time_ns);
@@ -323,7 +321,7 @@ static inline void apply_wakeup(struct replay *replay, struct task_sched_stats *
 }
 
 static G_GNUC_NO_INLINE void apply_any_switch(struct replay *replay, struct coded_record coded) {
-    apply_switch(replay, &coded, replay->cursor->record.time_ns, NOTHING_KNOWN);
+    apply_switch(replay, &coded, replay->cursor->record.time_ns, SLOW_PATH);
 }
 
 static void apply_other(struct replay *replay, const struct record *record) {
@@ -343,12 +341,12 @@ static void apply_other(struct replay *replay, const struct record *record) {
     }
 }
 
-static void close_all(struct replay *replay) {
-    hand_over(replay, NULL, replay->cursor->covered_ns, NOTHING_KNOWN);
+static void close_intervals(struct replay *replay) {
+    set_running(replay, NULL, replay->cursor->covered_ns, SLOW_PATH);
     for (unsigned i = 0; i < replay->tasks->len; i++) {
         struct offcpu_state *offcpu = ((struct task_sched_stats *)replay->tasks->pdata[i])->offcpu;
         if (offcpu->task)
-            report_absence(replay, *offcpu, replay->cursor->covered_ns, WAKER_NONE, 0);
+            charge_clipped_offcpu(replay, *offcpu, replay->cursor->covered_ns, WAKER_NONE, 0);
         offcpu->task = NULL;
     }
 }
@@ -364,7 +362,7 @@ static void stats_free(void *task) {
     g_free(task);
 }
 
-/* Without a run, the cursor keeps to the selected time by itself. */
+/* The selected ranges on the time axis. Without a run, the cursor itself keeps to the selected time. */
 static GArray *ranges_on_axis(const struct query_plan *plan) {
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
     int64_t shift_ns = plan_run_shift(plan);
@@ -382,10 +380,10 @@ static GArray *ranges_on_axis(const struct query_plan *plan) {
 
 static struct replay *make_replay(struct cursor *cursor, const struct sched_observer *observer) {
     struct replay replay = {cursor, *observer, g_ptr_array_new_with_free_func(stats_free),
-                            .by_ref = g_hash_table_new(NULL, NULL), .absences = g_hash_table_new(NULL, NULL)};
+                            .by_ref = g_hash_table_new(NULL, NULL), .offcpu_by_thread = g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) ranges = ranges_on_axis(cursor->plan);
     gsize count = 0;
-    replay.near = replay.ranges = g_array_steal(ranges, &count);
+    replay.current = replay.ranges = g_array_steal(ranges, &count);
     replay.ranges_end = replay.ranges + count;
     return copy_apart(&replay, sizeof replay);
 }
@@ -420,7 +418,7 @@ static bool skip_to_hand_over(struct replay *replay) {
 static G_GNUC_NO_INLINE int take_slow_step(struct replay *replay) {
     const struct record *record = &replay->cursor->record;
     enum cursor_step step = cursor_next(replay->cursor);
-    set_near(replay, replay->near);
+    set_current_range(replay, replay->current);
     if (step == CURSOR_RECORD && (record->type == RECORD_SWITCH || record->type == RECORD_WAKEUP))
         return 1;
     if (step == CURSOR_RECORD)
@@ -430,7 +428,7 @@ static G_GNUC_NO_INLINE int take_slow_step(struct replay *replay) {
     else if (step == CURSOR_END || (replay->is_at_break = replay->is_ahead))
         return -1;
     else
-        close_all(replay);
+        close_intervals(replay);
     return 0;
 }
 
@@ -450,8 +448,8 @@ static inline void read_records(struct replay *replay, const struct cursor_place
         int64_t time_ns = cursor->record.time_ns;
         if (coded.type == RECORD_WAKEUP)
             apply_wakeup(replay, task_with_id(replay, coded.task), time_ns);
-        else if (G_LIKELY(is_plain_switch(replay, &coded, time_ns)))
-            apply_switch(replay, &coded, time_ns, (struct known){true, is_unobserved});
+        else if (G_LIKELY(is_unclipped_switch(replay, &coded, time_ns)))
+            apply_switch(replay, &coded, time_ns, (struct fast_path){true, is_unobserved});
         else
             apply_any_switch(replay, coded);
         if (G_UNLIKELY(has_reached) && coded.type == RECORD_SWITCH)
@@ -464,7 +462,7 @@ __attribute__((flatten)) void replay_read(struct replay *replay, const struct cu
     const struct sched_observer *observer = &replay->observer;
     if (replay->is_ahead && !skip_to_hand_over(replay))
         return;
-    set_near(replay, replay->near);
+    set_current_range(replay, replay->current);
     if (observer->on_running || observer->on_event || observer->on_queued || observer->on_blocked)
         read_records(replay, until, false);
     else
@@ -481,11 +479,11 @@ void task_sched_stats_add(struct task_sched_stats *into, const struct task_sched
     sparse_histogram_merge(&into->histograms.slice, &from->histograms.slice);
 }
 
-static void absorb_task(struct replay *replay, const struct task_sched_stats *later) {
-    struct task_sched_stats *task = meet(replay, later->ref);
+static void merge_task(struct replay *replay, const struct task_sched_stats *later) {
+    struct task_sched_stats *task = get_stats(replay, later->ref);
     struct offcpu_state offcpu = *later->offcpu;
     task_sched_stats_add(task, later);
-    offcpu.task = offcpu.task ? meet(replay, offcpu.task->ref) : NULL;
+    offcpu.task = offcpu.task ? get_stats(replay, offcpu.task->ref) : NULL;
     if (!offcpu.task || offcpu.left_ns != INHERITED_NS)
         *task->offcpu = offcpu;
     else if (offcpu.woken_ns != INT64_MAX)
@@ -496,30 +494,30 @@ static void replay_free(struct replay *replay) {
     cursor_free(replay->cursor);
     g_ptr_array_unref(replay->tasks);
     g_hash_table_unref(replay->by_ref);
-    g_hash_table_unref(replay->absences);
+    g_hash_table_unref(replay->offcpu_by_thread);
     g_free(replay->by_id);
     g_free(replay->ranges);
     g_aligned_free(replay);
 }
 DEFINE_AUTOPTR(replay, replay_free);
 
-bool replay_absorb(struct replay *replay, struct replay *ahead) {
+bool replay_merge(struct replay *replay, struct replay *ahead) {
     g_autoptr(replay) later = ahead;
     if (!cursor_take_over(later->cursor, replay->cursor))
         return false;
     for (unsigned i = 0; i < later->tasks->len; i++)
-        absorb_task(replay, later->tasks->pdata[i]);
+        merge_task(replay, later->tasks->pdata[i]);
     cursor_free(replay->cursor);
     replay->cursor = g_steal_pointer(&later->cursor);
     replay->id_limit = 0;
-    replay->running = later->running ? meet(replay, later->running->ref) : NULL;
+    replay->running = later->running ? get_stats(replay, later->running->ref) : NULL;
     if (replay->running)
         replay->running->slice_start_ns = later->running->slice_start_ns;
     replay->running_since_ns = later->running_since_ns;
     replay->unseen_switches += later->unseen_switches;
     replay->unseen_ns += later->unseen_ns;
     if (later->is_at_break)
-        close_all(replay);
+        close_intervals(replay);
     return !later->is_at_break;
 }
 

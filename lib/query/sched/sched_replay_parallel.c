@@ -4,16 +4,16 @@
 #include "base/fd.h"
 #include "base/units.h"
 
-/* Less than this is read sooner than a thread starts. */
+/* Reading less than this takes less time than starting a thread. */
 #define CHUNK_SIZE_MIN (128 * KIB)
 
-/* Cores differ in speed, so a long reading is cut finer, for the faster ones to take more of it. */
+/* CPUs differ in speed, so a share this large is cut finer, and the faster CPUs take more of it. */
 #define LONG_SHARE_SIZE (4 * MIB)
 enum {
     CHUNKS_PER_LONG_SHARE = 4
 };
 
-struct chunk {
+struct replay_chunk {
     struct cursor_place start;
     uint64_t size_before;
     const struct cursor_place *until; /* NULL for the last */
@@ -29,26 +29,25 @@ uint64_t sched_replay_chunk_size(const struct query_plan *plan) {
     return share < size && share >= LONG_SHARE_SIZE ? share / CHUNKS_PER_LONG_SHARE : MAX(share, CHUNK_SIZE_MIN);
 }
 
-/* Lists each block that is to be read as a chunk, and returns their size. */
-static uint64_t list_blocks(const struct query_plan *plan, const GArray *segment_ranges, GArray *chunks) {
+/* Appends a chunk for each block that is to be read, and returns their total size. */
+static uint64_t list_blocks(const struct query_plan *plan, const GArray *ranges, GArray *chunks) {
     uint64_t size = 0;
-    int64_t stretch_ns = 0, covered_ns = INT64_MIN;
-    for (unsigned i = 0; i < segment_ranges->len; i++) {
-        const struct segment_range *segment_range = &g_array_index(segment_ranges, struct segment_range, i);
-        auto_fd int fd = segment_open(plan->store, segment_range->segment);
+    int64_t contiguous_ns = 0, covered_ns = INT64_MIN;
+    for (unsigned i = 0; i < ranges->len; i++) {
+        const struct segment_range *range = &g_array_index(ranges, struct segment_range, i);
+        auto_fd int fd = segment_open(plan->store, range->segment);
         if (fd < 0) {
-            g_array_set_size(chunks, 0); /* or threads might later fill in its blocks at once */
+            g_array_set_size(chunks, 0); /* or several threads might later load its block index at once */
             break;
         }
-        for (unsigned j = 0; j < segment_range->segment->blocks->len; j++) {
-            const struct block_place *block = &g_array_index(segment_range->segment->blocks, struct block_place, j);
-            int64_t start_ns = block->start_ns + segment_range->shift_ns,
-                    end_ns = block->end_ns + segment_range->shift_ns;
-            if (block->type != BLOCK_RECORDS || start_ns > segment_range->to_ns || end_ns < segment_range->from_ns)
+        for (unsigned j = 0; j < range->segment->blocks->len; j++) {
+            const struct block_place *block = &g_array_index(range->segment->blocks, struct block_place, j);
+            int64_t start_ns = block->start_ns + range->shift_ns, end_ns = block->end_ns + range->shift_ns;
+            if (block->type != BLOCK_RECORDS || start_ns > range->to_ns || end_ns < range->from_ns)
                 continue;
-            stretch_ns = start_ns > covered_ns ? MAX(start_ns, segment_range->from_ns) : stretch_ns;
-            covered_ns = MIN(end_ns, segment_range->to_ns);
-            g_array_append_vals(chunks, &(struct chunk){{i, j, stretch_ns}, size}, 1);
+            contiguous_ns = start_ns > covered_ns ? MAX(start_ns, range->from_ns) : contiguous_ns;
+            covered_ns = MIN(end_ns, range->to_ns);
+            g_array_append_vals(chunks, &(struct replay_chunk){{i, j, contiguous_ns}, size}, 1);
             size += block->size;
         }
     }
@@ -57,9 +56,9 @@ static uint64_t list_blocks(const struct query_plan *plan, const GArray *segment
 
 /* All chunks but the first. */
 static GArray *plan_chunks(const struct query_plan *plan, const struct shard *shard, unsigned count) {
-    GArray *chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk));
+    GArray *chunks = g_array_new(FALSE, FALSE, sizeof(struct replay_chunk));
     uint64_t size = count > 1 ? list_blocks(plan, shard->full_ranges[RING_SCHED], chunks) : 0;
-    struct chunk *all = (void *)chunks->data;
+    struct replay_chunk *all = (void *)chunks->data;
     unsigned kept = 0;
     for (unsigned i = 1; i < chunks->len && kept + 1 < count; i++)
         if (all[i].size_before >= size / count * (kept + 1))
@@ -70,7 +69,7 @@ static GArray *plan_chunks(const struct query_plan *plan, const struct shard *sh
 }
 
 static void *run_chunk(void *pointer) {
-    struct chunk *chunk = pointer;
+    struct replay_chunk *chunk = pointer;
     replay_read(chunk->replay, chunk->until);
     return NULL;
 }
@@ -78,16 +77,16 @@ static void *run_chunk(void *pointer) {
 GPtrArray *sched_replay_parallel(struct query_plan *plan, const struct shard *shard, uint64_t chunk_size) {
     unsigned count = (unsigned)((cursor_unbroken_size(shard, RING_SCHED) + chunk_size / 2) / chunk_size);
     g_autoptr(GArray) chunks = plan_chunks(plan, shard, count);
-    struct chunk *all = (void *)chunks->data;
+    struct replay_chunk *all = (void *)chunks->data;
     struct replay *replay = replay_new(plan, shard, &(struct sched_observer){.wants_histograms = true});
     for (unsigned i = 0; i < chunks->len; i++) {
         all[i].replay = replay_new_ahead(replay, all[i].start);
-        all[i].thread = g_thread_new("leg", run_chunk, &all[i]);
+        all[i].thread = g_thread_new("replay", run_chunk, &all[i]);
     }
     replay_read(replay, chunks->len ? &all[0].start : NULL);
     for (unsigned i = 0; i < chunks->len; i++) {
         g_thread_join(all[i].thread);
-        if (!replay_absorb(replay, all[i].replay))
+        if (!replay_merge(replay, all[i].replay))
             replay_read(replay, all[i].until);
     }
     return replay_finish(replay);

@@ -2,12 +2,12 @@
 
 #include "base/lower_bound.h"
 
-/* A wait is charged to the turns that it spans. Of one that spans more than this many, the start goes unseen. */
+/* A wait is charged to the time slices that it spans. If it spans more than this many, the oldest are not charged. */
 enum {
     TIMESLICES_KEPT = 1 << 16
 };
 
-/* The deepest idle states are left sooner. A longer wait for an idle core is the hypervisor's, or a CPU quota's. */
+/* Leaving the deepest idle state takes less. A longer wait for an idle CPU is due to the hypervisor or a CPU quota. */
 #define WAKEUP_MAX_NS NS_PER_MS
 
 struct timeslice {
@@ -17,20 +17,19 @@ struct timeslice {
     int64_t uncharged_until_ns; /* no wait has been charged for the part before this */
 };
 
-/* One shard's share of the work. It has periods of its own, which are merged at the end. */
+/* The state of one shard's replay. It has its own copy of the spans, which is merged at the end. */
 struct shard_accounting {
     const struct query_plan *plan;
-    struct time_accounting *accounting;
     uint32_t cpu;
     struct timeslice *timeslices;
     uint64_t timeslice_count;
     struct iteration_span *spans, *spans_end;
-    struct iteration_span *near;   /* the one that was last asked about */
-    unsigned last_cause;           /* the position of the one that was last charged, in whichever period */
-    const struct task_ref *waiter; /* whose wait is being charged */
+    struct iteration_span *current; /* the span that was last looked up */
+    unsigned last_cause;            /* the index of the cause that was last charged, in any span */
+    const struct task_ref *waiter;  /* whose wait is being charged */
 };
 
-/* Where a task's parts were last found. */
+/* Caches the index of a task's thread_times in one span. */
 struct lookup_hint {
     const struct iteration_span *span;
     unsigned position;
@@ -45,8 +44,8 @@ static void span_clear(void *pointer) {
     struct iteration_span *span = pointer;
     g_array_unref(span->causes);
     g_array_unref(span->threads);
-    g_array_unref(span->core_uses);
-    u128_map_clear(&span->core_numbers);
+    g_array_unref(span->cpu_times);
+    u128_map_clear(&span->cpu_numbers);
     u128_map_clear(&span->cause_numbers);
     u128_map_clear(&span->thread_numbers);
 }
@@ -62,37 +61,34 @@ void time_accounting_free(struct time_accounting *accounting) {
     if (!accounting)
         return;
     g_array_unref(accounting->spans);
-    g_hash_table_unref(accounting->parents);
+    g_hash_table_unref(accounting->processes);
     g_free(accounting);
 }
 
 void time_accounting_add_span(struct time_accounting *accounting, int64_t start_ns, int64_t end_ns, int64_t began_ns) {
-    struct iteration_span span = {start_ns,
-                                  end_ns,
-                                  end_ns,
-                                  start_ns,
-                                  g_array_new(FALSE, FALSE, sizeof(struct cause)),
-                                  g_array_new(FALSE, FALSE, sizeof(struct thread_times)),
-                                  .core_uses = g_array_new(FALSE, FALSE, sizeof(struct core_use)),
-                                  .began_ns = began_ns};
+    struct iteration_span span = {start_ns, end_ns, .first_ns = end_ns, .last_ns = start_ns, .began_ns = began_ns};
+    span.causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
+    span.threads = g_array_new(FALSE, FALSE, sizeof(struct thread_times));
+    span.cpu_times = g_array_new(FALSE, FALSE, sizeof(struct cpu_times));
     g_array_append_val(accounting->spans, span);
 }
 
-/* The first period that ends after a time, or one past the last. */
+/* The first span that ends after a time, or one past the last. */
 static G_GNUC_NO_INLINE struct iteration_span *seek_span(struct shard_accounting *account, int64_t time_ns) {
     struct iteration_span *all = account->spans;
-    struct iteration_span *found = all + COUNT_LEADING(at, account->accounting->spans->len, all[at].end_ns <= time_ns);
-    account->near = MIN(found, account->spans_end - 1);
+    struct iteration_span *found =
+        all + COUNT_LEADING(at, (unsigned)(account->spans_end - all), all[at].end_ns <= time_ns);
+    account->current = MIN(found, account->spans_end - 1);
     return found;
 }
 
-static bool is_near(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
-    return G_LIKELY(start_ns >= account->near->start_ns && end_ns <= account->near->end_ns);
+static bool is_in_current_span(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
+    return G_LIKELY(start_ns >= account->current->start_ns && end_ns <= account->current->end_ns);
 }
 
-#define FOR_EACH_SPAN(each, account, from_ns, to_ns)                                                              \
-    for (struct iteration_span * (each) = is_near(account, from_ns, (from_ns) + 1) ? (account)->near              \
-                                                                                   : seek_span(account, from_ns); \
+#define FOR_EACH_SPAN(each, account, from_ns, to_ns)                                                                 \
+    for (struct iteration_span * (each) =                                                                            \
+             is_in_current_span(account, from_ns, (from_ns) + 1) ? (account)->current : seek_span(account, from_ns); \
          (each) < (account)->spans_end && (each)->start_ns < (to_ns); (each)++)
 
 static int64_t overlap(const struct iteration_span *span, int64_t start_ns, int64_t end_ns) {
@@ -115,7 +111,7 @@ static bool is_hinted(const struct task_sched_stats *task, const struct iteratio
     return G_LIKELY(task->data && ((const struct lookup_hint *)task->data)->span == span);
 }
 
-static void add_kind_within(struct iteration_span *span, struct task_sched_stats *task, enum time_kind kind,
+static void add_time_within(struct iteration_span *span, struct task_sched_stats *task, enum time_kind kind,
                             int64_t start_ns, int64_t end_ns) {
     g_array_index(span->threads, struct thread_times, ((struct lookup_hint *)task->data)->position).ns[kind] +=
         end_ns - start_ns;
@@ -123,23 +119,23 @@ static void add_kind_within(struct iteration_span *span, struct task_sched_stats
     span->last_ns = MAX(span->last_ns, end_ns);
 }
 
-static G_GNUC_NO_INLINE void spread_kind(struct shard_accounting *account, struct task_sched_stats *task,
-                                         enum time_kind kind, int64_t start_ns, int64_t end_ns) {
+static G_GNUC_NO_INLINE void add_time_across_spans(struct shard_accounting *account, struct task_sched_stats *task,
+                                                   enum time_kind kind, int64_t start_ns, int64_t end_ns) {
     FOR_EACH_SPAN (span, account, start_ns, end_ns) {
         move_hint(span, task);
-        add_kind_within(span, task, kind, MAX(start_ns, span->start_ns), MIN(end_ns, span->end_ns));
+        add_time_within(span, task, kind, MAX(start_ns, span->start_ns), MIN(end_ns, span->end_ns));
     }
 }
 
-static void add_kind(struct shard_accounting *account, struct task_sched_stats *task, enum time_kind kind,
+static void add_time(struct shard_accounting *account, struct task_sched_stats *task, enum time_kind kind,
                      int64_t start_ns, int64_t end_ns) {
-    if (is_near(account, start_ns, end_ns) && is_hinted(task, account->near))
-        add_kind_within(account->near, task, kind, start_ns, end_ns);
+    if (is_in_current_span(account, start_ns, end_ns) && is_hinted(task, account->current))
+        add_time_within(account->current, task, kind, start_ns, end_ns);
     else
-        spread_kind(account, task, kind, start_ns, end_ns);
+        add_time_across_spans(account, task, kind, start_ns, end_ns);
 }
 
-/* Returns its position. */
+/* Returns the cause's index. */
 static unsigned add_cause(struct iteration_span *span, struct cause cause) {
     uint64_t who = cause.holder ? cause.holder->identities[IDENTITY_IMAGE]->number : (uintptr_t)cause.name;
     uint32_t *number = u128_map_at(&span->cause_numbers, (uint64_t)cause.cpu << 32 | cause.kind, who);
@@ -150,14 +146,14 @@ static unsigned add_cause(struct iteration_span *span, struct cause cause) {
     return *number - 1;
 }
 
-/* Of two that are as long, the earlier counts, whichever shard is read first. */
-static bool outranks(const struct pause *a, const struct pause *b) {
+/* Ties go to the earlier pause, so that the order in which shards are read does not matter. */
+static bool is_longer(const struct pause *a, const struct pause *b) {
     return a->duration_ns > b->duration_ns || (a->duration_ns == b->duration_ns && a->start_ns < b->start_ns);
 }
 
 static G_GNUC_NO_INLINE void add_pause(struct iteration_span *span, struct pause pause) {
-    for (int i = 0; i < PAUSES_KEPT && outranks(&pause, &span->pauses[PAUSES_KEPT - 1]); i++) {
-        if (outranks(&pause, &span->pauses[i])) {
+    for (int i = 0; i < PAUSES_KEPT && is_longer(&pause, &span->pauses[PAUSES_KEPT - 1]); i++) {
+        if (is_longer(&pause, &span->pauses[i])) {
             struct pause shorter = span->pauses[i];
             span->pauses[i] = pause;
             pause = shorter;
@@ -170,14 +166,14 @@ static G_GNUC_NO_INLINE void add_others_time(struct shard_accounting *account, i
         span->others_ns += overlap(span, start_ns, end_ns);
 }
 
-/* These three run at every switch. Left to itself, the compiler makes calls of their steps. */
+/* on_running, on_queued and on_blocked run at every switch. Without `flatten`, their helpers are not inlined. */
 static __attribute__((flatten)) void on_running(void *context, struct task_sched_stats *task, int64_t start_ns,
                                                 int64_t end_ns, bool is_known) {
     struct shard_accounting *account = context;
     account->timeslices[account->timeslice_count++ % TIMESLICES_KEPT] =
         (struct timeslice){task ? task->ref : NULL, is_known, start_ns, end_ns, end_ns};
     if (task && task->ref->selected)
-        add_kind(account, task, TIME_RUNNING, start_ns, end_ns);
+        add_time(account, task, TIME_RUNNING, start_ns, end_ns);
     else if (task)
         add_others_time(account, start_ns, end_ns);
 }
@@ -186,7 +182,7 @@ bool iteration_span_is_leftover(const struct iteration_span *span, const struct 
     return task->process_start_ns < span->began_ns && !task->inexact_start;
 }
 
-/* Why the shard's waiter waited for so long in a turn. */
+/* Why `account->waiter` waited for `ns` during a time slice. */
 static struct cause cause_of(const struct shard_accounting *account, const struct iteration_span *span,
                              const struct timeslice *timeslice, bool throttled, int64_t ns) {
     const struct task_ref *holder = timeslice->holder;
@@ -203,8 +199,8 @@ static struct cause cause_of(const struct shard_accounting *account, const struc
     return (struct cause){task_is_ringside(holder->info) ? CAUSE_RINGSIDE : CAUSE_PREEMPTED, account->cpu, holder};
 }
 
-static G_GNUC_NO_INLINE void spread_cause(struct shard_accounting *account, const struct timeslice *timeslice,
-                                          bool throttled, int64_t start_ns, int64_t end_ns) {
+static G_GNUC_NO_INLINE void charge_across_spans(struct shard_accounting *account, const struct timeslice *timeslice,
+                                                 bool throttled, int64_t start_ns, int64_t end_ns) {
     FOR_EACH_SPAN (span, account, start_ns, end_ns) {
         struct cause cause = cause_of(account, span, timeslice, throttled, end_ns - start_ns);
         cause.lost_ns = overlap(span, start_ns, end_ns);
@@ -212,11 +208,11 @@ static G_GNUC_NO_INLINE void spread_cause(struct shard_accounting *account, cons
     }
 }
 
-/* The cause that was last charged, if it is also the turn's in the near period. */
-static struct cause *cause_again(const struct shard_accounting *account, const struct timeslice *timeslice,
-                                 bool throttled, int64_t ns) {
-    const GArray *causes = account->near->causes;
-    struct cause cause = cause_of(account, account->near, timeslice, throttled, ns);
+/* The cause that was last charged, if it is also this time slice's cause in the current span; else NULL. */
+static struct cause *repeated_cause(const struct shard_accounting *account, const struct timeslice *timeslice,
+                                    bool throttled, int64_t ns) {
+    const GArray *causes = account->current->causes;
+    struct cause cause = cause_of(account, account->current, timeslice, throttled, ns);
     struct cause *last =
         account->last_cause < causes->len ? &g_array_index(causes, struct cause, account->last_cause) : NULL;
     return last && last->kind == cause.kind && last->holder == cause.holder ? last : NULL;
@@ -224,14 +220,14 @@ static struct cause *cause_again(const struct shard_accounting *account, const s
 
 static void charge_timeslice(struct shard_accounting *account, const struct timeslice *timeslice, bool throttled,
                              int64_t start_ns, int64_t end_ns) {
-    struct cause *cause = cause_again(account, timeslice, throttled, end_ns - start_ns);
-    if (cause && is_near(account, start_ns, end_ns))
+    struct cause *cause = repeated_cause(account, timeslice, throttled, end_ns - start_ns);
+    if (cause && is_in_current_span(account, start_ns, end_ns))
         cause->lost_ns += end_ns - start_ns;
     else
-        spread_cause(account, timeslice, throttled, start_ns, end_ns);
+        charge_across_spans(account, timeslice, throttled, start_ns, end_ns);
 }
 
-/* Returns the turn that took most of the wait, if any is known, and how long that went on for. */
+/* Returns the time slice that took most of the wait, or NULL. *ret_ns is that slice's length from the wait's start. */
 static const struct timeslice *charge_timeslices(struct shard_accounting *account, int64_t start_ns, int64_t end_ns,
                                                  bool throttled, int64_t *ret_ns) {
     const struct timeslice *largest = NULL;
@@ -253,9 +249,10 @@ static const struct timeslice *charge_timeslices(struct shard_accounting *accoun
     return largest;
 }
 
-/* Whether a wait lies in one period, and is not among its longest. */
-static bool is_brief(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
-    return is_near(account, start_ns, end_ns) && end_ns - start_ns < account->near->pauses[PAUSES_KEPT - 1].duration_ns;
+/* Whether a wait lies in the current span, and is too short to be one of its pauses. */
+static bool is_short_wait(const struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
+    return is_in_current_span(account, start_ns, end_ns) &&
+           end_ns - start_ns < account->current->pauses[PAUSES_KEPT - 1].duration_ns;
 }
 
 static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct shard_accounting *account,
@@ -263,8 +260,8 @@ static G_GNUC_NO_INLINE __attribute__((flatten)) void charge_wait(struct shard_a
                                                                   int64_t end_ns, bool throttled) {
     int64_t largest_ns = 0;
     const struct timeslice *largest = charge_timeslices(account, start_ns, end_ns, throttled, &largest_ns);
-    add_kind(account, task, TIME_WAITING, start_ns, end_ns);
-    if (is_brief(account, start_ns, end_ns))
+    add_time(account, task, TIME_WAITING, start_ns, end_ns);
+    if (is_short_wait(account, start_ns, end_ns))
         return;
     FOR_EACH_SPAN (span, account, start_ns, end_ns) {
         struct cause cause = largest ? cause_of(account, span, largest, throttled, largest_ns)
@@ -281,25 +278,25 @@ static __attribute__((flatten)) void on_queued(void *context, struct task_sched_
     if (!task->ref->selected)
         return;
     account->waiter = task->ref;
-    /* In a storm of switches, a wait is mostly the end of the last turn, and has the cause of the one before. */
+    /* Fast path for high switch rates: most waits lie at the end of the last time slice, and repeat the last cause. */
     struct timeslice *timeslice = &account->timeslices[(account->timeslice_count - 1) % TIMESLICES_KEPT];
     bool ends_timeslice =
         account->timeslice_count && start_ns >= timeslice->start_ns && end_ns == timeslice->uncharged_until_ns;
-    struct cause *cause = ends_timeslice ? cause_again(account, timeslice, throttled, end_ns - start_ns) : NULL;
-    if (!cause || !is_brief(account, start_ns, end_ns)) {
+    struct cause *cause = ends_timeslice ? repeated_cause(account, timeslice, throttled, end_ns - start_ns) : NULL;
+    if (!cause || !is_short_wait(account, start_ns, end_ns)) {
         charge_wait(account, task, start_ns, end_ns, throttled);
         return;
     }
     cause->lost_ns += end_ns - start_ns;
     timeslice->uncharged_until_ns = start_ns;
-    add_kind(account, task, TIME_WAITING, start_ns, end_ns);
+    add_time(account, task, TIME_WAITING, start_ns, end_ns);
 }
 
 static __attribute__((flatten)) void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns,
-                                                int64_t end_ns, const struct blocked_interval *blocked_interval) {
-    (void)blocked_interval;
+                                                int64_t end_ns, const struct blocked_interval *wait) {
+    (void)wait;
     if (task->ref->selected)
-        add_kind(context, task, TIME_BLOCKED, start_ns, end_ns);
+        add_time(context, task, TIME_BLOCKED, start_ns, end_ns);
 }
 
 static bool is_recorded(const struct query_plan *plan, uint32_t cpu) {
@@ -311,7 +308,7 @@ static void note_movement(const struct shard_accounting *account, struct thread_
                           const struct record *record) {
     bool has_arrived = record->type == RECORD_MIGRATE;
     times->migrations += has_arrived;
-    times->unmet_departures += record->type == RECORD_LEFT ? 1 : -has_arrived;
+    times->net_departures += record->type == RECORD_LEFT ? 1 : -has_arrived;
     times->came_from_unrecorded |= has_arrived && !is_recorded(account->plan, record->migrate.from_cpu);
     times->exit_ns = record->type == RECORD_SWITCH ? record->time_ns : times->exit_ns;
 }
@@ -329,7 +326,7 @@ static G_GNUC_NO_INLINE void note_event(struct shard_accounting *account, struct
             note_movement(account, times, record);
             continue;
         }
-        /* Steal is noticed at the next timer, and may be from before the task got the core. */
+        /* Steal is noticed at the next timer, and may be from before the task got the CPU. */
         bool is_steal = record->interrupt.kind == INTERRUPT_STEAL;
         int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->slice_start_ns, span->start_ns))
                               : record->duration_ns;
@@ -351,6 +348,15 @@ static void on_event(void *account, struct task_sched_stats *task, const struct 
         note_event(account, task, record);
 }
 
+void thread_times_add(struct thread_times *sum, const struct thread_times *times) {
+    for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
+        sum->ns[kind] += times->ns[kind];
+    sum->migrations += times->migrations;
+    sum->net_departures += times->net_departures;
+    sum->came_from_unrecorded |= times->came_from_unrecorded;
+    sum->exit_ns = MAX(sum->exit_ns, times->exit_ns);
+}
+
 static void merge_span(struct iteration_span *into, const struct iteration_span *from, uint32_t cpu) {
     int64_t running_ns = 0;
     into->first_ns = MIN(into->first_ns, from->first_ns);
@@ -359,27 +365,21 @@ static void merge_span(struct iteration_span *into, const struct iteration_span 
         add_cause(into, g_array_index(from->causes, struct cause, i));
     for (unsigned i = 0; i < from->threads->len; i++) {
         const struct thread_times *times = &g_array_index(from->threads, struct thread_times, i);
-        struct thread_times *sum = times_of(into, times->ref);
-        for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
-            sum->ns[kind] += times->ns[kind];
-        sum->migrations += times->migrations;
-        sum->unmet_departures += times->unmet_departures;
-        sum->came_from_unrecorded |= times->came_from_unrecorded;
-        sum->exit_ns = MAX(sum->exit_ns, times->exit_ns);
+        thread_times_add(times_of(into, times->ref), times);
         running_ns += times->ns[TIME_RUNNING];
     }
     for (int i = 0; i < PAUSES_KEPT; i++)
         add_pause(into, from->pauses[i]);
-    struct core_use use = {MAX(running_ns, 0), from->others_ns};
-    *u128_map_at(&into->core_numbers, cpu, 0) = g_array_append_val(into->core_uses, use)->len;
+    struct cpu_times use = {MAX(running_ns, 0), from->others_ns};
+    *u128_map_at(&into->cpu_numbers, cpu, 0) = g_array_append_val(into->cpu_times, use)->len;
 }
 
-struct core_use iteration_span_core_use(const struct iteration_span *span, uint32_t cpu) {
-    uint32_t number = u128_map_get(&span->core_numbers, cpu, 0);
-    return number ? g_array_index(span->core_uses, struct core_use, number - 1) : (struct core_use){0};
+struct cpu_times iteration_span_cpu_times(const struct iteration_span *span, uint32_t cpu) {
+    uint32_t number = u128_map_get(&span->cpu_numbers, cpu, 0);
+    return number ? g_array_index(span->cpu_times, struct cpu_times, number - 1) : (struct cpu_times){0};
 }
 
-/* The order in which shards finish must not choose among a process's names. */
+/* Picks one of a process's names, whatever the order in which shards finish. */
 static bool names_process_better(const struct task_info *task, const struct task_info *known) {
     if (task->image_ns != known->image_ns)
         return task->image_ns > known->image_ns;
@@ -389,26 +389,24 @@ static bool names_process_better(const struct task_info *task, const struct task
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct time_accounting *accounting = context;
     g_autoptr(time_accounting) own = time_accounting_new();
+    struct iteration_span *all = (void *)accounting->spans->data;
     for (unsigned i = 0; i < accounting->spans->len; i++)
-        time_accounting_add_span(own, g_array_index(accounting->spans, struct iteration_span, i).start_ns,
-                                 g_array_index(accounting->spans, struct iteration_span, i).end_ns,
-                                 g_array_index(accounting->spans, struct iteration_span, i).began_ns);
+        time_accounting_add_span(own, all[i].start_ns, all[i].end_ns, all[i].began_ns);
     g_autofree struct timeslice *timeslices = g_new(struct timeslice, TIMESLICES_KEPT);
     if (!own->spans->len)
-        time_accounting_add_span(own, 0, 0, 0); /* nothing falls in it, but the gaps are still to be met */
+        time_accounting_add_span(own, 0, 0, 0); /* an empty span: the replay must still report gaps */
     struct iteration_span *spans = (void *)own->spans->data;
-    struct shard_accounting account = {plan, own, shard->cpu, timeslices, 0, spans, spans + own->spans->len, spans};
+    struct shard_accounting account = {plan, shard->cpu, timeslices, 0, spans, spans + own->spans->len, spans};
     g_autoptr(GPtrArray) tasks = sched_replay(
         plan, shard, &(struct sched_observer){on_running, on_event, on_queued, on_blocked, .context = &account});
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     for (unsigned i = 0; i < accounting->spans->len; i++)
-        merge_span(&g_array_index(accounting->spans, struct iteration_span, i),
-                   &g_array_index(own->spans, struct iteration_span, i), shard->cpu);
+        merge_span(&all[i], &spans[i], shard->cpu);
     for (unsigned i = 0; i < tasks->len; i++) {
         const struct task_ref *ref = ((const struct task_sched_stats *)tasks->pdata[i])->ref;
-        const struct task_ref *known = g_hash_table_lookup(accounting->parents, GUINT_TO_POINTER(ref->info->pid));
+        const struct task_ref *known = g_hash_table_lookup(accounting->processes, GUINT_TO_POINTER(ref->info->pid));
         if (!known || names_process_better(ref->info, known->info))
-            g_hash_table_insert(accounting->parents, GUINT_TO_POINTER(ref->info->pid), (void *)ref);
+            g_hash_table_insert(accounting->processes, GUINT_TO_POINTER(ref->info->pid), (void *)ref);
     }
 }
 

@@ -1,11 +1,11 @@
-/* Where the selected threads' time went in each of some periods, and who or what took it from them. */
+/* Where the selected threads' time went in each iteration, and what caused them to lose time. */
 #pragma once
 
 #include "base/u128_map.h"
 #include "query/sched/sched_replay.h"
 
 enum cause_kind {
-    CAUSE_PREEMPTED, /* by a task that is not selected, or a leftover */
+    CAUSE_PREEMPTED, /* by a task that is not selected, or is left over from an earlier iteration */
     CAUSE_INTERRUPT,
     CAUSE_STEAL,
     CAUSE_THROTTLED,
@@ -14,16 +14,16 @@ enum cause_kind {
     CAUSE_OUTSIDE_COUNT, /* those above count towards the verdict */
     CAUSE_OWN_THREADS = CAUSE_OUTSIDE_COUNT,
     CAUSE_SAMPLER,
-    CAUSE_WAKEUP, /* waiting for a core that was idle */
+    CAUSE_WAKEUP, /* waiting for a CPU to leave idle */
     CAUSE_UNSEEN,
 };
 
 struct cause {
     enum cause_kind kind;
     uint32_t cpu;
-    const struct task_ref *holder; /* the task that had the core, if that is an outside cause */
+    const struct task_ref *holder; /* the task that had the CPU, if that is an outside cause */
     const char *name;              /* of an interrupt */
-    int64_t lost_ns;               /* of the core's time: threads that wait together lose it once */
+    int64_t lost_ns;               /* of the CPU's time: threads that wait together lose it once */
 };
 
 struct pause {
@@ -44,17 +44,19 @@ enum time_kind {
 struct thread_times {
     const struct task_ref *ref;
     int64_t ns[TIME_KIND_COUNT], migrations;
-    int64_t exit_ns;          /* 0 if it was not seen to end */
-    int64_t unmet_departures; /* from a core, less its arrivals on one */
+    int64_t exit_ns;        /* 0 if it was not seen to end */
+    int64_t net_departures; /* migrations off a CPU, minus those onto one */
     bool came_from_unrecorded;
 };
+
+void thread_times_add(struct thread_times *sum, const struct thread_times *times);
 
 enum {
     PAUSES_KEPT = 5
 };
 
-/* How long selected tasks ran on a core, and how long others did. */
-struct core_use {
+/* How long selected tasks ran on a CPU, and how long others did. */
+struct cpu_times {
     int64_t own_ns, others_ns;
 };
 
@@ -62,16 +64,16 @@ struct iteration_span {
     int64_t start_ns, end_ns;  /* on the axis */
     int64_t first_ns, last_ns; /* at which a selected thread was seen */
     GArray *causes, *threads;
-    struct pause pauses[PAUSES_KEPT]; /* longest first; those without an actor are unused */
-    GArray *core_uses;                /* in the order of `core_numbers` */
-    int64_t others_ns;                /* in one shard's own period */
-    int64_t began_ns;                 /* of its iteration with the delay, on the run's clock; or INT64_MIN */
-    struct u128_map cause_numbers, thread_numbers, core_numbers;
+    struct pause pauses[PAUSES_KEPT]; /* longest first; those without a `ref` are unused */
+    GArray *cpu_times;                /* indexed through `cpu_numbers` */
+    int64_t others_ns;                /* running time of unselected tasks; set only in a shard's copy */
+    int64_t began_ns;                 /* the iteration's start before its delay, on the run's clock; or INT64_MIN */
+    struct u128_map cause_numbers, thread_numbers, cpu_numbers;
 };
 
 struct time_accounting {
-    GArray *spans;       /* in time order, and disjoint */
-    GHashTable *parents; /* by pid: an actor of each process that was met */
+    GArray *spans;         /* in time order, and disjoint */
+    GHashTable *processes; /* by pid: a task ref of each process in the records */
 };
 
 struct time_accounting *time_accounting_new(void);
@@ -86,7 +88,7 @@ void time_accounting_fill(struct time_accounting *accounting, struct query_plan 
 /* Whether a selected task's process is from an earlier iteration, or the warm-up. */
 bool iteration_span_is_leftover(const struct iteration_span *span, const struct task_info *task);
 
-struct core_use iteration_span_core_use(const struct iteration_span *span, uint32_t cpu);
+struct cpu_times iteration_span_cpu_times(const struct iteration_span *span, uint32_t cpu);
 
 /* Whether a task is ringside's daemon or command. */
 bool task_is_ringside(const struct task_info *task);

@@ -4,15 +4,14 @@
 
 #include "base/order.h"
 #include "base/u128_map.h"
-#include "query/plan/grouping.h"
 #include "query/plan/plan_open.h"
 #include "query/sched/offcpu_stacks.h"
 #include "query/sched/sched_replay.h"
 
-/* A wait that was sure to be sampled stands for no others, unless there is nothing else to go by. */
+/* A wait with a sampling period of 1 represents no others. It gets this weight in case there are no other samples. */
 #define CERTAIN_WEIGHT 0.001
 
-/* Lengths fall into classes that are four times as long each, and a class may borrow from those next to it. */
+/* Wait lengths are classed by powers of four. A class without samples uses those of the adjacent classes. */
 enum {
     CLASS_BITS = 2,
     PLACES_WITH_WAKERS_MAX = 32
@@ -24,62 +23,59 @@ struct bin {
     uint32_t waker_kind;
     const struct task_ref *ref, *waker;
     double count, ns;
-    double stands_for; /* of sampled ones: how many others like them were passed over */
-    GArray *spread;    /* NULL without cells */
+    double weight;  /* of sampled waits: how many unsampled ones they represent */
+    GArray *spread; /* NULL without time buckets */
 };
 
 struct waits {
-    struct query_plan *plan;
-    struct offcpu_stacks *samples;
     GArray *bins;
     struct waits_result *result;
     struct u128_map row_numbers, waker_numbers, seen_threads; /* the first two from 1 */
 };
 
 struct wait_shard {
-    const struct offcpu_stacks *samples;
+    const struct offcpu_stacks *stacks;
     const struct time_buckets *buckets;
     GArray *bins;
     struct u128_map numbers;
 };
 
 static void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
-                       const struct blocked_interval *blocked_interval) {
-    struct wait_shard *shard = context;
+                       const struct blocked_interval *wait) {
+    struct wait_shard *state = context;
     if (!task->ref->selected)
         return;
     task->data = task->data ?: g_new0(unsigned, 1);
-    struct offcpu_stack sample = offcpu_stacks_find(shard->samples, task->ref, blocked_interval->left_ns,
-                                                    blocked_interval->woken_ns, task->data);
+    struct offcpu_stack sample =
+        offcpu_stacks_find(state->stacks, task->ref, wait->left_ns, wait->woken_ns, task->data);
     struct bin wanted = {task->ref->identities[IDENTITY_THREAD]->number,
-                         g_bit_storage((gulong)(blocked_interval->woken_ns - blocked_interval->left_ns)) / CLASS_BITS,
+                         g_bit_storage((gulong)(wait->woken_ns - wait->left_ns)) / CLASS_BITS,
                          sample.place,
-                         blocked_interval->waker_kind,
+                         wait->waker_kind,
                          task->ref,
-                         blocked_interval->waker_kind == WAKER_TASK ? blocked_interval->waker : NULL};
-    uint32_t *number = u128_map_at(&shard->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
+                         wait->waker_kind == WAKER_TASK ? wait->waker : NULL};
+    uint32_t *number = u128_map_at(&state->numbers, (uint64_t)wanted.thread << 32 | wanted.place,
                                    (uint64_t)(wanted.waker ? wanted.waker->number : 0) << 32 | wanted.class << 8 |
                                        (uint8_t)wanted.waker_kind);
-    *number = *number ?: g_array_append_val(shard->bins, wanted)->len;
-    struct bin *bin = &g_array_index(shard->bins, struct bin, *number - 1);
-    bin->count += blocked_interval->is_first_part;
-    bin->stands_for += blocked_interval->is_first_part && sample.place ? MAX(sample.odds - 1.0, CERTAIN_WEIGHT) : 0;
+    *number = *number ?: g_array_append_val(state->bins, wanted)->len;
+    struct bin *bin = &g_array_index(state->bins, struct bin, *number - 1);
+    bin->count += wait->is_first_part;
+    bin->weight += wait->is_first_part && sample.place ? MAX(sample.period - 1.0, CERTAIN_WEIGHT) : 0;
     bin->ns += (double)(end_ns - start_ns);
-    if (shard->buckets->cell_ns)
-        spread_add(&bin->spread, shard->buckets, start_ns, end_ns);
+    if (state->buckets->cell_ns)
+        spread_add(&bin->spread, state->buckets, start_ns, end_ns);
 }
 
 static void bin_clear(void *bin) {
     g_clear_pointer(&((struct bin *)bin)->spread, g_array_unref);
 }
 
-static void read_shard(struct query_plan *plan, struct shard *source, void *context) {
+static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct waits *waits = context;
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
-    struct wait_shard shard = {waits->samples, &plan->buckets, bins};
-    g_ptr_array_unref(
-        sched_replay(plan, source, &(struct sched_observer){.on_blocked = on_blocked, .context = &shard}));
-    u128_map_clear(&shard.numbers);
+    struct wait_shard state = {waits->result->stacks, &plan->buckets, bins};
+    g_ptr_array_unref(sched_replay(plan, shard, &(struct sched_observer){.on_blocked = on_blocked, .context = &state}));
+    u128_map_clear(&state.numbers);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     g_array_append_vals(waits->bins, bins->data, bins->len);
 }
@@ -88,7 +84,7 @@ static struct wait_row *row_of(struct waits *waits, uint32_t place) {
     GArray *rows = waits->result->rows;
     uint32_t *number = u128_map_at(&waits->row_numbers, place, 0);
     if (!*number) {
-        struct wait_row row = {place ? waits->samples->places->pdata[place - 1] : NULL,
+        struct wait_row row = {place ? waits->result->stacks->places->pdata[place - 1] : NULL,
                                g_array_new(FALSE, FALSE, sizeof(struct wait_waker)),
                                g_array_new(FALSE, FALSE, sizeof(uint32_t))};
         *number = g_array_append_val(rows, row)->len;
@@ -106,86 +102,84 @@ static struct wait_row *add_to_row(struct waits *waits, uint32_t place, const st
         g_array_append_val(row->tids, task->tid);
     uint32_t *number = u128_map_at(&waits->waker_numbers, (uint64_t)place << 32 | bin->waker_kind,
                                    bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
-    *number = *number
-                  ?: g_array_append_vals(row->wakers,
-                                         &(struct wait_waker){bin->waker_kind, bin->waker ? bin->waker->info : NULL}, 1)
-                         ->len;
+    struct wait_waker waker = {bin->waker_kind, bin->waker ? bin->waker->info : NULL};
+    *number = *number ?: g_array_append_val(row->wakers, waker)->len;
     g_array_index(row->wakers, struct wait_waker, *number - 1).ns += bin->ns * share;
     return row;
 }
 
-/* What a sampled wait must have in common with another to stand for it, from most to least. */
-enum likeness {
+/* What a sampled wait must have in common with an unsampled one to represent it, best match first. */
+enum match_level {
     SAME_WAKER,
     SAME_WAKER_KIND,
     SAME_THREAD,
-    LIKENESS_COUNT
+    MATCH_LEVEL_COUNT
 };
 
-struct portion {
+struct place_weight {
     uint32_t place;
-    double stands_for;
+    double weight;
 };
 
-/* The sampled waits of one thread that are alike in one way to the waits of one class, by place. */
+/* The weight of each place among a thread's sampled waits that match one class at one level. */
 struct model {
-    GArray *portions;
-    double stands_for;
-    struct bin pooled; /* the waits that it is yet to divide */
+    GArray *places;
+    double weight;
+    struct bin pooled; /* the waits that are still to be apportioned by it */
 };
 
 struct models {
-    struct u128_map numbers, portion_numbers; /* from 1 */
+    struct u128_map numbers, place_numbers; /* from 1 */
     GArray *all;
 };
 
-static uint64_t model_key(const struct bin *bin, enum likeness likeness, uint32_t class, bool is_adjacent) {
-    return (uint64_t) class << 32 | (likeness < SAME_THREAD ? bin->waker_kind : 0) << 8 | likeness << 1 | is_adjacent;
+static uint64_t model_key(const struct bin *bin, enum match_level level, uint32_t class, bool is_adjacent) {
+    return (uint64_t) class << 32 | (level < SAME_THREAD ? bin->waker_kind : 0) << 8 | level << 1 | is_adjacent;
 }
 
-static uint64_t waker_key(const struct bin *bin, enum likeness likeness) {
-    return likeness == SAME_WAKER ? (uintptr_t)bin->waker : 0;
+static uint64_t waker_key(const struct bin *bin, enum match_level level) {
+    return level == SAME_WAKER ? (uintptr_t)bin->waker : 0;
 }
 
 static void add_to_models(struct models *models, const struct bin *bin) {
-    for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
+    for (enum match_level level = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; level < MATCH_LEVEL_COUNT; level++) {
         for (uint32_t class = MAX(bin->class, 1) - 1; class <= bin->class + 1; class ++) {
-            uint32_t *number = u128_map_at(&models->numbers, model_key(bin, likeness, class, class != bin->class),
-                                           waker_key(bin, likeness));
-            *number = *number
-                          ?: g_array_append_vals(models->all,
-                                                 &(struct model){g_array_new(FALSE, FALSE, sizeof(struct portion))}, 1)
-                                 ->len;
+            uint32_t *number =
+                u128_map_at(&models->numbers, model_key(bin, level, class, class != bin->class), waker_key(bin, level));
+            if (!*number) {
+                struct model empty = {g_array_new(FALSE, FALSE, sizeof(struct place_weight))};
+                *number = g_array_append_val(models->all, empty)->len;
+            }
             struct model *model = &g_array_index(models->all, struct model, *number - 1);
-            uint32_t *portion = u128_map_at(&models->portion_numbers, *number, bin->place);
-            *portion = *portion ?: g_array_append_vals(model->portions, &(struct portion){bin->place}, 1)->len;
-            g_array_index(model->portions, struct portion, *portion - 1).stands_for += bin->stands_for;
-            model->stands_for += bin->stands_for;
+            uint32_t *place = u128_map_at(&models->place_numbers, *number, bin->place);
+            *place = *place ?: g_array_append_vals(model->places, &(struct place_weight){bin->place}, 1)->len;
+            g_array_index(model->places, struct place_weight, *place - 1).weight += bin->weight;
+            model->weight += bin->weight;
         }
     }
 }
 
-/* NULL if no sampled wait is of about that length. */
+/* NULL if no sampled wait is of about the bin's length. */
 static struct model *closest_model(const struct models *models, const struct bin *bin) {
-    for (enum likeness likeness = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; likeness < LIKENESS_COUNT; likeness++) {
+    for (enum match_level level = bin->waker ? SAME_WAKER : SAME_WAKER_KIND; level < MATCH_LEVEL_COUNT; level++) {
         uint32_t number =
-            u128_map_get(&models->numbers, model_key(bin, likeness, bin->class, false), waker_key(bin, likeness))
-                ?: u128_map_get(&models->numbers, model_key(bin, likeness, bin->class, true), waker_key(bin, likeness));
+            u128_map_get(&models->numbers, model_key(bin, level, bin->class, false), waker_key(bin, level))
+                ?: u128_map_get(&models->numbers, model_key(bin, level, bin->class, true), waker_key(bin, level));
         if (number)
             return &g_array_index(models->all, struct model, number - 1);
     }
     return NULL;
 }
 
-static void divide(struct waits *waits, const struct bin *bin, const struct model *model) {
-    for (unsigned i = 0; i < model->portions->len; i++) {
-        const struct portion *portion = &g_array_index(model->portions, struct portion, i);
-        add_to_row(waits, portion->place, bin, portion->stands_for / model->stands_for)->is_estimated = true;
+static void apportion(struct waits *waits, const struct bin *bin, const struct model *model) {
+    for (unsigned i = 0; i < model->places->len; i++) {
+        const struct place_weight *entry = &g_array_index(model->places, struct place_weight, i);
+        add_to_row(waits, entry->place, bin, entry->weight / model->weight)->is_estimated = true;
     }
 }
 
-/* Dividing each of many wakers among many places would take their product in time and memory. Such waits are pooled,
- * and keep only their waker's kind. */
+/* Apportioning many wakers among many places takes time and memory for their product. Such waits are pooled, and keep
+ * only their waker's kind. */
 static void pool(struct model *model, const struct bin *bin) {
     model->pooled.ref = bin->ref;
     model->pooled.waker_kind = bin->waker_kind;
@@ -201,27 +195,27 @@ static void add_thread(struct waits *waits, const struct bin *first, const struc
             add_to_models(&models, bin);
     for (const struct bin *bin = first; bin < end; bin++) {
         struct model *model = bin->place ? NULL : closest_model(&models, bin);
-        if (!model || model->stands_for == 0)
+        if (!model || model->weight == 0)
             add_to_row(waits, bin->place, bin, 1);
-        else if (model->portions->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->spread)
+        else if (model->places->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->spread)
             pool(model, bin);
         else
-            divide(waits, bin, model);
+            apportion(waits, bin, model);
     }
     for (unsigned i = 0; i < models.all->len; i++) {
         struct model *model = &g_array_index(models.all, struct model, i);
         if (model->pooled.ref)
-            divide(waits, &model->pooled, model);
-        g_array_unref(model->portions);
+            apportion(waits, &model->pooled, model);
+        g_array_unref(model->places);
     }
     g_array_unref(models.all);
     u128_map_clear(&models.numbers);
-    u128_map_clear(&models.portion_numbers);
+    u128_map_clear(&models.place_numbers);
 }
 
 static int compare_threads(const void *left, const void *right) {
     const struct bin *a = left, *b = right;
-    return (a->thread > b->thread) - (a->thread < b->thread);
+    return ORDER_OF(a->thread, b->thread);
 }
 
 static int compare_ids(const void *left, const void *right) {
@@ -284,7 +278,7 @@ int waits_analyze(const struct request *request, struct answer *answer, struct w
     result->stacks = offcpu_stacks_read(result->plan, result->symbolizer);
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
     g_array_set_clear_func(bins, bin_clear);
-    struct waits waits = {result->plan, result->stacks, bins, result};
+    struct waits waits = {bins, result};
     plan_each_shard(result->plan, read_shard, &waits);
     plan_finish(result->plan);
     make_rows(&waits);

@@ -1,5 +1,5 @@
-/* Where threads blocked, on what, and who woke them. Every wait is in the switch records, and some have a sampled
- * stack. The others of a thread are divided like its sampled waits of about the same length. */
+/* Where threads blocked, on what, and who woke them. Every wait is in the switch records, but only some have a sampled
+ * stack. A thread's other waits are apportioned like its sampled waits of about the same length. */
 #pragma once
 
 #include "query/sched/offcpu_stacks.h"
@@ -11,7 +11,7 @@ struct wait_waker {
 };
 
 struct wait_row {
-    const struct wait_place *place; /* NULL for waits that are like no sampled one */
+    const struct wait_place *place; /* NULL for waits that resemble no sampled wait */
     GArray *wakers;                 /* the most time first */
     GArray *tids;                   /* sorted */
     GArray *bucket_times;           /* NULL unless the request has buckets */
