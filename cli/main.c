@@ -11,8 +11,8 @@
 #include "cli/render/render.h"
 
 static void print_overview(FILE *stream) {
-    fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and says what ran, what waited and which cache "
-          "lines bounced.\n\nCommands:\n",
+    fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and shows what ran, what waited and which cache "
+          "lines were contended.\n\nCommands:\n",
           stream);
     for (size_t i = 0; command_table[i]; i++)
         fprintf(stream, "  %-11s %s\n", command_table[i]->name, command_table[i]->summary);
@@ -72,7 +72,7 @@ static int describe(const char *name) {
 int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "C.UTF-8");
 #ifdef RINGSIDE_STATIC
-    /* The host's other sources of names are libraries for its own version of the C library. */
+    /* A static binary cannot load the host's NSS modules, which are built for another C library. */
     __nss_configure_lookup("passwd", "files");
     __nss_configure_lookup("group", "files");
 #endif

@@ -11,10 +11,10 @@ static void print_faults(const struct answer *answer, json_object *rows) {
     if (doc_length(rows))
         text_print_rows(answer, rows);
     if (doc_is(answer->doc, "verdict", "incomplete"))
-        puts("A daemon that is at work, was killed or was short of room can leave that.");
+        puts("That is expected if the daemon is running, was killed or ran out of disk space.");
 }
 
-static int judge(const struct answer *answer) {
+static int exit_status(const struct answer *answer) {
     return doc_is(answer->doc, "verdict", "damaged") ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -24,5 +24,5 @@ const struct command check_command = {
     .example = "ringside check --store nightly.ringside",
     .analyse = query_check,
     .print_rows = print_faults,
-    .exit_status = judge,
+    .exit_status = exit_status,
 };

@@ -27,12 +27,12 @@ enum {
 };
 
 /* One side: a run, or a harness's result file. */
-struct side {
+struct compare_side {
     struct request request;
     const char *result_file;
 };
 
-/* Splits the operands at the separator. Returns how many there are of that. */
+/* Splits the operands at SEPARATOR. Returns the number of separators. */
 static unsigned split_commands(const char *const *operands, GPtrArray *const *commands) {
     unsigned separators = 0;
     for (; *operands; operands++) {
@@ -55,8 +55,8 @@ static bool may_be_results(const char *path) {
     return size > 0 && (!memchr(start, 0, (size_t)size) || start[0] >= 0xfe);
 }
 
-/* A run is named after its program unless told otherwise, so a file of that name need not be a saved one. */
-static struct side side_named(const struct options *options, const char *operand) {
+/* By default a run is named after its program, so a file with the operand's name need not be a saved file. */
+static struct compare_side side_named(const struct options *options, const char *operand) {
     g_autoptr(store) store = NULL;
     g_autoptr(run) run = NULL;
     bool is_saved = g_file_test(operand, G_FILE_TEST_IS_REGULAR) && store_open(operand, &store, NULL) == 0;
@@ -64,14 +64,14 @@ static struct side side_named(const struct options *options, const char *operand
                   run_find(store, operand, NULL, &run, NULL) == 0;
     bool is_path = !is_run && (strchr(operand, '/') || g_file_test(operand, G_FILE_TEST_EXISTS) ||
                                (!store && strchr(operand, '.')));
-    struct side side = {options->request, is_path && !is_saved && may_be_results(operand) ? operand : NULL};
+    struct compare_side side = {options->request, is_path && !is_saved && may_be_results(operand) ? operand : NULL};
     side.request.store = is_path ? operand : options->request.store;
     side.request.selection.run = is_path ? NULL : operand;
     return side;
 }
 
 /* Returns an exit status if a signal stopped the commands. */
-static int find_sides(const struct options *options, struct comparison_rules rules, struct side *ret_sides,
+static int find_sides(const struct options *options, struct comparison_rules rules, struct compare_side *ret_sides,
                       bool *ret_bad_results, GError **error) {
     g_autoptr(GPtrArray) base = g_ptr_array_new_null_terminated(0, NULL, TRUE),
                          candidate = g_ptr_array_new_null_terminated(0, NULL, TRUE);
@@ -81,7 +81,7 @@ static int find_sides(const struct options *options, struct comparison_rules rul
         uint32_t runs[SIDE_COUNT] = {0};
         int r = compare_rounds_record(options, rules, commands, runs, ret_bad_results, error);
         for (unsigned side = 0; side < SIDE_COUNT; side++) {
-            ret_sides[side] = (struct side){options->request};
+            ret_sides[side] = (struct compare_side){options->request};
             ret_sides[side].request.selection.run = request_of_run(NULL, runs[side]).selection.run;
         }
         return r;
@@ -102,7 +102,7 @@ static int find_sides(const struct options *options, struct comparison_rules rul
     return 0;
 }
 
-static int settle_rules(const struct options *options, struct comparison_rules *ret_rules, GError **error) {
+static int parse_rules(const struct options *options, struct comparison_rules *ret_rules, GError **error) {
     const struct ci_options *ci = &options->ci;
     *ret_rules = (struct comparison_rules){ci->confidence.is_set ? ci->confidence.value : COMPARISON_CONFIDENCE,
                                            ci->fail_above.is_set ? ci->fail_above.value : COMPARISON_THRESHOLD,
@@ -126,11 +126,11 @@ static int read_results(const struct options *options, const char *path, struct 
     return r == -ENOENT ? error_prefix(error, r, "%s is neither a run nor a store; ", path) : r;
 }
 
-static int measure(const struct options *options, const struct side *side, const char *doing,
+static int measure(const struct options *options, const struct compare_side *side, const char *activity,
                    struct measurements **ret_measurements, GError **error) {
     if (side->result_file)
         return read_results(options, side->result_file, ret_measurements, error);
-    progress_line_show(doing);
+    progress_line_show(activity);
     return measurements_read(&side->request, false, ret_measurements, error);
 }
 
@@ -146,19 +146,19 @@ static int write_files(const struct options *options, const struct answer *answe
     return r ?: ci_files_write_dashboards(options, candidate, name, error);
 }
 
-static int write_report(const struct options *options, const struct side *sides, const struct answer *answer,
+static int write_report(const struct options *options, const struct compare_side *sides, const struct answer *answer,
                         GError **error) {
-    g_autoptr(json_object) recordings = json_object_new_array();
+    g_autoptr(json_object) reports = json_object_new_array();
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         g_autoptr(answer) notes = answer_new();
         notes->progress = progress_line_show(side == BASE ? "reporting on the base" : "reporting on the candidate");
-        json_object *recording = NULL;
-        int r = report_gather(&sides[side].request, notes, &recording, error);
+        json_object *report = NULL;
+        int r = report_gather(&sides[side].request, notes, &report, error);
         if (r != 0)
             return r;
-        json_object_array_add(recordings, recording);
+        json_object_array_add(reports, report);
     }
-    g_autofree char *page = report_page(recordings, answer->doc);
+    g_autofree char *page = report_page(reports, answer->doc);
     progress_line_hide();
     return output_file_write(options->ci.html, page, error);
 }
@@ -177,10 +177,10 @@ static int check_gate(const struct answer *answer, bool has_bad_results, GError 
 static int compare(struct options *options, GError **error) {
     struct output output = {0};
     struct comparison_rules rules = {0};
-    struct side sides[SIDE_COUNT] = {0};
+    struct compare_side sides[SIDE_COUNT] = {0};
     bool has_bad_results = false;
-    int r = output_parse(options, &output, error) ?: settle_rules(options, &rules, error) ?: ci_files_check(options, error);
-    if (r == 0 && (output.format != OUTPUT_TEXT) + options->output.markdown + ci_files_take_stdout(options) > 1)
+    int r = output_parse(options, &output, error) ?: parse_rules(options, &rules, error) ?: ci_files_check(options, error);
+    if (r == 0 && (output.format != OUTPUT_TEXT) + options->output.markdown + ci_files_use_stdout(options) > 1)
         r = error_set(error, ERROR_USAGE, "only one of --json, --csv, --markdown and a file named - can go to stdout");
     r = r ?: find_sides(options, rules, sides, &has_bad_results, error);
     g_autoptr(measurements) base = NULL;
@@ -201,7 +201,7 @@ static int compare(struct options *options, GError **error) {
         r = write_report(options, sides, answer, error);
     if (options->output.markdown)
         compare_report_markdown(answer, output.limit_given ? output.limit : MARKDOWN_ROWS);
-    else if (!ci_files_take_stdout(options))
+    else if (!ci_files_use_stdout(options))
         render(answer, output, &compare_command);
     return r ?: check_gate(answer, has_bad_results, error);
 }
@@ -217,10 +217,11 @@ const struct command compare_command = {
             {"fail-above", PERCENTAGE(ci.fail_above), "PERCENT",
              "Exit with 3 if the slowdown is shown to be larger, and with 5 if that cannot be told"},
             {"max-repeat", NUMBER(record.max_repeat), "N",
-             "The most rounds that an undecided gate goes on to (default: 200, within an hour)", .min = 1,
+             "The most rounds to run while the gate is undecided (default: 200, within an hour)", .min = 1,
              .max = RUN_ITERATIONS_MAX},
             GATE_ALLOW_INCONCLUSIVE_FLAG,
-            {"confidence", PERCENTAGE(ci.confidence), "PERCENT", "Of the intervals (default: 98%)"},
+            {"confidence", PERCENTAGE(ci.confidence), "PERCENT",
+             "The confidence level of the intervals (default: 98%)"},
             {"phase", TEXT(request.selection.phase), "NAME", "Compare only the time in the phases of that name"},
             {"name", TEXT(record.name), "NAME",
              "The benchmark's name in files for CI; commands become NAME-base and NAME-candidate"},
@@ -233,7 +234,7 @@ const struct command compare_command = {
             NEWER_SOURCE_FLAG,
             {0}},
     .shared_flags = {recording_flags, dashboard_flags, output_flags},
-    .names_code = true,
+    .symbolizes = true,
     .print_rows = compare_report_print,
     .shows_all = true,
     .execute = compare,

@@ -51,9 +51,9 @@ static json_object *access_row(json_object *access) {
     g_autofree char *kind =
         g_strconcat(doc_bool(access, "atomic") ? "atomic " : "", doc_bool(access, "write") ? "write" : "read",
                     doc_bool(access, "inferred") ? " (inferred)" : "", NULL);
-    const char *library = doc_string(access, "library_function"), *host = doc_string(access, "inlined_into");
-    g_autofree char *function = g_strconcat(doc_string(access, "function"), host ? ", inlined in " : "", host ?: "",
-                                            library ? ", through " : "", library, NULL);
+    const char *library = doc_string(access, "library_function"), *inlined_into = doc_string(access, "inlined_into");
+    g_autofree char *function = g_strconcat(doc_string(access, "function"), inlined_into ? ", inlined in " : "",
+                                            inlined_into ?: "", library ? ", through " : "", library, NULL);
     doc_set_string(row, "access", kind);
     doc_set_string(row, "function", function);
     doc_set(row, "field", json_object_get(doc_get(access, "field") ?: doc_get(access, "symbol")));
@@ -112,7 +112,7 @@ static void print_lines(const struct answer *answer, json_object *rows) {
         {"too few samples", "Too few samples to tell whether a cache line is contended."},
         {"not measured", "Contention was not measured on this machine."}};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
-        if (g_strcmp0(doc_string(answer->doc, "verdict"), sentences[i][0]) == 0)
+        if (doc_is(answer->doc, "verdict", sentences[i][0]))
             puts(sentences[i][1]);
     for (size_t i = 0; i < doc_length(rows); i++)
         print_line(doc_at(rows, i));
@@ -135,7 +135,7 @@ static int check_gate(const struct answer *answer) {
 
 const struct command contention_command = {
     .name = "contention",
-    .summary = "Cache lines that threads on different cores fight over",
+    .summary = "Cache lines that threads on different CPUs contend for",
     .example = "ringside contention --run last --fail-above 5%",
     .flags =
         (const struct flag[]){
@@ -144,7 +144,7 @@ const struct command contention_command = {
             GATE_ALLOW_INCONCLUSIVE_FLAG,
             {0}},
     .selects = true,
-    .names_code = true,
+    .symbolizes = true,
     .analyse = query_contention,
     .print_rows = print_lines,
     .ranked_by = (const char *const[]){"-hitm", "-share", NULL},

@@ -37,7 +37,7 @@ const struct command events_command = {
                                        {"exit", 1 << EVENT_EXIT})},
                                    {0}},
     .selects = true,
-    .names_code = true,
+    .symbolizes = true,
     .analyse = query_events,
     .print_rows = print_event,
 };

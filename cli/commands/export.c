@@ -22,9 +22,9 @@ static const struct {
 static int check_flags(const struct options *options, const struct export_format *format, GError **error) {
     const char *name = format->write == export_recording ? "html" : format->name;
     for (size_t i = 0; i < G_N_ELEMENTS(format_flags); i++) {
-        g_autofree char *takers = g_strjoinv(" or ", (char **)format_flags[i].formats);
+        g_autofree char *formats = g_strjoinv(" or ", (char **)format_flags[i].formats);
         if (options_have(options, format_flags[i].name) && !g_strv_contains(format_flags[i].formats, name))
-            return error_set(error, ERROR_USAGE, "--%s goes with --format %s, not %s", format_flags[i].name, takers,
+            return error_set(error, ERROR_USAGE, "--%s goes with --format %s, not %s", format_flags[i].name, formats,
                              name);
     }
     return 0;
@@ -37,7 +37,7 @@ static int prepare_export(struct options *options, GError **error) {
         options->output.path = "-";
     if (r != 0)
         return r;
-    /* Another host sends only data, and so cannot put a script of its own in the page. */
+    /* A remote host sends only data, so that it cannot inject a script into the page. */
     if (format->write == export_html && options_name_hosts(options))
         options_set(options, "format", json_object_new_string(EXPORT_RECORDING), NULL);
     return format->needs_file ? file_command_refuse_terminal(options, format->name, error) : 0;
@@ -90,7 +90,7 @@ static int join_reports(const struct options *options, json_object *parts, GErro
     return output_file_write(options->output.path, page, error);
 }
 
-static int export_here(struct options *options, GError **error) {
+static int export_locally(struct options *options, GError **error) {
     g_autoptr(answer) answer = answer_new();
     int r = file_command_write(options, answer, &(uint64_t){0}, error);
     if (r == 0)
@@ -123,8 +123,8 @@ const struct command export_command = {
              .is_local = true},
             {0}},
     .selects = true,
-    .names_code = true,
-    .execute = export_here,
+    .symbolizes = true,
+    .execute = export_locally,
     .remote = REMOTE_FILE,
     .prepare_file = prepare_export,
     .write_file = write_export,

@@ -17,7 +17,7 @@
 
 #define LOCK_WAIT_NS (60 * NS_PER_S)
 enum {
-    PIECE_SIZE = FRAME_SIZE_MAX / 2,
+    CHUNK_SIZE = FRAME_SIZE_MAX / 2,
     REPLY_WAIT_MS = 60000,
     LOCK_POLL_US = 10000
 };
@@ -27,16 +27,16 @@ struct upload {
     json_object *description;
     int bundle_fd;
     uint64_t size, offset;
-    struct bytes piece;
+    struct bytes chunk;
     uint32_t run; /* once it is in the store */
 };
 
-static int read_piece(struct upload *upload, GError **error) {
-    size_t size = MIN(upload->size - upload->offset, PIECE_SIZE);
-    upload->piece.size = 0;
-    if (!size || fd_read_at(upload->bundle_fd, bytes_reserve(&upload->piece, size), size, upload->offset) < 0)
+static int read_chunk(struct upload *upload, GError **error) {
+    size_t size = MIN(upload->size - upload->offset, CHUNK_SIZE);
+    upload->chunk.size = 0;
+    if (!size || fd_read_at(upload->bundle_fd, bytes_reserve(&upload->chunk, size), size, upload->offset) < 0)
         return error_set(error, EIO, "cannot read the import back from %s", g_get_tmp_dir());
-    upload->offset += upload->piece.size = size;
+    upload->offset += upload->chunk.size = size;
     return 0;
 }
 
@@ -44,23 +44,23 @@ static int send_to_daemon(struct upload *upload, GError **error) {
     auto_fd int fd = control_connect(upload->store, error);
     int r = fd < 0 ? fd : control_call(fd, upload->description, REPLY_WAIT_MS, NULL, error);
     for (upload->offset = 0; r == 0 && !upload->run;) {
-        r = read_piece(upload, error);
+        r = read_chunk(upload, error);
         if (r < 0)
             break;
         g_autoptr(json_object) request = control_request("piece"), reply = NULL;
-        doc_set(request, "bytes", json_object_new_string_len((char *)upload->piece.data, (int)upload->piece.size));
+        doc_set(request, "bytes", json_object_new_string_len((char *)upload->chunk.data, (int)upload->chunk.size));
         r = control_call(fd, request, REPLY_WAIT_MS, &reply, error);
         upload->run = (uint32_t)doc_int(reply, "run");
     }
     return r;
 }
 
-static int write_pieces(struct upload *upload, const struct store *store, struct retention *retention, GError **error) {
+static int write_chunks(struct upload *upload, const struct store *store, struct retention *retention, GError **error) {
     g_autoptr(import_receiver) receiver = NULL;
     int r = import_receiver_new(store, retention, upload->description, geteuid(), upload->size, &receiver, error);
     for (upload->offset = 0; r == 0;)
-        r = read_piece(upload, error)
-                ?: import_receiver_append(receiver, span_of(upload->piece.data, upload->piece.size), error);
+        r = read_chunk(upload, error)
+                ?: import_receiver_append(receiver, span_of(upload->chunk.data, upload->chunk.size), error);
     if (r > 0)
         upload->run = import_receiver_run_id(receiver);
     return MIN(r, 0);
@@ -73,13 +73,13 @@ static int write_to_store(struct upload *upload, GError **error) {
         return r;
     struct retention *retention = retention_new(store);
     retention_set_max_size(retention, store->max_size ?: STORE_DEFAULT_MAX_SIZE);
-    r = write_pieces(upload, store, retention, error);
+    r = write_chunks(upload, store, retention, error);
     retention_free(retention);
     return r;
 }
 
-/* A store that is locked and has no socket belongs to another import, or to a daemon that is starting or leaving. */
-static int deliver(struct upload *upload, GError **error) {
+/* A store that is locked and has no socket belongs to another import, or to a daemon that is starting or exiting. */
+static int add_to_store(struct upload *upload, GError **error) {
     for (int64_t deadline_ns = clock_now_ns() + LOCK_WAIT_NS;; g_usleep(LOCK_POLL_US)) {
         int r = send_to_daemon(upload, error);
         if (r == -ECONNREFUSED) {
@@ -116,7 +116,7 @@ static bool is_own_group(gid_t id) {
     return id == getegid() && (!group || (!group->gr_mem[0] && g_str_equal(group->gr_name, g_get_user_name())));
 }
 
-/* A store that this user's import would create is the user's, and the user's group's. */
+/* Whether other users can read the store. One that the import creates belongs to this user and their group. */
 static bool is_shared(const char *store) {
     struct stat status;
     if (stat(store, &status) < 0)
@@ -156,8 +156,8 @@ static int execute(struct options *options, GError **error) {
     struct upload upload = {options->request.store, description, fd, (uint64_t)lseek(fd, 0, SEEK_END)};
     doc_set_int(description, "size", (int64_t)upload.size);
     progress_line_show("adding the run to the store");
-    int r = deliver(&upload, error) ?: report(&upload, options->output.json, error);
-    bytes_clear(&upload.piece);
+    int r = add_to_store(&upload, error) ?: report(&upload, options->output.json, error);
+    bytes_clear(&upload.chunk);
     return r;
 }
 
@@ -174,6 +174,6 @@ const struct command import_command = {
             {"json", SWITCH(output.json), "Print the run as JSON"},
             {0},
         },
-    .names_code = true,
+    .symbolizes = true,
     .execute = execute,
 };

@@ -13,19 +13,19 @@ enum {
 };
 
 static int parse_mark(const struct options *options, json_object *mark, GError **error) {
-    const char *name = options->operands[0], *typed = options->mark.value;
-    if (options->operand_count != 1 || (typed && !*name))
+    const char *name = options->operands[0], *text = options->mark.value;
+    if (options->operand_count != 1 || (text && !*name))
         return error_set(error, ERROR_USAGE, "give one name for the mark; as in 'ringside mark load'");
     if (strlen(name) >= RINGSIDE_NAME_SIZE_)
         return error_set(error, ERROR_USAGE, "a mark's name has at most %u bytes", RINGSIDE_NAME_SIZE_ - 1);
-    if (typed && options_have(options, "ops"))
+    if (text && options_have(options, "ops"))
         return error_set(error, ERROR_USAGE, "--ops is for a phase, and --value does not start one");
     char *end = NULL;
-    double value = typed ? g_ascii_strtod(typed, &end) : 0;
-    if (typed && (end == typed || *end || !isfinite(value)))
-        return error_set(error, ERROR_USAGE, "--value: '%s' is not a number", typed);
+    double value = text ? g_ascii_strtod(text, &end) : 0;
+    if (text && (end == text || *end || !isfinite(value)))
+        return error_set(error, ERROR_USAGE, "--value: '%s' is not a number", text);
     doc_set_string(mark, "name", name);
-    if (typed)
+    if (text)
         doc_set_double(mark, "value", value);
     else
         doc_set_int(mark, "ops", (int64_t)options->mark.ops);
@@ -37,8 +37,8 @@ static int put_mark(struct options *options, GError **error) {
     int r = parse_mark(options, mark, error);
     if (r != 0)
         return r;
-    const char *wanted = options->request.selection.run, *own = g_getenv("RINGSIDE_RUN");
-    if (wanted && g_strcmp0(wanted, own) != 0) {
+    const char *wanted = options->request.selection.run, *current_run = g_getenv("RINGSIDE_RUN");
+    if (wanted && g_strcmp0(wanted, current_run) != 0) {
         doc_set_string(mark, "run", wanted);
         auto_fd int fd = control_connect(options->request.store, error);
         return fd < 0 ? fd : control_call(fd, mark, REPLY_WAIT_MS, NULL, error);
@@ -46,8 +46,10 @@ static int put_mark(struct options *options, GError **error) {
     struct ringside_page_ *page = ringside_attach_();
     if (page)
         marks_shm_apply(page, mark);
-    else if (own && *own)
-        log_message("this mark is lost: run %s has ended, or its recorder is another user's or out of sight", own);
+    else if (current_run && *current_run)
+        log_message(
+            "this mark is lost: run %s has ended, or its 'ringside run' is another user's or not visible from here",
+            current_run);
     return 0;
 }
 

@@ -13,15 +13,15 @@ static int write_summary(const struct options *options, const struct answer *run
     return options->ci.summary ? output_file_write(options->ci.summary, json, error) : 0;
 }
 
-static int report(const struct run_session *recording, GError **error) {
-    const struct options *options = recording->options;
-    struct request request = request_of_run(options->request.store, recording->run);
+static int report(const struct run_session *session, GError **error) {
+    const struct options *options = session->options;
+    struct request request = request_of_run(options->request.store, session->run);
     g_autoptr(answer) runs = answer_new();
     int r = query_runs(&request, runs, error);
     if (r != 0)
         return r;
-    if (!recording->start_failure)
-        summary_print(runs, recording->explanation);
+    if (!session->start_failure)
+        summary_print(runs, session->explanation);
     g_autoptr(measurements) measurements = NULL;
     r = write_summary(options, runs, error);
     if (r == 0 && ci_files_want_dashboards(options))
@@ -31,8 +31,8 @@ static int report(const struct run_session *recording, GError **error) {
                : r;
 }
 
-/* With --best-effort, trouble with the recording is a warning, and the command runs as often as it would have. */
-static int excuse(const struct options *options, int r, GError **error) {
+/* With --best-effort, a recording error becomes a warning, and the command still runs all its iterations. */
+static int downgrade_error(const struct options *options, int r, GError **error) {
     if (r == 0 || !options->record.best_effort)
         return r;
     log_message("warning: the command is not recorded: %s", (*error)->message);
@@ -45,29 +45,30 @@ static int excuse(const struct options *options, int r, GError **error) {
 static int record(struct options *options, GError **error) {
     if (options->operand_count == 0)
         return error_set(error, ERROR_USAGE, "no command to record; as in 'ringside run -- ./benchmark'");
-    g_autoptr(run_session) recording = NULL;
-    int r = run_session_new(options, options->operands, 1, 0, &recording, error);
+    g_autoptr(run_session) session = NULL;
+    int r = run_session_new(options, options->operands, 1, 0, &session, error);
     if (r == 0)
-        r = ci_files_check(options, error) ?: excuse(options, run_session_begin(recording, error), error);
+        r = ci_files_check(options, error) ?: downgrade_error(options, run_session_begin(session, error), error);
     if (r != 0)
         return r;
-    while (r == 0 && run_session_goes_on(recording))
-        r = excuse(options, run_session_step(recording, error), error);
-    if (recording->start_failure)
-        log_message("%s", recording->start_failure->message);
-    bool cut_short = recording->stop > 0 && recording->done < recording->warmup + recording->repeat;
-    int status = recording->status ?: cut_short ? EXIT_SIGNAL_BASE + recording->stop : 0;
-    r = r ?: run_session_end(recording, cut_short, error);
+    while (r == 0 && run_session_has_next(session))
+        r = downgrade_error(options, run_session_step(session, error), error);
+    if (session->start_failure)
+        log_message("%s", session->start_failure->message);
+    bool cut_short = session->stop_signal > 0 && session->done < session->warmup + session->repeat;
+    int status = session->status ?: cut_short ? EXIT_SIGNAL_BASE + session->stop_signal : 0;
+    r = r ?: run_session_end(session, cut_short, error);
     if (r != 0)
-        return excuse(options,
-                      error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status),
-                      error)
+        return downgrade_error(
+                   options,
+                   error_prefix(error, r, "the command exited with %d, but its recording is not whole: ", status),
+                   error)
                    ?: status;
-    if (!recording->client)
+    if (!session->client)
         return status;
-    run_session_sum_up(recording);
-    bool lacks_results = (recording->has_bad_results || recording->has_stale_results) && !options->record.best_effort;
-    return report(recording, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;
+    run_session_summarize(session);
+    bool lacks_results = (session->has_bad_results || session->has_stale_results) && !options->record.best_effort;
+    return report(session, error) ?: status ?: lacks_results ? EXIT_RUN_FAILED : 0;
 }
 
 const struct command run_command = {

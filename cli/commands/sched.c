@@ -32,12 +32,12 @@ static void print_histogram(json_object *buckets, const char *title) {
 }
 
 static void print_timeline(json_object *timeline) {
-    json_object *lanes = doc_get(timeline, "lanes"), *legend = doc_get(timeline, "legend");
-    g_autofree char *cell = text_value(doc_get(timeline, "cell_ns"), COLUMN_DURATION);
-    printf("\nEach character is %s: '.' idle, ':' under half busy, '?' not known, else the busiest process.\n", cell);
-    for (size_t i = 0; i < doc_length(lanes); i++)
-        text_print_line(false, "cpu%-3" PRId64 " %s", doc_int(doc_at(lanes, i), "cpu"),
-                        doc_string(doc_at(lanes, i), "cells"));
+    json_object *cpus = doc_get(timeline, "lanes"), *legend = doc_get(timeline, "legend");
+    g_autofree char *bucket = text_value(doc_get(timeline, "cell_ns"), COLUMN_DURATION);
+    printf("\nEach character is %s: '.' idle, ':' under half busy, '?' not known, else the busiest process.\n", bucket);
+    for (size_t i = 0; i < doc_length(cpus); i++)
+        text_print_line(false, "cpu%-3" PRId64 " %s", doc_int(doc_at(cpus, i), "cpu"),
+                        doc_string(doc_at(cpus, i), "cells"));
     if (doc_length(legend))
         text_print_table(
             (const struct column[]){{"letter", "LETTER"}, {"pid", "PID", COLUMN_ID}, {"comm", "COMM"}, {0}}, legend, 2);
@@ -71,14 +71,14 @@ static void print_sched(const struct answer *answer, json_object *rows) {
 
 const struct command sched_command = {
     .name = "sched",
-    .summary = "Context switches, migrations, and time spent waiting for a core",
+    .summary = "Context switches, migrations, and time spent waiting for a CPU",
     .example = "ringside sched --run last --by cpu --timeline",
     .flags =
         (const struct flag[]){
             {"by", CHOICES(request.by), "KEYS", "Any of thread (the default), process, cpu, host and role",
              OF({"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU}, {"host", BY_HOST}, {"role", BY_ROLE})},
             {"histogram", SWITCH(request.sched.histogram), "Add histograms of run-queue delay and of time slices"},
-            {"timeline", SWITCH(request.sched.timeline), "Add a timeline of each core"},
+            {"timeline", SWITCH(request.sched.timeline), "Add a timeline of each CPU"},
             {0}},
     .selects = true,
     .analyse = query_sched,

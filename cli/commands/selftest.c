@@ -1,5 +1,4 @@
-/* ringside selftest: records workloads of known shape in a store of its own, and compares the answers with the truth.
- */
+/* ringside selftest: records known workloads in a temporary store, and checks the answers against the truth. */
 #include <ftw.h>
 #include <inttypes.h>
 #include <math.h>
@@ -20,9 +19,9 @@
 
 #define SHARE_ERROR_MAX 0.05
 #define TIME_ERROR_MAX 0.1
-#define WHOLE_STACKS_MIN 0.99
+#define COMPLETE_STACKS_MIN 0.99
 #define COUNT_ERROR_MAX 0.05
-#define CORES_ERROR_MAX 0.25 /* their readings begin before a run, and are apportioned */
+#define CPU_COUNTERS_ERROR_MAX 0.25 /* per-CPU readings begin before a run, and are prorated */
 enum {
     SAMPLES_MIN = 100,
     SWITCHES_SLACK = 20,           /* after the thread has read its own count */
@@ -54,7 +53,7 @@ struct selftest {
     struct answer *answer;
 };
 
-/* Gives what the workload printed. */
+/* Records a workload. `ret_truth` is the JSON that it printed. */
 static int record(const struct selftest *test, const char *workload, const char *events, json_object **ret_truth,
                   GError **error) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -63,15 +62,15 @@ static int record(const struct selftest *test, const char *workload, const char 
         g_strv_builder_add_many(builder, "--event", events, NULL);
     g_strv_builder_add_many(builder, "--", test->program, "selftest", "--workload", workload, NULL);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
-    g_autofree char *out = NULL, *said = NULL;
+    g_autofree char *out = NULL, *messages = NULL;
     g_autoptr(GError) cause = NULL;
     int status = 0;
-    if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &said, &status, &cause))
+    if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &messages, &status, &cause))
         return error_set(error, ENOEXEC, "%s", cause->message);
-    /* Only a failure's words are passed on. A summary may name other processes. */
+    /* stderr is shown only on failure, since a run's summary may name other processes. */
     if (status != 0 || !(*ret_truth = json_tokener_parse(out)))
-        return error_set(error, EIO, "cannot record the workload '%s': %.*s", workload, (int)strcspn(said, "\n"),
-                         g_str_has_prefix(said, "ringside: ") ? said + strlen("ringside: ") : said);
+        return error_set(error, EIO, "cannot record the workload '%s': %.*s", workload, (int)strcspn(messages, "\n"),
+                         g_str_has_prefix(messages, "ringside: ") ? messages + strlen("ringside: ") : messages);
     return 0;
 }
 
@@ -82,13 +81,13 @@ static struct request request_for(const struct selftest *test, const char *run) 
 }
 
 /* The checks read the answers that users get. A query that fails has no rows, and so gives a wrong answer. */
-static struct answer *ask(analysis *query, struct request request) {
+static struct answer *run_query(analysis *query, struct request request) {
     struct answer *answer = answer_new();
     query(&request, answer, NULL);
     return answer;
 }
 
-/* NULL if there is none. The value may go on, as an event's name does with ":u". */
+/* The first row whose `key` starts with `prefix`, or NULL. A prefix also matches an event's name with ":u". */
 static json_object *row_with(const struct answer *answer, const char *key, const char *prefix) {
     for (size_t i = 0; i < doc_length(answer->rows); i++)
         if (g_str_has_prefix(doc_string(doc_at(answer->rows, i), key) ?: "", prefix))
@@ -120,8 +119,8 @@ static int check_profile(const struct selftest *test, GError **error) {
     int r = record(test, "compute", NULL, &truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) top = ask(query_top, request_for(test, "compute")),
-                      runs = ask(query_runs, request_for(test, "compute"));
+    g_autoptr(answer) top = run_query(query_top, request_for(test, "compute")),
+                      runs = run_query(query_runs, request_for(test, "compute"));
     json_object *larger = row_with(top, "function", SELFTEST_LARGER),
                 *smaller = row_with(top, "function", SELFTEST_SMALLER);
     double ns = doc_double(larger, "total_ns") + doc_double(smaller, "total_ns");
@@ -138,12 +137,12 @@ static int check_profile(const struct selftest *test, GError **error) {
 
     struct request request = request_for(test, "compute");
     request.top.callees = SELFTEST_CALLER;
-    g_autoptr(answer) callees = ask(query_top, request);
+    g_autoptr(answer) callees = run_query(query_top, request);
     double called_ns = doc_double(row_with(callees, "function", SELFTEST_LARGER), "total_ns") +
                        doc_double(row_with(callees, "function", SELFTEST_SMALLER), "total_ns");
     double whole = MIN(called_ns / MAX(ns, 1),
                        1 - doc_double(top->quality, "truncated_stacks") / MAX(doc_double(top->quality, "samples"), 1));
-    add_check(test, CHECK_STACKS, whole >= WHOLE_STACKS_MIN, top,
+    add_check(test, CHECK_STACKS, whole >= COMPLETE_STACKS_MIN, top,
               g_strdup_printf("%.1f%% are whole, and have the right caller", 100 * whole));
     return 0;
 }
@@ -157,7 +156,7 @@ static int check_switches(const struct selftest *test, GError **error) {
     idset_add(thread, (uint32_t)doc_int(truth, "tid"));
     struct request request = request_for(test, "sleep");
     request.selection.tids = thread;
-    g_autoptr(answer) sched = ask(query_sched, request);
+    g_autoptr(answer) sched = run_query(query_sched, request);
     int64_t seen = doc_int(doc_at(sched->rows, 0), "switches"), counted = doc_int(truth, "switches");
     add_check(test, CHECK_SWITCHES, ABS(seen - counted) <= SWITCHES_SLACK, sched,
               g_strdup_printf("%" PRId64 " were recorded of a thread that counted %" PRId64, seen, counted));
@@ -169,10 +168,10 @@ static bool count_is_right(json_object *row, double truth, double below, double 
     return value >= truth * (1 - COUNT_ERROR_MAX) - below && value <= truth * (1 + COUNT_ERROR_MAX) + above;
 }
 
-/* The cores' counters have all that ran, so they can only be too low. They may have been left out. */
-static bool cores_count_enough(const struct answer *cores, const char *event, double least) {
-    json_object *row = row_with(cores, "event", event);
-    return !doc_get(row, "value") || doc_double(row, "value") >= least * (1 - CORES_ERROR_MAX);
+/* Per-CPU counters include every task, so only a low value is wrong. They may be absent. */
+static bool cpus_count_enough(const struct answer *cpus, const char *event, double least) {
+    json_object *row = row_with(cpus, "event", event);
+    return !doc_get(row, "value") || doc_double(row, "value") >= least * (1 - CPU_COUNTERS_ERROR_MAX);
 }
 
 static int check_counters(const struct selftest *test, GError **error) {
@@ -182,7 +181,7 @@ static int check_counters(const struct selftest *test, GError **error) {
         return r;
     struct request of_all = request_for(test, "count");
     of_all.selection.all_tasks = true;
-    g_autoptr(answer) own = ask(query_stat, request_for(test, "count")), cores = ask(query_stat, of_all);
+    g_autoptr(answer) own = run_query(query_stat, request_for(test, "count")), cpus = run_query(query_stat, of_all);
     json_object *faults = row_with(own, "event", "page-faults");
     json_object *instructions = row_with(own, "event", "instructions:") ?: row_with(own, "event", "instructions");
     double true_instructions = doc_double(truth, "instructions");
@@ -190,19 +189,19 @@ static int check_counters(const struct selftest *test, GError **error) {
     bool are_own_right = count_is_right(faults, doc_double(truth, "page_faults"), FAULTS_SLACK, 0) &&
                          (!has_pmu || count_is_right(instructions, true_instructions, 0, INSTRUCTIONS_SLACK));
     /* No CPU runs more than a round of the loop, which is two instructions, in half a cycle. */
-    bool are_cores_right = cores_count_enough(cores, "instructions", true_instructions) &&
-                           cores_count_enough(cores, "cycles", true_instructions / 4);
+    bool are_cpus_right = cpus_count_enough(cpus, "instructions", true_instructions) &&
+                          cpus_count_enough(cpus, "cycles", true_instructions / 4);
     g_autofree char *hardware = has_pmu ? g_strdup_printf("%" PRId64 " instructions for a loop of %.0f",
                                                           doc_int(instructions, "value"), true_instructions)
                                         : g_strdup("this host counts no instructions");
-    add_check(test, CHECK_COUNTERS, are_own_right && are_cores_right, own,
+    add_check(test, CHECK_COUNTERS, are_own_right && are_cpus_right, own,
               g_strdup_printf("%" PRId64 " page faults for %" PRId64 "; %s%s", doc_int(faults, "value"),
                               doc_int(truth, "page_faults"), hardware,
-                              are_cores_right ? "" : "; the cores' counters are too low"));
+                              are_cpus_right ? "" : "; the per-CPU counters are too low"));
     json_object *counted = doc_add_list(test->answer->doc, "core_counters");
-    for (size_t i = 0; i < doc_length(cores->rows); i++)
-        if (doc_get(doc_at(cores->rows, i), "value"))
-            json_object_array_add(counted, json_object_get(doc_get(doc_at(cores->rows, i), "event")));
+    for (size_t i = 0; i < doc_length(cpus->rows); i++)
+        if (doc_get(doc_at(cpus->rows, i), "value"))
+            json_object_array_add(counted, json_object_get(doc_get(doc_at(cpus->rows, i), "event")));
     return 0;
 }
 
@@ -211,8 +210,8 @@ static int check_contention(const struct selftest *test, GError **error) {
     int r = record(test, "share", NULL, &truth, error) ?: record(test, "pad", NULL, &padded_truth, error);
     if (r != 0)
         return r;
-    g_autoptr(answer) shared = ask(query_contention, request_for(test, "share")),
-                      padded = ask(query_contention, request_for(test, "pad"));
+    g_autoptr(answer) shared = run_query(query_contention, request_for(test, "share")),
+                      padded = run_query(query_contention, request_for(test, "pad"));
     DOC_SHARE(doc_add_map(test->answer->doc, "memory_events"), shared->quality, "loads", "stores", "local_hitm",
               "remote_hitm");
     json_object *line = row_with(shared, "symbol", SELFTEST_COUNTERS);

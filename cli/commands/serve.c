@@ -15,11 +15,11 @@
 #define REQUEST_WAIT_NS (60 * NS_PER_S)
 #define REFRESH_WAIT_NS (NS_PER_S * 3600 * 24) /* the view may be suspended */
 enum {
-    TALLY_WAIT_MS = 1000,
+    SIZES_WAIT_MS = 1000,
     CLOCK_READINGS_MAX = 16
 };
 
-/* A flag that this version does not know would be ignored, and the answer be to another question. */
+/* Rejects unknown flags: ignoring one would answer a different question. */
 static int check_flags(const struct command *command, json_object *flags, GError **error) {
     if (!json_object_is_type(flags, json_type_object))
         return error_set(error, EPROTO, "the command has no flags");
@@ -33,11 +33,12 @@ static int check_flags(const struct command *command, json_object *flags, GError
     return 0;
 }
 
-static int confine(const struct options *own, const struct command *command, json_object *flags, GError **error) {
-    const char *store = own->request.store, *wanted = doc_string(flags, "store");
+static int restrict_access(const struct options *server_options, const struct command *command, json_object *flags,
+                           GError **error) {
+    const char *store = server_options->request.store, *wanted = doc_string(flags, "store");
     if (!wanted)
         doc_set_string(flags, "store", store);
-    if (!own->request.is_read_only)
+    if (!server_options->request.is_read_only)
         return 0;
     g_autofree char *allowed = g_canonicalize_filename(store, NULL),
                     *named = g_canonicalize_filename(wanted ?: store, NULL);
@@ -61,7 +62,7 @@ static int send_head(struct channel *channel, const struct answer *answer, GErro
 }
 
 /* `limit` is for a stream, or 0. */
-static json_object *take_row(struct answer *answer, size_t index, uint64_t limit) {
+static json_object *next_row(struct answer *answer, size_t index, uint64_t limit) {
     if (!answer->stream)
         return json_object_get(doc_at(answer->rows, index));
     if (!limit || index < limit)
@@ -73,11 +74,11 @@ static json_object *take_row(struct answer *answer, size_t index, uint64_t limit
 static int send_rows(struct channel *channel, struct answer *answer, uint64_t limit, GError **error) {
     int r = 0;
     size_t index = 0;
-    for (json_object *row = take_row(answer, index, limit); r == 0 && row;) {
+    for (json_object *row = next_row(answer, index, limit); r == 0 && row;) {
         g_autoptr(json_object) message = json_object_new_object();
         json_object *batch = doc_add_list(message, "rows");
         auto_bytes struct bytes encoded = {0};
-        for (; row && encoded.size < MESSAGE_BATCH_SIZE; row = take_row(answer, ++index, limit)) {
+        for (; row && encoded.size < MESSAGE_BATCH_SIZE; row = next_row(answer, ++index, limit)) {
             doc_encode(row, &encoded);
             json_object_array_add(batch, row);
         }
@@ -100,7 +101,7 @@ static int send_answer(struct channel *channel, struct options *options, uint64_
     return r;
 }
 
-/* The client asks for each, so that none grows old in a pipe. */
+/* The client requests each snapshot, so that none goes stale in a pipe. */
 static int send_snapshots(struct channel *channel, struct options *options, GError **error) {
     g_autoptr(top_names) names = top_names_new();
     for (bool is_first = true;; is_first = false) {
@@ -114,7 +115,7 @@ static int send_snapshots(struct channel *channel, struct options *options, GErr
         int type = channel_receive(channel, &next, NULL);
         bytes_clear(&channel->received);
         if (type != MESSAGE_COMMAND)
-            return type == -EPIPE ? 0 : error_set(error, EPROTO, "a command was due");
+            return type == -EPIPE ? 0 : error_set(error, EPROTO, "expected a command");
     }
 }
 
@@ -125,49 +126,50 @@ static int send_file(struct channel *channel, struct options *options, json_obje
         return scratch_explain(fd, error);
     command_flush_daemon(options, answer);
     int r = options->command->write_file(options, fd, answer, error);
-    g_autofree char *piece = g_malloc(MESSAGE_BATCH_SIZE);
-    for (off_t offset = 0, size = 0; r == 0 && (size = pread(fd, piece, MESSAGE_BATCH_SIZE, offset)) != 0;
+    g_autofree char *chunk = g_malloc(MESSAGE_BATCH_SIZE);
+    for (off_t offset = 0, size = 0; r == 0 && (size = pread(fd, chunk, MESSAGE_BATCH_SIZE, offset)) != 0;
          offset += size) {
         if (size < 0)
             return error_errno(error, "cannot read the file back from %s", g_get_tmp_dir());
         g_autoptr(json_object) message = json_object_new_object();
-        doc_set(message, "bytes", json_object_new_string_len(piece, (int)size));
+        doc_set(message, "bytes", json_object_new_string_len(chunk, (int)size));
         r = channel_send(channel, MESSAGE_DATA, message, error);
     }
     doc_set(done, "quality", json_object_get(answer->quality));
     return r;
 }
 
-/* What the command says goes in the reply, since ssh's stderr also has banners. */
-static int control(struct options *options, json_object *done, GError **error) {
+/* The command's messages go in the reply, since ssh's stderr also carries banners. */
+static int run_control_command(struct options *options, json_object *done, GError **error) {
     auto_fd int log_fd = memfd_create("said", MFD_CLOEXEC);
     if (log_fd < 0 || dup2(log_fd, STDERR_FILENO) < 0)
         return error_errno(error, "cannot keep the command's messages");
     int r = options->command->execute(options, error);
-    g_autofree char *said = file_read_text("/proc/self/fd/%d", log_fd);
-    doc_set_string(done, "said", said);
+    g_autofree char *messages = file_read_text("/proc/self/fd/%d", log_fd);
+    doc_set_string(done, "said", messages);
     return r;
 }
 
-static int execute(struct channel *channel, const struct options *own, json_object *message, json_object *done,
-                   GError **error) {
+static int execute(struct channel *channel, const struct options *server_options, json_object *message,
+                   json_object *done, GError **error) {
     const char *name = doc_string(message, "command") ?: "";
     const struct command *command = command_named(name);
     json_object *flags = doc_get(message, "flags");
     if (!command || !command_is_remote(command))
         return error_set(error, EPROTO, "its ringside, version " RINGSIDE_VERSION ", does not serve '%.40s'", name);
     g_autoptr(options) options = NULL;
-    int r = check_flags(command, flags, error) ?: confine(own, command, flags, error);
-    r = r ?: command_parse_typed(command, flags, &options, error);
+    int r = check_flags(command, flags, error) ?: restrict_access(server_options, command, flags, error);
+    r = r ?: command_parse_raw(command, flags, &options, error);
     if (r != 0)
         return r;
-    options->request.is_read_only = own->request.is_read_only;
+    options->request.is_read_only = server_options->request.is_read_only;
     options->remote_sizes = channel->sizes;
     if (options->live.is_on)
         return send_snapshots(channel, options, error);
     if (command_is_query(command))
         return send_answer(channel, options, (uint64_t)doc_int(message, "stream_limit"), done, error);
-    return command->remote == REMOTE_FILE ? send_file(channel, options, done, error) : control(options, done, error);
+    return command->remote == REMOTE_FILE ? send_file(channel, options, done, error)
+                                          : run_control_command(options, done, error);
 }
 
 static int await_command(struct channel *channel, json_object **ret_message, GError **error) {
@@ -186,19 +188,19 @@ static int await_command(struct channel *channel, json_object **ret_message, GEr
         if (r != 0)
             return r;
     }
-    return error_set(error, EPROTO, "a command was due");
+    return error_set(error, EPROTO, "expected a command");
 }
 
 /* The daemon outlives this process, and so keeps the count for 'status --sizes'. */
-static void tally(const struct channel *channel, const char *store) {
+static void report_message_sizes(const struct channel *channel, const char *store) {
     auto_fd int fd = store ? control_connect(store, NULL) : -1;
     g_autoptr(json_object) request = control_request("tally");
     message_sizes_describe(channel->sizes, doc_add_map(request, "sizes"));
     if (fd >= 0)
-        control_call(fd, request, TALLY_WAIT_MS, NULL, NULL);
+        control_call(fd, request, SIZES_WAIT_MS, NULL, NULL);
 }
 
-static int serve(struct options *own, GError **error) {
+static int serve(struct options *server_options, GError **error) {
     if (isatty(STDIN_FILENO))
         return error_set(error, ERROR_USAGE, "this is what --host runs over ssh; try 'ringside top --host HOST'");
     signal(SIGPIPE, SIG_IGN);
@@ -209,12 +211,12 @@ static int serve(struct options *own, GError **error) {
     int r = await_command(&channel, &message, &failure);
     bytes_clear(&channel.received);
     if (r == 0)
-        r = execute(&channel, own, message, done, &failure);
+        r = execute(&channel, server_options, message, done, &failure);
     doc_set_string(done, "error", failure ? failure->message : NULL);
     doc_set_bool(done, "usage", r == -ERROR_USAGE);
     channel_send(&channel, MESSAGE_DONE, done, NULL);
-    if (!own->request.is_read_only && json_object_is_type(doc_get(message, "flags"), json_type_object))
-        tally(&channel, doc_string(doc_get(message, "flags"), "store"));
+    if (!server_options->request.is_read_only && json_object_is_type(doc_get(message, "flags"), json_type_object))
+        report_message_sizes(&channel, doc_string(doc_get(message, "flags"), "store"));
     if (failure && !message)
         return error_set(error, EPROTO, "%s", failure->message);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -225,7 +227,7 @@ const struct command serve_command = {
     .summary = "The far end of --host; with --read-only, safe as a forced command of ssh",
     .example = "restrict,command=\"ringside serve --read-only --store /var/lib/ringside\" ssh-ed25519 AAAA...",
     .flags = (const struct flag[]){{"read-only", SWITCH(request.is_read_only),
-                                    "Only read the store: no other, no runs, no source files"},
+                                    "Allow only reading this store: no other store, no new runs, no source files"},
                                    {0}},
     .execute = serve,
 };

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
 
-static void print_beside(json_object *rows, const struct column *columns) {
+static void print_extra_table(json_object *rows, const struct column *columns) {
     if (doc_length(rows) == 0)
         return;
     putchar('\n');
@@ -16,19 +16,19 @@ static void print_counters(const struct answer *answer, json_object *rows) {
     g_autofree char *ops = text_value(doc_get(answer->doc, "ops"), COLUMN_COUNT);
     if (doc_get(answer->doc, "ops"))
         text_print_line(false, "Operations: %s", ops);
-    print_beside(doc_get(answer->doc, "phases"), (const struct column[]){{"name", "PHASE"},
-                                                                         {"count", "TIMES", COLUMN_COUNT},
-                                                                         {"wall_ns", "WALL", COLUMN_DURATION},
-                                                                         {"ops", "OPERATIONS", COLUMN_COUNT},
-                                                                         {0}});
-    print_beside(doc_get(answer->doc, "values"), (const struct column[]){{"name", "VALUE"},
-                                                                         {"count", "COUNT", COLUMN_COUNT},
-                                                                         {"min", "MIN", COLUMN_RATIO},
-                                                                         {"max", "MAX", COLUMN_RATIO},
-                                                                         {"mean", "MEAN", COLUMN_RATIO},
-                                                                         {"stddev", "STDDEV", COLUMN_RATIO},
-                                                                         {"sum", "SUM", COLUMN_RATIO},
-                                                                         {0}});
+    print_extra_table(doc_get(answer->doc, "phases"), (const struct column[]){{"name", "PHASE"},
+                                                                              {"count", "TIMES", COLUMN_COUNT},
+                                                                              {"wall_ns", "WALL", COLUMN_DURATION},
+                                                                              {"ops", "OPERATIONS", COLUMN_COUNT},
+                                                                              {0}});
+    print_extra_table(doc_get(answer->doc, "values"), (const struct column[]){{"name", "VALUE"},
+                                                                              {"count", "COUNT", COLUMN_COUNT},
+                                                                              {"min", "MIN", COLUMN_RATIO},
+                                                                              {"max", "MAX", COLUMN_RATIO},
+                                                                              {"mean", "MEAN", COLUMN_RATIO},
+                                                                              {"stddev", "STDDEV", COLUMN_RATIO},
+                                                                              {"sum", "SUM", COLUMN_RATIO},
+                                                                              {0}});
 }
 
 static int check_interval(struct options *options, GError **error) {
@@ -41,12 +41,12 @@ const struct command stat_command = {
     .name = "stat",
     .summary = "Hardware and software counters, also per operation, and marked values",
     .example = "ringside stat --since -1m --by cpu --interval 10s",
-    .flags =
-        (const struct flag[]){
-            {"by", CHOICES(request.by), "KEYS", "Any of cpu, thread, process, host and role",
-             OF({"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU}, {"host", BY_HOST}, {"role", BY_ROLE})},
-            {"interval", DURATION(request.stat.interval_ns), "DURATION", "Give the counts of each such interval"},
-            {0}},
+    .flags = (const struct flag[]){{"by", CHOICES(request.by), "KEYS", "Any of cpu, thread, process, host and role",
+                                    OF({"thread", BY_THREAD}, {"process", BY_PROCESS}, {"cpu", BY_CPU},
+                                       {"host", BY_HOST}, {"role", BY_ROLE})},
+                                   {"interval", DURATION(request.stat.interval_ns), "DURATION",
+                                    "Give the counts for each interval of this length"},
+                                   {0}},
     .selects = true,
     .prepare = check_interval,
     .analyse = query_stat,

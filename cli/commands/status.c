@@ -34,10 +34,10 @@ static void check_daemon(json_object *reply, struct answer *answer) {
 }
 
 static void check_host(bool has_daemon, struct answer *answer) {
-    g_autoptr(GError) refusal = NULL;
-    bool allowed = perf_probe_privilege(&refusal) == 0;
+    g_autoptr(GError) denied = NULL;
+    bool allowed = perf_probe_privilege(&denied) == 0;
     if (!has_daemon) {
-        status_row_add(answer->rows, "privilege", allowed, allowed ? NULL : refusal->message,
+        status_row_add(answer->rows, "privilege", allowed, allowed ? NULL : denied->message,
                        "this user may %srecord all CPUs", allowed ? "" : "not ");
         bool has_btf = access(KERNEL_BTF, F_OK) == 0;
         status_row_add(
@@ -57,7 +57,7 @@ static void check_host(bool has_daemon, struct answer *answer) {
 
 static int report_sizes(const struct options *options, json_object *reply, struct answer *answer, GError **error) {
     int r = query_sizes(&options->request, answer, error);
-    /* Those of earlier connections, and of the one that asks. */
+    /* The message sizes of earlier remote connections, plus those of the current one. */
     struct running_stats remote[MESSAGE_TYPE_COUNT] = {0};
     message_sizes_merge(remote, doc_get(reply, "remote_sizes"));
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++) {
@@ -81,15 +81,15 @@ static int report_sizes(const struct options *options, json_object *reply, struc
 
 static int report_status(const struct options *options, struct answer *answer, GError **error) {
     g_autoptr(json_object) reply = NULL;
-    g_autoptr(GError) silence = NULL, absence = NULL;
+    g_autoptr(GError) daemon_error = NULL, store_error = NULL;
     bool is_read_only = options->request.is_read_only;
     if (!is_read_only)
-        control_status(options->request.store, &reply, &silence);
+        control_status(options->request.store, &reply, &daemon_error);
     if (options->wants_sizes)
         return report_sizes(options, reply, answer, error);
     ANSWER_COLUMNS(answer, {"check", "CHECK"}, {"ok", "OK"}, {"detail", "DETAIL"}, {"remedy"});
     if (is_read_only) {
-        answer_note(answer, "a read-only access tells of the store only, not of the daemon or the host");
+        answer_note(answer, "read-only access reports on the store only, not on the daemon or the host");
         return query_store_status(&options->request, answer, error);
     }
     if (reply)
@@ -97,14 +97,14 @@ static int report_status(const struct options *options, struct answer *answer, G
     else
         status_row_add(answer->rows, "daemon", false,
                        "start ringsided to record all the time; 'ringside run' works without it", "%s",
-                       silence->message);
+                       daemon_error->message);
     check_host(reply, answer);
-    int r = query_store_status(&options->request, answer, &absence);
+    int r = query_store_status(&options->request, answer, &store_error);
     if (r == -ENOENT) {
         status_row_add(answer->rows, "store", false, "record one with 'ringside run' or ringsided",
                        "there is none at %s yet", options->request.store);
     } else if (r < 0) {
-        g_propagate_error(error, g_steal_pointer(&absence));
+        g_propagate_error(error, g_steal_pointer(&store_error));
         return r;
     }
     g_autoptr(json_object) host = host_state_read("");

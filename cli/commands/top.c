@@ -8,7 +8,7 @@
 
 #define INLINED_SHARE_MENTIONED 0.1
 
-/* Sorts rows into groups by two keys. Each group has those keys, `comm`, its `samples` and its `rows`. */
+/* Groups rows by two keys. Each group has its `samples` and its `rows`; the most sampled comes first. */
 static json_object *group_rows(json_object *rows, const char *key, const char *other_key) {
     json_object *groups = json_object_new_array();
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -71,7 +71,7 @@ static void print_top(const struct answer *answer, json_object *rows) {
                         100 * doc_double(answer->doc, "inlined_share"));
 }
 
-static int refuse_beside(const struct options *options, const char *flag, const char *const *others, GError **error) {
+static int check_exclusive(const struct options *options, const char *flag, const char *const *others, GError **error) {
     for (; options_have(options, flag) && *others; others++)
         if (options_have(options, *others))
             return error_set(error, ERROR_USAGE, "--%s and --%s exclude each other", flag, *others);
@@ -84,8 +84,8 @@ static int prepare_top(struct options *options, GError **error) {
     for (const char *const *flag = (const char *const[]){"interval", "window", NULL}; *flag; flag++)
         if (options_have(options, *flag) && !options_have(options, "live"))
             return error_set(error, ERROR_USAGE, "--%s goes with --live", *flag);
-    int r = refuse_beside(options, "live", not_live, error)
-                ?: refuse_beside(options, "quickfix", (const char *const[]){"json", "csv", NULL}, error);
+    int r = check_exclusive(options, "live", not_live, error)
+                ?: check_exclusive(options, "quickfix", (const char *const[]){"json", "csv", NULL}, error);
     if (r != 0 || !options->output.quickfix)
         return r;
     if (!options_have(options, "by"))
@@ -112,14 +112,14 @@ const struct command top_command = {
             {"callees", TEXT(request.top.callees), "FUNCTION", "Show what this function called"},
             {"quickfix", SWITCH(output.quickfix), "Print 'file:line: message' rows, for vim and emacs",
              .is_local = true},
-            {"live", SWITCH(live.is_on), "Keep showing the cores, the hottest code and contended lines"},
+            {"live", SWITCH(live.is_on), "Keep showing the CPUs, the hottest code and contended lines"},
             {"interval", DURATION(live.interval_ns), "DURATION",
              "With --live: the time between refreshes (default: 1s)", .fallback = "1s", .is_local = true},
             {"window", DURATION(live.window_ns), "DURATION",
              "With --live: how far back the figures reach (default: 5s)", .fallback = "5s"},
             {0}},
     .selects = true,
-    .names_code = true,
+    .symbolizes = true,
     .prepare = prepare_top,
     .analyse = query_top,
     .columns = top_columns,

@@ -7,7 +7,7 @@
 
 #define WAKER_SHARE_MENTIONED 0.1
 
-static char *wakers_in_words(json_object *wakers) {
+static char *format_wakers(json_object *wakers) {
     GString *text = g_string_new(NULL);
     for (size_t i = 0;
          i < doc_length(wakers) && (i == 0 || doc_double(doc_at(wakers, i), "share") >= WAKER_SHARE_MENTIONED); i++) {
@@ -25,7 +25,7 @@ static char *wakers_in_words(json_object *wakers) {
 static void print_waits(const struct answer *answer, json_object *rows) {
     for (size_t i = 0; i < doc_length(rows); i++) {
         json_object *row = doc_at(rows, i);
-        g_autofree char *wakers = wakers_in_words(doc_get(row, "wakers"));
+        g_autofree char *wakers = format_wakers(doc_get(row, "wakers"));
         doc_set_string(row, "woken_by", wakers);
         if (!doc_get(row, "function"))
             doc_set_string(row, "function", "(no stack was sampled)");
@@ -52,7 +52,7 @@ const struct command waits_command = {
     .summary = "Where threads blocked, on what, and who woke them",
     .example = "ringside waits --run last --comm 'worker*'",
     .selects = true,
-    .names_code = true,
+    .symbolizes = true,
     .analyse = query_waits,
     .print_rows = print_waits,
     .ranked_by = (const char *const[]){"idle", "-blocked_ns", NULL},

@@ -25,7 +25,7 @@ static const struct flag selection_flags[] = {
     {"all-tasks", SWITCH(request.selection.all_tasks), "With --run: every task, not only the run's own"},
     {"since", TEXT(request.selection.typed.since), "TIME",
      "From -40s, '5m ago', 14:05, 'yesterday 03:10', a date and time, or @EPOCH"},
-    {"until", TEXT(request.selection.typed.until), "TIME", "Up to such a time"},
+    {"until", TEXT(request.selection.typed.until), "TIME", "Up to this time, in the same forms"},
     {"cpu", LIST(request.selection.typed.cpus), "LIST", "CPU ids, such as 0,2-3; or all"},
     {"only-shards", LIST(request.selection.typed.shards), "LIST", "Positions in the sorted list of shards, from 0"},
     {"only-threads", LIST(request.selection.typed.tids), "TIDS", "Thread ids"},
@@ -34,11 +34,11 @@ static const struct flag selection_flags[] = {
     {"comm", TEXT(request.selection.comm), "GLOB", "Threads by name"},
     {"cgroup", TEXT(request.selection.typed.cgroup), "PATH", "Tasks in a cgroup, or below it"},
     {"event", TEXT(request.selection.event), "NAME",
-     "Of an import: the event whose samples count (default: the clock or cycles)"},
+     "For an import: the event whose samples count (default: the clock or cycles)"},
     {0},
 };
 
-static const struct flag naming_flags[] = {
+static const struct flag symbol_flags[] = {
     {"debug-dir", REPEATED(request.debug_dirs), "DIR", "Look here for binaries and debug files that the store lacks",
      .hint = HINT_FOLDER},
     {0},
@@ -65,13 +65,13 @@ static const struct flag remote_flags[] = {
     {0},
 };
 
-/* All that a command takes, in the order of its help. */
+/* All flags of a command, in the order of its help. */
 static GPtrArray *flags_of(const struct command *command) {
     const struct flag *const lists[] = {command->flags,
                                         command->shared_flags[0],
                                         command->shared_flags[1],
                                         command->shared_flags[2],
-                                        command->names_code ? naming_flags : NULL,
+                                        command->symbolizes ? symbol_flags : NULL,
                                         store_flags,
                                         command->selects ? selection_flags : NULL,
                                         command_is_query(command) ? output_flags : NULL,
@@ -93,20 +93,20 @@ const struct flag *command_flag(const struct command *command, const char *name)
 
 struct parser {
     GHashTable *flags; /* by name */
-    json_object *typed;
+    json_object *raw_flags;
 };
 
 static gboolean on_flag(const char *name, const char *value, void *context, GError **error) {
     struct parser *parser = context;
-    return flag_add_typed(g_hash_table_lookup(parser->flags, name + strspn(name, "-")), value, parser->typed, error) ==
-           0;
+    return flag_add_raw(g_hash_table_lookup(parser->flags, name + strspn(name, "-")), value, parser->raw_flags,
+                        error) == 0;
 }
 
 static void add_flags(struct parser *parser, GOptionGroup *group, const struct command *command) {
     g_autoptr(GPtrArray) all = flags_of(command);
     for (unsigned i = 0; i < all->len; i++) {
         const struct flag *flag = all->pdata[i];
-        /* As file names, values reach the callback as the bytes that were typed, whatever the locale. */
+        /* With G_OPTION_FLAG_FILENAME, the callback gets a value's bytes unconverted, whatever the locale. */
         int form = flag->type == FLAG_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
         g_option_group_add_entries(group, (GOptionEntry[]){{flag->name, flag->letter, form, G_OPTION_ARG_CALLBACK,
                                                             on_flag, flag->help, flag->argument},
@@ -126,13 +126,13 @@ static char *default_store(void) {
     return g_build_filename(g_get_user_state_dir(), "ringside", NULL);
 }
 
-int command_parse_typed(const struct command *command, json_object *typed, struct options **ret_options,
-                        GError **error) {
+int command_parse_raw(const struct command *command, json_object *raw_flags, struct options **ret_options,
+                      GError **error) {
     g_autoptr(options) options = g_new(struct options, 1);
-    *options = (struct options){command, .request = request_of(NULL), .typed = json_object_get(typed),
+    *options = (struct options){command, .request = request_of(NULL), .raw_flags = json_object_get(raw_flags),
                                 .lists = g_ptr_array_new_with_free_func(g_free)};
-    options->operands = flag_keep_list(doc_get(typed, "operands"), options);
-    options->operand_count = (unsigned)doc_length(doc_get(typed, "operands"));
+    options->operands = flag_string_list(doc_get(raw_flags, "operands"), options);
+    options->operand_count = (unsigned)doc_length(doc_get(raw_flags, "operands"));
     g_autoptr(GPtrArray) flags = flags_of(command);
     int r = 0;
     for (unsigned i = 0; r == 0 && i < flags->len; i++)
@@ -147,9 +147,9 @@ int command_parse_typed(const struct command *command, json_object *typed, struc
 }
 
 int command_parse(const struct command *command, char **arguments, struct options **ret_options, GError **error) {
-    g_autoptr(json_object) typed = json_object_new_object();
+    g_autoptr(json_object) raw_flags = json_object_new_object();
     g_autoptr(GHashTable) flags = g_hash_table_new(g_str_hash, g_str_equal);
-    struct parser parser = {flags, typed};
+    struct parser parser = {flags, raw_flags};
     g_autofree char *program = g_strconcat("ringside ", command->name, NULL);
     g_autofree char *example = g_strconcat("Example:\n  ", command->example, NULL);
     g_set_prgname(program);
@@ -168,13 +168,13 @@ int command_parse(const struct command *command, char **arguments, struct option
     char **operand = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
     if (*operand && !command->operands)
         return error_set(error, ERROR_USAGE, "unexpected argument '%s'; see '%s --help'", *operand, program);
-    for (json_object *operands = doc_add_list(typed, "operands"); *operand; operand++)
+    for (json_object *operands = doc_add_list(raw_flags, "operands"); *operand; operand++)
         json_object_array_add(operands, json_object_new_string(*operand));
-    bool names_hosts = doc_get(typed, "host") || doc_get(typed, "hosts");
+    bool names_hosts = doc_get(raw_flags, "host") || doc_get(raw_flags, "hosts");
     for (const struct flag *flag = remote_flags; !names_hosts && flag->name; flag++)
-        if (doc_get(typed, flag->name))
+        if (doc_get(raw_flags, flag->name))
             return error_set(error, ERROR_USAGE, "--%s goes with --host or --hosts", flag->name);
-    return command_parse_typed(command, typed, ret_options, error);
+    return command_parse_raw(command, raw_flags, ret_options, error);
 }
 
 void options_free(struct options *options) {
@@ -182,7 +182,7 @@ void options_free(struct options *options) {
         return;
     selection_clear(&options->request.selection);
     json_object_put(options->request.unwritten);
-    json_object_put(options->typed);
+    json_object_put(options->raw_flags);
     g_ptr_array_unref(options->lists);
     g_free(options->default_store);
     g_free(options);
@@ -190,15 +190,15 @@ void options_free(struct options *options) {
 
 bool options_have(const struct options *options, const char *name) {
     g_assert(command_flag(options->command, name));
-    return doc_get(options->typed, name);
+    return doc_get(options->raw_flags, name);
 }
 
 const char *options_text(const struct options *options, const char *name) {
-    return options_have(options, name) ? doc_string(options->typed, name) : NULL;
+    return options_have(options, name) ? doc_string(options->raw_flags, name) : NULL;
 }
 
 int options_set(struct options *options, const char *name, json_object *value, GError **error) {
-    doc_set(options->typed, name, value);
+    doc_set(options->raw_flags, name, value);
     return flag_parse(command_flag(options->command, name), options, error);
 }
 
@@ -216,7 +216,7 @@ int command_answer(const struct options *options, struct answer *answer, GError 
                            : command->analyse(&options->request, answer, error);
 }
 
-/* A query of the present should see what has just happened. Without a daemon's help it is up to a second behind. */
+/* Without a flush, the store is up to a second behind. */
 void command_flush_daemon(struct options *options, struct answer *answer) {
     struct request *request = &options->request;
     auto_fd int fd = request->selection.run || request->is_read_only ? -1 : control_connect(request->store, NULL);

@@ -1,4 +1,4 @@
-/* What a command of the CLI is. A new one is one file that defines a `struct command`, and one row in commands.c. */
+/* The definition of a CLI command. To add one, define a `struct command` in a new file and list it in commands.c. */
 #pragma once
 
 #include "cli/common/flag.h"
@@ -15,45 +15,47 @@ enum {
 /* What a command that is not a query does with --host. */
 enum remote_kind {
     REMOTE_NEVER,
-    REMOTE_CONTROL, /* it runs there */
-    REMOTE_FILE     /* its `write_file` runs there */
+    REMOTE_CONTROL, /* `execute` runs on the remote host */
+    REMOTE_FILE     /* `write_file` runs on the remote host */
 };
 
 struct command {
     const char *name, *summary, *example;
     const char *operands;               /* for --help; NULL if it takes none */
-    enum flag_hint operand_hints[2];    /* what completion offers for them */
-    const struct flag *flags;           /* its own, ending with one without a name; may be NULL */
-    const struct flag *shared_flags[3]; /* more such lists */
+    enum flag_hint operand_hints[2];    /* for shell completion */
+    const struct flag *flags;           /* ends with a nameless flag; may be NULL */
+    const struct flag *shared_flags[3]; /* lists shared with other commands */
     bool selects;                       /* it takes the selection flags */
-    bool names_code;                    /* it takes --debug-dir */
+    bool symbolizes;                    /* it takes --debug-dir */
 
-    /* Checks and settles its own flags before anything else, at this end; may be NULL. */
+    /* Validates the flags and fills in defaults. Runs first, on the local host; may be NULL. */
     int (*prepare)(struct options *options, GError **error);
 
     /* A query has an analysis, and takes the output flags. */
     analysis *analyse;
-    /* In place of that, for a query that needs more than the request. */
+    /* Replaces `analyse` for a query that needs more than the request. */
     int (*answer)(const struct options *options, struct answer *answer, GError **error);
-    const struct column *columns;                                       /* those that `--by role` merges; may be NULL */
-    void (*print_rows)(const struct answer *answer, json_object *rows); /* for its own text; gets one row of a stream */
-    bool shows_all;               /* its rows are not ranked, so text leaves none out */
+    const struct column *columns; /* those that `--by role` merges; may be NULL */
+    /* Custom text output; may be NULL. For a stream, `rows` is a single row. */
+    void (*print_rows)(const struct answer *answer, json_object *rows);
+    bool shows_all;               /* the rows are not ranked, so text output has no default limit */
     const char *const *ranked_by; /* the keys that order the rows of several hosts; NULL to leave them by host */
     int (*exit_status)(const struct answer *answer); /* for a gate; may be NULL */
 
     /* Any other command has this, which returns an exit status or a negative errno. */
     int (*execute)(struct options *options, GError **error);
     enum remote_kind remote;
-    int (*prepare_remote)(struct options *options,
-                          GError **error); /* at this end, before hosts are asked; may be NULL */
-    /* For REMOTE_FILE: checks the flags and settles the path; writes the file, and tells the answer of its quality. */
+    /* Runs locally, before the hosts are contacted; may be NULL. */
+    int (*prepare_remote)(struct options *options, GError **error);
+    /* For REMOTE_FILE. `prepare_file` checks the flags and sets the output path. `write_file` also sets the answer's
+     * quality. */
     int (*prepare_file)(struct options *options, GError **error);
     int (*write_file)(const struct options *options, int fd, struct answer *answer, GError **error);
-    /* If `joins_files` says so, `join_files` makes the one output of the hosts' files. A part has `label`, `role`,
+    /* If `joins_files` returns true, `join_files` merges the hosts' files into one. Each part has `label`, `role`,
      * `clock_offset_ns`, and either `path` or `failure`. */
     bool (*joins_files)(const struct options *options);
     int (*join_files)(const struct options *options, json_object *parts, GError **error);
-    bool has_private_file; /* its output is for its user alone */
+    bool has_private_file; /* only the owner may read the output file */
     bool wraps_command;    /* its flags end at the first operand, and its own failures exit with 125 */
 };
 
@@ -70,15 +72,15 @@ static inline bool command_is_remote(const struct command *command) {
     return command_is_query(command) || command->remote != REMOTE_NEVER;
 }
 
-/* NULL if the command takes none of that name. */
+/* NULL if the command has no such flag. */
 const struct flag *command_flag(const struct command *command, const char *name);
 
-/* Parses the arguments after the command's name. The store is set unless they name hosts. Exits after --help. */
+/* Parses the arguments after the command's name. Defaults the store unless hosts are given. Exits after --help. */
 int command_parse(const struct command *command, char **arguments, struct options **ret_options, GError **error);
 
-/* Parses flags as the remote protocol has them. Each must be one that the command accepts. */
-int command_parse_typed(const struct command *command, json_object *typed, struct options **ret_options,
-                        GError **error);
+/* Parses flags in the remote protocol's form. The caller must have checked that the command accepts each. */
+int command_parse_raw(const struct command *command, json_object *raw_flags, struct options **ret_options,
+                      GError **error);
 
 void options_free(struct options *options);
 DEFINE_AUTOPTR(options, options_free);
@@ -87,7 +89,7 @@ DEFINE_AUTOPTR(options, options_free);
 bool options_have(const struct options *options, const char *name);
 const char *options_text(const struct options *options, const char *name);
 
-/* Gives a flag a value as if it had been typed, so that another host gets it too. It takes over `value`. */
+/* Sets a flag as if it were on the command line, so that remote hosts get it too. Takes ownership of `value`. */
 int options_set(struct options *options, const char *name, json_object *value, GError **error);
 
 /* Prints what completion needs: the operands with their hints, and then a line for each flag. */
@@ -96,6 +98,6 @@ void command_describe(const struct command *command);
 /* Runs a query. */
 int command_answer(const struct options *options, struct answer *answer, GError **error);
 
-/* Has a daemon write out what it holds, if the request is about the present. The request gets what it could not write.
- */
+/* Asks the daemon to flush, unless the request is for a run or read-only. Sets `request.unwritten` to what the daemon
+ * failed to write. */
 void command_flush_daemon(struct options *options, struct answer *answer);

@@ -21,7 +21,7 @@ int file_command_write(struct options *options, struct answer *answer, uint64_t 
         return r;
     if (command->has_private_file)
         output_file_make_private(file);
-    bool shows_progress = progress_line_suits(file->fd);
+    bool shows_progress = progress_line_can_overlap(file->fd);
     if (shows_progress)
         progress_line_show("waiting for the daemon");
     command_flush_daemon(options, answer);

@@ -10,19 +10,19 @@ static bool joins_repeats(const struct flag *flag) {
     return flag->type == FLAG_LIST || flag->type == FLAG_CHOICES;
 }
 
-int flag_add_typed(const struct flag *flag, const char *value, json_object *typed, GError **error) {
-    const char *key = flag->alias_of ?: flag->name, *earlier = doc_string(typed, key);
+int flag_add_raw(const struct flag *flag, const char *value, json_object *raw_flags, GError **error) {
+    const char *key = flag->alias_of ?: flag->name, *earlier = doc_string(raw_flags, key);
     if (flag->type == FLAG_SWITCH) {
-        doc_set_bool(typed, key, true);
+        doc_set_bool(raw_flags, key, true);
     } else if (flag->type == FLAG_REPEATED) {
-        json_object_array_add(doc_get(typed, key) ?: doc_add_list(typed, key), json_object_new_string(value));
+        json_object_array_add(doc_get(raw_flags, key) ?: doc_add_list(raw_flags, key), json_object_new_string(value));
     } else if (earlier && !joins_repeats(flag) && !g_str_equal(earlier, value)) {
         return error_set(error, ERROR_USAGE, "--%s takes one value, and was given '%s' and '%s'", flag->name, earlier,
                          value);
     } else {
         g_autofree char *all =
             earlier && joins_repeats(flag) ? g_strconcat(earlier, ",", value, NULL) : g_strdup(value);
-        doc_set_string(typed, key, all);
+        doc_set_string(raw_flags, key, all);
     }
     return 0;
 }
@@ -82,7 +82,7 @@ static int parse_text(const struct flag *flag, const char *text, void *field, GE
     }
 }
 
-const char *const *flag_keep_list(json_object *list, struct options *options) {
+const char *const *flag_string_list(json_object *list, struct options *options) {
     const char **texts = g_new0(const char *, doc_length(list) + 1);
     for (size_t i = 0; i < doc_length(list); i++)
         texts[i] = json_object_get_string(doc_at(list, i));
@@ -92,12 +92,12 @@ const char *const *flag_keep_list(json_object *list, struct options *options) {
 
 int flag_parse(const struct flag *flag, struct options *options, GError **error) {
     void *field = (char *)options + flag->offset;
-    json_object *value = doc_get(options->typed, flag->name);
-    const char *text = doc_string(options->typed, flag->name) ?: flag->fallback;
+    json_object *value = doc_get(options->raw_flags, flag->name);
+    const char *text = doc_string(options->raw_flags, flag->name) ?: flag->fallback;
     if (flag->type == FLAG_SWITCH)
         *(bool *)field = json_object_get_boolean(value);
     else if (flag->type == FLAG_REPEATED)
-        *(const char *const **)field = doc_length(value) ? flag_keep_list(value, options) : NULL;
+        *(const char *const **)field = doc_length(value) ? flag_string_list(value, options) : NULL;
     int r = text ? parse_text(flag, text, field, error) : 0;
     return r < 0 ? error_prefix(error, r, "--%s: ", flag->name) : 0;
 }

@@ -7,12 +7,12 @@ enum flag_type {
     FLAG_SWITCH,
     FLAG_TEXT,
     FLAG_LIST,     /* text whose repeats are joined with commas */
-    FLAG_REPEATED, /* a list of texts */
+    FLAG_REPEATED, /* a list of strings */
     FLAG_NUMBER,
     FLAG_DURATION,
     FLAG_PERCENTAGE,
     FLAG_CHOICE,  /* one choice's value */
-    FLAG_CHOICES, /* those of a comma-separated list, or'ed */
+    FLAG_CHOICES, /* the values of a comma-separated list of choices, or'ed */
 };
 
 /* What completion offers, beside the choices. */
@@ -34,13 +34,13 @@ struct flag {
     enum flag_type type;
     size_t offset;
     const char *argument, *help;
-    const struct choice *choices; /* ends with one without a name. A text's are only offered */
+    const struct choice *choices; /* ends with a nameless choice. For FLAG_TEXT, only for completion */
     uint64_t min, max;            /* of a number */
-    const char *fallback;         /* as it would be typed; or NULL */
+    const char *fallback;         /* the default, in command-line form; or NULL */
     const char *alias_of;
     enum flag_hint hint;
     char letter;   /* of its short form; or 0 */
-    bool is_local; /* with --host, it is for this end */
+    bool is_local; /* not sent to remote hosts */
 };
 
 /* Each gives a flag's type and offset, and does not compile for a field of another type. */
@@ -63,17 +63,17 @@ struct flag {
         }                                \
     }
 
-/* Adds one occurrence on the command line to the flags as typed. */
-int flag_add_typed(const struct flag *flag, const char *value, json_object *typed, GError **error);
+/* Adds one occurrence of the flag on the command line to `raw_flags`. */
+int flag_add_raw(const struct flag *flag, const char *value, json_object *raw_flags, GError **error);
 
-/* Whether a value from the wire has the form that flag_add_typed gives. */
+/* Whether a value from the wire has the form that flag_add_raw produces. */
 bool flag_accepts(const struct flag *flag, json_object *value);
 
-/* Sets the flag's field from its typed value, or else from its default. Errors are ERROR_USAGE, and name the flag. */
+/* Sets the flag's field from its raw value, or else from its default. Errors are ERROR_USAGE, and name the flag. */
 int flag_parse(const struct flag *flag, struct options *options, GError **error);
 
-/* A list of the strings in a JSON list, which lives as long as the options. */
-const char *const *flag_keep_list(json_object *list, struct options *options);
+/* Converts a JSON list to a NULL-terminated array of strings, which the options own. */
+const char *const *flag_string_list(json_object *list, struct options *options);
 
 const char *flag_hint_name(enum flag_hint hint);
 

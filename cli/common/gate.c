@@ -14,7 +14,3 @@ int gate_exit_status(const struct answer *answer, const char *flag, const char *
     log_message("%s is inconclusive: %s", flag, reason);
     return EXIT_INCONCLUSIVE;
 }
-
-int gate_worse_status(int first, int second) {
-    return first == EXIT_GATE || second == EXIT_GATE ? EXIT_GATE : MAX(first, second);
-}

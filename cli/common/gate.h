@@ -9,8 +9,6 @@
             .is_local = true                                                                                      \
     }
 
-/* 0 for an answer without a gate. `reason`, which is said, is why the gate of `flag` cannot be judged; or NULL. */
+/* Returns 0 for an answer without a gate. `reason` is why the gate of `flag` is inconclusive, and is logged; or NULL.
+ */
 int gate_exit_status(const struct answer *answer, const char *flag, const char *reason);
-
-/* The status of two gates together. */
-int gate_worse_status(int first, int second);

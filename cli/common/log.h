@@ -1,4 +1,4 @@
-/* What the program itself has to tell the user, as opposed to an answer. */
+/* Messages on stderr, as opposed to answers. */
 #pragma once
 
 #include <glib.h>

@@ -1,5 +1,5 @@
-/* All that the flags of a command can say, parsed. A flag's row in its command's table names its field here. Strings
- * and lists are NULL, and numbers 0, where a flag was not given and has no default. Lists end with NULL. */
+/* The parsed flags of any command. Each `struct flag` names its field here. Where a flag was not given and has no
+ * default, strings and lists are NULL and numbers 0. Lists end with NULL. */
 #pragma once
 
 #include "base/running_stats.h"
@@ -57,10 +57,10 @@ struct options {
     } selftest;
     bool wants_sizes;
 
-    const struct running_stats *remote_sizes; /* under `serve`: those of this connection's messages */
+    const struct running_stats *remote_sizes; /* under `serve`: the sizes of this connection's messages */
 
     /* The fields point into these. */
-    json_object *typed; /* each flag that was given, as the remote protocol has them */
+    json_object *raw_flags; /* the flags that were given, in the remote protocol's form */
     GPtrArray *lists;
     char *default_store;
 };

@@ -11,8 +11,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-/* A second opening of the file behind stdout or stderr would write over what is printed there. */
-static int find_stream(const char *path) {
+/* Reopening the file behind stdout or stderr would overwrite what is printed there. */
+static int find_std_stream(const char *path) {
     struct stat wanted, stream;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && stat(path, &wanted) == 0; fd++)
         if (fstat(fd, &stream) == 0 && stream.st_dev == wanted.st_dev && stream.st_ino == wanted.st_ino)
@@ -21,7 +21,7 @@ static int find_stream(const char *path) {
 }
 
 bool output_path_is_terminal(const char *path) {
-    return isatty(find_stream(path));
+    return isatty(find_std_stream(path));
 }
 
 static bool is_special(const char *path) {
@@ -33,8 +33,8 @@ static char *path_of_fd(int fd) {
     return g_strdup_printf("/proc/self/fd/%d", fd);
 }
 
-/* The path of the regular file that a link leads to, or would. NULL for anything else, and for links such as /dev/fd/3,
- * which stand for an open file and not a name. The kernel does the following, so fs.protected_symlinks applies. */
+/* Resolves a symlink to the path of a regular file, which need not exist yet. NULL for other targets, and for magic
+ * links such as /dev/fd/3. The kernel follows the link, so fs.protected_symlinks applies. */
 static char *follow_link(const char *path) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
     auto_fd int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
@@ -56,9 +56,8 @@ static char *path_beside(const char *path, const char *name) {
     return g_build_filename(folder, name, NULL);
 }
 
-/* A file without a name goes away with the process, however that ends. It takes the permissions of the one that it is
- * to replace. */
-static int open_nameless(const char *path) {
+/* An unnamed file disappears however the process ends. It gets the permissions of the file that it will replace. */
+static int open_unnamed(const char *path) {
     struct stat old;
     bool replaces = stat(path, &old) == 0;
     if (!replaces && (errno != ENOENT || !*path))
@@ -74,12 +73,12 @@ static int open_nameless(const char *path) {
 
 int output_file_open(const char *path, struct output_file **ret_file, GError **error) {
     g_autoptr(output_file) file = g_new(struct output_file, 1);
-    *file = (struct output_file){find_stream(path), g_strdup(path)};
+    *file = (struct output_file){find_std_stream(path), g_strdup(path)};
     if (file->fd >= 0) {
         file->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
     } else {
         file->final_path = is_special(path) ? follow_link(path) : g_strdup(path);
-        file->fd = file->final_path ? open_nameless(file->final_path)
+        file->fd = file->final_path ? open_unnamed(file->final_path)
                                     : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     }
     if (file->fd < 0)
@@ -89,7 +88,7 @@ int output_file_open(const char *path, struct output_file **ret_file, GError **e
 }
 
 static uint32_t id_from_sudo(const char *variable) {
-    guint64 id = UINT32_MAX; /* which chown takes for "as it is" */
+    guint64 id = UINT32_MAX; /* chown leaves the id unchanged */
     g_ascii_string_to_unsigned(g_getenv(variable) ?: "", 10, 0, UINT32_MAX, &id, NULL);
     return (uint32_t)id;
 }
@@ -108,7 +107,7 @@ static int link_as(int fd, const char *path) {
     return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
-/* For file systems, such as NFS and FAT, that cannot give a nameless file a name. */
+/* For file systems, such as NFS and FAT, that cannot link an unnamed file. */
 static int copy_as(int fd, const char *path) {
     struct stat status;
     auto_fd int copy =
@@ -122,7 +121,7 @@ static int copy_as(int fd, const char *path) {
     return fdatasync(copy);
 }
 
-/* Only rename() replaces a file in one step, and it needs a name to start from. Signals wait while that exists. */
+/* Only rename() replaces a file atomically, and it needs a temporary name. Signals are blocked while that exists. */
 static int replace(const struct output_file *file, GError **error) {
     g_autofree char *unique = g_uuid_string_random(), *name = g_strconcat(".ringside-", unique, NULL);
     g_autofree char *scratch = path_beside(file->final_path, name);
@@ -140,7 +139,7 @@ static int replace(const struct output_file *file, GError **error) {
 
 int output_file_commit(struct output_file *file, const char *text, GError **error) {
     fflush(stdout);
-    /* Some file systems tell of a full disk only when they write the data out. */
+    /* Some file systems report a full disk only when they write the data out. */
     if ((text && fd_write_all(file->fd, text, strlen(text)) < 0) ||
         (file->final_path && fdatasync(file->fd) < 0 && errno != EINVAL))
         return error_errno(error, "cannot write to %s", file->path);
@@ -158,9 +157,9 @@ void output_file_free(struct output_file *file) {
 
 int output_file_check(const char *path, GError **error) {
     g_autoptr(output_file) file = NULL;
-    bool has_reader =
+    bool is_existing_special =
         g_file_test(path, G_FILE_TEST_EXISTS) && is_special(path) && !g_file_test(path, G_FILE_TEST_IS_DIR);
-    return has_reader ? 0 : output_file_open(path, &file, error);
+    return is_existing_special ? 0 : output_file_open(path, &file, error);
 }
 
 int output_file_write(const char *path, const char *text, GError **error) {

@@ -1,4 +1,4 @@
-/* A file that a flag names for output. It gets its name only when it is whole. */
+/* An output file that appears at its path only once it is complete. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,18 +17,18 @@ bool output_path_is_terminal(const char *path);
 /* "-" is stdout. */
 int output_file_open(const char *path, struct output_file **ret_file, GError **error);
 
-/* Leaves a new file, or one that everybody could read, to its owner alone. Under sudo, that is the invoking user. */
+/* Restricts a new or world-readable file to its owner. Under sudo, the invoking user becomes the owner. */
 void output_file_make_private(const struct output_file *file);
 
 /* Adds `text`, unless that is NULL, and puts the file in place. */
 int output_file_commit(struct output_file *file, const char *text, GError **error);
 
-/* What was not committed is gone, as it is if the process dies. */
+/* Discards the file unless it was committed. */
 void output_file_free(struct output_file *file);
 DEFINE_AUTOPTR(output_file, output_file_free);
 
-/* Whether such a file could be written, for a command that has long to go before it does. */
+/* Checks that the path is writable, so that a long command can fail early. */
 int output_file_check(const char *path, GError **error);
 
-/* All the steps at once. */
+/* Opens, writes and commits. */
 int output_file_write(const char *path, const char *text, GError **error);

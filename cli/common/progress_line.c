@@ -10,21 +10,21 @@
 
 #define ERASE "\r\033[K"
 enum {
-    QUIET_US = 1000000,
+    FIRST_DRAW_US = 1000000,
     REDRAW_US = 200000
 };
 
-/* There is one stderr, and whatever prints must be able to erase it. */
+/* Global, since any code that prints must be able to erase the line. */
 static struct {
     GMutex mutex;
     GCond hidden;
     GThread *thread;
-    const char *doing; /* NULL once hidden */
+    const char *activity; /* NULL once hidden */
     struct progress progress;
 } line;
 
-/* A job in the background keeps quiet, and so does one beside a pager or a password prompt, which turn off the echo. */
-static bool has_terminal(void) {
+/* False in a background job, and while a pager or a password prompt has turned off the echo. */
+static bool may_draw(void) {
     struct termios modes;
     pid_t owner = tcgetpgrp(STDERR_FILENO);
     return (owner < 0 || owner == getpgrp()) && tcgetattr(STDERR_FILENO, &modes) == 0 && modes.c_lflag & ECHO;
@@ -34,7 +34,7 @@ static void draw(gint64 elapsed_us) {
     g_autoptr(GString) text = g_string_new("ringside: ");
     double share = progress_share(&line.progress);
     unsigned pass = line.progress.pass;
-    g_string_append(text, line.doing);
+    g_string_append(text, line.activity);
     if (share >= 0 && pass > 1)
         g_string_append_printf(text, ", pass %u", pass);
     if (share >= 0)
@@ -46,14 +46,14 @@ static void draw(gint64 elapsed_us) {
     dprintf(STDERR_FILENO, ERASE "%s", text->str);
 }
 
-static void *keep_drawing(void *unused) {
+static void *draw_loop(void *unused) {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&line.mutex);
     bool has_drawn = false;
-    for (gint64 start_us = g_get_monotonic_time(), due_us = start_us + QUIET_US; line.doing;) {
-        if (g_cond_wait_until(&line.hidden, &line.mutex, due_us) || !line.doing)
+    for (gint64 start_us = g_get_monotonic_time(), due_us = start_us + FIRST_DRAW_US; line.activity;) {
+        if (g_cond_wait_until(&line.hidden, &line.mutex, due_us) || !line.activity)
             continue;
         due_us = g_get_monotonic_time() + REDRAW_US;
-        if (!has_terminal())
+        if (!may_draw())
             continue;
         draw(g_get_monotonic_time() - start_us);
         has_drawn = true;
@@ -63,18 +63,18 @@ static void *keep_drawing(void *unused) {
     return unused;
 }
 
-struct progress *progress_line_show(const char *doing) {
+struct progress *progress_line_show(const char *activity) {
     if (!isatty(STDERR_FILENO) || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
         return NULL;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&line.mutex);
-    line.doing = doing;
+    line.activity = activity;
     line.progress = (struct progress){0};
     if (!line.thread) {
-        /* Signals are for the threads that expect them. */
+        /* The new thread must not receive signals. */
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        line.thread = g_thread_try_new("progress", keep_drawing, NULL, NULL);
+        line.thread = g_thread_try_new("progress", draw_loop, NULL, NULL);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     }
     return &line.progress;
@@ -83,14 +83,14 @@ struct progress *progress_line_show(const char *doing) {
 void progress_line_hide(void) {
     g_mutex_lock(&line.mutex);
     GThread *thread = g_steal_pointer(&line.thread);
-    line.doing = NULL;
+    line.activity = NULL;
     g_cond_signal(&line.hidden);
     g_mutex_unlock(&line.mutex);
     if (thread)
         g_thread_join(thread);
 }
 
-bool progress_line_suits(int fd) {
+bool progress_line_can_overlap(int fd) {
     struct stat status;
     return fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !isatty(fd);
 }

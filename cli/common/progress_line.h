@@ -1,17 +1,17 @@
-/* The line on stderr that shows a command at work. It appears after a second, and only on a terminal. One thread at a
- * time may use it. */
+/* The progress line on stderr. It appears after a second, and only on a terminal. Only one thread at a time may call
+ * these functions. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/progress.h"
 
-/* Starts the line, or changes its words, which must be a literal. Returns where to count the work; NULL if nothing
- * will be shown. */
-struct progress *progress_line_show(const char *doing);
+/* Starts the line, or changes its text, which must be a literal. Returns the progress counter; NULL if nothing will be
+ * shown. */
+struct progress *progress_line_show(const char *activity);
 
-/* Erases it. This must come before any output. */
+/* Erases the line. Call this before any output. */
 void progress_line_hide(void);
 
-/* Whether the line may stay while `fd` is written to: what goes down a pipe may reach the terminal as well. */
-bool progress_line_suits(int fd);
+/* Whether the line may stay while `fd` is written to: output to a pipe may reach the terminal as well. */
+bool progress_line_can_overlap(int fd);

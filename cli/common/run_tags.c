@@ -3,8 +3,8 @@
 #include "base/error.h"
 
 static int parse_tags(const struct options *options, json_object *tags, GError **error) {
-    for (const char *const *typed = options->record.tags; typed && *typed; typed++) {
-        const char *tag = *typed, *equals = strchr(tag, '=');
+    for (const char *const *given = options->record.tags; given && *given; given++) {
+        const char *tag = *given, *equals = strchr(tag, '=');
         if (!equals || equals == tag || !g_utf8_validate(tag, equals - tag, NULL))
             return error_set(error, ERROR_USAGE, "--tag: '%s' is not KEY=VALUE", tag);
         g_autofree char *key = g_strndup(tag, (size_t)(equals - tag));
@@ -22,8 +22,8 @@ int run_tags_describe(const struct options *options, const char *default_name, j
     return parse_tags(options, doc_add_map(description, "tags"), error);
 }
 
-static void add_job(json_object *tags) {
-    /* GitHub Actions, GitLab, Jenkins. A pull request's own branch comes before that of its merge. */
+void run_tags_add_job(json_object *tags) {
+    /* GitHub Actions, GitLab, Jenkins. A pull request's source branch takes precedence over its merge ref. */
     static const struct {
         const char *tag, *variables[8];
     } sources[] = {
@@ -40,16 +40,12 @@ static void add_job(json_object *tags) {
                 doc_set_string(tags, sources[i].tag, g_getenv(*variable));
 }
 
-void run_tags_add_job(json_object *description) {
-    add_job(doc_get(description, "tags"));
-}
-
 int run_tags_forward_job(struct options *options, GError **error) {
     g_autoptr(json_object) tags = json_object_new_object();
     int r = parse_tags(options, tags, error);
     if (r != 0)
         return r;
-    add_job(tags);
+    run_tags_add_job(tags);
     json_object *flags = json_object_new_array();
     json_object_object_foreach (tags, key, value) {
         g_autofree char *tag = g_strconcat(key, "=", json_object_get_string(value), NULL);

@@ -7,8 +7,8 @@
 int run_tags_describe(const struct options *options, const char *default_name, json_object *description,
                       GError **error);
 
-/* Adds the commit, branch and id of the CI job that this runs in to the tags, as far as they lack those. */
-void run_tags_add_job(json_object *description);
+/* Adds the current CI job's commit, branch and id to `tags`, unless they are set. */
+void run_tags_add_job(json_object *tags);
 
-/* Adds the same to a request's --tag, for a host that does not see this environment. */
+/* Adds the same tags to --tag, for a remote host, which does not see this environment. */
 int run_tags_forward_job(struct options *options, GError **error);

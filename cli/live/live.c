@@ -21,8 +21,8 @@
 #define LATE_NS (3 * NS_PER_S)
 enum {
     HOSTS_MAX = 64,
-    REDRAW_MS = 1000, /* without news, to show how late it is */
-    GATHER_MS = 50    /* for the news of other hosts */
+    REDRAW_MS = 1000, /* even without an update, to show the data's age */
+    COALESCE_MS = 50  /* the wait for other hosts' updates */
 };
 
 struct live {
@@ -31,7 +31,7 @@ struct live {
     struct live_feed *feeds;
     unsigned count;
     unsigned focus; /* the one feed that is shown, from 1; 0 for all */
-    int news_fd, stop_fd, signal_fd;
+    int update_fd, stop_fd, signal_fd;
     struct screen screen;
     int fatal_signal;
 };
@@ -43,7 +43,7 @@ static void live_clear(struct live *live) {
         live_feed_clear(&live->feeds[i]);
     g_free(live->feeds);
     g_clear_pointer(&live->hosts, g_ptr_array_unref);
-    fd_close(&live->news_fd);
+    fd_close(&live->update_fd);
     fd_close(&live->stop_fd);
     fd_close(&live->signal_fd);
 }
@@ -63,14 +63,14 @@ static int make_feeds(struct live *live, const struct options *options, GError *
         return error_set(error, ERROR_USAGE, "--live shows at most %d hosts", HOSTS_MAX);
     if (!screen_is_available())
         return error_set(error, ERROR_USAGE, "--live needs a terminal; in a script, use 'ringside top --since -5s'");
-    live->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    live->update_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     live->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (live->news_fd < 0 || live->stop_fd < 0)
+    if (live->update_fd < 0 || live->stop_fd < 0)
         return error_errno(error, "cannot start the view");
     live->feeds = g_new(struct live_feed, live->count = live->hosts ? live->hosts->len : 1);
     for (unsigned i = 0; i < live->count; i++) {
         live->feeds[i] =
-            (struct live_feed){live->hosts ? live->hosts->pdata[i] : NULL, options, live->news_fd, live->stop_fd};
+            (struct live_feed){live->hosts ? live->hosts->pdata[i] : NULL, options, live->update_fd, live->stop_fd};
         g_mutex_init(&live->feeds[i].mutex);
     }
     return 0;
@@ -108,8 +108,8 @@ static void draw(struct live *live) {
     screen_show(screen);
 }
 
-/* Has a blocked signal do what it does by default. */
-static void succumb(int number) {
+/* Triggers the default action of a blocked signal. */
+static void raise_default(int number) {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
@@ -119,13 +119,13 @@ static void succumb(int number) {
 }
 
 /* These two return whether the view goes on. */
-static bool take_signal(struct live *live) {
+static bool handle_signal(struct live *live) {
     struct signalfd_siginfo info;
     if (read(live->signal_fd, &info, sizeof info) != sizeof info || info.ssi_signo == SIGWINCH)
         return true;
     if (info.ssi_signo == SIGTSTP) {
         screen_leave(&live->screen);
-        succumb(SIGTSTP);
+        raise_default(SIGTSTP);
     } else if (info.ssi_signo != SIGCONT) {
         live->fatal_signal = info.ssi_signo == SIGINT ? 0 : (int)info.ssi_signo;
         return false;
@@ -133,7 +133,7 @@ static bool take_signal(struct live *live) {
     return true;
 }
 
-static bool take_key(struct live *live) {
+static bool handle_key(struct live *live) {
     char key = 0;
     if (read(STDIN_FILENO, &key, 1) != 1)
         return false;
@@ -152,12 +152,12 @@ static unsigned count_failed(struct live *live) {
     return failed;
 }
 
-/* A shell ends a stopped job by sending a signal and letting it go on, so pending signals come before the screen. */
-static void watch(struct live *live) {
-    for (bool goes_on = true, has_signal = false; goes_on && count_failed(live) < live->count;) {
-        struct pollfd watched[] = {{live->signal_fd, POLLIN}, {STDIN_FILENO, POLLIN}, {live->news_fd, POLLIN}};
+/* A shell kills a stopped job with a signal and then SIGCONT, so pending signals are handled before drawing. */
+static void event_loop(struct live *live) {
+    for (bool is_running = true, has_signal = false; is_running && count_failed(live) < live->count;) {
+        struct pollfd watched[] = {{live->signal_fd, POLLIN}, {STDIN_FILENO, POLLIN}, {live->update_fd, POLLIN}};
         if (poll(watched, 1, 0) > 0) {
-            goes_on = take_signal(live);
+            is_running = handle_signal(live);
             has_signal = true;
             continue;
         }
@@ -172,14 +172,14 @@ static void watch(struct live *live) {
         draw(live);
         poll(watched, G_N_ELEMENTS(watched), REDRAW_MS);
         if (watched[1].revents && !watched[0].revents)
-            goes_on = take_key(live);
+            is_running = handle_key(live);
         if (watched[2].revents && live->count > 1)
-            poll(watched, 2, GATHER_MS);
-        eventfd_read(live->news_fd, &(eventfd_t){0});
+            poll(watched, 2, COALESCE_MS);
+        eventfd_read(live->update_fd, &(eventfd_t){0});
     }
 }
 
-static int conclude(struct live *live) {
+static int report_failures(struct live *live) {
     struct host_counts counts = {0};
     for (struct live_feed *feed = live->feeds; feed < live->feeds + live->count; feed++) {
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&feed->mutex);
@@ -192,7 +192,7 @@ static int conclude(struct live *live) {
 }
 
 static int show(const struct options *options, int *ret_signal, GError **error) {
-    __attribute__((cleanup(live_clear))) struct live live = {.news_fd = -1, .stop_fd = -1, .signal_fd = -1};
+    __attribute__((cleanup(live_clear))) struct live live = {.update_fd = -1, .stop_fd = -1, .signal_fd = -1};
     int r = make_feeds(&live, options, error);
     if (r != 0)
         return r;
@@ -211,15 +211,15 @@ static int show(const struct options *options, int *ret_signal, GError **error) 
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     for (unsigned i = 0; i < live.count; i++)
         live_feed_start(&live.feeds[i]);
-    watch(&live);
+    event_loop(&live);
     screen_leave(&live.screen);
     *ret_signal = live.fatal_signal;
-    return conclude(&live);
+    return report_failures(&live);
 }
 
 int live_execute(const struct options *options, GError **error) {
     int fatal_signal = 0, r = show(options, &fatal_signal, error);
     if (fatal_signal)
-        succumb(fatal_signal);
+        raise_default(fatal_signal);
     return r;
 }

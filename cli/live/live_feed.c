@@ -10,31 +10,31 @@
 #define RETRY_MIN_NS (2 * NS_PER_S)
 #define RETRY_MAX_NS (300 * NS_PER_S)
 enum {
-    REST_FACTOR = 5
+    PAUSE_FACTOR = 5
 };
 
 void live_feed_connect(struct live_feed *feed, bool may_prompt) {
-    feed->call =
+    feed->request =
         (struct host_request){{feed->host, .timeout_ns = feed->options->remote.timeout_ns, .stop_fd = &feed->stop_fd}};
     feed->is_connected = true;
     feed->has_asked = false;
-    ssh_connection_open(&feed->call.connection, feed->options, may_prompt);
+    ssh_connection_open(&feed->request.connection, feed->options, may_prompt);
 }
 
 static void disconnect(struct live_feed *feed) {
     if (feed->is_connected)
-        host_request_clear(&feed->call);
+        host_request_clear(&feed->request);
     feed->is_connected = false;
 }
 
 static json_object *fetch_remote(struct live_feed *feed, GError **error) {
     if (!feed->is_connected)
         live_feed_connect(feed, false);
-    struct ssh_connection *connection = &feed->call.connection;
+    struct ssh_connection *connection = &feed->request.connection;
     g_autoptr(json_object) again = json_object_new_object(), reply = NULL;
     connection->channel.deadline_ns = clock_now_ns() + connection->timeout_ns;
     int r = feed->has_asked ? ssh_connection_send(connection, MESSAGE_COMMAND, again)
-                            : host_request_send_command(&feed->call, feed->options);
+                            : host_request_send_command(&feed->request, feed->options);
     feed->has_asked = true;
     r = r ?: ssh_connection_receive(connection, &reply);
     json_object *snapshot = doc_at(doc_get(reply, "rows"), 0);
@@ -64,20 +64,20 @@ static void publish(struct live_feed *feed, json_object *snapshot, GError *failu
     feed->failure = failure;
     feed->taken_ns = clock_now_ns();
     feed->has_answered |= snapshot != NULL;
-    eventfd_write(feed->news_fd, 1);
+    eventfd_write(feed->update_fd, 1);
 }
 
 /* A host that never answered is not asked again: it may be counting failed logins. */
-static void *keep_fetching(void *pointer) {
+static void *fetch_loop(void *pointer) {
     struct live_feed *feed = pointer;
     for (int64_t retry_ns = RETRY_MIN_NS;;) {
         GError *failure = NULL;
         int64_t start_ns = clock_now_ns();
         json_object *snapshot = (feed->host ? fetch_remote : fetch_local)(feed, &failure);
         int64_t spent_ns = clock_now_ns() - start_ns;
-        /* However slow a refresh is, most of the time is left to the host. */
+        /* Pauses longer after a slow refresh, to bound the load on the host. */
         int64_t pause_ns =
-            snapshot ? MAX(feed->options->live.interval_ns - spent_ns, MIN(REST_FACTOR * spent_ns, RETRY_MAX_NS))
+            snapshot ? MAX(feed->options->live.interval_ns - spent_ns, MIN(PAUSE_FACTOR * spent_ns, RETRY_MAX_NS))
                      : retry_ns;
         retry_ns = snapshot ? RETRY_MIN_NS : MIN(2 * retry_ns, RETRY_MAX_NS);
         publish(feed, snapshot, failure);
@@ -89,7 +89,7 @@ static void *keep_fetching(void *pointer) {
 }
 
 void live_feed_start(struct live_feed *feed) {
-    feed->thread = g_thread_new("feed", keep_fetching, feed);
+    feed->thread = g_thread_new("feed", fetch_loop, feed);
 }
 
 void live_feed_clear(struct live_feed *feed) {

@@ -7,7 +7,7 @@
 struct live_feed {
     const struct host *host; /* NULL for this one */
     const struct options *options;
-    int news_fd, stop_fd; /* event descriptors: it writes the first, and ends once the second is readable */
+    int update_fd, stop_fd; /* eventfds: the thread writes the first, and ends once the second is readable */
 
     GMutex mutex;          /* guards the next four */
     json_object *snapshot; /* the latest; NULL before the first, and after a failure */
@@ -15,14 +15,14 @@ struct live_feed {
     GError *failure;
     bool has_answered;
 
-    /* Its own. */
+    /* Private to the thread. */
     GThread *thread;
-    struct host_request call;
+    struct host_request request;
     struct top_names *names;
     bool is_connected, has_asked;
 };
 
-/* Logs in to its host ahead of the thread, while ssh may still ask at the terminal. */
+/* Connects before the thread starts, while ssh may still prompt at the terminal. */
 void live_feed_connect(struct live_feed *feed, bool may_prompt);
 
 void live_feed_start(struct live_feed *feed);

@@ -17,7 +17,7 @@
 #define WINDOW_MIN_NS (2 * NS_PER_S)
 #define WINDOW_MAX_NS (600 * NS_PER_S)
 
-/* A daemon writes twice a second. It is not asked to, since that would disturb what it measures. */
+/* The daemon writes twice a second. No flush is requested, since that would disturb the measurement. */
 #define STALE_NS (2500 * NS_PER_MS)
 enum {
     CODE_ROWS = 200,
@@ -36,20 +36,20 @@ static bool is_fresh(const struct answer *answer, int64_t now_ns) {
     return end && parse_time(end, now_ns, &end_ns, NULL) == 0 && now_ns - end_ns < STALE_NS;
 }
 
-static void describe_cores(const struct sched_result *sched, bool of_some_tasks, json_object *snapshot) {
-    json_object *cores = doc_add_list(snapshot, "cores");
+static void describe_cpus(const struct sched_result *sched, bool of_some_tasks, json_object *snapshot) {
+    json_object *cpu_rows = doc_add_list(snapshot, "cores");
     doc_set_bool(snapshot, "of_some_tasks", of_some_tasks);
     doc_set_bool(snapshot, "has_switches", doc_get(sched->plan->answer->window, "end"));
     for (const struct sched_row *row = (const void *)sched->rows->data, *end = row + sched->rows->len; row < end;
          row++) {
-        json_object *core = doc_append_map(cores);
+        json_object *cpu_row = doc_append_map(cpu_rows);
         double recorded_ns = (double)(row->cpu->busy_ns + row->cpu->idle_ns);
         int64_t delay_ns = sparse_histogram_percentile(&row->sum.histograms.delay, 0.99);
-        doc_set_int(core, "cpu", row->group.cpu);
-        row_set_if(core, "delay_p99_ns", delay_ns >= 0, delay_ns);
-        row_set_share(core, "switches_per_s", (double)(row->sum.voluntary + row->sum.involuntary) * NS_PER_S,
+        doc_set_int(cpu_row, "cpu", row->group.cpu);
+        row_set_if(cpu_row, "delay_p99_ns", delay_ns >= 0, delay_ns);
+        row_set_share(cpu_row, "switches_per_s", (double)(row->sum.voluntary + row->sum.involuntary) * NS_PER_S,
                       recorded_ns);
-        row_set_share(core, "load", (double)(of_some_tasks ? row->sum.ns[ACTIVITY_RUNNING] : row->cpu->busy_ns),
+        row_set_share(cpu_row, "load", (double)(of_some_tasks ? row->sum.ns[ACTIVITY_RUNNING] : row->cpu->busy_ns),
                       recorded_ns);
     }
 }
@@ -79,15 +79,15 @@ static void describe_lines(const struct contention_result *contention, json_obje
     }
 }
 
-/* In the words of the other commands. */
+/* Adds the quality notes, worded as the other commands print them. */
 static void add_notes(const struct answer *answer, struct answer *all) {
-    g_autoptr(GPtrArray) caveats = caveats_of(answer->quality);
-    for (unsigned i = 0; i < caveats->len; i++)
-        answer_note(all, "note: %s", (const char *)caveats->pdata[i]);
+    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
+    for (unsigned i = 0; i < notes->len; i++)
+        answer_note(all, "note: %s", (const char *)notes->pdata[i]);
 }
 
-static int take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
-                GError **error) {
+static int take_snapshot(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
+                         GError **error) {
     int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
     int r = live_snapshot_check_window(options, error);
     if (r != 0)
@@ -105,7 +105,7 @@ static int take(const struct options *options, struct top_names *names, bool is_
     r = r ?: sched_analyze(&request, sched, &cpus, &cause);
     r = r ?: contention_analyze(&request, contention, &lines, &cause);
     bool is_recording = is_fresh(top, now_ns) || is_fresh(sched, now_ns);
-    /* Without a daemon, it is no mistake that the store or a process is not there. */
+    /* Without a daemon, a missing store or process is not an error. */
     bool has_seen_window = doc_get(top->window, "end") || doc_length(doc_get(top->quality, "notes"));
     r = !is_recording && (r == -ENOENT || (r == -ESRCH && has_seen_window)) ? 0 : r;
     if (r != 0 && is_first) {
@@ -121,7 +121,7 @@ static int take(const struct options *options, struct top_names *names, bool is_
     doc_set_int(snapshot, "duration_ns",
                 MAX(doc_int(top->window, "duration_ns"), doc_int(sched->window, "duration_ns")));
     doc_set_int(snapshot, "lost_events", plan_lost_events(code->plan) + plan_lost_events(cpus->plan));
-    describe_cores(cpus, selection_names_tasks(&request.selection), snapshot);
+    describe_cpus(cpus, selection_names_tasks(&request.selection), snapshot);
     describe_code(code, top, snapshot);
     describe_lines(lines, snapshot);
     add_notes(sched, all);
@@ -132,7 +132,7 @@ static int take(const struct options *options, struct top_names *names, bool is_
 
 int live_snapshot_take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
                        GError **error) {
-    int r = take(options, names, is_first, snapshot, error);
+    int r = take_snapshot(options, names, is_first, snapshot, error);
     /* Each thread's arena would otherwise stay as large as the busiest moment made it. */
     malloc_trim(0);
     return r;

@@ -1,4 +1,4 @@
-/* What one refresh of `top --live` shows of a host, as a document. docs/remote.md lists its keys. */
+/* What one refresh of `top --live` shows of a host, as a document. docs/internals/remote-protocol.md lists its keys. */
 #pragma once
 
 #include "cli/common/command.h"
@@ -7,6 +7,6 @@
 /* Checks --window. */
 int live_snapshot_check_window(const struct options *options, GError **error);
 
-/* Fills `snapshot`. Only the first fails for a store or a selection that is wrong; later ones tell of a `problem`. */
+/* Fills `snapshot`. A bad store or selection fails the first call; later calls report it under `problem`. */
 int live_snapshot_take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
                        GError **error);

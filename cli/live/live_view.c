@@ -8,11 +8,11 @@
 
 enum {
     FULL_HEIGHT = 7,   /* with less, a host gets a summary */
-    ROOMY_HEIGHT = 20, /* from here on, blank lines part the sections */
+    ROOMY_HEIGHT = 20, /* from here on, blank lines separate the sections */
     BAR_WIDTH = 10,
     DELAY_WIDTH = 9,
-    CORE_WIDTH = 43,
-    CORE_GAP = 3,
+    CPU_WIDTH = 43,
+    CPU_GAP = 3,
     STRIP_LABEL_WIDTH = 5,
     STRIP_GROUP = 8,
     COLUMNS_MAX = 32
@@ -26,8 +26,8 @@ static int divide_up(int count, int by) {
     return (count + by - 1) / by;
 }
 
-static double load_of(json_object *core) {
-    double load = doc_double(core, "load");
+static double load_of(json_object *cpu_row) {
+    double load = doc_double(cpu_row, "load");
     return load > 0 ? MIN(load, 1) : 0;
 }
 
@@ -36,16 +36,16 @@ static char *format_rate(double rate) {
     return text_value(count, COLUMN_COUNT);
 }
 
-static char *sum_up_cores(json_object *snapshot) {
-    json_object *cores = doc_get(snapshot, "cores"), *worst = NULL;
+static char *format_cpu_summary(json_object *snapshot) {
+    json_object *cpu_rows = doc_get(snapshot, "cores"), *worst = NULL;
     double load = 0, rate = 0;
     int known = 0;
     for (int i = 0; i < length_of(snapshot, "cores"); i++) {
-        json_object *core = doc_at(cores, (size_t)i);
-        known += doc_get(core, "load") != NULL;
-        load += load_of(core);
-        rate += doc_double(core, "switches_per_s");
-        worst = doc_int(core, "delay_p99_ns") > doc_int(worst, "delay_p99_ns") ? core : worst;
+        json_object *cpu_row = doc_at(cpu_rows, (size_t)i);
+        known += doc_get(cpu_row, "load") != NULL;
+        load += load_of(cpu_row);
+        rate += doc_double(cpu_row, "switches_per_s");
+        worst = doc_int(cpu_row, "delay_p99_ns") > doc_int(worst, "delay_p99_ns") ? cpu_row : worst;
     }
     if (!known)
         return g_strdup(doc_bool(snapshot, "has_switches") && doc_bool(snapshot, "of_some_tasks")
@@ -59,40 +59,40 @@ static char *sum_up_cores(json_object *snapshot) {
     return g_string_free(text, FALSE);
 }
 
-static void append_core(GString *line, json_object *core) {
+static void append_cpu(GString *line, json_object *cpu_row) {
     char bar[BAR_WIDTH + 1] = {0};
     for (int i = 0; i < BAR_WIDTH; i++)
-        bar[i] = (char)(!doc_get(core, "load") ? '?' : i < lround(BAR_WIDTH * load_of(core)) ? '#' : '.');
-    g_autofree char *cpu = text_value(doc_get(core, "cpu"), COLUMN_ID),
-                    *load = text_value(doc_get(core, "load"), COLUMN_SHARE),
-                    *rate = format_rate(doc_double(core, "switches_per_s")),
-                    *delay = text_value(doc_get(core, "delay_p99_ns"), COLUMN_DURATION);
+        bar[i] = (char)(!doc_get(cpu_row, "load") ? '?' : i < lround(BAR_WIDTH * load_of(cpu_row)) ? '#' : '.');
+    g_autofree char *cpu = text_value(doc_get(cpu_row, "cpu"), COLUMN_ID),
+                    *load = text_value(doc_get(cpu_row, "load"), COLUMN_SHARE),
+                    *rate = format_rate(doc_double(cpu_row, "switches_per_s")),
+                    *delay = text_value(doc_get(cpu_row, "delay_p99_ns"), COLUMN_DURATION);
     g_string_append_printf(line, "%4s %s %6s %10s %*s%s%*s", cpu, bar, load,
-                           doc_get(core, "switches_per_s") ? rate : "-",
-                           (int)MAX(DELAY_WIDTH - g_utf8_strlen(delay, -1), 0), "", delay, CORE_GAP, "");
+                           doc_get(cpu_row, "switches_per_s") ? rate : "-",
+                           (int)MAX(DELAY_WIDTH - g_utf8_strlen(delay, -1), 0), "", delay, CPU_GAP, "");
 }
 
-static void draw_core_table(struct screen *screen, json_object *cores, int count, int rows) {
+static void draw_cpu_table(struct screen *screen, json_object *cpu_rows, int count, int rows) {
     g_autoptr(GString) line = g_string_new(NULL);
     for (int i = 0; i < count; i += rows)
-        g_string_append_printf(line, " CPU LOAD              SWITCHES/S DELAY P99%*s", CORE_GAP, "");
+        g_string_append_printf(line, " CPU LOAD              SWITCHES/S DELAY P99%*s", CPU_GAP, "");
     screen_add(screen, true, "%s", line->str);
     for (int row = 0; row < rows; row++) {
         g_string_truncate(line, 0);
         for (int i = row; i < count; i += rows)
-            append_core(line, doc_at(cores, (size_t)i));
+            append_cpu(line, doc_at(cpu_rows, (size_t)i));
         screen_add(screen, false, "%s", line->str);
     }
 }
 
-static char load_character(json_object *cores, int from, int to) {
+static char load_character(json_object *cpu_rows, int from, int to) {
     double most = -1;
     for (int i = from; i < to; i++)
-        most = doc_get(doc_at(cores, (size_t)i), "load") ? MAX(most, load_of(doc_at(cores, (size_t)i))) : most;
+        most = doc_get(doc_at(cpu_rows, (size_t)i), "load") ? MAX(most, load_of(doc_at(cpu_rows, (size_t)i))) : most;
     return (char)(most < 0 ? '?' : ".123456789#"[lround(10 * most)]);
 }
 
-static void draw_core_strip(struct screen *screen, json_object *cores, int count, int rows) {
+static void draw_cpu_strip(struct screen *screen, json_object *cpu_rows, int count, int rows) {
     int across = STRIP_GROUP * MAX((screen->width - STRIP_LABEL_WIDTH + 1) / (STRIP_GROUP + 1), 1);
     int each = divide_up(count, across * rows);
     g_autofree char *unit = each > 1 ? g_strdup_printf("the busiest of each %d", each) : g_strdup("each");
@@ -101,21 +101,21 @@ static void draw_core_strip(struct screen *screen, json_object *cores, int count
         g_autoptr(GString) line = g_string_new(NULL);
         for (int i = 0, at = first; i < across && at < count; i++, at += each)
             g_string_append_printf(line, "%s%c", i % STRIP_GROUP ? "" : " ",
-                                   load_character(cores, at, MIN(at + each, count)));
-        screen_add(screen, false, "%4" PRId64 "%s", doc_int(doc_at(cores, (size_t)first), "cpu"), line->str);
+                                   load_character(cpu_rows, at, MIN(at + each, count)));
+        screen_add(screen, false, "%4" PRId64 "%s", doc_int(doc_at(cpu_rows, (size_t)first), "cpu"), line->str);
     }
 }
 
 /* `rows` leaves out the title. */
-static void draw_cores(struct screen *screen, json_object *snapshot, int rows) {
+static void draw_cpus(struct screen *screen, json_object *snapshot, int rows) {
     int count = length_of(snapshot, "cores");
     if (!count || rows < 1)
         return;
-    int needed = divide_up(count, MAX((screen->width + CORE_GAP) / (CORE_WIDTH + CORE_GAP), 1));
+    int needed = divide_up(count, MAX((screen->width + CPU_GAP) / (CPU_WIDTH + CPU_GAP), 1));
     if (needed <= rows)
-        draw_core_table(screen, doc_get(snapshot, "cores"), count, needed);
+        draw_cpu_table(screen, doc_get(snapshot, "cores"), count, needed);
     else
-        draw_core_strip(screen, doc_get(snapshot, "cores"), count, rows);
+        draw_cpu_strip(screen, doc_get(snapshot, "cores"), count, rows);
 }
 
 static void draw_code(struct screen *screen, json_object *snapshot, int height, uint64_t limit) {
@@ -126,15 +126,15 @@ static void draw_code(struct screen *screen, json_object *snapshot, int height, 
                                      column_kind_named(doc_string(entry, "kind"))};
     }
     int count = (int)MIN((uint64_t)CLAMP(height - 1, 0, length_of(snapshot, "code")), limit);
-    bool tells_of_more = count < doc_int(snapshot, "code_count") && height > 3;
-    count = MIN(count, height - 1 - tells_of_more);
+    bool shows_more_count = count < doc_int(snapshot, "code_count") && height > 3;
+    count = MIN(count, height - 1 - shows_more_count);
     g_autoptr(json_object) rows = json_object_new_array();
     for (int i = 0; i < count; i++)
         json_object_array_add(rows, json_object_get(doc_at(doc_get(snapshot, "code"), (size_t)i)));
     g_auto(GStrv) lines = count > 0 ? text_table_lines(columns, rows) : NULL;
     for (int i = 0; lines && lines[i] && i <= count; i++)
         screen_add(screen, i == 0, "%s", lines[i]);
-    if (tells_of_more)
+    if (shows_more_count)
         screen_add(screen, false, "and %" PRId64 " more", doc_int(snapshot, "code_count") - count);
     else if (height > 0 && !length_of(snapshot, "code"))
         screen_add(screen, false, "No samples.");
@@ -164,7 +164,7 @@ static void draw_notes(struct screen *screen, json_object *snapshot, int rows) {
     }
 }
 
-static void draw_trouble(struct screen *screen, const char *title, json_object *snapshot, int height) {
+static void draw_problem(struct screen *screen, const char *title, json_object *snapshot, int height) {
     if (doc_string(snapshot, "problem")) {
         screen_add(screen, true, "%s: %s", title, doc_string(snapshot, "problem"));
         return;
@@ -176,16 +176,16 @@ static void draw_trouble(struct screen *screen, const char *title, json_object *
 
 void live_view_draw(struct screen *screen, const char *title, json_object *snapshot, int height, uint64_t limit) {
     if (doc_string(snapshot, "problem") || !doc_bool(snapshot, "recording")) {
-        draw_trouble(screen, title, snapshot, height);
+        draw_problem(screen, title, snapshot, height);
         return;
     }
     int end = screen->lines + height;
-    g_autofree char *cores = sum_up_cores(snapshot),
+    g_autofree char *cpu_rows = format_cpu_summary(snapshot),
                     *length = text_value(doc_get(snapshot, "duration_ns"), COLUMN_DURATION),
                     *samples = text_value(doc_get(snapshot, "samples"), COLUMN_COUNT);
     const char *loss = doc_int(snapshot, "lost_events") ? "EVENTS WERE LOST; " : "";
     if (height < FULL_HEIGHT) {
-        screen_add(screen, true, "%s: %s%s", title, loss, cores);
+        screen_add(screen, true, "%s: %s%s", title, loss, cpu_rows);
         if (height > 1)
             draw_lines(screen, snapshot, 0);
         draw_code(screen, snapshot, end - screen->lines, limit);
@@ -193,10 +193,10 @@ void live_view_draw(struct screen *screen, const char *title, json_object *snaps
     }
     screen_add(screen, true, "%s: %sthe last %s; %s samples of %s", title, loss, length, samples,
                doc_string(snapshot, "sample_event") ?: "no event");
-    screen_add(screen, false, "%s", cores);
+    screen_add(screen, false, "%s", cpu_rows);
     int gap = height >= ROOMY_HEIGHT, notes = MIN(length_of(snapshot, "notes"), height / FULL_HEIGHT),
         lines = MIN(length_of(snapshot, "lines"), height / FULL_HEIGHT);
-    draw_cores(screen, snapshot, gap ? (height + 1) / 3 : (height - FULL_HEIGHT) / 2);
+    draw_cpus(screen, snapshot, gap ? (height + 1) / 3 : (height - FULL_HEIGHT) / 2);
     if (gap)
         screen_add(screen, false, " ");
     draw_lines(screen, snapshot, lines);

@@ -1,4 +1,4 @@
-/* Lays a snapshot out in so many lines of the screen. It trusts nothing in it. */
+/* Draws a snapshot, which is untrusted input, in a given number of screen lines. */
 #pragma once
 
 #include "base/doc.h"

@@ -11,8 +11,8 @@
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 enum {
-    USUAL_WIDTH = 80,
-    USUAL_HEIGHT = 24
+    DEFAULT_WIDTH = 80,
+    DEFAULT_HEIGHT = 24
 };
 
 bool screen_is_available(void) {
@@ -47,13 +47,13 @@ void screen_leave(struct screen *screen) {
 void screen_begin(struct screen *screen) {
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    screen->width = size.ws_col ?: USUAL_WIDTH;
-    screen->height = size.ws_row ?: USUAL_HEIGHT;
+    screen->width = size.ws_col ?: DEFAULT_WIDTH;
+    screen->height = size.ws_row ?: DEFAULT_HEIGHT;
     screen->frame = g_string_new(NULL);
     screen->lines = 0;
 }
 
-/* How many bytes of a text fit in so many cells. */
+/* How many bytes of `text` fit in `cells` terminal columns. */
 static int fitting_size(const char *text, int cells) {
     const char *p = text;
     for (; *p; p = g_utf8_next_char(p)) {

@@ -1,4 +1,4 @@
-/* The whole terminal, taken over and given back; and the lines that are to fill it. */
+/* Full-screen terminal output, a frame at a time. */
 #pragma once
 
 #include <glib.h>
@@ -22,7 +22,7 @@ bool screen_is_in_background(void);
 /* Switches to the alternate screen, and has keys arrive one by one. */
 void screen_enter(struct screen *screen);
 
-/* Puts all back, if it was entered. */
+/* Restores the terminal, if screen_enter changed it. */
 void screen_leave(struct screen *screen);
 
 /* Starts a frame of the terminal's present size. */

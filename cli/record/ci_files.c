@@ -47,7 +47,7 @@ int ci_files_check(const struct options *options, GError **error) {
     return 0;
 }
 
-bool ci_files_take_stdout(const struct options *options) {
+bool ci_files_use_stdout(const struct options *options) {
     for (size_t i = 0; i < FILE_COUNT; i++)
         if (g_strcmp0(file_at(options, i).path, "-") == 0)
             return true;

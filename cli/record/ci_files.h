@@ -6,14 +6,14 @@
 
 extern const struct flag dashboard_flags[];
 
-/* Whether all files that a request names can be written. */
+/* Checks that all files that the flags name are writable. */
 int ci_files_check(const struct options *options, GError **error);
 
 /* Whether any of them is stdout, which then gets nothing else. */
-bool ci_files_take_stdout(const struct options *options);
+bool ci_files_use_stdout(const struct options *options);
 
 bool ci_files_want_dashboards(const struct options *options);
 
-/* `name` is the benchmark's, for the run's own times. */
+/* `name` labels the run's own times in the dashboards. */
 int ci_files_write_dashboards(const struct options *options, const struct measurements *run, const char *name,
                               GError **error);

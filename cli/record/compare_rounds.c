@@ -8,7 +8,7 @@
 #include "cli/record/summary.h"
 #include "wire/control.h"
 
-/* Without --max-repeat, no rounds are added that would end later than this after the first of them began. */
+/* Without --max-repeat, the most time that added rounds may take in total. */
 #define ADDED_TIME_MAX_NS (3600 * NS_PER_S)
 enum {
     DEFAULT_REPEAT = 10,
@@ -31,7 +31,7 @@ static void rounds_clear(struct rounds *rounds) {
     run_session_free(rounds->sides[BASE]);
 }
 
-static int settle_counts(struct rounds *rounds, GError **error) {
+static int init_repeat_counts(struct rounds *rounds, GError **error) {
     const struct record_options *flags = &rounds->options->record;
     if (flags->max_repeat && !rounds->rules.is_gate)
         return error_set(error, ERROR_USAGE, "--max-repeat goes with --fail-above");
@@ -44,16 +44,17 @@ static int settle_counts(struct rounds *rounds, GError **error) {
     return 0;
 }
 
-/* Half as many again, and even, so that each side has come first equally often. */
-static uint64_t next_look(const struct rounds *rounds, uint64_t repeat) {
+/* The round count at which the gate is next checked: about 1.5 times `repeat`, and even, so that each side has run
+ * first equally often. */
+static uint64_t next_check_at(const struct rounds *rounds, uint64_t repeat) {
     return MIN((repeat * 3 / 2 + 2) & ~UINT64_C(1), rounds->max_repeat);
 }
 
-static int64_t count_looks(const struct rounds *rounds) {
-    int64_t looks = 1;
-    for (uint64_t repeat = rounds->repeat; repeat < rounds->max_repeat; repeat = next_look(rounds, repeat))
-        looks++;
-    return looks;
+static int64_t count_checks(const struct rounds *rounds) {
+    int64_t checks = 1;
+    for (uint64_t repeat = rounds->repeat; repeat < rounds->max_repeat; repeat = next_check_at(rounds, repeat))
+        checks++;
+    return checks;
 }
 
 static int begin_side(struct rounds *rounds, unsigned side, const char *const *command, const char *pairing,
@@ -62,24 +63,24 @@ static int begin_side(struct rounds *rounds, unsigned side, const char *const *c
     int r = run_session_new(rounds->options, command, rounds->repeat, DEFAULT_WARMUP, &rounds->sides[side], error);
     if (r != 0)
         return r;
-    struct run_session *recording = rounds->sides[side];
+    struct run_session *session = rounds->sides[side];
     g_autofree char *name = g_strconcat(prefix ?: "", prefix ? "-" : "", side_names[side], NULL);
-    doc_set_string(recording->begin, "name", name);
-    doc_set_string(recording->begin, "pairing", pairing);
-    doc_set_int(recording->begin, "looks", count_looks(rounds));
-    recording->plan.prints_to_stderr = true;
-    return run_session_begin(recording, error);
+    doc_set_string(session->begin, "name", name);
+    doc_set_string(session->begin, "pairing", pairing);
+    doc_set_int(session->begin, "looks", count_checks(rounds));
+    session->spawn.prints_to_stderr = true;
+    return run_session_begin(session, error);
 }
 
-/* Each round runs both. Half of the rounds start with each side, so that coming first favours neither. */
-static int take_turns(struct rounds *rounds, GError **error) {
+/* Each round runs both commands. Half of the rounds start with each side, to cancel order effects. */
+static int run_rounds(struct rounds *rounds, GError **error) {
     struct run_session *const *sides = rounds->sides;
     int r = 0;
-    while (r == 0 && run_session_goes_on(sides[BASE]) && run_session_goes_on(sides[CANDIDATE])) {
+    while (r == 0 && run_session_has_next(sides[BASE]) && run_session_has_next(sides[CANDIDATE])) {
         bool completes_pair = sides[BASE]->done >= sides[BASE]->warmup && (sides[BASE]->done - sides[BASE]->warmup) % 2;
         unsigned first = rounds->first = completes_pair ? !rounds->first : (unsigned)g_random_boolean();
         r = run_session_step(sides[first], error);
-        if (r == 0 && !sides[first]->status && !sides[first]->stop)
+        if (r == 0 && !sides[first]->status && !sides[first]->stop_signal)
             r = run_session_step(sides[!first], error);
     }
     return r;
@@ -96,7 +97,7 @@ static struct measurements *measure_so_far(const struct rounds *rounds, unsigned
 /* Whether the gate is undecided, and more rounds may decide it. */
 static bool needs_more(const struct rounds *rounds) {
     for (unsigned side = 0; side < SIDE_COUNT; side++)
-        if (rounds->sides[side]->status || rounds->sides[side]->stop || rounds->sides[side]->has_bad_results)
+        if (rounds->sides[side]->status || rounds->sides[side]->stop_signal || rounds->sides[side]->has_bad_results)
             return false;
     g_autoptr(json_object) flush = control_request("flush");
     if (rounds->repeat == rounds->max_repeat || daemon_client_call(rounds->sides[BASE]->client, flush, NULL) < 0)
@@ -113,10 +114,10 @@ static bool needs_more(const struct rounds *rounds) {
 
 static int run_until_decided(struct rounds *rounds, GError **error) {
     int64_t start_ns = clock_now_ns();
-    int r = take_turns(rounds, error);
+    int r = run_rounds(rounds, error);
     int64_t deadline_ns = rounds->options->record.max_repeat ? INT64_MAX : clock_now_ns() + ADDED_TIME_MAX_NS;
     while (r == 0 && needs_more(rounds)) {
-        uint64_t repeat = next_look(rounds, rounds->repeat);
+        uint64_t repeat = next_check_at(rounds, rounds->repeat);
         int64_t round_ns = (clock_now_ns() - start_ns) / (int64_t)MAX(rounds->sides[BASE]->done, 1);
         int64_t more_ns = round_ns * (int64_t)(repeat - rounds->repeat);
         g_autofree char *time = format_duration(more_ns);
@@ -127,30 +128,30 @@ static int run_until_decided(struct rounds *rounds, GError **error) {
         log_message("the gate is undecided after %" PRIu64 " rounds; going on to %" PRIu64 ", which takes about %s",
                     rounds->repeat, repeat, time);
         for (unsigned side = 0; side < SIDE_COUNT; side++)
-            rounds->sides[side]->added += repeat - rounds->repeat;
+            rounds->sides[side]->extra_repeat += repeat - rounds->repeat;
         rounds->repeat = repeat;
-        r = take_turns(rounds, error);
+        r = run_rounds(rounds, error);
     }
     return r;
 }
 
 static int end_sides(struct run_session *const *sides, GError **error) {
-    bool cut_short = run_session_goes_on(sides[BASE]) || run_session_goes_on(sides[CANDIDATE]);
+    bool cut_short = run_session_has_next(sides[BASE]) || run_session_has_next(sides[CANDIDATE]);
     int r = run_session_end(sides[BASE], cut_short, error) ?: run_session_end(sides[CANDIDATE], cut_short, error);
-    /* The base's client may have started the daemon, and then waits for it as the last to leave. */
+    /* The base disconnects last: its client may have started the daemon, and then waits for it to exit. */
     for (unsigned side = SIDE_COUNT; r == 0 && side-- > 0;)
-        run_session_sum_up(sides[side]);
+        run_session_summarize(sides[side]);
     return r;
 }
 
-/* Returns an exit status if a signal stopped it. */
+/* Returns an exit status if a signal stopped the command. */
 static int check_outcome(const struct run_session *side, const char *name, GError **error) {
     if (side->start_failure)
         return error_set(error, ENOEXEC, "%s", side->start_failure->message);
-    if (side->stop > 0)
-        log_message("stopped; what was measured is in run %u and its neighbour", side->run);
-    if (side->stop > 0)
-        return EXIT_SIGNAL_BASE + side->stop;
+    if (side->stop_signal > 0)
+        log_message("stopped; what was measured is in run %u and the other side's run", side->run);
+    if (side->stop_signal > 0)
+        return EXIT_SIGNAL_BASE + side->stop_signal;
     return side->status
                ? error_set(error, ECHILD, "the %s's command exited with %d, so nothing was compared; it is run %u",
                            name, side->status, side->run)
@@ -162,7 +163,7 @@ int compare_rounds_record(const struct options *options, struct comparison_rules
                           GError **error) {
     __attribute__((cleanup(rounds_clear))) struct rounds rounds = {options, rules};
     g_autofree char *pairing = g_uuid_string_random();
-    int r = settle_counts(&rounds, error);
+    int r = init_repeat_counts(&rounds, error);
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
         r = begin_side(&rounds, side, commands[side], pairing, error);
     if (r == 0)
@@ -170,9 +171,9 @@ int compare_rounds_record(const struct options *options, struct comparison_rules
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++)
         r = check_outcome(rounds.sides[side], side_names[side], error);
     for (unsigned side = 0; r == 0 && side < SIDE_COUNT; side++) {
-        const struct run_session *recording = rounds.sides[side];
-        ret_runs[side] = recording->run;
-        *ret_bad_results |= recording->has_bad_results || (recording->has_stale_results && !rules.is_gate);
+        const struct run_session *session = rounds.sides[side];
+        ret_runs[side] = session->run;
+        *ret_bad_results |= session->has_bad_results || (session->has_stale_results && !rules.is_gate);
     }
     return r;
 }

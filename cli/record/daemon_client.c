@@ -21,11 +21,11 @@ struct daemon_client {
     int fd;
     uint32_t run;
     GPid daemon; /* a private one that we started; else 0 */
-    int log_fd;  /* holds what it prints */
+    int log_fd;  /* captures its stdout and stderr */
     bool last_client;
 };
 
-/* Beside this program once installed, in the next folder in a build tree, or else on PATH. */
+/* Looks beside this program, in the build tree's daemon folder, in ../sbin, and then on PATH. */
 static char *find_daemon(void) {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL), *folder = g_path_get_dirname(self ?: "");
     for (const char *const *place = (const char *const[]){".", "../daemon", "../sbin", NULL}; self && *place; place++) {
@@ -36,8 +36,8 @@ static char *find_daemon(void) {
     return g_strdup(DAEMON);
 }
 
-/* Ctrl-C is for the command. The daemon leaves by itself when its last client does. */
-static void leave_session(void *context) {
+/* Keeps Ctrl-C from reaching the daemon, which exits when its last client disconnects. */
+static void detach_from_terminal(void *context) {
     (void)context;
     setsid();
 }
@@ -49,12 +49,14 @@ static int start_daemon(struct daemon_client *client, const char *store, GError 
     client->log_fd = memfd_create("log", MFD_CLOEXEC);
     g_autoptr(GError) cause = NULL;
     if (!g_spawn_async_with_fds(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
-                                leave_session, NULL, &client->daemon, -1, client->log_fd, client->log_fd, &cause))
+                                detach_from_terminal, NULL, &client->daemon, -1, client->log_fd, client->log_fd,
+                                &cause))
         return error_set(error, ENOEXEC, "cannot start " DAEMON ": %s", cause->message);
     return 0;
 }
 
-/* Fails with the last words of a private daemon that has given up. One that lost the store to another has not. */
+/* If the private daemon has failed, returns its last message as the error. Losing the store's lock to another daemon is
+ * not a failure. */
 static int check_daemon(struct daemon_client *client, GError **error) {
     int status = 0;
     if (waitpid(client->daemon, &status, WNOHANG) == 0)
@@ -70,7 +72,7 @@ static int check_daemon(struct daemon_client *client, GError **error) {
                                    : DAEMON " died at its start");
 }
 
-static int call(struct daemon_client *client, json_object *request, GError **error) {
+int daemon_client_call(struct daemon_client *client, json_object *request, GError **error) {
     g_autoptr(json_object) reply = NULL;
     int r = control_call(client->fd, request, REPLY_WAIT_MS, &reply, error);
     client->last_client = doc_bool(reply, "last_client");
@@ -84,10 +86,10 @@ int daemon_client_begin(const char *store, json_object *begin, struct daemon_cli
     for (int64_t deadline_ns = clock_now_ns() + START_WAIT_NS;; g_usleep(START_POLL_US)) {
         fd_close(&client->fd);
         client->fd = control_connect(store, error);
-        int r = client->fd < 0 ? client->fd : call(client, begin, error);
+        int r = client->fd < 0 ? client->fd : daemon_client_call(client, begin, error);
         if (r == 0)
             break;
-        /* A reset is another run's private daemon on its way out. */
+        /* ECONNRESET comes from another run's private daemon that is exiting. */
         if ((r != -ECONNREFUSED && r != -ECONNRESET) || clock_now_ns() > deadline_ns)
             return r;
         g_clear_error(error);
@@ -101,10 +103,6 @@ int daemon_client_begin(const char *store, json_object *begin, struct daemon_cli
 
 uint32_t daemon_client_run_id(const struct daemon_client *client) {
     return client->run;
-}
-
-int daemon_client_call(struct daemon_client *client, json_object *request, GError **error) {
-    return call(client, request, error);
 }
 
 void daemon_client_free(struct daemon_client *client) {

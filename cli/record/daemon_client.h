@@ -10,7 +10,7 @@ enum {
 
 struct daemon_client;
 
-/* Sends `begin`, a request of that type. From then on, the processes that this one starts belong to the run. */
+/* Connects and sends the request `begin`. Processes that this one starts afterwards belong to the run. */
 int daemon_client_begin(const char *store, json_object *begin, struct daemon_client **ret_client, GError **error);
 
 uint32_t daemon_client_run_id(const struct daemon_client *client);
@@ -18,6 +18,6 @@ uint32_t daemon_client_run_id(const struct daemon_client *client);
 /* Sends any other request about the run. */
 int daemon_client_call(struct daemon_client *client, json_object *request, GError **error);
 
-/* Disconnects, and waits for a private daemon that has nobody else to serve. */
+/* Disconnects, and waits for a private daemon that has no other client. */
 void daemon_client_free(struct daemon_client *client);
 DEFINE_AUTOPTR(daemon_client, daemon_client_free);

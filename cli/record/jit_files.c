@@ -21,7 +21,7 @@ enum {
 
 static const struct runtime {
     const char *variable, *options;
-    const char *map_option;  /* with which users get a map themselves */
+    const char *map_option;  /* shows that the user asked for a map */
     const char *map_pattern; /* matches the start of its maps */
 } runtimes[] = {
     {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
@@ -33,7 +33,7 @@ struct jit_files {
     bool is_wanted[G_N_ELEMENTS(runtimes)]; /* the user asked for that runtime's maps too */
     int inotify_fd, stop_fd;
     GThread *thread;
-    GHashTable *folders; /* by the pid of each new map: that process's working folder, or NULL. The thread's */
+    GHashTable *folders; /* pid of each new map -> its working folder, or NULL. Owned by the thread while it runs */
 };
 
 static void note_new_files(struct jit_files *files) {
@@ -52,7 +52,7 @@ static void note_new_files(struct jit_files *files) {
     }
 }
 
-/* node opens its log, in its working folder, just before its map. Only while it lives can that folder be found. */
+/* node creates its log in its working folder, just before its map. The folder can only be read while node runs. */
 static void *watch(void *context) {
     struct jit_files *files = context;
     struct pollfd fds[] = {{files->inotify_fd, POLLIN}, {files->stop_fd, POLLIN}};
@@ -75,7 +75,7 @@ struct jit_files *jit_files_new(GStrv *environment, GStrv arguments) {
         *environment = g_environ_setenv(*environment, runtimes[i].variable, all, TRUE);
     }
     inotify_add_watch(files->inotify_fd, MAP_FOLDER, IN_CREATE | IN_OPEN);
-    /* Signals are for the thread that waits for the command. */
+    /* Only the thread that waits for the command may receive signals. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
@@ -89,7 +89,7 @@ static void stop_watching(struct jit_files *files) {
         g_thread_join(g_steal_pointer(&files->thread));
 }
 
-/* Other runtimes write maps of their own accord. */
+/* Whether the map exists only because of --jit. Other runtimes write maps by default. */
 static bool is_ours(const struct jit_files *files, const char *map) {
     char head[MAP_HEAD_SIZE] = {0};
     auto_fd int fd = open_regular_file(map);

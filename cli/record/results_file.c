@@ -15,7 +15,7 @@ struct results_file {
     struct results_before before;
 };
 
-/* A file's times come from a clock that ticks coarsely. Within one tick, writing it again would leave no trace. */
+/* File timestamps are coarse, so a rewrite within the same tick would go unnoticed. */
 static void await_tick_after(int64_t wall_ns) {
     int64_t ahead_ns = wall_ns - clock_read_ns(CLOCK_REALTIME_COARSE);
     if (ahead_ns >= 0 && ahead_ns < 2 * TICK_MAX_NS)

@@ -1,4 +1,4 @@
-/* The path of --results around one iteration, so that only what the command wrote there is taken. */
+/* Tracks the --results path across one iteration, so that only what the command wrote is read. */
 #pragma once
 
 #include "base/autoptr.h"
@@ -6,7 +6,7 @@
 
 struct results_file;
 
-/* Before the command starts. `path` must outlive it. */
+/* Call before the command starts. `path` must outlive the object. */
 struct results_file *results_file_new(const char *path);
 
 /* Gives the iteration its `scores` and `results_note`. -ESTALE if the command wrote none. */

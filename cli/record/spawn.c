@@ -35,7 +35,7 @@ static void add_usage(json_object *counters, const struct rusage *usage, GStrv c
     const struct {
         const char *event;
         int64_t value;
-    } figures[] = {
+    } values[] = {
         {"task-clock", ns_of(usage->ru_utime) + ns_of(usage->ru_stime)},
         {"user-time", ns_of(usage->ru_utime)},
         {"system-time", ns_of(usage->ru_stime)},
@@ -43,32 +43,32 @@ static void add_usage(json_object *counters, const struct rusage *usage, GStrv c
         {"page-faults", usage->ru_minflt + usage->ru_majflt},
         {"major-faults", usage->ru_majflt},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
-        if (!g_strv_contains((const char *const *)counted_events, figures[i].event))
-            add_counter(counters, figures[i].event, "rusage",
-                        (struct counter_value){(uint64_t)figures[i].value, wall_ns, wall_ns}, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        if (!g_strv_contains((const char *const *)counted_events, values[i].event))
+            add_counter(counters, values[i].event, "rusage",
+                        (struct counter_value){(uint64_t)values[i].value, wall_ns, wall_ns}, NULL);
 }
 
-struct counter {
+struct exact_counter {
     struct thread_counter *events;
     int result;
     char *name;
 };
 
 /* The counter stays off in this process. The child inherits it, and exec turns it on there. */
-static struct counter open_counter(const char *event) {
+static struct exact_counter open_counter(const char *event) {
     struct perf_event_attr attr = {0};
     struct thread_counter *events = NULL;
     int r = perf_event_encode(event, &attr, NULL);
     attr.disabled = attr.inherit = attr.enable_on_exec = 1;
     r = r ?: thread_counter_open(&attr, &events);
-    /* Without root, the hardware may still count in user space. That is another figure, and named as perf does. */
+    /* Without root, a hardware event may still count user space only. It then gets perf's ":u" suffix. */
     attr.exclude_kernel = attr.exclude_hv = r == -EACCES && attr.type != PERF_TYPE_SOFTWARE;
     r = attr.exclude_kernel ? thread_counter_open(&attr, &events) : r;
-    return (struct counter){events, r, g_strconcat(event, attr.exclude_kernel && r == 0 ? ":u" : NULL, NULL)};
+    return (struct exact_counter){events, r, g_strconcat(event, attr.exclude_kernel && r == 0 ? ":u" : NULL, NULL)};
 }
 
-static void close_counter(struct counter *counter, json_object *counters) {
+static void close_counter(struct exact_counter *counter, json_object *counters) {
     struct counter_value counted = {0};
     int r = counter->result ?: thread_counter_read(counter->events, &counted);
     add_counter(counters, counter->name, "perf", counted, r < 0 ? perf_unsupported_reason(r) : NULL);
@@ -76,9 +76,9 @@ static void close_counter(struct counter *counter, json_object *counters) {
     g_free(counter->name);
 }
 
-/* Fails when the delay ends, too. */
-static int await_signal(const sigset_t *signals, struct marks_shm *marks, int64_t measured_ns, siginfo_t *ret_signal) {
-    int64_t left_ns = measured_ns - clock_now_ns();
+/* Waits for a signal. Returns -1 when the delay ends first. */
+static int await_signal(const sigset_t *signals, struct marks_shm *marks, int64_t delay_end_ns, siginfo_t *ret_signal) {
+    int64_t left_ns = delay_end_ns - clock_now_ns();
     if (left_ns > 0)
         return sigtimedwait(signals, ret_signal, &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S});
     marks_shm_start_measuring(marks);
@@ -86,43 +86,45 @@ static int await_signal(const sigset_t *signals, struct marks_shm *marks, int64_
 }
 
 /* Returns the signal that asked to stop, or 0. */
-static int wait_for(pid_t child, const sigset_t *signals, struct marks_shm *marks, int64_t measured_ns, int *ret_status,
-                    struct rusage *ret_usage) {
-    int stopping = 0;
+static int wait_for(pid_t child, const sigset_t *signals, struct marks_shm *marks, int64_t delay_end_ns,
+                    int *ret_status, struct rusage *ret_usage) {
+    int stop_signal = 0;
     for (siginfo_t signal; wait4(child, ret_status, WNOHANG, ret_usage) == 0;) {
-        if (await_signal(signals, marks, measured_ns, &signal) < 0 || signal.si_signo == SIGCHLD)
+        if (await_signal(signals, marks, delay_end_ns, &signal) < 0 || signal.si_signo == SIGCHLD)
             continue;
-        stopping = signal.si_signo;
-        /* What the terminal sends has reached the whole process group. */
+        stop_signal = signal.si_signo;
+        /* A signal from the terminal has already reached the whole process group. */
         if (signal.si_code != SI_KERNEL)
             kill(child, signal.si_signo);
     }
-    return stopping;
+    return stop_signal;
 }
 
-static int spawn(const struct iteration_plan *plan, const sigset_t *mask, pid_t *ret_child) {
+static int spawn(const struct spawn_config *config, const sigset_t *mask, pid_t *ret_child) {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    if (plan->prints_to_stderr)
+    if (config->prints_to_stderr)
         posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int r = posix_spawnp(ret_child, plan->arguments[0], &actions, &attributes, plan->arguments, plan->environment);
+    int r =
+        posix_spawnp(ret_child, config->arguments[0], &actions, &attributes, config->arguments, config->environment);
     if (r == ENOEXEC) { /* a script without "#!", which only a shell's exec takes */
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
         g_strv_builder_add_many(builder, "/bin/sh", "-c", "exec \"$0\" \"$@\"", NULL);
-        g_strv_builder_addv(builder, (const char **)plan->arguments);
+        g_strv_builder_addv(builder, (const char **)config->arguments);
         g_auto(GStrv) shell = g_strv_builder_end(builder);
-        r = posix_spawn(ret_child, shell[0], &actions, &attributes, shell, plan->environment);
+        r = posix_spawn(ret_child, shell[0], &actions, &attributes, shell, config->environment);
     }
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return -r;
 }
 
-int iteration_run(const struct iteration_plan *plan, struct marks_shm *marks, json_object *iteration, GError **error) {
+int spawn_iteration(const struct spawn_config *config, struct marks_shm *marks, json_object *iteration,
+                    GError **error) {
     sigset_t signals, earlier;
     sigemptyset(&signals);
     signal(SIGCHLD, SIG_DFL);
@@ -131,26 +133,26 @@ int iteration_run(const struct iteration_plan *plan, struct marks_shm *marks, js
         if (sigaction(*number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&signals, *number);
     sigprocmask(SIG_BLOCK, &signals, &earlier);
-    unsigned event_count = g_strv_length(plan->events);
-    g_autofree struct counter *own = g_new(struct counter, event_count);
+    unsigned event_count = g_strv_length(config->events);
+    g_autofree struct exact_counter *exact = g_new(struct exact_counter, event_count);
     for (unsigned i = 0; i < event_count; i++)
-        own[i] = open_counter(plan->events[i]);
+        exact[i] = open_counter(config->events[i]);
 
-    if (!plan->delay_ns)
+    if (!config->delay_ns)
         marks_shm_start_measuring(marks);
     pid_t child = 0;
     int status = 0;
     struct rusage usage = {0};
     int64_t start_ns = clock_now_ns();
-    int r = spawn(plan, &earlier, &child);
-    int stopping =
-        r == 0 ? wait_for(child, &signals, marks, start_ns + MIN(plan->delay_ns, INT64_MAX - start_ns), &status, &usage)
-               : 0;
+    int r = spawn(config, &earlier, &child);
+    int stop_signal = r == 0 ? wait_for(child, &signals, marks, start_ns + MIN(config->delay_ns, INT64_MAX - start_ns),
+                                        &status, &usage)
+                             : 0;
     int64_t end_ns = clock_now_ns();
     sigprocmask(SIG_SETMASK, &earlier, NULL);
 
-    doc_set_int(iteration, "start_ns", start_ns + MIN(plan->delay_ns, end_ns - start_ns));
-    if (plan->delay_ns)
+    doc_set_int(iteration, "start_ns", start_ns + MIN(config->delay_ns, end_ns - start_ns));
+    if (config->delay_ns)
         doc_set_bool(iteration, "delayed", true);
     doc_set_int(iteration, "end_ns", end_ns);
     doc_set_int(iteration, "exit_code",
@@ -160,8 +162,8 @@ int iteration_run(const struct iteration_plan *plan, struct marks_shm *marks, js
                                       : WEXITSTATUS(status));
     marks_shm_collect(marks, iteration);
     json_object *counters = doc_add_list(iteration, "counters");
-    add_usage(counters, &usage, plan->events, (uint64_t)(end_ns - start_ns));
+    add_usage(counters, &usage, config->events, (uint64_t)(end_ns - start_ns));
     for (unsigned i = 0; i < event_count; i++)
-        close_counter(&own[i], counters);
-    return r < 0 ? error_set(error, -r, "cannot run '%s': %s", plan->arguments[0], g_strerror(-r)) : stopping;
+        close_counter(&exact[i], counters);
+    return r < 0 ? error_set(error, -r, "cannot run '%s': %s", config->arguments[0], g_strerror(-r)) : stop_signal;
 }

@@ -7,7 +7,7 @@ enum {
     EXIT_SIGNAL_BASE = 128
 };
 
-struct iteration_plan {
+struct spawn_config {
     GStrv arguments, environment;
     GStrv events; /* to count exactly; each is known to encode */
     int64_t delay_ns;
@@ -17,4 +17,4 @@ struct iteration_plan {
 /* Runs the command with this process's streams, passing on the signals that would end it. Sets start_ns (after the
  * delay), end_ns, exit_code, counters and marks in `iteration`. Returns the signal that asked to stop or else 0, or a
  * negative errno if the command could not be started; the exit code is then set as a shell would. */
-int iteration_run(const struct iteration_plan *plan, struct marks_shm *marks, json_object *iteration, GError **error);
+int spawn_iteration(const struct spawn_config *config, struct marks_shm *marks, json_object *iteration, GError **error);

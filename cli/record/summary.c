@@ -81,5 +81,5 @@ void summary_print(const struct answer *runs, const struct answer *explanation) 
         log_message("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
                     doc_string(summary, "gap_reason") ?: "lost");
     if (explanation)
-        explain_briefly(explanation);
+        explain_log_summary(explanation);
 }

@@ -1,4 +1,4 @@
-/* What is said and kept of a run when it has ended. */
+/* The summary that is printed and stored when a run ends. */
 #pragma once
 
 #include "query/answer/answer.h"
@@ -6,7 +6,7 @@
 /* The answer of `explain`, without its profiles; NULL if there is none. */
 struct answer *summary_explain(const char *store, uint32_t run);
 
-/* The request that has the daemon keep, in the run's own file, what only the rings could tell. */
+/* Builds the request that stores the top functions and verdicts in the run's file, which outlives the rings. */
 json_object *summary_request(const char *store, uint32_t run, const struct answer *explanation);
 
 /* Prints the one row of an answer of `runs` on stderr, and the explanation unless it is NULL. */

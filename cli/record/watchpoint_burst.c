@@ -9,11 +9,11 @@
 #include "perf/watchpoint.h"
 
 enum {
-    WINDOW_US = 10000,
+    BURST_US = 10000,
     HITS_MAX = 50, /* for each watchpoint, since a hit takes microseconds from its thread */
     RING_SIZE = 32 << 10,
     THREADS_MAX = 32,
-    PLACES_MAX = 2 /* instructions reported for each watchpoint */
+    IPS_MAX = 2 /* instructions reported for each watchpoint */
 };
 
 struct thread_watch {
@@ -33,10 +33,10 @@ struct burst {
     bool is_capped;
 };
 
-/* Reports the first hit of each instruction, and counts the others to it. */
+/* Reports the first hit of each instruction, with a count. Hits of further instructions count toward the last one. */
 static void collect_ring(struct perf_ring *ring, json_object *hits, struct burst *burst) {
-    uint64_t places[PLACES_MAX];
-    json_object *reports[PLACES_MAX];
+    uint64_t ips[IPS_MAX];
+    json_object *reports[IPS_MAX];
     unsigned count = 0, total = 0;
     for (const struct perf_record *record; (record = perf_ring_peek(ring)); perf_ring_pop(ring)) {
         if (record->type != PERF_RECORD_SAMPLE)
@@ -44,11 +44,11 @@ static void collect_ring(struct perf_ring *ring, json_object *hits, struct burst
         *burst = (struct burst){MIN(burst->first_ns, record->time_ns), MAX(burst->last_ns, record->time_ns),
                                 burst->hits + 1, burst->is_capped || ++total == HITS_MAX};
         unsigned at = 0;
-        while (at < count && places[at] != record->sample.ip)
+        while (at < count && ips[at] != record->sample.ip)
             at++;
-        if (at == count && count < PLACES_MAX) {
+        if (at == count && count < IPS_MAX) {
             struct span raw = perf_ring_raw(ring);
-            places[count] = record->sample.ip;
+            ips[count] = record->sample.ip;
             doc_set_hex(reports[count++] = doc_append_map(hits), "record", raw.at, span_left(&raw));
         }
         json_object *report = reports[MIN(at, count - 1)];
@@ -65,7 +65,7 @@ static int64_t collect_thread(struct thread_watch *watch, json_object *hits) {
     }
     for (size_t i = first; i < doc_length(hits); i++)
         doc_set_int(doc_at(hits, i), "span_ns",
-                    burst.is_capped ? burst.last_ns - burst.first_ns : WINDOW_US * NS_PER_US);
+                    burst.is_capped ? burst.last_ns - burst.first_ns : BURST_US * NS_PER_US);
     return burst.hits;
 }
 
@@ -82,7 +82,7 @@ int watchpoint_burst(const GArray *tids, uint64_t address, json_object *hits) {
     for (size_t i = 0; i < count; i++)
         for (unsigned j = 0; j < WATCHPOINTS_PER_THREAD && threads[i].rings[j]; j++)
             ioctl(perf_ring_fd(threads[i].rings[j]), PERF_EVENT_IOC_REFRESH, HITS_MAX);
-    g_usleep(any ? WINDOW_US : 0);
+    g_usleep(any ? BURST_US : 0);
     for (size_t i = 0; i < count; i++)
         total += (int)collect_thread(&threads[i], hits);
     return any ? total : failure;

@@ -3,6 +3,6 @@
 
 #include "base/doc.h"
 
-/* Watches half a line, from `address` on, in each thread of the list `tids`. Adds the hits to the list `hits` as the
- * daemon takes them. Returns how many there were, or a negative errno if no watchpoint could be set. */
+/* Watches half a cache line from `address` in each thread of `tids`. Appends the hits to `hits` in the daemon's format.
+ * Returns their number, or a negative errno if no watchpoint could be set. */
 int watchpoint_burst(const GArray *tids, uint64_t address, json_object *hits);

@@ -9,8 +9,8 @@ struct watchpoint_thread;
 /* Whether this host and user can set watchpoints. */
 int watchpoint_thread_probe(GError **error);
 
-/* The recorder is the watcher's until it is stopped. */
+/* The thread has exclusive use of `client` until it is stopped. */
 struct watchpoint_thread *watchpoint_thread_start(const char *store, struct daemon_client *client);
 
-/* Frees the watcher, and sets what it cost under "watch" in the iteration. */
-void watchpoint_thread_stop(struct watchpoint_thread *watchpoint_thread, json_object *iteration);
+/* Stops and frees the thread, and stores its cost under "watch" in the iteration. */
+void watchpoint_thread_stop(struct watchpoint_thread *watcher, json_object *iteration);

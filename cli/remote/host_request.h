@@ -1,4 +1,4 @@
-/* One host's part in a remote command: asking it, and what came back. */
+/* A command sent to one host, and its reply. */
 #pragma once
 
 #include "cli/common/command.h"
@@ -6,26 +6,25 @@
 
 struct host_request {
     struct ssh_connection connection;
-    struct answer *answer; /* a query's, once its head has come, with host and role in its rows; or a file's quality */
+    struct answer *answer; /* a query's answer, with host and role in its rows; or a file's quality */
     bool streams;          /* rows are still to be taken, with host_request_next_row */
     json_object *batch;
-    size_t taken;
-    uint64_t row_count, row_limit; /* of a stream: taken so far, and the most that was asked for or else 0 */
+    size_t batch_index;
+    uint64_t row_count, row_limit; /* of a stream: rows read so far, and the limit or 0 */
     json_object *done;             /* the last message, once it has come */
     char *path;                    /* where its file goes */
 };
 
-/* Sends the command over a link that is open. */
-int host_request_send_command(struct host_request *call, const struct options *options);
+/* Sends the command over an open connection. */
+int host_request_send_command(struct host_request *request, const struct options *options);
 
-/* Runs the command over a link that was opened, as far as its end or the head of a stream. A failure is left in the
- * link. */
-void host_request_make(struct host_request *call, const struct options *options);
+/* Runs the command to its end, or to the head of a stream. A failure is left in `connection.failure`. */
+void host_request_run(struct host_request *request, const struct options *options);
 
-/* A row that the caller puts; NULL at the end, or after a failure. */
-json_object *host_request_next_row(struct host_request *call);
+/* The next row, which the caller releases; NULL at the end, or after a failure. */
+json_object *host_request_next_row(struct host_request *request);
 
-/* Goes to the end of a stream that has a limit, for its quality. */
-void host_request_skip_rows(struct host_request *call);
+/* Reads a limited stream to its end, where its quality is sent. */
+void host_request_skip_rows(struct host_request *request);
 
-void host_request_clear(struct host_request *call);
+void host_request_clear(struct host_request *request);

@@ -47,7 +47,7 @@ static int add_host(GPtrArray *hosts, const char *text, const char *role, const 
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(form, text, 0, &match))
         return error_set(error, ERROR_USAGE, "'%.200s' is not " FORM, text);
-    /* "bench1 port=22" has the form of the host 22 in a role of two words. */
+    /* "bench1 port=22" would otherwise parse as the host "22" with the role "bench1 port". */
     if (g_regex_match_simple("\\S\\s+(role|user|port|hostname|ansible_\\w+)\\s*=", text, AS_BYTES | G_REGEX_CASELESS,
                              0))
         return error_set(error, ERROR_USAGE, "'%.200s' is not " FORM ": it has a setting after the host", text);
@@ -58,7 +58,7 @@ static int add_host(GPtrArray *hosts, const char *text, const char *role, const 
          group++)
         host->name = group_of(match, *group);
     host->port = group_of(match, "port");
-    /* No shell sees it, and ssh starts in the home folder. */
+    /* No shell expands "~/" in the path, but ssh starts in the home folder. */
     host->store = g_strdup(store && g_str_has_prefix(store, "~/") ? store + 2 : store);
     host->label = !host->port
                       ? g_strdup(host->name)
@@ -113,10 +113,10 @@ static int add_file(GPtrArray *hosts, const char *path, GError **error) {
     return names_any || hosts->len ? 0 : error_set(error, ERROR_USAGE, "%s names no host; each line is " FORM, path);
 }
 
-int hosts_parse(const char *const *typed, const char *file, GPtrArray **ret_hosts, GError **error) {
+int hosts_parse(const char *const *specs, const char *file, GPtrArray **ret_hosts, GError **error) {
     g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(host_free);
-    for (; typed && *typed; typed++) {
-        int r = add_host(hosts, *typed, NULL, NULL, error);
+    for (; specs && *specs; specs++) {
+        int r = add_host(hosts, *specs, NULL, NULL, error);
         if (r != 0)
             return error_prefix(error, r, "--host: ");
     }

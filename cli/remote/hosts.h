@@ -11,6 +11,6 @@ struct host {
     char *label; /* the name, and the port if it has one */
 };
 
-/* An array of struct host that owns them, in the order given and without repeats. Names and users are such that
- * neither ssh nor a shell can take them for anything else. */
-int hosts_parse(const char *const *typed, const char *file, GPtrArray **ret_hosts, GError **error);
+/* Returns an array that owns its struct hosts, in the order given and without duplicates. Names and users are
+ * validated, so that neither ssh nor a shell can misread them. */
+int hosts_parse(const char *const *specs, const char *file, GPtrArray **ret_hosts, GError **error);

@@ -6,18 +6,18 @@
 
 /* Starts as all zeros. */
 struct host_counts {
-    unsigned asked, failed, misused;
+    unsigned asked, failed, usage_errors;
 };
 
 /* `failure` is NULL for a host that answered. */
 static inline void host_counts_add(struct host_counts *counts, const GError *failure) {
     counts->asked++;
     counts->failed += failure != NULL;
-    counts->misused += failure && failure->code == ERROR_USAGE;
+    counts->usage_errors += failure && failure->code == ERROR_USAGE;
 }
 
 static inline int host_counts_status(struct host_counts counts) {
     if (counts.failed == counts.asked)
-        return counts.misused == counts.asked ? EXIT_USAGE : EXIT_FAILURE;
+        return counts.usage_errors == counts.asked ? EXIT_USAGE : EXIT_FAILURE;
     return counts.failed ? EXIT_SOME_HOSTS : EXIT_SUCCESS;
 }

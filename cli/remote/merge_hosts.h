@@ -3,6 +3,6 @@
 
 #include "cli/remote/host_request.h"
 
-/* An answer with all their rows, or with a stream of them in time order, and the list `hosts`. It borrows the visits.
- * Of one host, it is that host's own. */
-struct answer *merge_hosts_answer(struct host_request *calls, unsigned count);
+/* Returns an answer with all hosts' rows, or a stream of them in time order, and the list `hosts`. It borrows
+ * `requests`. With one host, it has that host's window and quality. */
+struct answer *merge_hosts_answer(struct host_request *requests, unsigned count);

@@ -35,20 +35,20 @@ static json_object *combine(const struct column *column, json_object *a, json_ob
     }
 }
 
-/* For each role: its `hosts` that answered, and their CPU time, which is what shares are of. A host's rows tell that
- * time, so it is unknown for one that has samples and no row, as with --callees. */
-static json_object *describe_roles(const struct host_request *calls, unsigned count) {
+/* For each role: the number of `hosts` that answered, and their CPU time, the denominator of shares. That time is
+ * derived from a host's rows, so it is unknown for a host with samples but no row, as with --callees. */
+static json_object *describe_roles(const struct host_request *requests, unsigned count) {
     json_object *roles = json_object_new_object();
-    for (const struct host_request *call = calls; call < calls + count; call++) {
-        if (call->connection.failure)
+    for (const struct host_request *request = requests; request < requests + count; request++) {
+        if (request->connection.failure)
             continue;
-        const char *name = call->connection.host->role ?: "";
-        json_object *role = doc_get(roles, name) ?: doc_add_map(roles, name), *row = doc_at(call->answer->rows, 0);
+        const char *name = request->connection.host->role ?: "";
+        json_object *role = doc_get(roles, name) ?: doc_add_map(roles, name), *row = doc_at(request->answer->rows, 0);
         row_add(role, "hosts", 1);
         if (doc_double(row, "total_share") > 0)
             doc_set_double(role, "cpu_ns",
                            doc_double(role, "cpu_ns") + doc_double(row, "total_ns") / doc_double(row, "total_share"));
-        else if (doc_int(call->answer->quality, "samples"))
+        else if (doc_int(request->answer->quality, "samples"))
             doc_set_bool(role, "unknown", true);
     }
     return roles;
@@ -79,9 +79,9 @@ static void finish_row(json_object *sum, json_object *role) {
     doc_set_string(sum, "note", note);
 }
 
-void merge_roles(struct answer *answer, const struct host_request *calls, unsigned count, const struct column *columns,
-                 unsigned by) {
-    g_autoptr(json_object) roles = describe_roles(calls, count);
+void merge_roles(struct answer *answer, const struct host_request *requests, unsigned count,
+                 const struct column *columns, unsigned by) {
+    g_autoptr(json_object) roles = describe_roles(requests, count);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     json_object *merged = json_object_new_array();
     for (size_t i = 0; i < doc_length(answer->rows); i++) {

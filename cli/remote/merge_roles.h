@@ -3,7 +3,7 @@
 
 #include "cli/remote/host_request.h"
 
-/* Merges the rows of the visits' joint answer; `by` has the keys of --by. What cannot be added up, such as a
+/* Merges the rows of the answer from merge_hosts_answer; `by` has the keys of --by. What cannot be added up, such as a
  * percentile, is null in a row of several hosts. */
-void merge_roles(struct answer *answer, const struct host_request *calls, unsigned count, const struct column *columns,
-                 unsigned by);
+void merge_roles(struct answer *answer, const struct host_request *requests, unsigned count,
+                 const struct column *columns, unsigned by);

@@ -12,7 +12,7 @@
 
 #define TIMEOUT_MAX_NS (NS_PER_S * 3600 * 24)
 #define EXIT_WAIT_NS NS_PER_S
-#define CORRECTED_FROM_NS (100 * NS_PER_MS)
+#define CORRECTION_MIN_NS (100 * NS_PER_MS)
 #define WALL_MAX_NS (INT64_C(1) << 62)
 enum {
     CLOCK_READINGS = 2,
@@ -46,7 +46,7 @@ static void unblock_signals(void *unused) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Only the program's path meets the remote shell. All else travels in messages. ssh takes an option's first value. */
+/* The remote shell sees only the program's path; all else travels in messages. ssh uses an option's first value. */
 static GStrv ssh_arguments(const struct host *host, const struct options *options, bool may_prompt) {
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     g_strv_builder_add_many(arguments, "ssh", "-T", NULL);
@@ -96,8 +96,8 @@ static int end_ssh(struct ssh_connection *connection, int64_t wait_ns) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
-/* Where the far end went away, ssh's last words say why. */
-static int explain(struct ssh_connection *connection, int r) {
+/* Ends ssh. If the remote end closed the connection, the last line of ssh's stderr gives the reason. */
+static int diagnose_failure(struct ssh_connection *connection, int r) {
     int status = end_ssh(connection, r == -EPIPE ? EXIT_WAIT_NS : 0);
     if (r != -EPIPE && r != -ETIMEDOUT)
         return r;
@@ -125,7 +125,7 @@ int ssh_connection_send(struct ssh_connection *connection, enum message_type typ
     if (connection->failure)
         return -connection->failure->code;
     int r = channel_send(&connection->channel, type, message, &connection->failure);
-    return r < 0 ? explain(connection, r) : 0;
+    return r < 0 ? diagnose_failure(connection, r) : 0;
 }
 
 int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_message) {
@@ -134,7 +134,7 @@ int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_
     g_autoptr(json_object) message = NULL;
     int type = channel_receive(&connection->channel, &message, &connection->failure);
     if (type < 0)
-        return explain(connection, type);
+        return diagnose_failure(connection, type);
     if (type == MESSAGE_DONE && doc_string(message, "error"))
         return error_set(&connection->failure, doc_bool(message, "usage") ? ERROR_USAGE : EREMOTEIO, "%s",
                          doc_string(message, "error"));
@@ -142,7 +142,7 @@ int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_
     return type;
 }
 
-/* The reading with the shortest round trip is the surest. */
+/* The reading with the shortest round trip is the most accurate. */
 static int read_clock(struct ssh_connection *connection) {
     g_autoptr(json_object) question = json_object_new_object(), reply = NULL;
     int64_t sent_ns = clock_read_ns(CLOCK_REALTIME);
@@ -151,13 +151,13 @@ static int read_clock(struct ssh_connection *connection) {
         return r;
     if (r != MESSAGE_CLOCK)
         return error_set(&connection->failure, EPROTO, "it did not tell its time when asked");
-    int64_t trip_ns = clock_read_ns(CLOCK_REALTIME) - sent_ns;
-    if (connection->greeting && trip_ns >= connection->trip_ns)
+    int64_t round_trip_ns = clock_read_ns(CLOCK_REALTIME) - sent_ns;
+    if (connection->clock_reply && round_trip_ns >= connection->round_trip_ns)
         return 0;
-    connection->trip_ns = trip_ns;
-    connection->offset_ns = CLAMP(doc_int(reply, "time_ns"), 0, WALL_MAX_NS) - (sent_ns + trip_ns / 2);
-    json_object_put(connection->greeting);
-    connection->greeting = g_steal_pointer(&reply);
+    connection->round_trip_ns = round_trip_ns;
+    connection->offset_ns = CLAMP(doc_int(reply, "time_ns"), 0, WALL_MAX_NS) - (sent_ns + round_trip_ns / 2);
+    json_object_put(connection->clock_reply);
+    connection->clock_reply = g_steal_pointer(&reply);
     return 0;
 }
 
@@ -169,7 +169,7 @@ int ssh_connection_open(struct ssh_connection *connection, const struct options 
         return r;
     r = channel_await_greeting(&connection->channel, &connection->failure);
     if (r != 0)
-        return explain(connection, r);
+        return diagnose_failure(connection, r);
     connection->has_greeted = true;
     /* A banner is not the cause of a later failure. */
     channel_read_log(&connection->channel);
@@ -180,7 +180,7 @@ int ssh_connection_open(struct ssh_connection *connection, const struct options 
 }
 
 int64_t ssh_connection_correction_ns(const struct ssh_connection *connection) {
-    return ABS(connection->offset_ns) > MAX(CORRECTED_FROM_NS, connection->trip_ns) ? connection->offset_ns : 0;
+    return ABS(connection->offset_ns) > MAX(CORRECTION_MIN_NS, connection->round_trip_ns) ? connection->offset_ns : 0;
 }
 
 void ssh_connection_close(struct ssh_connection *connection) {

@@ -12,27 +12,27 @@ struct ssh_connection {
     int64_t timeout_ns;
     const int *stop_fd; /* for the channel */
     bool has_greeted;
-    json_object *greeting;      /* the server's reply on its clock; NULL until then */
-    int64_t offset_ns, trip_ns; /* its wall clock less ours, to within half of that round trip */
+    json_object *clock_reply;         /* the server's reply on its clock; NULL until then */
+    int64_t offset_ns, round_trip_ns; /* its wall clock less ours, to within half of that round trip */
     GError *failure;
 };
 
 /* Checks the flags that say how to reach hosts. */
 int ssh_connection_check_flags(const struct options *options, GError **error);
 
-/* Whether ssh is left free to ask at the terminal, when there are so many hosts. */
+/* Whether ssh may prompt at the terminal. */
 bool ssh_connection_may_prompt(const struct options *options, unsigned host_count);
 
-/* Connects, and measures the clocks. With `may_prompt`, ssh may ask at the terminal. These three set the link's
- * failure, and then return it and do nothing more. */
+/* Connects, and measures the clock offset. Open, send and receive store an error in `failure`; once that is set, send
+ * and receive only return it. */
 int ssh_connection_open(struct ssh_connection *connection, const struct options *options, bool may_prompt);
 int ssh_connection_send(struct ssh_connection *connection, enum message_type type, json_object *message);
 
-/* Returns the message's type. One that says that the command failed is a failure. */
+/* Returns the message's type. A message that reports the command's failure is an error. */
 int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_message);
 
-/* The offset as far as it is large and sure enough to correct times by; else 0. */
+/* The clock offset, if it is large and certain enough to correct times by; else 0. */
 int64_t ssh_connection_correction_ns(const struct ssh_connection *connection);
 
-/* Ends ssh. The link's findings stay. */
+/* Ends ssh. The failure and the clock measurements stay valid. */
 void ssh_connection_close(struct ssh_connection *connection);

@@ -14,8 +14,8 @@ G_GNUC_PRINTF(1, 2) static char *xml_text(const char *format, ...) {
 
 char *compare_junit(const struct answer *answer, const char *name) {
     json_object *metrics = doc_get(answer->doc, "metrics"), *notes = doc_get(answer->quality, "notes");
-    g_autofree char *suite = xml_text("%s", name), *culprit = compare_report_culprit(answer),
-                    *details = xml_text("%s", culprit ?: "");
+    g_autofree char *suite = xml_text("%s", name), *largest_rise = compare_report_largest_rise(answer),
+                    *details = xml_text("%s", largest_rise ?: "");
     g_autoptr(GString) body = g_string_new(NULL);
     unsigned tests = 0, failures = 0, skips = 0;
     for (size_t i = 0; i < doc_length(metrics); i++) {
@@ -23,7 +23,7 @@ char *compare_junit(const struct answer *answer, const char *name) {
         if (!doc_bool(metric, "gated"))
             continue;
         bool is_time = doc_is(metric, "unit", "ns"),
-             is_open = doc_is(metric, doc_get(metric, "gate") ? "gate" : "verdict", "inconclusive");
+             is_inconclusive = doc_is(metric, doc_get(metric, "gate") ? "gate" : "verdict", "inconclusive");
         bool fails = doc_get(answer->doc, "gate_failed") ? doc_bool(metric, "gate_failed")
                                                          : doc_is(metric, "verdict", "regression");
         g_autofree char *finding = compare_report_finding(answer, metric), *message = xml_text("%s", finding);
@@ -34,27 +34,21 @@ char *compare_junit(const struct answer *answer, const char *name) {
         if (fails)
             g_string_append_printf(body, "      <failure type=\"regression\" message=\"%s\">%s\n%s</failure>\n",
                                    message, message, details);
-        else if (is_open)
+        else if (is_inconclusive)
             g_string_append_printf(body, "      <skipped message=\"%s\"/>\n", message);
         g_string_append_printf(body, "      <system-out>%s</system-out>\n    </testcase>\n", message);
         tests++;
         failures += fails;
-        skips += is_open;
+        skips += is_inconclusive;
     }
-    unsigned errors = doc_get(answer->doc, "error") != NULL;
-    g_autofree char *cause = xml_text("%s", doc_string(answer->doc, "error") ?: "");
-    if (errors)
+    bool has_error = doc_get(answer->doc, "error");
+    g_autofree char *problem = xml_text("%s", doc_string(answer->doc, has_error ? "error" : "incomplete") ?: "");
+    if (has_error || *problem) {
         g_string_append_printf(
-            body, "    <testcase classname=\"%s\" name=\"measured\">\n      <error message=\"%s\"/>\n    </testcase>\n",
-            suite, cause);
-    g_autofree char *lack = xml_text("%s", doc_string(answer->doc, "incomplete") ?: "");
-    if (!errors && *lack) {
-        g_string_append_printf(
-            body,
-            "    <testcase classname=\"%s\" name=\"measured\">\n      <skipped message=\"%s\"/>\n    </testcase>\n",
-            suite, lack);
+            body, "    <testcase classname=\"%s\" name=\"measured\">\n      <%s message=\"%s\"/>\n    </testcase>\n",
+            suite, has_error ? "error" : "skipped", problem);
         tests++;
-        skips++;
+        skips += !has_error;
     }
     g_string_append(body, "    <system-err>");
     for (size_t i = 0; i < doc_length(notes); i++) {
@@ -64,5 +58,5 @@ char *compare_junit(const struct answer *answer, const char *name) {
     return g_strdup_printf(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"%s\" tests=\"%u\" "
         "failures=\"%u\" errors=\"%u\" skipped=\"%u\">\n%s</system-err>\n  </testsuite>\n</testsuites>\n",
-        suite, tests + errors, failures, errors, skips, body->str);
+        suite, tests, failures, (unsigned)has_error, skips, body->str);
 }

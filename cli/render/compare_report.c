@@ -21,7 +21,7 @@ struct printer {
     uint64_t limit; /* of functions */
 };
 
-static char *amount_in_words(json_object *value, const char *unit, bool with_sign) {
+static char *format_amount(json_object *value, const char *unit, bool with_sign) {
     double number = json_object_get_double(value), size = fabs(number);
     const char *sign = number < 0 ? "-" : with_sign ? "+" : "";
     if (!value)
@@ -34,19 +34,18 @@ static char *amount_in_words(json_object *value, const char *unit, bool with_sig
                            *unit && size > 0 ? " " : "", size > 0 ? unit : "");
 }
 
-static char *interval_in_words(json_object *row, const char *value, const char *low, const char *high,
-                               const char *unit) {
-    g_autofree char *middle = amount_in_words(doc_get(row, value), unit, true);
-    g_autofree char *from = amount_in_words(doc_get(row, low), unit, true),
-                    *to = amount_in_words(doc_get(row, high), unit, true);
+static char *format_interval(json_object *row, const char *value, const char *low, const char *high, const char *unit) {
+    g_autofree char *middle = format_amount(doc_get(row, value), unit, true);
+    g_autofree char *from = format_amount(doc_get(row, low), unit, true),
+                    *to = format_amount(doc_get(row, high), unit, true);
     return doc_get(row, low) ? g_strdup_printf("%s (%s to %s)", middle, from, to) : g_steal_pointer(&middle);
 }
 
 /* `row` is the metric, or its mean. */
-static char *slowdown_in_words(json_object *metric, json_object *row) {
+static char *format_slowdown(json_object *metric, json_object *row) {
     if (!doc_get(row, "change"))
         return doc_get(row, "delta")
-                   ? interval_in_words(row, "delta", "delta_low", "delta_high", doc_string(metric, "unit"))
+                   ? format_interval(row, "delta", "delta_low", "delta_high", doc_string(metric, "unit"))
                    : g_strdup("unknown");
     const char *sense = doc_is(metric, "better", "higher") ? " slower" : "";
     if (!doc_get(row, "low") || !doc_get(row, "high"))
@@ -55,7 +54,7 @@ static char *slowdown_in_words(json_object *metric, json_object *row) {
                            100 * doc_double(row, "low"), 100 * doc_double(row, "high"));
 }
 
-static char *need_in_words(const struct answer *answer, int64_t needed) {
+static char *format_iterations_needed(const struct answer *answer, int64_t needed) {
     if (needed <= 0)
         return g_strdup("");
     if (needed <= ITERATIONS_NEEDED)
@@ -65,7 +64,7 @@ static char *need_in_words(const struct answer *answer, int64_t needed) {
         needed > RUN_ITERATIONS_MAX ? "a quieter host, or over" : "about", MIN(needed, RUN_ITERATIONS_MAX));
 }
 
-/* The part of a metric that its verdict rests on. */
+/* The statistic that decides the verdict: the metric itself, or its mean. */
 static json_object *deciding_part(json_object *metric) {
     return doc_is(metric, "statistic", "mean") ? doc_get(metric, "mean") : metric;
 }
@@ -78,44 +77,44 @@ static char *label_of(json_object *metric, json_object *part) {
 }
 
 char *compare_report_finding(const struct answer *answer, json_object *metric) {
-    g_autofree char *slowdown = slowdown_in_words(metric, deciding_part(metric));
+    g_autofree char *slowdown = format_slowdown(metric, deciding_part(metric));
     g_autofree char *need =
-        doc_get(answer->doc, "gate") ? g_strdup("") : need_in_words(answer, doc_int(metric, "needed"));
+        doc_get(answer->doc, "gate") ? g_strdup("") : format_iterations_needed(answer, doc_int(metric, "needed"));
     g_autofree char *label = label_of(metric, deciding_part(metric));
     return g_strdup_printf("%s: %s %s%s", doc_string(metric, "verdict"), label, slowdown, need);
 }
 
-char *compare_report_culprit(const struct answer *answer) {
+char *compare_report_largest_rise(const struct answer *answer) {
     json_object *first = doc_at(answer->rows, 0);
     if (!doc_bool(first, "significant") || doc_is(answer->doc, "verdict", "improvement") ||
         doc_int(first, "delta_ns") <= 0)
         return NULL;
-    g_autofree char *rise = interval_in_words(first, "delta_ns", "low_ns", "high_ns", "ns");
+    g_autofree char *rise = format_interval(first, "delta_ns", "low_ns", "high_ns", "ns");
     return g_strdup_printf("The largest rise is in %s: %s an iteration.", doc_string(first, "function"), rise);
 }
 
 static void print_verdict(const struct printer *printer, const struct answer *answer) {
-    json_object *doc = answer->doc, *metrics = doc_get(doc, "metrics"), *leader = NULL;
-    for (size_t i = 0; i < doc_length(metrics) && !leader; i++)
+    json_object *doc = answer->doc, *metrics = doc_get(doc, "metrics"), *deciding = NULL;
+    for (size_t i = 0; i < doc_length(metrics) && !deciding; i++)
         if (g_strcmp0(doc_string(doc_at(metrics, i), "name"), doc_string(doc, "metric")) == 0 &&
             json_object_equal(doc_get(deciding_part(doc_at(metrics, i)), "change"), doc_get(doc, "change")) &&
             doc_bool(doc_at(metrics, i), "gated"))
-            leader = doc_at(metrics, i);
-    const char *obstacle = doc_string(doc, "error") ?: doc_string(doc, "incomplete");
-    bool is_void = !leader || (obstacle && !doc_is(doc, "verdict", "regression"));
+            deciding = doc_at(metrics, i);
+    const char *problem = doc_string(doc, "error") ?: doc_string(doc, "incomplete");
+    bool has_no_verdict = !deciding || (problem && !doc_is(doc, "verdict", "regression"));
     g_autofree char *finding =
-        is_void ? g_strconcat("inconclusive: ", obstacle, NULL) : compare_report_finding(answer, leader);
-    g_autofree char *culprit = compare_report_culprit(answer);
+        has_no_verdict ? g_strconcat("inconclusive: ", problem, NULL) : compare_report_finding(answer, deciding);
+    g_autofree char *largest_rise = compare_report_largest_rise(answer);
     printer->line(true, "%s", finding);
     if (doc_bool(doc, "gate_failed"))
         printer->line(false, "That fails the gate of %g%%.", 100 * doc_double(doc, "threshold"));
     else if (doc_is(doc, "gate", "passed"))
         printer->line(false, "That is within the gate of %g%%.", 100 * doc_double(doc, "threshold"));
-    else if (doc_get(doc, "gate") && !is_void)
+    else if (doc_get(doc, "gate") && !has_no_verdict)
         printer->line(false, "The gate of %g%% cannot be judged: %s.", 100 * doc_double(doc, "threshold"),
                       doc_string(doc, "gate_reason"));
-    if (culprit)
-        printer->line(false, "%s", culprit);
+    if (largest_rise)
+        printer->line(false, "%s", largest_rise);
 }
 
 static void print_side(const struct printer *printer, const struct answer *answer, const char *side) {
@@ -145,21 +144,21 @@ static void print_side(const struct printer *printer, const struct answer *answe
         printer->line(false, "  and %zu more; --json lists them", disturbed - ITERATIONS_SHOWN);
 }
 
-static void set_words(json_object *row, const char *key, char *words) {
-    doc_set_string(row, key, words);
-    g_free(words);
+static void take_string(json_object *row, const char *key, char *text) {
+    doc_set_string(row, key, text);
+    g_free(text);
 }
 
 /* `part` is the metric, or its mean. */
-static void describe_line(json_object *metric, json_object *part, json_object *line) {
+static void describe_row(json_object *metric, json_object *part, json_object *line) {
     const char *unit = doc_string(metric, "unit");
     bool is_gated = doc_bool(metric, "gated");
-    set_words(line, "name", label_of(metric, part));
-    set_words(line, "base", amount_in_words(doc_get(part, "base"), unit, false));
-    set_words(line, "candidate", amount_in_words(doc_get(part, "candidate"), unit, false));
-    set_words(line, "change",
-              is_gated ? slowdown_in_words(metric, part)
-                       : interval_in_words(part, "delta", "delta_low", "delta_high", unit));
+    take_string(line, "name", label_of(metric, part));
+    take_string(line, "base", format_amount(doc_get(part, "base"), unit, false));
+    take_string(line, "candidate", format_amount(doc_get(part, "candidate"), unit, false));
+    take_string(line, "change",
+                is_gated ? format_slowdown(metric, part)
+                         : format_interval(part, "delta", "delta_low", "delta_high", unit));
     doc_set_string(line, "finding",
                    is_gated && part == deciding_part(metric) ? doc_string(metric, "verdict")
                    : doc_bool(part, "significant")           ? "significant"
@@ -175,9 +174,9 @@ static void print_metrics(const struct printer *printer, json_object *metrics) {
         if (!is_gated && !doc_bool(metric, "significant") && !g_str_equal(name, "CPU time") &&
             !doc_is(metric, "kind", "score"))
             continue;
-        describe_line(metric, metric, doc_append_map(lines));
+        describe_row(metric, metric, doc_append_map(lines));
         if (is_gated)
-            describe_line(metric, doc_get(metric, "mean"), doc_append_map(lines));
+            describe_row(metric, doc_get(metric, "mean"), doc_append_map(lines));
     }
     putchar('\n');
     printer->table((const struct column[]){{"name", "METRIC"},
@@ -197,9 +196,9 @@ static void print_functions(const struct printer *printer, json_object *rows) {
             break;
         json_object *line = doc_append_map(lines);
         doc_set_string(line, "function", doc_string(row, "function"));
-        set_words(line, "base", amount_in_words(doc_get(row, "base_ns"), "ns", false));
-        set_words(line, "candidate", amount_in_words(doc_get(row, "candidate_ns"), "ns", false));
-        set_words(line, "change", interval_in_words(row, "delta_ns", "low_ns", "high_ns", "ns"));
+        take_string(line, "base", format_amount(doc_get(row, "base_ns"), "ns", false));
+        take_string(line, "candidate", format_amount(doc_get(row, "candidate_ns"), "ns", false));
+        take_string(line, "change", format_interval(row, "delta_ns", "low_ns", "high_ns", "ns"));
         doc_set_string(line, "finding", doc_bool(row, "significant") ? "significant" : NULL);
     }
     if (!doc_length(lines))

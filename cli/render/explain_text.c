@@ -7,7 +7,7 @@
 #include "query/answer/cause_text.h"
 
 /* Causes under this share of the wall time are not worth a line. */
-#define MENTIONED_SHARE 0.002
+#define SHOWN_SHARE_MIN 0.002
 enum {
     CAUSES_SHOWN = 6,
     THREADS_SHOWN = 8,
@@ -33,39 +33,39 @@ static char *headline_of(json_object *row) {
     return g_string_free(line, FALSE);
 }
 
-static void print_amount(json_object *row, const char *key, const char *words) {
+static void print_duration(json_object *row, const char *key, const char *text) {
     g_autofree char *time = duration_in(row, key);
-    text_print_line(false, "  %9s  %s", time, words);
+    text_print_line(false, "  %9s  %s", time, text);
 }
 
-static void print_rest(json_object *row) {
+static void print_other_causes(json_object *row) {
     g_autofree char *grown = duration_in(row, "grown_ns");
-    g_autofree char *words =
+    g_autofree char *text =
         doc_string(row, "grown_function")
             ? g_strdup_printf("not from outside; %s took %s longer", doc_string(row, "grown_function"), grown)
             : g_strconcat("unexplained", doc_get(row, "profile_changed") ? "; its own profile is unchanged" : "", NULL);
-    if ((double)doc_int(row, "extra_blocked_ns") > MENTIONED_SHARE * (double)doc_int(row, "wall_ns"))
-        print_amount(row, "extra_blocked_ns", "blocked for longer than usual; 'ringside waits' says on what");
+    if ((double)doc_int(row, "extra_blocked_ns") > SHOWN_SHARE_MIN * (double)doc_int(row, "wall_ns"))
+        print_duration(row, "extra_blocked_ns", "blocked for longer than usual; 'ringside waits' says on what");
     if (doc_int(row, "unexplained_ns"))
-        print_amount(row, "unexplained_ns", words);
-    if ((double)doc_int(row, "sibling_busy_ns") > MENTIONED_SHARE * (double)doc_int(row, "wall_ns"))
-        print_amount(row, "sibling_busy_ns", "ran beside an outsider on the same core's SMT sibling, which slows it");
+        print_duration(row, "unexplained_ns", text);
+    if ((double)doc_int(row, "sibling_busy_ns") > SHOWN_SHARE_MIN * (double)doc_int(row, "wall_ns"))
+        print_duration(row, "sibling_busy_ns", "ran while an outside task used the SMT sibling, which slows it");
     if (doc_int(row, "major_faults"))
         text_print_line(false, "  %9" PRId64 "  major faults, which wait for the disk", doc_int(row, "major_faults"));
 }
 
 static void print_details(json_object *row, bool with_threads) {
     json_object *causes = doc_get(row, "causes"), *pauses = doc_get(row, "pauses"), *threads = doc_get(row, "threads");
-    double least_ns = MENTIONED_SHARE * (double)doc_int(row, "wall_ns");
+    double least_ns = SHOWN_SHARE_MIN * (double)doc_int(row, "wall_ns");
     g_autofree char *headline = headline_of(row);
     putchar('\n');
     text_print_line(true, "%s", headline);
     for (size_t i = 0;
          i < MIN(doc_length(causes), CAUSES_SHOWN) && (double)doc_int(doc_at(causes, i), "lost_ns") >= least_ns; i++) {
-        g_autofree char *words = cause_in_words(doc_at(causes, i));
-        print_amount(doc_at(causes, i), "lost_ns", words);
+        g_autofree char *text = cause_in_words(doc_at(causes, i));
+        print_duration(doc_at(causes, i), "lost_ns", text);
     }
-    print_rest(row);
+    print_other_causes(row);
     for (size_t i = 0; i < doc_length(pauses) && (double)doc_int(doc_at(pauses, i), "duration_ns") >= least_ns; i++) {
         json_object *pause = doc_at(pauses, i);
         g_autofree char *cause = cause_in_words(doc_get(pause, "cause")), *length = duration_in(pause, "duration_ns"),
@@ -91,7 +91,7 @@ static void print_details(json_object *row, bool with_threads) {
         printf("  and %zu more threads; --json lists them\n", left_out);
 }
 
-static bool stands_out(json_object *row) {
+static bool is_notable(json_object *row) {
     return doc_bool(row, "outlier") || !doc_is(row, "verdict", "quiet");
 }
 
@@ -102,28 +102,28 @@ void explain_print(const struct answer *answer, json_object *rows) {
                         doc_int(subject, "pid"));
     text_print_rows(answer, rows);
     for (size_t i = 0; i < doc_length(rows); i++)
-        if (doc_length(rows) == 1 || stands_out(doc_at(rows, i)))
+        if (doc_length(rows) == 1 || is_notable(doc_at(rows, i)))
             print_details(doc_at(rows, i), doc_length(rows) == 1);
 }
 
 /* How much outside causes took, and which took most. */
-static char *noise_in_words(json_object *row) {
+static char *format_noise(json_object *row) {
     json_object *causes = doc_get(row, "causes"), *main = NULL;
     for (size_t i = doc_length(causes); i-- > 0;)
         main = doc_bool(doc_at(causes, i), "outside") ? doc_at(causes, i) : main;
     if (!main || !doc_is(row, "verdict", "disturbed"))
         return g_strdup("");
     g_autofree char *noise = duration_in(row, "noise_ns"), *time = duration_in(main, "lost_ns"),
-                    *words = cause_in_words(main);
+                    *text = cause_in_words(main);
     return g_strdup_printf(" by %s of noise (%.1f%%); the largest cause: %s %s", noise,
-                           100 * doc_double(row, "noise_share"), time, words);
+                           100 * doc_double(row, "noise_share"), time, text);
 }
 
-/* The slowest that stand out, in their order. */
-static void say_iterations(json_object *rows) {
+/* Logs the slowest notable iterations, in iteration order. */
+static void log_iterations(json_object *rows) {
     g_autoptr(json_object) chosen = json_object_new_array();
     for (size_t i = 0; i < doc_length(rows); i++)
-        if (stands_out(doc_at(rows, i)))
+        if (is_notable(doc_at(rows, i)))
             json_object_array_add(chosen, json_object_get(doc_at(rows, i)));
     ROWS_SORT(chosen, "-wall_ns", "iteration");
     if (doc_length(chosen) > BRIEF_ITERATIONS)
@@ -131,17 +131,17 @@ static void say_iterations(json_object *rows) {
     ROWS_SORT(chosen, "iteration");
     for (size_t i = 0; i < doc_length(chosen); i++) {
         json_object *row = doc_at(chosen, i);
-        g_autofree char *headline = headline_of(row), *noise = noise_in_words(row);
+        g_autofree char *headline = headline_of(row), *noise = format_noise(row);
         log_message("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
     }
 }
 
-void explain_briefly(const struct answer *answer) {
+void explain_log_summary(const struct answer *answer) {
     json_object *subject = doc_get(answer->doc, "subject"), *shared = doc_get(answer->doc, "shared_cause");
     if (subject)
         log_message("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "",
                     doc_int(subject, "pid"));
-    say_iterations(answer->rows);
+    log_iterations(answer->rows);
     size_t not_quiet = 0, outliers = 0, count = doc_length(answer->rows);
     bool has_leftovers = false;
     for (size_t i = 0; i < count; i++) {
@@ -151,10 +151,10 @@ void explain_briefly(const struct answer *answer) {
     }
     if (has_leftovers)
         log_message("processes of one iteration went on running in a later one");
-    g_autofree char *shared_words = shared ? cause_in_words(shared) : NULL;
+    g_autofree char *shared_text = shared ? cause_in_words(shared) : NULL;
     if (shared)
         log_message("every iteration lost about %.1f%% or more to outside causes, mostly %s",
-                    100 * doc_double(answer->doc, "shared_noise_share"), shared_words);
+                    100 * doc_double(answer->doc, "shared_noise_share"), shared_text);
     g_autoptr(GString) line = g_string_new(NULL);
     if (not_quiet)
         g_string_printf(line, "%zu of %zu iterations were disturbed or could not be judged", not_quiet, count);

@@ -6,4 +6,4 @@
 void explain_print(const struct answer *answer, json_object *rows);
 
 /* Says on stderr whether the run that `answer` explains was disturbed, and by what. */
-void explain_briefly(const struct answer *answer);
+void explain_log_summary(const struct answer *answer);

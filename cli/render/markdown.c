@@ -4,7 +4,7 @@
 #include "cli/render/text_output.h"
 #include "query/answer/quality_text.h"
 
-/* GitHub and GitLab make links of names and numbers after unescaping, so those need an invisible break. */
+/* GitHub and GitLab autolink mentions, references and URLs after unescaping, so those need a zero-width space. */
 static void print_escaped(const char *printable) {
     for (const char *at = printable; *at; at++) {
         if (strchr("\\`*_[]<>|~&#!$", *at))
@@ -52,10 +52,10 @@ void markdown_print_table(const struct column *columns, json_object *rows, int i
 }
 
 void markdown_print_quality(const struct answer *answer) {
-    g_autoptr(GPtrArray) caveats = caveats_of(answer->quality);
-    for (unsigned i = 0; i < caveats->len; i++) {
+    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
+    for (unsigned i = 0; i < notes->len; i++) {
         fputs(i ? "- note: " : "\n- note: ", stdout);
-        print_escaped(caveats->pdata[i]);
+        print_escaped(notes->pdata[i]);
         putchar('\n');
     }
 }

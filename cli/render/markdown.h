@@ -1,4 +1,4 @@
-/* Lines and tables as Markdown. Whatever the data holds stays text: no markup, HTML, link or mention comes of it. */
+/* Lines and tables as Markdown. Data is escaped, so that it cannot become markup, HTML, a link or a mention. */
 #pragma once
 
 #include "query/answer/answer.h"
@@ -9,5 +9,5 @@ void markdown_print_line(bool strong, const char *format, ...) G_GNUC_PRINTF(2, 
 /* As text_print_table. */
 void markdown_print_table(const struct column *columns, json_object *rows, int indent);
 
-/* Prints what was lost, missing or in doubt as a list. */
+/* Prints the quality notes as a list. */
 void markdown_print_quality(const struct answer *answer);

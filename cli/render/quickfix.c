@@ -6,7 +6,7 @@
 #include "cli/common/log.h"
 #include "cli/render/text_output.h"
 
-/* Editors also take a place from `"file" 12`, `file(12):` and `file|12|`, anywhere in a row. */
+/* Editors also parse a location from `"file" 12`, `file(12):` and `file|12|`, anywhere in a row. */
 static char *as_plain_text(const char *name) {
     g_autofree char *printable = text_printable(name);
     GString *plain = g_string_new(NULL);
@@ -37,15 +37,15 @@ static void print_row(json_object *row) {
 }
 
 void quickfix_print(const struct answer *answer, uint64_t limit) {
-    uint64_t printed = 0, unplaced = 0;
+    uint64_t printed = 0, without_line = 0;
     for (size_t i = 0; i < doc_length(answer->rows); i++) {
         json_object *row = doc_at(answer->rows, i);
         if (!doc_string(row, "file") || doc_int(row, "line") <= 0)
-            unplaced += (uint64_t)doc_int(row, "samples");
+            without_line += (uint64_t)doc_int(row, "samples");
         else if (doc_int(row, "samples") && printed++ < limit)
             print_row(row);
     }
     text_print_quality(answer, stderr);
-    if (unplaced)
-        log_message("samples without a source line, which are left out: %" PRIu64, unplaced);
+    if (without_line)
+        log_message("samples without a source line, which are left out: %" PRIu64, without_line);
 }

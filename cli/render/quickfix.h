@@ -3,5 +3,5 @@
 
 #include "query/answer/answer.h"
 
-/* Prints at most `limit` rows. What has no line, and the quality of the data, go to stderr. */
+/* Prints at most `limit` rows. The count of samples without a line, and the quality notes, go to stderr. */
 void quickfix_print(const struct answer *answer, uint64_t limit);

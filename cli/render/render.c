@@ -101,7 +101,7 @@ static void render_stream(struct answer *answer, struct output output, const str
 }
 
 void render(struct answer *answer, struct output output, const struct command *command) {
-    if (!answer->stream || !progress_line_suits(fileno(stdout)))
+    if (!answer->stream || !progress_line_can_overlap(fileno(stdout)))
         progress_line_hide();
     if (output.format == OUTPUT_QUICKFIX) {
         quickfix_print(answer, output.limit);

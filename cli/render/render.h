@@ -1,4 +1,4 @@
-/* Prints an answer as text, JSON or CSV. Whatever the data holds, the output is UTF-8 that is only text. */
+/* Prints an answer as text, JSON or CSV. The output is always printable UTF-8. */
 #pragma once
 
 #include <stdio.h>

@@ -14,8 +14,8 @@ enum {
 };
 
 bool text_uses_colour(void) {
-    const char *refusal = g_getenv("NO_COLOR");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    const char *no_color = g_getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && !(no_color && *no_color) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
 G_GNUC_PRINTF(1, 2) static char *printable_format(const char *format, ...) {
@@ -91,11 +91,11 @@ static char *format_cell(json_object *row, const struct column *column) {
         return printable_format("%s:%" PRId64, json_object_get_string(value), doc_int(row, "line"));
     if (value && column->kind == COLUMN_FUNCTION)
         return printable_format("%s%s", json_object_get_string(value), doc_bool(row, "inlined") ? " (inlined)" : "");
-    if (value && column->kind == COLUMN_RATIO && g_strcmp0(doc_string(row, "unit"), "ns") == 0) {
+    if (value && column->kind == COLUMN_RATIO && doc_is(row, "unit", "ns")) {
         double ns = json_object_get_double(value);
         return ns < NS_PER_US ? g_strdup_printf("%.3g ns", ns) : format_duration(json_object_get_int64(value));
     }
-    bool is_time = column->kind == COLUMN_COUNT && g_strcmp0(doc_string(row, "unit"), "ns") == 0;
+    bool is_time = column->kind == COLUMN_COUNT && doc_is(row, "unit", "ns");
     return text_value(value, is_time ? COLUMN_DURATION : column->kind);
 }
 
@@ -185,8 +185,8 @@ void text_print_heading(const struct answer *answer) {
 }
 
 void text_print_quality(const struct answer *answer, FILE *stream) {
-    g_autoptr(GPtrArray) caveats = caveats_of(answer->quality);
+    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
     fflush(stdout);
-    for (unsigned i = 0; i < caveats->len; i++)
-        fprintf(stream, "note: %s\n", (const char *)caveats->pdata[i]);
+    for (unsigned i = 0; i < notes->len; i++)
+        fprintf(stream, "note: %s\n", (const char *)notes->pdata[i]);
 }

@@ -5,10 +5,10 @@
 
 #include "query/answer/answer.h"
 
-/* A value as people read it, safe to print; "-" for null. */
+/* Formats a value for display, safe to print; "-" for null. */
 char *text_value(json_object *value, enum column_kind kind);
 
-/* Prints the columns that have a title, from a list that ends with one without a key. `indent` is in spaces. */
+/* Prints the columns that have a title. `columns` ends with a NULL key. `indent` is in spaces. */
 void text_print_table(const struct column *columns, json_object *rows, int indent);
 
 /* The lines of such a table, with the titles first; none if there are no rows. */
@@ -20,11 +20,11 @@ bool text_uses_colour(void);
 /* Prints rows under the answer's own columns, or that there are none. */
 void text_print_rows(const struct answer *answer, json_object *rows);
 
-/* Prints a line made safe, in bold on a terminal if `strong`. */
+/* Prints a line with control characters escaped, in bold on a terminal if `strong`. */
 void text_print_line(bool strong, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Prints what the answer is about. */
+/* Prints the answer's run, window and sample count. */
 void text_print_heading(const struct answer *answer);
 
-/* Prints what was lost, missing or in doubt, if anything. */
+/* Prints the quality notes, if any. */
 void text_print_quality(const struct answer *answer, FILE *stream);
