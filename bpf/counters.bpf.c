@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Reads a core's counters on that core, in a timer interrupt that it takes anyway. A read() from the daemon would
+/* Reads a CPU's counters on that CPU, in a timer interrupt that it takes anyway. A read() from the daemon would
  * send it one more interrupt for each counter. */
 #include "kernel.bpf.h"
 #include "shared.h"
@@ -23,17 +23,17 @@ SEC("raw_tp/hrtimer_expire_entry")
 int ringside_count(void *arguments) {
     (void)arguments;
     __u32 cpu = bpf_get_smp_processor_id();
-    struct counter_mailbox *mailbox = bpf_map_lookup_elem(&mailboxes, &cpu);
-    if (!mailbox)
+    struct counter_mailbox *exchange = bpf_map_lookup_elem(&mailboxes, &cpu);
+    if (!exchange)
         return 0;
-    __u64 request = *(volatile __u64 *)&mailbox->requested;
-    if (request == mailbox->answered)
+    __u64 request = *(volatile __u64 *)&exchange->requested;
+    if (request == exchange->answered)
         return 0;
     /* A slot without a counter reads as zeros. */
     for (__u32 i = 0; i < COUNTERS_MAX; i++)
-        bpf_perf_event_read_value(&counters, cpu * COUNTERS_MAX + i, (void *)&mailbox->readings[i],
-                                  sizeof mailbox->readings[i]);
-    mailbox->time_ns = bpf_ktime_get_ns();
-    publish(&mailbox->answered, request); /* the readings before the answer */
+        bpf_perf_event_read_value(&counters, cpu * COUNTERS_MAX + i, (void *)&exchange->readings[i],
+                                  sizeof exchange->readings[i]);
+    exchange->time_ns = bpf_ktime_get_ns();
+    publish(&exchange->answered, request); /* orders the readings before the answer */
     return 0;
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Wakes the daemon when a timer interrupt finds a task on a core that it has left alone. A core's tick resumes with its
- * work, so this is soon enough, and unlike a check at each switch it adds nothing to a benchmark's. */
+/* Wakes the daemon when a timer interrupt finds a task on an armed CPU. A CPU's tick resumes when it has work, so this
+ * is soon enough. Unlike a check at each context switch, it adds nothing to a benchmark's switches. */
 #include "kernel.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* By CPU. The daemon sets it, and the core clears it as it rings. */
+/* By CPU. The daemon sets it, and the program clears it when it wakes the daemon. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);

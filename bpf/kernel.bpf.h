@@ -96,13 +96,13 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task) {
     return bpf_core_field_exists(task->thread.fsbase) ? task->thread.fsbase : 0;
 }
 
-/* Whether the task's cgroup, or one above it, has used up its CPU quota on this core. */
+/* Whether the task's cgroup, or one above it, has used up its CPU quota on this CPU. */
 static __always_inline bool task_is_throttled(struct task_struct *task) {
     return bpf_core_field_exists(task->se.cfs_rq) && bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
            task->se.cfs_rq->throttle_count > 0;
 }
 
-/* All that the hypervisor has stolen from the running task's core; 0 where the kernel does not keep count. */
+/* The total steal time of the running task's CPU; 0 if the kernel does not count it. */
 static __always_inline __u64 task_steal_ns(struct task_struct *task) {
     if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time))
         return 0;
@@ -122,7 +122,7 @@ static __always_inline bool timer_samples_registers(__u64 timer, __u64 registers
 #ifndef __TARGET_ARCH_x86
 extern const int LINUX_KERNEL_VERSION __kconfig;
 
-/* Stays empty. */
+/* Stays empty. Only its locks are used, as memory barriers. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 4096);
@@ -131,7 +131,7 @@ struct {
 } barriers SEC(".maps");
 #endif
 
-/* Stores a value after everything that was written before it, as seen from another core. */
+/* A store with release ordering. */
 static __always_inline void publish(__u64 *target, __u64 value) {
 #ifdef __TARGET_ARCH_x86
     __asm__ volatile("" ::: "memory"); /* x86 keeps stores in order, and an atomic would cost as much as the rest */
@@ -140,8 +140,8 @@ static __always_inline void publish(__u64 *target, __u64 value) {
         __sync_lock_test_and_set(target, value);
         return;
     }
-    /* The JIT has no exchange yet. Each deletion takes and releases a lock, and a release and then an acquire order all
-     * that comes before and after. */
+    /* The JIT of older kernels has no atomic exchange. Each deletion takes and releases a lock, and a release followed
+     * by an acquire is a full barrier. */
     __u32 cpu = bpf_get_smp_processor_id();
     bpf_map_delete_elem(&barriers, &cpu);
     bpf_map_delete_elem(&barriers, &cpu);

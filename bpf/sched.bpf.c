@@ -85,7 +85,7 @@ static __always_inline bool append(struct sched_control *control, __u32 cpu, __u
     event->time_ns = control->last_ns = bpf_ktime_get_ns();
     event->task = task | type << SCHED_ID_BITS;
     event->other = other;
-    publish(&control->head, head + 1); /* the event before the head that covers it */
+    publish(&control->head, head + 1); /* orders the event before the new head */
     return true;
 }
 
@@ -109,7 +109,7 @@ static __always_inline void emit(struct sched_control *control, __u32 cpu, __u32
     }
 }
 
-/* Some kernels do not report what happens while certain tasks run, not even the switch that ends their turn. */
+/* Some kernels report nothing while certain tasks run, not even the switch away from them. */
 static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, struct task_struct *current) {
     if (!control->synced || control->running == (__u64)current)
         return control->synced;
@@ -120,7 +120,7 @@ static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, s
 }
 
 /* Declares `cpu` and `control`. */
-#define THIS_CORE                                    \
+#define THIS_CPU                                     \
     __u32 cpu = bpf_get_smp_processor_id();          \
     struct sched_control *control = control_of(cpu); \
     if (!control)                                    \
@@ -128,7 +128,7 @@ static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, s
 
 #include "interrupts.bpf.h"
 
-/* A bucket of tokens is kept as the time at which it would be full again. Returns how many it lacks. */
+/* A token bucket is stored as the time at which it will be full again. Returns how many tokens it lacks. */
 static __always_inline __u64 tokens_used(__u64 full_at_ns, __u64 now_ns, __u64 interval_ns) {
     return full_at_ns > now_ns ? (full_at_ns - now_ns) / interval_ns : 0;
 }
@@ -137,9 +137,9 @@ static __always_inline void take_token(__u64 *full_at_ns, __u64 now_ns, __u64 in
     *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + interval_ns;
 }
 
-/* Taking whichever wait finds a token would favour the first after a pause. So past a burst, the chance halves with
- * every other token used, and the sample says what it was. A thread's 1st, 2nd, 4th... wait has a second bucket, so
- * that a storm does not hide those that seldom block. */
+/* Sampling every wait that finds a token would favour the first after a pause. So past a burst, the probability halves
+ * with every second token used, and the sample carries its odds. A thread's 1st, 2nd, 4th... wait uses a second bucket,
+ * so that a storm of switches does not hide threads that seldom block. */
 static __always_inline void sample_wait(void *context, struct sched_control *control, struct task_struct *task,
                                         __u64 count) {
     __u64 interval_ns = control->wait_interval_ns, now_ns = control->last_ns;
@@ -150,7 +150,7 @@ static __always_inline void sample_wait(void *context, struct sched_control *con
     __u32 odds = 1U << (used > WAIT_BURST ? (used - WAIT_BURST) / 2 & 31 : 0);
     if (now_ns * 0x9e3779b97f4a7c15ULL >> 32 & (odds - 1) || !task->mm)
         return;
-    /* A storm is the worst time to add to a switch, and one in which every sample is like the last. */
+    /* In a storm, samples are alike and their overhead matters most, so each costs four tokens. */
     take_token(is_rare ? &control->rare_waits_full_ns : &control->waits_full_ns, now_ns,
                odds < STORM_ODDS ? interval_ns : 4 * interval_ns);
     bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &odds, sizeof odds);
@@ -159,7 +159,7 @@ static __always_inline void sample_wait(void *context, struct sched_control *con
 SEC("tp_btf/sched_switch")
 int ringside_switch(__u64 *arguments) {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    THIS_CORE;
+    THIS_CPU;
     __u32 state = task_state(previous);
     state = (state & 0xff) | (state & (KERNEL_STATE_WAKING | KERNEL_STATE_FROZEN) ? KERNEL_STATE_INTERRUPTIBLE : 0) |
             (state & KERNEL_STATE_RTLOCK_WAIT ? KERNEL_STATE_UNINTERRUPTIBLE : 0);
@@ -168,14 +168,14 @@ int ringside_switch(__u64 *arguments) {
                                                       : !(__u8)arguments[0] && state;
     if (!voluntary && task_is_throttled(previous))
         state = KERNEL_STATE_THROTTLED;
-    pay(control, cpu);
+    emit_interrupt_time(control, cpu);
     emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
          id_of(next) | state << SCHED_ID_BITS);
     if (voluntary)
         sample_wait(arguments, control, previous, previous->nvcsw);
     control->voluntary_switches = next->nvcsw;
     control->running = (__u64)next;
-    control->softirq = control->interrupt = 0; /* with PREEMPT_RT, a soft interrupt or timer can lose the core */
+    control->softirq = control->interrupt = 0; /* with PREEMPT_RT, a soft interrupt or timer can lose the CPU */
     return 0;
 }
 
@@ -187,7 +187,7 @@ static __always_inline void emit_waking(struct sched_control *control, __u32 cpu
 
 SEC("tp_btf/sched_waking")
 int ringside_waking(__u64 *arguments) {
-    THIS_CORE;
+    THIS_CPU;
     emit_waking(control, cpu, (void *)arguments[0], 0);
     return 0;
 }
@@ -195,7 +195,7 @@ int ringside_waking(__u64 *arguments) {
 SEC("tp_btf/sched_wakeup_new")
 int ringside_new(__u64 *arguments) {
     struct task_struct *task = (void *)arguments[0];
-    THIS_CORE;
+    THIS_CPU;
     if (task->cgroups != bpf_get_current_task_btf()->cgroups) /* CLONE_INTO_CGROUP */
         emit(control, cpu, SCHED_EVENT_CGROUP, id_of(task), 0);
     if ((__u32)task->wake_cpu != cpu) /* the kernel reports no migration for this */
@@ -206,14 +206,14 @@ int ringside_new(__u64 *arguments) {
 
 SEC("tp_btf/sched_migrate_task")
 int ringside_migrate(__u64 *arguments) {
-    THIS_CORE;
+    THIS_CPU;
     emit(control, cpu, SCHED_EVENT_MIGRATE, id_of((void *)arguments[0]), (__u32)arguments[1]);
     return 0;
 }
 
 SEC("tp_btf/cgroup_attach_task")
 int ringside_cgroup(__u64 *arguments) {
-    THIS_CORE;
+    THIS_CPU;
     emit(control, cpu, SCHED_EVENT_CGROUP | ((__u8)arguments[3] ? SCHED_FLAG : 0), id_of((void *)arguments[2]), 0);
     return 0;
 }

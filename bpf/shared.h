@@ -7,12 +7,10 @@
 enum sched_event_type {
     SCHED_EVENT_SWITCH,  /* task: the one that leaves; other: the next; detail: its kernel state, and flag: voluntary */
     SCHED_EVENT_WAKING,  /* task: the one woken; other: the waker, or an IRQ's number; detail: the context; flag: new */
-    SCHED_EVENT_MIGRATE, /* task: the one that moves; other: the CPU that it moves to; flag: it is new, and starts there
-                          */
+    SCHED_EVENT_MIGRATE, /* task: the one that moves; other: its new CPU; flag: a new task's first placement */
     SCHED_EVENT_CGROUP,  /* task: has changed its cgroup; flag: with its whole process */
     SCHED_EVENT_UNSEEN,  /* task: is found running, although no switch to it was reported */
-    SCHED_EVENT_INTERRUPT, /* task: microseconds; detail: the context; other: an IRQ's number, or 1 for a task's own
-                              soft one */
+    SCHED_EVENT_INTERRUPT, /* task: microseconds; detail: the context; other: IRQ number, or 1 for an own softirq */
     SCHED_EVENT_SYNC,      /* task: the one running; other: events dropped since the last of these */
 };
 
@@ -22,7 +20,7 @@ enum {
     CONTEXT_TIMER,
     CONTEXT_IRQ,
     CONTEXT_SOFTIRQ,
-    CONTEXT_SAMPLER = 0x40, /* from here on, they wake nobody, but take time */
+    CONTEXT_SAMPLER = 0x40, /* these and later contexts take time, but wake no task */
     CONTEXT_STEAL,
     CONTEXT_NMI
 };
@@ -59,27 +57,27 @@ struct sched_event {
 /* One per CPU. The two sides write to different cache lines. */
 struct sched_control {
     __u64 head;
-    __u64 known_tail;         /* spares a look at the daemon's line until the ring seems full */
-    __u64 voluntary_switches; /* of the running task, when it got the core */
-    __u64 running;            /* that task, only to be compared */
-    __u64 noted_thread;       /* the last whose thread pointer was stored, mixed with that pointer */
+    __u64 known_tail;         /* cached `tail`, read again only when the ring seems full */
+    __u64 voluntary_switches; /* of the running task, when it got the CPU */
+    __u64 running;            /* that task's address, only for comparison */
+    __u64 noted_thread;       /* the last stored thread pointer, mixed with its thread's id */
     __u32 dropped;
     __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
     __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
     __u64 last_ns;            /* of the last event */
     __u64 waits_full_ns, rare_waits_full_ns;
-    __u64 owed_ns;          /* interrupts' time that no event has yet */
-    __u64 hard_ns, soft_ns; /* when the present one began; between hard ones, when the last ended */
+    __u64 owed_ns;          /* interrupt time not yet reported in an event */
+    __u64 hard_ns, soft_ns; /* when the current interrupt began; between hard ones, when the last ended */
     __u64 steal_ns;
     __u32 owed_source;
     __u16 random;
-    __u16 brief_sequels;    /* a bit for each soft interrupt that was one, since the last hard one */
-    __u32 wait_interval_ns; /* the daemon sets it, and seldom */
+    __u16 brief_sequels;    /* a bit for each softirq that was one, since the last hard interrupt */
+    __u32 wait_interval_ns; /* set by the daemon, rarely */
     __u8 soft_is_sequel;
-    __u8 soft_weight;          /* how many the present one stands for; 0 if it is not timed */
+    __u8 soft_weight;          /* the current softirq's weight; 0 if it is not timed */
     __u8 own_softs;            /* since the last hard interrupt, up to a burst */
     __u8 soft_timers;          /* a stack of bits, one for each timer being run: whether it is a soft one */
-    __u64 nmi_ns, nmi_paid_ns; /* NMIs write only the first, and nothing else writes it */
+    __u64 nmi_ns, nmi_paid_ns; /* NMIs write only `nmi_ns`, and nothing else writes it */
     __u8 nmi_padding[48];
     __u64 tail;
     __u8 tail_padding[56];
@@ -93,7 +91,7 @@ struct counter_reading {
     __u64 value, enabled_ns, running_ns;
 };
 
-/* One per CPU. The daemon raises `requested`; the core reads its counters, and then sets `answered` to it. */
+/* One per CPU. The daemon raises `requested`; the CPU reads its counters, and then sets `answered` to it. */
 struct counter_mailbox {
     __u64 requested, answered, time_ns;
     struct counter_reading readings[COUNTERS_MAX];

@@ -19,12 +19,12 @@
 enum {
     EXIT_USAGE = 2,
     CANCEL_GRACE_S = 5,
-    WATCHDOG_PINGS = 3 /* in each of its periods */
+    WATCHDOG_PINGS = 3 /* per watchdog interval */
 };
 
 struct daemon {
     char *config_path;
-    GPtrArray *flags; /* names and values in turn */
+    GPtrArray *flags; /* alternating names and values */
     gboolean is_private, wants_version, wants_description, wants_check, is_verbose;
     GMainLoop *loop;
     struct manager *manager; /* NULL while it waits for a new store */
@@ -59,7 +59,7 @@ static void describe_flags(const GOptionEntry *others) {
 
 static int parse_flags(struct daemon *daemon, int argc, char **argv, GError **error) {
     g_autoptr(GOptionContext) parser = g_option_context_new(NULL);
-    g_option_context_set_summary(parser, "Records every core into a store, for 'ringside' to query. Stays in the "
+    g_option_context_set_summary(parser, "Records every CPU into a store, for 'ringside' to query. Stays in the "
                                          "foreground.\nSIGTERM stops it, and SIGHUP makes it read its config again.");
     g_option_context_set_description(parser, "Every setting is also a key in the config file."
                                              "\n\nExample:\n  sudo ringsided --store /var/lib/ringside --max-size 4G");
@@ -101,7 +101,7 @@ static gboolean on_retry(void *loop) {
     return G_SOURCE_REMOVE;
 }
 
-/* A job that is cancelled has all its processes signalled at once, and the client still has a run to end. */
+/* Cancelling a job signals all its processes at once. The delay lets the client end its run first. */
 static gboolean on_cancel(void *daemon) {
     g_timeout_add_seconds(CANCEL_GRACE_S, on_stop, daemon);
     return G_SOURCE_CONTINUE;
@@ -116,7 +116,7 @@ static void announce(const struct config *config) {
     notify_send(ready);
 }
 
-/* The loop that calls this also drains the rings, so a daemon that hangs falls silent. */
+/* The same loop drains the rings, so the pings stop if the daemon hangs. */
 static gboolean on_watchdog(void *context) {
     (void)context;
     notify_send("WATCHDOG=1");
@@ -156,7 +156,7 @@ static void on_store_gone(void *context) {
 static void prepare_process(const struct daemon *daemon) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (daemon->is_private) /* the service is somebody else's */
+    if (daemon->is_private) /* the socket is inherited from another service */
         g_unsetenv("NOTIFY_SOCKET");
     umask(S_IRWXO);
     if (!daemon->is_verbose)

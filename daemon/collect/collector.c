@@ -1,6 +1,5 @@
 #include "daemon/collect/collector.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -13,15 +12,15 @@
 
 enum {
     DRAIN_INTERVAL_MS = 100,
-    RESTING_INTERVAL_MS = 480, /* two to a summary, and each ends in a flush */
-    HURRIED_INTERVAL_MS = 10,
+    IDLE_INTERVAL_MS = 480, /* two per summary; each ends in a flush */
+    URGENT_INTERVAL_MS = 10,
     CATCH_UP_POLL_US = 500
 };
 
-/* A record gets its time a moment before it can be seen, so the merge stays this far behind the clock. */
-#define SETTLING_NS NS_PER_MS
-#define CORE_RINGS_MAX (16 * MIB)
-#define CORE_RINGS_MIN (256 * KIB)
+/* A record is timestamped shortly before it becomes visible, so the merge stays this far behind the clock. */
+#define MERGE_LAG_NS NS_PER_MS
+#define CPU_RINGS_MAX (16 * MIB)
+#define CPU_RINGS_MIN (256 * KIB)
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 #define SUMMARY_INTERVAL_NS (950 * NS_PER_MS)
 
@@ -29,29 +28,29 @@ enum {
     for (size_t(i) = 0; (i) < (collector)->class_count; (i)++) \
         if ((collector)->sources[i] && (collector)->classes[i]->method)
 
-struct pending {
+struct heap_entry {
     int64_t time_ns;
     struct stream *stream;
 };
 
-static void sift_down(struct pending *heap, unsigned count, unsigned at) {
+static void sift_down(struct heap_entry *heap, unsigned count, unsigned at) {
     for (unsigned child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
         if (heap[at].time_ns <= heap[child].time_ns)
             return;
-        struct pending swapped = heap[at];
+        struct heap_entry swapped = heap[at];
         heap[at] = heap[child];
         heap[child] = swapped;
     }
 }
 
 static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
-    /* Two spare places at the end stand for the children of the top, where there are too few streams. */
+    /* Two sentinels ensure that the root has both children, however few streams there are. */
     unsigned count = streams->len + 2;
-    g_autofree struct pending *heap = g_new0(struct pending, count + 1);
+    g_autofree struct heap_entry *heap = g_new0(struct heap_entry, count + 1);
     for (unsigned i = 0; i <= count; i++) {
         struct stream *stream = i < streams->len ? streams->pdata[i] : NULL;
-        heap[i] = (struct pending){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};
+        heap[i] = (struct heap_entry){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};
     }
     for (unsigned i = count / 2; i-- > 0;)
         sift_down(heap, count, i);
@@ -64,17 +63,17 @@ static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
 
 void collector_drain(struct collector *collector) {
     priority_follow_load();
-    collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - SETTLING_NS);
+    collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - MERGE_LAG_NS);
     merge_streams(collector->streams, collector->drained_ns);
 }
 
 static gboolean on_timer(void *context);
 
 void collector_maintain(struct collector *collector) {
-    if (collector->resting && collector->timer) {
+    if (collector->is_host_idle && collector->timer) {
         g_source_remove(collector->timer);
         collector->timer = g_timeout_add(DRAIN_INTERVAL_MS, on_timer, collector);
-        collector->resting = false;
+        collector->is_host_idle = false;
     }
     FOR_EACH_SOURCE (collector, i, maintain)
         collector->classes[i]->maintain(collector->sources[i]);
@@ -87,7 +86,7 @@ static bool catch_up(struct collector *collector, int64_t time_ns) {
     return done;
 }
 
-void collector_mark(struct collector *collector) {
+void collector_request_counters(struct collector *collector) {
     catch_up(collector, clock_now_ns());
 }
 
@@ -102,9 +101,9 @@ static void record_own_cost(struct collector *collector) {
         .cost = {cpu_ns - collector->cost_ns, g_ascii_strtoull(resident ?: "", NULL, 10) * (uint64_t)getpagesize()},
     };
     collector->cost_ns = cpu_ns;
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
-        if (core->rings[RING_SUMMARY]) {
-            ring_writer_add(core->rings[RING_SUMMARY], &record);
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
+        if (cpu->rings[RING_SUMMARY]) {
+            ring_writer_add(cpu->rings[RING_SUMMARY], &record);
             return;
         }
     }
@@ -143,51 +142,51 @@ void collector_release_volumes(struct collector *collector) {
 }
 
 void collector_finish(struct collector *collector) {
-    if (!collector || !collector->core_count)
+    if (!collector || !collector->cpu_count)
         return;
-    /* A dozing core's counters have not been read since it dozed off. */
-    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        core->stays_awake = true;
+    /* Resume the paused CPUs, whose counters have not been read since they were paused. */
+    for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        cpu->stays_awake = true;
     collector_maintain(collector);
     collector_flush(collector);
 }
 
 static gboolean on_timer(void *context) {
     struct collector *collector = context;
-    collector->hurry = false;
+    collector->drain_soon = false;
     collector->timer = 0;
     collector_drain(collector);
     collector_maintain(collector);
-    /* Counters are asked for ahead of the summary, so that both go out in one block. */
+    /* Counter readings are requested one drain before the summary, so that both are written in one block. */
     int64_t summary_due_ns = collector->summarized_ns + SUMMARY_INTERVAL_NS;
-    int64_t asking_ns = summary_due_ns - (collector->resting ? RESTING_INTERVAL_MS : DRAIN_INTERVAL_MS) * NS_PER_MS;
-    if (collector->drained_ns >= asking_ns)
-        catch_up(collector, asking_ns);
+    int64_t request_ns = summary_due_ns - (collector->is_host_idle ? IDLE_INTERVAL_MS : DRAIN_INTERVAL_MS) * NS_PER_MS;
+    if (collector->drained_ns >= request_ns)
+        catch_up(collector, request_ns);
     bool summary_due = collector->drained_ns >= summary_due_ns;
     if (summary_due)
         summarize(collector);
-    if (summary_due && !collector->resting) /* loading a module is work */
+    if (summary_due && !collector->is_host_idle) /* an idle host loads no modules */
         kernel_maps_refresh(collector->kernel);
     if (summary_due || collector->drained_ns - collector->flushed_ns >= FLUSH_INTERVAL_NS)
         write_out(collector, false);
     collector->on_drained(collector->context);
-    collector->resting = false;
-    FOR_EACH_SOURCE (collector, i, rest)
-        collector->resting |= collector->classes[i]->rest(collector->sources[i]);
-    /* Else a rest on top of an unflushed drain could put more than a second at stake. */
-    if (collector->resting && collector->flushed_ns < collector->drained_ns)
+    collector->is_host_idle = false;
+    FOR_EACH_SOURCE (collector, i, check_idle)
+        collector->is_host_idle |= collector->classes[i]->check_idle(collector->sources[i]);
+    /* Otherwise unflushed data plus the long sleep could make a crash lose more than a second. */
+    if (collector->is_host_idle && collector->flushed_ns < collector->drained_ns)
         write_out(collector, false);
-    collector->timer = g_timeout_add(collector->hurry     ? HURRIED_INTERVAL_MS
-                                     : collector->resting ? RESTING_INTERVAL_MS
-                                                          : DRAIN_INTERVAL_MS,
+    collector->timer = g_timeout_add(collector->drain_soon     ? URGENT_INTERVAL_MS
+                                     : collector->is_host_idle ? IDLE_INTERVAL_MS
+                                                               : DRAIN_INTERVAL_MS,
                                      on_timer, collector);
     return G_SOURCE_REMOVE;
 }
 
 void collector_use_ring(struct collector *collector, enum ring_kind kind) {
-    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (core->recorded)
-            core->rings[kind] = store_writer_ring(collector->writer, core->cpu, kind);
+    for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        if (cpu->recorded)
+            cpu->rings[kind] = store_writer_ring(collector->writer, cpu->cpu, kind);
 }
 
 int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
@@ -198,7 +197,7 @@ int collector_open_ring(struct collector *collector, struct perf_event_attr attr
 }
 
 size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent) {
-    uint64_t most = MIN(wanted, collector->ring_bytes / collector->core_count * percent / 100);
+    uint64_t most = MIN(wanted, collector->ring_bytes / collector->cpu_count * percent / 100);
     return (size_t)1 << (g_bit_storage(MAX(most, 128 * KIB)) - 1);
 }
 
@@ -217,19 +216,19 @@ void collector_report(struct collector *collector, const char *check, bool ok, c
 }
 
 static void stop_sources(struct collector *collector) {
-    for (unsigned i = 0; i < collector->core_count; i++)
+    for (unsigned i = 0; i < collector->cpu_count; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
-            ring_writer_end(collector->cores[i].rings[kind], collector->drained_ns);
+            ring_writer_end(collector->cpus[i].rings[kind], collector->drained_ns);
     g_ptr_array_set_size(collector->streams, 0);
     for (size_t i = collector->class_count; i-- > 0;)
         if (collector->sources[i])
             collector->classes[i]->stop(g_steal_pointer(&collector->sources[i]));
-    g_clear_pointer(&collector->cores, g_free);
-    collector->core_count = 0;
+    g_clear_pointer(&collector->cpus, g_free);
+    collector->cpu_count = 0;
 }
 
-/* The kernel makes this folder anew when a CPU comes on line, also after a suspend. Asking a perf event whether it
- * still counts would interrupt the core. 0 for a CPU that is off line. */
+/* The kernel recreates this folder when a CPU comes on line, also after a suspend, so its inode tells. Asking a perf
+ * event whether it still counts would interrupt the CPU. Returns 0 for a CPU that is off line. */
 static uint64_t online_generation_of(uint32_t cpu) {
     char path[64];
     struct stat folder;
@@ -237,29 +236,29 @@ static uint64_t online_generation_of(uint32_t cpu) {
     return stat(path, &folder) == 0 ? folder.st_ino : 0;
 }
 
-static void find_cores(struct collector *collector) {
+static void find_cpus(struct collector *collector) {
     const struct idset *wanted = collector->config->cpus;
     idset_free(collector->online);
     collector->online = idset_read_cpus("online");
-    collector->core_count = collector->online->count;
+    collector->cpu_count = collector->online->count;
     collector->recorded_count = 0;
-    collector->cores = g_new0(struct cpu_state, collector->core_count);
-    for (unsigned i = 0; i < collector->core_count; i++) {
+    collector->cpus = g_new0(struct cpu_state, collector->cpu_count);
+    for (unsigned i = 0; i < collector->cpu_count; i++) {
         uint32_t cpu = collector->online->ids[i];
-        collector->cores[i] = (struct cpu_state){.cpu = cpu,
-                                                 .recorded = !wanted || idset_contains(wanted, cpu),
-                                                 .online_generation = online_generation_of(cpu),
-                                                 .checked_ns = clock_now_ns(),
-                                                 .freq_hz = collector->per_process ? collector->per_process->freq_hz
-                                                                                   : collector->config->freq_hz};
-        collector->recorded_count += collector->cores[i].recorded;
+        collector->cpus[i] = (struct cpu_state){.cpu = cpu,
+                                                .recorded = !wanted || idset_contains(wanted, cpu),
+                                                .online_generation = online_generation_of(cpu),
+                                                .checked_ns = clock_now_ns(),
+                                                .freq_hz = collector->per_process ? collector->per_process->freq_hz
+                                                                                  : collector->config->freq_hz};
+        collector->recorded_count += collector->cpus[i].recorded;
     }
 }
 
 static int start_source(struct collector *collector, size_t i, GError **error) {
     g_autoptr(GError) cause = NULL;
     unsigned streams = collector->streams->len;
-    int r = collector->per_process && collector->classes[i]->needs_cpus
+    int r = collector->per_process && collector->classes[i]->needs_cpu_wide
                 ? 0
                 : collector->classes[i]->start(collector, &collector->sources[i], &cause);
     if (r == 0)
@@ -277,12 +276,12 @@ static int start_source(struct collector *collector, size_t i, GError **error) {
 }
 
 static int try_sources(struct collector *collector, GError **error) {
-    find_cores(collector);
+    find_cpus(collector);
     if (collector->recorded_count == 0)
         return error_set(error, ENODEV, "none of the CPUs to record is on line");
     collector_use_ring(collector, RING_SUMMARY);
     if (collector->config->pmu && !collector->per_process)
-        pmu_plan_make(collector->config, collector->cores, collector->core_count);
+        pmu_plan_make(collector->config, collector->cpus, collector->cpu_count);
     for (size_t i = 0; i < collector->class_count; i++) {
         int r = start_source(collector, i, error);
         if (r < 0) {
@@ -292,10 +291,10 @@ static int try_sources(struct collector *collector, GError **error) {
     }
     collector->drained_ns = collector->flushed_ns = collector->summarized_ns = clock_now_ns();
     collector->cost_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    for (unsigned i = 0; i < collector->core_count; i++)
+    for (unsigned i = 0; i < collector->cpu_count; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
-            if (collector->cores[i].rings[kind])
-                ring_writer_begin(collector->cores[i].rings[kind], collector->drained_ns);
+            if (collector->cpus[i].rings[kind])
+                ring_writer_begin(collector->cpus[i].rings[kind], collector->drained_ns);
     return 0;
 }
 
@@ -303,8 +302,8 @@ static int try_sources(struct collector *collector, GError **error) {
 static bool shrink_rings(struct collector *collector) {
     if (collector->per_process)
         return per_process_events_shrink(collector->per_process);
-    collector->ring_bytes = MIN(collector->ring_bytes, collector->online->count * CORE_RINGS_MAX) / 2;
-    return collector->ring_bytes >= collector->online->count * CORE_RINGS_MIN;
+    collector->ring_bytes = MIN(collector->ring_bytes, collector->online->count * CPU_RINGS_MAX) / 2;
+    return collector->ring_bytes >= collector->online->count * CPU_RINGS_MIN;
 }
 
 static int start_sources(struct collector *collector, GError **error) {
@@ -327,13 +326,13 @@ int collector_restart(struct collector *collector, const struct config *config, 
     return start_sources(collector, error);
 }
 
-static bool note_restart(struct cpu_state *core, int64_t now_ns) {
-    uint64_t online_generation = online_generation_of(core->cpu);
-    bool has_restarted = online_generation && online_generation != core->online_generation;
+static bool check_cpu_restart(struct cpu_state *cpu, int64_t now_ns) {
+    uint64_t online_generation = online_generation_of(cpu->cpu);
+    bool has_restarted = online_generation && online_generation != cpu->online_generation;
     for (enum ring_kind kind = 0; has_restarted && kind < RING_COUNT; kind++)
-        if (core->rings[kind])
-            ring_writer_add_loss(core->rings[kind], LOST_CPU_RESTARTED, 0, core->checked_ns, now_ns);
-    core->checked_ns = now_ns;
+        if (cpu->rings[kind])
+            ring_writer_add_loss(cpu->rings[kind], LOST_CPU_RESTARTED, 0, cpu->checked_ns, now_ns);
+    cpu->checked_ns = now_ns;
     return has_restarted;
 }
 
@@ -341,8 +340,8 @@ bool collector_check_cpus(struct collector *collector) {
     if (collector->per_process)
         return false;
     bool any_restarted = false;
-    for (struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        any_restarted |= note_restart(core, clock_now_ns());
+    for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        any_restarted |= check_cpu_restart(cpu, clock_now_ns());
     g_autoptr(idset) online = idset_read_cpus("online");
     return online->count && (any_restarted || online->count != collector->online->count ||
                              memcmp(online->ids, collector->online->ids, online->count * sizeof *online->ids) != 0);
@@ -357,7 +356,7 @@ static void archive_object(void *context, const char *key) {
         archiver_add_kernel(collector->archiver, key);
 }
 
-static void on_filling(void *collector) {
+static void on_ring_ready(void *collector) {
     collector_drain(collector);
 }
 
@@ -373,7 +372,7 @@ int collector_new(const struct source_class *const *classes, const struct config
         .binaries = binary_table_new(),
         .kernel = kernel_maps_new(),
         .streams = g_ptr_array_new(),
-        .filling = ring_poll_new(on_filling, collector),
+        .ring_poll = ring_poll_new(on_ring_ready, collector),
         .classes = classes,
         .checks = json_object_new_object(),
         .on_drained = on_drained,
@@ -386,7 +385,7 @@ int collector_new(const struct source_class *const *classes, const struct config
                                                   &collector->thread_pointers};
     collector->tasks = task_table_new(collector->binaries);
     store_writer_watch_objects(writer, archive_object, collector);
-    /* Now, beside the loading of the BPF programs, rather than in the first moments of a benchmark. */
+    /* Archive the kernel's symbols while the BPF programs load, rather than at the start of a benchmark. */
     if (!per_process || !per_process->user_only)
         store_writer_need_object(writer, kernel_maps_key(collector->kernel));
     int r = start_sources(collector, error);
@@ -403,7 +402,7 @@ void collector_free(struct collector *collector) {
     stop_sources(collector);
     store_writer_watch_objects(collector->writer, NULL, NULL);
     g_clear_handle_id(&collector->timer, g_source_remove);
-    ring_poll_free(collector->filling);
+    ring_poll_free(collector->ring_poll);
     remote_memory_free(collector->sampling.remote_memory);
     task_table_free(collector->tasks);
     binary_table_free(collector->binaries);

@@ -1,4 +1,4 @@
-/* Collection while it is on: starts the sources, merges their records in time order, and keeps the store current. */
+/* The collector starts the sources, merges their records in time order, and flushes them to the store. */
 #pragma once
 
 #include "daemon/collect/source.h"
@@ -15,18 +15,18 @@ int collector_new(const struct source_class *const *classes, const struct config
 void collector_free(struct collector *collector);
 DEFINE_AUTOPTR(collector, collector_free);
 
-/* Starts the sources afresh, with new settings or on other CPUs. Tasks stay in their runs. After a failure nothing
- * is collected until a later call succeeds. */
+/* Restarts the sources, for new settings or other CPUs. Tasks stay in their runs. After a failure nothing is collected
+ * until a later call succeeds. */
 int collector_restart(struct collector *collector, const struct config *config, GError **error);
 
-/* Whether a CPU has gone off or on line since the sources started. Records the loss of any that has done both. */
+/* Whether a CPU has gone off or on line since the sources started. Records a loss for each that has done both. */
 bool collector_check_cpus(struct collector *collector);
 
-/* Makes the sources act on changes to `cores[].freq_hz`. */
+/* Makes the sources act on changes to `cpus[]`, such as the sample rate. */
 void collector_maintain(struct collector *collector);
 
-/* Has counters read as soon as possible, so that what follows can be told from what went before. */
-void collector_mark(struct collector *collector);
+/* Requests a counter reading as soon as possible, to separate the counts before this moment from those after. */
+void collector_request_counters(struct collector *collector);
 
 /* Returns once everything up to now is in the store's rings. */
 void collector_flush(struct collector *collector);

@@ -1,5 +1,5 @@
-/* Recording without the right to watch whole CPUs: each ring gets the events of the runs' own process trees, which
- * children inherit. Events cannot be changed in the children, so the sample rate is that of the first run. */
+/* Recording without the privilege for CPU-wide events. Each ring gets the events of the runs' own processes, which
+ * children inherit. Inherited events cannot be changed, so the sample rate is that of the first run. */
 #pragma once
 
 #include "base/idset.h"
@@ -8,9 +8,9 @@
 struct per_process_events {
     uint64_t freq_hz;
     bool user_only;                             /* the kernel's code may not be sampled */
-    size_t task_ring, switch_ring, sample_ring; /* sizes that fit the user's allowance of locked memory */
-    uint64_t allowance;                         /* for each core */
-    GPtrArray *rings;                           /* the sources' */
+    size_t task_ring, switch_ring, sample_ring; /* sizes that fit `allowance` */
+    uint64_t allowance;                         /* bytes of locked memory per CPU */
+    GPtrArray *rings;                           /* owned by the sources */
     struct idset *roots;
 };
 
@@ -22,11 +22,11 @@ int per_process_events_probe(GError **error);
 struct per_process_events *per_process_events_new(uint64_t freq_hz);
 void per_process_events_free(struct per_process_events *per_process);
 
-/* Forgets the rings and halves their sizes, since the user's other recorders share the allowance. False at the least.
- */
+/* Forgets the rings and halves their sizes, since the user's other recorders share the allowance. Returns false if they
+ * are already at the minimum. */
 bool per_process_events_shrink(struct per_process_events *per_process);
 
-/* As perf_ring_open. The ring must live until the tree is freed or shrunk. */
+/* As perf_ring_open. The ring must live until `per_process` is freed or shrunk. */
 int per_process_events_open_ring(struct per_process_events *per_process, struct perf_event_attr attr, uint32_t cpu,
                                  size_t size, size_t wake_bytes, struct perf_ring **ret_ring, GError **error);
 

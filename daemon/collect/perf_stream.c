@@ -23,7 +23,7 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
 void perf_stream_attach(struct perf_stream *stream, struct collector *collector) {
     stream->stream.advance = advance;
     stream->last_ns = clock_now_ns();
-    ring_poll_add(collector->filling, stream->ring);
+    ring_poll_add(collector->ring_poll, stream->ring);
     g_ptr_array_add(collector->streams, stream);
 }
 
@@ -37,4 +37,23 @@ void perf_stream_pause(struct perf_stream *stream, bool paused) {
 
 void perf_stream_close(struct perf_stream *stream) {
     g_clear_pointer(&stream->ring, perf_ring_free);
+}
+
+void perf_stream_free(void *stream) {
+    perf_stream_close(stream);
+    g_free(stream);
+}
+
+int perf_stream_open_all(struct collector *collector, struct perf_stream prototype, struct perf_event_attr attr,
+                         size_t size, size_t wake_bytes, GPtrArray *streams, GError **error) {
+    for (unsigned i = 0; i < collector->cpu_count; i++) {
+        struct perf_stream *stream = g_memdup2(&prototype, sizeof prototype);
+        stream->cpu = &collector->cpus[i];
+        g_ptr_array_add(streams, stream);
+        int r = collector_open_ring(collector, attr, stream->cpu->cpu, size, wake_bytes, &stream->ring, error);
+        if (r < 0)
+            return r;
+        perf_stream_attach(stream, collector);
+    }
+    return 0;
 }

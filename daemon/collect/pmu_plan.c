@@ -1,5 +1,5 @@
-/* Only the kernel knows which events have counters of their own, and what others have taken. So events are opened one
- * after another on one CPU of each kind, and each is asked whether it runs. */
+/* Only the kernel knows which events have fixed counters, and which counters are in use. So the events are opened one
+ * by one on one CPU of each core type, and each is read to see whether it is running. */
 #include "daemon/collect/pmu_plan.h"
 
 #include <sched.h>
@@ -30,11 +30,7 @@ struct probe {
     GArray *fds; /* of the events that run */
 };
 
-static void close_event(void *fd) {
-    fd_close(fd);
-}
-
-/* One that has not run from its start may have got a counter only by taking turns, so it is tried again. */
+/* An event that has not run the whole time may have got its counter only by multiplexing, so it is tried again. */
 static enum trial try_group(struct probe *probe, struct perf_event_attr leader, const struct perf_event_attr *member,
                             unsigned tries) {
     leader.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -62,8 +58,8 @@ static enum trial try_counter(struct probe *probe, const char *name) {
     return perf_event_encode(name, &attr, NULL) == 0 ? try_group(probe, attr, NULL, TRIES) : TRIAL_UNSUPPORTED;
 }
 
-/* Takes all free general counters, and returns how many. No PMU that has the first event has a counter just for it. */
-static unsigned fill(struct probe *probe) {
+/* Occupies all free general-purpose counters, and returns how many. No PMU has a fixed counter for branch-misses. */
+static unsigned occupy_free_counters(struct probe *probe) {
     unsigned before = probe->fds->len;
     const char *name = try_counter(probe, "branch-misses") == TRIAL_UNSUPPORTED ? "instructions" : "branch-misses";
     while (probe->fds->len - before < COUNTERS_TRIED_MAX && try_counter(probe, name) == TRIAL_RUNS) {
@@ -91,46 +87,46 @@ static enum trial try_use(struct probe *probe, const struct config *config, enum
     return try_counter(probe, use == PMU_SAMPLER ? "cycles" : counter_names[use]);
 }
 
-/* Events that the config names are opened whatever room there is, and the others make do with the rest. */
-static void plan_core(const struct config *config, struct cpu_state *core) {
+/* Events named in the config are always opened. The others share the counters that remain. */
+static void plan_cpu(const struct config *config, struct cpu_state *cpu) {
     g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(fds, close_event);
-    struct probe probe = {core->cpu, fds};
-    unsigned kept_free = (fill(&probe) + 1) / 2;
+    g_array_set_clear_func(fds, (GDestroyNotify)fd_close);
+    struct probe probe = {cpu->cpu, fds};
+    unsigned kept_free = (occupy_free_counters(&probe) + 1) / 2;
     g_array_set_size(fds, kept_free);
     for (unsigned i = 0; i < config->events->len; i++)
         try_counter(&probe, config->events->pdata[i]);
     for (enum pmu_use use = 0; use < PMU_USE_COUNT; use++)
-        core->pmu_refusals |= (unsigned)(try_use(&probe, config, use) == TRIAL_WAITS) << use;
-    core->free_counters = kept_free + fill(&probe);
+        cpu->pmu_refusals |= (unsigned)(try_use(&probe, config, use) == TRIAL_WAITS) << use;
+    cpu->free_counters = kept_free + occupy_free_counters(&probe);
 }
 
-static bool has_kind(const struct cpu_state *core, const GArray *kinds, unsigned kind) {
-    return core->recorded && idset_contains(g_array_index(kinds, struct core_type, kind).cpus, core->cpu);
+static bool has_core_type(const struct cpu_state *cpu, const GArray *types, unsigned type) {
+    return cpu->recorded && idset_contains(g_array_index(types, struct core_type, type).cpus, cpu->cpu);
 }
 
-/* The daemon's own CPU is tried if it can be, since any other is interrupted. */
-void pmu_plan_make(const struct config *config, struct cpu_state *cores, unsigned count) {
-    g_autoptr(GArray) kinds = core_types_list();
-    for (unsigned kind = 0; kind < kinds->len; kind++) {
-        struct cpu_state *tried = NULL;
-        for (struct cpu_state *core = cores; core < cores + count; core++)
-            if (has_kind(core, kinds, kind) && (!tried || (int)core->cpu == sched_getcpu()))
-                tried = core;
-        if (tried)
-            plan_core(config, tried);
-        for (struct cpu_state *core = cores; tried && core < cores + count; core++) {
-            if (has_kind(core, kinds, kind)) {
-                core->pmu_refusals = tried->pmu_refusals;
-                core->free_counters = tried->free_counters;
+/* Probes on the daemon's current CPU if possible, since any other would be interrupted. */
+void pmu_plan_make(const struct config *config, struct cpu_state *cpus, unsigned count) {
+    g_autoptr(GArray) types = core_types_list();
+    for (unsigned type = 0; type < types->len; type++) {
+        struct cpu_state *probed = NULL;
+        for (struct cpu_state *cpu = cpus; cpu < cpus + count; cpu++)
+            if (has_core_type(cpu, types, type) && (!probed || (int)cpu->cpu == sched_getcpu()))
+                probed = cpu;
+        if (probed)
+            plan_cpu(config, probed);
+        for (struct cpu_state *cpu = cpus; probed && cpu < cpus + count; cpu++) {
+            if (has_core_type(cpu, types, type)) {
+                cpu->pmu_refusals = probed->pmu_refusals;
+                cpu->free_counters = probed->free_counters;
             }
         }
     }
 }
 
-bool pmu_plan_allows_counter(const struct cpu_state *core, const char *name) {
+bool pmu_plan_allows_counter(const struct cpu_state *cpu, const char *name) {
     for (enum pmu_use use = 0; use < PMU_USE_COUNT; use++)
         if (g_strcmp0(counter_names[use], name) == 0)
-            return pmu_plan_allows(core, use);
+            return pmu_plan_allows(cpu, use);
     return true;
 }

@@ -1,11 +1,11 @@
-/* Which of its hardware events the daemon opens. The kernel serves a CPU's events before a task's, and never rotates
- * the two, so a benchmark's own events get only the counters that the daemon leaves free. */
+/* Decides which hardware events the daemon opens. The kernel schedules CPU-wide events before per-task events, and
+ * never multiplexes between the two, so a benchmark's own events get only the counters that the daemon leaves free. */
 #pragma once
 
 #include "daemon/common/config.h"
 #include "track/cpu_state.h"
 
-/* Most wanted first. */
+/* Highest priority first. */
 enum pmu_use {
     PMU_SAMPLER,
     PMU_INSTRUCTIONS,
@@ -17,13 +17,12 @@ enum pmu_use {
     PMU_USE_COUNT
 };
 
-/* Sets `pmu_refusals` and `free_counters` of the recorded cores, so that half of the free general counters stay free.
- */
-void pmu_plan_make(const struct config *config, struct cpu_state *cores, unsigned count);
+/* Sets `pmu_refusals` and `free_counters` of the recorded CPUs. Half of the free general-purpose counters stay free. */
+void pmu_plan_make(const struct config *config, struct cpu_state *cpus, unsigned count);
 
-static inline bool pmu_plan_allows(const struct cpu_state *core, enum pmu_use use) {
-    return !(core->pmu_refusals >> use & 1);
+static inline bool pmu_plan_allows(const struct cpu_state *cpu, enum pmu_use use) {
+    return !(cpu->pmu_refusals >> use & 1);
 }
 
-/* For a counter by its name. One that the plan does not cover is allowed. */
-bool pmu_plan_allows_counter(const struct cpu_state *core, const char *name);
+/* The same, by a counter's name. Counters that the plan does not cover are allowed. */
+bool pmu_plan_allows_counter(const struct cpu_state *cpu, const char *name);

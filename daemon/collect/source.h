@@ -1,5 +1,5 @@
-/* What a source of data is to the collector, and what the collector shares with its sources.
- * A new source is one file that defines a `struct source_class`, and one row in sources.c. */
+/* The interface of a data source, and the collector's state that sources use. A new source is one file that defines a
+ * `struct source_class`, and one row in sources.c. */
 #pragma once
 
 #include "base/doc.h"
@@ -18,23 +18,23 @@ struct collector {
     struct task_table *tasks;
     struct archiver *archiver;
     struct thread_pointers thread_pointers; /* set by the source that knows them */
-    struct sample_context sampling;         /* of all those */
-    struct cpu_state *cores;
-    unsigned core_count, recorded_count;
+    struct sample_context sampling;         /* points to the members above */
+    struct cpu_state *cpus;
+    unsigned cpu_count, recorded_count;
     struct per_process_events *per_process; /* NULL if whole CPUs are recorded */
-    bool has_switch_records;                /* in place of BPF's events */
-    bool hurry;                             /* set by a source whose ring is filling fast */
+    bool has_switch_records;                /* perf's switch records replace BPF's events */
+    bool drain_soon;                        /* set by a source whose ring is filling fast */
 
-    /* The collector's own. */
+    /* Managed by the collector. */
     struct idset *online;
     GPtrArray *streams;
-    struct ring_poll *filling;
+    struct ring_poll *ring_poll;
     const struct source_class *const *classes;
     size_t class_count;
     void **sources;
     json_object *checks;
     guint timer;
-    bool resting;
+    bool is_host_idle;
     uint64_t ring_bytes; /* the config's, or as much of that as may be locked */
     int64_t drained_ns, flushed_ns, summarized_ns, cost_ns;
     void (*on_drained)(void *context);
@@ -44,40 +44,40 @@ struct collector {
 /* Only `start` and `stop` are required. */
 struct source_class {
     const char *name;
-    bool needs_cpus;    /* it is left out where only process trees are recorded */
-    const char *remedy; /* if set, recording goes on without this source when it cannot start */
+    bool needs_cpu_wide; /* it is skipped when recording per process */
+    const char *remedy;  /* if set, recording goes on without this source when it cannot start */
 
     /* Sets *ret_source as soon as there is something to stop, also if it then fails. */
     int (*start)(struct collector *collector, void **ret_source, GError **error);
     void (*stop)(void *source);
 
-    /* Between drains: the time to add and remove streams. */
+    /* Called between drains, when streams may be added and removed. */
     void (*maintain)(void *source);
 
     /* Asks for a record at or after `time_ns`, and returns whether it has been handled. */
     bool (*catch_up)(void *source, int64_t time_ns);
 
-    /* Last before the daemon sleeps. Returns whether it may sleep for longer, because the host is idle; the source then
-     * calls collector_maintain as soon as it is not. */
-    bool (*rest)(void *source);
+    /* Called just before the daemon sleeps. Returns whether the host is idle, so that the daemon may sleep longer. The
+     * source then calls collector_maintain as soon as the host has work. */
+    bool (*check_idle)(void *source);
 
     /* Adds summaries of the time from `start_ns`. */
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
 
-/* Takes the given ring on every recorded core. */
+/* Starts writing the store's ring of this kind on every recorded CPU. */
 void collector_use_ring(struct collector *collector, enum ring_kind kind);
 
-/* Opens an event for whatever is recorded on a CPU, as perf_ring_open does. */
+/* As perf_ring_open, but CPU-wide or per process, whichever the collector records. */
 int collector_open_ring(struct collector *collector, struct perf_event_attr attr, uint32_t cpu, size_t size,
                         size_t wake_bytes, struct perf_ring **ret_ring, GError **error);
 
 /* Handles the records that have arrived. */
 void collector_drain(struct collector *collector);
 
-/* The largest power of two up to `wanted` that keeps within `percent` of each core's part of the ring memory. */
+/* The largest power of two up to `wanted` that keeps within `percent` of each CPU's part of the ring memory. */
 size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent);
 
-/* Sets a line of `ringside status`. One that is not ok is also logged. */
+/* Sets a check of `ringside status`. A failed check is also logged. */
 void collector_report(struct collector *collector, const char *check, bool ok, const char *remedy, const char *format,
                       ...) G_GNUC_PRINTF(5, 6);

@@ -1,5 +1,5 @@
-/* Records from the kernel that are in time order. The collector merges all streams, so that each record is handled
- * knowing all that happened before it on every core. */
+/* Kernel records in time order. The collector merges all streams, so that each record is handled after all earlier
+ * records of every CPU. */
 #pragma once
 
 #include <stdint.h>

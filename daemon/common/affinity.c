@@ -23,11 +23,11 @@ void affinity_avoid(const struct idset *home, const struct idset *busy) {
     g_autoptr(idset) isolated = idset_read_cpus("isolated");
     g_autoptr(idset) tickless = idset_read_cpus("nohz_full");
     cpu_set_t set[SET_COUNT] = {0};
-    for (int wishes = 2; wishes >= 0 && CPU_COUNT_S(sizeof set, set) == 0; wishes--) {
+    for (int strictness = 2; strictness >= 0 && CPU_COUNT_S(sizeof set, set) == 0; strictness--) {
         for (unsigned i = 0; i < home->count; i++) {
             uint32_t cpu = home->ids[i];
-            if (!(wishes >= 1 && (idset_contains(isolated, cpu) || idset_contains(tickless, cpu))) &&
-                !(wishes >= 2 && idset_contains(busy, cpu)))
+            if (!(strictness >= 1 && (idset_contains(isolated, cpu) || idset_contains(tickless, cpu))) &&
+                !(strictness >= 2 && idset_contains(busy, cpu)))
                 CPU_SET_S(cpu, sizeof set, set);
         }
     }

@@ -8,6 +8,6 @@
 /* The CPUs that a process may run on; 0 is this one. Empty if it is gone. */
 struct idset *affinity_of(pid_t pid);
 
-/* Confines all the daemon's threads to `home` without the isolated CPUs and without `busy`, dropping either wish,
- * the latter first, if it would leave no CPU. */
+/* Confines all the daemon's threads to `home`, minus the isolated CPUs and `busy`. If that leaves no CPU, `busy` is
+ * allowed, and then the isolated CPUs too. */
 void affinity_avoid(const struct idset *home, const struct idset *busy);

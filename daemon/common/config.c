@@ -28,15 +28,15 @@ static int set_store(struct config *config, const char *value, GError **error) {
     return 0;
 }
 
-static int set_size(const char *value, uint64_t least, uint64_t most, uint64_t *ret_bytes, GError **error) {
+static int set_size(const char *value, uint64_t min, uint64_t max, uint64_t *ret_bytes, GError **error) {
     uint64_t bytes = 0;
     int r = parse_size(value, &bytes, error);
     if (r < 0)
         return r;
-    if (bytes < least || bytes > most) {
-        g_autofree char *bound = format_size(bytes < least ? least : most);
+    if (bytes < min || bytes > max) {
+        g_autofree char *bound = format_size(bytes < min ? min : max);
         return error_set(error, ERROR_USAGE, "'%s' is too %s is %s", value,
-                         bytes < least ? "small; the least" : "large; the most", bound);
+                         bytes < min ? "small; the least" : "large; the most", bound);
     }
     *ret_bytes = bytes;
     return 0;
@@ -83,7 +83,7 @@ static int set_cpus(struct config *config, const char *value, GError **error) {
     return g_str_equal(value, "all") ? 0 : idset_parse(value, &config->cpus, error);
 }
 
-static int choose(const char *value, const char *when_true, const char *when_false, bool *ret, GError **error) {
+static int parse_choice(const char *value, const char *when_true, const char *when_false, bool *ret, GError **error) {
     if (g_ascii_strcasecmp(value, when_true) != 0 && g_ascii_strcasecmp(value, when_false) != 0)
         return error_set(error, ERROR_USAGE, "'%s' is neither '%s' nor '%s'", value, when_true, when_false);
     *ret = g_ascii_strcasecmp(value, when_true) == 0;
@@ -91,19 +91,19 @@ static int choose(const char *value, const char *when_true, const char *when_fal
 }
 
 static int set_mode(struct config *config, const char *value, GError **error) {
-    return choose(value, "runs", "always", &config->runs_only, error);
+    return parse_choice(value, "runs", "always", &config->runs_only, error);
 }
 
 static int set_contention(struct config *config, const char *value, GError **error) {
-    return choose(value, "on", "off", &config->contention, error);
+    return parse_choice(value, "on", "off", &config->contention, error);
 }
 
 static int set_pmu(struct config *config, const char *value, GError **error) {
-    return choose(value, "on", "off", &config->pmu, error);
+    return parse_choice(value, "on", "off", &config->pmu, error);
 }
 
 static int set_memory_events(struct config *config, const char *value, GError **error) {
-    return choose(value, "on", "off", &config->memory_events, error);
+    return parse_choice(value, "on", "off", &config->memory_events, error);
 }
 
 static int add_events(struct config *config, const char *value, GError **error) {
@@ -123,24 +123,22 @@ static int add_events(struct config *config, const char *value, GError **error) 
 const struct config_key *config_keys(void) {
     static const struct config_key keys[] = {
         {"store", "DIR", "Where to record (default: $RINGSIDE_STORE, else " STORE_SYSTEM_PATH ")", set_store},
-        {"max-size", "SIZE", "The most that the store may hold (default: what it was last given, else 2G)",
-         set_max_size},
-        {"freq", "HZ", "Samples a second on each core between runs (default: 99)", set_freq},
+        {"max-size", "SIZE", "The store's size limit (default: its previous limit, else 2G)", set_max_size},
+        {"freq", "HZ", "Samples a second on each CPU between runs (default: 99)", set_freq},
         {"cpu", "LIST", "Record only these CPUs, such as 0,2-3 (default: all)", set_cpus},
         {"mode", "always|runs", "With 'runs', collect nothing between runs (default: always)", set_mode},
-        {"event", "LIST", "More events to count on each core, by generic or libpfm4 name", add_events},
+        {"event", "LIST", "More events to count on each CPU, by generic or libpfm4 name", add_events},
         {"run-freq", "HZ", "Samples a second during a run that asks for no rate (default: 999)", set_run_freq},
         {"max-freq", "HZ", "The highest rate that a run may ask for (default: 10000)", set_max_freq},
         {"max-runs", "N", "The most runs at one time (default: 16)", set_max_runs},
         {"contention", "on|off", "Look for contended cache lines (default: on)", set_contention},
-        {"memory-events", "on|off", "Also sample loads and stores for that, where the PMU can (default: on)",
+        {"memory-events", "on|off", "Sample loads and stores for contention, where the PMU can (default: on)",
          set_memory_events},
         {"pmu", "on|off", "Use the hardware counters; off leaves them all to benchmarks (default: on)", set_pmu},
         {"stack-size", "SIZE",
          "How much of the stack is unwound for each sample (default: 16K, or up to 64K as needed)", set_stack_size},
-        {"ring-memory", "SIZE", "The most kernel memory for rings, all cores together (default: 512M)",
-         set_ring_memory},
-        {"sync-interval", "TIME", "The most that a power cut may lose (default: 30s)", set_sync_interval},
+        {"ring-memory", "SIZE", "The most kernel memory for rings, all CPUs together (default: 512M)", set_ring_memory},
+        {"sync-interval", "TIME", "How much recording time a power cut may lose (default: 30s)", set_sync_interval},
         {0},
     };
     return keys;
@@ -158,17 +156,18 @@ static const struct config_key *find_key(const char *spelling) {
 struct file_reader {
     struct config *config;
     GStrv lines;
-    unsigned line; /* the number of the last one handed out */
+    unsigned line; /* the number of the last line given to inih */
     GHashTable *seen;
     GError *error;
 };
 
-/* Feeds inih, which would take an indented line for the continuation of the one above, and cut up a long one. */
+/* inih's line reader. It strips each line and rejects long ones, since inih would treat an indented line as a
+ * continuation, and split a long one. */
 static char *next_line(char *buffer, int size, void *context) {
     struct file_reader *reader = context;
     if (reader->error || !reader->lines[reader->line])
         return NULL;
-    const char *line = g_strstrip(g_strdelimit(reader->lines[reader->line++], "\v", ' ')); /* a blank to inih alone */
+    const char *line = g_strstrip(g_strdelimit(reader->lines[reader->line++], "\v", ' ')); /* only inih strips \v */
     if (g_strlcpy(buffer, *line == '#' || *line == ';' ? "" : line, (size_t)size) >= (size_t)size)
         error_format(&reader->error, ERROR_USAGE, 0, "the line is longer than %d characters", size - 1);
     return reader->error ? NULL : buffer;
@@ -269,9 +268,9 @@ int config_check_host(const struct config *config, GError **error) {
             return error_set(error, ERROR_USAGE, "CPU %u is not on line; this host has %s", config->cpus->ids[i],
                              online_text);
     unsigned shards = config->cpus ? config->cpus->count : online->count;
-    g_autofree char *least = format_size(retention_min_size(shards));
+    g_autofree char *min = format_size(retention_min_size(shards));
     if (config->max_size && config->max_size < retention_min_size(shards))
-        return error_set(error, ERROR_USAGE, "max-size is too small for %u CPUs; the least is %s", shards, least);
+        return error_set(error, ERROR_USAGE, "max-size is too small for %u CPUs; the least is %s", shards, min);
     return 0;
 }
 

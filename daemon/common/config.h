@@ -11,7 +11,7 @@ struct config {
     uint64_t freq_hz, run_freq_hz, max_freq_hz;
     struct idset *cpus; /* NULL for all */
     bool runs_only, contention, memory_events, pmu;
-    bool is_private;   /* no key: the daemon serves one `ringside run`, and makes do with what it may record */
+    bool is_private;   /* not a key: the daemon serves one `ringside run`, and needs no privileges */
     GPtrArray *events; /* names of counters beyond the default ones */
     uint64_t stack_bytes, ring_bytes, max_runs;
     bool has_fixed_stack_size;
@@ -31,7 +31,7 @@ const struct config_key *config_keys(void);
  * and its value. ERROR_USAGE for a wrong key or value, with the file's line. */
 int config_load(const char *path, const GPtrArray *flags, struct config **ret_config, GError **error);
 
-/* What only the host can tell to be wrong with a config. */
+/* Checks the settings that depend on the host: the CPUs, and the minimum store size. */
 int config_check_host(const struct config *config, GError **error);
 
 void config_free(struct config *config);

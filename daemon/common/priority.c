@@ -9,18 +9,18 @@
 
 #include "base/cpu_count.h"
 
-/* The lowest nice value weighs as much as 87 ordinary threads, so beside hundreds it still waits for most of a second.
- * A real-time thread never waits, but it also preempts a benchmark when another CPU is idle. So it is used only from
- * so many runnable threads a CPU. */
+/* Nice -20 weighs as much as 87 ordinary threads, so among hundreds it still waits for most of a second. A real-time
+ * thread never waits, but it preempts a benchmark even when another CPU is idle. So SCHED_RR is used only under
+ * overload. The thresholds are runnable threads per CPU. */
 enum {
     NICE_STEP = -20,
-    CROWDED_FROM = 16,
-    CROWDED_UNTIL = 4
+    OVERLOAD_ENTER = 16,
+    OVERLOAD_LEAVE = 4
 };
 
 static int loadavg_fd = -1;
 static unsigned cpu_count;
-static bool is_crowded;
+static bool is_overloaded;
 
 void priority_raise(void) {
     if (setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICE_STEP) < 0 ||
@@ -37,14 +37,14 @@ static unsigned count_runnable(void) {
     return field ? (unsigned)strtoul(field, NULL, 10) : 0;
 }
 
-/* The main thread comes first, so that it is not kept from changing the others. */
+/* Changes the main thread first, so that it gets the CPU time to change the others. */
 static void set_policy(int from, int to) {
     const struct sched_param parameters = {.sched_priority = to == SCHED_RR};
     int raised = getpriority(PRIO_PROCESS, 0);
     g_autoptr(GDir) tasks = sched_setscheduler(0, to, &parameters) == 0 ? g_dir_open("/proc/self/task", 0, NULL) : NULL;
     for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
         pid_t tid = (pid_t)strtol(name, NULL, 10);
-        /* /proc may be of another pid namespace. */
+        /* /proc may belong to another PID namespace. */
         if (tgkill(getpid(), tid, 0) == 0 && sched_getscheduler(tid) == from &&
             getpriority(PRIO_PROCESS, (id_t)tid) == raised)
             sched_setscheduler(tid, to, &parameters);
@@ -52,8 +52,9 @@ static void set_policy(int from, int to) {
 }
 
 void priority_follow_load(void) {
-    if (loadavg_fd < 0 || is_crowded == (count_runnable() > cpu_count * (is_crowded ? CROWDED_UNTIL : CROWDED_FROM)))
+    if (loadavg_fd < 0 ||
+        is_overloaded == (count_runnable() > cpu_count * (is_overloaded ? OVERLOAD_LEAVE : OVERLOAD_ENTER)))
         return;
-    is_crowded = !is_crowded;
-    set_policy(is_crowded ? SCHED_OTHER : SCHED_RR, is_crowded ? SCHED_RR : SCHED_OTHER);
+    is_overloaded = !is_overloaded;
+    set_policy(is_overloaded ? SCHED_OTHER : SCHED_RR, is_overloaded ? SCHED_RR : SCHED_OTHER);
 }

@@ -1,8 +1,8 @@
-/* Keeps the daemon ahead of its rings, however many threads compete with it. Called from the main thread only. */
+/* Raises the daemon's priority, so that it drains its rings in time under any load. For the main thread only. */
 #pragma once
 
 /* Threads that start later inherit the raised priority. */
 void priority_raise(void);
 
-/* Moves those threads to the real-time class while the CPUs are crowded, and back. */
+/* Moves the raised threads to SCHED_RR while the CPUs are overloaded, and back afterwards. */
 void priority_follow_load(void);

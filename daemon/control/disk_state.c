@@ -11,7 +11,7 @@ enum {
 
 void disk_state_update(struct disk_state *state, struct retention *retention, const struct store_writer *writer) {
     const struct store *store = retention_store(retention);
-    /* Small writes go on fitting into the last blocks of their files for some seconds. */
+    /* On a full disk, small writes still succeed for some seconds, since they fit in their files' last blocks. */
     int failure = store_writer_failure(writer) ?: store_disk_is_full(store) ? -ENOSPC : 0;
     if (failure && !state->failure)
         log_line(LOG_ERR, "cannot write to %s, so events are being lost: %s", store->path, g_strerror(-failure));

@@ -6,10 +6,10 @@
 
 struct disk_state {
     int failure;       /* a negative errno, or 0 */
-    GList *ended_runs; /* struct run, whose ends could not be written */
+    GList *ended_runs; /* struct run: ended, but not yet written */
 };
 
-/* Logs a change, and tries again to write the runs. */
+/* Logs when writes start or stop failing, and retries writing the ended runs. */
 void disk_state_update(struct disk_state *state, struct retention *retention, const struct store_writer *writer);
 
 /* Keeps a run that has ended until it can be written. */

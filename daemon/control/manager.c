@@ -26,18 +26,18 @@ struct manager {
     struct retention *retention;
     struct store_writer *writer;
     struct archiver *archiver;
-    struct collector *collector; /* NULL while resting */
+    struct collector *collector; /* NULL while not collecting */
     GPtrArray *runs;
     struct idset *home_cpus; /* the affinity that the daemon was started with */
     struct boot_id boot;
     int64_t wall_offset_ns, checked_ns, trimmed_ns;
     struct disk_state disk;
-    bool only_trees; /* it may not record whole CPUs */
+    bool is_per_process; /* it lacks the privilege to record whole CPUs */
 };
 
-/* Samples each core as its runs want, and moves the daemon off those cores if it can. */
+/* Applies the runs' sample rates, and moves the daemon off the runs' CPUs if it can. */
 static void apply_runs(struct manager *manager) {
-    g_autoptr(idset) busy = sample_rates_set_rates(manager->runs, manager->collector, manager->config->freq_hz);
+    g_autoptr(idset) busy = sample_rates_apply(manager->runs, manager->collector, manager->config->freq_hz);
     affinity_avoid(manager->home_cpus, busy);
     collector_maintain(manager->collector);
 }
@@ -46,12 +46,12 @@ static bool has_clock_stepped(const struct manager *manager) {
     return ABS(clock_wall_offset_ns() - manager->wall_offset_ns) > WALL_STEP_NS;
 }
 
-static void follow_wall_clock(struct manager *manager, int64_t now_ns) {
+static void check_wall_clock(struct manager *manager, int64_t now_ns) {
     if (has_clock_stepped(manager))
         store_writer_set_wall_offset(manager->writer, now_ns, manager->wall_offset_ns = clock_wall_offset_ns());
 }
 
-static void follow_disk(struct manager *manager) {
+static void retry_writes(struct manager *manager) {
     disk_state_update(&manager->disk, manager->retention, manager->writer);
     for (unsigned i = 0; i < manager->runs->len; i++) {
         struct active_run *run = manager->runs->pdata[i];
@@ -59,11 +59,11 @@ static void follow_disk(struct manager *manager) {
     }
 }
 
-/* A collector that could not start again has no cores, and tries anew each time. */
-static void follow_cpus(struct manager *manager) {
+/* Restarts the collector if the CPUs have changed. After a failed restart it has no CPUs, and each call retries. */
+static void check_cpus(struct manager *manager) {
     struct collector *collector = manager->collector;
     g_autoptr(GError) error = NULL;
-    if (collector->core_count && !collector_check_cpus(collector))
+    if (collector->cpu_count && !collector_check_cpus(collector))
         return;
     if (collector_restart(collector, manager->config, &error) < 0)
         collector_report(collector, "recording", false, "the daemon tries again every second",
@@ -73,8 +73,8 @@ static void follow_cpus(struct manager *manager) {
     apply_runs(manager);
 }
 
-/* The allocator would keep the most that dictionaries, caches and symbol tables ever took, each in its own arena. */
-static void return_memory(struct manager *manager, int64_t now_ns) {
+/* Without trimming, each malloc arena stays at the peak size of its dictionaries, caches and symbol tables. */
+static void trim_heap(struct manager *manager, int64_t now_ns) {
     /* Trimming takes every arena's lock, which a thread at idle priority may hold for long. */
     if (now_ns - manager->trimmed_ns < TRIM_INTERVAL_NS || archiver_is_working(manager->archiver))
         return;
@@ -82,10 +82,10 @@ static void return_memory(struct manager *manager, int64_t now_ns) {
     malloc_trim(0);
 }
 
-/* A suspend both restarts CPUs and steps the clock. Their loss began before it, so it is written first. */
-static void follow_host(struct manager *manager) {
-    follow_cpus(manager);
-    follow_wall_clock(manager, manager->collector->drained_ns);
+/* A suspend both restarts CPUs and steps the clock. The CPUs' loss began before the step, so it is written first. */
+static void check_host(struct manager *manager) {
+    check_cpus(manager);
+    check_wall_clock(manager, manager->collector->drained_ns);
 }
 
 static void on_drained(void *context) {
@@ -98,18 +98,18 @@ static void on_drained(void *context) {
     if (now_ns - manager->checked_ns < NS_PER_S && !has_clock_stepped(manager))
         return;
     manager->checked_ns = now_ns;
-    follow_disk(manager);
-    follow_host(manager);
-    return_memory(manager, now_ns);
+    retry_writes(manager);
+    check_host(manager);
+    trim_heap(manager, now_ns);
 }
 
-/* `per_process_hz` is the rate if only process trees can be recorded. */
+/* `per_process_hz` is the sample rate when recording per process. */
 static int start_collecting(struct manager *manager, uint64_t per_process_hz, GError **error) {
     if (manager->collector)
         return 0;
-    follow_wall_clock(manager, clock_now_ns());
+    check_wall_clock(manager, clock_now_ns());
     return collector_new(source_classes, manager->config,
-                         manager->only_trees ? per_process_events_new(per_process_hz) : NULL, manager->writer,
+                         manager->is_per_process ? per_process_events_new(per_process_hz) : NULL, manager->writer,
                          manager->archiver, on_drained, manager, &manager->collector, error);
 }
 
@@ -132,8 +132,8 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     int r = config_check_host(config, error);
     if (r == 0)
         r = perf_probe_privilege(config->is_private ? NULL : error);
-    manager->only_trees = r != 0 && r != -ERROR_USAGE && config->is_private;
-    if (manager->only_trees)
+    manager->is_per_process = r != 0 && r != -ERROR_USAGE && config->is_private;
+    if (manager->is_per_process)
         r = per_process_events_probe(error);
     if (r == 0)
         r = store_open_for_writing(config->store, &manager->store, error);
@@ -163,7 +163,7 @@ static void end_timed_run(struct manager *manager, struct active_run *run, bool 
 
 static void on_timed_run_expired(void *context, struct active_run *run) {
     end_timed_run(context, run, true);
-    manager_rest(context);
+    manager_handle_no_runs(context);
 }
 
 void manager_free(struct manager *manager) {
@@ -211,7 +211,7 @@ static int replace_config(struct manager *manager, struct config *config, GError
     return r;
 }
 
-/* Starting the sources afresh leaves a gap, which a run must not have. */
+/* Restarting the sources leaves a gap, so a new config waits until no run is in progress. */
 static void use_next_config(struct manager *manager) {
     g_autoptr(GError) error = NULL;
     if (!manager->next_config || manager->runs->len)
@@ -222,7 +222,7 @@ static void use_next_config(struct manager *manager) {
         log_line(LOG_INFO, "reloaded the settings");
 }
 
-void manager_rest(struct manager *manager) {
+void manager_handle_no_runs(struct manager *manager) {
     use_next_config(manager);
     if (manager->config->runs_only && manager->runs->len == 0)
         g_clear_pointer(&manager->collector, collector_free);
@@ -243,7 +243,7 @@ int manager_reconfigure(struct manager *manager, struct config *config, GError *
         return 1;
     }
     r = replace_config(manager, g_steal_pointer(&unused), error);
-    manager_rest(manager);
+    manager_handle_no_runs(manager);
     return r;
 }
 
@@ -260,7 +260,7 @@ static void remove_run(struct manager *manager, struct active_run *run) {
     apply_runs(manager);
 }
 
-/* The client of a run within a run has inherited the events already. */
+/* The client of a nested run has already inherited the events. */
 static int follow_peer(struct collector *collector, uint32_t pid, GError **error) {
     collector_flush(collector);
     const struct task *task = task_table_find(collector->tasks, pid);
@@ -274,30 +274,30 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
     use_next_config(manager);
     if (manager->runs->len >= manager->config->max_runs)
         return error_set(error, EBUSY, "%u runs are in progress, which is the daemon's max-runs", manager->runs->len);
-    struct active_run *namesake = NULL;
+    struct active_run *same_name = NULL;
     const char *name = doc_string(description, "name") ?: "";
-    if (is_timed_run && timed_run_find(manager->runs, &(struct ucred){0}, name, &namesake, NULL) == 0)
-        return error_set(error, EEXIST, "run %u (%s) is in progress; stop it, or choose another name", namesake->run.id,
-                         name);
+    if (is_timed_run && timed_run_find(manager->runs, &(struct ucred){0}, name, &same_name, NULL) == 0)
+        return error_set(error, EEXIST, "run %u (%s) is in progress; stop it, or choose another name",
+                         same_name->run.id, name);
     if (peer->pid == 0 && !is_timed_run)
         return error_set(error, ESRCH, "the daemon cannot see this process: it is in another PID namespace");
-    if (manager->only_trees && is_timed_run)
+    if (manager->is_per_process && is_timed_run)
         return perf_probe_privilege(error);
     int r = start_collecting(manager, active_run_rate(manager->config, description), error);
-    if (r == 0 && manager->only_trees)
+    if (r == 0 && manager->is_per_process)
         r = follow_peer(manager->collector, (uint32_t)peer->pid, error);
     if (r < 0)
         return r;
-    follow_host(manager);
-    struct run stamp = {
+    check_host(manager);
+    struct run initial = {
         .id = retention_next_run(manager->retention), .boot = manager->boot, .wall_offset_ns = manager->wall_offset_ns};
-    struct active_run *run = active_run_new(stamp, manager->config, peer, description);
-    active_run_note_reach(run, manager->collector);
-    for (unsigned i = 0; is_timed_run && i < manager->collector->core_count; i++)
-        idset_add(run->cpus, manager->collector->cores[i].cpu);
+    struct active_run *run = active_run_new(initial, manager->config, peer, description);
+    active_run_note_recording_mode(run, manager->collector);
+    for (unsigned i = 0; is_timed_run && i < manager->collector->cpu_count; i++)
+        idset_add(run->cpus, manager->collector->cpus[i].cpu);
     g_ptr_array_add(manager->runs, run);
     apply_runs(manager);
-    collector_mark(manager->collector);
+    collector_request_counters(manager->collector);
     run->run.start_ns = clock_now_ns();
     if (is_timed_run)
         r = timed_run_open(run, description, on_timed_run_expired, manager, error);
@@ -342,7 +342,7 @@ int manager_end_run(struct manager *manager, struct active_run *run, bool finish
     run->run.end_ns = clock_now_ns();
     doc_set_bool(run->run.doc, "finished", finished);
     collector_flush(manager->collector);
-    active_run_note_shortcomings(run, manager->collector->checks);
+    active_run_note_failed_checks(run, manager->collector->checks);
     int r = write_run(manager, run, error);
     if (r < 0)
         disk_state_keep_run(&manager->disk, &run->run);
@@ -361,13 +361,13 @@ int manager_keep_summary(struct manager *manager, const struct ucred *peer, json
 }
 
 void manager_flush(struct manager *manager) {
-    if (!manager->collector || !manager->collector->core_count)
+    if (!manager->collector || !manager->collector->cpu_count)
         return;
     collector_flush(manager->collector);
-    follow_host(manager);
+    check_host(manager);
 }
 
-bool manager_is_settled(struct manager *manager, bool for_run) {
+bool manager_is_archived(struct manager *manager, bool for_run) {
     return archiver_await(manager->archiver, for_run ? NEED_DETAILS_FOR_RUN : NEED_DETAILS);
 }
 

@@ -10,7 +10,7 @@ struct manager;
 /* Takes over `config`, locks its store, and starts collecting unless it says to wait for runs. */
 int manager_new(struct config *config, struct manager **ret_manager, GError **error);
 
-/* Cuts windows short. Other runs must have been ended. */
+/* Ends timed runs as unfinished. Other runs must have been ended. */
 void manager_free(struct manager *manager);
 DEFINE_AUTOPTR(manager, manager_free);
 
@@ -20,8 +20,8 @@ struct store *manager_store(const struct manager *manager);
  * for the runs in progress to end. */
 int manager_reconfigure(struct manager *manager, struct config *config, GError **error);
 
-/* Starts a run of the processes that `peer` goes on to start, or a window of time. `description` holds what its client
- * says of it. */
+/* Starts a timed run, or a run of the processes that `peer` starts from now on. `description` is the client's
+ * request. */
 int manager_begin_run(struct manager *manager, const struct ucred *peer, json_object *description, bool is_timed_run,
                       struct active_run **ret_run, GError **error);
 
@@ -32,28 +32,28 @@ int manager_begin_import(struct manager *manager, const struct ucred *peer, json
 /* Puts the rest of a run in the store, and frees it, also on failure. `finished` is false if its client vanished. */
 int manager_end_run(struct manager *manager, struct active_run *run, bool finished, GError **error);
 
-/* Those in progress, oldest first, as struct active_run. */
+/* The runs in progress, oldest first, as struct active_run. */
 const GPtrArray *manager_runs(const struct manager *manager);
 
 int manager_keep_summary(struct manager *manager, const struct ucred *peer, json_object *request, GError **error);
 
-/* Stores the client's account of one measured execution of the command. */
+/* Stores an iteration that the client reports. */
 int manager_add_iteration(struct manager *manager, struct active_run *run, json_object *iteration, GError **error);
 
-/* Stores the watchpoint hits of a request. At most one is taken in 2 ms. */
+/* Stores the watchpoint hits of a request. A run may send one request per 2 ms. */
 int manager_add_watchpoint_hits(struct manager *manager, struct active_run *run, json_object *request, GError **error);
 
-/* Puts all that has happened in the store's rings. */
+/* Writes all events up to now to the store. */
 void manager_flush(struct manager *manager);
 
-/* Whether the objects that the rings need have been archived; with `for_run`, leaving out details that no run needs. */
-bool manager_is_settled(struct manager *manager, bool for_run);
+/* Whether the objects that the rings refer to are archived. `for_run` ignores debug info and code that no run needs. */
+bool manager_is_archived(struct manager *manager, bool for_run);
 
-/* If there is no run: applies settings that have waited for that, and stops collecting if the mode allows it. */
-void manager_rest(struct manager *manager);
+/* If no run is in progress, applies a pending config, and stops collecting if the mode is `runs`. */
+void manager_handle_no_runs(struct manager *manager);
 
-/* Adds the daemon's own view to a status reply. */
+/* Adds the daemon's state to a status reply. */
 void manager_describe(struct manager *manager, json_object *reply);
 
-/* Adds the part of that which is about failed writes. */
+/* Adds only the state of failed writes. */
 void manager_describe_disk(struct manager *manager, json_object *reply);

@@ -4,14 +4,15 @@
 #include "daemon/common/log.h"
 #include "daemon/runs/timed_run.h"
 
-/* How long a reply waits for the archive. Past that, names are worth less than getting on. */
-#define SETTLE_WAIT_NS (20 * NS_PER_S)
+/* How long a reply waits for the archiver. After that, the client continues even if symbols are missing. */
+#define ARCHIVE_WAIT_NS (20 * NS_PER_S)
 #define BEGIN_WAIT_NS (500 * NS_PER_MS)
 
 struct request_type {
     const char *name;
     int (*handle)(struct session *session, json_object *request, json_object *reply, GError **error);
-    int64_t settle_wait_ns;
+    int64_t archive_wait_ns;
+    bool needs_run;
 };
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT];
@@ -28,22 +29,16 @@ static int handle_begin(struct session *session, json_object *request, json_obje
 
 static int handle_iteration(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!session->run)
-        return error_set(error, ESRCH, "this connection has no run");
     return manager_add_iteration(session->control->manager, session->run, request, error);
 }
 
 static int handle_watch(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!session->run)
-        return error_set(error, ESRCH, "this connection has no run");
     return manager_add_watchpoint_hits(session->control->manager, session->run, request, error);
 }
 
 static int handle_end(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply;
-    if (!session->run)
-        return error_set(error, ESRCH, "this connection has no run");
     if (doc_int(request, "warmup_exit_code"))
         doc_set_int(session->run->run.doc, "warmup_exit_code", doc_int(request, "warmup_exit_code"));
     return manager_end_run(session->control->manager, g_steal_pointer(&session->run), !doc_bool(request, "cut_short"),
@@ -54,7 +49,7 @@ static int handle_start(struct session *session, json_object *request, json_obje
     if (session->control->is_private && !doc_bool(request, "attended"))
         return error_set(
             error, ENOTSUP,
-            "'start' needs ringsided or --wait, and the daemon of this store is only that of a 'ringside run'");
+            "'start' needs ringsided or --wait, and this store has only the private daemon of a 'ringside run'");
     session->has_had_run = true;
     struct active_run *run = NULL;
     int r = manager_begin_run(session->control->manager, &session->peer, request, true, &run, error);
@@ -99,7 +94,7 @@ static int handle_import(struct session *session, json_object *request, json_obj
     return manager_begin_import(session->control->manager, &session->peer, request, &session->receiver, error);
 }
 
-static int handle_piece(struct session *session, json_object *request, json_object *reply, GError **error) {
+static int handle_import_data(struct session *session, json_object *request, json_object *reply, GError **error) {
     if (!session->receiver)
         return error_set(error, ESRCH, "this connection has no import");
     size_t size = (size_t)json_object_get_string_len(doc_get(request, "bytes"));
@@ -118,7 +113,7 @@ static int handle_flush(struct session *session, json_object *request, json_obje
     return 0;
 }
 
-static int handle_tally(struct session *session, json_object *request, json_object *reply, GError **error) {
+static int handle_remote_sizes(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)reply, (void)error;
     message_sizes_merge(session->control->remote_sizes, doc_get(request, "sizes"));
     return 0;
@@ -137,18 +132,18 @@ static int handle_status(struct session *session, json_object *request, json_obj
 
 static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"begin", handle_begin, BEGIN_WAIT_NS},
-    {"iteration", handle_iteration, 0},
-    {"end", handle_end, SETTLE_WAIT_NS},
-    {"flush", handle_flush, SETTLE_WAIT_NS},
+    {"iteration", handle_iteration, 0, .needs_run = true},
+    {"end", handle_end, ARCHIVE_WAIT_NS, .needs_run = true},
+    {"flush", handle_flush, ARCHIVE_WAIT_NS},
     {"status", handle_status, 0},
     {"import", handle_import, 0},
-    {"piece", handle_piece, 0},
-    {"watch", handle_watch, 0},
+    {"piece", handle_import_data, 0},
+    {"watch", handle_watch, 0, .needs_run = true},
     {"start", handle_start, BEGIN_WAIT_NS},
-    {"stop", handle_stop, SETTLE_WAIT_NS},
+    {"stop", handle_stop, ARCHIVE_WAIT_NS},
     {"mark", handle_mark, 0},
     {"summary", handle_summary, 0},
-    {"tally", handle_tally, 0},
+    {"tally", handle_remote_sizes, 0},
 };
 
 int session_request(struct session *session, json_object *request, size_t size, json_object *reply,
@@ -158,9 +153,11 @@ int session_request(struct session *session, json_object *request, size_t size, 
     for (size_t i = 0; i < REQUEST_TYPE_COUNT; i++) {
         if (doc_is(request, "type", request_types[i].name)) {
             running_stats_add(&session->control->request_sizes[i], size);
+            if (request_types[i].needs_run && !session->run)
+                return error_set(error, ESRCH, "this connection has no run");
             int r = request_types[i].handle(session, request, reply, error);
             if (r >= 0)
-                *ret_wait_ns = request_types[i].settle_wait_ns;
+                *ret_wait_ns = request_types[i].archive_wait_ns;
             return r;
         }
     }

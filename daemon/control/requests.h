@@ -1,4 +1,4 @@
-/* What the control socket's requests do. docs/format.md lists them. */
+/* Handlers of the control socket's requests, which docs/internals/format.md lists. */
 #pragma once
 
 #include "base/running_stats.h"
@@ -9,14 +9,14 @@ enum {
     REQUEST_TYPE_COUNT = 13
 };
 
-/* What the requests of all connections share. */
+/* State shared by all connections. */
 struct control_state {
     struct manager *manager;
-    bool is_private; /* the daemon leaves with its last client */
+    bool is_private; /* the daemon exits when its last client leaves */
     struct running_stats request_sizes[REQUEST_TYPE_COUNT], reply_sizes, remote_sizes[MESSAGE_TYPE_COUNT];
 };
 
-/* What one connection has begun. */
+/* The state of one connection. */
 struct session {
     struct control_state *control;
     struct ucred peer;
@@ -25,9 +25,9 @@ struct session {
     bool has_had_run;
 };
 
-/* Carries out a request that came in `size` bytes. Its reply is to wait for the archive for at most `ret_wait_ns`. */
+/* Handles a request of `size` encoded bytes. The reply should wait for the archiver for at most `ret_wait_ns`. */
 int session_request(struct session *session, json_object *request, size_t size, json_object *reply,
                     int64_t *ret_wait_ns, GError **error);
 
-/* Cuts its run short, and drops its import. */
+/* Ends the session's run as unfinished, and drops its import. */
 void session_clear(struct session *session);

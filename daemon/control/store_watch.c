@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "daemon/common/log.h"
 
-/* Whoever is deleting the store gets so long to finish. */
+/* The delay lets whoever is deleting the store finish. */
 enum {
     CHECK_DELAY_MS = 300
 };

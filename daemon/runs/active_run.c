@@ -18,12 +18,12 @@ uint64_t active_run_rate(const struct config *config, json_object *description) 
     return wanted_hz ? MIN(wanted_hz, config->max_freq_hz) : MAX(config->run_freq_hz, config->freq_hz);
 }
 
-struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
+struct active_run *active_run_new(struct run initial, const struct config *config, const struct ucred *peer,
                                   json_object *description) {
     uint64_t wanted_hz = (uint64_t)MAX(doc_int(description, "freq_hz"), 0);
     struct active_run *run = g_new(struct active_run, 1);
     *run = (struct active_run){
-        .run = stamp,
+        .run = initial,
         .freq_hz = active_run_rate(config, description),
         .counters = (uint8_t)CLAMP(doc_int(description, "counters"), 0, UINT8_MAX),
         .cpus = affinity_of(peer->pid),
@@ -56,7 +56,7 @@ static size_t encoded_size(json_object *doc) {
     return encoded.size;
 }
 
-/* Marks that do not fit cost the run nothing else. */
+/* Marks over the size limit are counted as lost. The rest of the iteration is kept. */
 static void keep_marks(struct active_run *run, json_object *marks, json_object *kept) {
     size_t size = encoded_size(marks);
     if (run->marks_size + size <= MARKS_SIZE_MAX) {
@@ -84,7 +84,7 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
                  encoded_size(doc_get(iteration, "scores"));
     if (doc_length(iterations) >= RUN_ITERATIONS_MAX || run->size > RUN_SIZE_MAX)
         return error_set(error, E2BIG, "a run holds at most %d iterations, in 1 MiB", RUN_ITERATIONS_MAX);
-    /* The client's clock is closer to the command, but it cannot claim time from outside its run. */
+    /* The client's timestamps are more exact than ours, but are clamped to its run. */
     int64_t now_ns = clock_now_ns(), earliest_ns = run->run.start_ns;
     int64_t start_ns = CLAMP(doc_int(iteration, "start_ns"), earliest_ns, now_ns);
     json_object *kept = doc_append_map(iterations);
@@ -123,14 +123,14 @@ void active_run_store_iterations(struct active_run *run, struct retention *reten
 
 static void note_cpus(struct active_run *run, const struct collector *collector) {
     g_autoptr(idset) cpus = idset_new();
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (core->recorded)
-            idset_add(cpus, core->cpu);
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        if (cpu->recorded)
+            idset_add(cpus, cpu->cpu);
     g_autofree char *list = idset_format(cpus);
     doc_set_string(run->run.doc, "recorded_cpus", list);
 }
 
-void active_run_note_reach(struct active_run *run, const struct collector *collector) {
+void active_run_note_recording_mode(struct active_run *run, const struct collector *collector) {
     const struct per_process_events *per_process = collector->per_process;
     note_cpus(run, collector);
     if (!per_process && !collector->has_switch_records)
@@ -152,7 +152,7 @@ void active_run_note_reach(struct active_run *run, const struct collector *colle
         json_object_new_string("without wake-ups, the wait for a core after one counts as blocked time"));
 }
 
-void active_run_note_shortcomings(struct active_run *run, json_object *checks) {
+void active_run_note_failed_checks(struct active_run *run, json_object *checks) {
     json_object *notes = doc_get(run->run.doc, "notes");
     json_object_object_foreach (checks, name, check) {
         g_autofree char *note =
@@ -162,7 +162,7 @@ void active_run_note_shortcomings(struct active_run *run, json_object *checks) {
     }
 }
 
-bool run_obeys(const struct run *run, const struct ucred *peer) {
+bool run_allows_peer(const struct run *run, const struct ucred *peer) {
     return peer->uid == 0 || peer->uid == doc_int(run->doc, "uid");
 }
 
@@ -172,11 +172,11 @@ int run_keep_summary(const struct store *store, struct retention *retention, con
     uint32_t id = (uint32_t)doc_int(request, "run");
     if (run_read(store, id, &run) != 0 || !run->end_ns)
         return error_set(error, ESRCH, "no run %u has ended", id);
-    if (!run_obeys(run, peer))
+    if (!run_allows_peer(run, peer))
         return error_set(error, EPERM, "run %u is another user's", id);
     if (encoded_size(doc_get(request, "summary")) > SUMMARY_SIZE_MAX)
         return error_set(error, E2BIG, "a summary has at most %d bytes", SUMMARY_SIZE_MAX);
-    /* A later one may be of rings that have aged. */
+    /* Keep the first summary: a later one may have been computed after data was evicted. */
     if (doc_get(run->doc, "summary"))
         return 0;
     DOC_SHARE_PRESENT(run->doc, request, "summary");

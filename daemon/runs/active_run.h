@@ -12,7 +12,7 @@ struct active_run {
     struct run run;
     uint64_t freq_hz;
     uint8_t counters;   /* the hardware events that its client counts */
-    struct idset *cpus; /* those that it may use, and those that it has been seen on */
+    struct idset *cpus; /* its affinity, plus the CPUs that it was sampled on */
     size_t size, marks_size, scores_size;
     size_t stored_iterations; /* in its file */
     int64_t watched_ns;
@@ -22,30 +22,30 @@ struct active_run {
 /* The sample rate that a run is granted. */
 uint64_t active_run_rate(const struct config *config, json_object *description);
 
-/* `stamp` has the run's id and clock; `description` is what the client says of it. */
-struct active_run *active_run_new(struct run stamp, const struct config *config, const struct ucred *peer,
+/* `initial` has the run's id and clock. `description` is the client's request. */
+struct active_run *active_run_new(struct run initial, const struct config *config, const struct ucred *peer,
                                   json_object *description);
 void active_run_free(struct active_run *run);
 
-/* Adds the client's account of one measured execution of the command. */
+/* Adds an iteration that the client reports. */
 int active_run_add_iteration(struct active_run *run, json_object *iteration, GError **error);
 
-/* Ends the last iteration when its command did, at `end_ns`, if the client noticed that only later. 0 changes nothing.
- */
+/* Moves the last iteration's end back to `end_ns`, when its command exited, if the client noticed that late. An
+ * `end_ns` of 0 changes nothing. */
 void active_run_correct_end(struct active_run *run, int64_t end_ns);
 
-/* Brings its file up to date, as far as the disk allows. */
+/* Writes the iterations that the run's file lacks, if the disk allows. */
 void active_run_store_iterations(struct active_run *run, struct retention *retention);
 
-/* Keeps what a collector without privileges cannot see. */
-void active_run_note_reach(struct active_run *run, const struct collector *collector);
+/* Notes the recorded CPUs, and what could not be measured for lack of privileges or BPF. */
+void active_run_note_recording_mode(struct active_run *run, const struct collector *collector);
 
-/* Keeps the checks that are not ok, for the run's queries to repeat. */
-void active_run_note_shortcomings(struct active_run *run, json_object *checks);
+/* Adds the failed checks to the run's notes, which its queries print. */
+void active_run_note_failed_checks(struct active_run *run, json_object *checks);
 
-/* Adds the summary of a request to the file of a run of `peer` that has ended. */
+/* Adds a request's summary to the file of an ended run, which `peer` must own. */
 int run_keep_summary(const struct store *store, struct retention *retention, const struct ucred *peer,
                      json_object *request, GError **error);
 
 /* Whether `peer` is the run's user, or root. */
-bool run_obeys(const struct run *run, const struct ucred *peer);
+bool run_allows_peer(const struct run *run, const struct ucred *peer);

@@ -108,7 +108,7 @@ int timed_run_find(const GPtrArray *runs, const struct ucred *peer, const char *
         if (g_str_equal(wanted, "last") ? doc_int(run->run.doc, "uid") != peer->uid
                                         : !g_str_equal(wanted, id) && !g_str_equal(wanted, name))
             continue;
-        if (!run_obeys(&run->run, peer))
+        if (!run_allows_peer(&run->run, peer))
             return error_set(error, EPERM, "run %s (%s) is another user's", id, name);
         *ret_run = run;
         return 0;

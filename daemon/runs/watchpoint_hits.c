@@ -24,10 +24,10 @@ static void store_hit(struct collector *collector, uint32_t run, const struct ev
     record.time_ns = collector->drained_ns;
     record.sample.period = (uint64_t)CLAMP(doc_int(hit, "count"), 1, COUNT_MAX);
     double span_ns = (double)CLAMP(doc_int(hit, "span_ns"), 1, NS_PER_S);
-    struct sampler_config role = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (core->cpu == record.cpu && core->rings[RING_SAMPLES] && task && task_in_run(&task->info, run))
-            sample_store(&collector->sampling, &role, task, &record, core->rings[RING_SAMPLES]);
+    struct sampler_config config = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        if (cpu->cpu == record.cpu && cpu->rings[RING_SAMPLES] && task && task_in_run(&task->info, run))
+            sample_store(&collector->sampling, &config, task, &record, cpu->rings[RING_SAMPLES]);
 }
 
 int watchpoint_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error) {

@@ -1,5 +1,5 @@
-/* Takes in the watchpoint hits that a run's client has collected. They are untrusted, and concern only its own tasks.
- */
+/* Stores the watchpoint hits that a run's client has collected. They are untrusted, so only those of the run's own
+ * tasks are accepted. */
 #pragma once
 
 #include "daemon/collect/source.h"
@@ -8,5 +8,5 @@ enum {
     WATCHPOINT_HITS_MAX = 256 /* in one request */
 };
 
-/* Stores each hit of the list as a sample of the present moment. */
+/* Stores each hit of the list as a sample with the current time. */
 int watchpoint_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error);

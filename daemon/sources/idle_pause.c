@@ -3,9 +3,9 @@
 #include <glib.h>
 
 bool idle_pause_decide(struct idle_pause *idle_pause, int64_t now_ns, int64_t busy_ns, bool needed) {
-    bool stirred = needed || !idle_pause->quiet_since_ns || busy_ns - idle_pause->quiet_busy_ns > IDLE_PAUSE_BUSY_NS;
-    if (stirred || now_ns - idle_pause->quiet_since_ns >= IDLE_PAUSE_QUIET_NS) {
-        idle_pause->paused = !stirred;
+    bool is_active = needed || !idle_pause->quiet_since_ns || busy_ns - idle_pause->quiet_busy_ns > IDLE_PAUSE_BUSY_NS;
+    if (is_active || now_ns - idle_pause->quiet_since_ns >= IDLE_PAUSE_QUIET_NS) {
+        idle_pause->paused = !is_active;
         idle_pause->quiet_since_ns = now_ns;
         idle_pause->quiet_busy_ns = busy_ns;
     }

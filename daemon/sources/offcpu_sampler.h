@@ -6,11 +6,11 @@
 
 struct offcpu_sampler;
 
-/* Opens a ring for each recorded core, and puts it in the BPF map `map_fd`. A core whose ring fails goes without. */
+/* Opens a ring for each recorded CPU, and puts it in the BPF map `map_fd`. A CPU whose ring fails is skipped. */
 struct offcpu_sampler *offcpu_sampler_new(struct collector *collector, int map_fd);
 
 /* The caller has taken the streams out of the merge. */
-void offcpu_sampler_free(struct offcpu_sampler *stacks);
+void offcpu_sampler_free(struct offcpu_sampler *sampler);
 
-/* The least mean time between two samples on a core. */
-uint32_t offcpu_sampler_interval_ns(const struct cpu_state *core);
+/* The minimum mean time between two samples on a CPU. */
+uint32_t offcpu_sampler_interval_ns(const struct cpu_state *cpu);

@@ -1,12 +1,12 @@
 #include "daemon/sources/sample_weight.h"
 
 enum {
-    SLOWDOWN_MAX = 32, /* no clock falls this far, so the scheduler's events must be missing */
+    SLOWDOWN_MAX = 32, /* no clock slows this much, so scheduler events must be missing */
     AVERAGED = 16,
-    STEPS = 256 /* of the nominal weight. Few values compress well */
+    STEPS = 256 /* quantization of the nominal weight: few distinct values compress well */
 };
 
-/* On a core that polls while idle, the busy time since the last sample depends on where in a burst of work this one
+/* On a CPU that polls while idle, the busy time since the last sample depends on where in a burst of work this one
  * fell. So across idle time, only its average is used. */
 int64_t sample_weight_next(struct sample_weight *weight, int64_t time_ns, int64_t busy_ns) {
     int64_t ns = busy_ns - weight->busy_ns, idle_ns = time_ns - weight->time_ns - ns,

@@ -1,5 +1,5 @@
 /* The CPU time that a sample of cycles stands for. Cycles come at a rate that turbo and power limits change, so it is
- * the time for which the core ran tasks since its previous sample. */
+ * the time for which the CPU ran tasks since its previous sample. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,5 +11,5 @@ struct sample_weight {
     bool follows_sample;             /* to be cleared where samples are missing */
 };
 
-/* For a sample of a task. `busy_ns` is how long the core has run tasks in all. */
+/* The weight of a sample of a task. `busy_ns` is the total time for which the CPU has run tasks. */
 int64_t sample_weight_next(struct sample_weight *weight, int64_t time_ns, int64_t busy_ns);

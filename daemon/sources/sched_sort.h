@@ -1,5 +1,5 @@
-/* Takes the events out of the rings that the scheduler's BPF programs write, and puts them in time order. It sorts a
- * slice of time at once, which costs the same for each event however many cores there are. */
+/* Takes the events out of the scheduler's BPF rings, and puts them in time order. It radix-sorts a batch at a time, so
+ * the cost per event does not depend on the number of CPUs. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,17 +14,17 @@ struct sched_rings {
     uint32_t slots; /* for each CPU; a power of two */
 };
 
-/* A type of our own. It is a copy of a SYNC that reports a loss, placed right after the last event that was kept. */
+/* Not written by BPF: a copy of a SYNC that reports a loss, placed right after the last event before the loss. */
 enum {
     SCHED_EVENT_LOSS = SCHED_FLAG - 1
 };
 
 struct sched_place {
-    uint32_t offset_ns; /* from the start of the slice */
+    uint32_t offset_ns; /* from the start of the batch */
     uint16_t core, event;
 };
 
-/* Events of all cores. Those of one core keep their order, whatever their times. */
+/* The events of all CPUs in an interval. Those of one CPU keep their order, whatever their times. */
 struct sched_slice {
     int64_t start_ns; /* with no events, the time of the next; INT64_MAX if there is none yet */
     unsigned count;
@@ -35,8 +35,8 @@ struct sched_slice {
 
 struct sched_sort;
 
-struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cores, unsigned core_count);
-void sched_sort_free(struct sched_sort *order);
+struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cpus, unsigned cpu_count);
+void sched_sort_free(struct sched_sort *sorter);
 
 /* The earliest events, none later than `horizon_ns`. They are valid until the next call. */
-struct sched_slice sched_sort_take(struct sched_sort *order, int64_t horizon_ns);
+struct sched_slice sched_sort_take(struct sched_sort *sorter, int64_t horizon_ns);

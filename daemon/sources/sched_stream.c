@@ -11,11 +11,11 @@ enum {
 
 struct sched_stream {
     struct stream stream;
-    struct sched_stream_args setting;
-    struct sched_sort *order;
-    struct sched_slice slice;
-    unsigned handled; /* of the slice */
-    int64_t *last_ns; /* of each core's last event */
+    struct sched_stream_args args;
+    struct sched_sort *sorter;
+    struct sched_slice batch;
+    unsigned handled; /* events of the batch */
+    int64_t *last_ns; /* of each CPU's last event */
     GHashTable *interrupt_names;
 };
 
@@ -34,12 +34,12 @@ static enum task_state state_of(uint32_t kernel_state, bool voluntary) {
     return kernel_state & KERNEL_STATE_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE : STATE_SLEEPING;
 }
 
-static void handle_waking(struct sched_tracker *schedule, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
+static void handle_waking(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
                           uint32_t other, bool is_new) {
     struct waker waker = {.cpu = cpu};
     uint32_t waker_tid = other == SCHED_ID_HIDDEN ? 0 : other;
     if (context == CONTEXT_TASK) {
-        waker.kind = other ? WAKER_TASK : WAKER_INTERRUPT; /* the idle task wakes nobody of its own accord */
+        waker.kind = other ? WAKER_TASK : WAKER_INTERRUPT; /* the idle task wakes others only from an interrupt */
     } else if (context >= CONTEXT_SOFTIRQ) {
         waker.kind = WAKER_SOFTIRQ;
         waker.number = context - CONTEXT_SOFTIRQ;
@@ -48,84 +48,83 @@ static void handle_waking(struct sched_tracker *schedule, uint32_t cpu, int64_t 
         waker.number = other;
         waker_tid = 0;
     }
-    sched_tracker_wake(schedule, time_ns, tid, waker, waker_tid, is_new);
+    sched_tracker_wake(tracker, time_ns, tid, waker, waker_tid, is_new);
 }
 
-static void handle_interrupt(const struct sched_stream *stream, const struct cpu_state *core, int64_t time_ns,
+static void handle_interrupt(const struct sched_stream *stream, const struct cpu_state *cpu, int64_t time_ns,
                              uint32_t length_us, uint32_t context, uint32_t number) {
     struct record record = interrupt_record(stream->interrupt_names, context, number);
     record.time_ns = time_ns;
     record.duration_ns = length_us * NS_PER_US;
-    if (core->rings[RING_SCHED])
-        ring_writer_add(core->rings[RING_SCHED], &record);
+    if (cpu->rings[RING_SCHED])
+        ring_writer_add(cpu->rings[RING_SCHED], &record);
 }
 
-static void handle(struct sched_stream *stream, unsigned core_index, const struct sched_event *event) {
-    const struct cpu_state *core = &stream->setting.cores[core_index];
-    struct sched_tracker *schedule = stream->setting.schedule;
-    struct task_table *tasks = stream->setting.tasks;
+static void handle(struct sched_stream *stream, unsigned cpu_index, const struct sched_event *event) {
+    const struct cpu_state *cpu = &stream->args.cores[cpu_index];
+    struct sched_tracker *tracker = stream->args.schedule;
+    struct task_table *tasks = stream->args.tasks;
     int64_t time_ns = (int64_t)event->time_ns;
     uint32_t tid = event->task & SCHED_ID_MASK, other = event->other & SCHED_ID_MASK;
     uint32_t type = event->task >> SCHED_ID_BITS, detail = event->other >> SCHED_ID_BITS;
     bool flag = type & SCHED_FLAG;
     switch (type & ~(uint32_t)SCHED_FLAG) {
     case SCHED_EVENT_SWITCH:
-        sched_tracker_switch(schedule, core->cpu, time_ns,
+        sched_tracker_switch(tracker, cpu->cpu, time_ns,
                              (struct switch_event){tid, other, state_of(detail, flag), flag});
         break;
     case SCHED_EVENT_WAKING:
-        handle_waking(schedule, core->cpu, time_ns, tid, detail, other, flag);
+        handle_waking(tracker, cpu->cpu, time_ns, tid, detail, other, flag);
         break;
     case SCHED_EVENT_MIGRATE:
-        (flag ? sched_tracker_place : sched_tracker_migrate)(schedule, time_ns, tid, other);
+        (flag ? sched_tracker_place : sched_tracker_migrate)(tracker, time_ns, tid, other);
         break;
     case SCHED_EVENT_UNSEEN:
-        sched_tracker_switch(schedule, core->cpu, time_ns,
-                             (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
+        sched_tracker_switch(tracker, cpu->cpu, time_ns, (struct switch_event){TASK_HIDDEN, tid, STATE_UNSEEN, false});
         break;
     case SCHED_EVENT_INTERRUPT:
-        handle_interrupt(stream, core, time_ns, tid, detail, other);
+        handle_interrupt(stream, cpu, time_ns, tid, detail, other);
         break;
     case SCHED_EVENT_CGROUP:
         if (tid && !(tid & SCHED_ID_HIDDEN))
             task_table_refresh_cgroups(tasks, task_table_get(tasks, tid, time_ns), flag, time_ns);
         break;
     case SCHED_EVENT_LOSS:
-        sched_tracker_lose(schedule, core->cpu, event->other, stream->last_ns[core_index], time_ns);
+        sched_tracker_lose(tracker, cpu->cpu, event->other, stream->last_ns[cpu_index], time_ns);
         return;
     default:
-        sched_tracker_resume(schedule, core->cpu, time_ns, tid);
+        sched_tracker_resume(tracker, cpu->cpu, time_ns, tid);
     }
-    stream->last_ns[core_index] = time_ns;
+    stream->last_ns[cpu_index] = time_ns;
 }
 
 static int64_t advance(struct stream *base, int64_t until_ns) {
     struct sched_stream *stream = (struct sched_stream *)base;
-    const struct sched_slice *slice = &stream->slice;
+    const struct sched_slice *batch = &stream->batch;
     do {
-        for (; stream->handled < slice->count; stream->handled++) {
-            struct sched_place place = slice->places[stream->handled];
-            if (slice->start_ns + place.offset_ns > until_ns)
-                return slice->start_ns + place.offset_ns;
-            struct sched_place ahead = slice->places[MIN(stream->handled + PREFETCH_DISTANCE, slice->count - 1)];
-            task_table_prefetch(stream->setting.tasks, slice->events[ahead.event].task & SCHED_ID_MASK);
-            task_table_prefetch(stream->setting.tasks, slice->events[ahead.event].other & SCHED_ID_MASK);
-            handle(stream, place.core, &slice->events[place.event]);
+        for (; stream->handled < batch->count; stream->handled++) {
+            struct sched_place place = batch->places[stream->handled];
+            if (batch->start_ns + place.offset_ns > until_ns)
+                return batch->start_ns + place.offset_ns;
+            struct sched_place ahead = batch->places[MIN(stream->handled + PREFETCH_DISTANCE, batch->count - 1)];
+            task_table_prefetch(stream->args.tasks, batch->events[ahead.event].task & SCHED_ID_MASK);
+            task_table_prefetch(stream->args.tasks, batch->events[ahead.event].other & SCHED_ID_MASK);
+            handle(stream, place.core, &batch->events[place.event]);
         }
-        stream->slice = sched_sort_take(stream->order, *stream->setting.horizon_ns);
+        stream->batch = sched_sort_take(stream->sorter, *stream->args.horizon_ns);
         stream->handled = 0;
-        *stream->setting.hurry |= slice->is_filling;
-    } while (slice->count);
-    return slice->start_ns;
+        *stream->args.hurry |= batch->is_filling;
+    } while (batch->count);
+    return batch->start_ns;
 }
 
-struct stream *sched_stream_new(struct sched_stream_args setting) {
+struct stream *sched_stream_new(struct sched_stream_args args) {
     struct sched_stream *stream = g_new(struct sched_stream, 1);
     *stream = (struct sched_stream){
         .stream.advance = advance,
-        .setting = setting,
-        .order = sched_sort_new(setting.rings, setting.cores, setting.core_count),
-        .last_ns = g_new0(int64_t, setting.core_count),
+        .args = args,
+        .sorter = sched_sort_new(args.rings, args.cores, args.core_count),
+        .last_ns = g_new0(int64_t, args.core_count),
         .interrupt_names = interrupt_names_new(),
     };
     return &stream->stream;
@@ -135,7 +134,7 @@ void sched_stream_free(struct stream *base) {
     struct sched_stream *stream = (struct sched_stream *)base;
     if (!stream)
         return;
-    sched_sort_free(stream->order);
+    sched_sort_free(stream->sorter);
     g_hash_table_unref(stream->interrupt_names);
     g_free(stream->last_ns);
     g_free(stream);

@@ -1,20 +1,20 @@
-/* The events of the scheduler's BPF programs on all cores, as one stream that feeds a schedule. */
+/* The events of the scheduler's BPF programs on all CPUs, as one stream that feeds a sched_tracker. */
 #pragma once
 
 #include "daemon/collect/stream.h"
 #include "daemon/sources/sched_sort.h"
 #include "track/sched_tracker.h"
 
-/* What the stream works with. All of it must outlive the stream. */
+/* Everything here must outlive the stream. */
 struct sched_stream_args {
     struct sched_rings rings;
     struct task_table *tasks;
     struct sched_tracker *schedule;
     const struct cpu_state *cores;
     unsigned core_count;
-    const int64_t *horizon_ns; /* no core will add an event from before this; the stream is advanced no further */
+    const int64_t *horizon_ns; /* no CPU will add an event from before this; the stream is advanced no further */
     bool *hurry;               /* set when a ring is filling fast */
 };
 
-struct stream *sched_stream_new(struct sched_stream_args setting);
+struct stream *sched_stream_new(struct sched_stream_args args);
 void sched_stream_free(struct stream *base);

@@ -1,4 +1,4 @@
-/* CPU samples with their stacks, and the timer method's evidence of contention. */
+/* CPU samples with their stacks, and the samples for the timer method of finding contention. */
 #include <inttypes.h>
 
 #include "base/fd.h"
@@ -11,76 +11,75 @@
 #include "format/dictionary_entry.h"
 #include "perf/cycles_probe.h"
 #include "perf/hybrid_pmu.h"
-#include "track/sample.h"
 
 /* A ring must last 200 ms. Where memory allows it lasts 400 to 800 ms, since the first samples in a large binary keep
  * the daemon reading from the disk. */
 enum {
     RING_PERCENT = 60,
     PMU_RING_PERCENT = 45, /* leaves room for the timer's ring and those of memory events */
-    EVIDENCE_RING_PERCENT = 7,
+    CONTENTION_RING_PERCENT = 7,
     RING_FILLS_PER_SECOND = 5,
     RING_WANTED_MS = 800,
     WAKE_AFTER_MS = 125,
     PER_PROCESS_FILLS_PER_SECOND = 10, /* where locked memory is scarce, 50 ms will have to do */
     SAMPLE_OVERHEAD_BYTES = 512,
-    EVIDENCE_STACK_BYTES = 1024,
+    CONTENTION_STACK_BYTES = 1024,
     LARGEST_STACK_BYTES = UINT16_MAX
 };
 
-/* More of the stack is copied once so many samples have needed it, if they are one in so many. That is tried without
- * again after a while. */
+/* The stack copy grows once at least 8 samples, and one in 20 of the last 1000 or so, were truncated. The smaller copy
+ * is tried again after LARGER_COPY_NS. */
 enum {
-    SHORT_COPIES_NEEDED = 8,
-    SHORT_COPIES_ONE_IN = 20,
-    SHORT_COPIES_AMONG = 1000
+    TRUNCATED_MIN = 8,
+    TRUNCATED_ONE_IN = 20,
+    TRUNCATED_AMONG = 1000
 };
 #define LARGER_COPY_NS (60 * NS_PER_S)
 
-/* One event on one core at one rate and size of stack. A change makes a new one, with a ring to match. */
-struct sampler {
+/* One event on one CPU, at one rate and stack size. A change replaces the sampler and its ring. */
+struct cpu_sampler {
     struct perf_stream stream;
     struct samples *source;
-    struct cpu_state *core;
-    struct sampler_config role;
+    struct cpu_state *cpu;
+    struct sampler_config config;
     uint64_t wanted_hz, rate_hz;
-    const char *remedy; /* if that is lower */
+    const char *remedy; /* if rate_hz is below wanted_hz */
     int64_t stopped_ns; /* 0 until it has been replaced */
     int64_t throttled_ns;
-    struct sampler_config usual_role; /* for when the core does not yield its PMU */
+    struct sampler_config normal_config; /* for when the CPU does not yield its PMU */
     uint64_t period;
     struct sample_weight weight; /* of cycles */
     bool has_failed_replacement;
     uint32_t stack_bytes;
-    unsigned samples, short_copies; /* of late */
+    unsigned samples, truncated; /* recent counts */
 };
 
 struct samples {
     struct collector *collector;
     struct event_info cycles, clock;
-    struct sampler_config roles[2], yielding_role;
-    unsigned role_count;
+    struct sampler_config configs[2], yielding_config;
+    unsigned config_count;
     GPtrArray *samplers;
     int64_t larger_copy_until_ns;
     bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
 };
 
-static bool is_by_cycles(const struct sampler *sampler) {
-    return sampler->role.event == &sampler->source->cycles;
+static bool is_by_cycles(const struct cpu_sampler *sampler) {
+    return sampler->config.event == &sampler->source->cycles;
 }
 
-static struct task *sampled_task(const struct sampler *sampler, const struct perf_record *record) {
+static struct task *sampled_task(const struct cpu_sampler *sampler, const struct perf_record *record) {
     /* perf has no id for a task outside our PID namespace, or for one that has been reaped. */
-    uint32_t tid = record->tid && record->tid < TASK_HIDDEN ? record->tid : sampler->core->running_tid;
-    bool never_idle = sampler->role.event == &sampler->source->clock;
+    uint32_t tid = record->tid && record->tid < TASK_HIDDEN ? record->tid : sampler->cpu->running_tid;
+    bool never_idle = sampler->config.event == &sampler->source->clock;
     return task_table_get(sampler->source->collector->tasks, tid ?: never_idle ? TASK_HIDDEN : 0, record->time_ns);
 }
 
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
-    struct sampler *sampler = (struct sampler *)stream;
+    struct cpu_sampler *sampler = (struct cpu_sampler *)stream;
     struct collector *collector = sampler->source->collector;
-    struct ring_writer *ring = sampler->core->rings[RING_SAMPLES];
-    if (record->type == PERF_RECORD_THROTTLE && sampler->role.profile)
+    struct ring_writer *ring = sampler->cpu->rings[RING_SAMPLES];
+    if (record->type == PERF_RECORD_THROTTLE && sampler->config.profile)
         sampler->throttled_ns = record->time_ns;
     if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
         ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);
@@ -88,31 +87,31 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         sampler->weight.follows_sample = false;
         return;
     }
-    sampler->core->sampled_cycles += is_by_cycles(sampler) ? sampler->period : 0;
+    sampler->cpu->sampled_cycles += is_by_cycles(sampler) ? sampler->period : 0;
     struct task *task = sampled_task(sampler, record);
     if (!task)
         return;
-    struct sampler_config role = sampler->role;
+    struct sampler_config config = sampler->config;
     if (is_by_cycles(sampler))
-        role.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
-                                                        core_busy_ns(sampler->core, record->time_ns)) +
-                             0.5) /
-                            (double)sampler->period;
+        config.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
+                                                          core_busy_ns(sampler->cpu, record->time_ns)) +
+                               0.5) /
+                              (double)sampler->period;
     sampler->samples++;
-    if (sample_store(&collector->sampling, &role, task, record, ring) == UNWIND_PAST_COPY)
-        sampler->short_copies += span_left(&record->sample.stack) == sampler->stack_bytes;
+    if (sample_store(&collector->sampling, &config, task, record, ring) == UNWIND_PAST_COPY)
+        sampler->truncated += span_left(&record->sample.stack) == sampler->stack_bytes;
     if (task->info.runs[0])
-        memcpy(sampler->core->seen_runs, task->info.runs, sizeof task->info.runs);
+        memcpy(sampler->cpu->seen_runs, task->info.runs, sizeof task->info.runs);
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
-    struct sampler *sampler = (struct sampler *)stream;
+    struct cpu_sampler *sampler = (struct cpu_sampler *)stream;
     sampler->weight.follows_sample = false;
-    sampler->core->sampled_cycles += is_by_cycles(sampler) ? count * sampler->period : 0;
-    ring_writer_add_loss(sampler->core->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
+    sampler->cpu->sampled_cycles += is_by_cycles(sampler) ? count * sampler->period : 0;
+    ring_writer_add_loss(sampler->cpu->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
 }
 
-/* The kernel pauses a sampler as soon as it has had one tick's share of the limit, so this is a sample a tick less. */
+/* The kernel throttles an event that reaches its share of the limit in one tick, so stay one sample per tick below. */
 static uint64_t unthrottled_rate(uint64_t limit_hz) {
     struct timespec tick;
     if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) < 0 || tick.tv_nsec == 0)
@@ -136,11 +135,11 @@ static uint64_t limit_rate(const struct collector *collector, uint64_t wanted_hz
     return MIN(wanted_hz, MIN(kernel_hz, ring_hz));
 }
 
-/* The notice lasts for as long as its cause, whichever runs come and go. */
+/* The check fails for as long as a rate is lowered, whichever runs begin and end. */
 static void report_rate(const struct samples *source) {
-    const struct sampler *worst = NULL;
+    const struct cpu_sampler *worst = NULL;
     for (unsigned i = 0; i < source->samplers->len; i++) {
-        const struct sampler *sampler = source->samplers->pdata[i];
+        const struct cpu_sampler *sampler = source->samplers->pdata[i];
         if (!sampler->stopped_ns && sampler->rate_hz < sampler->wanted_hz &&
             (!worst || sampler->wanted_hz - sampler->rate_hz > worst->wanted_hz - worst->rate_hz))
             worst = sampler;
@@ -152,95 +151,95 @@ static void report_rate(const struct samples *source) {
         json_object_object_del(source->collector->checks, "sample rate");
 }
 
-static size_t choose_ring_size(const struct samples *source, const struct cpu_state *core,
-                               const struct sampler_config *role, uint32_t stack_bytes) {
+static size_t choose_ring_size(const struct samples *source, const struct cpu_state *cpu,
+                               const struct sampler_config *config, uint32_t stack_bytes) {
     const struct collector *collector = source->collector;
-    unsigned percent = !role->profile                  ? EVIDENCE_RING_PERCENT
-                       : role->event == &source->clock ? RING_PERCENT
-                                                       : PMU_RING_PERCENT;
-    size_t wanted = core->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) *
+    unsigned percent = !config->profile                  ? CONTENTION_RING_PERCENT
+                       : config->event == &source->clock ? RING_PERCENT
+                                                         : PMU_RING_PERCENT;
+    size_t wanted = cpu->freq_hz * (stack_bytes + SAMPLE_OVERHEAD_BYTES) *
                     (source->lacks_memory ? RING_WANTED_MS / 2 : RING_WANTED_MS) / 1000;
     return collector->per_process ? collector->per_process->sample_ring
                                   : collector_ring_size(collector, wanted, percent);
 }
 
 /* A larger copy never lowers the rate. */
-static uint32_t choose_stack_bytes(const struct samples *source, const struct cpu_state *core,
-                                   const struct sampler_config *role) {
-    const struct config *config = source->collector->config;
-    if (!role->profile)
-        return EVIDENCE_STACK_BYTES;
-    bool may_grow = !config->has_fixed_stack_size && !source->collector->per_process && !source->lacks_memory &&
+static uint32_t choose_stack_bytes(const struct samples *source, const struct cpu_state *cpu,
+                                   const struct sampler_config *config) {
+    const struct config *settings = source->collector->config;
+    if (!config->profile)
+        return CONTENTION_STACK_BYTES;
+    bool may_grow = !settings->has_fixed_stack_size && !source->collector->per_process && !source->lacks_memory &&
                     clock_now_ns() < source->larger_copy_until_ns;
-    for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > config->stack_bytes; size /= 2)
-        if (choose_ring_size(source, core, role, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
-            core->freq_hz)
+    for (uint32_t size = LARGEST_STACK_BYTES; may_grow && size > settings->stack_bytes; size /= 2)
+        if (choose_ring_size(source, cpu, config, size) / (size + SAMPLE_OVERHEAD_BYTES) * RING_FILLS_PER_SECOND >=
+            cpu->freq_hz)
             return size & ~7U;
-    return (uint32_t)config->stack_bytes & ~7U;
+    return (uint32_t)settings->stack_bytes & ~7U;
 }
 
-static const struct sampler_config *present_role(const struct samples *source, const struct cpu_state *core,
-                                                 const struct sampler_config *usual_role) {
-    return core->yields_pmu && usual_role->event == &source->cycles ? &source->yielding_role : usual_role;
+static const struct sampler_config *current_config(const struct samples *source, const struct cpu_state *cpu,
+                                                   const struct sampler_config *normal_config) {
+    return cpu->yields_pmu && normal_config->event == &source->cycles ? &source->yielding_config : normal_config;
 }
 
-static int add_sampler(struct samples *source, struct cpu_state *core, const struct sampler_config *usual_role,
+static int add_sampler(struct samples *source, struct cpu_state *cpu, const struct sampler_config *normal_config,
                        GError **error) {
     struct collector *collector = source->collector;
-    const struct sampler_config *role = present_role(source, core, usual_role);
-    uint32_t stack_bytes = choose_stack_bytes(source, core, role);
+    const struct sampler_config *config = current_config(source, cpu, normal_config);
+    uint32_t stack_bytes = choose_stack_bytes(source, cpu, config);
     size_t sample_size = stack_bytes + SAMPLE_OVERHEAD_BYTES;
-    bool by_clock = role->event == &source->clock;
-    size_t ring_size = choose_ring_size(source, core, role, stack_bytes);
+    bool by_clock = config->event == &source->clock;
+    size_t ring_size = choose_ring_size(source, cpu, config, stack_bytes);
     const char *remedy = NULL;
-    uint64_t rate_hz = limit_rate(collector, core->freq_hz, ring_size, sample_size, &remedy);
-    /* Two samplers of one core with one period could keep in step. */
-    double period_ns = sample_period_ns(rate_hz, role->profile ? core->cpu : core->cpu + collector->core_count);
+    uint64_t rate_hz = limit_rate(collector, cpu->freq_hz, ring_size, sample_size, &remedy);
+    /* A CPU's two samplers get different periods, to avoid lockstep. */
+    double period_ns = sample_period_ns(rate_hz, config->profile ? cpu->cpu : cpu->cpu + collector->cpu_count);
     struct perf_event_attr attr = {
         .type = by_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
         .config = by_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_HW_CPU_CYCLES,
-        .sample_period = (uint64_t)(period_ns / role->ns_per_count),
+        .sample_period = (uint64_t)(period_ns / config->ns_per_count),
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = REGISTERS_PERF_MASK,
         .sample_stack_user = stack_bytes,
         .exclude_idle = by_clock, /* PMUs ignore it or refuse it */
-        .pinned = !by_clock,      /* taking turns with counters, it would miss time, and nothing would say so */
+        .pinned = !by_clock,      /* if multiplexed, it would silently miss time */
     };
     struct perf_ring *ring = NULL;
     size_t wake_bytes = CLAMP(rate_hz * sample_size * WAKE_AFTER_MS / 1000, ring_size / 4, ring_size / 2);
-    int r = collector_open_ring(collector, attr, core->cpu, ring_size, wake_bytes, &ring, error);
+    int r = collector_open_ring(collector, attr, cpu->cpu, ring_size, wake_bytes, &ring, error);
     if (r < 0)
         return r;
-    struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){.stream = {.ring = ring, .on_record = on_record, .on_loss = on_loss},
-                                .source = source,
-                                .core = core,
-                                .role = *role,
-                                .wanted_hz = core->freq_hz,
-                                .rate_hz = rate_hz,
-                                .remedy = remedy,
-                                .usual_role = *usual_role,
-                                .period = attr.sample_period,
-                                .weight = {(int64_t)period_ns, (int64_t)period_ns},
-                                .stack_bytes = stack_bytes};
+    struct cpu_sampler *sampler = g_new(struct cpu_sampler, 1);
+    *sampler = (struct cpu_sampler){.stream = {.ring = ring, .on_record = on_record, .on_loss = on_loss},
+                                    .source = source,
+                                    .cpu = cpu,
+                                    .config = *config,
+                                    .wanted_hz = cpu->freq_hz,
+                                    .rate_hz = rate_hz,
+                                    .remedy = remedy,
+                                    .normal_config = *normal_config,
+                                    .period = attr.sample_period,
+                                    .weight = {(int64_t)period_ns, (int64_t)period_ns},
+                                    .stack_bytes = stack_bytes};
     g_ptr_array_add(source->samplers, sampler);
     perf_stream_attach(&sampler->stream, collector);
     return 0;
 }
 
 static void sampler_free(void *pointer) {
-    struct sampler *sampler = pointer;
+    struct cpu_sampler *sampler = pointer;
     g_ptr_array_remove(sampler->source->collector->streams, sampler);
     perf_stream_close(&sampler->stream);
     g_free(sampler);
 }
 
-static void replace_sampler(struct samples *source, struct sampler *old) {
-    old->wanted_hz = old->core->freq_hz;
-    int r = add_sampler(source, old->core, &old->usual_role, NULL);
+static void replace_sampler(struct samples *source, struct cpu_sampler *old) {
+    old->wanted_hz = old->cpu->freq_hz;
+    int r = add_sampler(source, old->cpu, &old->normal_config, NULL);
     if (r < 0 && !source->lacks_memory) {
         source->lacks_memory = true;
-        r = add_sampler(source, old->core, &old->usual_role, NULL);
+        r = add_sampler(source, old->cpu, &old->normal_config, NULL);
     }
     if (r < 0) {
         old->has_failed_replacement = true;
@@ -249,42 +248,43 @@ static void replace_sampler(struct samples *source, struct sampler *old) {
     }
     perf_ring_stop(old->stream.ring);
     old->stopped_ns = clock_now_ns();
-    /* The new one found the old one on the cycle counter, and took a general one or none. */
-    const struct sampler *new = source->samplers->pdata[source->samplers->len - 1];
+    /* The old event held the fixed cycle counter, so the new one got a general one or none. Reschedule it. */
+    const struct cpu_sampler *new = source->samplers->pdata[source->samplers->len - 1];
     if (is_by_cycles(new) && is_by_cycles(old)) {
         perf_ring_stop(new->stream.ring);
         perf_ring_resume(new->stream.ring);
     }
 }
 
-/* It does not go back to the smaller copy in the course of a run. */
-static bool wants_other_copy(struct samples *source, struct sampler *sampler) {
-    bool is_short = sampler->role.profile && sampler->short_copies >= SHORT_COPIES_NEEDED &&
-                    sampler->short_copies * SHORT_COPIES_ONE_IN >= sampler->samples;
-    if (is_short)
+/* Whether the size of the stack copy should change. It never shrinks during a run. */
+static bool wants_other_stack_size(struct samples *source, struct cpu_sampler *sampler) {
+    bool often_truncated = sampler->config.profile && sampler->truncated >= TRUNCATED_MIN &&
+                           sampler->truncated * TRUNCATED_ONE_IN >= sampler->samples;
+    if (often_truncated)
         source->larger_copy_until_ns = clock_now_ns() + LARGER_COPY_NS;
-    if (is_short || sampler->samples > SHORT_COPIES_AMONG)
-        sampler->samples = sampler->short_copies = 0;
-    uint32_t size = choose_stack_bytes(source, sampler->core, &sampler->role);
+    if (often_truncated || sampler->samples > TRUNCATED_AMONG)
+        sampler->samples = sampler->truncated = 0;
+    uint32_t size = choose_stack_bytes(source, sampler->cpu, &sampler->config);
     return !sampler->has_failed_replacement &&
            (size > sampler->stack_bytes
-                ? is_short
-                : size < sampler->stack_bytes && !sampler->core->stays_awake && !sampler->core->paused);
+                ? often_truncated
+                : size < sampler->stack_bytes && !sampler->cpu->stays_awake && !sampler->cpu->paused);
 }
 
-static bool is_outdated(struct samples *source, struct sampler *sampler) {
-    bool has_other_event = present_role(source, sampler->core, &sampler->usual_role)->event != sampler->role.event;
-    return wants_other_copy(source, sampler) || sampler->wanted_hz != sampler->core->freq_hz ||
+static bool is_outdated(struct samples *source, struct cpu_sampler *sampler) {
+    bool has_other_event =
+        current_config(source, sampler->cpu, &sampler->normal_config)->event != sampler->config.event;
+    return wants_other_stack_size(source, sampler) || sampler->wanted_hz != sampler->cpu->freq_hz ||
            (has_other_event && !sampler->has_failed_replacement);
 }
 
 static void maintain(void *pointer) {
     struct samples *source = pointer;
     for (unsigned i = source->samplers->len; i-- > 0;) {
-        struct sampler *sampler = source->samplers->pdata[i];
+        struct cpu_sampler *sampler = source->samplers->pdata[i];
         sampler->weight.follows_sample &= !sampler->stream.paused;
         if (!sampler->stopped_ns)
-            perf_stream_pause(&sampler->stream, sampler->core->paused);
+            perf_stream_pause(&sampler->stream, sampler->cpu->paused);
         if (sampler->stopped_ns && sampler->stopped_ns < source->collector->drained_ns)
             g_ptr_array_remove_index(source->samplers, i);
         else if (!sampler->stopped_ns && is_outdated(source, sampler))
@@ -294,29 +294,31 @@ static void maintain(void *pointer) {
 }
 
 /* A PMU's interrupt lands elsewhere than a timer's, so a host that profiles by cycles needs a second sampler. */
-static void choose_roles(struct samples *source, double cycles_per_ns) {
+static void choose_configs(struct samples *source, double cycles_per_ns) {
     bool examine = source->collector->config->contention && ACCESS_SUPPORTED;
-    source->role_count = 0;
+    source->config_count = 0;
     if (cycles_per_ns > 0)
-        source->roles[source->role_count++] = (struct sampler_config){&source->cycles, 1 / cycles_per_ns, true, false};
+        source->configs[source->config_count++] =
+            (struct sampler_config){&source->cycles, 1 / cycles_per_ns, true, false};
     if (cycles_per_ns <= 0 || examine)
-        source->roles[source->role_count++] = (struct sampler_config){&source->clock, 1, cycles_per_ns <= 0, examine};
+        source->configs[source->config_count++] =
+            (struct sampler_config){&source->clock, 1, cycles_per_ns <= 0, examine};
 }
 
-/* Each kind of core has its own PMU and its own speed. All are sampled by one event, so that their samples add up. */
-static int add_samplers(struct samples *source, const GArray *kinds, GError **error) {
+/* Each core type has its own PMU and speed. All are sampled by the same event, so that their samples add up. */
+static int add_samplers(struct samples *source, const GArray *types, GError **error) {
     g_ptr_array_set_size(source->samplers, 0);
-    for (unsigned i = 0; i < source->collector->core_count; i++) {
-        struct cpu_state *core = &source->collector->cores[i];
-        const struct core_type *kind = kinds ? core_types_find(kinds, core->cpu) : NULL;
-        if (!core->recorded)
+    for (unsigned i = 0; i < source->collector->cpu_count; i++) {
+        struct cpu_state *cpu = &source->collector->cpus[i];
+        const struct core_type *type = types ? core_types_find(types, cpu->cpu) : NULL;
+        if (!cpu->recorded)
             continue;
-        if (kinds && !kind)
+        if (types && !type)
             return -EOPNOTSUPP;
-        core->is_sampled_by_cycles = kind;
-        choose_roles(source, kind ? kind->cycles_per_ns : 0);
-        for (unsigned role = 0; role < source->role_count; role++) {
-            int r = add_sampler(source, core, &source->roles[role], error);
+        cpu->is_sampled_by_cycles = type;
+        choose_configs(source, type ? type->cycles_per_ns : 0);
+        for (unsigned j = 0; j < source->config_count; j++) {
+            int r = add_sampler(source, cpu, &source->configs[j], error);
             if (r < 0)
                 return r;
         }
@@ -325,8 +327,8 @@ static int add_samplers(struct samples *source, const GArray *kinds, GError **er
 }
 
 static bool may_sample_cycles(const struct collector *collector) {
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (!pmu_plan_allows(core, PMU_SAMPLER))
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        if (!pmu_plan_allows(cpu, PMU_SAMPLER))
             return false;
     return collector->config->pmu && !collector->per_process;
 }
@@ -337,17 +339,17 @@ static int start(struct collector *collector, void **ret_source, GError **error)
                                .cycles.name = (char *)"cycles",
                                .clock.name = (char *)"cpu-clock",
                                .samplers = g_ptr_array_new_with_free_func(sampler_free)};
-    source->yielding_role = (struct sampler_config){&source->clock, 1, true};
+    source->yielding_config = (struct sampler_config){&source->clock, 1, true};
     entry_hash(ENTRY_EVENT, &source->cycles.entry);
     entry_hash(ENTRY_EVENT, &source->clock.entry);
     collector_use_ring(collector, RING_SAMPLES);
-    g_autoptr(GArray) kinds = may_sample_cycles(collector) ? core_types_list() : NULL;
+    g_autoptr(GArray) types = may_sample_cycles(collector) ? core_types_list() : NULL;
     int r =
-        kinds && cycles_probe(kinds) && add_samplers(source, kinds, NULL) == 0 ? 0 : add_samplers(source, NULL, error);
+        types && cycles_probe(types) && add_samplers(source, types, NULL) == 0 ? 0 : add_samplers(source, NULL, error);
     report_rate(source);
     if (r == 0)
         collector_report(collector, "samples", true, NULL, "%s at about %" PRIu64 " Hz, and %" PRIu64 " Hz in runs",
-                         source->roles[0].event->name, collector->config->freq_hz, collector->config->run_freq_hz);
+                         source->configs[0].event->name, collector->config->freq_hz, collector->config->run_freq_hz);
     return r;
 }
 

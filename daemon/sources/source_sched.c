@@ -1,4 +1,4 @@
-/* Loads the scheduler's BPF programs, and has the rings that they write read. */
+/* Loads the scheduler's BPF programs, and adds their rings to the merge. */
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -15,7 +15,7 @@
 enum {
     RING_PERCENT = 25
 };
-_Static_assert(sizeof(struct sched_control) % 64 == 0, "cores do not share its lines");
+_Static_assert(sizeof(struct sched_control) % 64 == 0, "CPUs must not share its cache lines");
 
 struct sched {
     struct collector *collector;
@@ -23,22 +23,23 @@ struct sched {
     struct bpf_memory events, controls;
     uint32_t slots;
     struct stream *stream;
-    struct sched_tracker *schedule;
+    struct sched_tracker *tracker;
     struct offcpu_sampler *offcpu_sampler;
 };
 
-static struct sched_control *control_of(const struct sched *source, const struct cpu_state *core) {
-    return (struct sched_control *)source->controls.data + core->cpu;
+static struct sched_control *control_of(const struct sched *source, const struct cpu_state *cpu) {
+    return (struct sched_control *)source->controls.data + cpu->cpu;
 }
 
-/* A core that has dropped events says so at its next event or timer. Until it has, the record is not complete. */
+/* A CPU reports dropped events at its next event or timer. The data is incomplete until then, so wait up to 100 ms. */
 static bool catch_up(void *pointer, int64_t time_ns) {
     struct sched *source = pointer;
-    bool silent = false;
-    for (unsigned i = 0; i < source->collector->core_count; i++)
-        silent |= __atomic_load_n(&control_of(source, &source->collector->cores[i])->dropped, __ATOMIC_RELAXED) > 0;
+    bool has_unreported_drops = false;
+    for (unsigned i = 0; i < source->collector->cpu_count; i++)
+        has_unreported_drops |=
+            __atomic_load_n(&control_of(source, &source->collector->cpus[i])->dropped, __ATOMIC_RELAXED) > 0;
     return source->stream->advance(source->stream, INT64_MIN) > time_ns &&
-           !(silent && clock_now_ns() - time_ns < 100 * NS_PER_MS);
+           !(has_unreported_drops && clock_now_ns() - time_ns < 100 * NS_PER_MS);
 }
 
 static int load_programs(struct sched *source, uint32_t cpu_limit, GError **error) {
@@ -75,35 +76,35 @@ static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
 static void maintain(void *pointer) {
     const struct sched *source = pointer;
     const struct collector *collector = source->collector;
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++)
-        if (core->recorded && control_of(source, core)->wait_interval_ns != offcpu_sampler_interval_ns(core))
-            control_of(source, core)->wait_interval_ns = offcpu_sampler_interval_ns(core);
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+        if (cpu->recorded && control_of(source, cpu)->wait_interval_ns != offcpu_sampler_interval_ns(cpu))
+            control_of(source, cpu)->wait_interval_ns = offcpu_sampler_interval_ns(cpu);
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct sched *source = *ret_source = g_new0(struct sched, 1);
     source->collector = collector;
     source->slots = (uint32_t)(collector_ring_size(collector, RING_SIZE, RING_PERCENT) / sizeof(struct sched_event));
-    int r = load_programs(source, collector->cores[collector->core_count - 1].cpu + 1, error);
+    int r = load_programs(source, collector->cpus[collector->cpu_count - 1].cpu + 1, error);
     if (r < 0)
         return r;
     collector_use_ring(collector, RING_SCHED);
-    source->schedule = sched_tracker_new(collector->tasks, collector->cores, collector->core_count, clock_now_ns());
+    source->tracker = sched_tracker_new(collector->tasks, collector->cpus, collector->cpu_count, clock_now_ns());
     source->stream = sched_stream_new((struct sched_stream_args){
         .rings = {source->controls.data, source->events.data, source->slots},
         .tasks = collector->tasks,
-        .schedule = source->schedule,
-        .cores = collector->cores,
-        .core_count = collector->core_count,
+        .schedule = source->tracker,
+        .cores = collector->cpus,
+        .core_count = collector->cpu_count,
         .horizon_ns = &collector->drained_ns,
-        .hurry = &collector->hurry,
+        .hurry = &collector->drain_soon,
     });
     g_ptr_array_add(collector->streams, source->stream);
-    for (unsigned i = 0; i < collector->core_count; i++) {
-        uint32_t cpu = collector->cores[i].cpu;
+    for (unsigned i = 0; i < collector->cpu_count; i++) {
+        uint32_t cpu = collector->cpus[i].cpu;
         g_autofree char *siblings = file_read_text("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
-        if (collector->cores[i].recorded)
-            ring_writer_set_siblings(collector->cores[i].rings[RING_SCHED], siblings);
+        if (collector->cpus[i].recorded)
+            ring_writer_set_siblings(collector->cpus[i].rings[RING_SCHED], siblings);
     }
     source->offcpu_sampler = offcpu_sampler_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
     collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
@@ -112,13 +113,13 @@ static int start(struct collector *collector, void **ret_source, GError **error)
 }
 
 static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
-    sched_tracker_summarize(((struct sched *)source)->schedule, start_ns, end_ns);
+    sched_tracker_summarize(((struct sched *)source)->tracker, start_ns, end_ns);
 }
 
 static void stop(void *pointer) {
     struct sched *source = pointer;
     source->collector->thread_pointers = (struct thread_pointers){0};
-    sched_tracker_free(source->schedule);
+    sched_tracker_free(source->tracker);
     offcpu_sampler_free(source->offcpu_sampler);
     sched_stream_free(source->stream);
     bpf_memory_unmap(&source->events);
@@ -129,7 +130,7 @@ static void stop(void *pointer) {
 
 const struct source_class sched_source = {
     .name = "scheduler",
-    .needs_cpus = true,
+    .needs_cpu_wide = true,
     .remedy = "it takes CAP_BPF and CAP_PERFMON, or root, and Linux 5.12 or later with BTF and without "
               "lockdown=confidentiality",
     .start = start,

@@ -1,4 +1,4 @@
-/* Forks, exits, names and mappings, from every online core: a process may map on one core what it runs on another. */
+/* Forks, exits, names and mappings, from every online CPU: a process may map on one CPU what it runs on another. */
 #include "base/error.h"
 #include "base/units.h"
 #include "daemon/collect/perf_stream.h"
@@ -10,21 +10,15 @@ enum {
     RING_PERCENT = 12
 };
 
-struct task_ring {
-    struct perf_stream stream;
-    struct tasks *source;
-};
-
 struct tasks {
     struct collector *collector;
-    struct task_ring *rings;
-    unsigned ring_count;
-    int64_t doubtful_since_ns; /* the start of a loss that /proc has not made up for yet; else 0 */
+    GPtrArray *streams;
+    int64_t doubtful_since_ns; /* the start of a loss that no scan of /proc has repaired yet; else 0 */
     uint64_t lost;
 };
 
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
-    struct collector *collector = ((struct task_ring *)stream)->source->collector;
+    struct collector *collector = ((struct tasks *)stream->context)->collector;
     if (record->type == PERF_RECORD_KSYMBOL)
         kernel_maps_apply(collector->kernel, record);
     else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_COMM ||
@@ -34,7 +28,7 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
     (void)end_ns;
-    struct tasks *source = ((struct task_ring *)stream)->source;
+    struct tasks *source = stream->context;
     source->doubtful_since_ns = MIN(source->doubtful_since_ns ?: start_ns, start_ns);
     source->lost += count;
 }
@@ -45,12 +39,12 @@ static void maintain(void *pointer) {
     if (!source->doubtful_since_ns)
         return;
     task_table_scan(collector->tasks, collector->drained_ns);
-    for (const struct cpu_state *core = collector->cores; core < collector->cores + collector->core_count; core++) {
-        if (!core->recorded)
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
+        if (!cpu->recorded)
             continue;
         for (enum ring_kind kind = RING_SAMPLES; kind <= RING_SCHED; kind++)
-            if (core->rings[kind])
-                ring_writer_add_loss(core->rings[kind], LOST_TASK_EVENTS, source->lost, source->doubtful_since_ns,
+            if (cpu->rings[kind])
+                ring_writer_add_loss(cpu->rings[kind], LOST_TASK_EVENTS, source->lost, source->doubtful_since_ns,
                                      collector->drained_ns);
         source->lost = 0;
     }
@@ -63,8 +57,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
                          "/proc is not that of this PID namespace; mount one, as unshare --mount-proc does");
     struct tasks *source = *ret_source = g_new0(struct tasks, 1);
     source->collector = collector;
-    source->ring_count = collector->core_count;
-    source->rings = g_new0(struct task_ring, source->ring_count);
+    source->streams = g_ptr_array_new_with_free_func(perf_stream_free);
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
@@ -78,15 +71,10 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     };
     size_t size = collector->per_process ? collector->per_process->task_ring
                                          : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
-    for (unsigned i = 0; i < source->ring_count; i++) {
-        struct task_ring *ring = &source->rings[i];
-        *ring = (struct task_ring){.stream = {.on_record = on_record, .on_loss = on_loss}, .source = source};
-        int r =
-            collector_open_ring(collector, attr, collector->cores[i].cpu, size, size / 2, &ring->stream.ring, error);
-        if (r < 0)
-            return r;
-        perf_stream_attach(&ring->stream, collector);
-    }
+    struct perf_stream prototype = {.on_record = on_record, .on_loss = on_loss, .context = source};
+    int r = perf_stream_open_all(collector, prototype, attr, size, size / 2, source->streams, error);
+    if (r < 0)
+        return r;
     /* After the rings are open, so that what changes during the scan is replayed on top of it. */
     task_table_scan(collector->tasks, clock_now_ns());
     return 0;
@@ -94,9 +82,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
 
 static void stop(void *pointer) {
     struct tasks *source = pointer;
-    for (unsigned i = 0; i < source->ring_count; i++)
-        perf_stream_close(&source->rings[i].stream);
-    g_free(source->rings);
+    g_ptr_array_unref(source->streams);
     g_free(source);
 }
 

@@ -1,7 +1,7 @@
 #include "daemon/sources/sources.h"
 
-/* In the order of starting. Tasks come first, so that they see the BPF programs of the others being loaded. Those that
- * heed a doze come after its source, and the counters after the samples, which may stand in for one. */
+/* In start order. The tasks source is first, so that it sees the others' BPF programs being loaded. Sources that read
+ * `cpu->paused` follow the idle pause source. Counters follow samples, since cycles may be counted from samples. */
 const struct source_class *const source_classes[] = {
-    &tasks_source,     &binaries_source, &sched_source,    &switches_source, &idle_pause_source,
-    &frequency_source, &samples_source,  &counters_source, &memory_source,   NULL};
+    &tasks_source,     &exec_mmap_source, &sched_source,    &perf_switch_source, &idle_pause_source,
+    &frequency_source, &samples_source,   &counters_source, &pebs_ibs_source,    NULL};
