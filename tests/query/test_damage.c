@@ -79,6 +79,8 @@ Test(damage, a_run_or_an_object_costs_only_itself) {
     cr_expect_gt(json_int(json_member(result, "quality"), "unresolved_frames"), 0);
     do_harm(first_file("objects/*.debug"), HARM_FLIP, 100);
     expect_fault("damaged", "damaged", "the lines of");
+    do_harm(first_file("objects/*.code"), HARM_FLIP, 100);
+    expect_fault("damaged", "damaged", "the instructions of");
 }
 
 Test(damage, a_deleted_run_is_listed_unless_it_may_have_aged_out) {

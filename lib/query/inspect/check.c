@@ -229,10 +229,10 @@ static void check_objects(struct checker *checker) {
         g_autofree char *key = object_parse_file_name(names->pdata[i], &part), *name = object_file_name(key, part);
         if (!key)
             continue;
-        static const char *const losses[] = {"names", "names", "lines", "lines", "instructions"};
+        const char *loss = part == OBJECT_CODE ? "instructions" : part >= OBJECT_DEBUG ? "lines" : "names";
         g_autofree char *effect =
             g_strdup_printf("the %s of %s are lost; delete this file and restart the daemon to archive them again",
-                            losses[part], (char *)g_hash_table_lookup(checker->objects, key) ?: "a binary");
+                            loss, (char *)g_hash_table_lookup(checker->objects, key) ?: "a binary");
         auto_verification struct verification found = {0};
         /* This user may not be allowed to read archived code. */
         if (part != OBJECT_CODE || checker->store->bundle || faccessat(checker->store->fd, name, R_OK, AT_EACCESS) == 0)
