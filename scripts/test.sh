@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs the suites that docs/testing.md describes. Each adds to a log, from which tests/summarize makes the verdict.
+# Runs the suites that docs/internals/testing.md describes. Each adds to a log, from which tests/summarize makes the verdict.
 
 test_log=$PWD/build/test.log
 

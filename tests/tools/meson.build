@@ -14,5 +14,6 @@ sources = files(
   'test_remote.c',
   'test_runtimes.c',
   'test_split_dwarf.c',
+  'test_tutorial.c',
 )
 executable('tools-tests', sources, dependencies: common_dep, override_options: test_options)

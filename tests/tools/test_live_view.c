@@ -83,7 +83,7 @@ static void write_conversation(int cores) {
     dprintf(fd, CHANNEL_GREETING "%d\n", WIRE_VERSION);
     struct channel channel = {.out_fd = fd};
     for (int i = 0; i < 2; i++)
-        channel_send(&channel, MESSAGE_CLOCK, parsed("{}"), NULL);
+        remote_send(&channel, MESSAGE_CLOCK, parsed("{}"), NULL);
     json_object *message =
         parsed("{\"rows\": [{\"recording\": true, \"lost_events\": 3, \"notes\": [\"\\u001b[2Jodd\", null],"
                "\"code\": [{\"f\": \"hottest\"}, 7], \"columns\": [{\"key\": \"f\", \"title\": \"F\"}, 7]}]}");
@@ -93,7 +93,7 @@ static void write_conversation(int cores) {
         doc_set_int(core, "cpu", cpu);
         doc_set_double(core, "load", cpu % 2);
     }
-    channel_send(&channel, MESSAGE_ROWS, message, NULL);
+    remote_send(&channel, MESSAGE_ROWS, message, NULL);
 }
 
 Test(live_view, many_cores_fit_any_size) {
