@@ -10,7 +10,6 @@
 #include "cli/record/ci_files.h"
 #include "cli/record/compare_rounds.h"
 #include "cli/record/run_session.h"
-#include "cli/record/summary.h"
 #include "cli/render/compare_junit.h"
 #include "cli/render/compare_report.h"
 #include "cli/render/render.h"

@@ -58,7 +58,7 @@ static int send_head(struct channel *channel, const struct answer *answer, GErro
         doc_set(doc, key, value == answer->rows ? json_object_new_array() : json_object_get(value));
     answer_describe_columns(answer, doc_add_list(head, "columns"));
     doc_set_bool(head, "streams", answer->stream);
-    return channel_send(channel, MESSAGE_ANSWER, head, error);
+    return remote_send(channel, MESSAGE_ANSWER, head, error);
 }
 
 /* `limit` is for a stream, or 0. */
@@ -82,7 +82,7 @@ static int send_rows(struct channel *channel, struct answer *answer, uint64_t li
             doc_encode(row, &encoded);
             json_object_array_add(batch, row);
         }
-        r = channel_send(channel, MESSAGE_ROWS, message, error);
+        r = remote_send(channel, MESSAGE_ROWS, message, error);
         if (r != 0)
             json_object_put(row);
     }
@@ -103,16 +103,16 @@ static int send_answer(struct channel *channel, struct options *options, uint64_
 
 /* The client requests each snapshot, so that none goes stale in a pipe. */
 static int send_snapshots(struct channel *channel, struct options *options, GError **error) {
-    g_autoptr(top_names) names = top_names_new();
+    g_autoptr(top_cache) names = top_cache_new();
     for (bool is_first = true;; is_first = false) {
         g_autoptr(json_object) message = json_object_new_object(), next = NULL;
         json_object *snapshot = doc_append_map(doc_add_list(message, "rows"));
         int r = live_snapshot_take(options, names, is_first, snapshot, error)
-                    ?: channel_send(channel, MESSAGE_ROWS, message, error);
+                    ?: remote_send(channel, MESSAGE_ROWS, message, error);
         if (r != 0)
             return r;
         channel->deadline_ns = clock_now_ns() + REFRESH_WAIT_NS;
-        int type = channel_receive(channel, &next, NULL);
+        int type = remote_receive(channel, &next, NULL);
         bytes_clear(&channel->received);
         if (type != MESSAGE_COMMAND)
             return type == -EPIPE ? 0 : error_set(error, EPROTO, "expected a command");
@@ -133,7 +133,7 @@ static int send_file(struct channel *channel, struct options *options, json_obje
             return error_errno(error, "cannot read the file back from %s", g_get_tmp_dir());
         g_autoptr(json_object) message = json_object_new_object();
         doc_set(message, "bytes", json_object_new_string_len(chunk, (int)size));
-        r = channel_send(channel, MESSAGE_DATA, message, error);
+        r = remote_send(channel, MESSAGE_DATA, message, error);
     }
     doc_set(done, "quality", json_object_get(answer->quality));
     return r;
@@ -175,7 +175,7 @@ static int execute(struct channel *channel, const struct options *server_options
 static int await_command(struct channel *channel, json_object **ret_message, GError **error) {
     for (int i = 0; i <= CLOCK_READINGS_MAX; i++) {
         g_autoptr(json_object) message = NULL, reply = json_object_new_object();
-        int type = channel_receive(channel, &message, error);
+        int type = remote_receive(channel, &message, error);
         if (type == MESSAGE_COMMAND)
             *ret_message = g_steal_pointer(&message);
         if (type == MESSAGE_COMMAND || type < 0)
@@ -184,7 +184,7 @@ static int await_command(struct channel *channel, json_object **ret_message, GEr
             break;
         doc_set_string(reply, "release", RINGSIDE_VERSION);
         doc_set_int(reply, "time_ns", clock_read_ns(CLOCK_REALTIME));
-        int r = channel_send(channel, MESSAGE_CLOCK, reply, error);
+        int r = remote_send(channel, MESSAGE_CLOCK, reply, error);
         if (r != 0)
             return r;
     }
@@ -214,7 +214,7 @@ static int serve(struct options *server_options, GError **error) {
         r = execute(&channel, server_options, message, done, &failure);
     doc_set_string(done, "error", failure ? failure->message : NULL);
     doc_set_bool(done, "usage", r == -ERROR_USAGE);
-    channel_send(&channel, MESSAGE_DONE, done, NULL);
+    remote_send(&channel, MESSAGE_DONE, done, NULL);
     if (!server_options->request.is_read_only && json_object_is_type(doc_get(message, "flags"), json_type_object))
         report_message_sizes(&channel, doc_string(doc_get(message, "flags"), "store"));
     if (failure && !message)

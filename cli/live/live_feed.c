@@ -50,7 +50,7 @@ static json_object *fetch_remote(struct live_feed *feed, GError **error) {
 
 static json_object *fetch_local(struct live_feed *feed, GError **error) {
     g_autoptr(json_object) snapshot = json_object_new_object();
-    feed->names = feed->names ?: top_names_new();
+    feed->names = feed->names ?: top_cache_new();
     return live_snapshot_take(feed->options, feed->names, !feed->has_answered, snapshot, error) == 0
                ? g_steal_pointer(&snapshot)
                : NULL;
@@ -96,7 +96,7 @@ void live_feed_clear(struct live_feed *feed) {
     if (feed->thread)
         g_thread_join(feed->thread);
     disconnect(feed);
-    top_names_free(feed->names);
+    top_cache_free(feed->names);
     json_object_put(feed->snapshot);
     g_clear_error(&feed->failure);
     g_mutex_clear(&feed->mutex);

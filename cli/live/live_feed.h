@@ -18,7 +18,7 @@ struct live_feed {
     /* Private to the thread. */
     GThread *thread;
     struct host_request request;
-    struct top_names *names;
+    struct top_cache *names;
     bool is_connected, has_asked;
 };
 

@@ -4,10 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "base/typed_time.h"
-#include "base/units.h"
-#include "cli/render/text_output.h"
 #include "query/answer/quality_text.h"
 #include "query/contention/advice.h"
 #include "query/contention/contention.h"
@@ -81,12 +78,12 @@ static void describe_lines(const struct contention_result *contention, json_obje
 
 /* Adds the quality notes, worded as the other commands print them. */
 static void add_notes(const struct answer *answer, struct answer *all) {
-    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
+    g_autoptr(GPtrArray) notes = quality_text_lines(answer->quality);
     for (unsigned i = 0; i < notes->len; i++)
         answer_note(all, "note: %s", (const char *)notes->pdata[i]);
 }
 
-static int take_snapshot(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
+static int take_snapshot(const struct options *options, struct top_cache *names, bool is_first, json_object *snapshot,
                          GError **error) {
     int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
     int r = live_snapshot_check_window(options, error);
@@ -130,7 +127,7 @@ static int take_snapshot(const struct options *options, struct top_names *names,
     return 0;
 }
 
-int live_snapshot_take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
+int live_snapshot_take(const struct options *options, struct top_cache *names, bool is_first, json_object *snapshot,
                        GError **error) {
     int r = take_snapshot(options, names, is_first, snapshot, error);
     /* Each thread's arena would otherwise stay as large as the busiest moment made it. */

@@ -8,5 +8,5 @@
 int live_snapshot_check_window(const struct options *options, GError **error);
 
 /* Fills `snapshot`. A bad store or selection fails the first call; later calls report it under `problem`. */
-int live_snapshot_take(const struct options *options, struct top_names *names, bool is_first, json_object *snapshot,
+int live_snapshot_take(const struct options *options, struct top_cache *names, bool is_first, json_object *snapshot,
                        GError **error);

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "cli/common/log.h"
 #include "cli/record/run_session.h"
-#include "cli/record/summary.h"
 #include "wire/control.h"
 
 /* Without --max-repeat, the most time that added rounds may take in total. */

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/common/progress_line.h"

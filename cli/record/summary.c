@@ -15,6 +15,18 @@ enum {
     NAME_SIZE_MAX = 1024
 };
 
+static void add_losses(const GArray *gaps, json_object *summary) {
+    const struct gap *first = NULL;
+    int64_t lost = 0;
+    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
+        first = !first || gap_is_of_task_events(first) ? gap : first;
+        lost += gap_is_of_task_events(gap) ? 0 : (int64_t)gap->lost;
+    }
+    doc_set_bool(summary, "has_gaps", first);
+    doc_set_int(summary, "lost_samples", lost);
+    doc_set_string(summary, "gap_reason", first ? first->reason : NULL);
+}
+
 static void add_functions(const char *store, uint32_t run, json_object *summary) {
     struct request request = request_of_run(store, run);
     request.no_inline = true;
@@ -35,10 +47,7 @@ static void add_functions(const char *store, uint32_t run, json_object *summary)
         doc_set_int(kept, "total_ns", row->total_ns);
         row_set_share(kept, "share", (double)row->self_ns, (double)top->weight_ns);
     }
-    const GArray *gaps = top->plan->gaps;
-    doc_set_bool(summary, "has_gaps", gaps->len > 0);
-    doc_set_int(summary, "lost_samples", plan_lost_events(top->plan));
-    doc_set_string(summary, "gap_reason", gaps->len ? g_array_index(gaps, struct gap, 0).reason : NULL);
+    add_losses(top->plan->gaps, summary);
 }
 
 struct answer *summary_explain(const char *store, uint32_t run) {
@@ -77,7 +86,9 @@ void summary_print(const struct answer *runs, const struct answer *explanation) 
         log_message("%s", json_object_get_string(doc_at(notes, i)));
     json_object *summary = doc_get(row, "summary");
     g_autofree char *lost = doc_int(summary, "lost_samples") ? format_count(doc_int(summary, "lost_samples")) : NULL;
-    if (doc_bool(summary, "has_gaps"))
+    if (doc_is(summary, "gap_reason", lost_kind_name(LOST_TASK_EVENTS)))
+        log_message("some forks or mappings were lost, so names in its profile may be wrong");
+    else if (doc_bool(summary, "has_gaps"))
         log_message("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
                     doc_string(summary, "gap_reason") ?: "lost");
     if (explanation)

@@ -4,7 +4,6 @@
 
 #include "arch/registers.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "perf/ring.h"
 #include "perf/watchpoint.h"
 

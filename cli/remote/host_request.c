@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/common/output_file.h"
 

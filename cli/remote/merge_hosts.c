@@ -1,6 +1,5 @@
 #include "cli/remote/merge_hosts.h"
 
-#include "base/clock.h"
 #include "base/typed_time.h"
 #include "base/units.h"
 

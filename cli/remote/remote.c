@@ -178,7 +178,8 @@ static void report_host(const struct fanout *fanout, const struct host_request *
         log_message("%s: %s", label, g_str_has_prefix(*line, "ringside: ") ? *line + strlen("ringside: ") : *line);
     if (request->path && !connection->failure && !fanout->parts && !g_str_equal(request->path, "-"))
         log_message("%s: saved in %s", label, request->path);
-    g_autoptr(GPtrArray) notes = caveats_of(request->path && !connection->failure ? request->answer->quality : NULL);
+    g_autoptr(GPtrArray) notes =
+        quality_text_lines(request->path && !connection->failure ? request->answer->quality : NULL);
     for (unsigned i = 0; i < notes->len; i++)
         fprintf(stderr, "note: %s%s%s\n", fanout->count > 1 ? label : "", fanout->count > 1 ? ": " : "",
                 (const char *)notes->pdata[i]);

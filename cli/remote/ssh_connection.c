@@ -91,7 +91,7 @@ static int end_ssh(struct ssh_connection *connection, int64_t wait_ns) {
         if (clock_now_ns() >= end_ns)
             kill(connection->ssh, SIGKILL);
     connection->ssh = 0;
-    channel_read_log(&connection->channel);
+    remote_read_log(&connection->channel);
     fd_close(&connection->channel.log_fd);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
@@ -124,7 +124,7 @@ static int diagnose_failure(struct ssh_connection *connection, int r) {
 int ssh_connection_send(struct ssh_connection *connection, enum message_type type, json_object *message) {
     if (connection->failure)
         return -connection->failure->code;
-    int r = channel_send(&connection->channel, type, message, &connection->failure);
+    int r = remote_send(&connection->channel, type, message, &connection->failure);
     return r < 0 ? diagnose_failure(connection, r) : 0;
 }
 
@@ -132,7 +132,7 @@ int ssh_connection_receive(struct ssh_connection *connection, json_object **ret_
     if (connection->failure)
         return -connection->failure->code;
     g_autoptr(json_object) message = NULL;
-    int type = channel_receive(&connection->channel, &message, &connection->failure);
+    int type = remote_receive(&connection->channel, &message, &connection->failure);
     if (type < 0)
         return diagnose_failure(connection, type);
     if (type == MESSAGE_DONE && doc_string(message, "error"))
@@ -167,12 +167,12 @@ int ssh_connection_open(struct ssh_connection *connection, const struct options 
     int r = start_ssh(connection, options, may_prompt);
     if (r != 0)
         return r;
-    r = channel_await_greeting(&connection->channel, &connection->failure);
+    r = remote_await_greeting(&connection->channel, &connection->failure);
     if (r != 0)
         return diagnose_failure(connection, r);
     connection->has_greeted = true;
     /* A banner is not the cause of a later failure. */
-    channel_read_log(&connection->channel);
+    remote_read_log(&connection->channel);
     *connection->channel.log = '\0';
     for (int i = 0; r == 0 && i < CLOCK_READINGS; i++)
         r = read_clock(connection);

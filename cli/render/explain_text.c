@@ -62,13 +62,13 @@ static void print_details(json_object *row, bool with_threads) {
     text_print_line(true, "%s", headline);
     for (size_t i = 0;
          i < MIN(doc_length(causes), CAUSES_SHOWN) && (double)doc_int(doc_at(causes, i), "lost_ns") >= least_ns; i++) {
-        g_autofree char *text = cause_in_words(doc_at(causes, i));
+        g_autofree char *text = cause_text(doc_at(causes, i));
         print_duration(doc_at(causes, i), "lost_ns", text);
     }
     print_other_causes(row);
     for (size_t i = 0; i < doc_length(pauses) && (double)doc_int(doc_at(pauses, i), "duration_ns") >= least_ns; i++) {
         json_object *pause = doc_at(pauses, i);
-        g_autofree char *cause = cause_in_words(doc_get(pause, "cause")), *length = duration_in(pause, "duration_ns"),
+        g_autofree char *cause = cause_text(doc_get(pause, "cause")), *length = duration_in(pause, "duration_ns"),
                         *start = duration_in(pause, "time_ns");
         text_print_line(false, "%s    %s at +%s, of %s[%" PRId64 "]: %s", i ? "         " : "  pauses:", length, start,
                         doc_string(pause, "comm") ?: "", doc_int(pause, "tid"), cause);
@@ -114,7 +114,7 @@ static char *format_noise(json_object *row) {
     if (!main || !doc_is(row, "verdict", "disturbed"))
         return g_strdup("");
     g_autofree char *noise = duration_in(row, "noise_ns"), *time = duration_in(main, "lost_ns"),
-                    *text = cause_in_words(main);
+                    *text = cause_text(main);
     return g_strdup_printf(" by %s of noise (%.1f%%); the largest cause: %s %s", noise,
                            100 * doc_double(row, "noise_share"), time, text);
 }
@@ -151,7 +151,7 @@ void explain_log_summary(const struct answer *answer) {
     }
     if (has_leftovers)
         log_message("processes of one iteration went on running in a later one");
-    g_autofree char *shared_text = shared ? cause_in_words(shared) : NULL;
+    g_autofree char *shared_text = shared ? cause_text(shared) : NULL;
     if (shared)
         log_message("every iteration lost about %.1f%% or more to outside causes, mostly %s",
                     100 * doc_double(answer->doc, "shared_noise_share"), shared_text);

@@ -52,7 +52,7 @@ void markdown_print_table(const struct column *columns, json_object *rows, int i
 }
 
 void markdown_print_quality(const struct answer *answer) {
-    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
+    g_autoptr(GPtrArray) notes = quality_text_lines(answer->quality);
     for (unsigned i = 0; i < notes->len; i++) {
         fputs(i ? "- note: " : "\n- note: ", stdout);
         print_escaped(notes->pdata[i]);

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "cli/common/progress_line.h"
 #include "cli/render/quickfix.h"
 #include "cli/render/text_output.h"

@@ -185,7 +185,7 @@ void text_print_heading(const struct answer *answer) {
 }
 
 void text_print_quality(const struct answer *answer, FILE *stream) {
-    g_autoptr(GPtrArray) notes = caveats_of(answer->quality);
+    g_autoptr(GPtrArray) notes = quality_text_lines(answer->quality);
     fflush(stdout);
     for (unsigned i = 0; i < notes->len; i++)
         fprintf(stream, "note: %s\n", (const char *)notes->pdata[i]);

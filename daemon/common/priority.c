@@ -26,7 +26,7 @@ void priority_raise(void) {
     if (setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICE_STEP) < 0 ||
         sched_getscheduler(0) != SCHED_OTHER)
         return;
-    cpu_count = usable_core_count();
+    cpu_count = usable_cpu_count();
     loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 }
 

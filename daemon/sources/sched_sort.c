@@ -93,7 +93,7 @@ static void release(struct sched_sort *sorter) {
 /* A radix sort, which is stable. */
 static const struct sched_place *sort(struct sched_sort *sorter, unsigned count, int64_t width_ns) {
     struct sched_place *from = sorter->places[0], *to = sorter->places[1];
-    if (from[0].core == from[count - 1].core)
+    if (from[0].cpu == from[count - 1].cpu)
         return from;
     for (unsigned shift = 0; width_ns >> shift; shift += DIGIT_BITS) {
         uint16_t starts[DIGIT_VALUES] = {0};

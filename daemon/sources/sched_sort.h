@@ -21,7 +21,7 @@ enum {
 
 struct sched_place {
     uint32_t offset_ns; /* from the start of the batch */
-    uint16_t core, event;
+    uint16_t cpu, event;
 };
 
 /* The events of all CPUs in an interval. Those of one CPU keep their order, whatever their times. */

@@ -61,7 +61,7 @@ static void handle_interrupt(const struct sched_stream *stream, const struct cpu
 }
 
 static void handle(struct sched_stream *stream, unsigned cpu_index, const struct sched_event *event) {
-    const struct cpu_state *cpu = &stream->args.cores[cpu_index];
+    const struct cpu_state *cpu = &stream->args.cpus[cpu_index];
     struct sched_tracker *tracker = stream->args.schedule;
     struct task_table *tasks = stream->args.tasks;
     int64_t time_ns = (int64_t)event->time_ns;
@@ -109,7 +109,7 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
             struct sched_place ahead = batch->places[MIN(stream->handled + PREFETCH_DISTANCE, batch->count - 1)];
             task_table_prefetch(stream->args.tasks, batch->events[ahead.event].task & SCHED_ID_MASK);
             task_table_prefetch(stream->args.tasks, batch->events[ahead.event].other & SCHED_ID_MASK);
-            handle(stream, place.core, &batch->events[place.event]);
+            handle(stream, place.cpu, &batch->events[place.event]);
         }
         stream->batch = sched_sort_take(stream->sorter, *stream->args.horizon_ns);
         stream->handled = 0;
@@ -123,8 +123,8 @@ struct stream *sched_stream_new(struct sched_stream_args args) {
     *stream = (struct sched_stream){
         .stream.advance = advance,
         .args = args,
-        .sorter = sched_sort_new(args.rings, args.cores, args.core_count),
-        .last_ns = g_new0(int64_t, args.core_count),
+        .sorter = sched_sort_new(args.rings, args.cpus, args.cpu_count),
+        .last_ns = g_new0(int64_t, args.cpu_count),
         .interrupt_names = interrupt_names_new(),
     };
     return &stream->stream;

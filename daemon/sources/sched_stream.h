@@ -10,8 +10,8 @@ struct sched_stream_args {
     struct sched_rings rings;
     struct task_table *tasks;
     struct sched_tracker *schedule;
-    const struct cpu_state *cores;
-    unsigned core_count;
+    const struct cpu_state *cpus;
+    unsigned cpu_count;
     const int64_t *horizon_ns; /* no CPU will add an event from before this; the stream is advanced no further */
     bool *hurry;               /* set when a ring is filling fast */
 };

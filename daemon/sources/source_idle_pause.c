@@ -45,7 +45,7 @@ struct pause_source {
 
 static void account_missed_samples(const struct pause_source *source, struct pause_state *state, int64_t time_ns) {
     uint64_t rate_hz = source->collector->config->freq_hz;
-    int64_t busy_ns = core_busy_ns(state->cpu, time_ns);
+    int64_t busy_ns = cpu_state_busy_ns(state->cpu, time_ns);
     uint64_t missed =
         state->unsampled ? idle_pause_miss(&state->idle_pause, busy_ns - state->accounted_busy_ns, rate_hz) : 0;
     if (missed)

@@ -44,7 +44,7 @@ static void apply_period(const struct memory_sampler *sampler) {
 
 /* A fixed period would make the interrupts, and so the cost of recording, depend on the code that is measured. */
 static void correct_period(struct memory_sampler *sampler, int64_t time_ns) {
-    int64_t now_ns = core_busy_ns(sampler->cpu, time_ns), busy_ns = now_ns - sampler->counted_from_ns;
+    int64_t now_ns = cpu_state_busy_ns(sampler->cpu, time_ns), busy_ns = now_ns - sampler->counted_from_ns;
     bool is_due =
         sampler->samples >= SAMPLES_MEASURED || busy_ns >= SAMPLES_MEASURED * NS_PER_S / (int64_t)sampler->rate_hz;
     if (!is_due && !sampler->stream.paused)

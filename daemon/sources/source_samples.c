@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/fd.h"
-#include "base/units.h"
 #include "daemon/collect/perf_stream.h"
 #include "daemon/collect/pmu_plan.h"
 #include "daemon/sources/sample_period.h"
@@ -94,7 +93,7 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     struct sampler_config config = sampler->config;
     if (is_by_cycles(sampler))
         config.ns_per_count = ((double)sample_weight_next(&sampler->weight, record->time_ns,
-                                                          core_busy_ns(sampler->cpu, record->time_ns)) +
+                                                          cpu_state_busy_ns(sampler->cpu, record->time_ns)) +
                                0.5) /
                               (double)sampler->period;
     sampler->samples++;

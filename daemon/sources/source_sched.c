@@ -94,8 +94,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         .rings = {source->controls.data, source->events.data, source->slots},
         .tasks = collector->tasks,
         .schedule = source->tracker,
-        .cores = collector->cpus,
-        .core_count = collector->cpu_count,
+        .cpus = collector->cpus,
+        .cpu_count = collector->cpu_count,
         .horizon_ns = &collector->drained_ns,
         .hurry = &collector->drain_soon,
     });

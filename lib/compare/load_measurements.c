@@ -235,7 +235,7 @@ static void add_times(struct measurements *measurements, const struct query_plan
 static int read_profile(struct measurements *measurements, const struct request *request, struct query_plan *plan,
                         GError **error) {
     g_autoptr(symbolizer) symbolizer = NULL;
-    int r = symbolizer_new(request, NAME_SYMBOLS, plan->store, plan->answer, &symbolizer, error);
+    int r = symbolizer_new(request, SYMBOLIZE_SYMBOLS, plan->store, plan->answer, &symbolizer, error);
     if (r != 0)
         return r;
     g_autoptr(GHashTable) by_location = g_hash_table_new(NULL, NULL);
@@ -274,7 +274,7 @@ static void read_contention(struct measurements *measurements, const struct requ
     g_autoptr(contention_result) result = NULL;
     if (contention_analyze(request, unused, &result, NULL) != 0)
         return;
-    measurements->is_complete[METRIC_LINE] = contention_is_settled(result);
+    measurements->is_complete[METRIC_LINE] = contention_is_conclusive(result);
     int64_t shift_ns = plan_run_shift(result->plan);
     for (unsigned i = 0; i < result->lines->len; i++) {
         const struct candidate_line *line = g_array_index(result->lines, struct contended_line, i).evidence;

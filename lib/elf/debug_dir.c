@@ -61,7 +61,7 @@ static void list_files(struct debug_dir *dir) {
         fts_close(walk);
 }
 
-static bool matches_without_id(const struct elf_file *file, const char *path, struct binary_marks identity) {
+static bool matches_without_id(const struct elf_file *file, const char *path, struct binary_identity identity) {
     if (identity.debuglink && g_str_has_suffix(path, identity.debuglink) &&
         debug_file_has_crc(file->fd, identity.debuglink_crc))
         return true;
@@ -79,7 +79,7 @@ static void fetch_if_missing(const char *build_id, bool wants_code, GPtrArray *m
         g_ptr_array_add(matches, file);
 }
 
-GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks identity) {
+GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_identity identity) {
     GPtrArray *matches = g_ptr_array_new_with_free_func((GDestroyNotify)elf_file_free);
     if (!dir->files)
         list_files(dir);

@@ -7,7 +7,7 @@
 struct debug_dir;
 
 /* What identifies a binary. Any of the strings may be NULL. */
-struct binary_marks {
+struct binary_identity {
     const char *build_id, *key, *debuglink;
     uint32_t debuglink_crc;
     bool wants_code; /* the binary itself is needed, and not only its debug information */
@@ -19,4 +19,4 @@ void debug_dir_free(struct debug_dir *dir);
 
 /* Returns a struct elf_file for each file that matches a binary. A file name alone is never a match. Files that the
  * folders lack are fetched by debuginfod. */
-GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_marks identity);
+GPtrArray *debug_dir_find(struct debug_dir *dir, struct binary_identity identity);

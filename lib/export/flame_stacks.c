@@ -160,7 +160,7 @@ int flame_stacks_read(const struct request *request, struct answer *answer, stru
     __attribute__((cleanup(builder_clear))) struct flame_builder builder = {
         flames, .paths = g_array_new(FALSE, FALSE, sizeof(struct path)),
         .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
-    enum symbolize_level level = request->no_inline ? NAME_SYMBOLS : NAME_OWN_INLINES;
+    enum symbolize_level level = request->no_inline ? SYMBOLIZE_SYMBOLS : SYMBOLIZE_OWN_INLINES;
     builder.by = request->export.split ?: BY_PROCESS;
     int r = profile_reader_open(&flames->reader, request, level, answer, error);
     if (r != 0)

@@ -127,7 +127,7 @@ static void add_quality(struct trace *trace) {
         int64_t ns = doc_int(gap, "parts") > 1 ? 0 : doc_int(gap, "duration_ns"); /* merged gaps have only a total */
         trace_add_slice(trace, trace_add_track(trace, "Gaps"), text, start_ns, start_ns + ns);
     }
-    g_autoptr(GPtrArray) lines = caveats_of(plan->answer->quality);
+    g_autoptr(GPtrArray) lines = quality_text_lines(plan->answer->quality);
     if (!g_hash_table_size(trace->tasks))
         g_ptr_array_add(lines, g_strdup("the selection has no samples and no scheduling"));
     for (unsigned i = 0; i < lines->len; i++)
@@ -138,7 +138,7 @@ int export_perfetto(const struct request *request, FILE *out, struct answer *ans
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
     int r = plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_OWN_LINES, plan->store, answer, &symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_OWN_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     g_autoptr(GHashTable) tasks = g_hash_table_new_full(NULL, NULL, NULL, free_task);

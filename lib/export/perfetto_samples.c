@@ -50,11 +50,11 @@ static uint64_t string_of(struct sample_writer *writer, enum string_kind kind, c
 }
 
 static uint64_t mapping_of(struct sample_writer *writer, const struct source_location *location) {
-    uint32_t *id = u128_map_at(&writer->mappings, (uintptr_t)location->module, (uintptr_t)location->image);
+    uint32_t *id = u128_map_at(&writer->mappings, (uintptr_t)location->module, (uintptr_t)location->symbols);
     if (!*id) {
         *id = (uint32_t)writer->mappings.count;
         Perfetto__Mapping mapping = {BASE(mapping), .iid = *id,
-                                     .build_id = string_of(writer, STRING_BUILD_ID, location->image->build_id),
+                                     .build_id = string_of(writer, STRING_BUILD_ID, location->symbols->build_id),
                                      .path_string_ids = string_of(writer, STRING_MODULE, location->module)};
         INTERN(writer, .mappings = &mapping);
     }
@@ -114,9 +114,9 @@ static void add_shard(struct sample_writer *writer, const struct shard *shard) {
         const struct task_ref *ref = is_sample ? cursor_selected_ref(cursor) : NULL;
         if (!ref || !sample_events_admit(cursor->plan, record->sample.event))
             continue;
-        writer->unresolved += profile_name_stack(cursor, writer->symbolizer, record, locations);
+        writer->unresolved += stack_symbolize(cursor, writer->symbolizer, record, locations);
         writer->truncated += !!(record->sample.flags & SAMPLE_TRUNCATED);
-        profile_note_event(trace->plan->answer, record->sample.event);
+        answer_add_sample_event(trace->plan->answer, record->sample.event);
         const struct trace_task *task = trace_get_task(trace, ref, record->time_ns);
         sample.pid = (uint32_t)task->pid;
         sample.tid = (uint32_t)task->tid;

@@ -64,12 +64,12 @@ static uint64_t function_of(struct pprof *pprof, const struct source_location *l
 
 /* Addresses are relative to the binary, so each binary is mapped whole at 0. */
 static struct pprof_mapping *mapping_of(struct pprof *pprof, const struct source_location *location) {
-    uint32_t *id = u128_map_at(&pprof->mapping_ids, (uintptr_t)location->module, (uintptr_t)location->image);
+    uint32_t *id = u128_map_at(&pprof->mapping_ids, (uintptr_t)location->module, (uintptr_t)location->symbols);
     if (!*id) {
         *id = pprof->mappings->len + 1;
         struct pprof_mapping mapping = {
             {BASE(mapping), .id = *id, .memory_limit = UINT64_MAX, .filename = string_of(pprof, location->module),
-             .build_id = string_of(pprof, location->image->build_id), .has_functions = true}};
+             .build_id = string_of(pprof, location->symbols->build_id), .has_functions = true}};
         g_array_append_val(pprof->mappings, mapping);
     }
     return &g_array_index(pprof->mappings, struct pprof_mapping, *id - 1);
@@ -102,7 +102,7 @@ static void add_stack(void *context, const struct stack_totals *totals) {
     for (unsigned i = 0; i < totals->depth; i++)
         if (i == 0 || !totals->locations[i - 1]->outer)
             g_array_append_vals(pprof->stack, &(uint64_t){location_of(pprof, totals->locations[i])}, 1);
-    const struct source_location *own = profile_own_part(*totals).locations[0];
+    const struct source_location *own = stack_totals_own_part(*totals).locations[0];
     mapping_of(pprof, own)->own_ns += own->is_library ? 0 : totals->weight_ns;
 
     const struct task_info *task = totals->ref->info;
@@ -153,7 +153,7 @@ static void add_summary(struct pprof *pprof, const struct profile_reader *reader
 
 /* pprof prints comments above every report. */
 static void add_comments(struct pprof *pprof, const struct answer *answer) {
-    g_autoptr(GPtrArray) lines = caveats_of(answer->quality);
+    g_autoptr(GPtrArray) lines = quality_text_lines(answer->quality);
     for (unsigned i = 0; i < lines->len; i++)
         PUT(pprof, .n_comment = 1, .comment = &(int64_t){string_of(pprof, lines->pdata[i])});
 }
@@ -170,7 +170,7 @@ static void pprof_clear(struct pprof *pprof) {
 
 int export_pprof(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     __attribute__((cleanup(profile_reader_clear))) struct profile_reader reader = {0};
-    int r = profile_reader_open(&reader, request, NAME_LINES, answer, error);
+    int r = profile_reader_open(&reader, request, SYMBOLIZE_LINES, answer, error);
     if (r != 0)
         return r;
     __attribute__((cleanup(pprof_clear))) struct pprof pprof = {

@@ -1,7 +1,6 @@
 /* Prometheus's text format, for node_exporter's textfile collector. Every metric is a gauge over one window, and what
  * was not measured has no sample. Task and symbol names are left out, since more people see metrics than the store. */
 #include "base/clock.h"
-#include "base/units.h"
 #include "export/formats.h"
 #include "query/contention/contention.h"
 #include "query/inspect/store_status.h"
@@ -134,7 +133,7 @@ static double count_lines(const GArray *lines, enum sharing kind, uint32_t cpu) 
 
 static void add_contention(struct metric_writer *writer, const struct contention_result *contention,
                            const GArray *cpus) {
-    bool is_measured = contention_is_settled(contention);
+    bool is_measured = contention_is_conclusive(contention);
     add_single(writer, "contention_measured", "Whether the window has enough samples to measure contention.",
                is_measured);
     if (!is_measured)

@@ -4,7 +4,6 @@
 #include "export/segment_filter.h"
 #include "query/plan/missing_data.h"
 #include "query/plan/plan_open.h"
-#include "store/bundle.h"
 #include "store/bundle_writer.h"
 #include "store/object.h"
 

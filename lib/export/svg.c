@@ -172,7 +172,7 @@ static int compare_notes(const void *a, const void *b) {
 static GPtrArray *list_notes(const struct graph *graph, json_object *quality) {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     json_object_array_sort(doc_get(quality, "notes"), compare_notes);
-    g_autoptr(GPtrArray) notes = caveats_of(quality);
+    g_autoptr(GPtrArray) notes = quality_text_lines(quality);
     for (unsigned i = 0; i < notes->len; i++)
         add_note(lines, "%s", (const char *)notes->pdata[i]);
     if (graph->hidden)

@@ -18,8 +18,8 @@ static inline struct waker resolve_waker(struct decoder *decoder, struct coded_w
     return (struct waker){waker.kind, waker.number, waker.cpu, task_with_id(decoder, waker.task)};
 }
 
-static inline struct offcpu_times resolve_offcpu_times(struct decoder *decoder, struct coded_history history) {
-    return (struct offcpu_times){history.blocked_ns, history.waiting_ns, resolve_waker(decoder, history.waker)};
+static inline struct offcpu_times resolve_offcpu_times(struct decoder *decoder, struct coded_offcpu_times offcpu) {
+    return (struct offcpu_times){offcpu.blocked_ns, offcpu.waiting_ns, resolve_waker(decoder, offcpu.waker)};
 }
 
 static void resolve(struct decoder *decoder, const struct coded_record *coded, struct record *record) {
@@ -28,22 +28,22 @@ static void resolve(struct decoder *decoder, const struct coded_record *coded, s
     record->duration_ns = 0;
     record->task = task_with_id(decoder, coded->task);
     if (coded->type == RECORD_WAKEUP) {
-        record->wakeup = resolve_waker(decoder, coded->history.waker);
+        record->wakeup = resolve_waker(decoder, coded->offcpu.waker);
         return;
     }
     record->context_switch.state = coded->state;
     record->context_switch.voluntary = coded->voluntary;
     record->context_switch.next = task_with_id(decoder, coded->next);
-    record->context_switch.history = resolve_offcpu_times(decoder, coded->history);
+    record->context_switch.offcpu = resolve_offcpu_times(decoder, coded->offcpu);
 }
 
 static void take_off_cpu(struct decoder *decoder, struct record *record) {
     uint32_t task = span_take_id(&decoder->fields, decoder->id_limit);
     record->task = task_with_id(decoder, task);
     record->off_cpu.runnable = span_number(&decoder->fields);
-    struct coded_history history = span_take_offcpu_times(&decoder->fields, &decoder->times, decoder->id_limit);
-    record->off_cpu.history = resolve_offcpu_times(decoder, history);
-    delta_state_note_off_cpu(&decoder->delta, task, record->off_cpu.runnable, history);
+    struct coded_offcpu_times offcpu = span_take_offcpu_times(&decoder->fields, &decoder->times, decoder->id_limit);
+    record->off_cpu.offcpu = resolve_offcpu_times(decoder, offcpu);
+    delta_state_note_off_cpu(&decoder->delta, task, record->off_cpu.runnable, offcpu);
 }
 
 static void take_sample(struct decoder *decoder, struct record *record) {

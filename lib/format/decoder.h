@@ -4,13 +4,13 @@
 
 #include "format/delta_state.h"
 
-/* A SWITCH or a WAKEUP. For a WAKEUP, `next`, `state`, `voluntary` and the durations in `history` are not set. */
+/* A SWITCH or a WAKEUP. For a WAKEUP, `next`, `state`, `voluntary` and the durations in `offcpu` are not set. */
 struct coded_record {
     enum record_type type;
     int64_t time_ns;
     uint32_t task, next, state;
     bool voluntary;
-    struct coded_history history;
+    struct coded_offcpu_times offcpu;
 };
 
 /* All zeros is a decoder with no block. */
@@ -67,12 +67,13 @@ static inline struct coded_waker span_take_waker(struct span *fields, uint32_t i
     return waker;
 }
 
-static inline struct coded_history span_take_offcpu_times(struct span *fields, struct span *times, uint32_t id_limit) {
-    struct coded_history history;
-    history.blocked_ns = span_take_duration(times);
-    history.waiting_ns = span_take_duration(times);
-    history.waker = span_take_waker(fields, id_limit);
-    return history;
+static inline struct coded_offcpu_times span_take_offcpu_times(struct span *fields, struct span *times,
+                                                               uint32_t id_limit) {
+    struct coded_offcpu_times offcpu;
+    offcpu.blocked_ns = span_take_duration(times);
+    offcpu.waiting_ns = span_take_duration(times);
+    offcpu.waker = span_take_waker(fields, id_limit);
+    return offcpu;
 }
 
 /* Consumes the next record if it is a valid switch or wake-up no later than `until_ns`; else returns false. */
@@ -88,10 +89,10 @@ static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns,
         flags = span_number(&fields);
         record->voluntary = flags & SWITCH_VOLUNTARY;
         if (flags & SWITCH_HAS_OFFCPU_TIMES)
-            record->history = span_take_offcpu_times(&fields, &times, decoder->id_limit);
+            record->offcpu = span_take_offcpu_times(&fields, &times, decoder->id_limit);
     } else if (type == RECORD_WAKEUP) {
         record->task = span_take_id(&fields, decoder->id_limit);
-        record->history.waker = span_take_waker(&fields, decoder->id_limit);
+        record->offcpu.waker = span_take_waker(&fields, decoder->id_limit);
     } else {
         return false;
     }
@@ -102,11 +103,11 @@ static inline bool decoder_next_coded(struct decoder *decoder, int64_t until_ns,
     delta->time_ns = record->time_ns;
     record->type = (enum record_type)type;
     if (type == RECORD_WAKEUP) {
-        delta_state_note_wakeup(delta, record->task, record->history.waker);
+        delta_state_note_wakeup(delta, record->task, record->offcpu.waker);
         return true;
     }
     if (!(flags & SWITCH_HAS_OFFCPU_TIMES))
-        record->history = delta_state_implied_times(delta, record->next);
+        record->offcpu = delta_state_implied_times(delta, record->next);
     delta_state_note_switch(delta, record->state, record->next);
     return true;
 }

@@ -17,7 +17,7 @@ struct coded_waker {
     uint32_t kind, number, cpu, task;
 };
 
-struct coded_history {
+struct coded_offcpu_times {
     int64_t blocked_ns, waiting_ns;
     struct coded_waker waker;
 };
@@ -56,11 +56,12 @@ static inline struct task_delta_state *delta_state_recall(struct delta_state *de
 }
 
 /* The off-CPU times that this block's records imply for a task that is switched in now; all zeros if there are none. */
-static inline struct coded_history delta_state_implied_times(struct delta_state *delta, uint32_t task) {
+static inline struct coded_offcpu_times delta_state_implied_times(struct delta_state *delta, uint32_t task) {
     const struct task_delta_state *known = delta_state_recall(delta, task);
     if (task == 0 || known->block != delta->block || !known->runnable)
-        return (struct coded_history){0};
-    return (struct coded_history){known->woken_ns - known->left_ns, delta->time_ns - known->woken_ns, known->waker};
+        return (struct coded_offcpu_times){0};
+    return (struct coded_offcpu_times){known->woken_ns - known->left_ns, delta->time_ns - known->woken_ns,
+                                       known->waker};
 }
 
 static inline void delta_state_note_switch(struct delta_state *delta, uint32_t state, uint32_t next) {
@@ -80,8 +81,8 @@ static inline void delta_state_note_wakeup(struct delta_state *delta, uint32_t t
 }
 
 static inline void delta_state_note_off_cpu(struct delta_state *delta, uint32_t task, bool runnable,
-                                            struct coded_history history) {
-    int64_t woken_ns = delta->time_ns - history.waiting_ns;
+                                            struct coded_offcpu_times offcpu) {
+    int64_t woken_ns = delta->time_ns - offcpu.waiting_ns;
     *delta_state_recall(delta, task) =
-        (struct task_delta_state){delta->block, runnable, woken_ns - history.blocked_ns, woken_ns, history.waker};
+        (struct task_delta_state){delta->block, runnable, woken_ns - offcpu.blocked_ns, woken_ns, offcpu.waker};
 }

@@ -51,22 +51,23 @@ static inline void put_waker(struct column_cursors *cursors, const struct coded_
     put_number(cursors, waker->task);
 }
 
-static inline struct coded_history put_offcpu_times(struct column_cursors *cursors, struct coded_history history) {
-    history.blocked_ns = put_time(cursors, history.blocked_ns);
-    history.waiting_ns = put_time(cursors, history.waiting_ns);
-    put_waker(cursors, &history.waker);
-    return history;
+static inline struct coded_offcpu_times put_offcpu_times(struct column_cursors *cursors,
+                                                         struct coded_offcpu_times offcpu) {
+    offcpu.blocked_ns = put_time(cursors, offcpu.blocked_ns);
+    offcpu.waiting_ns = put_time(cursors, offcpu.waiting_ns);
+    put_waker(cursors, &offcpu.waker);
+    return offcpu;
 }
 
 static inline void put_switch(struct column_cursors *cursors, struct delta_state *delta,
                               const struct queued_record *record) {
-    struct coded_history implied = delta_state_implied_times(delta, record->entry);
-    bool differs = memcmp(&record->history, &implied, sizeof implied) != 0;
+    struct coded_offcpu_times implied = delta_state_implied_times(delta, record->entry);
+    bool differs = memcmp(&record->offcpu, &implied, sizeof implied) != 0;
     put_number(cursors, record->detail);
     put_number(cursors, record->entry);
     put_number(cursors, (record->flag ? SWITCH_VOLUNTARY : 0) | (differs ? SWITCH_HAS_OFFCPU_TIMES : 0));
     if (differs)
-        put_offcpu_times(cursors, record->history);
+        put_offcpu_times(cursors, record->offcpu);
     delta_state_note_switch(delta, record->detail, record->entry);
 }
 
@@ -78,8 +79,8 @@ static inline void put_queued(struct column_cursors *cursors, struct delta_state
         break;
     case RECORD_WAKEUP:
         put_number(cursors, record->entry);
-        put_waker(cursors, &record->history.waker);
-        delta_state_note_wakeup(delta, record->entry, record->history.waker);
+        put_waker(cursors, &record->offcpu.waker);
+        delta_state_note_wakeup(delta, record->entry, record->offcpu.waker);
         break;
     case RECORD_RUNNING:
         put_number(cursors, delta->running = record->entry);
@@ -87,7 +88,7 @@ static inline void put_queued(struct column_cursors *cursors, struct delta_state
     case RECORD_OFF_CPU:
         put_number(cursors, record->entry);
         put_number(cursors, record->flag);
-        delta_state_note_off_cpu(delta, record->entry, record->flag, put_offcpu_times(cursors, record->history));
+        delta_state_note_off_cpu(delta, record->entry, record->flag, put_offcpu_times(cursors, record->offcpu));
         break;
     case RECORD_MIGRATE:
         put_number(cursors, record->detail);
@@ -108,7 +109,7 @@ static inline void put_queued(struct column_cursors *cursors, struct delta_state
     }
 }
 
-void encoder_add_flat(struct encoder *encoder, const struct queued_record *records, size_t count) {
+void encoder_add_queued(struct encoder *encoder, const struct queued_record *records, size_t count) {
     struct column_cursors cursors = take_cursors(encoder, count);
     for (const struct queued_record *record = records; record < records + count; record++) {
         begin_record(&cursors, &encoder->delta, record->type, record->time_ns);
@@ -175,8 +176,8 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
 
 void encoder_add(struct encoder *encoder, const struct record *record) {
     struct queued_record queued;
-    if (record_flatten(record, id_of, encoder->dictionary, &queued)) {
-        encoder_add_flat(encoder, &queued, 1);
+    if (queued_record_from(record, id_of, encoder->dictionary, &queued)) {
+        encoder_add_queued(encoder, &queued, 1);
         return;
     }
     struct column_cursors cursors = take_cursors(encoder, 1);

@@ -18,7 +18,7 @@ void encoder_begin(struct encoder *encoder, struct dictionary_writer *dictionary
 void encoder_add(struct encoder *encoder, const struct record *record);
 
 /* Adds records whose entries are ids of the segment. */
-void encoder_add_flat(struct encoder *encoder, const struct queued_record *records, size_t count);
+void encoder_add_queued(struct encoder *encoder, const struct queued_record *records, size_t count);
 
 /* The size of the block's payload so far. */
 static inline size_t encoder_size(const struct encoder *encoder) {

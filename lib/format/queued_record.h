@@ -10,7 +10,7 @@ struct queued_record {
     uint32_t entry;  /* the task that it is about, the next task of a switch, or the source of an interrupt */
     uint32_t detail; /* a state, the CPU of origin, or a kind */
     union {
-        struct coded_history history; /* a wake-up uses only the waker */
+        struct coded_offcpu_times offcpu; /* a wake-up uses only the waker */
         struct {
             int64_t duration_ns;
             uint64_t value;
@@ -21,28 +21,28 @@ struct queued_record {
 /* Returns an entry's handle or id; 0 for NULL. */
 typedef uint32_t entry_coder(void *context, enum entry_kind kind, const void *entry);
 
-/* Sets the fields that the record's type uses, and always history.waker.task. False if the type is of another ring. */
-static inline __attribute__((always_inline)) bool record_flatten(const struct record *record, entry_coder *code,
-                                                                 void *context, struct queued_record *queued) {
+/* Sets the fields that the record's type uses, and always offcpu.waker.task. False if the type is of another ring. */
+static inline __attribute__((always_inline)) bool queued_record_from(const struct record *record, entry_coder *code,
+                                                                     void *context, struct queued_record *queued) {
     const struct task_info *task = record->task;
-    const struct offcpu_times *history = NULL;
+    const struct offcpu_times *offcpu = NULL;
     const struct waker *waker = NULL;
     queued->time_ns = record->time_ns;
     queued->type = (uint8_t)record->type;
-    queued->history.waker.task = 0;
+    queued->offcpu.waker.task = 0;
     switch (record->type) {
     case RECORD_SWITCH:
         queued->flag = record->context_switch.voluntary;
         queued->detail = record->context_switch.state;
         task = record->context_switch.next;
-        history = &record->context_switch.history;
+        offcpu = &record->context_switch.offcpu;
         break;
     case RECORD_WAKEUP:
         waker = &record->wakeup;
         break;
     case RECORD_OFF_CPU:
         queued->flag = record->off_cpu.runnable;
-        history = &record->off_cpu.history;
+        offcpu = &record->off_cpu.offcpu;
         break;
     case RECORD_MIGRATE:
         queued->detail = record->migrate.from_cpu;
@@ -67,13 +67,13 @@ static inline __attribute__((always_inline)) bool record_flatten(const struct re
         return false;
     }
     queued->entry = code(context, ENTRY_TASK, task);
-    if (history) {
-        queued->history.blocked_ns = history->blocked_ns;
-        queued->history.waiting_ns = history->waiting_ns;
-        waker = &history->waker;
+    if (offcpu) {
+        queued->offcpu.blocked_ns = offcpu->blocked_ns;
+        queued->offcpu.waiting_ns = offcpu->waiting_ns;
+        waker = &offcpu->waker;
     }
     if (waker)
-        queued->history.waker =
+        queued->offcpu.waker =
             (struct coded_waker){waker->kind, waker->number, waker->cpu, code(context, ENTRY_TASK, waker->task)};
     return true;
 }

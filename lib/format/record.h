@@ -215,12 +215,12 @@ struct record {
             uint32_t state;
             bool voluntary;
             const struct task_info *next;
-            struct offcpu_times history; /* of `next` */
+            struct offcpu_times offcpu; /* of `next` */
         } context_switch;
         struct waker wakeup;
         struct {
             bool runnable;
-            struct offcpu_times history;
+            struct offcpu_times offcpu;
         } off_cpu;
         struct {
             uint32_t from_cpu;

@@ -68,7 +68,7 @@ static int open_binary(struct build_id_resolver *resolver, const char *path, con
     }
     fd = fd < 0 ? open_in_perf_cache(build_id) : fd;
     g_autoptr(GPtrArray) found =
-        fd < 0 ? debug_dir_find(resolver->debug_dir, (struct binary_marks){build_id, .wants_code = true}) : NULL;
+        fd < 0 ? debug_dir_find(resolver->debug_dir, (struct binary_identity){build_id, .wants_code = true}) : NULL;
     for (unsigned i = 0; found && fd < 0 && i < found->len; i++)
         fd = dup_if_match(found->pdata[i], build_id);
     return fd;

@@ -54,8 +54,8 @@ static struct cpu_state *find_cpu(const struct converter *converter, uint32_t cp
 
 static struct task *sampled_task(struct converter *converter, const struct perf_record *record) {
     if (record->tid && record->tid < TASK_HIDDEN)
-        return task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
-    struct task *task = task_table_meet(converter->tasks, UNKNOWN_TID, UNKNOWN_TID, converter->now_ns);
+        return task_table_get_with_pid(converter->tasks, record->pid, record->tid, record->time_ns);
+    struct task *task = task_table_get_with_pid(converter->tasks, UNKNOWN_TID, UNKNOWN_TID, converter->now_ns);
     if (!task->info.comm)
         task_table_rename(converter->tasks, task, "[unknown]", converter->now_ns);
     return task;
@@ -108,7 +108,7 @@ static void apply_mapping(struct converter *converter, const struct perf_record 
         kernel_maps_add_module(converter->context.kernel, &record->mapping);
     if (!record->tid || record->tid >= TASK_HIDDEN)
         return;
-    const struct task *task = task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
+    const struct task *task = task_table_get_with_pid(converter->tasks, record->pid, record->tid, record->time_ns);
     build_id_resolver_map(converter->resolver, task->process->space, &record->mapping, record->time_ns);
 }
 
@@ -118,9 +118,9 @@ static void apply_task(struct converter *converter, const struct perf_record *re
         return;
     bool is_fork = record->type == PERF_RECORD_FORK;
     if (!is_fork || is_synthesized)
-        task_table_meet(converter->tasks, record->pid, record->tid, record->time_ns);
+        task_table_get_with_pid(converter->tasks, record->pid, record->tid, record->time_ns);
     else if (record->task.parent_tid)
-        task_table_meet(converter->tasks, record->task.parent_pid, record->task.parent_tid, record->time_ns);
+        task_table_get_with_pid(converter->tasks, record->task.parent_pid, record->task.parent_tid, record->time_ns);
     if (!is_fork || !is_synthesized)
         task_table_apply(converter->tasks, record);
 }

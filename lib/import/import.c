@@ -9,7 +9,6 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "import/convert.h"
-#include "store/bundle.h"
 #include "store/bundle_writer.h"
 #include "writer/import_receiver.h"
 #include "writer/run_writer.h"

@@ -18,7 +18,7 @@ static const unsigned char report_script[] = {
 
 /* Quality notes are worded here, since the host that gathered the data may run an older release. */
 static void add_quality_notes(json_object *recording) {
-    g_autoptr(GPtrArray) notes = caveats_at_length(doc_get(recording, "quality"), GAPS_SHOWN);
+    g_autoptr(GPtrArray) notes = quality_text_lines_with_gaps(doc_get(recording, "quality"), GAPS_SHOWN);
     json_object *list = doc_add_list(recording, "caveats");
     for (unsigned i = 0; i < notes->len; i++)
         json_object_array_add(list, json_object_new_string(notes->pdata[i]));

@@ -20,7 +20,7 @@ static void keep_first(json_object *list, size_t count) {
 }
 
 static void add_cause_text(json_object *cause) {
-    g_autofree char *text = cause_in_words(cause);
+    g_autofree char *text = cause_text(cause);
     doc_set_string(cause, "words", text);
 }
 
@@ -104,7 +104,7 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
     int r = plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, BUCKET_COUNT);
@@ -132,7 +132,7 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
     describe_run(plan, recording);
     describe_filters(&plan->selection, doc_add_list(recording, "filters"));
     doc_set_int(recording, "version", REPORT_DATA_VERSION);
-    doc_set_int(recording, "cell_ns", buckets.cell_ns);
+    doc_set_int(recording, "cell_ns", buckets.bucket_ns);
     doc_set_bool(recording, "filters_tasks", plan->filters_tasks);
     doc_set(recording, "window", json_object_get(answer->window));
     doc_set(recording, "quality", json_object_get(answer->quality));

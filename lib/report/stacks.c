@@ -99,14 +99,14 @@ static void double_buckets(struct stacks *stacks) {
 static void add_stack(void *context, const struct stack_totals *totals) {
     struct stacks *stacks = context;
     uint32_t node = node_of(stacks, 0, totals->locations, totals->depth, false) ?: drop_callers(stacks, totals);
-    add_totals(stacks,
-               (struct bucket_totals){totals->cell >> stacks->bucket_shift, tables_thread(stacks->tables, totals->ref),
-                                      node, totals->samples, totals->weight_ns});
+    add_totals(stacks, (struct bucket_totals){totals->bucket >> stacks->bucket_shift,
+                                              tables_thread(stacks->tables, totals->ref), node, totals->samples,
+                                              totals->weight_ns});
     while (stacks->totals->len > TOTALS_MAX && BUCKET_COUNT >> stacks->bucket_shift > 1)
         double_buckets(stacks);
     stacks->samples += totals->samples;
     embedded_sources_add(stacks->embedded, totals->locations[0], totals->weight_ns);
-    embedded_sources_add(stacks->embedded, profile_own_part(*totals).locations[0], totals->weight_ns);
+    embedded_sources_add(stacks->embedded, stack_totals_own_part(*totals).locations[0], totals->weight_ns);
 }
 
 static int compare_buckets(const void *left, const void *right) {
@@ -131,7 +131,7 @@ void stacks_gather(struct query_plan *plan, struct symbolizer *symbolizer, struc
     struct stacks stacks = {tables, embedded, .totals = g_array_new(FALSE, FALSE, sizeof(struct bucket_totals))};
     plan->buckets = time_buckets_over(plan->start_ns, plan->end_ns, BUCKET_COUNT);
     stack_aggregate(plan, symbolizer, add_stack, &stacks);
-    int64_t bucket_ns = plan->buckets.cell_ns << stacks.bucket_shift;
+    int64_t bucket_ns = plan->buckets.bucket_ns << stacks.bucket_shift;
     g_autofree char *bucket = format_duration(bucket_ns);
     if (stacks.bucket_shift)
         answer_note(plan->answer, "there are so many samples that a range selects them in steps of %s", bucket);

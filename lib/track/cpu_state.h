@@ -23,6 +23,6 @@ struct cpu_state {
 };
 
 /* The CPU's total busy time at `time_ns`, up to which scheduler events must have been applied. */
-static inline int64_t core_busy_ns(const struct cpu_state *cpu, int64_t time_ns) {
+static inline int64_t cpu_state_busy_ns(const struct cpu_state *cpu, int64_t time_ns) {
     return cpu->busy_ns + (cpu->running_tid ? MAX(time_ns - cpu->switched_ns, 0) : 0);
 }

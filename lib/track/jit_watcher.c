@@ -273,7 +273,7 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
     return watcher->flushes_done == watcher->flushes_asked;
 }
 
-void jit_note_mapping(struct jit *jit, const struct mapping *mapping) {
+void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping) {
     jit->has_executable_stacks |= mapping->executable && g_str_equal(mapping->file.path, "[stack]");
     if (!mapping->executable || !g_str_has_suffix(mapping->file.path, ".dump") || !strstr(mapping->file.path, "/jit-"))
         return;
@@ -283,7 +283,8 @@ void jit_note_mapping(struct jit *jit, const struct mapping *mapping) {
     jit->dump_inode = mapping->file.inode;
 }
 
-struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct address_space *space) {
+struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task,
+                                    const struct address_space *space) {
     /* A process that is watched a second time gets another object, since the first has other addresses. */
     g_autofree char *identity = g_strdup_printf("jit %u %" PRId64, task->pid, clock_read_ns(CLOCK_REALTIME));
     struct jit *jit = g_new(struct jit, 1);
@@ -306,7 +307,7 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
     };
     entry_hash(ENTRY_MODULE, &jit->module.entry);
     for (unsigned i = 0; i < space->mappings->len; i++)
-        jit_note_mapping(jit, space->mappings->pdata[i]);
+        jit_watcher_note_mapping(jit, space->mappings->pdata[i]);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
     g_ptr_array_add(watcher->jits, jit);
     watcher->has_new_jit = true;
@@ -314,14 +315,15 @@ struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, c
     return jit;
 }
 
-void jit_release(struct jit *jit) {
+void jit_watcher_release(struct jit *jit) {
     if (!jit)
         return;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
     jit->released = true;
 }
 
-struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read) {
+struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
+                               bool may_read) {
     bool is_new = !u128_map_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
     if (is_new)
         *u128_map_at(&jit->seen, address, 0) = 1;
@@ -334,7 +336,7 @@ struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t 
     return (struct frame){&jit->module, address};
 }
 
-const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address) {
+const struct access_plan *jit_watcher_access_plan(struct jit *jit, uint64_t address) {
     uint8_t code[2 * ACCESS_CODE_REACH];
     if (!ACCESS_SUPPORTED || !jit_code_cache_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
         return NULL;

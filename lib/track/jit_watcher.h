@@ -23,16 +23,18 @@ void jit_watcher_flush(struct jit_watcher *watcher);
 bool jit_watcher_is_flushed(struct jit_watcher *watcher);
 
 /* Starts watching the process of a task. */
-struct jit *jit_new(struct jit_watcher *watcher, const struct task_info *task, const struct address_space *space);
+struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task,
+                                    const struct address_space *space);
 
 /* Stops watching, after one more poll. Accepts NULL. */
-void jit_release(struct jit *jit);
+void jit_watcher_release(struct jit *jit);
 
 /* Takes note of a new mapping: a process announces its jitdump by mapping it. */
-void jit_note_mapping(struct jit *jit, const struct mapping *mapping);
+void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping);
 
 /* The frame for a sampled address in `mapping`. Without `may_read`, its code is not copied. */
-struct frame jit_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf, bool may_read);
+struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
+                               bool may_read);
 
 /* What the code around a sampled address accesses, valid until the next call; NULL until that code has been read. */
-const struct access_plan *jit_access_plan(struct jit *jit, uint64_t address);
+const struct access_plan *jit_watcher_access_plan(struct jit *jit, uint64_t address);

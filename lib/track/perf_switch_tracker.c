@@ -46,7 +46,7 @@ void perf_switch_tracker_lose(struct perf_switch_tracker *tracker, const struct 
 
 /* NULL for the idle task, and for one that has been reaped and so has no id. */
 static struct task *get_task(struct perf_switch_tracker *tracker, uint32_t pid, uint32_t tid, int64_t time_ns) {
-    return tid && tid < TASK_HIDDEN ? task_table_meet(tracker->tasks, pid, tid, time_ns) : NULL;
+    return tid && tid < TASK_HIDDEN ? task_table_get_with_pid(tracker->tasks, pid, tid, time_ns) : NULL;
 }
 
 static struct cpu_state *choose_cpu(struct perf_switch_tracker *tracker, const struct task *task) {

@@ -53,9 +53,10 @@ static struct binary *locate(struct stack_builder *builder, struct mapping *mapp
 static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address) {
     struct process *process = builder->task->process;
     if (!process->jit)
-        process->jit = jit_new(archiver_jits(builder->context->archiver), &builder->task->info, process->space);
+        process->jit =
+            jit_watcher_add_process(archiver_jits(builder->context->archiver), &builder->task->info, process->space);
     bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start;
-    return jit_frame(process->jit, mapping, address, builder->user_count == 0, !holds_stack);
+    return jit_watcher_frame(process->jit, mapping, address, builder->user_count == 0, !holds_stack);
 }
 
 static bool add_user_frame(void *context, unsigned depth, uint64_t address, struct code_place *ret_place) {

@@ -40,7 +40,7 @@ static const struct access_plan *plan_at(const struct sample_context *context, s
     uint64_t offset = mapping_frame(mapping, pc).offset;
     if (binary && binary->elf)
         return binary_access_plan(binary, offset);
-    return task->process->jit && mapping_is_jit(mapping) ? jit_access_plan(task->process->jit, pc) : NULL;
+    return task->process->jit && mapping_is_jit(mapping) ? jit_watcher_access_plan(task->process->jit, pc) : NULL;
 }
 
 void sample_accesses_find(const struct sample_context *context, struct task *task, const struct thread_state *state,

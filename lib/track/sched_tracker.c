@@ -106,7 +106,7 @@ static void set_running(struct cpu_sched *cpu_sched, struct task *task, int64_t 
     if (cpu_sched->state->running_tid)
         cpu_sched->activity.activity.busy_ns += MAX(time_ns - cpu_sched->busy_since_ns, 0);
     cpu_sched->busy_since_ns = MAX(time_ns, cpu_sched->busy_since_ns);
-    cpu_sched->state->busy_ns = core_busy_ns(cpu_sched->state, time_ns);
+    cpu_sched->state->busy_ns = cpu_state_busy_ns(cpu_sched->state, time_ns);
     cpu_sched->state->switched_ns = time_ns;
     cpu_sched->state->running_tid = task ? task->info.tid : 0;
     cpu_sched->written_id = task ? task->info.entry.id : 0;
@@ -145,7 +145,7 @@ void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t t
 
     struct record record;
     begin_record(&record, RECORD_SWITCH, time_ns, NULL);
-    record.context_switch.history = (struct offcpu_times){0};
+    record.context_switch.offcpu = (struct offcpu_times){0};
     record.context_switch.state = previous ? event.state : STATE_RUNNABLE;
     record.context_switch.voluntary = previous && event.voluntary;
     record.context_switch.next = info_of(next);
@@ -154,7 +154,7 @@ void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t t
         /* A wake-up from another CPU can precede the task's switch out. Then the task never blocked. */
         if (next->sched.waker.kind != WAKER_NONE)
             next->sched.phase = PHASE_RUNNABLE;
-        record.context_switch.history = offcpu_times_of(tracker, next, time_ns);
+        record.context_switch.offcpu = offcpu_times_of(tracker, next, time_ns);
     }
     emit(cpu_sched, &record);
 
@@ -289,7 +289,7 @@ struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_sta
         cpu_sched->state = state;
         cpu_sched->ring = state->rings[RING_SCHED];
         if (cpu_sched->ring)
-            ring_writer_set_opener(cpu_sched->ring, write_checkpoint, cpu_sched);
+            ring_writer_set_checkpoint(cpu_sched->ring, write_checkpoint, cpu_sched);
     }
     task_table_observe(tracker->tasks, on_task_change, tracker);
     return tracker;

@@ -64,7 +64,7 @@ static void free_task(struct task_table *table, struct task *task) {
         if (find_process(table, process->pid) == process)
             g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
         address_space_free(process->space);
-        jit_release(process->jit);
+        jit_watcher_release(process->jit);
         g_free(process);
     }
     if (table->recent[task->info.tid % RECENT_TASKS] == task)
@@ -123,7 +123,7 @@ void task_table_make_foreign(struct task_table *table) {
     table->foreign = true;
 }
 
-struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns) {
+struct task *task_table_get_with_pid(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns) {
     struct task *task = task_table_find(table, tid);
     if (G_LIKELY(task))
         return task;
@@ -141,7 +141,7 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
     if (!tid)
         return NULL;
     if (table->foreign)
-        return task_table_meet(table, tid, tid, time_ns);
+        return task_table_get_with_pid(table, tid, tid, time_ns);
     struct task_info info;
     if (!(tid & TASK_HIDDEN) && procfs_read_task(tid, &info) == 0) {
         if (info.start_ns <= time_ns)
@@ -205,7 +205,7 @@ static void apply_exec(struct task_table *table, struct task *task, int64_t time
     address_space_free(task->process->space);
     task->process->space = address_space_new(NULL);
     task->process->image_ns = time_ns;
-    g_clear_pointer(&task->process->jit, jit_release);
+    g_clear_pointer(&task->process->jit, jit_watcher_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
     task->exited_ns = 0;
     task->process->dead_tasks -= task->is_counted_dead;
@@ -249,7 +249,7 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
         if (mapping && mapping->executable)
             mapping_binary(mapping, table->binaries, &task->info);
         if (mapping && task->process->jit)
-            jit_note_mapping(task->process->jit, mapping);
+            jit_watcher_note_mapping(task->process->jit, mapping);
     }
 }
 
@@ -306,7 +306,7 @@ static void count_dead(struct task *task) {
         return;
     address_space_free(process->space);
     process->space = address_space_new(NULL);
-    g_clear_pointer(&process->jit, jit_release);
+    g_clear_pointer(&process->jit, jit_watcher_release);
 }
 
 void task_table_reap(struct task_table *table, int64_t time_ns) {

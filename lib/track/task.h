@@ -81,7 +81,7 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
 void task_table_make_foreign(struct task_table *table);
 
 /* Gets a task without reading /proc. A new one is added to the process `pid`. */
-struct task *task_table_meet(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns);
+struct task *task_table_get_with_pid(struct task_table *table, uint32_t pid, uint32_t tid, int64_t time_ns);
 
 void task_table_rename(struct task_table *table, struct task *task, const char *comm, int64_t time_ns);
 

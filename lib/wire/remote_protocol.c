@@ -37,7 +37,7 @@ static json_object *compress_message(const struct bytes *encoded) {
     return wrapper;
 }
 
-int channel_send(struct channel *channel, enum message_type type, json_object *message, GError **error) {
+int remote_send(struct channel *channel, enum message_type type, json_object *message, GError **error) {
     doc_set_string(message, "type", message_type_name(type));
     doc_set_int(message, "version", WIRE_VERSION);
     auto_bytes struct bytes encoded = {0};
@@ -54,7 +54,7 @@ int channel_send(struct channel *channel, enum message_type type, json_object *m
     return r < 0 ? error_set(error, EPIPE, "the other end went away") : 0;
 }
 
-void channel_read_log(struct channel *channel) {
+void remote_read_log(struct channel *channel) {
     char more[sizeof channel->log / 2];
     for (int reads = 0; reads < 64 && poll(&(struct pollfd){channel->log_fd, POLLIN}, 1, 0) > 0; reads++) {
         ssize_t size = read(channel->log_fd, more, sizeof more - 1);
@@ -77,7 +77,7 @@ static int read_more(struct channel *channel, GError **error) {
         if (watched[2].revents)
             return error_set(error, ECANCELED, "the wait was cancelled");
         if (watched[1].revents)
-            channel_read_log(channel);
+            remote_read_log(channel);
         if (watched[0].revents)
             return frame_read_more(channel->in_fd, &channel->received) > 0
                        ? 0
@@ -101,7 +101,7 @@ static int decompress_message(struct channel *channel, json_object *compressed, 
     return weight > MESSAGE_MEMORY_MAX ? -EMSGSIZE : doc_decode(&encoded, ret_message);
 }
 
-int channel_receive(struct channel *channel, json_object **ret_message, GError **error) {
+int remote_receive(struct channel *channel, json_object **ret_message, GError **error) {
     g_autoptr(json_object) frame = NULL, decompressed = NULL;
     int size;
     while ((size = frame_take(&channel->received, &frame)) == 0) {
@@ -132,7 +132,7 @@ int channel_receive(struct channel *channel, json_object **ret_message, GError *
     return error_set(error, EPROTO, "a message is of an unknown type");
 }
 
-int channel_await_greeting(struct channel *channel, GError **error) {
+int remote_await_greeting(struct channel *channel, GError **error) {
     struct bytes *received = &channel->received;
     for (;;) {
         const uint8_t *start =

@@ -42,13 +42,13 @@ void message_sizes_describe(const struct running_stats sizes[MESSAGE_TYPE_COUNT]
 void message_sizes_merge(struct running_stats sizes[MESSAGE_TYPE_COUNT], json_object *doc);
 
 /* Sends a map, adding its type and version. */
-int channel_send(struct channel *channel, enum message_type type, json_object *message, GError **error);
+int remote_send(struct channel *channel, enum message_type type, json_object *message, GError **error);
 
 /* Receives a message and returns its type. -EPIPE if the peer closed between messages, -ETIMEDOUT at the deadline. */
-int channel_receive(struct channel *channel, json_object **ret_message, GError **error);
+int remote_receive(struct channel *channel, json_object **ret_message, GError **error);
 
 /* Skips any output before the greeting, and checks the greeting's version. */
-int channel_await_greeting(struct channel *channel, GError **error);
+int remote_await_greeting(struct channel *channel, GError **error);
 
 /* Appends the peer's pending stderr output to `log`, without blocking. */
-void channel_read_log(struct channel *channel);
+void remote_read_log(struct channel *channel);

@@ -151,15 +151,15 @@ void segment_writer_add_queued(struct segment_writer *writer, struct queued_reco
     struct dictionary_writer *dictionary = &writer->dictionary;
     for (unsigned i = 0; dictionary->slots && i < count; i++) {
         __builtin_prefetch(dictionary_home_slot(dictionary, records[i].entry));
-        __builtin_prefetch(dictionary_home_slot(dictionary, records[i].history.waker.task));
+        __builtin_prefetch(dictionary_home_slot(dictionary, records[i].offcpu.waker.task));
     }
     for (struct queued_record *record = records; record < records + count; record++) {
         record->entry = dictionary_id_of_handle(dictionary, record->type == RECORD_INTERRUPT ? ENTRY_EVENT : ENTRY_TASK,
                                                 record->entry);
-        record->history.waker.task = dictionary_id_of_handle(dictionary, ENTRY_TASK, record->history.waker.task);
+        record->offcpu.waker.task = dictionary_id_of_handle(dictionary, ENTRY_TASK, record->offcpu.waker.task);
         __builtin_prefetch(delta_state_recall(&writer->encoder.delta, record->entry), 1);
     }
-    encoder_add_flat(&writer->encoder, records, count);
+    encoder_add_queued(&writer->encoder, records, count);
 }
 
 static void stage_dictionary(struct segment_writer *writer, struct compress_scratch *scratch, int64_t end_ns) {

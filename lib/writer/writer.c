@@ -136,7 +136,7 @@ static inline uint32_t handle_of(void *entries, enum entry_kind kind, const void
 /* These two return the bytes that the record adds to its block, without new entries. */
 static size_t add_to_queue(struct ring_writer *ring, const struct record *record) {
     bool is_queueable =
-        record_flatten(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
+        queued_record_from(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
     g_assert(is_queueable);
     return QUEUED_RECORD_SIZE;
 }
@@ -208,7 +208,7 @@ void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings) {
     ring->segment->siblings = g_strdup(siblings);
 }
 
-void ring_writer_set_opener(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context) {
+void ring_writer_set_checkpoint(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context) {
     ring->checkpoint = checkpoint;
     ring->checkpoint_context = context;
 }

@@ -36,7 +36,7 @@ void ring_writer_begin(struct ring_writer *ring, int64_t time_ns);
 /* Sets the CPU list of SMT siblings that each segment's header records. */
 void ring_writer_set_siblings(struct ring_writer *ring, const char *siblings);
 
-void ring_writer_set_opener(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context);
+void ring_writer_set_checkpoint(struct ring_writer *ring, checkpoint_fn *checkpoint, void *context);
 
 /* The type must be one of that ring. Nothing that the record points to is needed afterwards. */
 void ring_writer_add(struct ring_writer *ring, const struct record *record);

@@ -70,7 +70,7 @@ static const struct workload {
     {"u_buckets_O2", TRUE_SHARING, .has_twin = true, .group = UNTUNED},
 };
 
-struct sparse_histogram {
+struct detections {
     unsigned hits, runs, skipped;
 };
 
@@ -78,7 +78,7 @@ struct trial {
     const struct bench *bench;
     const char *store, *input, *seconds;
     bool can_watch;
-    struct sparse_histogram found[GROUP_COUNT], alarms[GROUP_COUNT];
+    struct detections found[GROUP_COUNT], alarms[GROUP_COUNT];
 };
 
 static int write_input(const char *path, GError **error) {
@@ -129,20 +129,20 @@ static int count_reports(const struct trial *trial, const struct workload *workl
 static int add_cell(struct trial *trial, const struct workload *workload, bool is_padded, GString *line,
                     GError **error) {
     bool is_shared = workload->truth != NO_SHARING && !is_padded;
-    struct sparse_histogram *sparse = is_shared ? &trial->found[workload->group] : &trial->alarms[workload->group];
+    struct detections *counts = is_shared ? &trial->found[workload->group] : &trial->alarms[workload->group];
     unsigned runs = trial->bench->runs, hits = 0;
     g_autofree char *file = g_strconcat(workload->name, workload->is_java ? ".class" : NULL, NULL);
     bool is_built = workload->is_tool || g_file_test(path_workload(file), G_FILE_TEST_EXISTS);
     if (!is_built || (workload->needs_watch && !trial->can_watch)) {
-        sparse->skipped += runs;
+        counts->skipped += runs;
         g_string_append(line, " not run |");
         return 0;
     }
     int r = count_reports(trial, workload, is_padded, &hits, error);
     if (r < 0)
         return r;
-    sparse->hits += hits;
-    sparse->runs += runs;
+    counts->hits += hits;
+    counts->runs += runs;
     g_string_append_printf(line, " %u of %u |", hits, runs);
     return 0;
 }
@@ -163,14 +163,14 @@ static int add_line(struct trial *trial, const struct workload *workload, GStrin
 }
 
 /* Runs that were left out could have gone either way, and the verdict allows for both. */
-static void report_total(const struct bench *bench, const char *work, struct sparse_histogram sparse, bool wants_hits) {
-    if (sparse.runs + sparse.skipped == 0)
+static void report_total(const struct bench *bench, const char *work, struct detections counts, bool wants_hits) {
+    if (counts.runs + counts.skipped == 0)
         return;
-    double planned = sparse.runs + sparse.skipped, percent = 100.0 * sparse.hits / MAX(sparse.runs, 1);
-    struct estimate bounds = {percent, 100.0 * sparse.hits / planned, 100.0 * (sparse.hits + sparse.skipped) / planned};
-    g_autofree char *left_out = sparse.skipped ? g_strdup_printf("; %u not run", sparse.skipped) : g_strdup("");
+    double planned = counts.runs + counts.skipped, percent = 100.0 * counts.hits / MAX(counts.runs, 1);
+    struct estimate bounds = {percent, 100.0 * counts.hits / planned, 100.0 * (counts.hits + counts.skipped) / planned};
+    g_autofree char *left_out = counts.skipped ? g_strdup_printf("; %u not run", counts.skipped) : g_strdup("");
     report_add(bench->report,
-               (struct row){work, g_strdup_printf("%.1f%% (%u of %u%s)", percent, sparse.hits, sparse.runs, left_out),
+               (struct row){work, g_strdup_printf("%.1f%% (%u of %u%s)", percent, counts.hits, counts.runs, left_out),
                             .target = wants_hits ? g_strdup_printf("at least %d%%", TARGET_FOUND_PERCENT)
                                                  : g_strdup_printf("at most %d%%", TARGET_ALARM_PERCENT),
                             .verdict = wants_hits ? verdict_at_least(bounds, TARGET_FOUND_PERCENT)

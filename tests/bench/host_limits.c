@@ -39,7 +39,7 @@ static void count_rings(int pid, struct holdings *holdings) {
 }
 
 /* During a run, which has the largest rings, and once it has lasted long enough for every segment to be open. */
-static int verify_daemon(const struct bench *bench, unsigned cores, struct holdings *holdings, GError **error) {
+static int inspect_daemon(const struct bench *bench, unsigned cores, struct holdings *holdings, GError **error) {
     g_autofree char *store = bench_path(bench, "store");
     g_autofree char *share = g_strdup_printf("%uM", RING_MEMORY_MIB * cores / CORES);
     g_auto(GStrv) start = ringside_command(store, ARGS("start", "limits"), NULL);
@@ -62,7 +62,7 @@ static int verify_daemon(const struct bench *bench, unsigned cores, struct holdi
 static int measure(const struct bench *bench, GError **error) {
     g_autoptr(idset) online = idset_read_cpus("online");
     struct holdings holdings = {0};
-    int r = verify_daemon(bench, online->count, &holdings, error);
+    int r = inspect_daemon(bench, online->count, &holdings, error);
     if (r < 0)
         return r;
     double scale = (double)CORES / online->count;

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
-/* The warm-up lets cores doze, and the windows together span the daemon's slowest periodic work, the sync. */
+/* The warm-up lets idle CPUs be paused, and the windows together span the daemon's slowest periodic work, the sync. */
 enum {
     WARM_UP_MS = 8000,
     WINDOW_MS = 3000,

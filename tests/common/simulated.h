@@ -52,7 +52,7 @@ void run_atomics(struct script *script, int ms, uint64_t distance);
 void simulate_false_sharing(const char *run, int ms);
 
 /* In each round of 5 ms, "holder" computes on CPU 0, and "wanter" computes for 1 ms on CPU 1 and then waits for it on
- * accounting_lock, in the function take. */
+ * ledger_lock, in the function take. */
 void simulate_locks(const char *run, int rounds);
 
 /* In each round of 10 ms, "sleeper" computes for 1 ms on CPU 0 and sleeps for 7. "spinner-a" and then "spinner-b" get

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             g_assert(record.type < RECORD_TYPE_COUNT && record.time_ns > 0 && record.duration_ns >= 0);
             sums[pass] += (uint64_t)record.time_ns + (record.task ? record.task->entry.id : 0);
             if (record.type == RECORD_SWITCH)
-                sums[pass] += (uint64_t)record.context_switch.history.waiting_ns;
+                sums[pass] += (uint64_t)record.context_switch.offcpu.waiting_ns;
             if (record.type == RECORD_SAMPLE)
                 walk_stacks(&dictionary, record.sample.stack);
         }

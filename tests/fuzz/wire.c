@@ -7,10 +7,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     auto_fd int fd = fuzz_file(data, size);
     struct channel channel = {fd, -1, -1, clock_now_ns() + 10 * NS_PER_S};
     if (size && *data == '\n')
-        channel_await_greeting(&channel, NULL);
+        remote_await_greeting(&channel, NULL);
     for (int type = 0; type >= 0;) {
         g_autoptr(json_object) message = NULL;
-        type = channel_receive(&channel, &message, NULL);
+        type = remote_receive(&channel, &message, NULL);
     }
     bytes_clear(&channel.received);
 

@@ -18,7 +18,7 @@ static int start_unread_serve(GPid *ret_pid) {
     cr_assert(g_spawn_async_with_pipes(NULL, (char **)ARGS(path_ringside(), "serve", "--store", store), NULL,
                                        G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, ret_pid, &channel.out_fd, &channel.in_fd,
                                        NULL, NULL));
-    cr_assert_eq(channel_send(&channel, MESSAGE_COMMAND, parsed("{\"command\": \"events\", \"flags\": {}}"), NULL), 0);
+    cr_assert_eq(remote_send(&channel, MESSAGE_COMMAND, parsed("{\"command\": \"events\", \"flags\": {}}"), NULL), 0);
     close(channel.out_fd);
     int size = fcntl(channel.in_fd, F_GETPIPE_SZ), held = 0;
     for (gint64 since_us = g_get_monotonic_time(); held < size / 2 && keep_waiting(since_us);)

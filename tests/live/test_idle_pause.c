@@ -21,14 +21,14 @@ static json_object *pauses_in(json_object *result) {
     return pauses;
 }
 
-/* A core that nothing woke would have no samples after its first doze. */
+/* A CPU that was never resumed would have no samples after its first pause. */
 Test(idle_pause, work_on_a_paused_core_wakes_it_and_is_sampled_or_counted_as_lost) {
     start_eager_daemon();
     const char *since = epoch_time(clock_read_ns(CLOCK_REALTIME));
     json_object *result = NULL;
     int64_t cpu_ns = 0;
     for (gint64 since_us = g_get_monotonic_time(); !json_length(pauses_in(result));) {
-        cr_assert(keep_waiting(since_us), "the core never dozed");
+        cr_assert(keep_waiting(since_us), "the CPU was never paused");
         cpu_ns += cpu_ns_of(succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "1")))));
         result = QUERY("top", "--cpu", cpu_name(0), "--comm", "split", "--since", since);
     }
@@ -46,14 +46,14 @@ Test(idle_pause, no_core_pauses_during_a_run) {
     cr_expect_eq(json_length(pauses_in(QUERY("top", "--run", "last"))), 0);
 }
 
-/* With few hardware counters, cycles come from the samples. A doze must not read as time to scale them up by. */
+/* With few hardware counters, cycles come from the samples. A pause must not read as time to scale them up by. */
 Test(idle_pause, cycles_are_not_scaled_up_for_a_idle_pause) {
     use_fake_pmu("counters:5");
     start_eager_daemon();
     const char *since = epoch_time(clock_read_ns(CLOCK_REALTIME));
     json_object *cycles = NULL;
     for (gint64 since_us = g_get_monotonic_time(); !cycles;) {
-        cr_assert(keep_waiting(since_us), "the core never dozed");
+        cr_assert(keep_waiting(since_us), "the CPU was never paused");
         succeed(own(child_run(ARGS("taskset", "-c", cpu_name(0), path_workload("split"), "0.5"))));
         if (json_length(pauses_in(QUERY("top", "--cpu", cpu_name(0), "--since", since))))
             cycles = row_where(ROWS("stat", "--cpu", cpu_name(0), "--since", since), "event", "cycles");

@@ -106,7 +106,7 @@ static void flush_until(struct recorder *recorder, int64_t time_ns) {
 
 static void add_parent(const struct recorder *recorder, uint32_t pid, const char *name, const char *cgroup) {
     int64_t start_ns = SIMULATION_START_NS - NS_PER_S;
-    struct task *task = task_table_meet(recorder->tasks, pid, pid, start_ns);
+    struct task *task = task_table_get_with_pid(recorder->tasks, pid, pid, start_ns);
     task->info.cgroups = g_strdup(cgroup);
     task_table_rename(recorder->tasks, task, name, start_ns);
     sched_tracker_place(recorder->schedule, start_ns, pid, recorder->cores[0].cpu);

@@ -15,7 +15,7 @@ enum {
     RING_SLOTS = 1 << 14
 };
 
-struct run_session {
+struct recording {
     const struct simulation *simulation;
     struct retention *retention;
     struct store_writer *writer;
@@ -38,7 +38,7 @@ static int64_t resident_bytes(void) {
 static void name_threads(struct task_table *tasks, unsigned count) {
     for (uint32_t i = 0; i < count; i++) {
         uint32_t process = i / MODEL_PROCESS_THREADS, pid = MODEL_FIRST_TID + process * MODEL_PROCESS_THREADS;
-        struct task *task = task_table_meet(tasks, pid, MODEL_FIRST_TID + i, SIMULATION_START_NS - NS_PER_S);
+        struct task *task = task_table_get_with_pid(tasks, pid, MODEL_FIRST_TID + i, SIMULATION_START_NS - NS_PER_S);
         g_autofree char *name = task->info.tid == pid ? g_strdup_printf("server%u", process)
                                                       : g_strdup_printf("worker%u", i % MODEL_PROCESS_THREADS);
         task->info.cgroups = g_strdup_printf("/system.slice/server%u.service", process);
@@ -47,13 +47,13 @@ static void name_threads(struct task_table *tasks, unsigned count) {
 }
 
 /* Returns whether the ring is full. */
-static bool push(struct run_session *recording, struct model_event event) {
+static bool push(struct recording *recording, struct model_event event) {
     struct sched_control *control = &recording->setting.rings.controls[event.cpu];
     recording->events[(size_t)event.cpu * RING_SLOTS + control->head++ % RING_SLOTS] = event.event;
     return control->head - control->tail == RING_SLOTS;
 }
 
-static void open_rings(struct run_session *recording) {
+static void open_rings(struct recording *recording) {
     const struct simulation *simulation = recording->simulation;
     recording->cores = g_new(struct cpu_state, simulation->cores);
     for (uint32_t cpu = 0; cpu < simulation->cores; cpu++) {
@@ -65,7 +65,7 @@ static void open_rings(struct run_session *recording) {
     }
 }
 
-static void begin(struct run_session *recording, const struct store *store, struct model *model) {
+static void begin(struct recording *recording, const struct store *store, struct model *model) {
     unsigned cores = recording->simulation->cores;
     recording->drained_ns = recording->summarized_ns = model_begin_truth(model);
     recording->events = g_new(struct sched_event, (size_t)cores * RING_SLOTS);
@@ -84,8 +84,8 @@ static void begin(struct run_session *recording, const struct store *store, stru
         .rings = {g_new0(struct sched_control, cores), recording->events, RING_SLOTS},
         .tasks = tasks,
         .schedule = sched_tracker_new(tasks, recording->cores, cores, recording->drained_ns),
-        .cores = recording->cores,
-        .core_count = cores,
+        .cpus = recording->cores,
+        .cpu_count = cores,
         .horizon_ns = &recording->drained_ns,
         .hurry = &recording->hurry,
     };
@@ -96,7 +96,7 @@ static void begin(struct run_session *recording, const struct store *store, stru
                                               SCHED_EVENT_SYNC << SCHED_ID_BITS | model_running(model, cpu)}});
 }
 
-static void drain(struct run_session *recording, int64_t time_ns, bool is_last) {
+static void drain(struct recording *recording, int64_t time_ns, bool is_last) {
     recording->cpu_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     recording->stream->advance(recording->stream, recording->drained_ns = time_ns);
     if (++recording->drains % DRAINS_PER_SUMMARY == 0 || is_last) {
@@ -111,7 +111,7 @@ static void drain(struct run_session *recording, int64_t time_ns, bool is_last) 
     recording->most_bytes = MAX(recording->most_bytes, bytes);
 }
 
-static void end(struct run_session *recording) {
+static void end(struct recording *recording) {
     for (unsigned i = 0; i < recording->simulation->cores; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_end(recording->cores[i].rings[kind], recording->drained_ns);
@@ -139,7 +139,7 @@ static int record(const struct simulation *simulation, const struct store *store
     uint64_t left = simulation->events;
     for (; left && now_ns < from_ns; left--)
         now_ns = (int64_t)model_next(model).event.time_ns;
-    struct run_session recording = {.simulation = simulation};
+    struct recording recording = {.simulation = simulation};
     begin(&recording, store, model);
     for (; left && now_ns < to_ns; left--) {
         struct model_event event = model_next(model);

@@ -174,11 +174,11 @@ static bool same_record(const struct record *a, const struct record *b) {
     case RECORD_SWITCH:
         return SAME(context_switch.state) && SAME(context_switch.voluntary) &&
                same_task(a->context_switch.next, b->context_switch.next) &&
-               same_history(&a->context_switch.history, &b->context_switch.history);
+               same_history(&a->context_switch.offcpu, &b->context_switch.offcpu);
     case RECORD_WAKEUP:
         return same_waker(&a->wakeup, &b->wakeup);
     case RECORD_OFF_CPU:
-        return SAME(off_cpu.runnable) && same_history(&a->off_cpu.history, &b->off_cpu.history);
+        return SAME(off_cpu.runnable) && same_history(&a->off_cpu.offcpu, &b->off_cpu.offcpu);
     case RECORD_MIGRATE:
         return SAME(migrate.from_cpu);
     case RECORD_ACCESS:
@@ -247,7 +247,7 @@ Test(codec, a_history_that_the_block_implies_takes_no_room) {
     /* The length of the fields, then a byte for each number of each record; a history has six. */
     const size_t implied = 1 + 3 + 5 + 7 + 5 + 5;
     cr_assert_eq(round_trip(records, G_N_ELEMENTS(records)), implied);
-    records[3].context_switch.history.blocked_ns++;
+    records[3].context_switch.offcpu.blocked_ns++;
     cr_assert_eq(round_trip(records, G_N_ELEMENTS(records)), implied + 6);
 }
 

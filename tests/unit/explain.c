@@ -45,7 +45,7 @@ static char *verdict_after_wait(int64_t waiting_ns) {
     ring_writer_add(ring, &(struct record){RECORD_SWITCH, START_NS + half_ns, .task = &task,
                                            .context_switch = {.state = STATE_SLEEPING, .voluntary = true}});
     ring_writer_add(ring, &(struct record){RECORD_SWITCH, START_NS + half_ns + waiting_ns,
-                                           .context_switch = {.next = &task, .history = {.waiting_ns = waiting_ns}}});
+                                           .context_switch = {.next = &task, .offcpu = {.waiting_ns = waiting_ns}}});
     ring_writer_end(ring, START_NS + 2 * half_ns + waiting_ns);
     recorder_close(&recorder);
 

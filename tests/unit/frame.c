@@ -78,7 +78,7 @@ Test(frame, so_is_a_compressed_one) {
     struct channel channel = {-1, -1, -1};
     frame_encode(wrapper, &channel.received);
     GError *error = NULL;
-    cr_assert_eq(channel_receive(&channel, &message, &error), -EBADMSG);
+    cr_assert_eq(remote_receive(&channel, &message, &error), -EBADMSG);
     assert_error(&error, "too large");
     bytes_clear(&channel.received);
 }

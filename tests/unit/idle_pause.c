@@ -10,7 +10,7 @@ struct host {
     int64_t now_ns, busy_ns;
 };
 
-/* Returns for how long the core dozed, if it is busy for `busy_ns` of each step. */
+/* Returns for how long the CPU was paused, if it is busy for `busy_ns` of each step. */
 static int64_t pass(struct host *host, int64_t ns, int64_t busy_ns, bool needed) {
     int64_t paused_ns = 0;
     for (; ns > 0; ns -= STEP_NS)

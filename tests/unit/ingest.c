@@ -7,42 +7,42 @@
 
 TestSuite(ingest, .init = scratch_enter, .fini = scratch_leave);
 
-struct sparse_histogram {
+struct observed_totals {
     struct model_totals core, *threads;
     const struct model_truth *truth;
     uint32_t running;
     int64_t since_ns;
 };
 
-#define COUNT(sparse, tid, field, amount) \
-    ((sparse)->core.field += (amount), (sparse)->threads[(tid)-MODEL_FIRST_TID].field += (amount))
+#define COUNT(observed, tid, field, amount) \
+    ((observed)->core.field += (amount), (observed)->threads[(tid)-MODEL_FIRST_TID].field += (amount))
 
-static void hand_core_to(struct sparse_histogram *sparse, const struct task_info *task, int64_t time_ns) {
-    time_ns = MIN(time_ns, sparse->truth->end_ns);
-    if (sparse->running)
-        COUNT(sparse, sparse->running, run_ns, time_ns - sparse->since_ns);
-    sparse->running = task ? task->tid : 0;
-    sparse->since_ns = time_ns;
+static void hand_core_to(struct observed_totals *observed, const struct task_info *task, int64_t time_ns) {
+    time_ns = MIN(time_ns, observed->truth->end_ns);
+    if (observed->running)
+        COUNT(observed, observed->running, run_ns, time_ns - observed->since_ns);
+    observed->running = task ? task->tid : 0;
+    observed->since_ns = time_ns;
 }
 
 static void count(void *context, const struct record *record) {
-    struct sparse_histogram *sparse = context;
+    struct observed_totals *observed = context;
     if (record->type == RECORD_WAKEUP)
-        COUNT(sparse, record->task->tid, wakeups, 1);
+        COUNT(observed, record->task->tid, wakeups, 1);
     if (record->type == RECORD_MIGRATE)
-        COUNT(sparse, record->task->tid, migrations, 1);
+        COUNT(observed, record->task->tid, migrations, 1);
     if (record->type == RECORD_RUNNING)
-        hand_core_to(sparse, record->task, record->time_ns);
+        hand_core_to(observed, record->task, record->time_ns);
     if (record->type != RECORD_SWITCH)
         return;
     const struct task_info *next = record->context_switch.next;
     if (record->task)
-        COUNT(sparse, record->task->tid, switches, 1);
+        COUNT(observed, record->task->tid, switches, 1);
     if (next) {
-        COUNT(sparse, next->tid, blocked_ns, record->context_switch.history.blocked_ns);
-        COUNT(sparse, next->tid, waiting_ns, record->context_switch.history.waiting_ns);
+        COUNT(observed, next->tid, blocked_ns, record->context_switch.offcpu.blocked_ns);
+        COUNT(observed, next->tid, waiting_ns, record->context_switch.offcpu.waiting_ns);
     }
-    hand_core_to(sparse, next, record->time_ns);
+    hand_core_to(observed, next, record->time_ns);
 }
 
 /* Returns how many segments each core has. */
@@ -52,15 +52,15 @@ static unsigned assert_stored_as_simulated(struct simulation simulation) {
     g_autofree struct model_totals *threads = g_new0(struct model_totals, simulation.threads);
     struct readback found = {0};
     for (uint32_t cpu = 0; cpu < simulation.cores; cpu++) {
-        struct sparse_histogram sparse = {.threads = threads, .truth = &result.truth};
-        found = read_back_into(cpu, RING_SCHED, (struct readback){.visit = count, .context = &sparse});
-        hand_core_to(&sparse, NULL, INT64_MAX);
+        struct observed_totals observed = {.threads = threads, .truth = &result.truth};
+        found = read_back_into(cpu, RING_SCHED, (struct readback){.visit = count, .context = &observed});
+        hand_core_to(&observed, NULL, INT64_MAX);
         cr_assert(found.indexed == found.segments && found.bad_blocks + found.unnamed + found.lost == 0);
         const struct model_totals *truth = &result.truth.cores[cpu];
-        cr_assert(truth->switches > 0 && sparse.core.switches == truth->switches &&
-                  sparse.core.run_ns == truth->run_ns);
-        cr_assert(sparse.core.wakeups == truth->wakeups && sparse.core.migrations == truth->migrations);
-        cr_assert(sparse.core.waiting_ns == truth->waiting_ns && sparse.core.blocked_ns == truth->blocked_ns);
+        cr_assert(truth->switches > 0 && observed.core.switches == truth->switches &&
+                  observed.core.run_ns == truth->run_ns);
+        cr_assert(observed.core.wakeups == truth->wakeups && observed.core.migrations == truth->migrations);
+        cr_assert(observed.core.waiting_ns == truth->waiting_ns && observed.core.blocked_ns == truth->blocked_ns);
     }
     cr_assert(memcmp(threads, result.truth.threads, simulation.threads * sizeof *threads) == 0);
     return found.segments;
@@ -141,11 +141,11 @@ static void assert_ordered(GRand *random) {
         for (const struct sched_place *place = slice.places; place < slice.places + slice.count; place++) {
             const struct sched_event *event = &slice.events[place->event];
             bool is_loss = event->task >> SCHED_ID_BITS == SCHED_EVENT_LOSS;
-            int64_t due_ns = (int64_t)events[place->core * SLOTS + taken[place->core] - is_loss].time_ns;
-            if (event->other != taken[place->core] || due_ns != slice.start_ns + place->offset_ns || due_ns < last_ns ||
+            int64_t due_ns = (int64_t)events[place->cpu * SLOTS + taken[place->cpu] - is_loss].time_ns;
+            if (event->other != taken[place->cpu] || due_ns != slice.start_ns + place->offset_ns || due_ns < last_ns ||
                 due_ns > horizon_ns)
-                cr_assert_fail("event %u of core %u is out of place", event->other, place->core);
-            (is_loss ? losses : taken)[place->core]++;
+                cr_assert_fail("event %u of core %u is out of place", event->other, place->cpu);
+            (is_loss ? losses : taken)[place->cpu]++;
             last_ns = due_ns;
         }
         horizon_ns = slice.count ? horizon_ns : slice.start_ns + (int64_t)(random_number(random) >> 24);

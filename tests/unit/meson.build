@@ -13,6 +13,7 @@ sources = files(
   'fixture.c',
   'frame.c',
   'fuzz_inputs.c',
+  'gaps.c',
   'host.c',
   'idle_pause.c',
   'idset.c',

@@ -2,7 +2,7 @@
 #include "base/running_stats.h"
 #include "fixture.h"
 
-Test(stats, merged_parts_describe_the_whole) {
+Test(running_stats, merged_parts_describe_the_whole) {
     const uint64_t base = UINT64_C(1) << 32, values[] = {4, 4, 9, 4, 5, 5, 7, 2};
     for (size_t split = 0; split <= G_N_ELEMENTS(values); split++) {
         struct running_stats first = {0}, second = {0};
@@ -18,7 +18,7 @@ Test(stats, merged_parts_describe_the_whole) {
     }
 }
 
-Test(stats, one_value_has_no_spread) {
+Test(running_stats, one_value_has_no_spread) {
     struct running_stats one = {0};
     running_stats_add(&one, 42);
     g_autoptr(json_object) doc = json_object_new_object();

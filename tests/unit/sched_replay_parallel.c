@@ -15,7 +15,7 @@ enum {
     STORES = 12
 };
 
-TestSuite(relay, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(sched_replay_parallel, .init = scratch_enter, .fini = scratch_leave);
 
 struct cast {
     GRand *random;
@@ -42,10 +42,10 @@ static struct record any_record(struct cast *cast, int64_t time_ns) {
         record.context_switch.state = below(cast, STATE_THROTTLED + 1);
         record.context_switch.voluntary = below(cast, 2);
         record.context_switch.next = any_task(cast);
-        record.context_switch.history = history;
+        record.context_switch.offcpu = history;
     } else if (record.type == RECORD_OFF_CPU) {
         record.off_cpu.runnable = below(cast, 2);
-        record.off_cpu.history = history;
+        record.off_cpu.offcpu = history;
     }
     return record;
 }
@@ -119,7 +119,7 @@ static char *read_store(uint64_t chunk_size) {
     return g_strjoinv("\n", (char **)lines->pdata);
 }
 
-Test(relay, chunks_add_up_to_a_single_reading) {
+Test(sched_replay_parallel, chunks_add_up_to_a_single_reading) {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     struct cast cast = {random};
     for (unsigned i = 0; i < THREADS * NAMES; i++) {

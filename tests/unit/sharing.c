@@ -25,11 +25,12 @@ static struct sharing_result judge(behaviour *act, bool is_spread, uint32_t seed
             g_array_append_val(line_samples, line_sample);
         next_ns[core] += periods_ns[core];
     }
-    return sharing_judge(&(struct candidate_line){.is_spread = is_spread,
-                                                  .is_hot = !is_spread,
-                                                  .has_hitm_evidence = hardware_line_samples,
-                                                  .hitm = hardware_line_samples ? 2 : 0,
-                                                  .line_samples = {line_samples, hardware_line_samples ?: none, none}});
+    return sharing_classify(
+        &(struct candidate_line){.is_spread = is_spread,
+                                 .is_hot = !is_spread,
+                                 .has_hitm_evidence = hardware_line_samples,
+                                 .hitm = hardware_line_samples ? 2 : 0,
+                                 .line_samples = {line_samples, hardware_line_samples ?: none, none}});
 }
 
 static void expect_always(behaviour *act, bool is_spread, enum sharing sharing) {

@@ -124,7 +124,7 @@ interrupts_while() {
     "${@:2}" >/dev/null && sleep 5 && echo $(($(interrupts_of "$1") - before))
 }
 
-is_dozing() {
+is_paused() {
     holds 'any(.rows[]; .check == "idle cores" and (.detail | endswith("7")))' status
 }
 
@@ -132,7 +132,7 @@ is_dozing() {
 takes_no_more_than() {
     local count
     for _ in {1..5}; do
-        eventually is_dozing && count=$(interrupts_while 7 ringside stat --cpu 7 --since -1s) || return
+        eventually is_paused && count=$(interrupts_while 7 ringside stat --cpu 7 --since -1s) || return
         echo "interrupts: $count with the daemon, $1 without" | tee /dev/console
         ((count > $1 + 4)) || return 0
     done
@@ -147,15 +147,15 @@ spares_idle_isolated_cpu() {
 
 wakes_for_work() {
     local since
-    eventually is_dozing && since=$(now) && taskset -c 7 "$home/split" 2 &&
+    eventually is_paused && since=$(now) && taskset -c 7 "$home/split" 2 &&
         holds '([.rows[].self_ns] | add) as $sampled | $sampled > 0 and
             ($sampled + .quality.lost_events * 1e9 / 99 | . > 1e9 and . < 3e9)' top --cpu 7 --since "@$since"
 }
 
 # A stopped daemon cannot wake the core.
-counts_what_a_doze_misses() {
+counts_what_a_pause_misses() {
     local since
-    eventually is_dozing && since=$(now) && systemctl kill --signal STOP ringsided || return
+    eventually is_paused && since=$(now) && systemctl kill --signal STOP ringsided || return
     taskset -c 7 "$home/split" 2
     systemctl kill --signal CONT ringsided &&
         eventually holds '[.quality.gaps[] | select(.reason == "core dozing").lost_events] | add > 50' \
@@ -168,7 +168,7 @@ check_cpus() {
     check "an isolated CPU is recorded, and left alone" records_isolated_cpu
     check "an idle isolated CPU takes no interrupts of ours" spares_idle_isolated_cpu
     check "it is sampled again when it gets work" wakes_for_work
-    check "the samples that it misses while it dozes are counted" counts_what_a_doze_misses
+    check "the samples that it misses while it is paused are counted" counts_what_a_pause_misses
     check "on a quiet core, idle is neither victim nor culprit, and the timer wakes a sleeper" sleeper_is_not_preempted
     check "on an idle core, the disk's interrupt wakes a reader" device_wakes_reader
     check "a CPU that comes on line is recorded" records_new_cpu

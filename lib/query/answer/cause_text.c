@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-char *cause_in_words(json_object *cause) {
+char *cause_text(json_object *cause) {
     static const char *const phrases[][2] = {
         {"steal", "stolen by the hypervisor"},          {"throttled", "throttled by its cgroup's CPU quota"},
         {"own threads", "waiting for its own threads"}, {"ringside", "in ringside's sampling"},

@@ -4,4 +4,4 @@
 #include "base/doc.h"
 
 /* Formats a cause from `explain` as a phrase that follows a duration. */
-char *cause_in_words(json_object *cause);
+char *cause_text(json_object *cause);

@@ -38,6 +38,23 @@ bool gap_is_throttle(const struct gap *gap) {
     return g_str_equal(gap->reason, lost_kind_name(LOST_THROTTLED));
 }
 
+bool gap_is_of_task_events(const struct gap *gap) {
+    return g_str_equal(gap->reason, lost_kind_name(LOST_TASK_EVENTS));
+}
+
+/* Lost task events are written to the samples ring and again to the sched ring. The gaps must be sorted. */
+static void count_task_events_once(GArray *gaps) {
+    const struct gap *counted = NULL;
+    for (struct gap *gap = (void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
+        if (!gap->lost || !gap_is_of_task_events(gap))
+            continue;
+        if (counted && counted->ring != gap->ring && counted->start_ns == gap->start_ns)
+            gap->lost = 0;
+        else
+            counted = gap;
+    }
+}
+
 static json_object *add_row(json_object *quality, const struct gap *gap, int64_t window_start_ns) {
     json_object *row = doc_append_map(doc_get(quality, "gaps"));
     doc_set_int(row, "time_ns", gap->start_ns - window_start_ns);
@@ -66,6 +83,7 @@ void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
     json_object *row = NULL;
     merge_write_failures(gaps);
     g_array_sort(gaps, compare_gaps);
+    count_task_events_once(gaps);
     const struct gap *last = NULL;
     g_autoptr(GHashTable) throttles = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < gaps->len; i++) {

@@ -15,6 +15,9 @@ struct gap {
 /* Whether the kernel paused a sampler, which it does for a tick at most. */
 bool gap_is_throttle(const struct gap *gap);
 
+/* Whether forks, mappings or names were lost. The ring's own records are all there, but may have wrong names. */
+bool gap_is_of_task_events(const struct gap *gap);
+
 /* Adds gaps to an answer's quality. A gap that several CPUs share is one row. Reorders `gaps`. */
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
 

@@ -48,7 +48,7 @@ static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
         add(lines, "%zu intervals of this window were not recorded; --json lists them", unrecorded);
 }
 
-GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown) {
+GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown) {
     static const char *const counts[][2] = {
         {"lost_events", "lost events, for which the figures are too low"},
         {"truncated_stacks", "stacks cut short, for which callers' totals are too low"},
@@ -70,6 +70,6 @@ GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown) {
     return lines;
 }
 
-GPtrArray *caveats_of(json_object *quality) {
-    return caveats_at_length(quality, GAPS_SHOWN);
+GPtrArray *quality_text_lines(json_object *quality) {
+    return quality_text_lines_with_gaps(quality, GAPS_SHOWN);
 }

@@ -4,10 +4,10 @@
 #include "base/doc.h"
 
 /* A printable line for each thing that limits the answer. */
-GPtrArray *caveats_of(json_object *quality);
+GPtrArray *quality_text_lines(json_object *quality);
 
 /* The same, listing up to `gaps_shown` gaps. */
-GPtrArray *caveats_at_length(json_object *quality, size_t gaps_shown);
+GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown);
 
 /* Formats one entry of the quality's `gaps`. */
 char *quality_text_of_gap(json_object *gap);

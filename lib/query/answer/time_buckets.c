@@ -6,23 +6,24 @@ struct time_buckets time_buckets_over(int64_t start_ns, int64_t end_ns, uint32_t
     return (struct time_buckets){start_ns, (end_ns - start_ns) / count + 1, count};
 }
 
-void spread_add(GArray **intervals, const struct time_buckets *buckets, int64_t start_ns, int64_t end_ns) {
+void time_buckets_add_interval(GArray **intervals, const struct time_buckets *buckets, int64_t start_ns,
+                               int64_t end_ns) {
     GArray *times = *intervals = *intervals ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_time));
     struct bucket_time *last = times->len ? &g_array_index(times, struct bucket_time, times->len - 1) : NULL;
-    int64_t last_start_ns = last ? buckets->start_ns + last->bucket * buckets->cell_ns : 0;
-    if (last && start_ns >= last_start_ns && end_ns <= last_start_ns + buckets->cell_ns) {
+    int64_t last_start_ns = last ? buckets->start_ns + last->bucket * buckets->bucket_ns : 0;
+    if (last && start_ns >= last_start_ns && end_ns <= last_start_ns + buckets->bucket_ns) {
         last->ns += end_ns - start_ns;
         return;
     }
     for (uint32_t bucket = time_buckets_at(buckets, start_ns); start_ns < end_ns; bucket++) {
         int64_t until_ns =
-            bucket + 1 == buckets->count ? end_ns : MIN(end_ns, buckets->start_ns + (bucket + 1) * buckets->cell_ns);
+            bucket + 1 == buckets->count ? end_ns : MIN(end_ns, buckets->start_ns + (bucket + 1) * buckets->bucket_ns);
         g_array_append_vals(times, &(struct bucket_time){bucket, until_ns - start_ns}, 1);
         start_ns = until_ns;
     }
 }
 
-void spread_charge(const GArray *intervals, double share, GArray **times) {
+void time_buckets_sum(const GArray *intervals, double share, GArray **times) {
     for (unsigned i = 0; intervals && i < intervals->len; i++) {
         struct bucket_time time = g_array_index(intervals, struct bucket_time, i);
         *times = *times ?: g_array_new(FALSE, FALSE, sizeof(int64_t));

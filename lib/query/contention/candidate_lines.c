@@ -148,7 +148,7 @@ static bool is_hardware_candidate(const struct candidate_counts *totals, const s
            operations >= LINE_SHARE * u128_map_get(&totals->tables[TABLE_SPACE_OPERATIONS], space, 0);
 }
 
-void candidates_find(struct query_plan *plan, struct candidate_list *ret_list) {
+void candidate_lines_find(struct query_plan *plan, struct candidate_list *ret_list) {
     struct candidate_counts totals = {0};
     plan_each_shard(plan, read_shard, &totals);
     *ret_list = (struct candidate_list){.kinds = g_array_new(FALSE, FALSE, sizeof(enum candidate_kind)),

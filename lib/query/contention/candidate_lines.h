@@ -18,4 +18,4 @@ struct candidate_list {
     struct sample_counts counts;
 };
 
-void candidates_find(struct query_plan *plan, struct candidate_list *ret_list);
+void candidate_lines_find(struct query_plan *plan, struct candidate_list *ret_list);

@@ -134,7 +134,7 @@ static unsigned classify_lines(struct contention_result *result) {
     unsigned unsure = 0;
     for (unsigned i = 0; i < result->evidence->candidates->len; i++) {
         const struct candidate_line *candidate = result->evidence->candidates->pdata[i];
-        struct contended_line line = {candidate, sharing_judge(candidate),
+        struct contended_line line = {candidate, sharing_classify(candidate),
                                       share_of(candidate, &result->evidence->counts)};
         unsure += line.sharing.sharing == SHARING_UNSURE;
         if (line.sharing.sharing <= SHARING_UNSURE)
@@ -156,7 +156,7 @@ int contention_analyze(const struct request *request, struct answer *answer, str
     g_autoptr(contention_result) result = g_new0(struct contention_result, 1);
     result->lines = g_array_new(FALSE, FALSE, sizeof(struct contended_line));
     int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &result->plan, error);
-    r = r ?: symbolizer_new(request, NAME_LINES, result->plan->store, answer, &result->symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, result->plan->store, answer, &result->symbolizer, error);
     if (r != 0)
         return r;
     result->evidence = evidence_gather(result->plan, result->symbolizer);

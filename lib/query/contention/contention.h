@@ -38,7 +38,7 @@ DEFINE_AUTOPTR(contention_result, contention_result_free);
 const char *contention_verdict_name(enum contention_verdict verdict);
 
 /* Whether the samples suffice for a verdict either way. */
-static inline bool contention_is_settled(const struct contention_result *result) {
+static inline bool contention_is_conclusive(const struct contention_result *result) {
     return result->verdict == CONTENTION_FOUND || result->verdict == CONTENTION_NONE_FOUND;
 }
 

@@ -74,18 +74,18 @@ static void describe_quality(const struct sample_counts *counts, json_object *qu
 
 static void describe_buckets(const struct time_buckets *buckets, const struct candidate_line *candidate,
                              json_object *row) {
-    g_autoptr(GArray) spread = NULL, times = NULL;
+    g_autoptr(GArray) intervals = NULL, times = NULL;
     for (unsigned i = 0; i < candidate->line_samples[METHOD_TIMER]->len; i++) {
         const struct line_sample *sample = &g_array_index(candidate->line_samples[METHOD_TIMER], struct line_sample, i);
         if (sample->stalled)
-            spread_add(&spread, buckets, sample->time_ns - sample->period_ns, sample->time_ns);
+            time_buckets_add_interval(&intervals, buckets, sample->time_ns - sample->period_ns, sample->time_ns);
     }
     /* Hardware samples have no duration, so each counts as 1 ns. */
     for (unsigned i = 0; !candidate->stall_ns && i < candidate->line_samples[METHOD_HARDWARE]->len; i++) {
         int64_t time_ns = g_array_index(candidate->line_samples[METHOD_HARDWARE], struct line_sample, i).time_ns;
-        spread_add(&spread, buckets, time_ns, time_ns + 1);
+        time_buckets_add_interval(&intervals, buckets, time_ns, time_ns + 1);
     }
-    spread_charge(spread, 1, &times);
+    time_buckets_sum(intervals, 1, &times);
     row_set_bucket_times(row, times);
 }
 
@@ -98,7 +98,7 @@ int query_contention(const struct request *request, struct answer *answer, GErro
         const struct contended_line *line = &g_array_index(result->lines, struct contended_line, i);
         json_object *row = doc_append_map(answer->rows);
         describe(&result->evidence->counts, line, row);
-        if (request->buckets.cell_ns)
+        if (request->buckets.bucket_ns)
             describe_buckets(&request->buckets, line->evidence, row);
     }
     describe_quality(&result->evidence->counts, answer->quality);

@@ -61,7 +61,7 @@ static void locate(struct access_pass *pass, const struct sample_cursor *at, str
     while (own->is_library && own->outer)
         own = own->outer;
     if (own->is_library) {
-        profile_name_stack(cursor, pass->symbolizer, &at->sample, pass->locations);
+        stack_symbolize(cursor, pass->symbolizer, &at->sample, pass->locations);
         for (unsigned i = 0; own->is_library && i < pass->locations->len; i++)
             own = pass->locations->pdata[i];
     }
@@ -181,7 +181,7 @@ struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *sym
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
     struct evidence *evidence = g_new(struct evidence, 1);
     struct access_pass pass = {evidence, symbolizer, .locations = locations};
-    candidates_find(plan, &pass.list);
+    candidate_lines_find(plan, &pass.list);
     *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free), pass.list.counts};
     bool lacks_cpus = plan->run && doc_bool(doc_get(plan->run->doc, "import"), "lacks_cpus");
     for (unsigned i = 0; i < pass.list.kinds->len; i++)

@@ -294,7 +294,7 @@ static struct sharing_result classify_spread(const struct candidate_line *candid
                                    llround(lines)};
 }
 
-struct sharing_result sharing_judge(const struct candidate_line *candidate) {
+struct sharing_result sharing_classify(const struct candidate_line *candidate) {
     struct writers writers = {.masks = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         add_writers(&writers, candidate->line_samples[method]);

@@ -19,7 +19,7 @@ struct sharing_result {
     int64_t lines; /* an estimate, where it is spread; else 1 */
 };
 
-struct sharing_result sharing_judge(const struct candidate_line *candidate);
+struct sharing_result sharing_classify(const struct candidate_line *candidate);
 
 /* "false" or "true"; NULL for the others. */
 const char *sharing_kind_name(enum sharing sharing);

@@ -68,7 +68,7 @@ static double rusage_cpu_ns(json_object *iterations) {
 static void use_whole_counts(struct stat_table *table) {
     json_object *iterations = table->plan->iterations, *counters = doc_get(doc_at(iterations, 0), "counters");
     double running_ns = total_of(table, TASK_CLOCK);
-    bool has_gaps = table->plan->gaps->len > 0 || table->plan->lacks_cores,
+    bool has_gaps = table->plan->gaps->len > 0 || table->plan->lacks_cpus,
          misses_children = rusage_cpu_ns(iterations) < 0.75 * running_ns - 5 * NS_PER_MS;
     if (misses_children && doc_length(counters))
         answer_note(table->plan->answer, "getrusage has far less CPU time than the scheduler, as when a child is not "

@@ -75,8 +75,8 @@ static void describe_switch(const struct record *record, json_object *row) {
     doc_set_bool(row, "voluntary", record->context_switch.voluntary);
     describe_other_task(row, "next_tid", "next_comm", next);
     doc_set_bool(row, "next_idle", !next);
-    row_set_if(row, "next_blocked_ns", next != NULL, record->context_switch.history.blocked_ns);
-    row_set_if(row, "next_waiting_ns", next != NULL, record->context_switch.history.waiting_ns);
+    row_set_if(row, "next_blocked_ns", next != NULL, record->context_switch.offcpu.blocked_ns);
+    row_set_if(row, "next_waiting_ns", next != NULL, record->context_switch.offcpu.waiting_ns);
 }
 
 static void describe_wakeup(const struct waker *waker, json_object *row) {
@@ -92,9 +92,9 @@ static void describe_sample(struct events *events, const struct cursor *cursor, 
     struct answer *answer = events->plan->answer;
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
     bool truncated = record->sample.flags & SAMPLE_TRUNCATED;
-    row_add(answer->quality, "unresolved_frames", profile_name_stack(cursor, events->symbolizer, record, locations));
+    row_add(answer->quality, "unresolved_frames", stack_symbolize(cursor, events->symbolizer, record, locations));
     row_add(answer->quality, "truncated_stacks", truncated);
-    profile_note_event(answer, record->sample.event);
+    answer_add_sample_event(answer, record->sample.event);
     const struct source_location *leaf = source_location_outermost(locations->pdata[0]);
     doc_set_string(row, "event", record->sample.event ? record->sample.event->name : NULL);
     doc_set_int(row, "weight_ns", record->sample.weight_ns);
@@ -174,7 +174,7 @@ int query_events(const struct request *request, struct answer *answer, GError **
     g_autoptr(query_plan) plan = NULL;
     struct symbolizer *symbolizer = NULL;
     int r = plan_open(request, rings, answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_OWN_INLINES, plan->store, answer, &symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_OWN_INLINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     struct events *events = g_new(struct events, 1);

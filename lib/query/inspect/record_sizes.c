@@ -34,6 +34,7 @@ int query_sizes(const struct request *request, struct answer *answer, GError **e
         return r;
     struct running_stats sizes[BLOCKING_SIZES + 1] = {0};
     plan_each_shard(plan, measure_shard, sizes);
+    plan_finish(plan);
     for (unsigned type = 0; type <= BLOCKING_SIZES; type++) {
         json_object *row = doc_append_map(answer->rows);
         doc_set_string(row, "type", type == BLOCKING_SIZES ? "blocking" : record_type_name(type));

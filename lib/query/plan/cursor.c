@@ -20,7 +20,7 @@
 struct cursor_position {
     unsigned next_range, next_block;
     uint64_t size_left, after_damage;
-    int64_t stretch_ns, covered_ns;
+    int64_t contiguous_ns, covered_ns;
 };
 
 struct first_seen {
@@ -102,7 +102,7 @@ static struct cursor *make_cursor(struct query_plan *plan, const struct shard *s
                             .covered_ns = plan->start_ns,
                             .zstd = ZSTD_createDCtx(),
                             .refs = g_ptr_array_new()};
-    return copy_apart(&cursor, sizeof cursor);
+    return copy_cache_aligned(&cursor, sizeof cursor);
 }
 
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
@@ -266,7 +266,7 @@ static bool enter_block(struct cursor *cursor) {
         return true;
     if (block->type == BLOCK_RECORDS) {
         add_gap_until(cursor, MIN(start_ns, range->to_ns));
-        cursor->stretch_ns = cursor->is_contiguous ? cursor->stretch_ns : MAX(start_ns, range->from_ns);
+        cursor->contiguous_ns = cursor->is_contiguous ? cursor->contiguous_ns : MAX(start_ns, range->from_ns);
         cursor->covered_ns = MIN(end_ns, range->to_ns);
         cursor->is_contiguous = true;
         if (cursor->progress)
@@ -418,14 +418,14 @@ struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place
     cursor->next_range = place.segment_range;
     cursor->segment_range = upcoming_range(cursor);
     cursor->is_contiguous = true;
-    cursor->stretch_ns = place.stretch_ns;
+    cursor->contiguous_ns = place.contiguous_ns;
     cursor->covered_ns = FAR_NS;
     return cursor;
 }
 
 static struct cursor_position position_of(const struct cursor *cursor) {
-    return (struct cursor_position){cursor->next_range,   cursor->next_block, decoder_size_left(&cursor->decoder),
-                                    cursor->after_damage, cursor->stretch_ns, cursor->covered_ns};
+    return (struct cursor_position){cursor->next_range,   cursor->next_block,    decoder_size_left(&cursor->decoder),
+                                    cursor->after_damage, cursor->contiguous_ns, cursor->covered_ns};
 }
 
 void cursor_offer(struct cursor *ahead) {

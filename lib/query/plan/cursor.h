@@ -15,14 +15,14 @@ enum cursor_step {
 /* A block of records, and the start of the contiguous time that contains it. */
 struct cursor_place {
     unsigned segment_range, block;
-    int64_t stretch_ns;
+    int64_t contiguous_ns;
 };
 
 struct cursor {
     struct record record; /* its time is on the time axis, and may be before the window but not after it */
     const struct segment_range *segment_range;
     struct dictionary dictionary;
-    int64_t stretch_ns, covered_ns; /* the start and end of the contiguous time being read */
+    int64_t contiguous_ns, covered_ns; /* the start and end of the contiguous time being read */
     uint32_t cpu;
     bool quiet;           /* set on a second pass, so that gaps are not reported twice */
     int64_t lookahead_ns; /* set to read this far past the window, for intervals that cross its end */

@@ -50,8 +50,8 @@ void missing_data_find_shards(struct query_plan *plan) {
         if (plan->rings & RING_BIT(ring))
             find_in_ring(plan, ring, present, missing);
     g_autofree char *list = idset_format_briefly(missing);
-    plan->lacks_cores = missing->count > 0;
-    if (plan->lacks_cores)
+    plan->lacks_cpus = missing->count > 0;
+    if (plan->lacks_cpus)
         answer_note(plan->answer, "the store has nothing of CPU %s, although it was recorded", list);
 }
 

@@ -207,8 +207,8 @@ void plan_run_find_missing_cpus(struct query_plan *plan) {
                 g_array_append_vals(plan->gaps, &(struct gap){plan->start_ns, plan->end_ns, "missing", cpu, ring}, 1);
     }
     g_autofree char *list = idset_format_briefly(missing);
-    plan->lacks_cores = missing->count > 0;
-    if (plan->lacks_cores)
+    plan->lacks_cpus = missing->count > 0;
+    if (plan->lacks_cpus)
         answer_note(plan->answer, "the store has nothing of CPU %s, which the run may have used", list);
 }
 

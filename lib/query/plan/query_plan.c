@@ -71,7 +71,7 @@ static void run_shard_work(void *shard, void *pointer) {
 void plan_each_shard(struct query_plan *plan, shard_callback *callback, void *context) {
     struct shard_work work = {plan, callback, context};
     size_t earlier_notes = doc_length(doc_get(plan->answer->quality, "notes"));
-    GThreadPool *pool = g_thread_pool_new(run_shard_work, &work, (int)usable_core_count(), FALSE, NULL);
+    GThreadPool *pool = g_thread_pool_new(run_shard_work, &work, (int)usable_cpu_count(), FALSE, NULL);
     for (unsigned i = 0; i < plan->shard_count; i++)
         if (plan->shards[i].selected)
             g_thread_pool_push(pool, &plan->shards[i], NULL);

@@ -55,8 +55,8 @@ struct query_plan {
     int64_t unwritten_events; /* selected events that the daemon has lost, without yet being able to record that */
     GStrv events;             /* of an import: the events whose samples are used; else NULL */
     bool filters_tasks;
-    bool lacks_cores; /* a CPU that was recorded, or that the run could use, has no shard */
-    int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
+    bool lacks_cpus; /* a CPU that was recorded, or that the run could use, has no shard */
+    int64_t live_ns; /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
     _Atomic unsigned cursors[RING_COUNT]; /* how many cursors were made, if the answer has a `progress` */
 
     GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */

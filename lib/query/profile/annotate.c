@@ -50,7 +50,7 @@ static bool is_in_function(const struct source_location *location, const char *f
 static struct listing *listing_of(struct annotation *annotation, const struct source_location *location) {
     for (unsigned i = 0; i < annotation->listings->len; i++) {
         struct listing *listing = annotation->listings->pdata[i];
-        if (listing->location->image == location->image && listing->location->start == location->start &&
+        if (listing->location->symbols == location->symbols && listing->location->start == location->start &&
             listing->location->size == location->size)
             return listing;
     }
@@ -60,7 +60,7 @@ static struct listing *listing_of(struct annotation *annotation, const struct so
 }
 
 static int64_t machine_of(const struct source_location *location) {
-    return json_object_get_int64(module_symbols_fact(location->image, "machine"));
+    return json_object_get_int64(module_symbols_fact(location->symbols, "machine"));
 }
 
 /* Only the innermost frame of the function counts, so that recursion counts once. */
@@ -91,7 +91,7 @@ static void add_stack(void *context, const struct stack_totals *totals) {
 static void add_row(struct annotation *annotation, const struct source_location *location, const char *instruction,
                     struct hit hit) {
     json_object *row = doc_append_map(annotation->answer->rows);
-    int64_t built_ns = json_object_get_int64(module_symbols_fact(location->image, "modified_ns"));
+    int64_t built_ns = json_object_get_int64(module_symbols_fact(location->symbols, "modified_ns"));
     doc_set_string(row, "module", location->module);
     doc_set_string(row, "function", source_location_outermost(location)->function);
     row_set_address(row, "start", location->start);
@@ -115,7 +115,7 @@ static bool decode_at(const struct source_location *location, uint64_t address,
     size_t size = 0;
     for (struct span code;
          size < sizeof bytes &&
-         (code = module_symbols_code(location->image, address + size, location->until_ns - 1), span_left(&code));) {
+         (code = module_symbols_code(location->symbols, address + size, location->until_ns - 1), span_left(&code));) {
         size_t length = MIN(span_left(&code), sizeof bytes - size);
         span_read(&code, bytes + size, length);
         size += length;
@@ -126,7 +126,7 @@ static bool decode_at(const struct source_location *location, uint64_t address,
 static char *describe_instruction(const struct source_location *location, const struct instruction_text *instruction) {
     bool leaves = instruction->target && instruction->target - location->start >= location->size;
     const struct symbol *target =
-        leaves ? module_symbols_symbol(location->image, instruction->target, SYMBOL_FUNCTION) : NULL;
+        leaves ? module_symbols_symbol(location->symbols, instruction->target, SYMBOL_FUNCTION) : NULL;
     g_autofree char *name = target ? symbol_demangle(target->name) : NULL;
     return name ? g_strdup_printf("%s <%s>", instruction->text, name) : g_strdup(instruction->text);
 }
@@ -186,9 +186,9 @@ static const char *why_no_code(const struct source_location *location) {
         return "the kernel's code is not kept";
     if (machine_of(location) && machine_of(location) != EM_X86_64)
         return "only x86-64 code is decoded";
-    if (location->image && location->image->is_code_denied)
+    if (location->symbols && location->symbols->is_code_denied)
         return "its code is only for those who could read its file or its process";
-    if (json_object_get_boolean(module_symbols_fact(location->image, "code_withheld")))
+    if (json_object_get_boolean(module_symbols_fact(location->symbols, "code_withheld")))
         return "the store is shared, and the binary is not readable by all; --debug-dir can supply it";
     if (!location->named)
         return "where the function starts and ends is not known";
@@ -202,7 +202,7 @@ int query_annotate(const struct request *request, struct answer *answer, GError 
     g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(listing_free);
     struct annotation annotation = {.sources = sources, .answer = answer, .listings = listings};
     int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &plan, error);
-    r = r ?: symbolizer_new(request, NAME_LINES, plan->store, answer, &symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, plan->store, answer, &symbolizer, error);
     r = r ?: function_name_resolve(plan, symbolizer, request->annotate.function, &annotation.function, error);
     if (r != 0)
         return r;

@@ -22,7 +22,7 @@ struct stack_count {
     int64_t samples, weight_ns, periods, truncated;
 };
 
-void profile_note_event(struct answer *answer, const struct event_info *event) {
+void answer_add_sample_event(struct answer *answer, const struct event_info *event) {
     answer_add_sample_events(answer, event ? event->name : NULL);
 }
 
@@ -47,8 +47,8 @@ static unsigned symbolize_stack(const struct cursor *cursor, struct symbolizer *
     return unnamed;
 }
 
-unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
-                            GPtrArray *locations) {
+unsigned stack_symbolize(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
+                         GPtrArray *locations) {
     return symbolize_stack(cursor, symbolizer, sample->sample.stack, sample->time_ns - cursor->segment_range->shift_ns,
                            NULL, locations);
 }
@@ -92,7 +92,7 @@ static void flush_counts(struct profile *profile, const struct cursor *cursor, G
     for (unsigned i = 0; i < counts->len; i++) {
         const struct stack_count *count = &g_array_index(counts, struct stack_count, i);
         if (i == 0 || count->event != count[-1].event)
-            profile_note_event(answer, count->event);
+            answer_add_sample_event(answer, count->event);
         unresolved += count->samples *
                       symbolize_stack(cursor, profile->symbolizer, count->stack, count->time_ns, cache, locations);
         truncated += count->truncated;
@@ -124,7 +124,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
         const struct task_ref *ref = cursor_selected_ref(cursor);
         if (!ref || !sample_events_admit(plan, record->sample.event))
             continue;
-        uint32_t bucket = buckets->cell_ns ? time_buckets_at(buckets, record->time_ns) : cursor->segment_range->range;
+        uint32_t bucket = buckets->bucket_ns ? time_buckets_at(buckets, record->time_ns) : cursor->segment_range->range;
         uint32_t *number = u128_map_at(&numbers, (uint64_t)ref->number << 32 | record->sample.stack,
                                        (record->sample.event ? record->sample.event->entry.id << 32 : 0) | bucket);
         unsigned index = *number;
@@ -145,7 +145,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
 /* With per-task events, a task is first sampled once it has run for a whole sampling period on one CPU. */
 static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) {
     const struct selection *selection = &plan->selection;
-    if (!plan->run || plan->gaps->len || plan->lacks_cores ||
+    if (!plan->run || plan->gaps->len || plan->lacks_cpus ||
         !g_str_has_prefix(doc_string(plan->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
         selection->cpus || selection->shards || selection->phase || selection->since_ns != INT64_MIN ||
         selection->until_ns != INT64_MAX)
@@ -170,7 +170,7 @@ void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, sta
     note_short_tasks(plan, profile.weight_ns);
 }
 
-struct stack_totals profile_own_part(struct stack_totals totals) {
+struct stack_totals stack_totals_own_part(struct stack_totals totals) {
     for (unsigned i = 0; i < totals.depth; i++) {
         if (!totals.locations[i]->is_library && !g_str_has_suffix(totals.locations[i]->function, "@plt")) {
             totals.locations += i;

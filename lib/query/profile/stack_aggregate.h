@@ -11,7 +11,7 @@ struct stack_totals {
     const struct source_location *const *locations; /* innermost first, with inlined levels; at least one */
     unsigned depth;
     int64_t time_ns; /* of its first sample, on the recording clock; all are in one of the plan's ranges */
-    uint32_t cell;   /* if the request has time buckets, all samples are in this bucket instead */
+    uint32_t bucket; /* if the request has time buckets, all samples are in this bucket instead */
     int64_t cycles;  /* 0 unless the samples are of the cycles event */
 };
 
@@ -22,11 +22,11 @@ typedef void stack_visitor(void *context, const struct stack_totals *totals);
 void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, stack_visitor *callback, void *context);
 
 /* Sets `locations` to those of a sample in the cursor's segment. Returns how many have no name. */
-unsigned profile_name_stack(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
-                            GPtrArray *locations);
+unsigned stack_symbolize(const struct cursor *cursor, struct symbolizer *symbolizer, const struct record *sample,
+                         GPtrArray *locations);
 
 /* Adds an event to those that the answer's samples were taken on. */
-void profile_note_event(struct answer *answer, const struct event_info *event);
+void answer_add_sample_event(struct answer *answer, const struct event_info *event);
 
 /* Drops the library frames that the user's innermost frame called, if there is such a frame. */
-struct stack_totals profile_own_part(struct stack_totals totals);
+struct stack_totals stack_totals_own_part(struct stack_totals totals);

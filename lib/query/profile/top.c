@@ -88,7 +88,7 @@ static void add_neighbours(struct top *top, const struct stack_totals *totals, i
 
 static void add_stack(void *context, const struct stack_totals *full_stack) {
     struct top *top = context;
-    struct stack_totals totals = top->own_code ? profile_own_part(*full_stack) : *full_stack;
+    struct stack_totals totals = top->own_code ? stack_totals_own_part(*full_stack) : *full_stack;
     top->stacks++;
     top->result->samples += totals.samples;
     top->samples_of_cycles += totals.cycles ? totals.samples : 0;
@@ -105,7 +105,7 @@ static void add_stack(void *context, const struct stack_totals *full_stack) {
         charge(top, &totals, totals.locations[i], i == self);
 }
 
-struct top_names {
+struct top_cache {
     struct store *store;
     struct answer *notes; /* the symbolizer's */
     struct symbolizer *symbolizer;
@@ -113,24 +113,24 @@ struct top_names {
     int64_t made_ns;
 };
 
-struct top_names *top_names_new(void) {
-    return g_new0(struct top_names, 1);
+struct top_cache *top_cache_new(void) {
+    return g_new0(struct top_cache, 1);
 }
 
-static void clear_cache(struct top_names *cache) {
+static void clear_cache(struct top_cache *cache) {
     symbolizer_free(cache->symbolizer);
     answer_free(cache->notes);
     store_free(cache->store);
-    *cache = (struct top_names){0};
+    *cache = (struct top_cache){0};
 }
 
-void top_names_free(struct top_names *cache) {
+void top_cache_free(struct top_cache *cache) {
     if (cache)
         clear_cache(cache);
     g_free(cache);
 }
 
-static int refresh_cache(struct top_names *cache, const struct request *request, enum symbolize_level level,
+static int refresh_cache(struct top_cache *cache, const struct request *request, enum symbolize_level level,
                          const struct store *store, GError **error) {
     struct stat archive = {0};
     fstatat(store->fd, STORE_OBJECTS, &archive, 0);
@@ -138,19 +138,19 @@ static int refresh_cache(struct top_names *cache, const struct request *request,
         archive.st_mtim.tv_sec == cache->archived.tv_sec && archive.st_mtim.tv_nsec == cache->archived.tv_nsec)
         return 0;
     clear_cache(cache);
-    *cache = (struct top_names){.notes = answer_new(), .archived = archive.st_mtim, .made_ns = clock_now_ns()};
+    *cache = (struct top_cache){.notes = answer_new(), .archived = archive.st_mtim, .made_ns = clock_now_ns()};
     return store_open(store->path, &cache->store, error)
                ?: symbolizer_new(request, level, cache->store, cache->notes, &cache->symbolizer, error);
 }
 
 static enum symbolize_level level_for(const struct request *request, const struct top_result *result) {
     if (request->no_inline)
-        return NAME_SYMBOLS;
+        return SYMBOLIZE_SYMBOLS;
     if (result->by & BY_LINE)
-        return NAME_LINES;
+        return SYMBOLIZE_LINES;
     if (request->top.own_code)
-        return NAME_OWN_LINES;
-    return result->by & BY_FUNCTION || result->focus ? NAME_OWN_INLINES : NAME_SYMBOLS;
+        return SYMBOLIZE_OWN_LINES;
+    return result->by & BY_FUNCTION || result->focus ? SYMBOLIZE_OWN_INLINES : SYMBOLIZE_SYMBOLS;
 }
 
 static int choose_keys(const struct request *request, struct top_result *result, GError **error) {
@@ -205,7 +205,7 @@ static void read_rows(struct top_result *result, struct symbolizer *symbolizer, 
     g_array_sort_with_data(result->rows, compare_rows, result);
 }
 
-int top_analyze(const struct request *request, struct top_names *cache, struct answer *answer,
+int top_analyze(const struct request *request, struct top_cache *cache, struct answer *answer,
                 struct top_result **ret_result, GError **error) {
     g_autoptr(top_result) result = g_new0(struct top_result, 1);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct top_row));

@@ -33,14 +33,14 @@ struct top_result {
 };
 
 /* A symbolizer cached for a live view's repeated queries, until the archive changes or a minute has passed. */
-struct top_names;
+struct top_cache;
 
-struct top_names *top_names_new(void);
-void top_names_free(struct top_names *cache);
-DEFINE_AUTOPTR(top_names, top_names_free);
+struct top_cache *top_cache_new(void);
+void top_cache_free(struct top_cache *cache);
+DEFINE_AUTOPTR(top_cache, top_cache_free);
 
 /* The answer gets the window and the quality. `cache` may be NULL; requests that share one may differ only in time. */
-int top_analyze(const struct request *request, struct top_names *cache, struct answer *answer,
+int top_analyze(const struct request *request, struct top_cache *cache, struct answer *answer,
                 struct top_result **ret_result, GError **error);
 
 void top_result_free(struct top_result *result);

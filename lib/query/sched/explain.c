@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/order.h"
-#include "base/units.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 #include "query/sched/noise_verdict.h"

@@ -76,7 +76,7 @@ static bool is_go_scheduler(const char *function) {
 
 static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
-    profile_name_stack(at->cursor, stacks->symbolizer, &at->sample, locations);
+    stack_symbolize(at->cursor, stacks->symbolizer, &at->sample, locations);
     struct wait_place place = {.object = object_of(stacks, locations, has_access ? at : NULL),
                                .stack = g_ptr_array_new()};
     g_autoptr(GString) key = g_string_new(place.object);

@@ -78,7 +78,7 @@ static inline struct task_sched_stats *task_with_id(struct replay *replay, uint3
 
 static inline void set_current_range(struct replay *replay, const struct range *range) {
     replay->current = range;
-    replay->unclipped_from_ns = MAX(range->from_ns, replay->cursor->stretch_ns);
+    replay->unclipped_from_ns = MAX(range->from_ns, replay->cursor->contiguous_ns);
     replay->unclipped_to_ns = range->to_ns;
 }
 
@@ -115,7 +115,7 @@ struct parts {
 };
 
 static inline struct parts parts_of(struct replay *replay, int64_t start_ns, int64_t end_ns) {
-    start_ns = MAX(start_ns, replay->cursor->stretch_ns);
+    start_ns = MAX(start_ns, replay->cursor->contiguous_ns);
     return (struct parts){start_ns < end_ns ? range_from(replay, start_ns + 1) : replay->ranges_end, start_ns, end_ns};
 }
 
@@ -247,7 +247,7 @@ static inline void switch_out(struct replay *replay, struct task_sched_stats *ta
             record->context_switch.voluntary = coded->voluntary;
             observer->on_event(observer->context, task, record);
         }
-        if (task->has_histograms && task->slice_start_ns >= replay->cursor->stretch_ns)
+        if (task->has_histograms && task->slice_start_ns >= replay->cursor->contiguous_ns)
             sparse_histogram_add(&task->histograms.slice, time_ns - task->slice_start_ns);
     }
     *task->offcpu = (struct offcpu_state){coded->state == STATE_DEAD ? NULL : task, time_ns,
@@ -266,20 +266,20 @@ static inline void apply_switch(struct replay *replay, const struct coded_record
     set_running(replay, next, time_ns, fast);
     if (!next)
         return;
-    struct offcpu_state offcpu = offcpu_from(next, coded->history.blocked_ns, coded->history.waiting_ns, time_ns);
+    struct offcpu_state offcpu = offcpu_from(next, coded->offcpu.blocked_ns, coded->offcpu.waiting_ns, time_ns);
     offcpu.arrived_ns = was_here ? next->offcpu->arrived_ns : 0;
     offcpu.throttled = was_here && next->offcpu->throttled;
-    charge_offcpu(replay, offcpu, time_ns, coded->history.waker, fast);
+    charge_offcpu(replay, offcpu, time_ns, coded->offcpu.waker, fast);
     next->slice_start_ns = time_ns;
     if (next->has_histograms && (fast.is_unclipped || is_inside(replay)))
-        sparse_histogram_add(&next->histograms.delay, coded->history.waiting_ns);
+        sparse_histogram_add(&next->histograms.delay, coded->offcpu.waiting_ns);
 }
 
 static inline bool is_unclipped_switch(const struct replay *replay, const struct coded_record *coded, int64_t time_ns) {
-    const struct coded_history *history = &coded->history;
-    return coded->state != STATE_UNSEEN && (history->blocked_ns | history->waiting_ns) >= 0 &&
+    const struct coded_offcpu_times *offcpu = &coded->offcpu;
+    return coded->state != STATE_UNSEEN && (offcpu->blocked_ns | offcpu->waiting_ns) >= 0 &&
            is_unclipped(replay, replay->running_since_ns, time_ns) &&
-           time_ns - history->waiting_ns - history->blocked_ns >= replay->unclipped_from_ns;
+           time_ns - offcpu->waiting_ns - offcpu->blocked_ns >= replay->unclipped_from_ns;
 }
 
 /* Each block also opens with RUNNING and OFF_CPU records, which then repeat the known state. */
@@ -293,7 +293,7 @@ static inline void apply_running(struct replay *replay, struct task_sched_stats 
 static inline void apply_off_cpu(struct task_sched_stats *task, const struct record *record) {
     struct offcpu_state earlier = *task->offcpu;
     *task->offcpu =
-        offcpu_from(task, record->off_cpu.history.blocked_ns, record->off_cpu.history.waiting_ns, record->time_ns);
+        offcpu_from(task, record->off_cpu.offcpu.blocked_ns, record->off_cpu.offcpu.waiting_ns, record->time_ns);
     task->offcpu->woken_ns = record->off_cpu.runnable ? task->offcpu->woken_ns : INT64_MAX;
     task->offcpu->arrived_ns = earlier.task ? earlier.arrived_ns : record->time_ns;
     task->offcpu->throttled = earlier.task && earlier.throttled;
@@ -385,7 +385,7 @@ static struct replay *make_replay(struct cursor *cursor, const struct sched_obse
     gsize count = 0;
     replay.current = replay.ranges = g_array_steal(ranges, &count);
     replay.ranges_end = replay.ranges + count;
-    return copy_apart(&replay, sizeof replay);
+    return copy_cache_aligned(&replay, sizeof replay);
 }
 
 struct replay *replay_new(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer) {

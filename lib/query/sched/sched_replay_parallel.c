@@ -25,7 +25,7 @@ uint64_t sched_replay_chunk_size(const struct query_plan *plan) {
     uint64_t size = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
         size += shard->selected ? cursor_unbroken_size(shard, RING_SCHED) : 0;
-    uint64_t share = size / usable_core_count();
+    uint64_t share = size / usable_cpu_count();
     return share < size && share >= LONG_SHARE_SIZE ? share / CHUNKS_PER_LONG_SHARE : MAX(share, CHUNK_SIZE_MIN);
 }
 

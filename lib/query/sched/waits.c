@@ -23,8 +23,8 @@ struct bin {
     uint32_t waker_kind;
     const struct task_ref *ref, *waker;
     double count, ns;
-    double weight;  /* of sampled waits: how many unsampled ones they represent */
-    GArray *spread; /* NULL without time buckets */
+    double weight;     /* of sampled waits: how many unsampled ones they represent */
+    GArray *intervals; /* NULL without time buckets */
 };
 
 struct waits {
@@ -62,12 +62,12 @@ static void on_blocked(void *context, struct task_sched_stats *task, int64_t sta
     bin->count += wait->is_first_part;
     bin->weight += wait->is_first_part && sample.place ? MAX(sample.period - 1.0, CERTAIN_WEIGHT) : 0;
     bin->ns += (double)(end_ns - start_ns);
-    if (state->buckets->cell_ns)
-        spread_add(&bin->spread, state->buckets, start_ns, end_ns);
+    if (state->buckets->bucket_ns)
+        time_buckets_add_interval(&bin->intervals, state->buckets, start_ns, end_ns);
 }
 
 static void bin_clear(void *bin) {
-    g_clear_pointer(&((struct bin *)bin)->spread, g_array_unref);
+    g_clear_pointer(&((struct bin *)bin)->intervals, g_array_unref);
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
@@ -96,7 +96,7 @@ static struct wait_row *add_to_row(struct waits *waits, uint32_t place, const st
     struct wait_row *row = row_of(waits, place);
     row->count += bin->count * share;
     row->ns += bin->ns * share;
-    spread_charge(bin->spread, share, &row->bucket_times);
+    time_buckets_sum(bin->intervals, share, &row->bucket_times);
     const struct task_info *task = bin->ref->info;
     if (!task->hidden && (*u128_map_at(&waits->seen_threads, place, task->tid))++ == 0)
         g_array_append_val(row->tids, task->tid);
@@ -197,7 +197,7 @@ static void add_thread(struct waits *waits, const struct bin *first, const struc
         struct model *model = bin->place ? NULL : closest_model(&models, bin);
         if (!model || model->weight == 0)
             add_to_row(waits, bin->place, bin, 1);
-        else if (model->places->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->spread)
+        else if (model->places->len > PLACES_WITH_WAKERS_MAX && bin->waker && !bin->intervals)
             pool(model, bin);
         else
             apportion(waits, bin, model);
@@ -272,7 +272,7 @@ int waits_analyze(const struct request *request, struct answer *answer, struct w
     g_autoptr(waits_result) result = g_new0(struct waits_result, 1);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct wait_row));
     int r = plan_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &result->plan, error);
-    r = r ?: symbolizer_new(request, NAME_OWN_LINES, result->plan->store, answer, &result->symbolizer, error);
+    r = r ?: symbolizer_new(request, SYMBOLIZE_OWN_LINES, result->plan->store, answer, &result->symbolizer, error);
     if (r != 0)
         return r;
     result->stacks = offcpu_stacks_read(result->plan, result->symbolizer);

@@ -15,7 +15,7 @@ json_object *module_symbols_fact(const struct module_symbols *module, const char
 }
 
 static const GPtrArray *debug_files(struct module_symbols *module) {
-    struct binary_marks marks = {
+    struct binary_identity marks = {
         module->build_id, module->key, json_object_get_string(module_symbols_fact(module, "debuglink")),
         (uint32_t)json_object_get_int64(module_symbols_fact(module, "debuglink_crc")), !module->symtab};
     return module->debug_files = module->debug_files ?: debug_dir_find(module->debug_dir, marks);
@@ -108,7 +108,7 @@ static void copy_dwarf(struct module_symbols *module, const struct elf_file *fil
                        struct bytes *alt) {
     const char *path = NULL;
     g_autofree char *alt_id = debug_alt_link_of(file, &path);
-    g_autoptr(GPtrArray) alts = alt_id ? debug_dir_find(module->debug_dir, (struct binary_marks){alt_id}) : NULL;
+    g_autoptr(GPtrArray) alts = alt_id ? debug_dir_find(module->debug_dir, (struct binary_identity){alt_id}) : NULL;
     dwarf->size = debug_image_write(file, copy_to_bytes, dwarf) == 0 ? dwarf->size : 0;
     if (alts && alts->len && debug_image_write(alts->pdata[0], copy_to_bytes, alt) < 0)
         alt->size = 0;

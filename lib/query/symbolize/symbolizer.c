@@ -122,7 +122,7 @@ static const struct module_info *module_info_of(struct symbolizer *symbolizer, c
 static void set_function(struct symbolizer *symbolizer, struct source_location *location, const struct symbol *symbol) {
     struct function_name *name = g_hash_table_lookup(symbolizer->functions, symbol->name);
     if (!name) {
-        struct function_name found = module_symbols_function_name(location->image, symbol);
+        struct function_name found = module_symbols_function_name(location->symbols, symbol);
         found.shown = intern(symbolizer, found.shown);
         g_hash_table_insert(symbolizer->functions, (char *)symbol->name, name = g_memdup2(&found, sizeof found));
     }
@@ -132,8 +132,8 @@ static void set_function(struct symbolizer *symbolizer, struct source_location *
 
 static void symbolize_jit(struct symbolizer *symbolizer, struct source_location *location, int64_t time_ns) {
     struct jit_finding found = {.from_ns = INT64_MIN, .until_ns = INT64_MAX};
-    if (location->image->jit)
-        found = jit_table_find(location->image->jit, location->address, time_ns);
+    if (location->symbols->jit)
+        found = jit_table_find(location->symbols->jit, location->address, time_ns);
     location->from_ns = found.from_ns;
     location->until_ns = found.until_ns;
     location->is_library = false;
@@ -141,13 +141,13 @@ static void symbolize_jit(struct symbolizer *symbolizer, struct source_location 
         location->function = intern(symbolizer, found.symbol->name);
         location->start = found.symbol->address;
         location->size = found.symbol->size;
-    } else if (json_object_get_int64(module_symbols_fact(location->image, "unread_since_ns"))) {
+    } else if (json_object_get_int64(module_symbols_fact(location->symbols, "unread_since_ns"))) {
         answer_note(symbolizer->answer,
                     "a JIT's map or dump was too large or malformed to read, so its frames have no names");
     } else if (found.in_doubt) {
         answer_note(symbolizer->answer,
                     "some JIT frames have no names because their addresses were reused at about that time");
-    } else if (!json_object_get_boolean(module_symbols_fact(location->image, "has_names"))) {
+    } else if (!json_object_get_boolean(module_symbols_fact(location->symbols, "has_names"))) {
         answer_note(symbolizer->answer,
                     "JIT frames have no names: record with 'ringside run --jit', or start node with --perf-basic-prof, "
                     "or Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer (its "
@@ -157,12 +157,12 @@ static void symbolize_jit(struct symbolizer *symbolizer, struct source_location 
 
 static void symbolize_native(struct symbolizer *symbolizer, const struct module_info *info,
                              struct source_location *location) {
-    const struct symtab *symtab = location->image->symtab;
+    const struct symtab *symtab = location->symbols->symtab;
     struct answer *answer = symbolizer->answer;
     if (!symtab && symbolizer->store->bundle) {
-        if (info->kind == MODULE_FILE && location->image->build_id)
+        if (info->kind == MODULE_FILE && location->symbols->build_id)
             answer_note(answer, "the recording holds no symbols of %s; --debug-dir can supply its binary", info->name);
-        else if (info->kind == MODULE_FILE && !location->image->key && *info->name != '[')
+        else if (info->kind == MODULE_FILE && !location->symbols->key && *info->name != '[')
             answer_note(answer,
                         "%s has no names: the recording has no build id of it, and the file is gone or has changed; "
                         "'perf record --buildid-mmap' keeps build ids",
@@ -179,12 +179,12 @@ static void symbolize_native(struct symbolizer *symbolizer, const struct module_
     if (!symtab ||
         (info->kind != MODULE_KERNEL && !elf_segments_address(symtab->segments, location->address, &location->address)))
         return;
-    const struct symbol *symbol = module_symbols_symbol(location->image, location->address, SYMBOL_FUNCTION);
+    const struct symbol *symbol = module_symbols_symbol(location->symbols, location->address, SYMBOL_FUNCTION);
     if (symbol) {
         set_function(symbolizer, location, symbol);
         location->start = symbol->address;
         location->size = symbol->size;
-    } else if (*info->name != '[' && json_object_get_boolean(module_symbols_fact(location->image, "stripped"))) {
+    } else if (*info->name != '[' && json_object_get_boolean(module_symbols_fact(location->symbols, "stripped"))) {
         answer_note(answer, "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
                     info->name);
     }
@@ -198,7 +198,7 @@ static const struct source_location *append_location(struct symbolizer *symboliz
 static void add_inline_levels(struct symbolizer *symbolizer, struct dwarf_lines *lines,
                               struct source_location location) {
     bool is_installed = location.is_library;
-    dwarf_lines_locate(lines, location.address, symbolizer->level != NAME_OWN_INLINES, symbolizer->frames);
+    dwarf_lines_locate(lines, location.address, symbolizer->level != SYMBOLIZE_OWN_INLINES, symbolizer->frames);
     for (unsigned i = symbolizer->frames->len; i-- > 0;) {
         const struct source_frame *frame = &g_array_index(symbolizer->frames, struct source_frame, i);
         if (frame->function)
@@ -206,7 +206,7 @@ static void add_inline_levels(struct symbolizer *symbolizer, struct dwarf_lines 
         location.named |= frame->function != NULL;
         location.file = intern(symbolizer, frame->file);
         location.line = frame->line;
-        location.is_library = is_installed || is_library_source(location.image, frame->file ?: frame->home ?: "");
+        location.is_library = is_installed || is_library_source(location.symbols, frame->file ?: frame->home ?: "");
         location.outer = append_location(symbolizer, location);
     }
 }
@@ -217,7 +217,7 @@ static void add_locations(struct symbolizer *symbolizer, const struct module_inf
     struct source_location location = {.function = info->symbol,
                                        .module = info->name,
                                        .is_library = info->is_installed,
-                                       .image = info->symbols,
+                                       .symbols = info->symbols,
                                        .address = offset,
                                        .from_ns = INT64_MIN,
                                        .until_ns = INT64_MAX};
@@ -230,7 +230,8 @@ static void add_locations(struct symbolizer *symbolizer, const struct module_inf
         g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, info->name, offset);
         location.function = intern(symbolizer, place);
     }
-    bool wants_dwarf = symbolizer->level == NAME_LINES || (symbolizer->level != NAME_SYMBOLS && !info->is_installed);
+    bool wants_dwarf =
+        symbolizer->level == SYMBOLIZE_LINES || (symbolizer->level != SYMBOLIZE_SYMBOLS && !info->is_installed);
     struct dwarf_lines *lines =
         wants_dwarf && info->kind == MODULE_FILE ? module_symbols_dwarf_lines(info->symbols) : NULL;
     if (lines)
@@ -254,8 +255,8 @@ const struct source_location *symbolizer_location_in(struct symbolizer *symboliz
                                                      uint64_t address) {
     struct source_location location = *source_location_outermost(known);
     location.address = address;
-    if (location.image->dwarf_lines)
-        add_inline_levels(symbolizer, location.image->dwarf_lines, location);
+    if (location.symbols->dwarf_lines)
+        add_inline_levels(symbolizer, location.symbols->dwarf_lines, location);
     else
         append_location(symbolizer, location);
     return symbolizer->locations->pdata[symbolizer->locations->len - 1];
@@ -267,9 +268,9 @@ void row_set_line(json_object *row, const struct source_location *location) {
 }
 
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location) {
-    if (location->file || !location->image->symtab || location->image->dwarf_lines || *location->module == '[')
+    if (location->file || !location->symbols->symtab || location->symbols->dwarf_lines || *location->module == '[')
         return;
-    if (json_object_get_boolean(module_symbols_fact(location->image, "has_dwarf")))
+    if (json_object_get_boolean(module_symbols_fact(location->symbols, "has_dwarf")))
         answer_note(symbolizer->answer,
                     "only the symbols of %s are in the store: its debug information did not fit in the budget "
                     "(max-size), was unreadable, or belongs to no run; --debug-dir can supply it",

@@ -15,7 +15,7 @@ struct source_location {
     bool is_library;                     /* installed on the system, or from a compiler's or a package's source */
     const struct source_location *outer; /* the call site that this is inlined into; NULL if it is not inlined */
 
-    struct module_symbols *image;
+    struct module_symbols *symbols;
     uint64_t address;          /* in the module */
     uint64_t start, size;      /* of the outermost function; 0 if that has no name */
     int64_t from_ns, until_ns; /* when this location is valid, on the recording clock */
@@ -23,10 +23,10 @@ struct source_location {
 
 /* How much DWARF is read, which takes most of a query's time. */
 enum symbolize_level {
-    NAME_SYMBOLS,
-    NAME_OWN_INLINES, /* inlined functions, except in the system's own binaries */
-    NAME_OWN_LINES,   /* and their source lines */
-    NAME_LINES,
+    SYMBOLIZE_SYMBOLS,
+    SYMBOLIZE_OWN_INLINES, /* inlined functions, except in the system's own binaries */
+    SYMBOLIZE_OWN_LINES,   /* and their source lines */
+    SYMBOLIZE_LINES,
 };
 
 struct symbolizer;
