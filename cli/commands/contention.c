@@ -118,8 +118,7 @@ static void print_lines(const struct answer *answer, json_object *rows) {
         print_line(doc_at(rows, i));
     g_autofree char *unrecovered = text_value(doc_get(answer->quality, "unrecovered_share"), COLUMN_SHARE);
     if (doc_get(answer->quality, "unrecovered_share"))
-        printf("%sThe address of %s of the samples could not be recovered.\n", doc_length(rows) ? "\n" : "",
-               unrecovered);
+        printf("%s%s of the samples have no known data address.\n", doc_length(rows) ? "\n" : "", unrecovered);
 }
 
 static int check_gate(const struct answer *answer) {

@@ -43,7 +43,8 @@ static void print_waits(const struct answer *answer, json_object *rows) {
                                              {"file", "LINE", COLUMN_SOURCE},
                                              {0}},
                      rows, 0);
-    printf("Sleeps and joins come last. Stacks were sampled for %.0f%% of this time; the rest is divided like those.\n",
+    printf("Sleeps and joins come last. Stacks were sampled for %.0f%% of this time; the rest is split in the same "
+           "proportions.\n",
            100 * doc_double(answer->quality, "sampled_share"));
 }
 

@@ -47,7 +47,7 @@ static const struct flag symbol_flags[] = {
 const struct flag output_flags[] = {
     {"json", SWITCH(output.json), "Print JSON", .is_local = true},
     {"csv", SWITCH(output.csv), "Print CSV", .is_local = true},
-    {"limit", NUMBER(output.limit), "N", "Print at most N rows; 0 for all", .max = UINT32_MAX, .is_local = true},
+    {"limit", NUMBER(output.limit), "N", "Print at most N rows; 0 for all", .is_local = true},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* The definition of a CLI command. To add one, define a `struct command` in a new file and list it in commands.c. */
+/* The definition of a CLI command. docs/internals/architecture.md says how to add one. */
 #pragma once
 
 #include "cli/common/flag.h"

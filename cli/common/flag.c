@@ -66,7 +66,7 @@ static int parse_choices(const struct flag *flag, const char *text, unsigned *re
 static int parse_text(const struct flag *flag, const char *text, void *field, GError **error) {
     switch (flag->type) {
     case FLAG_NUMBER:
-        return parse_number(text, flag->min, flag->max, field, error);
+        return parse_number(text, flag->min, flag->max ?: UINT32_MAX, field, error);
     case FLAG_DURATION:
         return parse_duration(text, field, error);
     case FLAG_PERCENTAGE:

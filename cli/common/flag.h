@@ -35,7 +35,7 @@ struct flag {
     size_t offset;
     const char *argument, *help;
     const struct choice *choices; /* ends with a nameless choice. For FLAG_TEXT, only for completion */
-    uint64_t min, max;            /* of a number */
+    uint64_t min, max;            /* of a number; by default up to UINT32_MAX */
     const char *fallback;         /* the default, in command-line form; or NULL */
     const char *alias_of;
     enum flag_hint hint;

@@ -142,14 +142,14 @@ void active_run_note_recording_mode(struct active_run *run, const struct collect
     doc_set_int(run->run.doc, "freq_hz", (int64_t)(per_process ? per_process->freq_hz : run->freq_hz));
     g_autofree char *note = g_strconcat(
         per_process ? "without root, only the command's own processes were recorded; not measured: other tasks, "
-                      "the cores' counters, "
+                      "the CPUs' counters, "
                     : "BPF could not be used, which takes CAP_BPF and a kernel with BTF; not measured: ",
         per_process && per_process->user_only ? "samples in the kernel, " : "",
         "interrupts, steal, wake-ups and the stacks of waits", NULL);
     json_object_array_add(doc_get(run->run.doc, "notes"), json_object_new_string(note));
     json_object_array_add(
         doc_add_list(run->run.doc, "sched_notes"),
-        json_object_new_string("without wake-ups, the wait for a core after one counts as blocked time"));
+        json_object_new_string("without wake-ups, the wait for a CPU after one counts as blocked time"));
 }
 
 void active_run_note_failed_checks(struct active_run *run, json_object *checks) {

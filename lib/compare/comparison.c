@@ -138,9 +138,9 @@ static GArray *estimate_all(const struct comparison *comparison) {
             observations.noise_margin = comparison->noise_margin;
             double risk = (1 - rules->confidence) / tests[match->family];
             struct finding finding = {match->candidate->name,
-                                      change_estimate(&both, observations, risk, rules->threshold)};
+                                      metric_delta_estimate(&both, observations, risk, rules->threshold)};
             if (match->family == FAMILY_GATED) {
-                finding.mean = change_estimate_mean(&both, observations, risk, rules->threshold);
+                finding.mean = metric_delta_estimate_mean(&both, observations, risk, rules->threshold);
                 finding.outcome = metric_delta_combined_outcome(&finding.typical, &finding.mean);
                 finding.gate = MAX(finding.typical.gate, finding.mean.gate);
                 g_array_append_val(findings, finding);

@@ -122,8 +122,8 @@ static struct interval divided(struct interval interval, double divisor) {
     return (struct interval){interval.value / divisor, interval.low / divisor, interval.high / divisor};
 }
 
-struct metric_delta change_estimate(const struct metric *metric, struct observations observed, double risk,
-                                    double threshold) {
+struct metric_delta metric_delta_estimate(const struct metric *metric, struct observations observed, double risk,
+                                          double threshold) {
     /* Noise multiplies a time or a rate, and the gate is about a ratio. */
     bool as_logarithms = metric->kind < METRIC_GATED_COUNT && are_positive(observed.base, observed.base_count) &&
                          are_positive(observed.candidate, observed.candidate_count);
@@ -178,8 +178,8 @@ static struct sample_mean subtract_means(double *base, double *candidate, struct
     return difference;
 }
 
-struct metric_delta change_estimate_mean(const struct metric *metric, struct observations observed, double risk,
-                                         double threshold) {
+struct metric_delta metric_delta_estimate_mean(const struct metric *metric, struct observations observed, double risk,
+                                               double threshold) {
     bool is_inverted = metric->worse < 0 && are_positive(observed.base, observed.base_count) &&
                        are_positive(observed.candidate, observed.candidate_count);
     g_autofree double *base = costs_of(observed.base, observed.base_count, observed.paired ? observed.candidate : NULL,

@@ -45,12 +45,12 @@ struct metric_delta {
 };
 
 /* The change in the typical value. `threshold` is the smallest slowdown that matters. */
-struct metric_delta change_estimate(const struct metric *metric, struct observations observations, double risk,
-                                    double threshold);
+struct metric_delta metric_delta_estimate(const struct metric *metric, struct observations observations, double risk,
+                                          double threshold);
 
 /* The change in the mean, which also reflects rare costs. Rates are averaged as the times that they imply. */
-struct metric_delta change_estimate_mean(const struct metric *metric, struct observations observations, double risk,
-                                         double threshold);
+struct metric_delta metric_delta_estimate_mean(const struct metric *metric, struct observations observations,
+                                               double risk, double threshold);
 
 /* The outcome of the typical value and the mean together. */
 enum outcome metric_delta_combined_outcome(const struct metric_delta *typical, const struct metric_delta *mean);

@@ -92,11 +92,11 @@ enum record_type {
     RECORD_WAKEUP = 3,
     RECORD_RUNNING = 4,
     RECORD_OFF_CPU = 5,
-    RECORD_LEFT = 6,
+    RECORD_LEFT = 6, /* a task that is off this CPU has moved to another */
     RECORD_MIGRATE = 7,
     /* Types from here on carry their length, so that a reader can skip those it does not know. */
     RECORD_ACCESS = 8,
-    RECORD_LIFE = 9,
+    RECORD_LIFE = 9, /* a fork, an exec or an exit */
     RECORD_ACTIVITY = 10,
     RECORD_COUNTER = 11,
     RECORD_COST = 12,

@@ -17,7 +17,7 @@ Test(aged_out, queries_of_two_rings_say_so) {
     json_object *gap = json_item(gaps_of(QUERY("waits")), 0);
     cr_expect(g_str_equal(json_text(gap, "reason"), "aged out") && g_str_equal(json_text(gap, "ring"), "sched"), "%s",
               shown(gap));
-    cr_expect_not_null(strstr(RINGSIDE("events")->out, "in the sched of CPU 0-1: aged out"));
+    cr_expect_not_null(strstr(RINGSIDE("events")->out, "in the scheduler records of CPU 0-1: aged out"));
     cr_expect_str_eq(json_text(json_item(gaps_of(QUERY("waits", "--run", "old")), 0), "reason"), "aged out");
 }
 

@@ -172,7 +172,7 @@ Test(perfetto, time_without_a_recorder_is_a_gap) {
     simulate_split("split", 1);
     json_object *packets = export_packets(NULL);
     json_object *gap = json_item(gaps_of(QUERY("sched")), 0);
-    const char *pattern = text_of("\"a gap of * in the sched of CPU *: %s\"", json_text(gap, "reason"));
+    const char *pattern = text_of("\"a gap of * in the scheduler records of CPU *: %s\"", json_text(gap, "reason"));
     size_t count = 0;
     FOR_EACH_ROW(packet, packets)
     count += g_pattern_match_simple(pattern, text(field(packet, "11"), "23"));

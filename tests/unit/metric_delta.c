@@ -28,8 +28,8 @@ static struct metric_delta trial(GRand *random, enum metric_kind kind, size_t co
         base[i] = drift * noisy(random);
         candidate[i] = kind == METRIC_WALL ? drift * noisy(random) * 1.07 : drift * noisy(random) + 7;
     }
-    return change_estimate(&(struct metric){kind, .worse = 1},
-                           (struct observations){base, candidate, count, count, paired}, risk, 0.02);
+    return metric_delta_estimate(&(struct metric){kind, .worse = 1},
+                                 (struct observations){base, candidate, count, count, paired}, risk, 0.02);
 }
 
 Test(change, quantiles_are_those_of_the_tables) {
@@ -67,8 +67,8 @@ Test(change, outliers_do_not_hide_a_regression) {
 }
 
 static struct metric_delta compare(int worse, const double *base, const double *candidate, size_t count) {
-    return change_estimate(&(struct metric){METRIC_SCORE, .worse = worse},
-                           (struct observations){base, candidate, count, count}, 0.02, 0.02);
+    return metric_delta_estimate(&(struct metric){METRIC_SCORE, .worse = worse},
+                                 (struct observations){base, candidate, count, count}, 0.02, 0.02);
 }
 
 Test(change, outcome_follows_the_direction_and_the_evidence) {
@@ -114,8 +114,8 @@ Test(change, looking_repeatedly_keeps_the_gates_error_rate) {
         enum gate gate = GATE_INCONCLUSIVE;
         for (size_t look = 0; gate == GATE_INCONCLUSIVE && look < G_N_ELEMENTS(looks); look++) {
             struct observations seen = {base, candidate, looks[look], looks[look], true};
-            gate = MAX(change_estimate(&metric, seen, risk, 0.02).gate,
-                       change_estimate_mean(&metric, seen, risk, 0.02).gate);
+            gate = MAX(metric_delta_estimate(&metric, seen, risk, 0.02).gate,
+                       metric_delta_estimate_mean(&metric, seen, risk, 0.02).gate);
         }
         decided[gate]++;
     }
@@ -125,8 +125,9 @@ Test(change, looking_repeatedly_keeps_the_gates_error_rate) {
 
 Test(change, the_mean_of_a_rate_is_that_of_its_times) {
     const double steady[] = {100, 100, 100, 100}, stalling[] = {100, 100, 100, 10};
-    struct metric_delta change = change_estimate_mean(&(struct metric){METRIC_SCORE, .unit = "ops/s", .worse = -1},
-                                                      (struct observations){steady, stalling, 4, 4}, 0.02, 0.02);
+    struct metric_delta change =
+        metric_delta_estimate_mean(&(struct metric){METRIC_SCORE, .unit = "ops/s", .worse = -1},
+                                   (struct observations){steady, stalling, 4, 4}, 0.02, 0.02);
     cr_expect_float_eq(change.slowdown.value, 2.25, 1e-9);
     cr_expect_float_eq(change.candidate, 100 / 3.25, 1e-9);
 }

@@ -28,7 +28,8 @@ char *quality_text_of_gap(json_object *gap) {
                                 ? g_strdup_printf("%" PRId64 " gaps of %s in all from", doc_int(gap, "parts"), length)
                                 : g_strdup_printf("a gap of %s at", length);
     return g_strdup_printf("%s%s%s +%s in the %s of CPU %s: %s", origin ?: "", origin ? ": " : "", what, start,
-                           doc_string(gap, "ring"), cpus, doc_string(gap, "reason"));
+                           doc_is(gap, "ring", "sched") ? "scheduler records" : doc_string(gap, "ring"), cpus,
+                           doc_string(gap, "reason"));
 }
 
 /* Time in which no daemon ran is not a loss, so more than two such gaps are summarized in one line. */

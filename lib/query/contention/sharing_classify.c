@@ -8,9 +8,9 @@
  * threads would give is estimated from the samples within HORIZON_PERIODS. */
 #define PAIR_PERIODS 0.55
 #define HORIZON_PERIODS 200
-#define VETO_SHARE 0.25
-#define THINNED_SHARE 0.7
-#define VETO_EXPECTED 8.0
+#define DEFICIT_SHARE 0.25
+#define MILD_DEFICIT_SHARE 0.7
+#define DEFICIT_EXPECTED_MIN 8.0
 #define WORK_MAX 3e7
 
 #define WATCHPOINT_HITS_PER_S 25000.0
@@ -120,14 +120,15 @@ static void count_pairs(const GArray *samples, const struct writers *writers, st
 }
 
 static bool has_deficit(const struct timing *timing, size_t distance, double share) {
-    return timing->expected[distance] >= VETO_EXPECTED && timing->near[distance] < share * timing->expected[distance];
+    return timing->expected[distance] >= DEFICIT_EXPECTED_MIN &&
+           timing->near[distance] < share * timing->expected[distance];
 }
 
 /* Threads that alternate give far fewer pairs than independent ones. A deficit at the shortest distance alone is not
  * enough: one thread is then still in its sample's interrupt, and the other has the line to itself. */
-static bool is_vetoed(const struct timing *timing) {
-    return has_deficit(timing, 0, VETO_SHARE) || has_deficit(timing, 1, VETO_SHARE) ||
-           (has_deficit(timing, 2, VETO_SHARE) && has_deficit(timing, 1, THINNED_SHARE));
+static bool threads_alternate(const struct timing *timing) {
+    return has_deficit(timing, 0, DEFICIT_SHARE) || has_deficit(timing, 1, DEFICIT_SHARE) ||
+           (has_deficit(timing, 2, DEFICIT_SHARE) && has_deficit(timing, 1, MILD_DEFICIT_SHARE));
 }
 
 /* The distances of independent threads' pairs are uniform, with a mean of 1/2 and a variance of 1/12. Data that is
@@ -229,7 +230,7 @@ static struct sharing_result classify_by_hardware(const struct candidate_line *c
 static struct sharing_result classify_line(const struct candidate_line *candidate, const struct writers *writers) {
     struct timing timing = {0};
     count_pairs(candidate->line_samples[METHOD_TIMER], writers, &timing);
-    if (is_vetoed(&timing))
+    if (threads_alternate(&timing))
         return (struct sharing_result){SHARING_NONE};
     struct sharing_result by_timer = classify_by_timer(candidate, writers, timing);
     if (by_timer.sharing > SHARING_UNSURE || !candidate->has_hitm_evidence)
@@ -277,14 +278,14 @@ static struct sharing_result classify_spread(const struct candidate_line *candid
     double within_horizon = 1 - pow(1 - MIN((double)SPREAD_HORIZON_NS / span_ns, 1), 2);
     double within_near = 1 - pow(1 - MIN((double)SPREAD_NEAR_NS / span_ns, 1), 2);
     double lines = count * (count - 1) / 2 * within_horizon / all_collisions;
-    bool alternate =
-        across.near < VETO_SHARE * across.all * within_near / within_horizon || across.near < VETO_SHARE * own.near;
+    bool alternate = across.near < DEFICIT_SHARE * across.all * within_near / within_horizon ||
+                     across.near < DEFICIT_SHARE * own.near;
     struct timing timing = {0};
     count_pairs(in_time, writers, &timing);
-    if (lines > SPREAD_LINES_MAX || alternate || is_vetoed(&timing))
+    if (lines > SPREAD_LINES_MAX || alternate || threads_alternate(&timing))
         return (struct sharing_result){SHARING_NONE};
     double expected = own.all ? across.all * own.on_same_bytes / own.all : 0;
-    bool apart = expected >= VETO_EXPECTED && across.on_same_bytes < APART_SHARE * expected;
+    bool apart = expected >= DEFICIT_EXPECTED_MIN && across.on_same_bytes < APART_SHARE * expected;
     /* Handed-over data is also used at the same bytes, so true sharing needs proof that the accesses coincide. */
     widen_if_few(&timing);
     if (!apart && (timing.pairs.all < PAIRS_NEEDED || timing.near[0] < COINCIDING_SHARE * timing.expected[0] ||

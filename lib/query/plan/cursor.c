@@ -61,7 +61,7 @@ static uint64_t bytes_to_read(const struct shard *shard, enum ring_kind ring, bo
     return bytes;
 }
 
-uint64_t cursor_unbroken_size(const struct shard *shard, enum ring_kind ring) {
+uint64_t cursor_whole_size(const struct shard *shard, enum ring_kind ring) {
     return bytes_to_read(shard, ring, true);
 }
 
@@ -109,7 +109,7 @@ struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, en
     return start_progress(make_cursor(plan, shard, ring, false), false);
 }
 
-struct cursor *cursor_new_unbroken(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
+struct cursor *cursor_new_whole(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
     return start_progress(make_cursor(plan, shard, ring, true), true);
 }
 
@@ -428,7 +428,7 @@ static struct cursor_position position_of(const struct cursor *cursor) {
                                     cursor->after_damage, cursor->contiguous_ns, cursor->covered_ns};
 }
 
-void cursor_offer(struct cursor *ahead) {
+void cursor_mark_hand_over(struct cursor *ahead) {
     ahead->speculation->offer = position_of(ahead);
     g_array_set_size(ahead->speculation->gaps, 0);
     ahead->progress = ahead->plan->answer->progress;

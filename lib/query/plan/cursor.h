@@ -54,17 +54,17 @@ struct cursor {
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
 
 /* Reads the plan's `whole` as one range, to include intervals that begin before a range or end after it. */
-struct cursor *cursor_new_unbroken(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
+struct cursor *cursor_new_whole(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
 
 /* About how many bytes such a cursor reads. */
-uint64_t cursor_unbroken_size(const struct shard *shard, enum ring_kind ring);
+uint64_t cursor_whole_size(const struct shard *shard, enum ring_kind ring);
 
 /* A speculative cursor on the same records, which starts at a later block. It reports nothing to the plan unless it
  * takes over. To use both cursors concurrently, their segments must have been opened before. */
 struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place place);
 
 /* Marks the current record as the one after which a speculative cursor can take over. */
-void cursor_offer(struct cursor *ahead);
+void cursor_mark_hand_over(struct cursor *ahead);
 
 /* If `behind` is at the offered record and in the same state, makes `ahead` continue in its place and returns true. */
 bool cursor_take_over(struct cursor *ahead, struct cursor *behind);

@@ -56,7 +56,8 @@ int run_find(const struct store *store, const char *wanted, struct answer *answe
     }
     g_autofree char *list = text_join_some(others, RUNS_LISTED);
     if (last && others->len)
-        return error_set(error, ESRCH, "no run in %s is this user's; name one of: %s", store->path, list);
+        return error_set(error, ESRCH, "'last' is your own newest run, and you have none in %s; name one of: %s",
+                         store->path, list);
     return error_set(error, ESRCH, "there is no run '%s' in %s; it has: %s", wanted, store->path, list);
 }
 

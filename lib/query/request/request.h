@@ -88,6 +88,7 @@ struct request {
     bool is_whole_store;         /* an import is not selected by default */
     bool by_iteration;           /* each iteration is a time range of its own */
     bool skips_outlier_profiles; /* for `explain` */
+    bool prefers_summary;        /* a run is read from its summary if it has one, which is much faster */
     struct time_buckets buckets; /* for the report's timeline; none by default */
     json_object *unwritten;      /* the events that the daemon reported it could not write; or NULL */
     json_object *daemon_status;  /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */

@@ -108,7 +108,7 @@ static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     const struct offcpu_stacks *stacks = context;
     GArray *samples = stacks->samples;
-    g_autoptr(cursor) cursor = cursor_new_unbroken(plan, shard, RING_SAMPLES);
+    g_autoptr(cursor) cursor = cursor_new_whole(plan, shard, RING_SAMPLES);
     cursor->quiet = true;
     unsigned last = 0;
     for (struct sample_cursor at = {cursor, .wants_blocking = true}; sample_cursor_next(&at);) {

@@ -389,7 +389,7 @@ static struct replay *make_replay(struct cursor *cursor, const struct sched_obse
 }
 
 struct replay *replay_new(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer) {
-    return make_replay(cursor_new_unbroken(plan, shard, RING_SCHED), observer);
+    return make_replay(cursor_new_whole(plan, shard, RING_SCHED), observer);
 }
 
 struct replay *replay_new_ahead(const struct replay *first, struct cursor_place place) {
@@ -403,7 +403,7 @@ static bool skip_to_hand_over(struct replay *replay) {
     for (enum cursor_step step; (step = cursor_next(cursor)) != CURSOR_RECORD || cursor->record.type != RECORD_SWITCH;)
         if (step == CURSOR_BREAK || step == CURSOR_END)
             return false;
-    cursor_offer(cursor);
+    cursor_mark_hand_over(cursor);
     replay->running = task_with_id(replay, cursor->decoder.coded.next);
     replay->running_since_ns = cursor->record.time_ns;
     if (replay->running) {

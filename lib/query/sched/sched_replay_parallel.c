@@ -24,7 +24,7 @@ struct replay_chunk {
 uint64_t sched_replay_chunk_size(const struct query_plan *plan) {
     uint64_t size = 0;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
-        size += shard->selected ? cursor_unbroken_size(shard, RING_SCHED) : 0;
+        size += shard->selected ? cursor_whole_size(shard, RING_SCHED) : 0;
     uint64_t share = size / usable_cpu_count();
     return share < size && share >= LONG_SHARE_SIZE ? share / CHUNKS_PER_LONG_SHARE : MAX(share, CHUNK_SIZE_MIN);
 }
@@ -75,7 +75,7 @@ static void *run_chunk(void *pointer) {
 }
 
 GPtrArray *sched_replay_parallel(struct query_plan *plan, const struct shard *shard, uint64_t chunk_size) {
-    unsigned count = (unsigned)((cursor_unbroken_size(shard, RING_SCHED) + chunk_size / 2) / chunk_size);
+    unsigned count = (unsigned)((cursor_whole_size(shard, RING_SCHED) + chunk_size / 2) / chunk_size);
     g_autoptr(GArray) chunks = plan_chunks(plan, shard, count);
     struct replay_chunk *all = (void *)chunks->data;
     struct replay *replay = replay_new(plan, shard, &(struct sched_observer){.wants_histograms = true});
