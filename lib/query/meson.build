@@ -17,6 +17,7 @@ sources = files(
   'inspect/check.c',
   'inspect/events.c',
   'inspect/record_sizes.c',
+  'inspect/run_scores.c',
   'inspect/runs.c',
   'inspect/store_status.c',
   'plan/cursor.c',

@@ -1,5 +1,9 @@
 #include "query/inspect/runs.h"
 
+#include <fnmatch.h>
+
+#include "base/error.h"
+#include "query/inspect/run_scores.h"
 #include "query/plan/marks.h"
 #include "query/plan/plan_open.h"
 
@@ -66,12 +70,35 @@ static void describe(const struct run *run, json_object *row) {
     doc_set_string(row, "reach", doc_string(run->doc, "reach") ?: "all");
     describe_summary(run, doc_add_map(row, "summary"));
     DOC_SHARE(row, run->doc, "import");
+    run_scores_describe(iterations, doc_add_list(row, "scores"));
+}
+
+int runs_filter_check(const struct request *request, GError **error) {
+    for (const char *const *tag = request->runs.tags; tag && *tag; tag++)
+        if (**tag == '=' || !strchr(*tag, '='))
+            return error_set(error, ERROR_USAGE, "--tag: '%s' is not KEY=VALUE", *tag);
+    return 0;
+}
+
+static bool overlaps(const struct selection *selection, const struct run *run) {
+    return run->start_ns + run->wall_offset_ns <= selection->until_ns &&
+           (!run->end_ns || MAX(run->end_ns, run->start_ns) + run->wall_offset_ns >= selection->since_ns);
+}
+
+bool runs_filter_admits(const struct request *request, const struct run *run) {
+    const char *glob = request->runs.name, *name = doc_string(run->doc, "name") ?: "";
+    for (const char *const *tag = request->runs.tags; tag && *tag; tag++) {
+        g_auto(GStrv) parts = g_strsplit(*tag, "=", 2);
+        if (!parts[0] || !parts[1] || !doc_is(doc_get(run->doc, "tags"), parts[0], parts[1]))
+            return false;
+    }
+    return overlaps(&request->selection, run) && (!glob || g_str_equal(glob, name) || fnmatch(glob, name, 0) == 0);
 }
 
 int query_runs(const struct request *request, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
-    int r = plan_open(request, 0, answer, &plan, error);
-    if (r < 0)
+    int r = runs_filter_check(request, error) ?: plan_open(request, 0, answer, &plan, error);
+    if (r != 0)
         return r;
     g_autoptr(GArray) ids = plan->run ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), plan->run->id)
                                       : run_list(plan->store);
@@ -85,7 +112,7 @@ int query_runs(const struct request *request, struct answer *answer, GError **er
             continue;
         int64_t start_ns = run->start_ns + run->wall_offset_ns,
                 end_ns = MAX(run->end_ns, run->start_ns) + run->wall_offset_ns;
-        if (start_ns > plan->selection.until_ns || (run->end_ns && end_ns < plan->selection.since_ns))
+        if (!overlaps(&plan->selection, run) || !runs_filter_admits(request, run))
             continue;
         describe(run, doc_append_map(answer->rows));
         first_ns = MIN(first_ns, start_ns);
@@ -96,6 +123,6 @@ int query_runs(const struct request *request, struct answer *answer, GError **er
     ANSWER_COLUMNS(answer, {"id", "ID", COLUMN_ID}, {"name", "NAME"}, {"start", "START", COLUMN_TIME},
                    {"iterations", "ITERATIONS", COLUMN_COUNT}, {"wall_ns", "WALL", COLUMN_DURATION},
                    {"exit_code", "EXIT", COLUMN_ID}, {"state", "STATE"}, {"tags", "TAGS"}, {"command", "COMMAND"},
-                   {"uid"}, {"freq_hz"});
+                   {"uid"}, {"freq_hz"}, {"scores"});
     return 0;
 }

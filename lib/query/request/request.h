@@ -74,6 +74,14 @@ struct request {
         struct optional_share fail_above;
     } contention;
     struct {
+        const char *name;        /* a glob */
+        const char *const *tags; /* each KEY=VALUE; `trend` takes them too */
+    } runs;
+    struct {
+        const char *name;
+        struct optional_share fail_above;
+    } trend;
+    struct {
         unsigned types; /* a bit for each enum event_type; 0 for all */
     } events;
     struct {
