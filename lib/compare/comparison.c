@@ -85,6 +85,7 @@ static void describe_metric(const struct match *match, const struct metric_delta
     describe_identity(match->candidate, row);
     describe_change(change, row);
     doc_set_int(row, "count", (int64_t)change->count);
+    doc_set_int(row, "history_runs", match->observations.history.runs);
     doc_set_bool(row, "gated", finding);
     DOC_SHARE(row, NULL, "mean", "verdict", "statistic", "gate", "needed");
     doc_set_bool(row, "gate_failed", finding && is_gate && finding->gate == GATE_FAILED);

@@ -18,6 +18,13 @@ enum metric_kind {
     METRIC_KIND_COUNT
 };
 
+/* How a metric varied among the earlier runs of a name. */
+struct run_spread {
+    unsigned runs;     /* 0 if that is not known */
+    double variance;   /* of the logarithm of a run's typical value */
+    double iterations; /* of such a run, on average */
+};
+
 struct metric {
     enum metric_kind kind;
     char *name, *unit;
@@ -28,6 +35,8 @@ struct metric {
     GArray *repeats;   /* of a score: all the values that the harness gave */
     double work;       /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
     char *full_name;   /* with a score's Go package, or a function's parameters and file; or NULL */
+
+    struct run_spread history; /* measurements_read does not set it */
 };
 
 struct iteration_facts {

@@ -60,7 +60,10 @@ static struct interval exponential(struct interval logarithm, double factor) {
 
 /* The number of values needed for a margin. The margin shrinks with the square root of the count, and faster at first,
  * as the degrees of freedom grow. */
-static size_t count_needed(struct sample_mean difference, double risk, double margin_wanted) {
+static size_t count_needed(struct sample_mean difference, double risk, double margin_wanted, double fixed_margin) {
+    if (fixed_margin > 0 && fixed_margin >= margin_wanted)
+        return NEEDED_MAX;
+    margin_wanted = sqrt(margin_wanted * margin_wanted - fixed_margin * fixed_margin);
     if (difference.count < ITERATIONS_NEEDED)
         return ITERATIONS_NEEDED;
     size_t needed = difference.count + 1;
@@ -86,15 +89,44 @@ static double assumed_side_variance(size_t executions, const double *values, siz
 
 /* The variance assumed for the ratio of the two sides, where there are too few executions to measure it. */
 static double assumed_variance(const struct metric *metric, struct observations observed) {
-    return is_gated_time(metric)
+    return is_gated_time(metric) && !observed.history.runs
                ? assumed_side_variance(observed.base_executions, observed.base, observed.base_count) +
                      assumed_side_variance(observed.candidate_executions, observed.candidate, observed.candidate_count)
                : 0;
 }
 
-static void classify(struct metric_delta *change, const struct metric *metric, double threshold) {
+/* A side with too few executions to measure their variance may vary more than earlier runs that had more of them. */
+static double history_side_variance(struct run_spread history, size_t executions, const double *values, size_t count) {
+    executions = executions ?: sample_mean_of_all(values, count, 0).count;
+    return history.variance *
+           (executions < ITERATIONS_NEEDED ? fmax(history.iterations / (double)MAX(executions, 1), 1) : 1);
+}
+
+/* The variance between runs of the ratio of the two sides; 0 without a history. */
+static double history_variance(struct observations observed) {
+    return history_side_variance(observed.history, observed.base_executions, observed.base, observed.base_count) +
+           history_side_variance(observed.history, observed.candidate_executions, observed.candidate,
+                                 observed.candidate_count);
+}
+
+/* The interval of a difference, with the variance that the two runs cannot show. `scale` is what a ratio of 1 is. */
+static struct interval widened_interval(struct sample_mean measured, const struct metric *metric,
+                                        struct observations observed, double scale, double risk) {
+    return sample_mean_interval(
+        observed.history.runs
+            ? sample_mean_add_measured(measured, history_variance(observed) * scale * scale, observed.history.runs - 1)
+            : sample_mean_add_variance(measured, assumed_variance(metric, observed) * scale * scale),
+        risk);
+}
+
+/* The part of an interval's margin that more iterations do not shrink. */
+static double history_margin(struct run_spread history, double scale, double risk) {
+    return history.runs ? scale * sqrt(2 * history.variance) * student_quantile(risk / 2, history.runs - 1) : 0;
+}
+
+static void classify(struct metric_delta *change, const struct metric *metric, bool has_history, double threshold) {
     struct interval slowdown = change->slowdown, worsening = oriented(change->delta, metric->worse);
-    bool is_enough = change->count >= (is_gated_time(metric) ? 2 : ITERATIONS_NEEDED);
+    bool is_enough = change->count >= (has_history ? 1 : is_gated_time(metric) ? 2 : ITERATIONS_NEEDED);
     bool is_within = is_enough && (slowdown.high <= threshold || worsening.high <= 0);
     change->significant = is_enough && (worsening.low > 0 || worsening.high < 0);
     if (change->significant)
@@ -109,13 +141,14 @@ static void classify(struct metric_delta *change, const struct metric *metric, d
 /* Sets how many values would decide an inconclusive outcome or gate. `to_find` is the difference to detect, and
  * `to_limit` the distance from the estimate to the gate's limit. */
 static void set_needed_counts(struct metric_delta *change, struct sample_mean difference, bool lacks_executions,
-                              double risk, double to_find, double to_limit) {
+                              double fixed_margin, double risk, double to_find, double to_limit) {
     if (change->outcome == OUTCOME_INCONCLUSIVE)
-        change->needed =
-            lacks_executions ? ITERATIONS_NEEDED : count_needed(difference, risk, to_find / MARGINS_TO_DETECT);
+        change->needed = lacks_executions ? ITERATIONS_NEEDED
+                                          : count_needed(difference, risk, to_find / MARGINS_TO_DETECT, fixed_margin);
     if (change->gate == GATE_INCONCLUSIVE)
         change->needed_for_gate =
-            lacks_executions ? ITERATIONS_NEEDED : count_needed(difference, risk, fabs(to_limit) / MARGINS_TO_DETECT);
+            lacks_executions ? ITERATIONS_NEEDED
+                             : count_needed(difference, risk, fabs(to_limit) / MARGINS_TO_DETECT, fixed_margin);
 }
 
 static struct interval divided(struct interval interval, double divisor) {
@@ -131,7 +164,7 @@ struct metric_delta metric_delta_estimate(const struct metric *metric, struct ob
     struct sample_mean measured = subtract(observed, as_logarithms, metric->resolution, &change);
     double scale = as_logarithms ? 1 : fabs(change.base), assumed = assumed_variance(metric, observed);
     double margin = is_gated_time(metric) ? observed.noise_margin * scale : 0;
-    struct interval interval = sample_mean_interval(sample_mean_add_variance(measured, assumed * scale * scale), risk);
+    struct interval interval = widened_interval(measured, metric, observed, scale, risk);
     interval.low -= margin;
     interval.high += margin;
     struct interval worsening = oriented(interval, metric->worse);
@@ -140,10 +173,11 @@ struct metric_delta metric_delta_estimate(const struct metric *metric, struct ob
     change.delta = as_logarithms ? exponential(interval, change.base) : interval;
     change.candidate = change.base + change.delta.value;
     change.slowdown = as_logarithms ? exponential(worsening, 1) : divided(worsening, scale);
-    classify(&change, metric, threshold);
+    classify(&change, metric, observed.history.runs, threshold);
     double limit = as_logarithms ? log1p(threshold) : threshold * scale;
     if (metric->kind < METRIC_GATED_COUNT)
-        set_needed_counts(&change, measured, assumed > 0, risk, limit, limit - worsening.value);
+        set_needed_counts(&change, measured, assumed > 0, history_margin(observed.history, scale, risk), risk, limit,
+                          limit - worsening.value);
     return change;
 }
 
@@ -189,8 +223,7 @@ struct metric_delta metric_delta_estimate_mean(const struct metric *metric, stru
     double cost = 0, assumed = assumed_variance(metric, observed);
     struct sample_mean measured = subtract_means(base, candidate, observed, &cost);
     double larger = fabs(cost) + MAX(measured.mean, 0);
-    struct interval interval =
-        sample_mean_interval(sample_mean_add_variance(measured, assumed * larger * larger), risk);
+    struct interval interval = widened_interval(measured, metric, observed, larger, risk);
     if (is_gated_time(metric) && cost > 0) {
         interval.low = MAX(cost + interval.low, 0) * exp(-observed.noise_margin) - cost;
         interval.high = (cost + interval.high) * exp(observed.noise_margin) - cost;
@@ -199,9 +232,10 @@ struct metric_delta metric_delta_estimate_mean(const struct metric *metric, stru
     struct metric_delta change = {cost, cost + interval.value, interval, divided(worsening, fabs(cost)),
                                   measured.count};
     classify(&change, is_inverted ? &(struct metric){metric->kind, .unit = metric->unit, .worse = 1} : metric,
-             threshold);
+             observed.history.runs, threshold);
     double limit = threshold * fabs(cost);
-    set_needed_counts(&change, measured, assumed > 0, risk, MAX(limit, fabs(interval.value)), limit - worsening.value);
+    set_needed_counts(&change, measured, assumed > 0, history_margin(observed.history, larger, risk), risk,
+                      MAX(limit, fabs(interval.value)), limit - worsening.value);
     if (is_inverted) {
         change.base = 1 / change.base;
         change.candidate = 1 / change.candidate;

@@ -31,6 +31,8 @@ struct observations {
     /* If the values are repeats inside executions: how many of those there were. Else 0. */
     size_t base_executions, candidate_executions;
     double noise_margin; /* how far outside causes may have moved the logarithm of a ratio of times */
+
+    struct run_spread history; /* unknown for interleaved runs */
 };
 
 struct metric_delta {
@@ -45,12 +47,12 @@ struct metric_delta {
 };
 
 /* The change in the typical value. `threshold` is the smallest slowdown that matters. */
-struct metric_delta metric_delta_estimate(const struct metric *metric, struct observations observations, double risk,
+struct metric_delta metric_delta_estimate(const struct metric *metric, struct observations observed, double risk,
                                           double threshold);
 
 /* The change in the mean, which also reflects rare costs. Rates are averaged as the times that they imply. */
-struct metric_delta metric_delta_estimate_mean(const struct metric *metric, struct observations observations,
-                                               double risk, double threshold);
+struct metric_delta metric_delta_estimate_mean(const struct metric *metric, struct observations observed, double risk,
+                                               double threshold);
 
 /* The outcome of the typical value and the mean together. */
 enum outcome metric_delta_combined_outcome(const struct metric_delta *typical, const struct metric_delta *mean);

@@ -41,6 +41,7 @@ static void add_match(struct matching *matching, const struct metric *base, cons
         base->kind == METRIC_FUNCTION                    ? FAMILY_FUNCTIONS
         : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
                                                          : FAMILY_OTHERS};
+    struct run_spread history = base->history.runs >= candidate->history.runs ? base->history : candidate->history;
     if (matches_use_repeats(matching->base, base) || matches_use_repeats(matching->candidate, candidate)) {
         match.observations = (struct observations){(const void *)base->repeats->data,
                                                    (const void *)candidate->repeats->data,
@@ -49,12 +50,14 @@ static void add_match(struct matching *matching, const struct metric *base, cons
                                                    false,
                                                    executions_behind_repeats(matching->base, base),
                                                    executions_behind_repeats(matching->candidate, candidate)};
-        if (MIN(match.observations.base_executions, match.observations.candidate_executions) < ITERATIONS_NEEDED)
+        if (!history.runs &&
+            MIN(match.observations.base_executions, match.observations.candidate_executions) < ITERATIONS_NEEDED)
             answer_note(matching->answer,
                         "there are too few executions to measure how the scores vary between them, so the intervals "
                         "are wide; ringside's --repeat %d measures it",
                         ITERATIONS_NEEDED);
     }
+    match.observations.history = history;
     g_array_append_val(matching->matches, match);
 }
 
@@ -181,6 +184,20 @@ static void flag_if_stripped(const struct matching *matching, double total_ns) {
              total_of(matching->candidate, match->candidate) == 0);
 }
 
+static void note_history(const struct matching *matching) {
+    const struct match *all = (const void *)matching->matches->data, *widest = NULL;
+    for (const struct match *match = all; match < all + matching->matches->len; match++)
+        if (match->family == FAMILY_GATED &&
+            match->observations.history.variance > (widest ? widest->observations.history.variance : 0))
+            widest = match;
+    if (widest)
+        answer_note(matching->answer,
+                    "the intervals include the variation between runs, from their history: %.1f%% in %s over %u "
+                    "earlier runs",
+                    100 * sqrt(widest->observations.history.variance), widest->base->name,
+                    widest->observations.history.runs);
+}
+
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer) {
     g_autoptr(GHashTable) metric_pairs = metric_pairs_find(base, candidate);
     struct matching matching = {base,        candidate, paired, answer, g_array_new(FALSE, FALSE, sizeof(struct match)),
@@ -210,5 +227,6 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
     check_failures(&matching, lacks_score);
     choose_wall_time(&matching);
     flag_if_stripped(&matching, total_ns);
+    note_history(&matching);
     return matching.matches;
 }

@@ -69,6 +69,12 @@ struct sample_mean sample_mean_add_variance(struct sample_mean sample, double va
     return sample;
 }
 
+struct sample_mean sample_mean_add_measured(struct sample_mean sample, double variance, double dof) {
+    if (sample.count == 1)
+        return (struct sample_mean){sample.mean, variance, dof, 2};
+    return sample_mean_difference((struct sample_mean){0, variance, dof, sample.count}, sample);
+}
+
 struct sample_mean sample_mean_difference(struct sample_mean first, struct sample_mean second) {
     double variance = first.variance + second.variance, share = variance > 0 ? first.variance / variance : 0.5;
     size_t count = MIN(first.count, second.count);

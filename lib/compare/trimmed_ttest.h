@@ -29,6 +29,9 @@ struct sample_mean sample_mean_of_all(const double *values, size_t count, double
 /* Adds a variance that was assumed and not measured. */
 struct sample_mean sample_mean_add_variance(struct sample_mean sample, double variance);
 
+/* Adds a variance that was measured elsewhere. It is the whole variance of a single value. */
+struct sample_mean sample_mean_add_measured(struct sample_mean sample, double variance, double dof);
+
 /* The second minus the first, for independent samples. */
 struct sample_mean sample_mean_difference(struct sample_mean first, struct sample_mean second);
 
