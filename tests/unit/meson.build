@@ -21,6 +21,7 @@ sources = files(
   'inversion_guard.c',
   'jit_file.c',
   'jit_table.c',
+  'level_fit.c',
   'memory_access.c',
   'memory_event.c',
   'metric_delta.c',
@@ -50,4 +51,4 @@ executable('unit-tests', sources, files('../../daemon/common/config.c', '../../d
   '../../daemon/sources/sample_period.c',
   '../../daemon/sources/sample_weight.c'),
   include_directories: include_directories('../..'),
-  dependencies: [simulator_dep, compare_dep, harness_dep, host_dep, import_dep, query_dep, wire_dep, fuzz_replay_dep, criterion])
+  dependencies: [simulator_dep, compare_dep, harness_dep, host_dep, import_dep, query_dep, trend_dep, wire_dep, fuzz_replay_dep, criterion])
