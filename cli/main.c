@@ -35,6 +35,8 @@ static int answer_query(struct options *options, GError **error) {
     answer->wants_few_threads = output.format == OUTPUT_TEXT;
     answer->progress = progress_line_show("reading");
     r = command_answer(options, answer, error);
+    if (r == 0 && command->write_page && options->ci.html)
+        r = command->write_page(options, answer, error);
     if (r < 0)
         return r;
     render(answer, output, command);

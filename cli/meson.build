@@ -20,6 +20,7 @@ sources = files(
   'commands/stat.c',
   'commands/status.c',
   'commands/top.c',
+  'commands/trend.c',
   'commands/waits.c',
   'common/command.c',
   'common/file_command.c',
@@ -57,8 +58,14 @@ sources = files(
   'render/markdown.c',
   'render/quickfix.c',
   'render/render.c',
+  'render/runs_text.c',
+  'render/sparkline.c',
   'render/text_output.c',
+  'render/trend_chart.c',
+  'render/trend_page.c',
+  'render/trend_phrases.c',
+  'render/trend_text.c',
 )
 ringside = executable('ringside', sources, c_args: strict, install: true, include_directories: root_include,
   link_args: '-Wl,--export-dynamic-symbol=ringside_selftest_*',
-  dependencies: [compare_dep, export_dep, harness_dep, host_dep, import_dep, query_dep, perf_dep, wire_dep])
+  dependencies: [compare_dep, export_dep, harness_dep, host_dep, import_dep, query_dep, perf_dep, trend_dep, wire_dep])

@@ -7,6 +7,7 @@ const struct command *const command_table[] = {&run_command,        &start_comma
                                                &stat_command,       &sched_command,
                                                &explain_command,    &waits_command,
                                                &contention_command, &compare_command,
+                                               &trend_command,
                                                &events_command,     &save_command,
                                                &export_command,     &import_command,
                                                &check_command,      &selftest_command,

@@ -19,6 +19,7 @@
 #include "query/plan/plan_run.h"
 #include "report/report.h"
 #include "store/store.h"
+#include "trend/run_spread.h"
 
 #define SEPARATOR ":::"
 enum {
@@ -133,6 +134,20 @@ static int measure(const struct options *options, const struct compare_side *sid
     return measurements_read(&side->request, false, ret_measurements, error);
 }
 
+/* Interleaving cancels what varies between runs. Of two runs of one name, the later has the history of both. */
+static void read_history(const struct compare_side *sides, struct measurements *base, struct measurements *candidate) {
+    if (run_pair_is_interleaved(base, candidate))
+        return;
+    progress_line_show("reading earlier runs");
+    uint32_t base_id = (uint32_t)doc_int(base->run, "id"), candidate_id = (uint32_t)doc_int(candidate->run, "id");
+    bool share_store = g_str_equal(sides[BASE].request.store, sides[CANDIDATE].request.store);
+    bool share_name = share_store && json_object_equal(doc_get(base->run, "name"), doc_get(candidate->run, "name"));
+    if (!share_name || base_id > candidate_id)
+        run_spread_from_history(&sides[BASE].request, share_store ? candidate_id : 0, base);
+    if (!share_name || base_id <= candidate_id)
+        run_spread_from_history(&sides[CANDIDATE].request, share_store ? base_id : 0, candidate);
+}
+
 static int write_files(const struct options *options, const struct answer *answer, const struct measurements *candidate,
                        GError **error) {
     g_autofree char *program =
@@ -192,6 +207,7 @@ static int compare(struct options *options, GError **error) {
         r = run_pair_check_alike(base, candidate, error);
     if (r != 0)
         return r;
+    read_history(sides, base, candidate);
     g_autoptr(answer) answer = answer_new();
     comparison_make(base, candidate, rules, answer);
     progress_line_hide();

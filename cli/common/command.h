@@ -41,6 +41,8 @@ struct command {
     bool shows_all;               /* the rows are not ranked, so text output has no default limit */
     const char *const *ranked_by; /* the keys that order the rows of several hosts; NULL to leave them by host */
     int (*exit_status)(const struct answer *answer); /* for a gate; may be NULL */
+    /* Writes the answer of one host to the local file that --html names; may be NULL. */
+    int (*write_page)(const struct options *options, const struct answer *answer, GError **error);
 
     /* Any other command has this, which returns an exit status or a negative errno. */
     int (*execute)(struct options *options, GError **error);

@@ -215,6 +215,9 @@ int remote_execute(struct options *options, GError **error) {
         check_flags(&fanout, error) ?: hosts_parse(options->remote.hosts, options->remote.hosts_file, &hosts, error);
     if (r != 0)
         return r;
+    bool writes_page = command->write_page && options->ci.html;
+    if (writes_page && hosts->len > 1)
+        return error_set(error, ERROR_USAGE, "--html takes one host");
     fanout.requests = g_new(struct host_request, fanout.count = hosts->len);
     for (unsigned i = 0; i < fanout.count; i++)
         fanout.requests[i] =
@@ -235,6 +238,10 @@ int remote_execute(struct options *options, GError **error) {
     g_thread_pool_free(pool, FALSE, TRUE);
     progress_line_hide();
     signal(SIGPIPE, on_broken_pipe);
+    if (writes_page && !fanout.requests[0].connection.failure)
+        r = command->write_page(options, fanout.requests[0].answer, error);
+    if (r != 0)
+        return r;
     if (command_is_query(command))
         print_answers(&fanout);
     int status = report_hosts(&fanout);

@@ -3,6 +3,7 @@ sources = files(
   'corrupt.c',
   'craft_files.c',
   'fixture.c',
+  'nightly.c',
   'old_answers.c',
   'programs.c',
   'saved.c',

@@ -24,5 +24,7 @@ sources = files(
   'test_selection.c',
   'test_throttles.c',
   'test_top.c',
+  'test_trend.c',
+  'test_trend_gate.c',
 )
 executable('query-tests', sources, dependencies: common_dep, override_options: test_options)

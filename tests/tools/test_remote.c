@@ -1,5 +1,5 @@
 /* One host over a real sshd on loopback: what travels there, and what the client makes of peers that misbehave. */
-#include "common/simulated.h"
+#include "common/nightly.h"
 #include "common/ssh_fixture.h"
 
 SUITE(remote);
@@ -56,6 +56,21 @@ Test(remote, start_takes_along_the_callers_ci_job) {
     json_object *tags = json_member(json_item(ROWS("runs"), 0), "tags");
     cr_expect_str_eq(json_text(tags, "commit"), "abc123");
     cr_expect_str_eq(json_text(tags, "branch"), "a=b $(c)");
+}
+
+Test(remote, trend_gates_there_and_writes_its_page_here) {
+    start_sshd();
+    struct script *script = begin_script();
+    simulate_nights(script, 8, (struct night){0});
+    simulate_nights(script, 3, (struct night){.extra_ms = 10});
+    end_script(script);
+    const char *page = path_join(scratch, "trend.html");
+    struct child *gate = ON_HOST("trend", "nightly", "--fail-above", "2%", "--html", page);
+    cr_expect_eq(gate->status, 3, "%s", gate->err);
+    cr_expect_str_eq(gate->out, RINGSIDE("trend", "nightly", "--fail-above", "2%")->out);
+    cr_expect_not_null(strstr(read_file(page), "commit c9"));
+    expect_refusal(ON_HOST("trend", "nightly", "--html", page, "--host", text_of("other=%s", address)), 2,
+                   "--html takes one host");
 }
 
 /* The port is that of the sshd, and so is taken. */

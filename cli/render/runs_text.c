@@ -1,0 +1,36 @@
+#include "cli/render/runs_text.h"
+
+#include "cli/render/text_output.h"
+#include "cli/render/trend_phrases.h"
+
+enum {
+    SCORES_SHOWN = 3
+};
+
+static void print_scores(json_object *scores) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(doc_length(scores), SCORES_SHOWN); i++) {
+        json_object *score = doc_at(scores, i);
+        g_autofree char *name = phrase_shortened(doc_string(score, "name"));
+        g_autofree char *value = phrase_amount(doc_double(score, "value"), doc_string(score, "unit"));
+        g_string_append_printf(line, "%s%s %s", i ? ", " : "", name, value);
+    }
+    if (doc_length(scores) > SCORES_SHOWN)
+        g_string_append_printf(line, " and %zu more", doc_length(scores) - SCORES_SHOWN);
+    if (line->len)
+        text_print_line(false, "    scores: %s", line->str);
+}
+
+/* Scores would make the table too wide, so they get a line under their run. */
+void runs_print(const struct answer *answer, json_object *rows) {
+    if (!doc_length(rows)) {
+        text_print_rows(answer, rows);
+        return;
+    }
+    g_auto(GStrv) lines = text_table_lines((const struct column *)answer->columns->data, rows);
+    for (size_t i = 0; lines[i]; i++) {
+        text_print_line(i == 0, "%s", lines[i]);
+        if (i > 0)
+            print_scores(doc_get(doc_at(rows, i - 1), "scores"));
+    }
+}
