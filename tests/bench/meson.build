@@ -36,8 +36,9 @@ sources = files(
   'switch_overhead.c',
   'thread_scale.c',
   'top_query.c',
+  'trend_steps.c',
 )
-executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, support_dep],
+executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, support_dep, trend_dep],
   c_args: ['-DINLINED_PROGRAM="@0@"'.format(meson.current_build_dir() / 'inlined'),
            '-DPROGRAM_SOURCES="@0@"'.format(meson.project_source_root() / 'tests/programs'),
            '-DMARKS_PROGRAM="@0@"'.format(meson.current_build_dir() / 'marks-loop')])
