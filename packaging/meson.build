@@ -1,7 +1,8 @@
 units = get_option('prefix') / 'lib/systemd/system'
-install_data('ringside-collect', install_dir: get_option('bindir'))
-install_data('systemd/ringside-collect@.timer', 'systemd/ringside-prometheus.timer', install_dir: units)
-foreach name : ['ringsided', 'ringside-collect@', 'ringside-prometheus']
+install_data('ringside-collect', 'ringside-push', install_dir: get_option('bindir'))
+install_data('systemd/ringside-collect@.timer', 'systemd/ringside-prometheus.timer', 'systemd/ringside-push.timer',
+  install_dir: units)
+foreach name : ['ringsided', 'ringside-collect@', 'ringside-prometheus', 'ringside-push']
   configure_file(input: 'systemd' / name + '.service.in', output: name + '.service',
     configuration: {'bindir': get_option('prefix') / get_option('bindir')}, install_dir: units)
 endforeach

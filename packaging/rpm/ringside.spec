@@ -12,7 +12,7 @@ BuildRequires:  pkgconfig(glib-2.0) >= 2.74
 BuildRequires:  pkgconfig(inih) pkgconfig(json-c) pkgconfig(libbpf) pkgconfig(libdw) pkgconfig(libelf)
 BuildRequires:  pkgconfig(liblzma) pkgconfig(libprotobuf-c) pkgconfig(libxxhash) pkgconfig(libzstd) pkgconfig(zlib)
 Recommends:     libpfm
-Suggests:       elfutils-debuginfod-client openssh-clients
+Suggests:       curl elfutils-debuginfod-client openssh-clients
 
 %description
 The ringsided service records CPU samples, every context switch and contended
@@ -39,7 +39,7 @@ fi
 
 %preun
 if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
-    systemctl disable --now ringsided.service ringside-prometheus.timer || :
+    systemctl disable --now ringsided.service ringside-prometheus.timer ringside-push.timer || :
     systemctl stop 'ringside-collect@*' || :
 fi
 

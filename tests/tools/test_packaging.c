@@ -194,7 +194,8 @@ Test(packaging, units_are_valid) {
         shell("packaging=$SOURCES/../../packaging; cp \"$packaging\"/systemd/*.timer .\n"
               "sed \"s|@bindir@|$packaging|\" \"$packaging/systemd/ringside-collect@.service.in\" "
               ">ringside-collect@.service\n"
+              "sed \"s|@bindir@|$packaging|\" \"$packaging/systemd/ringside-push.service.in\" >ringside-push.service\n"
               "SYSTEMD_UNIT_PATH=$PWD:$UNITS: systemd-analyze verify --man=no ringside-collect@nightly.timer "
-              "ringside-collect@nightly.service");
+              "ringside-collect@nightly.service ringside-push.timer ringside-push.service");
     cr_expect_null(strstr(check->err, "ringside"), "%s", check->err);
 }
