@@ -46,6 +46,7 @@ require_test() {
     recommend binutils has_program objcopy
     recommend bsdextrautils has_program col
     recommend bsdutils has_program script
+    recommend curl has_program curl
     recommend default-jdk-headless has_program javac
     recommend dwz has_program dwz
     recommend faketime has_program faketime

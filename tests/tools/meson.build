@@ -11,6 +11,7 @@ sources = files(
   'test_perf.c',
   'test_progress.c',
   'test_prometheus.c',
+  'test_push.c',
   'test_remote.c',
   'test_runtimes.c',
   'test_split_dwarf.c',
