@@ -1,5 +1,4 @@
-/* pprof's gzipped profile. Each string, function and location is written when it is first needed, and no sample is
- * kept. */
+/* pprof's gzipped profile. Each string and sample is written when it is first needed, and no sample is kept. */
 #include <fcntl.h>
 #include <zlib.h>
 
@@ -28,6 +27,7 @@ struct pprof {
     GHashTable *strings;
     struct u128_map functions, locations, mapping_ids;
     GArray *mappings, *stack;
+    GPtrArray *frames; /* the innermost location of each Location, in the order of their ids */
 };
 
 /* zlib remembers a failure until the file is closed. */
@@ -81,17 +81,10 @@ static uint64_t location_of(struct pprof *pprof, const struct source_location *l
     if (*id)
         return *id;
     *id = (uint32_t)pprof->locations.count;
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(pprof->frames, (void *)location);
     Pprof__Mapping *mapping = &mapping_of(pprof, location)->message;
-    for (const struct source_location *level = location; level; level = level->outer) {
-        Pprof__Line line = {BASE(line), .function_id = function_of(pprof, level), .line = level->line};
-        g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
-    }
     if (location->file)
         mapping->has_filenames = mapping->has_line_numbers = mapping->has_inline_frames = true;
-    PUT(pprof, .location = &(Pprof__Location){BASE(location), .id = *id, .mapping_id = mapping->id,
-                                              .address = location->address, .n_line = lines->len,
-                                              .line = (Pprof__Line **)lines->pdata});
     return *id;
 }
 
@@ -129,15 +122,36 @@ static void add_stack(void *context, const struct stack_totals *totals) {
 }
 
 static int compare_mappings(const void *left, const void *right) {
-    const struct pprof_mapping *a = left, *b = right;
+    const struct pprof_mapping *a = *(void *const *)left, *b = *(void *const *)right;
     return ORDER_OF(b->own_ns, a->own_ns);
 }
 
-/* pprof treats the first mapping as the main program. */
+/* pprof treats the first mapping as the main program, and Parca requires that ids count up from 1. So a mapping gets
+ * its final id only here. */
 static void add_mappings(struct pprof *pprof) {
-    g_array_sort(pprof->mappings, compare_mappings);
+    g_autoptr(GPtrArray) ranked = g_ptr_array_new();
     for (unsigned i = 0; i < pprof->mappings->len; i++)
-        PUT(pprof, .mapping = &g_array_index(pprof->mappings, struct pprof_mapping, i).message);
+        g_ptr_array_add(ranked, &g_array_index(pprof->mappings, struct pprof_mapping, i));
+    g_ptr_array_sort(ranked, compare_mappings);
+    for (unsigned i = 0; i < ranked->len; i++) {
+        struct pprof_mapping *mapping = ranked->pdata[i];
+        mapping->message.id = i + 1;
+        PUT(pprof, .mapping = &mapping->message);
+    }
+}
+
+static void add_locations(struct pprof *pprof) {
+    for (unsigned i = 0; i < pprof->frames->len; i++) {
+        const struct source_location *location = pprof->frames->pdata[i];
+        g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+        for (const struct source_location *level = location; level; level = level->outer) {
+            Pprof__Line line = {BASE(line), .function_id = function_of(pprof, level), .line = level->line};
+            g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
+        }
+        PUT(pprof, .location = &(Pprof__Location){
+                       BASE(location), .id = i + 1, .mapping_id = mapping_of(pprof, location)->message.id,
+                       .address = location->address, .n_line = lines->len, .line = (Pprof__Line **)lines->pdata});
+    }
 }
 
 static void add_summary(struct pprof *pprof, const struct profile_reader *reader) {
@@ -166,6 +180,7 @@ static void pprof_clear(struct pprof *pprof) {
     u128_map_clear(&pprof->mapping_ids);
     g_array_unref(pprof->mappings);
     g_array_unref(pprof->stack);
+    g_ptr_array_unref(pprof->frames);
 }
 
 int export_pprof(const struct request *request, FILE *out, struct answer *answer, GError **error) {
@@ -178,12 +193,14 @@ int export_pprof(const struct request *request, FILE *out, struct answer *answer
         .host = doc_string(answer->window, "host"),
         .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .mappings = g_array_new(FALSE, FALSE, sizeof(struct pprof_mapping)),
+        .frames = g_ptr_array_new(),
         .stack = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
     if (!pprof.file)
         return error_errno(error, "cannot write the output");
     string_of(&pprof, "");
     profile_reader_read(&reader, add_stack, &pprof);
     add_mappings(&pprof);
+    add_locations(&pprof);
     add_summary(&pprof, &reader);
     add_comments(&pprof, answer);
     int status = gzflush(pprof.file, Z_FINISH);
