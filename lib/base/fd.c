@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -108,6 +109,8 @@ int open_regular_file(const char *path) {
 int open_scratch_file(void) {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ringside-XXXXXX", NULL);
     int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0 && errno == EROFS)
+        return (fd = memfd_create("scratch", MFD_CLOEXEC)) < 0 ? -errno : fd;
     return fd < 0 || unlink(path) < 0 ? -errno : fd;
 }
 

@@ -36,7 +36,8 @@ int open_regular_file_in(int root_fd, const char *path);
 /* Like open_regular_file_in, but resolves the path in this process's own root. */
 int open_regular_file(const char *path);
 
-/* Creates an unlinked file in $TMPDIR. Returns a descriptor. */
+/* Creates an unlinked file in $TMPDIR, or in memory if that is read-only, as it is for the service. Returns a
+ * descriptor. */
 int open_scratch_file(void);
 
 /* Sets the error for a failure `r` to write in $TMPDIR, and returns `r`. */

@@ -2,13 +2,6 @@
 
 #include <glib.h>
 
-void histogram_merge(struct histogram *restrict into, const struct histogram *restrict from) {
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
-        into->buckets[i] += from->buckets[i];
-    into->count += from->count;
-    into->max = MAX(into->max, from->max);
-}
-
 int64_t histogram_bucket_start(unsigned bucket) {
     unsigned shift = MAX(bucket >> HISTOGRAM_STEP_BITS, 1) - 1;
     return (int64_t)(bucket - (shift << HISTOGRAM_STEP_BITS)) << shift;

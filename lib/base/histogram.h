@@ -14,7 +14,7 @@ enum {
 struct histogram {
     uint64_t count;
     int64_t max;
-    uint32_t buckets[HISTOGRAM_BUCKETS];
+    uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
 /* A double's exponent and top mantissa bits give the bucket. Many CPUs convert faster than they count leading zeros. */
@@ -29,14 +29,6 @@ static inline unsigned histogram_bucket(int64_t ns) {
                       ((DBL_MAX_EXP - 2 + HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS);
     return bucket < HISTOGRAM_BUCKETS ? bucket : HISTOGRAM_BUCKETS - 1;
 }
-
-static inline void histogram_add(struct histogram *histogram, int64_t ns) {
-    histogram->buckets[histogram_bucket(ns)]++;
-    histogram->count++;
-    histogram->max = ns > histogram->max ? ns : histogram->max;
-}
-
-void histogram_merge(struct histogram *restrict into, const struct histogram *restrict from);
 
 /* The lowest value of a bucket. Also accepts HISTOGRAM_BUCKETS. */
 int64_t histogram_bucket_start(unsigned bucket);

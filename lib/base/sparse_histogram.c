@@ -1,44 +1,63 @@
 #include "base/sparse_histogram.h"
 
-static struct histogram *make_dense(struct sparse_histogram *sparse) {
-    if (sparse->dense)
-        return sparse->dense;
-    struct histogram *dense = g_new0(struct histogram, 1);
-    sparse_histogram_merge_into(sparse, dense);
-    return sparse->dense = dense;
+#include "base/lower_bound.h"
+
+struct bucket_count {
+    uint64_t bucket, count;
+};
+
+static uint32_t *dense_of(struct sparse_histogram *sparse) {
+    return sparse->dense = sparse->dense ?: g_new0(uint32_t, HISTOGRAM_BUCKETS);
 }
 
-void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max) {
-    if (sparse->dense || sparse->count == SPARSE_VALUES_MAX) {
-        sparse_histogram_merge_into(&(struct sparse_histogram){.max = max, .count = 1, .buckets = {(uint16_t)bucket}},
-                                    make_dense(sparse));
-        return;
-    }
-    sparse->buckets[sparse->count++] = (uint16_t)bucket;
-    sparse->max = MAX(sparse->max, max);
+void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket) {
+    if (sparse->count == SPARSE_VALUES_MAX)
+        dense_of(sparse)[bucket]++;
+    else
+        sparse->buckets[sparse->count++] = (uint16_t)bucket;
+}
+
+void sparse_histogram_add_count(struct sparse_histogram *sparse, unsigned bucket, uint64_t count) {
+    GArray *all = sparse->summed = sparse->summed ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_count));
+    unsigned at = COUNT_LEADING(i, all->len, g_array_index(all, struct bucket_count, i).bucket < bucket);
+    if (at == all->len || g_array_index(all, struct bucket_count, at).bucket != bucket)
+        g_array_insert_vals(all, at, &(struct bucket_count){bucket}, 1);
+    g_array_index(all, struct bucket_count, at).count += count;
 }
 
 void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from) {
-    if (from->dense || into->dense || into->count + from->count > SPARSE_VALUES_MAX)
-        sparse_histogram_merge_into(from, make_dense(into));
-    else
-        for (unsigned i = 0; i < from->count; i++)
-            sparse_histogram_add_bucket(into, from->buckets[i], from->max);
+    uint32_t *dense = from->dense ? dense_of(into) : NULL;
+    for (unsigned i = 0; dense && i < HISTOGRAM_BUCKETS; i++)
+        dense[i] += from->dense[i];
+    for (unsigned i = 0; i < from->count; i++)
+        sparse_histogram_add_bucket(into, from->buckets[i]);
+    for (unsigned i = 0; from->summed && i < from->summed->len; i++) {
+        struct bucket_count summed = g_array_index(from->summed, struct bucket_count, i);
+        sparse_histogram_add_count(into, (unsigned)summed.bucket, summed.count);
+    }
+    into->max = MAX(into->max, from->max);
+}
+
+static void add_to(struct histogram *into, uint64_t bucket, uint64_t count) {
+    into->buckets[bucket] += count;
+    into->count += count;
 }
 
 void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct histogram *into) {
-    if (sparse->dense) {
-        histogram_merge(into, sparse->dense);
-        return;
-    }
+    for (unsigned i = 0; sparse->dense && i < HISTOGRAM_BUCKETS; i++)
+        add_to(into, i, sparse->dense[i]);
     for (unsigned i = 0; i < sparse->count; i++)
-        into->buckets[sparse->buckets[i]]++;
-    into->count += sparse->count;
+        add_to(into, sparse->buckets[i], 1);
+    for (unsigned i = 0; sparse->summed && i < sparse->summed->len; i++) {
+        struct bucket_count summed = g_array_index(sparse->summed, struct bucket_count, i);
+        add_to(into, summed.bucket, summed.count);
+    }
     into->max = MAX(into->max, sparse->max);
 }
 
 void sparse_histogram_clear(struct sparse_histogram *sparse) {
     g_free(sparse->dense);
+    g_clear_pointer(&sparse->summed, g_array_unref);
     *sparse = (struct sparse_histogram){0};
 }
 

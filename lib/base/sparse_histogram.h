@@ -6,25 +6,30 @@
 #include "base/histogram.h"
 
 enum {
-    SPARSE_VALUES_MAX = 55
+    SPARSE_VALUES_MAX = 51
 };
 
-/* All zeros is an empty histogram. */
+/* All zeros is an empty histogram. It holds the values of all three parts. */
 struct sparse_histogram {
-    struct histogram *dense; /* once allocated, it holds all values */
+    uint32_t *dense; /* a count for each bucket, allocated once `buckets` is full */
+    GArray *summed;  /* counts from rollups, which can exceed 32 bits; or NULL */
     int64_t max;
     uint16_t count, buckets[SPARSE_VALUES_MAX];
 };
 
-/* The slow path of sparse_histogram_add. `max` is the value, or a larger value that is also being added. */
-void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket, int64_t max);
+/* The slow path of sparse_histogram_add. It leaves `max` alone. */
+void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucket);
 
 static inline void sparse_histogram_add(struct sparse_histogram *sparse, int64_t ns) {
     if (G_LIKELY(sparse->dense))
-        histogram_add(sparse->dense, ns);
+        sparse->dense[histogram_bucket(ns)]++;
     else
-        sparse_histogram_add_bucket(sparse, histogram_bucket(ns), ns);
+        sparse_histogram_add_bucket(sparse, histogram_bucket(ns));
+    sparse->max = MAX(sparse->max, ns);
 }
+
+/* Adds many values of one bucket. It leaves `max` alone. */
+void sparse_histogram_add_count(struct sparse_histogram *sparse, unsigned bucket, uint64_t count);
 
 void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from);
 

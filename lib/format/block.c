@@ -15,6 +15,7 @@ enum {
 };
 enum {
     ZSTD_LEVEL = 1,
+    ROLLUPS_ZSTD_LEVEL = 12,
     COMPRESS_FROM_BYTES = 64
 };
 
@@ -38,7 +39,9 @@ void block_encode(struct block_info *info, struct span payload, ZSTD_CCtx *zstd,
     size_t raw_size = span_left(&payload), stored_size = raw_size, capacity = ZSTD_compressBound(raw_size);
     uint8_t *start = bytes_reserve(out, BLOCK_HEADER_SIZE + capacity), *stored = start + BLOCK_HEADER_SIZE;
     if (zstd && raw_size >= COMPRESS_FROM_BYTES)
-        stored_size = MIN(ZSTD_compressCCtx(zstd, stored, capacity, payload.at, raw_size, ZSTD_LEVEL), raw_size);
+        stored_size = MIN(ZSTD_compressCCtx(zstd, stored, capacity, payload.at, raw_size,
+                                            info->type == BLOCK_ROLLUPS ? ROLLUPS_ZSTD_LEVEL : ZSTD_LEVEL),
+                          raw_size);
     if (stored_size == raw_size && raw_size)
         memcpy(stored, payload.at, raw_size);
 

@@ -22,6 +22,7 @@ enum block_type {
     BLOCK_INDEX = 4,
     BLOCK_CHUNK = 5,
     BLOCK_LOSS = 6, /* one LOST record; its header has the time of the loss, so that no query can skip it */
+    BLOCK_ROLLUPS = 7,
 };
 
 /* A block's header. */

@@ -2,6 +2,7 @@ sources = files(
   'bundle.c',
   'bundle_writer.c',
   'object.c',
+  'rollup_files.c',
   'run.c',
   'run_index.c',
   'segment.c',

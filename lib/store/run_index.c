@@ -42,3 +42,23 @@ json_object *run_index_with(json_object *old, const struct run *run, uint32_t ol
         doc_set_int(index, *new_key, MAX(doc_int(index, *new_key), run->id));
     return index;
 }
+
+static char *forgotten_key(uint32_t id) {
+    return g_strdup_printf("forgotten %u", id);
+}
+
+json_object *run_index_without(json_object *old, uint32_t id) {
+    json_object *index = json_object_new_object();
+    json_object_object_foreach (old, key, value)
+        if (json_object_get_int64(value) != id)
+            doc_set(index, key, json_object_get(value));
+    g_autofree char *forgotten = forgotten_key(id);
+    doc_set_int(index, forgotten, id);
+    doc_set_int(index, "newest", MAX(run_index_newest(old), id));
+    return index;
+}
+
+bool run_index_is_forgotten(json_object *index, uint32_t id) {
+    g_autofree char *key = forgotten_key(id);
+    return doc_get(index, key);
+}

@@ -130,7 +130,7 @@ bool segment_may_lack_dictionary(const struct segment *segment, unsigned block) 
            (after[-1].type != BLOCK_DICTIONARY || after->type != BLOCK_DICTIONARY);
 }
 
-GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring) {
+GPtrArray *segment_list_except(const struct store *store, uint32_t cpu, enum ring_kind ring, GHashTable *unwanted) {
     GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
     g_autofree char *shard = store_shard_name(cpu);
     g_autoptr(GPtrArray) names = store_list_folder(store, shard);
@@ -138,7 +138,11 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
         struct segment found = {.cpu = cpu};
         if (!store_parse_segment_name(names->pdata[i], &found.ring, &found.generation) || found.ring != ring)
             continue;
-        auto_fd int fd = open_file(store, &found);
+        const struct segment *other = unwanted ? g_hash_table_lookup(unwanted, &found.generation) : NULL;
+        if (other)
+            found = (struct segment){
+                cpu, ring, other->generation, other->boot, other->wall_offset_ns, other->start_ns, other->end_ns};
+        auto_fd int fd = other ? -1 : open_file(store, &found);
         struct segment *segment = g_memdup2(&found, sizeof found);
         if (fd >= 0 && !find_index(segment, fd))
             walk_blocks(segment, fd);
@@ -148,4 +152,18 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
             segment_free(segment);
     }
     return segments;
+}
+
+GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring) {
+    return segment_list_except(store, cpu, ring, NULL);
+}
+
+GPtrArray *segment_list_first(const struct store *store, enum ring_kind ring) {
+    g_autoptr(idset) cpus = store_list_shards(store);
+    for (unsigned i = 0; i < cpus->count; i++) {
+        g_autoptr(GPtrArray) segments = segment_list(store, cpus->ids[i], ring);
+        if (segments->len)
+            return g_steal_pointer(&segments);
+    }
+    return g_ptr_array_new();
 }

@@ -42,6 +42,11 @@ GPtrArray *store_list_folder(const struct store *store, const char *name) {
     return store->bundle ? bundle_list_folder(store->bundle, name) : fd_list_folder(store->fd, name);
 }
 
+int64_t store_file_size(const struct store *store, const char *name) {
+    auto_fd int fd = store_open_file(store, name);
+    return fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+}
+
 bool store_has_socket(const struct store *store) {
     return !store->bundle && faccessat(store->fd, STORE_SOCKET, F_OK, 0) == 0;
 }
@@ -187,7 +192,8 @@ int store_open_for_writing(const char *path, struct store **ret_store, GError **
         r = store_set_max_size(store, 0, error);
     if (r < 0)
         return r;
-    if (store_make_folder(store, STORE_OBJECTS) < 0 || store_make_folder(store, STORE_RUNS) < 0)
+    if (store_make_folder(store, STORE_OBJECTS) < 0 || store_make_folder(store, STORE_RUNS) < 0 ||
+        store_make_folder(store, STORE_ROLLUPS) < 0)
         return error_errno(error, "cannot write to the store %s", path);
     *ret_store = g_steal_pointer(&store);
     return 0;
@@ -327,6 +333,14 @@ char *store_run_name(uint32_t run) {
 
 char *store_bundle_name(uint32_t run) {
     return g_strdup_printf(STORE_RUNS "/%010u" STORE_BUNDLE_SUFFIX, run);
+}
+
+char *store_summary_name(uint32_t run) {
+    return g_strdup_printf(STORE_RUNS "/%010u" STORE_SUMMARY_SUFFIX, run);
+}
+
+char *store_kept_name(uint32_t run) {
+    return g_strdup_printf(STORE_RUNS "/%010u" STORE_KEPT_SUFFIX, run);
 }
 
 bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation) {

@@ -14,11 +14,14 @@
 #define STORE_MARKER "ringside.store"
 #define STORE_OBJECTS "objects"
 #define STORE_RUNS "runs"
+#define STORE_ROLLUPS "rollups"
 #define STORE_RUN_INDEX "ringside.runs"
 #define STORE_LOCK "ringside.lock"
 #define STORE_SOCKET "control.sock"
 #define STORE_REFERENCES_SUFFIX ".refs"
 #define STORE_BUNDLE_SUFFIX ".bundle"
+#define STORE_SUMMARY_SUFFIX ".summary"
+#define STORE_KEPT_SUFFIX ".kept"
 #define STORE_DEFAULT_MAX_SIZE (UINT64_C(2) << 30)
 
 enum {
@@ -75,6 +78,9 @@ GPtrArray *store_list_folder(const struct store *store, const char *name);
 int store_read_document(const struct store *store, const char *name, json_object **ret_doc,
                         struct block_info *ret_info);
 
+/* The size of a file; -1 if there is none. */
+int64_t store_file_size(const struct store *store, const char *name);
+
 /* Creates a file that must not exist. Returns its descriptor. */
 int store_create_file(const struct store *store, const char *name);
 
@@ -98,6 +104,8 @@ char *store_shard_name(uint32_t cpu);
 char *store_segment_name(uint32_t cpu, enum ring_kind ring, uint64_t generation);
 char *store_run_name(uint32_t run);
 char *store_bundle_name(uint32_t run);
+char *store_summary_name(uint32_t run);
+char *store_kept_name(uint32_t run);
 
 /* Parses the basename of such a file. False if it is not one. */
 bool store_parse_segment_name(const char *name, enum ring_kind *ret_ring, uint64_t *ret_generation);

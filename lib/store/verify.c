@@ -61,7 +61,7 @@ static uint64_t verify_block(struct verifier *verifier, uint64_t offset) {
     if (block.type == BLOCK_RECORDS)
         add_coverage(result->coverage, time);
     result->is_closed = block.type == BLOCK_INDEX || (block.type == BLOCK_CHUNK && block.size == BLOCK_HEADER_SIZE) ||
-                        (block.type == BLOCK_DOCUMENT && block.size == left);
+                        ((block.type == BLOCK_DOCUMENT || block.type == BLOCK_ROLLUPS) && block.size == left);
     if (block.type != BLOCK_INDEX || block.size >= left)
         return offset + block.size;
     if (!segment_has_trailer(verifier->fd, offset + block.size, block.size))

@@ -48,6 +48,8 @@ uint64_t disk_usage_bytes(const struct disk_usage *usage) {
                     usage->other_bytes + usage->deletes.bytes;
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         used += usage->ring_bytes[ring];
+    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++)
+        used += usage->tier_bytes[tier];
     return used;
 }
 
@@ -102,24 +104,44 @@ static void scan_object(struct disk_usage *usage, const char *folder, const char
     }
 }
 
-/* A bundle without a run file was left by an interrupted import. */
-static void scan_bundle(struct disk_usage *usage, uint32_t run, uint64_t bytes) {
-    g_autofree char *run_name = store_run_name(run);
+/* The entry of the run that a file with this suffix belongs to; or NULL. Deletes the file if there is no such run, as
+ * after an interrupted import or deletion. */
+static struct usage_entry *owner_of(struct disk_usage *usage, const char *name, const char *suffix) {
+    int64_t run = store_number_in_name(name, "", suffix);
+    if (run <= 0 || run > UINT32_MAX)
+        return NULL;
+    g_autofree char *run_name = store_run_name((uint32_t)run);
     if (disk_size_of(usage, ".", run_name))
-        usage->bundle_bytes += usage_entry_for(usage->runs, run)->bundle_bytes = bytes;
-    else
-        disk_usage_delete(usage, store_bundle_name(run));
+        return usage_entry_for(usage->runs, (uint64_t)run);
+    disk_usage_delete(usage, g_build_filename(STORE_RUNS, name, NULL));
+    return NULL;
 }
 
 static void scan_run(struct disk_usage *usage, const char *folder, const char *name) {
-    int64_t imported = store_number_in_name(name, "", STORE_BUNDLE_SUFFIX);
-    if (imported > 0 && imported <= UINT32_MAX)
-        scan_bundle(usage, (uint32_t)imported, disk_size_of(usage, folder, name));
+    struct usage_entry *owner = NULL;
+    if ((owner = owner_of(usage, name, STORE_BUNDLE_SUFFIX)))
+        usage->bundle_bytes += owner->bundle_bytes = disk_size_of(usage, folder, name);
+    else if ((owner = owner_of(usage, name, STORE_SUMMARY_SUFFIX)))
+        usage->run_bytes += owner->summary_bytes = disk_size_of(usage, folder, name);
+    else if ((owner = owner_of(usage, name, STORE_KEPT_SUFFIX)))
+        owner->is_kept = true;
+    else if (g_str_has_suffix(name, OBJECT_SCRATCH_SUFFIX))
+        disk_usage_delete(usage, g_build_filename(folder, name, NULL));
     uint32_t run = 0;
     if (!store_parse_run_name(name, &run))
         return;
     usage->run_bytes += usage_entry_for(usage->runs, run)->bytes = disk_size_of(usage, folder, name);
     usage->last_run = MAX(usage->last_run, run);
+}
+
+static void scan_rollups(struct disk_usage *usage, const char *folder, const char *name) {
+    struct rollup_usage found = {.bytes = disk_size_of(usage, folder, name)};
+    if (rollup_file_parse(name, &found.file)) {
+        g_array_append_val(usage->rollups, found);
+        usage->tier_bytes[found.file.tier] += found.bytes;
+    } else if (g_str_has_suffix(name, OBJECT_SCRATCH_SUFFIX)) {
+        disk_usage_delete(usage, g_build_filename(folder, name, NULL));
+    }
 }
 
 static void scan_folder(struct disk_usage *usage, const char *folder,
@@ -137,6 +159,7 @@ void disk_usage_scan(struct disk_usage *usage, const struct store *store) {
     usage->shards = store_list_shards(store);
     usage->objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     usage->runs = g_array_new(FALSE, FALSE, sizeof(struct usage_entry));
+    usage->rollups = g_array_new(FALSE, FALSE, sizeof(struct rollup_usage));
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         usage->generations[ring] = g_array_new(FALSE, FALSE, sizeof(struct usage_entry));
 
@@ -148,6 +171,8 @@ void disk_usage_scan(struct disk_usage *usage, const struct store *store) {
     }
     scan_folder(usage, STORE_OBJECTS, scan_object);
     scan_folder(usage, STORE_RUNS, scan_run);
+    scan_folder(usage, STORE_ROLLUPS, scan_rollups);
+    g_array_sort(usage->rollups, rollup_file_compare);
     scan_all_references(usage);
     g_autoptr(json_object) index = run_index_read(store);
     uint32_t newest = run_index_newest(index);
@@ -159,6 +184,7 @@ void disk_usage_clear(struct disk_usage *usage) {
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         g_array_unref(usage->generations[ring]);
     g_array_unref(usage->runs);
+    g_array_unref(usage->rollups);
     g_hash_table_unref(usage->objects);
     idset_free(usage->shards);
     pending_deletes_clear(&usage->deletes);

@@ -3,13 +3,20 @@
 #pragma once
 
 #include "store/object.h"
+#include "store/rollup_files.h"
 #include "store/store.h"
 #include "writer/pending_deletes.h"
 
 /* A generation or a run. */
 struct usage_entry {
     uint64_t number, bytes;
-    uint64_t bundle_bytes; /* of an imported run */
+    uint64_t bundle_bytes, summary_bytes; /* of a run. A run with a bundle and no summary is an import */
+    bool is_kept;
+};
+
+struct rollup_usage {
+    struct rollup_file file;
+    uint64_t bytes;
 };
 
 struct object {
@@ -26,13 +33,15 @@ struct disk_usage {
 
     GArray *generations[RING_COUNT]; /* struct usage_entry, oldest first */
     GArray *runs;                    /* struct usage_entry, oldest first */
+    GArray *rollups;                 /* struct rollup_usage, in the order of rollup_file_compare */
     GHashTable *objects;             /* key to struct object */
     struct pending_deletes deletes;
 
-    uint64_t ring_bytes[RING_COUNT], object_bytes, run_bytes, run_index_bytes, bundle_bytes, other_bytes;
+    uint64_t ring_bytes[RING_COUNT], tier_bytes[TIER_COUNT], object_bytes, run_bytes, run_index_bytes, bundle_bytes,
+        other_bytes;
 };
 
-/* Scans the store. Deletes only half-written objects and imports. */
+/* Scans the store. Deletes only half-written files. */
 void disk_usage_scan(struct disk_usage *usage, const struct store *store);
 void disk_usage_clear(struct disk_usage *usage);
 

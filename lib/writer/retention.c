@@ -1,9 +1,11 @@
 #include "writer/retention.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "writer/disk_usage.h"
+#include "writer/long_term_eviction.h"
 
 #define GENERATION_MAX (64 * MIB)
 
@@ -12,8 +14,9 @@ static const unsigned ring_shares[RING_COUNT] = {[RING_SAMPLES] = 45, [RING_SCHE
 enum {
     OBJECTS_CAP = 50,
     DEBUG_AND_CODE_CAP = 35, /* the cap on objects when adding debug info or code; the rest is for symbols */
-    RUNS_CAP = 5,
-    DELETES_CAP = 5, /* with more pending deletes than this, evicting more would free nothing either */
+    RUNS_CAP = 8,
+    RINGS_FLOOR = 15, /* while the rings take less than this, runs are thinned instead */
+    DELETES_CAP = 5,  /* with more pending deletes than this, evicting more would free nothing either */
     GENERATIONS_PER_SHARE = 16
 };
 
@@ -24,6 +27,7 @@ struct retention {
     uint64_t current[RING_COUNT]; /* the generation being written, or 0 */
     int references_fd;            /* the list of the objects that the current samples refer to */
     uint64_t references_size;
+    uint64_t written_bytes;
 };
 
 #define HOLD_LOCK(retention) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(retention)->mutex)
@@ -120,43 +124,34 @@ static enum ring_kind choose_victim(const struct retention *retention) {
     return victim;
 }
 
-static void remove_run(struct retention *retention, unsigned index) {
-    struct usage_entry run = *usage_entry_at(retention->usage.runs, index);
-    disk_usage_delete(&retention->usage, store_run_name((uint32_t)run.number));
-    if (run.bundle_bytes)
-        disk_usage_delete(&retention->usage, store_bundle_name((uint32_t)run.number));
-    retention->usage.run_bytes -= run.bytes;
-    retention->usage.bundle_bytes -= run.bundle_bytes;
-    g_array_remove_index(retention->usage.runs, index);
-}
-
-/* Deletes the oldest imported runs until `bytes` more are within the cap, and returns whether they are. */
-static bool evict_bundles(struct retention *retention, uint64_t bytes) {
-    uint64_t cap = percent_of_budget(retention, RETENTION_BUNDLES_CAP);
-    for (unsigned i = 0;
-         bytes <= cap && retention->usage.bundle_bytes + bytes > cap && i < retention->usage.runs->len;) {
-        if (usage_entry_at(retention->usage.runs, i)->bundle_bytes)
-            remove_run(retention, i);
-        else
-            i++;
-    }
-    return retention->usage.bundle_bytes + bytes <= cap;
-}
-
-/* Deletes the oldest runs until `bytes` more are within the cap. The newest stays, since the next id comes from it. */
-static void evict_runs(struct retention *retention, uint64_t bytes) {
-    while (retention->usage.run_bytes + bytes > percent_of_budget(retention, RUNS_CAP) &&
-           retention->usage.runs->len > 1)
-        remove_run(retention, 0);
+/* Frees some room: from the rings, and where those are short from the detail of runs, and then from rollups. */
+static bool evict_any(struct retention *retention) {
+    struct disk_usage *usage = &retention->usage;
+    uint64_t ring_bytes = 0;
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        ring_bytes += usage->ring_bytes[ring];
+    if (deletes_are_failing(retention))
+        return false;
+    if ((ring_bytes < percent_of_budget(retention, RINGS_FLOOR) && evict_run_detail(usage)) ||
+        evict_generation(retention, choose_victim(retention)) || evict_run_detail(usage))
+        return true;
+    return evict_rollups(usage, TIER_MINUTE) || evict_rollups(usage, TIER_HOUR);
 }
 
 static int make_room(struct retention *retention, uint64_t bytes) {
     if (disk_usage_bytes(&retention->usage) + bytes > retention->max_size)
         pending_deletes_retry(&retention->usage.deletes);
     while (disk_usage_bytes(&retention->usage) + bytes > retention->max_size)
-        if (!evict_generation(retention, choose_victim(retention)))
+        if (!evict_any(retention))
             return deletes_are_failing(retention) ? retention->usage.deletes.failure : -ENOSPC;
     return 0;
+}
+
+/* Deletes a tier's oldest files until `bytes` more are within its cap, or none is left. */
+static void fit_tier(struct retention *retention, enum rollup_tier tier, uint64_t bytes) {
+    while (retention->usage.tier_bytes[tier] + bytes > rollup_tier_cap(tier, retention->max_size) &&
+           evict_rollups(&retention->usage, tier)) {
+    }
 }
 
 uint64_t retention_min_size(unsigned shards) {
@@ -166,8 +161,11 @@ uint64_t retention_min_size(unsigned shards) {
 void retention_set_max_size(struct retention *retention, uint64_t max_size) {
     HOLD_LOCK(retention);
     retention->max_size = max_size;
-    evict_bundles(retention, 0);
-    evict_runs(retention, 0);
+    evict_bundles(&retention->usage, 0, percent_of_budget(retention, RETENTION_BUNDLES_CAP), true);
+    evict_runs(&retention->usage, 0, percent_of_budget(retention, RUNS_CAP));
+    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++)
+        if (retention->usage.tier_bytes[tier] > MAX(rollup_tier_cap(tier, max_size), 32 * DISK_BLOCK))
+            fit_tier(retention, tier, 0);
     g_hash_table_foreach_remove(retention->usage.objects, remove_if_unreferenced, retention);
     make_room(retention, 0);
 }
@@ -247,14 +245,21 @@ uint64_t retention_generation_size(struct retention *retention, enum ring_kind r
 static int charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size) {
     uint64_t bytes = disk_size(new_size) - disk_size(old_size);
     int r = make_room(retention, bytes);
-    if (r == 0)
-        disk_usage_add_segment_bytes(&retention->usage, ring, retention->current[ring], bytes);
-    return r;
+    if (r != 0)
+        return r;
+    disk_usage_add_segment_bytes(&retention->usage, ring, retention->current[ring], bytes);
+    retention->written_bytes += bytes;
+    return 0;
 }
 
 int retention_charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size) {
     HOLD_LOCK(retention);
     return charge_segment(retention, ring, old_size, new_size);
+}
+
+uint64_t retention_written_bytes(struct retention *retention) {
+    HOLD_LOCK(retention);
+    return retention->written_bytes;
 }
 
 /* Objects */
@@ -375,7 +380,7 @@ uint32_t retention_next_run(struct retention *retention) {
 }
 
 static int make_room_for_run(struct retention *retention, uint64_t bytes) {
-    evict_runs(retention, bytes);
+    evict_runs(&retention->usage, bytes, percent_of_budget(retention, RUNS_CAP));
     return make_room(retention, bytes);
 }
 
@@ -423,7 +428,9 @@ int retention_write_run_index(struct retention *retention, const struct bytes *c
 
 int retention_begin_bundle(struct retention *retention, uint64_t size) {
     HOLD_LOCK(retention);
-    int r = evict_bundles(retention, disk_size(size)) ? make_room(retention, disk_size(size)) : -ENOSPC;
+    int r = evict_bundles(&retention->usage, disk_size(size), percent_of_budget(retention, RETENTION_BUNDLES_CAP), true)
+                ? make_room(retention, disk_size(size))
+                : -ENOSPC;
     if (r == 0)
         retention->usage.bundle_bytes += disk_size(size);
     return r;
@@ -437,4 +444,97 @@ void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t si
     }
     disk_usage_delete(&retention->usage, store_bundle_name(run));
     retention->usage.bundle_bytes -= disk_size(size);
+}
+
+uint64_t retention_size_for_kept(struct retention *retention) {
+    HOLD_LOCK(retention);
+    return run_usage_kept_bytes(&retention->usage) * 100 / RETENTION_BUNDLES_CAP;
+}
+
+int retention_keep_run(struct retention *retention, uint32_t id, uint64_t bundle_size) {
+    HOLD_LOCK(retention);
+    struct usage_entry *run = run_usage_find(&retention->usage, id);
+    if (!run)
+        return -ENOENT;
+    uint64_t bytes = disk_size(bundle_size) + (run->is_kept ? 0 : run->bytes + run->summary_bytes + run->bundle_bytes);
+    uint64_t cap = percent_of_budget(retention, RETENTION_BUNDLES_CAP);
+    if (run_usage_kept_bytes(&retention->usage) + bytes > cap ||
+        !evict_bundles(&retention->usage, disk_size(bundle_size), cap, false))
+        return -ENOSPC;
+    g_autofree char *name = store_kept_name(id);
+    int r = store_replace_file(retention->usage.store, name, &(struct bytes){0});
+    run->is_kept |= r == 0;
+    return r;
+}
+
+void retention_forget_run(struct retention *retention, uint32_t id) {
+    HOLD_LOCK(retention);
+    struct usage_entry *run = run_usage_find(&retention->usage, id);
+    if (run)
+        run_usage_remove(&retention->usage, run);
+}
+
+/* Files that are derived from the rings */
+
+static uint64_t *total_for(struct disk_usage *usage, struct derived_file file) {
+    return file.kind == DERIVED_ROLLUPS  ? &usage->tier_bytes[file.rollups.tier]
+           : file.kind == DERIVED_BUNDLE ? &usage->bundle_bytes
+                                         : &usage->run_bytes;
+}
+
+static int make_room_in_share(struct retention *retention, struct derived_file file, uint64_t bytes) {
+    struct disk_usage *usage = &retention->usage;
+    if (file.kind == DERIVED_ROLLUPS) {
+        if (bytes > percent_of_budget(retention, RETENTION_BUNDLES_CAP))
+            return -ENOSPC;
+        fit_tier(retention, file.rollups.tier, bytes);
+        return 0;
+    }
+    const struct usage_entry *run = run_usage_find(usage, file.run);
+    if (!run || (file.kind == DERIVED_BUNDLE && !run->summary_bytes))
+        return -ENOENT;
+    if (run->bundle_bytes || (file.kind == DERIVED_SUMMARY && run->summary_bytes))
+        return -EEXIST;
+    if (file.kind == DERIVED_BUNDLE)
+        return evict_bundles(usage, bytes, percent_of_budget(retention, RETENTION_BUNDLES_CAP), false) ? 0 : -ENOSPC;
+    if (bytes > percent_of_budget(retention, RUNS_CAP) / 2)
+        return -ENOSPC;
+    evict_runs(usage, bytes, percent_of_budget(retention, RUNS_CAP));
+    return 0;
+}
+
+int retention_begin_derived(struct retention *retention, struct derived_file file, uint64_t size) {
+    HOLD_LOCK(retention);
+    int r = make_room_in_share(retention, file, disk_size(size)) ?: make_room(retention, disk_size(size));
+    if (r == 0)
+        *total_for(&retention->usage, file) += disk_size(size);
+    return r;
+}
+
+int retention_end_derived(struct retention *retention, struct derived_file file, uint64_t size, bool is_complete) {
+    HOLD_LOCK(retention);
+    struct disk_usage *usage = &retention->usage;
+    g_autofree char *name = derived_file_name(file), *scratch = g_strconcat(name, OBJECT_SCRATCH_SUFFIX, NULL);
+    struct usage_entry *run = run_usage_find(usage, file.run);
+    int r = !is_complete ? -ECANCELED : !run && file.kind != DERIVED_ROLLUPS ? -ENOENT : 0;
+    if (r == 0 && renameat(usage->store->fd, scratch, usage->store->fd, name) < 0)
+        r = -errno;
+    if (r != 0 || file.kind == DERIVED_ROLLUPS)
+        *total_for(usage, file) -= disk_size(size);
+    if (r != 0) {
+        disk_usage_delete(usage, g_steal_pointer(&scratch));
+        return r;
+    }
+    pending_deletes_forget(&usage->deletes, name);
+    syncer_add(usage->store->syncer, name);
+    if (file.kind == DERIVED_ROLLUPS)
+        rollup_usage_add(usage, (struct rollup_usage){file.rollups, disk_size(size)});
+    else
+        *(file.kind == DERIVED_BUNDLE ? &run->bundle_bytes : &run->summary_bytes) = disk_size(size);
+    return 0;
+}
+
+void retention_delete_packed(struct retention *retention) {
+    HOLD_LOCK(retention);
+    evict_packed_rollups(&retention->usage);
 }

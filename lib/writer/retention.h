@@ -2,10 +2,11 @@
  * never exceeds its budget. A ring is evicted a generation at a time, on all CPUs together. Thread-safe. */
 #pragma once
 
+#include "store/derived_file.h"
 #include "store/object.h"
 #include "store/store.h"
 
-/* The percentage of the budget that the bundles of imported runs may take. */
+/* The percentage of the budget that the bundles of runs may take, and also all that belongs to kept runs. */
 enum {
     RETENTION_BUNDLES_CAP = 25
 };
@@ -35,6 +36,9 @@ uint64_t retention_generation_size(struct retention *retention, enum ring_kind r
 
 /* Charges the growth of a segment in the ring's current generation. -ENOSPC if no room can be made. */
 int retention_charge_segment(struct retention *retention, enum ring_kind ring, uint64_t old_size, uint64_t new_size);
+
+/* How much has been written to all rings. */
+uint64_t retention_written_bytes(struct retention *retention);
 
 /* Keeps an object for as long as the current generation of samples. */
 void retention_refer(struct retention *retention, const char *key);
@@ -66,3 +70,22 @@ int retention_begin_bundle(struct retention *retention, uint64_t size);
 
 /* If `committed`, attaches the bundle to its run, which has been written. Otherwise deletes the bundle. */
 void retention_end_bundle(struct retention *retention, uint32_t run, uint64_t size, bool committed);
+
+/* The smallest budget that holds the kept runs. */
+uint64_t retention_size_for_kept(struct retention *retention);
+
+/* Protects a run from eviction. -ENOSPC if the budget cannot hold it with a bundle of `bundle_size` more. */
+int retention_keep_run(struct retention *retention, uint32_t id, uint64_t bundle_size);
+
+/* Deletes a run, kept or not. */
+void retention_forget_run(struct retention *retention, uint32_t id);
+
+/* Reserves room for a file, which is then written under its name with OBJECT_SCRATCH_SUFFIX. A run's bundle needs its
+ * summary first. -ENOENT without that or the run, -EEXIST if the run has the file, and -ENOSPC if it cannot fit. */
+int retention_begin_derived(struct retention *retention, struct derived_file file, uint64_t size);
+
+/* Puts that file in place if it is complete and its run still exists, and else deletes it. */
+int retention_end_derived(struct retention *retention, struct derived_file file, uint64_t size, bool is_complete);
+
+/* Deletes the rollup files that have been packed into others. Those others must be synced. */
+void retention_delete_packed(struct retention *retention);

@@ -8,14 +8,26 @@ enum {
     OPEN_RUNS_CHECKED = 64
 };
 
+static int write_index(struct retention *retention, json_object *index) {
+    auto_bytes struct bytes contents = {0};
+    block_encode_document((struct block_info){0}, index, &contents);
+    return retention_write_run_index(retention, &contents);
+}
+
 static void add_to_index(struct retention *retention, const struct run *run) {
     g_autoptr(json_object) old = run_index_read(retention_store(retention)) ?: json_object_new_object();
     g_autoptr(json_object) index = run_index_with(old, run, retention_oldest_run(retention));
-    if (!index)
-        return;
-    auto_bytes struct bytes contents = {0};
-    block_encode_document((struct block_info){0}, index, &contents);
-    retention_write_run_index(retention, &contents);
+    if (index)
+        write_index(retention, index);
+}
+
+int run_forget(struct retention *retention, uint32_t id) {
+    g_autoptr(json_object) old = run_index_read(retention_store(retention)) ?: json_object_new_object();
+    g_autoptr(json_object) index = run_index_without(old, id);
+    int r = write_index(retention, index);
+    if (r == 0)
+        retention_forget_run(retention, id);
+    return r;
 }
 
 int run_write(struct retention *retention, const struct run *run) {

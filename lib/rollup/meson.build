@@ -1,0 +1,8 @@
+sources = files(
+  'rollup.c',
+  'rollup_codec.c',
+  'rollup_reduce.c',
+  'schema.c',
+  'stack_sample.c',
+)
+uses = [store_dep]
