@@ -64,6 +64,8 @@ static void add_quality(struct answer *answer, const struct host_request *reques
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         if (doc_get(quality, counts[i]))
             row_add(answer->quality, counts[i], doc_int(quality, counts[i]));
+    if (doc_int(quality, "resolution_ns") > doc_int(answer->quality, "resolution_ns"))
+        DOC_SHARE(answer->quality, quality, "resolution_ns");
     answer_add_sample_events(answer, doc_string(quality, "sample_event"));
     int64_t shift_ns = shift_of(request, start_ns);
     for (size_t i = 0; i < doc_length(gaps); i++) {

@@ -272,7 +272,8 @@ static char *name_line(const struct candidate_line *line) {
 static void read_contention(struct measurements *measurements, const struct request *request) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(contention_result) result = NULL;
-    if (contention_analyze(request, unused, &result, NULL) != 0)
+    /* A summary does not say in which iterations a line was contended. */
+    if (contention_analyze(request, unused, &result, NULL) != 0 || result->plan->has_summary)
         return;
     measurements->is_complete[METRIC_LINE] = contention_is_conclusive(result);
     int64_t shift_ns = plan_run_shift(result->plan);
@@ -310,7 +311,7 @@ int measurements_read(const struct request *request, bool brief, struct measurem
     g_autoptr(answer) profile = answer_new();
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(answer) runs = answer_new();
-    int r = plan_open(&query, RING_BIT(RING_SAMPLES), profile, &plan, error);
+    int r = plan_open_with_rollups(&query, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(0), profile, &plan, error);
     if (r != 0)
         return r;
     if (!plan->run)

@@ -86,8 +86,8 @@ static GPtrArray *frames_of(const struct flame_builder *builder, const struct le
         add_task_frame(builder->flames, frames, g_strdup(task->process_comm ?: task->comm ?: ""));
     if (task && builder->by & BY_THREAD)
         add_task_frame(builder->flames, frames,
-                       task->hidden ? g_strdup(task->comm ?: "")
-                                    : g_strdup_printf("%s-%u", task->comm ?: "", task->tid));
+                       task->hidden || !task->tid ? g_strdup(task->comm ?: "")
+                                                  : g_strdup_printf("%s-%u", task->comm ?: "", task->tid));
     int outermost = (int)frames->len;
     for (uint32_t number = leaf->path; number;) {
         const struct path *path = &g_array_index(builder->paths, struct path, number - 1);
@@ -162,7 +162,7 @@ int flame_stacks_read(const struct request *request, struct answer *answer, stru
         .leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf))};
     enum symbolize_level level = request->no_inline ? SYMBOLIZE_SYMBOLS : SYMBOLIZE_OWN_INLINES;
     builder.by = request->export.split ?: BY_PROCESS;
-    int r = profile_reader_open(&flames->reader, request, level, answer, error);
+    int r = profile_reader_open(&flames->reader, request, builder.by, level, answer, error);
     if (r != 0)
         return r;
     profile_reader_read(&flames->reader, add_stack, &builder);

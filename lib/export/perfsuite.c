@@ -158,7 +158,7 @@ int export_perfsuite(const struct request *request, FILE *out, struct answer *an
         .line_totals = g_array_new(FALSE, FALSE, sizeof(struct line_total))};
     const char *const *maps = request->export.prefix_maps;
     int r = check_prefix_maps(maps, error);
-    r = r ?: profile_reader_open(&profile.reader, request, SYMBOLIZE_LINES, answer, error);
+    r = r ?: profile_reader_open(&profile.reader, request, BY_THREAD, SYMBOLIZE_LINES, answer, error);
     if (r != 0)
         return r;
     profile_reader_read(&profile.reader, add_stack, &profile);

@@ -102,8 +102,8 @@ static void add_stack(void *context, const struct stack_totals *totals) {
     g_autofree char *cpu = g_strdup_printf("%u", totals->cpu), *tid = g_strdup_printf("%u", task->tid),
                     *pid = g_strdup_printf("%u", task->pid);
     const char *const pairs[][2] = {{"host", pprof->host},
-                                    {"cpu", cpu},
-                                    {"thread", task->comm},
+                                    {"cpu", totals->cpu == STACK_ANY_CPU ? NULL : cpu},
+                                    {"thread", task->tid || task->hidden ? task->comm : NULL},
                                     {"process", task->process_comm ?: task->comm},
                                     {"tid", task->hidden || !task->tid ? NULL : tid},
                                     {"pid", task->hidden || !task->pid ? NULL : pid}};
@@ -185,7 +185,7 @@ static void pprof_clear(struct pprof *pprof) {
 
 int export_pprof(const struct request *request, FILE *out, struct answer *answer, GError **error) {
     __attribute__((cleanup(profile_reader_clear))) struct profile_reader reader = {0};
-    int r = profile_reader_open(&reader, request, SYMBOLIZE_LINES, answer, error);
+    int r = profile_reader_open(&reader, request, BY_THREAD, SYMBOLIZE_LINES, answer, error);
     if (r != 0)
         return r;
     __attribute__((cleanup(pprof_clear))) struct pprof pprof = {

@@ -16,9 +16,10 @@ static void add_totals(void *context, const struct stack_totals *totals) {
     reader->visit(reader->context, totals);
 }
 
-int profile_reader_open(struct profile_reader *reader, const struct request *request, enum symbolize_level level,
-                        struct answer *answer, GError **error) {
-    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &reader->plan, error);
+int profile_reader_open(struct profile_reader *reader, const struct request *request, unsigned by,
+                        enum symbolize_level level, struct answer *answer, GError **error) {
+    int r = plan_open_with_rollups(request, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(by), answer, &reader->plan,
+                                   error);
     return r ?: symbolizer_new(request, level, reader->plan->store, answer, &reader->symbolizer, error);
 }
 

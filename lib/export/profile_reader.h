@@ -12,9 +12,10 @@ struct profile_reader {
     void *context;
 };
 
-/* Opens the request's selection. `reader` must be zeroed before, and cleared afterwards even on failure. */
-int profile_reader_open(struct profile_reader *reader, const struct request *request, enum symbolize_level level,
-                        struct answer *answer, GError **error);
+/* Opens the request's selection, for a format that divides it by the keys `by`. `reader` must be zeroed before, and
+ * cleared afterwards even on failure. */
+int profile_reader_open(struct profile_reader *reader, const struct request *request, unsigned by,
+                        enum symbolize_level level, struct answer *answer, GError **error);
 
 /* Visits each stack, and completes the answer's window and quality. Locations and task refs are valid until the reader
  * is cleared. */

@@ -1,11 +1,14 @@
 #include "export/save.h"
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "export/segment_filter.h"
 #include "query/plan/missing_data.h"
 #include "query/plan/plan_open.h"
 #include "store/bundle_writer.h"
 #include "store/object.h"
+#include <sys/stat.h>
+#include <sys/xattr.h>
 
 static void set_time(json_object *flags, const char *key, int64_t wall_ns) {
     g_autofree char *text = clock_format_rfc3339(wall_ns);
@@ -103,13 +106,23 @@ static int compare_keys(const void *left, const void *right) {
     return strcmp(left, right);
 }
 
+/* Whether some who can read the store cannot read the file. */
+static bool is_private(const struct store *store, const char *name) {
+    auto_fd int fd = g_str_has_suffix(name, ".code") ? store_open_file(store, name) : -ENOENT;
+    struct stat status;
+    return fd != -ENOENT && (fstat(fd, &status) < 0 || !(status.st_mode & S_IRGRP) ||
+                             fgetxattr(fd, "system.posix_acl_access", NULL, 0) > 0);
+}
+
 /* Symbols come before debug info and code, so that a truncated file loses the least. */
-static int add_objects(struct bundle_writer *writer, const struct query_plan *plan, GHashTable *objects) {
+static int add_objects(struct bundle_writer *writer, const struct query_plan *plan, GHashTable *objects,
+                       bool omits_private_code) {
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(objects), compare_keys);
     for (enum object_part part = 0; part < OBJECT_PART_COUNT; part++) {
         for (const GList *key = keys; key; key = key->next) {
             g_autofree char *name = object_file_name(key->data, part);
-            int r = name ? bundle_writer_copy(writer, plan->store, name) : 0;
+            bool is_wanted = name && !(omits_private_code && is_private(plan->store, name));
+            int r = is_wanted ? bundle_writer_copy(writer, plan->store, name) : 0;
             if (r == -EACCES && part == OBJECT_CODE)
                 answer_note(plan->answer, "code that only other users may read was left out");
             else if (r < 0 && r != -ENOENT)
@@ -121,7 +134,11 @@ static int add_objects(struct bundle_writer *writer, const struct query_plan *pl
 
 int save_selection(const struct request *request, int out_fd, struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
-    int r = plan_open(request, RING_BIT(RING_COUNT) - 1, answer, &plan, error);
+    struct rollup_needs needs = {.reads_summary = !request->export.allows_partial,
+                                 .lacking = selection_names_tasks(&request->selection) ? "a selection of tasks"
+                                            : request->selection.iteration             ? "--iteration"
+                                                                                       : NULL};
+    int r = plan_open_with_rollups(request, RING_BIT(RING_COUNT) - 1, needs, answer, &plan, error);
     if (r != 0)
         return r;
     bool has_data = false;
@@ -130,13 +147,13 @@ int save_selection(const struct request *request, int out_fd, struct answer *ans
             has_data |= shard->selected && shard->segment_ranges[ring]->len;
     if (!has_data && !plan->run)
         return error_set(error, ENODATA, "nothing was recorded in the selected time");
-    bool lacks_samples = missing_data_has_aged_out(plan, RING_SAMPLES);
+    bool lacks_samples = !plan->has_summary && missing_data_has_aged_out(plan, RING_SAMPLES);
     if (lacks_samples && !request->export.allows_partial)
         return error_set(error, ENODATA, "samples of run %u have aged out of the store; --partial saves what is left",
                          plan->run->id);
-    if (!has_data)
+    if (!has_data && !plan->has_summary)
         answer_note(answer, "the run's samples and switches are no longer in the store; only its summary is saved");
-    else if (lacks_samples || missing_data_has_aged_out(plan, RING_SCHED))
+    else if (has_data && (lacks_samples || missing_data_has_aged_out(plan, RING_SCHED)))
         answer_note(answer, "%s of the run have aged out, and are a gap in the saved file",
                     lacks_samples ? "samples" : "switches");
 
@@ -145,7 +162,10 @@ int save_selection(const struct request *request, int out_fd, struct answer *ans
     r = bundle_writer_open(&writer) ?: add_marker(&writer, plan, request) ?: add_runs(&writer, plan);
     for (const struct shard *shard = plan->shards; r == 0 && shard < plan->shards + plan->shard_count; shard++)
         r = shard->selected ? add_segments(&writer, plan, shard, objects) : 0;
-    r = r ?: add_objects(&writer, plan, objects);
+    g_autofree char *summary = plan->has_summary ? store_summary_name(plan->run->id) : NULL;
+    if (r == 0)
+        r = summary ? bundle_writer_copy(&writer, plan->store, summary)
+                    : add_objects(&writer, plan, objects, request->export.omits_private_code);
     if (r < 0)
         return error_set(error, -r, "cannot gather the data in %s: %s; set TMPDIR to another folder", g_get_tmp_dir(),
                          g_strerror(-r));

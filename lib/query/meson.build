@@ -9,6 +9,7 @@ sources = files(
   'contention/contention.c',
   'contention/contention_answer.c',
   'contention/evidence.c',
+  'contention/rollup_lines.c',
   'contention/sharing_classify.c',
   'contention/watch_targets.c',
   'counters/stat.c',
@@ -27,6 +28,7 @@ sources = files(
   'plan/plan_bundle.c',
   'plan/plan_open.c',
   'plan/plan_run.c',
+  'plan/plan_sources.c',
   'plan/query_plan.c',
   'plan/sample_events.c',
   'plan/selection_validate.c',
@@ -34,6 +36,7 @@ sources = files(
   'plan/time_mapping.c',
   'profile/annotate.c',
   'profile/function_lookup.c',
+  'profile/rollup_reader.c',
   'profile/sample_cursor.c',
   'profile/stack_aggregate.c',
   'profile/top.c',
@@ -43,6 +46,7 @@ sources = files(
   'sched/cpu_usage.c',
   'sched/explain.c',
   'sched/explain_answer.c',
+  'sched/explain_summary.c',
   'sched/noise_verdict.c',
   'sched/offcpu_stacks.c',
   'sched/sched.c',
@@ -57,4 +61,4 @@ sources = files(
   'symbolize/source_cache.c',
   'symbolize/symbolizer.c',
 )
-uses = [store_dep, host_dep, dwarf_dep, x86_dep]
+uses = [rollup_dep, host_dep, dwarf_dep, x86_dep]

@@ -63,7 +63,8 @@ static size_t add_lines(const struct source_location *location, enum source_poli
     g_autoptr(answer) notes = answer_new();
     g_autoptr(source_cache) sources = source_cache_new(notes, policy);
     g_autoptr(json_object) lines = json_object_new_array();
-    int64_t built_ns = json_object_get_int64(module_symbols_fact(location->symbols, "modified_ns"));
+    int64_t built_ns =
+        location->symbols->sampled_ns ?: json_object_get_int64(module_symbols_fact(location->symbols, "modified_ns"));
     size_t size = 0;
     const char *text = NULL;
     for (uint32_t line = 1; size <= room && (text = source_cache_line(sources, location->file, line, built_ns));

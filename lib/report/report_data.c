@@ -103,7 +103,8 @@ static void describe_filters(const struct selection *selection, json_object *lis
 int report_gather(const struct request *request, struct answer *answer, json_object **ret_recording, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
-    int r = plan_open(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), answer, &plan, error);
+    struct rollup_needs needs = {.reads_summary = true, .has_iterations = true};
+    int r = plan_open_with_rollups(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), needs, answer, &plan, error);
     r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
@@ -113,6 +114,8 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
         jobs[i] = (struct analysis_job){&parts[i], *request, answer_new()};
         jobs[i].answer->progress = answer->progress;
         jobs[i].request.buckets = buckets;
+        jobs[i].request.is_raw_only = !plan->run;
+        jobs[i].request.prefers_summary = plan->has_summary;
         jobs[i].answer->wants_few_threads = true;
         jobs[i].thread = g_thread_new(parts[i].name, run_job, &jobs[i]);
     }

@@ -4,6 +4,7 @@
 
 #include "base/order.h"
 #include "query/contention/advice.h"
+#include "query/contention/rollup_lines.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 
@@ -133,36 +134,48 @@ static int compare_lines(const void *left, const void *right, void *context) {
 static unsigned classify_lines(struct contention_result *result) {
     unsigned unsure = 0;
     for (unsigned i = 0; i < result->evidence->candidates->len; i++) {
-        const struct candidate_line *candidate = result->evidence->candidates->pdata[i];
-        struct contended_line line = {candidate, sharing_classify(candidate),
-                                      share_of(candidate, &result->evidence->counts)};
+        struct candidate_line *candidate = result->evidence->candidates->pdata[i];
+        struct contended_line line = {candidate, sharing_classify(candidate)};
         unsure += line.sharing.sharing == SHARING_UNSURE;
-        if (line.sharing.sharing <= SHARING_UNSURE)
-            continue;
-        g_array_append_val(result->lines, line);
-        result->share += isnan(line.share) ? 0 : line.share;
-        symbolizer_explain_line(result->symbolizer, advice_main_access(candidate)->location);
-        if (line.sharing.method == METHOD_WATCH)
+        if (line.sharing.sharing > SHARING_UNSURE)
+            g_array_append_val(result->lines, line);
+    }
+    return unsure;
+}
+
+static void rank_lines(struct contention_result *result) {
+    for (unsigned i = 0; i < result->lines->len; i++) {
+        struct contended_line *line = &g_array_index(result->lines, struct contended_line, i);
+        line->share = share_of(line->evidence, &result->evidence->counts);
+        result->share += isnan(line->share) ? 0 : line->share;
+        symbolizer_explain_line(result->symbolizer, advice_main_access(line->evidence)->location);
+        if (line->sharing.method == METHOD_WATCH)
             answer_note(
                 result->plan->answer,
                 "watchpoints found a writer that does not stall, so the time at that line understates its cost");
     }
     g_array_sort_with_data(result->lines, compare_lines, &result->evidence->counts);
-    return unsure;
 }
 
 int contention_analyze(const struct request *request, struct answer *answer, struct contention_result **ret_result,
                        GError **error) {
     g_autoptr(contention_result) result = g_new0(struct contention_result, 1);
     result->lines = g_array_new(FALSE, FALSE, sizeof(struct contended_line));
-    int r = plan_open(request, RING_BIT(RING_SAMPLES), answer, &result->plan, error);
+    int r = plan_open_with_rollups(
+        request, RING_BIT(RING_SAMPLES),
+        (struct rollup_needs){true, true, request->selection.tids ? "--tid" : NULL, .prefers_raw = true}, answer,
+        &result->plan, error);
     r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, result->plan->store, answer, &result->symbolizer, error);
     if (r != 0)
         return r;
     result->evidence = evidence_gather(result->plan, result->symbolizer);
-    plan_finish(result->plan);
     unsigned unsure = classify_lines(result);
+    int64_t inconclusive = rollup_lines_add(result->plan, result->symbolizer, result->evidence, result->lines);
+    plan_finish(result->plan);
+    rank_lines(result);
     result->why_too_few = why_too_few(result->plan, &result->evidence->counts, unsure);
+    if (!result->why_too_few && inconclusive > result->evidence->counts.samples / 2)
+        result->why_too_few = "most of these samples were summed up in intervals that had too few each";
     result->verdict = result->lines->len ? CONTENTION_FOUND : verdict_without_lines(result);
     *ret_result = g_steal_pointer(&result);
     return 0;

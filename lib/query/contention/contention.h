@@ -1,19 +1,13 @@
 /* Contended cache lines, and the verdict on the whole selection. */
 #pragma once
 
-#include "query/contention/sharing_classify.h"
+#include "query/contention/contended_line.h"
 
 enum contention_verdict {
     CONTENTION_FOUND,
     CONTENTION_NONE_FOUND,
     CONTENTION_TOO_FEW_SAMPLES,
     CONTENTION_NOT_MEASURED
-};
-
-struct contended_line {
-    const struct candidate_line *evidence;
-    struct sharing_result sharing;
-    double share; /* of the CPU time, or else of the sampled loads and stores; NaN if there are neither */
 };
 
 struct contention_result {

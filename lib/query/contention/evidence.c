@@ -19,7 +19,7 @@ static void access_free(void *pointer) {
     g_free(access);
 }
 
-static struct candidate_line *candidate_new(enum candidate_kind kind, bool lacks_cpus) {
+struct candidate_line *candidate_line_new(enum candidate_kind kind, bool lacks_cpus) {
     struct candidate_line *candidate = g_new(struct candidate_line, 1);
     *candidate = (struct candidate_line){.is_spread = kind & CANDIDATE_KIND_SPREAD,
                                          .is_hot = kind & CANDIDATE_KIND_HOT,
@@ -75,7 +75,7 @@ static const char *library_function(const struct access *access) {
     return access->library_location ? access->library_location->function : NULL;
 }
 
-static struct access *find_access(struct candidate_line *candidate, struct access wanted) {
+struct access *candidate_line_access(struct candidate_line *candidate, struct access wanted) {
     for (unsigned i = 0; i < candidate->accesses->len; i++) {
         struct access *known = candidate->accesses->pdata[i];
         if (known->offset == wanted.offset && known->size == wanted.size && known->write == wanted.write &&
@@ -151,7 +151,7 @@ static void add_access(struct access_pass *pass, struct candidate_line *candidat
                   (record->access.flags & ACCESS_ATOMIC && method_of(&at->sample) == METHOD_HARDWARE);
     struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), writes, .inferred = true};
     locate(pass, at, &wanted);
-    struct access *access = find_access(candidate, wanted);
+    struct access *access = candidate_line_access(candidate, wanted);
     if (!access->cpus->count)
         access->variable = symbolizer_variable(pass->symbolizer, region, address, &access->field);
     count_access(candidate, at, access);
@@ -186,7 +186,7 @@ struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *sym
     bool lacks_cpus = plan->run && doc_bool(doc_get(plan->run->doc, "import"), "lacks_cpus");
     for (unsigned i = 0; i < pass.list.kinds->len; i++)
         g_ptr_array_add(evidence->candidates,
-                        candidate_new(g_array_index(pass.list.kinds, enum candidate_kind, i), lacks_cpus));
+                        candidate_line_new(g_array_index(pass.list.kinds, enum candidate_kind, i), lacks_cpus));
     if (evidence->candidates->len)
         plan_each_shard(plan, read_shard, &pass);
     u128_map_clear(&pass.list.numbers);

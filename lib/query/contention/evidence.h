@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/u128_map.h"
+#include "query/contention/candidate_lines.h"
 #include "query/contention/sample_counts.h"
 #include "query/profile/sample_cursor.h"
 #include "query/symbolize/symbolizer.h"
@@ -57,6 +58,12 @@ struct evidence {
     GPtrArray *candidates;
     struct sample_counts counts;
 };
+
+/* An empty candidate, for an evidence's list to own. */
+struct candidate_line *candidate_line_new(enum candidate_kind kind, bool lacks_cpus);
+
+/* The candidate's access of the same place and offset, which is added if it is new. */
+struct access *candidate_line_access(struct candidate_line *candidate, struct access wanted);
 
 /* Reads the plan's samples twice: to find the candidates, and then for their accesses. */
 struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *symbolizer);

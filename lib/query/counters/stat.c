@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "query/counters/stat_run_counters.h"
 #include "query/plan/plan_open.h"
+#include "query/profile/rollup_reader.h"
 #include "query/sched/sched_replay.h"
 
 /* A figure counts as exact if at most this share of its time is apportioned. A reading that loses at most this share to
@@ -208,6 +209,42 @@ static void read_shard(struct query_plan *plan, struct shard *source, void *cont
         apply_count(&shard, &g_array_index(counts, struct task_count, i));
 }
 
+/* A rollup that spans several intervals is apportioned among them by time. */
+static void add_rollup_row(struct stat_table *table, const struct rollup *rollup, struct group group,
+                           struct counter_delta whole) {
+    if (!table->interval_ns || rollup->end_ns == rollup->start_ns) {
+        stat_table_add(table, group, 0, whole);
+        return;
+    }
+    int64_t last_ns = MIN(rollup->end_ns, table->plan->end_ns);
+    for (int64_t start_ns = MAX(rollup->start_ns, table->plan->start_ns), end_ns; start_ns < last_ns;
+         start_ns = end_ns) {
+        end_ns = MIN(last_ns, interval_end(table, start_ns));
+        double share = (double)(end_ns - start_ns) / (double)(rollup->end_ns - rollup->start_ns);
+        stat_table_add(table, group, interval_of(table, start_ns),
+                       counter_delta_part(whole, share, share < 1 - ESTIMATED_SHARE));
+    }
+}
+
+static void read_rollup(void *context, struct rollup_reader *reader) {
+    struct stat_table *table = context;
+    const struct rollup_set *set = reader->rollup->set;
+    bool reads_tasks = table->by & BY_TASK || selection_names_tasks(&table->plan->selection);
+    FOR_EACH_ROLLUP_ROW (rollup_counter, row, reader->rollup) {
+        const struct task_ref *ref = reads_tasks ? rollup_reader_selected_task(reader, row->task) : NULL;
+        bool is_selected = reads_tasks ? ref != NULL : !row->task && rollup_reader_has_cpu(reader, row->cpu);
+        if (!is_selected || !row->event)
+            continue;
+        const char *unsupported = rollup_string(set, row->unsupported);
+        add_rollup_row(
+            table, reader->rollup, group_of(table->by, ref, (uint32_t)row->cpu, false),
+            (struct counter_delta){rollup_string(set, row->event),
+                                   unsupported ? g_string_chunk_insert_const(table->names, unsupported) : NULL,
+                                   (double)row->value, (double)row->enabled_ns, (double)row->running_ns,
+                                   (double)row->ns, (double)row->apportioned_ns, .scaled_ns = (double)row->scaled_ns});
+    }
+}
+
 static bool is_multiplexed(const struct counter_delta *sum) {
     return sum->running_ns < sum->enabled_ns * 0.999;
 }
@@ -264,49 +301,64 @@ const struct column stat_columns[] = {
     {0},
 };
 
-int query_stat(const struct request *request, struct answer *answer, GError **error) {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct stat_row));
-    g_autoptr(GPtrArray) events = g_ptr_array_new();
-    g_autoptr(GStringChunk) names = g_string_chunk_new(256);
-    g_autoptr(idset) unread_cpus = idset_new();
-    struct stat_table table = {.by = request_grouping(request, 0),
-                               .interval_ns = request->stat.interval_ns,
-                               .unread_cpus = unread_cpus,
-                               .names = names,
-                               .events = events,
-                               .rows = rows};
-    g_autoptr(query_plan) plan = NULL;
-    int r = plan_open(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), answer, &plan, error);
+/* Rollups have counts for each task and for each CPU, but not for a task on a CPU. */
+static struct rollup_needs needs_of(const struct request *request, unsigned by) {
+    bool is_per_task = by & BY_TASK || selection_names_tasks(&request->selection);
+    int64_t interval_ns = request->stat.interval_ns;
+    return (struct rollup_needs){true,
+                                 true,
+                                 by & BY_CPU && is_per_task              ? "--by cpu for some tasks"
+                                 : interval_ns && request->selection.run ? "--interval"
+                                                                         : NULL,
+                                 by & BY_THREAD || interval_ns,
+                                 .is_by_cpu = !is_per_task,
+                                 .rings = is_per_task ? 0 : RING_BIT(RING_SUMMARY),
+                                 .step_max_ns = interval_ns};
+}
+
+int stat_analyze(const struct request *request, struct answer *answer, struct stat_table **ret_table, GError **error) {
+    g_autoptr(stat_table) table = stat_table_new(request_grouping(request, 0), request->stat.interval_ns);
+    int r = plan_open_with_rollups(request, RING_BIT(RING_SUMMARY) | RING_BIT(RING_SCHED), needs_of(request, table->by),
+                                   answer, &table->plan, error);
     if (r != 0)
         return r;
-    g_autofree char *interval = format_duration(table.interval_ns);
-    if (table.interval_ns && (plan->end_ns - plan->start_ns) / table.interval_ns > INTERVALS_MAX)
+    struct query_plan *plan = table->plan;
+    g_autofree char *interval = format_duration(table->interval_ns);
+    if (table->interval_ns && (plan->end_ns - plan->start_ns) / table->interval_ns > INTERVALS_MAX)
         return error_set(error, ERROR_USAGE, "--interval %s makes more than %d intervals; lengthen it, or use --since",
                          interval, INTERVALS_MAX);
-    table.plan = plan;
-    table.per_task = plan->filters_tasks || table.by & BY_TASK;
-    for (const char *const *event = scheduler_events; *event; event++)
-        g_ptr_array_add(events, g_string_chunk_insert_const(names, *event));
-    plan_each_shard(plan, read_shard, &table);
-    g_autofree char *unread = idset_format_briefly(unread_cpus);
-    if (unread_cpus->count && table.has_readings)
+
+    table->per_task = plan->filters_tasks || table->by & BY_TASK;
+    plan_each_shard(plan, read_shard, table);
+    unsigned rings = RING_BIT(RING_SUMMARY) | (table->per_task ? RING_BIT(RING_SCHED) : 0);
+    plan_each_rollup(plan, (struct rollup_reading){rings, .visit = read_rollup, .context = table});
+    g_autofree char *unread = idset_format_briefly(table->unread_cpus);
+    if (table->unread_cpus->count && table->has_readings)
         answer_note(answer,
                     "the counters of CPU %s were not read for some of this time, as happens on an idle CPU; the "
                     "totals lack that part",
                     unread);
-    stat_use_run_counts(&table);
-    plan_finish(plan);
+    *ret_table = g_steal_pointer(&table);
+    return 0;
+}
 
-    if (table.interval_ns)
+int query_stat(const struct request *request, struct answer *answer, GError **error) {
+    g_autoptr(stat_table) table = NULL;
+    int r = stat_analyze(request, answer, &table, error);
+    if (r != 0)
+        return r;
+    stat_use_run_counts(table);
+    plan_finish(table->plan);
+
+    if (table->interval_ns)
         ANSWER_COLUMNS(answer, {"time_ns", "TIME", COLUMN_DURATION});
-    grouping_add_columns(table.by, answer);
+    grouping_add_columns(table->by, answer);
     answer_add_columns(answer, stat_columns);
-    for (unsigned event = 0; event < events->len; event++)
-        for (unsigned i = 0; i < rows->len; i++)
-            if (g_array_index(rows, struct stat_row, i).sum.event == events->pdata[event])
-                describe(&table, &g_array_index(rows, struct stat_row, i), doc_append_map(answer->rows));
-    u128_map_clear(&table.numbers);
-    stat_use_marks(&table);
+    for (unsigned event = 0; event < table->events->len; event++)
+        for (unsigned i = 0; i < table->rows->len; i++)
+            if (g_array_index(table->rows, struct stat_row, i).sum.event == table->events->pdata[event])
+                describe(table, &g_array_index(table->rows, struct stat_row, i), doc_append_map(answer->rows));
+    stat_use_marks(table);
     ROWS_SORT(answer->rows, "time_ns", "cpu", "pid", "tid");
     return 0;
 }

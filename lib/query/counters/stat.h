@@ -3,7 +3,11 @@
  * scheduler's records, and from what `run` counted for its own command. */
 #pragma once
 
+#include "query/counters/stat_table.h"
 #include "query/request/request.h"
+
+/* The sums from the rings and rollups, without a run's own counts. The table's plan is not finished. */
+int stat_analyze(const struct request *request, struct answer *answer, struct stat_table **ret_table, GError **error);
 
 analysis query_stat;
 

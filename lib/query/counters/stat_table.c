@@ -2,6 +2,30 @@
 
 const char *const scheduler_events[] = {TASK_CLOCK, SWITCHES, MIGRATIONS, NULL};
 
+struct stat_table *stat_table_new(unsigned by, int64_t interval_ns) {
+    struct stat_table table = {.by = by,
+                               .interval_ns = interval_ns,
+                               .unread_cpus = idset_new(),
+                               .names = g_string_chunk_new(256),
+                               .events = g_ptr_array_new(),
+                               .rows = g_array_new(FALSE, FALSE, sizeof(struct stat_row))};
+    for (const char *const *event = scheduler_events; *event; event++)
+        g_ptr_array_add(table.events, g_string_chunk_insert_const(table.names, *event));
+    return g_memdup2(&table, sizeof table);
+}
+
+void stat_table_free(struct stat_table *table) {
+    if (!table)
+        return;
+    query_plan_free(table->plan);
+    idset_free(table->unread_cpus);
+    g_string_chunk_free(table->names);
+    g_ptr_array_unref(table->events);
+    g_array_unref(table->rows);
+    u128_map_clear(&table->numbers);
+    g_free(table);
+}
+
 static struct counter_delta *get_sum(struct stat_table *table, struct group group, int64_t interval, const char *name) {
     const char *event = g_string_chunk_insert_const(table->names, name);
     unsigned position = 0;

@@ -39,6 +39,11 @@ struct stat_table {
     GArray *rows;
 };
 
+/* It owns its `plan`, once that is set. */
+struct stat_table *stat_table_new(unsigned by, int64_t interval_ns);
+void stat_table_free(struct stat_table *table);
+DEFINE_AUTOPTR(stat_table, stat_table_free);
+
 /* Both create the sum if it is new, which moves the others. While shards are read, hold the plan's mutex. */
 void stat_table_add(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta);
 void stat_table_set(struct stat_table *table, struct group group, int64_t interval, struct counter_delta delta);

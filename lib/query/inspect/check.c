@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "rollup/rollup_codec.h"
 #include "store/bundle.h"
 #include "store/object.h"
+#include "store/rollup_files.h"
 #include "store/run.h"
 #include "store/run_index.h"
 #include "store/verify.h"
@@ -285,6 +287,27 @@ static void check_run_shards(const struct checker *checker, const struct run *ru
     }
 }
 
+static void check_rollups(const struct checker *checker, const char *name, const char *effect) {
+    auto_verification struct verification found = {0};
+    g_autoptr(rollup_set) set = NULL;
+    if (check_file(checker, name, effect, &found) && found.is_closed && !found.faults->len &&
+        rollup_set_read(checker->store, name, 0, INT64_MAX, &set) == -EBADMSG)
+        add_fault(checker, name, "damaged", true, effect);
+}
+
+static void check_history(const struct checker *checker) {
+    auto_rollup_index struct rollup_index index = rollup_index_read(checker->store);
+    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++) {
+        FOR_EACH_ROLLUP_FILE (file, &index, tier) {
+            g_autofree char *name = rollup_file_name(*file);
+            size_t faults = doc_length(checker->answer->rows);
+            check_rollups(checker, name, "its rollups are a gap");
+            for (; faults < doc_length(checker->answer->rows); faults++)
+                set_time(doc_at(checker->answer->rows, faults), file->start_ns, file->end_ns);
+        }
+    }
+}
+
 static void check_run(const struct checker *checker, uint32_t id, struct idset *cpus) {
     g_autofree char *name = store_run_name(id), *bundle = store_bundle_name(id),
                     *prefix = g_strconcat(bundle, "/", NULL);
@@ -295,14 +318,17 @@ static void check_run(const struct checker *checker, uint32_t id, struct idset *
     if (run_read(checker->store, id, &run) != 0)
         return;
     check_run_shards(checker, run, cpus);
-    if (!doc_bool(run->doc, "bundle"))
+    g_autofree char *summary = store_summary_name(id);
+    check_rollups(checker, summary, "the run cannot be queried once its raw data has gone");
+    bool is_import = doc_bool(run->doc, "bundle");
+    if (!is_import && store_file_size(checker->store, bundle) < 0)
         return;
     int r = store_open_bundle(checker->store, id, &import, NULL);
     if (r == 0)
         check_data(import, prefix, NULL, checker->answer);
     else
         add_fault(checker, bundle, r == -ENOENT ? "missing" : "damaged", true,
-                  "the run's data is lost; import it again");
+                  is_import ? "the run's data is lost; import it again" : "the run is thinned to its summary");
 }
 
 static void add_missing_runs(const struct checker *checker, uint32_t first, uint32_t last) {
@@ -317,17 +343,26 @@ static void add_missing_runs(const struct checker *checker, uint32_t first, uint
  * beyond the newest run that a task or the index refers to. */
 static void check_run_ids(const struct checker *checker, const GArray *present) {
     const uint32_t *ids = (const void *)present->data;
-    for (unsigned i = 1; i < present->len; i++)
-        if (ids[i] > ids[i - 1] && ids[i] - ids[i - 1] > 1)
-            add_missing_runs(checker, ids[i - 1] + 1, ids[i] - 1);
     g_autoptr(json_object) index = run_index_read(checker->store);
+    bool are_all_kept = true; /* eviction passes over kept runs */
+    for (unsigned i = 1; i < present->len; i++) {
+        g_autofree char *kept = store_kept_name(ids[i - 1]);
+        are_all_kept = are_all_kept && store_file_size(checker->store, kept) >= 0;
+        uint32_t first = ids[i - 1] + 1, last = ids[i] - 1;
+        while (first <= last && run_index_is_forgotten(index, first))
+            first++;
+        while (first <= last && run_index_is_forgotten(index, last))
+            last--;
+        if (!are_all_kept && first <= last)
+            add_missing_runs(checker, first, last);
+    }
     if (run_index_newest(index))
         g_hash_table_add(checker->runs, GUINT_TO_POINTER(run_index_newest(index)));
     GHashTableIter named;
     g_hash_table_iter_init(&named, checker->runs);
     for (void *key = NULL; g_hash_table_iter_next(&named, &key, NULL);) {
         uint32_t id = GPOINTER_TO_UINT(key);
-        if (!present->len || id > ids[present->len - 1])
+        if ((!present->len || id > ids[present->len - 1]) && !run_index_is_forgotten(index, id))
             add_missing_runs(checker, id, id);
     }
 }
@@ -342,6 +377,7 @@ int query_check(const struct request *request, struct answer *answer, GError **e
     g_autoptr(GHashTable) named_runs = g_hash_table_new(NULL, NULL);
     const struct checker checker = {store, "", answer, .runs = named_runs};
     check_data(store, "", named_runs, answer);
+    check_history(&checker);
     g_autoptr(GArray) runs = run_list(store);
     g_autoptr(idset) cpus = store_list_shards(store);
     for (unsigned i = 0; i < runs->len; i++)

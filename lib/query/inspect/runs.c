@@ -73,6 +73,19 @@ static void describe(const struct run *run, json_object *row) {
     run_scores_describe(iterations, doc_add_list(row, "scores"));
 }
 
+static bool has_file(const struct store *store, char *name) {
+    g_autofree char *owned = name;
+    return store_file_size(store, owned) >= 0;
+}
+
+static void describe_storage(const struct store *store, const struct ring_indexes *indexes, const struct run *run,
+                             json_object *row) {
+    bool is_full = has_file(store, store_bundle_name(run->id)) || run_is_in_rings(run, indexes->segments) ||
+                   !run->end_ns || (store->bundle && !has_file(store, store_summary_name(run->id)));
+    doc_set_string(row, "detail", is_full ? "full" : "summary");
+    doc_set_bool(row, "kept", has_file(store, store_kept_name(run->id)));
+}
+
 int runs_filter_check(const struct request *request, GError **error) {
     for (const char *const *tag = request->runs.tags; tag && *tag; tag++)
         if (**tag == '=' || !strchr(*tag, '='))
@@ -102,6 +115,8 @@ int query_runs(const struct request *request, struct answer *answer, GError **er
         return r;
     g_autoptr(GArray) ids = plan->run ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), plan->run->id)
                                       : run_list(plan->store);
+    auto_ring_indexes struct ring_indexes indexes =
+        ring_indexes_read(plan->store, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED));
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
     for (unsigned i = ids->len; i-- > 0;) {
         g_autoptr(run) run = NULL;
@@ -114,7 +129,9 @@ int query_runs(const struct request *request, struct answer *answer, GError **er
                 end_ns = MAX(run->end_ns, run->start_ns) + run->wall_offset_ns;
         if (!overlaps(&plan->selection, run) || !runs_filter_admits(request, run))
             continue;
-        describe(run, doc_append_map(answer->rows));
+        json_object *row = doc_append_map(answer->rows);
+        describe(run, row);
+        describe_storage(plan->store, &indexes, run, row);
         first_ns = MIN(first_ns, start_ns);
         last_ns = MAX(last_ns, end_ns);
     }
@@ -123,6 +140,6 @@ int query_runs(const struct request *request, struct answer *answer, GError **er
     ANSWER_COLUMNS(answer, {"id", "ID", COLUMN_ID}, {"name", "NAME"}, {"start", "START", COLUMN_TIME},
                    {"iterations", "ITERATIONS", COLUMN_COUNT}, {"wall_ns", "WALL", COLUMN_DURATION},
                    {"exit_code", "EXIT", COLUMN_ID}, {"state", "STATE"}, {"tags", "TAGS"}, {"command", "COMMAND"},
-                   {"uid"}, {"freq_hz"}, {"scores"});
+                   {"uid"}, {"freq_hz"}, {"scores"}, {"detail"}, {"kept"});
     return 0;
 }

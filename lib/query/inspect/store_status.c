@@ -25,8 +25,21 @@ static struct ring_status measure_ring(const struct query_plan *plan, enum ring_
     return (struct ring_status){start_ns, end_ns, size};
 }
 
-static void describe_ring(enum ring_kind ring, struct ring_status status, json_object *rows) {
-    g_autofree char *check = g_strdup_printf("%s history", ring_kind_name(ring));
+static struct ring_status measure_tier(const struct store *store, const struct rollup_index *index,
+                                       enum rollup_tier tier) {
+    struct ring_status status = {INT64_MAX, INT64_MIN};
+    FOR_EACH_ROLLUP_FILE (file, index, tier) {
+        g_autofree char *name = rollup_file_name(*file);
+        int64_t size = store_file_size(store, name);
+        status = (struct ring_status){MIN(status.start_ns, file->start_ns), MAX(status.end_ns, file->end_ns),
+                                      status.bytes + (uint64_t)MAX(size, 0)};
+    }
+    return status;
+}
+
+/* `key` is "ring" or "rollups". */
+static void describe_history(const char *key, const char *name, struct ring_status status, json_object *rows) {
+    g_autofree char *check = g_strdup_printf("%s history", name);
     if (status.start_ns > status.end_ns) {
         status_row_add(rows, check, true, NULL, "none");
         return;
@@ -34,7 +47,7 @@ static void describe_ring(enum ring_kind ring, struct ring_status status, json_o
     g_autofree char *since = clock_format_local(status.start_ns),
                     *span = format_duration(status.end_ns - status.start_ns), *bytes = format_size(status.bytes);
     json_object *row = status_row_add(rows, check, true, NULL, "spans %s from %s, in %s", span, since, bytes);
-    doc_set_string(row, "ring", ring_kind_name(ring));
+    doc_set_string(row, key, name);
     doc_set_int(row, "span_ns", status.end_ns - status.start_ns);
     doc_set_int(row, "bytes", (int64_t)status.bytes);
 }
@@ -83,6 +96,9 @@ int store_status_read(const struct request *request, struct answer *answer, stru
     *ret_status = (struct store_status){plan->shard_count, runs->len, plan->store->max_size};
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
         ret_status->rings[ring] = measure_ring(plan, ring);
+    auto_rollup_index struct rollup_index index = rollup_index_read(plan->store);
+    ret_status->minutes = measure_tier(plan->store, &index, TIER_MINUTE);
+    ret_status->hours = measure_tier(plan->store, &index, TIER_HOUR);
     measure_cost(plan, ret_status);
     return 0;
 }
@@ -98,7 +114,11 @@ int query_store_status(const struct request *request, struct answer *answer, GEr
                        request->store, status.shard_count, status.run_count, budget);
     doc_set_int(row, "budget_bytes", (int64_t)status.budget_bytes);
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-        describe_ring(ring, status.rings[ring], answer->rows);
+        describe_history("ring", ring_kind_name(ring), status.rings[ring], answer->rows);
+    if (status.minutes.bytes)
+        describe_history("rollups", "minute", status.minutes, answer->rows);
+    if (status.hours.bytes)
+        describe_history("rollups", "hour", status.hours, answer->rows);
     describe_cost(&status, answer->rows);
     return 0;
 }

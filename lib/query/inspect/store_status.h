@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/request/request.h"
+#include "store/rollup_files.h"
 
 struct ring_status {
     int64_t start_ns, end_ns; /* Unix time; start_ns > end_ns if the ring is empty */
@@ -11,7 +12,7 @@ struct ring_status {
 struct store_status {
     unsigned shard_count, run_count;
     uint64_t budget_bytes;
-    struct ring_status rings[RING_COUNT];
+    struct ring_status rings[RING_COUNT], minutes, hours; /* the last two are of rollups */
     struct {
         int64_t cpu_ns, wall_ns; /* 0 if none was recorded */
         uint64_t resident_bytes;

@@ -132,8 +132,24 @@ static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, con
     struct gap gap = {
         MAX(start_ns, plan->start_ns), MIN(end_ns, plan->end_ns), reason, cursor->cpu, cursor->ring, lost};
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
-    if (!cursor->quiet && gap.start_ns <= gap.end_ns)
-        g_array_append_val(cursor->speculation ? cursor->speculation->gaps : plan->gaps, gap);
+    GArray *gaps = cursor->speculation ? cursor->speculation->gaps : plan->gaps;
+    if (cursor->quiet || gap.start_ns > gap.end_ns)
+        return;
+    if (!plan->rollup_ranges->len || gap.end_ns < plan->rolled_up.from_ns || gap.start_ns > plan->rolled_up.to_ns) {
+        g_array_append_val(gaps, gap);
+        return;
+    }
+
+    /* The time of the rollups is no gap. */
+    struct gap head = gap, tail = gap;
+    head.end_ns = plan->rolled_up.from_ns;
+    tail.start_ns = plan->rolled_up.to_ns;
+    if (head.end_ns - head.start_ns > SLACK_NS) {
+        g_array_append_val(gaps, head);
+        tail.lost = 0;
+    }
+    if (tail.end_ns - tail.start_ns > SLACK_NS)
+        g_array_append_val(gaps, tail);
 }
 
 /* Adds a gap, clipped to the plan's ranges. */
@@ -156,7 +172,10 @@ static void add_missing(struct cursor *cursor, int64_t start_ns, int64_t end_ns,
 static void add_loss(struct cursor *cursor, int64_t start_ns, int64_t end_ns, const char *reason, uint64_t lost) {
     const struct segment_range *range = cursor->segment_range;
     const struct range *selected = (const void *)cursor->plan->ranges->data;
-    bool is_counted = range->range > 0 && start_ns <= selected[range->range - 1].to_ns + range->shift_ns;
+    bool is_counted =
+        range->range > 0 && (cursor->plan->run ? start_ns <= selected[range->range - 1].to_ns + range->shift_ns
+                                               : start_ns < range->from_ns);
+    is_counted |= cursor->plan->counts_losses_at_start && start_ns < range->from_ns;
     add_gap(cursor, MAX(start_ns, range->from_ns), MIN(end_ns, range->to_ns), reason, is_counted ? 0 : lost);
 }
 

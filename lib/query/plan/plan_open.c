@@ -24,7 +24,8 @@ static int choose_shards(struct query_plan *plan, GError **error) {
     for (unsigned i = 0; i < present->count; i++) {
         struct shard *shard = &plan->shards[i];
         shard->cpu = present->ids[i];
-        shard->selected = (!cpus || idset_contains(cpus, shard->cpu)) && (!positions || idset_contains(positions, i));
+        shard->selected = !plan->has_summary && (!cpus || idset_contains(cpus, shard->cpu)) &&
+                          (!positions || idset_contains(positions, i));
         any |= shard->selected;
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             shard->segment_ranges[ring] = g_array_new(FALSE, FALSE, sizeof(struct segment_range));
@@ -49,8 +50,8 @@ static int choose_ranges(struct query_plan *plan, GError **error) {
     return r;
 }
 
-int plan_open(const struct request *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
-              GError **error) {
+int plan_open_with_rollups(const struct request *request, unsigned rings, struct rollup_needs needs,
+                           struct answer *answer, struct query_plan **ret_plan, GError **error) {
     g_autoptr(query_plan) plan = g_new(struct query_plan, 1);
     *plan = (struct query_plan){request->selection,
                                 .by_iteration = request->by_iteration,
@@ -61,6 +62,8 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
                                 .start_ns = INT64_MAX,
                                 .end_ns = INT64_MIN,
                                 .rings = rings,
+                                .counts_losses_at_start = request->is_raw_only && !request->selection.run,
+                                .rollup_ranges = g_array_new(FALSE, FALSE, sizeof(struct rollup_range)),
                                 .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
     g_mutex_init(&plan->mutex);
     const struct selection *selection = &plan->selection;
@@ -74,10 +77,11 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
         r = run_find(plan->store, selection->run, answer, &plan->run, error);
     else if (r == 0 && rings && !request->is_whole_store)
         plan_bundle_default_to_import(plan);
-    if (r == 0 && rings && plan->run)
-        r = plan_bundle_enter_import(plan, error);
+
     r = r ?: sample_events_choose(plan, error);
     r = r ?: choose_ranges(plan, error);
+    if (r == 0 && rings)
+        r = plan_choose_sources(plan, request, needs, error);
     r = r ?: choose_shards(plan, error);
     if (r < 0)
         return r;
@@ -87,9 +91,11 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
     plan->filters_tasks = run || selection_names_tasks(selection);
     plan->live_ns = store_has_socket(plan->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
     time_mapping_build(plan);
-    if (plan->run) {
+    if (plan->run && !plan->has_summary) {
         plan_run_unselect_offline(plan);
         plan_run_find_missing_cpus(plan);
+    }
+    if (plan->run) {
         plan_run_note(plan);
     } else {
         missing_data_find_shards(plan);
@@ -100,4 +106,9 @@ int plan_open(const struct request *request, unsigned rings, struct answer *answ
         return r;
     *ret_plan = g_steal_pointer(&plan);
     return 0;
+}
+
+int plan_open(const struct request *request, unsigned rings, struct answer *answer, struct query_plan **ret_plan,
+              GError **error) {
+    return plan_open_with_rollups(request, rings, (struct rollup_needs){0}, answer, ret_plan, error);
 }

@@ -47,6 +47,7 @@ void query_plan_free(struct query_plan *plan) {
     task_registry_free(plan->registry);
     json_object_put(plan->iterations);
     g_array_unref(plan->ranges);
+    g_array_unref(plan->rollup_ranges);
     run_free(plan->run);
     store_free(plan->store);
     selection_clear(&plan->saved);

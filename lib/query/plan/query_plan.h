@@ -7,6 +7,7 @@
 #include "query/answer/gaps.h"
 #include "query/plan/task_registry.h"
 #include "query/request/request.h"
+#include "store/rollup_files.h"
 #include "store/run.h"
 #include "store/segment.h"
 
@@ -35,6 +36,12 @@ struct shard {
     GArray *full_ranges[RING_COUNT];    /* one for each segment that overlaps the plan's `whole` */
 };
 
+/* The rollups of a file that start in a range of Unix time. */
+struct rollup_range {
+    struct rollup_file file;
+    int64_t from_ns, to_ns;
+};
+
 struct query_plan {
     struct selection selection;
     struct selection saved;   /* a saved file's own, from which `selection` may borrow */
@@ -55,8 +62,14 @@ struct query_plan {
     int64_t unwritten_events; /* selected events that the daemon has lost, without yet being able to record that */
     GStrv events;             /* of an import: the events whose samples are used; else NULL */
     bool filters_tasks;
-    bool lacks_cpus; /* a CPU that was recorded, or that the run could use, has no shard */
-    int64_t live_ns; /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
+    bool counts_losses_at_start; /* a loss that began before the window is not counted */
+    bool lacks_cpus;             /* a CPU that was recorded, or that the run could use, has no shard */
+    int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
+    bool has_summary; /* the run is read from its summary, and no shard is selected */
+    GArray *rollup_ranges;    /* without a run: the rollups that are read, oldest first */
+    struct range rolled_up;   /* their Unix time, without its end; no raw data is read for it */
+    int64_t history_start_ns; /* of the oldest rollup, if any is read */
+
     _Atomic unsigned cursors[RING_COUNT]; /* how many cursors were made, if the answer has a `progress` */
 
     GMutex mutex; /* guards `gaps`, the answer, and whatever an analysis shares between shards */
@@ -72,6 +85,10 @@ typedef void shard_callback(struct query_plan *plan, struct shard *shard, void *
 
 /* Calls `callback` for each selected shard, on as many threads as there are CPUs, and waits. */
 void plan_each_shard(struct query_plan *plan, shard_callback *callback, void *context);
+
+static inline bool plan_reads_rollups(const struct query_plan *plan) {
+    return plan->has_summary || plan->rollup_ranges->len;
+}
 
 /* The CPUs that have a shard, selected or not. */
 struct idset *plan_shard_cpus(const struct query_plan *plan);

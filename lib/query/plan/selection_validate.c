@@ -19,7 +19,7 @@ struct task_ids {
 };
 
 bool selection_needs_validation(const struct query_plan *plan) {
-    return plan->selection.tids || plan->selection.pids;
+    return (plan->selection.tids || plan->selection.pids) && !plan_reads_rollups(plan);
 }
 
 static void count_task(struct task_ids *ids, const struct task_info *task) {
@@ -107,5 +107,7 @@ static int check_set(struct query_plan *plan, const struct idset *wanted, bool o
 }
 
 int selection_validate(struct query_plan *plan, GError **error) {
+    if (!selection_needs_validation(plan))
+        return 0;
     return check_set(plan, plan->selection.tids, true, error) ?: check_set(plan, plan->selection.pids, false, error);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/u128_map.h"
 #include "format/dictionary_entry.h"
+#include <xxhash.h>
 
 /* A start time from /proc is in clock ticks, and each daemon reads it anew. */
 #define START_TOLERANCE_NS (50 * NS_PER_MS)
@@ -46,6 +47,14 @@ void task_registry_free(struct task_registry *registry) {
     g_free(registry);
 }
 
+/* A rollup's task may be a whole process, without a tid, or all processes of a name, without a pid. */
+static uint64_t key_of(const struct task_info *task, bool of_process) {
+    if (of_process || task->tid)
+        return of_process ? task->pid : task->tid;
+    return task->pid ? UINT64_C(1) << 32 | task->pid
+                     : XXH3_64bits(task->comm ?: "", strlen(task->comm ?: "")) | UINT64_C(1) << 63;
+}
+
 static struct task_identity *get_identity(struct task_registry *registry, const struct task_info *task, uint32_t boot,
                                           enum identity_kind kind) {
     bool of_process = (kind == IDENTITY_PROCESS || kind == IDENTITY_IMAGE) && task->pid;
@@ -58,7 +67,7 @@ static struct task_identity *get_identity(struct task_registry *registry, const 
         .inexact_start = task->inexact_start || (of_process && task->tid != task->pid),
         .latest_ns = INT64_MIN,
     };
-    uint32_t *newest = u128_map_at(&registry->newest_identities, boot, of_process ? task->pid : task->tid);
+    uint32_t *newest = u128_map_at(&registry->newest_identities, boot, key_of(task, of_process));
     wanted.same_id_next = *newest ? registry->identities->pdata[*newest - 1] : NULL;
     for (struct task_identity *known = wanted.same_id_next; known; known = known->same_id_next) {
         uint64_t tolerance_ns = known->inexact_start || wanted.inexact_start ? START_TOLERANCE_NS : 0;
@@ -126,6 +135,13 @@ const struct task_ref *task_registry_get(struct task_registry *registry, const s
         if (!task->entry.missing)
             *task_cache_tag(task) = ref;
     }
+    task_registry_mark_seen(registry, ref, time_ns);
+    return ref;
+}
+
+const struct task_ref *task_registry_add(struct task_registry *registry, const struct task_info *task,
+                                         int64_t time_ns) {
+    const struct task_ref *ref = find_ref(registry, task, 0);
     task_registry_mark_seen(registry, ref, time_ns);
     return ref;
 }

@@ -50,6 +50,9 @@ struct task_cache *task_registry_cache(const struct task_registry *registry);
 const struct task_ref *task_registry_get(struct task_registry *registry, const struct task_info *task, uint32_t boot,
                                          int64_t time_ns);
 
+/* The same for a task that is from a rollup, and not from a dictionary. */
+const struct task_ref *task_registry_add(struct task_registry *registry, const struct task_info *task, int64_t time_ns);
+
 /* Records that a task ref was also seen at `time_ns`. */
 void task_registry_mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns);
 

@@ -5,6 +5,9 @@
 
 #define SAME_OFFSET_NS (100 * NS_PER_US)
 
+/* More than the segments of one generation differ by. */
+#define GENERATION_SLACK_NS (2 * NS_PER_S)
+
 /* An interval in which the offset between the recording clock and the wall clock is constant, within SAME_OFFSET_NS. */
 struct clock_epoch {
     struct boot_id boot;
@@ -71,17 +74,50 @@ static void supersede_epochs(GArray *epochs, int64_t since_ns, struct answer *an
     }
 }
 
+/* Whether raw data may be read from a segment, or from one of its generation on another CPU. */
+static bool may_be_read(const struct query_plan *plan, const struct segment *segment) {
+    if (plan->run)
+        return same_boot(&plan->run->boot, &segment->boot) &&
+               segment->start_ns - GENERATION_SLACK_NS <= plan->whole.to_ns &&
+               segment->end_ns >= plan->whole.from_ns - GENERATION_SLACK_NS;
+    double start = (double)segment->start_ns + (double)segment->wall_offset_ns - GENERATION_SLACK_NS;
+    double end = (double)segment->end_ns + (double)segment->wall_offset_ns + GENERATION_SLACK_NS;
+    return start <= (double)plan->selection.until_ns && end >= (double)plan->selection.since_ns &&
+           (start < (double)plan->rolled_up.from_ns || end >= (double)plan->rolled_up.to_ns);
+}
+
+/* The generations that need not be opened, by number. One that follows a wanted one may hold its late losses. */
+static GHashTable *find_unwanted(const struct query_plan *plan, const GPtrArray *segments) {
+    GHashTable *unwanted = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (unsigned i = 0; i < segments->len; i++) {
+        struct segment *segment = segments->pdata[i];
+        if (segment->index_offset && !may_be_read(plan, segment) &&
+            (i == 0 || !may_be_read(plan, segments->pdata[i - 1])))
+            g_hash_table_insert(unwanted, &segment->generation, segment);
+    }
+    return unwanted;
+}
+
+/* Only the first shard's segments are all opened. They give the time of each generation. */
+static void list_segments(struct query_plan *plan, enum ring_kind ring, bool is_listed) {
+    g_autoptr(GHashTable) unwanted = NULL;
+    for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
+        bool is_needed = is_listed && (shard->selected || selection_needs_validation(plan));
+        shard->segments[ring] =
+            is_needed ? segment_list_except(plan->store, shard->cpu, ring, unwanted) : g_ptr_array_new();
+        if (!unwanted && shard->segments[ring]->len)
+            unwanted = find_unwanted(plan, shard->segments[ring]);
+    }
+}
+
 /* Lists the segments, and places the selected epochs on the time axis. */
 static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
     GArray *epochs = g_array_new(FALSE, FALSE, sizeof(struct clock_epoch));
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    for (struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
-        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-            shard->segments[ring] = rings & RING_BIT(ring) && (shard->selected || selection_needs_validation(plan))
-                                        ? segment_list(plan->store, shard->cpu, ring)
-                                        : g_ptr_array_new();
-            g_ptr_array_extend(all, shard->segments[ring], NULL, NULL);
-        }
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
+        list_segments(plan, ring, rings & RING_BIT(ring));
+        for (unsigned i = 0; i < plan->shard_count; i++)
+            g_ptr_array_extend(all, plan->shards[i].segments[ring], NULL, NULL);
     }
     g_ptr_array_sort(all, compare_generations);
     for (unsigned i = 0; i < all->len; i++)
@@ -123,6 +159,27 @@ static bool overlaps(const struct segment *segment, struct range range) {
     return range.from_ns <= range.to_ns && range.from_ns <= segment->end_ns && range.to_ns >= segment->start_ns;
 }
 
+/* Selects what lies before the plan's rollups as range 0, and what lies after them as range 1. */
+static void add_edges(struct query_plan *plan, struct shard *shard, struct segment *segment,
+                      const struct clock_epoch *epoch, bool sets_window) {
+    struct range all = clip_range(plan, epoch, plan_all_ranges(plan));
+    int64_t shift_ns = epoch->shift_ns;
+    const struct range edges[] = {{all.from_ns, MIN(all.to_ns, plan->rolled_up.from_ns - epoch->wall_offset_ns - 1)},
+                                  {MAX(all.from_ns, plan->rolled_up.to_ns - epoch->wall_offset_ns), all.to_ns}};
+    for (unsigned i = 0; i < G_N_ELEMENTS(edges); i++) {
+        struct segment_range range = {
+            segment, epoch->boot_number, shift_ns, edges[i].from_ns + shift_ns, edges[i].to_ns + shift_ns, i};
+        if (!overlaps(segment, edges[i]) || edges[i].from_ns == edges[i].to_ns)
+            continue;
+        g_array_append_val(shard->segment_ranges[segment->ring], range);
+        g_array_append_val(shard->full_ranges[segment->ring], range);
+        if (sets_window) {
+            plan->start_ns = MIN(plan->start_ns, MAX(edges[i].from_ns, segment->start_ns) + shift_ns);
+            plan->end_ns = MAX(plan->end_ns, MIN(edges[i].to_ns, segment->end_ns) + shift_ns);
+        }
+    }
+}
+
 static void add_segment_ranges(struct query_plan *plan, struct shard *shard, struct segment *segment,
                                const struct clock_epoch *epoch, bool sets_window) {
     struct range all = clip_range(plan, epoch, plan_all_ranges(plan));
@@ -161,7 +218,9 @@ static void finish_window(struct query_plan *plan, const GArray *epochs) {
     }
     g_autofree char *oldest = NULL;
     int64_t oldest_ns = INT64_MIN;
-    if (epochs->len) {
+    if (plan->rollup_ranges->len) {
+        oldest = clock_format_rfc3339(oldest_ns = plan->history_start_ns);
+    } else if (epochs->len) {
         const struct clock_epoch *first = &g_array_index(epochs, struct clock_epoch, 0);
         oldest = clock_format_rfc3339(oldest_ns = first->start_ns + first->wall_offset_ns);
     }
@@ -189,8 +248,8 @@ void time_mapping_build(struct query_plan *plan) {
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
             for (unsigned i = 0; i < shard->segments[ring]->len; i++) {
                 struct segment *segment = shard->segments[ring]->pdata[i];
-                add_segment_ranges(plan, shard, segment, find_epoch(epochs, segment),
-                                   shard->selected && rings & RING_BIT(ring));
+                (plan->rollup_ranges->len ? add_edges : add_segment_ranges)(
+                    plan, shard, segment, find_epoch(epochs, segment), shard->selected && rings & RING_BIT(ring));
             }
         }
     }

@@ -1,17 +1,24 @@
 #include "query/profile/stack_aggregate.h"
 
 #include "base/u128_map.h"
+#include "base/units.h"
 #include "query/plan/plan_run.h"
 #include "query/plan/sample_events.h"
+#include "query/profile/rollup_reader.h"
+#include <math.h>
 
 #define SAMPLED_SHARE 0.8
 #define SAMPLED_SLACK_NS 10e6
+
+/* A note says so if the sampling of rare stacks in rollups may move a share by more than this. */
+#define NOTED_ERROR 0.01
 
 struct profile {
     struct symbolizer *symbolizer;
     stack_visitor *callback;
     void *context;
     int64_t weight_ns;
+    double variance; /* at most this much comes from the sampling of stacks in rollups */
 };
 
 struct stack_count {
@@ -101,7 +108,7 @@ static void flush_counts(struct profile *profile, const struct cursor *cursor, G
                           &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
                                                  (const struct source_location *const *)locations->pdata,
                                                  locations->len, count->time_ns, count->bucket,
-                                                 is_of_cycles(count->event) ? count->periods : 0});
+                                                 is_of_cycles(count->event) ? count->periods : 0, count->truncated});
     }
     row_add(answer->quality, "truncated_stacks", truncated);
     row_add(answer->quality, "unresolved_frames", unresolved);
@@ -142,10 +149,52 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     }
 }
 
+static void read_rollup(void *context, struct rollup_reader *reader) {
+    struct profile *profile = context;
+    const struct query_plan *plan = reader->plan;
+    const struct rollup *rollup = reader->rollup;
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+    int64_t truncated = 0, unresolved = 0, sampled_below_ns = rollup_totals(rollup).stack_weight_ns;
+    FOR_EACH_ROLLUP_ROW (rollup_stack, stack, rollup) {
+        const struct task_ref *ref = rollup_reader_selected_task(reader, stack->task);
+        if (!ref)
+            continue;
+        rollup_reader_stack(reader, stack->node, locations);
+        for (unsigned i = 0; i < locations->len; i++)
+            unresolved += ((const struct source_location *)locations->pdata[i])->named ? 0 : stack->samples;
+        truncated += stack->truncated;
+        profile->weight_ns += stack->weight_ns;
+        int64_t by_chance_ns = stack->weight_ns <= 2 * sampled_below_ns ? stack->weight_ns : 0;
+        profile->variance += pow((double)by_chance_ns, 2) / 4;
+        profile->callback(
+            profile->context,
+            &(struct stack_totals){ref, STACK_ANY_CPU, stack->samples, stack->weight_ns,
+                                   (const struct source_location *const *)locations->pdata, locations->len,
+                                   rollup->start_ns - (plan->run ? plan->run->wall_offset_ns : 0),
+                                   plan->buckets.bucket_ns ? time_buckets_at(&plan->buckets, rollup->start_ns) : 0,
+                                   stack->cycles, stack->truncated, by_chance_ns});
+    }
+    row_add(plan->answer->quality, "truncated_stacks", truncated);
+    row_add(plan->answer->quality, "unresolved_frames", unresolved);
+}
+
+static void read_rollups(struct query_plan *plan, struct profile *profile) {
+    bool is_by_iteration = plan->by_iteration || plan->selection.iteration || plan->buckets.bucket_ns;
+    plan_each_rollup(plan, (struct rollup_reading){RING_BIT(RING_SAMPLES), profile->symbolizer,
+                                                   is_by_iteration && plan->run, read_rollup, profile});
+
+    /* The whole profile of a rollup is calibrated, and a few tasks' part of it is not. */
+    double error = 2 * sqrt(profile->variance) / (double)MAX(profile->weight_ns, 1);
+    if (selection_names_tasks(&plan->selection) && error > NOTED_ERROR)
+        answer_note(plan->answer,
+                    "rollups keep only a sample of these tasks' stacks, so shares may be off by %.0f points",
+                    100 * error);
+}
+
 /* With per-task events, a task is first sampled once it has run for a whole sampling period on one CPU. */
 static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) {
     const struct selection *selection = &plan->selection;
-    if (!plan->run || plan->gaps->len || plan->lacks_cpus ||
+    if (!plan->run || plan->has_summary || plan->gaps->len || plan->lacks_cpus ||
         !g_str_has_prefix(doc_string(plan->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
         selection->cpus || selection->shards || selection->phase || selection->since_ns != INT64_MIN ||
         selection->until_ns != INT64_MAX)
@@ -166,6 +215,7 @@ void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, sta
     doc_set_int(plan->answer->quality, "unresolved_frames", 0);
     struct profile profile = {symbolizer, callback, context};
     plan_each_shard(plan, read_shard, &profile);
+    read_rollups(plan, &profile);
     sample_events_note(plan);
     note_short_tasks(plan, profile.weight_ns);
 }

@@ -210,7 +210,9 @@ int top_analyze(const struct request *request, struct top_cache *cache, struct a
     g_autoptr(top_result) result = g_new0(struct top_result, 1);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct top_row));
     int r = choose_keys(request, result, error);
-    r = r ?: plan_open(request, RING_BIT(RING_SAMPLES), answer, &result->plan, error);
+    r = r
+            ?: plan_open_with_rollups(request, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(result->by), answer,
+                                      &result->plan, error);
     if (r != 0)
         return r;
     enum symbolize_level level = level_for(request, result);

@@ -81,6 +81,7 @@ struct request {
         const char *name;
         struct optional_share fail_above;
     } trend;
+    struct selection base; /* of `compare`: only its times are set */
     struct {
         unsigned types; /* a bit for each enum event_type; 0 for all */
     } events;
@@ -89,17 +90,20 @@ struct request {
         unsigned weight; /* an enum stack_weight */
         const char *const *prefix_maps;
         bool allows_partial;
+        bool omits_private_code; /* no flag sets this */
     } export;
 
     /* No flag sets the rest. */
-    bool is_read_only;           /* the query may read no files but the store's */
-    bool is_whole_store;         /* an import is not selected by default */
-    bool by_iteration;           /* each iteration is a time range of its own */
-    bool skips_outlier_profiles; /* for `explain` */
-    bool prefers_summary;        /* a run is read from its summary if it has one, which is much faster */
-    struct time_buckets buckets; /* for the report's timeline; none by default */
-    json_object *unwritten;      /* the events that the daemon reported it could not write; or NULL */
-    json_object *daemon_status;  /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */
+    bool is_read_only;             /* the query may read no files but the store's */
+    bool is_whole_store;           /* an import is not selected by default */
+    bool by_iteration;             /* each iteration is a time range of its own */
+    bool skips_outlier_profiles;   /* for `explain` */
+    bool prefers_summary;          /* a run is read from its summary if it has one, which is much faster */
+    bool is_raw_only;              /* it is for a rollup or a summary, and so reads none */
+    struct symbolizer *symbolizer; /* one to share among analyses, whatever level they ask for; or NULL */
+    struct time_buckets buckets;   /* for the report's timeline; none by default */
+    json_object *unwritten;        /* the events that the daemon reported it could not write; or NULL */
+    json_object *daemon_status;    /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */
 };
 
 /* A query: runs an analysis, and fills the answer from its result. */

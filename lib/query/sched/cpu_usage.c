@@ -1,5 +1,6 @@
 #include "query/sched/cpu_usage.h"
 
+#include "base/clock.h"
 #include "base/order.h"
 #include "base/u128_map.h"
 #include "query/plan/grouping.h"
@@ -64,6 +65,24 @@ void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t 
     }
 }
 
+void cpu_usage_add_interrupts(struct cpu_usage *usage, struct interrupt_time added) {
+    GArray *all = usage->totals.interrupts;
+    uint32_t *number = u128_map_at(&usage->interrupt_numbers, g_str_hash(added.kind), (uintptr_t)added.name);
+    *number = *number ?: g_array_append_vals(all, &(struct interrupt_time){added.kind, added.name}, 1)->len;
+    struct interrupt_time *time = &g_array_index(all, struct interrupt_time, *number - 1);
+    time->ns += added.ns;
+    time->is_estimated |= added.is_estimated;
+}
+
+void cpu_usage_add_rollup(struct cpu_usage *usage, const struct rollup_cpu *cpu) {
+    usage->totals.busy_ns += cpu->busy_ns;
+    usage->totals.idle_ns += cpu->idle_ns;
+    usage->totals.throttled_ns += cpu->throttled_ns;
+    usage->totals.sees_interrupts &= !cpu->lacks_interrupts;
+    usage->frequency_ns += (double)cpu->frequency_ms * NS_PER_MS;
+    usage->frequency_sum += (double)cpu->frequency_khz_ms * NS_PER_S;
+}
+
 void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record) {
     (void)task;
     struct cpu_usage *usage = context;
@@ -73,13 +92,10 @@ void cpu_usage_on_event(void *context, struct task_sched_stats *task, const stru
     }
     if (record->type != RECORD_INTERRUPT)
         return;
-    const char *kind = interrupt_kind_name(record->interrupt.kind), *name = g_intern_string(interrupt_name(record));
-    GArray *all = usage->totals.interrupts;
-    uint32_t *number = u128_map_at(&usage->interrupt_numbers, g_str_hash(kind), (uintptr_t)name);
-    *number = *number ?: g_array_append_vals(all, &(struct interrupt_time){kind, name}, 1)->len;
-    struct interrupt_time *time = &g_array_index(all, struct interrupt_time, *number - 1);
-    time->ns += record->duration_ns;
-    time->is_estimated |= record->interrupt.kind == INTERRUPT_OWN_SOFT;
+    cpu_usage_add_interrupts(usage,
+                             (struct interrupt_time){interrupt_kind_name(record->interrupt.kind),
+                                                     g_intern_string(interrupt_name(record)), record->duration_ns,
+                                                     record->interrupt.kind == INTERRUPT_OWN_SOFT});
 }
 
 void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled) {

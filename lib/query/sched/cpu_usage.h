@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/sched/sched_replay.h"
+#include "rollup/schema.h"
 
 struct interrupt_time {
     const char *kind, *name;
@@ -30,6 +31,10 @@ void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t 
                           bool is_known);
 void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record);
 void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled);
+
+/* For rollups. The name must be interned. */
+void cpu_usage_add_rollup(struct cpu_usage *usage, const struct rollup_cpu *cpu);
+void cpu_usage_add_interrupts(struct cpu_usage *usage, struct interrupt_time added);
 
 /* Call it after the replay. The totals live as long as `usage`. */
 const struct cpu_totals *cpu_usage_finish(struct cpu_usage *usage);

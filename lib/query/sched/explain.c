@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
+#include "query/sched/explain_summary.h"
 #include "query/sched/noise_verdict.h"
 #include "query/sched/sched.h"
 
@@ -30,6 +31,7 @@ static void sum_threads(struct explained_iteration *iteration) {
         thread_times_add(&iteration->total, times);
     }
     g_array_sort(threads, compare_threads);
+    iteration->thread_count = threads->len;
 }
 
 static uint32_t shown_pid(const struct cause *cause) {
@@ -193,6 +195,7 @@ static int select_busiest_process(struct request request, struct explanation *ex
     g_autoptr(answer) unused = answer_new();
     g_autoptr(sched_result) sched = NULL;
     request.by = BY_PROCESS;
+    request.is_raw_only = true;
     int r = sched_analyze(&request, unused, &sched, error);
     for (unsigned i = 0; r == 0 && i < sched->rows->len && !explanation->subject; i++) {
         const struct task_info *task = group_shown_task(g_array_index(sched->rows, struct sched_row, i).group);
@@ -209,8 +212,11 @@ static int select_busiest_process(struct request request, struct explanation *ex
 /* Narrows the request to the tasks that are explained. */
 static int open_plan(struct request *request, struct explanation *explanation, struct answer *answer, GError **error) {
     request->selection.all_tasks = false; /* other tasks are read in any case */
-    int r = plan_open(request, RING_BIT(RING_SCHED), answer, &explanation->plan, error);
-    if (r != 0 || explanation->plan->filters_tasks)
+    struct rollup_needs needs = {true, false,
+                                 selection_names_tasks(&request->selection) ? "a selection of tasks" : NULL,
+                                 .has_iterations = true};
+    int r = plan_open_with_rollups(request, RING_BIT(RING_SCHED), needs, answer, &explanation->plan, error);
+    if (r != 0 || explanation->plan->filters_tasks || explanation->plan->has_summary)
         return r;
     g_clear_pointer(&explanation->plan, query_plan_free);
     r = select_busiest_process(*request, explanation, answer, error);
@@ -244,7 +250,7 @@ static int64_t stored_count(json_object *stored, const char *event) {
     return value ? json_object_get_int64(value) : -1;
 }
 
-static void explain_iteration(const struct query_plan *plan, double max_noise, struct explained_iteration *iteration) {
+static void explain_iteration(const struct query_plan *plan, struct explained_iteration *iteration) {
     const struct iteration_span *span = iteration->span;
     json_object *stored =
         iteration->number ? doc_at(doc_get(plan->run->doc, "iterations"), iteration->number - 1) : NULL;
@@ -263,7 +269,7 @@ static void explain_iteration(const struct query_plan *plan, double max_noise, s
     iteration->major_faults = stored_count(counts, "major-faults");
     const char *incomplete = why_incomplete(plan, iteration, stored);
     iteration->is_complete = !incomplete;
-    iteration->reason = why_mode_is_limited(plan->run) ?: incomplete ?: why_uncertain(iteration, max_noise);
+    iteration->reason = why_mode_is_limited(plan->run) ?: incomplete;
 }
 
 int explain_analyze(const struct request *request, struct answer *answer, struct explanation **ret_explanation,
@@ -277,20 +283,28 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
         return r;
     struct query_plan *plan = explanation->plan;
     double max_noise = request->explain.max_noise.is_set ? request->explain.max_noise.value : VERDICT_MAX_NOISE;
-    add_spans(explanation);
-    time_accounting_fill(explanation->accounting, plan);
+    if (plan->has_summary) {
+        explain_summary_read(explanation);
+    } else {
+        add_spans(explanation);
+        time_accounting_fill(explanation->accounting, plan);
+    }
     plan_finish(plan);
     const struct iteration_span *span = (const void *)explanation->accounting->spans->data;
     FOR_EACH_ITERATION (iteration, explanation->iterations) {
         iteration->span = span++;
-        explain_iteration(plan, max_noise, iteration);
+        if (!plan->has_summary)
+            explain_iteration(plan, iteration);
+        iteration->reason = iteration->reason ?: why_uncertain(iteration, max_noise);
     }
     if (plan->selection.cpus || plan->selection.shards)
         answer_note(answer, "verdicts are about the selected CPUs only");
     verdict_find_outliers(explanation->iterations, request->skips_outlier_profiles ? NULL : &narrowed);
     verdict_judge(explanation, max_noise);
-    if (explanation->shared_noise) {
-        const struct cause *cause = iteration_span_outside_cause(explanation->shared_noise->span);
+    const struct cause *cause =
+        explanation->shared_noise ? iteration_span_outside_cause(explanation->shared_noise->span) : NULL;
+    explanation->shared_noise = cause ? explanation->shared_noise : NULL;
+    if (cause) {
         answer_note(answer, "every iteration lost about %.1f%% or more to outside causes (mostly: %s%s%s)",
                     100 * explanation->shared_noise->noise_share, cause_kind_name(cause->kind),
                     cause_holder_name(cause) ? " by " : "", cause_holder_name(cause) ?: "");

@@ -36,7 +36,8 @@ static void describe_times(const struct thread_times *times, json_object *row) {
         doc_set_int(row, time_keys[kind], times->ns[kind]);
 }
 
-static void describe_threads(const GArray *all, unsigned most, json_object *row) {
+static void describe_threads(const struct explained_iteration *iteration, unsigned most, json_object *row) {
+    const GArray *all = iteration->span->threads;
     json_object *threads = doc_add_list(row, "threads");
     for (unsigned i = 0; i < MIN(all->len, most); i++) {
         const struct thread_times *times = &g_array_index(all, struct thread_times, i);
@@ -44,8 +45,8 @@ static void describe_threads(const GArray *all, unsigned most, json_object *row)
         row_set_task(thread, times->ref->identities[IDENTITY_THREAD]->latest->info);
         describe_times(times, thread);
     }
-    if (all->len > most)
-        doc_set_int(row, "more_threads", all->len - most);
+    if (iteration->thread_count > doc_length(threads))
+        doc_set_int(row, "more_threads", iteration->thread_count - (unsigned)doc_length(threads));
 }
 
 static void describe_pauses(const struct explanation *explanation, const struct iteration_span *span,
@@ -83,7 +84,7 @@ static void describe_iteration(const struct explanation *explanation, const stru
     doc_set_string(row, "verdict", verdict_name(iteration->verdict));
     if (iteration->is_cut)
         doc_set_bool(row, "cut", true);
-    describe_threads(span->threads, most_threads, row);
+    describe_threads(iteration, most_threads, row);
     describe_times(&iteration->total, row);
     doc_set_int(row, "migrations", iteration->total.migrations);
     json_object *causes = doc_add_list(row, "causes");

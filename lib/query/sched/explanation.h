@@ -25,6 +25,7 @@ struct explained_iteration {
     int64_t wall_ns;
     const struct iteration_span *span; /* its threads and causes are sorted, longest first */
     struct thread_times total;
+    unsigned thread_count;       /* a summary keeps only the first of them in the span */
     int64_t noise_ns, inside_ns; /* wall time lost to causes outside the selected tasks, and among them */
     double noise_share;
     int64_t sibling_busy_ns, page_faults, major_faults; /* -1 where not known */

@@ -74,11 +74,8 @@ static bool is_go_scheduler(const char *function) {
     return g_strv_contains(functions, function);
 }
 
-static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
-    g_autoptr(GPtrArray) locations = g_ptr_array_new();
-    stack_symbolize(at->cursor, stacks->symbolizer, &at->sample, locations);
-    struct wait_place place = {.object = object_of(stacks, locations, has_access ? at : NULL),
-                               .stack = g_ptr_array_new()};
+uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray *locations, const char *object) {
+    struct wait_place place = {.object = object, .stack = g_ptr_array_new()};
     g_autoptr(GString) key = g_string_new(place.object);
     const struct source_location *in_user_space = NULL;
     for (unsigned i = first_frame(locations); i < locations->len; i++) {
@@ -86,7 +83,7 @@ static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample
         place.is_idle |= (location->is_library || source_location_is_in_kernel(location)) && !place.location &&
                          is_idle_function(location->function);
         place.is_go_scheduler |= !place.location && is_go_scheduler(location->function);
-        g_ptr_array_add(place.stack, (char *)location->function);
+        g_ptr_array_add(place.stack, (void *)location);
         g_string_append_printf(key, "\n%p", (const void *)location->function);
         in_user_space = in_user_space ?: source_location_is_in_kernel(location) ? NULL : location;
         place.location = place.location ?: location->is_library ? NULL : location;
@@ -103,6 +100,12 @@ static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample
     g_ptr_array_add(stacks->places, g_memdup2(&place, sizeof place));
     g_hash_table_insert(stacks->numbers, g_strdup(key->str), GUINT_TO_POINTER(stacks->places->len));
     return stacks->places->len;
+}
+
+static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+    stack_symbolize(at->cursor, stacks->symbolizer, &at->sample, locations);
+    return offcpu_stacks_place(stacks, locations, object_of(stacks, locations, has_access ? at : NULL));
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {

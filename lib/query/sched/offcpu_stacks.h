@@ -9,7 +9,7 @@ struct wait_place {
     const struct source_location *location;
     bool is_idle; /* it sleeps, or waits for a thread or a process to end, or for a goroutine to run */
     bool is_go_scheduler;
-    GPtrArray *stack; /* of names, innermost first */
+    GPtrArray *stack; /* of locations, innermost first */
 };
 
 struct offcpu_stacks {
@@ -22,6 +22,9 @@ struct offcpu_stacks {
 
 struct offcpu_stacks *offcpu_stacks_read(struct query_plan *plan, struct symbolizer *symbolizer);
 void offcpu_stacks_free(struct offcpu_stacks *stacks);
+
+/* The number of a place, from 1, which is added if it is new. `locations` is not empty, and `object` is not copied. */
+uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray *locations, const char *object);
 
 struct offcpu_stack {
     uint32_t place;  /* from 1; 0 if the wait was not sampled */

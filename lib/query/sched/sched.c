@@ -3,13 +3,14 @@
 #include "base/order.h"
 #include "base/u128_map.h"
 #include "query/plan/plan_open.h"
+#include "query/profile/rollup_reader.h"
 #include "query/sched/sched_replay_parallel.h"
 
 struct sched_table {
     struct sched_result *result;
     bool wants_usage;
     uint64_t chunk_size;
-    struct u128_map numbers;
+    struct u128_map numbers, usage_numbers;
 };
 
 static struct sched_row *row_of(struct sched_table *table, const struct task_ref *ref, uint32_t cpu) {
@@ -28,8 +29,10 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     g_autoptr(GPtrArray) tasks =
         usage ? sched_replay(plan, shard, &observer) : sched_replay_parallel(plan, shard, table->chunk_size);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
-    if (usage)
+    if (usage) {
         g_ptr_array_add(table->result->usages, usage);
+        *u128_map_at(&table->usage_numbers, shard->cpu, 0) = table->result->usages->len;
+    }
     if (table->result->by == BY_CPU && !plan->filters_tasks && shard->segment_ranges[RING_SCHED]->len)
         row_of(table, NULL, shard->cpu);
     for (unsigned i = 0; i < tasks->len; i++) {
@@ -39,6 +42,76 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
         if (task->ref->selected && active)
             task_sched_stats_add(&row_of(table, task->ref, shard->cpu)->sum, task);
     }
+}
+
+/* The sums that a rollup's row of a task, or of a CPU, counts towards; NULL if it is not selected. */
+static struct task_sched_stats *sums_for(struct sched_table *table, struct rollup_reader *reader, int64_t task,
+                                         int64_t cpu) {
+    if (table->result->by == BY_CPU)
+        return !task && rollup_reader_has_cpu(reader, cpu) ? &row_of(table, NULL, (uint32_t)cpu)->sum : NULL;
+    const struct task_ref *ref = rollup_reader_selected_task(reader, task);
+    return ref ? &row_of(table, ref, 0)->sum : NULL;
+}
+
+static struct cpu_usage *usage_for(struct sched_table *table, const struct rollup_reader *reader, int64_t cpu) {
+    GPtrArray *usages = table->result->usages;
+    if (table->result->by != BY_CPU || !rollup_reader_has_cpu(reader, cpu))
+        return NULL;
+    uint32_t *number = u128_map_at(&table->usage_numbers, (uint32_t)cpu, 0);
+    if (!*number) {
+        g_ptr_array_add(usages, cpu_usage_new(reader->plan, (uint32_t)cpu));
+        *number = usages->len;
+    }
+    return usages->pdata[*number - 1];
+}
+
+static void add_rollup_row(struct task_sched_stats *sum, const struct rollup_sched *row) {
+    sum->voluntary += row->voluntary;
+    sum->involuntary += row->involuntary;
+    sum->migrations += row->migrations;
+    sum->ns[ACTIVITY_RUNNING] = sum_saturated(sum->ns[ACTIVITY_RUNNING], row->running_ns);
+    sum->ns[ACTIVITY_WAITING] = sum_saturated(sum->ns[ACTIVITY_WAITING], row->waiting_ns);
+    sum->ns[ACTIVITY_BLOCKED] = sum_saturated(sum->ns[ACTIVITY_BLOCKED], row->blocked_ns);
+    sum->histograms.delay.max = MAX(sum->histograms.delay.max, row->delay_max_ns);
+    sum->histograms.slice.max = MAX(sum->histograms.slice.max, row->slice_max_ns);
+}
+
+static void read_rollup(void *context, struct rollup_reader *reader) {
+    struct sched_table *table = context;
+    const struct rollup *rollup = reader->rollup;
+    struct task_sched_stats *sum = NULL;
+    struct cpu_usage *usage = NULL;
+    FOR_EACH_ROLLUP_ROW (rollup_sched, row, rollup)
+        if ((sum = sums_for(table, reader, row->task, row->cpu)))
+            add_rollup_row(sum, row);
+    FOR_EACH_ROLLUP_ROW (rollup_latency, row, rollup)
+        if ((uint64_t)row->bucket < HISTOGRAM_BUCKETS && (sum = sums_for(table, reader, row->task, row->cpu)))
+            sparse_histogram_add_count(row->is_slice ? &sum->histograms.slice : &sum->histograms.delay,
+                                       (unsigned)row->bucket, (uint64_t)row->count);
+    FOR_EACH_ROLLUP_ROW (rollup_cpu, row, rollup)
+        if ((usage = usage_for(table, reader, row->cpu)))
+            cpu_usage_add_rollup(usage, row);
+    FOR_EACH_ROLLUP_ROW (rollup_interrupt, row, rollup)
+        if ((usage = usage_for(table, reader, row->cpu)))
+            cpu_usage_add_interrupts(
+                usage, (struct interrupt_time){g_intern_string(rollup_string(rollup->set, row->kind) ?: ""),
+                                               g_intern_string(rollup_string(rollup->set, row->name)), row->ns,
+                                               row->is_estimated});
+    struct rollup_totals totals = rollup_totals(rollup);
+    if (totals.unseen_switches && !selection_names_tasks(&reader->plan->selection)) {
+        row_add(reader->plan->answer->quality, "unseen_switches", totals.unseen_switches);
+        row_add(reader->plan->answer->quality, "unseen_ns", totals.unseen_ns);
+    }
+}
+
+/* Rollups have sums for each task and for each CPU, but not for a task on a CPU. */
+static struct rollup_needs needs_of(const struct request *request, unsigned by) {
+    bool mixes = by & BY_CPU && (by & BY_TASK || selection_names_tasks(&request->selection));
+    return (struct rollup_needs){true, true,
+                                 request->sched.timeline ? "--timeline"
+                                 : mixes                 ? "--by cpu for some tasks"
+                                                         : NULL,
+                                 by & BY_THREAD, .is_by_cpu = by == BY_CPU};
 }
 
 static int compare_rows(const void *left, const void *right) {
@@ -67,15 +140,19 @@ int sched_analyze(const struct request *request, struct answer *answer, struct s
     *result =
         (struct sched_result){request_grouping(request, BY_THREAD), g_array_new(FALSE, FALSE, sizeof(struct sched_row)),
                               g_ptr_array_new_with_free_func((GDestroyNotify)cpu_usage_free)};
-    int r = plan_open(request, RING_BIT(RING_SCHED), answer, &result->plan, error);
+    int r = plan_open_with_rollups(request, RING_BIT(RING_SCHED), needs_of(request, result->by), answer, &result->plan,
+                                   error);
     if (r != 0)
         return r;
     struct sched_table table = {result, result->by == BY_CPU || request->sched.timeline,
                                 sched_replay_chunk_size(result->plan)};
     plan_each_shard(result->plan, read_shard, &table);
+    plan_each_rollup(result->plan,
+                     (struct rollup_reading){RING_BIT(RING_SCHED), .visit = read_rollup, .context = &table});
     plan_finish(result->plan);
     attach_totals(&table);
     u128_map_clear(&table.numbers);
+    u128_map_clear(&table.usage_numbers);
     g_array_sort(result->rows, compare_rows);
     *ret_result = g_steal_pointer(&result);
     return 0;

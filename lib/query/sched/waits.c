@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "base/u128_map.h"
 #include "query/plan/plan_open.h"
+#include "query/profile/rollup_reader.h"
 #include "query/sched/offcpu_stacks.h"
 #include "query/sched/sched_replay.h"
 
@@ -38,6 +39,8 @@ struct wait_shard {
     const struct time_buckets *buckets;
     GArray *bins;
     struct u128_map numbers;
+    GArray *sleepers;
+    int64_t end_ns; /* of the window */
 };
 
 static void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
@@ -62,6 +65,12 @@ static void on_blocked(void *context, struct task_sched_stats *task, int64_t sta
     bin->count += wait->is_first_part;
     bin->weight += wait->is_first_part && sample.place ? MAX(sample.period - 1.0, CERTAIN_WEIGHT) : 0;
     bin->ns += (double)(end_ns - start_ns);
+    if (state->sleepers && end_ns == state->end_ns && wait->woken_ns >= end_ns && wait->waker_kind == WAKER_NONE)
+        g_array_append_vals(state->sleepers,
+                            &(struct wait_part){task->ref, .place = sample.place
+                                                                        ? state->stacks->places->pdata[sample.place - 1]
+                                                                        : NULL},
+                            1);
     if (state->buckets->bucket_ns)
         time_buckets_add_interval(&bin->intervals, state->buckets, start_ns, end_ns);
 }
@@ -73,11 +82,15 @@ static void bin_clear(void *bin) {
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct waits *waits = context;
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
-    struct wait_shard state = {waits->result->stacks, &plan->buckets, bins};
+    g_autoptr(GArray) sleepers = waits->result->sleepers ? g_array_new(FALSE, FALSE, sizeof(struct wait_part)) : NULL;
+    struct wait_shard state = {waits->result->stacks, &plan->buckets, bins, .sleepers = sleepers,
+                               .end_ns = plan->end_ns};
     g_ptr_array_unref(sched_replay(plan, shard, &(struct sched_observer){.on_blocked = on_blocked, .context = &state}));
     u128_map_clear(&state.numbers);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     g_array_append_vals(waits->bins, bins->data, bins->len);
+    if (sleepers)
+        g_array_append_vals(waits->result->sleepers, sleepers->data, sleepers->len);
 }
 
 static struct wait_row *row_of(struct waits *waits, uint32_t place) {
@@ -97,8 +110,13 @@ static struct wait_row *add_to_row(struct waits *waits, uint32_t place, const st
     row->count += bin->count * share;
     row->ns += bin->ns * share;
     time_buckets_sum(bin->intervals, share, &row->bucket_times);
+    if (waits->result->parts)
+        g_array_append_vals(waits->result->parts,
+                            &(struct wait_part){bin->ref, bin->waker, row->place, bin->waker_kind, bin->count * share,
+                                                bin->ns * share, place != bin->place},
+                            1);
     const struct task_info *task = bin->ref->info;
-    if (!task->hidden && (*u128_map_at(&waits->seen_threads, place, task->tid))++ == 0)
+    if (!task->hidden && task->tid && (*u128_map_at(&waits->seen_threads, place, task->tid))++ == 0)
         g_array_append_val(row->tids, task->tid);
     uint32_t *number = u128_map_at(&waits->waker_numbers, (uint64_t)place << 32 | bin->waker_kind,
                                    bin->waker ? bin->waker->identities[IDENTITY_THREAD]->number : 0);
@@ -213,6 +231,28 @@ static void add_thread(struct waits *waits, const struct bin *first, const struc
     u128_map_clear(&models.place_numbers);
 }
 
+static void read_rollup(void *context, struct rollup_reader *reader) {
+    struct waits *waits = context;
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+    FOR_EACH_ROLLUP_ROW (rollup_wait, wait, reader->rollup) {
+        const struct task_ref *ref = rollup_reader_selected_task(reader, wait->task);
+        if (!ref)
+            continue;
+        rollup_reader_stack(reader, wait->node, locations);
+        struct bin bin = {.place = locations->len ? offcpu_stacks_place(waits->result->stacks, locations,
+                                                                        rollup_reader_name(reader, wait->object))
+                                                  : 0,
+                          .waker_kind = (uint32_t)wait->waker_kind,
+                          .ref = ref,
+                          .waker = rollup_reader_task(reader, wait->waker),
+                          .count = (double)wait->count / ROLLUP_WAIT_UNIT,
+                          .ns = (double)wait->ns};
+        add_to_row(waits, bin.place, &bin, 1)->is_estimated |= wait->is_estimated != 0;
+        waits->result->total_ns += bin.ns;
+        waits->result->sampled_ns += (double)wait->sampled_ns;
+    }
+}
+
 static int compare_threads(const void *left, const void *right) {
     const struct bin *a = left, *b = right;
     return ORDER_OF(a->thread, b->thread);
@@ -271,7 +311,13 @@ int waits_analyze(const struct request *request, struct answer *answer, struct w
                   GError **error) {
     g_autoptr(waits_result) result = g_new0(struct waits_result, 1);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct wait_row));
-    int r = plan_open(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES), answer, &result->plan, error);
+    if (request->is_raw_only && !request->buckets.bucket_ns) {
+        result->parts = g_array_new(FALSE, FALSE, sizeof(struct wait_part));
+        result->sleepers = g_array_new(FALSE, FALSE, sizeof(struct wait_part));
+    }
+    int r =
+        plan_open_with_rollups(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES),
+                               (struct rollup_needs){true, true, .prefers_raw = true}, answer, &result->plan, error);
     r = r ?: symbolizer_new(request, SYMBOLIZE_OWN_LINES, result->plan->store, answer, &result->symbolizer, error);
     if (r != 0)
         return r;
@@ -280,6 +326,8 @@ int waits_analyze(const struct request *request, struct answer *answer, struct w
     g_array_set_clear_func(bins, bin_clear);
     struct waits waits = {bins, result};
     plan_each_shard(result->plan, read_shard, &waits);
+    plan_each_rollup(result->plan, (struct rollup_reading){RING_BIT(RING_SCHED), result->symbolizer,
+                                                           .visit = read_rollup, .context = &waits});
     plan_finish(result->plan);
     make_rows(&waits);
     for (unsigned i = 0; i < result->stacks->places->len; i++)
@@ -299,6 +347,8 @@ void waits_result_free(struct waits_result *result) {
         g_clear_pointer(&row->bucket_times, g_array_unref);
     }
     g_array_unref(result->rows);
+    g_clear_pointer(&result->parts, g_array_unref);
+    g_clear_pointer(&result->sleepers, g_array_unref);
     offcpu_stacks_free(result->stacks);
     symbolizer_free(result->symbolizer);
     query_plan_free(result->plan);

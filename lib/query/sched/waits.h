@@ -19,9 +19,19 @@ struct wait_row {
     bool is_estimated; /* it has waits whose stacks were not sampled */
 };
 
+/* A task's part of a row, by waker; or a thread that is still blocked as the window ends. */
+struct wait_part {
+    const struct task_ref *ref, *waker;
+    const struct wait_place *place;
+    uint32_t waker_kind;
+    double count, ns;
+    bool is_estimated;
+};
+
 struct waits_result {
     GArray *rows; /* the most time first, and idle threads last */
     double total_ns, sampled_ns;
+    GArray *parts, *sleepers; /* struct wait_part, for a request that `is_raw_only` and has no buckets; else NULL */
 
     /* The rows point into these. */
     struct offcpu_stacks *stacks;

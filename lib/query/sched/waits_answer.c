@@ -14,7 +14,8 @@ static void describe_place(const struct wait_place *place, json_object *row) {
     row_set_line(row, place ? place->location : &(struct source_location){0});
     json_object *stack = doc_add_list(row, "stack");
     for (unsigned i = 0; place && i < place->stack->len; i++)
-        json_object_array_add(stack, json_object_new_string(place->stack->pdata[i]));
+        json_object_array_add(
+            stack, json_object_new_string(((const struct source_location *)place->stack->pdata[i])->function));
     doc_set_bool(row, "idle", place && place->is_idle);
 }
 
@@ -32,7 +33,7 @@ static void describe(const struct wait_row *waits, double total_ns, json_object 
     for (unsigned i = 0; i < waits->tids->len; i++)
         json_object_array_add(tids, json_object_new_int64(g_array_index(waits->tids, uint32_t, i)));
     doc_set_int(row, "count", llround(waits->count));
-    doc_set_int(row, "blocked_ns", llround(waits->ns));
+    doc_set_int(row, "blocked_ns", llround(MIN(waits->ns, 9e18)));
     row_set_bucket_times(row, waits->bucket_times);
     row_set_share(row, "share", waits->ns, total_ns);
 }

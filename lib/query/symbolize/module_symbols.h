@@ -14,6 +14,7 @@ struct module_symbols {
     struct jit_table *jit; /* replaces `symtab` for JIT code */
     const char *path;      /* the binary's original path, to read code with the user's rights; or NULL */
     char *go_root;         /* for is_library_source; NULL until it is needed */
+    int64_t sampled_ns;    /* in place of a module that a rollup names: a time by which it had been built */
     bool is_code_denied;   /* set on loading code: the store has it, but this user may not read it */
 
     const struct store *store;

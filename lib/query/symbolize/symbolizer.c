@@ -1,6 +1,7 @@
 #include "query/symbolize/symbolizer.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/text.h"
 #include "base/u128_map.h"
@@ -28,10 +29,17 @@ struct symbolizer {
     GArray *frames;
     GThread *loader; /* returns the struct module_symbols for `loading` */
     const char *loading;
+    unsigned sharers;               /* beside the first owner */
+    struct u128_map stored_numbers; /* of the locations from rollups, by the hash of their fields */
+    struct module_symbols stored_module;
 };
 
 int symbolizer_new(const struct request *request, enum symbolize_level level, const struct store *store,
                    struct answer *answer, struct symbolizer **ret_symbolizer, GError **error) {
+    if (request->symbolizer) {
+        (*ret_symbolizer = request->symbolizer)->sharers++;
+        return 0;
+    }
     struct debug_dir *debug_dir = NULL;
     int r = debug_dir_new(request->debug_dirs, &debug_dir, error);
     if (r < 0)
@@ -54,7 +62,7 @@ int symbolizer_new(const struct request *request, enum symbolize_level level, co
 }
 
 void symbolizer_free(struct symbolizer *symbolizer) {
-    if (!symbolizer)
+    if (!symbolizer || symbolizer->sharers-- > 0)
         return;
     if (symbolizer->loader)
         module_symbols_free(g_thread_join(symbolizer->loader));
@@ -64,6 +72,7 @@ void symbolizer_free(struct symbolizer *symbolizer) {
     debug_dir_free(symbolizer->debug_dir);
     u128_map_clear(&symbolizer->module_numbers);
     u128_map_clear(&symbolizer->location_numbers);
+    u128_map_clear(&symbolizer->stored_numbers);
     g_ptr_array_unref(symbolizer->modules);
     g_ptr_array_unref(symbolizer->locations);
     g_array_unref(symbolizer->frames);
@@ -260,6 +269,33 @@ const struct source_location *symbolizer_location_in(struct symbolizer *symboliz
     else
         append_location(symbolizer, location);
     return symbolizer->locations->pdata[symbolizer->locations->len - 1];
+}
+
+const char *symbolizer_intern(struct symbolizer *symbolizer, const char *text) {
+    return intern(symbolizer, text);
+}
+
+const struct source_location *symbolizer_stored_location(struct symbolizer *symbolizer, struct source_location stored,
+                                                         int64_t time_ns) {
+    stored.function = intern(symbolizer, stored.function);
+    stored.full_name = intern(symbolizer, stored.full_name);
+    stored.module = intern(symbolizer, stored.module ?: "");
+    stored.file = symbolizer->level >= SYMBOLIZE_OWN_LINES ? intern(symbolizer, stored.file) : NULL;
+    stored.line = stored.file ? stored.line : 0;
+    stored.symbols = &symbolizer->stored_module;
+    stored.symbols->sampled_ns = MIN(stored.symbols->sampled_ns ?: time_ns, time_ns);
+    if (stored.outer && symbolizer->level == SYMBOLIZE_SYMBOLS)
+        return stored.outer;
+    const uintptr_t key[] = {(uintptr_t)stored.function, (uintptr_t)stored.full_name, (uintptr_t)stored.module,
+                             (uintptr_t)stored.file,     (uintptr_t)stored.outer,     stored.line,
+                             stored.is_library};
+    XXH128_hash_t hash = XXH3_128bits(key, sizeof key);
+    uint32_t *number = u128_map_at(&symbolizer->stored_numbers, hash.low64, hash.high64);
+    if (!*number) {
+        append_location(symbolizer, stored);
+        *number = symbolizer->locations->len;
+    }
+    return symbolizer->locations->pdata[*number - 1];
 }
 
 void row_set_line(json_object *row, const struct source_location *location) {

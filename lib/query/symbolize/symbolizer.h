@@ -49,6 +49,14 @@ const struct source_location *symbolizer_location(struct symbolizer *symbolizer,
 const struct source_location *symbolizer_location_in(struct symbolizer *symbolizer, const struct source_location *known,
                                                      uint64_t address);
 
+/* A copy of a name that lives as long as the symbolizer, and is equal to its own as a pointer. */
+const char *symbolizer_intern(struct symbolizer *symbolizer, const char *text);
+
+/* The location for names that a rollup has stored, with no more detail than the symbolizer's level. `time_ns` is the
+ * Unix time at which it ran. It has no address, and its module has no symbols. */
+const struct source_location *symbolizer_stored_location(struct symbolizer *symbolizer, struct source_location stored,
+                                                         int64_t time_ns);
+
 /* Sets file and line. */
 void row_set_line(json_object *row, const struct source_location *location);
 
