@@ -43,6 +43,14 @@ static int answer_query(struct options *options, GError **error) {
     return command->exit_status ? command->exit_status(answer) : 0;
 }
 
+static const struct command *choose_variant(const struct command *command, char **arguments) {
+    g_autofree char *flag = command->variant ? g_strconcat("--", command->variant->flags->name, NULL) : NULL;
+    for (; flag && *arguments && !g_str_equal(*arguments, "--"); arguments++)
+        if (g_str_has_prefix(*arguments, flag))
+            return command->variant;
+    return command;
+}
+
 static int execute(const struct command *command, char **arguments, GError **error) {
     g_autoptr(options) options = NULL;
     int r = command_parse(command, arguments, &options, error);
@@ -103,7 +111,7 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     g_autoptr(GError) error = NULL;
-    int r = execute(command, wants_help ? help + 1 : argv + 2, &error);
+    int r = execute(choose_variant(command, argv + 2), wants_help ? help + 1 : argv + 2, &error);
     if (r >= 0)
         return r;
     log_message("%s", error->message);

@@ -1,13 +1,17 @@
 sources = files(
   'commands/annotate.c',
+  'commands/anomalies.c',
   'commands/check.c',
   'commands/commands.c',
+  'commands/compact.c',
   'commands/compare.c',
+  'commands/compare_periods.c',
   'commands/contention.c',
   'commands/events.c',
   'commands/explain.c',
   'commands/export.c',
   'commands/import.c',
+  'commands/keep_forget.c',
   'commands/mark.c',
   'commands/run.c',
   'commands/runs.c',
@@ -43,6 +47,7 @@ sources = files(
   'record/results_file.c',
   'record/run_session.c',
   'record/spawn.c',
+  'record/store_connection.c',
   'record/summary.c',
   'record/watchpoint_burst.c',
   'record/watchpoint_thread.c',
@@ -68,4 +73,5 @@ sources = files(
 )
 ringside = executable('ringside', sources, c_args: strict, install: true, include_directories: root_include,
   link_args: '-Wl,--export-dynamic-symbol=ringside_selftest_*',
-  dependencies: [compare_dep, export_dep, harness_dep, host_dep, import_dep, query_dep, perf_dep, trend_dep, wire_dep])
+  dependencies: [compare_dep, export_dep, harness_dep, history_dep, host_dep, import_dep, query_dep, perf_dep,
+    trend_dep, wire_dep])

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/compare_periods.h"
 #include "cli/common/gate.h"
 #include "cli/common/output_file.h"
 #include "cli/common/progress_line.h"
@@ -189,6 +190,8 @@ static int check_gate(const struct answer *answer, bool has_bad_results, GError 
 }
 
 static int compare(struct options *options, GError **error) {
+    if (options_have(options, "since") || options_have(options, "until") || options_have(options, "base-until"))
+        return error_set(error, ERROR_USAGE, "to compare two periods, give --since and --base-since");
     struct output output = {0};
     struct comparison_rules rules = {0};
     struct compare_side sides[SIDE_COUNT] = {0};
@@ -223,7 +226,7 @@ static int compare(struct options *options, GError **error) {
 
 const struct command compare_command = {
     .name = "compare",
-    .summary = "What changed between two runs, saved files, result files or commands; a gate for CI",
+    .summary = "What changed between two runs, files, commands or periods; a gate for CI",
     .example = "ringside compare --repeat 20 --fail-above 2% -- old/benchmark " SEPARATOR " new/benchmark",
     .operands = "BASE CANDIDATE | -- COMMAND... " SEPARATOR " COMMAND...",
     .operand_hints = {HINT_RUN, HINT_FILE},
@@ -247,9 +250,14 @@ const struct command compare_command = {
              .hint = HINT_FILE},
             {"no-source", SWITCH(request.no_source), "Leave source code out of that report"},
             NEWER_SOURCE_FLAG,
+            {"since", TEXT(request.selection.typed.since), "TIME",
+             "In place of runs: the start of a period of history"},
+            {"until", TEXT(request.selection.typed.until), "TIME", "The end of that period (default: now)"},
+            BASE_PERIOD_FLAGS,
             {0}},
     .shared_flags = {recording_flags, dashboard_flags, output_flags},
     .symbolizes = true,
+    .variant = &compare_periods_command,
     .print_rows = compare_report_print,
     .shows_all = true,
     .execute = compare,

@@ -155,6 +155,8 @@ static int execute(struct channel *channel, const struct options *server_options
     const char *name = doc_string(message, "command") ?: "";
     const struct command *command = command_named(name);
     json_object *flags = doc_get(message, "flags");
+    if (command && command->variant && doc_get(flags, command->variant->flags->name))
+        command = command->variant;
     if (!command || !command_is_remote(command))
         return error_set(error, EPROTO, "its ringside, version " RINGSIDE_VERSION ", does not serve '%.40s'", name);
     g_autoptr(options) options = NULL;

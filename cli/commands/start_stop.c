@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/common/run_tags.h"
 #include "cli/record/daemon_client.h"
+#include "cli/record/store_connection.h"
 #include "cli/record/summary.h"
 #include "host/state.h"
 #include "query/inspect/runs.h"
@@ -57,6 +58,7 @@ static int end_timed_run(const char *path, const char *name, GError **error) {
         return r;
     g_clear_error(error);
     g_autoptr(answer) explanation = summary_explain(path, run);
+    store_connection_summarize(path, run);
     g_autoptr(json_object) summary = summary_request(path, run, explanation);
     g_autoptr(GError) failure = NULL;
     if (control_call(fd, summary, REPLY_WAIT_MS, NULL, &failure) < 0)

@@ -140,6 +140,10 @@ int command_parse_raw(const struct command *command, json_object *raw_flags, str
     r = r ?: selection_parse(&options->request.selection, error);
     if (r != 0)
         return r;
+    options->request.base.until_ns = INT64_MAX;
+    r = selection_parse(&options->request.base, error);
+    if (r != 0)
+        return error_prefix(error, r, "the base's ");
     if (!options->request.store && !options_name_hosts(options))
         options->request.store = options->default_store = default_store();
     *ret_options = g_steal_pointer(&options);

@@ -28,6 +28,9 @@ struct command {
     bool selects;                       /* it takes the selection flags */
     bool symbolizes;                    /* it takes --debug-dir */
 
+    /* A command of the same name, which is used instead if its first flag is given; may be NULL. */
+    const struct command *variant;
+
     /* Validates the flags and fills in defaults. Runs first, on the local host; may be NULL. */
     int (*prepare)(struct options *options, GError **error);
 

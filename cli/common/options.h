@@ -55,7 +55,7 @@ struct options {
         unsigned checks;
         const char *workload;
     } selftest;
-    bool wants_sizes;
+    bool wants_sizes, has_whole_minutes;
 
     const struct running_stats *remote_sizes; /* under `serve`: the sizes of this connection's messages */
 

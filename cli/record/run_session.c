@@ -8,6 +8,7 @@
 #include "cli/common/run_tags.h"
 #include "cli/record/jit_files.h"
 #include "cli/record/results_file.h"
+#include "cli/record/store_connection.h"
 #include "cli/record/summary.h"
 #include "cli/record/watchpoint_thread.h"
 #include "host/state.h"
@@ -161,6 +162,7 @@ void run_session_summarize(struct run_session *session) {
     const char *store = session->options->request.store;
     progress_line_show("summing up the run");
     session->explanation = summary_explain(store, session->run);
+    store_connection_summarize(store, session->run);
     g_autoptr(json_object) summary = summary_request(store, session->run, session->explanation);
     g_autoptr(GError) failure = NULL;
     if (daemon_client_call(session->client, summary, &failure) < 0)

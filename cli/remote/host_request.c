@@ -37,6 +37,8 @@ int host_request_send_command(struct host_request *request, const struct options
         doc_set_string(flags, "store", request->connection.host->store);
     set_time_flag(request, "since", options->request.selection.since_ns, flags);
     set_time_flag(request, "until", options->request.selection.until_ns, flags);
+    set_time_flag(request, "base-since", options->request.base.since_ns, flags);
+    set_time_flag(request, "base-until", options->request.base.until_ns, flags);
     return ssh_connection_send(&request->connection, MESSAGE_COMMAND, message);
 }
 

@@ -27,6 +27,13 @@ void runs_print(const struct answer *answer, json_object *rows) {
         text_print_rows(answer, rows);
         return;
     }
+    for (size_t i = 0; i < doc_length(rows); i++) {
+        json_object *row = doc_at(rows, i);
+        g_autofree char *state =
+            g_strconcat(doc_string(row, "state") ?: "", doc_is(row, "detail", "summary") ? ", summary" : "",
+                        doc_bool(row, "kept") ? ", kept" : "", NULL);
+        doc_set_string(row, "state", state);
+    }
     g_auto(GStrv) lines = text_table_lines((const struct column *)answer->columns->data, rows);
     for (size_t i = 0; lines[i]; i++) {
         text_print_line(i == 0, "%s", lines[i]);

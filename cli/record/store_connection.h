@@ -1,0 +1,20 @@
+/* A store_client that sends its requests to the daemon, or without one locks the store and handles them itself. */
+#pragma once
+
+#include "history/store_client.h"
+#include "writer/upkeep.h"
+
+struct store_connection {
+    struct store_client client;
+    int fd;              /* to the daemon; else -1 */
+    struct store *store; /* else */
+    struct upkeep upkeep;
+};
+
+/* The store must exist, and its path outlive the connection. */
+int store_connection_open(const char *path, struct store_connection **ret_connection, GError **error);
+void store_connection_free(struct store_connection *connection);
+DEFINE_AUTOPTR(store_connection, store_connection_free);
+
+/* Stores the summary of a run that has just ended. A failure is only reported, since the run itself is recorded. */
+void store_connection_summarize(const char *path, uint32_t run);
