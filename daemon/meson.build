@@ -10,6 +10,7 @@ sources = files(
   'common/log.c',
   'common/notify.c',
   'common/priority.c',
+  'control/compactor.c',
   'control/disk_state.c',
   'control/manager.c',
   'control/requests.c',

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "daemon/common/affinity.h"
 #include "daemon/common/log.h"
+#include "daemon/control/compactor.h"
 #include "daemon/control/disk_state.h"
 #include "daemon/runs/sample_rates.h"
 #include "daemon/runs/timed_run.h"
@@ -26,6 +28,7 @@ struct manager {
     struct retention *retention;
     struct store_writer *writer;
     struct archiver *archiver;
+    struct compactor *compactor; /* NULL in a private daemon */
     struct collector *collector; /* NULL while not collecting */
     GPtrArray *runs;
     struct idset *home_cpus; /* the affinity that the daemon was started with */
@@ -116,6 +119,11 @@ static int start_collecting(struct manager *manager, uint64_t per_process_hz, GE
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
 static int apply_to_store(struct manager *manager, const struct config *config, GError **error) {
     uint64_t max_size = config->max_size ?: manager->store->max_size ?: STORE_DEFAULT_MAX_SIZE;
+    uint64_t needed = retention_size_for_kept(manager->retention);
+    g_autofree char *needed_text = format_size(needed);
+    if (max_size < needed && max_size < manager->store->max_size)
+        return error_set(error, ERROR_USAGE, "max-size must be at least %s for the runs that are kept; or forget some",
+                         needed_text);
     /* Records wait for up to a second before they are written at all. */
     syncer_set_delay(manager->store->syncer, config->sync_interval_ns - NS_PER_S);
     retention_set_max_size(manager->retention, max_size);
@@ -148,6 +156,7 @@ int manager_new(struct config *config, struct manager **ret_manager, GError **er
     manager->writer = store_writer_new(manager->store, manager->retention, manager->boot, manager->wall_offset_ns);
     manager->archiver = archiver_new(manager->store, manager->retention);
     archiver_work_in_background(manager->archiver);
+    manager->compactor = config->is_private ? NULL : compactor_new(manager->retention, manager->runs);
     r = config->runs_only ? 0 : start_collecting(manager, 0, error);
     if (r != 0)
         return r;
@@ -171,6 +180,7 @@ void manager_free(struct manager *manager) {
         return;
     while (manager->runs->len)
         end_timed_run(manager, manager->runs->pdata[0], false);
+    compactor_free(manager->compactor);
     collector_finish(manager->collector);
     collector_free(manager->collector);
     archiver_free(manager->archiver);
@@ -183,6 +193,10 @@ void manager_free(struct manager *manager) {
     idset_free(manager->home_cpus);
     g_ptr_array_unref(manager->runs);
     g_free(manager);
+}
+
+struct retention *manager_retention(const struct manager *manager) {
+    return manager->retention;
 }
 
 struct store *manager_store(const struct manager *manager) {
@@ -296,6 +310,7 @@ int manager_begin_run(struct manager *manager, const struct ucred *peer, json_ob
     for (unsigned i = 0; is_timed_run && i < manager->collector->cpu_count; i++)
         idset_add(run->cpus, manager->collector->cpus[i].cpu);
     g_ptr_array_add(manager->runs, run);
+    compactor_interrupt(manager->compactor);
     apply_runs(manager);
     collector_request_counters(manager->collector);
     run->run.start_ns = clock_now_ns();

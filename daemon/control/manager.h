@@ -15,6 +15,7 @@ void manager_free(struct manager *manager);
 DEFINE_AUTOPTR(manager, manager_free);
 
 struct store *manager_store(const struct manager *manager);
+struct retention *manager_retention(const struct manager *manager);
 
 /* Takes over `config`. If it cannot be used, the old one stays in force. Returns 1 if all but the store's settings wait
  * for the runs in progress to end. */

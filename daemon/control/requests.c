@@ -1,5 +1,7 @@
 #include "daemon/control/requests.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "daemon/common/log.h"
 #include "daemon/runs/timed_run.h"
@@ -106,6 +108,29 @@ static int handle_import_data(struct session *session, json_object *request, jso
     return MIN(r, 0);
 }
 
+/* Rollups are everyone's history, so only root and the daemon's own user may write them. */
+static int handle_compact(struct session *session, json_object *request, json_object *reply, GError **error) {
+    (void)request, (void)reply;
+    struct control_state *control = session->control;
+    if (session->peer.uid != 0 && session->peer.uid != geteuid())
+        return error_set(error, EPERM, "only root and the daemon's user may compact its store");
+    if (manager_runs(control->manager)->len)
+        return error_set(error, EBUSY, "a run is in progress, which compaction would disturb");
+    if (control->compacting && control->compacting != session)
+        return error_set(error, EBUSY, "the store is being compacted already");
+    control->compacting = session;
+    return 0;
+}
+
+static int handle_upkeep(struct session *session, json_object *request, json_object *reply, GError **error) {
+    (void)reply;
+    struct manager *manager = session->control->manager;
+    session->upkeep.retention = manager_retention(manager);
+    session->upkeep.uid = session->peer.uid;
+    session->upkeep.may_compact = session->control->compacting == session && !manager_runs(manager)->len;
+    return upkeep_request(&session->upkeep, request, error);
+}
+
 static int handle_flush(struct session *session, json_object *request, json_object *reply, GError **error) {
     (void)request, (void)error;
     manager_flush(session->control->manager);
@@ -144,6 +169,12 @@ static const struct request_type request_types[REQUEST_TYPE_COUNT] = {
     {"mark", handle_mark, 0},
     {"summary", handle_summary, 0},
     {"tally", handle_remote_sizes, 0},
+    {"compact", handle_compact, 0},
+    {"put", handle_upkeep, 0},
+    {"data", handle_upkeep, 0},
+    {"prune", handle_upkeep, 0},
+    {"keep", handle_upkeep, 0},
+    {"forget", handle_upkeep, 0},
 };
 
 int session_request(struct session *session, json_object *request, size_t size, json_object *reply,
@@ -169,4 +200,7 @@ void session_clear(struct session *session) {
     if (session->run && manager_end_run(session->control->manager, g_steal_pointer(&session->run), false, &error) < 0)
         log_line(LOG_ERR, "%s", error->message);
     g_clear_pointer(&session->receiver, import_receiver_free);
+    upkeep_clear(&session->upkeep);
+    if (session->control->compacting == session)
+        session->control->compacting = NULL;
 }

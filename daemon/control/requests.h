@@ -4,15 +4,17 @@
 #include "base/running_stats.h"
 #include "daemon/control/manager.h"
 #include "wire/remote_protocol.h"
+#include "writer/upkeep.h"
 
 enum {
-    REQUEST_TYPE_COUNT = 13
+    REQUEST_TYPE_COUNT = 19
 };
 
 /* State shared by all connections. */
 struct control_state {
     struct manager *manager;
-    bool is_private; /* the daemon exits when its last client leaves */
+    bool is_private;                  /* the daemon exits when its last client leaves */
+    const struct session *compacting; /* the one that may write rollups; or NULL */
     struct running_stats request_sizes[REQUEST_TYPE_COUNT], reply_sizes, remote_sizes[MESSAGE_TYPE_COUNT];
 };
 
@@ -22,6 +24,7 @@ struct session {
     struct ucred peer;
     struct active_run *run;
     struct import_receiver *receiver;
+    struct upkeep upkeep;
     bool has_had_run;
 };
 
@@ -29,5 +32,5 @@ struct session {
 int session_request(struct session *session, json_object *request, size_t size, json_object *reply,
                     int64_t *ret_wait_ns, GError **error);
 
-/* Ends the session's run as unfinished, and drops its import. */
+/* Ends the session's run as unfinished, and drops the file that it was sending. */
 void session_clear(struct session *session);

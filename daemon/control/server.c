@@ -136,7 +136,8 @@ static gboolean on_readable(int fd, GIOCondition condition, void *context) {
 }
 
 static bool is_busy(const struct client *client) {
-    return client->session.has_had_run || client->session.receiver || client->held_reply;
+    return client->session.has_had_run || client->session.receiver || client->session.upkeep.retention ||
+           client->server->control.compacting == &client->session || client->held_reply;
 }
 
 static bool is_more_idle(const struct client *a, const struct client *b) {
