@@ -12,6 +12,7 @@ sources = files(
   'contention_table.c',
   'daemon_cost.c',
   'explain_query.c',
+  'history_scale.c',
   'host_limits.c',
   'idle_host.c',
   'ingest.c',
@@ -38,7 +39,7 @@ sources = files(
   'top_query.c',
   'trend_steps.c',
 )
-executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, support_dep, trend_dep],
+executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, rollup_dep, support_dep, trend_dep],
   c_args: ['-DINLINED_PROGRAM="@0@"'.format(meson.current_build_dir() / 'inlined'),
            '-DPROGRAM_SOURCES="@0@"'.format(meson.project_source_root() / 'tests/programs'),
            '-DMARKS_PROGRAM="@0@"'.format(meson.current_build_dir() / 'marks-loop')])

@@ -7,6 +7,7 @@ sources = files(
   'old_answers.c',
   'programs.c',
   'saved.c',
+  'service.c',
   'sharing.c',
   'simulated.c',
   'ssh_fixture.c',

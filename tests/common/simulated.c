@@ -11,6 +11,11 @@ struct script *begin_script(void) {
     return script_new(store, "0-1", next_start_ns);
 }
 
+struct script *begin_script_at_hour(void) {
+    next_start_ns += NS_PER_HOUR - (next_start_ns + SIMULATION_WALL_OFFSET_NS) % NS_PER_HOUR;
+    return begin_script();
+}
+
 void end_script(struct script *script) {
     next_start_ns = script_finish(script) + NS_PER_S;
 }

@@ -8,6 +8,7 @@
 #define MS(count) ((int64_t)(count)*NS_PER_MS)
 
 struct script *begin_script(void);
+struct script *begin_script_at_hour(void); /* a whole one of Unix time */
 void end_script(struct script *script);
 
 /* A script with one run of one iteration, which holds all that is spawned. */

@@ -8,6 +8,7 @@ fuzz_targets = {
   'jit': [],
   'perf_data': [],
   'results': [],
+  'rollups': [],
   'saved': files('stores.c'),
   'selection': [],
   'store': files('stores.c'),
@@ -23,7 +24,7 @@ alias_target('fuzzers', fuzzers)
 
 # The unit tests replay the folder "inputs", through these targets under names of their own.
 replayed = []
-foreach name : ['block', 'config', 'hosts', 'import', 'jit', 'results', 'selection', 'wire']
+foreach name : ['block', 'config', 'hosts', 'import', 'jit', 'results', 'rollups', 'selection', 'wire']
   replayed += static_library('replay-' + name, name + '.c', fuzz_targets[name], include_directories: '../..',
     c_args: '-DLLVMFuzzerTestOneInput=fuzz_' + name, dependencies: fuzz_uses)
 endforeach

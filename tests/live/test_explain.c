@@ -126,7 +126,7 @@ Test(explain, missing_events_make_the_verdict_unknown) {
     cr_expect_str_eq(json_text(QUERY("explain", "--run", "last"), "verdict"), "unknown");
     stop_daemon(daemon);
     record("split", "0.1");
-    succeed(own(child_run(ARGS("find", store, "-name", "sched-*.seg", "-delete"))));
+    succeed(own(child_run(ARGS("find", store, "-regex", ".*/sched-.*\\|.*summary", "-delete"))));
     cr_expect_str_eq(json_text(json_item(ROWS("explain", "--run", "last"), 0), "verdict"), "unknown");
 }
 

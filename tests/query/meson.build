@@ -1,5 +1,6 @@
 sources = files(
   'test_aged_out.c',
+  'test_anomalies.c',
   'test_bad_input.c',
   'test_compare.c',
   'test_contention.c',
@@ -9,6 +10,7 @@ sources = files(
   'test_gate.c',
   'test_import.c',
   'test_import_memory.c',
+  'test_kept_runs.c',
   'test_limits.c',
   'test_old_stores.c',
   'test_output.c',
@@ -20,6 +22,7 @@ sources = files(
   'test_quickfix.c',
   'test_report.c',
   'test_result_files.c',
+  'test_rollups.c',
   'test_save.c',
   'test_selection.c',
   'test_throttles.c',

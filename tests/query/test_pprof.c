@@ -1,4 +1,5 @@
 /* export --format pprof, as Go's copy of Google's pprof reads it. */
+#include "base/bytes.h"
 #include "common/simulated.h"
 
 SUITE(pprof);
@@ -75,6 +76,29 @@ Test(pprof, functions_lines_and_inlining_are_those_of_top) {
     }
     expect_shown(PPROF("-top", "-sample_index=samples", text_of("-tagfocus=host=^%s$", g_get_host_name())),
                  json_sum(rows, "samples"));
+}
+
+/* Parca refuses others. Go's tool renumbers mappings as it reads them, so the file is parsed here: field 3 of a profile
+ * is a mapping, whose field 1 is its id. */
+Test(pprof, mappings_are_numbered_in_their_order) {
+    struct one_run recording = begin_one_run("two");
+    run_mangled(recording.script, 10);
+    run_split(recording.script, 2);
+    run_quarters(recording.script, 500);
+    end_one_run(recording);
+    EXPORT("--run", "last");
+    shell("gzip -d profile.pb.gz");
+    g_autofree char *contents = NULL;
+    size_t size = 0;
+    cr_assert(g_file_get_contents(path_join(scratch, "profile.pb"), &contents, &size, NULL));
+    uint64_t count = 0;
+    for (struct span input = span_of(contents, size); span_left(&input);) {
+        uint64_t tag = span_number(&input), value = span_number(&input);
+        struct span message = span_take(&input, tag % 8 == 2 ? value : 0);
+        if (tag / 8 == 3 && span_number(&message) == 8)
+            cr_expect_eq(span_number(&message), ++count);
+    }
+    cr_expect_eq(count, 3);
 }
 
 Test(pprof, odd_names_stay_text) {

@@ -12,7 +12,7 @@
 #define MARGIN_NS (10 * NS_PER_MS) /* recorded before and after a run */
 #define LOAD_ADDRESS UINT64_C(0x555555554000)
 enum {
-    CPUS_MAX = 16,
+    CPUS_MAX = 256,
     COMM_LENGTH_MAX = 15
 };
 

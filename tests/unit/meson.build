@@ -8,6 +8,7 @@ sources = files(
   'dictionary.c',
   'doc.c',
   'elf_file.c',
+  'episodes.c',
   'epochs.c',
   'explain.c',
   'fixture.c',
@@ -31,6 +32,7 @@ sources = files(
   'perf_ring.c',
   'results.c',
   'retention.c',
+  'rollup.c',
   'run_pair.c',
   'running_stats.c',
   'sample_period.c',
@@ -51,4 +53,5 @@ executable('unit-tests', sources, files('../../daemon/common/config.c', '../../d
   '../../daemon/sources/sample_period.c',
   '../../daemon/sources/sample_weight.c'),
   include_directories: include_directories('../..'),
-  dependencies: [simulator_dep, compare_dep, harness_dep, host_dep, import_dep, query_dep, trend_dep, wire_dep, fuzz_replay_dep, criterion])
+  dependencies: [simulator_dep, compare_dep, harness_dep, history_dep, host_dep, import_dep, query_dep, trend_dep,
+    wire_dep, fuzz_replay_dep, criterion])
