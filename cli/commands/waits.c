@@ -15,6 +15,8 @@ static char *format_wakers(json_object *wakers) {
         g_string_append(text, i ? ", " : "");
         if (doc_get(waker, "tid"))
             g_string_append_printf(text, "%s[%" PRId64 "]", doc_string(waker, "comm") ?: "", doc_int(waker, "tid"));
+        else if (doc_string(waker, "comm"))
+            g_string_append(text, doc_string(waker, "comm"));
         else
             g_string_append(text, doc_is(waker, "kind", "none") ? "not seen" : doc_string(waker, "kind"));
         g_string_append_printf(text, " %.0f%%", 100 * doc_double(waker, "share"));

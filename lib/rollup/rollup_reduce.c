@@ -156,16 +156,19 @@ static int compare_latencies(const void *left, const void *right) {
  * middles, and so stay the same. */
 static void add_percentiles(const struct rollup_latency *first, const struct rollup_latency *end, bool is_detailed,
                             struct rollup *into) {
-    static const double detailed[] = {0.1, 0.3, 0.45, 0.55, 0.7, 0.87, 0.93, 0.985, 0.995, 0.999, 1};
+    static const double detailed[] = {0.1,  0.3,   0.45,  0.55,  0.7,   0.87,   0.93,
+                                      0.96, 0.975, 0.985, 0.995, 0.998, 0.9995, 1};
     static const double brief[] = {0.2, 0.8, 0.82, 0.98, 1};
-    double count = 0, below = 0, from = 0;
+    double count = 0, below = 0;
     for (const struct rollup_latency *latency = first; latency < end; latency++)
         count += (double)latency->count;
-    for (const double *to = is_detailed ? detailed : brief; from < 1; from = *to++) {
-        for (; first + 1 < end && below + (double)first->count < count * (from + *to) / 2; first++)
+    const double *bounds = is_detailed ? detailed : brief;
+    for (size_t i = 0; i < (is_detailed ? G_N_ELEMENTS(detailed) : G_N_ELEMENTS(brief)); i++) {
+        double from = i ? bounds[i - 1] : 0, to = bounds[i];
+        for (; first + 1 < end && below + (double)first->count < count * (from + to) / 2; first++)
             below += (double)first->count;
         struct rollup_latency point = *first;
-        point.count = llround(count * *to) - llround(count * from);
+        point.count = llround(count * to) - llround(count * from);
         if (point.count)
             ROLLUP_ADD(into, &point);
     }
@@ -189,18 +192,39 @@ static void reduce_latencies(const struct rollup *from, struct rollup *into) {
     }
 }
 
-/* A task's lesser waits lose their stack and their waker, and keep their time. */
+/* Threads that sleep through the interval would otherwise outrank every lock. */
+static double rank_of_wait(const struct rollup_wait *wait) {
+    return wait->node ? (double)wait->ns * sqrt((double)wait->count + 1) : 0;
+}
+
+static struct rollup_wait without_waker(struct rollup_wait wait) {
+    wait.waker = wait.waker_kind = 0;
+    return wait;
+}
+
+/* Lesser waits lose their waker, and those of the lesser places their stack too. All keep their time. */
 static void reduce_waits(const struct rollup *from, unsigned limit, struct rollup *into) {
-    auto_ranking struct ranking waits = {0};
+    auto_ranking struct ranking waits = {0}, places = {0};
+    struct rollup *by_place = rollup_new(from->set, 0, 0);
+    g_autoptr(GArray) place_numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    FOR_EACH_ROLLUP_ROW (rollup_wait, wait, from) {
+        struct rollup_wait place = without_waker(*wait);
+        int64_t number = ROLLUP_ADD(by_place, &place);
+        ranking_add(&waits, g_array_append_val(place_numbers, number)->len, rank_of_wait(wait));
+    }
     int64_t position = 0;
-    /* Threads that sleep through the interval would otherwise outrank every lock. */
-    FOR_EACH_ROLLUP_ROW (rollup_wait, wait, from)
-        ranking_add(&waits, ++position, wait->node ? (double)wait->ns * sqrt((double)wait->count + 1) : 0);
+    FOR_EACH_ROLLUP_ROW (rollup_wait, place, by_place)
+        ranking_add(&places, ++position, rank_of_wait(place));
     ranking_finish(&waits);
+    ranking_finish(&places);
     position = 0;
     FOR_EACH_ROLLUP_ROW (rollup_wait, wait, from) {
-        struct rollup_wait rest = {wait->task, .count = wait->count, .ns = wait->ns};
-        ROLLUP_ADD(into, is_among_first(&waits, ++position, limit) ? wait : &rest);
+        struct rollup_wait kept = *wait;
+        if (!is_among_first(&places, g_array_index(place_numbers, int64_t, position), limit))
+            kept.node = kept.object = kept.sampled_ns = kept.is_estimated = 0;
+        if (!is_among_first(&waits, ++position, limit))
+            kept.waker = 0;
+        ROLLUP_ADD(into, &kept);
     }
 }
 

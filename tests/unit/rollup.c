@@ -69,6 +69,20 @@ Test(rollup, processes_and_large_functions_keep_their_time) {
     }
 }
 
+Test(rollup, a_wait_with_many_wakers_keeps_its_stack) {
+    g_autoptr(rollup_set) raw = rollup_set_new(), reduced = rollup_set_new();
+    struct rollup *minute = rollup_new(raw, 0, NS_PER_MINUTE);
+    int64_t server = ROLLUP_NAME(raw, &(struct rollup_task){.pid = 1}), node = seeded_stack(raw, 1, 1), ns = 0;
+    for (int64_t pid = 2; pid < 1002; pid++)
+        ROLLUP_ADD(minute, &(struct rollup_wait){server, node, 0, WAKER_TASK,
+                                                 ROLLUP_NAME(raw, &(struct rollup_task){.pid = pid}), 16, NS_PER_MS});
+    const struct rollup *kept = rollup_reduce(minute, (struct rollup_limits){10, 10, 10}, reduced);
+    FOR_EACH_ROLLUP_ROW (rollup_wait, wait, kept)
+        ns += wait->node && wait->waker_kind == WAKER_TASK ? wait->ns : 0;
+    cr_expect_eq(ns, NS_PER_S);
+    cr_expect_eq(table_length(&kept->tables[TABLE_WAITS], TABLE_WAITS), 11);
+}
+
 Test(rollup, any_number_survives_the_file) {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     g_autoptr(rollup_set) set = rollup_set_new();
