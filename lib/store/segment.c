@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/fd.h"
+#include "base/order.h"
 
 #define TRAILER_MAGIC "RSIX"
 
@@ -158,12 +159,25 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
     return segment_list_except(store, cpu, ring, NULL);
 }
 
-GPtrArray *segment_list_first(const struct store *store, enum ring_kind ring) {
+static int compare_generations(const void *left, const void *right) {
+    const struct segment *a = *(void *const *)left, *b = *(void *const *)right;
+    return ORDER_OF(a->generation, b->generation);
+}
+
+GPtrArray *segment_list_generations(const struct store *store, enum ring_kind ring) {
+    GPtrArray *all = g_ptr_array_new_with_free_func(segment_free);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(idset) cpus = store_list_shards(store);
     for (unsigned i = 0; i < cpus->count; i++) {
-        g_autoptr(GPtrArray) segments = segment_list(store, cpus->ids[i], ring);
-        if (segments->len)
-            return g_steal_pointer(&segments);
+        g_autoptr(GPtrArray) segments = segment_list_except(store, cpus->ids[i], ring, known);
+        for (unsigned j = segments->len; j-- > 0;) {
+            struct segment *segment = segments->pdata[j];
+            if (g_hash_table_contains(known, &segment->generation))
+                continue;
+            g_hash_table_insert(known, &segment->generation, segment);
+            g_ptr_array_add(all, g_ptr_array_steal_index_fast(segments, j));
+        }
     }
-    return g_ptr_array_new();
+    g_ptr_array_sort(all, compare_generations);
+    return all;
 }

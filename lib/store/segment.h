@@ -26,9 +26,9 @@ struct segment {
 /* The segments of one ring in one shard that hold a readable block, oldest first. */
 GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind ring);
 
-/* The same for the first shard that has any; empty if none has. A generation covers the same time on all CPUs, so this
- * is the ring's index of generations. */
-GPtrArray *segment_list_first(const struct store *store, enum ring_kind ring);
+/* One segment of each generation, from the first shard that has it. A generation covers the same time on all CPUs,
+ * so this is the ring's index. */
+GPtrArray *segment_list_generations(const struct store *store, enum ring_kind ring);
 
 /* As segment_list, but does not open the generations in `unwanted`, which maps their numbers to their segments in
  * another shard. Those get that segment's times, and a size of 0. */

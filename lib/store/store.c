@@ -192,8 +192,7 @@ int store_open_for_writing(const char *path, struct store **ret_store, GError **
         r = store_set_max_size(store, 0, error);
     if (r < 0)
         return r;
-    if (store_make_folder(store, STORE_OBJECTS) < 0 || store_make_folder(store, STORE_RUNS) < 0 ||
-        store_make_folder(store, STORE_ROLLUPS) < 0)
+    if (store_make_folder(store, STORE_OBJECTS) < 0 || store_make_folder(store, STORE_RUNS) < 0)
         return error_errno(error, "cannot write to the store %s", path);
     *ret_store = g_steal_pointer(&store);
     return 0;
@@ -296,8 +295,15 @@ int store_replace_file(const struct store *store, const char *name, const struct
     return r;
 }
 
+/* Root may write to the service's store while that is stopped, and the service must be able to go on. */
 int store_make_folder(const struct store *store, const char *name) {
-    return mkdirat(store->fd, name, STORE_FOLDER_MODE) < 0 && errno != EEXIST ? -errno : 0;
+    if (mkdirat(store->fd, name, STORE_FOLDER_MODE) < 0)
+        return errno == EEXIST ? 0 : -errno;
+    struct stat owner;
+    if (geteuid() != 0 || fstat(store->fd, &owner) < 0 || owner.st_uid == 0)
+        return 0;
+    auto_fd int fd = openat(store->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 || fchown(fd, owner.st_uid, (gid_t)-1) < 0 ? -errno : 0;
 }
 
 int64_t store_number_in_name(const char *name, const char *prefix, const char *suffix) {

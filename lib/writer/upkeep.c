@@ -55,7 +55,8 @@ static int begin_file(struct upkeep *upkeep, json_object *request, GError **erro
     /* Two clients may send the same file. The scratch file is the lock. */
     const struct store *store = retention_store(upkeep->retention);
     g_autofree char *name = derived_file_name(file), *scratch = g_strconcat(name, OBJECT_SCRATCH_SUFFIX, NULL);
-    auto_fd int fd = store_create_file(store, scratch);
+    r = file.kind == DERIVED_ROLLUPS ? store_make_folder(store, STORE_ROLLUPS) : 0;
+    auto_fd int fd = r ?: store_create_file(store, scratch);
     r = fd < 0 ? fd : retention_begin_derived(upkeep->retention, file, (uint64_t)size);
     if (r != 0 && fd >= 0)
         unlinkat(store->fd, scratch, 0);

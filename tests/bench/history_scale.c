@@ -115,7 +115,9 @@ static int write_tier(const char *store, const struct rollup_set *one, enum roll
 /* A year that ends at `end_ns`. The finer tiers have only the files that the ends of a week or a year need. */
 static int write_year(const char *store, const struct rollup_set *one, int64_t end_ns, GError **error) {
     script_finish(script_new(store, "0", SIMULATION_START_NS));
-    int r = write_tier(store, one, TIER_MONTH, end_ns - 366 * NS_PER_DAY, end_ns, error);
+    g_autofree char *folder = g_build_filename(store, STORE_ROLLUPS, NULL);
+    int r = command_run(ARGS("mkdir", folder), NULL, error)
+                ?: write_tier(store, one, TIER_MONTH, end_ns - 366 * NS_PER_DAY, end_ns, error);
     for (const int *days = (const int[]){365, 7, 0, -1}; r == 0 && *days >= 0; days++)
         for (enum rollup_tier tier = 0; r == 0 && tier < TIER_MONTH; tier++)
             r = write_tier(store, one, tier, end_ns - *days * NS_PER_DAY, end_ns - *days * NS_PER_DAY + 1, error);

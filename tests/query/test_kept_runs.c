@@ -1,6 +1,7 @@
 /* A run still answers when the rings have lost it: in full from its bundle, and then from its summary. */
 #include "common/saved.h"
 #include "common/service.h"
+#include "simulator/simulator.h"
 
 SUITE(kept_runs);
 
@@ -106,6 +107,19 @@ Test(kept_runs, keep_makes_the_bundle_and_forget_deletes_all) {
     expect_int(json_int(json_item(ROWS("runs", "--run", "it"), 0), "id"), 1);
     expect_refusal(RINGSIDE("forget", "2"), 1, "2");
     expect_refusal(RINGSIDE("keep"), 2, "name one run");
+}
+
+Test(kept_runs, a_run_on_other_cpus_is_still_in_the_rings) {
+    simulate_split("first", 1);
+    struct script *script = script_new(store, "1", SIMULATION_START_NS + NS_PER_HOUR);
+    struct script_run *run = script_begin_run(script, "second");
+    script_begin_iteration(run);
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 1);
+    script_compute(thread, MS(50), STACK("main"));
+    script_exit(thread);
+    script_end_iteration(run);
+    script_finish(script);
+    expect_int((int64_t)count_where(ROWS("runs"), "detail", "full"), 2);
 }
 
 Test(kept_runs, a_damaged_summary_is_a_gap) {

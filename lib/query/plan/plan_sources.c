@@ -60,7 +60,7 @@ void ring_indexes_clear(struct ring_indexes *indexes) {
 struct ring_indexes ring_indexes_read(const struct store *store, unsigned rings) {
     struct ring_indexes indexes = {0};
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-        indexes.segments[ring] = rings & RING_BIT(ring) ? segment_list_first(store, ring) : NULL;
+        indexes.segments[ring] = rings & RING_BIT(ring) ? segment_list_generations(store, ring) : NULL;
     return indexes;
 }
 

@@ -28,7 +28,8 @@ struct ring_indexes {
 struct ring_indexes ring_indexes_read(const struct store *store, unsigned rings);
 void ring_indexes_clear(struct ring_indexes *indexes);
 
-/* Whether the rings still hold the start of a run. `oldest` has the segment_list_first of each ring that counts. */
+/* Whether the rings still hold the start of a run. `oldest` has the segment_list_generations of each ring that counts.
+ */
 bool run_is_in_rings(const struct run *run, GPtrArray *const *oldest);
 
 /* For a plan whose ranges are chosen. May replace its store by the run's bundle. */
