@@ -69,12 +69,13 @@ static void add_note(struct rollup *rollup, enum rollup_topic topic, const char 
         ROLLUP_ADD(rollup, &(struct rollup_note){topic, rollup_intern(rollup->set, text)});
 }
 
-/* A query of the rollup makes its own notes on its window. */
+/* A query of the rollup makes its own notes on its window, and cannot use --debug-dir. */
 static void add_notes(struct rollup *rollup, enum rollup_topic topic, const struct answer *answer) {
     json_object *notes = doc_get(answer->quality, "notes");
     for (size_t i = 0; i < doc_length(notes); i++) {
         const char *note = json_object_get_string(doc_at(notes, i));
-        if (!g_str_has_prefix(note, "nothing was recorded") && !g_str_has_prefix(note, "history starts"))
+        if (!g_str_has_prefix(note, "nothing was recorded") && !g_str_has_prefix(note, "history starts") &&
+            !strstr(note, "--debug-dir"))
             add_note(rollup, topic, note);
     }
 }
@@ -354,7 +355,7 @@ static int add_all(struct build *build, GError **error) {
     r = r ?: add_counters(build, build->builder->names.run ? BY_THREAD : BY_PROCESS, error);
     r = r ?: add_waits(build, error);
     r = r ?: add_lines(build, error);
-    if (r == 0)
+    if (r == 0 && build->builder->names.run)
         add_notes(build->rollup, TOPIC_NAMES, build->builder->name_notes);
     u128_map_clear(&build->threads);
     g_clear_pointer(&build->iterations, g_ptr_array_unref);

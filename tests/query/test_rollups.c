@@ -33,6 +33,7 @@ Test(rollups, totals_are_those_of_the_raw_data) {
     expect_rows_near(ROWS("sched", "--by", "process"), processes, "pid", ARGS("voluntary", "running_ns", "blocked_ns"));
     expect_rows_near(ROWS("sched", "--by", "cpu"), cpus, "cpu", ARGS("voluntary", "running_ns", "idle_ns"));
     expect_rows_near(ROWS("stat"), stat, "event", ARGS("value"));
+    cr_expect_null(strstr(RINGSIDE("stat")->out, "estimated"));
     expect_near("waits", json_sum(ROWS("waits"), "blocked_ns"), json_sum(waits, "blocked_ns"), 0.001, 0);
     cr_expect_not_null(strstr(succeed(RINGSIDE("export", "--format", "folded"))->out, "main;decode "));
     cr_expect_not_null(strstr(RINGSIDE("events")->out, "only in rollups"));
@@ -107,6 +108,7 @@ Test(rollups, kills_lose_and_double_nothing) {
     simulate_service(3600 + 700);
     int64_t samples = json_sum(ROWS("top"), "samples");
     unsigned kills = 0;
+    shell("mkdir store/rollups");
     for (const char *script =
              text_of("before=$(ls store/rollups); %s compact --store store & "
                      "while [ -e /proc/$!/cwd ] && [ \"$(ls store/rollups)\" = \"$before\" ]; do :; done; "

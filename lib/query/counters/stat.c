@@ -226,6 +226,13 @@ static void add_rollup_row(struct stat_table *table, const struct rollup *rollup
     }
 }
 
+/* A CPU's counts are apportioned only in the seconds at a rollup's ends, and that cancels between two rollups. */
+static double apportioned_ns(const struct rollup_reader *reader, const struct rollup_counter *row) {
+    int64_t edges =
+        (reader->rollup->start_ns == reader->plan->start_ns) + (reader->rollup->end_ns == reader->plan->end_ns);
+    return (double)(row->task || reader->plan->run ? row->apportioned_ns : MIN(row->apportioned_ns, edges * NS_PER_S));
+}
+
 static void read_rollup(void *context, struct rollup_reader *reader) {
     struct stat_table *table = context;
     const struct rollup_set *set = reader->rollup->set;
@@ -241,7 +248,7 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
             (struct counter_delta){rollup_string(set, row->event),
                                    unsupported ? g_string_chunk_insert_const(table->names, unsupported) : NULL,
                                    (double)row->value, (double)row->enabled_ns, (double)row->running_ns,
-                                   (double)row->ns, (double)row->apportioned_ns, .scaled_ns = (double)row->scaled_ns});
+                                   (double)row->ns, apportioned_ns(reader, row), .scaled_ns = (double)row->scaled_ns});
     }
 }
 

@@ -149,6 +149,8 @@ int sched_analyze(const struct request *request, struct answer *answer, struct s
     plan_each_shard(result->plan, read_shard, &table);
     plan_each_rollup(result->plan,
                      (struct rollup_reading){RING_BIT(RING_SCHED), .visit = read_rollup, .context = &table});
+    if (result->plan->rollup_ranges->len)
+        answer_note(answer, "percentiles are approximate, since a rollup keeps only a few points of each histogram");
     plan_finish(result->plan);
     attach_totals(&table);
     u128_map_clear(&table.numbers);
