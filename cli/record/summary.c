@@ -16,15 +16,18 @@ enum {
 };
 
 static void add_losses(const GArray *gaps, json_object *summary) {
-    const struct gap *first = NULL;
+    const char *reason = NULL;
+    bool is_of_samples = false;
     int64_t lost = 0;
-    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
-        first = !first || gap_is_of_task_events(first) ? gap : first;
+    for (unsigned i = 0; i < gaps->len; i++) {
+        const struct gap *gap = &g_array_index(gaps, struct gap, i);
+        reason = is_of_samples ? reason : gap->reason;
+        is_of_samples |= !gap_is_of_task_events(gap);
         lost += gap_is_of_task_events(gap) ? 0 : (int64_t)gap->lost;
     }
-    doc_set_bool(summary, "has_gaps", first);
+    doc_set_bool(summary, "has_gaps", gaps->len);
     doc_set_int(summary, "lost_samples", lost);
-    doc_set_string(summary, "gap_reason", first ? first->reason : NULL);
+    doc_set_string(summary, "gap_reason", reason);
 }
 
 static void add_functions(const char *store, uint32_t run, json_object *summary) {

@@ -143,14 +143,15 @@ static void add_mappings(struct pprof *pprof) {
 static void add_locations(struct pprof *pprof) {
     for (unsigned i = 0; i < pprof->frames->len; i++) {
         const struct source_location *location = pprof->frames->pdata[i];
+        uint64_t mapping_id = mapping_of(pprof, location)->message.id, address = location->address;
         g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
         for (const struct source_location *level = location; level; level = level->outer) {
             Pprof__Line line = {BASE(line), .function_id = function_of(pprof, level), .line = level->line};
             g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
         }
-        PUT(pprof, .location = &(Pprof__Location){
-                       BASE(location), .id = i + 1, .mapping_id = mapping_of(pprof, location)->message.id,
-                       .address = location->address, .n_line = lines->len, .line = (Pprof__Line **)lines->pdata});
+        PUT(pprof,
+            .location = &(Pprof__Location){BASE(location), .id = i + 1, .mapping_id = mapping_id, .address = address,
+                                           .n_line = lines->len, .line = (Pprof__Line **)lines->pdata});
     }
 }
 

@@ -76,7 +76,7 @@ static const struct cpu_metric {
 /* Negative if it was not measured. */
 static double figure_of(const struct cpu_metric *metric, const struct sched_row *row) {
     double ns = row->cpu ? (double)(row->cpu->busy_ns + row->cpu->idle_ns) : 0, seconds = ns / NS_PER_S;
-    if (ns <= 0)
+    if (!row->cpu || ns <= 0)
         return -1;
     switch (metric->figure) {
     case RECORDED:

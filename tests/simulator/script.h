@@ -34,7 +34,8 @@ void script_set_period(struct script *script, int64_t period_ns);
 /* Lets so much time pass after all that has happened. Returns the time then. */
 int64_t script_pause(struct script *script, int64_t ns);
 
-/* The open runs get the processes that are spawned. `doc` is the run's document of docs/internals/format.md, to add keys to. */
+/* The open runs get the processes that are spawned. `doc` is the run's document of docs/internals/format.md, to add
+ * keys to. */
 struct script_run *script_begin_run(struct script *script, const char *name);
 json_object *script_run_doc(const struct script_run *run);
 void script_end_run(struct script_run *run);
