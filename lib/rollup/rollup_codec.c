@@ -121,6 +121,7 @@ int rollup_set_encode(const struct rollup_set *set, struct bytes *out) {
 struct set_decoder {
     struct rollup_set *set;
     uint64_t cells_left;
+    enum table_kind end; /* of the tables that are wanted */
 };
 
 static bool reserve(struct set_decoder *decoder, uint64_t count, uint64_t cells_each) {
@@ -201,7 +202,7 @@ static bool decode_rollup(struct set_decoder *decoder, struct span *input, int64
         return true;
     struct rollup *rollup = rollup_new(decoder->set, (int64_t)start_ns, (int64_t)(start_ns + length_ns));
     rollup->iteration = (int64_t)iteration;
-    for (enum table_kind kind = TABLE_NAME_COUNT; kind < TABLE_COUNT && span_left(&tables); kind++)
+    for (enum table_kind kind = TABLE_NAME_COUNT; kind < decoder->end && span_left(&tables); kind++)
         if (!decode_table(decoder, &tables, kind, &rollup->tables[kind]))
             return false;
     FOR_EACH_ROLLUP_ROW (rollup_stack, stack, rollup)
@@ -210,9 +211,10 @@ static bool decode_rollup(struct set_decoder *decoder, struct span *input, int64
     return true;
 }
 
-int rollup_set_decode(struct span payload, int64_t from_ns, int64_t to_ns, struct rollup_set **ret_set) {
+static int decode_set(struct span payload, int64_t from_ns, int64_t to_ns, enum table_kind end,
+                      struct rollup_set **ret_set) {
     g_autoptr(rollup_set) set = rollup_set_new();
-    struct set_decoder decoder = {set, CELLS_MAX};
+    struct set_decoder decoder = {set, CELLS_MAX, end};
     bool is_valid = decode_names(&decoder, &payload);
     while (is_valid && span_left(&payload))
         is_valid = decode_rollup(&decoder, &payload, from_ns, to_ns);
@@ -222,8 +224,17 @@ int rollup_set_decode(struct span payload, int64_t from_ns, int64_t to_ns, struc
     return 0;
 }
 
+int rollup_set_decode(struct span payload, int64_t from_ns, int64_t to_ns, struct rollup_set **ret_set) {
+    return decode_set(payload, from_ns, to_ns, TABLE_COUNT, ret_set);
+}
+
 int rollup_set_read(const struct store *store, const char *name, int64_t from_ns, int64_t to_ns,
                     struct rollup_set **ret_set) {
+    return rollup_set_read_tables(store, name, from_ns, to_ns, TABLE_COUNT, ret_set);
+}
+
+int rollup_set_read_tables(const struct store *store, const char *name, int64_t from_ns, int64_t to_ns,
+                           enum table_kind end, struct rollup_set **ret_set) {
     auto_fd int fd = store_open_file(store, name);
     auto_bytes struct bytes payload = {0};
     struct block_info block;
@@ -231,5 +242,5 @@ int rollup_set_read(const struct store *store, const char *name, int64_t from_ns
         return fd;
     if (block_read(fd, 0, NULL, &payload, &block) < 0 || block.type != BLOCK_ROLLUPS)
         return -EBADMSG;
-    return rollup_set_decode(span_of(payload.data, payload.size), from_ns, to_ns, ret_set);
+    return decode_set(span_of(payload.data, payload.size), from_ns, to_ns, end, ret_set);
 }

@@ -14,3 +14,7 @@ int rollup_set_decode(struct span payload, int64_t from_ns, int64_t to_ns, struc
 /* The same for a store's file. -ENOENT if there is none. */
 int rollup_set_read(const struct store *store, const char *name, int64_t from_ns, int64_t to_ns,
                     struct rollup_set **ret_set);
+
+/* The same, but leaves out the tables from `end` on, which saves most of the time of a query of the profile. */
+int rollup_set_read_tables(const struct store *store, const char *name, int64_t from_ns, int64_t to_ns,
+                           enum table_kind end, struct rollup_set **ret_set);

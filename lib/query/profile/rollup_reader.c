@@ -160,9 +160,10 @@ static void read_set(struct pass *pass, const struct rollup_set *set, int64_t st
 }
 
 /* The file may have been packed into another since it was listed. */
-static int read_range(const struct store *store, struct rollup_range range, struct rollup_set **ret_set) {
+static int read_range(const struct store *store, struct rollup_range range, enum table_kind end,
+                      struct rollup_set **ret_set) {
     g_autofree char *name = rollup_file_name(range.file);
-    int r = rollup_set_read(store, name, range.from_ns, range.to_ns, ret_set);
+    int r = rollup_set_read_tables(store, name, range.from_ns, range.to_ns, end, ret_set);
     if (r != -ENOENT)
         return r;
     auto_rollup_index struct rollup_index index = rollup_index_read(store);
@@ -204,7 +205,7 @@ void plan_each_rollup(struct query_plan *plan, struct rollup_reading reading) {
     for (unsigned i = 0; i < plan->rollup_ranges->len; i++) {
         struct rollup_range range = g_array_index(plan->rollup_ranges, struct rollup_range, i);
         g_autoptr(rollup_set) set = NULL;
-        int r = read_range(plan->store, range, &set);
+        int r = read_range(plan->store, range, reading.is_of_stacks ? TABLE_STACKS + 1 : TABLE_COUNT, &set);
         if (r == 0)
             read_set(&pass, set, rollup_step_ns(range.file.tier));
         else

@@ -25,6 +25,7 @@ struct rollup_reading {
     bool is_by_iteration;          /* of a summary, the profiles of the selected iterations in place of the whole */
     rollup_visitor *visit;
     void *context;
+    bool is_of_stacks; /* it reads no table after theirs */
 };
 
 /* Visits each rollup, oldest first, on this thread. Reports their gaps to the plan, and their notes and resolution to

@@ -180,8 +180,9 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
 
 static void read_rollups(struct query_plan *plan, struct profile *profile) {
     bool is_by_iteration = plan->by_iteration || plan->selection.iteration || plan->buckets.bucket_ns;
-    plan_each_rollup(plan, (struct rollup_reading){RING_BIT(RING_SAMPLES), profile->symbolizer,
-                                                   is_by_iteration && plan->run, read_rollup, profile});
+    plan_each_rollup(plan,
+                     (struct rollup_reading){RING_BIT(RING_SAMPLES), profile->symbolizer, is_by_iteration && plan->run,
+                                             read_rollup, profile, .is_of_stacks = true});
 
     /* The whole profile of a rollup is calibrated, and a few tasks' part of it is not. */
     double error = 2 * sqrt(profile->variance) / (double)MAX(profile->weight_ns, 1);
