@@ -121,7 +121,9 @@ Test(budget, queries_stay_right_while_the_ring_wraps_under_them) {
                     100);
     start_storm();
     await_wrap(daemon, 4 * MIB, "sched", compare_with_whole, whole);
-    cr_expect_eq(json_length(ROWS("sched", "--run", "storm")), 0);
+    json_object *thinned = QUERY("sched", "--run", "storm");
+    expect_int(json_sum(json_member(thinned, "rows"), "switches"), json_sum(json_member(whole, "rows"), "switches"));
+    cr_expect_not_null(strstr(shown(thinned), "thinned to a summary"));
 }
 
 Test(budget, a_query_that_the_ring_overtakes_says_what_aged_out) {
