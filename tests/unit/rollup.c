@@ -121,6 +121,7 @@ static bool exists(char *name) {
 Test(rollup, runs_are_thinned_and_then_deleted_unless_kept) {
     const uint64_t budget = 8 * MIB;
     struct recorder recorder = recorder_open(budget);
+    cr_assert_eq(store_make_folder(recorder.store, STORE_ROLLUPS), 0);
     for (uint32_t i = 1; i <= 80; i++) {
         g_autoptr(json_object) doc = json_object_new_object();
         struct run run = {retention_next_run(recorder.retention), doc, .start_ns = START_NS, .end_ns = START_NS + 1};
