@@ -14,10 +14,27 @@ enum {
     LOCK_POLL_US = 10000
 };
 
+static int import_offline(struct store_connection *connection, json_object *request, GError **error) {
+    if (doc_is(request, "type", "import"))
+        return import_receiver_new(connection->store, connection->upkeep.retention, request, geteuid(),
+                                   (uint64_t)doc_int(request, "size"), &connection->import, error);
+    json_object *bytes = doc_get(request, "bytes");
+    int r = import_receiver_append(
+        connection->import, span_of(json_object_get_string(bytes), (size_t)json_object_get_string_len(bytes)), error);
+    connection->imported_run = r > 0 ? import_receiver_run_id(connection->import) : 0;
+    return MIN(r, 0);
+}
+
 static int call(struct store_client *client, json_object *request, GError **error) {
     struct store_connection *connection = (void *)client;
-    if (connection->fd >= 0)
-        return control_call(connection->fd, request, REPLY_WAIT_MS, NULL, error);
+    if (connection->fd >= 0) {
+        g_autoptr(json_object) reply = NULL;
+        int r = control_call(connection->fd, request, REPLY_WAIT_MS, &reply, error);
+        connection->imported_run = (uint32_t)doc_int(reply, "run");
+        return r;
+    }
+    if (doc_is(request, "type", "import") || doc_is(request, "type", "piece"))
+        return import_offline(connection, request, error);
     return doc_is(request, "type", "compact") ? 0 : upkeep_request(&connection->upkeep, request, error);
 }
 
@@ -26,7 +43,7 @@ static int lock_store(struct store_connection *connection, GError **error) {
     if (r < 0)
         return r;
     connection->upkeep = (struct upkeep){retention_new(connection->store), geteuid(), .may_compact = true};
-    retention_set_max_size(connection->upkeep.retention, connection->store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+    retention_set_max_size(connection->upkeep.retention, store_budget(connection->store));
     run_close_abandoned(connection->store, connection->upkeep.retention);
     return 0;
 }
@@ -58,10 +75,22 @@ int store_connection_open(const char *path, struct store_connection **ret_connec
     return r;
 }
 
+int store_connection_import(const char *path, json_object *description, int bundle_fd, uint32_t *ret_run,
+                            GError **error) {
+    g_autoptr(store_connection) connection = g_new(struct store_connection, 1);
+    *connection = (struct store_connection){{path, call}, -1};
+    int r = connect_or_lock(connection, error)
+                ?: store_client_upload(&connection->client, description, "piece", bundle_fd, error);
+    if (r == 0)
+        *ret_run = connection->imported_run;
+    return r;
+}
+
 void store_connection_free(struct store_connection *connection) {
     if (!connection)
         return;
     fd_close(&connection->fd);
+    import_receiver_free(connection->import);
     upkeep_clear(&connection->upkeep);
     retention_free(connection->upkeep.retention);
     store_free(connection->store);

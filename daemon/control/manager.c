@@ -118,7 +118,7 @@ static int start_collecting(struct manager *manager, uint64_t per_process_hz, GE
 
 /* A store keeps its budget until it is given another, so that a daemon started without one deletes nothing. */
 static int apply_to_store(struct manager *manager, const struct config *config, GError **error) {
-    uint64_t max_size = config->max_size ?: manager->store->max_size ?: STORE_DEFAULT_MAX_SIZE;
+    uint64_t max_size = config->max_size ?: store_budget(manager->store);
     uint64_t needed = retention_size_for_kept(manager->retention);
     g_autofree char *needed_text = format_size(needed);
     if (max_size < needed && max_size < manager->store->max_size)

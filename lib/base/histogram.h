@@ -33,5 +33,18 @@ static inline unsigned histogram_bucket(int64_t ns) {
 /* The lowest value of a bucket. Also accepts HISTOGRAM_BUCKETS. */
 int64_t histogram_bucket_start(unsigned bucket);
 
+/* Adjacent buckets as one number: the first, plus this for each further one. */
+enum {
+    HISTOGRAM_SPAN_STRIDE = 1024
+};
+
+/* How many of `count` values that are spread evenly over `width` buckets lie in the first `part` of them. */
+static inline uint64_t histogram_count_in_part(uint64_t count, uint64_t part, uint64_t width) {
+    return count / width * part + (count % width * part + width / 2) / width;
+}
+
+/* Adds values that are spread evenly over a span of buckets. Ignores a span that lies outside the histogram. */
+void histogram_add_span(struct histogram *histogram, uint64_t span, uint64_t count);
+
 /* The percentile for `share`, from 0 to 1. */
 int64_t histogram_percentile(const struct histogram *histogram, double share);

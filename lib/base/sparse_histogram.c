@@ -2,8 +2,8 @@
 
 #include "base/lower_bound.h"
 
-struct bucket_count {
-    uint64_t bucket, count;
+struct span_count {
+    uint64_t span, count;
 };
 
 static uint32_t *dense_of(struct sparse_histogram *sparse) {
@@ -17,12 +17,12 @@ void sparse_histogram_add_bucket(struct sparse_histogram *sparse, unsigned bucke
         sparse->buckets[sparse->count++] = (uint16_t)bucket;
 }
 
-void sparse_histogram_add_count(struct sparse_histogram *sparse, unsigned bucket, uint64_t count) {
-    GArray *all = sparse->summed = sparse->summed ?: g_array_new(FALSE, FALSE, sizeof(struct bucket_count));
-    unsigned at = COUNT_LEADING(i, all->len, g_array_index(all, struct bucket_count, i).bucket < bucket);
-    if (at == all->len || g_array_index(all, struct bucket_count, at).bucket != bucket)
-        g_array_insert_vals(all, at, &(struct bucket_count){bucket}, 1);
-    g_array_index(all, struct bucket_count, at).count += count;
+void sparse_histogram_add_span(struct sparse_histogram *sparse, uint64_t span, uint64_t count) {
+    GArray *all = sparse->summed = sparse->summed ?: g_array_new(FALSE, FALSE, sizeof(struct span_count));
+    unsigned at = COUNT_LEADING(i, all->len, g_array_index(all, struct span_count, i).span < span);
+    if (at == all->len || g_array_index(all, struct span_count, at).span != span)
+        g_array_insert_vals(all, at, &(struct span_count){span}, 1);
+    g_array_index(all, struct span_count, at).count += count;
 }
 
 void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from) {
@@ -32,8 +32,8 @@ void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_h
     for (unsigned i = 0; i < from->count; i++)
         sparse_histogram_add_bucket(into, from->buckets[i]);
     for (unsigned i = 0; from->summed && i < from->summed->len; i++) {
-        struct bucket_count summed = g_array_index(from->summed, struct bucket_count, i);
-        sparse_histogram_add_count(into, (unsigned)summed.bucket, summed.count);
+        struct span_count summed = g_array_index(from->summed, struct span_count, i);
+        sparse_histogram_add_span(into, summed.span, summed.count);
     }
     into->max = MAX(into->max, from->max);
 }
@@ -49,8 +49,8 @@ void sparse_histogram_merge_into(const struct sparse_histogram *sparse, struct h
     for (unsigned i = 0; i < sparse->count; i++)
         add_to(into, sparse->buckets[i], 1);
     for (unsigned i = 0; sparse->summed && i < sparse->summed->len; i++) {
-        struct bucket_count summed = g_array_index(sparse->summed, struct bucket_count, i);
-        add_to(into, summed.bucket, summed.count);
+        struct span_count summed = g_array_index(sparse->summed, struct span_count, i);
+        histogram_add_span(into, summed.span, summed.count);
     }
     into->max = MAX(into->max, sparse->max);
 }

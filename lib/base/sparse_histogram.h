@@ -28,8 +28,8 @@ static inline void sparse_histogram_add(struct sparse_histogram *sparse, int64_t
     sparse->max = MAX(sparse->max, ns);
 }
 
-/* Adds many values of one bucket. It leaves `max` alone. */
-void sparse_histogram_add_count(struct sparse_histogram *sparse, unsigned bucket, uint64_t count);
+/* As histogram_add_span. It leaves `max` alone. */
+void sparse_histogram_add_span(struct sparse_histogram *sparse, uint64_t span, uint64_t count);
 
 void sparse_histogram_merge(struct sparse_histogram *into, const struct sparse_histogram *from);
 

@@ -4,6 +4,7 @@
 #include "history/rollup_builder.h"
 #include "history/rollup_tiers.h"
 #include "history/run_files.h"
+#include "query/plan/plan_sources.h"
 #include "rollup/rollup_codec.h"
 #include "rollup/rollup_reduce.h"
 
@@ -17,26 +18,26 @@ static int compare_ranges(const void *left, const void *right) {
     return ORDER_OF(((const struct range *)left)->from_ns, ((const struct range *)right)->from_ns);
 }
 
-static void add_recorded(const struct store *store, uint32_t cpu, enum ring_kind ring, struct range wanted,
-                         GArray *ranges) {
+static void add_recorded(const struct store *store, uint32_t cpu, enum ring_kind ring, const struct clock_era *era,
+                         struct range wanted, GArray *ranges) {
     g_autoptr(GPtrArray) segments = segment_list(store, cpu, ring);
     for (unsigned i = 0; i < segments->len; i++) {
         const struct segment *segment = segments->pdata[i];
         struct range range = {
             MAX(sum_saturated(segment->start_ns, segment->wall_offset_ns), wanted.from_ns),
             MIN(sum_saturated(sum_saturated(segment->end_ns, segment->wall_offset_ns), 1), wanted.to_ns)};
-        if (range.from_ns < range.to_ns)
+        if (range.from_ns < range.to_ns && clock_era_has(era, segment->generation))
             g_array_append_val(ranges, range);
     }
 }
 
 /* The parts of a range that have raw data, in order, and cut at each whole minute. */
-static GArray *list_intervals(const struct store *store, struct range wanted) {
+static GArray *list_intervals(const struct store *store, const struct clock_era *era, struct range wanted) {
     g_autoptr(GArray) recorded = g_array_new(FALSE, FALSE, sizeof(struct range));
     g_autoptr(idset) shards = store_list_shards(store);
     for (unsigned i = 0; i < shards->count; i++)
         for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-            add_recorded(store, shards->ids[i], ring, wanted, recorded);
+            add_recorded(store, shards->ids[i], ring, era, wanted, recorded);
     g_array_sort(recorded, compare_ranges);
 
     GArray *intervals = g_array_new(FALSE, FALSE, sizeof(struct range));
@@ -53,8 +54,8 @@ static GArray *list_intervals(const struct store *store, struct range wanted) {
 }
 
 /* The rollups that end at a time; NULL if there are none. */
-static struct rollup_set *read_minutes_until(const struct store *store, int64_t end_ns) {
-    auto_rollup_index struct rollup_index index = rollup_index_read(store);
+static struct rollup_set *read_minutes_until(const struct store *store, uint64_t era, int64_t end_ns) {
+    auto_rollup_index struct rollup_index index = rollup_index_read_era(store, era);
     struct rollup_set *set = NULL;
     FOR_EACH_ROLLUP_FILE (file, &index, TIER_MINUTE) {
         g_autofree char *name = file->end_ns == end_ns && !set ? rollup_file_name(*file) : NULL;
@@ -69,13 +70,15 @@ static const struct rollup *last_of(const struct rollup_set *set) {
 }
 
 /* Makes one file of the intervals from `first` to before `end`. */
-static int sum_intervals(struct store_client *client, const struct range *first, const struct range *end,
-                         GError **error) {
+static int sum_intervals(struct store_client *client, const struct clock_era *era, const struct range *first,
+                         const struct range *end, GError **error) {
     g_autoptr(rollup_builder) builder = NULL;
     int r = rollup_builder_new(client->path, 0, &builder, error);
     if (r != 0)
         return r;
-    g_autoptr(rollup_set) earlier = read_minutes_until(builder->store, first->from_ns), minutes = rollup_set_new();
+    builder->request.era = era;
+    g_autoptr(rollup_set) earlier = read_minutes_until(builder->store, era->number, first->from_ns),
+                          minutes = rollup_set_new();
     for (const struct range *interval = first; interval < end; interval++) {
         struct rollup *rollup = NULL;
         r = store_client_ask(client, "compact", 0, error)
@@ -83,25 +86,42 @@ static int sum_intervals(struct store_client *client, const struct range *first,
                                                error);
         if (r != 0)
             return r;
-        rollup_reduce(rollup, rollup_limits_of_history(builder->store->max_size ?: STORE_DEFAULT_MAX_SIZE), minutes);
+        rollup_reduce(rollup, rollup_limits_of_history(store_budget(builder->store)), minutes);
         rollup_builder_reset(builder);
     }
-    return rollup_tiers_put(client, TIER_MINUTE, minutes, error);
+    return rollup_tiers_put(client, TIER_MINUTE, era->number, minutes, error);
 }
 
-static int sum_rings(struct store_client *client, const struct store *store, struct range wanted, int64_t now_ns,
-                     GError **error) {
-    g_autoptr(GArray) intervals = list_intervals(store, wanted);
+static int64_t summed_until(const struct store *store, struct era_progress progress) {
+    auto_rollup_index struct rollup_index index = rollup_index_read_era(store, progress.era);
+    return rollup_tiers_end(&index, TIER_MINUTE, progress.now_ns);
+}
+
+static int sum_era(struct store_client *client, const struct store *store, const struct clock_era *era,
+                   struct era_progress goal, GError **error) {
+    g_autoptr(GArray) intervals = list_intervals(store, era, (struct range){summed_until(store, goal), goal.until_ns});
     int r = 0;
     for (unsigned first = 0, end = 0; r == 0 && first < intervals->len; first = end) {
         const struct range *all = (const void *)intervals->data;
         int64_t limit_ns = step_floor(all[first].from_ns, FILE_LENGTH_MAX_NS) + FILE_LENGTH_MAX_NS;
         while (end < intervals->len && all[end].to_ns <= limit_ns)
             end++;
-        r = sum_intervals(client, all + first, all + end, error)
-                ?: rollup_tiers_update(client, store, all[end - 1].to_ns, now_ns, error);
+        r = sum_intervals(client, era, all + first, all + end, error)
+                ?: rollup_tiers_update(client, store, (struct era_progress){goal.era, all[end - 1].to_ns, goal.now_ns},
+                                       error);
     }
-    return r ?: rollup_tiers_update(client, store, wanted.to_ns, now_ns, error);
+    return r ?: rollup_tiers_update(client, store, goal, error);
+}
+
+/* The eras from the last one that has rollups. Those before it were finished first. */
+static GArray *list_unfinished_eras(const struct store *store) {
+    auto_rollup_index struct rollup_index index = rollup_index_read(store);
+    auto_ring_indexes struct ring_indexes rings = ring_indexes_read(store, RING_BIT(RING_COUNT) - 1);
+    GArray *eras = clock_eras_list(&index, rings.segments);
+    unsigned first = eras->len - 1;
+    while (first > 0 && !g_array_index(eras, struct clock_era, first).has_rollups)
+        first--;
+    return g_array_remove_range(eras, 0, first);
 }
 
 int compact_store(struct store_client *client, int64_t until_ns, GError **error) {
@@ -109,10 +129,12 @@ int compact_store(struct store_client *client, int64_t until_ns, GError **error)
     int r = store_open(client->path, &store, error) ?: store_client_ask(client, "compact", 0, error);
     if (r != 0)
         return r;
-    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    auto_rollup_index struct rollup_index index = rollup_index_read(store);
-    struct range wanted = {rollup_tiers_end(&index, TIER_MINUTE, now_ns), until_ns};
-    int runs_result = run_files_update(client, wanted.from_ns, error);
-    r = sum_rings(client, store, wanted, now_ns, runs_result ? NULL : error);
+    g_autoptr(GArray) eras = list_unfinished_eras(store);
+    const struct clock_era *first = (const void *)eras->data, *last = first + eras->len - 1;
+    struct era_progress goal = {last->number, until_ns, clock_read_ns(CLOCK_REALTIME)};
+    int runs_result = run_files_update(client, summed_until(store, goal), error);
+    for (const struct clock_era *era = first; r == 0 && era <= last; era++)
+        r = sum_era(client, store, era, era == last ? goal : (struct era_progress){era->number, FAR_NS, FAR_NS},
+                    runs_result ? NULL : error);
     return runs_result ?: r;
 }

@@ -236,7 +236,10 @@ static int read_contention(struct host_series *series, const struct request *req
     /* What is newer than the rollups, or all of it. */
     struct request newer = *request;
     newer.is_raw_only = true;
-    newer.selection.since_ns = plan->rollup_ranges->len ? plan->rolled_up.to_ns : request->selection.since_ns;
+    newer.selection.since_ns =
+        plan->rollup_ranges->len
+            ? g_array_index(plan->rollup_ranges, struct rollup_range, plan->rollup_ranges->len - 1).to_ns
+            : request->selection.since_ns;
     g_autoptr(contention_result) result = NULL;
     r = contention_analyze(&newer, unused, &result, error);
     for (unsigned i = 0; r == 0 && i < result->lines->len; i++) {

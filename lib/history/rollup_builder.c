@@ -32,7 +32,7 @@ int rollup_builder_new(const char *store, uint32_t run, struct rollup_builder **
     *builder = (struct rollup_builder){
         run ? request_of_run(store, run) : request_of(store), {rollup_set_new(), run}, .name_notes = answer_new()};
     struct request *request = &builder->request;
-    request->is_raw_only = request->skips_outlier_profiles = true;
+    request->is_raw_only = request->is_for_rollup = request->skips_outlier_profiles = true;
     request->is_whole_store = !run;
     int r = store_open(store, &builder->store, error);
     r = r
@@ -69,15 +69,10 @@ static void add_note(struct rollup *rollup, enum rollup_topic topic, const char 
         ROLLUP_ADD(rollup, &(struct rollup_note){topic, rollup_intern(rollup->set, text)});
 }
 
-/* A query of the rollup makes its own notes on its window, and cannot use --debug-dir. */
 static void add_notes(struct rollup *rollup, enum rollup_topic topic, const struct answer *answer) {
     json_object *notes = doc_get(answer->quality, "notes");
-    for (size_t i = 0; i < doc_length(notes); i++) {
-        const char *note = json_object_get_string(doc_at(notes, i));
-        if (!g_str_has_prefix(note, "nothing was recorded") && !g_str_has_prefix(note, "history starts") &&
-            !strstr(note, "--debug-dir"))
-            add_note(rollup, topic, note);
-    }
+    for (size_t i = 0; i < doc_length(notes); i++)
+        add_note(rollup, topic, json_object_get_string(doc_at(notes, i)));
 }
 
 static void add_gap(struct rollup *rollup, struct gap gap, int64_t cpu) {
@@ -171,8 +166,8 @@ static int add_profile(struct build *build, GError **error) {
 static void add_latencies(const struct sparse_histogram *sparse, struct rollup_latency row, struct rollup *rollup) {
     struct histogram histogram = {0};
     sparse_histogram_merge_into(sparse, &histogram);
-    for (; row.bucket < HISTOGRAM_BUCKETS; row.bucket++)
-        if ((row.count = (int64_t)histogram.buckets[row.bucket]))
+    for (; row.span < HISTOGRAM_BUCKETS; row.span++)
+        if ((row.count = (int64_t)histogram.buckets[row.span]))
             ROLLUP_ADD(rollup, &row);
 }
 
@@ -281,11 +276,29 @@ static struct rollup_sleeper sleeper_of(struct rollup_names *names, const struct
 static const struct rollup *earlier_sleepers(const struct build *build) {
     struct rollup *copy = rollup_new(build->rollup->set, 0, 0);
     const struct rollup *previous = build->previous;
+    int64_t since_ns = 0;
     if (previous && previous->end_ns == build->rollup->start_ns && !build->has_sched_gaps) {
         auto_name_copier struct name_copier copier = name_copier_new(previous->set, copy->set);
         rollup_merge_table(copy, previous, TABLE_SLEEPERS, &copier);
+        since_ns = rollup_totals(previous).sleepers_since_ns;
     }
+    ROLLUP_ADD(build->rollup, &(struct rollup_totals){.sleepers_since_ns = since_ns ?: build->rollup->start_ns});
     return copy;
+}
+
+/* A thread that was blocked before recording began is first seen when it wakes. `woken` has those that were known. */
+static void add_early_waits(const struct build *build, const GArray *waits, GHashTable *woken) {
+    int64_t known_ns = rollup_totals(build->rollup).sleepers_since_ns;
+    for (const struct early_wait *wait = (const void *)waits->data, *end = wait + waits->len; wait < end; wait++) {
+        /* A later wait has been counted in its first minute. */
+        int64_t since_ns = wait->left_ns <= known_ns + EDGE_SLACK_NS ? MAX(wait->left_ns, known_ns)
+                                                                     : step_ceil(wait->left_ns, NS_PER_MINUTE);
+        if (since_ns >= build->rollup->start_ns || g_hash_table_contains(woken, GUINT_TO_POINTER(wait->ref->info->tid)))
+            continue;
+        ROLLUP_ADD(build->rollup,
+                   &(struct rollup_early_wait){rollup_names_task(&build->builder->names, wait->ref), 0, since_ns, 1});
+        ROLLUP_ADD(build->rollup, &(struct rollup_early_wait){0, wait->cpu, since_ns, 1});
+    }
 }
 
 /* A thread that sleeps through the interval has no record in it. */
@@ -331,6 +344,8 @@ static int add_waits(struct build *build, GError **error) {
                                   part->is_estimated};
         ROLLUP_ADD(build->rollup, &row);
     }
+    if (!names->run)
+        add_early_waits(build, result->early_waits, woken);
     for (unsigned i = 0; !names->run && i < result->sleepers->len; i++) {
         struct rollup_sleeper sleeper = sleeper_of(names, &g_array_index(result->sleepers, struct wait_part, i));
         ROLLUP_ADD(build->rollup, &sleeper);

@@ -24,18 +24,19 @@ int64_t rollup_tiers_end(const struct rollup_index *index, enum rollup_tier tier
     return end_ns;
 }
 
-static struct rollup_file file_for(enum rollup_tier tier, const struct rollup_set *set) {
+static struct rollup_file file_for(enum rollup_tier tier, uint64_t era, const struct rollup_set *set) {
     const struct rollup *first = set->rollups->pdata[0], *last = set->rollups->pdata[set->rollups->len - 1];
-    return (struct rollup_file){tier, first->start_ns, last->end_ns};
+    return (struct rollup_file){tier, first->start_ns, last->end_ns, era};
 }
 
-int rollup_tiers_put(struct store_client *client, enum rollup_tier tier, const struct rollup_set *set, GError **error) {
+int rollup_tiers_put(struct store_client *client, enum rollup_tier tier, uint64_t era, const struct rollup_set *set,
+                     GError **error) {
     auto_bytes struct bytes contents = {0};
     int r = rollup_set_encode(set, &contents);
     if (r < 0)
         return error_set(error, -r, "a file of rollups is too large");
-    return store_client_put(client, (struct derived_file){DERIVED_ROLLUPS, .rollups = file_for(tier, set)}, &contents,
-                            error);
+    return store_client_put(client, (struct derived_file){DERIVED_ROLLUPS, .rollups = file_for(tier, era, set)},
+                            &contents, error);
 }
 
 static int read_file(const struct store *store, struct rollup_file file, struct rollup_set **ret_set) {
@@ -73,8 +74,8 @@ static int sum_period(struct store_client *client, const struct store *store, st
             covered_ns = rollup->end_ns;
         }
     }
-    rollup_reduce(sum, rollup_limits_of_history(store->max_size ?: STORE_DEFAULT_MAX_SIZE), result);
-    return rollup_tiers_put(client, period.first->tier + 1, result, error);
+    rollup_reduce(sum, rollup_limits_of_history(store_budget(store)), result);
+    return rollup_tiers_put(client, period.first->tier + 1, period.first->era, result, error);
 }
 
 static bool sync_file(const struct store *store, const char *name) {
@@ -100,10 +101,10 @@ static int pack_period(struct store_client *client, const struct store *store, s
                 rollup_merge_table(copy, rollup, TABLE_SLEEPERS, &copier);
         }
     }
-    int r = rollup_tiers_put(client, period.first->tier, pack, error);
+    int r = rollup_tiers_put(client, period.first->tier, period.first->era, pack, error);
     if (r == -EFBIG)
         g_clear_error(error);
-    g_autofree char *name = rollup_file_name(file_for(period.first->tier, pack));
+    g_autofree char *name = rollup_file_name(file_for(period.first->tier, period.first->era, pack));
     if (r != 0 || !sync_file(store, name) || !sync_file(store, STORE_ROLLUPS))
         return r == -EFBIG ? 0 : r;
     return store_client_ask(client, "prune", 0, error);
@@ -124,16 +125,16 @@ static struct period period_from(const struct store *store, const struct rollup_
 }
 
 /* A period is summed once it is over, or before that if its files might be evicted. */
-static int sum_tier(struct store_client *client, const struct store *store, enum rollup_tier tier, int64_t until_ns,
-                    int64_t now_ns, GError **error) {
-    auto_rollup_index struct rollup_index index = rollup_index_read(store);
-    uint64_t cap = rollup_tier_cap(tier, store->max_size ?: STORE_DEFAULT_MAX_SIZE);
-    int64_t summed_ns = rollup_tiers_end(&index, tier + 1, now_ns);
+static int sum_tier(struct store_client *client, const struct store *store, enum rollup_tier tier,
+                    struct era_progress progress, GError **error) {
+    auto_rollup_index struct rollup_index index = rollup_index_read_era(store, progress.era);
+    uint64_t cap = rollup_tier_cap(tier, store_budget(store));
+    int64_t summed_ns = rollup_tiers_end(&index, tier + 1, progress.now_ns);
     FOR_EACH_ROLLUP_FILE (file, &index, tier) {
         if (file->start_ns < summed_ns)
             continue;
-        struct period period = period_from(store, &index, file, until_ns);
-        if (period.end == file || (period.end_ns > until_ns && period.bytes <= cap / 2))
+        struct period period = period_from(store, &index, file, progress.until_ns);
+        if (period.end == file || (period.end_ns > progress.until_ns && period.bytes <= cap / 2))
             continue;
         int r = sum_period(client, store, period, error);
         if (r != 0)
@@ -143,17 +144,17 @@ static int sum_tier(struct store_client *client, const struct store *store, enum
     return 0;
 }
 
-static int pack_tier(struct store_client *client, const struct store *store, enum rollup_tier tier, int64_t until_ns,
-                     GError **error) {
-    auto_rollup_index struct rollup_index index = rollup_index_read(store);
-    uint64_t cap = rollup_tier_cap(tier, store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+static int pack_tier(struct store_client *client, const struct store *store, enum rollup_tier tier,
+                     struct era_progress progress, GError **error) {
+    auto_rollup_index struct rollup_index index = rollup_index_read_era(store, progress.era);
+    uint64_t cap = rollup_tier_cap(tier, store_budget(store));
     int64_t seen_ns = 0;
     FOR_EACH_ROLLUP_FILE (file, &index, tier) {
         if (file->start_ns < seen_ns)
             continue;
-        struct period period = period_from(store, &index, file, until_ns);
+        struct period period = period_from(store, &index, file, progress.until_ns);
         seen_ns = period.end_ns;
-        int r = period.end - file > 1 && period.end_ns <= until_ns && period.bytes <= cap / 2
+        int r = period.end - file > 1 && period.end_ns <= progress.until_ns && period.bytes <= cap / 2
                     ? pack_period(client, store, period, error)
                     : 0;
         if (r != 0)
@@ -162,10 +163,10 @@ static int pack_tier(struct store_client *client, const struct store *store, enu
     return 0;
 }
 
-int rollup_tiers_update(struct store_client *client, const struct store *store, int64_t until_ns, int64_t now_ns,
+int rollup_tiers_update(struct store_client *client, const struct store *store, struct era_progress progress,
                         GError **error) {
     int r = 0;
     for (enum rollup_tier tier = 0; r == 0 && tier + 1 < TIER_COUNT; tier++)
-        r = sum_tier(client, store, tier, until_ns, now_ns, error) ?: pack_tier(client, store, tier, until_ns, error);
+        r = sum_tier(client, store, tier, progress, error) ?: pack_tier(client, store, tier, progress, error);
     return r;
 }

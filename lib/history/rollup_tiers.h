@@ -10,8 +10,14 @@
 int64_t rollup_tiers_end(const struct rollup_index *index, enum rollup_tier tier, int64_t now_ns);
 
 /* Adds a file with the rollups of a set, which are in order. */
-int rollup_tiers_put(struct store_client *client, enum rollup_tier tier, const struct rollup_set *set, GError **error);
+int rollup_tiers_put(struct store_client *client, enum rollup_tier tier, uint64_t era, const struct rollup_set *set,
+                     GError **error);
 
-/* The minutes must be complete until `until_ns`. */
-int rollup_tiers_update(struct store_client *client, const struct store *store, int64_t until_ns, int64_t now_ns,
+/* The minutes of an era are complete until `until_ns`. Both times are FAR_NS once the era is over. */
+struct era_progress {
+    uint64_t era;
+    int64_t until_ns, now_ns;
+};
+
+int rollup_tiers_update(struct store_client *client, const struct store *store, struct era_progress progress,
                         GError **error);

@@ -43,7 +43,7 @@ static int make_bundle(const char *store, uint32_t run, GError **error) {
 /* A bundle that would take the room of most others is made only for `keep`. */
 static int add_bundle(struct store_client *client, const struct store *store, uint32_t run, GError **error) {
     auto_fd int fd = make_bundle(client->path, run, error);
-    uint64_t size_max = (store->max_size ?: STORE_DEFAULT_MAX_SIZE) / 100 * RETENTION_BUNDLES_CAP / 2;
+    uint64_t size_max = store_budget(store) / 100 * RETENTION_BUNDLES_CAP / 2;
     if (fd < 0 || (uint64_t)lseek(fd, 0, SEEK_END) > size_max)
         return MIN(fd, 0);
     return store_client_put_fd(client, (struct derived_file){DERIVED_BUNDLE, run}, fd, error);
@@ -55,8 +55,7 @@ static int update_run(struct store_client *client, const struct store *store, co
         !run_is_in_rings(run, (GPtrArray *[RING_COUNT]){[RING_SAMPLES] = indexes->segments[RING_SAMPLES]}))
         return 0;
     int r = run_files_summarize(client, run->id, error);
-    if (r != 0 || run->end_ns + run->wall_offset_ns <= since_ns || !run_is_in_rings(run, indexes->segments) ||
-        has_file(store, (struct derived_file){DERIVED_BUNDLE, run->id}))
+    if (r != 0 || run->end_ns + run->wall_offset_ns <= since_ns || !run_is_in_rings(run, indexes->segments))
         return r;
 
     /* Without room for the bundle, the run still has its summary. */

@@ -17,7 +17,7 @@ int run_summary_encode(const char *store, uint32_t run, struct bytes *out, GErro
         return r;
     const GPtrArray *rollups = builder->names.set->rollups;
     unsigned count = rollups->len;
-    struct rollup_limits whole = rollup_limits_of_run(builder->store->max_size ?: STORE_DEFAULT_MAX_SIZE), part = whole;
+    struct rollup_limits whole = rollup_limits_of_run(store_budget(builder->store)), part = whole;
     part.stacks = MAX(whole.stacks / count, ITERATION_STACKS_MIN);
     part.keeps_totals = count - 1 <= ITERATIONS_WITH_TOTALS;
     g_autoptr(rollup_set) summary = rollup_set_new();

@@ -17,3 +17,7 @@ int store_client_ask(struct store_client *client, const char *type, uint32_t run
 int store_client_put(struct store_client *client, struct derived_file file, const struct bytes *contents,
                      GError **error);
 int store_client_put_fd(struct store_client *client, struct derived_file file, int fd, GError **error);
+
+/* Sends a request with the size of an open file, and then its contents in requests of `chunk_type`. */
+int store_client_upload(struct store_client *client, json_object *request, const char *chunk_type, int fd,
+                        GError **error);

@@ -27,6 +27,7 @@ sources = files(
   'plan/missing_data.c',
   'plan/plan_bundle.c',
   'plan/plan_open.c',
+  'plan/plan_rollups.c',
   'plan/plan_run.c',
   'plan/plan_sources.c',
   'plan/query_plan.c',

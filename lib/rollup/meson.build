@@ -1,4 +1,5 @@
 sources = files(
+  'latency_rows.c',
   'rollup.c',
   'rollup_codec.c',
   'rollup_reduce.c',

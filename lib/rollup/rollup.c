@@ -84,6 +84,11 @@ struct rollup_totals rollup_totals(const struct rollup *rollup) {
     return totals ? *totals : (struct rollup_totals){0};
 }
 
+int64_t rollup_early_wait_ns(const struct rollup_early_wait *wait, const struct rollup *rollup, int64_t from_ns) {
+    int64_t each_ns = rollup->start_ns - CLAMP(MAX(wait->since_ns, from_ns), 0, rollup->start_ns), ns;
+    return __builtin_mul_overflow(each_ns, wait->threads, &ns) ? INT64_MAX : ns;
+}
+
 struct name_copier name_copier_new(const struct rollup_set *from, struct rollup_set *to) {
     struct name_copier copier = {from, to, .ids[CELL_STRING] = g_new0(uint32_t, from->strings->len + 1)};
     for (enum table_kind kind = 0; kind < TABLE_NAME_COUNT; kind++)
@@ -122,8 +127,24 @@ void rollup_merge_table(struct rollup *into, const struct rollup *from, enum tab
         copy_row(copier, kind, table_row(&from->tables[kind], kind, i), &into->tables[kind]);
 }
 
+/* The part of an early wait that lies within `into` becomes blocked time. */
+static void merge_early_waits(struct rollup *into, const struct rollup *from, struct name_copier *copier) {
+    FOR_EACH_ROLLUP_ROW (rollup_early_wait, row, from) {
+        struct rollup_early_wait wait = *row;
+        wait.task = copy_name(copier, CELL_TASK, wait.task);
+        int64_t ns = rollup_early_wait_ns(&wait, from, into->start_ns);
+        if (ns)
+            ROLLUP_ADD(into, &(struct rollup_sched){wait.task, wait.cpu, .blocked_ns = ns});
+        if (ns && wait.task)
+            ROLLUP_ADD(into, &(struct rollup_wait){wait.task, .ns = ns});
+        if (wait.since_ns < into->start_ns)
+            ROLLUP_ADD(into, &wait);
+    }
+}
+
 void rollup_merge(struct rollup *into, const struct rollup *from, struct name_copier *copier) {
     for (enum table_kind kind = TABLE_NAME_COUNT; kind < TABLE_COUNT; kind++)
-        if (kind != TABLE_SLEEPERS)
+        if (kind != TABLE_SLEEPERS && kind != TABLE_EARLY_WAITS)
             rollup_merge_table(into, from, kind, copier);
+    merge_early_waits(into, from, copier);
 }

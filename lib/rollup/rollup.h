@@ -93,6 +93,9 @@ static inline int64_t sum_saturated(int64_t a, int64_t b) {
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
+/* The blocked time of a row of that rollup, from a Unix time on. */
+int64_t rollup_early_wait_ns(const struct rollup_early_wait *wait, const struct rollup *rollup, int64_t from_ns);
+
 /* Copies names from one set to another as they are needed. */
 struct name_copier {
     const struct rollup_set *from;
@@ -110,5 +113,5 @@ void name_copier_clear(struct name_copier *copier);
 void rollup_merge_table(struct rollup *into, const struct rollup *from, enum table_kind kind,
                         struct name_copier *copier);
 
-/* Adds all tables but the sleepers, which tell only of the rollup's end. */
+/* Adds all tables but the sleepers, which tell only of the rollup's end. `into` must not start later. */
 void rollup_merge(struct rollup *into, const struct rollup *from, struct name_copier *copier);

@@ -1,11 +1,11 @@
 #include "rollup/rollup_reduce.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/order.h"
 #include "base/units.h"
+#include "rollup/latency_rows.h"
 #include "rollup/stack_sample.h"
 
 #define OTHER_NAME "[other]"
@@ -16,7 +16,6 @@
 enum {
     AMOUNT_BITS = 14,
     ROUNDED_FROM_BITS = 24, /* smaller amounts stay exact */
-    TASKS_WITH_LATENCIES = 32,
     INTERRUPTS_PER_CPU = 4,
     LINES_MAX = 20,
     ACCESSES_MAX = 300,
@@ -123,7 +122,7 @@ static const struct rollup *fold_tasks(const struct rollup *from, const struct r
             unsigned column = 0;
             while (column < schema->keys && schema->types[column] != CELL_TASK)
                 column++;
-            if (kind < TABLE_SLEEPERS && column < schema->keys && row[column] &&
+            if ((kind < TABLE_SLEEPERS || kind == TABLE_EARLY_WAITS) && column < schema->keys && row[column] &&
                 !is_among_first(tasks, row[column], kept))
                 row[column] = fold_task(from->set, row[column], fold);
             table_add(&folded->tables[kind], kind, row);
@@ -145,51 +144,6 @@ static const struct rollup *limit_tasks(const struct rollup *rollup, unsigned li
                             fold);
     }
     return rollup;
-}
-
-static int compare_latencies(const void *left, const void *right) {
-    const struct rollup_latency *a = left, *b = right;
-    return ORDER_OF(a->task, b->task) ?: ORDER_OF(a->cpu, b->cpu) ?: ORDER_OF(a->is_slice, b->is_slice) ?: ORDER_OF(a->bucket, b->bucket);
-}
-
-/* Replaces each range of ranks of one histogram by the value at its middle. The 50th, 90th and 99th percentiles are
- * middles, and so stay the same. */
-static void add_percentiles(const struct rollup_latency *first, const struct rollup_latency *end, bool is_detailed,
-                            struct rollup *into) {
-    static const double detailed[] = {0.1,  0.3,   0.45,  0.55,  0.7,   0.87,   0.93,
-                                      0.96, 0.975, 0.985, 0.995, 0.998, 0.9995, 1};
-    static const double brief[] = {0.2, 0.8, 0.82, 0.98, 1};
-    double count = 0, below = 0;
-    for (const struct rollup_latency *latency = first; latency < end; latency++)
-        count += (double)latency->count;
-    const double *bounds = is_detailed ? detailed : brief;
-    for (size_t i = 0; i < (is_detailed ? G_N_ELEMENTS(detailed) : G_N_ELEMENTS(brief)); i++) {
-        double from = i ? bounds[i - 1] : 0, to = bounds[i];
-        for (; first + 1 < end && below + (double)first->count < count * (from + to) / 2; first++)
-            below += (double)first->count;
-        struct rollup_latency point = *first;
-        point.count = llround(count * to) - llround(count * from);
-        if (point.count)
-            ROLLUP_ADD(into, &point);
-    }
-}
-
-static void reduce_latencies(const struct rollup *from, struct rollup *into) {
-    auto_ranking struct ranking tasks = {0};
-    rank_tasks(from, &tasks);
-    unsigned length = table_length(&from->tables[TABLE_LATENCIES], TABLE_LATENCIES);
-    if (!length)
-        return;
-    g_autofree struct rollup_latency *all = g_memdup2(from->tables[TABLE_LATENCIES].cells->data, length * sizeof *all);
-    qsort(all, length, sizeof *all, compare_latencies);
-    for (const struct rollup_latency *first = all, *next = all; first < all + length; first = next) {
-        while (next < all + length && next->task == first->task && next->cpu == first->cpu &&
-               next->is_slice == first->is_slice)
-            next++;
-        add_percentiles(first, next,
-                        is_among_first(&tasks, first->task, TASKS_WITH_LATENCIES) || (!first->task && !first->is_slice),
-                        into);
-    }
 }
 
 /* Threads that sleep through the interval would otherwise outrank every lock. */
@@ -299,7 +253,7 @@ struct rollup *rollup_reduce(const struct rollup *from, struct rollup_limits lim
         if (kind == TABLE_STACKS)
             stack_sample(folded, limits.stacks, limits.keeps_totals, reduced);
         else if (kind == TABLE_LATENCIES && limits.rounds)
-            reduce_latencies(folded, reduced);
+            latency_rows_reduce(folded, reduced);
         else if (kind == TABLE_WAITS)
             reduce_waits(folded, limits.waits, reduced);
         else if (kind == TABLE_INTERRUPTS)

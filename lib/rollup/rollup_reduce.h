@@ -8,7 +8,7 @@
 struct rollup_limits {
     unsigned stacks, tasks, waits;
     bool keeps_totals; /* as for stack_sample */
-    bool rounds;       /* large amounts keep only their leading bits, and histograms only a few points */
+    bool rounds;       /* large amounts keep only their leading bits, and histograms are approximated */
 };
 
 /* Limits for a minute, an hour or a day, such that a week of minutes and a year of hours fit a store's budget. */

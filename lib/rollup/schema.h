@@ -38,8 +38,9 @@ struct rollup_totals {
     int64_t unseen_switches, unseen_ns;
     int64_t examined, examined_ns, unrecovered, unexamined, memory_samples, loads, stores, local_hitm, remote_hitm,
         watchpoint_hits;
-    int64_t inconclusive;    /* examined samples of times that had too few to rule contention out */
-    int64_t stack_weight_ns; /* stacks lighter than this are a random sample; 0 if all were kept */
+    int64_t inconclusive;      /* examined samples of times that had too few to rule contention out */
+    int64_t stack_weight_ns;   /* stacks lighter than this are a random sample; 0 if all were kept */
+    int64_t sleepers_since_ns; /* the Unix time from which sleepers were carried from one minute to the next */
 };
 
 enum {
@@ -75,8 +76,9 @@ struct rollup_sched {
     int64_t voluntary, involuntary, migrations, running_ns, waiting_ns, blocked_ns, delay_max_ns, slice_max_ns;
 };
 
+/* Values that are spread evenly over a span of buckets, as base/histogram.h numbers it. */
 struct rollup_latency {
-    int64_t task, cpu, is_slice, bucket;
+    int64_t task, cpu, is_slice, span;
     int64_t count;
 };
 
@@ -108,6 +110,12 @@ struct rollup_wait {
 /* A thread that is blocked as the rollup ends. The next minute has no record of it unless it wakes. */
 struct rollup_sleeper {
     int64_t task, tid, node, object;
+};
+
+/* Threads that were blocked from a Unix time until the rollup began, which no earlier rollup could know. */
+struct rollup_early_wait {
+    int64_t task, cpu, since_ns;
+    int64_t threads;
 };
 
 /* A contended cache line. `key` is its address, or for spread sharing a hash of the function. */
@@ -172,6 +180,7 @@ enum table_kind {
     TABLE_ITERATIONS,
     TABLE_THREAD_TIMES,
     TABLE_CAUSES,
+    TABLE_EARLY_WAITS,
     TABLE_COUNT
 };
 
@@ -185,7 +194,7 @@ enum table_kind {
     struct rollup_counter: TABLE_COUNTERS, struct rollup_wait: TABLE_WAITS, struct rollup_line: TABLE_LINES, \
     struct rollup_sleeper: TABLE_SLEEPERS, struct rollup_access: TABLE_ACCESSES,                            \
     struct rollup_iteration: TABLE_ITERATIONS, struct rollup_thread_time: TABLE_THREAD_TIMES,               \
-    struct rollup_cause: TABLE_CAUSES)
+    struct rollup_cause: TABLE_CAUSES, struct rollup_early_wait: TABLE_EARLY_WAITS)
 // clang-format on
 
 enum cell_type {

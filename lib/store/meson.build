@@ -1,6 +1,7 @@
 sources = files(
   'bundle.c',
   'bundle_writer.c',
+  'clock_eras.c',
   'object.c',
   'rollup_files.c',
   'run.c',

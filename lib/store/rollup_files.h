@@ -15,6 +15,7 @@ enum rollup_tier {
 struct rollup_file {
     enum rollup_tier tier;
     int64_t start_ns, end_ns; /* Unix time; the end is not included */
+    uint64_t era;             /* see store/clock_eras.h */
 };
 
 int64_t rollup_step_ns(enum rollup_tier tier);
@@ -30,7 +31,7 @@ bool rollup_file_parse(const char *name, struct rollup_file *ret_file);
 
 bool rollup_file_is_valid(struct rollup_file file);
 
-/* By tier, then by start; a file comes before those whose time it contains. */
+/* By tier, era and start; a file comes before those whose time it contains. */
 int rollup_file_compare(const void *left, const void *right);
 
 /* Whether `file` has been packed into `pack`, and so is no longer read. */
@@ -44,6 +45,11 @@ struct rollup_index {
 #define auto_rollup_index __attribute__((cleanup(rollup_index_clear)))
 
 struct rollup_index rollup_index_read(const struct store *store);
+
+/* The same for one era. */
+struct rollup_index rollup_index_read_era(const struct store *store, uint64_t era);
+struct rollup_index rollup_index_of_era(const struct rollup_index *all, uint64_t era);
+
 void rollup_index_clear(struct rollup_index *index);
 
 #define FOR_EACH_ROLLUP_FILE(file, index, tier)                                                        \

@@ -159,7 +159,7 @@ GPtrArray *segment_list(const struct store *store, uint32_t cpu, enum ring_kind 
     return segment_list_except(store, cpu, ring, NULL);
 }
 
-static int compare_generations(const void *left, const void *right) {
+int segment_compare_generations(const void *left, const void *right) {
     const struct segment *a = *(void *const *)left, *b = *(void *const *)right;
     return ORDER_OF(a->generation, b->generation);
 }
@@ -178,6 +178,6 @@ GPtrArray *segment_list_generations(const struct store *store, enum ring_kind ri
             g_ptr_array_add(all, g_ptr_array_steal_index_fast(segments, j));
         }
     }
-    g_ptr_array_sort(all, compare_generations);
+    g_ptr_array_sort(all, segment_compare_generations);
     return all;
 }

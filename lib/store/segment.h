@@ -34,6 +34,9 @@ GPtrArray *segment_list_generations(const struct store *store, enum ring_kind ri
  * another shard. Those get that segment's times, and a size of 0. */
 GPtrArray *segment_list_except(const struct store *store, uint32_t cpu, enum ring_kind ring, GHashTable *unwanted);
 
+/* For sorting pointers to segments. */
+int segment_compare_generations(const void *left, const void *right);
+
 /* Opens the file and fills segment->blocks. Returns a descriptor; -ENOENT if it has been deleted since. */
 int segment_open(const struct store *store, struct segment *segment);
 

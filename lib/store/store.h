@@ -57,6 +57,10 @@ DEFINE_AUTOPTR(store, store_free);
 /* Records the budget, so that a later writer that was given none does not shrink the store. */
 int store_set_max_size(struct store *store, uint64_t max_size, GError **error);
 
+static inline uint64_t store_budget(const struct store *store) {
+    return store->max_size ?: STORE_DEFAULT_MAX_SIZE;
+}
+
 /* For a writer: whether the path still refers to the locked store, which may have been moved or deleted. */
 bool store_is_in_place(const struct store *store);
 

@@ -48,7 +48,7 @@ int import_receiver_new(const struct store *store, struct retention *retention, 
     if (!run || size == 0 || size > INT64_MAX)
         return error_set(error, EINVAL, "the import's times or size are invalid");
     if (retention_begin_bundle(retention, size) < 0) {
-        g_autofree char *needed = format_size(size), *budget = format_size(store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+        g_autofree char *needed = format_size(size), *budget = format_size(store_budget(store));
         return error_set(error, ENOSPC,
                          "the import takes %s and does not fit in %s, where imports may use %d%% of %s; raise the "
                          "daemon's max-size, or use another --store",

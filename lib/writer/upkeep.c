@@ -7,13 +7,13 @@
 
 static const char *const kind_names[] = {"summary", "bundle", "rollups"};
 
-void upkeep_describe_file(struct derived_file file, uint64_t size, json_object *request) {
+void upkeep_describe_file(struct derived_file file, json_object *request) {
     doc_set_string(request, "kind", kind_names[file.kind]);
     doc_set_int(request, "run", file.run);
     doc_set_int(request, "tier", file.rollups.tier);
     doc_set_int(request, "start_ns", file.rollups.start_ns);
     doc_set_int(request, "end_ns", file.rollups.end_ns);
-    doc_set_int(request, "size", (int64_t)size);
+    doc_set_int(request, "era", (int64_t)file.rollups.era);
 }
 
 /* A damaged run belongs to nobody, so only root and the store's owner may change it. */
@@ -36,10 +36,10 @@ static int write_error(const struct upkeep *upkeep, int r, GError **error) {
 }
 
 static int begin_file(struct upkeep *upkeep, json_object *request, GError **error) {
-    struct derived_file file = {
-        0,
-        (uint32_t)doc_int(request, "run"),
-        {(uint32_t)doc_int(request, "tier"), doc_int(request, "start_ns"), doc_int(request, "end_ns")}};
+    struct derived_file file = {0,
+                                (uint32_t)doc_int(request, "run"),
+                                {(uint32_t)doc_int(request, "tier"), doc_int(request, "start_ns"),
+                                 doc_int(request, "end_ns"), (uint64_t)doc_int(request, "era")}};
     while (file.kind <= DERIVED_ROLLUPS && !doc_is(request, "kind", kind_names[file.kind]))
         file.kind++;
     int64_t size = doc_int(request, "size");
@@ -94,7 +94,7 @@ static int keep(struct upkeep *upkeep, uint32_t id, json_object *request, GError
     if (r != -ENOSPC)
         return write_error(upkeep, r, error);
     const struct store *store = retention_store(upkeep->retention);
-    g_autofree char *budget = format_size(store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+    g_autofree char *budget = format_size(store_budget(store));
     return error_set(error, ENOSPC,
                      "run %u does not fit: kept and imported runs may use %d%% of the budget of %s; forget some, raise "
                      "max-size, or use 'ringside save'",

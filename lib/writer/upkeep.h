@@ -24,4 +24,4 @@ int upkeep_request(struct upkeep *upkeep, json_object *request, GError **error);
 void upkeep_clear(struct upkeep *upkeep);
 
 /* Sets the keys of a `put` request. */
-void upkeep_describe_file(struct derived_file file, uint64_t size, json_object *request);
+void upkeep_describe_file(struct derived_file file, json_object *request);

@@ -31,7 +31,7 @@ static void take_over(const char *path) {
     if (store_open_for_writing(path, &store, NULL) < 0)
         return;
     struct retention *retention = retention_new(store);
-    retention_set_max_size(retention, store->max_size ?: STORE_DEFAULT_MAX_SIZE);
+    retention_set_max_size(retention, store_budget(store));
     run_close_abandoned(store, retention);
     retention_next_run(retention);
     for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)

@@ -1,6 +1,7 @@
 /* The daemon's part in history: compaction, and who may keep or forget a run. */
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "common/programs.h"
 
 LIVE_SUITE(history);
@@ -58,4 +59,22 @@ Test(history, a_member_of_the_group_changes_only_their_own_runs) {
                     getegid(), refusals[i][0]);
         expect_refusal(own(child_run(ARGS("sh", "-c", script))), 1, refusals[i][1]);
     }
+}
+
+Test(history, a_thread_that_slept_before_recording_began_is_blocked_in_rollups_too) {
+    shell("mkfifo wake");
+    struct child *sleeper = own(child_start(ARGS("cat", text_of("%s/wake", scratch)), NULL));
+    shell(text_of("until grep -q '(cat) S' /proc/%d/stat; do sleep 0.01; done", sleeper->pid));
+    struct child *daemon = start_daemon(NULL);
+    shell(text_of("until ls store/rollups/minutes-*[0-9]; do '%s' compact --store store; done", path_ringside()));
+    shell(text_of("sleep 0.5; '%s' compact --store store; echo >wake; while [ -e /proc/%d/cwd ]; do sleep 0.01; done",
+                  path_ringside(), sleeper->pid));
+    stop_daemon(daemon);
+    const char *pid = text_of("%d", sleeper->pid);
+    int64_t blocked_ns = json_sum(ROWS("sched", "--by", "process", "--pid", pid), "blocked_ns");
+    cr_expect_gt(blocked_ns, 1500 * NS_PER_MS);
+    succeed(RINGSIDE("compact"));
+    shell("rm store/cpu*/*");
+    expect_near("sched", json_sum(ROWS("sched", "--by", "process", "--pid", pid), "blocked_ns"), blocked_ns, 0.001, 0);
+    expect_near("waits", json_sum(ROWS("waits", "--pid", pid), "blocked_ns"), blocked_ns, 0.001, 0);
 }

@@ -1,6 +1,7 @@
 /* Queries answer from rollups as they did from the raw data. */
 #include "common/saved.h"
 #include "common/service.h"
+#include "simulator/simulator.h"
 
 SUITE(rollups);
 
@@ -135,4 +136,51 @@ Test(rollups, files_that_were_packed_and_not_deleted_count_once) {
     shell("rm store/rollups/[hd]* store/rollups/months*; cd store/rollups; set -- $(ls | tail -n 1 | tr - ' '); "
           "cp $1-$2-$3 $1-$2-$(($2 + 600000000000))");
     expect_int(json_sum(ROWS("top"), "samples"), samples);
+}
+
+static void compute_with_clock_behind(int64_t behind_ns, int seconds, const char *function) {
+    struct script *script = begin_script();
+    script_set_period(script, MS(10));
+    script_set_clock_back(script, behind_ns);
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
+    script_compute(thread, seconds * NS_PER_S, STACK("main", function));
+    script_exit(thread);
+    end_script(script);
+}
+
+static int64_t self_seconds(json_object *rows, const char *function) {
+    return (json_int(row_where(rows, "function", function), "self_ns") + NS_PER_S / 2) / NS_PER_S;
+}
+
+static void expect_both_eras(int64_t before_s, int64_t after_s) {
+    json_object *answer = QUERY("top", "--until", "2100-01-01T00:00:00Z"), *rows = json_member(answer, "rows");
+    expect_int(self_seconds(rows, "decode"), before_s);
+    expect_int(self_seconds(rows, "validate"), after_s);
+    expect_near("the window", json_int(json_member(answer, "window"), "duration_ns"), (before_s + after_s) * NS_PER_S,
+                0, 3 * NS_PER_S);
+    cr_expect_not_null(strstr(shown(answer), "set back"));
+}
+
+Test(rollups, time_that_repeats_after_the_clock_is_set_back_is_summed_once) {
+    compute_with_clock_behind(0, 900, "decode");
+    succeed(RINGSIDE("compact"));
+    compute_with_clock_behind(0, 100, "decode");
+    compute_with_clock_behind(800 * NS_PER_S, 300, "validate");
+    expect_both_eras(1000, 300);
+    succeed(RINGSIDE("compact"));
+    succeed(RINGSIDE("compact"));
+    expect_both_eras(1000, 300);
+
+    /* Only the newest raw data is left, and it is in no rollup. */
+    shell("ls store/cpu*/* >older");
+    compute_with_clock_behind(800 * NS_PER_S, 700, "validate");
+    shell("xargs rm <older");
+    expect_both_eras(1000, 1000);
+    succeed(RINGSIDE("compact"));
+    delete_rings();
+    expect_both_eras(1000, 1000);
+    json_object *recent = ROWS("top", "--since", script_time(SIMULATION_START_NS + 500 * NS_PER_S));
+    cr_expect_null(strstr(shown(recent), "decode"));
+    expect_near("since then", self_seconds(recent, "validate"), 703, 0, 60);
+    succeed(RINGSIDE("check"));
 }

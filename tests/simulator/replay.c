@@ -161,7 +161,8 @@ int replay_into_store(const struct replay *replay) {
     retention_set_max_size(retention, SIMULATION_MAX_SIZE);
     struct recorder recorder = {
         .replay = replay,
-        .writer = store_writer_new(replay->store, retention, SIMULATION_BOOT, SIMULATION_WALL_OFFSET_NS),
+        .writer = store_writer_new(replay->store, retention, SIMULATION_BOOT,
+                                   SIMULATION_WALL_OFFSET_NS - replay->set_back_ns),
         .archiver = archiver_new(replay->store, retention),
         .tasks = task_table_new(replay->binaries),
         .cores = g_new(struct cpu_state, replay->cpus->count),

@@ -49,8 +49,9 @@ struct replay {
     struct binary_table *binaries;
     const struct idset *cpus;
     int64_t start_ns, end_ns;
-    GArray *events;  /* struct replay_event, in any order */
-    GPtrArray *runs; /* struct run */
+    GArray *events;      /* struct replay_event, in any order */
+    GPtrArray *runs;     /* struct run */
+    int64_t set_back_ns; /* how far the wall clock is behind that of a simulation */
 };
 
 /* Returns the negative errno of a write that failed. */

@@ -109,6 +109,10 @@ void script_set_period(struct script *script, int64_t period_ns) {
     script->period_ns = period_ns;
 }
 
+void script_set_clock_back(struct script *script, int64_t ns) {
+    script->replay.set_back_ns = ns;
+}
+
 int64_t script_pause(struct script *script, int64_t ns) {
     return script->spawn_ns = script->latest_ns += ns;
 }

@@ -31,6 +31,9 @@ int64_t script_finish(struct script *script);
 /* The sample period from now on; 1 ms at first. */
 void script_set_period(struct script *script, int64_t period_ns);
 
+/* The wall clock is so far behind throughout the script, which must have no runs. */
+void script_set_clock_back(struct script *script, int64_t ns);
+
 /* Lets so much time pass after all that has happened. Returns the time then. */
 int64_t script_pause(struct script *script, int64_t ns);
 

@@ -1,9 +1,11 @@
 /* Rollups: what reducing them keeps, their files, and what gives way to them in the budget. */
+#include "base/histogram.h"
 #include "fixture.h"
 #include "rollup/rollup_codec.h"
 #include "rollup/rollup_reduce.h"
 #include "support/seeded_profile.h"
 #include "writer/run_writer.h"
+#include <math.h>
 
 TestSuite(rollup, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
@@ -144,4 +146,57 @@ Test(rollup, runs_are_thinned_and_then_deleted_unless_kept) {
     cr_expect_eq(retention_keep_run(recorder.retention, 60, 2 * MIB), -ENOSPC);
     cr_expect_not(exists(store_kept_name(60)));
     recorder_close(&recorder);
+}
+
+static void add_histogram(const struct rollup *rollup, struct histogram *sum) {
+    FOR_EACH_ROLLUP_ROW (rollup_latency, row, rollup)
+        histogram_add_span(sum, (uint64_t)row->span, (uint64_t)row->count);
+}
+
+/* Wake-ups of a few microseconds, and waits behind other tasks: few in most minutes, and many in some. */
+static void add_delays(GRand *random, uint32_t kind, struct rollup *minute) {
+    bool is_busy = g_rand_int_range(random, 0, 10) == 0;
+    double slow_share = is_busy ? 0.03 * (kind % 7) : 0.003 * (kind % 4), scale = g_rand_double_range(random, 0.7, 1.4);
+    for (int i = g_rand_int_range(random, 1, 30 << kind % 9); i > 0; i--) {
+        double normal = sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * G_PI * g_rand_double(random));
+        double ns = g_rand_double(random) < slow_share ? 3e6 * g_rand_double(random)
+                                                       : 4e3 * scale * exp(normal * (0.2 + 0.3 * (kind % 5)));
+        ROLLUP_ADD(minute, &(struct rollup_latency){.span = histogram_bucket(llround(ns)), .count = 1});
+    }
+}
+
+static void expect_percentiles(const struct histogram *kept, const struct histogram *truth, double error) {
+    cr_expect_eq(kept->count, truth->count);
+    for (const double *share = (const double[]){0.5, 0.9, 0.99, 0}; *share > 0; share++) {
+        double value = (double)histogram_percentile(kept, *share), rank_error = error / 5 * (1 - *share);
+        cr_expect(value >= (1 - error) * (double)histogram_percentile(truth, *share - rank_error) &&
+                      value <= (1 + error) * (double)histogram_percentile(truth, *share + rank_error),
+                  "at %g: %g, not %" G_GINT64_FORMAT, *share, value, histogram_percentile(truth, *share));
+    }
+}
+
+Test(rollup, percentiles_survive_merging) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+    struct rollup_limits limits = rollup_limits_of_history(STORE_DEFAULT_MAX_SIZE);
+    for (uint32_t kind = 0; kind < 60; kind++) {
+        g_autoptr(rollup_set) set = rollup_set_new(), reduced = rollup_set_new();
+        struct rollup *hour = rollup_new(reduced, 0, NS_PER_HOUR);
+        struct histogram truth = {.max = INT64_MAX}, minutes = truth, summed = truth;
+        for (int i = 0; i < 60; i++) {
+            struct rollup *minute = rollup_new(set, 0, NS_PER_MINUTE);
+            struct histogram own = {.max = INT64_MAX}, kept = own;
+            add_delays(random, kind, minute);
+            const struct rollup *small = rollup_reduce(minute, limits, reduced);
+            add_histogram(minute, &own);
+            add_histogram(small, &kept);
+            expect_percentiles(&kept, &own, 0);
+            add_histogram(minute, &truth);
+            FOR_EACH_ROLLUP_ROW (rollup_latency, row, small)
+                ROLLUP_ADD(hour, row);
+        }
+        add_histogram(hour, &minutes);
+        expect_percentiles(&minutes, &truth, 0.07);
+        add_histogram(rollup_reduce(hour, limits, set), &summed);
+        expect_percentiles(&summed, &minutes, 0);
+    }
 }

@@ -62,7 +62,10 @@ int plan_open_with_rollups(const struct request *request, unsigned rings, struct
                                 .start_ns = INT64_MAX,
                                 .end_ns = INT64_MIN,
                                 .rings = rings,
+                                .only_era = request->era,
+                                .is_for_rollup = request->is_for_rollup,
                                 .counts_losses_at_start = request->is_raw_only && !request->selection.run,
+                                .era_ranges = g_array_new(FALSE, FALSE, sizeof(struct era_range)),
                                 .rollup_ranges = g_array_new(FALSE, FALSE, sizeof(struct rollup_range)),
                                 .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap))};
     g_mutex_init(&plan->mutex);

@@ -3,12 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "query/plan/plan_bundle.h"
-
-/* Less raw data than this is read in well under a second, and has more detail than its rollups. */
-#define RAW_PREFERRED_BYTES (32 * MIB)
-
-/* The rings begin at slightly different moments. */
-#define START_SLACK_NS NS_PER_S
+#include "query/plan/plan_rollups.h"
 
 struct rollup_needs rollup_needs_of_profile(unsigned by) {
     return (struct rollup_needs){true, true, by & BY_CPU ? "--by cpu" : NULL, by & BY_THREAD, .has_iterations = true};
@@ -92,118 +87,13 @@ static int choose_for_run(struct query_plan *plan, const struct request *request
     return 0;
 }
 
-/* Moves a time that lies inside a rollup to its start or its end, in the finest tier that has one. */
-static int64_t round_to_rollup(const struct rollup_index *index, int64_t time_ns, bool upwards) {
-    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++)
-        FOR_EACH_ROLLUP_FILE (file, index, tier)
-            if (file->start_ns <= time_ns && time_ns <= file->end_ns)
-                return time_ns == file->start_ns || time_ns == file->end_ns ? time_ns
-                       : upwards ? MIN(step_ceil(time_ns, rollup_step_ns(tier)), file->end_ns)
-                                 : MAX(step_floor(time_ns, rollup_step_ns(tier)), file->start_ns);
-    return time_ns;
-}
-
-static int64_t start_of_tier(const struct rollup_index *index, enum rollup_tier tier) {
-    return index->files[tier]->len ? g_array_index(index->files[tier], struct rollup_file, 0).start_ns : FAR_NS;
-}
-
-/* Adds the rollups of a tier that lie wholly in a range, and finer ones for the rest of it. */
-static void cover(struct query_plan *plan, const struct rollup_index *index, enum rollup_tier tier, int64_t step_max_ns,
-                  struct range range) {
-    int64_t step_ns = rollup_step_ns(tier), until_ns = range.to_ns;
-    if (tier > 0 && step_max_ns && step_ns > step_max_ns)
-        until_ns = start_of_tier(index, tier - 1) <= MAX(range.from_ns, start_of_tier(index, tier))
-                       ? range.from_ns
-                       : MIN(until_ns, step_ceil(start_of_tier(index, tier - 1), step_ns));
-    FOR_EACH_ROLLUP_FILE (file, index, tier) {
-        struct rollup_range part = {
-            *file, range.from_ns <= file->start_ns ? file->start_ns : step_ceil(range.from_ns, step_ns),
-            until_ns >= file->end_ns ? file->end_ns : step_floor(until_ns, step_ns)};
-        if (part.from_ns >= part.to_ns)
-            continue;
-        if (tier > 0)
-            cover(plan, index, tier - 1, step_max_ns, (struct range){range.from_ns, part.from_ns});
-        g_array_append_val(plan->rollup_ranges, part);
-        range.from_ns = part.to_ns;
-    }
-    if (tier > 0 && range.from_ns < range.to_ns)
-        cover(plan, index, tier - 1, step_max_ns, range);
-}
-
-/* The raw data that a plan could read instead. */
-struct raw_extent {
-    int64_t start_ns; /* from which all its rings have data */
-    double bytes;     /* about how much lies in a range */
-};
-
-static struct raw_extent measure_raw(const struct query_plan *plan, unsigned rings, struct range range) {
-    auto_ring_indexes struct ring_indexes indexes = ring_indexes_read(plan->store, rings);
-    g_autoptr(idset) shards = store_list_shards(plan->store);
-    struct raw_extent raw = {0};
-    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++) {
-        const GPtrArray *segments = indexes.segments[ring];
-        int64_t oldest_ns = segments ? FAR_NS : 0;
-        for (unsigned i = 0; segments && i < segments->len; i++) {
-            const struct segment *segment = segments->pdata[i];
-            double start = (double)segment->start_ns + (double)segment->wall_offset_ns,
-                   length = (double)segment->end_ns - (double)segment->start_ns + 1;
-            double part = MIN(start + length, (double)range.to_ns) - MAX(start, (double)range.from_ns);
-            raw.bytes += MAX(part, 0) / length * (double)segment->size * shards->count;
-            oldest_ns = MIN(oldest_ns, (int64_t)CLAMP(start, 0, (double)FAR_NS));
-        }
-        raw.start_ns = MAX(raw.start_ns, oldest_ns);
-    }
-    return raw;
-}
-
-static struct range extent_of(const struct rollup_index *index) {
-    struct range all = {FAR_NS, 0};
-    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++)
-        FOR_EACH_ROLLUP_FILE (file, index, tier)
-            all = (struct range){MIN(all.from_ns, file->start_ns), MAX(all.to_ns, file->end_ns)};
-    return all;
-}
-
-static void choose_history(struct query_plan *plan, struct rollup_needs needs) {
-    auto_rollup_index struct rollup_index index = rollup_index_read(plan->store);
-    struct range all = extent_of(&index);
-    struct range wanted = {MAX(plan->selection.since_ns, all.from_ns), MIN(plan->selection.until_ns, all.to_ns)};
-    if (wanted.from_ns >= wanted.to_ns)
-        return;
-    struct raw_extent raw = measure_raw(plan, needs.rings ?: plan->rings, wanted);
-    bool has_raw_start = raw.start_ns <= wanted.from_ns + START_SLACK_NS;
-    const char *lacking = needs.reads_history ? find_lacking(plan, needs) : "this command";
-    needs.prefers_raw |= plan->selection.comm != NULL;
-    if (has_raw_start &&
-        (lacking || (!needs.prefers_rollups && (needs.prefers_raw || raw.bytes < RAW_PREFERRED_BYTES))))
-        return;
-    if (lacking) {
-        answer_note(plan->answer, "older data is only in rollups, which cannot answer %s", lacking);
-        return;
-    }
-
-    /* An edge is read from the raw data if that still exists, and is else widened to a whole rollup. */
-    if (needs.prefers_raw && !needs.prefers_rollups && raw.start_ns < wanted.to_ns)
-        wanted.to_ns = MIN(wanted.to_ns, round_to_rollup(&index, raw.start_ns, true));
-    int64_t inner_end_ns = round_to_rollup(&index, wanted.to_ns, false);
-    struct range range = {round_to_rollup(&index, wanted.from_ns, has_raw_start),
-                          raw.start_ns <= inner_end_ns + START_SLACK_NS ? inner_end_ns
-                                                                        : round_to_rollup(&index, wanted.to_ns, true)};
-    cover(plan, &index, TIER_COUNT - 1, needs.step_max_ns, range);
-    const struct rollup_range *ranges = (const void *)plan->rollup_ranges->data;
-    if (!plan->rollup_ranges->len)
-        return;
-    plan->rolled_up = (struct range){ranges[0].from_ns, ranges[plan->rollup_ranges->len - 1].to_ns};
-    plan->start_ns = plan->rolled_up.from_ns;
-    plan->end_ns = plan->rolled_up.to_ns;
-    plan->history_start_ns = all.from_ns;
-}
-
 int plan_choose_sources(struct query_plan *plan, const struct request *request, struct rollup_needs needs,
                         GError **error) {
     if (plan->run)
         return choose_for_run(plan, request, needs, error);
+    needs.lacking = needs.reads_history ? find_lacking(plan, needs) : "this command";
+    needs.prefers_raw |= plan->selection.comm != NULL;
     if (!request->is_raw_only && !request->is_whole_store)
-        choose_history(plan, needs);
+        plan_choose_rollups(plan, needs);
     return 0;
 }

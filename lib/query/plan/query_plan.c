@@ -48,6 +48,7 @@ void query_plan_free(struct query_plan *plan) {
     json_object_put(plan->iterations);
     g_array_unref(plan->ranges);
     g_array_unref(plan->rollup_ranges);
+    g_array_unref(plan->era_ranges);
     run_free(plan->run);
     store_free(plan->store);
     selection_clear(&plan->saved);

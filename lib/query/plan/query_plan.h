@@ -7,9 +7,8 @@
 #include "query/answer/gaps.h"
 #include "query/plan/task_registry.h"
 #include "query/request/request.h"
-#include "store/rollup_files.h"
+#include "store/clock_eras.h"
 #include "store/run.h"
-#include "store/segment.h"
 
 /* Beyond any real time, and far enough from the limits of int64_t that sums of two do not overflow. */
 #define FAR_NS (INT64_C(1) << 62)
@@ -40,6 +39,15 @@ struct shard {
 struct rollup_range {
     struct rollup_file file;
     int64_t from_ns, to_ns;
+    int64_t shift_ns; /* from there to the time axis */
+};
+
+/* What a plan that reads rollups takes of one era of the wall clock. */
+struct era_range {
+    struct clock_era era;
+    bool is_selected;
+    struct range rolled_up; /* the Unix time of its rollups, without its end; no raw data is read for it */
+    int64_t shift_ns;
 };
 
 struct query_plan {
@@ -61,13 +69,17 @@ struct query_plan {
     unsigned rings;           /* RING_BIT of each ring that is read */
     int64_t unwritten_events; /* selected events that the daemon has lost, without yet being able to record that */
     GStrv events;             /* of an import: the events whose samples are used; else NULL */
+    const struct clock_era *only_era; /* or NULL */
     bool filters_tasks;
+    bool is_for_rollup;
     bool counts_losses_at_start; /* a loss that began before the window is not counted */
     bool lacks_cpus;             /* a CPU that was recorded, or that the run could use, has no shard */
     int64_t live_ns;  /* the Unix time at which the segments were listed, if a daemon may have been writing; else 0 */
     bool has_summary; /* the run is read from its summary, and no shard is selected */
     GArray *rollup_ranges;    /* without a run: the rollups that are read, oldest first */
-    struct range rolled_up;   /* their Unix time, without its end; no raw data is read for it */
+    struct range rolled_up;   /* from the first one's start to the last one's end, on the axis */
+    GArray *era_ranges;       /* for each era, if rollups are read */
+    bool is_widened;          /* to whole rollups */
     int64_t history_start_ns; /* of the oldest rollup, if any is read */
 
     _Atomic unsigned cursors[RING_COUNT]; /* how many cursors were made, if the answer has a `progress` */

@@ -1,6 +1,6 @@
 #include "query/plan/time_mapping.h"
 
-#include "base/order.h"
+#include "query/plan/plan_rollups.h"
 #include "query/plan/selection_validate.h"
 
 #define SAME_OFFSET_NS (100 * NS_PER_US)
@@ -42,14 +42,10 @@ static void add_to_epochs(GArray *epochs, const struct segment *segment) {
     epoch->end_ns = MAX(epoch->end_ns, segment->end_ns);
 }
 
-static int compare_generations(const void *left, const void *right) {
-    const struct segment *a = *(void *const *)left, *b = *(void *const *)right;
-    return ORDER_OF(a->generation, b->generation);
-}
-
 /* Clips a range to --since and --until, on the clock of an epoch. The result is empty if it ends before it starts. */
 static struct range clip_range(const struct query_plan *plan, const struct clock_epoch *epoch, struct range range) {
-    if (epoch->is_superseded || (plan->run && !same_boot(&plan->run->boot, &epoch->boot)))
+    if (epoch->is_superseded || (plan->only_era && !clock_era_has(plan->only_era, epoch->generation)) ||
+        (plan->run && !same_boot(&plan->run->boot, &epoch->boot)))
         return (struct range){FAR_NS, 0};
     int64_t from_ns = CLAMP(plan->selection.since_ns, 0, FAR_NS) - epoch->wall_offset_ns;
     int64_t to_ns = CLAMP(plan->selection.until_ns, 0, FAR_NS) - epoch->wall_offset_ns;
@@ -63,8 +59,7 @@ static void supersede_epochs(GArray *epochs, int64_t since_ns, struct answer *an
         struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
         epoch->is_superseded = has_passed;
         if (has_passed && epoch->end_ns + epoch->wall_offset_ns - NS_PER_S > since_ns)
-            answer_note(answer,
-                        "the wall clock was set back; data from before that is left out; add --until to include it");
+            answer_note(answer, NOTE_CLOCK_SUPERSEDED);
         /* A loss that is written late can reach back into the epoch before. */
         int64_t start_ns =
             i && same_boot(&epoch[-1].boot, &epoch->boot) ? MAX(epoch->start_ns, epoch[-1].end_ns) : epoch->start_ns;
@@ -82,8 +77,10 @@ static bool may_be_read(const struct query_plan *plan, const struct segment *seg
                segment->end_ns >= plan->whole.from_ns - GENERATION_SLACK_NS;
     double start = (double)segment->start_ns + (double)segment->wall_offset_ns - GENERATION_SLACK_NS;
     double end = (double)segment->end_ns + (double)segment->wall_offset_ns + GENERATION_SLACK_NS;
+    struct range rolled_up =
+        plan->rollup_ranges->len ? plan_era_of(plan, segment->generation)->rolled_up : (struct range){0};
     return start <= (double)plan->selection.until_ns && end >= (double)plan->selection.since_ns &&
-           (start < (double)plan->rolled_up.from_ns || end >= (double)plan->rolled_up.to_ns);
+           (start < (double)rolled_up.from_ns || end >= (double)rolled_up.to_ns);
 }
 
 /* The generations that need not be opened, by number. One that follows a wanted one may hold its late losses. */
@@ -119,7 +116,7 @@ static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
         for (unsigned i = 0; i < plan->shard_count; i++)
             g_ptr_array_extend(all, plan->shards[i].segments[ring], NULL, NULL);
     }
-    g_ptr_array_sort(all, compare_generations);
+    g_ptr_array_sort(all, segment_compare_generations);
     for (unsigned i = 0; i < all->len; i++)
         add_to_epochs(epochs, all->pdata[i]);
     if (!plan->run && plan->selection.until_ns == INT64_MAX)
@@ -128,7 +125,8 @@ static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
     for (unsigned i = 0; i < epochs->len; i++) {
         struct clock_epoch *epoch = &g_array_index(epochs, struct clock_epoch, i);
         struct range wanted = clip_range(plan, epoch, plan_all_ranges(plan));
-        epoch->shift_ns = epoch->wall_offset_ns;
+        epoch->shift_ns =
+            epoch->wall_offset_ns + (plan->rollup_ranges->len ? plan_era_of(plan, epoch->generation)->shift_ns : 0);
         if (wanted.from_ns > epoch->end_ns || wanted.to_ns < epoch->start_ns)
             continue;
         if (previous && plan->run) {
@@ -142,7 +140,7 @@ static GArray *list_epochs(struct query_plan *plan, unsigned rings) {
             answer_note(plan->answer, "the wall clock was set forward in this run, or the host was suspended; "
                                       "time_ns leaves that time out");
         if (epoch->shift_ns - epoch->wall_offset_ns > NS_PER_S)
-            answer_note(plan->answer, "the wall clock was set back in this window; time_ns keeps counting upwards");
+            answer_note(plan->answer, NOTE_CLOCK_SET_BACK);
         previous = epoch;
     }
     return epochs;
@@ -159,13 +157,14 @@ static bool overlaps(const struct segment *segment, struct range range) {
     return range.from_ns <= range.to_ns && range.from_ns <= segment->end_ns && range.to_ns >= segment->start_ns;
 }
 
-/* Selects what lies before the plan's rollups as range 0, and what lies after them as range 1. */
+/* Selects what lies before the rollups of its era as range 0, and what lies after them as range 1. */
 static void add_edges(struct query_plan *plan, struct shard *shard, struct segment *segment,
                       const struct clock_epoch *epoch, bool sets_window) {
     struct range all = clip_range(plan, epoch, plan_all_ranges(plan));
     int64_t shift_ns = epoch->shift_ns;
-    const struct range edges[] = {{all.from_ns, MIN(all.to_ns, plan->rolled_up.from_ns - epoch->wall_offset_ns - 1)},
-                                  {MAX(all.from_ns, plan->rolled_up.to_ns - epoch->wall_offset_ns), all.to_ns}};
+    struct range rolled_up = plan_era_of(plan, segment->generation)->rolled_up;
+    const struct range edges[] = {{all.from_ns, MIN(all.to_ns, rolled_up.from_ns - epoch->wall_offset_ns - 1)},
+                                  {MAX(all.from_ns, rolled_up.to_ns - epoch->wall_offset_ns), all.to_ns}};
     for (unsigned i = 0; i < G_N_ELEMENTS(edges); i++) {
         struct segment_range range = {
             segment, epoch->boot_number, shift_ns, edges[i].from_ns + shift_ns, edges[i].to_ns + shift_ns, i};
@@ -227,13 +226,13 @@ static void finish_window(struct query_plan *plan, const GArray *epochs) {
     if (plan->start_ns > plan->end_ns) {
         if (run)
             answer_note(plan->answer, "the run lies outside --since and --until");
-        else
+        else if (!plan->is_for_rollup)
             answer_note(plan->answer, "nothing was recorded in the selected time%s%s",
                         oldest ? "; history starts at " : "", oldest ?: "");
         plan->start_ns = plan->end_ns = 0;
         return;
     }
-    if (!run && selection->since_ns != INT64_MIN && selection->since_ns < oldest_ns)
+    if (!run && !plan->is_for_rollup && selection->since_ns != INT64_MIN && selection->since_ns < oldest_ns)
         answer_note(plan->answer, "history starts at %s, which is later than --since", oldest);
     answer_set_window(plan->answer, plan->start_ns, plan->end_ns);
     if (run && plan->ranges->len > 1)

@@ -154,8 +154,9 @@ static void read_set(struct pass *pass, const struct rollup_set *set, int64_t st
         pass->resolution_ns =
             MAX(pass->resolution_ns, step_ns ? step_that_holds(rollup) : rollup->end_ns - rollup->start_ns);
         report_quality(pass, rollup);
-        pass->reading.visit(pass->reading.context, &(struct rollup_reader){pass->plan, rollup, step_ns,
-                                                                           pass->reading.symbolizer, refs, locations});
+        pass->reading.visit(pass->reading.context,
+                            &(struct rollup_reader){pass->plan, rollup, step_ns, pass->plan->start_ns,
+                                                    pass->reading.symbolizer, refs, locations});
     }
 }
 
@@ -176,6 +177,18 @@ static int read_range(const struct store *store, struct rollup_range range, enum
     return r;
 }
 
+static void shift_to_axis(const struct rollup_set *set, int64_t shift_ns) {
+    for (unsigned i = 0; i < set->rollups->len; i++) {
+        struct rollup *rollup = set->rollups->pdata[i];
+        rollup->start_ns += shift_ns;
+        rollup->end_ns += shift_ns;
+        FOR_EACH_ROLLUP_ROW (rollup_gap, gap, rollup)
+            gap->start_ns = sum_saturated(gap->start_ns, shift_ns);
+        FOR_EACH_ROLLUP_ROW (rollup_early_wait, wait, rollup)
+            wait->since_ns = sum_saturated(wait->since_ns, shift_ns);
+    }
+}
+
 static const char *reason_for(int r) {
     return r == -ENOENT ? "aged out" : r == -EBADMSG ? "damaged" : "unreadable";
 }
@@ -184,11 +197,9 @@ static void note_resolution(const struct pass *pass) {
     const struct query_plan *plan = pass->plan;
     g_autofree char *length = format_duration(plan->rolled_up.to_ns - plan->rolled_up.from_ns),
                     *step = format_duration(pass->resolution_ns);
-    bool is_widened =
-        plan->rolled_up.from_ns < plan->selection.since_ns || plan->rolled_up.to_ns > plan->selection.until_ns;
     answer_note(plan->answer, "%s of this is from rollups of up to %s, which have whole processes%s%s", length, step,
                 plan->selection.comm ? ", so --comm is matched with their names" : " in place of threads",
-                is_widened ? "; the window was widened to whole rollups" : "");
+                plan->is_widened ? "; the window was widened to whole rollups" : "");
 }
 
 void plan_each_rollup(struct query_plan *plan, struct rollup_reading reading) {
@@ -206,11 +217,13 @@ void plan_each_rollup(struct query_plan *plan, struct rollup_reading reading) {
         struct rollup_range range = g_array_index(plan->rollup_ranges, struct rollup_range, i);
         g_autoptr(rollup_set) set = NULL;
         int r = read_range(plan->store, range, reading.is_of_stacks ? TABLE_STACKS + 1 : TABLE_COUNT, &set);
-        if (r == 0)
+        if (r == 0) {
+            shift_to_axis(set, range.shift_ns);
             read_set(&pass, set, rollup_step_ns(range.file.tier));
-        else
-            add_gap_until(&pass, range.from_ns, "not recorded");
-        add_gap_until(&pass, range.to_ns, r == 0 ? "not recorded" : reason_for(r));
+        } else {
+            add_gap_until(&pass, range.from_ns + range.shift_ns, "not recorded");
+        }
+        add_gap_until(&pass, range.to_ns + range.shift_ns, r == 0 ? "not recorded" : reason_for(r));
     }
     if (pass.resolution_ns)
         doc_set_int(plan->answer->quality, "resolution_ns", pass.resolution_ns);

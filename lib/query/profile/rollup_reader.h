@@ -9,6 +9,7 @@ struct rollup_reader {
     struct query_plan *plan;
     const struct rollup *rollup;
     int64_t step_ns; /* of its tier; 0 in a run's summary */
+    int64_t from_ns; /* the start of the window, for early waits */
 
     /* Private. */
     struct symbolizer *symbolizer;

@@ -99,7 +99,9 @@ struct request {
     bool by_iteration;             /* each iteration is a time range of its own */
     bool skips_outlier_profiles;   /* for `explain` */
     bool prefers_summary;          /* a run is read from its summary if it has one, which is much faster */
-    bool is_raw_only;              /* it is for a rollup or a summary, and so reads none */
+    bool is_raw_only;              /* it reads no rollup or summary */
+    bool is_for_rollup;            /* it gets no notes on its window or on --debug-dir, which a rollup would repeat */
+    const struct clock_era *era;   /* the only one whose raw data is read; or NULL */
     struct symbolizer *symbolizer; /* one to share among analyses, whatever level they ask for; or NULL */
     struct time_buckets buckets;   /* for the report's timeline; none by default */
     json_object *unwritten;        /* the events that the daemon reported it could not write; or NULL */

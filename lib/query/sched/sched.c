@@ -85,9 +85,13 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
         if ((sum = sums_for(table, reader, row->task, row->cpu)))
             add_rollup_row(sum, row);
     FOR_EACH_ROLLUP_ROW (rollup_latency, row, rollup)
-        if ((uint64_t)row->bucket < HISTOGRAM_BUCKETS && (sum = sums_for(table, reader, row->task, row->cpu)))
-            sparse_histogram_add_count(row->is_slice ? &sum->histograms.slice : &sum->histograms.delay,
-                                       (unsigned)row->bucket, (uint64_t)row->count);
+        if ((sum = sums_for(table, reader, row->task, row->cpu)))
+            sparse_histogram_add_span(row->is_slice ? &sum->histograms.slice : &sum->histograms.delay,
+                                      (uint64_t)row->span, (uint64_t)row->count);
+    FOR_EACH_ROLLUP_ROW (rollup_early_wait, row, rollup)
+        if ((sum = sums_for(table, reader, row->task, row->cpu)))
+            sum->ns[ACTIVITY_BLOCKED] =
+                sum_saturated(sum->ns[ACTIVITY_BLOCKED], rollup_early_wait_ns(row, rollup, reader->from_ns));
     FOR_EACH_ROLLUP_ROW (rollup_cpu, row, rollup)
         if ((usage = usage_for(table, reader, row->cpu)))
             cpu_usage_add_rollup(usage, row);
@@ -149,8 +153,6 @@ int sched_analyze(const struct request *request, struct answer *answer, struct s
     plan_each_shard(result->plan, read_shard, &table);
     plan_each_rollup(result->plan,
                      (struct rollup_reading){RING_BIT(RING_SCHED), .visit = read_rollup, .context = &table});
-    if (result->plan->rollup_ranges->len)
-        answer_note(answer, "percentiles are approximate, since a rollup keeps only a few points of each histogram");
     plan_finish(result->plan);
     attach_totals(&table);
     u128_map_clear(&table.numbers);

@@ -39,8 +39,9 @@ struct wait_shard {
     const struct time_buckets *buckets;
     GArray *bins;
     struct u128_map numbers;
-    GArray *sleepers;
-    int64_t end_ns; /* of the window */
+    GArray *sleepers, *early_waits;
+    int64_t start_ns, end_ns; /* of the window */
+    uint32_t cpu;
 };
 
 static void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
@@ -71,6 +72,8 @@ static void on_blocked(void *context, struct task_sched_stats *task, int64_t sta
                                                                         ? state->stacks->places->pdata[sample.place - 1]
                                                                         : NULL},
                             1);
+    if (state->early_waits && wait->left_ns < start_ns && start_ns == state->start_ns)
+        g_array_append_vals(state->early_waits, &(struct early_wait){task->ref, state->cpu, wait->left_ns}, 1);
     if (state->buckets->bucket_ns)
         time_buckets_add_interval(&bin->intervals, state->buckets, start_ns, end_ns);
 }
@@ -83,14 +86,17 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     struct waits *waits = context;
     g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(struct bin));
     g_autoptr(GArray) sleepers = waits->result->sleepers ? g_array_new(FALSE, FALSE, sizeof(struct wait_part)) : NULL;
-    struct wait_shard state = {waits->result->stacks, &plan->buckets, bins, .sleepers = sleepers,
-                               .end_ns = plan->end_ns};
+    g_autoptr(GArray) early_waits = sleepers ? g_array_new(FALSE, FALSE, sizeof(struct early_wait)) : NULL;
+    struct wait_shard state = {waits->result->stacks, &plan->buckets, bins,         {0},       sleepers,
+                               early_waits,           plan->start_ns, plan->end_ns, shard->cpu};
     g_ptr_array_unref(sched_replay(plan, shard, &(struct sched_observer){.on_blocked = on_blocked, .context = &state}));
     u128_map_clear(&state.numbers);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     g_array_append_vals(waits->bins, bins->data, bins->len);
-    if (sleepers)
+    if (sleepers) {
         g_array_append_vals(waits->result->sleepers, sleepers->data, sleepers->len);
+        g_array_append_vals(waits->result->early_waits, early_waits->data, early_waits->len);
+    }
 }
 
 static struct wait_row *row_of(struct waits *waits, uint32_t place) {
@@ -251,6 +257,14 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
         waits->result->total_ns += bin.ns;
         waits->result->sampled_ns += (double)wait->sampled_ns;
     }
+    FOR_EACH_ROLLUP_ROW (rollup_early_wait, wait, reader->rollup) {
+        struct bin bin = {.ref = rollup_reader_selected_task(reader, wait->task),
+                          .ns = (double)rollup_early_wait_ns(wait, reader->rollup, reader->from_ns)};
+        if (!bin.ref || bin.ns == 0)
+            continue;
+        add_to_row(waits, 0, &bin, 1);
+        waits->result->total_ns += bin.ns;
+    }
 }
 
 static int compare_threads(const void *left, const void *right) {
@@ -314,6 +328,7 @@ int waits_analyze(const struct request *request, struct answer *answer, struct w
     if (request->is_raw_only && !request->buckets.bucket_ns) {
         result->parts = g_array_new(FALSE, FALSE, sizeof(struct wait_part));
         result->sleepers = g_array_new(FALSE, FALSE, sizeof(struct wait_part));
+        result->early_waits = g_array_new(FALSE, FALSE, sizeof(struct early_wait));
     }
     int r =
         plan_open_with_rollups(request, RING_BIT(RING_SCHED) | RING_BIT(RING_SAMPLES),
@@ -349,6 +364,7 @@ void waits_result_free(struct waits_result *result) {
     g_array_unref(result->rows);
     g_clear_pointer(&result->parts, g_array_unref);
     g_clear_pointer(&result->sleepers, g_array_unref);
+    g_clear_pointer(&result->early_waits, g_array_unref);
     offcpu_stacks_free(result->stacks);
     symbolizer_free(result->symbolizer);
     query_plan_free(result->plan);

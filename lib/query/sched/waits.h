@@ -28,10 +28,18 @@ struct wait_part {
     bool is_estimated;
 };
 
+/* A wait that began before the window. */
+struct early_wait {
+    const struct task_ref *ref;
+    uint32_t cpu;
+    int64_t left_ns;
+};
+
 struct waits_result {
     GArray *rows; /* the most time first, and idle threads last */
     double total_ns, sampled_ns;
     GArray *parts, *sleepers; /* struct wait_part, for a request that `is_raw_only` and has no buckets; else NULL */
+    GArray *early_waits;      /* likewise */
 
     /* The rows point into these. */
     struct offcpu_stacks *stacks;

@@ -20,7 +20,7 @@ struct symbolizer {
     struct answer *answer;
     enum symbolize_level level;
     struct debug_dir *debug_dir;
-    bool may_open_binaries;
+    bool may_open_binaries, suggests_debug_dir;
     GStringChunk *strings;
     GHashTable *symbols;   /* struct module_symbols, by interned object key or build id */
     GHashTable *functions; /* struct function_name, by the address of the name in its symbol or DWARF */
@@ -51,6 +51,7 @@ int symbolizer_new(const struct request *request, enum symbolize_level level, co
         .level = level,
         .debug_dir = debug_dir,
         .may_open_binaries = !request->is_read_only,
+        .suggests_debug_dir = !request->is_for_rollup,
         .strings = g_string_chunk_new(1 << 16),
         .symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_symbols_free),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -193,7 +194,8 @@ static void symbolize_native(struct symbolizer *symbolizer, const struct module_
         set_function(symbolizer, location, symbol);
         location->start = symbol->address;
         location->size = symbol->size;
-    } else if (*info->name != '[' && json_object_get_boolean(module_symbols_fact(location->symbols, "stripped"))) {
+    } else if (symbolizer->suggests_debug_dir && *info->name != '[' &&
+               json_object_get_boolean(module_symbols_fact(location->symbols, "stripped"))) {
         answer_note(answer, "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
                     info->name);
     }
@@ -304,7 +306,8 @@ void row_set_line(json_object *row, const struct source_location *location) {
 }
 
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location) {
-    if (location->file || !location->symbols->symtab || location->symbols->dwarf_lines || *location->module == '[')
+    if (!symbolizer->suggests_debug_dir || location->file || !location->symbols->symtab ||
+        location->symbols->dwarf_lines || *location->module == '[')
         return;
     if (json_object_get_boolean(module_symbols_fact(location->symbols, "has_dwarf")))
         answer_note(symbolizer->answer,
