@@ -15,7 +15,7 @@ fuzz_targets = {
   'unwind': [],
   'wire': [],
 }
-fuzz_uses = [export_dep, import_dep, harness_dep, query_dep, perf_dep, wire_dep, support_dep, deps['inih']]
+fuzz_uses = [export_dep, history_dep, import_dep, harness_dep, query_dep, perf_dep, wire_dep, support_dep, deps['inih']]
 foreach name, more : fuzz_targets
   fuzzers += executable(name, name + '.c', more, get_option('fuzz') ? [] : 'replay.c', include_directories: '../..',
     dependencies: fuzz_uses, link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [])

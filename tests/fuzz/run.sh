@@ -30,8 +30,8 @@ make_dwarf_seeds() {
 make_seeds() {
     mkdir -p "${all[@]/#/$corpus/}" "$build/findings"
     cp -r inputs/. "$corpus"
-    for store in simulated saved.ringside; do
-        for query in {0..11}; do
+    for store in simulated saved.ringside compacted; do
+        for query in {0..15} {128..143}; do
             { "$build/tests/fuzz/unpack" "../stores/v1/$store" && printf '%b' "\\x$(printf %x "$query")"; } |
                 tee "$corpus/store/$store$query" >"$corpus/saved/$store$query"
         done

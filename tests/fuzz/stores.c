@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "export/save.h"
 #include "format/block.h"
+#include "history/anomalies.h"
 #include "query/contention/contention_answer.h"
 #include "query/counters/stat.h"
 #include "query/inspect/check.h"
@@ -74,9 +75,12 @@ void fuzz_query(const char *store, uint8_t choice) {
                    {query_runs},
                    {query_store_status},
                    {query_check},
-                   {save}};
+                   {save},
+                   {query_sched, BY_PROCESS},
+                   {query_top},
+                   {query_anomalies}};
+    struct request request = choice > INT8_MAX ? request_of_run(store, 1) : request_of(store);
     choice %= G_N_ELEMENTS(queries);
-    struct request request = request_of(store);
     g_autoptr(answer) answer = answer_new();
     request.by = queries[choice].by;
     if (queries[choice].analyse(&request, answer, NULL) == 0 && answer->stream)

@@ -1,5 +1,5 @@
-/* What the targets "saved" and "store" share. The input of both is a saved file, and then a byte that chooses a query.
- */
+/* What the targets "saved" and "store" share. The input of both is a saved file, and then a byte that chooses a query,
+ * which from 128 up is of the first run. */
 #pragma once
 
 #include "fuzz.h"

@@ -79,6 +79,38 @@ Test(anomalies, a_neighbour_and_the_delay_that_it_causes) {
     }
 }
 
+static void expect_excess(const char *what, int64_t excess_ns, const char *shown_by_command) {
+    for (int pass = 0; pass < 2; pass++) {
+        json_object *row = row_where(ROWS("anomalies"), "what", what);
+        expect_near(what, json_int(row, "excess_ns"), excess_ns, 0.05, 0);
+        cr_expect_not_null(strstr(output_of_command(row), shown_by_command), "%s", output_of_command(row));
+        compact_and_delete_rings();
+    }
+}
+
+Test(anomalies, steal) {
+    struct service service = begin_service();
+    serve_seconds(&service, 1500);
+    for (int i = 0; i < 5; i++) {
+        serve_only(&service, 1, "decode");
+        script_steal(service.thread, MS(600));
+    }
+    serve_seconds(&service, 300);
+    end_service(service);
+    expect_excess("steal", 3 * NS_PER_S, "STEAL");
+}
+
+Test(anomalies, contention) {
+    struct service service = begin_service();
+    serve_seconds(&service, 1510);
+    script_compute(service.thread, MS(10), STACK("main"));
+    script_pause(service.script, 1);
+    run_atomics(service.script, 3000, sizeof(long));
+    serve_seconds(&service, 300);
+    end_service(service);
+    expect_excess("contention", 6 * NS_PER_S, "counter");
+}
+
 Test(anomalies, too_little_history_is_no_verdict) {
     simulate_split("short", 3);
     cr_expect_not_null(strstr(succeed(RINGSIDE("anomalies"))->out, "too little history"));

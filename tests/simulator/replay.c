@@ -17,7 +17,7 @@ struct recorder {
     struct task_table *tasks;
     struct sched_tracker *schedule;
     struct cpu_state *cores;
-    struct event_info clock, blocking, faults;
+    struct event_info clock, blocking, faults, hypervisor;
     int64_t flushed_ns, summarized_ns;
 };
 
@@ -81,6 +81,11 @@ static void apply(const struct recorder *recorder, const struct replay_event *ev
     case REPLAY_SWITCH:
         sched_tracker_switch(recorder->schedule, event->cpu, event->time_ns, event->context_switch);
         break;
+    case REPLAY_STEAL:
+        ring_writer_add(store_writer_ring(recorder->writer, event->cpu, RING_SCHED),
+                        &(struct record){RECORD_INTERRUPT, event->time_ns, event->stolen_ns,
+                                         .interrupt = {&recorder->hypervisor, INTERRUPT_STEAL}});
+        break;
     case REPLAY_SAMPLE:
         add_sample(recorder, event);
     }
@@ -117,6 +122,7 @@ static void begin(struct recorder *recorder) {
     entry_hash(ENTRY_EVENT, &recorder->clock.entry);
     entry_hash(ENTRY_EVENT, &recorder->blocking.entry);
     entry_hash(ENTRY_EVENT, &recorder->faults.entry);
+    entry_hash(ENTRY_EVENT, &recorder->hypervisor.entry);
     store_writer_watch_objects(recorder->writer, archive_object, recorder);
     task_table_make_foreign(recorder->tasks);
     for (unsigned i = 0; i < replay->cpus->count; i++) {
@@ -169,6 +175,7 @@ int replay_into_store(const struct replay *replay) {
         .clock.name = (char *)"cpu-clock",
         .blocking.name = (char *)"blocking",
         .faults.name = (char *)"page-faults",
+        .hypervisor.name = (char *)"hypervisor",
         .flushed_ns = replay->start_ns,
         .summarized_ns = replay->start_ns,
     };

@@ -14,6 +14,7 @@ enum replay_kind {
     REPLAY_EXIT,
     REPLAY_SWITCH,
     REPLAY_SAMPLE,
+    REPLAY_STEAL,
     REPLAY_END_RUN
 };
 
@@ -23,6 +24,7 @@ struct replay_event {
     uint32_t cpu, tid;
     union {
         uint32_t run;
+        int64_t stolen_ns;
         struct {
             uint32_t pid, parent_pid, parent_tid;
             const char *comm;

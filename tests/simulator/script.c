@@ -310,6 +310,10 @@ static void leave_cpu(struct script_thread *thread, enum task_state state) {
     thread->slice = 0;
 }
 
+void script_steal(struct script_thread *thread, int64_t ns) {
+    add_event(thread->script, (struct replay_event){REPLAY_STEAL, thread->now_ns - 1, thread->cpu, .stolen_ns = ns});
+}
+
 void script_sleep(struct script_thread *thread, int64_t ns) {
     leave_cpu(thread, STATE_SLEEPING);
     thread->now_ns += ns;

@@ -67,6 +67,9 @@ void script_compute(struct script_thread *thread, int64_t ns, const char *const 
 void script_write(struct script_thread *thread, int64_t ns, const char *const *stack, const char *variable,
                   uint64_t offset);
 
+/* The hypervisor took so much of what the thread has just computed. */
+void script_steal(struct script_thread *thread, int64_t ns);
+
 /* These three must follow some computing. A timer ends a sleep. A wait on the futex in a global variable lasts until
  * the waker's present time; without a stack, it is not sampled. */
 void script_sleep(struct script_thread *thread, int64_t ns);

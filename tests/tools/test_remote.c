@@ -1,5 +1,6 @@
 /* One host over a real sshd on loopback: what travels there, and what the client makes of peers that misbehave. */
 #include "common/nightly.h"
+#include "common/service.h"
 #include "common/ssh_fixture.h"
 
 SUITE(remote);
@@ -71,6 +72,30 @@ Test(remote, trend_gates_there_and_writes_its_page_here) {
     cr_expect_not_null(strstr(read_file(page), "commit c9"));
     expect_refusal(ON_HOST("trend", "nightly", "--html", page, "--host", text_of("other=%s", address)), 2,
                    "--html takes one host");
+}
+
+Test(remote, anomalies_and_two_periods_are_answered_there) {
+    start_sshd();
+    struct service service = begin_service();
+    serve_seconds(&service, 200);
+    const char *since = script_time(service.now_ns), *base = script_time(service.now_ns - 100 * NS_PER_S);
+    serve_only(&service, 3, "encode");
+    serve_seconds(&service, 20);
+    end_service(service);
+    const char *anomalies = succeed(ON_HOST("anomalies", "--json"))->out,
+               *periods = succeed(ON_HOST("compare", "--since", since, "--base-since", base, "--json"))->out;
+    cr_expect_str_eq(json_text(json_item(json_member(parsed(anomalies), "rows"), 0), "function"), "encode");
+    expect_int(json_int(row_where(json_member(parsed(periods), "rows"), "function", "encode"), "excess_ns"),
+               3 * NS_PER_S);
+}
+
+Test(remote, runs_are_kept_and_forgotten_there) {
+    start_sshd();
+    simulate_split("split", 1);
+    succeed(ON_HOST("keep", "split"));
+    cr_expect_not_null(strstr(shell("ls store/runs")->out, ".kept"));
+    succeed(ON_HOST("forget", "split"));
+    expect_int((int64_t)json_length(ROWS("runs")), 0);
 }
 
 /* The port is that of the sshd, and so is taken. */
