@@ -9,8 +9,10 @@
 #include "history/host_series.h"
 #include "store/store.h"
 
-/* Something is new if its usual time is at most this share of its excess. */
-#define NEW_SHARE 0.02
+/* A process is new if it has no sample in so many steps before. A lightly loaded service has few. */
+enum {
+    NEW_PROCESS_STEPS = 60
+};
 
 /* A function explains a process's anomaly if it has this share of the largest excess. */
 #define EXPLAINING_SHARE 0.7
@@ -23,7 +25,16 @@ struct anomaly {
 };
 
 static bool is_new(const struct anomaly *anomaly) {
-    return anomaly->episode.usual_ns <= NEW_SHARE * anomaly->episode.excess_ns;
+    return anomaly->episode.usual_ns == 0;
+}
+
+/* The step just before the episode may have its start. */
+static bool is_new_process(const struct anomaly *anomaly) {
+    unsigned first = anomaly->episode.first;
+    for (unsigned i = first - MIN(first, NEW_PROCESS_STEPS); i + 1 < first; i++)
+        if (anomaly->series->ns[i] > 0)
+            return false;
+    return anomaly->series->kind == SERIES_PROCESS && is_new(anomaly);
 }
 
 static int compare_anomalies(const void *left, const void *right) {
@@ -67,7 +78,7 @@ static struct anomaly take_group(GArray *rest) {
         }
         if (other.episode.excess_ns < EXPLAINING_SHARE * first.episode.excess_ns)
             continue;
-        first.is_new_process |= other.series->kind == SERIES_PROCESS && is_new(&other);
+        first.is_new_process |= is_new_process(&other);
         if (other.series->function && (!cause.series || is_better_cause(&other, &cause)))
             cause = other;
     }

@@ -61,6 +61,18 @@ Test(anomalies, three_seconds_more_in_a_usual_function) {
     expect_one("grown function", "quarters", "transform", time_ns);
 }
 
+Test(anomalies, a_caller_that_is_usually_brief_is_not_new) {
+    struct service service = begin_service();
+    int64_t planted_ns = service.now_ns + 200 * NS_PER_S;
+    for (int i = 0; i < 300; i++) {
+        script_compute(service.thread, i == 200 ? MS(3000) : MS(10),
+                       i == 200 ? STACK("main", "decode", "encode") : STACK("main", "decode"));
+        script_sleep(service.thread, MS(990));
+    }
+    end_service(service);
+    expect_one("new function", "quarters", "encode", planted_ns);
+}
+
 Test(anomalies, a_neighbour_and_the_delay_that_it_causes) {
     struct service service = begin_service();
     serve_seconds(&service, 1500);

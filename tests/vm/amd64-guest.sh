@@ -108,6 +108,11 @@ timers_fire() {
         grep ^ringside_cpu_switches_per_second /var/lib/prometheus/node-exporter/ringside.prom
 }
 
+compacts() {
+    eventually compgen -G "$store/rollups/minutes-*[0-9]" && eventually compgen -G "$store/runs/*.bundle" &&
+        ! journalctl -u ringsided | grep 'compact'
+}
+
 upgrades() {
     local pid
     pid=$(property ringsided MainPID)
@@ -209,6 +214,7 @@ first_boot() {
     check "a killed daemon comes back" comes_back_after KILL
     check "the watchdog spares a working daemon, and replaces a stuck one" watchdog_works
     check "the timers fire" timers_fire
+    check "the service compacts its store" compacts
     check "an upgrade restarts the service, and keeps the config and the timers" upgrades
     check "the group reads what root recorded without the service" shares_what_root_recorded
     check_capabilities
