@@ -19,6 +19,14 @@ struct {
     __type(value, struct counter_mailbox);
 } mailboxes SEC(".maps");
 
+/* That of sched.bpf.c, if it is loaded. Its program runs just before this one. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sched_control);
+} controls SEC(".maps");
+
 SEC("raw_tp/hrtimer_expire_entry")
 int ringside_count(void *arguments) {
     (void)arguments;
@@ -33,6 +41,11 @@ int ringside_count(void *arguments) {
     for (__u32 i = 0; i < COUNTERS_MAX; i++)
         bpf_perf_event_read_value(&counters, cpu * COUNTERS_MAX + i, (void *)&exchange->readings[i],
                                   sizeof exchange->readings[i]);
+    struct sched_control *control = bpf_map_lookup_elem(&controls, &cpu);
+    if (control) {
+        exchange->faults = control->faults;
+        exchange->major_faults = control->major_faults;
+    }
     exchange->time_ns = bpf_ktime_get_ns();
     publish(&exchange->answered, request); /* orders the readings before the answer */
     return 0;

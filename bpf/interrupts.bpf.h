@@ -33,6 +33,15 @@ static __always_inline void emit_interrupt_time(struct sched_control *control, _
     control->owed_ns %= 1000;
 }
 
+/* Likewise. */
+static __always_inline void emit_work(struct sched_control *control, __u32 cpu) {
+    __u32 work = control->work;
+    if (work < WORK_QUANTUM)
+        return;
+    control->work = 0;
+    emit(control, cpu, SCHED_EVENT_WORK, work & SCHED_ID_MASK, 0);
+}
+
 static __always_inline void begin_hard(struct sched_control *control, __u32 source) {
     control->interrupt = source;
     control->hard_ns = bpf_ktime_get_ns();
@@ -90,6 +99,9 @@ int ringside_timer(__u64 *arguments) {
         return 0;
     struct task_struct *current = bpf_get_current_task_btf();
     note_thread_pointer(control, current);
+    check_code(control, current);
+    count_faults(control, current);
+    follow_faults(control, current);
     if (!was_seen(control, cpu, current))
         synchronize(control, cpu); /* names the running task on a CPU that never switches */
     return 0;
@@ -110,6 +122,7 @@ int ringside_timer_end(__u64 *arguments) {
     emit_interrupt_time(control, cpu);
     emit_steal_time(control, cpu, bpf_get_current_task_btf());
     emit_nmi_time(control, cpu);
+    emit_work(control, cpu);
     return 0;
 }
 
@@ -117,8 +130,9 @@ int ringside_timer_end(__u64 *arguments) {
 /* A PMU's samples come as NMIs. One may interrupt any of these programs, so it only adds up its time. */
 SEC("tp_btf/nmi_handler")
 int ringside_nmi(__u64 *arguments) {
-    THIS_CPU;
-    control->nmi_ns += arguments[1];
+    struct sched_control *control = control_of(bpf_get_smp_processor_id());
+    if (control)
+        control->nmi_ns += arguments[1];
     return 0;
 }
 #endif

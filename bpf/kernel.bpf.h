@@ -45,6 +45,7 @@ struct cfs_rq {
 } KERNEL_TYPE;
 
 struct sched_entity {
+    __u64 sum_exec_runtime, nr_migrations;
     struct cfs_rq *cfs_rq;
 } KERNEL_TYPE;
 
@@ -66,13 +67,34 @@ struct perf_event {
     struct hw_perf_event hw;
 } KERNEL_TYPE;
 
-struct mm_struct;
+struct mm_struct {
+    unsigned long exec_vm;
+} KERNEL_TYPE;
+
+struct inode {
+    unsigned long i_ino;
+    long long i_size;
+    __u32 i_generation;
+} KERNEL_TYPE;
+
+struct file {
+    struct inode *f_inode;
+} KERNEL_TYPE;
+
+struct linux_binprm {
+    struct file *file;
+} KERNEL_TYPE;
+
+struct sched_info {
+    unsigned long long run_delay;
+} KERNEL_TYPE;
 
 struct task_struct {
     unsigned int __state;
-    int pid;
+    int pid, tgid;
     int wake_cpu;
-    unsigned long nvcsw;
+    unsigned long nvcsw, nivcsw, min_flt, maj_flt;
+    struct sched_info sched_info;
     struct pid *thread_pid;
     struct css_set *cgroups;
     struct thread_struct thread;

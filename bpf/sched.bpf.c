@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Writes scheduler events to a ring per CPU that the daemon maps and polls. This runs inside the benchmark's context
  * switches, so it takes no lock and wakes nobody: every writer has interrupts off, which makes it the only one. */
-#include "kernel.bpf.h"
-#include "shared.h"
+#include "faults.bpf.h"
+#include "task_id.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u32 ring_slots = 1;        /* per CPU; a power of two */
-const volatile __u32 namespace_inode = 0;   /* of the daemon's PID namespace; 0 for the initial one */
 const volatile __u64 sampled_registers = 0; /* tells our samplers from other timers */
 
 enum {
-    NAMESPACE_DEPTH_MAX = 8,
     STORM_ODDS = 128,
     KERNEL_STATE_WAKING = 0x200,
     KERNEL_STATE_RTLOCK_WAIT = 0x1000,
@@ -46,27 +44,6 @@ struct {
     __type(value, __u64);
 } thread_pointers SEC(".maps");
 
-static __noinline __u32 id_in_namespace(struct task_struct *task) {
-    struct pid *pid = task->thread_pid;
-    /* A thread that has been reaped has no ids left. The daemon knows which task was running. */
-    if (!pid)
-        return SCHED_ID_HIDDEN;
-    __u32 depth = pid->level;
-    for (__u32 level = 1; level <= NAMESPACE_DEPTH_MAX && level <= depth; level++) {
-        struct upid id = {0};
-        bpf_probe_read_kernel(&id, sizeof id, (char *)pid + bpf_core_field_offset(pid->numbers) + level * sizeof id);
-        struct pid_namespace *namespace = id.ns;
-        if (BPF_CORE_READ(namespace, ns.inum) == namespace_inode)
-            return (__u32)id.nr;
-    }
-    return SCHED_ID_HIDDEN | (__u32)task->pid;
-}
-
-static __always_inline __u32 id_of(struct task_struct *task) {
-    __u32 id = (__u32)task->pid;
-    return namespace_inode && id ? id_in_namespace(task) : id;
-}
-
 static __always_inline struct sched_control *control_of(__u32 cpu) {
     return bpf_map_lookup_elem(&controls, &cpu);
 }
@@ -82,6 +59,7 @@ static __always_inline bool append(struct sched_control *control, __u32 cpu, __u
     struct sched_event *event = bpf_map_lookup_elem(&events, &index);
     if (!event)
         return false;
+    control->work++;
     event->time_ns = control->last_ns = bpf_ktime_get_ns();
     event->task = task | type << SCHED_ID_BITS;
     event->other = other;
@@ -124,9 +102,8 @@ static __always_inline bool was_seen(struct sched_control *control, __u32 cpu, s
     __u32 cpu = bpf_get_smp_processor_id();          \
     struct sched_control *control = control_of(cpu); \
     if (!control)                                    \
-    return 0
-
-#include "interrupts.bpf.h"
+        return 0;                                    \
+    control->work++
 
 /* A token bucket is stored as the time at which it will be full again. Returns how many tokens it lacks. */
 static __always_inline __u64 tokens_used(__u64 full_at_ns, __u64 now_ns, __u64 interval_ns) {
@@ -136,6 +113,10 @@ static __always_inline __u64 tokens_used(__u64 full_at_ns, __u64 now_ns, __u64 i
 static __always_inline void take_token(__u64 *full_at_ns, __u64 now_ns, __u64 interval_ns) {
     *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + interval_ns;
 }
+
+#include "new_code.bpf.h"
+
+#include "interrupts.bpf.h"
 
 /* Sampling every wait that finds a token would favour the first after a pause. So past a burst, the probability halves
  * with every second token used, and the sample carries its odds. A thread's 1st, 2nd, 4th... wait uses a second bucket,
@@ -169,6 +150,9 @@ int ringside_switch(__u64 *arguments) {
     if (!voluntary && task_is_throttled(previous))
         state = KERNEL_STATE_THROTTLED;
     emit_interrupt_time(control, cpu);
+    emit_work(control, cpu);
+    count_faults(control, previous);
+    follow_faults(control, next);
     emit(control, cpu, SCHED_EVENT_SWITCH | (voluntary ? SCHED_FLAG : 0), id_of(previous),
          id_of(next) | state << SCHED_ID_BITS);
     if (voluntary)

@@ -12,6 +12,7 @@ enum sched_event_type {
     SCHED_EVENT_UNSEEN,  /* task: is found running, although no switch to it was reported */
     SCHED_EVENT_INTERRUPT, /* task: microseconds; detail: the context; other: IRQ number, or 1 for an own softirq */
     SCHED_EVENT_SYNC,      /* task: the one running; other: events dropped since the last of these */
+    SCHED_EVENT_WORK,      /* task: how often a program was called or wrote an event, since the last of these */
 };
 
 /* Where a wake-up came from. A soft interrupt adds its number. */
@@ -45,6 +46,7 @@ enum {
 
 enum {
     INTERRUPT_QUANTUM_NS = 100000,
+    WORK_QUANTUM = 2048,
     WAIT_BURST = 24
 };
 
@@ -54,33 +56,50 @@ struct sched_event {
     __u32 other; /* above the id: the detail. SYNC uses all 32 bits for its count */
 };
 
-/* One per CPU. The two sides write to different cache lines. */
+/* One per CPU. The two sides write to different cache lines, and a switch uses the first two. */
 struct sched_control {
     __u64 head;
     __u64 known_tail;         /* cached `tail`, read again only when the ring seems full */
     __u64 voluntary_switches; /* of the running task, when it got the CPU */
     __u64 running;            /* that task's address, only for comparison */
-    __u64 noted_thread;       /* the last stored thread pointer, mixed with its thread's id */
-    __u32 dropped;
+    __u32 work;
     __u32 synced;             /* 0 at the start and after a drop: the next record must be a SYNC */
     __u32 interrupt, softirq; /* the `other` word of a wake-up in that context, while one is being handled */
     __u64 last_ns;            /* of the last event */
+    __u64 owed_ns;            /* interrupt time not yet reported in an event */
+
+    __u64 faulting; /* the address of the task whose counts of faults follow */
+    __u32 task_minor_faults, task_major_faults;
+    __u64 faults, major_faults; /* the CPU's */
     __u64 waits_full_ns, rare_waits_full_ns;
-    __u64 owed_ns;          /* interrupt time not yet reported in an event */
+    __u32 wait_interval_ns, is_totals_only; /* set by the daemon, rarely */
+    __u32 dropped;
+    __u32 owed_source;
+
     __u64 hard_ns, soft_ns; /* when the current interrupt began; between hard ones, when the last ended */
     __u64 steal_ns;
-    __u32 owed_source;
+    __u64 noted_thread; /* the last stored thread pointer, mixed with its thread's id */
+    __u64 noted_code, code_wakeups_full_ns;
     __u16 random;
-    __u16 brief_sequels;    /* a bit for each softirq that was one, since the last hard interrupt */
-    __u32 wait_interval_ns; /* set by the daemon, rarely */
+    __u16 brief_sequels; /* a bit for each softirq that was one, since the last hard interrupt */
     __u8 soft_is_sequel;
-    __u8 soft_weight;          /* the current softirq's weight; 0 if it is not timed */
-    __u8 own_softs;            /* since the last hard interrupt, up to a burst */
-    __u8 soft_timers;          /* a stack of bits, one for each timer being run: whether it is a soft one */
-    __u64 nmi_ns, nmi_paid_ns; /* NMIs write only `nmi_ns`, and nothing else writes it */
-    __u8 nmi_padding[48];
+    __u8 soft_weight; /* the current softirq's weight; 0 if it is not timed */
+    __u8 own_softs;   /* since the last hard interrupt, up to a burst */
+    __u8 soft_timers; /* a stack of bits, one for each timer being run: whether it is a soft one */
+    __u64 nmi_paid_ns;
+
+    __u64 nmi_ns; /* NMIs write only this, and nothing else writes it */
+    __u8 nmi_padding[56];
     __u64 tail;
     __u8 tail_padding[56];
+};
+
+/* The kernel's counts for a task since it began. */
+struct task_reading {
+    __u64 time_ns;
+    __u32 task, cpu;
+    __u64 voluntary, involuntary, migrations, running_ns, waiting_ns, minor_faults, major_faults;
+    __u64 is_exiting;
 };
 
 enum {
@@ -94,5 +113,6 @@ struct counter_reading {
 /* One per CPU. The daemon raises `requested`; the CPU reads its counters, and then sets `answered` to it. */
 struct counter_mailbox {
     __u64 requested, answered, time_ns;
+    __u64 faults, major_faults; /* as in the sched_control */
     struct counter_reading readings[COUNTERS_MAX];
 };

@@ -63,10 +63,15 @@ struct answer *summary_explain(const char *store, uint32_t run) {
 static void add_verdicts(const struct answer *explanation, json_object *summary) {
     json_object *verdicts = doc_add_list(summary, "verdicts");
     DOC_SHARE(summary, explanation->doc, "verdict");
+    int64_t overhead_ns = 0, running_ns = 0;
     for (size_t i = 0; i < doc_length(explanation->rows); i++) {
         json_object *row = doc_at(explanation->rows, i), *kept = doc_append_map(verdicts);
         DOC_SHARE(kept, row, "iteration", "verdict", "noise_share");
+        overhead_ns += doc_int(row, "overhead_ns");
+        running_ns += doc_int(row, "running_ns");
     }
+    doc_set_int(summary, "overhead_ns", overhead_ns);
+    row_set_share(summary, "overhead_share", (double)overhead_ns, (double)running_ns);
 }
 
 json_object *summary_request(const char *store, uint32_t run, const struct answer *explanation) {
@@ -94,6 +99,10 @@ void summary_print(const struct answer *runs, const struct answer *explanation) 
     else if (doc_bool(summary, "has_gaps"))
         log_message("%s samples were lost (%s), so its profile has gaps", lost ?: "some",
                     doc_string(summary, "gap_reason") ?: "lost");
+    g_autofree char *overhead = format_duration(doc_int(summary, "overhead_ns"));
+    if (doc_int(summary, "overhead_ns"))
+        log_message("recording took about %s from it, which adds %.1f%% to its CPU time", overhead,
+                    100 * doc_double(summary, "overhead_share"));
     if (explanation)
         explain_log_summary(explanation);
 }

@@ -18,3 +18,12 @@ void bpf_memory_unmap(struct bpf_memory *memory) {
         munmap(memory->data, memory->size);
     *memory = (struct bpf_memory){0};
 }
+
+static int ignore_record(void *context, void *data, size_t size) {
+    (void)context, (void)data, (void)size;
+    return 0;
+}
+
+struct ring_buffer *bpf_wakeup_ring_new(const struct bpf_map *map) {
+    return ring_buffer__new(bpf_map__fd(map), ignore_record, NULL, NULL);
+}

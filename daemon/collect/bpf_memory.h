@@ -12,3 +12,6 @@ struct bpf_memory {
 
 int bpf_memory_map(const struct bpf_map *map, struct bpf_memory *ret_memory, GError **error);
 void bpf_memory_unmap(struct bpf_memory *memory);
+
+/* Maps a BPF ring whose records only wake the daemon. NULL on failure. */
+struct ring_buffer *bpf_wakeup_ring_new(const struct bpf_map *map);

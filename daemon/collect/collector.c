@@ -1,7 +1,5 @@
 #include "daemon/collect/collector.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
@@ -67,6 +65,11 @@ void collector_drain(struct collector *collector) {
     merge_streams(collector->streams, collector->drained_ns);
 }
 
+void collector_look_ahead(struct collector *collector) {
+    FOR_EACH_SOURCE (collector, i, look_ahead)
+        collector->classes[i]->look_ahead(collector->sources[i]);
+}
+
 static gboolean on_timer(void *context);
 
 void collector_maintain(struct collector *collector) {
@@ -90,29 +93,9 @@ void collector_request_counters(struct collector *collector) {
     catch_up(collector, clock_now_ns());
 }
 
-static void record_own_cost(struct collector *collector) {
-    g_autofree char *memory = file_read_text("/proc/self/statm");
-    const char *resident = memory ? strchr(memory, ' ') : NULL;
-    int64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    struct record record = {
-        .type = RECORD_COST,
-        .time_ns = collector->drained_ns,
-        .duration_ns = collector->drained_ns - collector->summarized_ns,
-        .cost = {cpu_ns - collector->cost_ns, g_ascii_strtoull(resident ?: "", NULL, 10) * (uint64_t)getpagesize()},
-    };
-    collector->cost_ns = cpu_ns;
-    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
-        if (cpu->rings[RING_SUMMARY]) {
-            ring_writer_add(cpu->rings[RING_SUMMARY], &record);
-            return;
-        }
-    }
-}
-
 static void summarize(struct collector *collector) {
     FOR_EACH_SOURCE (collector, i, summarize)
         collector->classes[i]->summarize(collector->sources[i], collector->summarized_ns, collector->drained_ns);
-    record_own_cost(collector);
     collector->summarized_ns = collector->drained_ns;
     task_table_reap(collector->tasks, collector->drained_ns);
     binary_table_tidy(collector->binaries, collector->drained_ns);
@@ -138,6 +121,7 @@ void collector_release_volumes(struct collector *collector) {
     if (!binary_table_holds_volumes(collector->binaries))
         return;
     task_table_reap(collector->tasks, collector->drained_ns);
+    collector_look_ahead(collector);
     binary_table_release_volumes(collector->binaries, collector->drained_ns);
 }
 
@@ -290,7 +274,6 @@ static int try_sources(struct collector *collector, GError **error) {
         }
     }
     collector->drained_ns = collector->flushed_ns = collector->summarized_ns = clock_now_ns();
-    collector->cost_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (unsigned i = 0; i < collector->cpu_count; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             if (collector->cpus[i].rings[kind])
@@ -375,6 +358,7 @@ int collector_new(const struct source_class *const *classes, const struct config
         .ring_poll = ring_poll_new(on_ring_ready, collector),
         .classes = classes,
         .checks = json_object_new_object(),
+        .overhead.costs = unit_costs_of_host(),
         .on_drained = on_drained,
         .context = context,
     };

@@ -44,7 +44,7 @@ static void divide_allowance(struct per_process_events *per_process) {
     per_process->task_ring = MAX(power_of_two_within(per_process->allowance / 32), 32 * KIB);
     per_process->switch_ring = MAX(power_of_two_within(per_process->allowance / 16), 32 * KIB);
     uint64_t others =
-        per_process->task_ring + per_process->switch_ring + PER_PROCESS_BINARY_RING + RINGS_PER_CPU * page;
+        per_process->task_ring + per_process->switch_ring + RINGS_PER_CPU * page;
     per_process->sample_ring = power_of_two_within(MAX(per_process->allowance, others + ALLOWANCE_MIN / 2) - others);
 }
 

@@ -14,8 +14,6 @@ struct per_process_events {
     struct idset *roots;
 };
 
-#define PER_PROCESS_BINARY_RING ((size_t)16 << 10)
-
 /* Fails if this process may not even record itself. */
 int per_process_events_probe(GError **error);
 

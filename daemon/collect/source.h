@@ -8,7 +8,10 @@
 #include "daemon/collect/stream.h"
 #include "daemon/common/config.h"
 #include "track/cpu_state.h"
+#include "track/overhead.h"
 #include "track/sample.h"
+
+struct sched_control;
 
 struct collector {
     const struct config *config;
@@ -24,6 +27,11 @@ struct collector {
     struct per_process_events *per_process; /* NULL if whole CPUs are recorded */
     bool has_switch_records;                /* perf's switch records replace BPF's events */
     bool drain_soon;                        /* set by a source whose ring is filling fast */
+    struct overhead overhead;
+    bool is_over_budget;                  /* scheduler events are to give way to totals */
+    bool is_totals_only;                  /* they have */
+    struct sched_control *sched_controls; /* by CPU id; NULL without the scheduler's BPF programs */
+    int sched_controls_fd;
 
     /* Managed by the collector. */
     struct idset *online;
@@ -36,7 +44,7 @@ struct collector {
     guint timer;
     bool is_host_idle;
     uint64_t ring_bytes; /* the config's, or as much of that as may be locked */
-    int64_t drained_ns, flushed_ns, summarized_ns, cost_ns;
+    int64_t drained_ns, flushed_ns, summarized_ns;
     void (*on_drained)(void *context);
     void *context;
 };
@@ -61,6 +69,9 @@ struct source_class {
      * source then calls collector_maintain as soon as the host has work. */
     bool (*check_idle)(void *source);
 
+    /* Opens the binaries of the mappings that have not been drained yet. */
+    void (*look_ahead)(void *source);
+
     /* Adds summaries of the time from `start_ns`. */
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
@@ -74,6 +85,9 @@ int collector_open_ring(struct collector *collector, struct perf_event_attr attr
 
 /* Handles the records that have arrived. */
 void collector_drain(struct collector *collector);
+
+/* For a source that has learnt of new code. */
+void collector_look_ahead(struct collector *collector);
 
 /* The largest power of two up to `wanted` that keeps within `percent` of each CPU's part of the ring memory. */
 size_t collector_ring_size(const struct collector *collector, size_t wanted, unsigned percent);

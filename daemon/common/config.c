@@ -74,6 +74,10 @@ static int set_max_runs(struct config *config, const char *value, GError **error
     return parse_number(value, 1, 128, &config->max_runs, error);
 }
 
+static int set_max_overhead(struct config *config, const char *value, GError **error) {
+    return parse_percentage(value, &config->max_overhead, error);
+}
+
 static int set_sync_interval(struct config *config, const char *value, GError **error) {
     return parse_duration(value, &config->sync_interval_ns, error);
 }
@@ -131,6 +135,8 @@ const struct config_key *config_keys(void) {
         {"run-freq", "HZ", "Samples a second during a run that asks for no rate (default: 999)", set_run_freq},
         {"max-freq", "HZ", "The highest rate that a run may ask for (default: 10000)", set_max_freq},
         {"max-runs", "N", "The most runs at one time (default: 16)", set_max_runs},
+        {"max-overhead", "PERCENT",
+         "Of the host; past it, the scheduler is recorded as totals between runs (default: 1%)", set_max_overhead},
         {"contention", "on|off", "Look for contended cache lines (default: on)", set_contention},
         {"memory-events", "on|off", "Sample loads and stores for contention, where the PMU can (default: on)",
          set_memory_events},
@@ -244,6 +250,7 @@ int config_load(const char *path, const GPtrArray *flags, struct config **ret_co
         .stack_bytes = 16 * KIB,
         .ring_bytes = 512 * MIB,
         .max_runs = 16,
+        .max_overhead = 0.01,
         .sync_interval_ns = 30 * NS_PER_S,
     };
     if (!path && g_file_test(CONFIG_DEFAULT_PATH, G_FILE_TEST_EXISTS))

@@ -16,6 +16,7 @@ struct config {
     uint64_t stack_bytes, ring_bytes, max_runs;
     bool has_fixed_stack_size;
     int64_t sync_interval_ns;
+    double max_overhead; /* a share of all CPUs' time */
 };
 
 /* A setting's name, as a flag spells it, and what --help says of it. */

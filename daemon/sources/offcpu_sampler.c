@@ -10,7 +10,8 @@
 enum {
     RING_PERCENT = 8,
     CPU_SAMPLES_PER_WAIT = 5,
-    RATE_MAX_HZ = 200
+    RATE_MAX_HZ = 200,
+    RECORDS_PER_STACK = 4 /* in cost */
 };
 
 struct offcpu_sampler {
@@ -31,6 +32,8 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
                             : NULL;
     if (!task)
         return;
+    overhead_charge(&collector->overhead, stream->cpu, record->time_ns,
+                    RECORDS_PER_STACK * collector->overhead.costs.record_ns);
     struct perf_record weighted = *record;
     weighted.sample.period = span_u32(&weighted.sample.raw);
     sample_store(&collector->sampling, &(struct sampler_config){&sampler->event, .blocking = true}, task, &weighted,

@@ -56,12 +56,15 @@ static void handle_interrupt(const struct sched_stream *stream, const struct cpu
     struct record record = interrupt_record(stream->interrupt_names, context, number);
     record.time_ns = time_ns;
     record.duration_ns = length_us * NS_PER_US;
+    if (record.interrupt.kind == INTERRUPT_SAMPLER &&
+        (cpu->running_tid || sched_tracker_is_totals_only(stream->args.schedule)))
+        stream->args.overhead->kernel_ns += record.duration_ns;
     if (cpu->rings[RING_SCHED])
         ring_writer_add(cpu->rings[RING_SCHED], &record);
 }
 
 static void handle(struct sched_stream *stream, unsigned cpu_index, const struct sched_event *event) {
-    const struct cpu_state *cpu = &stream->args.cpus[cpu_index];
+    struct cpu_state *cpu = &stream->args.cpus[cpu_index];
     struct sched_tracker *tracker = stream->args.schedule;
     struct task_table *tasks = stream->args.tasks;
     int64_t time_ns = (int64_t)event->time_ns;
@@ -89,6 +92,10 @@ static void handle(struct sched_stream *stream, unsigned cpu_index, const struct
         if (tid && !(tid & SCHED_ID_HIDDEN))
             task_table_refresh_cgroups(tasks, task_table_get(tasks, tid, time_ns), flag, time_ns);
         break;
+    case SCHED_EVENT_WORK:
+        stream->args.overhead->sched_ns += tid * stream->args.overhead->costs.bpf_work_ns;
+        overhead_charge(stream->args.overhead, cpu, time_ns, tid * stream->args.overhead->costs.bpf_work_ns);
+        break;
     case SCHED_EVENT_LOSS:
         sched_tracker_lose(tracker, cpu->cpu, event->other, stream->last_ns[cpu_index], time_ns);
         return;
@@ -98,9 +105,15 @@ static void handle(struct sched_stream *stream, unsigned cpu_index, const struct
     stream->last_ns[cpu_index] = time_ns;
 }
 
+static bool is_kept_beside_totals(const struct sched_event *event) {
+    uint32_t type = event->task >> SCHED_ID_BITS & ~(uint32_t)SCHED_FLAG;
+    return type == SCHED_EVENT_INTERRUPT || type == SCHED_EVENT_CGROUP || type == SCHED_EVENT_WORK;
+}
+
 static int64_t advance(struct stream *base, int64_t until_ns) {
     struct sched_stream *stream = (struct sched_stream *)base;
     const struct sched_slice *batch = &stream->batch;
+    bool is_totals_only = sched_tracker_is_totals_only(stream->args.schedule);
     do {
         for (; stream->handled < batch->count; stream->handled++) {
             struct sched_place place = batch->places[stream->handled];
@@ -109,7 +122,8 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
             struct sched_place ahead = batch->places[MIN(stream->handled + PREFETCH_DISTANCE, batch->count - 1)];
             task_table_prefetch(stream->args.tasks, batch->events[ahead.event].task & SCHED_ID_MASK);
             task_table_prefetch(stream->args.tasks, batch->events[ahead.event].other & SCHED_ID_MASK);
-            handle(stream, place.cpu, &batch->events[place.event]);
+            if (G_LIKELY(!is_totals_only) || is_kept_beside_totals(&batch->events[place.event]))
+                handle(stream, place.cpu, &batch->events[place.event]);
         }
         stream->batch = sched_sort_take(stream->sorter, *stream->args.horizon_ns);
         stream->handled = 0;

@@ -3,6 +3,7 @@
 
 #include "daemon/collect/stream.h"
 #include "daemon/sources/sched_sort.h"
+#include "track/overhead.h"
 #include "track/sched_tracker.h"
 
 /* Everything here must outlive the stream. */
@@ -10,10 +11,11 @@ struct sched_stream_args {
     struct sched_rings rings;
     struct task_table *tasks;
     struct sched_tracker *schedule;
-    const struct cpu_state *cpus;
+    struct cpu_state *cpus;
     unsigned cpu_count;
     const int64_t *horizon_ns; /* no CPU will add an event from before this; the stream is advanced no further */
     bool *hurry;               /* set when a ring is filling fast */
+    struct overhead *overhead;
 };
 
 struct stream *sched_stream_new(struct sched_stream_args args);

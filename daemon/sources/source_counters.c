@@ -21,17 +21,28 @@ static const char *const default_events[] = {"cycles",           "instructions",
 /* The scheduler source's summaries have these already, and counting them twice would slow every switch. */
 static const char *const scheduler_events[] = {"context-switches", "cpu-migrations", "task-clock", NULL};
 
+/* Where a counter's value comes from. */
+enum counter_origin {
+    FROM_PERF,
+    FROM_SAMPLES,
+    FROM_FAULTS, /* the scheduler's BPF programs count these */
+    FROM_MAJOR_FAULTS
+};
+
 struct open_counter {
     struct event_info event;
     int fd;
-    bool is_hardware, is_from_samples;
+    bool is_hardware;
+    enum counter_origin origin;
     struct counter_value last, next;
 };
 
 struct cpu_counters {
     struct stream stream;
     struct cpu_state *cpu;
-    struct counter_mailbox *exchange; /* NULL without BPF */
+    struct counter_mailbox *exchange;    /* NULL without BPF */
+    const struct sched_control *control; /* likewise */
+    uint64_t faults, major_faults;       /* its counts at `next_ns` */
     struct open_counter counters[COUNTERS_MAX];
     unsigned count;
     bool yields, has_yielded; /* now; at any time since the last reading */
@@ -51,6 +62,8 @@ static void read_directly(struct cpu_counters *set) {
     for (struct open_counter *counter = set->counters; counter < set->counters + set->count; counter++)
         if (counter->fd >= 0)
             perf_counter_read(counter->fd, &counter->next);
+    set->faults = set->control ? __atomic_load_n(&set->control->faults, __ATOMIC_RELAXED) : 0;
+    set->major_faults = set->control ? __atomic_load_n(&set->control->major_faults, __ATOMIC_RELAXED) : 0;
     set->next_ns = clock_now_ns();
     set->requested_ns = 0;
 }
@@ -64,6 +77,8 @@ static void collect_answer(struct cpu_counters *set) {
         if (reading->enabled_ns)
             set->counters[i].next = (struct counter_value){reading->value, reading->enabled_ns, reading->running_ns};
     }
+    set->faults = set->exchange->faults;
+    set->major_faults = set->exchange->major_faults;
     set->next_ns = (int64_t)set->exchange->time_ns;
     set->requested_ns = 0;
 }
@@ -76,10 +91,18 @@ static struct counter_value read_from_samples(const struct cpu_counters *set, st
                                   last.running_ns + (set->has_yielded ? 0 : ns)};
 }
 
+static struct counter_value read_faults(const struct cpu_counters *set, const struct open_counter *counter) {
+    uint64_t ns = counter->last.enabled_ns + (uint64_t)(set->next_ns - set->last_ns);
+    return (struct counter_value){counter->origin == FROM_FAULTS ? set->faults + set->cpu->totals_faults
+                                                                 : set->major_faults + set->cpu->totals_major_faults,
+                                  ns, ns};
+}
+
 static void store_reading(struct cpu_counters *set) {
     for (struct open_counter *counter = set->counters; counter < set->counters + set->count; counter++) {
-        if (counter->is_from_samples)
-            counter->next = read_from_samples(set, counter->last);
+        if (counter->origin != FROM_PERF)
+            counter->next =
+                counter->origin == FROM_SAMPLES ? read_from_samples(set, counter->last) : read_faults(set, counter);
         struct record record = {
             .type = RECORD_COUNTER,
             .time_ns = set->next_ns,
@@ -165,10 +188,16 @@ static void add_counter(struct counters *source, struct cpu_counters *set, const
                               ? "not counted, to keep hardware counters free; 'run --event' counts it"
                               : NULL;
     counter->is_hardware = perf_event_is_hardware(&attr) && !cpus;
-    counter->is_from_samples = refusal && g_str_equal(name, "cycles") && set->cpu->is_sampled_by_cycles;
-    counter->fd = refusal ? -EPERM : perf_event_open_cpu(&attr, set->cpu->cpu);
+    counter->origin = refusal && g_str_equal(name, "cycles") && set->cpu->is_sampled_by_cycles ? FROM_SAMPLES
+                      : set->control && g_str_equal(name, "page-faults")                       ? FROM_FAULTS
+                      : set->control && g_str_equal(name, "major-faults")                      ? FROM_MAJOR_FAULTS
+                                                                                               : FROM_PERF;
+    if (counter->origin >= FROM_FAULTS) /* it has counted since before now */
+        counter->last.value = __atomic_load_n(
+            counter->origin == FROM_FAULTS ? &set->control->faults : &set->control->major_faults, __ATOMIC_RELAXED);
+    counter->fd = refusal || counter->origin != FROM_PERF ? -EPERM : perf_event_open_cpu(&attr, set->cpu->cpu);
     counter->event.name = g_strdup(name);
-    if (counter->fd < 0 && !counter->is_from_samples)
+    if (counter->fd < 0 && counter->origin == FROM_PERF)
         counter->event.unsupported = g_strdup(refusal ?: perf_unsupported_reason(counter->fd));
     entry_hash(ENTRY_EVENT, &counter->event.entry);
     if (set->exchange && counter->fd >= 0 &&
@@ -186,9 +215,13 @@ static void cpu_counters_free(void *pointer) {
 }
 
 /* If this fails, the daemon reads the counters itself. */
-static void load_program(struct counters *source, uint32_t cpu_limit) {
+static void load_program(struct counters *source, const struct collector *collector) {
+    uint32_t cpu_limit = collector->cpus[collector->cpu_count - 1].cpu + 1;
     source->bpf = counters_bpf__open();
-    if (source->bpf && bpf_map__set_max_entries(source->bpf->maps.counters, cpu_limit * COUNTERS_MAX) == 0 &&
+    if (source->bpf &&
+        (!collector->sched_controls ||
+         bpf_map__reuse_fd(source->bpf->maps.controls, collector->sched_controls_fd) == 0) &&
+        bpf_map__set_max_entries(source->bpf->maps.counters, cpu_limit * COUNTERS_MAX) == 0 &&
         bpf_map__set_max_entries(source->bpf->maps.mailboxes, cpu_limit) == 0 && counters_bpf__load(source->bpf) == 0 &&
         counters_bpf__attach(source->bpf) == 0)
         bpf_memory_map(source->bpf->maps.mailboxes, &source->mailboxes, NULL);
@@ -209,7 +242,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     struct counters *source = *ret_source = g_new0(struct counters, 1);
     source->sets = g_ptr_array_new_with_free_func(cpu_counters_free);
     source->uses_pmu = collector->config->pmu;
-    load_program(source, collector->cpus[collector->cpu_count - 1].cpu + 1);
+    load_program(source, collector);
     for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
         if (!cpu->recorded)
             continue;
@@ -217,6 +250,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         set->stream.advance = advance;
         set->cpu = cpu;
         set->exchange = source->mailboxes.data ? (struct counter_mailbox *)source->mailboxes.data + cpu->cpu : NULL;
+        set->control = collector->sched_controls ? collector->sched_controls + cpu->cpu : NULL;
         set->last_ns = clock_now_ns();
         for (size_t i = 0; i < G_N_ELEMENTS(default_events); i++)
             add_counter(source, set, default_events[i]);

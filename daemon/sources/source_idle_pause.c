@@ -85,7 +85,8 @@ static void maintain(void *pointer) {
         account_missed_samples(source, state, drained_ns);
         if (!cpu->paused)
             *state->armed = false;
-        bool needed = !cpu->recorded || cpu->stays_awake || (cpu->paused && !*state->armed);
+        bool needed =
+            !cpu->recorded || cpu->stays_awake || source->collector->is_totals_only || (cpu->paused && !*state->armed);
         if (idle_pause_decide(&state->idle_pause, drained_ns, state->accounted_busy_ns, needed) == cpu->paused)
             continue;
         *state->armed = cpu->paused = state->idle_pause.paused;
@@ -101,7 +102,7 @@ static bool check_idle(void *pointer) {
     int64_t busy_ns = 0, drained_ns = source->collector->drained_ns;
     for (unsigned i = 0; i < source->count; i++)
         busy_ns += source->states[i].accounted_busy_ns;
-    bool is_idle = !source->collector->cpus[0].stays_awake &&
+    bool is_idle = !source->collector->cpus[0].stays_awake && !source->collector->is_totals_only &&
                    busy_ns - source->checked_busy_ns < (drained_ns - source->checked_ns) / 100 * IDLE_HOST_BUSY_PERCENT;
     source->checked_ns = drained_ns;
     source->checked_busy_ns = busy_ns;
@@ -109,12 +110,6 @@ static bool check_idle(void *pointer) {
         if (!source->states[i].cpu->paused)
             *source->states[i].armed = true;
     return is_idle;
-}
-
-/* The records are only wake-ups: `armed` says which CPUs sent them. */
-static int ignore_record(void *context, void *data, size_t size) {
-    (void)context, (void)data, (void)size;
-    return 0;
 }
 
 static gboolean on_wakeup(int fd, GIOCondition condition, void *pointer) {
@@ -130,7 +125,7 @@ static int load_program(struct pause_source *source, uint32_t cpu_limit, GError 
     if (!source->bpf || bpf_map__set_max_entries(source->bpf->maps.armed, cpu_limit) < 0 ||
         idle_pause_bpf__load(source->bpf) < 0 || idle_pause_bpf__attach(source->bpf) < 0)
         return error_errno(error, "cannot load the BPF program that wakes them");
-    source->wakeup_ring = ring_buffer__new(bpf_map__fd(source->bpf->maps.bell), ignore_record, NULL, NULL);
+    source->wakeup_ring = bpf_wakeup_ring_new(source->bpf->maps.bell);
     if (!source->wakeup_ring)
         return error_errno(error, "cannot map a BPF ring");
     source->watch = g_unix_fd_add(bpf_map__fd(source->bpf->maps.bell), G_IO_IN, on_wakeup, source);

@@ -10,18 +10,21 @@ enum {
 };
 
 struct switch_source {
+    struct overhead *overhead;
     struct perf_switch_tracker *tracker;
     GPtrArray *streams;
 };
 
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
+    const struct switch_source *source = stream->context;
+    overhead_charge(source->overhead, stream->cpu, record->time_ns, source->overhead->costs.record_ns);
     if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
         record->type == PERF_RECORD_EXIT)
-        perf_switch_tracker_apply(stream->context, stream->cpu, record);
+        perf_switch_tracker_apply(source->tracker, stream->cpu, record);
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
-    perf_switch_tracker_lose(stream->context, stream->cpu, count, start_ns, end_ns);
+    perf_switch_tracker_lose(((struct switch_source *)stream->context)->tracker, stream->cpu, count, start_ns, end_ns);
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
@@ -29,6 +32,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         json_object_get_boolean(doc_get(doc_get(collector->checks, "scheduler"), "ok")))
         return 0;
     struct switch_source *source = *ret_source = g_new0(struct switch_source, 1);
+    source->overhead = &collector->overhead;
     collector_use_ring(collector, RING_SCHED);
     source->tracker = perf_switch_tracker_new(collector->tasks, collector->cpus, collector->cpu_count, clock_now_ns());
     source->streams = g_ptr_array_new_with_free_func(perf_stream_free);
@@ -39,7 +43,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
                                    .task = !!collector->per_process};
     size_t size = collector->per_process ? collector->per_process->switch_ring
                                          : collector_ring_size(collector, RING_SIZE, RING_PERCENT);
-    struct perf_stream prototype = {.on_record = on_record, .on_loss = on_loss, .context = source->tracker};
+    struct perf_stream prototype = {.on_record = on_record, .on_loss = on_loss, .context = source};
     int r = perf_stream_open_all(collector, prototype, attr, size, size / 4, source->streams, error);
     if (r < 0)
         return r;

@@ -87,6 +87,9 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         return;
     }
     sampler->cpu->sampled_cycles += is_by_cycles(sampler) ? sampler->period : 0;
+    /* BPF times the handler. Without it, that is taken to add half. */
+    overhead_charge(&collector->overhead, sampler->cpu, record->time_ns,
+                    collector->overhead.costs.interrupt_ns * (collector->sched_controls ? 2 : 3) / 2);
     struct task *task = sampled_task(sampler, record);
     if (!task)
         return;

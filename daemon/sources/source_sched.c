@@ -1,4 +1,5 @@
 /* Loads the scheduler's BPF programs, and adds their rings to the merge. */
+#include <glib-unix.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -7,6 +8,7 @@
 #include "daemon/collect/bpf_memory.h"
 #include "daemon/sources/offcpu_sampler.h"
 #include "daemon/sources/sched_stream.h"
+#include "daemon/sources/sched_totals.h"
 #include "daemon/sources/sources.h"
 #include "sched.skel.h"
 
@@ -25,6 +27,10 @@ struct sched {
     struct stream *stream;
     struct sched_tracker *tracker;
     struct offcpu_sampler *offcpu_sampler;
+    struct ring_buffer *code_wakeups;
+    guint code_watch;
+    struct sched_totals *totals; /* or NULL */
+    bool cannot_read_totals;
 };
 
 static struct sched_control *control_of(const struct sched *source, const struct cpu_state *cpu) {
@@ -38,8 +44,18 @@ static bool catch_up(void *pointer, int64_t time_ns) {
     for (unsigned i = 0; i < source->collector->cpu_count; i++)
         has_unreported_drops |=
             __atomic_load_n(&control_of(source, &source->collector->cpus[i])->dropped, __ATOMIC_RELAXED) > 0;
-    return source->stream->advance(source->stream, INT64_MIN) > time_ns &&
+    return (!source->totals || !source->collector->is_totals_only || sched_totals_catch_up(source->totals, time_ns)) &&
+           source->stream->advance(source->stream, INT64_MIN) > time_ns &&
            !(has_unreported_drops && clock_now_ns() - time_ns < 100 * NS_PER_MS);
+}
+
+/* The records are only wake-ups. */
+static gboolean on_new_code(int fd, GIOCondition condition, void *pointer) {
+    (void)fd, (void)condition;
+    struct sched *source = pointer;
+    ring_buffer__consume(source->code_wakeups);
+    collector_look_ahead(source->collector);
+    return G_SOURCE_CONTINUE;
 }
 
 static int load_programs(struct sched *source, uint32_t cpu_limit, GError **error) {
@@ -61,9 +77,13 @@ static int load_programs(struct sched *source, uint32_t cpu_limit, GError **erro
     int r = bpf_memory_map(source->bpf->maps.events, &source->events, error);
     if (r == 0)
         r = bpf_memory_map(source->bpf->maps.controls, &source->controls, error);
-    if (r == 0 && sched_bpf__attach(source->bpf) < 0)
+    if (r != 0)
+        return r;
+    source->code_wakeups = bpf_wakeup_ring_new(source->bpf->maps.code_wakeups);
+    if (!source->code_wakeups || sched_bpf__attach(source->bpf) < 0)
         return error_errno(error, "cannot attach the BPF programs");
-    return r;
+    source->code_watch = g_unix_fd_add(bpf_map__fd(source->bpf->maps.code_wakeups), G_IO_IN, on_new_code, source);
+    return 0;
 }
 
 static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
@@ -73,9 +93,59 @@ static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
     return value;
 }
 
+/* The programs of timers and hard interrupts stay attached. */
+static void detach_frequent_programs(struct sched_bpf *bpf) {
+    struct bpf_link **links[] = {&bpf->links.ringside_switch, &bpf->links.ringside_waking,
+                                 &bpf->links.ringside_new,    &bpf->links.ringside_migrate,
+                                 &bpf->links.ringside_soft,   &bpf->links.ringside_soft_end};
+    for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
+        g_clear_pointer(links[i], bpf_link__destroy);
+}
+
+static void set_totals_only(struct sched *source, bool is_totals_only) {
+    struct collector *collector = source->collector;
+    collector->is_totals_only = is_totals_only;
+    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
+        struct sched_control *control = control_of(source, cpu);
+        control->is_totals_only = is_totals_only;
+        control->softirq = control->soft_weight = 0;
+        control->synced &= is_totals_only;
+        control->faulting = 0;
+    }
+}
+
+static void begin_totals(struct sched *source) {
+    g_autoptr(GError) error = NULL;
+    source->cannot_read_totals = sched_totals_new(source->collector, source->tracker,
+                                                  source->bpf->rodata->namespace_inode, &source->totals, &error) < 0;
+    if (source->cannot_read_totals) {
+        collector_report(source->collector, "overhead", false, "raise max-overhead, or use 'mode = runs'",
+                         "over the budget, and %s", error->message);
+        return;
+    }
+    detach_frequent_programs(source->bpf);
+    set_totals_only(source, true);
+}
+
+static void end_totals(struct sched *source) {
+    sched_totals_end(source->totals);
+    set_totals_only(source, false);
+    if (sched_bpf__attach(source->bpf) < 0)
+        collector_report(source->collector, "scheduler", false, "restart the daemon",
+                         "cannot attach the BPF programs again: %s", g_strerror(errno));
+    sched_totals_catch_up(source->totals, clock_now_ns());
+}
+
 static void maintain(void *pointer) {
-    const struct sched *source = pointer;
+    struct sched *source = pointer;
     const struct collector *collector = source->collector;
+    bool wants_totals = collector->is_over_budget && !collector->cpus[0].stays_awake;
+    if (source->totals && sched_totals_is_over(source->totals))
+        g_clear_pointer(&source->totals, sched_totals_free);
+    if (wants_totals && !source->totals && !source->cannot_read_totals)
+        begin_totals(source);
+    else if (!wants_totals && collector->is_totals_only)
+        end_totals(source);
     for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
         if (cpu->recorded && control_of(source, cpu)->wait_interval_ns != offcpu_sampler_interval_ns(cpu))
             control_of(source, cpu)->wait_interval_ns = offcpu_sampler_interval_ns(cpu);
@@ -98,6 +168,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         .cpu_count = collector->cpu_count,
         .horizon_ns = &collector->drained_ns,
         .hurry = &collector->drain_soon,
+        .overhead = &collector->overhead,
     });
     g_ptr_array_add(collector->streams, source->stream);
     for (unsigned i = 0; i < collector->cpu_count; i++) {
@@ -108,17 +179,25 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     }
     source->offcpu_sampler = offcpu_sampler_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
     collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
+    collector->sched_controls = source->controls.data;
+    collector->sched_controls_fd = bpf_map__fd(source->bpf->maps.controls);
     collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
     return 0;
 }
 
-static void summarize(void *source, int64_t start_ns, int64_t end_ns) {
-    sched_tracker_summarize(((struct sched *)source)->tracker, start_ns, end_ns);
+static void summarize(void *pointer, int64_t start_ns, int64_t end_ns) {
+    const struct sched *source = pointer;
+    source->collector->overhead.switches += sched_tracker_summarize(source->tracker, start_ns, end_ns);
 }
 
 static void stop(void *pointer) {
     struct sched *source = pointer;
     source->collector->thread_pointers = (struct thread_pointers){0};
+    source->collector->sched_controls = NULL;
+    source->collector->is_totals_only = false;
+    g_clear_handle_id(&source->code_watch, g_source_remove);
+    ring_buffer__free(source->code_wakeups);
+    sched_totals_free(source->totals);
     sched_tracker_free(source->tracker);
     offcpu_sampler_free(source->offcpu_sampler);
     sched_stream_free(source->stream);

@@ -7,7 +7,11 @@
 
 #define RING_SIZE MIB
 enum {
-    RING_PERCENT = 12
+    RING_PERCENT = 12,
+
+    /* Without BPF, nothing wakes the daemon for new code, so it looks this often. */
+    RUN_POLL_MS = 4,
+    POLL_MS = 20
 };
 
 struct tasks {
@@ -15,10 +19,12 @@ struct tasks {
     GPtrArray *streams;
     int64_t doubtful_since_ns; /* the start of a loss that no scan of /proc has repaired yet; else 0 */
     uint64_t lost;
+    guint poll_timer, poll_ms;
 };
 
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct collector *collector = ((struct tasks *)stream->context)->collector;
+    overhead_charge(&collector->overhead, stream->cpu, record->time_ns, collector->overhead.costs.record_ns);
     if (record->type == PERF_RECORD_KSYMBOL)
         kernel_maps_apply(collector->kernel, record);
     else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_COMM ||
@@ -33,9 +39,41 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
     source->lost += count;
 }
 
+static void open_binary(void *binaries, const struct perf_record *record) {
+    if (!record->mapping.inode || !record->tid || *record->mapping.path != '/')
+        return;
+    struct mapped_file file = mapped_file_from(&record->mapping, record->time_ns);
+    g_autofree char *path = (char *)file.path;
+    file.tid = record->tid;
+    binary_table_open(binaries, &file);
+}
+
+static void look_ahead(void *pointer) {
+    const struct tasks *source = pointer;
+    for (unsigned i = 0; i < source->streams->len; i++)
+        perf_ring_visit_code(((struct perf_stream *)source->streams->pdata[i])->ring, open_binary,
+                             source->collector->binaries);
+}
+
+static gboolean on_poll_timer(void *source) {
+    look_ahead(source);
+    return G_SOURCE_CONTINUE;
+}
+
+static void update_polling(struct tasks *source) {
+    const struct collector *collector = source->collector;
+    guint poll_ms = collector->sched_controls ? 0 : collector->cpus[0].stays_awake ? RUN_POLL_MS : POLL_MS;
+    if (poll_ms == source->poll_ms)
+        return;
+    g_clear_handle_id(&source->poll_timer, g_source_remove);
+    source->poll_ms = poll_ms;
+    source->poll_timer = poll_ms ? g_timeout_add(poll_ms, on_poll_timer, source) : 0;
+}
+
 static void maintain(void *pointer) {
     struct tasks *source = pointer;
     struct collector *collector = source->collector;
+    update_polling(source);
     if (!source->doubtful_since_ns)
         return;
     task_table_scan(collector->tasks, collector->drained_ns);
@@ -82,8 +120,10 @@ static int start(struct collector *collector, void **ret_source, GError **error)
 
 static void stop(void *pointer) {
     struct tasks *source = pointer;
+    g_clear_handle_id(&source->poll_timer, g_source_remove);
     g_ptr_array_unref(source->streams);
     g_free(source);
 }
 
-const struct source_class tasks_source = {.name = "tasks", .start = start, .stop = stop, .maintain = maintain};
+const struct source_class tasks_source = {
+    .name = "tasks", .start = start, .stop = stop, .maintain = maintain, .look_ahead = look_ahead};

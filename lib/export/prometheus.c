@@ -170,6 +170,11 @@ static void add_store(struct metric_writer *writer, const struct store_status *s
         add_single(writer, "daemon_cpu_ratio",
                    "The daemon's CPU time in the last minute recorded, as a share of one CPU.",
                    (double)store->daemon_cost.cpu_ns / (double)store->daemon_cost.wall_ns);
+        add_single(writer, "kernel_cpu_ratio",
+                   "An estimate of the kernel's CPU time for recording in that minute, as a share of one CPU.",
+                   (double)store->daemon_cost.kernel_ns / (double)store->daemon_cost.wall_ns);
+        add_single(writer, "overhead_ratio", "Both together, as a share of the recorded CPUs.",
+                   store_status_overhead(store));
         add_single(writer, "daemon_resident_bytes", "The daemon's peak resident memory in that minute.",
                    (double)store->daemon_cost.resident_bytes);
     }

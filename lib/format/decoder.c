@@ -122,6 +122,15 @@ static void take_long_fields(struct decoder *decoder, struct record *record) {
     case RECORD_COST:
         record->cost.cpu_ns = (int64_t)span_number(fields);
         record->cost.resident_bytes = span_number(fields);
+        record->cost.kernel_ns = span_left(fields) ? span_take_duration(fields) : 0;
+        break;
+    case RECORD_TOTALS:
+        record->task = take_entry(decoder, ENTRY_TASK);
+        record->totals.voluntary = take_u32(decoder);
+        record->totals.involuntary = take_u32(decoder);
+        record->totals.migrations = take_u32(decoder);
+        record->totals.running_ns = span_take_duration(fields);
+        record->totals.waiting_ns = span_take_duration(fields);
         break;
     default:
         break;

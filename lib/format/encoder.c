@@ -168,6 +168,15 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
     case RECORD_COST:
         put_number(cursors, (uint64_t)record->cost.cpu_ns);
         put_number(cursors, record->cost.resident_bytes);
+        put_number(cursors, (uint64_t)record->cost.kernel_ns);
+        break;
+    case RECORD_TOTALS:
+        put_number(cursors, id_of(dictionary, ENTRY_TASK, record->task));
+        put_number(cursors, record->totals.voluntary);
+        put_number(cursors, record->totals.involuntary);
+        put_number(cursors, record->totals.migrations);
+        put_number(cursors, (uint64_t)record->totals.running_ns);
+        put_number(cursors, (uint64_t)record->totals.waiting_ns);
         break;
     default:
         break;

@@ -14,7 +14,7 @@ const char *ring_kind_name(enum ring_kind ring) {
 
 const char *record_type_name(enum record_type type) {
     return NAME_OF(type, "lost", "sample", "switch", "wakeup", "running", "off-cpu", "left", "migrate", "access",
-                   "life", "activity", "counter", "cost", "interrupt", "frequency");
+                   "life", "activity", "counter", "cost", "interrupt", "frequency", "totals");
 }
 
 const char *task_state_name(uint32_t state) {
@@ -28,11 +28,11 @@ const char *waker_kind_name(uint32_t kind) {
 
 const char *lost_kind_name(uint32_t kind) {
     return NAME_OF(kind, "kernel ring full", "write failed", "task events lost", "throttled", "core dozing",
-                   "cpu restarted");
+                   "cpu restarted", "over budget");
 }
 
 const char *interrupt_kind_name(uint32_t kind) {
-    return NAME_OF(kind, "irq", "softirq", "softirq", "irq", "steal");
+    return NAME_OF(kind, "irq", "softirq", "softirq", "irq", "steal", "tracing");
 }
 
 const char *interrupt_name(const struct record *record) {

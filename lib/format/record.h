@@ -102,6 +102,7 @@ enum record_type {
     RECORD_COST = 12,
     RECORD_INTERRUPT = 13,
     RECORD_FREQUENCY = 14,
+    RECORD_TOTALS = 15,
     RECORD_TYPE_COUNT,
 };
 
@@ -112,6 +113,7 @@ enum lost_kind {
     LOST_THROTTLED,     /* the kernel paused sampling */
     LOST_PAUSED,        /* tasks ran on a CPU whose samplers were paused because it had been idle */
     LOST_CPU_RESTARTED, /* a CPU went off line and came back, which ended its perf events */
+    LOST_OVER_BUDGET,   /* scheduler events cost too much, and RECORD_TOTALS stand in for them */
     LOST_KIND_COUNT,
 };
 
@@ -153,6 +155,7 @@ enum interrupt_kind {
     INTERRUPT_OWN_SOFT, /* raised by the running task's own system call, and so part of its work */
     INTERRUPT_SAMPLER,  /* ringside's timer */
     INTERRUPT_STEAL,
+    INTERRUPT_TRACING, /* an estimate of what else recording cost the running task */
 };
 
 /* Interrupts are recorded once they add up to this. */
@@ -186,10 +189,15 @@ struct offcpu_times {
     struct waker waker;
 };
 
+struct task_totals {
+    uint64_t voluntary, involuntary, migrations;
+    int64_t running_ns, waiting_ns;
+};
+
 struct record {
     enum record_type type;
     int64_t time_ns;
-    int64_t duration_ns; /* of LOST, ACTIVITY, COUNTER, COST, INTERRUPT and FREQUENCY, which end at `time_ns` */
+    int64_t duration_ns; /* of LOST, ACTIVITY, COUNTER, COST, INTERRUPT, FREQUENCY and TOTALS, which end at `time_ns` */
     const struct task_info *task; /* the task that it is about; for SWITCH, the task that is switched out */
     union {
         struct {
@@ -240,7 +248,9 @@ struct record {
         struct {
             int64_t cpu_ns;
             uint64_t resident_bytes;
+            int64_t kernel_ns; /* on all CPUs */
         } cost;
+        struct task_totals totals; /* the rest of the duration is blocked time */
         struct {
             const struct event_info *source;
             uint32_t kind;

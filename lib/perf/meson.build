@@ -6,5 +6,6 @@ sources = files(
   'record.c',
   'ring.c',
   'thread_counter.c',
+  'unit_costs.c',
 )
 uses = [base_dep, portable ? deps['pfm'] : []]

@@ -17,7 +17,7 @@ struct perf_ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size, mapped_size;
-    uint64_t head, tail;
+    uint64_t head, tail, visited;
     bool overflowed;
     uint64_t lost_reported, lost_taken; /* totals: from LOST records, and returned to the caller */
     size_t peeked_size, largest_record;
@@ -147,17 +147,37 @@ void perf_ring_resume(struct perf_ring *ring) {
     ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-struct span perf_ring_raw(struct perf_ring *ring) {
-    size_t at = ring->tail & (ring->size - 1), before_end = ring->size - at;
+static struct span record_at(const struct perf_ring *ring, uint64_t position, struct bytes *unwrapped) {
+    size_t at = position & (ring->size - 1), before_end = ring->size - at;
     struct perf_event_header header;
     memcpy(&header, ring->data + at, sizeof header);
     size_t size = MAX(header.size, sizeof header);
     if (size <= before_end)
         return span_of(ring->data + at, size);
-    ring->unwrapped.size = 0;
-    bytes_put(&ring->unwrapped, ring->data + at, before_end);
-    bytes_put(&ring->unwrapped, ring->data, size - before_end);
-    return span_of(ring->unwrapped.data, size);
+    unwrapped->size = 0;
+    bytes_put(unwrapped, ring->data + at, before_end);
+    bytes_put(unwrapped, ring->data, size - before_end);
+    return span_of(unwrapped->data, size);
+}
+
+struct span perf_ring_raw(struct perf_ring *ring) {
+    return record_at(ring, ring->tail, &ring->unwrapped);
+}
+
+void perf_ring_visit_code(struct perf_ring *ring, void (*visit)(void *context, const struct perf_record *record),
+                          void *context) {
+    auto_bytes struct bytes unwrapped = {0};
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    for (ring->visited = MAX(ring->visited, ring->tail); ring->visited < head;) {
+        struct span raw = record_at(ring, ring->visited, &unwrapped);
+        struct perf_event_header header;
+        struct perf_record record;
+        memcpy(&header, raw.at, sizeof header);
+        ring->visited += span_left(&raw);
+        if (header.type == PERF_RECORD_MMAP2 && !(header.misc & PERF_RECORD_MISC_MMAP_DATA) &&
+            perf_record_parse(&ring->attr, raw, &record) == 0)
+            visit(context, &record);
+    }
 }
 
 const struct perf_record *perf_ring_peek(struct perf_ring *ring) {

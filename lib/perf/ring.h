@@ -45,6 +45,10 @@ struct span perf_ring_raw(struct perf_ring *ring);
 /* Gives the space of the peeked record back to the kernel. */
 void perf_ring_pop(struct perf_ring *ring);
 
+/* Calls `visit` for each record of executable mappings that is in the ring and has not been visited. Pops nothing. */
+void perf_ring_visit_code(struct perf_ring *ring, void (*visit)(void *context, const struct perf_record *record),
+                          void *context);
+
 /* Whether the ring has been too full for another record since the last call or LOST record. The kernel writes a LOST
  * record only before the next record, which on an idle CPU may come much later. */
 bool perf_ring_take_overflow(struct perf_ring *ring);

@@ -54,7 +54,8 @@ static void on_event(void *context, struct task_sched_stats *task, const struct 
     if (record->type == RECORD_SWITCH) {
         track->switches++;
         track->preemptions += !record->context_switch.voluntary && task->ref->selected;
-    } else if (record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT) {
+    } else if (record->type == RECORD_INTERRUPT && record->interrupt.kind != INTERRUPT_OWN_SOFT &&
+               record->interrupt.kind != INTERRUPT_TRACING) {
         downsampler_add(&track->interrupts,
                         (struct track_interval){record->time_ns - record->duration_ns, record->time_ns,
                                                 g_intern_string(interrupt_name(record)),

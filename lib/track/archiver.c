@@ -1,5 +1,6 @@
 #include "track/archiver.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -52,6 +53,7 @@ struct worker {
     GThread *thread;
     GCond changed;
     pid_t tid;
+    clockid_t clock; /* valid once `tid` is set */
     struct job *job;
     bool is_paused;
     enum thread_priority priority;
@@ -159,6 +161,7 @@ static struct job *take_job(struct worker *worker) {
     struct archiver *archiver = worker->archiver;
     HOLD_LOCK(archiver);
     worker->tid = gettid();
+    pthread_getcpuclockid(pthread_self(), &worker->clock);
     for (;; g_cond_wait(&worker->changed, &archiver->mutex)) {
         worker->job = next_job(archiver, (enum queue)(worker - archiver->workers));
         update_priority(worker);
@@ -316,6 +319,14 @@ bool archiver_is_working(struct archiver *archiver) {
         if (worker->job && !worker->is_paused)
             return true;
     return false;
+}
+
+int64_t archiver_cpu_ns(struct archiver *archiver) {
+    HOLD_LOCK(archiver);
+    int64_t ns = 0;
+    for (const struct worker *worker = archiver->workers; worker < archiver->workers + QUEUE_COUNT; worker++)
+        ns += worker->tid ? clock_read_ns(worker->clock) : 0;
+    return ns;
 }
 
 /* Whether anybody but the store's owner and root can read the store. */

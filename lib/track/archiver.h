@@ -51,3 +51,6 @@ bool archiver_await(struct archiver *archiver, enum archive_need least);
 
 /* Whether a worker is running a job, and so may hold a lock. */
 bool archiver_is_working(struct archiver *archiver);
+
+/* The CPU time of its workers so far. */
+int64_t archiver_cpu_ns(struct archiver *archiver);

@@ -20,6 +20,8 @@ struct cpu_state {
     bool is_sampled_by_cycles;             /* unless `yields_pmu` is set */
     uint64_t sampled_cycles;               /* the sum of the periods of those samples */
     bool paused;                           /* idle pause: no source may interrupt the CPU */
+    int64_t unrecorded_overhead_ns;
+    uint64_t totals_faults, totals_major_faults; /* those that were counted while only totals were recorded */
 };
 
 /* The CPU's total busy time at `time_ns`, up to which scheduler events must have been applied. */

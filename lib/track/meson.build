@@ -10,6 +10,7 @@ sources = files(
   'jit_watcher.c',
   'kernel_maps.c',
   'memory_sample.c',
+  'overhead.c',
   'perf_switch_tracker.c',
   'procfs.c',
   'remote_memory.c',

@@ -15,6 +15,8 @@ struct sched_tracker {
     struct task_table *tasks;
     struct cpu_sched *cpus; /* by CPU id */
     uint32_t cpu_count;
+    bool is_totals_only, counts_events;
+    int64_t mode_ns, reported_ns; /* when that last changed; how far it has been recorded as a loss */
 };
 
 /* Any record may start a block, whose checkpoint writes the current state. So emit before changing the state. */
@@ -161,6 +163,8 @@ void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t t
     if (previous) {
         switch_out(cpu_sched, previous, event.state, time_ns);
         cpu_sched->activity.activity.switches += event.state != STATE_UNSEEN;
+        if (G_UNLIKELY(tracker->counts_events) && event.state != STATE_UNSEEN)
+            ++*(event.voluntary ? &previous->counted.totals.voluntary : &previous->counted.totals.involuntary);
         if (event.state == STATE_UNSEEN)
             cpu_sched->busy_since_ns = MAX(time_ns, cpu_sched->busy_since_ns);
     }
@@ -215,6 +219,8 @@ void sched_tracker_migrate(struct sched_tracker *tracker, int64_t time_ns, uint3
                                      .task = &task->info,
                                      .migrate.from_cpu = origin_known ? task->sched.cpu : to_cpu});
     cpu_sched->activity.activity.migrations++;
+    if (G_UNLIKELY(tracker->counts_events))
+        task->counted.totals.migrations++;
     if (is_off_cpu(task))
         emit_off_cpu(cpu_sched, task, time_ns);
     task->sched.cpu = to_cpu;
@@ -225,26 +231,92 @@ void sched_tracker_migrate(struct sched_tracker *tracker, int64_t time_ns, uint3
 void sched_tracker_resume(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, uint32_t tid) {
     struct cpu_sched *cpu_sched = &tracker->cpus[cpu];
     struct task *task = task_table_get(tracker->tasks, tid, time_ns);
-    time_ns = cpu_sched->observed_since_ns; /* any later switch would have been an event */
+    time_ns = MAX(cpu_sched->observed_since_ns, tracker->mode_ns); /* any later switch would have been an event */
     emit_running(cpu_sched, task, time_ns);
     set_running(cpu_sched, task, time_ns);
+}
+
+static void forget_running(struct cpu_sched *cpu_sched, int64_t time_ns) {
+    emit_running(cpu_sched, NULL, time_ns);
+    set_running(cpu_sched, NULL, time_ns);
+    while (cpu_sched->runnable.head) {
+        struct task *task = cpu_sched->runnable.head->data;
+        emit_left(cpu_sched, task, time_ns);
+        task_dequeue(task);
+    }
 }
 
 void sched_tracker_lose(struct sched_tracker *tracker, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns) {
     struct cpu_sched *cpu_sched = &tracker->cpus[cpu];
     if (cpu_sched->ring)
         ring_writer_add_loss(cpu_sched->ring, LOST_IN_KERNEL, count, start_ns, end_ns);
-    emit_running(cpu_sched, NULL, start_ns);
-    set_running(cpu_sched, NULL, start_ns);
+    forget_running(cpu_sched, start_ns);
     cpu_sched->observed_since_ns = end_ns;
-    while (cpu_sched->runnable.head) {
-        struct task *task = cpu_sched->runnable.head->data;
-        emit_left(cpu_sched, task, start_ns);
-        task_dequeue(task);
-    }
 }
 
-void sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, int64_t end_ns) {
+void sched_tracker_count_events(struct sched_tracker *tracker, bool counts_events) {
+    tracker->counts_events = counts_events;
+}
+
+void sched_tracker_begin_totals(struct sched_tracker *tracker, int64_t time_ns) {
+    for (struct cpu_sched *cpu_sched = tracker->cpus; cpu_sched < tracker->cpus + tracker->cpu_count; cpu_sched++)
+        if (cpu_sched->state)
+            forget_running(cpu_sched, time_ns);
+    tracker->is_totals_only = true;
+    tracker->mode_ns = tracker->reported_ns = time_ns;
+}
+
+static void report_totals_only(struct sched_tracker *tracker, int64_t time_ns) {
+    for (struct cpu_sched *cpu_sched = tracker->cpus; cpu_sched < tracker->cpus + tracker->cpu_count; cpu_sched++)
+        if (cpu_sched->ring && time_ns > tracker->reported_ns)
+            ring_writer_add_loss(cpu_sched->ring, LOST_OVER_BUDGET, 0, tracker->reported_ns, time_ns);
+    tracker->reported_ns = time_ns;
+}
+
+void sched_tracker_end_totals(struct sched_tracker *tracker, int64_t time_ns) {
+    report_totals_only(tracker, time_ns);
+    tracker->is_totals_only = false;
+    tracker->mode_ns = time_ns;
+}
+
+bool sched_tracker_is_totals_only(const struct sched_tracker *tracker) {
+    return tracker->is_totals_only;
+}
+
+/* Between its totals, a task counts as blocked. Returns since when it has. */
+static int64_t move_to_totals(struct cpu_sched *cpu_sched, struct task *task, int64_t time_ns) {
+    int64_t since_ns = task->sched.phase == PHASE_BLOCKED  ? task->sched.left_ns
+                       : task->sched.phase == PHASE_UNSEEN ? task->info.start_ns
+                                                           : cpu_sched->tracker->mode_ns;
+    leave_previous_cpu(cpu_sched, task, time_ns);
+    task_dequeue(task);
+    task->sched = (struct task_sched_state){PHASE_BLOCKED, cpu_of(cpu_sched), time_ns, time_ns};
+    return MIN(MAX(since_ns, cpu_sched->observed_since_ns), time_ns);
+}
+
+void sched_tracker_add_totals(struct sched_tracker *tracker, struct task *task, uint32_t cpu, int64_t time_ns,
+                              struct task_totals totals, bool is_exiting) {
+    if (cpu >= tracker->cpu_count)
+        return;
+    struct cpu_sched *cpu_sched = &tracker->cpus[cpu];
+    bool moves = tracker->is_totals_only && task->sched.phase != PHASE_DEAD;
+    int64_t since_ns = moves ? move_to_totals(cpu_sched, task, time_ns) : time_ns;
+    emit(cpu_sched, &(struct record){RECORD_TOTALS, time_ns, time_ns - since_ns, &task->info, .totals = totals});
+    cpu_sched->activity.activity.switches += totals.voluntary + totals.involuntary;
+    cpu_sched->activity.activity.wakeups += totals.voluntary;
+    cpu_sched->activity.activity.migrations += totals.migrations;
+    cpu_sched->activity.activity.busy_ns += totals.running_ns;
+    if (!moves || !is_exiting)
+        return;
+    emit_left(cpu_sched, task, time_ns);
+    task->sched.phase = PHASE_DEAD;
+    task_table_exit(tracker->tasks, task, time_ns);
+}
+
+uint64_t sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, int64_t end_ns) {
+    uint64_t switches = 0;
+    if (tracker->is_totals_only)
+        report_totals_only(tracker, end_ns);
     for (struct cpu_sched *cpu_sched = tracker->cpus; cpu_sched < tracker->cpus + tracker->cpu_count; cpu_sched++) {
         if (!cpu_sched->ring)
             continue;
@@ -256,14 +328,16 @@ void sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, in
         cpu_sched->activity.duration_ns = end_ns - start_ns;
         cpu_sched->activity.activity.busy_ns = MIN(cpu_sched->activity.activity.busy_ns, end_ns - start_ns);
         ring_writer_add(cpu_sched->state->rings[RING_SUMMARY], &cpu_sched->activity);
+        switches += cpu_sched->activity.activity.switches;
         cpu_sched->activity = (struct record){0};
     }
+    return switches;
 }
 
 static void on_task_change(void *context, struct task *task, enum task_change change, int64_t time_ns) {
     struct sched_tracker *tracker = context;
     const struct task *placed = change == TASK_FORKED ? task_table_find(tracker->tasks, task->creator_tid) : task;
-    if (!placed || placed->sched.phase == PHASE_UNSEEN)
+    if (!placed || (placed->sched.phase == PHASE_UNSEEN && !tracker->is_totals_only))
         return;
     struct cpu_sched *cpu_sched = &tracker->cpus[placed->sched.cpu];
     if (cpu_sched->state && cpu_sched->state->running_tid == task->info.tid &&

@@ -36,5 +36,17 @@ void sched_tracker_resume(struct sched_tracker *tracker, uint32_t cpu, int64_t t
 /* Records that a CPU's events are missing from an interval. Nothing is known of the CPU until it is resumed. */
 void sched_tracker_lose(struct sched_tracker *tracker, uint32_t cpu, uint64_t count, int64_t start_ns, int64_t end_ns);
 
-/* Adds each CPU's activity since the last call to its summaries. */
-void sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, int64_t end_ns);
+/* Whether switches and migrations are added to their tasks' `counted`. */
+void sched_tracker_count_events(struct sched_tracker *tracker, bool counts_events);
+
+/* From `time_ns` until sched_tracker_end_totals, there are no events, and the kernel's counts stand in for them. */
+void sched_tracker_begin_totals(struct sched_tracker *tracker, int64_t time_ns);
+void sched_tracker_end_totals(struct sched_tracker *tracker, int64_t time_ns);
+bool sched_tracker_is_totals_only(const struct sched_tracker *tracker);
+
+/* Records what a task has done since its last totals, on the CPU that it is on now. */
+void sched_tracker_add_totals(struct sched_tracker *tracker, struct task *task, uint32_t cpu, int64_t time_ns,
+                              struct task_totals totals, bool is_exiting);
+
+/* Adds each CPU's activity since the last call to its summaries. Returns the number of switches. */
+uint64_t sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns, int64_t end_ns);

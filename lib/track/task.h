@@ -33,6 +33,12 @@ struct task_sched_state {
     GList link;
 };
 
+/* The kernel's counts for a task, as far as they have been recorded. */
+struct task_counts {
+    struct task_totals totals;
+    uint64_t minor_faults, major_faults;
+};
+
 struct task {
     struct task_info info;
     struct process *process;
@@ -41,6 +47,8 @@ struct task {
     bool is_counted_dead;    /* in its process's `dead_tasks` */
     uint64_t thread_pointer; /* 0 until it has been needed */
     struct task_sched_state sched;
+    struct task_counts counted;
+    bool has_baseline; /* `counted` has been set from the kernel's counts */
 };
 
 enum task_change {

@@ -158,7 +158,10 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
         open_block(ring);
     struct entry_table *entries = &ring->set->generation.entries;
     size_t known = entry_table_size(entries);
-    size_t size = ring->stream.queue ? add_to_queue(ring, record) : add_directly(ring->segment, record);
+    if (G_UNLIKELY(record->type == RECORD_TOTALS)) /* too large for the queue, and written only when that is idle */
+        drain_queue(ring->set);
+    size_t size = ring->stream.queue && record->type != RECORD_TOTALS ? add_to_queue(ring, record)
+                                                                      : add_directly(ring->segment, record);
     ring->block_size += (uint32_t)(size + entry_table_size(entries) - known);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
     ring->block_records++;

@@ -27,6 +27,7 @@ struct recording {
     int64_t drained_ns, summarized_ns, cpu_ns, first_bytes, most_bytes;
     unsigned drains;
     bool hurry;
+    struct overhead overhead;
     int failure;
 };
 
@@ -88,6 +89,7 @@ static void begin(struct recording *recording, const struct store *store, struct
         .cpu_count = cores,
         .horizon_ns = &recording->drained_ns,
         .hurry = &recording->hurry,
+        .overhead = &recording->overhead,
     };
     recording->stream = sched_stream_new(recording->setting);
     for (uint32_t cpu = 0; cpu < cores; cpu++)

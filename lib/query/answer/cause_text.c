@@ -5,7 +5,7 @@
 char *cause_text(json_object *cause) {
     static const char *const phrases[][2] = {
         {"steal", "stolen by the hypervisor"},          {"throttled", "throttled by its cgroup's CPU quota"},
-        {"own threads", "waiting for its own threads"}, {"ringside", "in ringside's sampling"},
+        {"own threads", "waiting for its own threads"}, {"ringside", "in ringside's recording"},
         {"wake-up", "waiting for an idle CPU to wake"}, {"unseen", "around switches that the kernel did not report"}};
     int64_t cpu = doc_int(cause, "cpu");
     for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)

@@ -42,6 +42,27 @@ bool gap_is_of_task_events(const struct gap *gap) {
     return g_str_equal(gap->reason, lost_kind_name(LOST_TASK_EVENTS));
 }
 
+bool gap_has_totals(const struct gap *gap) {
+    return g_str_equal(gap->reason, lost_kind_name(LOST_OVER_BUDGET));
+}
+
+/* The daemon records such a gap a second at a time. The gaps must be sorted, and stay so. */
+static void join_gaps_with_totals(GArray *gaps) {
+    g_autoptr(GHashTable) last_of_cpu = g_hash_table_new(NULL, NULL);
+    struct gap *all = (void *)gaps->data, *kept = all;
+    for (const struct gap *gap = all; gap < all + gaps->len; gap++) {
+        struct gap *last = gap_has_totals(gap) ? g_hash_table_lookup(last_of_cpu, GUINT_TO_POINTER(gap->cpu)) : NULL;
+        if (last && gap->start_ns - last->end_ns <= SAME_GAP_NS) {
+            last->end_ns = MAX(last->end_ns, gap->end_ns);
+            continue;
+        }
+        if (gap_has_totals(gap))
+            g_hash_table_insert(last_of_cpu, GUINT_TO_POINTER(gap->cpu), kept);
+        *kept++ = *gap;
+    }
+    g_array_set_size(gaps, (unsigned)(kept - all));
+}
+
 /* Lost task events are written to the samples ring and again to the sched ring. The gaps must be sorted. */
 static void count_task_events_once(GArray *gaps) {
     const struct gap *counted = NULL;
@@ -84,6 +105,7 @@ void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality) {
     merge_write_failures(gaps);
     g_array_sort(gaps, compare_gaps);
     count_task_events_once(gaps);
+    join_gaps_with_totals(gaps);
     const struct gap *last = NULL;
     g_autoptr(GHashTable) throttles = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < gaps->len; i++) {

@@ -18,6 +18,9 @@ bool gap_is_throttle(const struct gap *gap);
 /* Whether forks, mappings or names were lost. The ring's own records are all there, but may have wrong names. */
 bool gap_is_of_task_events(const struct gap *gap);
 
+/* Whether scheduler events cost too much, so that each thread's totals stand in for them. */
+bool gap_has_totals(const struct gap *gap);
+
 /* Adds gaps to an answer's quality. A gap that several CPUs share is one row. Reorders `gaps`. */
 void gaps_report(GArray *gaps, int64_t window_start_ns, json_object *quality);
 

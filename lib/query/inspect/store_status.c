@@ -65,10 +65,16 @@ static void measure_cost(struct query_plan *plan, struct store_status *status) {
                 continue;
             status->daemon_cost.cpu_ns += cursor->record.cost.cpu_ns;
             status->daemon_cost.wall_ns += cursor->record.duration_ns;
+            status->daemon_cost.kernel_ns += cursor->record.cost.kernel_ns;
             status->daemon_cost.resident_bytes =
                 MAX(status->daemon_cost.resident_bytes, cursor->record.cost.resident_bytes);
         }
     }
+}
+
+double store_status_overhead(const struct store_status *status) {
+    return ((double)status->daemon_cost.cpu_ns + (double)status->daemon_cost.kernel_ns) /
+           (double)status->daemon_cost.wall_ns / MAX(status->shard_count, 1);
 }
 
 static void describe_cost(const struct store_status *status, json_object *rows) {
@@ -82,6 +88,12 @@ static void describe_cost(const struct store_status *status, json_object *rows) 
                        100.0 * (double)cpu_ns / (double)wall_ns, memory, span);
     row_set_share(row, "cpu_share", (double)cpu_ns, (double)wall_ns);
     doc_set_int(row, "resident_bytes", (int64_t)resident_bytes);
+    double kernel_share = (double)status->daemon_cost.kernel_ns / (double)wall_ns;
+    row = status_row_add(rows, "recording cost", true, NULL,
+                         "%.2f%% of the host: the daemon, and about %.2f%% of one CPU in the kernel",
+                         100 * store_status_overhead(status), 100 * kernel_share);
+    doc_set_double(row, "overhead_share", store_status_overhead(status));
+    doc_set_double(row, "kernel_cpu_share", kernel_share);
 }
 
 int store_status_read(const struct request *request, struct answer *answer, struct store_status *ret_status,

@@ -16,11 +16,15 @@ struct store_status {
     struct {
         int64_t cpu_ns, wall_ns; /* 0 if none was recorded */
         uint64_t resident_bytes;
+        int64_t kernel_ns;
     } daemon_cost; /* in the last minute */
 };
 
 /* The answer gets the window and the quality. */
 int store_status_read(const struct request *request, struct answer *answer, struct store_status *ret_status,
                       GError **error);
+
+/* The daemon's and the kernel's part together, as a share of the recorded CPUs' time. `wall_ns` must not be 0. */
+double store_status_overhead(const struct store_status *status);
 
 analysis query_store_status;

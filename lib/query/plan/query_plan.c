@@ -83,6 +83,10 @@ void plan_each_shard(struct query_plan *plan, shard_callback *callback, void *co
 
 void plan_finish(struct query_plan *plan) {
     gaps_report(plan->gaps, plan->start_ns, plan->answer->quality);
+    for (unsigned i = 0; i < plan->gaps->len; i++)
+        if (gap_has_totals(&g_array_index(plan->gaps, struct gap, i)))
+            answer_note(plan->answer, "while over budget (max-overhead), each thread's switches and times were counted "
+                                      "once a second; single events, percentiles and waits are missing");
     row_add(plan->answer->quality, "lost_events", plan->unwritten_events);
     if (plan->unwritten_events)
         answer_note(plan->answer,

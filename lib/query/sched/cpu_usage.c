@@ -14,6 +14,7 @@ struct usage_bucket {
     int64_t known_ns, busy_ns;
     const struct task_ref *leader; /* Boyer-Moore majority vote by time: the process with over half, if any */
     int64_t lead_ns;
+    bool has_totals; /* so who ran when is not known */
 };
 
 struct cpu_usage {
@@ -46,7 +47,7 @@ static void vote(struct usage_bucket *bucket, const struct task_ref *ref, int64_
     bucket->busy_ns += ns;
     bucket->lead_ns += is_leader ? ns : -ns;
     if (bucket->lead_ns < 0)
-        *bucket = (struct usage_bucket){bucket->known_ns, bucket->busy_ns, ref, -bucket->lead_ns};
+        *bucket = (struct usage_bucket){bucket->known_ns, bucket->busy_ns, ref, -bucket->lead_ns, bucket->has_totals};
 }
 
 void cpu_usage_on_running(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns,
@@ -83,6 +84,16 @@ void cpu_usage_add_rollup(struct cpu_usage *usage, const struct rollup_cpu *cpu)
     usage->frequency_sum += (double)cpu->frequency_khz_ms * NS_PER_S;
 }
 
+/* The replay takes a CPU to be idle while it has only totals. */
+static void add_totals(struct cpu_usage *usage, const struct record *record) {
+    int64_t ns = MIN(record->totals.running_ns, MAX(record->time_ns - usage->start_ns, 0));
+    usage->totals.busy_ns += ns;
+    usage->totals.idle_ns -= ns;
+    for (int64_t at = (record->time_ns - ns - usage->start_ns) / usage->bucket_ns;
+         ns && at < BUCKETS && usage->start_ns + at * usage->bucket_ns < record->time_ns; at++)
+        usage->buckets[at].has_totals = true;
+}
+
 void cpu_usage_on_event(void *context, struct task_sched_stats *task, const struct record *record) {
     (void)task;
     struct cpu_usage *usage = context;
@@ -90,12 +101,15 @@ void cpu_usage_on_event(void *context, struct task_sched_stats *task, const stru
         usage->frequency_ns += (double)record->duration_ns;
         usage->frequency_sum += (double)record->duration_ns * (double)record->frequency_hz;
     }
+    if (record->type == RECORD_TOTALS)
+        add_totals(usage, record);
     if (record->type != RECORD_INTERRUPT)
         return;
     cpu_usage_add_interrupts(usage,
                              (struct interrupt_time){interrupt_kind_name(record->interrupt.kind),
                                                      g_intern_string(interrupt_name(record)), record->duration_ns,
-                                                     record->interrupt.kind == INTERRUPT_OWN_SOFT});
+                                                     record->interrupt.kind == INTERRUPT_OWN_SOFT ||
+                                                         record->interrupt.kind == INTERRUPT_TRACING});
 }
 
 void cpu_usage_on_queued(void *usage, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool throttled) {
@@ -109,6 +123,7 @@ static int compare_interrupts(const void *left, const void *right) {
 
 const struct cpu_totals *cpu_usage_finish(struct cpu_usage *usage) {
     usage->totals.frequency_hz = usage->frequency_ns > 0 ? (int64_t)(usage->frequency_sum / usage->frequency_ns) : -1;
+    usage->totals.idle_ns = MAX(usage->totals.idle_ns, 0);
     g_array_sort(usage->totals.interrupts, compare_interrupts);
     return &usage->totals;
 }
@@ -153,7 +168,7 @@ void cpu_usage_draw(GPtrArray *usages, json_object *timeline) {
         char text[BUCKETS + 1] = {0};
         for (int at = 0; at < BUCKETS; at++) {
             const struct usage_bucket *bucket = &usage->buckets[at];
-            if (2 * bucket->known_ns < usage->bucket_ns)
+            if (2 * bucket->known_ns < usage->bucket_ns || bucket->has_totals)
                 text[at] = '?';
             else if (2 * bucket->busy_ns >= bucket->known_ns)
                 text[at] = letter_of(bucket->leader, lettered, legend);

@@ -88,9 +88,13 @@ static void describe_iteration(const struct explanation *explanation, const stru
     describe_times(&iteration->total, row);
     doc_set_int(row, "migrations", iteration->total.migrations);
     json_object *causes = doc_add_list(row, "causes");
-    for (unsigned i = 0; i < span->causes->len; i++)
-        json_object_array_add(causes,
-                              describe_loss(explanation->accounting, &g_array_index(span->causes, struct cause, i)));
+    int64_t overhead_ns = 0;
+    for (const struct cause *cause = (const void *)span->causes->data, *end = cause + span->causes->len; cause < end;
+         cause++) {
+        json_object_array_add(causes, describe_loss(explanation->accounting, cause));
+        overhead_ns += cause->kind == CAUSE_RINGSIDE || cause->kind == CAUSE_SAMPLER ? cause->lost_ns : 0;
+    }
+    doc_set_int(row, "overhead_ns", overhead_ns);
     doc_set_int(row, "noise_ns", iteration->noise_ns);
     doc_set_int(row, "inside_ns", iteration->inside_ns);
     doc_set_double(row, "noise_share", iteration->noise_share);

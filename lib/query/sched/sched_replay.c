@@ -2,6 +2,7 @@
 
 #include "base/cpu_count.h"
 #include "base/lower_bound.h"
+#include "rollup/rollup.h"
 
 /* The state of a thread that belongs to this CPU but is not running. A renamed thread's task refs share one. */
 struct offcpu_state {
@@ -324,6 +325,25 @@ static G_GNUC_NO_INLINE void apply_any_switch(struct replay *replay, struct code
     apply_switch(replay, &coded, replay->cursor->record.time_ns, SLOW_PATH);
 }
 
+/* Counts and running time belong to the moment of the record, so that adjacent windows add up. Blocked time comes
+ * first. */
+static void apply_totals(struct replay *replay, struct task_sched_stats *task, const struct record *record) {
+    int64_t active_ns = record->totals.running_ns + record->totals.waiting_ns;
+    FOR_EACH_PART (part, replay, record->time_ns - record->duration_ns, record->time_ns - active_ns)
+        task->ns[ACTIVITY_BLOCKED] += part.to_ns - part.from_ns;
+    if (record->duration_ns)
+        *task->offcpu =
+            (struct offcpu_state){2 * active_ns < record->duration_ns ? task : NULL, record->time_ns, INT64_MAX};
+    if (!is_inside(replay))
+        return;
+    task->voluntary += (int64_t)record->totals.voluntary;
+    task->involuntary += (int64_t)record->totals.involuntary;
+    task->migrations += (int64_t)record->totals.migrations;
+    task->ns[ACTIVITY_RUNNING] = sum_saturated(task->ns[ACTIVITY_RUNNING], record->totals.running_ns);
+    task->ns[ACTIVITY_WAITING] = sum_saturated(task->ns[ACTIVITY_WAITING], record->totals.waiting_ns);
+    report_event(replay, task, NULL);
+}
+
 static void apply_other(struct replay *replay, const struct record *record) {
     struct task_sched_stats *task = task_with_id(replay, record->task ? (uint32_t)record->task->entry.id : 0);
     if (record->type == RECORD_RUNNING) {
@@ -336,6 +356,8 @@ static void apply_other(struct replay *replay, const struct record *record) {
         apply_off_cpu(task, record);
     } else if (record->type == RECORD_LEFT) {
         apply_left(replay, task, record->time_ns);
+    } else if (record->type == RECORD_TOTALS) {
+        apply_totals(replay, task, record);
     } else if (record->type == RECORD_MIGRATE) {
         report_event(replay, task, &task->migrations);
     }

@@ -48,8 +48,8 @@ struct sched_observer {
     /* What ran on the CPU. `task` is NULL for idle, and for the time around an unreported switch. */
     void (*on_running)(void *context, struct task_sched_stats *task, int64_t start_ns, int64_t end_ns, bool is_known);
 
-    /* A SWITCH of the task that leaves, a MIGRATE or LEFT, or an INTERRUPT or FREQUENCY with the running task, which is
-     * NULL for idle. A SWITCH has only its time, `state` and `voluntary`. */
+    /* A SWITCH of the task that leaves, a MIGRATE, LEFT or TOTALS, or an INTERRUPT or FREQUENCY with the running task,
+     * which is NULL for idle. A SWITCH has only its time, `state` and `voluntary`. */
     void (*on_event)(void *context, struct task_sched_stats *task, const struct record *record);
 
     /* Time on this CPU's run queue, wherever the thread runs next. Called after on_running for the same time. */

@@ -328,17 +328,18 @@ static G_GNUC_NO_INLINE void note_event(struct shard_accounting *account, struct
         }
         /* Steal is noticed at the next timer, and may be from before the task got the CPU. */
         bool is_steal = record->interrupt.kind == INTERRUPT_STEAL;
+        bool is_estimate = record->interrupt.kind == INTERRUPT_TRACING;
         int64_t ns = is_steal ? MIN(record->duration_ns, record->time_ns - MAX(task->slice_start_ns, span->start_ns))
                               : record->duration_ns;
-        struct cause cause = {is_steal                                      ? CAUSE_STEAL
-                              : record->interrupt.kind == INTERRUPT_SAMPLER ? CAUSE_SAMPLER
-                                                                            : CAUSE_INTERRUPT,
+        struct cause cause = {is_steal                                                     ? CAUSE_STEAL
+                              : record->interrupt.kind == INTERRUPT_SAMPLER || is_estimate ? CAUSE_SAMPLER
+                                                                                           : CAUSE_INTERRUPT,
                               account->cpu, .lost_ns = ns};
         cause.name = cause.kind == CAUSE_INTERRUPT ? g_intern_string(interrupt_name(record)) : NULL;
         times->ns[is_steal ? TIME_STOLEN : TIME_INTERRUPTED] += ns;
         times->ns[TIME_RUNNING] -= ns;
         add_cause(span, cause);
-        if (ns > 2 * INTERRUPT_RECORD_NS)
+        if (ns > 2 * INTERRUPT_RECORD_NS && !is_estimate)
             add_pause(span, (struct pause){record->time_ns - ns, ns, task->ref, cause});
     }
 }
