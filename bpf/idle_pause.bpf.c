@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Wakes the daemon when a timer interrupt finds a task on an armed CPU. A CPU's tick resumes when it has work, so this
- * is soon enough. Unlike a check at each context switch, it adds nothing to a benchmark's switches. */
+/* Wakes the daemon when two ticks in a row find a task on an armed CPU; one may find any brief housekeeping. A CPU's
+ * tick resumes when it has work, so this is soon enough. Unlike a check at each context switch, it adds nothing to a
+ * benchmark's switches. */
 #include "kernel.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -18,12 +19,34 @@ struct {
     __uint(max_entries, 1 << 16); /* the largest page */
 } bell SEC(".maps");
 
+/* When a timer last found a task. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} found SEC(".maps");
+
+/* Ticks are 1 to 10 ms apart. Timers that are closer share an interrupt. */
+enum {
+    TICK_MIN_NS = 900000,
+    TICK_MAX_NS = 11000000
+};
+
 SEC("raw_tp/hrtimer_expire_entry")
 int ringside_rouse(void *arguments) {
     (void)arguments;
     __u32 cpu = bpf_get_smp_processor_id();
     __u64 *is_armed = bpf_map_lookup_elem(&armed, &cpu);
     if (!is_armed || !*is_armed || !(__u32)bpf_get_current_pid_tgid())
+        return 0;
+    __u32 only = 0;
+    __u64 *found_ns = bpf_map_lookup_elem(&found, &only), now_ns = bpf_ktime_get_ns();
+    if (!found_ns || now_ns - *found_ns < TICK_MIN_NS)
+        return 0;
+    bool is_sustained = now_ns - *found_ns < TICK_MAX_NS;
+    *found_ns = now_ns;
+    if (!is_sustained)
         return 0;
     *is_armed = 0;
     bpf_ringbuf_output(&bell, &cpu, sizeof cpu, BPF_RB_FORCE_WAKEUP);

@@ -10,7 +10,7 @@
 
 enum {
     DRAIN_INTERVAL_MS = 100,
-    IDLE_INTERVAL_MS = 480, /* two per summary; each ends in a flush */
+    IDLE_INTERVAL_MS = 955, /* one per summary; each ends in a flush */
     URGENT_INTERVAL_MS = 10,
     CATCH_UP_POLL_US = 500
 };

@@ -11,7 +11,7 @@
 #define ALLOWANCE_MIN (256 * KIB)
 #define ALLOWANCE_MAX (24 * MIB)
 enum {
-    RINGS_PER_CPU = 4
+    RINGS_PER_CPU = 3
 };
 
 static int open_on_self(bool user_only) {
@@ -43,8 +43,7 @@ static void divide_allowance(struct per_process_events *per_process) {
     size_t page = (size_t)getpagesize();
     per_process->task_ring = MAX(power_of_two_within(per_process->allowance / 32), 32 * KIB);
     per_process->switch_ring = MAX(power_of_two_within(per_process->allowance / 16), 32 * KIB);
-    uint64_t others =
-        per_process->task_ring + per_process->switch_ring + RINGS_PER_CPU * page;
+    uint64_t others = per_process->task_ring + per_process->switch_ring + RINGS_PER_CPU * page;
     per_process->sample_ring = power_of_two_within(MAX(per_process->allowance, others + ALLOWANCE_MIN / 2) - others);
 }
 

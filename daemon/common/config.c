@@ -63,6 +63,7 @@ static int set_freq(struct config *config, const char *value, GError **error) {
 }
 
 static int set_run_freq(struct config *config, const char *value, GError **error) {
+    config->has_fixed_run_freq = true;
     return parse_number(value, 1, FREQ_MAX_HZ, &config->run_freq_hz, error);
 }
 
@@ -132,7 +133,8 @@ const struct config_key *config_keys(void) {
         {"cpu", "LIST", "Record only these CPUs, such as 0,2-3 (default: all)", set_cpus},
         {"mode", "always|runs", "With 'runs', collect nothing between runs (default: always)", set_mode},
         {"event", "LIST", "More events to count on each CPU, by generic or libpfm4 name", add_events},
-        {"run-freq", "HZ", "Samples a second during a run that asks for no rate (default: 999)", set_run_freq},
+        {"run-freq", "HZ", "Samples a second during a run that asks for no rate (default: 999, or less in a long one)",
+         set_run_freq},
         {"max-freq", "HZ", "The highest rate that a run may ask for (default: 10000)", set_max_freq},
         {"max-runs", "N", "The most runs at one time (default: 16)", set_max_runs},
         {"max-overhead", "PERCENT",

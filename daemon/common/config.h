@@ -14,7 +14,7 @@ struct config {
     bool is_private;   /* not a key: the daemon serves one `ringside run`, and needs no privileges */
     GPtrArray *events; /* names of counters beyond the default ones */
     uint64_t stack_bytes, ring_bytes, max_runs;
-    bool has_fixed_stack_size;
+    bool has_fixed_stack_size, has_fixed_run_freq;
     int64_t sync_interval_ns;
     double max_overhead; /* a share of all CPUs' time */
 };

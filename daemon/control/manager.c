@@ -94,7 +94,8 @@ static void check_host(struct manager *manager) {
 static void on_drained(void *context) {
     struct manager *manager = context;
     int64_t now_ns = manager->collector->drained_ns;
-    if (sample_rates_widen(manager->runs, manager->collector))
+    bool has_widened = sample_rates_widen(manager->runs, manager->collector);
+    if (sample_rates_decay(manager->runs, manager->collector) || has_widened)
         apply_runs(manager);
     if (!manager->runs->len)
         collector_release_volumes(manager->collector);

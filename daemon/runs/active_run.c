@@ -25,6 +25,7 @@ struct active_run *active_run_new(struct run initial, const struct config *confi
     *run = (struct active_run){
         .run = initial,
         .freq_hz = active_run_rate(config, description),
+        .has_default_rate = !wanted_hz && !config->has_fixed_run_freq,
         .counters = (uint8_t)CLAMP(doc_int(description, "counters"), 0, UINT8_MAX),
         .cpus = affinity_of(peer->pid),
     };

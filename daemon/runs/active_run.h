@@ -11,6 +11,8 @@ struct timed_run;
 struct active_run {
     struct run run;
     uint64_t freq_hz;
+    bool has_default_rate;
+    unsigned halvings;  /* of that rate, in a long iteration */
     uint8_t counters;   /* the hardware events that its client counts */
     struct idset *cpus; /* its affinity, plus the CPUs that it was sampled on */
     size_t size, marks_size, scores_size;

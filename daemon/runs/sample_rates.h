@@ -10,3 +10,6 @@ struct idset *sample_rates_apply(const GPtrArray *runs, struct collector *collec
 /* A command may widen its own affinity, as taskset does to reach an isolated CPU. Adds to each run the CPUs that it
  * has been seen on, and returns whether any was new. */
 bool sample_rates_widen(const GPtrArray *runs, const struct collector *collector);
+
+/* Lowers the default rate of a long iteration, on a host where samples are costly. Returns whether any rate changed. */
+bool sample_rates_decay(const GPtrArray *runs, const struct collector *collector);

@@ -7,16 +7,18 @@
 
 #include "base/clock.h"
 
-/* A CPU is paused once it has been busy for no more than IDLE_PAUSE_BUSY_NS in IDLE_PAUSE_QUIET_NS. */
+/* A CPU is paused once it has been busy for no more than `busy_max_ns` in this time. */
 #define IDLE_PAUSE_QUIET_NS (5 * NS_PER_S)
-#define IDLE_PAUSE_BUSY_NS (5 * NS_PER_MS)
 
-/* All zeros is a CPU that is not paused. */
 struct idle_pause {
+    int64_t busy_max_ns;
     bool paused;
     int64_t quiet_since_ns, quiet_busy_ns;
     int64_t missed_ns; /* the remainder, less than a sample period */
 };
+
+/* The state of a CPU that is not paused. */
+struct idle_pause idle_pause_new(unsigned cpu_count);
 
 /* Returns whether the CPU is to be paused from now on. `needed` resumes it, and restarts its quiet time. */
 bool idle_pause_decide(struct idle_pause *idle_pause, int64_t now_ns, int64_t busy_ns, bool needed);

@@ -149,6 +149,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         return r;
     for (unsigned i = 0; i < source->count; i++)
         source->states[i] = (struct pause_state){.cpu = &collector->cpus[i],
+                                                 .idle_pause = idle_pause_new(source->count),
                                                  .armed = (uint64_t *)source->armed.data + collector->cpus[i].cpu};
     g_ptr_array_add(collector->streams, source);
     report(source);

@@ -16,7 +16,8 @@ enum {
 struct run_membership_rule {
     uint32_t run, owner_pid;
     int64_t since_ns;
-    int64_t died_ns; /* the last death of a thread of one of the owner's direct children */
+    int64_t forked_ns; /* when the owner last started a process */
+    int64_t died_ns;   /* the last death of a thread of one of the owner's direct children */
 };
 
 struct task_table {
@@ -182,6 +183,10 @@ static void apply_fork(struct task_table *table, const struct perf_record *recor
         memcpy(info.runs, parent->info.runs, sizeof info.runs);
     else
         inherit_runs(table, &info, parent);
+    for (unsigned i = 0; !is_thread && i < table->rules->len; i++) {
+        struct run_membership_rule *rule = &g_array_index(table->rules, struct run_membership_rule, i);
+        rule->forked_ns = info.ppid == rule->owner_pid ? record->time_ns : rule->forked_ns;
+    }
     struct process *process = is_thread ? parent->process
                                         : add_process(table, record->pid, record->time_ns,
                                                       address_space_new(parent ? parent->process->space : NULL));
@@ -339,11 +344,21 @@ void task_table_end_run(struct task_table *table, uint32_t run) {
             g_array_remove_index(table->rules, i);
 }
 
+static const struct run_membership_rule *find_rule(const struct task_table *table, uint32_t run) {
+    for (unsigned i = 0; i < table->rules->len; i++)
+        if (g_array_index(table->rules, struct run_membership_rule, i).run == run)
+            return &g_array_index(table->rules, struct run_membership_rule, i);
+    return NULL;
+}
+
+int64_t task_table_command_start(const struct task_table *table, uint32_t run) {
+    const struct run_membership_rule *rule = find_rule(table, run);
+    return rule ? rule->forked_ns : 0;
+}
+
 int64_t task_table_command_end(const struct task_table *table, uint32_t run) {
-    const struct run_membership_rule *rule = (const void *)table->rules->data, *end = rule + table->rules->len;
-    while (rule < end && rule->run != run)
-        rule++;
-    if (rule == end)
+    const struct run_membership_rule *rule = find_rule(table, run);
+    if (!rule)
         return 0;
     g_autoptr(GPtrArray) all = tasks_of(table, NULL);
     for (unsigned i = 0; i < all->len; i++) {

@@ -106,6 +106,9 @@ void task_table_reap(struct task_table *table, int64_t time_ns);
 void task_table_begin_run(struct task_table *table, uint32_t run, uint32_t owner_pid, int64_t since_ns);
 void task_table_end_run(struct task_table *table, uint32_t run);
 
+/* When a run's owner last started a process; 0 if it has started none. */
+int64_t task_table_command_start(const struct task_table *table, uint32_t run);
+
 /* The time of the last switch of the direct children of a run's owner. 0 until all of them have been seen to die. */
 int64_t task_table_command_end(const struct task_table *table, uint32_t run);
 

@@ -1,5 +1,9 @@
-/* operation-loop MS OPERATION...: repeats each operation for so long, on one CPU, and prints its name and its mean time
- * in nanoseconds. Waking an idle CPU would add noise. */
+/* operation-loop MS OPERATION...: repeats each operation for so long, on one CPU, since waking an idle one adds noise.
+ *
+ * A virtual machine's speed changes by several percent from moment to moment. So each batch of operations is followed
+ * by one of a reference: system calls that no recorder sees. For each operation it prints the name, the mean
+ * nanoseconds, and the time in units of the reference. Interrupts slow both alike, so "stalls" prints the factor by
+ * which they slow a loop. */
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -17,11 +21,14 @@ enum {
     PAGE = 4096,
     FAULTED_PAGES = 16,
     WARM_UP_NS = 2000000,
-    BATCH_NS = 100000,
+    BATCH_NS = 200000,
+    OUTLIER_FACTOR = 3,
+    STALL_MIN_NS = 1000,
+    STALL_MAX_NS = 200000,
     REQUEST_NS = 20000 /* of computing, to which the round trip adds */
 };
 
-static int send_fd, receive_fd;
+static int send_fd, receive_fd, own_pipe[2];
 static long steps_per_request;
 
 static int64_t now_ns(void) {
@@ -116,19 +123,49 @@ static void connect_loopback(void) {
     start_echo(served, served);
 }
 
-/* The clock is read once for each batch of operations. */
-static double mean_ns(void (*operation)(void), int64_t length_ns) {
-    long count = 0, batch = 1;
-    int64_t start_ns = now_ns(), end_ns = start_ns;
-    while (end_ns - start_ns < length_ns) {
-        for (long i = 0; i < batch; i++)
-            operation();
-        count += batch;
-        int64_t before_ns = end_ns;
-        end_ns = now_ns();
-        batch *= end_ns - before_ns < BATCH_NS ? 2 : 1;
+static void reference(void) {
+    char byte = 0;
+    require(write(own_pipe[1], &byte, 1) == 1 && read(own_pipe[0], &byte, 1) == 1, "reference");
+}
+
+static double time_batch(void (*operation)(void), long count) {
+    int64_t start_ns = now_ns();
+    for (long i = 0; i < count; i++)
+        operation();
+    return (double)(now_ns() - start_ns) / (double)count;
+}
+
+/* Also warms it up. */
+static double least_ns(void (*operation)(void)) {
+    double least = 1e18;
+    for (int64_t end_ns = now_ns() + WARM_UP_NS; now_ns() < end_ns;) {
+        double ns = time_batch(operation, 2);
+        least = ns < least ? ns : least;
     }
-    return (double)(end_ns - start_ns) / (double)count;
+    return least;
+}
+
+/* A batch that takes far too long has lost the CPU to the hypervisor or to another task. */
+static void measure(const char *name, void (*operation)(void), int64_t length_ns) {
+    double operation_least = least_ns(operation), reference_least = least_ns(reference), sum = 0, reference_sum = 0,
+           batches = 0;
+    for (int64_t end_ns = now_ns() + length_ns; now_ns() < end_ns || !batches;) {
+        double ns = time_batch(operation, 1 + (long)(BATCH_NS / operation_least));
+        double reference_ns = time_batch(reference, 1 + (long)(BATCH_NS / reference_least));
+        if (ns > OUTLIER_FACTOR * operation_least || reference_ns > OUTLIER_FACTOR * reference_least)
+            continue;
+        sum += ns;
+        reference_sum += reference_ns;
+        batches++;
+    }
+    printf("%s %.2f %.5f\n", name, sum / batches, sum / reference_sum);
+}
+
+static void measure_stalls(int64_t length_ns) {
+    int64_t start_ns = now_ns(), last_ns = start_ns, stalled_ns = 0;
+    for (int64_t time_ns; (time_ns = now_ns()) < start_ns + length_ns; last_ns = time_ns)
+        stalled_ns += time_ns - last_ns > STALL_MIN_NS && time_ns - last_ns < STALL_MAX_NS ? time_ns - last_ns : 0;
+    printf("stalls 0 %.6f\n", (double)length_ns / (double)(length_ns - stalled_ns));
 }
 
 static void pin_to_last_cpu(void) {
@@ -145,8 +182,7 @@ static void pin_to_last_cpu(void) {
 static const struct {
     const char *name;
     void (*run)(void), (*prepare)(void);
-} operations[] = {{"compute", compute},
-                  {"code", map_code},
+} operations[] = {{"code", map_code},
                   {"thread", start_thread},
                   {"request", request, connect_loopback},
                   {"pipe", round_trip, connect_pipes},
@@ -159,16 +195,18 @@ int main(int argc, char **argv) {
     pin_to_last_cpu();
     steps_per_request = getenv("STEPS") ? strtol(getenv("STEPS"), NULL, 10) : 10000;
     if (!getenv("STEPS"))
-        return printf("%.0f\n", (double)steps_per_request * REQUEST_NS / mean_ns(compute, 10 * (int64_t)WARM_UP_NS)) <
-               0;
+        return printf("%.0f\n", (double)steps_per_request * REQUEST_NS / least_ns(compute)) < 0;
+    require(argc > 2 && pipe(own_pipe) == 0, "usage");
+    int64_t length_ns = strtol(argv[1], NULL, 10) * 1000000;
     for (int i = 2; i < argc; i++) {
+        if (strcmp(argv[i], "stalls") == 0)
+            measure_stalls(length_ns);
         for (size_t j = 0; j < sizeof operations / sizeof *operations; j++) {
             if (strcmp(argv[i], operations[j].name) != 0)
                 continue;
             if (operations[j].prepare)
                 operations[j].prepare();
-            mean_ns(operations[j].run, WARM_UP_NS);
-            printf("%s %.2f\n", argv[i], mean_ns(operations[j].run, strtol(argv[1], NULL, 10) * 1000000));
+            measure(argv[i], operations[j].run, length_ns);
             (void)fflush(stdout);
             if (operations[j].prepare)
                 require(close(send_fd) == 0 && wait(NULL) > 0, "echo");

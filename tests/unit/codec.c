@@ -96,11 +96,16 @@ static struct record random_record(GRand *random, int64_t time_ns, const struct 
         return r;
     case RECORD_COST:
         r.duration_ns = random_ns(random);
-        r.cost = (typeof(r.cost)){random_ns(random), random_number(random)};
+        r.cost = (typeof(r.cost)){random_ns(random), random_number(random), random_ns(random)};
         return r;
+    case RECORD_TOTALS:
+        r.duration_ns = random_ns(random);
+        r.totals = (struct task_totals){below(random, 1 << 30), below(random, 1000), below(random, 3),
+                                        random_ns(random), random_ns(random)};
+        break;
     case RECORD_INTERRUPT:
         r.duration_ns = random_ns(random);
-        r.interrupt = (typeof(r.interrupt)){.source = &event, .kind = below(random, INTERRUPT_STEAL + 1)};
+        r.interrupt = (typeof(r.interrupt)){.source = &event, .kind = below(random, INTERRUPT_TRACING + 1)};
         return r;
     case RECORD_FREQUENCY:
         r.duration_ns = random_ns(random);
@@ -192,7 +197,10 @@ static bool same_record(const struct record *a, const struct record *b) {
         return g_str_equal(b->counter.event->name, event.name) && SAME(counter.value) && SAME(counter.enabled_ns) &&
                SAME(counter.running_ns);
     case RECORD_COST:
-        return SAME(cost.cpu_ns) && SAME(cost.resident_bytes);
+        return SAME(cost.cpu_ns) && SAME(cost.resident_bytes) && SAME(cost.kernel_ns);
+    case RECORD_TOTALS:
+        return SAME(totals.voluntary) && SAME(totals.involuntary) && SAME(totals.migrations) &&
+               SAME(totals.running_ns) && SAME(totals.waiting_ns);
     case RECORD_INTERRUPT:
         return g_str_equal(b->interrupt.source->name, event.name) && SAME(interrupt.kind);
     case RECORD_FREQUENCY:

@@ -21,24 +21,29 @@ static int64_t pass(struct host *host, int64_t ns, int64_t busy_ns, bool needed)
 }
 
 Test(idle_pause, idle_core_pauses_after_the_quiet_time_and_housekeeping_does_not_wake_it) {
-    struct host host = {.now_ns = 1000 * NS_PER_S};
+    struct host host = {idle_pause_new(256), 1000 * NS_PER_S};
     cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), 0);
     cr_expect_eq(pass(&host, 3600 * NS_PER_S, 20 * NS_PER_US, false), 3600 * NS_PER_S);
 }
 
 Test(idle_pause, core_with_a_little_steady_work_never_pauses) {
-    cr_expect_eq(pass(&(struct host){0}, 3600 * NS_PER_S, STEP_NS / 200, false), 0);
+    cr_expect_eq(pass(&(struct host){idle_pause_new(2)}, 3600 * NS_PER_S, STEP_NS / 200, false), 0);
+}
+
+Test(idle_pause, work_that_is_spread_thinly_over_a_large_host_is_sampled) {
+    cr_expect_gt(pass(&(struct host){idle_pause_new(2)}, 60 * NS_PER_S, STEP_NS / 400, false), 0);
+    cr_expect_eq(pass(&(struct host){idle_pause_new(256)}, 60 * NS_PER_S, STEP_NS / 400, false), 0);
 }
 
 Test(idle_pause, work_wakes_it_at_once_however_long_it_has_paused) {
-    struct host host = {0};
+    struct host host = {idle_pause_new(2)};
     pass(&host, 3600 * NS_PER_S, 0, false);
-    cr_expect_eq(pass(&host, STEP_NS, IDLE_PAUSE_BUSY_NS + 1, false), 0);
+    cr_expect_eq(pass(&host, STEP_NS, host.idle_pause.busy_max_ns + 1, false), 0);
     cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), STEP_NS);
 }
 
 Test(idle_pause, needed_core_stays_awake_and_for_the_quiet_time_after) {
-    struct host host = {0};
+    struct host host = {idle_pause_new(2)};
     cr_assert_gt(pass(&host, 2 * IDLE_PAUSE_QUIET_NS, 0, false), 0);
     cr_expect_eq(pass(&host, 60 * NS_PER_S, 0, true), 0);
     cr_expect_eq(pass(&host, IDLE_PAUSE_QUIET_NS, 0, false), STEP_NS);
