@@ -6,6 +6,7 @@ sources = files(
   'collect/perf_stream.c',
   'collect/pmu_plan.c',
   'collect/ring_poll.c',
+  'collect/stream.c',
   'common/affinity.c',
   'common/config.c',
   'common/log.c',

@@ -26,43 +26,17 @@ enum {
     for (size_t(i) = 0; (i) < (collector)->class_count; (i)++) \
         if ((collector)->sources[i] && (collector)->classes[i]->method)
 
-struct heap_entry {
-    int64_t time_ns;
-    struct stream *stream;
-};
-
-static void sift_down(struct heap_entry *heap, unsigned count, unsigned at) {
-    for (unsigned child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-        if (heap[at].time_ns <= heap[child].time_ns)
-            return;
-        struct heap_entry swapped = heap[at];
-        heap[at] = heap[child];
-        heap[child] = swapped;
-    }
-}
-
-static void merge_streams(const GPtrArray *streams, int64_t until_ns) {
-    /* Two sentinels ensure that the root has both children, however few streams there are. */
-    unsigned count = streams->len + 2;
-    g_autofree struct heap_entry *heap = g_new0(struct heap_entry, count + 1);
-    for (unsigned i = 0; i <= count; i++) {
-        struct stream *stream = i < streams->len ? streams->pdata[i] : NULL;
-        heap[i] = (struct heap_entry){stream ? stream->advance(stream, INT64_MIN) : INT64_MAX, stream};
-    }
-    for (unsigned i = count / 2; i-- > 0;)
-        sift_down(heap, count, i);
-    while (heap[0].stream && heap[0].time_ns <= until_ns) {
-        int64_t runner_up_ns = MIN(heap[1].time_ns, heap[2].time_ns);
-        heap[0].time_ns = heap[0].stream->advance(heap[0].stream, MIN(runner_up_ns, until_ns));
-        sift_down(heap, count, 0);
-    }
-}
-
 void collector_drain(struct collector *collector) {
     priority_follow_load();
     collector->drained_ns = MAX(collector->drained_ns, clock_now_ns() - MERGE_LAG_NS);
-    merge_streams(collector->streams, collector->drained_ns);
+    streams_merge(collector->streams, collector->drained_ns);
+    if (collector->samples)
+        sample_queue_finish(collector->samples);
+    for (unsigned i = 0; i < collector->streams->len; i++) {
+        struct stream *stream = collector->streams->pdata[i];
+        if (stream->release)
+            stream->release(stream);
+    }
 }
 
 void collector_look_ahead(struct collector *collector) {
@@ -80,6 +54,8 @@ void collector_maintain(struct collector *collector) {
     }
     FOR_EACH_SOURCE (collector, i, maintain)
         collector->classes[i]->maintain(collector->sources[i]);
+    if (collector->samples)
+        sample_queue_finish(collector->samples);
 }
 
 static bool catch_up(struct collector *collector, int64_t time_ns) {
@@ -203,6 +179,7 @@ static void stop_sources(struct collector *collector) {
     for (unsigned i = 0; i < collector->cpu_count; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_end(collector->cpus[i].rings[kind], collector->drained_ns);
+    g_clear_pointer(&collector->samples, sample_queue_free);
     g_ptr_array_set_size(collector->streams, 0);
     for (size_t i = collector->class_count; i-- > 0;)
         if (collector->sources[i])
@@ -263,6 +240,9 @@ static int try_sources(struct collector *collector, GError **error) {
     find_cpus(collector);
     if (collector->recorded_count == 0)
         return error_set(error, ENODEV, "none of the CPUs to record is on line");
+    collector->sample_threads = config_sample_threads(collector->config, collector->recorded_count);
+    store_writer_group_samples(collector->writer, collector->sample_threads, collector->drained_ns);
+    collector->samples = sample_queue_new(&collector->sampling, collector->sample_threads);
     collector_use_ring(collector, RING_SUMMARY);
     if (collector->config->pmu && !collector->per_process)
         pmu_plan_make(collector->config, collector->cpus, collector->cpu_count);
@@ -332,6 +312,7 @@ bool collector_check_cpus(struct collector *collector) {
 
 static void archive_object(void *context, const char *key) {
     struct collector *collector = context;
+    HOLD_CODE_LOCK;
     struct binary *binary = binary_table_find(collector->binaries, key);
     if (binary)
         archiver_add_binary(collector->archiver, binary, collector->config->runs_only ? NEED_SYMBOLS : NEED_DETAILS);

@@ -20,6 +20,21 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
     return INT64_MAX;
 }
 
+static void release(struct stream *base) {
+    struct perf_stream *stream = (struct perf_stream *)base;
+    __atomic_store_n(stream->deferred_tail, perf_ring_popped_until(stream->ring), __ATOMIC_RELEASE);
+}
+
+void perf_stream_queue_sample(struct perf_stream *stream, struct collector *collector, struct task *task,
+                              struct queued_sample *sample) {
+    if (!stream->deferred_tail && sample_queue_is_deferred(collector->samples)) {
+        stream->deferred_tail = perf_ring_defer_release(stream->ring);
+        stream->stream.release = release;
+    }
+    sample->release = (struct ring_release){stream->deferred_tail, perf_ring_popped_until(stream->ring)};
+    sample_queue_add(collector->samples, task, sample);
+}
+
 void perf_stream_attach(struct perf_stream *stream, struct collector *collector) {
     stream->stream.advance = advance;
     stream->last_ns = clock_now_ns();

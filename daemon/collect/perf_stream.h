@@ -16,11 +16,16 @@ struct perf_stream {
     struct cpu_state *cpu; /* likewise */
     int64_t last_ns, full_until_ns;
     bool paused;
+    __u64 *deferred_tail; /* once a sample of it has been queued for another thread */
 };
 
 /* Adds a stream to the collector's merge. Its ring and callbacks must be set. When the ring's descriptor becomes
  * readable, the collector drains without waiting for its timer. */
 void perf_stream_attach(struct perf_stream *stream, struct collector *collector);
+
+/* Queues the sample that `on_record` has been given. */
+void perf_stream_queue_sample(struct perf_stream *stream, struct collector *collector, struct task *task,
+                              struct queued_sample *sample);
 
 /* Stops or resumes its event. Each change interrupts the CPU once. */
 void perf_stream_pause(struct perf_stream *stream, bool paused);

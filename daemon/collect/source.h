@@ -9,7 +9,7 @@
 #include "daemon/common/config.h"
 #include "track/cpu_state.h"
 #include "track/overhead.h"
-#include "track/sample.h"
+#include "track/sample_queue.h"
 
 struct sched_control;
 
@@ -22,6 +22,8 @@ struct collector {
     struct archiver *archiver;
     struct thread_pointers thread_pointers; /* set by the source that knows them */
     struct sample_context sampling;         /* points to the members above */
+    struct sample_queue *samples;           /* for all that a stream adds to the rings of samples */
+    unsigned sample_threads;
     struct cpu_state *cpus;
     unsigned cpu_count, recorded_count;
     struct per_process_events *per_process; /* NULL if whole CPUs are recorded */

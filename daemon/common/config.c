@@ -2,6 +2,7 @@
 
 #include <ini.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "perf/event.h"
 #include "store/store.h"
 #include "writer/retention.h"
+#include "writer/writer.h"
 
 #define NO_BREAK_SPACE "\u00a0"
 enum {
@@ -73,6 +75,10 @@ static int set_max_freq(struct config *config, const char *value, GError **error
 
 static int set_max_runs(struct config *config, const char *value, GError **error) {
     return parse_number(value, 1, 128, &config->max_runs, error);
+}
+
+static int set_sample_threads(struct config *config, const char *value, GError **error) {
+    return parse_number(value, 0, SAMPLE_GROUPS_MAX, &config->sample_threads, error);
 }
 
 static int set_max_overhead(struct config *config, const char *value, GError **error) {
@@ -145,7 +151,10 @@ const struct config_key *config_keys(void) {
         {"pmu", "on|off", "Use the hardware counters; off leaves them all to benchmarks (default: on)", set_pmu},
         {"stack-size", "SIZE",
          "How much of the stack is unwound for each sample (default: 16K, or up to 64K as needed)", set_stack_size},
-        {"ring-memory", "SIZE", "The most kernel memory for rings, all CPUs together (default: 512M)", set_ring_memory},
+        {"ring-memory", "SIZE", "The most kernel memory for rings, all CPUs together (default: 512M, or 8M a CPU)",
+         set_ring_memory},
+        {"sample-threads", "N", "Threads that unwind and store samples (default: one for every 86 CPUs past 32)",
+         set_sample_threads},
         {"sync-interval", "TIME", "How much recording time a power cut may lose (default: 30s)", set_sync_interval},
         {0},
     };
@@ -237,6 +246,17 @@ static int read_file(struct config *config, const char *path, GError **error) {
     return 0;
 }
 
+/* With 8 MiB, a CPU's ring has room for a run's full sample rate. */
+static uint64_t default_ring_bytes(void) {
+    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    return MAX(512 * MIB, MIN((uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * 8 * MIB, host_bytes / 32));
+}
+
+unsigned config_sample_threads(const struct config *config, unsigned cpus) {
+    return (unsigned)MIN(config->sample_threads == UINT64_MAX ? (cpus + 53) / 86 : config->sample_threads,
+                         SAMPLE_GROUPS_MAX);
+}
+
 int config_load(const char *path, const GPtrArray *flags, struct config **ret_config, GError **error) {
     const char *store = g_getenv("RINGSIDE_STORE");
     g_autoptr(config) config = g_new(struct config, 1);
@@ -250,7 +270,8 @@ int config_load(const char *path, const GPtrArray *flags, struct config **ret_co
         .pmu = true,
         .events = g_ptr_array_new_with_free_func(g_free),
         .stack_bytes = 16 * KIB,
-        .ring_bytes = 512 * MIB,
+        .ring_bytes = default_ring_bytes(),
+        .sample_threads = UINT64_MAX,
         .max_runs = 16,
         .max_overhead = 0.01,
         .sync_interval_ns = 30 * NS_PER_S,

@@ -25,9 +25,10 @@ static void store_hit(struct collector *collector, uint32_t run, const struct ev
     record.sample.period = (uint64_t)CLAMP(doc_int(hit, "count"), 1, COUNT_MAX);
     double span_ns = (double)CLAMP(doc_int(hit, "span_ns"), 1, NS_PER_S);
     struct sampler_config config = {event, span_ns / (double)record.sample.period, .examine = true, .watched = true};
-    for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
+    for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++)
         if (cpu->cpu == record.cpu && cpu->rings[RING_SAMPLES] && task && task_in_run(&task->info, run))
-            sample_store(&collector->sampling, &config, task, &record, cpu->rings[RING_SAMPLES]);
+            sample_queue_add(collector->samples, task, &(struct queued_sample){record, config, cpu});
+    sample_queue_finish(collector->samples);
 }
 
 int watchpoint_hits_store(struct collector *collector, uint32_t run, json_object *hits, GError **error) {

@@ -34,10 +34,9 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         return;
     overhead_charge(&collector->overhead, stream->cpu, record->time_ns,
                     RECORDS_PER_STACK * collector->overhead.costs.record_ns);
-    struct perf_record weighted = *record;
-    weighted.sample.period = span_u32(&weighted.sample.raw);
-    sample_store(&collector->sampling, &(struct sampler_config){&sampler->event, .blocking = true}, task, &weighted,
-                 stream->cpu->rings[RING_SAMPLES]);
+    struct queued_sample sample = {*record, {&sampler->event, .blocking = true}, stream->cpu};
+    sample.record.sample.period = span_u32(&sample.record.sample.raw);
+    perf_stream_queue_sample(stream, collector, task, &sample);
 }
 
 /* Losses are not recorded: the stacks are sampled anyway, and queries report their coverage. */

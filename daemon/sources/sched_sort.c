@@ -1,12 +1,20 @@
 #include "daemon/sources/sched_sort.h"
 
+#include <sys/prctl.h>
+
 enum {
     BATCH_EVENTS = 1 << 14, /* the maximum; a batch's width in time adapts to give about a third of it */
+    THREADED_SLICE_EVENTS = 4 * BATCH_EVENTS, /* of several batches, so that few hand-overs are needed */
     DIGIT_BITS = 11,
     DIGIT_VALUES = 1 << DIGIT_BITS,
     WIDTH_MAX_NS = 1 << 30,
     EVENTS_PER_LINE = 4,
     PREFETCHED_LINES = 6
+};
+
+struct sched_place {
+    uint32_t offset_ns; /* from the start of the batch */
+    uint16_t cpu, event;
 };
 
 struct ring_position {
@@ -30,6 +38,13 @@ struct sched_sort {
     int64_t width_ns;
     struct sched_event events[BATCH_EVENTS];
     struct sched_place places[2][BATCH_EVENTS];
+
+    struct sched_slice slices[2];
+    unsigned turn; /* the slice that is filled next */
+    int64_t horizon_ns;
+    GThreadPool *thread; /* or NULL */
+    GAsyncQueue *done;
+    bool is_ahead; /* the thread has been given that slice */
 };
 
 static bool starts_with_loss(const struct sched_event *event, const struct ring_position *at) {
@@ -40,18 +55,17 @@ static int64_t sort_time_ns(const struct sched_event *event, const struct ring_p
     return starts_with_loss(event, at) ? at->last_ns : MAX((int64_t)event->time_ns, at->last_ns);
 }
 
-static struct sched_slice read_heads(struct sched_sort *sorter) {
-    struct sched_slice batch = {.start_ns = INT64_MAX, .events = sorter->events};
+static void read_heads(struct sched_sort *sorter, struct sched_slice *slice) {
+    slice->next_ns = INT64_MAX;
     for (struct bpf_ring *ring = sorter->rings; ring < sorter->rings + sorter->ring_count; ring++) {
         /* Orders our reads of the events after the CPU's writes of them. */
         ring->head = __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE);
         ring->next_ns = ring->head == ring->at.tail
                             ? INT64_MAX
                             : sort_time_ns(&ring->events[ring->at.tail & sorter->mask], &ring->at);
-        batch.start_ns = MIN(batch.start_ns, ring->next_ns);
-        batch.is_filling |= ring->head - ring->at.tail > sorter->mask / 4;
+        slice->next_ns = MIN(slice->next_ns, ring->next_ns);
+        slice->is_filling |= ring->head - ring->at.tail > sorter->mask / 4;
     }
-    return batch;
 }
 
 /* Copies events up to `end_ns`, CPU by CPU, until there is no more room. The rings keep them. */
@@ -113,25 +127,69 @@ static const struct sched_place *sort(struct sched_sort *sorter, unsigned count,
     return from;
 }
 
-struct sched_slice sched_sort_take(struct sched_sort *sorter, int64_t horizon_ns) {
-    struct sched_slice batch = read_heads(sorter);
-    if (batch.start_ns > horizon_ns)
-        return batch;
-    int64_t width_ns = MIN(sorter->width_ns, horizon_ns - batch.start_ns);
+/* Returns whether there were events to add. */
+static bool add_batch(struct sched_sort *sorter, struct sched_slice *slice) {
+    read_heads(sorter, slice);
+    int64_t start_ns = slice->next_ns;
+    if (start_ns > sorter->horizon_ns)
+        return false;
+    int64_t width_ns = MIN(sorter->width_ns, sorter->horizon_ns - start_ns);
+    unsigned count;
     /* A full batch may lack early events of later CPUs, so it is narrowed, unless its width is already 0. */
-    while ((batch.count = gather(sorter, batch.start_ns, batch.start_ns + width_ns)) == BATCH_EVENTS && width_ns > 0)
+    while ((count = gather(sorter, start_ns, start_ns + width_ns)) == BATCH_EVENTS && width_ns > 0)
         sorter->width_ns = width_ns /= 4;
     release(sorter);
-    if (batch.count > BATCH_EVENTS / 2)
+    if (count > BATCH_EVENTS / 2)
         sorter->width_ns = width_ns / 2;
-    else if (batch.count < BATCH_EVENTS / 5 && width_ns == sorter->width_ns)
+    else if (count < BATCH_EVENTS / 5 && width_ns == sorter->width_ns)
         sorter->width_ns = MIN(2 * width_ns + 1, WIDTH_MAX_NS);
-    batch.places = sort(sorter, batch.count, width_ns);
-    return batch;
+    struct ordered_event *out = slice->events + slice->count;
+    for (const struct sched_place *place = sort(sorter, count, width_ns), *end = place + count; place < end; place++) {
+        const struct sched_event *event = &sorter->events[place->event];
+        int64_t due_ns = start_ns + place->offset_ns;
+        *out++ =
+            (struct ordered_event){due_ns, event->task, event->other, place->cpu,
+                                   G_LIKELY((int64_t)event->time_ns <= due_ns)
+                                       ? 0
+                                       : (uint32_t)MIN(((int64_t)event->time_ns - due_ns) / NS_PER_US, UINT32_MAX)};
+    }
+    slice->count += count;
+    return true;
 }
 
-struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cpus, unsigned cpu_count) {
-    struct sched_sort *sorter = g_new(struct sched_sort, 1);
+static void fill_ahead(void *pointer, void *context) {
+    struct sched_slice *slice = pointer;
+    struct sched_sort *sorter = context;
+    prctl(PR_SET_NAME, "sort");
+    while (slice->count + BATCH_EVENTS <= THREADED_SLICE_EVENTS && add_batch(sorter, slice)) {
+    }
+    g_async_queue_push(sorter->done, slice);
+}
+
+static struct sched_slice *begin_slice(struct sched_sort *sorter) {
+    struct sched_slice *slice = &sorter->slices[sorter->thread ? sorter->turn ^= 1 : 0];
+    *slice = (struct sched_slice){.events = slice->events};
+    return slice;
+}
+
+struct sched_slice sched_sort_take(struct sched_sort *sorter, int64_t horizon_ns) {
+    struct sched_slice *slice = sorter->is_ahead ? g_async_queue_pop(sorter->done) : begin_slice(sorter);
+    sorter->horizon_ns = horizon_ns;
+    if (!slice->count)
+        add_batch(sorter, slice);
+    sorter->is_ahead = sorter->thread && slice->count;
+    if (sorter->is_ahead)
+        g_thread_pool_push(sorter->thread, begin_slice(sorter), NULL);
+    return *slice;
+}
+
+struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_state *cpus, unsigned cpu_count,
+                                  bool has_thread) {
+    struct sched_sort *sorter = g_new0(struct sched_sort, 1);
+    for (unsigned i = 0; i <= has_thread; i++)
+        sorter->slices[i].events = g_new(struct ordered_event, has_thread ? THREADED_SLICE_EVENTS : BATCH_EVENTS);
+    sorter->thread = has_thread ? g_thread_pool_new(fill_ahead, sorter, 1, TRUE, NULL) : NULL;
+    sorter->done = g_async_queue_new();
     sorter->rings = g_new(struct bpf_ring, cpu_count);
     sorter->ring_count = cpu_count;
     sorter->mask = rings.slots - 1;
@@ -143,7 +201,13 @@ struct sched_sort *sched_sort_new(struct sched_rings rings, const struct cpu_sta
 }
 
 void sched_sort_free(struct sched_sort *sorter) {
-    if (sorter)
-        g_free(sorter->rings);
+    if (!sorter)
+        return;
+    if (sorter->thread)
+        g_thread_pool_free(sorter->thread, FALSE, TRUE);
+    g_async_queue_unref(sorter->done);
+    g_free(sorter->slices[0].events);
+    g_free(sorter->slices[1].events);
+    g_free(sorter->rings);
     g_free(sorter);
 }

@@ -6,7 +6,7 @@ _Static_assert(INTERRUPT_QUANTUM_NS == INTERRUPT_RECORD_NS, "queries know the qu
 _Static_assert(SCHED_ID_HIDDEN == TASK_HIDDEN, "ids from BPF are used as they come");
 
 enum {
-    PREFETCH_DISTANCE = 8
+    PREFETCH_STEP = 6
 };
 
 struct sched_stream {
@@ -63,11 +63,12 @@ static void handle_interrupt(const struct sched_stream *stream, const struct cpu
         ring_writer_add(cpu->rings[RING_SCHED], &record);
 }
 
-static void handle(struct sched_stream *stream, unsigned cpu_index, const struct sched_event *event) {
+static void handle(struct sched_stream *stream, const struct ordered_event *event) {
+    unsigned cpu_index = event->cpu;
     struct cpu_state *cpu = &stream->args.cpus[cpu_index];
     struct sched_tracker *tracker = stream->args.schedule;
     struct task_table *tasks = stream->args.tasks;
-    int64_t time_ns = (int64_t)event->time_ns;
+    int64_t time_ns = event->due_ns;
     uint32_t tid = event->task & SCHED_ID_MASK, other = event->other & SCHED_ID_MASK;
     uint32_t type = event->task >> SCHED_ID_BITS, detail = event->other >> SCHED_ID_BITS;
     bool flag = type & SCHED_FLAG;
@@ -97,7 +98,8 @@ static void handle(struct sched_stream *stream, unsigned cpu_index, const struct
         overhead_charge(stream->args.overhead, cpu, time_ns, tid * stream->args.overhead->costs.bpf_work_ns);
         break;
     case SCHED_EVENT_LOSS:
-        sched_tracker_lose(tracker, cpu->cpu, event->other, stream->last_ns[cpu_index], time_ns);
+        sched_tracker_lose(tracker, cpu->cpu, event->other, stream->last_ns[cpu_index],
+                           time_ns + event->loss_us * NS_PER_US);
         return;
     default:
         sched_tracker_resume(tracker, cpu->cpu, time_ns, tid);
@@ -105,31 +107,62 @@ static void handle(struct sched_stream *stream, unsigned cpu_index, const struct
     stream->last_ns[cpu_index] = time_ns;
 }
 
-static bool is_kept_beside_totals(const struct sched_event *event) {
+static bool is_kept_beside_totals(const struct ordered_event *event) {
     uint32_t type = event->task >> SCHED_ID_BITS & ~(uint32_t)SCHED_FLAG;
     return type == SCHED_EVENT_INTERRUPT || type == SCHED_EVENT_CGROUP || type == SCHED_EVENT_WORK;
+}
+
+/* The task that an event changes most: the next one of a switch. */
+static uint32_t main_task(const struct ordered_event *event) {
+    return ((event->task >> SCHED_ID_BITS & ~(uint32_t)SCHED_FLAG) == SCHED_EVENT_SWITCH ? event->other : event->task) &
+           SCHED_ID_MASK;
+}
+
+/* Each event leads through tables to tasks that are rarely in the cache. Each step of that is fetched some events
+ * ahead. */
+static inline void prefetch(struct task *const *tasks, const struct recent_task *handles,
+                            const struct ordered_event *event) {
+    const struct ordered_event *third = event + PREFETCH_STEP, *second = third + PREFETCH_STEP,
+                               *first = second + PREFETCH_STEP;
+    const uint32_t first_ids[] = {first->task, first->other}, second_ids[] = {second->task, second->other};
+    __builtin_prefetch(first + PREFETCH_STEP);
+    for (size_t i = 0; i < G_N_ELEMENTS(first_ids); i++) {
+        __builtin_prefetch(&tasks[first_ids[i] % RECENT_TASKS]);
+        __builtin_prefetch(&handles[first_ids[i] % RECENT_TASK_COUNT]);
+        const char *task = (const char *)tasks[second_ids[i] % RECENT_TASKS];
+        if (task) {
+            __builtin_prefetch(task, 1);
+            __builtin_prefetch(task + 64, 1);
+        }
+    }
+    const struct task *task = tasks[main_task(third) % RECENT_TASKS];
+    if (task) {
+        __builtin_prefetch(&tasks[task->sched.waker_tid % RECENT_TASKS]);
+        __builtin_prefetch(&handles[task->sched.waker_tid % RECENT_TASK_COUNT]);
+    }
 }
 
 static int64_t advance(struct stream *base, int64_t until_ns) {
     struct sched_stream *stream = (struct sched_stream *)base;
     const struct sched_slice *batch = &stream->batch;
     bool is_totals_only = sched_tracker_is_totals_only(stream->args.schedule);
+    struct task *const *tasks = task_table_recent(stream->args.tasks);
     do {
+        const struct recent_task *handles = ring_writer_recent_tasks(stream->args.cpus[0].rings[RING_SCHED]);
         for (; stream->handled < batch->count; stream->handled++) {
-            struct sched_place place = batch->places[stream->handled];
-            if (batch->start_ns + place.offset_ns > until_ns)
-                return batch->start_ns + place.offset_ns;
-            struct sched_place ahead = batch->places[MIN(stream->handled + PREFETCH_DISTANCE, batch->count - 1)];
-            task_table_prefetch(stream->args.tasks, batch->events[ahead.event].task & SCHED_ID_MASK);
-            task_table_prefetch(stream->args.tasks, batch->events[ahead.event].other & SCHED_ID_MASK);
-            if (G_LIKELY(!is_totals_only) || is_kept_beside_totals(&batch->events[place.event]))
-                handle(stream, place.cpu, &batch->events[place.event]);
+            const struct ordered_event *event = &batch->events[stream->handled];
+            if (event->due_ns > until_ns)
+                return event->due_ns;
+            if (handles && stream->handled + 4 * PREFETCH_STEP < batch->count)
+                prefetch(tasks, handles, event);
+            if (G_LIKELY(!is_totals_only) || is_kept_beside_totals(event))
+                handle(stream, event);
         }
         stream->batch = sched_sort_take(stream->sorter, *stream->args.horizon_ns);
         stream->handled = 0;
         *stream->args.hurry |= batch->is_filling;
     } while (batch->count);
-    return batch->start_ns;
+    return batch->next_ns;
 }
 
 struct stream *sched_stream_new(struct sched_stream_args args) {
@@ -137,7 +170,7 @@ struct stream *sched_stream_new(struct sched_stream_args args) {
     *stream = (struct sched_stream){
         .stream.advance = advance,
         .args = args,
-        .sorter = sched_sort_new(args.rings, args.cpus, args.cpu_count),
+        .sorter = sched_sort_new(args.rings, args.cpus, args.cpu_count, args.sorts_on_thread),
         .last_ns = g_new0(int64_t, args.cpu_count),
         .interrupt_names = interrupt_names_new(),
     };

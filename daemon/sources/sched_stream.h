@@ -16,6 +16,7 @@ struct sched_stream_args {
     const int64_t *horizon_ns; /* no CPU will add an event from before this; the stream is advanced no further */
     bool *hurry;               /* set when a ring is filling fast */
     struct overhead *overhead;
+    bool sorts_on_thread;
 };
 
 struct stream *sched_stream_new(struct sched_stream_args args);

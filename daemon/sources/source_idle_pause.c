@@ -49,7 +49,8 @@ static void account_missed_samples(const struct pause_source *source, struct pau
     uint64_t missed =
         state->unsampled ? idle_pause_miss(&state->idle_pause, busy_ns - state->accounted_busy_ns, rate_hz) : 0;
     if (missed)
-        ring_writer_add_loss(state->cpu->rings[RING_SAMPLES], LOST_PAUSED, missed, state->accounted_ns, time_ns);
+        sample_queue_add_loss(source->collector->samples, state->cpu, LOST_PAUSED, missed, state->accounted_ns,
+                              time_ns);
     state->accounted_ns = time_ns;
     state->accounted_busy_ns = busy_ns;
 }

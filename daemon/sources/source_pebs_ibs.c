@@ -10,7 +10,6 @@
 #include "format/dictionary_entry.h"
 #include "perf/event.h"
 #include "perf/memory_event.h"
-#include "track/memory_sample.h"
 
 #define CHECK "memory events"
 #define RING_SIZE (512 * KIB)
@@ -70,14 +69,13 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
                                     .ns_per_count = 1e9 / (double)sampler->event.counts_per_second,
                                     .hardware = true,
                                     .precise = true};
-    sample_store(&collector->sampling, &config, task, record, sampler->cpu->rings[RING_SAMPLES]);
-    memory_sample_store_access(collector->binaries, task, record, sampler->cpu->rings[RING_SAMPLES]);
+    perf_stream_queue_sample(stream, collector, task, &(struct queued_sample){*record, config, sampler->cpu});
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
     struct memory_sampler *sampler = (struct memory_sampler *)stream;
     sampler->counted += count * memory_event_period(&sampler->event, sampler->rate_hz);
-    ring_writer_add_loss(sampler->cpu->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
+    sample_queue_add_loss(sampler->collector->samples, sampler->cpu, LOST_IN_KERNEL, count, start_ns, end_ns);
 }
 
 static int open_ring(void *context, struct perf_event_attr attr, GError **error) {

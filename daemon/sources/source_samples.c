@@ -77,11 +77,11 @@ static struct task *sampled_task(const struct cpu_sampler *sampler, const struct
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct cpu_sampler *sampler = (struct cpu_sampler *)stream;
     struct collector *collector = sampler->source->collector;
-    struct ring_writer *ring = sampler->cpu->rings[RING_SAMPLES];
     if (record->type == PERF_RECORD_THROTTLE && sampler->config.profile)
         sampler->throttled_ns = record->time_ns;
     if (record->type == PERF_RECORD_UNTHROTTLE && sampler->throttled_ns)
-        ring_writer_add_loss(ring, LOST_THROTTLED, 0, sampler->throttled_ns, record->time_ns);
+        sample_queue_add_loss(collector->samples, sampler->cpu, LOST_THROTTLED, 0, sampler->throttled_ns,
+                              record->time_ns);
     if (record->type != PERF_RECORD_SAMPLE) {
         sampler->weight.follows_sample = false;
         return;
@@ -100,8 +100,9 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
                                0.5) /
                               (double)sampler->period;
     sampler->samples++;
-    if (sample_store(&collector->sampling, &config, task, record, ring) == UNWIND_PAST_COPY)
-        sampler->truncated += span_left(&record->sample.stack) == sampler->stack_bytes;
+    perf_stream_queue_sample(
+        stream, collector, task,
+        &(struct queued_sample){*record, config, sampler->cpu, .truncated = &sampler->truncated, sampler->stack_bytes});
     if (task->info.runs[0])
         memcpy(sampler->cpu->seen_runs, task->info.runs, sizeof task->info.runs);
 }
@@ -110,7 +111,7 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
     struct cpu_sampler *sampler = (struct cpu_sampler *)stream;
     sampler->weight.follows_sample = false;
     sampler->cpu->sampled_cycles += is_by_cycles(sampler) ? count * sampler->period : 0;
-    ring_writer_add_loss(sampler->cpu->rings[RING_SAMPLES], LOST_IN_KERNEL, count, start_ns, end_ns);
+    sample_queue_add_loss(sampler->source->collector->samples, sampler->cpu, LOST_IN_KERNEL, count, start_ns, end_ns);
 }
 
 /* The kernel throttles an event that reaches its share of the limit in one tick, so stay one sample per tick below. */

@@ -169,6 +169,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
         .horizon_ns = &collector->drained_ns,
         .hurry = &collector->drain_soon,
         .overhead = &collector->overhead,
+        .sorts_on_thread = collector->sample_threads > 1,
     });
     g_ptr_array_add(collector->streams, source->stream);
     for (unsigned i = 0; i < collector->cpu_count; i++) {

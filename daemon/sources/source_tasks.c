@@ -1,5 +1,6 @@
 /* Forks, exits, names and mappings, from every online CPU: a process may map on one CPU what it runs on another. */
 #include "base/error.h"
+#include "base/offload.h"
 #include "base/units.h"
 #include "daemon/collect/perf_stream.h"
 #include "daemon/sources/sources.h"
@@ -17,7 +18,10 @@ enum {
 struct tasks {
     struct collector *collector;
     GPtrArray *streams;
-    int64_t doubtful_since_ns; /* the start of a loss that no scan of /proc has repaired yet; else 0 */
+    int64_t doubtful_since_ns; /* from when the table may be wrong, and that has not been recorded; else 0 */
+    bool needs_scan;
+    struct task_scan *scan; /* of /proc, which repairs a loss; or NULL */
+    struct offload *scanning;
     uint64_t lost;
     guint poll_timer, poll_ms;
 };
@@ -25,11 +29,13 @@ struct tasks {
 static void on_record(struct perf_stream *stream, const struct perf_record *record) {
     struct collector *collector = ((struct tasks *)stream->context)->collector;
     overhead_charge(&collector->overhead, stream->cpu, record->time_ns, collector->overhead.costs.record_ns);
-    if (record->type == PERF_RECORD_KSYMBOL)
+    if (record->type == PERF_RECORD_KSYMBOL) {
+        sample_queue_finish(collector->samples);
         kernel_maps_apply(collector->kernel, record);
-    else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_COMM ||
-             record->type == PERF_RECORD_MMAP2)
+    } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT ||
+               record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_MMAP2) {
         task_table_apply(collector->tasks, record);
+    }
 }
 
 static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns, int64_t end_ns) {
@@ -37,6 +43,7 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
     struct tasks *source = stream->context;
     source->doubtful_since_ns = MIN(source->doubtful_since_ns ?: start_ns, start_ns);
     source->lost += count;
+    source->needs_scan = true;
 }
 
 static void open_binary(void *binaries, const struct perf_record *record) {
@@ -70,13 +77,26 @@ static void update_polling(struct tasks *source) {
     source->poll_timer = poll_ms ? g_timeout_add(poll_ms, on_poll_timer, source) : 0;
 }
 
+static void continue_scan(struct tasks *source) {
+    struct collector *collector = source->collector;
+    if (!source->scan) {
+        source->scanning = offload_start(task_scan_read, task_scan_free, source->scan = task_scan_new(0));
+        source->needs_scan = false;
+    }
+    collector->drain_soon |= clock_now_ns() - source->scan->start_ns < NS_PER_S;
+    if (!offload_wait(source->scanning, 0))
+        return;
+    task_table_apply_scan(collector->tasks, g_steal_pointer(&source->scan), collector->drained_ns);
+    g_clear_pointer(&source->scanning, offload_release);
+}
+
 static void maintain(void *pointer) {
     struct tasks *source = pointer;
     struct collector *collector = source->collector;
     update_polling(source);
     if (!source->doubtful_since_ns)
         return;
-    task_table_scan(collector->tasks, collector->drained_ns);
+    continue_scan(source);
     for (const struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
         if (!cpu->recorded)
             continue;
@@ -86,7 +106,7 @@ static void maintain(void *pointer) {
                                      collector->drained_ns);
         source->lost = 0;
     }
-    source->doubtful_since_ns = 0;
+    source->doubtful_since_ns = source->scan || source->needs_scan ? collector->drained_ns : 0;
 }
 
 static int start(struct collector *collector, void **ret_source, GError **error) {
@@ -114,12 +134,16 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     if (r < 0)
         return r;
     /* After the rings are open, so that what changes during the scan is replayed on top of it. */
-    task_table_scan(collector->tasks, clock_now_ns());
+    struct task_scan *scan = task_scan_new(0);
+    task_scan_read(scan);
+    task_table_apply_scan(collector->tasks, scan, scan->start_ns - 1);
+    task_scan_free(scan);
     return 0;
 }
 
 static void stop(void *pointer) {
     struct tasks *source = pointer;
+    offload_release(source->scanning);
     g_clear_handle_id(&source->poll_timer, g_source_remove);
     g_ptr_array_unref(source->streams);
     g_free(source);

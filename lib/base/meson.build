@@ -6,6 +6,7 @@ sources = files(
   'fd.c',
   'histogram.c',
   'idset.c',
+  'offload.c',
   'running_stats.c',
   'sparse_histogram.c',
   'text.c',

@@ -102,7 +102,7 @@ static int open_if_unchanged(const struct build_id_resolver *resolver, const cha
                               ? binary_table_vdso(resolver->binaries)
                               : NULL;
     if (vdso)
-        return fcntl(vdso->fd, F_DUPFD_CLOEXEC, 0);
+        return fcntl(vdso->file.fd, F_DUPFD_CLOEXEC, 0);
     auto_fd int fd = *path == '/' && mapped->inode ? open_regular_file(path) : -1;
     struct stat status;
     unsigned long generation = 0;

@@ -94,10 +94,8 @@ static void add_sample(struct converter *converter, const struct perf_data_event
                                     .profile = true,
                                     .hardware = known->samples_memory,
                                     .precise = event->attr.sample_type & PERF_SAMPLE_IP};
-    struct task *task = sampled_task(converter, record);
-    sample_store(&converter->context, &config, task, record, ring);
-    if (config.hardware)
-        memory_sample_store_access(converter->context.binaries, task, record, ring);
+    struct sampled_task task = sampled_task_of(sampled_task(converter, record));
+    sample_store(&converter->context, &config, &task, record, ring);
     converter->result.kernel_unnamed |= !kernel_maps_key(converter->context.kernel) &&
                                         (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }

@@ -18,7 +18,7 @@ struct perf_ring {
     const uint8_t *data;
     size_t size, mapped_size;
     uint64_t head, tail, visited;
-    bool overflowed;
+    bool overflowed, defers_release;
     uint64_t lost_reported, lost_taken; /* totals: from LOST records, and returned to the caller */
     size_t peeked_size, largest_record;
     struct perf_record peeked;
@@ -198,13 +198,24 @@ const struct perf_record *perf_ring_peek(struct perf_ring *ring) {
 
 void perf_ring_pop(struct perf_ring *ring) {
     ring->largest_record = MAX(ring->largest_record, ring->peeked_size);
-    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail;
+    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) -
+                    __atomic_load_n(&ring->control->data_tail, __ATOMIC_RELAXED);
     ring->overflowed =
         ring->peeked.type != PERF_RECORD_LOST && (ring->overflowed || used + ring->largest_record >= ring->size);
     ring->tail += ring->peeked_size;
     ring->peeked_size = 0;
     /* Orders our reads of the record before the kernel's overwriting of it. */
-    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    if (!ring->defers_release)
+        __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+__u64 *perf_ring_defer_release(struct perf_ring *ring) {
+    ring->defers_release = true;
+    return &ring->control->data_tail;
+}
+
+uint64_t perf_ring_popped_until(const struct perf_ring *ring) {
+    return ring->tail;
 }
 
 bool perf_ring_take_overflow(struct perf_ring *ring) {

@@ -45,6 +45,12 @@ struct span perf_ring_raw(struct perf_ring *ring);
 /* Gives the space of the peeked record back to the kernel. */
 void perf_ring_pop(struct perf_ring *ring);
 
+/* From now on, the space of a popped record goes back to the kernel only once its end is stored in the result. */
+__u64 *perf_ring_defer_release(struct perf_ring *ring);
+
+/* The end of the last record that was popped. */
+uint64_t perf_ring_popped_until(const struct perf_ring *ring);
+
 /* Calls `visit` for each record of executable mappings that is in the ring and has not been visited. Pops nothing. */
 void perf_ring_visit_code(struct perf_ring *ring, void (*visit)(void *context, const struct perf_record *record),
                           void *context);

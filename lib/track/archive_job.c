@@ -20,16 +20,16 @@ struct copy_context {
 bool archive_job_attach(struct archive_job *job, const struct binary *binary, int contents) {
     job->path = g_strdup(binary->module.path);
     job->fd = fcntl(contents, F_DUPFD_CLOEXEC, 0);
-    job->root_fd = fcntl(binary->root_fd, F_DUPFD_CLOEXEC, 0);
-    job->owner = binary->status.st_uid;
-    job->modified_ns = timespec_ns(binary->status.st_mtim);
-    job->is_public = binary->is_public;
-    memcpy(job->readers, binary->readers, sizeof job->readers);
+    job->root_fd = fcntl(binary->file.root_fd, F_DUPFD_CLOEXEC, 0);
+    job->owner = binary->file.status.st_uid;
+    job->modified_ns = timespec_ns(binary->file.status.st_mtim);
+    job->is_public = binary->file.is_public;
+    memcpy(job->readers, binary->file.readers, sizeof job->readers);
+    job->version = binary->file.version;
     struct stat status;
-    if (fstat(job->fd, &status) < 0)
-        return false;
-    job->version = contents == binary->fd ? binary->version : file_version_of(job->fd, &status);
-    return true;
+    if (contents != binary->file.fd && fstat(job->fd, &status) == 0)
+        job->version = file_version_of(job->fd, &status);
+    return job->fd >= 0;
 }
 
 void archive_job_close(struct archive_job *job) {

@@ -214,14 +214,14 @@ static void *run_worker(void *context) {
 }
 
 static int choose_contents(const struct archiver *archiver, struct binary *binary) {
-    if (archiver->copied_bytes + (uint64_t)binary->status.st_size <= QUEUED_COPIES_MAX)
+    if (archiver->copied_bytes + (uint64_t)binary->file.status.st_size <= QUEUED_COPIES_MAX)
         return binary_contents(binary);
-    return binary_is_unchanged(binary) ? binary->fd : -1;
+    return binary_is_unchanged(binary) ? binary->file.fd : -1;
 }
 
 static bool keeps_code_of(const struct archiver *archiver, const struct binary *binary) {
-    return binary->is_public || archiver->code == ARCHIVE_ALL_CODE ||
-           (archiver->code == ARCHIVE_READABLE_CODE && binary->status.st_mode & S_IROTH);
+    return binary->file.is_public || archiver->code == ARCHIVE_ALL_CODE ||
+           (archiver->code == ARCHIVE_READABLE_CODE && binary->file.status.st_mode & S_IROTH);
 }
 
 static bool is_archived(const struct archiver *archiver, const char *key, enum archive_need need, bool keeps_code) {
@@ -249,13 +249,14 @@ static void add_job(struct archiver *archiver, const char *key, struct binary *b
         job_free(job);
         return;
     }
-    job->size = binary ? (uint64_t)binary->status.st_size : 0;
-    archiver->copied_bytes += job->copied_bytes = binary && contents == binary->copy_fd ? job->size : 0;
+    job->size = binary ? (uint64_t)binary->file.status.st_size : 0;
+    archiver->copied_bytes += job->copied_bytes = binary && contents == binary->file.copy_fd ? job->size : 0;
     g_hash_table_insert(archiver->jobs, job->work.key, job);
     wake_for(archiver, job);
 }
 
 void archiver_add_binary(struct archiver *archiver, struct binary *binary, enum archive_need need) {
+    HOLD_CODE_LOCK;
     retention_refer(archiver->retention, binary->module.object);
     add_job(archiver, binary->module.object, binary, need);
 }

@@ -1,5 +1,5 @@
 /* Copies what queries need of sampled binaries into the store, on threads of its own, so that a large or slow file
- * never holds up the draining of the rings. All calls come from one other thread. */
+ * never holds up the draining of the rings. */
 #pragma once
 
 #include "track/binary.h"

@@ -28,11 +28,21 @@ static bool may_have_key(int fd, const char *key, bool is_relinked) {
                     (elf_file_key_is_of_contents(file) ? elf_file_has_key(file, key) : is_relinked));
 }
 
+static bool has_same_ctime(const struct stat *a, const struct stat *b) {
+    return a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+bool file_version_has_same_status(const struct file_version *version, int fd) {
+    struct stat now;
+    return fstat(fd, &now) == 0 && file_looks_the_same(&now, &version->status) &&
+           has_same_ctime(&now, &version->status);
+}
+
 bool file_version_matches(struct file_version *version, int fd, const char *key) {
     struct stat now;
     if (version->has_changed || fstat(fd, &now) < 0 || !file_looks_the_same(&now, &version->status))
         return false;
-    if (now.st_ctim.tv_sec == version->status.st_ctim.tv_sec && now.st_ctim.tv_nsec == version->status.st_ctim.tv_nsec)
+    if (has_same_ctime(&now, &version->status))
         return true;
     bool is_relinked = now.st_nlink != version->status.st_nlink;
     version->status.st_ctim = now.st_ctim;

@@ -17,3 +17,6 @@ struct file_version file_version_of(int fd, const struct stat *status);
 
 /* Whether the contents are unchanged. `key` is their key in the archive, or NULL if unknown. */
 bool file_version_matches(struct file_version *version, int fd, const char *key);
+
+/* The quick part of that, which reads no contents. If it is false, the file may still match. */
+bool file_version_has_same_status(const struct file_version *version, int fd);

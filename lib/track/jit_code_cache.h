@@ -1,4 +1,4 @@
-/* Copies of the sampled pages of JIT code, with their earlier contents where code was replaced. The main thread
+/* Copies of the sampled pages of JIT code, with their earlier contents where code was replaced. One thread at a time
  * requests pages and the JIT thread reads them, since reading a process's memory can block. */
 #pragma once
 

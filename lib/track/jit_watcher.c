@@ -39,10 +39,12 @@ struct jit {
     uint32_t pid, parent_pid;
     int64_t start_ns;
     bool in_run;
-    bool has_executable_stacks; /* main thread only; if set, code may be on a stack, so none is read */
+    _Atomic bool has_executable_stacks; /* if set, code may be on a stack, so none is read */
     struct jit_code_cache *pages;
 
-    /* Main thread only. */
+    _Atomic bool was_sampled;
+
+    GMutex sampling_mutex; /* guards the next three */
     struct u128_map seen, plan_numbers;
     GPtrArray *plans;
 
@@ -50,7 +52,7 @@ struct jit {
     GArray *new_addresses;
     char *dump_path;
     uint64_t dump_inode;
-    bool released, was_sampled;
+    bool released;
 
     /* JIT thread only. */
     bool attached, dirty;
@@ -89,6 +91,7 @@ static void jit_free(void *pointer) {
     fd_close(&jit->memory_fd);
     jit_file_clear(&jit->map);
     jit_file_clear(&jit->dump);
+    g_mutex_clear(&jit->sampling_mutex);
     g_free(jit->dump_path);
     g_free(jit->map_path);
     g_free(jit);
@@ -183,13 +186,13 @@ static bool poll_jit(struct jit *jit, bool flush) {
     bool released = jit->released;
     g_autofree char *dump_path = g_strdup(jit->dump_path);
     uint64_t dump_inode = jit->dump_inode;
-    jit->sampled_ns = jit->was_sampled ? now_ns : jit->sampled_ns;
+    bool was_sampled = atomic_exchange(&jit->was_sampled, false);
+    jit->sampled_ns = was_sampled ? now_ns : jit->sampled_ns;
     /* The object is evicted with the last samples that use it, and must be rewritten for new samples. */
     jit->dirty |= jit->new_addresses->len ||
-                  (jit->was_sampled && !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
+                  (was_sampled && !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
     g_array_append_vals(jit->addresses, jit->new_addresses->data, jit->new_addresses->len);
     g_array_set_size(jit->new_addresses, 0);
-    jit->was_sampled = false;
     g_mutex_unlock(&watcher->mutex);
 
     if (!jit->attached)
@@ -274,7 +277,8 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
 }
 
 void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping) {
-    jit->has_executable_stacks |= mapping->executable && g_str_equal(mapping->file.path, "[stack]");
+    if (mapping->executable && g_str_equal(mapping->file.path, "[stack]"))
+        jit->has_executable_stacks = true;
     if (!mapping->executable || !g_str_has_suffix(mapping->file.path, ".dump") || !strstr(mapping->file.path, "/jit-"))
         return;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
@@ -305,6 +309,7 @@ struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct ta
         .dump = {.fd = -1, .is_dump = true, .checked_ns = MAX(task->image_ns, 0)},
         .addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
+    g_mutex_init(&jit->sampling_mutex);
     entry_hash(ENTRY_MODULE, &jit->module.entry);
     for (unsigned i = 0; i < space->mappings->len; i++)
         jit_watcher_note_mapping(jit, space->mappings->pdata[i]);
@@ -324,19 +329,22 @@ void jit_watcher_release(struct jit *jit) {
 
 struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
                                bool may_read) {
+    g_autoptr(GMutexLocker) sampling = g_mutex_locker_new(&jit->sampling_mutex);
     bool is_new = !u128_map_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
     if (is_new)
         *u128_map_at(&jit->seen, address, 0) = 1;
     if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
         jit_code_cache_request(jit->pages, address, is_leaf, mapping->start, mapping->end);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
-    jit->was_sampled = true;
-    if (is_new)
+    if (!jit->was_sampled)
+        jit->was_sampled = true;
+    if (is_new) {
+        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
         g_array_append_val(jit->new_addresses, address);
+    }
     return (struct frame){&jit->module, address};
 }
 
-const struct access_plan *jit_watcher_access_plan(struct jit *jit, uint64_t address) {
+static const struct access_plan *plan_at(struct jit *jit, uint64_t address) {
     uint8_t code[2 * ACCESS_CODE_REACH];
     if (!ACCESS_SUPPORTED || !jit_code_cache_copy(jit->pages, address - ACCESS_CODE_REACH, code, sizeof code))
         return NULL;
@@ -351,4 +359,12 @@ const struct access_plan *jit_watcher_access_plan(struct jit *jit, uint64_t addr
         *number = jit->plans->len;
     }
     return jit->plans->pdata[*number - 1];
+}
+
+void jit_watcher_find_accesses(struct jit *jit, const struct thread_state *state, const struct access_sources *sources,
+                               struct access_list *list) {
+    g_autoptr(GMutexLocker) sampling = g_mutex_locker_new(&jit->sampling_mutex);
+    const struct access_plan *plan = plan_at(jit, state->registers[REGISTER_PC]);
+    if (plan)
+        access_plan_apply(plan, state, sources, list);
 }

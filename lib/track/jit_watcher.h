@@ -1,5 +1,5 @@
 /* Archives the symbols and code of each process's JIT. A separate thread follows the process's perf map and jitdump,
- * and archives the entries that cover sampled addresses. All calls come from one other thread. */
+ * and archives the entries that cover sampled addresses. */
 #pragma once
 
 #include "track/address_space.h"
@@ -36,5 +36,6 @@ void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping);
 struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
                                bool may_read);
 
-/* What the code around a sampled address accesses, valid until the next call; NULL until that code has been read. */
-const struct access_plan *jit_watcher_access_plan(struct jit *jit, uint64_t address);
+/* As access_plan_apply for the sampled code. Does nothing until that code has been read. */
+void jit_watcher_find_accesses(struct jit *jit, const struct thread_state *state, const struct access_sources *sources,
+                               struct access_list *list);

@@ -3,6 +3,7 @@ sources = files(
   'archive_job.c',
   'archiver.c',
   'binary.c',
+  'binary_file.c',
   'decode_cache.c',
   'file_version.c',
   'inversion_guard.c',
@@ -16,7 +17,9 @@ sources = files(
   'remote_memory.c',
   'sample.c',
   'sample_accesses.c',
+  'sample_queue.c',
   'sched_tracker.c',
   'task.c',
+  'task_scan.c',
 )
 uses = [writer_dep, perf_dep, dwarf_dep, unwind_dep, x86_dep]

@@ -1,6 +1,7 @@
 #include "track/sample.h"
 
 #include "track/jit_watcher.h"
+#include "track/memory_sample.h"
 #include "track/sample_accesses.h"
 
 enum {
@@ -16,7 +17,7 @@ static const struct module guest_module = {
 
 struct stack_builder {
     const struct sample_context *context;
-    struct task *task;
+    const struct sampled_task *task;
     struct frame frames[FRAMES_MAX];
     uint32_t count, user_count;
     uint64_t stack_pointer;
@@ -41,22 +42,18 @@ static void add_kernel_frames(struct stack_builder *builder, const struct perf_s
         builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, span_u64(&chain) - 1);
 }
 
-/* Gives the frame of an address, and the address within the binary. Returns the binary, or NULL. */
-static struct binary *locate(struct stack_builder *builder, struct mapping *mapping, uint64_t address,
-                             struct frame *ret_frame, uint64_t *ret_address) {
-    struct binary *binary = mapping_binary(mapping, builder->context->binaries, &builder->task->info);
-    *ret_frame = mapping_frame(mapping, address);
-    bool found = binary && binary->elf && elf_segments_address(binary->elf->segments, ret_frame->offset, ret_address);
-    return found ? binary : NULL;
+static struct jit *jit_of(const struct sample_context *context, const struct sampled_task *task) {
+    struct jit *_Atomic *jit = task->space->jit;
+    if (G_LIKELY(*jit))
+        return *jit;
+    HOLD_CODE_LOCK;
+    return *jit ?: (*jit = jit_watcher_add_process(archiver_jits(context->archiver), task->info, task->space));
 }
 
 static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address) {
-    struct process *process = builder->task->process;
-    if (!process->jit)
-        process->jit =
-            jit_watcher_add_process(archiver_jits(builder->context->archiver), &builder->task->info, process->space);
     bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start;
-    return jit_watcher_frame(process->jit, mapping, address, builder->user_count == 0, !holds_stack);
+    return jit_watcher_frame(jit_of(builder->context, builder->task), mapping, address, builder->user_count == 0,
+                             !holds_stack);
 }
 
 static bool add_user_frame(void *context, unsigned depth, uint64_t address, struct code_place *ret_place) {
@@ -65,25 +62,27 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
     builder->user_count = depth;
     struct mapping *mapping = builder->last_mapping;
     if (!mapping || address < mapping->start || address >= mapping->end)
-        mapping = builder->last_mapping = address_space_find(builder->task->process->space, address);
+        mapping = builder->last_mapping = address_space_find(builder->task->space, address);
     if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
         return false;
-    if (G_UNLIKELY(!mapping->checked_moved_code) && builder->context->archiver)
-        address_space_find_moved_code(builder->task->process->space, mapping, builder->context->binaries,
-                                      &builder->task->info);
+    struct mapped_code code = code_of_mapping(builder->context, builder->task, mapping);
     struct frame *frame = &builder->frames[builder->count++];
-    struct binary *binary = locate(builder, mapping, address, frame, &ret_place->address);
-    uint32_t run = builder->task->info.runs[0];
-    if (!binary && mapping_is_jit(mapping) && builder->context->archiver)
+    *frame = (struct frame){code.module, address - code.base};
+    struct binary *binary = code.binary && code.binary->elf &&
+                                    elf_segments_address(code.binary->elf->segments, frame->offset, &ret_place->address)
+                                ? code.binary
+                                : NULL;
+    uint32_t run = builder->task->info->runs[0];
+    if (code.is_jit && builder->context->archiver)
         *frame = locate_in_jit(builder, mapping, address);
-    else if (!binary && mapping_is_jit(mapping) && builder->context->jit_names.find)
-        builder->context->jit_names.find(builder->context->jit_names.context, &builder->task->info, address, frame);
+    else if (code.is_jit && builder->context->jit_names.find)
+        builder->context->jit_names.find(builder->context->jit_names.context, builder->task->info, address, frame);
     else if (binary && run && G_UNLIKELY(binary->archived_for_run < run)) {
         binary->archived_for_run = run;
         archiver_add_binary(builder->context->archiver, binary, NEED_DETAILS_FOR_RUN);
     }
     builder->user_count++;
-    ret_place->cfi = binary ? binary_cfi(binary) : NULL;
+    ret_place->cfi = binary ? binary_cfi(binary, builder->context->thread) : NULL;
     return true;
 }
 
@@ -128,7 +127,7 @@ static void set_leaf(struct stack_builder *builder, uint64_t address) {
 }
 
 enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *config,
-                            struct task *task, const struct perf_record *raw, struct ring_writer *ring) {
+                            const struct sampled_task *task, const struct perf_record *raw, struct ring_writer *ring) {
     const struct perf_sample *sample = &raw->sample;
     unsigned mode = raw->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     bool in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
@@ -165,7 +164,7 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     if (config->watched)
         sample_accesses_keep_watched(task, sample->address, &found);
 
-    struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = &task->info};
+    struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = task->info};
     record.sample.event = config->event;
     record.sample.period = sample->period;
     record.sample.weight_ns = (int64_t)((double)sample->period * config->ns_per_count);
@@ -180,5 +179,7 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     record.sample.flags |= (config->hardware ? SAMPLE_HARDWARE : 0) | (config->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);
     sample_accesses_store(context, task, &found, raw->time_ns, ring);
+    if (config->hardware)
+        memory_sample_store_access(context, task, raw, ring);
     return unwinding;
 }

@@ -18,4 +18,4 @@ struct sampler_config {
 
 /* Adds the sample to a ring, followed by its accesses. */
 enum unwinding sample_store(const struct sample_context *context, const struct sampler_config *config,
-                            struct task *task, const struct perf_record *raw, struct ring_writer *ring);
+                            const struct sampled_task *task, const struct perf_record *raw, struct ring_writer *ring);

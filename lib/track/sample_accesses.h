@@ -9,15 +9,16 @@ struct sample_accesses {
 };
 
 /* Finds the accesses of a sample that was taken in user space. */
-void sample_accesses_find(const struct sample_context *context, struct task *task, const struct thread_state *state,
-                          int64_t time_ns, struct sample_accesses *ret_found);
+void sample_accesses_find(const struct sample_context *context, const struct sampled_task *task,
+                          const struct thread_state *state, int64_t time_ns, struct sample_accesses *ret_found);
 
 /* Finds the futex of a thread whose system call arguments look like those of a futex wait. */
-void sample_accesses_find_futex(struct task *task, const struct thread_state *state, struct sample_accesses *ret_found);
+void sample_accesses_find_futex(const struct sampled_task *task, const struct thread_state *state,
+                                struct sample_accesses *ret_found);
 
 /* Keeps only the write that hit a watchpoint on the word at `address`. */
-void sample_accesses_keep_watched(struct task *task, uint64_t address, struct sample_accesses *found);
+void sample_accesses_keep_watched(const struct sampled_task *task, uint64_t address, struct sample_accesses *found);
 
 /* Adds the accesses to a ring, after their sample. */
-void sample_accesses_store(const struct sample_context *context, struct task *task, const struct sample_accesses *found,
-                           int64_t time_ns, struct ring_writer *ring);
+void sample_accesses_store(const struct sample_context *context, const struct sampled_task *task,
+                           const struct sample_accesses *found, int64_t time_ns, struct ring_writer *ring);

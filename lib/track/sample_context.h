@@ -28,4 +28,23 @@ struct sample_context {
     struct remote_memory *remote_memory; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
     struct jit_names jit_names;
+    unsigned thread; /* the calling thread's number, below SAMPLE_THREADS_MAX */
 };
+
+/* A task as it was when it was sampled. */
+struct sampled_task {
+    const struct task_info *info;
+    struct address_space *space;
+    _Atomic uint64_t *thread_pointer; /* 0 until it has been needed */
+};
+
+static inline struct sampled_task sampled_task_of(struct task *task) {
+    return (struct sampled_task){&task->info, task->process->space, &task->thread_pointer};
+}
+
+static inline struct mapped_code code_of_mapping(const struct sample_context *context, const struct sampled_task *task,
+                                                 struct mapping *mapping) {
+    return G_LIKELY(mapping->has_code)
+               ? mapping->code
+               : address_space_resolve_code(task->space, mapping, context->binaries, task->info, context->archiver);
+}

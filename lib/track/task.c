@@ -1,17 +1,18 @@
 #include "track/task.h"
 
 #include "base/clock.h"
+#include "base/offload.h"
 #include "format/dictionary_entry.h"
 #include "track/jit_watcher.h"
 #include "track/procfs.h"
+#include <errno.h>
+#include <sched.h>
 
 /* How long an exited task is kept: normally, and while it is still tearing down its memory. */
 #define LINGER_NS NS_PER_S
 #define LINGER_RUNNING_NS (60 * NS_PER_S)
 
-enum {
-    RECENT_TASKS = 1 << 15
-};
+#define LOOKUP_WAIT_NS (100 * NS_PER_MS)
 
 struct run_membership_rule {
     uint32_t run, owner_pid;
@@ -36,13 +37,28 @@ struct task *task_table_find(const struct task_table *table, uint32_t tid) {
     return G_LIKELY(task && task->info.tid == tid) ? task : g_hash_table_lookup(table->tasks, GUINT_TO_POINTER(tid));
 }
 
-void task_table_prefetch(const struct task_table *table, uint32_t tid) {
-    const struct task *task = table->recent[tid % RECENT_TASKS];
-    if (task) {
-        __builtin_prefetch(task);
-        __builtin_prefetch(&task->sched, 1);
-        __builtin_prefetch(&task->sched.link.prev, 1);
+struct task *const *task_table_recent(const struct task_table *table) {
+    return table->recent;
+}
+
+struct task_snapshot *task_snapshot_acquire(struct task *task) {
+    if (!task->snapshot) {
+        struct task_info *info = &(task->snapshot = g_rc_box_new0(struct task_snapshot))->info;
+        *info = task->info;
+        info->comm = g_strdup(info->comm);
+        info->process_comm = g_strdup(info->process_comm);
+        info->cgroups = g_strdup(info->cgroups);
     }
+    return g_rc_box_acquire(task->snapshot);
+}
+
+static void snapshot_clear(void *snapshot) {
+    entry_clear(ENTRY_TASK, &((struct task_snapshot *)snapshot)->info.entry);
+}
+
+void task_snapshot_release(struct task_snapshot *snapshot) {
+    if (snapshot)
+        g_rc_box_release_full(snapshot, snapshot_clear);
 }
 
 static struct process *find_process(const struct task_table *table, uint32_t pid) {
@@ -65,17 +81,19 @@ static void free_task(struct task_table *table, struct task *task) {
         if (find_process(table, process->pid) == process)
             g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
         address_space_free(process->space);
-        jit_watcher_release(process->jit);
         g_free(process);
     }
     if (table->recent[task->info.tid % RECENT_TASKS] == task)
         table->recent[task->info.tid % RECENT_TASKS] = NULL;
     task_dequeue(task);
+    task_snapshot_release(task->snapshot);
     entry_clear(ENTRY_TASK, &task->info.entry);
-    g_free(task);
+    g_aligned_free(task);
 }
 
 static void publish_change(struct task_table *table, struct task *task, enum task_change change, int64_t time_ns) {
+    g_clear_pointer(&task->snapshot, task_snapshot_release);
+    task->changed_ns = time_ns;
     task->info.process_start_ns = task->process->start_ns;
     task->info.image_ns = task->process->image_ns;
     const struct task *leader = task_table_find(table, task->info.pid);
@@ -90,7 +108,7 @@ static void publish_change(struct task_table *table, struct task *task, enum tas
 
 /* Takes over the strings of `info`, and replaces any earlier task with that id. */
 static struct task *add_task(struct task_table *table, struct task_info info, struct process *process) {
-    struct task *task = g_new(struct task, 1), *earlier = task_table_find(table, info.tid);
+    struct task *task = g_aligned_alloc(1, sizeof *task, 64), *earlier = task_table_find(table, info.tid);
     *task = (struct task){.info = info, .process = process};
     process->tasks++;
     g_hash_table_insert(table->tasks, GUINT_TO_POINTER(info.tid), task);
@@ -111,12 +129,34 @@ static void inherit_runs(const struct task_table *table, struct task_info *child
     }
 }
 
-static struct task *add_from_procfs(struct task_table *table, struct task_info info, int64_t time_ns) {
+static struct task *add_scanned(struct task_table *table, struct scanned_task *scanned, int64_t time_ns) {
+    struct task_info info = scanned->info;
+    scanned->info = (struct task_info){0};
     struct process *process = info.tid == info.pid ? NULL : find_process(table, info.pid);
     inherit_runs(table, &info, task_table_find(table, info.tid == info.pid ? info.ppid : info.pid));
-    struct task *task =
-        add_task(table, info, process ?: add_process(table, info.pid, info.start_ns, address_space_read(info.tid)));
+    struct task *task = add_task(table, info,
+                                 process
+                                     ?: add_process(table, info.pid, info.start_ns,
+                                                    g_steal_pointer(&scanned->space) ?: address_space_new(NULL)));
     publish_change(table, task, TASK_ALTERED, time_ns);
+    return task;
+}
+
+/* NULL if it is gone, if its id has since gone to another task, or if /proc does not answer. */
+static struct task *add_from_procfs(struct task_table *table, uint32_t tid, int64_t time_ns, bool with_space) {
+    if (sched_getscheduler((pid_t)tid) < 0 && errno == ESRCH)
+        return NULL;
+    struct task_scan *scan = task_scan_new(tid);
+    scan->omits_spaces = !with_space;
+    struct offload *call = offload_start(task_scan_read, task_scan_free, scan);
+    struct scanned_task *found =
+        offload_wait(call, LOOKUP_WAIT_NS) && scan->tasks->len ? (void *)scan->tasks->data : NULL;
+    struct task *task = NULL;
+    if (found && found->info.start_ns <= time_ns) {
+        bool needs_space = !with_space && (found->info.pid == tid || !find_process(table, found->info.pid));
+        task = (needs_space ? add_from_procfs(table, tid, time_ns, true) : NULL) ?: add_scanned(table, found, time_ns);
+    }
+    offload_release(call);
     return task;
 }
 
@@ -143,13 +183,10 @@ struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time
         return NULL;
     if (table->foreign)
         return task_table_get_with_pid(table, tid, tid, time_ns);
-    struct task_info info;
-    if (!(tid & TASK_HIDDEN) && procfs_read_task(tid, &info) == 0) {
-        if (info.start_ns <= time_ns)
-            return add_from_procfs(table, info, time_ns);
-        entry_clear(ENTRY_TASK, &info.entry); /* the id has since gone to another task */
-    }
-    info = (struct task_info){.tid = tid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
+    task = tid & TASK_HIDDEN ? NULL : add_from_procfs(table, tid, time_ns, false);
+    if (task)
+        return task;
+    struct task_info info = {.tid = tid, .start_ns = time_ns, .inexact_start = true, .hidden = tid & TASK_HIDDEN};
     task = add_task(table, info, add_process(table, 0, 0, address_space_new(NULL)));
     publish_change(table, task, TASK_ALTERED, time_ns);
     if (!info.hidden)
@@ -210,7 +247,6 @@ static void apply_exec(struct task_table *table, struct task *task, int64_t time
     address_space_free(task->process->space);
     task->process->space = address_space_new(NULL);
     task->process->image_ns = time_ns;
-    g_clear_pointer(&task->process->jit, jit_watcher_release);
     /* A thread that calls exec takes over the id of its leader, which has ended; its own id ends without a record. */
     task->exited_ns = 0;
     task->process->dead_tasks -= task->is_counted_dead;
@@ -250,47 +286,48 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
         task_table_exit(table, task, record->time_ns);
         publish_change(table, task, TASK_EXITED, record->time_ns);
     } else if (record->type == PERF_RECORD_MMAP2) {
-        struct mapping *mapping = address_space_map(task->process->space, &record->mapping, record->time_ns);
+        struct mapping *mapping =
+            address_space_map(address_space_unshare(&task->process->space), &record->mapping, record->time_ns);
         if (mapping && mapping->executable)
             mapping_binary(mapping, table->binaries, &task->info);
-        if (mapping && task->process->jit)
-            jit_watcher_note_mapping(task->process->jit, mapping);
+        if (mapping && *task->process->space->jit)
+            jit_watcher_note_mapping(*task->process->space->jit, mapping);
     }
 }
 
-static void refresh_task(struct task_table *table, struct task *task, struct task_info fresh, bool with_space,
+static void refresh_task(struct task_table *table, struct task *task, struct scanned_task *scanned, int64_t since_ns,
                          int64_t now_ns) {
-    if (with_space) {
-        address_space_free(task->process->space);
-        task->process->space = address_space_read(fresh.tid);
-    }
+    struct process *process = task->process;
+    bool has_executed = process->image_ns >= since_ns && process->image_ns != process->start_ns;
+    if (scanned->space && !has_executed)
+        address_space_refresh(&process->space, g_steal_pointer(&scanned->space), since_ns);
+    if (task->changed_ns >= since_ns)
+        return;
     entry_clear(ENTRY_TASK, &task->info.entry);
-    task->info.comm = fresh.comm;
+    task->info.comm = g_steal_pointer(&scanned->info.comm);
     task->info.process_comm = NULL;
-    task->info.cgroups = fresh.cgroups;
+    task->info.cgroups = g_steal_pointer(&scanned->info.cgroups);
     publish_change(table, task, TASK_ALTERED, now_ns);
 }
 
-void task_table_scan(struct task_table *table, int64_t now_ns) {
-    g_autoptr(GArray) tids = procfs_list_threads();
+void task_table_apply_scan(struct task_table *table, struct task_scan *scan, int64_t now_ns) {
     g_autoptr(GHashTable) alive = g_hash_table_new(NULL, NULL);
-    uint32_t last_pid = 0;
-    for (unsigned i = 0; i < tids->len; i++) {
-        struct task_info info;
-        if (procfs_read_task(g_array_index(tids, uint32_t, i), &info) < 0)
-            continue;
-        struct task *task = task_table_find(table, info.tid);
-        if (task && task->info.pid == info.pid && procfs_start_agrees(info.start_ns, task->info.start_ns))
-            refresh_task(table, task, info, info.pid != last_pid, now_ns);
-        else
-            task = add_from_procfs(table, info, now_ns);
+    for (unsigned i = 0; i < scan->tasks->len; i++) {
+        struct scanned_task *scanned = &g_array_index(scan->tasks, struct scanned_task, i);
+        struct task *task = task_table_find(table, scanned->info.tid);
+        if (task && task->info.pid == scanned->info.pid &&
+            procfs_start_agrees(scanned->info.start_ns, task->info.start_ns))
+            refresh_task(table, task, scanned, scan->start_ns, now_ns);
+        else if (!task || task->exited_ns < scan->start_ns)
+            task = add_scanned(table, scanned, now_ns);
         g_hash_table_add(alive, task);
-        last_pid = info.pid;
     }
     g_autoptr(GPtrArray) all = tasks_of(table, NULL);
-    for (unsigned i = 0; i < all->len; i++)
-        if (!g_hash_table_contains(alive, all->pdata[i]) && !((struct task *)all->pdata[i])->info.hidden)
-            task_table_exit(table, all->pdata[i], now_ns);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct task *task = all->pdata[i];
+        if (!g_hash_table_contains(alive, task) && !task->info.hidden && task->changed_ns < scan->start_ns)
+            task_table_exit(table, task, now_ns);
+    }
 }
 
 void task_table_refresh_cgroups(struct task_table *table, struct task *task, bool whole_process, int64_t time_ns) {
@@ -311,7 +348,6 @@ static void count_dead(struct task *task) {
         return;
     address_space_free(process->space);
     process->space = address_space_new(NULL);
-    g_clear_pointer(&process->jit, jit_watcher_release);
 }
 
 void task_table_reap(struct task_table *table, int64_t time_ns) {

@@ -1,7 +1,7 @@
 /* The host's threads and processes, kept up to date from perf's records in time order. */
 #pragma once
 
-#include "track/address_space.h"
+#include "track/task_scan.h"
 
 /* Set in the id of a task that has none in our PID namespace. */
 #define TASK_HIDDEN (UINT32_C(1) << 23)
@@ -11,7 +11,6 @@ struct process {
     uint32_t pid;
     int64_t start_ns, image_ns;
     struct address_space *space;
-    struct jit *jit; /* NULL until JIT code has been sampled */
 };
 
 enum task_phase {
@@ -39,17 +38,31 @@ struct task_counts {
     uint64_t minor_faults, major_faults;
 };
 
+/* A copy of a task's `info` that other threads may read. */
+struct task_snapshot {
+    struct task_info info;
+    _Atomic uint64_t thread_pointer;
+};
+
+/* A scheduler event uses `sched` and the first fields of `info`. */
 struct task {
+    struct task_sched_state sched;
     struct task_info info;
     struct process *process;
-    uint32_t creator_tid;    /* the thread that forked it, if that was seen */
-    int64_t exited_ns;       /* 0 while it lives */
-    bool is_counted_dead;    /* in its process's `dead_tasks` */
-    uint64_t thread_pointer; /* 0 until it has been needed */
-    struct task_sched_state sched;
+    struct task_snapshot *snapshot; /* NULL until it is needed */
+    uint32_t creator_tid;           /* the thread that forked it, if that was seen */
+    int64_t exited_ns;              /* 0 while it lives */
+    int64_t changed_ns;
+    bool is_counted_dead;            /* in its process's `dead_tasks` */
+    _Atomic uint64_t thread_pointer; /* 0 until it has been needed */
     struct task_counts counted;
     bool has_baseline; /* `counted` has been set from the kernel's counts */
 };
+
+struct task_snapshot *task_snapshot_acquire(struct task *task);
+
+/* Accepts NULL. */
+void task_snapshot_release(struct task_snapshot *snapshot);
 
 enum task_change {
     TASK_FORKED,
@@ -73,14 +86,18 @@ void task_table_observe(struct task_table *table, task_observer *observer, void 
 /* Applies a FORK, EXIT, COMM or MMAP2 record. */
 void task_table_apply(struct task_table *table, const struct perf_record *record);
 
-/* Makes the table agree with /proc. */
-void task_table_scan(struct task_table *table, int64_t now_ns);
+/* Makes the table agree with what /proc had, except where records have changed it since the scan began. */
+void task_table_apply_scan(struct task_table *table, struct task_scan *scan, int64_t now_ns);
 
 /* A task that is known, or NULL. */
 struct task *task_table_find(const struct task_table *table, uint32_t tid);
 
-/* Prefetches a task, for an event that is about to be handled. */
-void task_table_prefetch(const struct task_table *table, uint32_t tid);
+enum {
+    RECENT_TASKS = 1 << 15
+};
+
+/* A cache of tasks by the low bits of their ids, for prefetching. */
+struct task *const *task_table_recent(const struct task_table *table);
 
 /* A task, which is looked up in /proc if it is new, and is nameless if that fails. NULL for id 0. */
 struct task *task_table_get(struct task_table *table, uint32_t tid, int64_t time_ns);

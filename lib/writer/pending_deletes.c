@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/offload.h"
+
 #define FOLDER_ENTRY_BYTES 128
+#define LARGE_FILE_SIZE (16 * DISK_BLOCK)
 
 uint64_t disk_size(uint64_t size) {
     return size ? (size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK + FOLDER_ENTRY_BYTES : 0;
@@ -27,9 +30,15 @@ void pending_deletes_clear(struct pending_deletes *deletes) {
 
 /* Returns whether the file is gone. A read-only file system gives EROFS even for a file that does not exist. */
 static bool try_deleting(struct pending_deletes *deletes, const char *name) {
-    if (unlinkat(deletes->folder_fd, name, 0) == 0 || errno == ENOENT)
+    /* Freeing a large file's blocks is the slow part, and happens when its last descriptor is closed. */
+    int fd = disk_size_at(deletes->folder_fd, name) > LARGE_FILE_SIZE
+                 ? openat(deletes->folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                 : -1;
+    int r = unlinkat(deletes->folder_fd, name, 0) == 0 || errno == ENOENT ? 0 : -errno;
+    offload_close(&fd);
+    if (r == 0)
         return true;
-    deletes->failure = -errno;
+    deletes->failure = r;
     return faccessat(deletes->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
 }
 

@@ -16,7 +16,6 @@ struct ring_generation {
     struct boot_id boot;
     int64_t wall_offset_ns;
     uint64_t number;
-    struct entry_table entries;
     struct idset *cpus; /* those that have been recorded in it */
 
     _Atomic uint64_t size, dictionary_items;

@@ -6,7 +6,7 @@ enum {
     CHUNK_RECORDS = 64,
     CHUNKS_PER_STREAM = 16,
     THREADED_STREAMS_MIN = 8, /* a smaller host has no CPU to spare, and cannot outrun one thread */
-    STREAMS_PER_THREAD = 64
+    STREAMS_PER_THREAD = 86
 };
 
 struct record_chunk {
@@ -173,6 +173,10 @@ static void free_workers_and_batches(struct write_queue *queue) {
     g_clear_pointer(&queue->spare, g_free);
 }
 
+unsigned write_queue_thread_count(unsigned streams) {
+    return (streams + STREAMS_PER_THREAD - 1) / STREAMS_PER_THREAD;
+}
+
 void write_queue_add_stream(struct write_queue *queue, struct write_queue_stream *stream,
                             struct segment_writer *writer) {
     write_queue_finish(queue);
@@ -181,7 +185,7 @@ void write_queue_add_stream(struct write_queue *queue, struct write_queue_stream
     queue->streams = g_renew(struct stream_state, queue->streams, queue->stream_count);
     queue->streams[stream->index] = (struct stream_state){stream, writer};
     queue->batch_chunks = queue->stream_count * CHUNKS_PER_STREAM;
-    queue->thread_count = (queue->stream_count + STREAMS_PER_THREAD - 1) / STREAMS_PER_THREAD;
+    queue->thread_count = write_queue_thread_count(queue->stream_count);
     queue->scratches = g_new0(struct compress_scratch, queue->thread_count);
 }
 

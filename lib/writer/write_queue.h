@@ -20,6 +20,9 @@ void write_queue_execute(struct segment_writer *writer, struct compress_scratch 
 
 struct write_queue;
 
+/* How many threads write so many streams under load. */
+unsigned write_queue_thread_count(unsigned streams);
+
 /* The queued work of one segment writer. All zeros means that it has no queue. */
 struct write_queue_stream {
     struct queued_record *next, *end;

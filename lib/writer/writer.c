@@ -21,11 +21,19 @@ enum {
     QUEUED_RECORD_SIZE = 8 /* estimated encoded bytes */
 };
 
+/* What the rings that one thread writes to have in common. */
+struct ring_group {
+    struct entry_table entries; /* of this generation */
+    struct compress_scratch scratch;
+};
+
 /* One ring in all shards. */
 struct ring_set {
+    struct ring_group groups[SAMPLE_GROUPS_MAX];
+    unsigned group_count; /* 0 if the writer's own thread has all rings, in the first group */
     struct ring_generation generation;
     uint64_t size_limit;
-    int64_t start_ns; /* of the generation's first block */
+    _Atomic int64_t start_ns; /* of the generation's first block */
     GPtrArray *rings;
     struct write_queue *queue; /* or NULL */
 };
@@ -33,11 +41,11 @@ struct ring_set {
 struct ring_writer {
     struct write_queue_stream stream;
     struct ring_set *set;
+    struct ring_group *group;
     int64_t block_start_ns, latest_ns;
     uint32_t block_size, block_records;
     bool block_open, recording;
 
-    struct store_writer *writer;
     checkpoint_fn *checkpoint;
     void *checkpoint_context;
     struct segment_writer *segment; /* allocated separately, since another thread may be writing to it */
@@ -46,7 +54,6 @@ struct ring_writer {
 struct store_writer {
     struct retention *retention;
     struct ring_set sets[RING_COUNT];
-    struct compress_scratch scratch;
     void (*on_object)(void *context, const char *key);
     void *object_context;
 };
@@ -55,7 +62,7 @@ static void send_command(struct ring_writer *ring, struct queued_record command)
     if (ring->stream.queue)
         *write_queue_append(&ring->stream) = command;
     else
-        write_queue_execute(ring->segment, &ring->writer->scratch, &command);
+        write_queue_execute(ring->segment, &ring->group->scratch, &command);
 }
 
 static void drain_queue(const struct ring_set *set) {
@@ -84,7 +91,8 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
         open_block(ring);
     end_ns = MAX(end_ns, MAX(ring->latest_ns, ring->block_start_ns));
     send_command(ring, (struct queued_record){end_ns, QUEUE_END_BLOCK, .value = ring->block_records});
-    ring->set->start_ns = ring->set->start_ns ?: ring->block_start_ns;
+    if (!ring->set->start_ns)
+        ring->set->start_ns = ring->block_start_ns;
     ring->block_open = false;
     ring->block_size = 0;
     ring->block_start_ns = end_ns;
@@ -92,7 +100,8 @@ static void write_block(struct ring_writer *ring, int64_t end_ns) {
 
 static void begin_generation(struct ring_set *set) {
     struct ring_generation *generation = &set->generation;
-    entry_table_clear(&generation->entries);
+    for (unsigned i = 0; i < SAMPLE_GROUPS_MAX; i++)
+        entry_table_clear(&set->groups[i].entries);
     generation->number = retention_next_generation(generation->retention, generation->kind);
     generation->size = generation->dictionary_items = 0;
     generation->broken = false;
@@ -121,10 +130,13 @@ static void rotate(struct ring_set *set, int64_t time_ns) {
 static void rotate_if_due(struct ring_set *set, int64_t time_ns) {
     struct ring_generation *generation = &set->generation;
     set->size_limit = retention_generation_size(generation->retention, generation->kind);
+    size_t entries_size = 0;
+    for (unsigned i = 0; i < SAMPLE_GROUPS_MAX; i++)
+        entries_size += entry_table_size(&set->groups[i].entries);
     bool is_churning = generation->dictionary_items > (uint64_t)CHURNING_ITEMS_PER_RING * set->rings->len;
     if (generation->broken || generation->size >= set->size_limit ||
         generation->dictionary_items > DICTIONARY_ITEMS_MAX + DICTIONARY_ITEMS_PER_RING * set->rings->len ||
-        entry_table_size(&generation->entries) > ENTRIES_SIZE_MAX ||
+        entries_size > ENTRIES_SIZE_MAX ||
         (set->start_ns && time_ns - set->start_ns > (is_churning ? CHURNING_AGE_NS : GENERATION_AGE_NS)))
         rotate(set, time_ns);
 }
@@ -135,8 +147,7 @@ static inline uint32_t handle_of(void *entries, enum entry_kind kind, const void
 
 /* These two return the bytes that the record adds to its block, without new entries. */
 static size_t add_to_queue(struct ring_writer *ring, const struct record *record) {
-    bool is_queueable =
-        queued_record_from(record, handle_of, &ring->set->generation.entries, write_queue_append(&ring->stream));
+    bool is_queueable = queued_record_from(record, handle_of, &ring->group->entries, write_queue_append(&ring->stream));
     g_assert(is_queueable);
     return QUEUED_RECORD_SIZE;
 }
@@ -152,11 +163,12 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     if (G_UNLIKELY(ring->block_size >= MIN(BLOCK_SIZE_MAX, ring->set->size_limit)) && ring->block_open &&
         record->time_ns > ring->block_start_ns && record->type != RECORD_ACCESS) {
         write_block(ring, record->time_ns);
-        rotate_if_due(ring->set, record->time_ns);
+        if (!ring->set->group_count)
+            rotate_if_due(ring->set, record->time_ns);
     }
     if (G_UNLIKELY(!ring->block_open))
         open_block(ring);
-    struct entry_table *entries = &ring->set->generation.entries;
+    struct entry_table *entries = &ring->group->entries;
     size_t known = entry_table_size(entries);
     if (G_UNLIKELY(record->type == RECORD_TOTALS)) /* too large for the queue, and written only when that is idle */
         drain_queue(ring->set);
@@ -165,6 +177,10 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     ring->block_size += (uint32_t)(size + entry_table_size(entries) - known);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
     ring->block_records++;
+}
+
+const struct recent_task *ring_writer_recent_tasks(const struct ring_writer *ring) {
+    return ring ? ring->group->entries.recent : NULL;
 }
 
 void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(void *context, const char *key),
@@ -183,15 +199,29 @@ static void refer_to_object(void *writer, const char *key) {
     store_writer_need_object(writer, key);
 }
 
+static void join_group(struct ring_writer *ring) {
+    ring->group = &ring->set->groups[sample_group_of(ring->segment->cpu, MAX(ring->set->group_count, 1))];
+    ring->segment->dictionary.table = &ring->group->entries;
+}
+
+void store_writer_group_samples(struct store_writer *writer, unsigned groups, int64_t time_ns) {
+    struct ring_set *set = &writer->sets[RING_SAMPLES];
+    if (groups != set->group_count && set->rings->len)
+        rotate(set, time_ns);
+    set->group_count = groups;
+    for (unsigned i = 0; i < set->rings->len; i++)
+        join_group(set->rings->pdata[i]);
+}
+
 struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu, enum ring_kind kind) {
     struct ring_set *set = &writer->sets[kind];
     for (unsigned i = 0; i < set->rings->len; i++)
         if (((struct ring_writer *)set->rings->pdata[i])->segment->cpu == cpu)
             return set->rings->pdata[i];
     struct ring_writer *ring = g_new(struct ring_writer, 1);
-    *ring = (struct ring_writer){.set = set, .writer = writer, .segment = g_new(struct segment_writer, 1)};
-    *ring->segment = (struct segment_writer){
-        .generation = &set->generation, .cpu = cpu, .fd = -1, .dictionary = {&set->generation.entries}};
+    *ring = (struct ring_writer){.set = set, .segment = g_new(struct segment_writer, 1)};
+    *ring->segment = (struct segment_writer){.generation = &set->generation, .cpu = cpu, .fd = -1};
+    join_group(ring);
     if (set->queue)
         write_queue_add_stream(set->queue, &ring->stream, ring->segment);
     g_ptr_array_add(set->rings, ring);
@@ -240,6 +270,10 @@ void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool every
     }
 }
 
+void store_writer_wait(struct store_writer *writer) {
+    drain_queue(&writer->sets[RING_SCHED]);
+}
+
 void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, int64_t wall_offset_ns) {
     for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
         rotate(set, time_ns);
@@ -277,7 +311,7 @@ void store_writer_describe_unwritten(const struct store_writer *writer, json_obj
 
 static void ring_free(void *pointer) {
     struct ring_writer *ring = pointer;
-    segment_writer_close(ring->segment, &ring->writer->scratch);
+    segment_writer_close(ring->segment, &ring->group->scratch);
     segment_writer_clear(ring->segment);
     g_free(ring->segment);
     g_free(ring);
@@ -289,10 +323,11 @@ struct store_writer *store_writer_new(const struct store *store, struct retentio
     writer->retention = retention;
     for (enum ring_kind kind = 0; kind < RING_COUNT; kind++) {
         struct ring_set *set = &writer->sets[kind];
-        set->generation = (struct ring_generation){
-            store, retention, kind, boot, wall_offset_ns, .entries = {.on_object = refer_to_object, .context = writer}};
+        set->generation = (struct ring_generation){store, retention, kind, boot, wall_offset_ns};
+        for (unsigned i = 0; i < SAMPLE_GROUPS_MAX; i++)
+            set->groups[i].entries = (struct entry_table){.on_object = refer_to_object, .context = writer};
         set->rings = g_ptr_array_new_with_free_func(ring_free);
-        set->queue = kind == RING_SCHED ? write_queue_new(&set->generation.entries) : NULL;
+        set->queue = kind == RING_SCHED ? write_queue_new(&set->groups[0].entries) : NULL;
         begin_generation(set);
     }
     return writer;
@@ -305,9 +340,11 @@ void store_writer_free(struct store_writer *writer) {
         drain_queue(set);
         write_queue_free(set->queue);
         g_ptr_array_unref(set->rings);
-        entry_table_clear(&set->generation.entries);
+        for (unsigned i = 0; i < SAMPLE_GROUPS_MAX; i++) {
+            entry_table_clear(&set->groups[i].entries);
+            compress_scratch_clear(&set->groups[i].scratch);
+        }
         idset_free(set->generation.cpus);
     }
-    compress_scratch_clear(&writer->scratch);
     g_free(writer);
 }

@@ -1,8 +1,10 @@
-/* Writes records into a store's rings. One thread uses it, and adds records in time order across all CPUs. A write that
- * fails is not an error to the caller: it becomes a LOST record once the disk works again. */
+/* Writes records into a store's rings. One thread uses it, and adds records in time order across all CPUs; but see
+ * store_writer_group_samples. A write that fails is not an error to the caller: it becomes a LOST record once the disk
+ * works again. */
 #pragma once
 
 #include "base/clock.h"
+#include "format/entry_table.h"
 #include "writer/retention.h"
 
 struct store_writer;
@@ -24,6 +26,20 @@ void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(v
 /* Keeps an object with the current samples, and calls that callback, as if a record had referred to it. */
 void store_writer_need_object(struct store_writer *writer, const char *key);
 
+/* Divides the rings of samples into so many groups, up to SAMPLE_GROUPS_MAX; 0 undoes that. Another thread for each
+ * group may add its records and losses, between the other calls that touch those rings. The callback for objects is
+ * then called on those threads. */
+void store_writer_group_samples(struct store_writer *writer, unsigned groups, int64_t time_ns);
+
+enum {
+    SAMPLE_GROUPS_MAX = 8
+};
+
+/* Adjacent CPUs are in different groups, since a benchmark often has adjacent ones. */
+static inline unsigned sample_group_of(uint32_t cpu, unsigned groups) {
+    return cpu % groups;
+}
+
 /* Closes every segment. Rings should have been ended. */
 void store_writer_free(struct store_writer *writer);
 
@@ -41,6 +57,9 @@ void ring_writer_set_checkpoint(struct ring_writer *ring, checkpoint_fn *checkpo
 /* The type must be one of that ring. Nothing that the record points to is needed afterwards. */
 void ring_writer_add(struct ring_writer *ring, const struct record *record);
 
+/* The cache that ring_writer_add looks a task up in, by the low bits of its id. For prefetching; may be NULL. */
+const struct recent_task *ring_writer_recent_tasks(const struct ring_writer *ring);
+
 /* Records that `count` events, or an unknown number if 0, are missing from an interval, which may be long past. */
 void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
                           int64_t end_ns);
@@ -51,6 +70,9 @@ void ring_writer_end(struct ring_writer *ring, int64_t time_ns);
 /* Writes every ring up to `time_ns`. Unless `everything` is set, a ring without new records may be deferred for a
  * second, and under load the writes may complete shortly after the call returns. */
 void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool everything);
+
+/* Waits until the records so far are encoded, and the blocks that have ended are written. */
+void store_writer_wait(struct store_writer *writer);
 
 /* Starts new segments after the wall clock was stepped or the host slept: a segment has one offset. */
 void store_writer_set_wall_offset(struct store_writer *writer, int64_t time_ns, int64_t wall_offset_ns);

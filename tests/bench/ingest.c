@@ -1,93 +1,119 @@
-/* How many scheduler events each of the daemon's threads can take, and what large hosts cost it. */
+/* Whether the daemon's threads keep up with a large host, and what a second CPU gains them. */
+#include <sched.h>
+
+#include "background.h"
 #include "base/units.h"
-#include "bench.h"
 #include "simulator/simulator.h"
-#include "store/store.h"
+#include "writer/write_queue.h"
 
 enum {
-    ROUNDS = 4,
-    EVENTS = 16000000,
+    ROUNDS = 5,
+    CORES = 256,
+    EVENTS_PER_S = 50000,
+    SAMPLE_HZ = 999,
+    SECONDS = 2,
     QUICK_EVENTS = 400000, /* more than a batch of 256 cores, or no thread would start */
-    TARGET_MILLIONS = 10,
-    THREADS_PER_CORE = 78
+    POOL_SAMPLES = 4000,   /* 64 MiB, so that none stays in the cache */
+    SAMPLE_THREADS = 3,    /* the daemon's default for so many cores */
+    THREADS_MAX = 8
 };
 
-/* The arms of a round. */
+#define TARGET_SPEEDUP 1.8
+
+/* The arms of a round: the CPU time of each kind of thread, for each second of the host. */
 enum {
-    DRAINING_RATE,
-    WRITING_RATE,
-    RESIDENT_MIB,
-    DISK_BYTES
+    STAGE_DRAIN,
+    STAGE_SORT,
+    STAGE_SAMPLES,
+    STAGE_SHARDS,
+    STAGE_COUNT
 };
 
-static double third(const double *arm) {
-    return arm[RESIDENT_MIB];
-}
+struct trial {
+    const struct bench *bench;
+    const struct sample_pool *pool;
+    GArray *loads, *sizes;
+};
 
-static double fourth(const double *arm) {
-    return arm[DISK_BYTES];
-}
-
-static int measure_round(const struct bench *bench, unsigned cores, unsigned seed, struct round *round,
-                         GError **error) {
-    g_autofree char *store = bench_path(bench, "store");
+/* The first arm has one CPU, and the second has two. Threads inherit the affinity, and last for one simulation. */
+static int measure_arm(void *context, unsigned arm, struct round *round, GError **error) {
+    struct trial *trial = context;
+    cpu_set_t all, used;
+    CPU_ZERO(&used);
+    sched_getaffinity(0, sizeof all, &all);
+    for (int cpu = 0; cpu < CPU_SETSIZE && CPU_COUNT(&used) <= (int)arm; cpu++)
+        if (CPU_ISSET(cpu, &all))
+            CPU_SET(cpu, &used);
+    g_autofree char *store = bench_path(trial->bench, "store");
     auto_simulation_result struct simulation_result result = {0};
-    struct simulation simulation = {cores, cores * THREADS_PER_CORE, .seed = seed,
-                                    .events = bench->is_quick ? QUICK_EVENTS : EVENTS,
-                                    .max_size = STORE_DEFAULT_MAX_SIZE};
-    double bytes = 0, events = (double)simulation.events;
-    int r = simulate(simulation, store, &result, error);
-    if (r == 0)
-        r = files_size(store, "cpu*/sched-*.seg", &bytes, error);
+    struct simulation simulation = {CORES,
+                                    .core_events_per_s = EVENTS_PER_S,
+                                    .events = trial->bench->is_quick ? QUICK_EVENTS
+                                                                     : (uint64_t)SECONDS * CORES * EVENTS_PER_S,
+                                    .max_size = STORE_DEFAULT_MAX_SIZE,
+                                    trial->pool,
+                                    SAMPLE_HZ,
+                                    SAMPLE_THREADS,
+                                    .is_timed = true};
+    double bytes = 0;
+    sched_setaffinity(0, sizeof used, &used);
+    int r = simulate(simulation, store, &result, error) ?: files_size(store, "cpu*/sched-*.seg", &bytes, error);
+    sched_setaffinity(0, sizeof all, &all);
     scratch_remove(store);
-    *round = (struct round){{ratio_of(1000 * events, (double)result.draining_cpu_ns),
-                             ratio_of(1000 * events, (double)result.writing_cpu_ns),
-                             (double)result.resident_bytes / MIB, bytes / events}};
+    double host_ns = (double)simulation.events / CORES / EVENTS_PER_S * NS_PER_S;
+    struct round load = {{(double)result.draining_cpu_ns / host_ns, (double)result.sorting_cpu_ns / host_ns,
+                          (double)result.sampling_cpu_ns / host_ns,
+                          (double)(result.writing_cpu_ns - result.sorting_cpu_ns - result.sampling_cpu_ns) / host_ns}};
+    if (arm) {
+        g_array_append_val(trial->loads, load);
+        g_array_append_vals(
+            trial->sizes, &(struct round){{(double)result.resident_bytes / MIB, bytes / (double)simulation.events}}, 1);
+    }
+    round->arm[arm] = (double)result.draining_wall_ns;
     return r;
 }
 
-static void report_figure(const struct bench *bench, const char *what, unsigned cores, struct estimate figure,
-                          const char *unit, bool is_rate) {
-    g_autofree char *work = g_strdup_printf("%s, %u simulated cores", what, cores);
+static void report_stage(const struct bench *bench, const GArray *loads, unsigned stage, const char *work,
+                         unsigned threads) {
+    g_autoptr(GArray) own = rounds_pair(loads, stage, stage);
+    struct estimate load = estimate_from_rounds(own, statistic_first);
     report_add(bench->report,
-               (struct row){work, estimate_format(figure, unit),
-                            .target = is_rate ? g_strdup_printf("at least %d M/s", TARGET_MILLIONS) : NULL,
-                            .verdict = is_rate ? verdict_at_least(figure, TARGET_MILLIONS) : VERDICT_NONE});
-}
-
-static int measure_host(const struct bench *bench, unsigned cores, GError **error) {
-    g_autoptr(GArray) rounds = rounds_new();
-    for (unsigned i = 0; i < (bench->is_quick ? 1 : ROUNDS); i++) {
-        struct round round;
-        int r = measure_round(bench, cores, i, &round, error);
-        if (r < 0)
-            return r;
-        g_array_append_val(rounds, round);
-    }
-    report_figure(bench, "events on the draining thread", cores, estimate_from_rounds(rounds, statistic_first), " M/s",
-                  true);
-    report_figure(bench, "events on a shard thread", cores, estimate_from_rounds(rounds, statistic_second), " M/s",
-                  true);
-    report_figure(bench, "memory for scheduler events", cores, estimate_from_rounds(rounds, third), " MiB", false);
-    report_figure(bench, "disk per event", cores, estimate_from_rounds(rounds, fourth), " B", false);
-    return 0;
+               (struct row){work, estimate_format(load, " CPUs"),
+                            .target = g_strdup_printf("at most its %u of %d threads", threads, THREADS_MAX),
+                            .verdict = verdict_at_most(load, threads)});
 }
 
 static int measure(const struct bench *bench, GError **error) {
-    static const unsigned hosts[] = {8, 64, 256};
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < G_N_ELEMENTS(hosts); i++)
-        r = measure_host(bench, hosts[i], error);
-    if (r == 0)
-        report_note(
-            bench->report,
-            "events for each second of a thread's CPU time, through the daemon's ordering, schedule and writer "
-            "with the default budget. Each core has %d threads and 20,000 events a second. The simulator's time "
-            "is left out, and there are no samples. Memory is what the resident size grows by, without the "
-            "kernel's rings.",
-            THREADS_PER_CORE);
-    return r;
+    const char *program = NULL;
+    g_autoptr(sample_pool) pool = NULL;
+    g_autoptr(GArray) rounds = NULL;
+    g_autoptr(GArray) loads = rounds_new();
+    g_autoptr(GArray) sizes = rounds_new();
+    int r = inlined_program(&program, error)
+                ?: sample_pool_capture(ARGS(program, "inf"), bench->is_quick ? 100 : POOL_SAMPLES, &pool, error);
+    r = r
+            ?: bench_interleave(bench, ROUNDS, 2, measure_arm, &(struct trial){bench, pool, loads, sizes}, &rounds,
+                                error);
+    if (r != 0)
+        return r;
+    report_stage(bench, loads, STAGE_DRAIN, "following tasks, for 256 cores", 1);
+    report_stage(bench, loads, STAGE_SORT, "ordering events", 1);
+    report_stage(bench, loads, STAGE_SAMPLES, "unwinding and storing samples", SAMPLE_THREADS);
+    report_stage(bench, loads, STAGE_SHARDS, "storing events",
+                 MIN(write_queue_thread_count(CORES), THREADS_MAX - 2 - SAMPLE_THREADS));
+    struct estimate speedup = estimate_from_rounds(rounds, statistic_ratio);
+    report_add(bench->report, (struct row){"throughput on two CPUs against one", estimate_format(speedup, "×"),
+                                           .target = g_strdup_printf("at least %g", TARGET_SPEEDUP),
+                                           .verdict = verdict_at_least(speedup, TARGET_SPEEDUP)});
+    report_add(bench->report, (struct row){"memory, without the kernel's rings",
+                                           estimate_format(estimate_from_rounds(sizes, statistic_first), " MiB")});
+    report_add(bench->report,
+               (struct row){"disk per event", estimate_format(estimate_from_rounds(sizes, statistic_second), " B")});
+    report_note(bench->report,
+                "%d simulated cores, each with %d scheduler events and %d samples a second, of 20,000 threads. The "
+                "samples are real ones of a C++ program. The simulator's own time is left out.",
+                CORES, EVENTS_PER_S, SAMPLE_HZ);
+    return 0;
 }
 
-const struct benchmark ingest = {
-    "ingest", "scheduler events that the daemon can take from large hosts", {NULL}, measure};
+const struct benchmark ingest = {"ingest", "the daemon's threads on a large host", {NULL}, measure};

@@ -14,7 +14,8 @@ enum {
     DEFAULT_RUNS = 10
 };
 
-static const struct benchmark *const benchmarks[] = {&switch_overhead,
+static const struct benchmark *const benchmarks[] = {&operation_overhead,
+                                                     &switch_overhead,
                                                      &switch_disk,
                                                      &redis_overhead,
                                                      &sched_query,
@@ -170,7 +171,7 @@ int main(int argc, char **argv) {
         status = EXIT_USAGE;
     } else if (options.wants_list) {
         for (const struct benchmark *const *benchmark = benchmarks; *benchmark; benchmark++)
-            printf("%-18s%s\n", (*benchmark)->name, (*benchmark)->summary);
+            printf("%-20s%s\n", (*benchmark)->name, (*benchmark)->summary);
     } else {
         status = run_and_clean_up(&options);
     }

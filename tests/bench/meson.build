@@ -19,6 +19,8 @@ sources = files(
   'machine.c',
   'main.c',
   'marks_cost.c',
+  'operation_overhead.c',
+  'operations.c',
   'perf_tool.c',
   'programs.c',
   'redis_overhead.c',

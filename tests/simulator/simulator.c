@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "daemon/sources/sched_stream.h"
+#include "format/dictionary_entry.h"
+#include "track/sample_queue.h"
 
 /* The daemon's rhythm, in drains. */
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
@@ -13,6 +15,14 @@ enum {
     DRAINS_PER_FLUSH = 5,
     DRAINS_PER_SUMMARY = 10,
     RING_SLOTS = 1 << 14
+};
+
+/* One core's ring of samples. */
+struct sample_stream {
+    struct stream stream;
+    struct recording *recording;
+    struct cpu_state *core;
+    int64_t next_ns;
 };
 
 struct recording {
@@ -24,7 +34,13 @@ struct recording {
     struct cpu_state *cores;
     struct sched_event *events;
     struct stream *stream;
-    int64_t drained_ns, summarized_ns, cpu_ns, first_bytes, most_bytes;
+    GPtrArray *streams; /* that one, and then those of samples */
+    struct sample_stream *sample_streams;
+    struct sample_queue *samples;
+    struct kernel_maps *kernel;
+    struct event_info clock;
+    uint64_t sample_count;
+    int64_t drained_ns, summarized_ns, cpu_ns, wall_ns, first_bytes, most_bytes;
     unsigned drains;
     bool hurry;
     struct overhead overhead;
@@ -60,9 +76,50 @@ static void open_rings(struct recording *recording) {
     for (uint32_t cpu = 0; cpu < simulation->cores; cpu++) {
         struct cpu_state *core = &recording->cores[cpu];
         *core = (struct cpu_state){cpu, .recorded = !simulation->has_one_cpu || cpu == simulation->cpu};
-        for (enum ring_kind kind = RING_SCHED; core->recorded && kind <= RING_SUMMARY; kind++)
+        for (enum ring_kind kind = simulation->samples ? RING_SAMPLES : RING_SCHED;
+             core->recorded && kind <= RING_SUMMARY; kind++)
             ring_writer_begin(core->rings[kind] = store_writer_ring(recording->writer, cpu, kind),
                               recording->drained_ns);
+    }
+}
+
+/* An idle core is sampled too, as if its first thread ran. */
+static int64_t advance_samples(struct stream *base, int64_t until_ns) {
+    struct sample_stream *stream = (struct sample_stream *)base;
+    struct recording *recording = stream->recording;
+    const struct sample_pool *pool = recording->simulation->samples;
+    for (; stream->next_ns <= until_ns; stream->next_ns += NS_PER_S / recording->simulation->sample_hz) {
+        GBytes *raw = pool->records->pdata[recording->sample_count++ % pool->records->len];
+        struct queued_sample sample = {.config = {&recording->clock, 1, .profile = true, .examine = ACCESS_SUPPORTED},
+                                       stream->core};
+        g_assert(perf_record_parse(&pool->attr, span_of(g_bytes_get_data(raw, NULL), g_bytes_get_size(raw)),
+                                   &sample.record) == 0);
+        sample.record.time_ns = stream->next_ns;
+        sample_queue_add(
+            recording->samples,
+            task_table_find(recording->setting.tasks, stream->core->running_tid ?: MODEL_FIRST_TID + stream->core->cpu),
+            &sample);
+    }
+    return stream->next_ns;
+}
+
+static void begin_samples(struct recording *recording) {
+    const struct simulation *simulation = recording->simulation;
+    recording->clock.name = (char *)"cpu-clock";
+    entry_hash(ENTRY_EVENT, &recording->clock.entry);
+    struct address_space *space = sample_pool_space(simulation->samples, recording->binaries);
+    for (uint32_t i = 0; i < simulation->threads; i += MODEL_PROCESS_THREADS)
+        address_space_refresh(&task_table_find(recording->setting.tasks, MODEL_FIRST_TID + i)->process->space,
+                              address_space_new(space), 0);
+    address_space_free(space);
+    recording->sample_streams = g_new(struct sample_stream, simulation->cores);
+    for (uint32_t cpu = 0; cpu < simulation->cores; cpu++) {
+        recording->sample_streams[cpu] = (struct sample_stream){
+            {advance_samples},
+            recording,
+            &recording->cores[cpu],
+            recording->drained_ns + 1 + cpu * NS_PER_S / simulation->sample_hz / simulation->cores};
+        g_ptr_array_add(recording->streams, &recording->sample_streams[cpu]);
     }
 }
 
@@ -76,6 +133,7 @@ static void begin(struct recording *recording, const struct store *store, struct
     recording->retention = retention_new(store);
     retention_set_max_size(recording->retention, recording->simulation->max_size);
     recording->writer = store_writer_new(store, recording->retention, SIMULATION_BOOT, SIMULATION_WALL_OFFSET_NS);
+    store_writer_group_samples(recording->writer, recording->simulation->sample_threads, recording->drained_ns);
     open_rings(recording);
     recording->binaries = binary_table_new();
     struct task_table *tasks = task_table_new(recording->binaries);
@@ -90,8 +148,16 @@ static void begin(struct recording *recording, const struct store *store, struct
         .horizon_ns = &recording->drained_ns,
         .hurry = &recording->hurry,
         .overhead = &recording->overhead,
+        .sorts_on_thread = recording->simulation->sample_threads > 1,
     };
     recording->stream = sched_stream_new(recording->setting);
+    recording->streams = g_ptr_array_new();
+    g_ptr_array_add(recording->streams, recording->stream);
+    recording->kernel = recording->simulation->samples ? kernel_maps_new() : NULL;
+    recording->samples = sample_queue_new(&(struct sample_context){recording->binaries, recording->kernel},
+                                          recording->simulation->sample_threads);
+    if (recording->simulation->samples)
+        begin_samples(recording);
     for (uint32_t cpu = 0; cpu < cores; cpu++)
         push(recording, (struct model_event){cpu,
                                              {(uint64_t)recording->drained_ns,
@@ -100,13 +166,18 @@ static void begin(struct recording *recording, const struct store *store, struct
 
 static void drain(struct recording *recording, int64_t time_ns, bool is_last) {
     recording->cpu_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    recording->stream->advance(recording->stream, recording->drained_ns = time_ns);
+    recording->wall_ns -= clock_now_ns();
+    streams_merge(recording->streams, recording->drained_ns = time_ns);
+    sample_queue_finish(recording->samples);
     if (++recording->drains % DRAINS_PER_SUMMARY == 0 || is_last) {
         sched_tracker_summarize(recording->setting.schedule, recording->summarized_ns, time_ns);
         recording->summarized_ns = time_ns;
     }
     if (recording->drains % DRAINS_PER_FLUSH == 0 || is_last)
         store_writer_flush(recording->writer, time_ns, is_last);
+    if (recording->simulation->is_timed)
+        store_writer_wait(recording->writer);
+    recording->wall_ns += clock_now_ns();
     recording->failure = recording->failure ?: store_writer_failure(recording->writer);
     recording->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t bytes = resident_bytes();
@@ -117,6 +188,10 @@ static void end(struct recording *recording) {
     for (unsigned i = 0; i < recording->simulation->cores; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)
             ring_writer_end(recording->cores[i].rings[kind], recording->drained_ns);
+    sample_queue_free(recording->samples);
+    kernel_maps_free(recording->kernel);
+    g_ptr_array_unref(recording->streams);
+    g_free(recording->sample_streams);
     sched_stream_free(recording->stream);
     task_table_observe(recording->setting.tasks, NULL, NULL);
     sched_tracker_free(recording->setting.schedule);
@@ -132,6 +207,17 @@ static void end(struct recording *recording) {
 static int64_t other_threads_cpu_ns(void) {
     int64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
+}
+
+static int64_t cpu_ns_of_threads(const char *name) {
+    g_autoptr(GPtrArray) tids = fd_list_folder(-1, "/proc/self/task");
+    int64_t ns = 0;
+    for (unsigned i = 0; i < tids->len; i++) {
+        g_autofree char *comm = file_read_text("/proc/self/task/%s/comm", (const char *)tids->pdata[i]),
+                        *times = file_read_text("/proc/self/task/%s/schedstat", (const char *)tids->pdata[i]);
+        ns += g_strcmp0(comm, name) == 0 && times ? g_ascii_strtoll(times, NULL, 10) : 0;
+    }
+    return ns;
 }
 
 static int record(const struct simulation *simulation, const struct store *store, struct model *model,
@@ -150,9 +236,14 @@ static int record(const struct simulation *simulation, const struct store *store
             drain(&recording, now_ns, false);
     }
     drain(&recording, now_ns + 1, true);
-    *ret_result =
-        (struct simulation_result){model_take_truth(model), recording.cpu_ns, other_threads_cpu_ns() - others_ns,
-                                   recording.most_bytes - recording.first_bytes};
+    *ret_result = (struct simulation_result){model_take_truth(model),
+                                             recording.cpu_ns,
+                                             other_threads_cpu_ns() - others_ns,
+                                             recording.most_bytes - recording.first_bytes,
+                                             cpu_ns_of_threads("sort"),
+                                             cpu_ns_of_threads("samples"),
+                                             recording.wall_ns,
+                                             recording.sample_count};
     end(&recording);
     return recording.failure;
 }

@@ -24,7 +24,10 @@ Test(space, a_mapping_in_the_middle_splits_the_old_one_but_not_in_a_fork) {
     cr_assert_eq(parent->mappings->len, 3);
     cr_assert_eq(address_space_find(parent, 12 * PAGE - 1)->end, 12 * PAGE);
     cr_assert(address_space_find(parent, 12 * PAGE)->writable);
-    struct frame frame = mapping_frame(address_space_find(parent, 14 * PAGE), 14 * PAGE + 5);
+    struct mapping *above = address_space_find(parent, 14 * PAGE);
+    above->searched = true;
+    struct mapped_code code = address_space_resolve_code(parent, above, NULL, NULL, false);
+    struct frame frame = {code.module, 14 * PAGE + 5 - code.base};
     cr_assert(frame.offset == 4 * PAGE + 5 && g_str_equal(frame.module->path, "/lib"));
     address_space_free(parent);
     cr_assert(child->mappings->len == 1 && address_space_find(child, 12 * PAGE)->executable);

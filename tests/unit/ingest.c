@@ -129,26 +129,24 @@ static void fill_rings(GRand *random, struct sched_control *controls, struct sch
     }
 }
 
-static void assert_ordered(GRand *random) {
+static void assert_ordered(GRand *random, bool has_thread) {
     struct sched_control controls[CORES] = {0};
     struct cpu_state cores[CORES] = {{0}, {1}, {2}, {3}, {4}};
     g_autofree struct sched_event *events = g_new0(struct sched_event, (size_t)CORES * SLOTS);
     fill_rings(random, controls, events);
-    struct sched_sort *order = sched_sort_new((struct sched_rings){controls, events, SLOTS}, cores, CORES);
+    struct sched_sort *order = sched_sort_new((struct sched_rings){controls, events, SLOTS}, cores, CORES, has_thread);
     uint32_t taken[CORES] = {0}, losses[CORES] = {0};
     int64_t last_ns = 0, horizon_ns = START_NS;
-    for (struct sched_slice slice; (slice = sched_sort_take(order, horizon_ns)).start_ns != INT64_MAX;) {
-        for (const struct sched_place *place = slice.places; place < slice.places + slice.count; place++) {
-            const struct sched_event *event = &slice.events[place->event];
+    for (struct sched_slice slice; (slice = sched_sort_take(order, horizon_ns)).count || slice.next_ns != INT64_MAX;) {
+        for (const struct ordered_event *event = slice.events; event < slice.events + slice.count; event++) {
             bool is_loss = event->task >> SCHED_ID_BITS == SCHED_EVENT_LOSS;
-            int64_t due_ns = (int64_t)events[place->cpu * SLOTS + taken[place->cpu] - is_loss].time_ns;
-            if (event->other != taken[place->cpu] || due_ns != slice.start_ns + place->offset_ns || due_ns < last_ns ||
-                due_ns > horizon_ns)
-                cr_assert_fail("event %u of core %u is out of place", event->other, place->cpu);
-            (is_loss ? losses : taken)[place->cpu]++;
+            int64_t due_ns = (int64_t)events[event->cpu * SLOTS + taken[event->cpu] - is_loss].time_ns;
+            if (event->other != taken[event->cpu] || due_ns != event->due_ns || due_ns < last_ns || due_ns > horizon_ns)
+                cr_assert_fail("event %u of core %u is out of place", event->other, event->cpu);
+            (is_loss ? losses : taken)[event->cpu]++;
             last_ns = due_ns;
         }
-        horizon_ns = slice.count ? horizon_ns : slice.start_ns + (int64_t)(random_number(random) >> 24);
+        horizon_ns = slice.count ? horizon_ns : slice.next_ns + (int64_t)(random_number(random) >> 24);
     }
     for (unsigned cpu = 0; cpu < CORES; cpu++)
         cr_assert(taken[cpu] == controls[cpu].head && controls[cpu].tail == taken[cpu] &&
@@ -159,5 +157,5 @@ static void assert_ordered(GRand *random) {
 Test(ingest, events_come_in_time_order_and_a_loss_where_it_starts) {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (int round = 0; round < 8; round++)
-        assert_ordered(random);
+        assert_ordered(random, round % 2);
 }

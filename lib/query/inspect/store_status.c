@@ -94,6 +94,7 @@ static void describe_cost(const struct store_status *status, json_object *rows) 
                          100 * store_status_overhead(status), 100 * kernel_share);
     doc_set_double(row, "overhead_share", store_status_overhead(status));
     doc_set_double(row, "kernel_cpu_share", kernel_share);
+    doc_set_int(row, "kernel_ns", status->daemon_cost.kernel_ns);
 }
 
 int store_status_read(const struct request *request, struct answer *answer, struct store_status *ret_status,
