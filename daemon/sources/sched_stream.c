@@ -119,13 +119,16 @@ static uint32_t main_task(const struct ordered_event *event) {
 }
 
 /* Each event leads through tables to tasks that are rarely in the cache. Each step of that is fetched some events
- * ahead. */
-static inline void prefetch(struct task *const *tasks, const struct recent_task *handles,
-                            const struct ordered_event *event) {
+ * ahead. GCC drops the call of a function that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch(const struct cpu_state *cpus, struct task *const *tasks,
+                                                           const struct recent_task *handles,
+                                                           const struct ordered_event *event) {
     const struct ordered_event *third = event + PREFETCH_STEP, *second = third + PREFETCH_STEP,
                                *first = second + PREFETCH_STEP;
     const uint32_t first_ids[] = {first->task, first->other}, second_ids[] = {second->task, second->other};
     __builtin_prefetch(first + PREFETCH_STEP);
+    __builtin_prefetch(cpus[second->cpu].rings[RING_SCHED], 1);
+    __builtin_prefetch((const char *)cpus[second->cpu].rings[RING_SCHED] + 64, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(first_ids); i++) {
         __builtin_prefetch(&tasks[first_ids[i] % RECENT_TASKS]);
         __builtin_prefetch(&handles[first_ids[i] % RECENT_TASK_COUNT]);
@@ -154,7 +157,7 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
             if (event->due_ns > until_ns)
                 return event->due_ns;
             if (handles && stream->handled + 4 * PREFETCH_STEP < batch->count)
-                prefetch(tasks, handles, event);
+                prefetch(stream->args.cpus, tasks, handles, event);
             if (G_LIKELY(!is_totals_only) || is_kept_beside_totals(event))
                 handle(stream, event);
         }

@@ -9,6 +9,10 @@
 #include "base/fd.h"
 #include "perf/event.h"
 
+enum {
+    PREFETCHED_BYTES = 320
+};
+
 struct perf_ring {
     struct perf_event_attr attr;
     int fd;
@@ -190,6 +194,12 @@ const struct perf_record *perf_ring_peek(struct perf_ring *ring) {
         }
         struct span raw = perf_ring_raw(ring);
         ring->peeked_size = span_left(&raw);
+        /* Parsing reads both ends of a record, and the next is about as long. */
+        for (size_t at = 0, end = ring->tail + ring->peeked_size;
+             ring->peeked_size > PREFETCHED_BYTES && at < PREFETCHED_BYTES; at += 64) {
+            __builtin_prefetch(ring->data + ((end + at) & (ring->size - 1)));
+            __builtin_prefetch(ring->data + ((end + ring->peeked_size - PREFETCHED_BYTES / 2 + at) & (ring->size - 1)));
+        }
         if (perf_record_parse(&ring->attr, raw, &ring->peeked) < 0)
             perf_ring_pop(ring);
     }

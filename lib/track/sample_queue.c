@@ -45,7 +45,7 @@ static void store(const struct sample_context *context, struct sampled_task task
 }
 
 /* The kernel wrote these bytes on another CPU. */
-static void prefetch_sample(const struct job *job) {
+static inline __attribute__((always_inline)) void prefetch_sample(const struct job *job) {
     const struct perf_sample *sample = &job->sample.record.sample;
     for (size_t at = 0; at < span_left(&sample->registers); at += 64)
         __builtin_prefetch(sample->registers.at + at);

@@ -352,7 +352,7 @@ static void on_task_change(void *context, struct task *task, enum task_change ch
 
 struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_state *cpus, unsigned cpu_count,
                                         int64_t now_ns) {
-    struct sched_tracker *tracker = g_new(struct sched_tracker, 1);
+    struct sched_tracker *tracker = g_new0(struct sched_tracker, 1);
     tracker->tasks = tasks;
     tracker->cpu_count = cpus[cpu_count - 1].cpu + 1;
     tracker->cpus = g_new(struct cpu_sched, tracker->cpu_count);

@@ -32,7 +32,7 @@ int sample_pool_capture(const char *const *command, unsigned count, struct sampl
                                   .sample_regs_user = REGISTERS_PERF_MASK,
                                   .sample_stack_user = 16 * KIB,
                                   .exclude_kernel = 1},
-                                 g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+                                 g_array_new(FALSE, FALSE, sizeof(struct span)),
                                  g_array_new(FALSE, FALSE, sizeof(struct perf_mapping))};
     g_autoptr(child) program = child_start(command, NULL);
     g_autoptr(perf_ring) ring = NULL;
@@ -42,8 +42,10 @@ int sample_pool_capture(const char *const *command, unsigned count, struct sampl
     for (unsigned seen = 0; pool->records->len < count; g_usleep(1000)) {
         for (const struct perf_record *record; (record = perf_ring_peek(ring)); perf_ring_pop(ring)) {
             struct span raw = perf_ring_raw(ring);
-            if (record->type == PERF_RECORD_SAMPLE && seen++ >= SKIPPED_SAMPLES)
-                g_ptr_array_add(pool->records, g_bytes_new(raw.at, span_left(&raw)));
+            if (record->type != PERF_RECORD_SAMPLE || seen++ < SKIPPED_SAMPLES)
+                continue;
+            raw = span_of(g_memdup2(raw.at, span_left(&raw)), span_left(&raw));
+            g_array_append_val(pool->records, raw);
         }
         if (!child_is_running(program))
             return error_set(error, ECHILD, "%s ended too soon", *command);
@@ -56,7 +58,9 @@ int sample_pool_capture(const char *const *command, unsigned count, struct sampl
 void sample_pool_free(struct sample_pool *pool) {
     if (!pool)
         return;
-    g_ptr_array_unref(pool->records);
+    for (unsigned i = 0; i < pool->records->len; i++)
+        g_free((void *)g_array_index(pool->records, struct span, i).at);
+    g_array_unref(pool->records);
     g_array_unref(pool->mappings);
     g_free(pool);
 }

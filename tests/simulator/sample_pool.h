@@ -6,8 +6,8 @@
 
 struct sample_pool {
     struct perf_event_attr attr;
-    GPtrArray *records; /* GBytes */
-    GArray *mappings;   /* struct perf_mapping, of the program */
+    GArray *records;  /* struct span */
+    GArray *mappings; /* struct perf_mapping, of the program */
 };
 
 /* Starts a program that computes for long on its main thread, and ends it once it has so many samples. */

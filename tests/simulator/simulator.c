@@ -89,11 +89,17 @@ static int64_t advance_samples(struct stream *base, int64_t until_ns) {
     struct recording *recording = stream->recording;
     const struct sample_pool *pool = recording->simulation->samples;
     for (; stream->next_ns <= until_ns; stream->next_ns += NS_PER_S / recording->simulation->sample_hz) {
-        GBytes *raw = pool->records->pdata[recording->sample_count++ % pool->records->len];
+        const struct span *raw =
+            &g_array_index(pool->records, struct span, recording->sample_count++ % pool->records->len);
+        const struct span *next =
+            &g_array_index(pool->records, struct span, recording->sample_count % pool->records->len);
+        for (size_t at = 0; at < 320; at += 64) { /* as perf_ring_peek does */
+            __builtin_prefetch(next->at + at);
+            __builtin_prefetch(next->end - 1 - at);
+        }
         struct queued_sample sample = {.config = {&recording->clock, 1, .profile = true, .examine = ACCESS_SUPPORTED},
                                        stream->core};
-        g_assert(perf_record_parse(&pool->attr, span_of(g_bytes_get_data(raw, NULL), g_bytes_get_size(raw)),
-                                   &sample.record) == 0);
+        g_assert(perf_record_parse(&pool->attr, *raw, &sample.record) == 0);
         sample.record.time_ns = stream->next_ns;
         sample_queue_add(
             recording->samples,
