@@ -1,6 +1,7 @@
 #include "daemon/sources/sched_stream.h"
 
 #include "daemon/sources/interrupt_names.h"
+#include "writer/ring_writer.h"
 
 _Static_assert(INTERRUPT_QUANTUM_NS == INTERRUPT_RECORD_NS, "queries know the quantum");
 _Static_assert(SCHED_ID_HIDDEN == TASK_HIDDEN, "ids from BPF are used as they come");
@@ -36,8 +37,7 @@ static enum task_state state_of(uint32_t kernel_state, bool voluntary) {
 
 static void handle_waking(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, uint32_t tid, uint32_t context,
                           uint32_t other, bool is_new) {
-    struct waker waker = {.cpu = cpu};
-    uint32_t waker_tid = other == SCHED_ID_HIDDEN ? 0 : other;
+    struct wake_event waker = {.cpu = cpu, .tid = other == SCHED_ID_HIDDEN ? 0 : other};
     if (context == CONTEXT_TASK) {
         waker.kind = other ? WAKER_TASK : WAKER_INTERRUPT; /* the idle task wakes others only from an interrupt */
     } else if (context >= CONTEXT_SOFTIRQ) {
@@ -46,9 +46,9 @@ static void handle_waking(struct sched_tracker *tracker, uint32_t cpu, int64_t t
     } else {
         waker.kind = context == CONTEXT_TIMER ? WAKER_TIMER : WAKER_IRQ;
         waker.number = other;
-        waker_tid = 0;
+        waker.tid = 0;
     }
-    sched_tracker_wake(tracker, time_ns, tid, waker, waker_tid, is_new);
+    sched_tracker_wake(tracker, time_ns, tid, waker, is_new);
 }
 
 static void handle_interrupt(const struct sched_stream *stream, const struct cpu_state *cpu, int64_t time_ns,
@@ -128,7 +128,6 @@ static inline __attribute__((always_inline)) void prefetch(const struct cpu_stat
     const uint32_t first_ids[] = {first->task, first->other}, second_ids[] = {second->task, second->other};
     __builtin_prefetch(first + PREFETCH_STEP);
     __builtin_prefetch(cpus[second->cpu].rings[RING_SCHED], 1);
-    __builtin_prefetch((const char *)cpus[second->cpu].rings[RING_SCHED] + 64, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(first_ids); i++) {
         __builtin_prefetch(&tasks[first_ids[i] % RECENT_TASKS]);
         __builtin_prefetch(&handles[first_ids[i] % RECENT_TASK_COUNT]);
@@ -151,7 +150,8 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
     bool is_totals_only = sched_tracker_is_totals_only(stream->args.schedule);
     struct task *const *tasks = task_table_recent(stream->args.tasks);
     do {
-        const struct recent_task *handles = ring_writer_recent_tasks(stream->args.cpus[0].rings[RING_SCHED]);
+        const struct ring_writer *ring = stream->args.cpus[0].rings[RING_SCHED];
+        const struct recent_task *handles = ring ? ring->entries->recent : NULL;
         for (; stream->handled < batch->count; stream->handled++) {
             const struct ordered_event *event = &batch->events[stream->handled];
             if (event->due_ns > until_ns)

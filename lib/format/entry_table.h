@@ -31,15 +31,18 @@ static inline size_t entry_table_size(const struct entry_table *table) {
 /* The slow path of entry_table_handle. */
 uint32_t entry_table_find(struct entry_table *table, enum entry_kind kind, const struct entry *entry);
 
+/* The handle of a task that was used lately, or 0. */
+static inline uint32_t entry_table_recent_task(const struct entry_table *table, const struct task_info *task) {
+    const struct recent_task *recent = table->recent ? &table->recent[task->tid % RECENT_TASK_COUNT] : NULL;
+    return G_LIKELY(recent && recent->id == task->entry.id) ? recent->handle : 0;
+}
+
 /* The handle of an entry, which is added if it is new; 0 for NULL. */
 static inline uint32_t entry_table_handle(struct entry_table *table, enum entry_kind kind, const struct entry *entry) {
     if (!entry)
         return 0;
-    const struct recent_task *recent = kind == ENTRY_TASK && table->recent
-                                           ? &table->recent[((const struct task_info *)entry)->tid % RECENT_TASK_COUNT]
-                                           : NULL;
-    return G_LIKELY(recent && recent->id == entry->id && recent->handle) ? recent->handle
-                                                                         : entry_table_find(table, kind, entry);
+    return (kind == ENTRY_TASK ? entry_table_recent_task(table, (const struct task_info *)entry) : 0)
+               ?: entry_table_find(table, kind, entry);
 }
 
 /* The table's bytes from an entry on. */

@@ -36,7 +36,8 @@ void perf_switch_tracker_summarize(struct perf_switch_tracker *tracker, int64_t 
 
 void perf_switch_tracker_wake(struct perf_switch_tracker *tracker, int64_t time_ns, uint32_t tid, struct waker waker,
                               uint32_t waker_tid, bool is_new) {
-    sched_tracker_wake(tracker->sched, time_ns, tid, waker, waker_tid, is_new);
+    sched_tracker_wake(tracker->sched, time_ns, tid,
+                       (struct wake_event){waker.kind, waker.number, waker.cpu, waker_tid}, is_new);
 }
 
 void perf_switch_tracker_lose(struct perf_switch_tracker *tracker, const struct cpu_state *cpu, uint64_t count,

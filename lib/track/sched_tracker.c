@@ -1,4 +1,5 @@
 #include "track/sched_tracker.h"
+#include "writer/ring_writer.h"
 
 struct cpu_sched {
     struct sched_tracker *tracker;
@@ -13,7 +14,8 @@ struct cpu_sched {
 
 struct sched_tracker {
     struct task_table *tasks;
-    struct cpu_sched *cpus; /* by CPU id */
+    struct task *const *recent; /* its cache */
+    struct cpu_sched *cpus;     /* by CPU id */
     uint32_t cpu_count;
     bool is_totals_only, counts_events;
     int64_t mode_ns, reported_ns; /* when that last changed; how far it has been recorded as a loss */
@@ -25,37 +27,59 @@ static void emit(struct cpu_sched *cpu_sched, const struct record *record) {
         ring_writer_add(cpu_sched->ring, record);
 }
 
-/* For the most frequent records; callers set the other fields. An initialiser would clear the whole union, which GCC
- * does with "rep stos", at a tenth of the cost of an event. */
-static void begin_record(struct record *record, enum record_type type, int64_t time_ns, const struct task_info *task) {
-    record->type = type;
-    record->time_ns = time_ns;
-    record->duration_ns = 0;
-    record->task = task;
+/* These two save a call for most events. */
+static inline struct task *find(const struct sched_tracker *tracker, uint32_t tid) {
+    struct task *task = tracker->recent[tid % RECENT_TASKS];
+    return G_LIKELY(task && task->info.tid == tid) ? task : tid ? task_table_find(tracker->tasks, tid) : NULL;
+}
+
+static inline struct task *get(const struct sched_tracker *tracker, uint32_t tid, int64_t time_ns) {
+    struct task *task = tracker->recent[tid % RECENT_TASKS];
+    return G_LIKELY(task && task->info.tid == tid) ? task : tid ? task_table_get(tracker->tasks, tid, time_ns) : NULL;
 }
 
 static const struct task_info *info_of(const struct task *task) {
     return task ? &task->info : NULL;
 }
 
-static struct offcpu_times offcpu_times_of(const struct sched_tracker *tracker, const struct task *task,
-                                           int64_t time_ns) {
+static inline struct offcpu_times offcpu_times_of(const struct sched_tracker *tracker, const struct task *task,
+                                                  int64_t time_ns) {
     const struct task_sched_state *state = &task->sched;
     int64_t floor_ns = MIN(tracker->cpus[state->cpu].observed_since_ns, time_ns);
     int64_t left_ns = CLAMP(state->left_ns, floor_ns, time_ns);
     int64_t woken_ns = state->phase == PHASE_BLOCKED ? time_ns : CLAMP(state->woken_ns, left_ns, time_ns);
     struct offcpu_times times = {woken_ns - left_ns, time_ns - woken_ns, state->waker};
     if (state->waker_tid)
-        times.waker.task = info_of(task_table_find(tracker->tasks, state->waker_tid));
+        times.waker.task = info_of(find(tracker, state->waker_tid));
     return times;
 }
 
+static inline struct coded_waker code_waker(struct ring_writer *ring, struct waker waker) {
+    return (struct coded_waker){waker.kind, waker.number, waker.cpu, ring_writer_task_handle(ring, waker.task)};
+}
+
+/* As emit, for the frequent records. The caller sets the other fields of the type, unless the result is NULL. */
+static inline struct queued_record *emit_inline(struct cpu_sched *cpu_sched, enum record_type type,
+                                                const struct task *task, int64_t time_ns) {
+    if (!cpu_sched->ring)
+        return NULL;
+    struct queued_record *queued = ring_writer_append(cpu_sched->ring, type, time_ns);
+    queued->entry = ring_writer_task_handle(cpu_sched->ring, info_of(task));
+    queued->offcpu.waker.task = 0;
+    return queued;
+}
+
+static inline void code_offcpu_times(struct ring_writer *ring, struct offcpu_times times,
+                                     struct queued_record *queued) {
+    queued->offcpu = (struct coded_offcpu_times){times.blocked_ns, times.waiting_ns, code_waker(ring, times.waker)};
+}
+
 static void emit_off_cpu(struct cpu_sched *cpu_sched, const struct task *task, int64_t time_ns) {
-    emit(cpu_sched, &(struct record){.type = RECORD_OFF_CPU,
-                                     .time_ns = time_ns,
-                                     .task = &task->info,
-                                     .off_cpu = {task->sched.phase == PHASE_RUNNABLE,
-                                                 offcpu_times_of(cpu_sched->tracker, task, time_ns)}});
+    struct queued_record *queued = emit_inline(cpu_sched, RECORD_OFF_CPU, task, time_ns);
+    if (!queued)
+        return;
+    queued->flag = task->sched.phase == PHASE_RUNNABLE;
+    code_offcpu_times(cpu_sched->ring, offcpu_times_of(cpu_sched->tracker, task, time_ns), queued);
 }
 
 static void emit_running(struct cpu_sched *cpu_sched, const struct task *task, int64_t time_ns) {
@@ -70,7 +94,7 @@ static void write_checkpoint(void *context, int64_t time_ns) {
         emit_off_cpu(cpu_sched, link->data, time_ns);
 }
 
-static void enqueue(struct cpu_sched *cpu_sched, struct task *task) {
+static inline void enqueue(struct cpu_sched *cpu_sched, struct task *task) {
     task_dequeue(task);
     task->sched.phase = PHASE_RUNNABLE;
     task->sched.link = (GList){.data = task};
@@ -86,8 +110,8 @@ static bool is_off_cpu(const struct task *task) {
 }
 
 /* Gets a task. One that is seen for the first time is taken to have been in `phase` since it started. */
-static struct task *get_task(struct cpu_sched *cpu_sched, uint32_t tid, int64_t time_ns, enum task_phase phase) {
-    struct task *task = task_table_get(cpu_sched->tracker->tasks, tid, time_ns);
+static inline struct task *get_task(struct cpu_sched *cpu_sched, uint32_t tid, int64_t time_ns, enum task_phase phase) {
+    struct task *task = get(cpu_sched->tracker, tid, time_ns);
     if (task && (task->sched.phase == PHASE_UNSEEN || task->sched.phase == PHASE_DEAD)) {
         int64_t since_ns = task->sched.phase == PHASE_DEAD ? time_ns : task->info.start_ns;
         task->sched = (struct task_sched_state){.phase = phase, .cpu = cpu_of(cpu_sched), .left_ns = since_ns};
@@ -96,7 +120,7 @@ static struct task *get_task(struct cpu_sched *cpu_sched, uint32_t tid, int64_t 
 }
 
 static void emit_left(struct cpu_sched *cpu_sched, const struct task *task, int64_t time_ns) {
-    emit(cpu_sched, &(struct record){.type = RECORD_LEFT, .time_ns = time_ns, .task = &task->info});
+    emit_inline(cpu_sched, RECORD_LEFT, task, time_ns);
 }
 
 static void leave_previous_cpu(struct cpu_sched *cpu_sched, struct task *task, int64_t time_ns) {
@@ -104,7 +128,7 @@ static void leave_previous_cpu(struct cpu_sched *cpu_sched, struct task *task, i
         emit_left(&cpu_sched->tracker->cpus[task->sched.cpu], task, time_ns);
 }
 
-static void set_running(struct cpu_sched *cpu_sched, struct task *task, int64_t time_ns) {
+static inline void set_running(struct cpu_sched *cpu_sched, struct task *task, int64_t time_ns) {
     if (cpu_sched->state->running_tid)
         cpu_sched->activity.activity.busy_ns += MAX(time_ns - cpu_sched->busy_since_ns, 0);
     cpu_sched->busy_since_ns = MAX(time_ns, cpu_sched->busy_since_ns);
@@ -140,25 +164,25 @@ static void switch_out(struct cpu_sched *cpu_sched, struct task *task, enum task
 void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, struct switch_event event) {
     struct cpu_sched *cpu_sched = &tracker->cpus[cpu];
     uint32_t previous_tid = event.previous_tid == TASK_HIDDEN ? cpu_sched->state->running_tid : event.previous_tid;
-    struct task *previous = task_table_get(tracker->tasks, previous_tid, time_ns);
+    struct task *previous = get(tracker, previous_tid, time_ns);
     struct task *next = get_task(cpu_sched, event.next_tid, time_ns, PHASE_RUNNABLE);
     if (cpu_sched->written_id != (previous ? previous->info.entry.id : 0))
         emit_running(cpu_sched, previous, time_ns);
 
-    struct record record;
-    begin_record(&record, RECORD_SWITCH, time_ns, NULL);
-    record.context_switch.offcpu = (struct offcpu_times){0};
-    record.context_switch.state = previous ? event.state : STATE_RUNNABLE;
-    record.context_switch.voluntary = previous && event.voluntary;
-    record.context_switch.next = info_of(next);
+    struct offcpu_times offcpu = {0};
     if (next && is_off_cpu(next)) {
         leave_previous_cpu(cpu_sched, next, time_ns);
         /* A wake-up from another CPU can precede the task's switch out. Then the task never blocked. */
         if (next->sched.waker.kind != WAKER_NONE)
             next->sched.phase = PHASE_RUNNABLE;
-        record.context_switch.offcpu = offcpu_times_of(tracker, next, time_ns);
+        offcpu = offcpu_times_of(tracker, next, time_ns);
     }
-    emit(cpu_sched, &record);
+    struct queued_record *queued = emit_inline(cpu_sched, RECORD_SWITCH, next, time_ns);
+    if (queued) {
+        queued->flag = previous && event.voluntary;
+        queued->detail = previous ? event.state : STATE_RUNNABLE;
+        code_offcpu_times(cpu_sched->ring, offcpu, queued);
+    }
 
     if (previous) {
         switch_out(cpu_sched, previous, event.state, time_ns);
@@ -176,17 +200,20 @@ void sched_tracker_place(struct sched_tracker *tracker, int64_t time_ns, uint32_
         get_task(&tracker->cpus[cpu], tid, time_ns, PHASE_BLOCKED);
 }
 
-void sched_tracker_wake(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, struct waker waker,
-                        uint32_t waker_tid, bool is_new) {
+void sched_tracker_wake(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, struct wake_event event,
+                        bool is_new) {
+    uint32_t waker_tid = event.tid;
+    struct waker waker = {event.kind, event.number, event.cpu};
     struct task *task = get_task(&tracker->cpus[waker.cpu], tid, time_ns, PHASE_BLOCKED);
     if (!task)
         return;
     struct cpu_sched *cpu_sched = &tracker->cpus[is_new ? waker.cpu : task->sched.cpu];
-    struct record record;
-    begin_record(&record, RECORD_WAKEUP, time_ns, &task->info);
-    record.wakeup = waker;
-    record.wakeup.task = info_of(task_table_get(tracker->tasks, waker_tid, time_ns));
-    emit(cpu_sched, &record);
+
+    const struct task_info *waker_task = info_of(get(tracker, waker_tid, time_ns));
+    struct queued_record *queued = emit_inline(cpu_sched, RECORD_WAKEUP, task, time_ns);
+    if (queued)
+        queued->offcpu.waker =
+            code_waker(cpu_sched->ring, (struct waker){waker.kind, waker.number, waker.cpu, waker_task});
     cpu_sched->activity.activity.wakeups++;
     if (task->sched.phase == PHASE_RUNNABLE)
         return;
@@ -208,16 +235,15 @@ void sched_tracker_migrate(struct sched_tracker *tracker, int64_t time_ns, uint3
     if (to_cpu >= tracker->cpu_count)
         return;
     struct cpu_sched *cpu_sched = &tracker->cpus[to_cpu];
-    const struct task *known = task_table_find(tracker->tasks, tid);
+    const struct task *known = find(tracker, tid);
     bool origin_known = known && known->sched.phase != PHASE_UNSEEN;
     struct task *task = get_task(cpu_sched, tid, time_ns, PHASE_RUNNABLE);
     if (!task)
         return;
     leave_previous_cpu(cpu_sched, task, time_ns);
-    emit(cpu_sched, &(struct record){.type = RECORD_MIGRATE,
-                                     .time_ns = time_ns,
-                                     .task = &task->info,
-                                     .migrate.from_cpu = origin_known ? task->sched.cpu : to_cpu});
+    struct queued_record *queued = emit_inline(cpu_sched, RECORD_MIGRATE, task, time_ns);
+    if (queued)
+        queued->detail = origin_known ? task->sched.cpu : to_cpu;
     cpu_sched->activity.activity.migrations++;
     if (G_UNLIKELY(tracker->counts_events))
         task->counted.totals.migrations++;
@@ -354,6 +380,7 @@ struct sched_tracker *sched_tracker_new(struct task_table *tasks, struct cpu_sta
                                         int64_t now_ns) {
     struct sched_tracker *tracker = g_new0(struct sched_tracker, 1);
     tracker->tasks = tasks;
+    tracker->recent = task_table_recent(tasks);
     tracker->cpu_count = cpus[cpu_count - 1].cpu + 1;
     tracker->cpus = g_new(struct cpu_sched, tracker->cpu_count);
     for (uint32_t cpu = 0; cpu < tracker->cpu_count; cpu++)

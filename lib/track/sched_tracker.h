@@ -21,9 +21,14 @@ struct switch_event {
 
 void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t time_ns, struct switch_event event);
 
-/* `waker` has no task; `waker_tid` names it. A new thread has not been blocked. */
-void sched_tracker_wake(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, struct waker waker,
-                        uint32_t waker_tid, bool is_new);
+/* The waker, in a form that is passed in registers. */
+struct wake_event {
+    uint32_t kind, number, cpu, tid;
+};
+
+/* A new thread has not been blocked. */
+void sched_tracker_wake(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, struct wake_event event,
+                        bool is_new);
 
 /* Says that a new thread, which is about to be woken, will start on another CPU than its creator's. */
 void sched_tracker_place(struct sched_tracker *tracker, int64_t time_ns, uint32_t tid, uint32_t cpu);

@@ -3,7 +3,7 @@
 #include "writer/writer.h"
 
 #include "base/units.h"
-#include "writer/write_queue.h"
+#include "writer/ring_writer.h"
 
 #define BLOCK_SIZE_MAX (256 * KIB)
 #define QUIET_BLOCK_NS (700 * NS_PER_MS)
@@ -17,8 +17,7 @@
 enum {
     DICTIONARY_ITEMS_MAX = 200000,
     DICTIONARY_ITEMS_PER_RING = 10000,
-    CHURNING_ITEMS_PER_RING = 5000,
-    QUEUED_RECORD_SIZE = 8 /* estimated encoded bytes */
+    CHURNING_ITEMS_PER_RING = 5000
 };
 
 /* What the rings that one thread writes to have in common. */
@@ -36,19 +35,6 @@ struct ring_set {
     _Atomic int64_t start_ns; /* of the generation's first block */
     GPtrArray *rings;
     struct write_queue *queue; /* or NULL */
-};
-
-struct ring_writer {
-    struct write_queue_stream stream;
-    struct ring_set *set;
-    struct ring_group *group;
-    int64_t block_start_ns, latest_ns;
-    uint32_t block_size, block_records;
-    bool block_open, recording;
-
-    checkpoint_fn *checkpoint;
-    void *checkpoint_context;
-    struct segment_writer *segment; /* allocated separately, since another thread may be writing to it */
 };
 
 struct store_writer {
@@ -77,7 +63,7 @@ void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_
 }
 
 static void open_block(struct ring_writer *ring) {
-    ring->block_open = true;
+    ring->block_limit = (uint32_t)CLAMP(ring->set->size_limit, 1, BLOCK_SIZE_MAX);
     send_command(ring, (struct queued_record){ring->block_start_ns, QUEUE_BEGIN_BLOCK});
     if (ring->checkpoint)
         ring->checkpoint(ring->checkpoint_context, ring->block_start_ns);
@@ -85,15 +71,15 @@ static void open_block(struct ring_writer *ring) {
 }
 
 static void write_block(struct ring_writer *ring, int64_t end_ns) {
-    if (!ring->block_open && end_ns <= ring->block_start_ns)
+    if (!ring->block_limit && end_ns <= ring->block_start_ns)
         return;
-    if (!ring->block_open)
+    if (!ring->block_limit)
         open_block(ring);
     end_ns = MAX(end_ns, MAX(ring->latest_ns, ring->block_start_ns));
     send_command(ring, (struct queued_record){end_ns, QUEUE_END_BLOCK, .value = ring->block_records});
     if (!ring->set->start_ns)
         ring->set->start_ns = ring->block_start_ns;
-    ring->block_open = false;
+    ring->block_limit = 0;
     ring->block_size = 0;
     ring->block_start_ns = end_ns;
 }
@@ -119,7 +105,7 @@ static void begin_generation(struct ring_set *set) {
 static void rotate(struct ring_set *set, int64_t time_ns) {
     for (unsigned i = 0; i < set->rings->len; i++) {
         struct ring_writer *ring = set->rings->pdata[i];
-        if (ring->recording || ring->block_open)
+        if (ring->recording || ring->block_limit)
             write_block(ring, time_ns);
         send_command(ring, (struct queued_record){.type = QUEUE_CLOSE});
     }
@@ -158,17 +144,28 @@ static size_t add_directly(struct segment_writer *segment, const struct record *
     return encoder_size(&segment->encoder) + segment->dictionary.new_nodes.size - before;
 }
 
+void ring_writer_prepare_block(struct ring_writer *ring, int64_t time_ns) {
+    if (ring->block_limit && time_ns > ring->block_start_ns) {
+        write_block(ring, time_ns);
+        if (!ring->set->group_count)
+            rotate_if_due(ring->set, time_ns);
+    }
+    if (!ring->block_limit)
+        open_block(ring);
+}
+
+uint32_t ring_writer_add_task(struct ring_writer *ring, const struct task_info *task) {
+    size_t known = entry_table_size(ring->entries);
+    uint32_t handle = entry_table_find(ring->entries, ENTRY_TASK, &task->entry);
+    ring->block_size += (uint32_t)(entry_table_size(ring->entries) - known);
+    return handle;
+}
+
 void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     /* An access stays in the block of its sample. */
-    if (G_UNLIKELY(ring->block_size >= MIN(BLOCK_SIZE_MAX, ring->set->size_limit)) && ring->block_open &&
-        record->time_ns > ring->block_start_ns && record->type != RECORD_ACCESS) {
-        write_block(ring, record->time_ns);
-        if (!ring->set->group_count)
-            rotate_if_due(ring->set, record->time_ns);
-    }
-    if (G_UNLIKELY(!ring->block_open))
-        open_block(ring);
-    struct entry_table *entries = &ring->group->entries;
+    if (ring->block_size >= ring->block_limit && (record->type != RECORD_ACCESS || !ring->block_limit))
+        ring_writer_prepare_block(ring, record->time_ns);
+    struct entry_table *entries = ring->entries;
     size_t known = entry_table_size(entries);
     if (G_UNLIKELY(record->type == RECORD_TOTALS)) /* too large for the queue, and written only when that is idle */
         drain_queue(ring->set);
@@ -177,10 +174,6 @@ void ring_writer_add(struct ring_writer *ring, const struct record *record) {
     ring->block_size += (uint32_t)(size + entry_table_size(entries) - known);
     ring->latest_ns = MAX(ring->latest_ns, record->time_ns);
     ring->block_records++;
-}
-
-const struct recent_task *ring_writer_recent_tasks(const struct ring_writer *ring) {
-    return ring ? ring->group->entries.recent : NULL;
 }
 
 void store_writer_watch_objects(struct store_writer *writer, void (*on_object)(void *context, const char *key),
@@ -201,7 +194,7 @@ static void refer_to_object(void *writer, const char *key) {
 
 static void join_group(struct ring_writer *ring) {
     ring->group = &ring->set->groups[sample_group_of(ring->segment->cpu, MAX(ring->set->group_count, 1))];
-    ring->segment->dictionary.table = &ring->group->entries;
+    ring->segment->dictionary.table = ring->entries = &ring->group->entries;
 }
 
 void store_writer_group_samples(struct store_writer *writer, unsigned groups, int64_t time_ns) {
@@ -218,7 +211,7 @@ struct ring_writer *store_writer_ring(struct store_writer *writer, uint32_t cpu,
     for (unsigned i = 0; i < set->rings->len; i++)
         if (((struct ring_writer *)set->rings->pdata[i])->segment->cpu == cpu)
             return set->rings->pdata[i];
-    struct ring_writer *ring = g_new(struct ring_writer, 1);
+    struct ring_writer *ring = g_aligned_alloc(1, sizeof *ring, 64);
     *ring = (struct ring_writer){.set = set, .segment = g_new(struct segment_writer, 1)};
     *ring->segment = (struct segment_writer){.generation = &set->generation, .cpu = cpu, .fd = -1};
     join_group(ring);
@@ -259,7 +252,7 @@ void store_writer_flush(struct store_writer *writer, int64_t time_ns, bool every
     for (struct ring_set *set = writer->sets; set < writer->sets + RING_COUNT; set++) {
         for (unsigned i = 0; i < set->rings->len; i++) {
             struct ring_writer *ring = set->rings->pdata[i];
-            if (ring->recording && (everything || ring->block_open || time_ns - ring->block_start_ns > QUIET_BLOCK_NS))
+            if (ring->recording && (everything || ring->block_limit || time_ns - ring->block_start_ns > QUIET_BLOCK_NS))
                 write_block(ring, time_ns);
         }
         if (set->queue)
@@ -314,7 +307,7 @@ static void ring_free(void *pointer) {
     segment_writer_close(ring->segment, &ring->group->scratch);
     segment_writer_clear(ring->segment);
     g_free(ring->segment);
-    g_free(ring);
+    g_aligned_free(ring);
 }
 
 struct store_writer *store_writer_new(const struct store *store, struct retention *retention, struct boot_id boot,

@@ -57,9 +57,6 @@ void ring_writer_set_checkpoint(struct ring_writer *ring, checkpoint_fn *checkpo
 /* The type must be one of that ring. Nothing that the record points to is needed afterwards. */
 void ring_writer_add(struct ring_writer *ring, const struct record *record);
 
-/* The cache that ring_writer_add looks a task up in, by the low bits of its id. For prefetching; may be NULL. */
-const struct recent_task *ring_writer_recent_tasks(const struct ring_writer *ring);
-
 /* Records that `count` events, or an unknown number if 0, are missing from an interval, which may be long past. */
 void ring_writer_add_loss(struct ring_writer *ring, enum lost_kind kind, uint64_t count, int64_t start_ns,
                           int64_t end_ns);

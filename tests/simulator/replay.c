@@ -75,7 +75,9 @@ static void apply(const struct recorder *recorder, const struct replay_event *ev
                          &(struct perf_record){PERF_RECORD_EXIT, .time_ns = event->time_ns, .tid = event->tid});
         break;
     case REPLAY_WAKE:
-        sched_tracker_wake(recorder->schedule, event->time_ns, event->tid, event->wake.waker, event->wake.waker_tid,
+        sched_tracker_wake(recorder->schedule, event->time_ns, event->tid,
+                           (struct wake_event){event->wake.waker.kind, event->wake.waker.number, event->wake.waker.cpu,
+                                               event->wake.waker_tid},
                            event->wake.is_new);
         break;
     case REPLAY_SWITCH:
