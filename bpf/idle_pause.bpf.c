@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Wakes the daemon when two ticks in a row find a task on an armed CPU; one may find any brief housekeeping. A CPU's
+/* Wakes the daemon when the ticks of 8 ms in a row find a task on an armed CPU; less may be housekeeping. A CPU's
  * tick resumes when it has work, so this is soon enough. Unlike a check at each context switch, it adds nothing to a
  * benchmark's switches. */
 #include "kernel.bpf.h"
@@ -19,17 +19,21 @@ struct {
     __uint(max_entries, 1 << 16); /* the largest page */
 } bell SEC(".maps");
 
-/* When a timer last found a task. */
+/* When the ticks that found a task in a row began and ended. */
+struct busy_ticks {
+    __u64 first_ns, last_ns;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, __u64);
+    __type(value, struct busy_ticks);
 } found SEC(".maps");
 
-/* Ticks are 1 to 10 ms apart. Timers that are closer share an interrupt. */
+/* Ticks are 1 to 10 ms apart, and a little late or early. */
 enum {
-    TICK_MIN_NS = 900000,
+    SUSTAINED_NS = 7500000,
     TICK_MAX_NS = 11000000
 };
 
@@ -41,12 +45,14 @@ int ringside_rouse(void *arguments) {
     if (!is_armed || !*is_armed || !(__u32)bpf_get_current_pid_tgid())
         return 0;
     __u32 only = 0;
-    __u64 *found_ns = bpf_map_lookup_elem(&found, &only), now_ns = bpf_ktime_get_ns();
-    if (!found_ns || now_ns - *found_ns < TICK_MIN_NS)
+    struct busy_ticks *ticks = bpf_map_lookup_elem(&found, &only);
+    if (!ticks)
         return 0;
-    bool is_sustained = now_ns - *found_ns < TICK_MAX_NS;
-    *found_ns = now_ns;
-    if (!is_sustained)
+    __u64 now_ns = bpf_ktime_get_ns();
+    if (now_ns - ticks->last_ns > TICK_MAX_NS)
+        ticks->first_ns = now_ns;
+    ticks->last_ns = now_ns;
+    if (now_ns - ticks->first_ns < SUSTAINED_NS)
         return 0;
     *is_armed = 0;
     bpf_ringbuf_output(&bell, &cpu, sizeof cpu, BPF_RB_FORCE_WAKEUP);

@@ -5,7 +5,7 @@
 /* Housekeeping gathers on the few CPUs of a small host. On a large one, a little on each would add up to real work. */
 #define HOST_BUSY_NS (160 * NS_PER_MS)
 #define BUSY_MIN_NS (5 * NS_PER_MS)
-#define BUSY_MAX_NS (20 * NS_PER_MS)
+#define BUSY_MAX_NS (50 * NS_PER_MS)
 
 struct idle_pause idle_pause_new(unsigned cpu_count) {
     return (struct idle_pause){CLAMP(HOST_BUSY_NS / MAX(cpu_count, 1), BUSY_MIN_NS, BUSY_MAX_NS)};

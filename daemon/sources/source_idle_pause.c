@@ -11,6 +11,7 @@
 #include "idle_pause.skel.h"
 
 #define CHECK "idle cores"
+#define DOUBTFUL_SLICE_NS (NS_PER_S / 2)
 enum {
     IDLE_HOST_BUSY_PERCENT = 5 /* of one CPU */
 };
@@ -43,9 +44,16 @@ struct pause_source {
     int64_t checked_ns, checked_busy_ns; /* at the last check for an idle host */
 };
 
+/* Some kernels do not report every switch. A task then seems to run until the CPU's next event, so the time slice in
+ * progress counts only once it is long, or the ticks have confirmed it. */
+static int64_t certain_busy_ns(const struct pause_state *state, int64_t time_ns) {
+    bool is_in_doubt = *state->armed && time_ns - state->cpu->switched_ns < DOUBTFUL_SLICE_NS;
+    return MAX(is_in_doubt ? state->cpu->busy_ns : cpu_state_busy_ns(state->cpu, time_ns), state->accounted_busy_ns);
+}
+
 static void account_missed_samples(const struct pause_source *source, struct pause_state *state, int64_t time_ns) {
     uint64_t rate_hz = source->collector->config->freq_hz;
-    int64_t busy_ns = cpu_state_busy_ns(state->cpu, time_ns);
+    int64_t busy_ns = certain_busy_ns(state, time_ns);
     uint64_t missed =
         state->unsampled ? idle_pause_miss(&state->idle_pause, busy_ns - state->accounted_busy_ns, rate_hz) : 0;
     if (missed)

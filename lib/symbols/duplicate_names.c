@@ -12,9 +12,14 @@ enum {
     MISMATCHES_MAX = 2
 };
 
+struct sorted_function {
+    const char *key;
+    const struct symbol *symbol;
+};
+
 struct duplicate_names {
     const struct symtab *symtab;
-    GPtrArray *sorted; /* the functions whose names can be duplicates; built on first use */
+    GArray *sorted; /* the functions whose names can be duplicates; built on first use */
     GStringChunk *strings;
     GHashTable *shown_by_full, *shown_names; /* keyed by pointers into `strings` */
     source_finder *find_source;
@@ -38,7 +43,7 @@ struct duplicate_names *duplicate_names_new(const struct symtab *symtab, source_
 void duplicate_names_free(struct duplicate_names *duplicates) {
     if (!duplicates)
         return;
-    g_clear_pointer(&duplicates->sorted, g_ptr_array_unref);
+    g_clear_pointer(&duplicates->sorted, g_array_unref);
     g_string_chunk_free(duplicates->strings);
     g_hash_table_unref(duplicates->shown_by_full);
     g_hash_table_unref(duplicates->shown_names);
@@ -51,8 +56,7 @@ static const char *sort_key(const char *name) {
 }
 
 static int compare_keys(const void *left, const void *right) {
-    return strcmp(sort_key((*(const struct symbol *const *)left)->name),
-                  sort_key((*(const struct symbol *const *)right)->name));
+    return strcmp(((const struct sorted_function *)left)->key, ((const struct sorted_function *)right)->key);
 }
 
 /* Rust's legacy mangling looks like that of C++, but ends in a hash. Instances of a generic function keep one name. */
@@ -61,16 +65,16 @@ static bool is_rust(const char *name) {
     return g_str_has_prefix(name, "_R") || (hash && strspn(hash + 3, "0123456789abcdef") == 16 && hash[19] == 'E');
 }
 
-static const GPtrArray *sorted_functions(struct duplicate_names *duplicates) {
+static const GArray *sorted_functions(struct duplicate_names *duplicates) {
     if (duplicates->sorted)
         return duplicates->sorted;
-    duplicates->sorted = g_ptr_array_new();
+    duplicates->sorted = g_array_new(FALSE, FALSE, sizeof(struct sorted_function));
     for (unsigned i = 0; i < duplicates->symtab->symbols->len; i++) {
         struct symbol *symbol = &g_array_index(duplicates->symtab->symbols, struct symbol, i);
         if (symbol->kind == SYMBOL_FUNCTION && !strchr(symbol->name, '@'))
-            g_ptr_array_add(duplicates->sorted, symbol);
+            g_array_append_vals(duplicates->sorted, &(struct sorted_function){sort_key(symbol->name), symbol}, 1);
     }
-    g_ptr_array_sort(duplicates->sorted, compare_keys);
+    g_array_sort(duplicates->sorted, compare_keys);
     return duplicates->sorted;
 }
 
@@ -120,16 +124,18 @@ static bool add_differences(const struct duplicate_names *duplicates, const stru
 }
 
 static struct differences find_differences(struct duplicate_names *duplicates, const struct symbol *symbol) {
-    const GPtrArray *sorted = sorted_functions(duplicates);
+    const GArray *sorted = sorted_functions(duplicates);
+    const struct sorted_function *functions = (const void *)sorted->data;
+    const char *key = sort_key(symbol->name);
     g_autofree char *stem = stem_of(symbol->name, symbol_demangle),
                     *signature = stem_of(symbol->name, symbol_demangle_fully);
-    long position = COUNT_LEADING(at, sorted->len, compare_keys(&sorted->pdata[at], &symbol) < 0);
+    long position = COUNT_LEADING(at, sorted->len, strcmp(functions[at].key, key) < 0);
     struct differences differences = {0};
     for (long step = -1; step <= 1; step += 2) {
         unsigned mismatches = 0;
         for (long i = position - (step < 0);
              i >= 0 && i < sorted->len && labs(i - position) < NEIGHBOURS_MAX && mismatches < MISMATCHES_MAX; i += step)
-            mismatches += !add_differences(duplicates, symbol, stem, signature, sorted->pdata[i], &differences);
+            mismatches += !add_differences(duplicates, symbol, stem, signature, functions[i].symbol, &differences);
     }
     return differences;
 }

@@ -5,7 +5,7 @@
 
 /* How often a page is reread to detect replaced code: while it is being sampled, and otherwise. */
 #define HOT_AGE_NS (100 * NS_PER_MS)
-#define COLD_AGE_NS NS_PER_S
+#define COLD_AGE_NS (4 * NS_PER_S)
 enum {
     PAGES_MAX = 2048,
     COPIES_MAX = 4096,
@@ -74,8 +74,10 @@ void jit_code_cache_request(struct jit_code_cache *cache, uint64_t address, bool
 static uint64_t changed_lines(const struct page *page, const uint8_t *bytes, unsigned tolerance) {
     uint64_t replaced = 0;
     for (unsigned line = 0; line < JIT_PAGE_SIZE / JIT_LINE_SIZE; line++) {
+        if (!(page->known_lines >> line & 1))
+            continue;
         unsigned changed = 0;
-        for (unsigned at = line * JIT_LINE_SIZE; page->known_lines >> line & 1 && at < (line + 1) * JIT_LINE_SIZE; at++)
+        for (unsigned at = line * JIT_LINE_SIZE; at < (line + 1) * JIT_LINE_SIZE; at++)
             changed += bytes[at] != page->current->bytes[at];
         replaced |= (uint64_t)(changed > tolerance) << line;
     }

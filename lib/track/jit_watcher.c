@@ -18,11 +18,13 @@
 
 /* A perf map has no timestamps, so the poll interval is the precision with which reuse of an address is dated. */
 #define BUSY_POLL_NS (25 * NS_PER_MS)
+#define CODE_POLL_NS (125 * NS_PER_MS) /* of a process that has had time to start a map, and has none */
 #define IDLE_POLL_NS (500 * NS_PER_MS)
 #define BUSY_FOR_NS (2 * NS_PER_S)
 
-/* An object is written whole each time, so a large one is written less often. */
+/* An object is written whole each time, so a large one is written less often, and so is one of an older process. */
 #define SAVE_INTERVAL_NS (500 * NS_PER_MS)
+#define SAVE_INTERVAL_MAX_NS (8 * NS_PER_S)
 #define SAVED_BYTES_PER_S (256 * KIB)
 
 #define FILE_MEMORY_MAX (48 * MIB)
@@ -37,7 +39,7 @@ struct jit {
     struct jit_watcher *watcher;
     struct module module;
     uint32_t pid, parent_pid;
-    int64_t start_ns;
+    int64_t start_ns, added_ns;
     bool in_run;
     _Atomic bool has_executable_stacks; /* if set, code may be on a stack, so none is read */
     struct jit_code_cache *pages;
@@ -174,8 +176,9 @@ static void save(struct jit *jit) {
     object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_CODE,
                  (const uid_t[]){jit->reader, jit->reader}, &code);
     jit->dirty = false;
-    jit->save_due_ns =
-        clock_now_ns() + MAX(SAVE_INTERVAL_NS, (int64_t)((names.size + code.size) / SAVED_BYTES_PER_S) * NS_PER_S);
+    int64_t now_ns = clock_now_ns(),
+            interval_ns = CLAMP(now_ns - jit->added_ns, SAVE_INTERVAL_NS, SAVE_INTERVAL_MAX_NS);
+    jit->save_due_ns = now_ns + MAX(interval_ns, (int64_t)((names.size + code.size) / SAVED_BYTES_PER_S) * NS_PER_S);
 }
 
 /* Returns whether the jit has been released. */
@@ -210,8 +213,11 @@ static bool poll_jit(struct jit *jit, bool flush) {
     return released;
 }
 
-static bool is_busy(const struct jit *jit) {
-    return clock_now_ns() - jit->sampled_ns < BUSY_FOR_NS && (jit->in_run || jit->map.fd >= 0);
+static int64_t poll_interval_ns(const struct jit *jit) {
+    int64_t now_ns = clock_now_ns();
+    if (now_ns - jit->sampled_ns >= BUSY_FOR_NS || !(jit->in_run || jit->map.fd >= 0))
+        return IDLE_POLL_NS;
+    return jit->map.fd >= 0 || now_ns - jit->added_ns < BUSY_FOR_NS ? BUSY_POLL_NS : CODE_POLL_NS;
 }
 
 static void *watch(void *pointer) {
@@ -219,14 +225,15 @@ static void *watch(void *pointer) {
     g_mutex_lock(&watcher->mutex);
     for (bool stopped = false; !stopped;) {
         uint64_t asked = watcher->flushes_asked;
-        bool busy = false;
+        int64_t pause_ns = 3600 * NS_PER_S;
         stopped = watcher->stopping;
         watcher->has_new_jit = false;
         for (unsigned i = watcher->jits->len; i-- > 0;) {
             struct jit *jit = watcher->jits->pdata[i];
             g_mutex_unlock(&watcher->mutex);
             bool released = poll_jit(jit, stopped || asked != watcher->flushes_done);
-            busy |= is_busy(jit);
+            int64_t interval_ns = released ? pause_ns : poll_interval_ns(jit);
+            pause_ns = MIN(pause_ns, interval_ns);
             g_mutex_lock(&watcher->mutex);
             if (released)
                 g_ptr_array_remove_index(watcher->jits, i);
@@ -234,7 +241,6 @@ static void *watch(void *pointer) {
         watcher->flushes_done = asked;
         if (watcher->stopping || watcher->has_new_jit || watcher->flushes_asked != asked)
             continue;
-        int64_t pause_ns = !watcher->jits->len ? 3600 * NS_PER_S : busy ? BUSY_POLL_NS : IDLE_POLL_NS;
         g_cond_wait_until(&watcher->wake, &watcher->mutex, g_get_monotonic_time() + pause_ns / NS_PER_US);
     }
     g_mutex_unlock(&watcher->mutex);
@@ -298,6 +304,7 @@ struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct ta
         .pid = task->pid,
         .parent_pid = task->ppid,
         .start_ns = task->process_start_ns,
+        .added_ns = clock_now_ns(),
         .in_run = task->runs[0],
         .pages = jit_code_cache_new(),
         .plans = g_ptr_array_new_with_free_func(g_free),

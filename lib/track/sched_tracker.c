@@ -190,7 +190,7 @@ void sched_tracker_switch(struct sched_tracker *tracker, uint32_t cpu, int64_t t
         if (G_UNLIKELY(tracker->counts_events) && event.state != STATE_UNSEEN)
             ++*(event.voluntary ? &previous->counted.totals.voluntary : &previous->counted.totals.involuntary);
         if (event.state == STATE_UNSEEN)
-            cpu_sched->busy_since_ns = MAX(time_ns, cpu_sched->busy_since_ns);
+            cpu_sched->state->switched_ns = cpu_sched->busy_since_ns = MAX(time_ns, cpu_sched->busy_since_ns);
     }
     set_running(cpu_sched, next, time_ns);
 }

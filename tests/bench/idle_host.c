@@ -8,7 +8,7 @@
 
 /* The warm-up lets idle CPUs be paused, and the windows together span the daemon's slowest periodic work, the sync. */
 enum {
-    WARM_UP_MS = 8000,
+    WARM_UP_MS = 15000,
     WINDOW_MS = 3000,
     BARE_WINDOW_MS = 1000,
     WINDOWS = 12,

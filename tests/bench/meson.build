@@ -16,6 +16,7 @@ sources = files(
   'host_limits.c',
   'idle_host.c',
   'ingest.c',
+  'jvm_cost.c',
   'machine.c',
   'main.c',
   'marks_cost.c',

@@ -65,10 +65,12 @@ static int measure_arm(void *context, unsigned arm, struct round *round, GError 
     g_autoptr(child) recorder = arm == ARM_PERF ? start_perf(trial) : NULL;
     int r = arm == ARM_RINGSIDE ? background_daemon(trial->store, NULL, &recorder, error) : 0;
     g_usleep(SETTLE_MS * G_TIME_SPAN_MILLISECOND);
+    /* The first compile has a new daemon read the compiler. */
+    for (unsigned i = 0; i < 2; i++)
+        r = r ?: command_time(trial->compile, &trial->current[WORK_COMPILE].arm[arm], error);
     double stall_factor = operation_stall_factor(2 * NS_PER_MS * MEASURE_MS);
     for (enum operation operation = 0; operation < OPERATION_COUNT; operation++)
         trial->current[operation].arm[arm] = stall_factor * operation_time(operation, MEASURE_MS * NS_PER_MS);
-    r = r ?: command_time(trial->compile, &trial->current[WORK_COMPILE].arm[arm], error);
     if (r == 0 && recorder && !child_is_running(recorder))
         r = error_set(error, EIO, "the recorder ended: %s", recorder->err);
     background_stop(recorder);
@@ -131,6 +133,16 @@ static int report_stated(const struct trial *trial, enum operation operation, GE
     return 0;
 }
 
+/* A daemon archives a binary once for each store. */
+static int archive_compiler(const struct trial *trial, GError **error) {
+    g_autoptr(child) daemon = NULL;
+    double ms = 0;
+    int r = background_daemon(trial->store, NULL, &daemon, error) ?: command_time(trial->compile, &ms, error);
+    g_usleep(trial->bench->is_quick ? 0 : 2 * G_USEC_PER_SEC);
+    background_stop(daemon);
+    return r;
+}
+
 static int measure(const struct bench *bench, GError **error) {
     g_autofree char *store = bench_path(bench, "store"), *perf_data = bench_path(bench, "perf.data");
     struct trial trial = {bench, store, perf_data,
@@ -141,7 +153,8 @@ static int measure(const struct bench *bench, GError **error) {
         trial.rounds[work] = rounds_new();
     g_autoptr(GArray) unused = NULL;
     operations_begin();
-    int r = bench_interleave(bench, ROUNDS, ARM_COUNT, measure_arm, &trial, &unused, error);
+    int r = archive_compiler(&trial, error)
+                ?: bench_interleave(bench, ROUNDS, ARM_COUNT, measure_arm, &trial, &unused, error);
     for (unsigned work = 0; r == 0 && work < WORK_COUNT; work++)
         report_work(bench, work, trial.rounds[work]);
     for (enum operation operation = 0; r == 0 && operation < OPERATION_COUNT; operation++)

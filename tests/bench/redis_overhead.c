@@ -1,4 +1,6 @@
 /* What a daemon that is simply left on takes from a server's throughput. */
+#include "background.h"
+#include "base/clock.h"
 #include "bpf_time.h"
 #include "support/servers.h"
 
@@ -6,12 +8,16 @@ enum {
     ROUNDS = 120,
     TIMED_ROUNDS = 8,
     TARGET_PERCENT = 1,
+    RUN_TARGET_PERCENT = 2,
+    BUDGET_ACTS_S = 4,
+    STEADY_ROUND_S = 2,
     SETTLE_MS = 150
 };
 
 enum {
     ARM_NOTHING,
     ARM_RINGSIDE,
+    ARM_RUN,
     ARM_COUNT
 };
 
@@ -35,9 +41,10 @@ static int measure_arm(void *context, unsigned arm, struct round *round, GError 
     const struct trial *trial = context;
     g_autoptr(child) daemon = NULL;
     g_autofree char *output = NULL;
-    int r = arm == ARM_RINGSIDE ? start_daemon(trial, &daemon, error) : 0;
+    g_auto(GStrv) run = ringside_command(trial->store, ARGS("run"), trial->client);
+    int r = arm == ARM_NOTHING ? 0 : start_daemon(trial, &daemon, error);
     if (r == 0)
-        r = command_run(trial->client, &output, error);
+        r = command_run(arm == ARM_RUN ? AS_ARGS(run) : trial->client, &output, error);
     background_stop(daemon);
     return r < 0 ? r : text_find_number(output, "\"GET\",\"([\\d.]+)\"", &round->arm[arm], error);
 }
@@ -65,6 +72,48 @@ static double lost_percent(const double *arm) {
     return 100 * (1 - ratio_of(arm[ARM_RINGSIDE], arm[ARM_NOTHING]));
 }
 
+static double lost_in_run_percent(const double *arm) {
+    return 100 * (1 - ratio_of(arm[ARM_RUN], arm[ARM_NOTHING]));
+}
+
+static void report_loss(const struct bench *bench, const char *work, struct estimate lost, int target_percent) {
+    report_add(bench->report,
+               (struct row){work, estimate_format(lost, "%"), .target = g_strdup_printf("at most %d%%", target_percent),
+                            .verdict = verdict_at_most(lost, target_percent)});
+}
+
+/* The time that the daemon and the kernel have taken so far. `status` covers the last minute. */
+static int stated_cost(const struct trial *trial, const struct child *daemon, double *ret_us, GError **error) {
+    g_autoptr(json_object) status = NULL;
+    int r = ringside_query(trial->store, ARGS("status"), &status, error) ?: background_cpu_time(daemon, ret_us, error);
+    *ret_us += doc_double(json_find(json_member(status, "rows"), "check", "recording cost"), "kernel_ns") / NS_PER_US;
+    return r;
+}
+
+/* Pairs of rounds cannot measure this, since each start of a daemon would have to wait for its budget to act. */
+static int report_steady_cost(const struct bench *bench, const struct trial *trial, const char *port, GError **error) {
+    g_autoptr(child) daemon = NULL;
+    g_autoptr(GArray) rounds = rounds_new();
+    scratch_remove(trial->store);
+    int r = start_daemon(trial, &daemon, error);
+    g_autoptr(child) load = child_start(
+        ARGS("redis-benchmark", "-h", "127.0.0.1", "-p", port, "--csv", "-t", "get", "-n", "1000000000"), NULL);
+    gulong second_us = G_USEC_PER_SEC / (bench->is_quick ? 20 : 1);
+    g_usleep(BUDGET_ACTS_S * second_us);
+    double before_us = 0, after_us = 0;
+    r = r ?: stated_cost(trial, daemon, &before_us, error);
+    for (unsigned i = 0; r == 0 && i < (bench->is_quick ? 2 : TIMED_ROUNDS); i++, before_us = after_us) {
+        g_usleep(STEADY_ROUND_S * second_us);
+        r = stated_cost(trial, daemon, &after_us, error);
+        g_array_append_vals(
+            rounds, &(struct round){{100 * (after_us - before_us) / (2.0 * STEADY_ROUND_S * (double)second_us)}}, 1);
+    }
+    if (r == 0)
+        report_loss(bench, "the stated cost once max-overhead acts", estimate_from_rounds(rounds, statistic_first),
+                    TARGET_PERCENT);
+    return r;
+}
+
 static int measure(const struct bench *bench, GError **error) {
     g_autofree char *store = bench_path(bench, "store");
     const char *port = NULL;
@@ -84,22 +133,22 @@ static int measure(const struct bench *bench, GError **error) {
     if (r != 0)
         return r;
 
-    struct estimate lost = estimate_from_rounds(rounds, lost_percent);
-    report_add(bench->report,
-               (struct row){"throughput that redis loses to a daemon at its defaults", estimate_format(lost, "%"),
-                            .target = g_strdup_printf("at most %d%%", TARGET_PERCENT),
-                            .verdict = verdict_at_most(lost, TARGET_PERCENT)});
+    background_stop(daemon);
+    report_loss(bench, "throughput that redis loses while every event is recorded",
+                estimate_from_rounds(rounds, lost_percent), TARGET_PERCENT);
+    report_loss(bench, "the same in the first second of a run", estimate_from_rounds(rounds, lost_in_run_percent),
+                RUN_TARGET_PERCENT);
     report_add(bench->report, (struct row){"the BPF programs' share of its two cores",
                                            estimate_format(estimate_from_rounds(parts, statistic_first), "%")});
     report_add(bench->report,
                (struct row){"the daemon's share", estimate_format(estimate_from_rounds(parts, statistic_second), "%")});
     g_autofree char *plain = estimate_format(estimate_from_rounds(rounds, statistic_first), "");
     report_note(bench->report,
-                "%u shuffled pairs of `redis-benchmark -t get` over loopback, with and without a daemon; without, it "
+                "%u shuffled rounds of `redis-benchmark -t get` over loopback, with and without a daemon; without, it "
                 "makes %s requests a second. The shares are from %u more rounds, with the kernel's timing of BPF "
                 "programs on, which adds to them.",
                 rounds->len, plain, parts->len);
-    return 0;
+    return report_steady_cost(bench, &trial, port, error);
 }
 
 const struct benchmark redis_overhead = {

@@ -19,6 +19,7 @@ sources = files(
   'test_lines.c',
   'test_marks.c',
   'test_mishaps.c',
+  'test_overhead.c',
   'test_results.c',
   'test_run.c',
   'test_runners.c',

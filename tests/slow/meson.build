@@ -4,6 +4,7 @@ sources = files(
   'test_disk.c',
   'test_estimates.c',
   'test_faults.c',
+  'test_overhead.c',
   'test_perfetto.c',
   'test_selftest.c',
 )

@@ -27,7 +27,8 @@ Test(idle_pause, idle_core_pauses_after_the_quiet_time_and_housekeeping_does_not
 }
 
 Test(idle_pause, core_with_a_little_steady_work_never_pauses) {
-    cr_expect_eq(pass(&(struct host){idle_pause_new(2)}, 3600 * NS_PER_S, STEP_NS / 200, false), 0);
+    cr_expect_eq(pass(&(struct host){idle_pause_new(2)}, 3600 * NS_PER_S, STEP_NS / 80, false), 0);
+    cr_expect_eq(pass(&(struct host){idle_pause_new(8)}, 3600 * NS_PER_S, STEP_NS / 200, false), 0);
 }
 
 Test(idle_pause, work_that_is_spread_thinly_over_a_large_host_is_sampled) {

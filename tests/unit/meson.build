@@ -27,6 +27,7 @@ sources = files(
   'memory_event.c',
   'metric_delta.c',
   'noise_verdict.c',
+  'overhead_budget.c',
   'perf_event.c',
   'perf_record.c',
   'perf_ring.c',
@@ -49,7 +50,8 @@ sources = files(
   'u128_map.c',
   'units.c',
 )
-executable('unit-tests', sources, files('../../daemon/common/config.c', '../../daemon/sources/idle_pause.c',
+executable('unit-tests', sources, files('../../daemon/collect/overhead_budget.c',
+  '../../daemon/common/config.c', '../../daemon/sources/idle_pause.c',
   '../../daemon/sources/sample_period.c',
   '../../daemon/sources/sample_weight.c'),
   include_directories: include_directories('../..'),
