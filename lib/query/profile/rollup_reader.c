@@ -53,7 +53,9 @@ void rollup_reader_stack(struct rollup_reader *reader, int64_t node, GPtrArray *
     g_ptr_array_set_size(locations, 0);
     for (struct rollup_node frame = {node}; frame.parent && locations->len < UINT16_MAX;) {
         frame = rollup_node(reader->rollup->set, frame.parent);
-        for (const struct source_location *at = rollup_reader_location(reader, frame.location); at; at = at->outer)
+        for (const struct source_location *at = reader->locations[frame.location]
+                                                    ?: rollup_reader_location(reader, frame.location);
+             at; at = at->outer)
             g_ptr_array_add(locations, (void *)at);
     }
 }

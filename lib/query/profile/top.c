@@ -11,9 +11,24 @@
 
 #define CACHE_LIFETIME_NS (60 * NS_PER_S)
 
+#define GOLDEN_RATIO_64 UINT64_C(0x9e3779b97f4a7c15)
+enum {
+    RECENT_ROW_BITS = 14
+};
+
+/* Spares most frames two searches. */
+struct recent_row {
+    const struct source_location *location;
+    uint64_t group_key;
+    uint32_t number;
+};
+
 struct top {
     struct top_result *result;
     bool own_code;
+    struct recent_row *recent;
+    struct group group; /* of the current stack */
+    uint64_t group_key;
     struct u128_map location_codes, places, codes, numbers, function_samples;
     uint64_t stacks;
     int64_t samples_of_cycles;
@@ -54,13 +69,22 @@ static void choose_function(struct top *top, uint32_t number, const struct sourc
     }
 }
 
+static uint32_t row_number(struct top *top, const struct source_location *location) {
+    struct recent_row *recent =
+        &top->recent[((uintptr_t)location + top->group_key) * GOLDEN_RATIO_64 >> (64 - RECENT_ROW_BITS)];
+    if (G_LIKELY(recent->location == location && recent->group_key == top->group_key))
+        return recent->number;
+    uint32_t *number = u128_map_at(&top->numbers, top->group_key, code_of(top, location));
+    if (!*number)
+        *number = g_array_append_vals(top->result->rows, &(struct top_row){top->group, location}, 1)->len;
+    *recent = (struct recent_row){location, top->group_key, *number};
+    return *number;
+}
+
 static void charge(struct top *top, const struct stack_totals *totals, const struct source_location *location,
                    bool is_self) {
-    struct group group = group_of(top->result->by, totals->ref, totals->cpu, true);
-    uint32_t *number = u128_map_at(&top->numbers, group_key(group), code_of(top, location));
-    if (!*number)
-        *number = g_array_append_vals(top->result->rows, &(struct top_row){group, location}, 1)->len;
-    struct top_row *row = &g_array_index(top->result->rows, struct top_row, *number - 1);
+    uint32_t number = row_number(top, location);
+    struct top_row *row = &g_array_index(top->result->rows, struct top_row, number - 1);
     bool is_first = row->last_stack != top->stacks;
     row->samples += (top->result->focus ? is_first : is_self) ? totals->samples : 0;
     row->self_ns += is_self ? totals->weight_ns : 0;
@@ -69,7 +93,7 @@ static void charge(struct top *top, const struct stack_totals *totals, const str
     row->last_stack = top->stacks;
     row->has_real_frame |= !location->outer;
     if (top->result->by & BY_LINE && !(top->result->by & BY_FUNCTION))
-        choose_function(top, *number, location, totals->samples);
+        choose_function(top, number, location, totals->samples);
 }
 
 static void add_neighbours(struct top *top, const struct stack_totals *totals, int self) {
@@ -90,6 +114,8 @@ static void add_stack(void *context, const struct stack_totals *full_stack) {
     struct top *top = context;
     struct stack_totals totals = top->own_code ? stack_totals_own_part(*full_stack) : *full_stack;
     top->stacks++;
+    top->group = group_of(top->result->by, totals.ref, totals.cpu, true);
+    top->group_key = group_key(top->group);
     top->result->samples += totals.samples;
     top->samples_of_cycles += totals.cycles ? totals.samples : 0;
     top->result->weight_ns += totals.weight_ns;
@@ -190,7 +216,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
 }
 
 static void read_rows(struct top_result *result, struct symbolizer *symbolizer, bool own_code) {
-    struct top top = {result, own_code};
+    g_autofree struct recent_row *recent = g_new0(struct recent_row, 1 << RECENT_ROW_BITS);
+    struct top top = {result, own_code, recent};
     stack_aggregate(result->plan, symbolizer, add_stack, &top);
     plan_finish(result->plan);
     result->has_cycles = result->samples && top.samples_of_cycles == result->samples;
