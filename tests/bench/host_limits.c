@@ -8,7 +8,7 @@
 
 enum {
     CORES = 256,
-    RING_MEMORY_MIB = 512,    /* the daemon's default */
+    RING_MEMORY_MIB = 2048,   /* the daemon's default for so many */
     DESCRIPTOR_LIMIT = 524288 /* systemd's hard limit for a service, to which the daemon raises its own */
 };
 
