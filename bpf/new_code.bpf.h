@@ -20,7 +20,7 @@ struct file_key {
     __u64 inode, size, generation;
 };
 
-/* When each file was last executed. */
+/* When the exec of each file last woke the daemon. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1024);
@@ -46,10 +46,8 @@ int ringside_exec(__u64 *arguments) {
     struct inode *inode = ((struct linux_binprm *)arguments[2])->file->f_inode;
     struct file_key key = {inode->i_ino, (__u64)inode->i_size, inode->i_generation};
     __u64 now_ns = bpf_ktime_get_ns(), *last_ns = bpf_map_lookup_elem(&executed, &key);
-    if (last_ns && now_ns - *last_ns < HELD_NS) {
-        *last_ns = now_ns;
+    if (last_ns && now_ns - *last_ns < HELD_NS)
         return 0;
-    }
     bpf_map_update_elem(&executed, &key, &now_ns, BPF_ANY);
     wake_for_code();
     return 0;

@@ -23,9 +23,11 @@ static int keep(struct options *options, GError **error) {
     r = r ?: store_open(options->request.store, &store, error);
     if (r != 0)
         return r;
-    g_autofree char *bundle = store_bundle_name(run->id);
+    g_autofree char *bundle = store_bundle_name(run->id), *summary = store_summary_name(run->id);
     log_message("kept run %u (%s)%s", run->id, doc_string(run->doc, "name") ?: "",
-                store_file_size(store, bundle) < 0 ? ", of which only a summary is left" : "");
+                store_file_size(store, bundle) >= 0    ? ""
+                : store_file_size(store, summary) >= 0 ? ", of which only a summary is left"
+                                                       : ", of which only times and scores are left");
     return 0;
 }
 

@@ -130,6 +130,13 @@ json_object *host_request_next_row(struct host_request *request) {
         doc_set(row, "host_state", json_object_get(doc_get(row, "host")));
     doc_set_string(row, "host", request->connection.host->label);
     doc_set_string(row, "role", request->connection.host->role);
+    if (doc_get(row, "excess_ns") && doc_string(row, "command")) {
+        const struct host *from = request->connection.host;
+        g_autofree char *address = g_strconcat(from->user ?: "", from->user ? "@" : "", from->label, NULL),
+                        *host = g_shell_quote(address),
+                        *command = g_strconcat(doc_string(row, "command"), " --host ", host, NULL);
+        doc_set_string(row, "command", command);
+    }
     return row;
 }
 

@@ -93,12 +93,12 @@ void collector_flush(struct collector *collector) {
     jit_watcher_flush(archiver_jits(collector->archiver));
 }
 
-void collector_release_volumes(struct collector *collector) {
+void collector_release_volumes(struct collector *collector, int64_t unused_ns) {
     if (!binary_table_holds_volumes(collector->binaries))
         return;
     task_table_reap(collector->tasks, collector->drained_ns);
     collector_look_ahead(collector);
-    binary_table_release_volumes(collector->binaries, collector->drained_ns);
+    binary_table_release_volumes(collector->binaries, collector->drained_ns - unused_ns);
 }
 
 void collector_finish(struct collector *collector) {

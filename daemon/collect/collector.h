@@ -32,7 +32,7 @@ void collector_request_counters(struct collector *collector);
 void collector_flush(struct collector *collector);
 
 /* Closes the binaries that would keep a volume from being unmounted after their processes have ended. */
-void collector_release_volumes(struct collector *collector);
+void collector_release_volumes(struct collector *collector, int64_t unused_ns);
 
 /* The last flush before the sources stop. Accepts NULL. */
 void collector_finish(struct collector *collector);

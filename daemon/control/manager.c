@@ -98,7 +98,7 @@ static void on_drained(void *context) {
     if (sample_rates_decay(manager->runs, manager->collector) || has_widened)
         apply_runs(manager);
     if (!manager->runs->len)
-        collector_release_volumes(manager->collector);
+        collector_release_volumes(manager->collector, NS_PER_S); /* for so long, BPF reports no further exec */
     if (now_ns - manager->checked_ns < NS_PER_S && !has_clock_stepped(manager))
         return;
     manager->checked_ns = now_ns;
@@ -363,7 +363,7 @@ int manager_end_run(struct manager *manager, struct active_run *run, bool finish
     if (r < 0)
         disk_state_keep_run(&manager->disk, &run->run);
     remove_run(manager, run);
-    collector_release_volumes(manager->collector);
+    collector_release_volumes(manager->collector, 0);
     archiver_end_run(manager->archiver, manager->runs->len > 0);
     return r;
 }

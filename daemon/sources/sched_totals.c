@@ -65,6 +65,9 @@ static void handle(struct sched_totals *totals, const struct task_reading *readi
     int64_t time_ns = (int64_t)reading->time_ns;
     if (!task || reading->task == SCHED_ID_HIDDEN)
         return;
+    /* Its last switch will be an event. */
+    if (totals->has_ended && reading->is_exiting && task->sched.phase != PHASE_DEAD)
+        return;
     bool is_baseline = !totals->has_begun || (!task->has_baseline && task->info.start_ns < totals->baseline_ns);
     task->counted = is_baseline ? (struct task_counts){0} : task->counted;
     task->has_baseline = true;
@@ -160,6 +163,8 @@ bool sched_totals_is_over(const struct sched_totals *totals) {
 
 int sched_totals_new(struct collector *collector, struct sched_tracker *tracker, uint32_t namespace_inode,
                      struct sched_totals **ret_totals, GError **error) {
+    if (namespace_inode)
+        return error_set(error, ENOTSUP, "a PID namespace hides the counts of the tasks outside it");
     struct sched_totals *totals = g_new(struct sched_totals, 1);
     *totals = (struct sched_totals){{advance},
                                     collector,
@@ -168,7 +173,6 @@ int sched_totals_new(struct collector *collector, struct sched_tracker *tracker,
                                     .readings = g_array_new(FALSE, FALSE, sizeof(struct task_reading)),
                                     .end_ns = INT64_MAX};
     if (totals->bpf) {
-        totals->bpf->rodata->namespace_inode = namespace_inode;
         bpf_map__set_max_entries(totals->bpf->maps.exits, RING_SIZE);
     }
     if (totals->bpf && totals_bpf__load(totals->bpf) == 0 && totals_bpf__attach(totals->bpf) == 0)

@@ -103,7 +103,9 @@ static int sum_era(struct store_client *client, const struct store *store, const
     int r = 0;
     for (unsigned first = 0, end = 0; r == 0 && first < intervals->len; first = end) {
         const struct range *all = (const void *)intervals->data;
-        int64_t limit_ns = step_floor(all[first].from_ns, FILE_LENGTH_MAX_NS) + FILE_LENGTH_MAX_NS;
+        /* The next run may stop this at any moment, so the first file is short. */
+        int64_t length_ns = first ? FILE_LENGTH_MAX_NS : NS_PER_MINUTE;
+        int64_t limit_ns = step_floor(all[first].from_ns, length_ns) + length_ns;
         while (end < intervals->len && all[end].to_ns <= limit_ns)
             end++;
         r = sum_intervals(client, era, all + first, all + end, error)

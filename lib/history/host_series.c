@@ -8,6 +8,9 @@
 #include "query/profile/stack_aggregate.h"
 #include "query/sched/time_accounting.h"
 
+/* A minute of a busy host keeps only a sample of its stacks, and dilutes a short excess. */
+#define RAW_WINDOW_MAX_NS (180 * NS_PER_MINUTE)
+
 enum {
     BUCKETS_MAX = 1500,
     MISSING_ONE_IN = 10 /* a bucket that lacks more than this part is not used */
@@ -104,9 +107,10 @@ static bool *find_known(const struct query_plan *plan, const struct time_buckets
     return is_known;
 }
 
-static int open_plan(const struct request *request, enum ring_kind ring, struct answer *answer,
+static int open_plan(const struct request *request, enum ring_kind ring, bool prefers_raw, struct answer *answer,
                      struct query_plan **ret_plan, GError **error) {
-    struct rollup_needs needs = {.reads_history = true, .step_max_ns = request->buckets.bucket_ns ?: NS_PER_MINUTE};
+    struct rollup_needs needs = {
+        .reads_history = true, .step_max_ns = request->buckets.bucket_ns ?: NS_PER_MINUTE, .prefers_raw = prefers_raw};
     return plan_open_with_rollups(request, RING_BIT(ring), needs, answer, ret_plan, error);
 }
 
@@ -114,7 +118,7 @@ static int read_profile(struct host_series *series, const struct request *reques
                         GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
-    int r = open_plan(request, RING_SAMPLES, answer, &plan, error);
+    int r = open_plan(request, RING_SAMPLES, false, answer, &plan, error);
     r = r ?: symbolizer_new(request, SYMBOLIZE_SYMBOLS, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
@@ -204,7 +208,7 @@ static int read_sched(struct host_series *series, const struct request *request,
     g_autoptr(query_plan) plan = NULL;
     struct request sched = *request;
     sched.is_raw_only = series->buckets.bucket_ns < NS_PER_MINUTE;
-    int r = open_plan(&sched, RING_SCHED, own, &plan, error);
+    int r = open_plan(&sched, RING_SCHED, false, own, &plan, error);
     if (r != 0)
         return r;
     plan_each_shard(plan, read_switches, series);
@@ -228,7 +232,7 @@ static void read_line_rollup(void *context, struct rollup_reader *reader) {
 static int read_contention(struct host_series *series, const struct request *request, GError **error) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(query_plan) plan = NULL;
-    int r = open_plan(request, RING_SAMPLES, unused, &plan, error);
+    int r = open_plan(request, RING_SAMPLES, false, unused, &plan, error);
     if (r != 0)
         return r;
     plan_each_rollup(plan, (struct rollup_reading){.visit = read_line_rollup, .context = series});
@@ -271,17 +275,24 @@ static struct time_buckets buckets_for(const struct query_plan *plan) {
                                  (uint32_t)MAX((plan->end_ns - start_ns + step_ns - 1) / step_ns, 1)};
 }
 
-static int choose_buckets(struct request *request, struct host_series *series, GError **error) {
+static int choose_buckets(struct request *request, struct host_series *series, struct answer *answer, GError **error) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(query_plan) plan = NULL;
-    int r = open_plan(request, RING_SAMPLES, unused, &plan, error);
+    int r = open_plan(request, RING_SAMPLES, false, unused, &plan, error);
     if (r == 0 && request->selection.since_ns == INT64_MIN && plan->end_ns - plan->start_ns > NS_PER_DAY) {
         request->selection.since_ns = step_ceil(plan->end_ns - NS_PER_DAY, NS_PER_MINUTE);
         g_clear_pointer(&plan, query_plan_free);
-        r = open_plan(request, RING_SAMPLES, unused, &plan, error);
+        r = open_plan(request, RING_SAMPLES, false, unused, &plan, error);
+    }
+    if (r == 0 && plan->rollup_ranges->len && plan->end_ns - plan->start_ns <= RAW_WINDOW_MAX_NS) {
+        g_clear_pointer(&plan, query_plan_free);
+        r = open_plan(request, RING_SAMPLES, true, unused, &plan, error);
     }
     if (r != 0)
         return r;
+    if (plan->rollup_ranges->len)
+        answer_note(answer, "rollups may hide an anomaly of a few seconds; a window of up to 3 hours is read from the "
+                            "raw data, while that lasts");
     request->buckets = series->buckets = buckets_for(plan);
     request->is_raw_only = !plan->rollup_ranges->len && series->buckets.bucket_ns < NS_PER_MINUTE;
     series->end_ns = plan->end_ns;
@@ -295,7 +306,7 @@ int host_series_read(const struct request *request, struct answer *answer, struc
                                    .strings = g_string_chunk_new(4096),
                                    .comms = g_hash_table_new(NULL, NULL)};
     struct request bucketed = *request;
-    int r = choose_buckets(&bucketed, series, error);
+    int r = choose_buckets(&bucketed, series, answer, error);
     r = r ?: read_profile(series, &bucketed, answer, error);
     r = r ?: read_sched(series, &bucketed, answer, error);
     r = r ?: read_contention(series, &bucketed, error);

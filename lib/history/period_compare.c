@@ -34,6 +34,7 @@ struct comparison {
     GHashTable *functions; /* names that are the same in both periods, by location */
     enum period period;
     double recorded_ns[PERIOD_COUNT];
+    struct range windows[PERIOD_COUNT];
 };
 
 static const char *function_of(const struct comparison *comparison, const struct source_location *location) {
@@ -82,7 +83,7 @@ static double recorded_ns(const struct query_plan *plan) {
 }
 
 static int read_period(struct comparison *comparison, enum period period, const struct request *request,
-                       struct answer *answer, int64_t *ret_end_ns, GError **error) {
+                       struct answer *answer, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
     int r = plan_open_with_rollups(request, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(0), answer, &plan, error);
@@ -94,7 +95,7 @@ static int read_period(struct comparison *comparison, enum period period, const 
     stack_aggregate(plan, symbolizer, add_stack, comparison);
     plan_finish(plan);
     comparison->recorded_ns[period] = recorded_ns(plan);
-    *ret_end_ns = plan->end_ns;
+    comparison->windows[period] = (struct range){plan->start_ns, plan->end_ns};
     if (comparison->recorded_ns[period] <= 0)
         return error_set(error, ENODATA, "nothing was recorded in the time of --%s",
                          period == PERIOD_BASE ? "base-since" : "since");
@@ -151,18 +152,26 @@ static int read_periods(struct comparison *comparison, const struct request *req
     const struct selection *selection = &request->selection;
     if (selection->since_ns == INT64_MIN || selection->run)
         return error_set(error, ERROR_USAGE, "--base-since goes with --since, and not with --run");
-    int64_t end_ns = 0;
-    int r = read_period(comparison, PERIOD_CANDIDATE, request, answer, &end_ns, error);
+    const struct range *windows = comparison->windows;
+    int r = read_period(comparison, PERIOD_CANDIDATE, request, answer, error);
     if (r != 0)
         return r;
     struct request earlier = *request;
-    int64_t length_ns = MIN(selection->until_ns == INT64_MAX ? end_ns : selection->until_ns, FAR_NS) -
-                        CLAMP(selection->since_ns, 0, FAR_NS);
+    int64_t length_ns =
+        MIN(selection->until_ns == INT64_MAX ? windows[PERIOD_CANDIDATE].to_ns : selection->until_ns, FAR_NS) -
+        CLAMP(selection->since_ns, 0, FAR_NS);
     earlier.selection.since_ns = request->base.since_ns;
     earlier.selection.until_ns =
         request->base.typed.until ? request->base.until_ns : sum_saturated(request->base.since_ns, MAX(length_ns, 0));
     g_autoptr(answer) base = answer_new();
-    r = read_period(comparison, PERIOD_BASE, &earlier, base, &end_ns, error);
+    r = read_period(comparison, PERIOD_BASE, &earlier, base, error);
+    bool are_apart =
+        earlier.selection.until_ns <= selection->since_ns || earlier.selection.since_ns >= selection->until_ns;
+    if (r == 0 && are_apart &&
+        MIN(windows[0].to_ns, windows[1].to_ns) - MAX(windows[0].from_ns, windows[1].from_ns) > NS_PER_S &&
+        doc_int(base->quality, "resolution_ns"))
+        return error_set(error, ENODATA,
+                         "both periods reach into one rollup, and no finer data is left; choose periods further apart");
     if (r == 0)
         describe_base(base, answer);
     return r;

@@ -9,6 +9,7 @@
 #include "import/perf_maps.h"
 #include "track/memory_sample.h"
 #include "track/perf_switch_tracker.h"
+#include "track/sample.h"
 
 /* A task for the samples that have none. */
 #define UNKNOWN_TID (TASK_HIDDEN + 1)

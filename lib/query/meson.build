@@ -30,6 +30,7 @@ sources = files(
   'plan/plan_rollups.c',
   'plan/plan_run.c',
   'plan/plan_sources.c',
+  'plan/ring_indexes.c',
   'plan/query_plan.c',
   'plan/sample_events.c',
   'plan/selection_validate.c',

@@ -346,5 +346,6 @@ const struct region *address_space_region(const struct address_space *space, str
     if (!mapping->shared && !find_owner(space, mapping, binaries, task, &region))
         return NULL;
     entry_hash(ENTRY_REGION, &region.entry);
-    return mapping->region = (struct region *)entry_copy(ENTRY_REGION, &region.entry);
+    mapping->region = (struct region *)entry_copy(ENTRY_REGION, &region.entry);
+    return mapping->region;
 }

@@ -16,6 +16,8 @@
 
 /* Less than the rings last, so that waiting loses no samples. */
 #define CALL_WAIT_NS (300 * NS_PER_MS)
+#define STALLED_WAIT_NS (3 * NS_PER_MS)
+#define HUNG_AFTER_NS (5 * NS_PER_S)
 
 GRecMutex code_lock;
 
@@ -39,6 +41,7 @@ struct file_call {
     struct file_version version;
     char *key;
     struct elf_file *elf;
+    int64_t start_ns;
 };
 
 static struct file_call *file_call_new(void (*finish)(struct binary *binary, struct file_call *call)) {
@@ -65,18 +68,21 @@ static bool settle(struct binary *binary, int64_t timeout_ns) {
     return true;
 }
 
-/* Returns whether it has finished. A file system that has made one caller wait in vain makes no other wait. */
+/* Returns whether it has finished. A file system that has made one caller wait in vain makes the others wait only
+ * briefly, and once it seems to hang not at all. */
 static bool make_call(struct binary *binary, void (*run)(void *call), struct file_call *call) {
     GPtrArray *late = binary->table->late;
-    bool is_stalled = false;
+    int64_t wait_ns = CALL_WAIT_NS, now_ns = clock_now_ns();
     for (unsigned i = late->len; i-- > 0;) {
         struct binary *other = late->pdata[i];
-        is_stalled |= other->device == binary->device && !settle(other, 0);
+        if (other->device == binary->device && !settle(other, 0))
+            wait_ns = MIN(wait_ns, now_ns - other->call->start_ns < HUNG_AFTER_NS ? STALLED_WAIT_NS : 0);
     }
     binary->call = call;
+    call->start_ns = now_ns;
     call->offload = offload_start(run, file_call_free, call);
     g_ptr_array_add(late, binary);
-    return settle(binary, is_stalled ? 0 : CALL_WAIT_NS);
+    return settle(binary, wait_ns);
 }
 
 static struct binary *binary_new(struct binary_table *table, const char *path, struct binary_file file) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -10,6 +11,7 @@
 #include "base/order.h"
 #include "base/u128_map.h"
 #include "base/units.h"
+#include "elf/elf_file.h"
 #include "format/dictionary_entry.h"
 #include "symbols/jit_file.h"
 #include "track/jit_code_cache.h"
@@ -282,19 +284,18 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
     return watcher->flushes_done == watcher->flushes_asked;
 }
 
-void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping) {
-    if (mapping->executable && g_str_equal(mapping->file.path, "[stack]"))
+void jit_watcher_note_mapping(struct jit *jit, const char *path, uint64_t inode) {
+    if (g_str_equal(path, "[stack]"))
         jit->has_executable_stacks = true;
-    if (!mapping->executable || !g_str_has_suffix(mapping->file.path, ".dump") || !strstr(mapping->file.path, "/jit-"))
+    if (!g_str_has_suffix(path, ".dump") || !strstr(path, "/jit-"))
         return;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
     g_free(jit->dump_path);
-    jit->dump_path = g_strdup(mapping->file.path);
-    jit->dump_inode = mapping->file.inode;
+    jit->dump_path = g_strdup(path);
+    jit->dump_inode = inode;
 }
 
-struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task,
-                                    const struct address_space *space) {
+struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task) {
     /* A process that is watched a second time gets another object, since the first has other addresses. */
     g_autofree char *identity = g_strdup_printf("jit %u %" PRId64, task->pid, clock_read_ns(CLOCK_REALTIME));
     struct jit *jit = g_new(struct jit, 1);
@@ -318,8 +319,6 @@ struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct ta
     };
     g_mutex_init(&jit->sampling_mutex);
     entry_hash(ENTRY_MODULE, &jit->module.entry);
-    for (unsigned i = 0; i < space->mappings->len; i++)
-        jit_watcher_note_mapping(jit, space->mappings->pdata[i]);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
     g_ptr_array_add(watcher->jits, jit);
     watcher->has_new_jit = true;
@@ -334,14 +333,14 @@ void jit_watcher_release(struct jit *jit) {
     jit->released = true;
 }
 
-struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
+struct frame jit_watcher_frame(struct jit *jit, uint64_t low, uint64_t high, uint64_t address, bool is_leaf,
                                bool may_read) {
     g_autoptr(GMutexLocker) sampling = g_mutex_locker_new(&jit->sampling_mutex);
     bool is_new = !u128_map_get(&jit->seen, address, 0) && jit->seen.count < ADDRESSES_MAX;
     if (is_new)
         *u128_map_at(&jit->seen, address, 0) = 1;
     if (may_read && !jit->has_executable_stacks && (is_new || is_leaf))
-        jit_code_cache_request(jit->pages, address, is_leaf, mapping->start, mapping->end);
+        jit_code_cache_request(jit->pages, address, is_leaf, low, high);
     if (!jit->was_sampled)
         jit->was_sampled = true;
     if (is_new) {

@@ -2,8 +2,8 @@
  * and archives the entries that cover sampled addresses. */
 #pragma once
 
-#include "track/address_space.h"
 #include "writer/retention.h"
+#include "x86/memory_access.h"
 
 struct jit_watcher;
 
@@ -23,17 +23,16 @@ void jit_watcher_flush(struct jit_watcher *watcher);
 bool jit_watcher_is_flushed(struct jit_watcher *watcher);
 
 /* Starts watching the process of a task. */
-struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task,
-                                    const struct address_space *space);
+struct jit *jit_watcher_add_process(struct jit_watcher *watcher, const struct task_info *task);
 
 /* Stops watching, after one more poll. Accepts NULL. */
 void jit_watcher_release(struct jit *jit);
 
-/* Takes note of a new mapping: a process announces its jitdump by mapping it. */
-void jit_watcher_note_mapping(struct jit *jit, const struct mapping *mapping);
+/* Takes note of an executable mapping: a process announces its jitdump by mapping it. */
+void jit_watcher_note_mapping(struct jit *jit, const char *path, uint64_t inode);
 
-/* The frame for a sampled address in `mapping`. Without `may_read`, its code is not copied. */
-struct frame jit_watcher_frame(struct jit *jit, const struct mapping *mapping, uint64_t address, bool is_leaf,
+/* The frame for a sampled address in the mapping from `low` to `high`. Without `may_read`, its code is not copied. */
+struct frame jit_watcher_frame(struct jit *jit, uint64_t low, uint64_t high, uint64_t address, bool is_leaf,
                                bool may_read);
 
 /* As access_plan_apply for the sampled code. Does nothing until that code has been read. */

@@ -1,7 +1,6 @@
 /* The access of a sample that a PMU took of a memory operation. */
 #pragma once
 
-#include "track/sample.h"
 #include "track/sample_context.h"
 
 /* What perf's data_src says, as access flags; 0 if the operation was neither a load nor a store. */

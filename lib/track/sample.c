@@ -47,13 +47,21 @@ static struct jit *jit_of(const struct sample_context *context, const struct sam
     if (G_LIKELY(*jit))
         return *jit;
     HOLD_CODE_LOCK;
-    return *jit ?: (*jit = jit_watcher_add_process(archiver_jits(context->archiver), task->info, task->space));
+    if (*jit)
+        return *jit;
+    *jit = jit_watcher_add_process(archiver_jits(context->archiver), task->info);
+    for (unsigned i = 0; i < task->space->mappings->len; i++) {
+        const struct mapping *mapping = task->space->mappings->pdata[i];
+        if (mapping->executable)
+            jit_watcher_note_mapping(*jit, mapping->file.path, mapping->file.inode);
+    }
+    return *jit;
 }
 
 static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address) {
     bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start;
-    return jit_watcher_frame(jit_of(builder->context, builder->task), mapping, address, builder->user_count == 0,
-                             !holds_stack);
+    return jit_watcher_frame(jit_of(builder->context, builder->task), mapping->start, mapping->end, address,
+                             builder->user_count == 0, !holds_stack);
 }
 
 static bool add_user_frame(void *context, unsigned depth, uint64_t address, struct code_place *ret_place) {

@@ -8,6 +8,7 @@ struct cpu_sched {
     uint64_t written_id;       /* the entry id of the running task, as last written; 0 for idle */
     int64_t observed_since_ns; /* off-CPU times are clamped to start no earlier */
     int64_t busy_since_ns;
+    int64_t totals_busy_ns; /* may exceed the interval, since tasks bring their time from other CPUs */
     GQueue runnable;
     struct record activity;
 };
@@ -331,7 +332,7 @@ void sched_tracker_add_totals(struct sched_tracker *tracker, struct task *task, 
     cpu_sched->activity.activity.switches += totals.voluntary + totals.involuntary;
     cpu_sched->activity.activity.wakeups += totals.voluntary;
     cpu_sched->activity.activity.migrations += totals.migrations;
-    cpu_sched->activity.activity.busy_ns += totals.running_ns;
+    cpu_sched->totals_busy_ns += totals.running_ns;
     if (!moves || !is_exiting)
         return;
     emit_left(cpu_sched, task, time_ns);
@@ -352,7 +353,9 @@ uint64_t sched_tracker_summarize(struct sched_tracker *tracker, int64_t start_ns
         cpu_sched->activity.type = RECORD_ACTIVITY;
         cpu_sched->activity.time_ns = end_ns;
         cpu_sched->activity.duration_ns = end_ns - start_ns;
-        cpu_sched->activity.activity.busy_ns = MIN(cpu_sched->activity.activity.busy_ns, end_ns - start_ns);
+        cpu_sched->activity.activity.busy_ns =
+            MIN(cpu_sched->activity.activity.busy_ns, end_ns - start_ns) + cpu_sched->totals_busy_ns;
+        cpu_sched->totals_busy_ns = 0;
         ring_writer_add(cpu_sched->state->rings[RING_SUMMARY], &cpu_sched->activity);
         switches += cpu_sched->activity.activity.switches;
         cpu_sched->activity = (struct record){0};

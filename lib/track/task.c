@@ -290,8 +290,8 @@ void task_table_apply(struct task_table *table, const struct perf_record *record
             address_space_map(address_space_unshare(&task->process->space), &record->mapping, record->time_ns);
         if (mapping && mapping->executable)
             mapping_binary(mapping, table->binaries, &task->info);
-        if (mapping && *task->process->space->jit)
-            jit_watcher_note_mapping(*task->process->space->jit, mapping);
+        if (mapping && mapping->executable && *task->process->space->jit)
+            jit_watcher_note_mapping(*task->process->space->jit, mapping->file.path, mapping->file.inode);
     }
 }
 

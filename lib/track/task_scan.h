@@ -18,5 +18,5 @@ struct task_scan {
 struct task_scan *task_scan_new(uint32_t tid);
 
 /* These take a struct task_scan, on any thread. */
-void task_scan_read(void *scan);
-void task_scan_free(void *scan);
+void task_scan_read(void *pointer);
+void task_scan_free(void *pointer);

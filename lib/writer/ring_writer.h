@@ -2,7 +2,6 @@
 #pragma once
 
 #include "writer/write_queue.h"
-#include "writer/writer.h"
 
 enum {
     QUEUED_RECORD_SIZE = 8 /* estimated encoded bytes */
@@ -20,7 +19,7 @@ struct ring_writer {
     int64_t block_start_ns;
     struct ring_set *set;
     struct ring_group *group;
-    checkpoint_fn *checkpoint;
+    void (*checkpoint)(void *context, int64_t time_ns);
     void *checkpoint_context;
     struct segment_writer *segment; /* allocated separately, since another thread may be writing to it */
 };

@@ -68,7 +68,9 @@ static int begin_file(struct upkeep *upkeep, json_object *request, GError **erro
     return 0;
 }
 
+/* A pack hides the files that it replaces, so it is on the disk before it has its name. */
 static int end_file(struct upkeep *upkeep, bool is_complete) {
+    is_complete = is_complete && (upkeep->file.kind != DERIVED_ROLLUPS || fdatasync(upkeep->fd) == 0);
     fd_close(&upkeep->fd);
     upkeep->left = 0;
     return retention_end_derived(upkeep->retention, upkeep->file, upkeep->size, is_complete);

@@ -35,9 +35,10 @@ static int measure_run(void *context, unsigned arm, struct round *round, GError 
 
 static int measure(const struct bench *bench, GError **error) {
     g_autofree char *store = bench_path(bench, "store");
-    g_auto(GStrv) run = ringside_command(store, ARGS("run"),
-                                         ARGS("bash", "-c", "LC_ALL=C; java \"$@\"; times", "bash",
-                                              PROGRAM_SOURCES "/Maps.java", bench->is_quick ? "0" : "10"));
+    const char *source = PROGRAM_SOURCES "/Maps.java";
+    g_auto(GStrv) run = ringside_command(
+        store, ARGS("run"),
+        ARGS("bash", "-c", "LC_ALL=C; java \"$@\"; times", "bash", source, bench->is_quick ? "0" : "10"));
     g_autoptr(child) daemon = NULL;
     g_autoptr(GArray) rounds = NULL;
     int r =

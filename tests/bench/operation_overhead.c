@@ -145,10 +145,10 @@ static int archive_compiler(const struct trial *trial, GError **error) {
 
 static int measure(const struct bench *bench, GError **error) {
     g_autofree char *store = bench_path(bench, "store"), *perf_data = bench_path(bench, "perf.data");
-    struct trial trial = {bench, store, perf_data,
-                          ARGS("sh", "-ec",
-                               "seq $(nproc) | xargs -P 0 -I X cc -O2 -D_GNU_SOURCE -c -o /dev/null \"$0\"",
-                               PROGRAM_SOURCES "/unusual.c")};
+    const char *source = PROGRAM_SOURCES "/unusual.c";
+    struct trial trial = {
+        bench, store, perf_data,
+        ARGS("sh", "-ec", "seq $(nproc) | xargs -P 0 -I X cc -O2 -D_GNU_SOURCE -c -o /dev/null \"$0\"", source)};
     for (unsigned work = 0; work < WORK_COUNT; work++)
         trial.rounds[work] = rounds_new();
     g_autoptr(GArray) unused = NULL;

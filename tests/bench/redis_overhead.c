@@ -102,11 +102,12 @@ static int report_steady_cost(const struct bench *bench, const struct trial *tri
     g_usleep(BUDGET_ACTS_S * second_us);
     double before_us = 0, after_us = 0;
     r = r ?: stated_cost(trial, daemon, &before_us, error);
-    for (unsigned i = 0; r == 0 && i < (bench->is_quick ? 2 : TIMED_ROUNDS); i++, before_us = after_us) {
+    for (unsigned i = 0; r == 0 && i < (bench->is_quick ? 2 : TIMED_ROUNDS); i++) {
         g_usleep(STEADY_ROUND_S * second_us);
         r = stated_cost(trial, daemon, &after_us, error);
         g_array_append_vals(
             rounds, &(struct round){{100 * (after_us - before_us) / (2.0 * STEADY_ROUND_S * (double)second_us)}}, 1);
+        before_us = after_us;
     }
     if (r == 0)
         report_loss(bench, "the stated cost once max-overhead acts", estimate_from_rounds(rounds, statistic_first),

@@ -16,6 +16,11 @@ Test(overhead, a_storm_over_the_budget_keeps_exact_totals_and_answers_say_so) {
     /* The kernel's count for the parent lacks the last switches. */
     expect_near("switches", json_sum(rows, "switches"), storm->usage.ru_nvcsw + storm->usage.ru_nivcsw, 0, 5);
     expect_near("running time", json_sum(rows, "running_ns"), cpu_ns_of(storm), 0.1, 0);
+    json_object *counts = ROWS("stat", "--pid", text_of("%d", storm->pid));
+    expect_int(json_int(row_where(counts, "event", "context-switches"), "value"), json_sum(rows, "switches"));
+    expect_near("task-clock", json_int(row_where(counts, "event", "task-clock"), "value"), cpu_ns_of(storm), 0.1, 0);
+    cr_expect_geq(json_int(row_where(ROWS("stat"), "event", "task-clock"), "value"),
+                  json_sum(rows, "running_ns") * 99 / 100);
 }
 
 Test(overhead, a_run_has_every_event_whatever_the_budget) {

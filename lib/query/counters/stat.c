@@ -9,6 +9,7 @@
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"
 #include "query/sched/sched_replay.h"
+#include "rollup/rollup.h"
 
 /* A figure counts as exact if at most this share of its time is apportioned. A reading that loses at most this share to
  * a split counts as whole. */
@@ -155,10 +156,30 @@ static void on_running(void *context, struct task_sched_stats *task, int64_t sta
     }
 }
 
+/* The task's running time claims its part of the reading in which the record lies. */
+static void add_totals(struct stat_shard *shard, const struct task_ref *ref, const struct record *record) {
+    const int64_t values[] = {record->totals.running_ns,
+                              (int64_t)(record->totals.voluntary + record->totals.involuntary),
+                              (int64_t)record->totals.migrations};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) /* in the order of scheduler_events */
+        add_count(shard,
+                  (struct task_count){ref, interval_of(shard->table, record->time_ns), scheduler_events[i], values[i]});
+    struct reading_part *parts = (void *)shard->parts->data;
+    unsigned at = shard->first;
+    while (at < shard->parts->len && parts[at].end_ns < record->time_ns)
+        at = next_reading(shard->parts, at);
+    if (at == shard->parts->len || record->totals.running_ns <= 0)
+        return;
+    parts[at].busy_ns = sum_saturated(parts[at].busy_ns, record->totals.running_ns);
+    add_count(shard, (struct task_count){ref, at, NULL, record->totals.running_ns});
+}
+
 static void on_event(void *context, struct task_sched_stats *task, const struct record *record) {
+    struct stat_shard *shard = context;
+    if (record->type == RECORD_TOTALS)
+        add_totals(shard, task->ref, record);
     if (record->type != RECORD_SWITCH && record->type != RECORD_MIGRATE)
         return;
-    struct stat_shard *shard = context;
     add_count(shard, (struct task_count){task->ref, interval_of(shard->table, record->time_ns),
                                          record->type == RECORD_SWITCH ? SWITCHES : MIGRATIONS, 1});
 }

@@ -82,7 +82,7 @@ static void describe_storage(const struct store *store, const struct ring_indexe
                              json_object *row) {
     bool is_full = has_file(store, store_bundle_name(run->id)) || run_is_in_rings(run, indexes->segments) ||
                    !run->end_ns || (store->bundle && !has_file(store, store_summary_name(run->id)));
-    doc_set_string(row, "detail", is_full ? "full" : "summary");
+    doc_set_string(row, "detail", is_full ? "full" : has_file(store, store_summary_name(run->id)) ? "summary" : NULL);
     doc_set_bool(row, "kept", has_file(store, store_kept_name(run->id)));
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lower_bound.h"
 #include "base/units.h"
+#include "query/plan/ring_indexes.h"
 #include "query/plan/time_mapping.h"
 
 /* Less raw data than this is read in well under a second, and has more detail than its rollups. */
@@ -11,14 +12,19 @@
 /* The rings begin at slightly different moments. */
 #define START_SLACK_NS NS_PER_S
 
-/* Moves a time that lies inside a rollup to its start or its end, in the finest tier that has one. */
+/* Moves a time that lies inside a rollup to its start or its end, in the finest tier that reaches it. */
 static int64_t round_to_rollup(const struct rollup_index *index, int64_t time_ns, bool upwards) {
-    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++)
-        FOR_EACH_ROLLUP_FILE (file, index, tier)
-            if (file->start_ns <= time_ns && time_ns <= file->end_ns)
-                return time_ns == file->start_ns || time_ns == file->end_ns ? time_ns
-                       : upwards ? MIN(step_ceil(time_ns, rollup_step_ns(tier)), file->end_ns)
-                                 : MAX(step_floor(time_ns, rollup_step_ns(tier)), file->start_ns);
+    for (enum rollup_tier tier = 0; tier < TIER_COUNT; tier++) {
+        bool follows_file = false;
+        FOR_EACH_ROLLUP_FILE (file, index, tier) {
+            if (time_ns == file->start_ns || time_ns == file->end_ns || (follows_file && time_ns < file->start_ns))
+                return time_ns;
+            if (file->start_ns < time_ns && time_ns < file->end_ns)
+                return upwards ? MIN(step_ceil(time_ns, rollup_step_ns(tier)), file->end_ns)
+                               : MAX(step_floor(time_ns, rollup_step_ns(tier)), file->start_ns);
+            follows_file |= file->end_ns < time_ns;
+        }
+    }
     return time_ns;
 }
 
@@ -167,9 +173,4 @@ void plan_choose_rollups(struct query_plan *plan, struct rollup_needs needs) {
             assign_to_era(plan, first, era);
     }
     plan->history_start_ns = all.from_ns;
-}
-
-const struct era_range *plan_era_of(const struct query_plan *plan, uint64_t generation) {
-    const struct era_range *all = (const void *)plan->era_ranges->data;
-    return all + COUNT_LEADING(i, plan->era_ranges->len, all[i].era.number <= generation) - 1;
 }

@@ -1,6 +1,7 @@
 #include "query/plan/query_plan.h"
 
 #include "base/cpu_count.h"
+#include "base/lower_bound.h"
 
 int64_t plan_run_shift(const struct query_plan *plan) {
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++)
@@ -105,4 +106,9 @@ int64_t plan_lost_events(const struct query_plan *plan) {
     for (unsigned i = 0; i < plan->gaps->len; i++)
         count += g_array_index(plan->gaps, struct gap, i).lost;
     return (int64_t)MIN(count, INT64_MAX);
+}
+
+const struct era_range *plan_era_of(const struct query_plan *plan, uint64_t generation) {
+    const struct era_range *all = (const void *)plan->era_ranges->data;
+    return all + COUNT_LEADING(i, plan->era_ranges->len, all[i].era.number <= generation) - 1;
 }

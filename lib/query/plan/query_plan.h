@@ -122,3 +122,6 @@ int64_t plan_window_ns(const struct query_plan *plan);
 
 /* Once the plan is finished: how many selected events were not recorded. */
 int64_t plan_lost_events(const struct query_plan *plan);
+
+/* The era of a generation of raw data, in a plan that reads rollups. */
+const struct era_range *plan_era_of(const struct query_plan *plan, uint64_t generation);

@@ -1,6 +1,5 @@
 #include "query/plan/time_mapping.h"
 
-#include "query/plan/plan_rollups.h"
 #include "query/plan/selection_validate.h"
 
 #define SAME_OFFSET_NS (100 * NS_PER_US)

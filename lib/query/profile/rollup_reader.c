@@ -141,11 +141,27 @@ static int64_t step_that_holds(const struct rollup *rollup) {
     return rollup_step_ns(tier);
 }
 
+static void note_folded_tasks(const struct query_plan *plan, const struct rollup_set *set) {
+    for (unsigned id = 1; id <= table_length(&set->names[TABLE_TASKS], TABLE_TASKS); id++) {
+        struct rollup_task task = rollup_task(set, id);
+        if (task.tid || !task.comm || task.flags & (ROLLUP_TASK_HIDDEN | ROLLUP_TASK_OUTSIDER))
+            continue;
+        if (!task.pid && plan->selection.pids)
+            answer_note(
+                plan->answer,
+                "rollups count the least busy processes by name alone, so --pid may miss time that --comm finds");
+        if (plan->has_summary)
+            answer_note(plan->answer,
+                        "the run had too many threads for its summary, which has whole processes in their place");
+    }
+}
+
 static void read_set(struct pass *pass, const struct rollup_set *set, int64_t step_ns) {
     g_autofree const struct task_ref **refs =
         g_new0(const struct task_ref *, table_length(&set->names[TABLE_TASKS], TABLE_TASKS) + 1);
     g_autofree const struct source_location **locations =
         g_new0(const struct source_location *, table_length(&set->names[TABLE_LOCATIONS], TABLE_LOCATIONS) + 1);
+    note_folded_tasks(pass->plan, set);
     for (unsigned i = 0; i < set->rollups->len; i++) {
         const struct rollup *rollup = set->rollups->pdata[i];
         if (!is_selected(pass, rollup) || (step_ns && rollup->start_ns < pass->covered_ns))
