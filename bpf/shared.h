@@ -116,3 +116,7 @@ struct counter_mailbox {
     __u64 faults, major_faults; /* as in the sched_control */
     struct counter_reading readings[COUNTERS_MAX];
 };
+
+enum {
+    KERNEL_TEXT_BYTES = 320
+};

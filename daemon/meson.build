@@ -34,6 +34,7 @@ sources = files(
   'sources/source_counters.c',
   'sources/source_frequency.c',
   'sources/source_idle_pause.c',
+  'sources/source_kernel_text.c',
   'sources/source_overhead.c',
   'sources/source_pebs_ibs.c',
   'sources/source_perf_switch.c',

@@ -6,8 +6,7 @@ test_log=$PWD/build/test.log
 # End to end under a sanitizer: the daemon and the CLI record, unwind, write, read and export. Each names one test.
 sanitized_query_tests=('compare/*grew*' 'explain/neighbour*' 'output/every_query*' 'perfetto/a_phase*'
     'save/every_query*' 'profile_formats/totals*' 'damage/*storm*')
-sanitized_live_tests=(
-    overhead/samples_that_other_threads_store_are_whole_and_complete'save/another_user*' 'daemon/bad_frames*' 'daemon/sigterm*' 'run/name_tags*'
+sanitized_live_tests=('save/another_user*' 'daemon/bad_frames*' 'daemon/sigterm*' 'run/name_tags*'
     'windows/window_holds*' 'binaries/debuglink' 'jit/dump_reuses*' 'contention/fields*' 'overhead/samples_that*')
 
 # suite NAME COMMAND...: shows what failed. A command that fails without naming a test is a failure too.

@@ -1,5 +1,6 @@
 /* ringside contention. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "cli/commands/commands.h"
 #include "cli/common/gate.h"
@@ -43,6 +44,19 @@ static void print_bytes(json_object *accesses) {
         for (int at = 0; at < LINE_BYTES; at += 8)
             printf(" %.8s", json_object_get_string(bytes) + at);
         putchar('\n');
+    }
+}
+
+static void print_layout(json_object *layout) {
+    for (size_t i = 0; i < doc_length(layout); i++) {
+        json_object *member = doc_at(layout, i);
+        GString *bytes = g_string_new(NULL);
+        for (int64_t at = 0; at < LINE_BYTES; at++)
+            g_string_append_printf(
+                bytes, "%s%c", at % 8 ? "" : " ",
+                (uint64_t)(at - doc_int(member, "offset")) < (uint64_t)doc_int(member, "size") ? '=' : ' ');
+        text_print_line(false, "  %-14s%s  %s", i ? "" : "layout", bytes->str, doc_string(member, "field") ?: "");
+        g_string_free(bytes, TRUE);
     }
 }
 
@@ -99,16 +113,21 @@ static void print_line(json_object *line) {
             ? g_strdup_printf("%s of CPU time (%s) is at its accesses", share, time)
             : g_strdup_printf("%" PRId64 " HITM, and %s of the sampled loads and stores", doc_int(line, "hitm"), share);
     putchar('\n');
-    text_print_line(true, "%s sharing of %s, in %s %s: %s", doc_string(line, "kind") ?: "false or true",
-                    doc_string(line, "symbol") ?: place, extent, doc_string(line, "address"), cost);
+    text_print_line(true, "%s sharing of %s, in %s %s: %s", doc_is(line, "kind", "both") ? "false and true" : doc_string(line, "kind") ?: "false or true",
+                    doc_string(line, "symbol") ?: doc_string(line, "field") ?: doc_is(line, "mapping", "[kernel]") ? "kernel data" : place, extent, doc_string(line, "address"), cost);
+    if (doc_get(line, "loss_high"))
+        printf("  Without it, the same work would take about %.0f%% to %.0f%% less CPU time.\n",
+               100 * doc_double(line, "loss_low"), ceil(100 * doc_double(line, "loss_high")));
     print_bytes(doc_get(line, "accesses"));
+    print_layout(doc_get(line, "layout"));
     print_accesses(line);
     text_print_line(false, "  %s", doc_string(line, "advice"));
 }
 
 static void print_lines(const struct answer *answer, json_object *rows) {
     static const char *const sentences[][2] = {
-        {"none found", "None found: no cache line is contended."},
+        {"none found", "None found: the samples show no contended cache line."},
+        {"unexplained stalls", "Cannot tell: much time stalls at accesses whose addresses are not known."},
         {"too few samples", "Too few samples to tell whether a cache line is contended."},
         {"not measured", "Contention was not measured on this machine."}};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
@@ -125,7 +144,8 @@ static int check_gate(const struct answer *answer) {
     const char *verdict = doc_string(answer->doc, "verdict") ?: "not measured";
     fflush(stdout);
     if (doc_bool(answer->doc, "gate_failed"))
-        log_message("contended lines take %.1f%%, which is over --fail-above", 100 * doc_double(answer->doc, "share"));
+        log_message("contended lines take %.1f%%, and what they cost is over --fail-above",
+                    100 * doc_double(answer->doc, "share"));
     return gate_exit_status(answer, "--fail-above",
                             doc_string(answer->doc, "gate_reason")
                                 ?: g_str_equal(verdict, "contended") || g_str_equal(verdict, "none found") ? NULL
@@ -139,7 +159,7 @@ const struct command contention_command = {
     .flags =
         (const struct flag[]){
             {"fail-above", PERCENTAGE(request.contention.fail_above), "PERCENT",
-             "Exit with 3 if contended lines take more of the CPU time, and with 5 if that cannot be told"},
+             "Exit with 3 if contended lines cost more of the CPU time, and with 5 if that cannot be told"},
             GATE_ALLOW_INCONCLUSIVE_FLAG,
             {0}},
     .selects = true,

@@ -150,7 +150,7 @@ static void draw_lines(struct screen *screen, json_object *snapshot, int rows) {
     for (int i = 0; i < rows; i++) {
         json_object *line = doc_at(doc_get(snapshot, "lines"), (size_t)i);
         g_autofree char *share = text_value(doc_get(line, "share"), COLUMN_SHARE);
-        screen_add(screen, false, "%6s  %s sharing of %s, in %s", share, doc_string(line, "kind") ?: "false or true",
+        screen_add(screen, false, "%6s  %s sharing of %s, in %s", share, doc_is(line, "kind", "both") ? "false and true" : doc_string(line, "kind") ?: "false or true",
                    doc_string(line, "symbol") ?: doc_string(line, "address") ?: "-", doc_string(line, "function") ?: "-");
     }
 }

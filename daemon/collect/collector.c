@@ -242,7 +242,6 @@ static int try_sources(struct collector *collector, GError **error) {
         return error_set(error, ENODEV, "none of the CPUs to record is on line");
     collector->sample_threads = config_sample_threads(collector->config, collector->recorded_count);
     store_writer_group_samples(collector->writer, collector->sample_threads, collector->drained_ns);
-    collector->samples = sample_queue_new(&collector->sampling, collector->sample_threads);
     collector_use_ring(collector, RING_SUMMARY);
     if (collector->config->pmu && !collector->per_process)
         pmu_plan_make(collector->config, collector->cpus, collector->cpu_count);
@@ -253,6 +252,7 @@ static int try_sources(struct collector *collector, GError **error) {
             return r;
         }
     }
+    collector->samples = sample_queue_new(&collector->sampling, collector->sample_threads);
     collector->drained_ns = collector->flushed_ns = collector->summarized_ns = clock_now_ns();
     for (unsigned i = 0; i < collector->cpu_count; i++)
         for (enum ring_kind kind = 0; kind < RING_COUNT; kind++)

@@ -198,11 +198,14 @@ static int add_sampler(struct samples *source, struct cpu_state *cpu, const stru
     uint64_t rate_hz = limit_rate(collector, cpu->freq_hz, ring_size, sample_size, &remedy);
     /* A CPU's two samplers get different periods, to avoid lockstep. */
     double period_ns = sample_period_ns(rate_hz, config->profile ? cpu->cpu : cpu->cpu + collector->cpu_count);
+    bool examines_kernel = config->examine && collector->sampling.kernel_code;
     struct perf_event_attr attr = {
         .type = by_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
         .config = by_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_HW_CPU_CYCLES,
         .sample_period = (uint64_t)(period_ns / config->ns_per_count),
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                       (examines_kernel ? PERF_SAMPLE_REGS_INTR : 0),
+        .sample_regs_intr = examines_kernel ? REGISTERS_PERF_MASK : 0,
         .sample_regs_user = REGISTERS_PERF_MASK,
         .sample_stack_user = stack_bytes,
         .exclude_idle = by_clock, /* PMUs ignore it or refuse it */

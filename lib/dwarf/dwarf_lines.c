@@ -148,7 +148,7 @@ static const char *declaring_file(const struct dwarf_lines *info, Dwarf_Die *die
     return dwarf_filesrc(files, file, NULL, NULL);
 }
 
-char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t offset) {
+Dwarf_Die *dwarf_lines_variable(struct dwarf_lines *info, uint64_t address) {
     if (!info->own.dwarf)
         return NULL;
     if (!info->variables) {
@@ -158,8 +158,7 @@ char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t of
             if (unit.addr)
                 dwarf_member_index_variables(full_unit(info, &unit), info->variables);
     }
-    Dwarf_Die *variable = g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
-    return variable ? dwarf_member_path(variable, offset) : NULL;
+    return g_hash_table_lookup(info->variables, GSIZE_TO_POINTER(address));
 }
 
 static bool is_named_scope(int tag) {
@@ -190,6 +189,15 @@ static GArray *functions_of(struct dwarf_lines *info, Dwarf_Die *unit) {
         g_array_sort(functions, compare_ranges);
     }
     return functions;
+}
+
+Dwarf_Die *dwarf_lines_function(struct dwarf_lines *info, uint64_t address) {
+    struct die_range *unit = find_range(info->units, address);
+    if (!unit)
+        return NULL;
+    unit->functions = unit->functions ?: functions_of(info, full_unit(info, &unit->die));
+    struct die_range *function = find_range(unit->functions, address);
+    return function ? &function->die : NULL;
 }
 
 /* The declaration that a chain of origins and specifications ends at. */
@@ -360,9 +368,8 @@ void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_li
     struct die_range *unit = find_range(info->units, address);
     if (!unit)
         return;
-    unit->functions = unit->functions ?: functions_of(info, full_unit(info, &unit->die));
-    const struct die_range *function = find_range(unit->functions, address);
-    Dwarf_Die die = function ? function->die : unit->die, enclosing = die;
+    const Dwarf_Die *function = dwarf_lines_function(info, address);
+    Dwarf_Die die = function ? *function : unit->die, enclosing = die;
     for (unsigned depth = 0; function && depth < DEPTH_MAX && descend(info, &die, address); depth++) {
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;

@@ -28,5 +28,6 @@ void dwarf_lines_add_split(struct dwarf_lines *info, struct bytes *series);
  * Without lines, the line tables stay unread and only `function` is set. */
 void dwarf_lines_locate(struct dwarf_lines *info, uint64_t address, bool with_lines, GArray *frames);
 
-/* The dwarf_member_path of the variable at `address`; NULL if the DWARF lacks that variable. */
-char *dwarf_lines_member(struct dwarf_lines *info, uint64_t address, uint64_t offset);
+/* The variable that starts at an address, and the function that holds one. NULL if the DWARF lacks it. */
+Dwarf_Die *dwarf_lines_variable(struct dwarf_lines *info, uint64_t address);
+Dwarf_Die *dwarf_lines_function(struct dwarf_lines *info, uint64_t address);

@@ -1,6 +1,7 @@
 sources = files(
   'dwarf_lines.c',
   'dwarf_member.c',
+  'dwarf_variables.c',
   'split_dwarf.c',
   'split_files.c',
   'split_unit.c',

@@ -130,8 +130,8 @@ int debug_image_write_kinds(const struct elf_file *file, const char *const *kind
 }
 
 int debug_image_write(const struct elf_file *file, copy_sink *sink, void *context) {
-    static const char *const kinds[] = {"info", "abbrev", "line",     "line_str", "str", "str_offsets",
-                                        "addr", "ranges", "rnglists", "types",    NULL};
+    static const char *const kinds[] = {"info",   "abbrev",   "line",  "line_str", "str",      "str_offsets", "addr",
+                                        "ranges", "rnglists", "types", "loc",      "loclists", NULL};
     struct go_table table;
     if (debug_file_has_dwarf(file) || !go_binary_read_whole_table(file, &table))
         return debug_image_write_kinds(file, kinds, DWARF_SIZE_MAX, sink, context);

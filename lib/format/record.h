@@ -135,6 +135,13 @@ enum access_flag {
     ACCESS_HITM = 1 << 4,     /* a load that found the line modified in another CPU's cache */
     ACCESS_REMOTE = 1 << 5,   /* and that CPU was in another node or core complex */
     ACCESS_INFERRED = 1 << 6, /* its address was computed from a later read of the process's memory */
+    ACCESS_PENDING = 1 << 7,  /* a store that the stalled instruction, which is locked, had to wait for */
+};
+
+/* Two more bits of an access's flags give the frame that its instruction is in; 0 is the sampled one. */
+enum {
+    ACCESS_DEPTH_SHIFT = 8,
+    ACCESS_DEPTH_MAX = 3
 };
 
 /* The state in which a thread is switched out. */

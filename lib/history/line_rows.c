@@ -19,29 +19,31 @@ static int64_t intern_ids(struct rollup_set *set, const struct idset *ids) {
 static void add_access(const struct access *access, const struct rollup_line *line, struct rollup_names *names,
                        struct rollup *rollup) {
     struct rollup_set *set = rollup->set;
-    struct rollup_access row = {line->task,
-                                line->key,
-                                access->offset,
-                                access->size,
-                                (access->write ? ROLLUP_ACCESS_WRITE : 0) |
-                                    (access->atomic ? ROLLUP_ACCESS_ATOMIC : 0) |
-                                    (access->inferred ? ROLLUP_ACCESS_INFERRED : 0),
-                                rollup_names_location(names, access->location),
-                                rollup_names_location(names, access->library_location),
-                                rollup_intern(set, access->variable),
-                                rollup_intern(set, access->field),
-                                intern_ids(set, access->tids),
-                                intern_ids(set, access->cpus),
-                                access->samples,
-                                access->stall_ns,
-                                access->watchpoint_hits,
-                                access->hitm};
+    struct rollup_access row = {
+        line->task,
+        line->key,
+        access->offset,
+        access->size,
+        (access->write ? ROLLUP_ACCESS_WRITE : 0) | (access->atomic ? ROLLUP_ACCESS_ATOMIC : 0) |
+            (access->reads ? ROLLUP_ACCESS_READS : 0) | (access->inferred ? ROLLUP_ACCESS_INFERRED : 0),
+        rollup_names_location(names, access->location),
+        rollup_names_location(names, access->library_location),
+        rollup_intern(set, access->variable),
+        rollup_intern(set, access->field),
+        intern_ids(set, access->tids),
+        intern_ids(set, access->cpus),
+        access->samples,
+        access->stall_ns,
+        access->watchpoint_hits,
+        access->hitm,
+        rollup_intern(set, access->type),
+        access->object_size ? access->offset - access->object_start : 0,
+        access->object_size};
     ROLLUP_ADD(rollup, &row);
 }
 
 static void add_line(const struct contended_line *line, struct rollup_names *names, struct rollup *rollup) {
     const struct candidate_line *evidence = line->evidence;
-    int64_t votes = evidence->stall_samples + evidence->hitm + 1;
     struct rollup_line row = {task_of_pid(rollup, evidence->pids->count ? evidence->pids->ids[0] : 0),
                               rollup_line_key(line),
                               evidence->is_spread,
@@ -51,14 +53,16 @@ static void add_line(const struct contended_line *line, struct rollup_names *nam
                               intern_ids(rollup->set, evidence->pids),
                               line->sharing.method,
                               line->sharing.lines,
-                              line->sharing.sharing == SHARING_FALSE ? votes : 0,
-                              line->sharing.sharing == SHARING_TRUE ? votes : 0,
+                              contended_line_votes(line, SHARING_FALSE),
+                              contended_line_votes(line, SHARING_TRUE),
                               evidence->stall_samples,
                               evidence->stall_ns,
                               evidence->loads,
                               evidence->stores,
                               evidence->hitm,
-                              line->sharing.pairs};
+                              line->sharing.pairs,
+                              evidence->atomic_ns,
+                              evidence->pending_ns};
     ROLLUP_ADD(rollup, &row);
     for (unsigned i = 0; i < evidence->accesses->len; i++)
         add_access(evidence->accesses->pdata[i], &row, names, rollup);

@@ -80,6 +80,9 @@ static void parse_sample(const struct perf_event_attr *attr, struct span *body, 
     if (type & PERF_SAMPLE_WEIGHT_STRUCT)
         sample->weight = (uint32_t)sample->weight;
     sample->data_source = take_if(body, type & PERF_SAMPLE_DATA_SRC);
+    take_if(body, type & PERF_SAMPLE_TRANSACTION);
+    if (take_if(body, type & PERF_SAMPLE_REGS_INTR))
+        sample->interrupted_registers = take_words(body, (uint64_t)__builtin_popcountll(attr->sample_regs_intr));
 }
 
 /* Every record but a sample ends with a struct sample_id. Parses it and removes it from `body`. */

@@ -24,8 +24,9 @@ struct perf_record {
             struct span chain; /* 64-bit addresses and context markers */
             struct span raw;
             uint64_t register_abi;
-            struct span registers; /* 64-bit values, one for each bit of attr.sample_regs_user */
-            struct span stack;     /* from the user stack pointer up */
+            struct span registers;             /* 64-bit values, one for each bit of attr.sample_regs_user */
+            struct span interrupted_registers; /* the same for attr.sample_regs_intr */
+            struct span stack;                 /* from the user stack pointer up */
         } sample;
         struct perf_mapping {
             uint64_t start, size, file_offset;

@@ -123,18 +123,20 @@ struct rollup_line {
     int64_t task, key, is_spread;
     int64_t address, mapping, mapping_offset, pids, method, lines;
     int64_t false_votes, true_votes; /* samples of the times in which it was judged so */
-    int64_t stall_samples, stall_ns, loads, stores, hitm, pairs;
+    int64_t stall_samples, stall_ns, loads, stores, hitm, pairs, atomic_ns, pending_ns;
 };
 
 enum {
     ROLLUP_ACCESS_WRITE = 1,
     ROLLUP_ACCESS_ATOMIC = 2,
-    ROLLUP_ACCESS_INFERRED = 4
+    ROLLUP_ACCESS_INFERRED = 4,
+    ROLLUP_ACCESS_READS = 8
 };
 
 struct rollup_access {
     int64_t task, key, offset, size, flags, location, library_location, variable, field;
     int64_t tids, cpus, samples, stall_ns, watchpoint_hits, hitm;
+    int64_t type, object_offset, object_size;
 };
 
 /* What `explain` found of a run. */
@@ -210,7 +212,7 @@ enum cell_type {
 };
 
 enum {
-    TABLE_COLUMNS_MAX = 17
+    TABLE_COLUMNS_MAX = 19
 };
 
 struct table_schema {

@@ -378,11 +378,11 @@ static int code_of(void *binary) {
     return binary_code(binary);
 }
 
-const struct access_plan *binary_access_plan(struct binary *binary, unsigned thread, uint64_t offset) {
+const struct access_plan *binary_access_plan(struct binary *binary, unsigned thread, uint64_t offset, bool is_call) {
     struct binary_caches *caches = &binary->caches[thread];
     if (!binary_cfi(binary, thread))
         return NULL;
     if (G_UNLIKELY(!caches->plans))
         caches->plans = decode_cache_new(caches->elf, caches->cfi, code_of, binary);
-    return decode_cache_get(caches->plans, offset);
+    return (is_call ? decode_cache_get_call : decode_cache_get)(caches->plans, offset);
 }

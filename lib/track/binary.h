@@ -91,5 +91,6 @@ int binary_code(struct binary *binary);
 /* The call frame information of an identified binary, or NULL. `thread` tells the callers' threads apart. */
 struct cfi *binary_cfi(struct binary *binary, unsigned thread);
 
-/* What the code around a file offset of an identified binary accesses, or NULL. */
-const struct access_plan *binary_access_plan(struct binary *binary, unsigned thread, uint64_t offset);
+/* What the code around a file offset of an identified binary accesses, or NULL. With `is_call`, the offset is that of a
+ * call's last byte. */
+const struct access_plan *binary_access_plan(struct binary *binary, unsigned thread, uint64_t offset, bool is_call);

@@ -22,8 +22,9 @@ struct code_page {
 };
 
 struct planned_address {
-    struct access_plan *plan;
+    struct access_plan *plan, *call_plan;
     unsigned samples;
+    bool has_tried_call;
 };
 
 struct decode_cache {
@@ -58,8 +59,7 @@ static struct code_page *page_at(struct decode_cache *cache, uint64_t offset) {
     return page;
 }
 
-static struct access_plan *decode_plan(struct decode_cache *cache, uint64_t offset, uint64_t address,
-                                       bool stalled_only) {
+static bool find_code(struct decode_cache *cache, uint64_t offset, uint64_t address, struct sampled_code *ret_code) {
     uint64_t start = 0;
     struct cfi *cfi = cache->cfi;
     bool starts_whole = cfi_boundary_before(cfi, address, &start);
@@ -70,28 +70,48 @@ static struct access_plan *decode_plan(struct decode_cache *cache, uint64_t offs
     struct code_page *page = page_at(cache, offset);
     size_t at = offset - page->first_offset, before = MIN(starts_whole ? address - start : ACCESS_CODE_REACH, at);
     if (at > page->size)
-        return NULL;
+        return false;
     struct span code = span_of(page->bytes + at - before, before + MIN(DECODE_AFTER, page->size - at));
-    return access_plan_new(&(struct sampled_code){code, before, starts_whole, page->shapes + at - before},
-                           stalled_only);
+    *ret_code = (struct sampled_code){code, before, starts_whole, page->shapes + at - before};
+    return true;
+}
+
+static struct planned_address *planned_at(struct decode_cache *cache, uint64_t offset, uint64_t *ret_address) {
+    if (cache->file->header.e_machine != EM_X86_64 || !elf_segments_address(cache->file->segments, offset, ret_address))
+        return NULL;
+    uint32_t number = cfi_address_number(cache->cfi, *ret_address);
+    if (number >= cache->addresses->len)
+        g_array_set_size(cache->addresses, number + 1);
+    return &g_array_index(cache->addresses, struct planned_address, number);
 }
 
 const struct access_plan *decode_cache_get(struct decode_cache *cache, uint64_t offset) {
     uint64_t address = 0;
-    if (cache->file->header.e_machine != EM_X86_64 || !elf_segments_address(cache->file->segments, offset, &address))
+    struct sampled_code code;
+    struct planned_address *planned = planned_at(cache, offset, &address);
+    if (!planned)
         return NULL;
-    GArray *addresses = cache->addresses;
-    uint32_t number = cfi_address_number(cache->cfi, address);
-    if (number >= addresses->len)
-        g_array_set_size(addresses, number + 1);
-    struct planned_address *planned = &g_array_index(addresses, struct planned_address, number);
     if (planned->samples == 0 || planned->samples == SAMPLES_BEFORE_NEIGHBOURS) {
         cache->plan_count += planned->samples == 0;
         g_free(planned->plan);
-        planned->plan = decode_plan(cache, offset, address, planned->samples == 0);
+        planned->plan = find_code(cache, offset, address, &code) ? access_plan_new(&code, planned->samples == 0) : NULL;
     }
     planned->samples += planned->samples <= SAMPLES_BEFORE_NEIGHBOURS;
     return planned->plan;
+}
+
+const struct access_plan *decode_cache_get_call(struct decode_cache *cache, uint64_t offset) {
+    uint64_t address = 0;
+    struct sampled_code code;
+    struct planned_address *planned = planned_at(cache, offset, &address);
+    if (planned && !planned->has_tried_call && find_code(cache, offset, address, &code)) {
+        cache->plan_count++;
+        code.sampled_at++;
+        planned->call_plan = access_plan_of_call(&code);
+    }
+    if (planned)
+        planned->has_tried_call = true;
+    return planned ? planned->call_plan : NULL;
 }
 
 size_t decode_cache_memory(const struct decode_cache *cache) {
@@ -101,8 +121,10 @@ size_t decode_cache_memory(const struct decode_cache *cache) {
 void decode_cache_free(struct decode_cache *cache) {
     if (!cache)
         return;
-    for (unsigned i = 0; i < cache->addresses->len; i++)
+    for (unsigned i = 0; i < cache->addresses->len; i++) {
         g_free(g_array_index(cache->addresses, struct planned_address, i).plan);
+        g_free(g_array_index(cache->addresses, struct planned_address, i).call_plan);
+    }
     g_array_unref(cache->addresses);
     for (size_t i = 0; i < PAGE_SLOTS; i++)
         g_free(cache->pages[i]);

@@ -14,6 +14,9 @@ struct decode_cache *decode_cache_new(const struct elf_file *file, struct cfi *c
 /* What the code around a file offset accesses, or NULL. */
 const struct access_plan *decode_cache_get(struct decode_cache *cache, uint64_t offset);
 
+/* The access_plan_of_call for the last byte of a call, or NULL. */
+const struct access_plan *decode_cache_get_call(struct decode_cache *cache, uint64_t offset);
+
 /* Roughly how much memory it holds. */
 size_t decode_cache_memory(const struct decode_cache *cache);
 

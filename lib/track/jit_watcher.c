@@ -46,7 +46,7 @@ struct jit {
     _Atomic bool has_executable_stacks; /* if set, code may be on a stack, so none is read */
     struct jit_code_cache *pages;
 
-    _Atomic bool was_sampled;
+    _Atomic bool was_sampled, is_examined;
 
     GMutex sampling_mutex; /* guards the next three */
     struct u128_map seen, plan_numbers;
@@ -160,6 +160,11 @@ static void encode_sampled(const struct jit *jit, const struct jit_file *file, s
     }
 }
 
+/* Code is stored only of a process that is being benchmarked, or that publishes its code's names. */
+static bool archives_code(const struct jit *jit) {
+    return jit->in_run || jit->map.entries || jit->dump.entries;
+}
+
 static void save(struct jit *jit) {
     g_autoptr(json_object) facts = json_object_new_object();
     doc_set_bool(facts, "has_names", jit->map.entries || jit->dump.entries);
@@ -171,7 +176,7 @@ static void save(struct jit *jit) {
     g_array_sort(jit->addresses, compare_addresses);
     encode_sampled(jit, &jit->dump, &names, &code);
     encode_sampled(jit, &jit->map, &names, &code);
-    if (!jit->dump.entries)
+    if (!jit->dump.entries && archives_code(jit))
         jit_code_cache_encode(jit->pages, &names, &code);
     retention_refer(jit->watcher->retention, jit->module.object);
     object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_JIT, NULL, &names);
@@ -204,10 +209,9 @@ static bool poll_jit(struct jit *jit, bool flush) {
         attach(jit);
     follow_file(jit, &jit->map, jit->map_path, 0);
     follow_file(jit, &jit->dump, dump_path, dump_inode);
-    /* Memory is read only of a process that is being benchmarked, or that publishes its code's names. */
-    if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS &&
-        (jit->in_run || jit->map.entries || jit->dump.entries))
-        jit->dirty |= jit_code_cache_read(jit->pages, jit->memory_fd, MEMORY_MAX - MIN(watcher->memory, MEMORY_MAX));
+    if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS && (archives_code(jit) || jit->is_examined))
+        jit->dirty |= jit_code_cache_read(jit->pages, jit->memory_fd, MEMORY_MAX - MIN(watcher->memory, MEMORY_MAX)) &&
+                      archives_code(jit);
     watcher->memory -= jit->memory;
     watcher->memory += jit->memory = jit->map.memory + jit->dump.memory + jit_code_cache_memory(jit->pages);
     if (jit->dirty && (flush || released || now_ns >= jit->save_due_ns))
@@ -370,6 +374,7 @@ static const struct access_plan *plan_at(struct jit *jit, uint64_t address) {
 void jit_watcher_find_accesses(struct jit *jit, const struct thread_state *state, const struct access_sources *sources,
                                struct access_list *list) {
     g_autoptr(GMutexLocker) sampling = g_mutex_locker_new(&jit->sampling_mutex);
+    jit->is_examined = true;
     const struct access_plan *plan = plan_at(jit, state->registers[REGISTER_PC]);
     if (plan)
         access_plan_apply(plan, state, sources, list);

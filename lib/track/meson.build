@@ -9,6 +9,7 @@ sources = files(
   'inversion_guard.c',
   'jit_code_cache.c',
   'jit_watcher.c',
+  'kernel_code.c',
   'kernel_maps.c',
   'memory_sample.c',
   'overhead.c',

@@ -167,6 +167,12 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     struct sample_accesses found = {0};
     if (config->examine && has_state && !in_kernel)
         sample_accesses_find(context, task, &state, raw->time_ns, &found);
+    if (config->examine && in_kernel && !in_guest && context->kernel_code &&
+        span_left(&sample->interrupted_registers)) {
+        struct thread_state kernel_state;
+        thread_state_load(&kernel_state, sample->interrupted_registers, (struct span){0});
+        sample_accesses_find_in_kernel(context, &kernel_state, &found);
+    }
     if (config->blocking && has_state)
         sample_accesses_find_futex(task, &state, &found);
     if (config->watched)
@@ -182,7 +188,7 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
                           (config->watched   ? SAMPLE_WATCHED
                            : config->examine ? SAMPLE_EXAMINED
                                              : 0) |
-                          (found.list.hidden ? SAMPLE_ADDRESS_HIDDEN : 0) |
+                          (found.list.hidden || found.list.hides_store ? SAMPLE_ADDRESS_HIDDEN : 0) |
                           (config->profile ? 0 : SAMPLE_EVIDENCE_ONLY);
     record.sample.flags |= (config->hardware ? SAMPLE_HARDWARE : 0) | (config->blocking ? SAMPLE_BLOCKING : 0);
     ring_writer_add(ring, &record);

@@ -6,11 +6,16 @@
 struct sample_accesses {
     struct access_list list;
     struct mapping *mappings[ACCESSES_MAX]; /* of each access; NULL if none is known */
+    bool is_in_kernel;
 };
 
 /* Finds the accesses of a sample that was taken in user space. */
 void sample_accesses_find(const struct sample_context *context, const struct sampled_task *task,
                           const struct thread_state *state, int64_t time_ns, struct sample_accesses *ret_found);
+
+/* The same for one in the kernel, whose registers `state` has. */
+void sample_accesses_find_in_kernel(const struct sample_context *context, const struct thread_state *state,
+                                    struct sample_accesses *ret_found);
 
 /* Finds the futex of a thread whose system call arguments look like those of a futex wait. */
 void sample_accesses_find_futex(const struct sampled_task *task, const struct thread_state *state,

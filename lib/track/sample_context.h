@@ -2,6 +2,7 @@
 #pragma once
 
 #include "track/archiver.h"
+#include "track/kernel_code.h"
 #include "track/kernel_maps.h"
 #include "track/remote_memory.h"
 #include "track/task.h"
@@ -28,7 +29,8 @@ struct sample_context {
     struct remote_memory *remote_memory; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
     struct jit_names jit_names;
-    unsigned thread; /* the calling thread's number, below SAMPLE_THREADS_MAX */
+    struct kernel_code *kernel_code; /* NULL if the kernel's text cannot be read */
+    unsigned thread;                 /* the calling thread's number, below SAMPLE_THREADS_MAX */
 };
 
 /* A task as it was when it was sampled. */

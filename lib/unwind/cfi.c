@@ -466,3 +466,7 @@ bool cfi_boundary_before(struct cfi *cfi, uint64_t address, uint64_t *ret_start)
         *ret_start = address + 1 - extent;
     return extent;
 }
+
+bool cfi_preserves_registers(const struct cfi *cfi) {
+    return !cfi->go.function_count;
+}

@@ -46,6 +46,9 @@ enum frame_pointer_use cfi_frame_pointer_use(struct cfi *cfi, struct code_addres
 /* Whether code that is entered here may be the trampoline at the bottom of a fiber's stack. */
 bool cfi_may_start_stack(struct cfi *cfi, uint64_t address);
 
+/* Whether its functions preserve the registers that the C calling convention has them preserve. Go's do not. */
+bool cfi_preserves_registers(const struct cfi *cfi);
+
 /* Whether the binary has code at this address, but no CFI for it. */
 bool cfi_lacks_row(struct cfi *cfi, uint64_t address);
 

@@ -1,11 +1,10 @@
 #include "x86/address_slice.h"
 
 enum {
-    NO_REGISTER = -1,
     DWARF_SP = 7
 };
 
-static int dwarf_number(ZydisRegister reg) {
+int x86_dwarf_number(ZydisRegister reg) {
     static const int numbers[GENERAL_REGISTERS] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
     return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX]
@@ -38,13 +37,15 @@ static uint8_t low_bits(struct address_slice *slice, uint8_t value, unsigned bit
 
 static uint8_t register_value(const struct address_slice *slice, unsigned index, ZydisRegister reg) {
     bool is_high_byte = reg >= ZYDIS_REGISTER_AH && reg <= ZYDIS_REGISTER_BH;
-    return dwarf_number(reg) == NO_REGISTER || is_high_byte ? 0 : slice->values[index][dwarf_number(reg)];
+    return x86_dwarf_number(reg) == NO_REGISTER || is_high_byte ? 0 : slice->values[index][x86_dwarf_number(reg)];
 }
 
 uint8_t address_slice_address(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
     const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperandMem *memory = &operand->mem;
     uint64_t displacement = (uint64_t)memory->disp.value;
+    if (memory->segment == ZYDIS_REGISTER_GS)
+        return 0;
     if (memory->base == ZYDIS_REGISTER_RIP)
         return plus(slice, add_term(slice, (struct term){TERM_REGISTER, .constant = REGISTER_PC}),
                     displacement + (uint64_t)(int64_t)(instruction->offset + instruction->decoded.length));
@@ -55,7 +56,15 @@ uint8_t address_slice_address(struct address_slice *slice, unsigned index, const
     address = low_bits(slice, address, instruction->decoded.address_width);
     if (memory->segment == ZYDIS_REGISTER_FS)
         return sum(slice, address, add_term(slice, (struct term){TERM_THREAD_POINTER}), 1);
-    return memory->segment == ZYDIS_REGISTER_GS ? 0 : address;
+    return address;
+}
+
+uint8_t address_slice_string_end(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand) {
+    uint64_t size = operand->size / 8U;
+    uint8_t end = index < slice->block->sampled ? register_value(slice, index + 1, operand->mem.base)
+                                                : sum(slice, register_value(slice, index, operand->mem.base),
+                                                      register_value(slice, index, ZYDIS_REGISTER_RCX), size);
+    return plus(slice, end, -size);
 }
 
 /* Memory is known only as of the sample. A load gives another value if the location is stored to in between. */
@@ -123,13 +132,13 @@ static uint8_t result_of(struct address_slice *slice, unsigned index) {
     }
 }
 
-static unsigned written_registers(const struct block_instruction *instruction) {
+unsigned x86_written_registers(const struct block_instruction *instruction) {
     unsigned written = 0;
     for (const ZydisDecodedOperand *operand = instruction->operands;
          operand < instruction->operands + instruction->decoded.operand_count; operand++) {
         bool is_written =
             operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-        int number = is_written ? dwarf_number(operand->reg.value) : NO_REGISTER;
+        int number = is_written ? x86_dwarf_number(operand->reg.value) : NO_REGISTER;
         written |= number < 0 ? 0 : 1U << number;
     }
     return written;
@@ -138,8 +147,8 @@ static unsigned written_registers(const struct block_instruction *instruction) {
 bool address_slice_overwrites_address(const struct block_instruction *instruction, const ZydisDecodedOperand *operand) {
     if (!operand)
         return false;
-    int base = dwarf_number(operand->mem.base), index = dwarf_number(operand->mem.index);
-    return written_registers(instruction) & ((base < 0 ? 0 : 1U << base) | (index < 0 ? 0 : 1U << index));
+    int base = x86_dwarf_number(operand->mem.base), index = x86_dwarf_number(operand->mem.index);
+    return x86_written_registers(instruction) & ((base < 0 ? 0 : 1U << base) | (index < 0 ? 0 : 1U << index));
 }
 
 /* The register that is an instruction's first operand, if it sets the whole of it. */
@@ -147,7 +156,7 @@ static int target_of(const struct block_instruction *instruction) {
     const ZydisDecodedOperand *target = &instruction->operands[0];
     bool is_whole = instruction->decoded.operand_count && target->type == ZYDIS_OPERAND_TYPE_REGISTER &&
                     target->size >= 32 && target->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    return is_whole ? dwarf_number(target->reg.value) : NO_REGISTER;
+    return is_whole ? x86_dwarf_number(target->reg.value) : NO_REGISTER;
 }
 
 /* Derives the register values before an instruction from those after it, where it can be undone. */
@@ -155,7 +164,7 @@ static void step_back(struct address_slice *slice, unsigned index) {
     const struct block_instruction *instruction = &slice->block->instructions[index];
     const ZydisDecodedOperand *source = &instruction->operands[1];
     uint8_t *before = slice->values[index], *after = slice->values[index + 1];
-    unsigned written = written_registers(instruction);
+    unsigned written = x86_written_registers(instruction);
     for (int i = 0; i < GENERAL_REGISTERS; i++)
         before[i] = written >> i & 1 ? 0 : after[i];
     ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
@@ -171,7 +180,7 @@ static void step_back(struct address_slice *slice, unsigned index) {
     else if (mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC)
         before[target] = plus(slice, after[target], mnemonic == ZYDIS_MNEMONIC_INC ? UINT64_MAX : 1);
     int copied = mnemonic == ZYDIS_MNEMONIC_MOV && source->type == ZYDIS_OPERAND_TYPE_REGISTER
-                     ? dwarf_number(source->reg.value)
+                     ? x86_dwarf_number(source->reg.value)
                      : NO_REGISTER;
     if (copied != NO_REGISTER && !before[copied])
         before[copied] = after[target];
@@ -180,7 +189,7 @@ static void step_back(struct address_slice *slice, unsigned index) {
 static void step_forward(struct address_slice *slice, unsigned index) {
     const struct block_instruction *instruction = &slice->block->instructions[index];
     uint8_t *after = slice->values[index + 1];
-    unsigned written = written_registers(instruction);
+    unsigned written = x86_written_registers(instruction);
     for (int i = 0; i < GENERAL_REGISTERS; i++)
         after[i] = after[i] ?: written >> i & 1 ? 0 : slice->values[index][i];
     int target = target_of(instruction);

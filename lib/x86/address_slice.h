@@ -4,27 +4,12 @@
 
 #include "arch/registers.h"
 #include "x86/basic_block.h"
-
-enum term_kind {
-    TERM_UNKNOWN,
-    TERM_CONSTANT,
-    TERM_REGISTER,       /* the one whose DWARF number is `constant` */
-    TERM_THREAD_POINTER, /* the base of %fs */
-    TERM_SUM,            /* left + right * constant */
-    TERM_MASKED,         /* left & constant */
-    TERM_SIGN_EXTENDED,  /* left's low 32 bits, sign-extended */
-    TERM_LOADED,         /* `constant` bytes at left */
-};
-
-/* `left` and `right` are indexes of earlier terms. Term 0 is unknown. */
-struct term {
-    uint8_t kind, left, right;
-    uint64_t constant;
-};
+#include "x86/term.h"
 
 enum {
     TERMS_MAX = 256,
-    GENERAL_REGISTERS = 16
+    GENERAL_REGISTERS = 16,
+    NO_REGISTER = -1
 };
 
 struct address_slice {
@@ -44,3 +29,12 @@ uint8_t address_slice_value(struct address_slice *slice, unsigned index, const Z
 
 /* Whether an instruction changes a register that its memory operand is computed from. `operand` may be NULL. */
 bool address_slice_overwrites_address(const struct block_instruction *instruction, const ZydisDecodedOperand *operand);
+
+/* The term for the address of the last element that a repeated string instruction accesses through an operand. */
+uint8_t address_slice_string_end(struct address_slice *slice, unsigned index, const ZydisDecodedOperand *operand);
+
+/* Of the general register that holds `reg`; or NO_REGISTER. */
+int x86_dwarf_number(ZydisRegister reg);
+
+/* A bit for the DWARF number of each general register that an instruction changes. */
+unsigned x86_written_registers(const struct block_instruction *instruction);

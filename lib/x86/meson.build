@@ -1,4 +1,5 @@
 sources = files(
+  'access_plan.c',
   'address_slice.c',
   'basic_block.c',
   'disassemble.c',

@@ -8,6 +8,7 @@ sources = files(
   'bench.c',
   'bpf_time.c',
   'compare_gate.c',
+  'contention_blind.c',
   'contention_cpu.c',
   'contention_table.c',
   'daemon_cost.c',

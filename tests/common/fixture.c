@@ -141,7 +141,14 @@ struct child *succeed(struct child *process) {
 
 struct child *start_daemon(const char *const *flags) {
     need_recording();
-    return own(daemon_start(store, flags));
+    /* A test's storm would exceed the default, at a moment that depends on the machine. */
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    if (!flags || !g_strv_contains(flags, "--config"))
+        g_strv_builder_add_many(all, "--max-overhead", "100%", NULL);
+    if (flags)
+        g_strv_builder_addv(all, (const char **)flags);
+    g_auto(GStrv) list = g_strv_builder_end(all);
+    return own(daemon_start(store, (const char *const *)list));
 }
 
 void stop_daemon(struct child *daemon) {

@@ -44,7 +44,7 @@ struct child *own(struct child *process);
 /* Waits for a child, which must exit with 0. */
 struct child *succeed(struct child *process);
 
-/* Starts the store's daemon; `flags` may be NULL. */
+/* Starts the store's daemon, which records every event unless `flags` set a budget. They may be NULL. */
 struct child *start_daemon(const char *const *flags);
 void stop_daemon(struct child *daemon);
 

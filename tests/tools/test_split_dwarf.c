@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "common/programs.h"
 #include "dwarf/dwarf_lines.h"
+#include "dwarf/dwarf_member.h"
 #include "dwarf/split_files.h"
 #include "elf/debug_image.h"
 
@@ -33,9 +34,12 @@ static char *describe(const char *name) {
             g_string_append_printf(all, "%s %s:%u%c", at->function ?: "", at->file ?: at->home ?: "", at->line, at + 1 < end ? ';' : '\n');
     }
     uint64_t cells = g_ascii_strtoull(shell(text_of("nm %s | grep ' cells$'", name))->out, NULL, 16);
-    g_autofree char *member = dwarf_lines_member(info, cells, 12);
+    struct data_type type = {0};
+    if (dwarf_lines_variable(info, cells))
+        data_type_of(dwarf_lines_variable(info, cells), &type);
+    auto_data_member struct data_member member = data_member_find(&type, 12, false);
     dwarf_lines_free(info);
-    return g_string_free(g_string_append(all, member ?: ""), FALSE);
+    return g_string_free(g_string_append(all, member.path->str), FALSE);
 }
 
 /* Two units, so that the second has bases other than 0. One has its code in one piece, and one in many. */

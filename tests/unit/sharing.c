@@ -18,19 +18,26 @@ static struct sharing_result judge(behaviour *act, bool is_spread, uint32_t seed
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GArray) line_samples = g_array_new(FALSE, FALSE, sizeof(struct line_sample));
     g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct line_sample));
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct sample_time));
+    struct sample_times times = {list};
     for (int64_t next_ns[] = {0, g_rand_int_range(random, 0, 1000000)}; next_ns[0] < 2 * NS_PER_S;) {
         uint32_t core = next_ns[1] < next_ns[0];
         struct line_sample line_sample = {next_ns[core], periods_ns[core], .thread = core + 1, .cpu = core};
+        g_array_append_vals(list, &(struct sample_time){line_sample.time_ns, line_sample.thread}, 1);
+        ++*u128_map_at(&times.counts, line_sample.thread, 0);
         if (act(&line_sample, random))
             g_array_append_val(line_samples, line_sample);
         next_ns[core] += periods_ns[core];
     }
-    return sharing_classify(
-        &(struct candidate_line){.is_spread = is_spread,
-                                 .is_hot = !is_spread,
-                                 .has_hitm_evidence = hardware_line_samples,
-                                 .hitm = hardware_line_samples ? 2 : 0,
-                                 .line_samples = {line_samples, hardware_line_samples ?: none, none}});
+    struct sharing_result result =
+        sharing_classify(&(struct candidate_line){.is_spread = is_spread,
+                                                  .is_hot = !is_spread,
+                                                  .has_hitm_evidence = hardware_line_samples,
+                                                  .hitm = hardware_line_samples ? 2 : 0,
+                                                  .line_samples = {line_samples, hardware_line_samples ?: none, none},
+                                                  .all_samples = &times});
+    u128_map_clear(&times.counts);
+    return result;
 }
 
 static void expect_always(behaviour *act, bool is_spread, enum sharing sharing) {
@@ -71,8 +78,30 @@ Test(sharing, kind_follows_who_owns_the_bytes) {
     expect_always(only_read, false, SHARING_NONE);
 }
 
-Test(sharing, turns_are_dismissed_down_to_a_fifth_of_a_period) {
-    for (turn_ns = 190 * NS_PER_US; turn_ns < 100 * NS_PER_MS; turn_ns *= 3)
+static bool swap_words(struct line_sample *line_sample, GRand *random) {
+    line_sample->written = WORD((line_sample->time_ns / turn_ns + line_sample->cpu) % 2);
+    return g_rand_double(random) < 0.7;
+}
+
+static bool write_own_word_or_all_rarely(struct line_sample *line_sample, GRand *random) {
+    line_sample->written = g_rand_double(random) < 0.005 ? UINT64_MAX : WORD(line_sample->cpu);
+    return true;
+}
+
+static bool write_own_word_or_a_common_one(struct line_sample *line_sample, GRand *random) {
+    line_sample->written = WORD(g_rand_double(random) < 0.7 ? 2 : line_sample->cpu);
+    return true;
+}
+
+Test(sharing, kind_follows_what_happens_at_the_same_time) {
+    for (turn_ns = 300 * NS_PER_US; turn_ns < NS_PER_S; turn_ns *= 4)
+        expect_always(swap_words, false, SHARING_FALSE);
+    expect_always(write_own_word_or_all_rarely, false, SHARING_FALSE);
+    expect_always(write_own_word_or_a_common_one, false, SHARING_BOTH);
+}
+
+Test(sharing, turns_are_dismissed_down_to_a_tenth_of_a_period) {
+    for (turn_ns = 95 * NS_PER_US; turn_ns < 100 * NS_PER_MS; turn_ns *= 3)
         expect_always(take_turns, false, SHARING_NONE);
 }
 
@@ -105,6 +134,31 @@ Test(sharing, spread_sharing_is_sized_and_told_from_mere_size) {
     expect_always(write_anywhere, true, SHARING_TRUE);
     expect_always(write_all_of_memory, true, SHARING_NONE);
     cr_expect_float_eq(judge(write_interleaved, true, 1).lines, 1000, 100);
+}
+
+static bool swap_interleaved(struct line_sample *line_sample, GRand *random) {
+    line_sample->line = g_rand_int_range(random, 0, 1000);
+    line_sample->written =
+        WORD(2 * g_rand_int_range(random, 0, 4) + (line_sample->time_ns / turn_ns + line_sample->cpu) % 2);
+    return true;
+}
+
+static bool move_together(struct line_sample *line_sample, GRand *random) {
+    line_sample->line = (uint64_t)(line_sample->time_ns / turn_ns);
+    return write_own_word(line_sample, random);
+}
+
+static bool move_one_behind(struct line_sample *line_sample, GRand *random) {
+    line_sample->line = (uint64_t)(line_sample->time_ns / turn_ns) + line_sample->cpu;
+    return write_own_word(line_sample, random);
+}
+
+Test(sharing, spread_sharing_is_judged_by_what_happens_at_the_same_time) {
+    for (turn_ns = 700 * NS_PER_US; turn_ns < 10 * NS_PER_MS; turn_ns *= 3) {
+        expect_always(swap_interleaved, true, SHARING_FALSE);
+        expect_always(move_together, true, SHARING_FALSE);
+        expect_always(move_one_behind, true, SHARING_NONE);
+    }
 }
 
 Test(sharing, buffers_that_threads_swap_are_not_spread_sharing) {

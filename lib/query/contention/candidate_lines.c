@@ -72,10 +72,12 @@ static void count_access(struct candidate_counts *totals, const struct sample_cu
         *u128_map_at(&totals->tables[TABLE_WATCHED], key.space, key.line) = 1;
     if (by_hardware || !stalls_or_writes)
         return;
-    *u128_map_at(&totals->tables[TABLE_STALLS], key.space, key.line) += !!(flags & ACCESS_STALLED);
+    *u128_map_at(&totals->tables[TABLE_STALLS], key.space, key.line) += !!(flags & (ACCESS_STALLED | ACCESS_PENDING));
+    totals->counts.locked_samples +=
+        flags & ACCESS_STALLED && flags & ACCESS_ATOMIC && (int64_t)sample_cursor_address(at) >= 0;
     *u128_map_at(&totals->tables[TABLE_SPACE], key.space, key.line) = sample_cursor_space(at);
     /* Stores seldom stall. Counting only those that did would find too few of an instruction's lines to test timing. */
-    const struct stack_node *leaf = dictionary_node(&at->cursor->dictionary, at->sample.sample.stack);
+    const struct stack_node *leaf = sample_cursor_node(at);
     if (leaf && flags & ACCESS_WRITE) {
         uint64_t instruction = leaf->frame.offset + (uint64_t)at->cursor->record.access.instruction;
         uint32_t *writer = u128_map_at(&totals->tables[TABLE_WRITER], key.space, key.line);
@@ -93,7 +95,8 @@ static void add_counts(struct sample_counts *sum, const struct sample_counts *mo
                                   sum->stores + more->stores,
                                   sum->local_hitm + more->local_hitm,
                                   sum->remote_hitm + more->remote_hitm,
-                                  sum->watchpoint_hits + more->watchpoint_hits};
+                                  sum->watchpoint_hits + more->watchpoint_hits,
+                                  sum->locked_samples + more->locked_samples};
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
@@ -167,6 +170,8 @@ void candidate_lines_find(struct query_plan *plan, struct candidate_list *ret_li
         *number = *number ?: add_candidate(ret_list, CANDIDATE_KIND_FLAGGED);
         g_array_index(ret_list->kinds, enum candidate_kind, *number - 1) |= CANDIDATE_KIND_HITM;
     }
+    ret_list->space_samples = totals.tables[TABLE_SPACE_SAMPLES];
     for (enum count_table table = 0; table < TABLE_COUNT; table++)
-        u128_map_clear(&totals.tables[table]);
+        if (table != TABLE_SPACE_SAMPLES)
+            u128_map_clear(&totals.tables[table]);
 }

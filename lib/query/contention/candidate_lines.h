@@ -13,8 +13,9 @@ enum candidate_kind {
 };
 
 struct candidate_list {
-    struct u128_map numbers; /* by line, from 1; the lines of a spread candidate share a number */
-    GArray *kinds;           /* an enum candidate_kind for each number */
+    struct u128_map numbers;       /* by line, from 1; the lines of a spread candidate share a number */
+    GArray *kinds;                 /* an enum candidate_kind for each number */
+    struct u128_map space_samples; /* by address space */
     struct sample_counts counts;
 };
 

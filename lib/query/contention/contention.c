@@ -4,7 +4,10 @@
 
 #include "base/order.h"
 #include "query/contention/advice.h"
+#include "query/contention/findings.h"
+#include "query/contention/object_names.h"
 #include "query/contention/rollup_lines.h"
+#include "query/contention/spread_split.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 
@@ -22,6 +25,13 @@ enum {
 
 /* A line with fewer samples than this can go unnoticed. */
 #define LINE_SAMPLES_NEEDED 12
+
+/* A note is given once so much of the time is at locked instructions. */
+#define LOCKED_SHARE_NOTED 0.25
+
+static const char why_unexplained[] =
+    "much time is at accesses whose addresses cannot be recovered, as in pointer chasing, and recording for longer "
+    "will not change that; 'ringside top --by line' shows where";
 
 /* Whether only one CPU has samples for most of the recorded time, or most of some CPU's samples are damaged. Time in
  * which no CPU was recorded does not count, and nor does one offline CPU among many. */
@@ -59,8 +69,9 @@ static const char *why_too_few(const struct query_plan *plan, const struct sampl
         return "contention shows only between two threads on two CPUs, and the selection has one";
     if (lacks_second_cpu(plan))
         return "contention shows only between two CPUs, and most of a CPU's samples are missing";
-    if ((double)counts->unrecovered > UNRECOVERED_SHARE_MAX * (double)counts->samples)
-        return "the addresses of too many samples could not be recovered";
+    if (counts->samples >= SAMPLES_NEEDED &&
+        (double)counts->unrecovered > UNRECOVERED_SHARE_MAX * (double)counts->samples)
+        return why_unexplained;
     if (counts->samples - counts->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED))
         return "record for longer, or at a higher rate with 'ringside run --freq'";
     return NULL;
@@ -81,43 +92,57 @@ static enum contention_verdict verdict_without_lines(const struct contention_res
         answer_note(result->plan->answer, "%s", result->why_too_few);
     else if (counts->samples && !counts->watchpoint_hits)
         answer_note(result->plan->answer, "a writer that never stalls shows only with 'ringside run --watch'");
-    return !result->why_too_few    ? CONTENTION_NONE_FOUND
-           : is_unmeasured(counts) ? CONTENTION_NOT_MEASURED
-                                   : CONTENTION_TOO_FEW_SAMPLES;
+    if (!result->why_too_few && (double)counts->locked_samples > LOCKED_SHARE_NOTED * (double)counts->samples)
+        answer_note(result->plan->answer,
+                    "%.0f%% of the time is at locked instructions on lines that are not contended; they also wait for "
+                    "earlier stores, of which only the nearest are seen",
+                    100 * (double)counts->locked_samples / (double)counts->samples);
+    return !result->why_too_few                     ? CONTENTION_NONE_FOUND
+           : result->why_too_few == why_unexplained ? CONTENTION_UNEXPLAINED
+           : is_unmeasured(counts)                  ? CONTENTION_NOT_MEASURED
+                                                    : CONTENTION_TOO_FEW_SAMPLES;
 }
 
 const char *contention_verdict_name(enum contention_verdict verdict) {
-    static const char *const names[] = {"contended", "none found", "too few samples", "not measured"};
+    static const char *const names[] = {"contended", "none found", "too few samples", "not measured",
+                                        "unexplained stalls"};
     return names[verdict];
 }
 
-/* The lines' share is a proportion of samples, so it is over or within the limit only beyond its sampling error. */
+/* The loss follows from a proportion of samples, so its whole range must be beyond their sampling error. Hardware
+ * samples have only a share. */
 bool contention_exceeds(const struct contention_result *result, double limit, char **ret_doubt) {
     const struct sample_counts *counts = &result->evidence->counts;
     bool has_lines = result->lines->len > 0;
     double samples = (double)(counts->samples ?: counts->memory_samples);
     double margin = has_lines ? GATE_STANDARD_ERRORS * sqrt(MAX(limit * (1 - limit), 0) / MAX(samples, 1)) : 0;
-    if (has_lines && (limit == 0 || result->share > limit + margin))
+    struct loss_range loss = counts->samples ? result->loss : (struct loss_range){result->share, result->share};
+    if (has_lines && (limit == 0 || loss.low > limit + margin))
         return true;
     if (result->why_too_few)
-        *ret_doubt =
-            g_strdup_printf("%s; %s", result->verdict == CONTENTION_NOT_MEASURED ? "not measured" : "too few samples",
-                            result->why_too_few);
+        *ret_doubt = g_strdup_printf(
+            "%s; %s",
+            contention_verdict_name(result->why_too_few == why_unexplained       ? CONTENTION_UNEXPLAINED
+                                    : result->verdict == CONTENTION_NOT_MEASURED ? result->verdict
+                                                                                 : CONTENTION_TOO_FEW_SAMPLES),
+            result->why_too_few);
     else if (lacks_part_of_run(result->plan))
         *ret_doubt = g_strdup("over a tenth of the run's samples are missing; record it again");
     else if (plan_run_why_unfinished(result->plan))
         *ret_doubt = g_strdup(plan_run_why_unfinished(result->plan));
     else if (limit > 0 && samples > 0 && limit * samples < LINE_SAMPLES_NEEDED)
         *ret_doubt = g_strdup_printf("%.0f samples cannot show so small a share; record for longer", samples);
-    else if (result->share > limit - margin)
-        *ret_doubt = g_strdup_printf("%.1f%% is too near the limit to tell; record for longer", 100 * result->share);
+    else if (loss.high > limit - margin)
+        *ret_doubt = g_strdup_printf(
+            "a loss of %.1f%% to %.1f%% is too near the limit to tell; mend the lines, and compare the two builds",
+            100 * loss.low, 100 * loss.high);
     return false;
 }
 
 static double share_of(const struct candidate_line *line, const struct sample_counts *counts) {
     int64_t part = counts->samples ? line->stall_ns : line->loads + line->stores;
     int64_t whole = counts->samples ? counts->sampled_ns : counts->loads + counts->stores;
-    return whole > 0 ? (double)part / (double)whole : (double)NAN;
+    return whole > 0 ? (double)MIN(part, whole) / (double)whole : (double)NAN;
 }
 
 static int compare_lines(const void *left, const void *right, void *context) {
@@ -147,7 +172,9 @@ static void rank_lines(struct contention_result *result) {
     for (unsigned i = 0; i < result->lines->len; i++) {
         struct contended_line *line = &g_array_index(result->lines, struct contended_line, i);
         line->share = share_of(line->evidence, &result->evidence->counts);
-        result->share += isnan(line->share) ? 0 : line->share;
+        line->loss = loss_estimate(line->evidence, line->sharing.method, &result->evidence->counts);
+        result->share = MIN(result->share + (isnan(line->share) ? 0 : line->share), 1);
+        result->loss = loss_add(result->loss, line->loss);
         symbolizer_explain_line(result->symbolizer, advice_main_access(line->evidence)->location);
         if (line->sharing.method == METHOD_WATCH)
             answer_note(
@@ -169,9 +196,13 @@ int contention_analyze(const struct request *request, struct answer *answer, str
     if (r != 0)
         return r;
     result->evidence = evidence_gather(result->plan, result->symbolizer);
+    spread_split(result->evidence);
     unsigned unsure = classify_lines(result);
+    findings_add_pending_time(result->lines);
+    object_names_find(result->symbolizer, result->lines);
     int64_t inconclusive = rollup_lines_add(result->plan, result->symbolizer, result->evidence, result->lines);
     plan_finish(result->plan);
+    findings_merge(result->lines);
     rank_lines(result);
     result->why_too_few = why_too_few(result->plan, &result->evidence->counts, unsure);
     if (!result->why_too_few && inconclusive > result->evidence->counts.samples / 2)

@@ -7,12 +7,14 @@ enum contention_verdict {
     CONTENTION_FOUND,
     CONTENTION_NONE_FOUND,
     CONTENTION_TOO_FEW_SAMPLES,
-    CONTENTION_NOT_MEASURED
+    CONTENTION_NOT_MEASURED,
+    CONTENTION_UNEXPLAINED
 };
 
 struct contention_result {
     GArray *lines; /* the worst first */
     double share;  /* of all of them */
+    struct loss_range loss;
     enum contention_verdict verdict;
     const char *why_too_few; /* why the samples may have missed a line; or NULL */
 
@@ -36,5 +38,5 @@ static inline bool contention_is_conclusive(const struct contention_result *resu
     return result->verdict == CONTENTION_FOUND || result->verdict == CONTENTION_NONE_FOUND;
 }
 
-/* Whether the share is significantly over `limit`. If it is not clearly within it either, *ret_doubt says why. */
+/* Whether the loss is significantly over `limit`. If it is not clearly within it either, *ret_doubt says why. */
 bool contention_exceeds(const struct contention_result *result, double limit, char **ret_doubt);

@@ -14,7 +14,8 @@ static void describe_access(const struct candidate_line *candidate, const struct
     doc_set_bool(row, "atomic", access->atomic);
     doc_set_bool(row, "inferred", access->inferred);
     doc_set_string(row, "symbol", access->variable);
-    doc_set_string(row, "field", candidate->is_spread ? NULL : access->field);
+    doc_set_string(row, "type", access->type);
+    doc_set_string(row, "field", candidate->is_spread && access->variable ? NULL : access->field);
     doc_set_string(row, "function", access->location->function);
     doc_set_string(row, "inlined_into",
                    access->location->outer ? source_location_outermost(access->location)->function : NULL);
@@ -26,6 +27,11 @@ static void describe_access(const struct candidate_line *candidate, const struct
     doc_set_int(row, "stall_ns", access->stall_ns);
     doc_set_int(row, "watch_hits", access->watchpoint_hits);
     row_set_if(row, "hitm", candidate->hitm, access->hitm);
+}
+
+static void describe_loss(struct loss_range loss, json_object *row) {
+    doc_set_double(row, "loss_low", loss.low);
+    doc_set_double(row, "loss_high", loss.high);
 }
 
 static void describe(const struct sample_counts *counts, const struct contended_line *line, json_object *row) {
@@ -40,10 +46,15 @@ static void describe(const struct sample_counts *counts, const struct contended_
     row_set_address(row, "address", candidate->address);
     doc_set_int(row, "lines", result.lines);
     doc_set_string(row, "symbol", advice_main_access(candidate)->variable);
+    doc_set_string(row, "type", advice_main_access(candidate)->type);
+    doc_set_string(
+        row, "field",
+        candidate->is_spread && advice_main_access(candidate)->variable ? NULL : advice_main_access(candidate)->field);
     doc_set_string(row, "mapping", candidate->mapping);
     row_set_address(row, "mapping_offset", candidate->mapping_offset);
     set_ids(row, "pids", candidate->pids);
     doc_set_double(row, "share", line->share);
+    describe_loss(line->loss, row);
     row_set_if(row, "stall_ns", counts->samples, candidate->stall_ns);
     doc_set_int(row, "samples", candidate->stall_samples + candidate->loads + candidate->stores);
     doc_set_int(row, "pairs", result.pairs);
@@ -51,6 +62,15 @@ static void describe(const struct sample_counts *counts, const struct contended_
     row_set_if(row, "loads", has_operations, candidate->loads);
     row_set_if(row, "stores", has_operations, candidate->stores);
     doc_set_string(row, "advice", advice);
+    json_object *layout = doc_add_list(row, "layout");
+    for (unsigned i = 0; i < candidate->layout->len; i++) {
+        const struct line_member *member = &g_array_index(candidate->layout, struct line_member, i);
+        json_object *item = doc_append_map(layout);
+        doc_set_int(item, "offset", member->offset);
+        doc_set_int(item, "size", member->size);
+        doc_set_string(item, "field", member->field);
+    }
+
     json_object *accesses = doc_add_list(row, "accesses");
     for (unsigned i = 0; i < candidate->accesses->len; i++)
         describe_access(candidate, candidate->accesses->pdata[i], doc_append_map(accesses));
@@ -104,6 +124,7 @@ int query_contention(const struct request *request, struct answer *answer, GErro
     describe_quality(&result->evidence->counts, answer->quality);
     doc_set_string(answer->doc, "verdict", contention_verdict_name(result->verdict));
     doc_set_double(answer->doc, "share", result->share);
+    describe_loss(result->loss, answer->doc);
     if (request->contention.fail_above.is_set) {
         g_autofree char *doubt = NULL;
         doc_set_bool(answer->doc, "gate_failed",
@@ -112,6 +133,6 @@ int query_contention(const struct request *request, struct answer *answer, GErro
     }
     ANSWER_COLUMNS(answer, {"kind"}, {"method"}, {"watched"}, {"address"}, {"lines"}, {"symbol"}, {"mapping"},
                    {"mapping_offset"}, {"pids"}, {"share"}, {"stall_ns"}, {"samples"}, {"pairs"}, {"hitm"}, {"loads"},
-                   {"stores"}, {"advice"}, {"accesses"});
+                   {"stores"}, {"advice"}, {"accesses"}, {"type"}, {"field"}, {"loss_low"}, {"loss_high"}, {"layout"});
     return 0;
 }

@@ -4,6 +4,10 @@
 #include "query/contention/candidate_lines.h"
 #include "query/profile/stack_aggregate.h"
 
+enum {
+    SAMPLE_TIMES_MAX = 1 << 21
+};
+
 struct access_pass {
     struct evidence *evidence;
     struct symbolizer *symbolizer;
@@ -26,7 +30,8 @@ struct candidate_line *candidate_line_new(enum candidate_kind kind, bool lacks_c
                                          .has_hitm_evidence = kind & CANDIDATE_KIND_HITM,
                                          .lacks_cpus = lacks_cpus,
                                          .pids = idset_new(),
-                                         .accesses = g_ptr_array_new_with_free_func(access_free)};
+                                         .accesses = g_ptr_array_new_with_free_func(access_free),
+                                         .layout = g_array_new(FALSE, FALSE, sizeof(struct line_member))};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         candidate->line_samples[method] = g_array_new(FALSE, FALSE, sizeof(struct line_sample));
     return candidate;
@@ -40,6 +45,9 @@ static void candidate_free(void *pointer) {
     for (enum method method = 0; method < METHOD_COUNT; method++)
         g_array_unref(candidate->line_samples[method]);
     g_ptr_array_unref(candidate->accesses);
+    for (unsigned i = 0; i < candidate->layout->len; i++)
+        g_free(g_array_index(candidate->layout, struct line_member, i).field);
+    g_array_unref(candidate->layout);
     g_free(candidate);
 }
 
@@ -49,10 +57,21 @@ static enum method method_of(const struct record *sample) {
                                                     : METHOD_TIMER;
 }
 
+static void note_frames(struct access_pass *pass, const struct sample_cursor *at, struct access *access) {
+    const struct stack_node *node = sample_cursor_node(at);
+    for (unsigned i = 0; node && i < ACCESS_FRAMES;
+         i++, node = dictionary_node(&at->cursor->dictionary, node->parent)) {
+        struct frame frame = {node->frame.module,
+                              node->frame.offset + (i ? 0 : (uint64_t)at->cursor->record.access.instruction)};
+        access->frames[i] =
+            symbolizer_location(pass->symbolizer, frame, at->sample.time_ns - at->cursor->segment_range->shift_ns);
+    }
+}
+
 /* Sets the access's locations: the instruction's, and if that is in a library the caller's. */
 static void locate(struct access_pass *pass, const struct sample_cursor *at, struct access *access) {
     const struct cursor *cursor = at->cursor;
-    const struct stack_node *leaf = dictionary_node(&cursor->dictionary, at->sample.sample.stack);
+    const struct stack_node *leaf = sample_cursor_node(at);
     struct frame instruction = leaf ? leaf->frame : (struct frame){0};
     instruction.offset += (uint64_t)cursor->record.access.instruction;
     const struct source_location *innermost = symbolizer_location(pass->symbolizer, instruction,
@@ -89,15 +108,16 @@ struct access *candidate_line_access(struct candidate_line *candidate, struct ac
     return candidate->accesses->pdata[candidate->accesses->len - 1];
 }
 
-static void add_line_sample(struct candidate_line *candidate, const struct sample_cursor *at,
-                            const struct access *access) {
+static void add_line_sample(struct candidate_line *candidate, const struct sample_cursor *at, struct access *access,
+                            const struct candidate_line *locked_line) {
     enum method method = method_of(&at->sample);
     GArray *samples = candidate->line_samples[method];
     struct line_sample sample = {.time_ns = at->sample.time_ns,
                                  .period_ns = at->sample.sample.weight_ns,
                                  .line = sample_cursor_line(at).line,
                                  .thread = at->ref->identities[IDENTITY_THREAD]->number,
-                                 .cpu = at->cursor->cpu};
+                                 .cpu = at->cursor->cpu,
+                                 .access = access};
     /* A sample's accesses to one line share a line_sample. Other shards may have appended theirs since. */
     uint32_t *number = u128_map_at(&candidate->latest_samples, sample.cpu, method);
     struct line_sample *last = *number ? &g_array_index(samples, struct line_sample, *number - 1) : NULL;
@@ -108,6 +128,12 @@ static void add_line_sample(struct candidate_line *candidate, const struct sampl
     uint64_t bytes = UINT64_MAX >> (LINE_SIZE - (access->size ?: 1)) << access->offset;
     *(access->write ? &last->written : &last->read) |= bytes;
     last->stalled |= !!(at->cursor->record.access.flags & ACCESS_STALLED);
+    last->atomic |= !!(at->cursor->record.access.flags & ACCESS_ATOMIC);
+    if (at->cursor->record.access.flags & ACCESS_PENDING) {
+        last->access = access;
+        last->is_pending = true;
+        last->locked_line = locked_line;
+    }
     last->hits +=
         method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : !!(at->cursor->record.access.flags & ACCESS_HITM);
 }
@@ -118,6 +144,7 @@ static void count_access(struct candidate_line *candidate, const struct sample_c
     access->samples += method != METHOD_WATCH;
     access->watchpoint_hits += method == METHOD_WATCH ? (uint32_t)at->sample.sample.period : 0;
     access->atomic |= !!(flags & ACCESS_ATOMIC);
+    access->reads |= !!(flags & ACCESS_READ);
     access->inferred &= !!(flags & ACCESS_INFERRED);
     if (method == METHOD_HARDWARE) {
         ++*(flags & ACCESS_READ ? &candidate->loads : &candidate->stores);
@@ -126,6 +153,7 @@ static void count_access(struct candidate_line *candidate, const struct sample_c
     } else if (flags & ACCESS_STALLED) {
         access->stall_ns += at->sample.sample.weight_ns;
         candidate->stall_ns += at->sample.sample.weight_ns;
+        candidate->atomic_ns += flags & ACCESS_ATOMIC ? at->sample.sample.weight_ns : 0;
         candidate->stall_samples++;
     }
     idset_add(access->cpus, at->cursor->cpu);
@@ -135,7 +163,8 @@ static void count_access(struct candidate_line *candidate, const struct sample_c
     }
 }
 
-static void add_access(struct access_pass *pass, struct candidate_line *candidate, const struct sample_cursor *at) {
+static void add_access(struct access_pass *pass, struct candidate_line *candidate, const struct sample_cursor *at,
+                       const struct candidate_line *locked_line) {
     const struct record *record = &at->cursor->record;
     const struct region *region = record->access.region;
     uint64_t address = sample_cursor_address(at);
@@ -152,24 +181,50 @@ static void add_access(struct access_pass *pass, struct candidate_line *candidat
     struct access wanted = {offset, MIN(record->access.size, LINE_SIZE - offset), writes, .inferred = true};
     locate(pass, at, &wanted);
     struct access *access = candidate_line_access(candidate, wanted);
-    if (!access->cpus->count)
+    if (!access->cpus->count) {
         access->variable = symbolizer_variable(pass->symbolizer, region, address, &access->field);
+        access->global = symbolizer_global(pass->symbolizer, region, address);
+        note_frames(pass, at, access);
+    }
+    candidate->process_samples =
+        MAX(candidate->process_samples, u128_map_get(&pass->list.space_samples, sample_cursor_space(at), 0));
     count_access(candidate, at, access);
-    add_line_sample(candidate, at, access);
+    add_line_sample(candidate, at, access, locked_line);
 }
 
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct access_pass *pass = context;
     g_autoptr(cursor) cursor = cursor_new(plan, shard, RING_SAMPLES);
     cursor->quiet = true;
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sample_time));
+    struct u128_map counts = {0};
+    const struct candidate_line *stalled_line = NULL; /* of the current sample */
     for (struct sample_cursor at = {cursor}; sample_cursor_next(&at);) {
+        if (cursor->record.type == RECORD_SAMPLE && at.sample.sample.flags & SAMPLE_EXAMINED) {
+            struct sample_time time = {at.sample.time_ns, at.ref->identities[IDENTITY_THREAD]->number};
+            ++*u128_map_at(&counts, time.thread, 0);
+            g_array_append_vals(times, &time, times->len < SAMPLE_TIMES_MAX / plan->shard_count);
+        }
         struct line_key key =
             cursor->record.type == RECORD_ACCESS ? sample_cursor_line(&at) : (struct line_key){UINT64_MAX};
         uint32_t number = u128_map_get(&pass->list.numbers, key.space, key.line);
         g_autoptr(GMutexLocker) lock = number ? g_mutex_locker_new(&plan->mutex) : NULL;
-        if (number)
-            add_access(pass, pass->evidence->candidates->pdata[number - 1], &at);
+        struct candidate_line *candidate = number ? pass->evidence->candidates->pdata[number - 1] : NULL;
+        if (cursor->record.type != RECORD_ACCESS || cursor->record.access.flags & ACCESS_STALLED)
+            stalled_line = candidate;
+        if (candidate)
+            add_access(pass, candidate, &at, stalled_line);
     }
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+    g_array_append_vals(pass->evidence->times.list, times->data, times->len);
+    for (const struct u128_map_slot *slot = counts.slots; slot < counts.slots + counts.capacity; slot++)
+        if (slot->used)
+            *u128_map_at(&pass->evidence->times.counts, slot->a, 0) += slot->value;
+    u128_map_clear(&counts);
+}
+
+static int compare_sample_times(const void *left, const void *right) {
+    return ORDER_OF(((const struct sample_time *)left)->time_ns, ((const struct sample_time *)right)->time_ns);
 }
 
 int line_sample_compare_times(const void *left, const void *right) {
@@ -182,7 +237,9 @@ struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *sym
     struct evidence *evidence = g_new(struct evidence, 1);
     struct access_pass pass = {evidence, symbolizer, .locations = locations};
     candidate_lines_find(plan, &pass.list);
-    *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free), pass.list.counts};
+    *evidence = (struct evidence){g_ptr_array_new_with_free_func(candidate_free),
+                                  pass.list.counts,
+                                  {g_array_new(FALSE, FALSE, sizeof(struct sample_time))}};
     bool lacks_cpus = plan->run && doc_bool(doc_get(plan->run->doc, "import"), "lacks_cpus");
     for (unsigned i = 0; i < pass.list.kinds->len; i++)
         g_ptr_array_add(evidence->candidates,
@@ -190,16 +247,23 @@ struct evidence *evidence_gather(struct query_plan *plan, struct symbolizer *sym
     if (evidence->candidates->len)
         plan_each_shard(plan, read_shard, &pass);
     u128_map_clear(&pass.list.numbers);
+    u128_map_clear(&pass.list.space_samples);
     g_array_unref(pass.list.kinds);
-    for (unsigned i = 0; i < evidence->candidates->len; i++)
+    g_array_sort(evidence->times.list, compare_sample_times);
+    for (unsigned i = 0; i < evidence->candidates->len; i++) {
+        struct candidate_line *candidate = evidence->candidates->pdata[i];
+        candidate->all_samples = &evidence->times;
         for (enum method method = 0; method < METHOD_COUNT; method++)
-            g_array_sort(((struct candidate_line *)evidence->candidates->pdata[i])->line_samples[method],
-                         line_sample_compare_times);
+            g_array_sort(candidate->line_samples[method], line_sample_compare_times);
+    }
     return evidence;
 }
 
 void evidence_free(struct evidence *evidence) {
-    if (evidence)
-        g_ptr_array_unref(evidence->candidates);
+    if (!evidence)
+        return;
+    g_ptr_array_unref(evidence->candidates);
+    g_array_unref(evidence->times.list);
+    u128_map_clear(&evidence->times.counts);
     g_free(evidence);
 }

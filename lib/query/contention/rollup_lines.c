@@ -85,8 +85,9 @@ static void add_line(struct line_merge *merge, const struct rollup_set *set, uin
     line->sharing.lines = MAX(line->sharing.lines, row->lines);
     votes->false_sharing += row->false_votes;
     votes->true_sharing += row->true_votes;
-    if (votes->false_sharing || votes->true_sharing)
-        line->sharing.sharing = votes->false_sharing > votes->true_sharing ? SHARING_FALSE : SHARING_TRUE;
+    line->sharing.sharing = sharing_kind_of_parts((double)votes->false_sharing, (double)votes->true_sharing);
+    line->evidence->atomic_ns += row->atomic_ns;
+    line->evidence->pending_ns += row->pending_ns;
 }
 
 static void add_access(struct candidate_line *line, struct rollup_reader *reader, const struct rollup_access *row) {
@@ -96,9 +97,15 @@ static void add_access(struct candidate_line *line, struct rollup_reader *reader
                               .inferred = true, .location = rollup_reader_location(reader, row->location),
                               .library_location = rollup_reader_location(reader, row->library_location)});
     access->atomic |= !!(row->flags & ROLLUP_ACCESS_ATOMIC);
+    access->reads |= !!(row->flags & ROLLUP_ACCESS_READS);
     access->inferred &= !!(row->flags & ROLLUP_ACCESS_INFERRED);
     access->variable = access->variable ?: rollup_reader_name(reader, row->variable);
     access->field = access->field ?: g_strdup(rollup_string(set, row->field));
+    if (!access->type) {
+        access->type = rollup_reader_name(reader, row->type);
+        access->object_start = (int64_t)access->offset - (int64_t)(uint32_t)row->object_offset;
+        access->object_size = row->object_size;
+    }
     add_ids(access->tids, rollup_string(set, row->tids));
     add_ids(access->cpus, rollup_string(set, row->cpus));
     access->samples += row->samples;
@@ -129,9 +136,7 @@ int64_t rollup_lines_add(struct query_plan *plan, struct symbolizer *symbolizer,
     for (unsigned i = 0; i < lines->len; i++) {
         const struct contended_line *line = &g_array_index(lines, struct contended_line, i);
         const struct candidate_line *raw = line->evidence;
-        int64_t samples = raw->stall_samples + raw->hitm + 1;
-        struct votes own = {line->sharing.sharing == SHARING_FALSE ? samples : 0,
-                            line->sharing.sharing == SHARING_TRUE ? samples : 0};
+        struct votes own = {contended_line_votes(line, SHARING_FALSE), contended_line_votes(line, SHARING_TRUE)};
         *u128_map_at(&merge.numbers, raw->pids->count ? raw->pids->ids[0] : 0, (uint64_t)rollup_line_key(line)) =
             g_array_append_val(votes, own)->len;
     }

@@ -9,4 +9,5 @@ struct sample_counts {
     int64_t unexamined;
     int64_t memory_samples, loads, stores, local_hitm, remote_hitm;
     int64_t watchpoint_hits;
+    int64_t locked_samples; /* at a locked instruction in user space */
 };

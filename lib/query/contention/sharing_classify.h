@@ -2,15 +2,7 @@
  * docs/internals/contention.md gives the rules. */
 #pragma once
 
-#include "query/contention/evidence.h"
-
-enum sharing {
-    SHARING_NONE,
-    SHARING_UNSURE, /* several threads use it and one writes, but too few samples show them doing so at once */
-    SHARING_FALSE,
-    SHARING_TRUE,
-    SHARING_UNKNOWN_KIND, /* the hardware saw the line move, but not who wrote it */
-};
+#include "query/contention/sharing_kind.h"
 
 struct sharing_result {
     enum sharing sharing;
@@ -20,6 +12,3 @@ struct sharing_result {
 };
 
 struct sharing_result sharing_classify(const struct candidate_line *candidate);
-
-/* "false" or "true"; NULL for the others. */
-const char *sharing_kind_name(enum sharing sharing);

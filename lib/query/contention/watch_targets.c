@@ -43,7 +43,7 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
             continue;
         if (cursor->record.type == RECORD_SAMPLE)
             add_thread(context, at.ref->info);
-        else
+        else if ((int64_t)sample_cursor_address(&at) >= 0)
             add_access(context, &at);
     }
 }

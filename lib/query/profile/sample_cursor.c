@@ -28,3 +28,10 @@ struct line_key sample_cursor_line(const struct sample_cursor *at) {
     /* All processes share kernel addresses. */
     return (struct line_key){(int64_t)address < 0 ? 0 : sample_cursor_space(at), address / LINE_SIZE};
 }
+
+const struct stack_node *sample_cursor_node(const struct sample_cursor *at) {
+    const struct stack_node *node = dictionary_node(&at->cursor->dictionary, at->sample.sample.stack);
+    for (unsigned i = at->cursor->record.access.flags >> ACCESS_DEPTH_SHIFT & ACCESS_DEPTH_MAX; node && i > 0; i--)
+        node = dictionary_node(&at->cursor->dictionary, node->parent);
+    return node;
+}

@@ -25,6 +25,9 @@ bool sample_cursor_next(struct sample_cursor *at);
 /* The cache line of the current access. */
 struct line_key sample_cursor_line(const struct sample_cursor *at);
 
+/* The frame of the current access's instruction, or NULL. */
+const struct stack_node *sample_cursor_node(const struct sample_cursor *at);
+
 static inline uint64_t sample_cursor_address(const struct sample_cursor *at) {
     return at->cursor->record.access.region->start + at->cursor->record.access.offset;
 }

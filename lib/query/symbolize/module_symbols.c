@@ -186,3 +186,13 @@ struct span module_symbols_code(struct module_symbols *module, uint64_t address,
     }
     return (struct span){0};
 }
+
+struct global_variable module_symbols_variable(struct module_symbols *module, uint64_t address) {
+    struct global_variable variable = {module_symbols_symbol(module, address, SYMBOL_VARIABLE)};
+    struct dwarf_lines *lines = variable.symbol ? module_symbols_dwarf_lines(module) : NULL;
+    Dwarf_Die *die = lines ? dwarf_lines_variable(lines, variable.symbol->address) : NULL;
+    if (die)
+        data_type_of(die, &variable.type);
+    variable.offset = variable.symbol ? address - variable.symbol->address : 0;
+    return variable;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dwarf/dwarf_lines.h"
+#include "dwarf/dwarf_member.h"
 #include "elf/debug_dir.h"
 #include "store/store.h"
 #include "symbols/duplicate_names.h"
@@ -44,6 +45,15 @@ struct function_name module_symbols_function_name(struct module_symbols *module,
 
 /* May be NULL. */
 struct dwarf_lines *module_symbols_dwarf_lines(struct module_symbols *module);
+
+/* A variable with a fixed address. `symbol` is NULL if there is none, and `type` has no size without DWARF. */
+struct global_variable {
+    const struct symbol *symbol;
+    struct data_type type;
+    uint64_t offset; /* of the address that was asked for */
+};
+
+struct global_variable module_symbols_variable(struct module_symbols *module, uint64_t address);
 
 /* The contiguous code that is known from an address on. `time_ns` matters only for JIT code. */
 struct span module_symbols_code(struct module_symbols *module, uint64_t address, int64_t time_ns);

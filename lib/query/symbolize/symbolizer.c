@@ -319,16 +319,17 @@ void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_
                     "%s has no debug information, so no lines: build it with -g, or use --debug-dir", location->module);
 }
 
+struct global_variable symbolizer_global(struct symbolizer *symbolizer, const struct region *region, uint64_t address) {
+    return module_symbols_variable(symbols_of(symbolizer, region->object, NULL, MODULE_FILE), address - region->bias);
+}
+
 const char *symbolizer_variable(struct symbolizer *symbolizer, const struct region *region, uint64_t address,
                                 char **ret_field) {
-    struct module_symbols *symbols = symbols_of(symbolizer, region->object, NULL, MODULE_FILE);
-    const struct symbol *symbol = module_symbols_symbol(symbols, address - region->bias, SYMBOL_VARIABLE);
-    if (!symbol)
+    struct global_variable variable = symbolizer_global(symbolizer, region, address);
+    if (!variable.symbol)
         return NULL;
-    struct dwarf_lines *lines = module_symbols_dwarf_lines(symbols);
-    g_autofree char *path =
-        lines ? dwarf_lines_member(lines, symbol->address, address - region->bias - symbol->address) : NULL;
-    g_autofree char *name = symbol_demangle(symbol->name);
-    *ret_field = path ? g_strconcat(name, path, NULL) : NULL;
+    g_autofree char *name = symbol_demangle(variable.symbol->name);
+    auto_data_member struct data_member member = data_member_find(&variable.type, variable.offset, false);
+    *ret_field = variable.type.size ? g_strconcat(name, member.path->str, NULL) : NULL;
     return intern(symbolizer, name);
 }

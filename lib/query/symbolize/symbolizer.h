@@ -63,6 +63,8 @@ void row_set_line(json_object *row, const struct source_location *location);
 /* Adds a note on why a location has no source line, if something can be done about that. */
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location);
 
+struct global_variable symbolizer_global(struct symbolizer *symbolizer, const struct region *region, uint64_t address);
+
 /* The variable that holds an address in a region; or NULL. *ret_field is the element or member at that address,
  * in source syntax, or NULL without DWARF. */
 const char *symbolizer_variable(struct symbolizer *symbolizer, const struct region *region, uint64_t address,

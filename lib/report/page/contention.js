@@ -73,6 +73,7 @@ function cacheLine(recording, line, range, source) {
     const cost = line.stall_ns === null ?
         `${line.hitm} HITM, and ${percent(line.share)} of the sampled loads and stores.` :
         `${percent(line.share)} of the CPU time (${duration(line.stall_ns)}) is at its accesses.`;
+    const loss = `Without it, the same work would take ${percent(line.loss_low)} to ${percent(line.loss_high)} less.`;
     const part = `About ${
         percent(
             recording.shareIn(line, range))} of that is in the range; the other figures are for the whole selection.`;
@@ -80,7 +81,7 @@ function cacheLine(recording, line, range, source) {
         (_, i) => make('span', {className: 'offset', style: {gridColumn: `${8 * i + 2} / span 8`}}, `${8 * i}`));
     return make('article', {className: 'cache-line'},
         make('h3', {}, ...sharingText(line), quiet(`, in ${place}, by the ${line.method} method`)),
-        make('p', {}, cost, !range.isWhole && ` ${part}`),
+        make('p', {}, cost, line.loss_high !== null && ` ${loss}`, !range.isWhole && ` ${part}`),
         make('div', {className: 'scrolls'},
             make('div', {className: 'bytes'}, make('span', {className: 'offset'}, 'W writes, r reads'), ...offsets,
                 ...fieldCells(line.accesses), ...threadCells(recording, line.accesses))),

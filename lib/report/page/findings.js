@@ -74,34 +74,31 @@ function waitsFinding({doc}) {
 function noContentionText({doc: {contention: {verdict, failure}, filters}}) {
     if (verdict === 'none found')
         return `No cache line is contended${filters.length ? ' among the selected threads and CPUs' : ''}.`;
-    if (verdict === 'too few samples')
-        return 'There are too few samples to showDetail whether a cache line is contended.';
+    if (verdict === 'too few samples') return 'There are too few samples to show whether a cache line is contended.';
+    if (verdict === 'unexplained stalls')
+        return 'Much time stalls at accesses whose addresses are not known, so a cache line may be contended.';
     return failure ? `Contention was not measured: ${failure}.` : 'Contention was not measured.';
 }
 
 /** @param {Doc} line a row of `contention` @returns {Child[]} */
 function sharingText(line) {
-    const kind = line.kind === 'false' ? 'False' : line.kind === 'true' ? 'True' : 'False or true';
-    return [`${kind} sharing of `, code(line.symbol ?? `${line.mapping}+${line.mapping_offset}`)];
+    /** @type {Doc} */
+    const kinds = {false: 'False', true: 'True', both: 'False and true'};
+    const kind = kinds[line.kind] ?? 'False or true';
+    return [`${kind} sharing of `, code(line.symbol ?? line.field ?? `${line.mapping}+${line.mapping_offset}`)];
 }
 
-/**
- * Adds up the lines of one variable, which has a cache line of its own in each process and each iteration.
- * @param {Recording} recording
- */
+/** @param {Recording} recording */
 function contentionFinding(recording) {
     const {contention, filters} = recording.doc;
     /** @type {Doc[]} */
     const rows = contention.rows, [worst] = rows;
     const isClear = contention.verdict === 'none found' && !filters.length;
     if (!worst) return finding('cache lines', isClear ? 'good' : '', noContentionText(recording));
-    const alike =
-        rows.filter(row => row === worst || (row.symbol && row.symbol === worst.symbol && row.kind === worst.kind));
-    const others = contention.row_count - alike.length;
+    const others = contention.row_count - 1;
     const whole = worst.stall_ns === null ? 'sampled loads and stores' : 'CPU time';
-    return finding('contended', 'bad', ...sharingText(worst),
-        ` takes ${percent(sum(alike, row => row.share))} of the ${whole}`,
-        alike.length > 1 && `, in ${alike.length} lines`,
+    return finding('contended', 'bad', ...sharingText(worst), ` takes ${percent(worst.share)} of the ${whole}`,
+        worst.lines > 1 && `, in ${worst.lines} lines`,
         others > 0 && `; ${counted(others, 'more line is', 'more lines are')} contended`, '. ',
         make('a', {href: '#contention'}, 'See its bytes.'));
 }

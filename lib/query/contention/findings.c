@@ -1,0 +1,122 @@
+#include "query/contention/findings.h"
+
+#include "base/order.h"
+#include "query/contention/advice.h"
+
+#define TIME_SHARE_MIN 0.005
+
+static void add_pending_time(struct candidate_line *line, GHashTable *contended) {
+    for (unsigned i = 0; i < line->line_samples[METHOD_TIMER]->len; i++) {
+        struct line_sample *sample = &g_array_index(line->line_samples[METHOD_TIMER], struct line_sample, i);
+        if (!sample->is_pending || sample->stalled || g_hash_table_contains(contended, sample->locked_line))
+            continue;
+        sample->stalled = true;
+        sample->access->stall_ns += sample->period_ns;
+        line->stall_ns += sample->period_ns;
+        line->pending_ns += sample->period_ns;
+        line->stall_samples++;
+    }
+}
+
+void findings_add_pending_time(GArray *lines) {
+    g_autoptr(GHashTable) contended = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < lines->len; i++)
+        g_hash_table_add(contended, g_array_index(lines, struct contended_line, i).evidence);
+    for (unsigned i = lines->len; i-- > 0;) {
+        const struct contended_line *line = &g_array_index(lines, struct contended_line, i);
+        add_pending_time(line->evidence, contended);
+        if (line->sharing.method == METHOD_TIMER &&
+            (double)line->evidence->stall_samples < TIME_SHARE_MIN * (double)line->evidence->process_samples)
+            g_array_remove_index(lines, i);
+    }
+}
+
+/* A group of lines, with how much of it is of each kind. */
+struct finding {
+    struct contended_line line;
+    uint32_t pid; /* only the lines of this process are counted */
+    double false_part, true_part;
+};
+
+static bool is_same_code(const struct access *a, const struct access *b) {
+    return a->location->function == b->location->function && a->location->file == b->location->file &&
+           a->location->line == b->location->line && a->write == b->write && g_strcmp0(a->variable, b->variable) == 0 &&
+           g_strcmp0(a->type, b->type) == 0;
+}
+
+/* One at the same offset, if there is one. */
+static struct access *find_like(const struct candidate_line *line, const struct access *access) {
+    struct access *found = NULL;
+    for (unsigned i = 0; i < line->accesses->len; i++) {
+        struct access *known = line->accesses->pdata[i];
+        found = is_same_code(known, access) && (!found || known->offset == access->offset) ? known : found;
+    }
+    return found;
+}
+
+static bool is_same_fault(const struct candidate_line *first, const struct candidate_line *other) {
+    return candidate_line_is_in_kernel(first) == candidate_line_is_in_kernel(other) &&
+           find_like(first, advice_main_access(other));
+}
+
+static void add_line(struct contended_line *into, uint32_t first_pid, const struct contended_line *line) {
+    struct candidate_line *sum = into->evidence;
+    const struct candidate_line *more = line->evidence;
+    into->sharing.pairs += line->sharing.pairs;
+    into->sharing.lines +=
+        !more->pids->count || (sum->pids->count && more->pids->ids[0] == first_pid) ? line->sharing.lines : 0;
+    for (unsigned i = 0; i < more->pids->count; i++)
+        idset_add(sum->pids, more->pids->ids[i]);
+    sum->stall_samples += more->stall_samples;
+    sum->stall_ns += more->stall_ns;
+    sum->atomic_ns += more->atomic_ns;
+    sum->pending_ns += more->pending_ns;
+    sum->loads += more->loads;
+    sum->stores += more->stores;
+    sum->hitm += more->hitm;
+    for (enum method method = 0; method < METHOD_COUNT; method++)
+        g_array_append_vals(sum->line_samples[method], more->line_samples[method]->data,
+                            more->line_samples[method]->len);
+    for (unsigned i = 0; i < more->accesses->len; i++) {
+        const struct access *access = more->accesses->pdata[i];
+        struct access *like = find_like(sum, access);
+        if (!like)
+            continue;
+        like->samples += access->samples;
+        like->stall_ns += access->stall_ns;
+        like->watchpoint_hits += access->watchpoint_hits;
+        like->hitm += access->hitm;
+    }
+}
+
+/* A line whose kind is known explains more than another. */
+static int compare_lines(const void *left, const void *right) {
+    const struct contended_line *a = left, *b = right;
+    int order = ORDER_OF(a->sharing.sharing == SHARING_UNKNOWN_KIND, b->sharing.sharing == SHARING_UNKNOWN_KIND);
+    order = order ?: ORDER_OF(b->evidence->stall_ns, a->evidence->stall_ns);
+    order = order ?: ORDER_OF(b->evidence->hitm, a->evidence->hitm);
+    return order ?: ORDER_OF(a->evidence->address, b->evidence->address);
+}
+
+void findings_merge(GArray *lines) {
+    g_autoptr(GArray) array = g_array_sized_new(FALSE, TRUE, sizeof(struct finding), lines->len + 1);
+    struct finding *findings = (void *)array->data, *end = findings;
+    g_array_sort(lines, compare_lines);
+    for (unsigned i = 0; i < lines->len; i++) {
+        struct contended_line *line = &g_array_index(lines, struct contended_line, i);
+        struct finding *finding = findings;
+        while (finding < end && !is_same_fault(finding->line.evidence, line->evidence))
+            finding++;
+        if (finding == end)
+            *end++ = (struct finding){*line, line->evidence->pids->count ? line->evidence->pids->ids[0] : 0};
+        else
+            add_line(&finding->line, finding->pid, line);
+        finding->false_part += (double)contended_line_votes(line, SHARING_FALSE);
+        finding->true_part += (double)contended_line_votes(line, SHARING_TRUE);
+    }
+    g_array_set_size(lines, 0);
+    for (struct finding *finding = findings; finding < end; finding++) {
+        finding->line.sharing.sharing = sharing_kind_of_parts(finding->false_part, finding->true_part);
+        g_array_append_val(lines, finding->line);
+    }
+}
