@@ -45,6 +45,17 @@ static const struct workload {
     {"p_store_fence", FALSE_SHARING, .has_twin = true, .needs_watch = true},
     {"p_store_only", FALSE_SHARING, .has_twin = true, .needs_watch = true},
     {"p_tls", FALSE_SHARING, .has_twin = true},
+    {"p_heap_fields_O0", FALSE_SHARING, .has_twin = true},
+    {"p_heap_fields_O2", FALSE_SHARING, .has_twin = true},
+    {"p_indirect_call", FALSE_SHARING, .has_twin = true},
+    {"p_jit_code", FALSE_SHARING, .has_twin = true},
+    {"p_rep_stos", FALSE_SHARING, .has_twin = true},
+    {"p_role_swap", FALSE_SHARING, .has_twin = true},
+    {"p_under_lock", FALSE_SHARING, .has_twin = true},
+    {"n_chase", NO_SHARING},
+    {"n_next_object", NO_SHARING},
+    {"n_phantom_store", NO_SHARING},
+    {"n_turns", NO_SHARING},
     {"n_batches_O0", NO_SHARING},
     {"n_batches_O2", NO_SHARING},
     {"n_fork_private", NO_SHARING},
@@ -219,6 +230,6 @@ static int measure(const struct bench *bench, GError **error) {
 }
 
 const struct benchmark contention_table = {"contention-table",
-                                           "false sharing found, and false alarms (24 minutes at 10 runs)",
+                                           "false sharing found, and false alarms (30 minutes at 10 runs)",
                                            {"xz", "sort", "timeout"},
                                            measure};

@@ -33,6 +33,18 @@ Test(contention, fields_of_one_struct_are_false_sharing) {
         cr_expect_not_null(strstr(text, *part), "no '%s' in: %s", *part, text);
 }
 
+Test(contention, members_on_the_heap_are_named_with_their_layout_and_the_edit) {
+    json_object *line = false_sharing_in("p_heap_fields_O2", "1");
+    cr_expect_str_eq(json_text(line, "type"), "worker");
+    cr_expect_str_eq(json_text(row_where(json_member(line, "accesses"), "offset", "24"), "field"), "worker.done");
+    cr_expect_str_eq(json_text(row_where(json_member(line, "accesses"), "offset", "32"), "field"), "worker.limit");
+    json_object *unused = row_where(json_member(line, "layout"), "offset", "8");
+    cr_expect(g_str_equal(json_text(unused, "field"), "worker.unused[]") && json_int(unused, "size") == 16, "%s",
+              shown(line));
+    cr_expect_not_null(strstr(json_text(line, "advice"), "pad worker from 32 to 64 bytes"));
+    cr_expect(0 < json_double(line, "loss_low") && json_double(line, "loss_low") < json_double(line, "loss_high"));
+}
+
 Test(contention, padded_twin_is_not_reported) {
     expect_no_contention("p_atomic", "0.7", "pad");
 }

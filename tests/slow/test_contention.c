@@ -27,6 +27,7 @@ Test(contention, unoptimised_code_on_the_heap_has_its_mapping) {
     /* Some kernels name a heap only once it has grown. */
     cr_expect(g_strv_contains(ARGS("[heap]", "[anon]"), json_text(line, "mapping")));
     cr_expect_null(json_member(line, "symbol"));
+    cr_expect_str_eq(json_text(line, "type"), "acc");
 }
 
 Test(contention, access_in_the_c_library_names_its_caller) {
@@ -59,4 +60,82 @@ Test(contention, always_on_history_shows_it_without_a_run) {
     cr_expect_str_eq(
         json_text(row_where(ROWS("contention", "--pid", text_of("%d", workload->pid)), "symbol", "counter"), "kind"),
         "false");
+}
+
+Test(contention, objects_that_follow_each_other_are_not_reported) {
+    expect_no_contention("n_next_object", "1.5", "plain");
+}
+
+Test(contention, store_that_never_runs_is_not_reported) {
+    expect_no_contention("n_phantom_store", "1.5", "plain");
+}
+
+Test(contention, short_turns_are_not_reported) {
+    g_setenv("TURN_US", "100", TRUE);
+    expect_no_contention("n_turns", "4", "plain");
+}
+
+Test(contention, line_that_is_seldom_written_is_not_reported) {
+    g_setenv("READS", "10000", TRUE);
+    expect_no_contention("n_rare_write", "1.5", "plain");
+}
+
+Test(contention, pointer_chasing_is_unexplained_and_not_too_few_samples) {
+    cr_expect_eq(json_length(contended_lines("--repeat=1", "n_chase", "1", "plain")), 0);
+    cr_expect_str_eq(json_text(QUERY("contention", "--run", "last"), "verdict"), "unexplained stalls");
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "5%")->status, 5);
+}
+
+Test(contention, threads_that_swap_tasks_share_falsely) {
+    json_object *lines = contended_lines("--repeat=1", "p_role_swap", "1.5", "plain");
+    cr_expect_eq(json_length(lines), 1, "%s", shown(lines));
+    cr_expect_str_eq(json_text(json_item(lines, 0), "kind"), "false");
+}
+
+Test(contention, store_under_a_private_lock_is_found_also_where_its_line_moves) {
+    cr_expect_gt(json_double(false_sharing_in("p_under_lock", "1.5"), "share"), 0.2);
+    expect_no_contention("p_under_lock", "1.5", "pad");
+    g_setenv("MOVE_US", "3000", TRUE);
+    cr_expect_gt(json_int(false_sharing_in("p_under_lock", "1.5"), "lines"), 100);
+}
+
+Test(contention, string_instruction_is_found) {
+    cr_expect_str_eq(json_text(false_sharing_in("p_rep_stos", "1.5"), "symbol"), "buffers");
+}
+
+Test(contention, load_of_a_calls_target_is_found) {
+    json_object *accesses = json_member(false_sharing_in("p_indirect_call", "1.5"), "accesses");
+    cr_expect_gt(json_int(row_where(accesses, "field", "handlers[0].step"), "stall_ns"), 0);
+}
+
+Test(contention, line_of_the_kernel_is_found_with_the_call_that_uses_it) {
+    json_object *line = row_where(contended_lines("--repeat=1", "p_kernel_file", "3", "plain"), "mapping", "[kernel]");
+    cr_expect_str_eq(json_text(json_item(json_member(line, "accesses"), 0), "function"), "work");
+    cr_expect_not_null(strstr(json_text(line, "advice"), "kernel"));
+}
+
+Test(contention, several_iterations_give_one_finding) {
+    json_object *lines = contended_lines("--repeat=3", "p_heap_fields_O2", "0.7", "plain");
+    cr_assert_eq(json_length(lines), 1, "%s", shown(lines));
+    cr_expect_eq(json_length(json_member(json_item(lines, 0), "pids")), 3);
+    cr_expect_eq(json_int(json_item(lines, 0), "lines"), 1);
+}
+
+Test(contention, always_on_history_sees_the_red_zone_and_jit_code) {
+    need_two_cpus();
+    need_x86_64();
+    start_daemon(ARGS("--freq", "499"));
+    for (const char *const *name = ARGS("p_heap_fields_O0", "p_jit_code"); *name; name++) {
+        struct child *workload = succeed(own(child_run(ARGS("nice", "-n", "-10", path_workload(*name), "4"))));
+        json_object *result = QUERY("contention", "--pid", text_of("%d", workload->pid));
+        cr_expect_str_eq(json_text(json_item(json_member(result, "rows"), 0), "kind"), "false", "%s", shown(result));
+        cr_expect_lt(json_double(json_member(result, "quality"), "unrecovered_share"), 0.25, "%s", *name);
+    }
+}
+
+Test(contention, members_of_other_languages_are_named) {
+    json_object *line = false_sharing_in("u_stats_O2", "1.5");
+    cr_expect_not_null(strstr(shown(json_member(line, "accesses")), "count_"), "%s", shown(line));
+    line = false_sharing_in("u_stats_O0", "1.5");
+    cr_expect_str_eq(json_text(line, "type"), "Latency");
 }

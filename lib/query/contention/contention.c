@@ -11,7 +11,9 @@
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 
-/* "None found" needs SAMPLES_NEEDED usable samples, or SAMPLES_TO_DISMISS if a line is SHARING_UNSURE. */
+/* "None found" needs SAMPLES_NEEDED usable samples, or SAMPLES_TO_DISMISS if a line is SHARING_UNSURE. None are enough
+ * for one that has its pairs and DOUBTED_SHARE of the time. */
+#define DOUBTED_SHARE 0.02
 #define UNRECOVERED_SHARE_MAX 0.25
 enum {
     SAMPLES_NEEDED = 100,
@@ -57,7 +59,7 @@ static bool is_unmeasured(const struct sample_counts *counts) {
 }
 
 /* Why the samples may have missed a contended line; or NULL. */
-static const char *why_too_few(const struct query_plan *plan, const struct sample_counts *counts, unsigned unsure) {
+static const char *why_too_few(const struct query_plan *plan, const struct sample_counts *counts, int64_t needed) {
     unsigned cpus = 0;
     for (unsigned i = 0; i < plan->shard_count; i++)
         cpus += plan->shards[i].selected;
@@ -72,7 +74,7 @@ static const char *why_too_few(const struct query_plan *plan, const struct sampl
     if (counts->samples >= SAMPLES_NEEDED &&
         (double)counts->unrecovered > UNRECOVERED_SHARE_MAX * (double)counts->samples)
         return why_unexplained;
-    if (counts->samples - counts->unrecovered < (unsure ? SAMPLES_TO_DISMISS : SAMPLES_NEEDED))
+    if (counts->samples - counts->unrecovered < needed)
         return "record for longer, or at a higher rate with 'ringside run --freq'";
     return NULL;
 }
@@ -155,17 +157,19 @@ static int compare_lines(const void *left, const void *right, void *context) {
     return order ?: ORDER_OF(first->count ? first->ids[0] : 0, second->count ? second->ids[0] : 0);
 }
 
-/* Returns how many candidates could not be judged. */
-static unsigned classify_lines(struct contention_result *result) {
-    unsigned unsure = 0;
+/* Returns how many samples it takes to say that no other line is contended. */
+static int64_t classify_lines(struct contention_result *result) {
+    int64_t needed = SAMPLES_NEEDED;
     for (unsigned i = 0; i < result->evidence->candidates->len; i++) {
         struct candidate_line *candidate = result->evidence->candidates->pdata[i];
         struct contended_line line = {candidate, sharing_classify(candidate)};
-        unsure += line.sharing.sharing == SHARING_UNSURE;
+        bool is_large = (double)candidate->stall_samples > DOUBTED_SHARE * (double)candidate->process_samples;
+        if (line.sharing.sharing == SHARING_UNSURE)
+            needed = MAX(needed, line.sharing.pairs && is_large ? INT64_MAX : SAMPLES_TO_DISMISS);
         if (line.sharing.sharing > SHARING_UNSURE)
             g_array_append_val(result->lines, line);
     }
-    return unsure;
+    return needed;
 }
 
 static void rank_lines(struct contention_result *result) {
@@ -197,14 +201,15 @@ int contention_analyze(const struct request *request, struct answer *answer, str
         return r;
     result->evidence = evidence_gather(result->plan, result->symbolizer);
     spread_split(result->evidence);
-    unsigned unsure = classify_lines(result);
+    int64_t needed = classify_lines(result);
+    findings_remove_buffers(result->lines, result->evidence->candidates);
     findings_add_pending_time(result->lines);
     object_names_find(result->symbolizer, result->lines);
     int64_t inconclusive = rollup_lines_add(result->plan, result->symbolizer, result->evidence, result->lines);
     plan_finish(result->plan);
     findings_merge(result->lines);
     rank_lines(result);
-    result->why_too_few = why_too_few(result->plan, &result->evidence->counts, unsure);
+    result->why_too_few = why_too_few(result->plan, &result->evidence->counts, needed);
     if (!result->why_too_few && inconclusive > result->evidence->counts.samples / 2)
         result->why_too_few = "most of these samples were summed up in intervals that had too few each";
     result->verdict = result->lines->len ? CONTENTION_FOUND : verdict_without_lines(result);

@@ -5,6 +5,11 @@
 
 #define TIME_SHARE_MIN 0.005
 
+enum {
+    PAGE_BYTES = 4096,
+    BUFFER_LINES_MAX = 16
+};
+
 static void add_pending_time(struct candidate_line *line, GHashTable *contended) {
     for (unsigned i = 0; i < line->line_samples[METHOD_TIMER]->len; i++) {
         struct line_sample *sample = &g_array_index(line->line_samples[METHOD_TIMER], struct line_sample, i);
@@ -31,6 +36,30 @@ void findings_add_pending_time(GArray *lines) {
     }
 }
 
+/* The lines of a buffer that is handed over may each have too few samples to show that. */
+void findings_remove_buffers(GArray *lines, const GPtrArray *candidates) {
+    for (unsigned i = lines->len; i-- > 0;) {
+        const struct candidate_line *line = g_array_index(lines, struct contended_line, i).evidence;
+        const struct source_location *location = source_location_outermost(advice_main_access(line)->location);
+        g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct line_sample));
+        unsigned count = 0;
+        for (unsigned j = 0; !line->is_spread && j < candidates->len && count < BUFFER_LINES_MAX; j++) {
+            const struct candidate_line *other = candidates->pdata[j];
+            if (other->is_spread || !other->accesses->len ||
+                other->address / PAGE_BYTES != line->address / PAGE_BYTES ||
+                (line->pids->count && !idset_contains(other->pids, line->pids->ids[0])) ||
+                source_location_outermost(advice_main_access(other)->location)->function != location->function)
+                continue;
+            g_array_append_vals(samples, other->line_samples[METHOD_TIMER]->data,
+                                other->line_samples[METHOD_TIMER]->len);
+            count++;
+        }
+        g_array_sort(samples, line_sample_compare_times);
+        if (count > 1 && sharing_is_by_turns(samples))
+            g_array_remove_index(lines, i);
+    }
+}
+
 /* A group of lines, with how much of it is of each kind. */
 struct finding {
     struct contended_line line;
@@ -38,9 +67,12 @@ struct finding {
     double false_part, true_part;
 };
 
+static bool is_same_line(const struct source_location *a, const struct source_location *b) {
+    return a->function == b->function && a->file == b->file && a->line == b->line;
+}
+
 static bool is_same_code(const struct access *a, const struct access *b) {
-    return a->location->function == b->location->function && a->location->file == b->location->file &&
-           a->location->line == b->location->line && a->write == b->write && g_strcmp0(a->variable, b->variable) == 0 &&
+    return is_same_line(a->location, b->location) && a->write == b->write && g_strcmp0(a->variable, b->variable) == 0 &&
            g_strcmp0(a->type, b->type) == 0;
 }
 
@@ -54,17 +86,26 @@ static struct access *find_like(const struct candidate_line *line, const struct 
     return found;
 }
 
+/* The kernel's line may follow from the program's, as a futex's does from a mutex. */
 static bool is_same_fault(const struct candidate_line *first, const struct candidate_line *other) {
-    return candidate_line_is_in_kernel(first) == candidate_line_is_in_kernel(other) &&
-           find_like(first, advice_main_access(other));
+    const struct access *chief = advice_main_access(other);
+    if (candidate_line_is_in_kernel(first) == candidate_line_is_in_kernel(other))
+        return find_like(first, chief);
+    for (unsigned i = 0; i < first->accesses->len; i++) {
+        const struct access *access = first->accesses->pdata[i];
+        if (access->atomic && access->library_location && is_same_line(access->location, chief->location))
+            return true;
+    }
+    return false;
 }
 
 static void add_line(struct contended_line *into, uint32_t first_pid, const struct contended_line *line) {
     struct candidate_line *sum = into->evidence;
     const struct candidate_line *more = line->evidence;
     into->sharing.pairs += line->sharing.pairs;
-    into->sharing.lines +=
-        !more->pids->count || (sum->pids->count && more->pids->ids[0] == first_pid) ? line->sharing.lines : 0;
+    if (candidate_line_is_in_kernel(sum) == candidate_line_is_in_kernel(more) &&
+        (!more->pids->count || more->pids->ids[0] == first_pid))
+        into->sharing.lines += line->sharing.lines;
     for (unsigned i = 0; i < more->pids->count; i++)
         idset_add(sum->pids, more->pids->ids[i]);
     sum->stall_samples += more->stall_samples;
@@ -89,10 +130,11 @@ static void add_line(struct contended_line *into, uint32_t first_pid, const stru
     }
 }
 
-/* A line whose kind is known explains more than another. */
+/* The program's lines explain more than the kernel's, and so does one whose kind is known. */
 static int compare_lines(const void *left, const void *right) {
     const struct contended_line *a = left, *b = right;
-    int order = ORDER_OF(a->sharing.sharing == SHARING_UNKNOWN_KIND, b->sharing.sharing == SHARING_UNKNOWN_KIND);
+    int order = ORDER_OF(candidate_line_is_in_kernel(a->evidence), candidate_line_is_in_kernel(b->evidence));
+    order = order ?: ORDER_OF(a->sharing.sharing == SHARING_UNKNOWN_KIND, b->sharing.sharing == SHARING_UNKNOWN_KIND);
     order = order ?: ORDER_OF(b->evidence->stall_ns, a->evidence->stall_ns);
     order = order ?: ORDER_OF(b->evidence->hitm, a->evidence->hitm);
     return order ?: ORDER_OF(a->evidence->address, b->evidence->address);

@@ -12,7 +12,7 @@ enum {
     GO_ARGUMENTS = 1 << 0 | 1 << 3 | 1 << 2,       /* rax, rbx and rcx */
     PRESERVED = 1 << 3 | 0xf << 12,                /* beside rbp and rsp; not by Go */
     WORD = 8,
-    FUNCTION_BYTES_MAX = 1 << 17,
+    FUNCTION_BYTES_MAX = 1 << 16,
     REALIGNED_STACK = -(1 << 30), /* far from the offsets that are known */
     OPERAND = GENERAL_REGISTERS
 };
@@ -37,6 +37,7 @@ struct flow {
     GArray *places;
     bool is_go;
     GHashTable *spills; /* struct pointer, by offset from the CFA */
+    uint16_t *varying;  /* for each byte of the code: the registers whose offsets differ between the paths to it */
 };
 
 static struct pointer plus(struct pointer pointer, int64_t offset) {
@@ -241,22 +242,42 @@ static struct pointer answer_at(const struct flow *flow, const struct flow_state
     return (struct pointer){0};
 }
 
-/* `states` holds the places to start from, the first one last. */
-static struct pointer follow(struct flow *flow, GArray *states, int wanted) {
+/* Returns whether the instruction is reached for the first time. `offsets` has what its registers then held. */
+static bool arrive(struct flow *flow, GHashTable *offsets, struct flow_state *state, uint64_t at) {
+    int64_t own[GENERAL_REGISTERS];
+    const int64_t *earlier = g_hash_table_lookup(offsets, GSIZE_TO_POINTER(at));
+    for (int i = 0; i < GENERAL_REGISTERS; i++) {
+        struct pointer *pointer = &state->registers[i];
+        own[i] = pointer->kind || pointer->is_argument ? pointer->offset : INT64_MIN;
+        if (earlier && earlier[i] != own[i] && earlier[i] != INT64_MIN && own[i] != INT64_MIN && i != RSP)
+            flow->varying[at] |= (uint16_t)(1 << i);
+        pointer->is_indexed |= flow->varying[at] >> i & 1;
+    }
+    if (!earlier)
+        g_hash_table_insert(offsets, GSIZE_TO_POINTER(at), g_memdup2(own, sizeof own));
+    return !earlier;
+}
+
+/* Visits each instruction once. `starts` are the places to start from, the first one last. */
+static struct pointer follow(struct flow *flow, const GArray *starts, int wanted) {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    g_autofree bool *is_visited = g_new0(bool, span_left(&flow->code));
+    g_autoptr(GArray) states = g_array_copy((GArray *)starts);
+    g_autoptr(GHashTable) offsets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct pointer answer = {0};
+    g_hash_table_remove_all(flow->spills);
     while (states->len) {
         struct flow_state state = g_array_index(states, struct flow_state, states->len - 1);
         g_array_set_size(states, states->len - 1);
         struct block_instruction next;
-        for (uint64_t at; (at = state.address - flow->target->start) < span_left(&flow->code) && !is_visited[at] &&
+        for (uint64_t at; (at = state.address - flow->target->start) < span_left(&flow->code) &&
                           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, flow->code.at + at, span_left(&flow->code) - at,
                                                               &next.decoded, next.operands));) {
-            is_visited[at] = true;
             apply_variables(flow, &state);
+            if (!arrive(flow, offsets, &state, at))
+                break;
             if (flow->target->address - state.address < next.decoded.length)
-                return answer_at(flow, &state, &next, wanted);
+                answer = answer_at(flow, &state, &next, wanted);
             apply_instruction(flow, &state, &next);
             ZydisInstructionCategory category = next.decoded.meta.category;
             uint64_t target = branch_target(&state, &next), following = state.address + next.decoded.length;
@@ -268,7 +289,7 @@ static struct pointer follow(struct flow *flow, GArray *states, int wanted) {
                                                                  : following;
         }
     }
-    return (struct pointer){0};
+    return answer;
 }
 
 static struct pointer trace(struct symbolizer *symbolizer, const struct source_location *target, int wanted) {
@@ -294,6 +315,8 @@ static struct pointer trace(struct symbolizer *symbolizer, const struct source_l
     first[1].registers[RSP] = (struct pointer){is_cold_part ? POINTER_UNKNOWN : POINTER_FRAME, .offset = -WORD};
     g_autoptr(GArray) states = g_array_new(FALSE, FALSE, sizeof *first);
     g_array_append_vals(states, first + (wanted != OPERAND), wanted == OPERAND ? 2 : 1);
+    g_autofree uint16_t *varying = flow.varying = g_new0(uint16_t, span_left(&flow.code));
+    follow(&flow, states, wanted); /* finds the pointers that a loop advances */
     return follow(&flow, states, wanted);
 }
 

@@ -10,6 +10,8 @@
 #define PAIR_PERIODS 0.55
 #define HORIZON_PERIODS 200
 #define DEFICIT_SHARE 0.25
+#define CLEAR_LACK_SHARE 0.6
+#define CLEAR_LACK_DEVIATIONS 3.0
 #define DEFICIT_EXPECTED_MIN 8.0
 #define WORK_MAX 3e7
 
@@ -62,7 +64,7 @@ static void add_pair(GArray *pairs, const struct line_sample *a, const struct li
 
 struct timing {
     GArray *pairs, *wide_pairs;
-    double near[2], expected[2]; /* within the pair distance, and within a shorter one */
+    double near[3], expected[3]; /* within the pair distance, and within two shorter ones */
     double lags;                 /* the sum of the pairs' distances, as shares of the longest possible */
 };
 
@@ -79,7 +81,7 @@ static void count_pairs(const GArray *samples, struct timing *timing) {
     double work = 0;
     for (const struct line_sample *a = all; a < end; a++) {
         double period_ns = (double)a->period_ns, horizon_ns = HORIZON_PERIODS * period_ns;
-        const double limits_ns[] = {PAIR_PERIODS * period_ns, MIN(100e3, period_ns / 4)};
+        const double limits_ns[] = {PAIR_PERIODS * period_ns, MIN(100e3, period_ns / 4), MIN(200e3, period_ns / 3)};
         if (work > WORK_MAX * (double)(a - all + 1) / samples->len)
             continue;
         for (const struct line_sample *b = a + 1; b < end && (double)(b->time_ns - a->time_ns) < horizon_ns; b++) {
@@ -101,13 +103,16 @@ static void count_pairs(const GArray *samples, struct timing *timing) {
 }
 
 static bool has_deficit(const struct timing *timing, size_t distance, double share) {
-    return timing->expected[distance] >= DEFICIT_EXPECTED_MIN &&
-           timing->near[distance] < share * timing->expected[distance];
+    double expected = timing->expected[distance], lack = expected - timing->near[distance];
+    return expected >= DEFICIT_EXPECTED_MIN &&
+           (timing->near[distance] < share * expected ||
+            (lack > CLEAR_LACK_SHARE * expected && lack > CLEAR_LACK_DEVIATIONS * sqrt(expected)));
 }
 
 /* Threads that alternate give far fewer pairs than independent ones. */
 static bool threads_alternate(const struct timing *timing) {
-    return has_deficit(timing, 0, DEFICIT_SHARE) || has_deficit(timing, 1, DEFICIT_SHARE);
+    return has_deficit(timing, 0, DEFICIT_SHARE) || has_deficit(timing, 1, DEFICIT_SHARE) ||
+           has_deficit(timing, 2, DEFICIT_SHARE);
 }
 
 /* The distances of independent threads' pairs are uniform, with a mean of 1/2 and a variance of 1/12. Data that is
@@ -159,11 +164,22 @@ static bool is_seldom_written(const struct candidate_line *candidate) {
     return writes < SELDOM_WRITTEN_SHARE * samples->len && cost < NEGLIGIBLE_SHARE * (double)candidate->process_samples;
 }
 
+static bool has_atomics(const struct candidate_line *candidate) {
+    FOR_EACH_LINE_SAMPLE (sample, candidate->line_samples[METHOD_TIMER])
+        if (sample->atomic || sample->is_pending)
+            return true;
+    return false;
+}
+
 static struct sharing_result classify_by_timer(const struct candidate_line *candidate, struct timing *timing) {
     widen_if_few(timing);
-    if (timing->pairs->len >= PAIRS_NEEDED && candidate->is_hot && !is_seldom_written(candidate))
-        return (struct sharing_result){sharing_kind_of_line(candidate, timing->pairs), METHOD_TIMER, timing->pairs->len,
-                                       1};
+    if (timing->pairs->len >= PAIRS_NEEDED && candidate->is_hot && !is_seldom_written(candidate)) {
+        enum sharing kind = sharing_kind_of_line(candidate, timing->pairs);
+        /* Plain accesses to the same bytes are what a buffer has that is handed over. */
+        bool may_be_turns =
+            kind != SHARING_FALSE && timing->expected[2] < DEFICIT_EXPECTED_MIN && !has_atomics(candidate);
+        return (struct sharing_result){may_be_turns ? SHARING_UNSURE : kind, METHOD_TIMER, timing->pairs->len, 1};
+    }
     g_autoptr(GArray) pairs = g_array_copy(timing->pairs);
     if (count_watched(candidate, pairs) >= WATCH_BURSTS_NEEDED)
         return (struct sharing_result){sharing_kind_of_line(candidate, pairs), METHOD_WATCH, timing->pairs->len, 1};
@@ -319,4 +335,10 @@ static struct sharing_result classify_spread(const struct candidate_line *candid
 
 struct sharing_result sharing_classify(const struct candidate_line *candidate) {
     return (candidate->is_spread ? classify_spread : classify_line)(candidate);
+}
+
+bool sharing_is_by_turns(const GArray *samples) {
+    auto_timing struct timing timing = {pairs_new(), pairs_new()};
+    count_pairs(samples, &timing);
+    return threads_alternate(&timing);
 }

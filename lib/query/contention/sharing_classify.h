@@ -12,3 +12,6 @@ struct sharing_result {
 };
 
 struct sharing_result sharing_classify(const struct candidate_line *candidate);
+
+/* Whether samples of one page, in time order, are of threads that alternate. */
+bool sharing_is_by_turns(const GArray *samples);

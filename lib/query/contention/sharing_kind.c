@@ -100,6 +100,24 @@ static void judge_byte(const struct candidate_line *candidate, const GArray *pai
     shared->changing |= writers.changes >= GUARDED_CHANGES_MIN ? byte : 0;
 }
 
+/* A thread that often writes the shared bytes gains nothing if what it only reads is moved away, as a mutex's type. */
+static void find_sharing_writers(const GArray *pairs, uint64_t bytes, struct u128_map *threads) {
+    for (unsigned i = 0; i < pairs->len; i++) {
+        struct sample_pair pair = g_array_index(pairs, struct sample_pair, i);
+        for (const struct line_sample *const *side = (const struct line_sample *[]){pair.a, pair.b, NULL}; *side;
+             side++) {
+            ++*u128_map_at(threads, (*side)->thread, false);
+            *u128_map_at(threads, (*side)->thread, true) += !!((*side)->written & bytes);
+        }
+    }
+}
+
+static bool uses_shared_bytes(const struct line_sample *sample, uint64_t bytes, const struct u128_map *threads) {
+    return (sample->written ?: sample->read) & bytes ||
+           (!sample->written &&
+            u128_map_get(threads, sample->thread, true) > MINOR_SHARE * u128_map_get(threads, sample->thread, false));
+}
+
 enum sharing sharing_kind_of_parts(double false_part, double true_part) {
     double minor = MINOR_SHARE * (false_part + true_part);
     return minor <= 0            ? SHARING_UNKNOWN_KIND
@@ -115,11 +133,14 @@ enum sharing sharing_kind_of_line(const struct candidate_line *candidate, GArray
         judge_byte(candidate, pairs, UINT64_C(1) << at, &shared);
     uint64_t bytes = shared.seen | shared.presumed | (shared.written ? shared.changing : 0);
     unsigned on_shared = 0, of_writers = 0;
+    struct u128_map threads = {0};
+    find_sharing_writers(pairs, shared.written, &threads);
     for (unsigned i = 0; i < pairs->len; i++) {
         struct sample_pair pair = g_array_index(pairs, struct sample_pair, i);
-        on_shared += (pair.a->written ?: pair.a->read) & bytes && (pair.b->written ?: pair.b->read) & bytes;
+        on_shared += uses_shared_bytes(pair.a, bytes, &threads) && uses_shared_bytes(pair.b, bytes, &threads);
         of_writers += pair.a->written && pair.b->written;
     }
+    u128_map_clear(&threads);
     /* Writers that each keep to their own bytes are false sharing, even if each also reads the other's. */
     if (of_writers >= WRITER_PAIRS_MIN && !(shared.written | shared.presumed))
         return SHARING_FALSE;
