@@ -42,6 +42,15 @@ static void add_access(const struct access *access, const struct rollup_line *li
     ROLLUP_ADD(rollup, &row);
 }
 
+static int64_t intern_layout(struct rollup_set *set, const GArray *layout) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned i = 0; i < layout->len; i++) {
+        const struct line_member *member = &g_array_index(layout, struct line_member, i);
+        g_string_append_printf(text, "%u %u %s\n", member->offset, member->size, member->field);
+    }
+    return rollup_intern(set, text->len ? text->str : NULL);
+}
+
 static void add_line(const struct contended_line *line, struct rollup_names *names, struct rollup *rollup) {
     const struct candidate_line *evidence = line->evidence;
     struct rollup_line row = {task_of_pid(rollup, evidence->pids->count ? evidence->pids->ids[0] : 0),
@@ -62,7 +71,8 @@ static void add_line(const struct contended_line *line, struct rollup_names *nam
                               evidence->hitm,
                               line->sharing.pairs,
                               evidence->atomic_ns,
-                              evidence->pending_ns};
+                              evidence->pending_ns,
+                              intern_layout(rollup->set, evidence->layout)};
     ROLLUP_ADD(rollup, &row);
     for (unsigned i = 0; i < evidence->accesses->len; i++)
         add_access(evidence->accesses->pdata[i], &row, names, rollup);

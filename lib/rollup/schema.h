@@ -124,6 +124,7 @@ struct rollup_line {
     int64_t address, mapping, mapping_offset, pids, method, lines;
     int64_t false_votes, true_votes; /* samples of the times in which it was judged so */
     int64_t stall_samples, stall_ns, loads, stores, hitm, pairs, atomic_ns, pending_ns;
+    int64_t layout; /* for each member, a line of its offset, size and name */
 };
 
 enum {
@@ -212,7 +213,7 @@ enum cell_type {
 };
 
 enum {
-    TABLE_COLUMNS_MAX = 19
+    TABLE_COLUMNS_MAX = 20
 };
 
 struct table_schema {

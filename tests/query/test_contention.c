@@ -21,9 +21,10 @@ Test(contention, the_distance_tells_true_sharing_from_false_and_from_none) {
     cr_expect_str_eq(json_text(contention_at_distance(600, 256), "verdict"), "none found");
 }
 
-Test(contention, gate_fails_only_above_its_share) {
+Test(contention, gate_fails_only_above_its_loss) {
     simulate_false_sharing("p_atomic", 600);
-    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "99%")->status, 3);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "25%")->status, 3);
+    cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "60%")->status, 5);
     cr_expect_eq(RINGSIDE("contention", "--run", "last", "--fail-above", "100%")->status, 0);
     for (const char *const *typed = ARGS("5", "-1%", "200%", "five%"); *typed; typed++)
         expect_refusal(RINGSIDE("contention", "--run", "last", "--fail-above", *typed), 2, *typed);
@@ -49,10 +50,10 @@ Test(contention, gate_is_inconclusive_without_enough_samples) {
     cr_expect_eq(gate_at("5%"), 5);
 }
 
-Test(contention, gate_is_inconclusive_within_the_sampling_error) {
+Test(contention, gate_is_inconclusive_within_the_range_and_its_sampling_error) {
     struct one_run recording = begin_one_run("half");
     run_atomics(recording.script, 300, 8);
     run_split(recording.script, 6);
     end_one_run(recording);
-    cr_expect(gate_at("45%") == 3 && gate_at("49%") == 5 && gate_at("51%") == 5 && gate_at("55%") == 0);
+    cr_expect(gate_at("12%") == 3 && gate_at("14%") == 5 && gate_at("47%") == 5 && gate_at("51%") == 0);
 }

@@ -104,20 +104,25 @@ Test(rollups, contention_and_lock_waits_are_kept) {
     expect_near("wait", json_int(kept_wait, "blocked_ns"), json_int(wait, "blocked_ns"), 0.001, 0);
 }
 
-/* Each compaction is killed as soon as it has changed the folder, until one has nothing left to do. */
+/* Returns the exit status as a line. */
+static const char *compact_until_change(const char *list) {
+    return shell(text_of("before=$(%s store/rollups); %s compact --store store & "
+                         "while [ -e /proc/$!/cwd ] && [ \"$(%s store/rollups)\" = \"$before\" ]; do :; done; "
+                         "kill -KILL $! 2>/dev/null || :; wait $! && echo 0 || echo $?",
+                         list, path_ringside(), list))
+        ->out;
+}
+
+/* Each compaction is killed as soon as it has finished a file, or every other time begun one, until one has nothing
+ * left to do. */
 Test(rollups, kills_lose_and_double_nothing) {
-    simulate_service(3600 + 700);
+    simulate_service(3600 + 100);
     int64_t samples = json_sum(ROWS("top"), "samples");
     unsigned kills = 0;
     shell("mkdir store/rollups");
-    for (const char *script =
-             text_of("before=$(ls store/rollups); %s compact --store store & "
-                     "while [ -e /proc/$!/cwd ] && [ \"$(ls store/rollups)\" = \"$before\" ]; do :; done; "
-                     "kill -KILL $! 2>/dev/null || :; wait $! && echo 0 || echo $?",
-                     path_ringside());
-         !g_str_equal(shell(script)->out, "0\n"); kills++) {
+    for (; !g_str_equal(compact_until_change(kills % 2 ? "ls" : "ls -I '*.*'"), "0\n"); kills++) {
         expect_int(json_sum(ROWS("top"), "samples"), samples);
-        cr_assert_lt(kills, 100);
+        cr_assert_lt(kills, 200);
     }
     cr_expect_gt(kills, 0);
     delete_rings();

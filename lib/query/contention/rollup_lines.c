@@ -60,6 +60,19 @@ static void add_counts(struct line_merge *merge, struct rollup_totals totals, do
         *all[i].sum += share == 1 ? all[i].value : llround(share * (double)all[i].value);
 }
 
+static void read_layout(const char *text, GArray *layout) {
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", LINE_SIZE + 1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = g_strsplit(*line, " ", 3);
+        if (g_strv_length(words) == 3)
+            g_array_append_vals(layout,
+                                &(struct line_member){(uint32_t)g_ascii_strtoull(words[0], NULL, 10),
+                                                      (uint32_t)g_ascii_strtoull(words[1], NULL, 10),
+                                                      g_strdup(words[2])},
+                                1);
+    }
+}
+
 static void add_line(struct line_merge *merge, const struct rollup_set *set, uint32_t pid,
                      const struct rollup_line *row) {
     uint32_t *number = u128_map_at(&merge->numbers, pid, (uint64_t)row->key);
@@ -69,6 +82,7 @@ static void add_line(struct line_merge *merge, const struct rollup_set *set, uin
         line.evidence->address = (uint64_t)row->address;
         line.evidence->mapping = g_strdup(rollup_string(set, row->mapping) ?: "");
         line.evidence->mapping_offset = (uint64_t)row->mapping_offset;
+        read_layout(rollup_string(set, row->layout), line.evidence->layout);
         g_ptr_array_add(merge->evidence->candidates, line.evidence);
         *number = g_array_append_val(merge->lines, line)->len;
         g_array_set_size(merge->votes, *number);
