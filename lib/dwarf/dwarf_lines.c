@@ -166,17 +166,20 @@ static bool is_named_scope(int tag) {
            tag == DW_TAG_union_type || tag == DW_TAG_subprogram || tag == DW_TAG_module;
 }
 
-static void index_children(struct dwarf_lines *info, Dwarf_Die *parent, void *scope, GArray *functions,
-                           unsigned depth) {
+/* `last` is the latest DIE seen. A forged sibling could lead back into the children, which would take for ever. */
+static void index_children(struct dwarf_lines *info, Dwarf_Die *parent, void *scope, GArray *functions, unsigned depth,
+                           void **last) {
     Dwarf_Die die;
-    for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die)) {
+    for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX && (uintptr_t)die.addr > (uintptr_t)*last;
+         r = dwarf_siblingof(&die, &die)) {
+        *last = die.addr;
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration))
             add_ranges(info, functions, &die);
         if (scope && is_named_scope(tag) && !dwarf_hasattr(&die, DW_AT_linkage_name))
             g_hash_table_insert(info->scopes, die.addr, scope);
         if (is_named_scope(tag) || tag == DW_TAG_lexical_block)
-            index_children(info, &die, is_named_scope(tag) ? die.addr : scope, functions, depth + 1);
+            index_children(info, &die, is_named_scope(tag) ? die.addr : scope, functions, depth + 1, last);
     }
 }
 
@@ -185,7 +188,7 @@ static GArray *functions_of(struct dwarf_lines *info, Dwarf_Die *unit) {
     if (!functions) {
         g_hash_table_insert(info->functions, unit->addr,
                             functions = g_array_new(FALSE, FALSE, sizeof(struct die_range)));
-        index_children(info, unit, NULL, functions, 0);
+        index_children(info, unit, NULL, functions, 0, &(void *){NULL});
         g_array_sort(functions, compare_ranges);
     }
     return functions;

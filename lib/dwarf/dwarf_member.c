@@ -26,20 +26,22 @@ static uint64_t address_of(Dwarf_Die *variable) {
     return operations->atom == DW_OP_addr ? operations->number : address;
 }
 
-static void index_children(Dwarf_Die *parent, unsigned depth, GHashTable *variables) {
+static void index_children(Dwarf_Die *parent, unsigned depth, GHashTable *variables, void **last) {
     Dwarf_Die die;
-    for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die)) {
+    for (int r = dwarf_child(parent, &die); r == 0 && depth < DEPTH_MAX && (uintptr_t)die.addr > (uintptr_t)*last;
+         r = dwarf_siblingof(&die, &die)) {
+        *last = die.addr;
         int tag = dwarf_tag(&die);
         uint64_t address = tag == DW_TAG_variable ? address_of(&die) : 0;
         if (address)
             g_hash_table_insert(variables, GSIZE_TO_POINTER(address), g_memdup2(&die, sizeof die));
         if (tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)
-            index_children(&die, depth + 1, variables);
+            index_children(&die, depth + 1, variables, last);
     }
 }
 
 void dwarf_member_index_variables(Dwarf_Die *unit, GHashTable *variables) {
-    index_children(unit, 0, variables);
+    index_children(unit, 0, variables, &(void *){NULL});
 }
 
 static bool has_members(Dwarf_Die *type) {

@@ -5,6 +5,7 @@
 enum {
     DEPTH_MAX = 64,
     PLACES_MAX = 1 << 14,
+    STEPS_MAX = 1 << 18,
     REGISTERS = 16
 };
 
@@ -12,6 +13,7 @@ struct listing {
     GArray *places;
     struct variable_place frame_base;
     bool has_frame_base;
+    unsigned steps; /* the tree is untrusted, and may reach an entry on many paths */
 };
 
 /* Reads an expression of the simple forms, without its piece operator. */
@@ -60,23 +62,25 @@ static void add_variable(struct listing *listing, Dwarf_Die *variable, Dwarf_Die
     Dwarf_Op *operations = NULL;
     size_t count = 0;
     for (ptrdiff_t at = 0;
-         listing->places->len < PLACES_MAX &&
+         listing->steps++ < STEPS_MAX &&
          (at = dwarf_getlocations(&location, at, &base, &place.start, &place.end, &operations, &count)) > 0;) {
         if (place.end != UINT64_MAX) {
             add_pieces(listing, operations, count, place);
             continue;
         }
-        for (ptrdiff_t range = 0; (range = dwarf_ranges(scope, range, &scope_base, &place.start, &place.end)) > 0;)
+        for (ptrdiff_t range = 0; listing->steps++ < STEPS_MAX &&
+                                  (range = dwarf_ranges(scope, range, &scope_base, &place.start, &place.end)) > 0;)
             add_pieces(listing, operations, count, place);
     }
 }
 
 static void add_scope(struct listing *listing, Dwarf_Die *scope, unsigned depth) {
     Dwarf_Die die;
-    for (int r = dwarf_child(scope, &die); r == 0; r = dwarf_siblingof(&die, &die))
+    for (int r = dwarf_child(scope, &die); r == 0 && listing->steps++ < STEPS_MAX; r = dwarf_siblingof(&die, &die))
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
             add_variable(listing, &die, scope);
-    for (int r = dwarf_child(scope, &die); r == 0 && depth < DEPTH_MAX; r = dwarf_siblingof(&die, &die))
+    for (int r = dwarf_child(scope, &die); r == 0 && depth < DEPTH_MAX && listing->steps++ < STEPS_MAX;
+         r = dwarf_siblingof(&die, &die))
         if (dwarf_tag(&die) == DW_TAG_lexical_block || dwarf_tag(&die) == DW_TAG_inlined_subroutine)
             add_scope(listing, &die, depth + 1);
 }

@@ -71,6 +71,7 @@ static void add_access(struct planner *planner, unsigned index, const ZydisDecod
                                     operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
                                     operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
                                     is_locked(instruction),
+                                    false,
                                     (uint16_t)(operand->size / 8),
                                     (int16_t)instruction->offset};
 }
@@ -87,8 +88,12 @@ static void plan_string(struct planner *planner, unsigned index, enum access_rol
         uint8_t first = address_slice_address(&planner->slice, index, operand);
         if (first)
             add_access(planner, index, operand, first, role);
-        if (repeats || index < planner->slice.block->sampled)
+        unsigned count = planner->plan->count;
+        bool has_run = index < planner->slice.block->sampled;
+        if (has_run || (repeats && first))
             add_access(planner, index, operand, address_slice_string_end(&planner->slice, index, operand), role);
+        if (!has_run && count && planner->plan->count > count)
+            planner->plan->accesses[count].is_string_end = true;
     }
 }
 
@@ -172,6 +177,7 @@ static bool last_instruction_suffices(const struct basic_block *block) {
 static void begin_plan(struct planner *planner, const struct basic_block *block) {
     planner->plan = g_malloc0(sizeof(struct access_plan) + PLAN_TERMS_MAX * sizeof(struct term));
     planner->plan->term_count = 1;
+    planner->slice.block = block;
     if (block->count)
         address_slice_init(&planner->slice, block);
 }

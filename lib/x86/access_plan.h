@@ -21,6 +21,7 @@ struct planned_access {
     uint8_t term; /* 0 if its address is not known */
     uint8_t role;
     bool read, write, atomic;
+    bool is_string_end; /* of an unfinished string instruction, whose current element is the access before this */
     uint16_t size;
     int16_t instruction;
 };

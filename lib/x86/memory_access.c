@@ -2,6 +2,11 @@
 
 #include "x86/basic_block.h"
 
+/* A string instruction that is further from its end is not waiting for that. */
+enum {
+    STRING_REACH_BYTES = 1024
+};
+
 struct term_value {
     uint64_t bits;
     bool known, inferred;
@@ -92,7 +97,8 @@ void access_plan_apply(const struct access_plan *plan, const struct thread_state
         struct term_value address = values[planned->term];
         struct memory_access access = {address.bits,    planned->size, planned->read,    planned->write,
                                        planned->atomic, planned->role, address.inferred, planned->instruction};
-        if (planned->role == ROLE_TARGET && has_other_target)
+        if ((planned->role == ROLE_TARGET && has_other_target) ||
+            (planned->is_string_end && address.bits - values[planned[-1].term].bits > STRING_REACH_BYTES))
             continue;
         if (passage != PASSAGE_RAN && planned->instruction < 0) {
             ret_list->hidden |= passage == PASSAGE_UNKNOWN && planned->role == ROLE_STALLED;

@@ -139,3 +139,14 @@ Test(contention, members_of_other_languages_are_named) {
     line = false_sharing_in("u_stats_O0", "1.5");
     cr_expect_str_eq(json_text(line, "type"), "Latency");
 }
+
+Test(contention, pointer_that_is_chosen_among_members_gets_no_wrong_name) {
+    for (const char *const *name = ARGS("p_chosen_member_O0", "p_chosen_member_O2"); *name; name++) {
+        json_object *line = false_sharing_in(*name, "1");
+        cr_expect_null(strstr(json_text(line, "advice"), "adjacent objects"), "%s", shown(line));
+        FOR_EACH_ROW(access, json_member(line, "accesses")) {
+            cr_expect_null(strstr(json_text(access, "field"), json_int(access, "offset") ? "sent" : "received"), "%s",
+                           shown(line));
+        }
+    }
+}

@@ -161,6 +161,8 @@ Test(access, string_instruction_has_its_two_ends) {
     list = ACCESSES("\x48\x89\xf7", "\xf3\x48\xab\xc3");
     cr_assert_eq(list.count, 2);
     cr_expect(list.accesses[1].address == 0x7008 + 15 * 8 && list.accesses[1].role == ROLE_STALLED);
+    state.registers[RCX] = 100000;
+    cr_expect_eq(ACCESSES("\x48\x89\xf7", "\xf3\x48\xab\xc3").count, 1);
 }
 
 Test(access, locked_instruction_waits_for_the_stores_before_it) {

@@ -139,7 +139,7 @@ Test(sharing, spread_sharing_is_sized_and_told_from_mere_size) {
 static bool swap_interleaved(struct line_sample *line_sample, GRand *random) {
     line_sample->line = g_rand_int_range(random, 0, 1000);
     line_sample->written =
-        WORD(2 * g_rand_int_range(random, 0, 4) + (line_sample->time_ns / turn_ns + line_sample->cpu) % 2);
+        WORD(INT64_C(2) * g_rand_int_range(random, 0, 4) + (line_sample->time_ns / turn_ns + line_sample->cpu) % 2);
     return true;
 }
 

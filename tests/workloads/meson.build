@@ -29,7 +29,7 @@ foreach name, percent : {'quarters_slower': '25', 'quarters_far_slower': '300'}
 endforeach
 
 # These are built both plain and optimised. No threshold of the timer method was chosen on those named u_.
-foreach source : ['n_batches.c', 'p_heap_fields.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
+foreach source : ['n_batches.c', 'p_chosen_member.c', 'p_heap_fields.c', 'u_buckets.c', 'u_refcount.cpp', 'u_spinlocks.c', 'u_stats.cpp', 'u_sums.c']
   foreach level : ['0', '2']
     workloads += executable('@0@_O@1@'.format(source.split('.')[0], level), source, link_with: harness,
       dependencies: deps['threads'], override_options: workload_options + ['optimization=' + level, 'cpp_std=gnu++17'])

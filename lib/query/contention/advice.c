@@ -1,9 +1,17 @@
 #include "query/contention/advice.h"
+#include "base/order.h"
 
 #include <inttypes.h>
 
 static int64_t weight_of(const struct access *access) {
     return access->samples + access->watchpoint_hits + 100 * access->hitm;
+}
+
+/* Ties do not depend on the order in which the shards were read. */
+static bool is_better(const struct access *access, const struct access *best) {
+    if (!best || weight_of(access) != weight_of(best))
+        return !best || weight_of(access) > weight_of(best);
+    return (ORDER_OF(access->offset, best->offset) ?: ORDER_OF(best->write, access->write) ?: ORDER_OF(access->location->line, best->location->line) ?: strcmp(access->location->function, best->location->function)) < 0;
 }
 
 static bool overlap(const struct access *a, const struct access *b) {
@@ -29,7 +37,7 @@ static const struct access *top_access(const struct candidate_line *candidate, b
         const struct access *access = candidate->accesses->pdata[i];
         if (access->write >= writing &&
             (!apart_from || (!overlap(access, apart_from) && has_another_thread(access, apart_from))) &&
-            (!best || weight_of(access) > weight_of(best)))
+            is_better(access, best))
             best = access;
     }
     return best;
@@ -95,7 +103,10 @@ static char *edit_for(const struct access *first, const struct access *second) {
     if (are_one_object || second->variable)
         return g_strdup_printf("align %s to 64 bytes, with %s", are_one_object ? second->field : second->variable,
                                alignment_syntax(second, false));
-    if (!second->type || !second->object_size)
+    g_autofree char *own_array = indexed_array(second) ?: indexed_array(first);
+    if (own_array)
+        return g_strdup_printf("align %s to 64 bytes, and pad its elements", own_array);
+    if (!second->type || !second->object_size || first->object_start + first->object_size > second->object_start)
         return NULL;
     return g_strdup_printf("they are in adjacent objects, so pad %s from %" PRId64 " to %" PRId64
                            " bytes and align it, with %s",
@@ -125,7 +136,7 @@ static const struct access *other_member(const struct candidate_line *candidate,
         const struct access *access = candidate->accesses->pdata[i];
         if (access->type == first->type && access->object_start == first->object_start && !overlap(access, first) &&
             has_another_thread(access, first) && g_strcmp0(access->field, first->field) != 0 &&
-            10 * weight_of(access) > weight_of(first) && (!best || weight_of(access) > weight_of(best)))
+            10 * weight_of(access) > weight_of(first) && is_better(access, best))
             best = access;
     }
     return best;
@@ -139,7 +150,8 @@ static bool has_members_apart(const struct candidate_line *candidate, const stru
 
 static char *advice_for_spread(const struct access *access, struct sharing_result result) {
     const char *name = access->variable ?: access->field ?: "this memory";
-    if (result.sharing == SHARING_FALSE && access->object_size && access->type && g_str_has_prefix(name, access->type))
+    if (result.sharing == SHARING_FALSE && access->object_size && access->type &&
+        g_str_has_prefix(name, access->type) && !strstr(name, "[]"))
         return g_strdup_printf("Pad %s from %" PRId64
                                " bytes to a multiple of 64 and align it, with %s, or give each thread a contiguous "
                                "part: their %s are interleaved over about %" PRId64 " lines.",

@@ -10,30 +10,36 @@ enum {
     BUFFER_LINES_MAX = 16
 };
 
-static void add_pending_time(struct candidate_line *line, GHashTable *contended) {
+/* A sample may have waited for several lines. Its time goes to the first, and `booked` has those whose time is given.
+ */
+static void add_pending_time(struct candidate_line *line, GHashTable *contended, struct u128_map *booked) {
     for (unsigned i = 0; i < line->line_samples[METHOD_TIMER]->len; i++) {
         struct line_sample *sample = &g_array_index(line->line_samples[METHOD_TIMER], struct line_sample, i);
-        if (!sample->is_pending || sample->stalled || g_hash_table_contains(contended, sample->locked_line))
+        if (!sample->stalled && (!sample->is_pending || g_hash_table_contains(contended, sample->locked_line)))
             continue;
-        sample->stalled = true;
-        sample->access->stall_ns += sample->period_ns;
-        line->stall_ns += sample->period_ns;
-        line->pending_ns += sample->period_ns;
-        line->stall_samples++;
+        bool is_first = !(*u128_map_at(booked, (uint64_t)sample->time_ns, sample->thread))++;
+        int64_t ns = ((int64_t)is_first - sample->stalled) * sample->period_ns;
+        sample->access->stall_ns = MAX(sample->access->stall_ns + ns, 0);
+        line->stall_ns += ns;
+        line->pending_ns += sample->stalled ? 0 : ns;
+        line->stall_samples += !sample->stalled;
+        sample->stalled = is_first;
     }
 }
 
 void findings_add_pending_time(GArray *lines) {
     g_autoptr(GHashTable) contended = g_hash_table_new(NULL, NULL);
+    struct u128_map booked = {0};
     for (unsigned i = 0; i < lines->len; i++)
         g_hash_table_add(contended, g_array_index(lines, struct contended_line, i).evidence);
     for (unsigned i = lines->len; i-- > 0;) {
         const struct contended_line *line = &g_array_index(lines, struct contended_line, i);
-        add_pending_time(line->evidence, contended);
+        add_pending_time(line->evidence, contended, &booked);
         if (line->sharing.method == METHOD_TIMER &&
             (double)line->evidence->stall_samples < TIME_SHARE_MIN * (double)line->evidence->process_samples)
             g_array_remove_index(lines, i);
     }
+    u128_map_clear(&booked);
 }
 
 /* The lines of a buffer that is handed over may each have too few samples to show that. */
@@ -87,10 +93,13 @@ static struct access *find_like(const struct candidate_line *line, const struct 
 }
 
 /* The kernel's line may follow from the program's, as a futex's does from a mutex. */
-static bool is_same_fault(const struct candidate_line *first, const struct candidate_line *other) {
+static bool is_same_fault(const struct contended_line *finding, const struct contended_line *line) {
+    const struct candidate_line *first = finding->evidence, *other = line->evidence;
     const struct access *chief = advice_main_access(other);
     if (candidate_line_is_in_kernel(first) == candidate_line_is_in_kernel(other))
-        return find_like(first, chief);
+        return finding->sharing.sharing == line->sharing.sharing || line->sharing.sharing == SHARING_UNKNOWN_KIND
+                   ? find_like(first, chief) != NULL
+                   : is_same_code(advice_main_access(first), chief);
     for (unsigned i = 0; i < first->accesses->len; i++) {
         const struct access *access = first->accesses->pdata[i];
         if (access->atomic && access->library_location && is_same_line(access->location, chief->location))
@@ -147,7 +156,7 @@ void findings_merge(GArray *lines) {
     for (unsigned i = 0; i < lines->len; i++) {
         struct contended_line *line = &g_array_index(lines, struct contended_line, i);
         struct finding *finding = findings;
-        while (finding < end && !is_same_fault(finding->line.evidence, line->evidence))
+        while (finding < end && !is_same_fault(&finding->line, line))
             finding++;
         if (finding == end)
             *end++ = (struct finding){*line, line->evidence->pids->count ? line->evidence->pids->ids[0] : 0};

@@ -72,9 +72,11 @@ static bool name_by_pointer(struct pointer pointer, struct access *access, struc
     access->field = g_strconcat(has_own ? member.own.type.name : pointer.name, subscript,
                                 member.path->str + member.own.path_length, NULL);
     /* Which element an index chose is not known, so only that element can be placed in the line. */
-    struct data_part part = pointer.is_indexed && member.element.type.size ? member.element
-                            : has_own                                      ? member.own
-                                                                           : (struct data_part){pointer.type, offset};
+    struct data_part part =
+        pointer.is_indexed && member.element.type.size && member.element.path_length > member.own.path_length
+            ? member.element
+        : has_own ? member.own
+                  : (struct data_part){pointer.type, offset};
     access->type = has_own ? member.own.type.name : (member.element.type.size ? member.element : part).type.name;
     *ret_object =
         (struct named_object){part.type, (int64_t)access->offset - (int64_t)part.offset,
@@ -113,14 +115,52 @@ static void add_members(const struct named_object *object, struct line_member *m
     }
 }
 
+static bool is_whole_member(const struct pointer *pointer, int64_t offset, const struct access *access) {
+    if (offset < 0 || offset >= (int64_t)pointer->type.size)
+        return false;
+    auto_data_member struct data_member member = data_member_find(&pointer->type, (uint64_t)offset, false);
+    return !member.is_padding && member.leaf.offset == 0 && member.leaf.type.size == access->size;
+}
+
+/* One instruction may reach several members, through a pointer that was chosen among them. The objects then seem to
+ * overlap. Returns the pointer for access `index` if only one of them has a member at both addresses, and else none. */
+static struct pointer resolve_overlap(const GPtrArray *accesses, const struct pointer *pointers, unsigned index) {
+    struct pointer own = pointers[index];
+    const struct access *access = accesses->pdata[index];
+    if (!pointer_has_own_type(&own))
+        return own;
+    auto_data_member struct data_member member =
+        data_member_find(&own.type, (uint64_t)own.offset % own.type.size, false);
+    for (unsigned i = 0; i < accesses->len && !(own.is_indexed && member.element.type.size); i++) {
+        const struct access *other = accesses->pdata[i];
+        int64_t distance = (int64_t)other->offset - access->offset;
+        if (other->frames[0] != access->frames[0] || pointers[i].type.die.addr != own.type.die.addr ||
+            pointers[i].offset != own.offset || !distance || ABS(distance) >= (int64_t)own.type.size)
+            continue;
+        bool is_right = is_whole_member(&own, own.offset + distance, other);
+        if (is_right == is_whole_member(&own, own.offset - distance, access))
+            return (struct pointer){0};
+        own.offset -= is_right ? 0 : distance;
+        break;
+    }
+    return own;
+}
+
 static void name_line(struct pointer_types *types, struct symbolizer *symbolizer, struct candidate_line *line) {
     struct line_member members[LINE_SIZE] = {0}; /* a byte inside another's member has a size, but no field */
+    g_autofree struct pointer *pointers = g_new0(struct pointer, line->accesses->len);
+    for (unsigned i = 0; i < line->accesses->len; i++) {
+        const struct access *access = line->accesses->pdata[i];
+        if (access->frames[0] && !access->variable && !source_location_is_in_kernel(access->frames[0]))
+            pointers[i] = find_pointer(types, access);
+    }
     for (unsigned i = 0; i < line->accesses->len; i++) {
         struct access *access = line->accesses->pdata[i];
         struct named_object object = {0};
-        if (!access->frames[0] || source_location_is_in_kernel(access->frames[0]) ||
-            !(access->variable ? name_global(access, &object)
-                               : name_by_pointer(find_pointer(types, access), access, &object)))
+        if (!(access->variable
+                  ? name_global(access, &object)
+                  : name_by_pointer(line->is_spread ? pointers[i] : resolve_overlap(line->accesses, pointers, i),
+                                    access, &object)))
             continue;
         access->type = symbolizer_intern(symbolizer, access->type);
         access->object_start = access->variable ? 0 : object.start;

@@ -12,6 +12,8 @@ enum {
     GO_ARGUMENTS = 1 << 0 | 1 << 3 | 1 << 2,       /* rax, rbx and rcx */
     PRESERVED = 1 << 3 | 0xf << 12,                /* beside rbp and rsp; not by Go */
     WORD = 8,
+    WORK_MAX = 100000000,
+    WORK_OF_VARIABLE = 200,
     FUNCTION_BYTES_MAX = 1 << 16,
     REALIGNED_STACK = -(1 << 30), /* far from the offsets that are known */
     OPERAND = GENERAL_REGISTERS
@@ -36,6 +38,7 @@ struct flow {
     struct dwarf_lines *dwarf; /* or NULL */
     GArray *places;
     bool is_go;
+    uint64_t work;
     GHashTable *spills; /* struct pointer, by offset from the CFA */
     uint16_t *varying;  /* for each byte of the code: the registers whose offsets differ between the paths to it */
 };
@@ -116,12 +119,14 @@ static struct pointer pointer_stored_at(const struct flow *flow, struct pointer 
     return value;
 }
 
-static void apply_variables(const struct flow *flow, struct flow_state *state) {
+static void apply_variables(struct flow *flow, struct flow_state *state) {
+    flow->work += flow->places->len;
     for (unsigned i = 0; i < flow->places->len; i++) {
         const struct variable_place *place = &g_array_index(flow->places, struct variable_place, i);
         if (place->base == PLACE_CFA || !is_at(place, state->address) ||
             state->registers[place->base].kind > POINTER_TYPED)
             continue;
+        flow->work += WORK_OF_VARIABLE;
         struct pointer variable = {POINTER_TYPED, place->type, (int64_t)place->piece_offset, .name = place->name,
                                    .names_object = true};
         if (!place->is_in_memory || (place->base != RSP && place->base != RBP))
@@ -202,7 +207,7 @@ static void apply_call(const struct flow *flow, struct flow_state *state, uint64
             state->registers[i] = (struct pointer){0};
     Dwarf_Die *function = flow->dwarf && callee ? dwarf_lines_function(flow->dwarf, callee) : NULL;
     struct pointer returned = {POINTER_TYPED};
-    if (function && data_type_of(function, &returned.type) && returned.type.size <= 2 * WORD)
+    if (function && data_type_of(function, &returned.type) && returned.type.size <= 2 * sizeof(uint64_t))
         state->registers[RAX] = pointer_stored_at(flow, returned);
 }
 
@@ -274,6 +279,8 @@ static struct pointer follow(struct flow *flow, const GArray *starts, int wanted
                           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, flow->code.at + at, span_left(&flow->code) - at,
                                                               &next.decoded, next.operands));) {
             apply_variables(flow, &state);
+            if (flow->work > WORK_MAX)
+                return (struct pointer){0};
             if (!arrive(flow, offsets, &state, at))
                 break;
             if (flow->target->address - state.address < next.decoded.length)
@@ -302,9 +309,9 @@ static struct pointer trace(struct symbolizer *symbolizer, const struct source_l
     g_autoptr(GArray) places = function ? dwarf_variables_list(function) : g_array_new(FALSE, FALSE, 1);
     g_autoptr(GHashTable) spills = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct flow flow = {
-        symbolizer, target, span_of(code.at, MIN(MIN(span_left(&code), target->size), FUNCTION_BYTES_MAX)),
-        dwarf,      places, g_str_has_suffix(target->file ?: "", ".go"),
-        spills};
+        symbolizer,      target, span_of(code.at, MIN(MIN(span_left(&code), target->size), FUNCTION_BYTES_MAX)),
+        dwarf,           places, g_str_has_suffix(target->file ?: "", ".go"),
+        .spills = spills};
 
     /* Code that only a jump table reaches has just the variables. */
     struct flow_state first[] = {{target->address}, {target->start}};

@@ -261,7 +261,8 @@ static bool one_follows_the_other(const GArray *samples, GArray *pairs) {
     for (const struct line_sample *a = all; a < end; a++) {
         bool has_time = work <= WORK_MAX * (double)(a - all + 1) / samples->len;
         for (const struct line_sample *b = a + 1; has_time && b < end && b->time_ns - a->time_ns < SPREAD_NEAR_NS;
-             b++, work++) {
+             b++) {
+            work++;
             if (!may_conflict(a, b))
                 continue;
             trials[g_bit_storage((gulong)(b->time_ns - a->time_ns))]++;

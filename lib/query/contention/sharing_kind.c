@@ -79,8 +79,20 @@ struct shared_bytes {
     uint64_t changing; /* it has had several writers, as the data of a lock has */
 };
 
-static void judge_byte(const struct candidate_line *candidate, const GArray *pairs, uint64_t byte,
-                       struct shared_bytes *shared) {
+/* A bit for each byte at which some access starts or has ended. The bytes in between are alike. */
+static uint64_t access_edges(const GArray *pairs) {
+    uint64_t edges = 0;
+    for (unsigned i = 0; i < pairs->len; i++) {
+        struct sample_pair pair = g_array_index(pairs, struct sample_pair, i);
+        const uint64_t masks[] = {pair.a->read, pair.a->written, pair.b->read, pair.b->written};
+        for (size_t j = 0; j < G_N_ELEMENTS(masks); j++)
+            edges |= masks[j] ^ masks[j] << 1;
+    }
+    return edges;
+}
+
+static void judge_bytes(const struct candidate_line *candidate, const GArray *pairs, uint64_t byte,
+                        struct shared_bytes *shared) {
     struct byte_counts near = {0}, all = {0};
     for (unsigned i = 0; i < pairs->len; i++) {
         count_pair(&all, g_array_index(pairs, struct sample_pair, i), byte);
@@ -129,8 +141,10 @@ enum sharing sharing_kind_of_parts(double false_part, double true_part) {
 enum sharing sharing_kind_of_line(const struct candidate_line *candidate, GArray *pairs) {
     g_array_sort(pairs, compare_distances);
     struct shared_bytes shared = {0};
-    for (unsigned at = 0; at < LINE_SIZE && pairs->len; at++)
-        judge_byte(candidate, pairs, UINT64_C(1) << at, &shared);
+    for (uint64_t edges = pairs->len ? access_edges(pairs) : 0; edges; edges &= edges - 1) {
+        uint64_t later = edges & (edges - 1);
+        judge_bytes(candidate, pairs, (later & -later) - (edges & -edges), &shared);
+    }
     uint64_t bytes = shared.seen | shared.presumed | (shared.written ? shared.changing : 0);
     unsigned on_shared = 0, of_writers = 0;
     struct u128_map threads = {0};

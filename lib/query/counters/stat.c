@@ -9,7 +9,6 @@
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"
 #include "query/sched/sched_replay.h"
-#include "rollup/rollup.h"
 
 /* A figure counts as exact if at most this share of its time is apportioned. A reading that loses at most this share to
  * a split counts as whole. */

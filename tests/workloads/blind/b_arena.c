@@ -34,7 +34,7 @@ static uint64_t work(long id) {
             for (int step = 0; step < 10000; step++, done++)
                 node_refine(&batch[i]);
         }
-        if (pthread_barrier_wait(&round_end) == PTHREAD_BARRIER_SERIAL_THREAD) {
+        if (pthread_barrier_wait(&round_end) != 0) {
             arena.used = 0;
             arena.finished = harness.stop;
         }

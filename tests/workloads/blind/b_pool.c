@@ -26,7 +26,7 @@ static uint64_t work(long id) {
         while (clock_seconds(CLOCK_MONOTONIC) < deadline)
             for (int i = 0; i < 1000; i++, done++)
                 task_step(tasks[turn % 2]);
-        if (pthread_barrier_wait(&turn_end) == PTHREAD_BARRIER_SERIAL_THREAD)
+        if (pthread_barrier_wait(&turn_end) != 0)
             finished = harness.stop;
         pthread_barrier_wait(&turn_end);
     }
