@@ -69,6 +69,11 @@ trace_processor() {
     find "$folder" -name trace_processor.wasm -printf %h -quit 2>/dev/null || true
 }
 
+# long_tests SUITE: a pattern for those of its tests that run in the suite slow.
+long_tests() {
+    echo "($(sed -n "s/^$1 //p" tests/long-tests | paste -sd '|'))"
+}
+
 # run_suites "SUITE..." [CRITERION_ARGUMENT...]: arguments leave out the suites that cannot take them.
 run_suites() {
     local name suites=$1 arguments=(--verbose "${@:2}")
@@ -77,12 +82,19 @@ run_suites() {
     ninja -C build
     : >"$test_log"
     for name in $suites; do
+        local quick=()
+        (($#)) || quick=(--filter "!$(long_tests "$name")")
         case $name in
         unit) suite "Unit tests" build/tests/unit/unit-tests "${arguments[@]}" ;;
-        query) suite "Queries of simulated and fixed stores" build/tests/query/query-tests "${arguments[@]}" ;;
-        tools) suite "Outside tools" build/tests/tools/tools-tests --jobs 2 "${arguments[@]}" ;;
-        live) suite "The live kernel" build/tests/live/live-tests --jobs 1 "${arguments[@]}" ;;
-        slow) suite "Slow tests" env "TRACE_PROCESSOR=$(trace_processor)" build/tests/slow/slow-tests --jobs 1 "${arguments[@]}" ;;
+        query) suite "Queries of simulated and fixed stores" build/tests/query/query-tests "${arguments[@]}" "${quick[@]}" ;;
+        tools) suite "Outside tools" build/tests/tools/tools-tests --jobs 2 "${arguments[@]}" "${quick[@]}" ;;
+        live) suite "The live kernel" build/tests/live/live-tests --jobs 1 "${arguments[@]}" "${quick[@]}" ;;
+        slow)
+            suite "Slow tests" env "TRACE_PROCESSOR=$(trace_processor)" build/tests/slow/slow-tests --jobs 1 "${arguments[@]}"
+            for name in query tools live; do
+                (($#)) || suite "Long tests of the suite $name" "build/tests/$name/$name-tests" --verbose --jobs 1 --filter "@$(long_tests $name)"
+            done
+            ;;
         asan)
             build_sanitized build/asan address,undefined tests/unit/unit-tests
             suite "Unit tests under ASan and UBSan" with_sanitizers build/asan build/asan/tests/unit/unit-tests "${arguments[@]}"
