@@ -53,6 +53,7 @@ if get_option('tests') and get_option('b_sanitize') == 'thread'
   wraps = []
   foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
                   'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'async_queue_push', 'async_queue_timeout_pop',
+                  'async_queue_pop', 'async_queue_try_pop', 'rec_mutex_lock', 'rec_mutex_unlock',
                   'intern_string', 'thread_pool_new', 'thread_pool_push', 'thread_pool_free']
     wraps += '-Wl,--wrap=g_' + name
   endforeach

@@ -30,6 +30,7 @@ const char *__tsan_default_options(void) {
     }
 
 WRAP_LOCK(g_mutex_lock, g_mutex_unlock)
+WRAP_LOCK(g_rec_mutex_lock, g_rec_mutex_unlock)
 WRAP_LOCK(g_rw_lock_reader_lock, g_rw_lock_reader_unlock)
 WRAP_LOCK(g_rw_lock_writer_lock, g_rw_lock_writer_unlock)
 
@@ -56,6 +57,16 @@ WRAP(void *, g_async_queue_timeout_pop, GAsyncQueue *queue, guint64 timeout_us) 
     __tsan_acquire(queue);
     return item;
 }
+
+#define WRAP_POP(name)                       \
+    WRAP(void *, name, GAsyncQueue *queue) { \
+        void *item = __real_##name(queue);   \
+        __tsan_acquire(queue);               \
+        return item;                         \
+    }
+
+WRAP_POP(g_async_queue_pop)
+WRAP_POP(g_async_queue_try_pop)
 
 /* It copies and compares strings under a lock of its own. */
 WRAP(const char *, g_intern_string, const char *text) {

@@ -10,6 +10,21 @@ enum {
     BUFFER_LINES_MAX = 16
 };
 
+static uint32_t first_pid(const struct candidate_line *line) {
+    return line->pids->count ? line->pids->ids[0] : 0;
+}
+
+/* The program's lines explain more than the kernel's, and so does one whose kind is known. */
+static int compare_lines(const void *left, const void *right) {
+    const struct contended_line *a = left, *b = right;
+    int order = ORDER_OF(candidate_line_is_in_kernel(a->evidence), candidate_line_is_in_kernel(b->evidence));
+    order = order ?: ORDER_OF(a->sharing.sharing == SHARING_UNKNOWN_KIND, b->sharing.sharing == SHARING_UNKNOWN_KIND);
+    order = order ?: ORDER_OF(b->evidence->stall_ns, a->evidence->stall_ns);
+    order = order ?: ORDER_OF(b->evidence->hitm, a->evidence->hitm);
+    order = order ?: ORDER_OF(a->evidence->address, b->evidence->address);
+    return order ?: ORDER_OF(first_pid(a->evidence), first_pid(b->evidence));
+}
+
 /* A sample may have waited for several lines. Its time goes to the first, and `booked` has those whose time is given.
  */
 static void add_pending_time(struct candidate_line *line, GHashTable *contended, struct u128_map *booked) {
@@ -32,12 +47,13 @@ void findings_add_pending_time(GArray *lines) {
     struct u128_map booked = {0};
     for (unsigned i = 0; i < lines->len; i++)
         g_hash_table_add(contended, g_array_index(lines, struct contended_line, i).evidence);
-    for (unsigned i = lines->len; i-- > 0;) {
+    g_array_sort(lines, compare_lines);
+    for (unsigned i = 0; i < lines->len; i++) {
         const struct contended_line *line = &g_array_index(lines, struct contended_line, i);
         add_pending_time(line->evidence, contended, &booked);
         if (line->sharing.method == METHOD_TIMER &&
             (double)line->evidence->stall_samples < TIME_SHARE_MIN * (double)line->evidence->process_samples)
-            g_array_remove_index(lines, i);
+            g_array_remove_index(lines, i--);
     }
     u128_map_clear(&booked);
 }
@@ -108,12 +124,12 @@ static bool is_same_fault(const struct contended_line *finding, const struct con
     return false;
 }
 
-static void add_line(struct contended_line *into, uint32_t first_pid, const struct contended_line *line) {
+static void add_line(struct contended_line *into, uint32_t pid, const struct contended_line *line) {
     struct candidate_line *sum = into->evidence;
     const struct candidate_line *more = line->evidence;
     into->sharing.pairs += line->sharing.pairs;
     if (candidate_line_is_in_kernel(sum) == candidate_line_is_in_kernel(more) &&
-        (!more->pids->count || more->pids->ids[0] == first_pid))
+        (!more->pids->count || more->pids->ids[0] == pid))
         into->sharing.lines += line->sharing.lines;
     for (unsigned i = 0; i < more->pids->count; i++)
         idset_add(sum->pids, more->pids->ids[i]);
@@ -139,16 +155,6 @@ static void add_line(struct contended_line *into, uint32_t first_pid, const stru
     }
 }
 
-/* The program's lines explain more than the kernel's, and so does one whose kind is known. */
-static int compare_lines(const void *left, const void *right) {
-    const struct contended_line *a = left, *b = right;
-    int order = ORDER_OF(candidate_line_is_in_kernel(a->evidence), candidate_line_is_in_kernel(b->evidence));
-    order = order ?: ORDER_OF(a->sharing.sharing == SHARING_UNKNOWN_KIND, b->sharing.sharing == SHARING_UNKNOWN_KIND);
-    order = order ?: ORDER_OF(b->evidence->stall_ns, a->evidence->stall_ns);
-    order = order ?: ORDER_OF(b->evidence->hitm, a->evidence->hitm);
-    return order ?: ORDER_OF(a->evidence->address, b->evidence->address);
-}
-
 void findings_merge(GArray *lines) {
     g_autoptr(GArray) array = g_array_sized_new(FALSE, TRUE, sizeof(struct finding), lines->len + 1);
     struct finding *findings = (void *)array->data, *end = findings;
@@ -159,7 +165,7 @@ void findings_merge(GArray *lines) {
         while (finding < end && !is_same_fault(&finding->line, line))
             finding++;
         if (finding == end)
-            *end++ = (struct finding){*line, line->evidence->pids->count ? line->evidence->pids->ids[0] : 0};
+            *end++ = (struct finding){*line, first_pid(line->evidence)};
         else
             add_line(&finding->line, finding->pid, line);
         finding->false_part += (double)contended_line_votes(line, SHARING_FALSE);
