@@ -76,7 +76,7 @@ long_tests() {
 
 # run_suites "SUITE..." [CRITERION_ARGUMENT...]: arguments leave out the suites that cannot take them.
 run_suites() {
-    local name suites=$1 arguments=(--verbose "${@:2}")
+    local name long suites=$1 arguments=(--verbose "${@:2}")
     shift
     configure_with_tests build
     ninja -C build
@@ -91,8 +91,8 @@ run_suites() {
         live) suite "The live kernel" build/tests/live/live-tests --jobs 1 "${arguments[@]}" "${quick[@]}" ;;
         slow)
             suite "Slow tests" env "TRACE_PROCESSOR=$(trace_processor)" build/tests/slow/slow-tests --jobs 1 "${arguments[@]}"
-            for name in query tools live; do
-                (($#)) || suite "Long tests of the suite $name" "build/tests/$name/$name-tests" --verbose --jobs 1 --filter "@$(long_tests $name)"
+            for long in query tools live; do
+                (($#)) || suite "Long tests of the suite $long" "build/tests/$long/$long-tests" --verbose --jobs 1 --filter "@$(long_tests $long)"
             done
             ;;
         asan)
