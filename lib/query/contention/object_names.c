@@ -127,7 +127,7 @@ static bool is_whole_member(const struct pointer *pointer, int64_t offset, const
 static struct pointer resolve_overlap(const GPtrArray *accesses, const struct pointer *pointers, unsigned index) {
     struct pointer own = pointers[index];
     const struct access *access = accesses->pdata[index];
-    if (!pointer_has_own_type(&own))
+    if (!pointer_has_own_type(&own) || !own.type.size)
         return own;
     auto_data_member struct data_member member =
         data_member_find(&own.type, (uint64_t)own.offset % own.type.size, false);
