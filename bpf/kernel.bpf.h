@@ -96,6 +96,7 @@ struct task_struct {
     unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     struct sched_info sched_info;
     struct pid *thread_pid;
+    struct task_struct *group_leader;
     struct css_set *cgroups;
     struct thread_struct thread;
     struct sched_entity se;

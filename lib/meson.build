@@ -2,7 +2,7 @@ lib_include = include_directories('.')
 
 # Each folder sets `sources` and `uses`, and becomes NAME_dep. A folder may use only earlier ones.
 foreach folder : ['base', 'host', 'wire', 'harness', 'format', 'store', 'writer', 'rollup', 'perf', 'elf', 'symbols',
-                  'dwarf', 'unwind', 'x86', 'track', 'import', 'query', 'compare', 'trend', 'report', 'export',
+                  'dwarf', 'unwind', 'x86', 'runtime', 'track', 'import', 'query', 'compare', 'trend', 'report', 'export',
                   'history']
   subdir(folder)
   set_variable(folder + '_dep', declare_dependency(include_directories: lib_include, dependencies: uses,

@@ -108,6 +108,8 @@ const struct command top_command = {
             {"own-code", SWITCH(request.top.own_code), "Charge library code to the line of yours that called it"},
             {"inline", SWITCH(request.top.charges_inlined), "Give inlined functions their own time, not only a total"},
             {"no-inline", SWITCH(request.no_inline), "Leave inlined functions out, which is faster"},
+            {"interpreter", SWITCH(request.shows_interpreter),
+             "Give the functions of Python's interpreter their own time"},
             {"callers", TEXT(request.top.callers), "FUNCTION", "Show who called this function"},
             {"callees", TEXT(request.top.callees), "FUNCTION", "Show what this function called"},
             {"quickfix", SWITCH(output.quickfix), "Print 'file:line: message' rows, for vim and emacs",

@@ -24,7 +24,7 @@ static const struct runtime {
     const char *map_option;  /* shows that the user asked for a map */
     const char *map_pattern; /* matches the start of its maps */
 } runtimes[] = {
-    {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
+    {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:+DumpPerfMapAtExit",
      "DumpPerfMapAtExit", "^0x[0-9a-f]{16} 0x[0-9a-f]{16} "},
     {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", "perf-basic-prof", "^\\w+ \\w+ Builtin:"},
 };

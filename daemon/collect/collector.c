@@ -46,6 +46,13 @@ void collector_look_ahead(struct collector *collector) {
 
 static gboolean on_timer(void *context);
 
+void collector_drain_soon(struct collector *collector) {
+    if (!collector->timer)
+        return;
+    g_source_remove(collector->timer);
+    collector->timer = g_timeout_add(URGENT_INTERVAL_MS, on_timer, collector);
+}
+
 void collector_maintain(struct collector *collector) {
     if (collector->is_host_idle && collector->timer) {
         g_source_remove(collector->timer);
@@ -346,8 +353,9 @@ int collector_new(const struct source_class *const *classes, const struct config
     while (classes[collector->class_count])
         collector->class_count++;
     collector->sources = g_new0(void *, collector->class_count);
-    collector->sampling = (struct sample_context){collector->binaries, collector->kernel, archiver, remote_memory_new(),
-                                                  &collector->thread_pointers};
+    collector->sampling = (struct sample_context){
+        collector->binaries, collector->kernel,           archiver,
+        remote_memory_new(), &collector->thread_pointers, .frame_capture = &collector->frame_capture};
     collector->tasks = task_table_new(collector->binaries);
     store_writer_watch_objects(writer, archive_object, collector);
     /* Archive the kernel's symbols while the BPF programs load, rather than at the start of a benchmark. */

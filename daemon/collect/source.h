@@ -21,6 +21,7 @@ struct collector {
     struct task_table *tasks;
     struct archiver *archiver;
     struct thread_pointers thread_pointers; /* set by the source that knows them */
+    struct frame_capture frame_capture;     /* likewise */
     struct sample_context sampling;         /* points to the members above */
     struct sample_queue *samples;           /* for all that a stream adds to the rings of samples */
     unsigned sample_threads;
@@ -34,6 +35,7 @@ struct collector {
     bool is_totals_only;                  /* they have */
     struct sched_control *sched_controls; /* by CPU id; NULL without the scheduler's BPF programs */
     int sched_controls_fd;
+    uint32_t namespace_inode; /* for the BPF programs; set with those */
 
     /* Managed by the collector. */
     struct idset *online;
@@ -87,6 +89,9 @@ int collector_open_ring(struct collector *collector, struct perf_event_attr attr
 
 /* Handles the records that have arrived. */
 void collector_drain(struct collector *collector);
+
+/* Brings the next drain forward. */
+void collector_drain_soon(struct collector *collector);
 
 /* For a source that has learnt of new code. */
 void collector_look_ahead(struct collector *collector);

@@ -1,9 +1,11 @@
 /* CPU samples with their stacks, and the samples for the timer method of finding contention. */
 #include <inttypes.h>
+#include <sys/ioctl.h>
 
 #include "base/fd.h"
 #include "daemon/collect/perf_stream.h"
 #include "daemon/collect/pmu_plan.h"
+#include "daemon/sources/python_frames.h"
 #include "daemon/sources/sample_period.h"
 #include "daemon/sources/sample_weight.h"
 #include "daemon/sources/sources.h"
@@ -48,7 +50,7 @@ struct cpu_sampler {
     struct sampler_config normal_config; /* for when the CPU does not yield its PMU */
     uint64_t period;
     struct sample_weight weight; /* of cycles */
-    bool has_failed_replacement;
+    bool has_failed_replacement, captures_python;
     uint32_t stack_bytes;
     unsigned samples, truncated; /* recent counts */
 };
@@ -59,6 +61,7 @@ struct samples {
     struct sampler_config configs[2], yielding_config;
     unsigned config_count;
     GPtrArray *samplers;
+    struct python_frames *python;
     int64_t larger_copy_until_ns;
     bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
 };
@@ -99,6 +102,8 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
                                                           cpu_state_busy_ns(sampler->cpu, record->time_ns)) +
                                0.5) /
                               (double)sampler->period;
+    if (config.profile)
+        config.capture = python_frames_take(sampler->source->python, sampler->cpu->cpu, record);
     sampler->samples++;
     perf_stream_queue_sample(
         stream, collector, task,
@@ -284,6 +289,17 @@ static bool is_outdated(struct samples *source, struct cpu_sampler *sampler) {
            (has_other_event && !sampler->has_failed_replacement);
 }
 
+/* A program stays attached until its sampler is replaced. */
+static void capture_python(struct samples *source) {
+    int program_fd = python_frames_maintain(source->python);
+    for (unsigned i = 0; program_fd >= 0 && i < source->samplers->len; i++) {
+        struct cpu_sampler *sampler = source->samplers->pdata[i];
+        if (sampler->config.profile && !sampler->captures_python)
+            ioctl(perf_ring_fd(sampler->stream.ring), PERF_EVENT_IOC_SET_BPF, program_fd);
+        sampler->captures_python = true;
+    }
+}
+
 static void maintain(void *pointer) {
     struct samples *source = pointer;
     for (unsigned i = source->samplers->len; i-- > 0;) {
@@ -296,6 +312,7 @@ static void maintain(void *pointer) {
         else if (!sampler->stopped_ns && is_outdated(source, sampler))
             replace_sampler(source, sampler);
     }
+    capture_python(source);
     report_rate(source);
 }
 
@@ -344,7 +361,8 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     *source = (struct samples){.collector = collector,
                                .cycles.name = (char *)"cycles",
                                .clock.name = (char *)"cpu-clock",
-                               .samplers = g_ptr_array_new_with_free_func(sampler_free)};
+                               .samplers = g_ptr_array_new_with_free_func(sampler_free),
+                               .python = python_frames_new(collector)};
     source->yielding_config = (struct sampler_config){&source->clock, 1, true};
     entry_hash(ENTRY_EVENT, &source->cycles.entry);
     entry_hash(ENTRY_EVENT, &source->clock.entry);
@@ -362,6 +380,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
 static void stop(void *pointer) {
     struct samples *source = pointer;
     g_ptr_array_unref(source->samplers);
+    python_frames_free(source->python);
     g_free(source);
 }
 

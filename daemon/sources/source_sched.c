@@ -181,6 +181,7 @@ static int start(struct collector *collector, void **ret_source, GError **error)
     source->offcpu_sampler = offcpu_sampler_new(collector, bpf_map__fd(source->bpf->maps.wait_rings));
     collector->thread_pointers = (struct thread_pointers){find_thread_pointer, source};
     collector->sched_controls = source->controls.data;
+    collector->namespace_inode = source->bpf->rodata->namespace_inode;
     collector->sched_controls_fd = bpf_map__fd(source->bpf->maps.controls);
     collector_report(collector, "scheduler", true, NULL, "every switch, wake-up and migration, through BPF");
     return 0;

@@ -46,20 +46,23 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
     source->needs_scan = true;
 }
 
-static void open_binary(void *binaries, const struct perf_record *record) {
+/* Python's frames are captured only once one of its samples has been drained, which a run should not wait for. */
+static void open_binary(void *context, const struct perf_record *record) {
+    struct collector *collector = context;
     if (!record->mapping.inode || !record->tid || *record->mapping.path != '/')
         return;
     struct mapped_file file = mapped_file_from(&record->mapping, record->time_ns);
     g_autofree char *path = (char *)file.path;
     file.tid = record->tid;
-    binary_table_open(binaries, &file);
+    binary_table_open(collector->binaries, &file);
+    if (collector->cpus[0].stays_awake && runtime_kind_of(path) == RUNTIME_PYTHON)
+        collector_drain_soon(collector);
 }
 
 static void look_ahead(void *pointer) {
     const struct tasks *source = pointer;
     for (unsigned i = 0; i < source->streams->len; i++)
-        perf_ring_visit_code(((struct perf_stream *)source->streams->pdata[i])->ring, open_binary,
-                             source->collector->binaries);
+        perf_ring_visit_code(((struct perf_stream *)source->streams->pdata[i])->ring, open_binary, source->collector);
 }
 
 static gboolean on_poll_timer(void *source) {

@@ -95,6 +95,7 @@ static void take_long_fields(struct decoder *decoder, struct record *record) {
         record->access.size = take_u32(decoder);
         record->access.flags = take_u32(decoder);
         record->access.instruction = span_signed(fields);
+        record->access.field = span_left(fields) ? take_u32(decoder) : 0;
         break;
     case RECORD_LIFE:
         record->task = take_entry(decoder, ENTRY_TASK);
@@ -123,6 +124,14 @@ static void take_long_fields(struct decoder *decoder, struct record *record) {
         record->cost.cpu_ns = (int64_t)span_number(fields);
         record->cost.resident_bytes = span_number(fields);
         record->cost.kernel_ns = span_left(fields) ? span_take_duration(fields) : 0;
+        break;
+    case RECORD_RUNTIME:
+        record->task = take_entry(decoder, ENTRY_TASK);
+        record->runtime.cause = take_entry(decoder, ENTRY_EVENT);
+        record->runtime.work = take_u32(decoder);
+        record->runtime.count = take_u32(decoder);
+        record->runtime.ns = span_take_duration(fields);
+        record->runtime.ago_ns = span_take_duration(fields);
         break;
     case RECORD_TOTALS:
         record->task = take_entry(decoder, ENTRY_TASK);

@@ -152,6 +152,8 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
         put_number(cursors, record->access.size);
         put_number(cursors, record->access.flags);
         put_number(cursors, number_from_signed(record->access.instruction));
+        if (record->access.field)
+            put_number(cursors, record->access.field);
         break;
     case RECORD_ACTIVITY:
         put_number(cursors, (uint64_t)record->activity.busy_ns);
@@ -169,6 +171,14 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
         put_number(cursors, (uint64_t)record->cost.cpu_ns);
         put_number(cursors, record->cost.resident_bytes);
         put_number(cursors, (uint64_t)record->cost.kernel_ns);
+        break;
+    case RECORD_RUNTIME:
+        put_number(cursors, id_of(dictionary, ENTRY_TASK, record->task));
+        put_number(cursors, id_of(dictionary, ENTRY_EVENT, record->runtime.cause));
+        put_number(cursors, record->runtime.work);
+        put_number(cursors, record->runtime.count);
+        put_number(cursors, (uint64_t)record->runtime.ns);
+        put_number(cursors, (uint64_t)record->runtime.ago_ns);
         break;
     case RECORD_TOTALS:
         put_number(cursors, id_of(dictionary, ENTRY_TASK, record->task));

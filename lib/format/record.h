@@ -49,6 +49,7 @@ enum module_kind {
     MODULE_FILE,    /* offsets are positions in the file */
     MODULE_KERNEL,  /* offsets are addresses */
     MODULE_JIT,     /* executable memory without an ELF file; offsets are addresses */
+    MODULE_RUNTIME, /* Java or Python code; offsets are the numbers of places in its object */
 };
 
 /* A body of code. */
@@ -103,6 +104,7 @@ enum record_type {
     RECORD_INTERRUPT = 13,
     RECORD_FREQUENCY = 14,
     RECORD_TOTALS = 15,
+    RECORD_RUNTIME = 16,
     RECORD_TYPE_COUNT,
 };
 
@@ -177,6 +179,15 @@ enum waker_kind {
     WAKER_INTERRUPT
 };
 
+/* What a runtime does besides running the program. The first two stop all its threads. */
+enum runtime_work {
+    RUNTIME_GC,
+    RUNTIME_SAFEPOINT,
+    RUNTIME_COMPILER,
+    RUNTIME_CLASS_LOADER,
+    RUNTIME_WORK_COUNT
+};
+
 enum life_kind {
     LIFE_FORK,
     LIFE_EXEC,
@@ -204,7 +215,7 @@ struct task_totals {
 struct record {
     enum record_type type;
     int64_t time_ns;
-    int64_t duration_ns; /* of LOST, ACTIVITY, COUNTER, COST, INTERRUPT, FREQUENCY and TOTALS, which end at `time_ns` */
+    int64_t duration_ns;          /* of LOST, and of the types from ACTIVITY on; it ends at `time_ns` */
     const struct task_info *task; /* the task that it is about; for SWITCH, the task that is switched out */
     union {
         struct {
@@ -225,6 +236,7 @@ struct record {
             uint64_t offset;      /* in the region */
             uint32_t size, flags; /* the size is 0 if unknown */
             int64_t instruction;  /* where the instruction starts, relative to the sampled address */
+            uint32_t field;       /* a place in the module of that frame; or 0 */
         } access;                 /* belongs to the last SAMPLE */
         struct {
             uint32_t state;
@@ -262,6 +274,13 @@ struct record {
             const struct event_info *source;
             uint32_t kind;
         } interrupt;
+        struct {
+            const struct event_info *cause; /* of a collection; or NULL */
+            uint32_t work;
+            uint64_t count;
+            int64_t ns;     /* that they took, within the duration */
+            int64_t ago_ns; /* the duration ended this long before `time_ns` */
+        } runtime;
         uint64_t frequency_hz;
     };
 };

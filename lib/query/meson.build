@@ -67,6 +67,7 @@ sources = files(
   'sched/waits_answer.c',
   'symbolize/library_source.c',
   'symbolize/module_symbols.c',
+  'symbolize/runtime_names.c',
   'symbolize/source_cache.c',
   'symbolize/symbolizer.c',
 )

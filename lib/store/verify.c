@@ -76,7 +76,7 @@ static void list_references(const struct dictionary *dictionary, struct verifica
     const GPtrArray *modules = dictionary->entries[ENTRY_MODULE];
     for (unsigned i = 0; modules && i < modules->len; i++) {
         const struct module *module = modules->pdata[i];
-        if (module && module->object && module->kind != MODULE_JIT)
+        if (module && module->object && module->kind != MODULE_JIT && module->kind != MODULE_RUNTIME)
             g_hash_table_insert(result->objects, g_strdup(module->object), g_strdup(module->path));
     }
     const GPtrArray *tasks = dictionary->entries[ENTRY_TASK];

@@ -6,7 +6,8 @@
 enum {
     ITEM_MAP_SYMBOL,
     ITEM_DUMP_SYMBOL,
-    ITEM_CODE
+    ITEM_CODE,
+    ITEM_PLACES
 };
 
 struct jit_table {
@@ -14,7 +15,7 @@ struct jit_table {
     struct bytes storage;
     GArray *symbols;   /* by address */
     uint64_t *max_end; /* for each symbol: the highest end address up to and including it */
-    GArray *codes;
+    GArray *codes, *places;
     GArray *replacements; /* the codes whose `replaced_lines` is not 0 */
 };
 
@@ -35,6 +36,54 @@ void jit_encode_code(const struct jit_code *code, struct bytes *out) {
     encode_item(ITEM_CODE, code->address, code->replaced_lines, code->before_ns, code->since_ns, code->bytes, out);
 }
 
+void jit_encode_place(const struct jit_place *place, uint64_t name, uint64_t file, struct bytes *places) {
+    const struct compiled_site *site = &place->site;
+    const uint64_t fields[] = {place->kind << 1 | place->is_inlined,
+                               name,
+                               file,
+                               place->line,
+                               site->size,
+                               site->start,
+                               (uint64_t)site->read_ns,
+                               site->offset,
+                               site->from,
+                               site->to};
+    for (size_t i = 0; i < (site->size ? G_N_ELEMENTS(fields) : 5); i++)
+        bytes_put_number(places, fields[i]);
+}
+
+void jit_encode_places(struct span strings, struct span places, struct bytes *out) {
+    auto_bytes struct bytes both = {0};
+    bytes_put(&both, strings.at, span_left(&strings));
+    bytes_put(&both, places.at, span_left(&places));
+    encode_item(ITEM_PLACES, 0, span_left(&strings), 0, 0, span_of(both.data, both.size), out);
+}
+
+static const char *take_string(struct span *input, struct span strings) {
+    uint64_t position = span_number(input);
+    return position - 1 < span_left(&strings) && !strings.end[-1] ? (const char *)strings.at + position - 1 : NULL;
+}
+
+static void load_places(GArray *places, struct span input, uint64_t strings_size) {
+    struct span strings = span_take(&input, strings_size);
+    while (span_left(&input) && places->len < JIT_PLACES_MAX) {
+        uint64_t kind = span_number(&input);
+        struct jit_place place = {(enum place_kind)(uint8_t)(kind >> 1), kind & 1};
+        place.name = take_string(&input, strings);
+        place.file = take_string(&input, strings);
+        place.line = (uint32_t)span_number(&input);
+        if ((place.site.size = (uint32_t)span_number(&input))) {
+            place.site.start = span_number(&input);
+            place.site.read_ns = (int64_t)(span_number(&input) & INT64_MAX);
+            place.site.offset = (uint32_t)span_number(&input);
+            place.site.from = (uint32_t)span_number(&input);
+            place.site.to = (uint32_t)span_number(&input);
+        }
+        if (!input.failed)
+            g_array_append_val(places, place);
+    }
+}
+
 static void load_item(struct jit_table *table, struct span *input) {
     uint64_t kind = span_number(input), address = span_number(input), extent = span_number(input);
     int64_t first_ns = (int64_t)(span_number(input) & INT64_MAX), last_ns = (int64_t)(span_number(input) & INT64_MAX);
@@ -44,6 +93,8 @@ static void load_item(struct jit_table *table, struct span *input) {
         g_array_append_val(table->codes, code);
         if (code.replaced_lines)
             g_array_append_val(table->replacements, code);
+    } else if (kind == ITEM_PLACES) {
+        load_places(table->places, payload, extent);
     } else if (kind < ITEM_CODE && span_left(&payload) && payload.end[-1] == '\0') {
         struct jit_symbol symbol = {address,
                                     extent,
@@ -66,6 +117,7 @@ struct jit_table *jit_table_load(struct bytes *archived) {
     *table = (struct jit_table){.storage = *archived,
                                 .symbols = g_array_new(FALSE, FALSE, sizeof(struct jit_symbol)),
                                 .codes = g_array_new(FALSE, FALSE, sizeof(struct jit_code)),
+                                .places = g_array_new(FALSE, FALSE, sizeof(struct jit_place)),
                                 .replacements = g_array_new(FALSE, FALSE, sizeof(struct jit_code))};
     *archived = (struct bytes){0};
     struct span input = span_of(table->storage.data, table->storage.size);
@@ -90,6 +142,7 @@ void jit_table_free(struct jit_table *table) {
     bytes_clear(&table->storage);
     g_array_unref(table->symbols);
     g_array_unref(table->codes);
+    g_array_unref(table->places);
     g_array_unref(table->replacements);
     g_free(table->max_end);
     g_free(table);
@@ -182,4 +235,8 @@ struct span jit_table_code(const struct jit_table *table, uint64_t address, int6
             best = code;
     }
     return best ? (struct span){best->bytes.at + (address - best->address), best->bytes.end} : (struct span){0};
+}
+
+const struct jit_place *jit_table_place(const struct jit_table *table, uint64_t number) {
+    return number - 1 < table->places->len ? &g_array_index(table->places, struct jit_place, number - 1) : NULL;
 }

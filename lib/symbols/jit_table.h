@@ -6,7 +6,8 @@
 
 enum {
     JIT_PAGE_SIZE = 4096,
-    JIT_LINE_SIZE = 64
+    JIT_LINE_SIZE = 64,
+    JIT_PLACES_MAX = 1 << 18
 };
 
 /* A name for a range of addresses, which took effect between `earliest_ns` and `latest_ns`. */
@@ -27,9 +28,38 @@ struct jit_code {
     struct span bytes;
 };
 
+/* The numbers are part of the format. */
+enum place_kind {
+    PLACE_JAVA,
+    PLACE_STUB,
+    PLACE_PYTHON,
+    PLACE_FIELD
+};
+
+/* Where in compiled code a place is. All zeros if it is not known. */
+struct compiled_site {
+    uint64_t start;
+    int64_t read_ns;       /* tells apart the code that was at `start` at different times */
+    uint32_t size, offset; /* of that code, and of the site in it */
+    uint32_t from, to;     /* the first and last offsets that have the same source */
+};
+
+/* What a frame of a runtime stands for. It keeps its meaning when the runtime reuses the address. */
+struct jit_place {
+    enum place_kind kind;
+    bool is_inlined;         /* into the next frame */
+    const char *name, *file; /* for a field, the file is its class. Either may be NULL */
+    uint32_t line;
+    struct compiled_site site;
+};
+
 /* The archived form is the `facts` document, then symbols and code in any order. */
 void jit_encode_symbol(const struct jit_symbol *symbol, struct bytes *out);
 void jit_encode_code(const struct jit_code *code, struct bytes *out);
+
+/* Places are one item. Each is encoded with the positions of its strings, from 1, among all that end in a zero byte. */
+void jit_encode_place(const struct jit_place *place, uint64_t name, uint64_t file, struct bytes *places);
+void jit_encode_places(struct span strings, struct span places, struct bytes *out);
 
 struct jit_table;
 
@@ -50,3 +80,6 @@ struct jit_finding jit_table_find(const struct jit_table *table, uint64_t addres
 
 /* The code at an address and time, up to the end of the archived copy that contains it. May be empty. */
 struct span jit_table_code(const struct jit_table *table, uint64_t address, int64_t time_ns);
+
+/* The place with a number, from 1; or NULL. */
+const struct jit_place *jit_table_place(const struct jit_table *table, uint64_t number);

@@ -4,6 +4,7 @@ sources = files(
   'jit_file.c',
   'jit_table.c',
   'kallsyms.c',
+  'place_writer.c',
   'symtab.c',
 )
 uses = [elf_dep, deps['iberty'], deps['liblzma']]

@@ -288,9 +288,9 @@ struct mapped_code address_space_resolve_code(const struct address_space *space,
         return (struct mapped_code){NULL, module_without_binary(mapping), mapping->start - mapping->file_offset};
     if (is_live && !mapping->checked_moved_code)
         find_moved_code(space, mapping, binaries, task);
-    mapping->code = (struct mapped_code){mapping->binary,
-                                         mapping->binary ? &mapping->binary->module : module_without_binary(mapping),
-                                         mapping->start - mapping->file_offset, mapping_is_jit(mapping)};
+    mapping->code = (struct mapped_code){
+        mapping->binary, mapping->binary ? &mapping->binary->module : module_without_binary(mapping),
+        mapping->start - mapping->file_offset, mapping_is_jit(mapping), runtime_kind_of(mapping->file.path)};
     mapping->has_code = true;
     return mapping->code;
 }

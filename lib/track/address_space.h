@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perf/record.h"
+#include "runtime/runtime.h"
 #include "track/binary.h"
 
 /* What the addresses of an executable mapping stand for. */
@@ -10,6 +11,7 @@ struct mapped_code {
     const struct module *module;
     uint64_t base; /* an address less this is an offset in the module */
     bool is_jit;
+    enum runtime_kind runtime; /* that the binary may hold */
 };
 
 /* Shared between the address spaces of a parent and its forks, so only the lazily computed fields may change, under the

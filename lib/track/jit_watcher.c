@@ -16,6 +16,7 @@
 #include "symbols/jit_file.h"
 #include "track/jit_code_cache.h"
 #include "track/procfs.h"
+#include "track/runtime_watch.h"
 #include "writer/object_writer.h"
 
 /* A perf map has no timestamps, so the poll interval is the precision with which reuse of an address is dated. */
@@ -24,17 +25,13 @@
 #define IDLE_POLL_NS (500 * NS_PER_MS)
 #define BUSY_FOR_NS (2 * NS_PER_S)
 
-/* An object is written whole each time, so a large one is written less often, and so is one of an older process. */
-#define SAVE_INTERVAL_NS (500 * NS_PER_MS)
-#define SAVE_INTERVAL_MAX_NS (8 * NS_PER_S)
-#define SAVED_BYTES_PER_S (256 * KIB)
-
 #define FILE_MEMORY_MAX (48 * MIB)
 #define MEMORY_MAX (192 * MIB)
 #define DUMPED_CODE_MAX (16 * MIB)
 enum {
     ADDRESSES_MAX = 1 << 18,
-    PLANS_MAX = 1 << 14
+    PLANS_MAX = 1 << 14,
+    ACTIVITIES_MAX = 1 << 14
 };
 
 struct jit {
@@ -47,6 +44,7 @@ struct jit {
     struct jit_code_cache *pages;
 
     _Atomic bool was_sampled, is_examined;
+    struct runtime_watch runtimes[RUNTIME_KIND_COUNT];
 
     GMutex sampling_mutex; /* guards the next three */
     struct u128_map seen, plan_numbers;
@@ -65,7 +63,7 @@ struct jit {
     char *map_path;
     struct jit_file map, dump;
     GArray *addresses;
-    int64_t sampled_ns, save_due_ns;
+    int64_t sampled_ns, save_due_ns, runtime_interval_ns;
     size_t memory;
 };
 
@@ -79,6 +77,8 @@ struct jit_watcher {
     GPtrArray *jits;
     uint64_t flushes_asked, flushes_done;
     bool has_new_jit, stopping;
+    GArray *activities; /* that have not been taken */
+    int64_t polled_ns;  /* when the last pass began; INT64_MAX if no runtime had activities */
 };
 
 static void jit_free(void *pointer) {
@@ -86,6 +86,8 @@ static void jit_free(void *pointer) {
     jit->watcher->memory -= jit->memory;
     entry_clear(ENTRY_MODULE, &jit->module.entry);
     jit_code_cache_free(jit->pages);
+    for (enum runtime_kind kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+        runtime_free(jit->runtimes[kind].runtime);
     u128_map_clear(&jit->seen);
     u128_map_clear(&jit->plan_numbers);
     g_ptr_array_unref(jit->plans);
@@ -160,15 +162,22 @@ static void encode_sampled(const struct jit *jit, const struct jit_file *file, s
     }
 }
 
-/* Code is stored only of a process that is being benchmarked, or that publishes its code's names. */
+static bool has_activities(const struct jit *jit) {
+    const struct runtime *jvm = jit->runtimes[RUNTIME_HOTSPOT].runtime;
+    return jvm && runtime_has_activities(jvm);
+}
+
+/* Code is stored only of a process that is being benchmarked, or that publishes its code's names. A JVM's is stored
+ * with its places. */
 static bool archives_code(const struct jit *jit) {
-    return jit->in_run || jit->map.entries || jit->dump.entries;
+    return (jit->in_run && !has_activities(jit)) || jit->map.entries || jit->dump.entries;
 }
 
 static void save(struct jit *jit) {
     g_autoptr(json_object) facts = json_object_new_object();
     doc_set_bool(facts, "has_names", jit->map.entries || jit->dump.entries);
     doc_set_int(facts, "machine", REGISTERS_MACHINE);
+    doc_set_bool(facts, "has_places", has_activities(jit));
     doc_set_int(facts, "unread_since_ns", jit->map.unread_since_ns ?: jit->dump.unread_since_ns);
     auto_bytes struct bytes names = {0}, code = {0};
     doc_encode(facts, &names);
@@ -183,9 +192,22 @@ static void save(struct jit *jit) {
     object_write(jit->watcher->store, jit->watcher->retention, jit->module.object, OBJECT_CODE,
                  (const uid_t[]){jit->reader, jit->reader}, &code);
     jit->dirty = false;
-    int64_t now_ns = clock_now_ns(),
-            interval_ns = CLAMP(now_ns - jit->added_ns, SAVE_INTERVAL_NS, SAVE_INTERVAL_MAX_NS);
-    jit->save_due_ns = now_ns + MAX(interval_ns, (int64_t)((names.size + code.size) / SAVED_BYTES_PER_S) * NS_PER_S);
+    jit->save_due_ns = jit_save_due_ns(jit->added_ns, names.size + code.size);
+}
+
+static void poll_runtimes(struct jit *jit, bool flush) {
+    struct jit_watcher *watcher = jit->watcher;
+    g_autoptr(GArray) activities = g_array_new(FALSE, FALSE, sizeof(struct runtime_activity));
+    jit->runtime_interval_ns = INT64_MAX;
+    for (enum runtime_kind kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        int64_t interval_ns = runtime_watch_poll(
+            &jit->runtimes[kind], (struct runtime_archive){watcher->store, watcher->retention, jit->reader}, flush,
+            activities);
+        jit->runtime_interval_ns = MIN(jit->runtime_interval_ns, interval_ns);
+    }
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
+    g_array_append_vals(watcher->activities, activities->data,
+                        watcher->activities->len < ACTIVITIES_MAX ? activities->len : 0);
 }
 
 /* Returns whether the jit has been released. */
@@ -199,14 +221,16 @@ static bool poll_jit(struct jit *jit, bool flush) {
     bool was_sampled = atomic_exchange(&jit->was_sampled, false);
     jit->sampled_ns = was_sampled ? now_ns : jit->sampled_ns;
     /* The object is evicted with the last samples that use it, and must be rewritten for new samples. */
-    jit->dirty |= jit->new_addresses->len ||
-                  (was_sampled && !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
+    jit->dirty |=
+        jit->new_addresses->len || (was_sampled && jit->addresses->len &&
+                                    !retention_has_object(watcher->retention, jit->module.object, OBJECT_JIT));
     g_array_append_vals(jit->addresses, jit->new_addresses->data, jit->new_addresses->len);
     g_array_set_size(jit->new_addresses, 0);
     g_mutex_unlock(&watcher->mutex);
 
     if (!jit->attached)
         attach(jit);
+    poll_runtimes(jit, flush || released);
     follow_file(jit, &jit->map, jit->map_path, 0);
     follow_file(jit, &jit->dump, dump_path, dump_inode);
     if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS && (archives_code(jit) || jit->is_examined))
@@ -221,6 +245,9 @@ static bool poll_jit(struct jit *jit, bool flush) {
 
 static int64_t poll_interval_ns(const struct jit *jit) {
     int64_t now_ns = clock_now_ns();
+    if (jit->runtime_interval_ns < INT64_MAX && (!jit->addresses->len || (has_activities(jit) && jit->map.fd < 0)))
+        return MIN(jit->runtime_interval_ns,
+                   has_activities(jit) || now_ns - jit->added_ns < BUSY_FOR_NS ? IDLE_POLL_NS : INT64_MAX);
     if (now_ns - jit->sampled_ns >= BUSY_FOR_NS || !(jit->in_run || jit->map.fd >= 0))
         return IDLE_POLL_NS;
     return jit->map.fd >= 0 || now_ns - jit->added_ns < BUSY_FOR_NS ? BUSY_POLL_NS : CODE_POLL_NS;
@@ -231,7 +258,8 @@ static void *watch(void *pointer) {
     g_mutex_lock(&watcher->mutex);
     for (bool stopped = false; !stopped;) {
         uint64_t asked = watcher->flushes_asked;
-        int64_t pause_ns = 3600 * NS_PER_S;
+        int64_t pause_ns = 3600 * NS_PER_S, began_ns = clock_now_ns();
+        bool has_any_activities = false;
         stopped = watcher->stopping;
         watcher->has_new_jit = false;
         for (unsigned i = watcher->jits->len; i-- > 0;) {
@@ -240,11 +268,13 @@ static void *watch(void *pointer) {
             bool released = poll_jit(jit, stopped || asked != watcher->flushes_done);
             int64_t interval_ns = released ? pause_ns : poll_interval_ns(jit);
             pause_ns = MIN(pause_ns, interval_ns);
+            has_any_activities |= !released && has_activities(jit);
             g_mutex_lock(&watcher->mutex);
             if (released)
                 g_ptr_array_remove_index(watcher->jits, i);
         }
         watcher->flushes_done = asked;
+        watcher->polled_ns = has_any_activities || watcher->has_new_jit ? began_ns : INT64_MAX;
         if (watcher->stopping || watcher->has_new_jit || watcher->flushes_asked != asked)
             continue;
         g_cond_wait_until(&watcher->wake, &watcher->mutex, g_get_monotonic_time() + pause_ns / NS_PER_US);
@@ -255,8 +285,11 @@ static void *watch(void *pointer) {
 
 struct jit_watcher *jit_watcher_new(const struct store *store, struct retention *retention) {
     struct jit_watcher *watcher = g_new(struct jit_watcher, 1);
-    *watcher =
-        (struct jit_watcher){.store = store, .retention = retention, .jits = g_ptr_array_new_with_free_func(jit_free)};
+    *watcher = (struct jit_watcher){.store = store,
+                                    .retention = retention,
+                                    .jits = g_ptr_array_new_with_free_func(jit_free),
+                                    .activities = g_array_new(FALSE, FALSE, sizeof(struct runtime_activity)),
+                                    .polled_ns = INT64_MAX};
     g_mutex_init(&watcher->mutex);
     g_cond_init(&watcher->wake);
     watcher->thread = g_thread_new("jit", watch, watcher);
@@ -272,6 +305,7 @@ void jit_watcher_free(struct jit_watcher *watcher) {
     g_mutex_unlock(&watcher->mutex);
     g_thread_join(watcher->thread);
     g_ptr_array_unref(watcher->jits);
+    g_array_unref(watcher->activities);
     g_mutex_clear(&watcher->mutex);
     g_cond_clear(&watcher->wake);
     g_free(watcher);
@@ -288,7 +322,33 @@ bool jit_watcher_is_flushed(struct jit_watcher *watcher) {
     return watcher->flushes_done == watcher->flushes_asked;
 }
 
+bool jit_watcher_take_activities(struct jit_watcher *watcher, int64_t wanted_ns, GArray *activities) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->mutex);
+    g_array_append_vals(activities, watcher->activities->data, watcher->activities->len);
+    g_array_set_size(watcher->activities, 0);
+    if (watcher->polled_ns < wanted_ns)
+        g_cond_signal(&watcher->wake);
+    return watcher->polled_ns >= wanted_ns;
+}
+
+bool jit_watcher_lacks_runtime(const struct jit *jit, enum runtime_kind kind) {
+    return jit->runtimes[kind].is_mapped && !jit->runtimes[kind].runtime;
+}
+
+struct runtime *jit_watcher_runtime(const struct jit *jit, enum runtime_kind kind) {
+    return jit->runtimes[kind].runtime;
+}
+
+void jit_watcher_add_runtime(struct jit *jit, enum runtime_kind kind, struct runtime *runtime) {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&jit->watcher->mutex);
+    jit->runtimes[kind].runtime = runtime;
+    jit->watcher->has_new_jit = true;
+    jit->watcher->polled_ns = 0;
+    g_cond_signal(&jit->watcher->wake);
+}
+
 void jit_watcher_note_mapping(struct jit *jit, const char *path, uint64_t inode) {
+    jit->runtimes[runtime_kind_of(path)].is_mapped = true;
     if (g_str_equal(path, "[stack]"))
         jit->has_executable_stacks = true;
     if (!g_str_has_suffix(path, ".dump") || !strstr(path, "/jit-"))

@@ -16,11 +16,13 @@ sources = files(
   'perf_switch_tracker.c',
   'procfs.c',
   'remote_memory.c',
+  'runtime_watch.c',
   'sample.c',
   'sample_accesses.c',
   'sample_queue.c',
+  'sample_runtime.c',
   'sched_tracker.c',
   'task.c',
   'task_scan.c',
 )
-uses = [writer_dep, perf_dep, dwarf_dep, unwind_dep, x86_dep]
+uses = [writer_dep, perf_dep, dwarf_dep, unwind_dep, x86_dep, runtime_dep]

@@ -3,10 +3,7 @@
 #include "track/jit_watcher.h"
 #include "track/memory_sample.h"
 #include "track/sample_accesses.h"
-
-enum {
-    FRAMES_MAX = 1024
-};
+#include "track/sample_runtime.h"
 
 /* For code outside every known mapping. The fixed id is no more likely to collide than one from entry_hash. */
 static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_UNKNOWN, .path = (char *)"[unknown]"};
@@ -14,15 +11,6 @@ static const struct module unknown_module = {.entry = {.id = 1}, .kind = MODULE_
 /* For samples in a virtual machine's guest. */
 static const struct module guest_module = {
     .entry = {.id = 4}, .kind = MODULE_UNKNOWN, .path = (char *)"[guest]", .symbol = (char *)"[guest]"};
-
-struct stack_builder {
-    const struct sample_context *context;
-    const struct sampled_task *task;
-    struct frame frames[FRAMES_MAX];
-    uint32_t count, user_count;
-    uint64_t stack_pointer;
-    struct mapping *last_mapping;
-};
 
 /* The part of a call chain that follows one context marker. */
 static struct span chain_part(struct span chain, uint64_t marker) {
@@ -38,30 +26,17 @@ static void add_kernel_frames(struct stack_builder *builder, const struct perf_s
     struct span chain = chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL);
     span_u64(&chain);
     builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, sample->ip);
-    while (span_left(&chain) && builder->count < FRAMES_MAX / 2)
+    while (span_left(&chain) && builder->count < STACK_FRAMES_MAX / 2)
         builder->frames[builder->count++] = kernel_maps_frame(builder->context->kernel, span_u64(&chain) - 1);
 }
 
-static struct jit *jit_of(const struct sample_context *context, const struct sampled_task *task) {
-    struct jit *_Atomic *jit = task->space->jit;
-    if (G_LIKELY(*jit))
-        return *jit;
-    HOLD_CODE_LOCK;
-    if (*jit)
-        return *jit;
-    *jit = jit_watcher_add_process(archiver_jits(context->archiver), task->info);
-    for (unsigned i = 0; i < task->space->mappings->len; i++) {
-        const struct mapping *mapping = task->space->mappings->pdata[i];
-        if (mapping->executable)
-            jit_watcher_note_mapping(*jit, mapping->file.path, mapping->file.inode);
-    }
-    return *jit;
-}
-
-static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address) {
-    bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start;
-    return jit_watcher_frame(jit_of(builder->context, builder->task), mapping->start, mapping->end, address,
-                             builder->user_count == 0, !holds_stack);
+static struct frame locate_in_jit(struct stack_builder *builder, const struct mapping *mapping, uint64_t address,
+                                  struct code_place *place) {
+    bool holds_stack = builder->stack_pointer - mapping->start < mapping->end - mapping->start,
+         is_leaf = builder->user_count == 0;
+    place->step = sample_runtime_unwinds(builder) ? sample_runtime_step : NULL;
+    return jit_watcher_frame(sample_jit(builder->context, builder->task), mapping->start, mapping->end, address,
+                             is_leaf, !holds_stack && (is_leaf || !place->step));
 }
 
 static bool add_user_frame(void *context, unsigned depth, uint64_t address, struct code_place *ret_place) {
@@ -71,9 +46,12 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
     struct mapping *mapping = builder->last_mapping;
     if (!mapping || address < mapping->start || address >= mapping->end)
         mapping = builder->last_mapping = address_space_find(builder->task->space, address);
-    if (!mapping || !mapping->executable || builder->count == FRAMES_MAX)
+    if (!mapping || !mapping->executable || builder->count == STACK_FRAMES_MAX)
         return false;
     struct mapped_code code = code_of_mapping(builder->context, builder->task, mapping);
+    builder->stack_pointers[builder->count] = ret_place->stack_pointer;
+    builder->runtimes |= 1U << code.runtime;
+    builder->interpreter = builder->interpreter ?: code.runtime == RUNTIME_PYTHON ? code.module : NULL;
     struct frame *frame = &builder->frames[builder->count++];
     *frame = (struct frame){code.module, address - code.base};
     struct binary *binary = code.binary && code.binary->elf &&
@@ -82,7 +60,7 @@ static bool add_user_frame(void *context, unsigned depth, uint64_t address, stru
                                 : NULL;
     uint32_t run = builder->task->info->runs[0];
     if (code.is_jit && builder->context->archiver)
-        *frame = locate_in_jit(builder, mapping, address);
+        *frame = locate_in_jit(builder, mapping, address, ret_place);
     else if (code.is_jit && builder->context->jit_names.find)
         builder->context->jit_names.find(builder->context->jit_names.context, builder->task->info, address, frame);
     else if (binary && run && G_UNLIKELY(binary->archived_for_run < run)) {
@@ -103,7 +81,7 @@ static enum unwinding add_user_frames(struct stack_builder *builder, const struc
     }
     bool kernel_thread = span_left(&chain) == 0 && builder->count > 0 &&
                          chain_part(sample->chain, PERF_DEFERRED_CHAIN_MARKER).at == sample->chain.end;
-    struct code_place place;
+    struct code_place place = {0};
     for (unsigned depth = 0;
          span_left(&chain) && add_user_frame(builder, depth, span_u64(&chain) - (depth > 0), &place);)
         depth++;
@@ -119,7 +97,7 @@ static bool callers_survive_skid(const struct stack_builder *built, const struct
     if (!interrupted || interrupted == state.registers[REGISTER_PC])
         return true;
     state.registers[REGISTER_PC] = interrupted;
-    struct stack_builder other = {built->context, built->task, .stack_pointer = built->stack_pointer};
+    struct stack_builder other = {built->context, built->task, built->time_ns, built->stack_pointer};
     add_user_frames(&other, sample, &state);
     return other.count == built->count && other.count &&
            memcmp(other.frames + 1, built->frames + 1, (other.count - 1) * sizeof *other.frames) == 0;
@@ -146,10 +124,13 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 && REGISTERS_MACHINE == EM_X86_64;
     state.word_size = is_32_bit ? sizeof(uint32_t) : state.word_size;
 
-    struct stack_builder builder; /* not zeroed: the frames take 16 KiB */
+    struct stack_builder builder; /* not zeroed: the frames take 24 KiB */
     builder.context = context;
     builder.task = task;
-    builder.count = builder.user_count = 0;
+    builder.time_ns = raw->time_ns;
+    builder.count = builder.user_count = builder.runtimes = 0;
+    builder.interpreter = NULL;
+    builder.is_partial = false;
     builder.stack_pointer = state.stack_address;
     builder.last_mapping = NULL;
     if (in_guest)
@@ -157,12 +138,17 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     else if (in_kernel)
         add_kernel_frames(&builder, sample);
     enum unwinding unwinding = add_user_frames(&builder, sample, has_state || is_32_bit ? &state : NULL);
-    if (config->precise && has_state && !in_kernel && !callers_survive_skid(&builder, sample, state)) {
+    /* A runtime has checked each caller of its code. */
+    bool is_precise =
+        config->precise && !in_kernel && !(builder.count && builder.frames[0].module->kind == MODULE_RUNTIME);
+    if (is_precise && has_state && !callers_survive_skid(&builder, sample, state)) {
         builder.count = 0;
         unwinding = UNWIND_TRUNCATED;
     }
-    if (builder.count == 0 || (config->precise && !in_kernel))
+    if (builder.count == 0 || is_precise)
         set_leaf(&builder, sample->ip);
+    if (G_UNLIKELY(builder.runtimes > 1U << RUNTIME_NONE || span_left(&config->capture)))
+        sample_runtime_finish(&builder, config->capture);
 
     struct sample_accesses found = {0};
     if (config->examine && has_state && !in_kernel)
@@ -177,6 +163,9 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
         sample_accesses_find_futex(task, &state, &found);
     if (config->watched)
         sample_accesses_keep_watched(task, sample->address, &found);
+    for (unsigned i = 0; G_UNLIKELY(builder.frames[0].module->kind == MODULE_RUNTIME) && i < found.list.count; i++)
+        if (found.mappings[i] && found.mappings[i]->writable)
+            found.fields[i] = sample_runtime_field(&builder, &state, &found.list.accesses[i]);
 
     struct record record = {.type = RECORD_SAMPLE, .time_ns = raw->time_ns, .task = task->info};
     record.sample.event = config->event;
@@ -184,7 +173,7 @@ enum unwinding sample_store(const struct sample_context *context, const struct s
     record.sample.weight_ns = (int64_t)((double)sample->period * config->ns_per_count);
     record.sample.frames = builder.frames;
     record.sample.frame_count = builder.count;
-    record.sample.flags = (unwinding == UNWIND_WHOLE ? 0 : SAMPLE_TRUNCATED) |
+    record.sample.flags = (unwinding == UNWIND_WHOLE && !builder.is_partial ? 0 : SAMPLE_TRUNCATED) |
                           (config->watched   ? SAMPLE_WATCHED
                            : config->examine ? SAMPLE_EXAMINED
                                              : 0) |

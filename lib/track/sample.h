@@ -14,6 +14,7 @@ struct sampler_config {
     bool blocking;       /* they were taken as their thread blocked */
     bool hardware;       /* they are PMU samples of memory operations */
     bool precise;        /* their IP may precede their registers and call chain */
+    struct span capture; /* the Python frames that BPF read with this one sample */
 };
 
 /* Adds the sample to a ring, followed by its accesses. */

@@ -200,6 +200,7 @@ void sample_accesses_store(const struct sample_context *context, const struct sa
         record.access.offset = access->address - record.access.region->start;
         record.access.size = access->size;
         record.access.instruction = access->instruction;
+        record.access.field = found->fields[i];
         record.access.flags = (access->read ? ACCESS_READ : 0) | (access->write ? ACCESS_WRITE : 0) |
                               (access->atomic ? ACCESS_ATOMIC : 0) | (is_stalled ? ACCESS_STALLED : 0) |
                               (access->role == ROLE_PENDING ? ACCESS_PENDING : 0) |

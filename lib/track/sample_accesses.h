@@ -6,6 +6,7 @@
 struct sample_accesses {
     struct access_list list;
     struct mapping *mappings[ACCESSES_MAX]; /* of each access; NULL if none is known */
+    uint32_t fields[ACCESSES_MAX];          /* likewise, a place in the sampled frame's module; or 0 */
     bool is_in_kernel;
 };
 

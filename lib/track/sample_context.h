@@ -21,6 +21,12 @@ struct jit_names {
     void *context;
 };
 
+/* Asks for a process's frames to be captured with its samples from now on. `request` may be NULL. From any thread. */
+struct frame_capture {
+    void (*request)(void *context, uint32_t pid, struct span layout);
+    void *context;
+};
+
 /* What samples are resolved against. */
 struct sample_context {
     struct binary_table *binaries;
@@ -29,8 +35,9 @@ struct sample_context {
     struct remote_memory *remote_memory; /* these two may be NULL */
     const struct thread_pointers *thread_pointers;
     struct jit_names jit_names;
-    struct kernel_code *kernel_code; /* NULL if the kernel's text cannot be read */
-    unsigned thread;                 /* the calling thread's number, below SAMPLE_THREADS_MAX */
+    struct kernel_code *kernel_code;           /* NULL if the kernel's text cannot be read */
+    unsigned thread;                           /* the calling thread's number, below SAMPLE_THREADS_MAX */
+    const struct frame_capture *frame_capture; /* or NULL */
 };
 
 /* A task as it was when it was sampled. */

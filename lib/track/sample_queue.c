@@ -42,6 +42,7 @@ static void store(const struct sample_context *context, struct sampled_task task
             UNWIND_PAST_COPY &&
         sample->truncated)
         *sample->truncated += span_left(&sample->record.sample.stack) == sample->stack_bytes;
+    g_free((void *)sample->config.capture.at);
 }
 
 /* The kernel wrote these bytes on another CPU. */

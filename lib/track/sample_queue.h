@@ -15,7 +15,7 @@ struct ring_release {
 
 struct queued_sample {
     struct perf_record record;
-    struct sampler_config config;
+    struct sampler_config config; /* owns its capture */
     struct cpu_state *cpu;
     struct ring_release release;
     unsigned *truncated; /* counts those whose copy of the stack had `stack_bytes`, and was too small; or NULL */

@@ -85,6 +85,7 @@ static bool seek_in_chain(const struct thread_state *sampled, uint64_t target, s
 /* A return address may be the first byte of the next function, so a caller is looked up one byte earlier. */
 static bool visit_frame(struct walk *walk, uint64_t pc, bool is_call) {
     walk->is_call = is_call;
+    walk->location.step = NULL;
     return walk->visit(walk->context, walk->depth, pc - is_call, &walk->location);
 }
 
@@ -114,8 +115,11 @@ static bool follow_chain(struct walk *walk, struct span chain) {
         if (use == FRAME_POINTER_UNKNOWN)
             note_guessed_frame(walk);
         walk->depth++;
+        walk->location.stack_pointer = 0;
         if (!visit_frame(walk, span_u64(&chain), true))
             return false;
+        if (walk->location.step) /* a runtime's frames need the copy */
+            return visit_frame(walk, 0, false);
     }
 }
 
@@ -141,10 +145,20 @@ static bool walk_frames(struct walk *walk, struct span chain) {
     struct thread_state *state = &walk->state;
     for (enum cfi_step previous = CFI_INTERRUPTED;; walk->depth++) {
         uint64_t stack_pointer = state->registers[REGISTER_SP], pc = state->registers[REGISTER_PC];
+        walk->location.stack_pointer = stack_pointer;
         /* Coroutine libraries end a stack with a return address of 0. */
         if (!visit_frame(walk, pc, previous != CFI_INTERRUPTED))
             return pc == 0 && previous == CFI_CALLER;
-        enum cfi_step step = step_by_row(walk);
+        enum cfi_step step =
+            walk->location.step ? walk->location.step(walk->context, state, walk->is_call, &walk->depth) : CFI_NO_ROW;
+        walk->is_past_copy = step == CFI_UNREADABLE;
+        if (step == CFI_CALLER) {
+            previous = step;
+            continue;
+        }
+        if (step != CFI_NO_ROW)
+            return false;
+        step = step_by_row(walk);
         step = step == CFI_NO_CALL ? step_from_entry(walk, previous) : step;
         walk->is_past_copy = step == CFI_UNREADABLE;
         if (step == CFI_NO_CALL || step == CFI_OUTERMOST)

@@ -5,8 +5,15 @@
 
 /* The binary that contains an address. */
 struct code_place {
-    struct cfi *cfi;  /* NULL for code that has no binary */
-    uint64_t address; /* in the binary */
+    struct cfi *cfi;        /* NULL for code that has no binary */
+    uint64_t address;       /* in the binary */
+    uint64_t stack_pointer; /* for the visitor: that of the frame, or 0 if it is not known */
+
+    /* May be set for code that a runtime generated. Replaces the frame at `*depth` by all up to the next native one,
+     * and sets
+     * `*depth` to that of the last. Returns CFI_CALLER, CFI_UNREADABLE at the end of the copy, CFI_NO_CALL where it
+     * finds no caller, or CFI_NO_ROW if it has done nothing. */
+    enum cfi_step (*step)(void *context, struct thread_state *state, bool is_call, unsigned *depth);
 };
 
 /* Receives the frame at `depth`, from 0, which replaces any earlier frame at that depth. Returns false to end the walk

@@ -1,5 +1,6 @@
 #include "query/contention/advice.h"
 #include "base/order.h"
+#include "query/symbolize/runtime_names.h"
 
 #include <inttypes.h>
 
@@ -87,10 +88,25 @@ static char *indexed_array(const struct access *access) {
     return subscript ? g_strndup(access->field, (size_t)(subscript - access->field)) : NULL;
 }
 
+static bool is_in_java(const struct access *access) {
+    return g_str_equal(access->location->module, JAVA_MODULE);
+}
+
+/* The JVM lays out objects as it likes, and moves them. */
+static char *java_edit_for(const struct access *access) {
+    if (g_str_has_suffix(access->field, "[]"))
+        return g_strdup("leave 64 bytes of the array unused between the threads' elements");
+    return g_strdup_printf("mark %s @jdk.internal.vm.annotation.Contended and run with -XX:-RestrictContended, or "
+                           "surround it with unused long fields in a superclass and a subclass",
+                           access->field);
+}
+
 /* `second` is at the higher offset. NULL if the names do not tell. */
 static char *edit_for(const struct access *first, const struct access *second) {
     if (!first->field || !second->field)
         return NULL;
+    if (is_in_java(second))
+        return java_edit_for(second);
     bool are_one_object =
         first->object_size ? first->object_start == second->object_start : first->variable == second->variable;
     g_autofree char *array = are_one_object                              ? common_array(first->field, second->field)

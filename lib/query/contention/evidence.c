@@ -61,8 +61,7 @@ static void note_frames(struct access_pass *pass, const struct sample_cursor *at
     const struct stack_node *node = sample_cursor_node(at);
     for (unsigned i = 0; node && i < ACCESS_FRAMES;
          i++, node = dictionary_node(&at->cursor->dictionary, node->parent)) {
-        struct frame frame = {node->frame.module,
-                              node->frame.offset + (i ? 0 : (uint64_t)at->cursor->record.access.instruction)};
+        struct frame frame = frame_moved_by(node->frame, i ? 0 : at->cursor->record.access.instruction);
         access->frames[i] =
             symbolizer_location(pass->symbolizer, frame, at->sample.time_ns - at->cursor->segment_range->shift_ns);
     }
@@ -72,8 +71,8 @@ static void note_frames(struct access_pass *pass, const struct sample_cursor *at
 static void locate(struct access_pass *pass, const struct sample_cursor *at, struct access *access) {
     const struct cursor *cursor = at->cursor;
     const struct stack_node *leaf = sample_cursor_node(at);
-    struct frame instruction = leaf ? leaf->frame : (struct frame){0};
-    instruction.offset += (uint64_t)cursor->record.access.instruction;
+    struct frame instruction =
+        frame_moved_by(leaf ? leaf->frame : (struct frame){0}, cursor->record.access.instruction);
     const struct source_location *innermost = symbolizer_location(pass->symbolizer, instruction,
                                                                   at->sample.time_ns - cursor->segment_range->shift_ns),
                                  *own = innermost;
@@ -163,6 +162,19 @@ static void count_access(struct candidate_line *candidate, const struct sample_c
     }
 }
 
+/* Not every sample of a Java access has its field. */
+static void name_java_field(struct access_pass *pass, const struct sample_cursor *at, struct access *access) {
+    const struct stack_node *node = at->cursor->record.access.field && !access->field ? sample_cursor_node(at) : NULL;
+    const struct source_location *field =
+        node ? symbolizer_location(pass->symbolizer,
+                                   (struct frame){node->frame.module, at->cursor->record.access.field}, 0)
+             : NULL;
+    if (!field || !field->place || field->place->kind != PLACE_FIELD)
+        return;
+    access->field = g_strdup(field->function);
+    access->type = field->file;
+}
+
 static void add_access(struct access_pass *pass, struct candidate_line *candidate, const struct sample_cursor *at,
                        const struct candidate_line *locked_line) {
     const struct record *record = &at->cursor->record;
@@ -186,6 +198,7 @@ static void add_access(struct access_pass *pass, struct candidate_line *candidat
         access->global = symbolizer_global(pass->symbolizer, region, address);
         note_frames(pass, at, access);
     }
+    name_java_field(pass, at, access);
     candidate->process_samples =
         MAX(candidate->process_samples, u128_map_get(&pass->list.space_samples, sample_cursor_space(at), 0));
     count_access(candidate, at, access);

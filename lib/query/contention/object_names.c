@@ -151,7 +151,8 @@ static void name_line(struct pointer_types *types, struct symbolizer *symbolizer
     g_autofree struct pointer *pointers = g_new0(struct pointer, line->accesses->len);
     for (unsigned i = 0; i < line->accesses->len; i++) {
         const struct access *access = line->accesses->pdata[i];
-        if (access->frames[0] && !access->variable && !source_location_is_in_kernel(access->frames[0]))
+        if (access->frames[0] && !access->variable && !access->frames[0]->place &&
+            !source_location_is_in_kernel(access->frames[0]))
             pointers[i] = find_pointer(types, access);
     }
     for (unsigned i = 0; i < line->accesses->len; i++) {

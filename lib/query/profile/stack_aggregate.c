@@ -13,12 +13,17 @@
 /* A note says so if the sampling of rare stacks in rollups may move a share by more than this. */
 #define NOTED_ERROR 0.01
 
+enum {
+    INTERPRETER_NOTED_ONE_IN = 20
+};
+
 struct profile {
     struct symbolizer *symbolizer;
     stack_visitor *callback;
     void *context;
     int64_t weight_ns;
-    double variance; /* at most this much comes from the sampling of stacks in rollups */
+    int64_t interpreter_ns, python_ns; /* of stacks that end in the interpreter, and in a Python function */
+    double variance;                   /* at most this much comes from the sampling of stacks in rollups */
 };
 
 struct stack_count {
@@ -45,12 +50,13 @@ static unsigned symbolize_stack(const struct cursor *cursor, struct symbolizer *
             location = symbolizer_location(symbolizer, node ? node->frame : (struct frame){0}, time_ns);
         if (node && cache)
             cache[stack] = location;
-        for (; location; location = location->outer) {
+        for (; location; location = location->outer)
             g_ptr_array_add(locations, (void *)location);
-            unnamed += !location->named;
-        }
         stack = node ? node->parent : 0;
     } while (stack);
+    symbolizer_drop_interpreter(symbolizer, locations);
+    for (unsigned i = 0; i < locations->len; i++)
+        unnamed += !((const struct source_location *)locations->pdata[i])->named;
     return unnamed;
 }
 
@@ -104,6 +110,10 @@ static void flush_counts(struct profile *profile, const struct cursor *cursor, G
                       symbolize_stack(cursor, profile->symbolizer, count->stack, count->time_ns, cache, locations);
         truncated += count->truncated;
         profile->weight_ns += count->weight_ns;
+        const struct source_location *leaf = locations->pdata[0];
+        profile->interpreter_ns +=
+            leaf->is_interpreter && g_str_has_prefix(leaf->function, "_PyEval_EvalFrame") ? count->weight_ns : 0;
+        profile->python_ns += leaf->place && leaf->place->kind == PLACE_PYTHON ? count->weight_ns : 0;
         profile->callback(profile->context,
                           &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
                                                  (const struct source_location *const *)locations->pdata,
@@ -218,6 +228,9 @@ void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, sta
     plan_each_shard(plan, read_shard, &profile);
     read_rollups(plan, &profile);
     sample_events_note(plan);
+    if (profile.interpreter_ns > MAX(profile.python_ns, profile.weight_ns / INTERPRETER_NOTED_ONE_IN))
+        answer_note(plan->answer, "Python's functions are missing: they take CPython 3.11 to 3.13 on x86-64, a daemon "
+                                  "with BPF, and a process that lasts");
     note_short_tasks(plan, profile.weight_ns);
 }
 

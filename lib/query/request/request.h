@@ -51,7 +51,7 @@ struct request {
 
     /* Symbolization. Lists end with NULL, and may be NULL. */
     const char *const *debug_dirs;
-    bool no_inline, no_source, newer_source;
+    bool no_inline, no_source, newer_source, shows_interpreter;
 
     struct {
         const char *callers, *callees;

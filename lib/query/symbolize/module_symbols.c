@@ -50,8 +50,9 @@ struct module_symbols *module_symbols_new(const struct store *store, struct debu
     *module = (struct module_symbols){
         .key = g_strdup(key), .build_id = g_strdup(build_id), .store = store, .debug_dir = debug_dir};
     auto_bytes struct bytes archived = {0};
-    bool is_archived = object_read(store, key, kind == MODULE_JIT ? OBJECT_JIT : OBJECT_SYMBOLS, &archived) == 0;
-    if (is_archived && kind == MODULE_JIT)
+    bool is_jit = kind == MODULE_JIT || kind == MODULE_RUNTIME;
+    bool is_archived = object_read(store, key, is_jit ? OBJECT_JIT : OBJECT_SYMBOLS, &archived) == 0;
+    if (is_archived && is_jit)
         module->jit = jit_table_load(&archived);
     else if (is_archived)
         symtab_load(&archived, &module->symtab);

@@ -6,12 +6,13 @@
 #include "base/text.h"
 #include "base/u128_map.h"
 #include "query/symbolize/library_source.h"
+#include "query/symbolize/runtime_names.h"
 
 /* What symbolization needs of a module. */
 struct module_info {
     const char *name, *symbol;
     enum module_kind kind;
-    bool is_installed;
+    bool is_installed, is_interpreter;
     struct module_symbols *symbols;
 };
 
@@ -20,7 +21,7 @@ struct symbolizer {
     struct answer *answer;
     enum symbolize_level level;
     struct debug_dir *debug_dir;
-    bool may_open_binaries, suggests_debug_dir;
+    bool may_open_binaries, suggests_debug_dir, shows_interpreter;
     GStringChunk *strings;
     GHashTable *symbols;   /* struct module_symbols, by interned object key or build id */
     GHashTable *functions; /* struct function_name, by the address of the name in its symbol or DWARF */
@@ -52,6 +53,7 @@ int symbolizer_new(const struct request *request, enum symbolize_level level, co
         .debug_dir = debug_dir,
         .may_open_binaries = !request->is_read_only,
         .suggests_debug_dir = !request->is_for_rollup,
+        .shows_interpreter = request->shows_interpreter,
         .strings = g_string_chunk_new(1 << 16),
         .symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_symbols_free),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -117,9 +119,12 @@ static const struct module_info *module_info_of(struct symbolizer *symbolizer, c
     uint32_t *number = u128_map_at(&symbolizer->module_numbers, (uintptr_t)path,
                                  (uintptr_t)intern(symbolizer, module->symbol ?: module->object ?: module->build_id));
     if (!*number) {
-        struct module_info info = {intern(symbolizer, strrchr(path, '/') ? strrchr(path, '/') + 1 : path),
-                                   intern(symbolizer, module->symbol), module->kind,
-                                   text_has_any_prefix(path, installed),
+        const char *name = intern(symbolizer, strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+        struct module_info info = {name,
+                                   intern(symbolizer, module->symbol),
+                                   module->kind,
+                                   text_has_any_prefix(path, installed) || is_runtime_library(name),
+                                   is_python_interpreter(name),
                                    symbols_of(symbolizer, module->object, module->build_id, module->kind)};
         if (module->kind == MODULE_FILE && *path == '/' && symbolizer->may_open_binaries)
             info.symbols->path = info.symbols->path ?: path;
@@ -157,12 +162,32 @@ static void symbolize_jit(struct symbolizer *symbolizer, struct source_location 
     } else if (found.in_doubt) {
         answer_note(symbolizer->answer,
                     "some JIT frames have no names because their addresses were reused at about that time");
-    } else if (!json_object_get_boolean(module_symbols_fact(location->symbols, "has_names"))) {
+    } else if (!json_object_get_boolean(module_symbols_fact(location->symbols, "has_names")) &&
+               !json_object_get_boolean(module_symbols_fact(location->symbols, "has_places"))) {
         answer_note(symbolizer->answer,
-                    "JIT frames have no names: record with 'ringside run --jit', or start node with --perf-basic-prof, "
-                    "or Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer (its "
-                    "names come when it exits)");
+                    "JIT frames have no names. HotSpot 17 to 25 on x86-64 needs only that the daemon may read its "
+                    "memory. Other VMs must write a perf map: 'ringside run --jit' arranges that for node and other "
+                    "HotSpots, and OpenJ9 takes -Xjit:perfTool");
     }
+}
+
+/* Python's functions are told apart by their files, which are its modules. */
+static void symbolize_place(struct symbolizer *symbolizer, struct source_location *location) {
+    const struct jit_place *place =
+        location->symbols->jit ? jit_table_place(location->symbols->jit, location->address) : NULL;
+    location->address = 0;
+    if (!place || !place->name)
+        return;
+    location->place = place;
+    location->function = intern(symbolizer, place->name);
+    location->file = intern(symbolizer, place->file);
+    location->line = place->line;
+    location->is_library = place_is_library(place);
+    location->start = place->site.start;
+    location->size = place->site.size;
+    location->address = place->site.start + place->site.offset;
+    if (place->kind == PLACE_PYTHON && place->file)
+        location->module = intern(symbolizer, strrchr(place->file, '/') ? strrchr(place->file, '/') + 1 : place->file);
 }
 
 static void symbolize_native(struct symbolizer *symbolizer, const struct module_info *info,
@@ -194,7 +219,7 @@ static void symbolize_native(struct symbolizer *symbolizer, const struct module_
         set_function(symbolizer, location, symbol);
         location->start = symbol->address;
         location->size = symbol->size;
-    } else if (symbolizer->suggests_debug_dir && *info->name != '[' &&
+    } else if (symbolizer->suggests_debug_dir && *info->name != '[' && !is_runtime_library(info->name) &&
                json_object_get_boolean(module_symbols_fact(location->symbols, "stripped"))) {
         answer_note(answer, "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
                     info->name);
@@ -231,14 +256,18 @@ static void add_locations(struct symbolizer *symbolizer, const struct module_inf
                                        .symbols = info->symbols,
                                        .address = offset,
                                        .from_ns = INT64_MIN,
-                                       .until_ns = INT64_MAX};
+                                       .until_ns = INT64_MAX,
+                                       .is_interpreter = info->is_interpreter};
     if (info->kind == MODULE_JIT)
         symbolize_jit(symbolizer, &location, time_ns);
+    else if (info->kind == MODULE_RUNTIME)
+        symbolize_place(symbolizer, &location);
     else if (!info->symbol)
         symbolize_native(symbolizer, info, &location);
     location.named = location.function;
     if (!location.named) {
-        g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, info->name, offset);
+        g_autofree char *place = info->kind == MODULE_RUNTIME ? g_strconcat(info->name, " unknown", NULL)
+                                                              : g_strdup_printf("%s+0x%" PRIx64, info->name, offset);
         location.function = intern(symbolizer, place);
     }
     bool wants_dwarf =
@@ -271,6 +300,15 @@ const struct source_location *symbolizer_location_in(struct symbolizer *symboliz
     else
         append_location(symbolizer, location);
     return symbolizer->locations->pdata[symbolizer->locations->len - 1];
+}
+
+void symbolizer_drop_interpreter(const struct symbolizer *symbolizer, GPtrArray *locations) {
+    const struct source_location *const *all = (const void *)locations->pdata;
+    unsigned count = 0;
+    while (count < locations->len && all[count]->is_interpreter)
+        count++;
+    if (count && count < locations->len && all[count]->place && !symbolizer->shows_interpreter)
+        g_ptr_array_remove_range(locations, 0, count);
 }
 
 const char *symbolizer_intern(struct symbolizer *symbolizer, const char *text) {
@@ -306,6 +344,10 @@ void row_set_line(json_object *row, const struct source_location *location) {
 }
 
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location) {
+    if (location->place && location->file &&
+        json_object_get_boolean(module_symbols_fact(location->symbols, "has_inexact_lines")))
+        answer_note(symbolizer->answer, "in compiled Java code, lines and inlined methods are those of the next "
+                                        "safepoint; 'ringside run --jit' makes them exact");
     if (!symbolizer->suggests_debug_dir || location->file || !location->symbols->symtab ||
         location->symbols->dwarf_lines || *location->module == '[')
         return;

@@ -19,6 +19,9 @@ struct source_location {
     uint64_t address;          /* in the module */
     uint64_t start, size;      /* of the outermost function; 0 if that has no name */
     int64_t from_ns, until_ns; /* when this location is valid, on the recording clock */
+    const struct jit_place
+        *place;          /* of a Java or Python frame; else NULL. An inlined Java method is a frame of its own */
+    bool is_interpreter; /* it is in the binary of Python's interpreter */
 };
 
 /* How much DWARF is read, which takes most of a query's time. */
@@ -49,6 +52,10 @@ const struct source_location *symbolizer_location(struct symbolizer *symbolizer,
 const struct source_location *symbolizer_location_in(struct symbolizer *symbolizer, const struct source_location *known,
                                                      uint64_t address);
 
+/* Removes the frames of Python's interpreter from the inner end of a stack, so that the Python function has their time.
+ */
+void symbolizer_drop_interpreter(const struct symbolizer *symbolizer, GPtrArray *locations);
+
 /* A copy of a name that lives as long as the symbolizer, and is equal to its own as a pointer. */
 const char *symbolizer_intern(struct symbolizer *symbolizer, const char *text);
 
@@ -72,6 +79,12 @@ const char *symbolizer_variable(struct symbolizer *symbolizer, const struct regi
 
 static inline bool source_location_is_in_kernel(const struct source_location *location) {
     return g_str_equal(location->module, "[kernel]") || g_str_equal(location->module, "[bpf]");
+}
+
+/* The frame of an instruction near a sampled one. A runtime's place stands for all of them. */
+static inline struct frame frame_moved_by(struct frame frame, int64_t bytes) {
+    return (struct frame){frame.module,
+                          frame.offset + (frame.module && frame.module->kind == MODULE_RUNTIME ? 0 : (uint64_t)bytes)};
 }
 
 /* The function that a location was inlined into, or the location itself. */

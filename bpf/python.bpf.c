@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+
+/* Reads a Python thread's frames as it is sampled. They are on the heap, and change within microseconds. */
+#include "python.h"
+#include "kernel.bpf.h"
+#include "shared.h"
+#include "task_id.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    THREADS_MAX = 256,
+    FRAME_BYTES = 80,
+    OWNED_BY_C_STACK = 3,
+    KEEP_SAMPLE = 1
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, struct python_layout);
+} layouts SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} captures SEC(".maps");
+
+/* Where a walk has got to. */
+struct walk {
+    struct python_layout layout;
+    __u64 interpreter, thread, frame, c_frame;
+    __u8 copy[PYTHON_STRUCT_BYTES + sizeof(__u64)];
+    struct python_capture capture;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct walk);
+} walks SEC(".maps");
+
+static __always_inline struct walk *this_walk(void) {
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&walks, &zero);
+}
+
+static __always_inline __u64 word_at(__u64 address) {
+    __u64 word;
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}
+
+static __always_inline __u64 field(const struct walk *walk, __u8 offset) {
+    return *(const __u64 *)&walk->copy[offset & ~7];
+}
+
+/* The steps are global functions, so that the verifier checks each only once. They return whether the walk goes on. */
+
+/* A thread state's id is pthread_self, which on x86-64 is the thread pointer. */
+__noinline int ringside_next_thread(__u64 thread_pointer) {
+    struct walk *walk = this_walk();
+    if (!walk || (!walk->thread && !walk->interpreter))
+        return false;
+    if (!walk->thread) {
+        walk->thread = word_at(walk->interpreter + walk->layout.interpreter_threads);
+        walk->interpreter = word_at(walk->interpreter + walk->layout.interpreter_next);
+        return true;
+    }
+    bpf_probe_read_user(walk->copy, PYTHON_STRUCT_BYTES, (void *)walk->thread);
+    walk->thread = field(walk, walk->layout.thread_next);
+    if (field(walk, walk->layout.thread_id) != thread_pointer)
+        return true;
+    walk->frame = walk->c_frame = field(walk, walk->layout.thread_frame);
+    if (walk->layout.has_c_frames)
+        walk->frame = word_at(walk->c_frame + walk->layout.c_frame_current);
+    return !walk->frame;
+}
+
+/* Python 3.11 marks the first frame of each native call of the interpreter. Later versions put a frame of their own on
+ * the native stack. */
+__noinline int ringside_next_frame(__u32 index) {
+    struct walk *walk = this_walk();
+    if (!walk || index >= PYTHON_FRAMES_MAX)
+        return false;
+    const struct python_layout *layout = &walk->layout;
+    struct python_frame *captured = &walk->capture.frames[index];
+    __u64 frame = walk->frame;
+    if (frame & 1) {
+        *captured = (struct python_frame){walk->c_frame, PYTHON_ENTRY, 0};
+        walk->c_frame = word_at(walk->c_frame + layout->c_frame_previous);
+        walk->frame = frame - 1;
+        return true;
+    }
+    if (bpf_probe_read_user(walk->copy, FRAME_BYTES, (void *)frame) < 0)
+        return false;
+    __u8 mark = walk->copy[layout->frame_mark];
+    __u64 code = field(walk, layout->frame_code);
+    walk->frame = field(walk, layout->frame_previous) | (layout->marks_entries && mark);
+    if (!layout->marks_entries && mark == OWNED_BY_C_STACK) {
+        *captured = (struct python_frame){frame, PYTHON_ENTRY, 0};
+        return true;
+    }
+    __u32 position = (__u32)(field(walk, layout->frame_instruction) - code);
+    bpf_probe_read_user(walk->copy, (layout->code_lines & ~7) + sizeof(__u64), (void *)code);
+    __u64 name_head[2],
+        fields[] = {field(walk, layout->code_name), field(walk, layout->code_file), field(walk, layout->code_lines),
+                    *(const __u32 *)&walk->copy[layout->code_first_line & ~3]};
+    bpf_probe_read_user(name_head, sizeof name_head, (void *)(fields[0] + layout->string_length));
+    *captured = (struct python_frame){code, position, python_fingerprint(fields, name_head)};
+    return true;
+}
+
+SEC("perf_event")
+int ringside_python(void *context) {
+    (void)context;
+    struct task_struct *current = bpf_get_current_task_btf();
+    __u32 pid = id_of(current->group_leader);
+    const struct python_layout *layout = bpf_map_lookup_elem(&layouts, &pid);
+    struct walk *walk = layout ? this_walk() : 0;
+    if (!walk)
+        return KEEP_SAMPLE;
+    walk->capture.time_ns = bpf_ktime_get_ns();
+    walk->capture.cpu = bpf_get_smp_processor_id();
+    walk->capture.pid = pid;
+    walk->layout = *layout;
+    walk->interpreter = word_at(layout->interpreters);
+    walk->thread = walk->frame = 0;
+    __u64 thread_pointer = task_thread_pointer(current);
+    for (int i = 0; i < THREADS_MAX && ringside_next_thread(thread_pointer); i++) {
+    }
+    __u32 count = 0;
+    while (count < PYTHON_FRAMES_MAX && walk->frame && ringside_next_frame(count))
+        count++;
+    bpf_ringbuf_output(&captures, &walk->capture,
+                       __builtin_offsetof(struct python_capture, frames) + count * sizeof(struct python_frame),
+                       BPF_RB_NO_WAKEUP);
+    return KEEP_SAMPLE;
+}
