@@ -41,24 +41,54 @@ static void print_instruction(json_object *row) {
     g_autofree char *time = text_value(doc_get(row, "callees_ns"), COLUMN_DURATION);
     g_autofree char *callees =
         doc_int(row, "callees_ns") ? g_strdup_printf("  ; %s in callees or the kernel", time) : g_strdup("");
-    text_print_line(false, "%6s  %6s %8s  %s  %s%s", "", percent, samples, doc_string(row, "address"),
-                    doc_string(row, "instruction") ?: "?", callees);
+    text_print_line(false, "%6s  %6s %8s  %s  %s%s", "", percent, samples, doc_string(row, "address") ?: "",
+                    doc_string(row, "instruction")
+                        ?: doc_get(row, "address") ? "?"
+                                                   : "",
+                    callees);
+}
+
+static void print_region(json_object *rows, int64_t region, bool is_whole) {
+    double share = 0;
+    for (size_t i = 0; i < doc_length(rows); i++)
+        share += doc_int(doc_at(rows, i), "region") == region ? doc_double(doc_at(rows, i), "share") : 0;
+    g_autofree char *part =
+        is_whole ? g_strdup("") : g_strdup_printf("Region %" PRId64 ", %.1f%%, of ", region, 100 * share);
+    json_object *previous = NULL;
+    for (size_t i = 0; i < doc_length(rows); i++) {
+        json_object *row = doc_at(rows, i);
+        if (doc_int(row, "region") != region)
+            continue;
+        if (!is_same_code(previous, row)) {
+            putchar('\n');
+            text_print_line(true, "%s%s in %s%s", part, doc_string(row, "function"), doc_string(row, "module"),
+                            doc_get(row, "start") ? "" : ", interpreted");
+        }
+        if (doc_string(row, "file") && !is_same_line(previous, row))
+            print_source(rows, i);
+        if (doc_get(row, "address") || doc_int(row, "callees_ns"))
+            print_instruction(row);
+        previous = row;
+    }
 }
 
 static void print_listing(const struct answer *answer, json_object *rows) {
     text_print_line(
         false, "Shares are of the time in %s itself. A sample lands on the instruction after the one that was slow.",
         doc_string(answer->doc, "function"));
+    int64_t regions = 0;
+    size_t left_out = 0;
+    double left_share = 0;
     for (size_t i = 0; i < doc_length(rows); i++) {
-        json_object *row = doc_at(rows, i), *previous = i ? doc_at(rows, i - 1) : NULL;
-        if (!is_same_code(previous, row)) {
-            putchar('\n');
-            text_print_line(true, "%s in %s", doc_string(row, "function"), doc_string(row, "module"));
-        }
-        if (doc_string(row, "file") && !is_same_line(previous, row))
-            print_source(rows, i);
-        print_instruction(row);
+        int64_t region = doc_int(doc_at(rows, i), "region");
+        regions = MAX(regions, region);
+        left_out += !region;
+        left_share += region ? 0 : doc_double(doc_at(rows, i), "share");
     }
+    for (int64_t region = regions > 0; region <= regions; region++)
+        print_region(rows, region, !left_out || !region);
+    if (regions && left_out)
+        printf("\n%zu more instructions have %.1f%%; --full lists them.\n", left_out, 100 * left_share);
 }
 
 static int annotate(const struct options *options, struct answer *answer, GError **error) {
@@ -74,7 +104,10 @@ const struct command annotate_command = {
     .summary = "A function's source and instructions, with their samples",
     .example = "ringside annotate --run last parse_orders",
     .operands = "FUNCTION",
-    .flags = (const struct flag[]){NEWER_SOURCE_FLAG, {0}},
+    .flags = (const struct flag[]){{"full", SWITCH(request.annotate.is_full),
+                                    "List all of a long function, and not only its hottest regions"},
+                                   NEWER_SOURCE_FLAG,
+                                   {0}},
     .selects = true,
     .symbolizes = true,
     .answer = annotate,

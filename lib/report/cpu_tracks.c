@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "query/plan/marks.h"
+#include "query/sched/runtime_spans.h"
 #include "query/sched/sched_replay.h"
 #include "report/downsample.h"
 
@@ -11,6 +12,11 @@ enum {
     INTERRUPTS_MAX = 30000,
     PER_TRACK_MIN = 200,
     PHASES_MAX = 20000
+};
+
+/* A runtime's work is drawn if it fills one part in so many of its interval. */
+enum {
+    SHOWN_WORK_ONE_IN = 50
 };
 
 enum ending {
@@ -148,4 +154,24 @@ void cpu_tracks_gather(struct query_plan *plan, struct packed_tables *tables, js
                     "less time or fewer CPUs has more detail",
                     resolution);
     describe_run(plan, tables, recording);
+}
+
+void cpu_tracks_add_runtime(const struct query_plan *plan, const struct request *request, struct packed_tables *tables,
+                            json_object *recording) {
+    g_autoptr(GArray) spans = runtime_spans_read(request);
+    struct bytes table = {0};
+    unsigned count = 0;
+    for (const struct runtime_span *span = (const void *)spans->data, *end = span + spans->len;
+         span < end && count < PHASES_MAX; span++) {
+        static const char *const names[RUNTIME_WORK_COUNT] = {"collection", "safepoint", "compiler", "class loader"};
+        g_autofree char *time = format_duration(span->ns);
+        g_autofree char *name =
+            g_strdup_printf("%s%s%s: %s", names[span->work], span->cause ? ", " : "", span->cause ?: "", time);
+        if (span->ns * SHOWN_WORK_ONE_IN < span->end_ns - span->start_ns)
+            continue;
+        TABLE_ROW(&table, MAX(span->start_ns - plan->start_ns, 0), span->end_ns - plan->start_ns,
+                  tables_name(tables, name), span->work);
+        count++;
+    }
+    table_finish(&table, recording, "runtime");
 }

@@ -6,3 +6,7 @@
 
 /* Adds the keys "lanes", and for a run "ranges", "iterations" and "phases". */
 void cpu_tracks_gather(struct query_plan *plan, struct packed_tables *tables, json_object *recording);
+
+/* Sets `runtime`: the JVMs' collections, safepoints, compiling and loading. */
+void cpu_tracks_add_runtime(const struct query_plan *plan, const struct request *request, struct packed_tables *tables,
+                            json_object *recording);

@@ -10,7 +10,7 @@ enum {
 
 #define SOURCE_SUFFIXES                                                                                              \
     "c|h|cc|hh|cpp|hpp|cxx|hxx|c\\+\\+|tcc|ipp|inl|inc|cu|s|asm|rs|go|zig|d|m|mm|swift|f|f90|adb|ads|pas|ml|hs|nim|" \
-    "pyx|y|l|"                                                                                                       \
+    "py|pyx|y|l|"                                                                                                    \
     "java|kt|scala|cs|js|mjs|cjs|ts"
 
 struct hot_file {

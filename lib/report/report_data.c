@@ -125,6 +125,7 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
     g_autoptr(embedded_sources) embedded = embedded_sources_new();
     stacks_gather(plan, symbolizer, &tables, embedded, recording);
     cpu_tracks_gather(plan, &tables, recording);
+    cpu_tracks_add_runtime(plan, request, &tables, recording);
     tables_finish(&tables, recording);
     plan_finish(plan);
     if (!request->no_source)

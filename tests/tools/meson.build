@@ -4,6 +4,7 @@ sources = files(
   'test_dev.c',
   'test_go.c',
   'test_harnesses.c',
+  'test_java.c',
   'test_languages.c',
   'test_linkers.c',
   'test_live_view.c',

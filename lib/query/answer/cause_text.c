@@ -7,6 +7,14 @@ char *cause_text(json_object *cause) {
         {"steal", "stolen by the hypervisor"},          {"throttled", "throttled by its cgroup's CPU quota"},
         {"own threads", "waiting for its own threads"}, {"ringside", "in ringside's recording"},
         {"wake-up", "waiting for an idle CPU to wake"}, {"unseen", "around switches that the kernel did not report"}};
+    static const char *const of_runtimes[][2] = {{"gc", "stopped for garbage collection"},
+                                                 {"safepoint", "stopped at a safepoint"},
+                                                 {"compiler", "in the JIT compiler, on its own threads"},
+                                                 {"class loader", "loading classes"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(of_runtimes); i++)
+        if (doc_is(cause, "kind", of_runtimes[i][0]))
+            return g_strconcat(of_runtimes[i][1], doc_string(cause, "name") ? " (" : NULL, doc_string(cause, "name"),
+                               ")", NULL);
     int64_t cpu = doc_int(cause, "cpu");
     for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
         if (doc_is(cause, "kind", phrases[i][0]) && !doc_get(cause, "pid"))

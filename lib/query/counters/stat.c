@@ -8,6 +8,7 @@
 #include "query/counters/stat_run_counters.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"
+#include "query/sched/runtime_spans.h"
 #include "query/sched/sched_replay.h"
 
 /* A figure counts as exact if at most this share of its time is apportioned. A reading that loses at most this share to
@@ -19,6 +20,11 @@
 enum {
     INTERVALS_MAX = 100000
 };
+
+/* The count and the time of each enum runtime_work. */
+static const char *const runtime_events[] = {"gc-pauses",      "gc-time",           "other-safepoints",
+                                             "safepoint-time", "compilations",      "compiler-time",
+                                             "classes-loaded", "class-loader-time", NULL};
 
 /* The part of a reading that lies in the window and in one interval. */
 struct reading_part {
@@ -87,7 +93,29 @@ static struct counter_delta scale_reading(struct counter_delta reading) {
     return reading;
 }
 
-static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
+/* A runtime's work is of a process, and of no CPU. A single pause is counted where it ends. */
+static void add_runtime_work(struct stat_table *table, struct cursor *cursor) {
+    const struct task_ref *ref = cursor_ref(cursor, cursor->record.task);
+    struct runtime_span span = runtime_span_of(&cursor->record);
+    if (!ref || !ref->selected || span.work >= RUNTIME_WORK_COUNT || table->by & BY_CPU || table->plan->selection.cpus)
+        return;
+    struct group group = group_of(table->by, ref, 0, false);
+    int64_t last_ns = MIN(span.end_ns, cursor->segment_range->to_ns);
+    for (int64_t start_ns = MAX(span.start_ns, cursor->segment_range->from_ns), end_ns; start_ns < last_ns;
+         start_ns = end_ns) {
+        end_ns = MIN(last_ns, interval_end(table, start_ns));
+        const double values[] = {span.count > 1 ? (double)span.count * (double)(end_ns - start_ns) /
+                                                      (double)(span.end_ns - span.start_ns)
+                                 : end_ns == span.end_ns ? (double)span.count
+                                                         : 0,
+                                 (double)runtime_span_ns_in(&span, start_ns, end_ns)};
+        for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+            stat_table_add(table, group, interval_of(table, start_ns),
+                           (struct counter_delta){runtime_events[2 * span.work + i], NULL, values[i], 1, 1});
+    }
+}
+
+static void add_summary(struct stat_shard *shard, struct cursor *cursor) {
     const struct record *record = &cursor->record;
     const struct event_info *event = record->type == RECORD_COUNTER ? record->counter.event : NULL;
     GStringChunk *names = shard->table->names;
@@ -106,6 +134,8 @@ static void add_summary(struct stat_shard *shard, const struct cursor *cursor) {
                                  (double)record->activity.migrations};
         for (size_t i = 0; i < G_N_ELEMENTS(values); i++) /* in the order of scheduler_events */
             add_reading(shard, cursor, (struct counter_delta){scheduler_events[i], NULL, values[i], ns, ns, ns});
+    } else if (record->type == RECORD_RUNTIME) {
+        add_runtime_work(shard->table, cursor);
     } else if (event && event->name) {
         add_reading(shard, cursor,
                     scale_reading((struct counter_delta){
@@ -260,6 +290,8 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
     FOR_EACH_ROLLUP_ROW (rollup_counter, row, reader->rollup) {
         const struct task_ref *ref = reads_tasks ? rollup_reader_selected_task(reader, row->task) : NULL;
         bool is_selected = reads_tasks ? ref != NULL : !row->task && rollup_reader_has_cpu(reader, row->cpu);
+        if (!reads_tasks && row->task && !(table->by & BY_CPU) && !table->plan->selection.cpus)
+            is_selected = g_strv_contains(runtime_events, rollup_string(set, row->event) ?: "");
         if (!is_selected || !row->event)
             continue;
         const char *unsupported = rollup_string(set, row->unsupported);

@@ -14,7 +14,7 @@
 #define NOTED_ERROR 0.01
 
 enum {
-    INTERPRETER_NOTED_ONE_IN = 20
+    NOTED_ONE_IN = 20
 };
 
 struct profile {
@@ -22,8 +22,10 @@ struct profile {
     stack_visitor *callback;
     void *context;
     int64_t weight_ns;
-    int64_t interpreter_ns, python_ns; /* of stacks that end in the interpreter, and in a Python function */
-    double variance;                   /* at most this much comes from the sampling of stacks in rollups */
+    int64_t interpreter_ns, python_ns;          /* of stacks that end in the interpreter, and in a Python function */
+    const struct source_location *inlined_java; /* any such leaf, and the time of all */
+    int64_t inlined_java_ns;
+    double variance; /* at most this much comes from the sampling of stacks in rollups */
 };
 
 struct stack_count {
@@ -113,6 +115,9 @@ static void flush_counts(struct profile *profile, const struct cursor *cursor, G
         const struct source_location *leaf = locations->pdata[0];
         profile->interpreter_ns +=
             leaf->is_interpreter && g_str_has_prefix(leaf->function, "_PyEval_EvalFrame") ? count->weight_ns : 0;
+        if (leaf->place && leaf->place->is_inlined && !profile->inlined_java)
+            profile->inlined_java = leaf;
+        profile->inlined_java_ns += leaf->place && leaf->place->is_inlined ? count->weight_ns : 0;
         profile->python_ns += leaf->place && leaf->place->kind == PLACE_PYTHON ? count->weight_ns : 0;
         profile->callback(profile->context,
                           &(struct stack_totals){count->ref, cursor->cpu, count->samples, count->weight_ns,
@@ -228,7 +233,9 @@ void stack_aggregate(struct query_plan *plan, struct symbolizer *symbolizer, sta
     plan_each_shard(plan, read_shard, &profile);
     read_rollups(plan, &profile);
     sample_events_note(plan);
-    if (profile.interpreter_ns > MAX(profile.python_ns, profile.weight_ns / INTERPRETER_NOTED_ONE_IN))
+    if (profile.inlined_java_ns > profile.weight_ns / NOTED_ONE_IN)
+        symbolizer_explain_line(symbolizer, profile.inlined_java);
+    if (profile.interpreter_ns > MAX(profile.python_ns, profile.weight_ns / NOTED_ONE_IN))
         answer_note(plan->answer, "Python's functions are missing: they take CPython 3.11 to 3.13 on x86-64, a daemon "
                                   "with BPF, and a process that lasts");
     note_short_tasks(plan, profile.weight_ns);

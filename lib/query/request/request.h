@@ -59,6 +59,7 @@ struct request {
     } top;
     struct {
         const char *function;
+        bool is_full;
     } annotate;
     struct {
         int64_t interval_ns; /* 0 for one interval */

@@ -51,10 +51,11 @@ static int compare_causes(const void *left, const void *right) {
 static void sum_causes(struct explained_iteration *iteration) {
     GArray *causes = iteration->span->causes;
     g_autoptr(GHashTable) by_cpu = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    int64_t outside_ns = 0, inside_ns = 0, worst_ns = 0;
+    int64_t outside_ns = 0, inside_ns = 0, paused_ns = 0, worst_ns = 0;
     for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++) {
         if (cause->kind >= CAUSE_OUTSIDE_COUNT) {
-            inside_ns += cause->lost_ns;
+            inside_ns += cause->kind < CAUSE_GC ? cause->lost_ns : 0;
+            paused_ns += cause->kind == CAUSE_GC || cause->kind == CAUSE_SAFEPOINT ? cause->lost_ns : 0;
             continue;
         }
         int64_t *cpu_ns = g_hash_table_lookup(by_cpu, GUINT_TO_POINTER(cause->cpu));
@@ -68,7 +69,7 @@ static void sum_causes(struct explained_iteration *iteration) {
     double wall_ns = (double)MAX(iteration->wall_ns, 1);
     double cpus = MAX((double)(iteration->total.ns[TIME_RUNNING] + outside_ns) / wall_ns, 1);
     iteration->noise_ns = MAX(llround((double)outside_ns / cpus), worst_ns);
-    iteration->inside_ns = llround((double)inside_ns / cpus);
+    iteration->inside_ns = llround((double)inside_ns / cpus) + paused_ns;
     iteration->noise_share = (double)iteration->noise_ns / wall_ns;
 }
 
@@ -288,6 +289,8 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
     } else {
         add_spans(explanation);
         time_accounting_fill(explanation->accounting, plan);
+        g_autoptr(GArray) runtime_spans = runtime_spans_read(&narrowed);
+        time_accounting_add_runtimes(explanation->accounting, plan, runtime_spans);
     }
     plan_finish(plan);
     const struct iteration_span *span = (const void *)explanation->accounting->spans->data;

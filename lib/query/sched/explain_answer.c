@@ -20,7 +20,7 @@ static void describe_cause(const struct time_accounting *accounting, const struc
     row_set_id(row, "parent_pid", task, task ? task->ppid : 0);
     doc_set_string(row, "parent_comm", parent ? parent->info->process_comm ?: parent->info->comm : NULL);
     doc_set_string(row, "name", cause->name);
-    doc_set_int(row, "cpu", cause->cpu);
+    row_set_if(row, "cpu", cause->kind < CAUSE_GC, cause->cpu);
     doc_set_bool(row, "outside", cause->kind < CAUSE_OUTSIDE_COUNT);
 }
 

@@ -72,7 +72,7 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
     }
     FOR_EACH_ROLLUP_ROW (rollup_cause, row, reader->rollup) {
         uint32_t number = u128_map_get(&pass->numbers, (uint64_t)row->iteration, 0);
-        if (number && (uint64_t)row->kind <= CAUSE_UNSEEN)
+        if (number && (uint64_t)row->kind < CAUSE_KIND_COUNT)
             add_cause(explanation->accounting, &spans[number - 1], reader, row);
     }
 }

@@ -4,7 +4,9 @@
 
 #include "base/lower_bound.h"
 #include "base/order.h"
+#include "base/text.h"
 #include "query/profile/sample_cursor.h"
+#include "query/symbolize/runtime_names.h"
 
 /* The sample is taken just after the switch's own record. */
 #define LAG_MAX_NS (200 * NS_PER_US)
@@ -39,6 +41,26 @@ static char *name_futex(struct symbolizer *symbolizer, const struct sample_curso
     return g_strdup_printf("futex at 0x%" PRIx64 " in %s", sample_cursor_address(at), record->access.region->name);
 }
 
+static bool is_in_java(const struct source_location *location) {
+    return g_str_equal(location->module, JAVA_MODULE) && *location->function != '[';
+}
+
+/* The address of a JVM's futex says nothing. What the program called does. NULL for other stacks. */
+static const char *java_object_of(const GPtrArray *locations) {
+    const char *called = NULL;
+    for (unsigned i = 0; i < locations->len; i++) {
+        const struct source_location *location = locations->pdata[i];
+        if (g_str_has_prefix(location->function, "SafepointSynchronize::block"))
+            return "a safepoint";
+        if (!called && g_str_has_prefix(location->function, "ObjectMonitor::enter"))
+            return "a monitor";
+        if (is_in_java(location) && !location->is_library)
+            return called ?: "the JVM";
+        called = is_in_java(location) ? location->function : called;
+    }
+    return called;
+}
+
 /* What a stack waits on. `futex` is the sample's access, or NULL. It is used only if the stack is in futex code. */
 static const char *object_of(const struct offcpu_stacks *stacks, const GPtrArray *locations,
                              const struct sample_cursor *futex) {
@@ -50,6 +72,8 @@ static const char *object_of(const struct offcpu_stacks *stacks, const GPtrArray
                : strstr(function, "page_fault")           ? "page fault"
                                                           : call;
         call = g_str_has_prefix(function, "ksys_") ? function + strlen("ksys_") : call;
+        if (futex && strstr(function, "futex") && java_object_of(locations))
+            return java_object_of(locations);
         if (futex && strstr(function, "futex")) {
             g_autofree char *name = name_futex(stacks->symbolizer, futex);
             return g_string_chunk_insert_const(stacks->strings, name);
@@ -59,8 +83,15 @@ static const char *object_of(const struct offcpu_stacks *stacks, const GPtrArray
 }
 
 static bool is_idle_function(const char *function) {
-    static const char *const parts[] = {"nanosleep", "pthread_join", "pthread_clockjoin",
-                                        "do_wait",   "sigsuspend",   "sys_pause"};
+    static const char *const parts[] = {"nanosleep",
+                                        "pthread_join",
+                                        "pthread_clockjoin",
+                                        "do_wait",
+                                        "sigsuspend",
+                                        "sys_pause",
+                                        "java.lang.Thread.sleep",
+                                        "java.lang.Thread.join",
+                                        "java.lang.ProcessImpl.waitFor"};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         if (strstr(function, parts[i]))
             return true;
@@ -78,17 +109,20 @@ uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray
     struct wait_place place = {.object = object, .stack = g_ptr_array_new()};
     g_autoptr(GString) key = g_string_new(place.object);
     const struct source_location *in_user_space = NULL;
+    bool is_in_jvm = false;
     for (unsigned i = first_frame(locations); i < locations->len; i++) {
         const struct source_location *location = locations->pdata[i];
         place.is_idle |= (location->is_library || source_location_is_in_kernel(location)) && !place.location &&
                          is_idle_function(location->function);
         place.is_go_scheduler |= !place.location && is_go_scheduler(location->function);
+        is_in_jvm |= g_str_equal(location->module, "libjvm.so");
         g_ptr_array_add(place.stack, (void *)location);
         g_string_append_printf(key, "\n%p", (const void *)location->function);
         in_user_space = in_user_space ?: source_location_is_in_kernel(location) ? NULL : location;
         place.location = place.location ?: location->is_library ? NULL : location;
     }
-    place.is_idle |= place.is_go_scheduler;
+    /* A JVM's own threads, and those of its pools, wait for work. */
+    place.is_idle |= place.is_go_scheduler || (is_in_jvm && !place.location);
     place.location = place.location ?: in_user_space ?: locations->pdata[first_frame(locations)];
     place.function = place.location->function;
     g_string_append_printf(key, ":%u", place.location->line);

@@ -415,9 +415,31 @@ void time_accounting_fill(struct time_accounting *accounting, struct query_plan 
     plan_each_shard(plan, read_shard, accounting);
 }
 
+void time_accounting_add_runtimes(struct time_accounting *accounting, const struct query_plan *plan,
+                                  const GArray *runtime_spans) {
+    struct iteration_span *all = (void *)accounting->spans->data, *end = all + accounting->spans->len;
+    for (unsigned i = 0; i < runtime_spans->len; i++) {
+        const struct runtime_span *work = &g_array_index(runtime_spans, struct runtime_span, i);
+        const struct task_ref *process = g_hash_table_lookup(accounting->processes, GUINT_TO_POINTER(work->pid));
+        for (struct iteration_span *span =
+                 all + COUNT_LEADING(at, accounting->spans->len, all[at].end_ns <= work->start_ns);
+             span < end && span->start_ns < work->end_ns; span++) {
+            int64_t from_ns = MAX(work->start_ns, span->start_ns),
+                    selected_ns = plan_selected_ns(plan, from_ns, MIN(work->end_ns, span->end_ns));
+            struct cause cause = {CAUSE_GC + work->work, .name = work->cause,
+                                  .lost_ns = runtime_span_ns_in(work, from_ns, from_ns + selected_ns)};
+            if (cause.lost_ns)
+                add_cause(span, cause);
+            if (process && cause.kind <= CAUSE_SAFEPOINT && work->count == 1)
+                add_pause(span, (struct pause){from_ns, cause.lost_ns, process, cause});
+        }
+    }
+}
+
 const char *cause_kind_name(enum cause_kind kind) {
-    static const char *const names[] = {"preempted", "interrupt",   "steal",    "throttled", "ringside",
-                                        "wake-up",   "own threads", "ringside", "wake-up",   "unseen"};
+    static const char *const names[] = {"preempted", "interrupt",   "steal",    "throttled",   "ringside",
+                                        "wake-up",   "own threads", "ringside", "wake-up",     "unseen",
+                                        "gc",        "safepoint",   "compiler", "class loader"};
     return names[kind];
 }
 

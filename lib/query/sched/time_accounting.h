@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/u128_map.h"
+#include "query/sched/runtime_spans.h"
 #include "query/sched/sched_replay.h"
 
 enum cause_kind {
@@ -16,13 +17,18 @@ enum cause_kind {
     CAUSE_SAMPLER,
     CAUSE_WAKEUP, /* waiting for a CPU to leave idle */
     CAUSE_UNSEEN,
+    CAUSE_GC, /* from here on, in the order of enum runtime_work; they are of no CPU */
+    CAUSE_SAFEPOINT,
+    CAUSE_COMPILER,
+    CAUSE_CLASS_LOADER,
+    CAUSE_KIND_COUNT
 };
 
 struct cause {
     enum cause_kind kind;
     uint32_t cpu;
     const struct task_ref *holder; /* the task that had the CPU, if that is an outside cause */
-    const char *name;              /* of an interrupt */
+    const char *name;              /* of an interrupt, or why a JVM stopped */
     int64_t lost_ns;               /* of the CPU's time: threads that wait together lose it once */
 };
 
@@ -84,6 +90,10 @@ void time_accounting_add_span(struct time_accounting *accounting, int64_t start_
 
 /* Reads the plan's scheduler records. */
 void time_accounting_fill(struct time_accounting *accounting, struct query_plan *plan);
+
+/* Adds the work of runtimes, after that. */
+void time_accounting_add_runtimes(struct time_accounting *accounting, const struct query_plan *plan,
+                                  const GArray *runtime_spans);
 
 /* Whether a selected task's process is from an earlier iteration, or the warm-up. */
 bool iteration_span_is_leftover(const struct iteration_span *span, const struct task_info *task);

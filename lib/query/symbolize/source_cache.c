@@ -40,9 +40,21 @@ void source_cache_free(struct source_cache *sources) {
     g_free(sources);
 }
 
+/* A class names its source by its package alone, so the usual roots of sources are tried. */
+static int open_source(const char *path) {
+    static const char *const roots[] = {"src/main/java",   "src/jmh/java",   "src/test/java",
+                                        "src/main/kotlin", "src/main/scala", "src"};
+    int fd = open_regular_file(path);
+    for (size_t i = 0; fd < 0 && *path != '/' && !strstr(path, "..") && i < G_N_ELEMENTS(roots); i++) {
+        g_autofree char *full = g_build_filename(roots[i], path, NULL);
+        fd = open_regular_file(full);
+    }
+    return fd;
+}
+
 static struct source_file *read_source(const char *path) {
     struct source_file *file = g_new0(struct source_file, 1);
-    auto_fd int fd = open_regular_file(path);
+    auto_fd int fd = open_source(path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size > SOURCE_SIZE_MAX)
         return file;

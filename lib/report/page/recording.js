@@ -105,6 +105,14 @@ class Recording {
         this.ranges = spans(doc.ranges, () => '');
         this.iterations = spans(doc.iterations, number => `iteration ${number}`);
         this.phases = spans(doc.phases, number => names[number]);
+        const work =
+            readTable(doc.runtime ?? '', next => ({start: next(), end: next(), label: names[next()], kind: next()}));
+        /** A JVM's work, by the label of its row. */
+        this.runtime = {
+            pauses: work.filter(span => span.kind < 2),
+            compiler: work.filter(span => span.kind === 2),
+            classes: work.filter(span => span.kind === 3)
+        };
         /** @type {Map<string, Doc>} */
         this.sources = new Map((doc.sources ?? []).map((/** @type {Doc} */ file) => [file.path, file]));
     }

@@ -46,6 +46,8 @@ class Timeline {
             };
             if (recording.iterations.length > 1) add('iterations', {height: 20, spans: recording.iterations});
             if (recording.phases.length) add('phases', {height: 20, spans: recording.phases});
+            for (const [label, spans] of Object.entries(recording.runtime))
+                if (spans.length) add(label, {height: 20, spans});
             (recording.hasSwitches ? recording.lanes : recording.lanes.slice(0, 1))
                 .forEach(track => add(recording.hasSwitches ? `cpu${track.cpu}` : 'all', {height, track}));
         }
