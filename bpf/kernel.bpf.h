@@ -45,7 +45,7 @@ struct cfs_rq {
 } KERNEL_TYPE;
 
 struct sched_entity {
-    __u64 sum_exec_runtime, nr_migrations;
+    __u64 sum_exec_runtime, prev_sum_exec_runtime, nr_migrations;
     struct cfs_rq *cfs_rq;
 } KERNEL_TYPE;
 
@@ -86,7 +86,7 @@ struct linux_binprm {
 } KERNEL_TYPE;
 
 struct sched_info {
-    unsigned long long run_delay;
+    unsigned long long run_delay, last_arrival;
 } KERNEL_TYPE;
 
 struct task_struct {

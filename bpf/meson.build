@@ -10,7 +10,7 @@ bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Wn
 bpf_flags += get_option('werror') ? ['-Werror'] : []
 
 skeletons = []
-foreach name : ['sched', 'counters', 'idle_pause', 'kernel_text', 'totals', 'python']
+foreach name : ['sched', 'counters', 'idle_pause', 'kernel_text', 'totals', 'python', 'disk']
   object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
     command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
   skeletons += custom_target(input: object, output: name + '.skel.h', capture: true,

@@ -118,6 +118,8 @@ static __always_inline void take_token(__u64 *full_at_ns, __u64 now_ns, __u64 in
 
 #include "interrupts.bpf.h"
 
+#include "long_waits.bpf.h"
+
 /* Sampling every wait that finds a token would favour the first after a pause. So past a burst, the probability halves
  * with every second token used, and the sample carries its odds. A thread's 1st, 2nd, 4th... wait uses a second bucket,
  * so that a storm of switches does not hide threads that seldom block. */
@@ -134,7 +136,10 @@ static __always_inline void sample_wait(void *context, struct sched_control *con
     /* In a storm, samples are alike and their overhead matters most, so each costs four tokens. */
     take_token(is_rare ? &control->rare_waits_full_ns : &control->waits_full_ns, now_ns,
                odds < STORM_ODDS ? interval_ns : 4 * interval_ns);
-    bpf_perf_event_output(context, &wait_rings, BPF_F_CURRENT_CPU, &odds, sizeof odds);
+    output_wait(context, WAIT_BLOCKING, odds);
+    struct waiter *waiter = waiter_of(task);
+    if (waiter)
+        waiter->sampled_wait = wait_of(task);
 }
 
 SEC("tp_btf/sched_switch")
@@ -157,6 +162,7 @@ int ringside_switch(__u64 *arguments) {
          id_of(next) | state << SCHED_ID_BITS);
     if (voluntary)
         sample_wait(arguments, control, previous, previous->nvcsw);
+    follow_long_waits(control, previous, next);
     control->voluntary_switches = next->nvcsw;
     control->running = (__u64)next;
     control->softirq = control->interrupt = 0; /* with PREEMPT_RT, a soft interrupt or timer can lose the CPU */
@@ -165,7 +171,10 @@ int ringside_switch(__u64 *arguments) {
 
 static __always_inline void emit_waking(struct sched_control *control, __u32 cpu, struct task_struct *task,
                                         __u32 flag) {
-    __u32 source = control->interrupt ?: control->softirq | id_of(bpf_get_current_task_btf());
+    /* A softirq that follows a hard interrupt is no work of the running task. */
+    __u32 source =
+        control->interrupt
+            ?: control->softirq | (control->softirq && control->soft_is_sequel ? 0 : id_of(bpf_get_current_task_btf()));
     emit(control, cpu, SCHED_EVENT_WAKING | flag, id_of(task), source);
 }
 
@@ -173,6 +182,7 @@ SEC("tp_btf/sched_waking")
 int ringside_waking(__u64 *arguments) {
     THIS_CPU;
     emit_waking(control, cpu, (void *)arguments[0], 0);
+    end_wait(arguments, control, (void *)arguments[0]);
     return 0;
 }
 

@@ -50,13 +50,33 @@ enum {
     WAIT_BURST = 24
 };
 
+/* A wait of LONG_WAIT_NS keeps its stack. Its length is measured between two clocks, which agree within the slack. A
+ * waker's sample also serves for those that it wakes within WAKER_SAMPLE_NS. */
+enum {
+    LONG_WAIT_NS = 20000000,
+    LONG_WAIT_SLACK_NS = 2000000,
+    WAKER_SAMPLE_NS = 100000
+};
+
+enum wait_moment {
+    WAIT_BLOCKING,
+    WAIT_RESUMING,
+    WAIT_WAKING,
+    WAIT_MOMENT_COUNT
+};
+
+/* The raw data of an off-CPU sample. */
+struct wait_sample {
+    __u32 odds, moment;
+};
+
 struct sched_event {
     __u64 time_ns;
     __u32 task;  /* above the id: the type, or'ed with SCHED_FLAG */
     __u32 other; /* above the id: the detail. SYNC uses all 32 bits for its count */
 };
 
-/* One per CPU. The two sides write to different cache lines, and a switch uses the first two. */
+/* One per CPU. The two sides write to different cache lines, and a switch uses three. */
 struct sched_control {
     __u64 head;
     __u64 known_tail;         /* cached `tail`, read again only when the ring seems full */
@@ -87,6 +107,12 @@ struct sched_control {
     __u8 own_softs;   /* since the last hard interrupt, up to a burst */
     __u8 soft_timers; /* a stack of bits, one for each timer being run: whether it is a soft one */
     __u64 nmi_paid_ns;
+
+    __u64 arrived, arrived_ns; /* the address of the task that last got the CPU, and when */
+    __u64 clock_offset_ns;     /* from the scheduler's clock to ours */
+    __u64 resumes_long_wait, long_waits_full_ns;
+    __u64 sampled_waker, waker_sampled_ns;
+    __u64 long_waits_padding;
 
     __u64 nmi_ns; /* NMIs write only this, and nothing else writes it */
     __u8 nmi_padding[56];
@@ -119,4 +145,20 @@ struct counter_mailbox {
 
 enum {
     KERNEL_TEXT_BYTES = 320
+};
+
+/* The operations are those of the format's enum disk_operation. */
+enum {
+    DISK_KEYS_MAX = 2048,
+    BIO_FLUSH = 2,
+    BIO_OTHER = 3
+};
+
+struct disk_key {
+    __u32 task, operation;
+    char device[24];
+};
+
+struct disk_use {
+    __u64 requests, bytes, first_ns, last_ns;
 };

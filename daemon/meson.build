@@ -33,6 +33,7 @@ sources = files(
   'sources/sched_stream.c',
   'sources/sched_totals.c',
   'sources/source_counters.c',
+  'sources/source_disk.c',
   'sources/source_frequency.c',
   'sources/source_idle_pause.c',
   'sources/source_kernel_text.c',

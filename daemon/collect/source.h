@@ -80,6 +80,14 @@ struct source_class {
     void (*summarize)(void *source, int64_t start_ns, int64_t end_ns);
 };
 
+/* The CPU whose summaries also have what belongs to no CPU. */
+static inline const struct cpu_state *collector_first_cpu(const struct collector *collector) {
+    const struct cpu_state *cpu = collector->cpus;
+    while (!cpu->recorded)
+        cpu++;
+    return cpu;
+}
+
 /* Starts writing the store's ring of this kind on every recorded CPU. */
 void collector_use_ring(struct collector *collector, enum ring_kind kind);
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/units.h"
+#include "bpf/shared.h"
 #include "daemon/collect/perf_stream.h"
 #include "format/dictionary_entry.h"
 
@@ -16,7 +17,7 @@ enum {
 
 struct offcpu_sampler {
     struct collector *collector;
-    struct event_info event;
+    struct event_info events[WAIT_MOMENT_COUNT];
     GPtrArray *streams;
 };
 
@@ -34,8 +35,11 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
         return;
     overhead_charge(&collector->overhead, stream->cpu, record->time_ns,
                     RECORDS_PER_STACK * collector->overhead.costs.record_ns);
-    struct queued_sample sample = {*record, {&sampler->event, .blocking = true}, stream->cpu};
-    sample.record.sample.period = span_u32(&sample.record.sample.raw);
+    struct wait_sample wait;
+    span_read(&(struct span){record->sample.raw.at, record->sample.raw.end}, &wait, sizeof wait);
+    struct queued_sample sample = {
+        *record, {&sampler->events[wait.moment % WAIT_MOMENT_COUNT], .blocking = true}, stream->cpu};
+    sample.record.sample.period = wait.odds;
     perf_stream_queue_sample(stream, collector, task, &sample);
 }
 
@@ -47,8 +51,11 @@ static void on_loss(struct perf_stream *stream, uint64_t count, int64_t start_ns
 struct offcpu_sampler *offcpu_sampler_new(struct collector *collector, int map_fd) {
     struct offcpu_sampler *sampler = g_new(struct offcpu_sampler, 1);
     *sampler = (struct offcpu_sampler){
-        collector, {.name = (char *)"blocking"}, g_ptr_array_new_with_free_func(perf_stream_free)};
-    entry_hash(ENTRY_EVENT, &sampler->event.entry);
+        collector,
+        {{.name = (char *)"blocking"}, {.name = (char *)EVENT_RESUMING}, {.name = (char *)EVENT_WAKING}},
+        g_ptr_array_new_with_free_func(perf_stream_free)};
+    for (enum wait_moment moment = 0; moment < WAIT_MOMENT_COUNT; moment++)
+        entry_hash(ENTRY_EVENT, &sampler->events[moment].entry);
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -61,7 +68,7 @@ struct offcpu_sampler *offcpu_sampler_new(struct collector *collector, int map_f
     size_t size = collector_ring_size(collector, RING_SIZE, RING_PERCENT);
     for (struct cpu_state *cpu = collector->cpus; cpu < collector->cpus + collector->cpu_count; cpu++) {
         struct perf_stream opened = {.on_record = on_record, .on_loss = on_loss, .context = sampler, .cpu = cpu};
-        if (!cpu->recorded || perf_ring_open(attr, cpu->cpu, size, size * 3 / 4, &opened.ring, NULL) < 0)
+        if (!cpu->recorded || perf_ring_open(attr, cpu->cpu, size, size / 2, &opened.ring, NULL) < 0)
             continue;
         bpf_map_update_elem(map_fd, &cpu->cpu, &(int){perf_ring_fd(opened.ring)}, BPF_ANY);
         struct perf_stream *stream = g_memdup2(&opened, sizeof opened);

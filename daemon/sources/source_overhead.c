@@ -70,10 +70,7 @@ static void summarize(void *pointer, int64_t start_ns, int64_t end_ns) {
     struct overhead_source *source = pointer;
     struct collector *collector = source->collector;
     struct spent now = spent_so_far(collector);
-    const struct cpu_state *cpu = collector->cpus;
-    while (!cpu->recorded)
-        cpu++;
-    ring_writer_add(cpu->rings[RING_SUMMARY],
+    ring_writer_add(collector_first_cpu(collector)->rings[RING_SUMMARY],
                     &(struct record){RECORD_COST, end_ns, end_ns - start_ns,
                                      .cost = {now.daemon_ns - source->spent.daemon_ns, resident_bytes(source),
                                               now.kernel.kernel_ns - source->spent.kernel.kernel_ns}});

@@ -58,6 +58,16 @@ static gboolean on_new_code(int fd, GIOCondition condition, void *pointer) {
     return G_SOURCE_CONTINUE;
 }
 
+/* Without any of these hooks, a long wait has a stack only if that was sampled as it began. */
+static int attach_programs(struct sched_bpf *bpf) {
+    struct bpf_link **link = &bpf->links.ringside_resume;
+    *link = *link ?: bpf_program__attach_raw_tracepoint(bpf->progs.ringside_resume, "sched_exit_tp");
+    for (const char *const *name = (const char *const[]){"finish_task_switch.isra.0", "finish_task_switch", NULL};
+         *name && !*link; name++)
+        *link = bpf_program__attach_kprobe(bpf->progs.ringside_finish, false, *name);
+    return sched_bpf__attach(bpf);
+}
+
 static int load_programs(struct sched *source, uint32_t cpu_limit, GError **error) {
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) < 0)
@@ -65,6 +75,8 @@ static int load_programs(struct sched *source, uint32_t cpu_limit, GError **erro
     source->bpf = sched_bpf__open();
     if (!source->bpf)
         return error_errno(error, "cannot open the BPF programs");
+    bpf_program__set_autoattach(source->bpf->progs.ringside_resume, false);
+    bpf_program__set_autoattach(source->bpf->progs.ringside_finish, false);
     source->bpf->rodata->ring_slots = source->slots;
     source->bpf->rodata->namespace_inode =
         pid_namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : (uint32_t)pid_namespace.st_ino;
@@ -80,7 +92,7 @@ static int load_programs(struct sched *source, uint32_t cpu_limit, GError **erro
     if (r != 0)
         return r;
     source->code_wakeups = bpf_wakeup_ring_new(source->bpf->maps.code_wakeups);
-    if (!source->code_wakeups || sched_bpf__attach(source->bpf) < 0)
+    if (!source->code_wakeups || attach_programs(source->bpf) < 0)
         return error_errno(error, "cannot attach the BPF programs");
     source->code_watch = g_unix_fd_add(bpf_map__fd(source->bpf->maps.code_wakeups), G_IO_IN, on_new_code, source);
     return 0;
@@ -97,7 +109,8 @@ static uint64_t find_thread_pointer(void *pointer, uint32_t tid) {
 static void detach_frequent_programs(struct sched_bpf *bpf) {
     struct bpf_link **links[] = {&bpf->links.ringside_switch, &bpf->links.ringside_waking,
                                  &bpf->links.ringside_new,    &bpf->links.ringside_migrate,
-                                 &bpf->links.ringside_soft,   &bpf->links.ringside_soft_end};
+                                 &bpf->links.ringside_soft,   &bpf->links.ringside_soft_end,
+                                 &bpf->links.ringside_resume};
     for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
         g_clear_pointer(links[i], bpf_link__destroy);
 }
@@ -130,7 +143,7 @@ static void begin_totals(struct sched *source) {
 static void end_totals(struct sched *source) {
     sched_totals_end(source->totals);
     set_totals_only(source, false);
-    if (sched_bpf__attach(source->bpf) < 0)
+    if (attach_programs(source->bpf) < 0)
         collector_report(source->collector, "scheduler", false, "restart the daemon",
                          "cannot attach the BPF programs again: %s", g_strerror(errno));
     sched_totals_catch_up(source->totals, clock_now_ns());

@@ -133,6 +133,14 @@ static void take_long_fields(struct decoder *decoder, struct record *record) {
         record->runtime.ns = span_take_duration(fields);
         record->runtime.ago_ns = span_take_duration(fields);
         break;
+    case RECORD_DISK:
+        record->task = take_entry(decoder, ENTRY_TASK);
+        record->disk.device = take_entry(decoder, ENTRY_EVENT);
+        record->disk.operation = take_u32(decoder);
+        record->disk.requests = take_u32(decoder);
+        record->disk.bytes = span_number(fields);
+        record->disk.ago_ns = span_take_duration(fields);
+        break;
     case RECORD_TOTALS:
         record->task = take_entry(decoder, ENTRY_TASK);
         record->totals.voluntary = take_u32(decoder);

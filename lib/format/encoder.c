@@ -180,6 +180,14 @@ static void put_other(struct column_cursors *cursors, struct dictionary_writer *
         put_number(cursors, (uint64_t)record->runtime.ns);
         put_number(cursors, (uint64_t)record->runtime.ago_ns);
         break;
+    case RECORD_DISK:
+        put_number(cursors, id_of(dictionary, ENTRY_TASK, record->task));
+        put_number(cursors, id_of(dictionary, ENTRY_EVENT, record->disk.device));
+        put_number(cursors, record->disk.operation);
+        put_number(cursors, record->disk.requests);
+        put_number(cursors, record->disk.bytes);
+        put_number(cursors, (uint64_t)record->disk.ago_ns);
+        break;
     case RECORD_TOTALS:
         put_number(cursors, id_of(dictionary, ENTRY_TASK, record->task));
         put_number(cursors, record->totals.voluntary);

@@ -14,7 +14,7 @@ const char *ring_kind_name(enum ring_kind ring) {
 
 const char *record_type_name(enum record_type type) {
     return NAME_OF(type, "lost", "sample", "switch", "wakeup", "running", "off-cpu", "left", "migrate", "access",
-                   "life", "activity", "counter", "cost", "interrupt", "frequency", "totals", "runtime");
+                   "life", "activity", "counter", "cost", "interrupt", "frequency", "totals", "runtime", "disk");
 }
 
 const char *task_state_name(uint32_t state) {

@@ -105,6 +105,7 @@ enum record_type {
     RECORD_FREQUENCY = 14,
     RECORD_TOTALS = 15,
     RECORD_RUNTIME = 16,
+    RECORD_DISK = 17,
     RECORD_TYPE_COUNT,
 };
 
@@ -128,6 +129,10 @@ enum sample_flag {
     SAMPLE_WATCHED = 1 << 5,  /* a watchpoint was hit; the access follows */
     SAMPLE_BLOCKING = 1 << 6, /* taken as the thread blocked; an access follows if that may be on a futex */
 };
+
+/* The events of a SAMPLE_BLOCKING that was taken at the end of a long wait: of the waiter, and of its waker. */
+#define EVENT_RESUMING "resuming"
+#define EVENT_WAKING "waking"
 
 enum access_flag {
     ACCESS_READ = 1 << 0,
@@ -188,6 +193,14 @@ enum runtime_work {
     RUNTIME_WORK_COUNT
 };
 
+enum disk_operation {
+    DISK_READ,
+    DISK_WRITE,
+    DISK_FLUSH,
+    DISK_OTHER,
+    DISK_OPERATION_COUNT
+};
+
 enum life_kind {
     LIFE_FORK,
     LIFE_EXEC,
@@ -198,7 +211,7 @@ struct waker {
     uint32_t kind;
     uint32_t number; /* of the interrupt or soft interrupt */
     uint32_t cpu;
-    const struct task_info *task; /* for WAKER_TASK, and the task in whose time a soft interrupt ran */
+    const struct task_info *task; /* for WAKER_TASK, and the task that raised a soft interrupt */
 };
 
 /* How a thread has spent the time since it last ran: first blocked, then runnable. */
@@ -281,6 +294,12 @@ struct record {
             int64_t ns;     /* that they took, within the duration */
             int64_t ago_ns; /* the duration ended this long before `time_ns` */
         } runtime;
+        struct {
+            const struct event_info *device;
+            uint32_t operation;
+            uint64_t requests, bytes;
+            int64_t ago_ns; /* as above */
+        } disk;
         uint64_t frequency_hz;
     };
 };

@@ -346,8 +346,8 @@ void row_set_line(json_object *row, const struct source_location *location) {
 void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_location *location) {
     if (location->place && location->file &&
         json_object_get_boolean(module_symbols_fact(location->symbols, "has_inexact_lines")))
-        answer_note(symbolizer->answer, "in compiled Java code, lines and inlined methods are those of the next "
-                                        "safepoint; 'ringside run --jit' makes them exact");
+        answer_note(symbolizer->answer, "compiled Java code has the line and the inlined method of the next safepoint, "
+                                        "which may be a neighbour's; 'ringside run --jit' makes them exact");
     if (!symbolizer->suggests_debug_dir || location->file || !location->symbols->symtab ||
         location->symbols->dwarf_lines || *location->module == '[')
         return;
