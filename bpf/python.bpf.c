@@ -12,6 +12,7 @@ enum {
     THREADS_MAX = 256,
     FRAME_BYTES = 80,
     OWNED_BY_C_STACK = 3,
+    END_OF_C_FRAME = 1, /* in place of a frame */
     KEEP_SAMPLE = 1
 };
 
@@ -30,6 +31,7 @@ struct {
 struct walk {
     struct python_layout layout;
     __u64 interpreter, thread, frame, c_frame;
+    __u64 previous; /* where the last frame leads */
     __u8 copy[PYTHON_STRUCT_BYTES + sizeof(__u64)];
     struct python_capture capture;
 };
@@ -78,6 +80,15 @@ __noinline int ringside_next_thread(__u64 thread_pointer) {
     return !walk->frame;
 }
 
+/* Each native call of the interpreter has a _PyCFrame up to 3.12. Its frames must lead to those of the one before. */
+static __always_inline void leave_c_frame(struct walk *walk, struct python_frame *ret_captured) {
+    __u64 c_frame = walk->c_frame;
+    walk->c_frame = word_at(c_frame + walk->layout.c_frame_previous);
+    walk->frame = word_at(walk->c_frame + walk->layout.c_frame_current);
+    *ret_captured =
+        (struct python_frame){c_frame, walk->frame == walk->previous ? PYTHON_ENTRY : PYTHON_STALE_ENTRY, 0};
+}
+
 /* Python 3.11 marks the first frame of each native call of the interpreter. Later versions put a frame of their own on
  * the native stack. */
 __noinline int ringside_next_frame(__u32 index) {
@@ -87,19 +98,21 @@ __noinline int ringside_next_frame(__u32 index) {
     const struct python_layout *layout = &walk->layout;
     struct python_frame *captured = &walk->capture.frames[index];
     __u64 frame = walk->frame;
-    if (frame & 1) {
-        *captured = (struct python_frame){walk->c_frame, PYTHON_ENTRY, 0};
-        walk->c_frame = word_at(walk->c_frame + layout->c_frame_previous);
-        walk->frame = frame - 1;
-        return true;
+    if (frame == END_OF_C_FRAME || bpf_probe_read_user(walk->copy, FRAME_BYTES, (void *)frame) < 0) {
+        walk->previous = frame == END_OF_C_FRAME ? walk->previous : END_OF_C_FRAME;
+        if (layout->has_c_frames)
+            leave_c_frame(walk, captured);
+        return layout->has_c_frames;
     }
-    if (bpf_probe_read_user(walk->copy, FRAME_BYTES, (void *)frame) < 0)
-        return false;
     __u8 mark = walk->copy[layout->frame_mark];
     __u64 code = field(walk, layout->frame_code);
-    walk->frame = field(walk, layout->frame_previous) | (layout->marks_entries && mark);
+    walk->frame = walk->previous = field(walk, layout->frame_previous);
+    if (!walk->frame || (layout->marks_entries && mark))
+        walk->frame = END_OF_C_FRAME;
     if (!layout->marks_entries && mark == OWNED_BY_C_STACK) {
         *captured = (struct python_frame){frame, PYTHON_ENTRY, 0};
+        if (layout->has_c_frames)
+            leave_c_frame(walk, captured);
         return true;
     }
     __u32 position = (__u32)(field(walk, layout->frame_instruction) - code);

@@ -26,6 +26,8 @@ struct python_layout {
 
 /* In place of a position: the frames before this one are run by the native frame that holds `address`. */
 #define PYTHON_ENTRY 0xffffffffU
+/* The same, but those frames are left over from an earlier call, as that native frame has only just begun. */
+#define PYTHON_STALE_ENTRY 0xfffffffeU
 
 struct python_frame {
     __u64 address;     /* of the code object */

@@ -53,9 +53,9 @@ static const struct {
      {.type = 8, .code_instructions = 184, .bytes_size = 16, .bytes_data = 32, .string_state = 32, .ascii_data = 48}},
     /* 3.12 */
     {{40, .interpreter_next = 0, .interpreter_threads = 72, .thread_next = 8, .thread_id = 136, .thread_frame = 56,
-      .has_c_frames = true, .c_frame_current = 0, .frame_previous = 8, .frame_code = 0, .frame_instruction = 56,
-      .frame_mark = 70, .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
-      .string_length = 16},
+      .has_c_frames = true, .c_frame_current = 0, .c_frame_previous = 8, .frame_previous = 8, .frame_code = 0,
+      .frame_instruction = 56, .frame_mark = 70, .code_name = 128, .code_file = 112, .code_lines = 136,
+      .code_first_line = 68, .string_length = 16},
      {.type = 8, .code_instructions = 192, .bytes_size = 16, .bytes_data = 32, .string_state = 32, .ascii_data = 40}},
 };
 
@@ -247,21 +247,25 @@ static bool find_place(struct python *python, const struct python_frame *frame, 
 
 static void name_capture(void *vm, const struct runtime_query *query, struct runtime_result *result) {
     struct python *python = vm;
-    struct python_frame frame = {.position = PYTHON_ENTRY};
     if (python->cached_bytes > CACHED_BYTES_MAX)
         clear_caches(python);
+    unsigned settled = 0; /* the frames whose native frame is known */
     for (struct span capture = query->capture; span_left(&capture);) {
+        struct python_frame frame;
         span_read(&capture, &frame, sizeof frame);
         uint32_t place = 0;
-        struct runtime_frame *last = result->count ? &result->frames[result->count - 1] : NULL;
-        if (frame.position == PYTHON_ENTRY && last && !last->stack_address)
-            last->stack_address = frame.address;
-        else if (frame.position != PYTHON_ENTRY && find_place(python, &frame, &place))
+        if (frame.position == PYTHON_STALE_ENTRY) {
+            result->count = settled;
+        } else if (frame.position == PYTHON_ENTRY && result->count > settled) {
+            settled = result->count;
+            result->frames[settled - 1].stack_address = frame.address;
+        } else if (frame.position != PYTHON_ENTRY && find_place(python, &frame, &place)) {
             runtime_result_add(result, place);
+        }
     }
     result->is_handled = true;
     result->is_partial =
-        frame.position != PYTHON_ENTRY || span_left(&query->capture) == PYTHON_FRAMES_MAX * sizeof frame;
+        result->count > settled || span_left(&query->capture) == PYTHON_FRAMES_MAX * sizeof(struct python_frame);
 }
 
 const struct runtime_class python_runtime = {
