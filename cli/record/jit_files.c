@@ -1,5 +1,6 @@
 #include "cli/record/jit_files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,6 +10,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "base/fd.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/selection_validate.h"
@@ -19,13 +21,17 @@ enum {
     MAPS_MAX = 100000
 };
 
+/* Only on x86-64 does the daemon unwind Java's frames by their sizes. */
+#define JAVA_OPTIONS "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:+DumpPerfMapAtExit"
+#define JAVA_OPTIONS_ELSEWHERE JAVA_OPTIONS " -XX:+PreserveFramePointer"
+
 static const struct runtime {
     const char *variable, *options;
     const char *map_option;  /* shows that the user asked for a map */
     const char *map_pattern; /* matches the start of its maps */
 } runtimes[] = {
-    {"JAVA_TOOL_OPTIONS", "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:+DumpPerfMapAtExit",
-     "DumpPerfMapAtExit", "^0x[0-9a-f]{16} 0x[0-9a-f]{16} "},
+    {"JAVA_TOOL_OPTIONS", REGISTERS_MACHINE == EM_X86_64 ? JAVA_OPTIONS : JAVA_OPTIONS_ELSEWHERE, "DumpPerfMapAtExit",
+     "^0x[0-9a-f]{16} 0x[0-9a-f]{16} "},
     {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", "perf-basic-prof", "^\\w+ \\w+ Builtin:"},
 };
 

@@ -27,7 +27,7 @@ const struct flag recording_flags[] = {
     {"freq", NUMBER(record.freq_hz), "HZ", "Samples a second on each CPU (default: the daemon's run-freq, 999)",
      .min = 1, .max = FREQ_MAX_HZ},
     {"event", LIST(record.events), "LIST", "Count these events exactly; that slows each context switch"},
-    {"jit", SWITCH(record.jit), "Have Java and node write perf maps and keep frame pointers"},
+    {"jit", SWITCH(record.jit), "Make Java's lines exact, and have Java and node write perf maps"},
     {"watch", SWITCH(record.watch), "Find writers that never stall, with watchpoints; that slows the command"},
     {"results", TEXT(record.results), "FILE",
      "Keep the scores that Google Benchmark, hyperfine, JMH or Go writes there", .hint = HINT_FILE},
