@@ -46,6 +46,9 @@ static void find_counters(struct hotspot *vm) {
     size_t offset = bytes ? hotspot_counter_find(span_of(bytes, end - start), "java.cls.unloadedClasses") : 0;
     vm->unload_count =
         offset ? start + offset : jvm_read(vm, 0, JVM_JAVA_HEAP) + jvm_value(vm, JVM_JAVA_HEAP_COLLECTIONS);
+    offset = offset ? hotspot_counter_find(span_of(bytes, end - start), "java.cls.loadedClasses") : 0;
+    vm->load_count = offset ? start + offset : 0;
+    vm->unloads = process_memory_number(&vm->target->memory, vm->unload_count, sizeof(uint32_t));
     vm->counters = bytes ? hotspot_counters_new(vm->target->pid, start, end) : NULL;
 }
 
@@ -60,7 +63,7 @@ static int read_jvm(struct hotspot *vm) {
         return -EAGAIN;
     vm->avoids_zero = version >= ZEROLESS_VERSION;
     vm->interpreter = jvm_read(vm, queue, JVM_QUEUE_BUFFER);
-
+    vm->call_stub_place = hotspot_code_add_stub(vm, "call_stub");
     vm->call_stub_return = jvm_read(vm, 0, JVM_CALL_STUB_RETURN);
     vm->oop_base = jvm_read(vm, 0, JVM_OOP_BASE);
     vm->oop_shift = jvm_read(vm, 0, JVM_OOP_SHIFT) & 31;
@@ -83,26 +86,44 @@ static int attach(struct runtime_target *target, void **ret_vm) {
     return r;
 }
 
-/* One check serves all the samples that were taken before it. The caches of a JVM that has ended stay as they are. */
+static void check_classes(struct hotspot *vm) {
+    struct process_memory *memory = &vm->target->memory;
+    uint64_t unloads = process_memory_number(memory, vm->unload_count, sizeof(uint32_t));
+    uint64_t loads = !unloads         ? 0
+                     : vm->load_count ? process_memory_word(memory, vm->load_count)
+                                      : (uint64_t)vm->checked_ns;
+    if (memory->has_missed || memory->is_gone)
+        return;
+    if (unloads != vm->unloads) {
+        vm->unloaded_ns = clock_now_ns();
+        vm->earlier_unloads = vm->unloads;
+    }
+    vm->unloads = unloads;
+    vm->loads = loads;
+}
+
+/* One check serves all the samples that were taken before it. What is read for them later may be newer, so the classes
+ * are checked before any reading. The caches of a JVM that has ended stay as they are. */
 static bool check_caches(struct hotspot *vm, int64_t time_ns) {
     struct process_memory *memory = &vm->target->memory;
-    if (time_ns <= vm->checked_ns || memory->is_gone)
+    if (memory->is_gone || (time_ns <= vm->checked_ns && !memory->may_block))
         return true;
     int64_t now_ns = clock_now_ns();
-    uint64_t class_version = process_memory_number(memory, vm->unload_count, sizeof(uint32_t)),
-             code_version = hotspot_code_version(vm);
+    check_classes(vm);
+    if (time_ns <= vm->checked_ns)
+        return true;
+    /* New code may leave the counts of a CodeHeap as they were. */
+    uint64_t code_version = hotspot_code_version(vm) + vm->unloads + (vm->load_count ? vm->loads : 0);
     /* The interpreter's buffer is cut to size once it has been generated. */
     uint64_t interpreter_size = jvm_read(vm, jvm_read(vm, 0, JVM_INTERPRETER), JVM_QUEUE_LIMIT);
     if (memory->has_missed || memory->is_gone)
         return memory->is_gone;
-    if (class_version != vm->class_version || vm->cached_bytes > CACHED_BYTES_MAX)
-        g_hash_table_remove_all(vm->methods);
     if (vm->cached_bytes > CACHED_BYTES_MAX) {
+        g_hash_table_remove_all(vm->methods);
         g_ptr_array_set_size(vm->blobs, 0);
         vm->cached_bytes = 0;
     }
     vm->interpreter_size = interpreter_size;
-    vm->class_version = class_version;
     vm->code_version = code_version;
     vm->checked_ns = now_ns;
     hotspot_code_check(vm, now_ns);

@@ -9,6 +9,9 @@
 /* A blob that was sampled this recently may have run again before it was replaced. */
 #define IN_USE_NS NS_PER_S
 
+/* One that was sampled this recently is checked ahead of its next sample, which saves a call of a helper thread. */
+#define HOT_NS (300 * NS_PER_MS)
+
 enum {
     PART_SIZE_MAX = 4 << 20,
     FREE_SEGMENT = 0xff,
@@ -82,12 +85,17 @@ static uint64_t find_blob_address(struct hotspot *vm, uint64_t address) {
     return 0;
 }
 
-/* Freeing a blob leaves its header as it was, so the segment map has to agree. */
+/* Freeing a blob leaves its header as it was, but marks its block as unused. This is one read, as it is made often. */
 static uint64_t identity_of(struct hotspot *vm, const struct code_blob *blob) {
-    if (find_blob_address(vm, blob->address + (blob->is_nmethod ? blob->size - 1 : 0)) != blob->address)
-        return 0;
-    return jvm_read(vm, blob->address, JVM_BLOB_NAME) + (jvm_read(vm, blob->address, JVM_BLOB_SIZE) << 20) +
-           (blob->is_nmethod ? jvm_read(vm, blob->address, JVM_NMETHOD_COMPILE_ID) << 40 : 0);
+    uint64_t block_size = jvm_value(vm, JVM_BLOCK_SIZEOF), start = blob->address - block_size;
+    struct span block = copy_part(vm, start, blob->address + MIN(jvm_value(vm, JVM_NMETHOD_SIZEOF), blob->size)),
+                header = block;
+    span_take(&header, block_size);
+    uint64_t identity = jvm_field(vm, header, JVM_BLOB_NAME) + (jvm_field(vm, header, JVM_BLOB_SIZE) << 20) +
+                        (blob->is_nmethod ? jvm_field(vm, header, JVM_NMETHOD_COMPILE_ID) << 40 : 0);
+    bool is_used = jvm_field(vm, block, JVM_BLOCK_USED);
+    g_free((void *)block.at);
+    return is_used ? identity : 0;
 }
 
 static void check_blob(struct hotspot *vm, struct code_blob *blob) {
@@ -110,7 +118,7 @@ void hotspot_code_check(struct hotspot *vm, int64_t now_ns) {
         struct code_blob *blob = blob_at(vm, i);
         if (blob->replaced_ns)
             g_ptr_array_remove_index(vm->blobs, i);
-        else if (now_ns - blob->used_ns < IN_USE_NS)
+        else if (now_ns - blob->used_ns < HOT_NS)
             check_blob(vm, blob);
     }
 }
@@ -151,6 +159,12 @@ static void read_nmethod(struct hotspot *vm, struct span header, struct code_blo
     read_debug_info(vm, header, blob);
 }
 
+uint32_t hotspot_code_add_stub(struct hotspot *vm, const char *name) {
+    g_autofree char *stub = g_strconcat("[stub] ", name, NULL);
+    struct place_writer *places = vm->target->places;
+    return place_writer_add(places, (struct jit_place){PLACE_STUB, .name = place_writer_intern(places, stub)});
+}
+
 /* The identity is read before and after, in case the JVM replaces the blob meanwhile. */
 static struct code_blob *read_blob(struct hotspot *vm, uint64_t address) {
     struct code_blob *blob = g_new(struct code_blob, 1);
@@ -164,16 +178,16 @@ static struct code_blob *read_blob(struct hotspot *vm, uint64_t address) {
                                    (uint64_t)CLAMP((int64_t)jvm_read(vm, address, JVM_BLOB_FRAME_SIZE), 0, UINT16_MAX) *
                                    sizeof(uint64_t),
                                .is_nmethod = g_str_has_suffix(name, "nmethod"),
-                               .hides_callers = strstr(name, "continuation")};
+                               .hides_callers = strstr(name, "continuation"),
+                               .is_native_leaf = g_str_equal(name, "flush_icache_stub")};
     blob->identity = identity_of(vm, blob);
     if (blob->is_nmethod) {
         struct span header = copy_part(vm, address, address + jvm_value(vm, JVM_NMETHOD_SIZEOF));
         read_nmethod(vm, header, blob);
+        blob->since_ns = jvm_certain_since_ns(vm);
         g_free((void *)header.at);
     } else if (*name) {
-        g_autofree char *stub = g_strdup_printf("[stub] %s", name);
-        blob->stub_place = place_writer_add(
-            vm->target->places, (struct jit_place){PLACE_STUB, .name = place_writer_intern(vm->target->places, stub)});
+        blob->stub_place = hotspot_code_add_stub(vm, name);
     }
     if (!*name || !blob->identity || identity_of(vm, blob) != blob->identity || jvm_has_missed(vm))
         g_clear_pointer(&blob, code_blob_free);

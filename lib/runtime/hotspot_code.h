@@ -35,10 +35,13 @@ struct code_blob {
     uint64_t identity;      /* tells it from later blobs at that address */
     uint64_t code_version;  /* the JVM's, when that was last checked */
     int64_t read_ns, used_ns;
+    int64_t since_ns;    /* the code of an unloaded class may have been at its address before this */
     int64_t replaced_ns; /* if not 0, it was replaced at some time before this */
     uint64_t frame_size;
     uint32_t stub_place;
-    bool is_nmethod, hides_callers;
+    bool is_nmethod;
+    bool hides_callers;  /* it is the barrier that a virtual thread returns to, in place of its frozen frames */
+    bool is_native_leaf; /* native code calls it, and it has no frame */
 
     /* Of an nmethod. */
     uint64_t code_start, method, frame_complete, osr_entry, deopt_handlers[2], original_pc_offset;
@@ -55,6 +58,9 @@ uint64_t hotspot_code_version(struct hotspot *vm);
 
 /* Checks the blobs that were in use lately against a new `code_version`. */
 void hotspot_code_check(struct hotspot *vm, int64_t now_ns);
+
+/* The place of a stub. */
+uint32_t hotspot_code_add_stub(struct hotspot *vm, const char *name);
 
 bool hotspot_code_contains(const struct hotspot *vm, uint64_t address);
 

@@ -83,19 +83,33 @@ static struct java_method *read_method(struct hotspot *vm, uint64_t address) {
 
     g_autofree char *name = g_strconcat(class_name, ".", own_name, NULL), *path = source_path(class_name, file);
     struct java_method *method = g_malloc(sizeof *method + lines->len * sizeof *method->lines);
-    *method =
-        (struct java_method){place_writer_intern(vm->target->places, name),
-                             place_writer_intern(vm->target->places, path), part + header_size, code_size, lines->len};
+    *method = (struct java_method){place_writer_intern(vm->target->places, name),
+                                   place_writer_intern(vm->target->places, path),
+                                   part + header_size,
+                                   vm->unloads,
+                                   vm->loads,
+                                   jvm_certain_since_ns(vm),
+                                   false,
+                                   code_size,
+                                   lines->len};
     for (unsigned i = 0; i < lines->len; i++)
         method->lines[i] = g_array_index(lines, struct java_line, i);
     vm->cached_bytes += 2 * sizeof *method + lines->len * sizeof *method->lines;
     return method;
 }
 
-const struct java_method *hotspot_method_at(struct hotspot *vm, uint64_t address) {
-    struct java_method *method = g_hash_table_lookup(vm->methods, GSIZE_TO_POINTER(address));
-    if (!method && address % sizeof(uint64_t) == 0 && (method = read_method(vm, address)))
-        g_hash_table_insert(vm->methods, GSIZE_TO_POINTER(address), method);
+struct java_method *hotspot_method_at(struct hotspot *vm, uint64_t address) {
+    struct java_method *known = g_hash_table_lookup(vm->methods, GSIZE_TO_POINTER(address));
+    if (known && known->unloads == vm->unloads && (known->is_live || known->loads == vm->loads))
+        return known;
+    struct java_method *method = address % sizeof(uint64_t) ? NULL : read_method(vm, address);
+    if (!method)
+        return NULL;
+    /* A class that is loaded again and again returns to its addresses, and another may have had them in between. */
+    if (known && known->name == method->name && known->bytecodes == method->bytecodes &&
+        (known->unloads == vm->unloads || (known->is_live && known->unloads == vm->earlier_unloads)))
+        method->since_ns = known->since_ns;
+    g_hash_table_insert(vm->methods, GSIZE_TO_POINTER(address), method);
     return method;
 }
 

@@ -6,6 +6,9 @@
 struct java_method {
     const char *name, *file; /* interned places' strings; the file may be NULL */
     uint64_t bytecodes;
+    uint64_t unloads, loads; /* the JVM's, when it was read */
+    int64_t since_ns;        /* another method may have been at its address before this */
+    bool is_live; /* it has run since the last unloading. Else it may be a remnant, which a new class will replace */
     uint32_t size;
     unsigned line_count;
     struct java_line {
@@ -14,8 +17,8 @@ struct java_method {
     } lines[];
 };
 
-/* The Method at an address, which lives until the JVM's caches are checked. NULL if there is none. */
-const struct java_method *hotspot_method_at(struct hotspot *vm, uint64_t address);
+/* The Method at an address, which lives until the next call. NULL if there is none. */
+struct java_method *hotspot_method_at(struct hotspot *vm, uint64_t address);
 
 /* The place of a bytecode. An index outside the method, as that of its entry, gives its first line. */
 struct jit_place java_method_place(const struct java_method *method, uint64_t index);

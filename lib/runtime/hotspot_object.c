@@ -157,7 +157,7 @@ static struct field_use *use_at(struct hotspot *vm, struct code_blob *blob, uint
 void hotspot_name_field(struct hotspot *vm, const struct runtime_query *query, struct runtime_result *result) {
     uint64_t pc = query->state.registers[REGISTER_PC];
     struct code_blob *blob = hotspot_code_find(vm, pc, query->time_ns);
-    if (!blob || !blob->is_nmethod || jvm_has_missed(vm))
+    if (!blob || !blob->is_nmethod || query->time_ns < blob->since_ns || jvm_has_missed(vm))
         return;
     struct field_use *use = use_at(vm, blob, pc + (uint64_t)(int64_t)query->access.instruction);
     if (use->agreements < AGREEMENTS_NEEDED && use->sightings < SIGHTINGS_MAX) {

@@ -23,10 +23,13 @@ struct hotspot {
     uint64_t interpreter, call_stub_return;
     uint64_t oop_base, oop_shift; /* of compressed pointers */
     uint64_t unload_count;        /* the address of a 32-bit count that grows whenever classes may have been unloaded */
+    uint64_t load_count;          /* that of the count of loaded classes; 0 if the JVM has no counters */
 
     /* The caches are right for samples up to `checked_ns`. */
     int64_t checked_ns;
-    uint64_t code_version, class_version, interpreter_size;
+    int64_t unloaded_ns; /* of the last check at which `unloads` had changed */
+    uint64_t code_version, unloads, earlier_unloads, loads, interpreter_size;
+    uint32_t call_stub_place;
     GHashTable *methods; /* struct java_method, by address */
     GPtrArray *blobs;    /* struct code_blob, by address */
     size_t cached_bytes;
@@ -44,6 +47,12 @@ static inline uint64_t jvm_field(const struct hotspot *vm, struct span copy, enu
 
 static inline uint64_t jvm_read(struct hotspot *vm, uint64_t object, enum hotspot_item field) {
     return hotspot_read(&vm->layout, &vm->target->memory, object, field);
+}
+
+/* Before this time, the address of a method or of its code may have been that of another class. Without counters every
+ * collection would raise that doubt, and so none does. */
+static inline int64_t jvm_certain_since_ns(const struct hotspot *vm) {
+    return vm->load_count ? vm->unloaded_ns : 0;
 }
 
 /* Whether a failure may be due to a read that was not made, and so says nothing about the JVM. */

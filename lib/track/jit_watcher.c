@@ -57,7 +57,7 @@ struct jit {
     bool released;
 
     /* JIT thread only. */
-    bool attached, dirty;
+    bool attached, dirty, has_places;
     int root_fd, memory_fd;
     uid_t uid, reader; /* the owner of the process's files; the user who may read its memory */
     char *map_path;
@@ -177,7 +177,7 @@ static void save(struct jit *jit) {
     g_autoptr(json_object) facts = json_object_new_object();
     doc_set_bool(facts, "has_names", jit->map.entries || jit->dump.entries);
     doc_set_int(facts, "machine", REGISTERS_MACHINE);
-    doc_set_bool(facts, "has_places", has_activities(jit));
+    doc_set_bool(facts, "has_places", jit->has_places);
     doc_set_int(facts, "unread_since_ns", jit->map.unread_since_ns ?: jit->dump.unread_since_ns);
     auto_bytes struct bytes names = {0}, code = {0};
     doc_encode(facts, &names);
@@ -231,6 +231,8 @@ static bool poll_jit(struct jit *jit, bool flush) {
     if (!jit->attached)
         attach(jit);
     poll_runtimes(jit, flush || released);
+    jit->dirty |= jit->addresses->len && jit->has_places != has_activities(jit);
+    jit->has_places = has_activities(jit);
     follow_file(jit, &jit->map, jit->map_path, 0);
     follow_file(jit, &jit->dump, dump_path, dump_inode);
     if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS && (archives_code(jit) || jit->is_examined))

@@ -73,10 +73,10 @@ enum cfi_step sample_runtime_step(void *pointer, struct thread_state *state, boo
         runtime,
         &(struct runtime_query){RUNTIME_UNWIND, builder->time_ns, builder->task->info->runs[0], *state, is_call},
         &result);
-    if (!result.is_handled || !(result.count || result.has_caller))
+    builder->is_partial |= !result.is_handled; /* frame pointers would skip compiled methods */
+    if (!result.is_handled || !result.count)
         return CFI_NO_ROW;
-    /* The call stub's frame is left as it is only if it is the sampled one. */
-    unsigned first = builder->count - (result.count || *depth), count = MIN(result.count, STACK_FRAMES_MAX - first);
+    unsigned first = builder->count - 1, count = MIN(result.count, STACK_FRAMES_MAX - first);
     for (unsigned i = 0; i < count; i++) {
         builder->frames[first + i] = (struct frame){runtime_module(runtime), result.frames[i].place};
         builder->stack_pointers[first + i] = 0;
@@ -104,30 +104,35 @@ static unsigned frame_holding(const struct stack_builder *builder, unsigned from
     return builder->count;
 }
 
-/* Frames whose native call is beyond the unwound part of the stack follow that part. */
+/* The first frame in the interpreter's binary, from position `from` on; or the count of frames. */
+static unsigned frame_of_interpreter(const struct stack_builder *builder, unsigned from) {
+    while (from < builder->count && builder->frames[from].module != builder->interpreter)
+        from++;
+    return from;
+}
+
+/* Each native call of the interpreter gives way to the frames that it runs. One cannot be told if it is beyond the copy
+ * of the stack, or if the capture ends in it. The native frames then end where the interpreter's begin. */
 static void merge_frames(struct stack_builder *builder, const struct module *module,
                          const struct runtime_result *result) {
     struct frame merged[STACK_FRAMES_MAX + RUNTIME_FRAMES_MAX];
-    unsigned count = 0, next = 0;
+    unsigned count = 0, next = 0, user = builder->count - builder->user_count;
+    bool is_partial = result->is_partial;
     for (unsigned first = 0, last = 0; first < result->count; first = ++last) {
         while (last + 1 < result->count && !result->frames[last].stack_address)
             last++;
-        uint64_t address = result->frames[last].stack_address;
-        unsigned holder = frame_holding(builder, MAX(next, builder->count - builder->user_count), address);
-        /* The capture is cut short in the innermost call of the interpreter, or in one that cannot be told. */
-        for (unsigned i = next; !address && holder == builder->count && i < builder->count; i++)
-            if (builder->stack_pointers[i] && i >= builder->count - builder->user_count &&
-                builder->frames[i].module == builder->interpreter)
-                builder->count = holder = i;
-        while (next < holder)
+        unsigned holder = frame_holding(builder, MAX(next, user), result->frames[last].stack_address);
+        bool is_found = holder < builder->count;
+        for (unsigned end = is_found ? holder : frame_of_interpreter(builder, MAX(next, user)); next < end;)
             merged[count++] = builder->frames[next++];
-        next += next < builder->count;
+        next = is_found ? holder + 1 : builder->count;
+        is_partial |= !is_found;
         for (unsigned i = first; i <= last; i++)
             merged[count++] = (struct frame){module, result->frames[i].place};
     }
-    while (next < builder->count && !result->is_partial)
+    while (next < builder->count && !is_partial)
         merged[count++] = builder->frames[next++];
-    builder->is_partial |= result->is_partial || count > STACK_FRAMES_MAX;
+    builder->is_partial |= is_partial || count > STACK_FRAMES_MAX;
     builder->count = MIN(count, STACK_FRAMES_MAX);
     memcpy(builder->frames, merged, builder->count * sizeof *merged);
 }

@@ -165,9 +165,10 @@ static void symbolize_jit(struct symbolizer *symbolizer, struct source_location 
     } else if (!json_object_get_boolean(module_symbols_fact(location->symbols, "has_names")) &&
                !json_object_get_boolean(module_symbols_fact(location->symbols, "has_places"))) {
         answer_note(symbolizer->answer,
-                    "JIT frames have no names. HotSpot 17 to 25 on x86-64 needs only that the daemon may read its "
+                    "JIT frames have no names. HotSpot 17 to 25 on x86-64 must last 0.2 s, and the daemon must be "
+                    "allowed to read its "
                     "memory. Other VMs must write a perf map: 'ringside run --jit' arranges that for node and other "
-                    "HotSpots, and OpenJ9 takes -Xjit:perfTool");
+                    "HotSpots, whose callers take -XX:+PreserveFramePointer too; OpenJ9 takes -Xjit:perfTool");
     }
 }
 
