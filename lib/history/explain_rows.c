@@ -68,7 +68,9 @@ void explain_rows_add(const struct explanation *explanation, struct rollup_names
                                        rollup_intern(names->set, iteration->reason),
                                        iteration->thread_count,
                                        explanation->subject ? explanation->subject->ids[0] : 0,
-                                       rollup_intern(names->set, explanation->subject_comm)};
+                                       rollup_intern(names->set, explanation->subject_comm),
+                                       rollup_names_task(names, iteration->neighbour),
+                                       (int64_t)(iteration->neighbour_share * (double)iteration->wall_ns)};
         ROLLUP_ADD(rollup, &row);
         add_times(&iteration->total, iteration->number, 0, rollup);
         const GArray *threads = iteration->span->threads;

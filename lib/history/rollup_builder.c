@@ -32,7 +32,8 @@ int rollup_builder_new(const char *store, uint32_t run, struct rollup_builder **
     *builder = (struct rollup_builder){
         run ? request_of_run(store, run) : request_of(store), {rollup_set_new(), run}, .name_notes = answer_new()};
     struct request *request = &builder->request;
-    request->is_raw_only = request->is_for_rollup = request->skips_outlier_profiles = true;
+    request->is_raw_only = request->is_for_rollup = request->waits.skips_chains = request->skips_outlier_profiles =
+        true;
     request->is_whole_store = !run;
     int r = store_open(store, &builder->store, error);
     r = r
@@ -317,7 +318,10 @@ static int add_waits(struct build *build, GError **error) {
     if (r != 0)
         return r;
     struct rollup_names *names = &build->builder->names;
-    g_autoptr(GHashTable) woken = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) woken = g_hash_table_new(NULL, NULL), devices = g_hash_table_new(NULL, NULL);
+    for (const struct wait_row *row = (const void *)result->rows->data, *end = row + result->rows->len; row < end;
+         row++)
+        g_hash_table_insert(devices, (void *)row->place, (char *)row->device);
     const struct rollup *earlier = names->run ? &(struct rollup){0} : earlier_sleepers(build);
     FOR_EACH_ROLLUP_ROW (rollup_sleeper, sleeper, earlier) {
         if (u128_map_get(&build->threads, (uint64_t)rollup_task(names->set, sleeper->task).pid, (uint64_t)sleeper->tid))
@@ -341,7 +345,9 @@ static int add_waits(struct build *build, GError **error) {
                                   whole_amount(part->count * ROLLUP_WAIT_UNIT),
                                   whole_amount(part->ns),
                                   place.node && !part->is_estimated ? whole_amount(part->ns) : 0,
-                                  part->is_estimated};
+                                  part->is_estimated,
+                                  part->max_ns,
+                                  rollup_intern(names->set, g_hash_table_lookup(devices, part->place))};
         ROLLUP_ADD(build->rollup, &row);
     }
     if (!names->run)

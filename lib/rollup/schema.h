@@ -104,7 +104,7 @@ enum {
 
 struct rollup_wait {
     int64_t task, node, object, waker_kind, waker;
-    int64_t count, ns, sampled_ns, is_estimated;
+    int64_t count, ns, sampled_ns, is_estimated, max_ns, device;
 };
 
 /* A thread that is blocked as the rollup ends. The next minute has no record of it unless it wakes. */
@@ -149,7 +149,7 @@ enum {
 
 struct rollup_iteration {
     int64_t number, wall_ns, noise_ns, inside_ns, sibling_busy_ns, page_faults, major_faults, flags, reason;
-    int64_t threads, subject_pid, subject_comm;
+    int64_t threads, subject_pid, subject_comm, neighbour, neighbour_ns;
 };
 
 /* With task 0, the total of all the iteration's threads. */

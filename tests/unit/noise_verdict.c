@@ -34,7 +34,7 @@ Test(verdict, extra_time_is_divided_among_noise_blocking_and_the_rest) {
         add_iteration(iterations, 100, 10, 2, false);
     for (int i = 0; i < 3; i++)
         add_iteration(iterations, 5, 0, 0, true);
-    verdict_find_outliers(iterations, NULL);
+    verdict_find_outliers(iterations);
     const struct explained_iteration *slow = (const void *)iterations->data, *usual = slow + 1;
     cr_expect(slow->excess.is_outlier && !usual->excess.is_outlier);
     cr_expect_eq(slow->excess.blocked_ns, 20);

@@ -15,6 +15,9 @@ char *cause_text(json_object *cause) {
         if (doc_is(cause, "kind", of_runtimes[i][0]))
             return g_strconcat(of_runtimes[i][1], doc_string(cause, "name") ? " (" : NULL, doc_string(cause, "name"),
                                ")", NULL);
+    if (doc_is(cause, "kind", "shared cache"))
+        return g_strdup_printf("running slower while %s[%" PRId64 "] was busy on another CPU",
+                               doc_string(cause, "comm") ?: "", doc_int(cause, "pid"));
     int64_t cpu = doc_int(cause, "cpu");
     for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
         if (doc_is(cause, "kind", phrases[i][0]) && !doc_get(cause, "pid"))

@@ -90,7 +90,7 @@ int plan_open_with_rollups(const struct request *request, unsigned rings, struct
         return r;
     plan->selection.all_tasks |= plan->run && doc_bool(plan->run->doc, "window");
     uint32_t run = plan->run && !selection->all_tasks && !doc_get(plan->run->doc, "import") ? plan->run->id : 0;
-    plan->registry = task_registry_new(selection, run);
+    plan->registry = task_registry_new(selection, run, run ? doc_get(plan->run->doc, "also") : NULL);
     plan->filters_tasks = run || selection_names_tasks(selection);
     plan->live_ns = store_has_socket(plan->store) ? clock_read_ns(CLOCK_REALTIME) : 0;
     time_mapping_build(plan);

@@ -11,6 +11,7 @@
 struct task_registry {
     const struct selection *selection;
     uint32_t run;
+    struct selection also; /* any of its flags adds a task to the run; it borrows from the run */
     bool has_selected;
     struct task_cache *cache; /* each task's tag is its struct task_ref */
     GMutex mutex;
@@ -24,13 +25,14 @@ static void ref_free(void *pointer) {
     g_free(ref);
 }
 
-struct task_registry *task_registry_new(const struct selection *selection, uint32_t run) {
+struct task_registry *task_registry_new(const struct selection *selection, uint32_t run, json_object *also) {
     struct task_registry *registry = g_new(struct task_registry, 1);
     *registry = (struct task_registry){.selection = selection,
                                        .run = run,
                                        .cache = task_cache_new(),
                                        .refs = g_ptr_array_new_with_free_func(ref_free),
                                        .identities = g_ptr_array_new_with_free_func(g_free)};
+    selection_from_saved(also, &registry->also, NULL);
     g_mutex_init(&registry->mutex);
     return registry;
 }
@@ -43,6 +45,7 @@ void task_registry_free(struct task_registry *registry) {
     u128_map_clear(&registry->ref_numbers);
     u128_map_clear(&registry->newest_identities);
     task_cache_free(registry->cache);
+    selection_clear(&registry->also);
     g_mutex_clear(&registry->mutex);
     g_free(registry);
 }
@@ -81,8 +84,19 @@ static struct task_identity *get_identity(struct task_registry *registry, const 
     return registry->identities->pdata[wanted.number - 1];
 }
 
+/* A server's processes are its children. */
+static bool is_also_in_run(const struct selection *also, const struct task_info *task) {
+    struct task_info process = *task;
+    process.comm = task->process_comm ?: task->comm;
+    return (also->pids && !task->hidden &&
+            (idset_contains(also->pids, task->pid) || idset_contains(also->pids, task->ppid))) ||
+           (also->comm && selection_admits(&(struct selection){.comm = also->comm}, &process)) ||
+           (also->cgroup && selection_admits(&(struct selection){.cgroup = also->cgroup}, task));
+}
+
 bool task_registry_admits(const struct task_registry *registry, const struct task_info *task) {
-    return (!registry->run || task_in_run(task, registry->run)) && selection_admits(registry->selection, task);
+    return (!registry->run || task_in_run(task, registry->run) || is_also_in_run(&registry->also, task)) &&
+           selection_admits(registry->selection, task);
 }
 
 static uint32_t add_ref(struct task_registry *registry, const struct task_info *task, uint32_t boot) {

@@ -36,8 +36,8 @@ struct task_ref {
 
 struct task_registry;
 
-/* Selects the tasks that match `selection`, and that are in `run` unless that is 0. */
-struct task_registry *task_registry_new(const struct selection *selection, uint32_t run);
+/* Selects the tasks that match `selection`, and that are in `run` unless that is 0. `also` is that run's, or NULL. */
+struct task_registry *task_registry_new(const struct selection *selection, uint32_t run, json_object *also);
 void task_registry_free(struct task_registry *registry);
 
 /* Whether a task ref for this entry would be selected. */

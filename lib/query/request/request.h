@@ -68,6 +68,9 @@ struct request {
         bool histogram, timeline;
     } sched;
     struct {
+        bool skips_chains; /* no flag sets this */
+    } waits;
+    struct {
         struct optional_share max_noise;
         bool is_gate;
     } explain;

@@ -6,6 +6,7 @@
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
 #include "query/sched/explain_summary.h"
+#include "query/sched/neighbours.h"
 #include "query/sched/noise_verdict.h"
 #include "query/sched/sched.h"
 
@@ -53,9 +54,13 @@ static void sum_causes(struct explained_iteration *iteration) {
     g_autoptr(GHashTable) by_cpu = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     int64_t outside_ns = 0, inside_ns = 0, paused_ns = 0, worst_ns = 0;
     for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++) {
-        if (cause->kind >= CAUSE_OUTSIDE_COUNT) {
+        if (!cause_is_outside(cause->kind)) {
             inside_ns += cause->kind < CAUSE_GC ? cause->lost_ns : 0;
             paused_ns += cause->kind == CAUSE_GC || cause->kind == CAUSE_SAFEPOINT ? cause->lost_ns : 0;
+            continue;
+        }
+        if (cause->kind == CAUSE_SHARED_CACHE) {
+            outside_ns += cause->lost_ns;
             continue;
         }
         int64_t *cpu_ns = g_hash_table_lookup(by_cpu, GUINT_TO_POINTER(cause->cpu));
@@ -263,7 +268,6 @@ static void explain_iteration(const struct query_plan *plan, struct explained_it
                          span->end_ns < doc_int(stored, "end_ns") + plan_run_shift(plan));
     note_leftovers(plan, iteration);
     sum_threads(iteration);
-    sum_causes(iteration);
     iteration->sibling_busy_ns = sibling_busy_ns(plan, iteration);
     json_object *counts = is_whole(plan, iteration, stored) ? stored : NULL;
     iteration->page_faults = stored_count(counts, "page-faults");
@@ -298,11 +302,17 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
         iteration->span = span++;
         if (!plan->has_summary)
             explain_iteration(plan, iteration);
+    }
+    if (!plan->has_summary)
+        neighbours_find(explanation);
+    FOR_EACH_ITERATION (iteration, explanation->iterations) {
+        if (!plan->has_summary)
+            sum_causes(iteration);
         iteration->reason = iteration->reason ?: why_uncertain(iteration, max_noise);
     }
     if (plan->selection.cpus || plan->selection.shards)
         answer_note(answer, "verdicts are about the selected CPUs only");
-    verdict_find_outliers(explanation->iterations, request->skips_outlier_profiles ? NULL : &narrowed);
+    verdict_find_outliers(explanation->iterations);
     verdict_judge(explanation, max_noise);
     const struct cause *cause =
         explanation->shared_noise ? iteration_span_outside_cause(explanation->shared_noise->span) : NULL;

@@ -8,7 +8,8 @@ struct summary_pass {
     struct u128_map numbers; /* positions from 1, by the iteration's number */
 };
 
-static void add_iteration(struct summary_pass *pass, const struct rollup *rollup, const struct rollup_iteration *row) {
+static void add_iteration(struct summary_pass *pass, struct rollup_reader *reader, const struct rollup_iteration *row) {
+    const struct rollup *rollup = reader->rollup;
     struct explanation *explanation = pass->explanation;
     uint64_t wanted = explanation->plan->selection.iteration;
     if ((wanted && wanted != (uint64_t)row->number) || row->wall_ns <= 0)
@@ -24,7 +25,10 @@ static void add_iteration(struct summary_pass *pass, const struct rollup *rollup
                                             .thread_count = (unsigned)row->threads,
                                             .is_complete = row->flags & ROLLUP_ITERATION_COMPLETE,
                                             .has_leftovers = row->flags & ROLLUP_ITERATION_LEFTOVERS,
-                                            .reason = g_intern_string(rollup_string(rollup->set, row->reason))};
+                                            .reason = g_intern_string(rollup_string(rollup->set, row->reason)),
+                                            .neighbour = rollup_reader_task(reader, row->neighbour),
+                                            .neighbour_share =
+                                                row->neighbour ? (double)row->neighbour_ns / (double)row->wall_ns : 0};
     time_accounting_add_span(explanation->accounting, 0, 0, 0);
     *u128_map_at(&pass->numbers, (uint64_t)row->number, 0) =
         g_array_append_val(explanation->iterations, iteration)->len;
@@ -53,7 +57,7 @@ static void read_rollup(void *context, struct rollup_reader *reader) {
     struct summary_pass *pass = context;
     struct explanation *explanation = pass->explanation;
     FOR_EACH_ROLLUP_ROW (rollup_iteration, row, reader->rollup)
-        add_iteration(pass, reader->rollup, row);
+        add_iteration(pass, reader, row);
     FOR_EACH_ROLLUP_ROW (rollup_note, note, reader->rollup)
         if (note->topic == TOPIC_EXPLAIN && note->text)
             answer_note(explanation->plan->answer, "%s", rollup_string(reader->rollup->set, note->text));

@@ -14,8 +14,9 @@ struct excess {
     bool is_compared, is_outlier;
     int64_t median_ns;
     int64_t blocked_ns, unexplained_ns; /* of an outlier's extra time, after noise */
-    bool has_profiles;                  /* its profile and the median's were read */
+    bool has_profiles;                  /* its profile and those of the usual ones were read */
     bool has_samples;                   /* and neither is empty */
+    bool has_changed;                   /* its time on the CPU grew, in the kernel or not */
     const char *grown_function;         /* interned; NULL unless one took much of the extra time */
     int64_t grown_ns;
 };
@@ -33,6 +34,9 @@ struct explained_iteration {
     bool is_complete;                                   /* all of its threads' time was recorded */
     bool has_leftovers;                                 /* a process of an earlier iteration ran in it */
     const char *reason;                                 /* why it cannot be judged; or NULL */
+    const struct task_ref *neighbour;                   /* the outsider that was busiest on other CPUs; or NULL */
+    double neighbour_share;                             /* of a CPU */
+    bool is_neighbour_confirmed;                        /* several iterations were slow with it, and none without */
     enum verdict verdict;
     struct excess excess;
 };
@@ -43,6 +47,7 @@ struct explanation {
     const struct explained_iteration *shared_noise; /* if all were disturbed, a typical one of the quietest; or NULL */
     struct idset *subject;                          /* the busiest process, if nothing selected tasks; or NULL */
     char *subject_comm;
+    const char *partner; /* the name of outsiders with which the selected threads take turns; or NULL */
 
     /* The iterations point into these. */
     struct query_plan *plan;

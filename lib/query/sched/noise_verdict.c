@@ -4,18 +4,14 @@
 
 #include "base/clock.h"
 #include "base/order.h"
-#include "query/profile/top.h"
 
-/* An iteration is an outlier if it is OUTLIER_SHARE slower than the median. Its profile changed if one function grew by
- * CHANGED_SHARE of the difference. */
+/* An iteration is an outlier if it is so much slower than the median. */
 #define OUTLIER_SHARE 0.05
-#define CHANGED_SHARE 0.3
 
 /* Noise that is common to all iterations still varies by this fraction. */
 #define SHARED_SPREAD 0.25
 enum {
-    ITERATIONS_TO_COMPARE = 3,
-    OUTLIERS_PROFILED = 3
+    ITERATIONS_TO_COMPARE = 3
 };
 
 typedef double metric_fn(const struct explained_iteration *iteration);
@@ -68,51 +64,6 @@ static int64_t median_ns(GArray *iterations, metric_fn *of) {
     return (int64_t)of(lower_median(sorted, sorted->len));
 }
 
-/* Each function's self time in an iteration, by its interned name. */
-static GHashTable *read_profile(struct request request, const struct explained_iteration *iteration) {
-    GHashTable *times = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    g_autoptr(answer) unused = answer_new();
-    g_autoptr(top_result) top = NULL;
-    request.selection.iteration = iteration->number;
-    request.no_inline = true;
-    for (unsigned i = top_analyze(&request, NULL, unused, &top, NULL) == 0 ? top->rows->len : 0; i-- > 0;) {
-        const struct top_row *row = &g_array_index(top->rows, struct top_row, i);
-        int64_t *ns = g_hash_table_lookup(times, row->location->function);
-        if (!ns)
-            g_hash_table_insert(times, (char *)g_intern_string(row->location->function), ns = g_new0(int64_t, 1));
-        *ns += row->self_ns;
-    }
-    return times;
-}
-
-static int64_t time_in(GHashTable *profile, const char *function) {
-    const int64_t *ns = g_hash_table_lookup(profile, function);
-    return ns ? *ns : 0;
-}
-
-static void compare_profiles(const struct request *request, struct explained_iteration *outlier,
-                             const struct explained_iteration *typical) {
-    g_autoptr(GHashTable) slow = read_profile(*request, outlier), usual = read_profile(*request, typical);
-    const char *grown = NULL;
-    int64_t most_ns = 0;
-    GHashTableIter functions;
-    g_hash_table_iter_init(&functions, slow);
-    for (void *function = NULL; g_hash_table_iter_next(&functions, &function, NULL);) {
-        int64_t growth_ns = time_in(slow, function) - time_in(usual, function);
-        if (growth_ns > most_ns || (grown && growth_ns == most_ns && strcmp(function, grown) < 0)) {
-            grown = function;
-            most_ns = growth_ns;
-        }
-    }
-    /* Sample counts differ by about their square root through chance alone. */
-    bool changed = grown && (double)most_ns > MAX(CHANGED_SHARE * (double)(outlier->wall_ns - typical->wall_ns),
-                                                  3 * sqrt((double)time_in(usual, grown) * NS_PER_MS));
-    outlier->excess.has_profiles = true;
-    outlier->excess.has_samples = g_hash_table_size(slow) && g_hash_table_size(usual);
-    outlier->excess.grown_function = changed ? grown : NULL;
-    outlier->excess.grown_ns = most_ns;
-}
-
 /* Attributes an outlier's extra time to whatever exceeds its median. Some thread is nearly always blocked waiting for
  * the others, so blocking explains only the part that extra running time does not. */
 static void attribute_excess(struct explained_iteration *outlier, const struct explained_iteration *medians) {
@@ -125,7 +76,7 @@ static void attribute_excess(struct explained_iteration *outlier, const struct e
     outlier->excess.unexplained_ns = excess_ns - outlier->excess.blocked_ns;
 }
 
-void verdict_find_outliers(GArray *iterations, const struct request *request) {
+void verdict_find_outliers(GArray *iterations) {
     g_autoptr(GPtrArray) by_wall = sort_uncut(iterations, wall_of);
     if (by_wall->len < ITERATIONS_TO_COMPARE)
         return;
@@ -143,8 +94,6 @@ void verdict_find_outliers(GArray *iterations, const struct request *request) {
         iteration->excess = (struct excess){true, is_outlier, typical->wall_ns};
         if (is_outlier)
             attribute_excess(iteration, &medians);
-        if (is_outlier && request && by_wall->len - i <= OUTLIERS_PROFILED)
-            compare_profiles(request, iteration, typical);
     }
 }
 

@@ -6,9 +6,8 @@
 /* The share of an iteration that outside causes may take, unless --max-noise says otherwise. */
 #define VERDICT_MAX_NOISE 0.02
 
-/* Marks the iterations that are slower than the median, and attributes their extra time. Unless `request` is NULL, it
- * also compares the profiles of the slowest with the median's. */
-void verdict_find_outliers(GArray *iterations, const struct request *request);
+/* Marks the iterations that are slower than the median, and attributes their extra time. */
+void verdict_find_outliers(GArray *iterations);
 
 /* Sets each iteration's verdict. The overall verdict is the worst of them. */
 void verdict_judge(struct explanation *explanation, double max_noise);

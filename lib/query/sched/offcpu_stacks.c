@@ -8,11 +8,9 @@
 #include "query/profile/sample_cursor.h"
 #include "query/symbolize/runtime_names.h"
 
-/* The sample is taken just after the switch's own record. */
-#define LAG_MAX_NS (200 * NS_PER_US)
-
 struct offcpu_sample {
     uint32_t thread;
+    bool is_resuming;
     int64_t time_ns;
     struct offcpu_stack stack;
 };
@@ -32,12 +30,16 @@ static unsigned first_frame(const GPtrArray *locations) {
     return first;
 }
 
-static char *name_futex(struct symbolizer *symbolizer, const struct sample_cursor *at) {
+/* The address of a lock on the heap differs between executions, and there may be one for each object. */
+static char *name_futex(struct symbolizer *symbolizer, const struct sample_cursor *at, const GPtrArray *locations) {
+    const struct source_location *const *stack = (const void *)locations->pdata;
     const struct record *record = &at->cursor->record;
     g_autofree char *field = NULL;
     const char *variable = symbolizer_variable(symbolizer, record->access.region, sample_cursor_address(at), &field);
     if (variable)
         return g_strdup(field ?: variable);
+    if (stack_kind_of(stack, locations->len) == STACK_LOCK)
+        return g_strdup_printf("lock taken in %s", stack_own_frame(stack, locations->len)->function);
     return g_strdup_printf("futex at 0x%" PRIx64 " in %s", sample_cursor_address(at), record->access.region->name);
 }
 
@@ -75,7 +77,7 @@ static const char *object_of(const struct offcpu_stacks *stacks, const GPtrArray
         if (futex && strstr(function, "futex") && java_object_of(locations))
             return java_object_of(locations);
         if (futex && strstr(function, "futex")) {
-            g_autofree char *name = name_futex(stacks->symbolizer, futex);
+            g_autofree char *name = name_futex(stacks->symbolizer, futex, locations);
             return g_string_chunk_insert_const(stacks->strings, name);
         }
     }
@@ -108,7 +110,6 @@ static bool is_go_scheduler(const char *function) {
 uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray *locations, const char *object) {
     struct wait_place place = {.object = object, .stack = g_ptr_array_new()};
     g_autoptr(GString) key = g_string_new(place.object);
-    const struct source_location *in_user_space = NULL;
     bool is_in_jvm = false;
     for (unsigned i = first_frame(locations); i < locations->len; i++) {
         const struct source_location *location = locations->pdata[i];
@@ -118,12 +119,15 @@ uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray
         is_in_jvm |= g_str_equal(location->module, "libjvm.so");
         g_ptr_array_add(place.stack, (void *)location);
         g_string_append_printf(key, "\n%p", (const void *)location->function);
-        in_user_space = in_user_space ?: source_location_is_in_kernel(location) ? NULL : location;
+
         place.location = place.location ?: location->is_library ? NULL : location;
     }
     /* A JVM's own threads, and those of its pools, wait for work. */
     place.is_idle |= place.is_go_scheduler || (is_in_jvm && !place.location);
-    place.location = place.location ?: in_user_space ?: locations->pdata[first_frame(locations)];
+    const struct source_location *const *stack = (const void *)place.stack->pdata;
+    place.location = stack_own_frame(stack, place.stack->len);
+    place.kind = stack_kind_of(stack, place.stack->len);
+    place.operation = place.kind == STACK_DISK ? stack_disk_operation(stack, place.stack->len) : NULL;
     place.function = place.location->function;
     g_string_append_printf(key, ":%u", place.location->line);
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->numbers, key->str));
@@ -136,7 +140,7 @@ uint32_t offcpu_stacks_place(const struct offcpu_stacks *stacks, const GPtrArray
     return stacks->places->len;
 }
 
-static uint32_t place_of(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
+uint32_t offcpu_stacks_place_at(const struct offcpu_stacks *stacks, const struct sample_cursor *at, bool has_access) {
     g_autoptr(GPtrArray) locations = g_ptr_array_new();
     stack_symbolize(at->cursor, stacks->symbolizer, &at->sample, locations);
     return offcpu_stacks_place(stacks, locations, object_of(stacks, locations, has_access ? at : NULL));
@@ -149,13 +153,16 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
     cursor->quiet = true;
     unsigned last = 0;
     for (struct sample_cursor at = {cursor, .wants_blocking = true}; sample_cursor_next(&at);) {
+        if (offcpu_sample_is(&at.sample, EVENT_WAKING))
+            continue;
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
         bool is_access = cursor->record.type == RECORD_ACCESS;
         struct offcpu_sample sample = {at.ref->identities[IDENTITY_THREAD]->number,
+                                       offcpu_sample_is(&at.sample, EVENT_RESUMING),
                                        at.sample.time_ns,
                                        {.period = (uint32_t)at.sample.sample.period}};
         last = is_access ? last : g_array_append_val(samples, sample)->len - 1;
-        g_array_index(samples, struct offcpu_sample, last).stack.place = place_of(stacks, &at, is_access);
+        g_array_index(samples, struct offcpu_sample, last).stack.place = offcpu_stacks_place_at(stacks, &at, is_access);
     }
 }
 
@@ -164,11 +171,16 @@ static int compare_samples(const void *left, const void *right) {
     return ORDER_OF(a->thread, b->thread) ?: ORDER_OF(a->time_ns, b->time_ns);
 }
 
-struct offcpu_stacks *offcpu_stacks_read(struct query_plan *plan, struct symbolizer *symbolizer) {
+struct offcpu_stacks *offcpu_stacks_new(struct symbolizer *symbolizer) {
     struct offcpu_stacks *stacks = g_new(struct offcpu_stacks, 1);
     *stacks = (struct offcpu_stacks){
         g_ptr_array_new_with_free_func(place_free), g_array_new(FALSE, FALSE, sizeof(struct offcpu_sample)),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), symbolizer, g_string_chunk_new(1024)};
+    return stacks;
+}
+
+struct offcpu_stacks *offcpu_stacks_read(struct query_plan *plan, struct symbolizer *symbolizer) {
+    struct offcpu_stacks *stacks = offcpu_stacks_new(symbolizer);
     plan_each_shard(plan, read_shard, stacks);
     g_array_sort(stacks->samples, compare_samples);
     return stacks;
@@ -184,15 +196,19 @@ void offcpu_stacks_free(struct offcpu_stacks *stacks) {
     g_free(stacks);
 }
 
-struct offcpu_stack offcpu_stacks_find(const struct offcpu_stacks *stacks, const struct task_ref *ref, int64_t left_ns,
-                                       int64_t woken_ns, unsigned *hint) {
+struct offcpu_stack offcpu_stacks_find(const struct offcpu_stacks *stacks, const struct task_ref *ref,
+                                       const struct blocked_interval *wait, unsigned *hint) {
     const struct offcpu_sample *all = (const void *)stacks->samples->data;
-    struct offcpu_sample wanted = {ref->identities[IDENTITY_THREAD]->number, left_ns};
+    struct offcpu_sample wanted = {ref->identities[IDENTITY_THREAD]->number, .time_ns = wait->left_ns};
     unsigned low = *hint;
     if (low == 0 || compare_samples(&all[low - 1], &wanted) >= 0 ||
         (low < stacks->samples->len && compare_samples(&all[low], &wanted) < 0))
         *hint = low = COUNT_LEADING(at, stacks->samples->len, compare_samples(&all[at], &wanted) < 0);
-    bool found = low < stacks->samples->len && all[low].thread == wanted.thread &&
-                 all[low].time_ns <= MIN(left_ns + LAG_MAX_NS, woken_ns);
+    if (low == stacks->samples->len || all[low].thread != wanted.thread)
+        return (struct offcpu_stack){0};
+    bool found = all[low].is_resuming ? all[low].time_ns >= wait->resumed_ns &&
+                                            all[low].time_ns <= wait->resumed_ns + OFFCPU_LAG_MAX_NS &&
+                                            wait->woken_ns - wait->left_ns > LONG_WAIT_NS / 2
+                                      : all[low].time_ns <= MIN(wait->left_ns + OFFCPU_LAG_MAX_NS, wait->woken_ns);
     return found ? all[low].stack : (struct offcpu_stack){0};
 }

@@ -176,7 +176,8 @@ static inline void report_queued(struct replay *replay, const struct offcpu_stat
 static G_GNUC_NO_INLINE void charge_clipped_offcpu(struct replay *replay, struct offcpu_state offcpu, int64_t end_ns,
                                                    uint32_t waker_kind, uint32_t waker) {
     const struct sched_observer *observer = &replay->observer;
-    struct blocked_interval wait = {offcpu.left_ns, MIN(offcpu.woken_ns, end_ns), waker_kind, .is_first_part = true};
+    struct blocked_interval wait = {offcpu.left_ns, MIN(offcpu.woken_ns, end_ns), waker_kind, .is_first_part = true,
+                                    .resumed_ns = end_ns};
     FOR_EACH_PART (part, replay, wait.woken_ns, end_ns)
         offcpu.task->ns[ACTIVITY_WAITING] += part.to_ns - part.from_ns;
     report_queued(replay, &offcpu, end_ns);
@@ -207,7 +208,7 @@ static inline void charge_offcpu(struct replay *replay, struct offcpu_state offc
     if (observer->on_blocked && offcpu.left_ns < offcpu.woken_ns)
         observer->on_blocked(observer->context, offcpu.task, offcpu.left_ns, offcpu.woken_ns,
                              &(struct blocked_interval){offcpu.left_ns, offcpu.woken_ns, waker.kind,
-                                                        cursor_ref_with_id(replay->cursor, waker.task), true});
+                                                        cursor_ref_with_id(replay->cursor, waker.task), true, end_ns});
 }
 
 static inline struct offcpu_state offcpu_from(struct task_sched_stats *task, int64_t blocked_ns, int64_t waiting_ns,

@@ -40,6 +40,7 @@ struct blocked_interval {
     uint32_t waker_kind;
     const struct task_ref *waker; /* or NULL */
     bool is_first_part;           /* of the parts that the selected ranges cut it into */
+    int64_t resumed_ns;           /* when it got a CPU, or the data ends */
 };
 
 /* Optional callbacks, for callers that need more than totals. They are called for every task, selected or not, but only

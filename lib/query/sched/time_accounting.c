@@ -1,6 +1,7 @@
 #include "query/sched/time_accounting.h"
 
 #include "base/lower_bound.h"
+#include "query/sched/offcpu_stacks.h"
 
 /* A wait is charged to the time slices that it spans. If it spans more than this many, the oldest are not charged. */
 enum {
@@ -44,6 +45,8 @@ static void span_clear(void *pointer) {
     struct iteration_span *span = pointer;
     g_array_unref(span->causes);
     g_array_unref(span->threads);
+    g_array_unref(span->outsiders);
+    u128_map_clear(&span->outsider_numbers);
     g_array_unref(span->cpu_times);
     u128_map_clear(&span->cpu_numbers);
     u128_map_clear(&span->cause_numbers);
@@ -69,6 +72,7 @@ void time_accounting_add_span(struct time_accounting *accounting, int64_t start_
     struct iteration_span span = {start_ns, end_ns, .first_ns = end_ns, .last_ns = start_ns, .began_ns = began_ns};
     span.causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
     span.threads = g_array_new(FALSE, FALSE, sizeof(struct thread_times));
+    span.outsiders = g_array_new(FALSE, FALSE, sizeof(struct outsider));
     span.cpu_times = g_array_new(FALSE, FALSE, sizeof(struct cpu_times));
     g_array_append_val(accounting->spans, span);
 }
@@ -161,9 +165,19 @@ static G_GNUC_NO_INLINE void add_pause(struct iteration_span *span, struct pause
     }
 }
 
-static G_GNUC_NO_INLINE void add_others_time(struct shard_accounting *account, int64_t start_ns, int64_t end_ns) {
-    FOR_EACH_SPAN (span, account, start_ns, end_ns)
+/* A shard's copy of a span has an entry for each task ref, and the merged span one for each name. */
+static struct outsider *outsider_of(struct iteration_span *span, const struct task_ref *ref, const char *name) {
+    uint32_t *number = u128_map_at(&span->outsider_numbers, (uintptr_t)name ?: (uintptr_t)ref, 0);
+    *number = *number ?: g_array_append_vals(span->outsiders, &(struct outsider){name, ref}, 1)->len;
+    return &g_array_index(span->outsiders, struct outsider, *number - 1);
+}
+
+static G_GNUC_NO_INLINE void add_others_time(struct shard_accounting *account, const struct task_ref *ref,
+                                             int64_t start_ns, int64_t end_ns) {
+    FOR_EACH_SPAN (span, account, start_ns, end_ns) {
         span->others_ns += overlap(span, start_ns, end_ns);
+        outsider_of(span, ref, NULL)->running_ns += overlap(span, start_ns, end_ns);
+    }
 }
 
 /* on_running, on_queued and on_blocked run at every switch. Without `flatten`, their helpers are not inlined. */
@@ -175,11 +189,11 @@ static __attribute__((flatten)) void on_running(void *context, struct task_sched
     if (task && task->ref->selected)
         add_time(account, task, TIME_RUNNING, start_ns, end_ns);
     else if (task)
-        add_others_time(account, start_ns, end_ns);
+        add_others_time(account, task->ref, start_ns, end_ns);
 }
 
 bool iteration_span_is_leftover(const struct iteration_span *span, const struct task_info *task) {
-    return task->process_start_ns < span->began_ns && !task->inexact_start;
+    return task->process_start_ns < span->began_ns && !task->inexact_start && task->runs[0];
 }
 
 /* Why `account->waiter` waited for `ns` during a time slice. */
@@ -292,9 +306,23 @@ static __attribute__((flatten)) void on_queued(void *context, struct task_sched_
     add_time(account, task, TIME_WAITING, start_ns, end_ns);
 }
 
+static G_GNUC_NO_INLINE void note_wait(struct shard_accounting *account, const struct task_ref *ref, int64_t ns,
+                                       const struct blocked_interval *wait) {
+    FOR_EACH_SPAN (span, account, wait->woken_ns, wait->woken_ns + 1) {
+        if (ref->selected && ns >= LONG_WAIT_NS && wait->waker_kind != WAKER_TIMER &&
+            2 * ns < span->end_ns - span->start_ns)
+            span->long_waits_ns += ns;
+        if (!wait->waker || wait->waker->selected == ref->selected)
+            continue;
+        struct outsider *outsider = outsider_of(span, ref->selected ? wait->waker : ref, NULL);
+        ++*(ref->selected ? &outsider->wakes : &outsider->woken);
+    }
+}
+
 static __attribute__((flatten)) void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns,
                                                 int64_t end_ns, const struct blocked_interval *wait) {
-    (void)wait;
+    if (G_UNLIKELY(end_ns - start_ns >= LONG_WAIT_NS || (wait->waker && wait->waker->selected != task->ref->selected)))
+        note_wait(context, task->ref, end_ns - start_ns, wait);
     if (task->ref->selected)
         add_time(context, task, TIME_BLOCKED, start_ns, end_ns);
 }
@@ -369,6 +397,14 @@ static void merge_span(struct iteration_span *into, const struct iteration_span 
         thread_times_add(times_of(into, times->ref), times);
         running_ns += times->ns[TIME_RUNNING];
     }
+    for (const struct outsider *part = (const void *)from->outsiders->data, *end = part + from->outsiders->len;
+         part < end; part++) {
+        struct outsider *sum = outsider_of(into, part->ref, g_intern_string(part->ref->info->process_comm ?: part->ref->info->comm ?: ""));
+        *sum =
+            (struct outsider){sum->name, part->ref->info->pid < sum->ref->info->pid ? part->ref : sum->ref,
+                              sum->running_ns + part->running_ns, sum->wakes + part->wakes, sum->woken + part->woken};
+    }
+    into->long_waits_ns += from->long_waits_ns;
     for (int i = 0; i < PAUSES_KEPT; i++)
         add_pause(into, from->pauses[i]);
     struct cpu_times use = {MAX(running_ns, 0), from->others_ns};
@@ -437,9 +473,9 @@ void time_accounting_add_runtimes(struct time_accounting *accounting, const stru
 }
 
 const char *cause_kind_name(enum cause_kind kind) {
-    static const char *const names[] = {"preempted", "interrupt",   "steal",    "throttled",   "ringside",
-                                        "wake-up",   "own threads", "ringside", "wake-up",     "unseen",
-                                        "gc",        "safepoint",   "compiler", "class loader"};
+    static const char *const names[] = {"preempted", "interrupt",   "steal",    "throttled",    "ringside",
+                                        "wake-up",   "own threads", "ringside", "wake-up",      "unseen",
+                                        "gc",        "safepoint",   "compiler", "class loader", "shared cache"};
     return names[kind];
 }
 
@@ -449,7 +485,7 @@ const char *cause_holder_name(const struct cause *cause) {
 
 const struct cause *iteration_span_outside_cause(const struct iteration_span *span) {
     for (unsigned i = 0; i < span->causes->len; i++)
-        if (g_array_index(span->causes, struct cause, i).kind < CAUSE_OUTSIDE_COUNT)
+        if (cause_is_outside(g_array_index(span->causes, struct cause, i).kind))
             return &g_array_index(span->causes, struct cause, i);
     return NULL;
 }

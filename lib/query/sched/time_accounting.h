@@ -17,12 +17,17 @@ enum cause_kind {
     CAUSE_SAMPLER,
     CAUSE_WAKEUP, /* waiting for a CPU to leave idle */
     CAUSE_UNSEEN,
-    CAUSE_GC, /* from here on, in the order of enum runtime_work; they are of no CPU */
+    CAUSE_GC, /* from here on they are of no CPU. Four are in the order of enum runtime_work */
     CAUSE_SAFEPOINT,
     CAUSE_COMPILER,
     CAUSE_CLASS_LOADER,
+    CAUSE_SHARED_CACHE, /* suspected; it is from outside too */
     CAUSE_KIND_COUNT
 };
+
+static inline bool cause_is_outside(enum cause_kind kind) {
+    return kind < CAUSE_OUTSIDE_COUNT || kind == CAUSE_SHARED_CACHE;
+}
 
 struct cause {
     enum cause_kind kind;
@@ -66,15 +71,25 @@ struct cpu_times {
     int64_t own_ns, others_ns;
 };
 
+/* The processes of one name that are not selected. */
+struct outsider {
+    const char *name;           /* interned */
+    const struct task_ref *ref; /* any of them */
+    int64_t running_ns;
+    int64_t wakes, woken; /* how often they woke a selected thread, and one woke them */
+};
+
 struct iteration_span {
     int64_t start_ns, end_ns;  /* on the axis */
     int64_t first_ns, last_ns; /* at which a selected thread was seen */
-    GArray *causes, *threads;
+    GArray *causes, *threads, *outsiders;
+    int64_t long_waits_ns; /* of the waits of 20 ms or more that are far shorter than the span, and are no sleeps */
+
     struct pause pauses[PAUSES_KEPT]; /* longest first; those without a `ref` are unused */
     GArray *cpu_times;                /* indexed through `cpu_numbers` */
     int64_t others_ns;                /* running time of unselected tasks; set only in a shard's copy */
     int64_t began_ns;                 /* the iteration's start before its delay, on the run's clock; or INT64_MIN */
-    struct u128_map cause_numbers, thread_numbers, cpu_numbers;
+    struct u128_map cause_numbers, thread_numbers, cpu_numbers, outsider_numbers;
 };
 
 struct time_accounting {

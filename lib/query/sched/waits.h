@@ -3,6 +3,7 @@
 #pragma once
 
 #include "query/sched/offcpu_stacks.h"
+#include "query/sched/wait_chain.h"
 
 struct wait_waker {
     uint32_t kind;                /* an enum waker_kind */
@@ -16,7 +17,13 @@ struct wait_row {
     GArray *tids;                   /* sorted */
     GArray *bucket_times;           /* NULL unless the request has buckets */
     double count, ns;
-    bool is_estimated; /* it has waits whose stacks were not sampled */
+    double outside_ns, inside_ns; /* of the waits that a task ended: one that is not selected, and one that is */
+    int64_t max_ns;
+    struct range time;    /* from the start of its first wait to the end of its last */
+    bool is_estimated;    /* it has waits whose stacks were not sampled */
+    GArray *longest;      /* struct long_wait, longest first */
+    const char *device;   /* interned; or NULL */
+    GArray *device_users; /* struct disk_use of other processes; or NULL */
 };
 
 /* A task's part of a row, by waker; or a thread that is still blocked as the window ends. */
@@ -26,6 +33,7 @@ struct wait_part {
     uint32_t waker_kind;
     double count, ns;
     bool is_estimated;
+    int64_t max_ns;
 };
 
 /* A wait that began before the window. */
