@@ -43,6 +43,8 @@ sources = files(
   'record/ci_files.c',
   'record/compare_rounds.c',
   'record/daemon_client.c',
+  'record/growth_watcher.c',
+  'record/harness_phases.c',
   'record/jit_files.c',
   'record/results_file.c',
   'record/run_session.c',

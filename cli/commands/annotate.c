@@ -109,6 +109,7 @@ const struct command annotate_command = {
                                    NEWER_SOURCE_FLAG,
                                    {0}},
     .selects = true,
+    .omits_warmup = true,
     .symbolizes = true,
     .answer = annotate,
     .print_rows = print_listing,

@@ -163,6 +163,7 @@ const struct command contention_command = {
             GATE_ALLOW_INCONCLUSIVE_FLAG,
             {0}},
     .selects = true,
+    .omits_warmup = true,
     .symbolizes = true,
     .analyse = query_contention,
     .print_rows = print_lines,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
+#include "query/counters/stat_benchmarks.h"
 
 static void print_extra_table(json_object *rows, const struct column *columns) {
     if (doc_length(rows) == 0)
@@ -11,8 +12,22 @@ static void print_extra_table(json_object *rows, const struct column *columns) {
     text_print_table(columns, rows, 0);
 }
 
+/* The events that this host cannot count are in the table of all benchmarks. */
+static void print_benchmark(json_object *benchmark) {
+    g_autoptr(json_object) counted = json_object_new_array();
+    json_object *rows = doc_get(benchmark, "rows");
+    for (size_t i = 0; i < doc_length(rows); i++)
+        if (doc_bool(doc_at(rows, i), "supported"))
+            json_object_array_add(counted, json_object_get(doc_at(rows, i)));
+    putchar('\n');
+    text_print_line(true, "%s", doc_string(benchmark, "name") ?: "");
+    text_print_table(stat_columns, counted, 2);
+}
+
 static void print_counters(const struct answer *answer, json_object *rows) {
     text_print_rows(answer, rows);
+    for (size_t i = 0; i < doc_length(doc_get(answer->doc, "benchmarks")); i++)
+        print_benchmark(doc_at(doc_get(answer->doc, "benchmarks"), i));
     g_autofree char *ops = text_value(doc_get(answer->doc, "ops"), COLUMN_COUNT);
     if (doc_get(answer->doc, "ops"))
         text_print_line(false, "Operations: %s", ops);
@@ -48,8 +63,9 @@ const struct command stat_command = {
                                     "Give the counts for each interval of this length"},
                                    {0}},
     .selects = true,
+    .omits_warmup = true,
     .prepare = check_interval,
-    .analyse = query_stat,
+    .analyse = query_stat_with_benchmarks,
     .columns = stat_columns,
     .print_rows = print_counters,
     .shows_all = true,

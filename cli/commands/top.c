@@ -121,6 +121,7 @@ const struct command top_command = {
              "With --live: how far back the figures reach (default: 5s)", .fallback = "5s"},
             {0}},
     .selects = true,
+    .omits_warmup = true,
     .symbolizes = true,
     .prepare = prepare_top,
     .analyse = query_top,

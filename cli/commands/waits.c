@@ -114,6 +114,7 @@ const struct command waits_command = {
     .summary = "Where threads blocked, on what, and who woke them",
     .example = "ringside waits --run last --comm 'worker*'",
     .selects = true,
+    .omits_warmup = true,
     .symbolizes = true,
     .analyse = query_waits,
     .print_rows = print_waits,

@@ -21,7 +21,9 @@ static const struct flag store_flags[] = {
 static const struct flag selection_flags[] = {
     {"run", TEXT(request.selection.run), "NAME|ID|last", "A run's time and its process tree", .hint = HINT_RUN},
     {"iteration", TEXT(request.selection.typed.iteration), "N", "With --run: one iteration, counted from 1"},
-    {"phase", TEXT(request.selection.phase), "NAME", "With --run: the time in the phases of that name"},
+    {"phase", TEXT(request.selection.phase), "NAME",
+     "With --run: the phases of that name, or of the only one that contains it"},
+    {"whole-run", SWITCH(request.is_whole_run), "With --run: also a harness's warm-up and the time between benchmarks"},
     {"all-tasks", SWITCH(request.selection.all_tasks), "With --run: every task, not only the run's own"},
     {"since", TEXT(request.selection.typed.since), "TIME",
      "From -40s, '5m ago', 14:05, 'yesterday 03:10', a date and time, or @EPOCH"},
@@ -131,6 +133,7 @@ int command_parse_raw(const struct command *command, json_object *raw_flags, str
     g_autoptr(options) options = g_new(struct options, 1);
     *options = (struct options){command, .request = request_of(NULL), .raw_flags = json_object_get(raw_flags),
                                 .lists = g_ptr_array_new_with_free_func(g_free)};
+    options->request.omits_warmup = command->omits_warmup;
     options->operands = flag_string_list(doc_get(raw_flags, "operands"), options);
     options->operand_count = (unsigned)doc_length(doc_get(raw_flags, "operands"));
     g_autoptr(GPtrArray) flags = flags_of(command);

@@ -26,6 +26,7 @@ struct command {
     const struct flag *flags;           /* ends with a nameless flag; may be NULL */
     const struct flag *shared_flags[3]; /* lists shared with other commands */
     bool selects;                       /* it takes the selection flags */
+    bool omits_warmup;                  /* by default it selects only the time that a harness measured */
     bool symbolizes;                    /* it takes --debug-dir */
 
     /* A command of the same name, which is used instead if its first flag is given; may be NULL. */

@@ -30,7 +30,7 @@ const struct flag recording_flags[] = {
     {"jit", SWITCH(record.jit), "Make Java's lines exact, and have Java and node write perf maps"},
     {"watch", SWITCH(record.watch), "Find writers that never stall, with watchpoints; that slows the command"},
     {"results", TEXT(record.results), "FILE",
-     "Keep the scores that Google Benchmark, hyperfine, JMH or Go writes there", .hint = HINT_FILE},
+     "Keep the scores that a harness writes there, with a phase for each benchmark", .hint = HINT_FILE},
     {"tag", REPEATED(record.tags), "KEY=VALUE", "Keep a label with the run"},
     {0},
 };
@@ -138,7 +138,8 @@ int run_session_step(struct run_session *session, GError **error) {
     if (watcher)
         watchpoint_thread_stop(watcher, iteration);
     session->status = (int)doc_int(iteration, "exit_code");
-    int attached = is_measured && file && !session->stop_signal ? results_file_attach(file, iteration) : 0;
+    int attached =
+        is_measured && file && !session->stop_signal ? results_file_attach(file, store, session->client, iteration) : 0;
     session->has_stale_results |= attached == -ESTALE;
     session->has_bad_results |= attached != 0 && attached != -ESTALE;
     session->done++;

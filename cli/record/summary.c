@@ -32,7 +32,7 @@ static void add_losses(const GArray *gaps, json_object *summary) {
 
 static void add_functions(const char *store, uint32_t run, json_object *summary) {
     struct request request = request_of_run(store, run);
-    request.no_inline = true;
+    request.no_inline = request.omits_warmup = true;
     g_autoptr(answer) answer = answer_new();
     g_autoptr(top_result) top = NULL;
     if (top_analyze(&request, NULL, answer, &top, NULL) < 0)

@@ -84,12 +84,20 @@ char *compare_report_finding(const struct answer *answer, json_object *metric) {
     return g_strdup_printf("%s: %s %s%s", doc_string(metric, "verdict"), label, slowdown, need);
 }
 
+static char *format_function_change(json_object *row) {
+    return doc_get(row, "benchmark") ? format_interval(row, "delta_per_op", "low_per_op", "high_per_op", "ns")
+                                     : format_interval(row, "delta_ns", "low_ns", "high_ns", "ns");
+}
+
 char *compare_report_largest_rise(const struct answer *answer) {
     json_object *first = doc_at(answer->rows, 0);
     if (!doc_bool(first, "significant") || doc_is(answer->doc, "verdict", "improvement") ||
         doc_int(first, "delta_ns") <= 0)
         return NULL;
-    g_autofree char *rise = format_interval(first, "delta_ns", "low_ns", "high_ns", "ns");
+    g_autofree char *rise = format_function_change(first);
+    if (doc_string(first, "benchmark"))
+        return g_strdup_printf("The largest rise is in %s: %s an operation of %s.", doc_string(first, "function"), rise,
+                               doc_string(first, "benchmark"));
     return g_strdup_printf("The largest rise is in %s: %s an iteration.", doc_string(first, "function"), rise);
 }
 
@@ -188,22 +196,28 @@ static void print_metrics(const struct printer *printer, json_object *metrics) {
                    lines, 0);
 }
 
-static void print_functions(const struct printer *printer, json_object *rows) {
+/* The functions of one benchmark, or with NULL those of a run that has none. */
+static void print_functions_of(const struct printer *printer, json_object *rows, const char *benchmark) {
     g_autoptr(json_object) lines = json_object_new_array();
     for (size_t i = 0, unchanged = 0; i < MIN(doc_length(rows), printer->limit); i++) {
         json_object *row = doc_at(rows, i);
+        if (g_strcmp0(doc_string(row, "benchmark"), benchmark) != 0)
+            continue;
         if (!doc_bool(row, "significant") && ++unchanged > UNCHANGED_FUNCTIONS_SHOWN)
             break;
         json_object *line = doc_append_map(lines);
         doc_set_string(line, "function", doc_string(row, "function"));
-        take_string(line, "base", format_amount(doc_get(row, "base_ns"), "ns", false));
-        take_string(line, "candidate", format_amount(doc_get(row, "candidate_ns"), "ns", false));
-        take_string(line, "change", format_interval(row, "delta_ns", "low_ns", "high_ns", "ns"));
+        take_string(line, "base", format_amount(doc_get(row, benchmark ? "base_per_op" : "base_ns"), "ns", false));
+        take_string(line, "candidate",
+                    format_amount(doc_get(row, benchmark ? "candidate_per_op" : "candidate_ns"), "ns", false));
+        take_string(line, "change", format_function_change(row));
         doc_set_string(line, "finding", doc_bool(row, "significant") ? "significant" : NULL);
     }
     if (!doc_length(lines))
         return;
     putchar('\n');
+    if (benchmark)
+        printer->line(true, "Per operation of %s:", benchmark);
     printer->table((const struct column[]){{"base", "BASE", COLUMN_FIGURE},
                                            {"candidate", "CANDIDATE", COLUMN_FIGURE},
                                            {"change", "CHANGE", COLUMN_FIGURE},
@@ -211,6 +225,18 @@ static void print_functions(const struct printer *printer, json_object *rows) {
                                            {"function", "FUNCTION"},
                                            {0}},
                    lines, 0);
+}
+
+/* Benchmarks come in the order of their first rows. Only a few of those without a significant change are shown. */
+static void print_functions(const struct printer *printer, json_object *rows) {
+    g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < MIN(doc_length(rows), printer->limit); i++) {
+        const char *benchmark = doc_string(doc_at(rows, i), "benchmark");
+        if (!doc_bool(doc_at(rows, i), "significant") && g_hash_table_size(shown) >= UNCHANGED_FUNCTIONS_SHOWN)
+            break;
+        if (g_hash_table_add(shown, (char *)(benchmark ?: "")))
+            print_functions_of(printer, rows, benchmark);
+    }
 }
 
 static void print_all(const struct printer *printer, const struct answer *answer, json_object *rows) {

@@ -65,6 +65,10 @@ static void keep_marks(struct active_run *run, json_object *marks, json_object *
         doc_set(kept, "marks", json_object_get(marks));
         return;
     }
+    if (doc_get(marks, "harness")) {
+        doc_set_string(kept, "phases_note", "a run holds 1 MiB of phases, so the later iterations have none");
+        return;
+    }
     size_t count = doc_length(doc_get(marks, "phases")) + doc_length(doc_get(marks, "ops"));
     for (size_t i = 0; i < doc_length(doc_get(marks, "values")); i++)
         count += (uint32_t)doc_int(doc_at(doc_get(marks, "values"), i), "count");
@@ -91,7 +95,7 @@ int active_run_add_iteration(struct active_run *run, json_object *iteration, GEr
     json_object *kept = doc_append_map(iterations);
     doc_set_int(kept, "start_ns", start_ns);
     doc_set_int(kept, "end_ns", CLAMP(doc_int(iteration, "end_ns"), start_ns, now_ns));
-    DOC_SHARE_PRESENT(kept, iteration, "exit_code", "counters", "watch", "delayed", "results_note");
+    DOC_SHARE_PRESENT(kept, iteration, "exit_code", "counters", "watch", "delayed", "results_note", "phases_note");
     if (doc_get(iteration, "scores"))
         keep_scores(run, doc_get(iteration, "scores"), kept);
     if (doc_get(iteration, "marks"))

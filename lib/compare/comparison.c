@@ -34,14 +34,24 @@ static void set_slowdown(json_object *row, const struct metric_delta *change) {
     doc_set_double(row, "high", change->slowdown.high);
 }
 
+/* A benchmark's function has its times per operation, and also for the operations of one iteration of the base. */
 static void describe_function(const struct match *match, const struct metric_delta *change, json_object *row) {
     doc_set_string(row, "function", match->candidate->name);
     doc_set_string(row, "module", match->candidate->module);
-    set_ns(row, "base_ns", change->base);
-    set_ns(row, "candidate_ns", MAX(change->candidate, 0));
-    set_ns(row, "delta_ns", change->delta.value);
-    set_ns(row, "low_ns", change->delta.low);
-    set_ns(row, "high_ns", change->delta.high);
+    const struct benchmark *benchmark = match->candidate->benchmark;
+    const struct {
+        const char *key, *per_op_key;
+        double ns;
+    } times[] = {{"base_ns", "base_per_op", change->base},
+                 {"candidate_ns", "candidate_per_op", MAX(change->candidate, 0)},
+                 {"delta_ns", "delta_per_op", change->delta.value},
+                 {"low_ns", "low_per_op", change->delta.low},
+                 {"high_ns", "high_per_op", change->delta.high}};
+    doc_set_string(row, "benchmark", benchmark ? benchmark->name : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
+        set_ns(row, times[i].key, times[i].ns * (benchmark ? match->base_ops : 1));
+        doc_set_double(row, times[i].per_op_key, benchmark ? times[i].ns : (double)NAN);
+    }
     doc_set_double(row, "change", change->slowdown.value);
     doc_set_bool(row, "significant", change->significant && !match->is_unreliable);
 }
@@ -113,7 +123,7 @@ static void sort_functions(json_object *rows) {
         doc_set_int(row, "rank", !doc_bool(row, "significant") ? 2 : doc_int(row, "delta_ns") < 0);
         doc_set_int(row, "size", ABS(doc_int(row, "delta_ns")));
     }
-    ROWS_SORT(rows, "rank", "-size", "function");
+    ROWS_SORT(rows, "rank", "-size", "function", "benchmark");
     for (size_t i = 0; i < doc_length(rows); i++) {
         json_object_object_del(doc_at(rows, i), "rank");
         json_object_object_del(doc_at(rows, i), "size");
@@ -134,7 +144,8 @@ static GArray *estimate_all(const struct comparison *comparison) {
             if (match->base->kind != kind)
                 continue;
             struct metric both = *match->base;
-            both.resolution = MAX(both.resolution, match->candidate->resolution);
+            both.resolution =
+                MAX(both.resolution, match->candidate->resolution) / (both.benchmark ? match->value_ops : 1);
             struct observations observations = match->observations;
             observations.noise_margin = comparison->noise_margin;
             double risk = (1 - rules->confidence) / tests[match->family];
@@ -242,6 +253,9 @@ bool comparison_make(struct measurements *base, struct measurements *candidate, 
     doc_set_bool(answer->doc, "paired", paired);
     ANSWER_COLUMNS(answer, {"function"}, {"module"}, {"base_ns"}, {"candidate_ns"}, {"delta_ns"}, {"low_ns"},
                    {"high_ns"}, {"change"}, {"significant"});
+    if (candidate->benchmarks->len)
+        ANSWER_COLUMNS(answer, {"benchmark"}, {"base_per_op"}, {"candidate_per_op"}, {"delta_per_op"}, {"low_per_op"},
+                       {"high_per_op"});
     return rules.is_gate && gate == GATE_INCONCLUSIVE && !is_invalid(answer);
 }
 

@@ -3,23 +3,15 @@
 
 #include "base/error.h"
 #include "base/order.h"
-#include "base/u128_map.h"
-#include "compare/measurements.h"
-#include "compare/stable_name.h"
+#include "compare/load_functions.h"
 #include "query/contention/advice.h"
 #include "query/contention/contention.h"
 #include "query/inspect/runs.h"
 #include "query/plan/marks.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
-#include "query/profile/stack_aggregate.h"
 #include "query/sched/explain.h"
 #include "query/sched/noise_verdict.h"
-
-/* An iteration's profile is used if sampling was throttled for at most one part in this many. */
-enum {
-    THROTTLED_ONE_IN = 4
-};
 
 /* Sets a metric's value in an iteration. It is NaN if the command failed, since that has not done its work. */
 static struct metric *set_value(struct measurements *measurements, enum metric_kind kind, const char *name,
@@ -31,11 +23,14 @@ static struct metric *set_value(struct measurements *measurements, enum metric_k
     return metric;
 }
 
-static void read_scores(struct measurements *measurements, unsigned iteration, json_object *scores) {
+/* Reads the scores of one benchmark, or all if that is NULL. */
+static void read_scores(struct measurements *measurements, unsigned iteration, json_object *scores,
+                        const char *benchmark) {
     for (size_t i = 0; i < doc_length(scores); i++) {
         json_object *score = doc_at(scores, i), *values = doc_get(score, "values");
         const char *better = doc_string(score, "better");
-        if (!doc_string(score, "name") || !doc_string(score, "unit"))
+        if (!doc_string(score, "name") || !doc_string(score, "unit") ||
+            (benchmark && !doc_is(score, "name", benchmark)))
             continue;
         struct metric *metric = measurements_add(
             measurements, &(struct metric){METRIC_SCORE, (char *)doc_string(score, "name"),
@@ -62,7 +57,7 @@ struct measurements *measurements_of_file(const char *path, json_object *scores,
     doc_set_string(measurements->run, "name", path);
     if (remark)
         answer_note(measurements->profile, "%s", remark);
-    read_scores(measurements, 0, scores);
+    read_scores(measurements, 0, scores, NULL);
     return measurements;
 }
 
@@ -81,7 +76,9 @@ static void read_iteration(struct measurements *measurements, const struct query
     json_object *counters = doc_get(doc_at(doc_get(summary, "iterations"), index), "counters");
     json_object *verdict = doc_at(doc_get(summary, "verdicts"), index);
     bool is_judged = doc_is(verdict, "verdict", "quiet") || doc_is(verdict, "verdict", "disturbed");
-    int64_t wall_ns = wall_time_of(plan, iteration), ops = marks_ops(iteration, plan->selection.phase);
+    bool has_benchmarks = marks_are_benchmarks(iteration); /* whose scores are their times per operation */
+    int64_t wall_ns = wall_time_of(plan, iteration),
+            ops = has_benchmarks ? 0 : marks_ops(iteration, plan->selection.phase);
     measurements->iterations[index] = (struct iteration_facts){
         wall_ns, doc_double(verdict, "noise_share"), (int)doc_int(iteration, "exit_code"),
         .disturbed = is_judged && doc_double(verdict, "noise_share") > VERDICT_MAX_NOISE, .unjudged = !is_judged};
@@ -93,8 +90,8 @@ static void read_iteration(struct measurements *measurements, const struct query
     if (ops && !lost_marks)
         set_value(measurements, METRIC_PER_OP, "time per operation", "ns", index, (double)wall_ns / (double)ops)
             ->work += (double)ops;
-    read_scores(measurements, index,
-                plan->selection.phase || run_has_stale_results(iteration) ? NULL : doc_get(iteration, "scores"));
+    if ((!plan->selection.phase || marks_have_benchmarks(plan->iterations)) && !run_has_stale_results(iteration))
+        read_scores(measurements, index, doc_get(iteration, "scores"), plan->selection.phase);
     if (!counters || plan->selection.phase || doc_bool(iteration, "delayed"))
         return;
     json_object_object_foreach (counters, event, value) {
@@ -104,20 +101,6 @@ static void read_iteration(struct measurements *measurements, const struct query
                       g_str_equal(event, "task-clock") ? "CPU time" : event, is_time ? "ns" : "", index,
                       json_object_get_double(value));
     }
-}
-
-/* Adds up the throttles of each CPU in an iteration. Returns false if it has other gaps, or too many. */
-static bool sum_throttles(const GArray *gaps, int64_t from_ns, int64_t to_ns, unsigned iteration,
-                          struct u128_map *throttled_us) {
-    for (const struct gap *gap = (const void *)gaps->data, *end = gap + gaps->len; gap < end; gap++) {
-        if (gap->start_ns >= to_ns || gap->end_ns <= from_ns)
-            continue;
-        uint32_t *us = u128_map_at(throttled_us, gap->cpu, iteration);
-        *us += (uint32_t)((MIN(gap->end_ns, to_ns) - MAX(gap->start_ns, from_ns)) / NS_PER_US);
-        if (!gap_is_throttle(gap) || *us * NS_PER_US * THROTTLED_ONE_IN > to_ns - from_ns)
-            return false;
-    }
-    return true;
 }
 
 /* The fraction of the time lost to outside causes that was due to CPU quota throttling. */
@@ -168,90 +151,6 @@ static void read_explanation(struct measurements *measurements, const struct req
             read_explained(measurements, iteration, has_counters);
     if (explanation->plan->gaps->len)
         answer_note(measurements->profile, "some scheduler events are missing; 'ringside explain' says which");
-}
-
-/* A function's sampled time on one CPU in one iteration. */
-struct sampled_time {
-    struct metric *metric;
-    uint32_t cpu, iteration;
-    int64_t ns;
-};
-
-struct profile_loader {
-    struct measurements *measurements;
-    const struct query_plan *plan;
-    GHashTable *by_location;
-    GArray *times;
-    struct u128_map time_numbers;
-};
-
-/* A function's metric, keyed by a name that is stable across builds: without its address, its binary's name or the
- * compiler's numbering. */
-static struct metric *metric_of(const struct profile_loader *loader, const struct source_location *location) {
-    struct metric *metric = g_hash_table_lookup(loader->by_location, location);
-    if (metric)
-        return metric;
-    const char *versions = strstr(location->module, ".so");
-    g_autofree char *name =
-        location->named ? stable_name(location->function)
-        : versions ? g_strdup_printf(UNNAMED_PREFIX "%.*s.so]", (int)(versions - location->module), location->module)
-                   : g_strdup_printf(UNNAMED_PREFIX "%s]", location->is_library ? location->module : "the program");
-    metric = measurements_add(loader->measurements,
-                              &(struct metric){METRIC_FUNCTION, name, (char *)"ns", (char *)location->module, 1});
-    metric->full_name = metric->full_name ?: location->full_name ? stable_name(location->full_name) : NULL;
-    g_hash_table_insert(loader->by_location, (void *)location, metric);
-    return metric;
-}
-
-static void add_stack(void *context, const struct stack_totals *totals) {
-    struct profile_loader *loader = context;
-    struct metric *metric = metric_of(loader, totals->locations[0]);
-    struct sampled_time time = {metric, totals->cpu, plan_run_iteration_at(loader->plan, totals->time_ns)};
-    uint32_t *number = u128_map_at(&loader->time_numbers, (uintptr_t)metric, (uint64_t)time.cpu << 32 | time.iteration);
-    *number = *number ?: g_array_append_val(loader->times, time)->len;
-    g_array_index(loader->times, struct sampled_time, *number - 1).ns += totals->weight_ns;
-    metric->resolution = MAX(metric->resolution, (double)totals->weight_ns / (double)totals->samples);
-    row_add(loader->measurements->profile->quality, "samples", totals->samples);
-}
-
-/* Throttling starts after a fixed number of samples whatever code runs, so all functions are scaled up equally. */
-static void add_times(struct measurements *measurements, const struct query_plan *plan, const GArray *times) {
-    struct u128_map throttled_us = {0};
-    int64_t shift_ns = plan_run_shift(plan);
-    for (unsigned i = 0; i < measurements->count; i++) {
-        json_object *iteration = doc_at(plan->iterations, i);
-        measurements->iterations[i].lacks_samples =
-            !sum_throttles(plan->gaps, doc_int(iteration, "start_ns") + shift_ns,
-                           doc_int(iteration, "end_ns") + shift_ns, i, &throttled_us);
-    }
-    for (const struct sampled_time *time = (const void *)times->data, *end = time + times->len; time < end; time++) {
-        double wall_ns = (double)MAX(measurements->iterations[time->iteration].wall_ns, 1);
-        double throttled = (double)(u128_map_get(&throttled_us, time->cpu, time->iteration) * NS_PER_US) / wall_ns;
-        time->metric->values[time->iteration] += (double)time->ns / (1 - MIN(throttled, 1.0 / THROTTLED_ONE_IN));
-    }
-    u128_map_clear(&throttled_us);
-}
-
-static int read_profile(struct measurements *measurements, const struct request *request, struct query_plan *plan,
-                        GError **error) {
-    g_autoptr(symbolizer) symbolizer = NULL;
-    int r = symbolizer_new(request, SYMBOLIZE_SYMBOLS, plan->store, plan->answer, &symbolizer, error);
-    if (r != 0)
-        return r;
-    g_autoptr(GHashTable) by_location = g_hash_table_new(NULL, NULL);
-    unsigned first = measurements->metrics->len;
-    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(struct sampled_time));
-    struct profile_loader loader = {measurements, plan, by_location, times};
-    stack_aggregate(plan, symbolizer, add_stack, &loader);
-    u128_map_clear(&loader.time_numbers);
-    plan_finish(plan);
-    add_times(measurements, plan, times);
-    bool has_samples = measurements->metrics->len > first;
-    for (unsigned i = 0; i < measurements->count; i++)
-        for (unsigned j = first; measurements->iterations[i].lacks_samples && j < measurements->metrics->len; j++)
-            ((struct metric *)measurements->metrics->pdata[j])->values[i] = NAN;
-    measurements->is_complete[METRIC_FUNCTION] = has_samples || !plan->gaps->len;
-    return 0;
 }
 
 /* Addresses differ between executions, so a line is named by its variable, or else by the function that uses it
@@ -311,7 +210,9 @@ int measurements_read(const struct request *request, bool brief, struct measurem
     g_autoptr(answer) profile = answer_new();
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(answer) runs = answer_new();
-    int r = plan_open_with_rollups(&query, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(0), profile, &plan, error);
+    struct request sliced = query;
+    sliced.omits_warmup = sliced.by_slice = !brief;
+    int r = plan_open_with_rollups(&sliced, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(0), profile, &plan, error);
     if (r != 0)
         return r;
     if (!plan->run)
@@ -343,7 +244,7 @@ int measurements_read(const struct request *request, bool brief, struct measurem
     }
     read_explanation(measurements, &query);
     if (!brief && measurements->count) {
-        r = read_profile(measurements, &query, plan, error);
+        r = measurements_read_functions(measurements, &query, plan, error);
         if (r != 0)
             return r;
         read_contention(measurements, &query);

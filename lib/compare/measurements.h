@@ -25,6 +25,14 @@ struct run_spread {
     double iterations; /* of such a run, on average */
 };
 
+/* One of a harness's benchmarks, whose functions are given per operation. */
+struct benchmark {
+    char *name;
+    double *ops;         /* for each iteration; 0 where none were counted */
+    GArray *repeat_ops;  /* for each repeat: an execution, or a slice of one if there are too few */
+    unsigned executions; /* its forks, or else its iterations */
+};
+
 struct metric {
     enum metric_kind kind;
     char *name, *unit;
@@ -32,11 +40,13 @@ struct metric {
     int worse;         /* 1 if more is worse, -1 if less is, 0 if that is not known */
     double resolution; /* the smallest step of its values */
     double *values;    /* one for each iteration; NaN where it was not measured */
-    GArray *repeats;   /* of a score: all the values that the harness gave */
-    double work;       /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
-    char *full_name;   /* with a score's Go package, or a function's parameters and file; or NULL */
+    GArray
+        *repeats; /* of a score: all the values that the harness gave; of a benchmark's function, one for each repeat */
+    double work;  /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
+    char *full_name; /* with a score's Go package, or a function's parameters and file; or NULL */
 
-    struct run_spread history; /* measurements_read does not set it */
+    struct benchmark *benchmark; /* of a function whose values are per operation; else NULL */
+    struct run_spread history;   /* measurements_read does not set it */
 };
 
 struct iteration_facts {
@@ -59,10 +69,12 @@ struct measurements {
     bool has_results_note;  /* something was wrong with its harness's results */
     bool has_stale_results; /* in some iteration, the command did not write them */
     bool lacks_marks;       /* marks that give its phase's time or its operations were lost */
+    bool has_benchmarks;    /* its phases are a harness's, so its functions are per operation or unknown */
     unsigned looks;         /* how many interim checks a gate could make of it; else 0 */
     unsigned count;
     struct iteration_facts *iterations;
     GPtrArray *metrics;
+    GPtrArray *benchmarks;
     GHashTable *by_key;
     bool is_complete[METRIC_KIND_COUNT]; /* if set, a missing metric of that kind counts as 0 */
 };
@@ -80,7 +92,7 @@ struct measurements *measurements_of_file(const char *path, json_object *scores,
 void measurements_free(struct measurements *measurements);
 DEFINE_AUTOPTR(measurements, measurements_free);
 
-/* The metric with the same kind, unit and name as `other`, or NULL. */
+/* The metric with the same kind, unit, name and benchmark's name as `other`, or NULL. */
 struct metric *measurements_find(const struct measurements *measurements, const struct metric *other);
 
 /* The same, but adds a missing metric. Its values start as 0 for functions and lines, and as NaN otherwise. */
@@ -88,6 +100,16 @@ struct metric *measurements_add(struct measurements *measurements, const struct 
 
 /* Always adds a metric. If the name is taken, measurements_find still returns the first. */
 struct metric *measurements_add_new(struct measurements *measurements, const struct metric *other);
+
+/* Gives a metric the values that it starts with. */
+void measurements_clear_metric(const struct measurements *measurements, struct metric *metric);
+
+/* The benchmark of that name. The first returns NULL if there is none, and the second adds it. */
+struct benchmark *measurements_find_benchmark(const struct measurements *measurements, const char *name);
+struct benchmark *measurements_add_benchmark(struct measurements *measurements, const char *name);
+
+/* A benchmark's operations in an iteration, on average over those that have any; else 0. */
+double measurements_mean_ops(const struct measurements *measurements, const struct benchmark *benchmark);
 
 /* How many iterations have a value for the metric. */
 unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric);

@@ -1,5 +1,6 @@
 sources = files(
   'comparison.c',
+  'load_functions.c',
   'load_measurements.c',
   'measurements.c',
   'metric_delta.c',

@@ -89,7 +89,7 @@ static double assumed_side_variance(size_t executions, const double *values, siz
 
 /* The variance assumed for the ratio of the two sides, where there are too few executions to measure it. */
 static double assumed_variance(const struct metric *metric, struct observations observed) {
-    return is_gated_time(metric) && !observed.history.runs
+    return (is_gated_time(metric) || metric->benchmark) && !observed.history.runs
                ? assumed_side_variance(observed.base_executions, observed.base, observed.base_count) +
                      assumed_side_variance(observed.candidate_executions, observed.candidate, observed.candidate_count)
                : 0;
@@ -164,7 +164,9 @@ struct metric_delta metric_delta_estimate(const struct metric *metric, struct ob
     struct sample_mean measured = subtract(observed, as_logarithms, metric->resolution, &change);
     double scale = as_logarithms ? 1 : fabs(change.base), assumed = assumed_variance(metric, observed);
     double margin = is_gated_time(metric) ? observed.noise_margin * scale : 0;
-    struct interval interval = widened_interval(measured, metric, observed, scale, risk);
+    /* Each side of a function varies in proportion to its own time, which may be 0 in one of them. */
+    double spread_scale = metric->benchmark ? hypot(change.base, change.base + measured.mean) / G_SQRT2 : scale;
+    struct interval interval = widened_interval(measured, metric, observed, spread_scale, risk);
     interval.low -= margin;
     interval.high += margin;
     struct interval worsening = oriented(interval, metric->worse);

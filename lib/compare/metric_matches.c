@@ -24,13 +24,23 @@ struct matching {
 };
 
 bool matches_use_repeats(const struct measurements *run, const struct metric *metric) {
-    return metric->kind == METRIC_SCORE && measurements_count_known(run, metric) < ITERATIONS_NEEDED;
+    return (metric->kind == METRIC_SCORE || metric->benchmark) &&
+           measurements_count_known(run, metric) < ITERATIONS_NEEDED;
 }
 
 /* hyperfine's runs and JMH's forks are executions of their own. */
 static size_t executions_behind_repeats(const struct measurements *run, const struct metric *score) {
+    if (score->benchmark)
+        return score->benchmark->executions;
     bool forks = g_strcmp0(score->module, "hyperfine") == 0 || g_strcmp0(score->module, "jmh") == 0;
     return forks ? score->repeats->len : measurements_count_known(run, score);
+}
+
+static double ops_in_value(const struct measurements *run, const struct benchmark *benchmark, bool is_of_repeats) {
+    double ops = 0;
+    for (unsigned i = 0; i < benchmark->repeat_ops->len; i++)
+        ops += g_array_index(benchmark->repeat_ops, double, i);
+    return is_of_repeats ? ops / benchmark->repeat_ops->len : measurements_mean_ops(run, benchmark);
 }
 
 static void add_match(struct matching *matching, const struct metric *base, const struct metric *candidate) {
@@ -42,7 +52,14 @@ static void add_match(struct matching *matching, const struct metric *base, cons
         : base->kind < METRIC_GATED_COUNT && base->worse ? FAMILY_GATED
                                                          : FAMILY_OTHERS};
     struct run_spread history = base->history.runs >= candidate->history.runs ? base->history : candidate->history;
-    if (matches_use_repeats(matching->base, base) || matches_use_repeats(matching->candidate, candidate)) {
+    bool uses_repeats =
+        matches_use_repeats(matching->base, base) || matches_use_repeats(matching->candidate, candidate);
+    if (base->benchmark) {
+        match.base_ops = measurements_mean_ops(matching->base, base->benchmark);
+        match.value_ops = fmin(ops_in_value(matching->base, base->benchmark, uses_repeats),
+                               ops_in_value(matching->candidate, candidate->benchmark, uses_repeats));
+    }
+    if (uses_repeats) {
         match.observations = (struct observations){(const void *)base->repeats->data,
                                                    (const void *)candidate->repeats->data,
                                                    base->repeats->len,
@@ -50,7 +67,7 @@ static void add_match(struct matching *matching, const struct metric *base, cons
                                                    false,
                                                    executions_behind_repeats(matching->base, base),
                                                    executions_behind_repeats(matching->candidate, candidate)};
-        if (!history.runs &&
+        if (!history.runs && !base->benchmark &&
             MIN(match.observations.base_executions, match.observations.candidate_executions) < ITERATIONS_NEEDED)
             answer_note(matching->answer,
                         "there are too few executions to measure how the scores vary between them, so the intervals "
@@ -64,7 +81,7 @@ static void add_match(struct matching *matching, const struct metric *base, cons
 static double total_of(const struct measurements *run, const struct metric *metric) {
     double total = 0;
     for (unsigned i = 0; i < run->count; i++)
-        total += isnan(metric->values[i]) ? 0 : metric->values[i];
+        total += isnan(metric->values[i]) ? 0 : metric->values[i] * (metric->benchmark ? metric->benchmark->ops[i] : 1);
     return total;
 }
 
@@ -82,11 +99,15 @@ static const struct metric *counterpart(const struct matching *matching, const s
     const struct metric *paired = g_hash_table_lookup(matching->metric_pairs, metric);
     if (paired || metric->kind == METRIC_SCORE)
         return paired;
-    const struct metric *same_name = measurements_find(other, metric);
+    struct metric wanted = *metric;
+    wanted.benchmark = g_hash_table_lookup(matching->metric_pairs, metric->benchmark);
+    if (metric->kind == METRIC_FUNCTION && !wanted.benchmark && (metric->benchmark || other->has_benchmarks))
+        return NULL;
+    const struct metric *same_name = measurements_find(other, &wanted);
     bool is_taken = g_hash_table_contains(matching->metric_pairs, same_name);
     if (!other->is_complete[metric->kind] || (same_name && !is_taken))
         return is_taken ? NULL : same_name;
-    struct metric *absent = measurements_add_new(other, metric);
+    struct metric *absent = measurements_add_new(other, &wanted);
     g_hash_table_insert(matching->metric_pairs, (void *)metric, absent);
     g_hash_table_insert(matching->metric_pairs, absent, (void *)metric);
     return absent;
@@ -96,7 +117,13 @@ static void note_unmatched(const struct matching *matching, const struct metric 
     struct answer *answer = matching->answer;
     if (metric->kind != METRIC_SCORE && (matching->base->is_file || matching->candidate->is_file))
         return;
-    if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
+    if (metric->kind == METRIC_FUNCTION && matching->base->has_benchmarks != matching->candidate->has_benchmarks)
+        answer_note(answer, "functions were not compared: only the %s has a phase for each benchmark",
+                    matching->base->has_benchmarks ? "base" : "candidate");
+    else if (metric->benchmark && matching->base->benchmarks->len && matching->candidate->benchmarks->len)
+        answer_note(answer, "the functions of '%s' were not compared: only the %s has them per operation",
+                    metric->benchmark->name, side);
+    else if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
         answer_note(answer, "%s were not compared: only the %s has the samples for that",
                     metric->kind == METRIC_FUNCTION ? "functions" : "contended lines", side);
     else
@@ -155,7 +182,7 @@ static void choose_wall_time(const struct matching *matching) {
     }
     if (!wall || !has_better)
         return;
-    if (!is_same_work)
+    if (!is_same_work && !matching->base->has_benchmarks && !matching->candidate->has_benchmarks)
         answer_note(matching->answer,
                     "the runs are not known to have done the same amount of work, so wall time is not in the verdict, "
                     "and the times of functions may differ for that reason");
@@ -218,7 +245,7 @@ GArray *matches_find(struct measurements *base, struct measurements *candidate, 
             answer_note(answer, "'%s' was matched with '%s'", other->name, metric->name);
         if (!other)
             note_unmatched(&matching, metric, "base");
-        else if (ns < MAX(TESTED_SHARE * total_ns, TESTED_SAMPLES * metric->resolution))
+        else if (ns < MAX(TESTED_SHARE * total_ns / MAX(base->benchmarks->len, 1), TESTED_SAMPLES * metric->resolution))
             untested_ns += ns;
         else if (metric->kind != METRIC_SCORE || (metric->repeats->len && other->repeats->len))
             add_match(&matching, metric, other);

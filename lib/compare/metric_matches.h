@@ -16,6 +16,8 @@ struct match {
     struct observations observations;
     enum family family;
     bool is_unreliable; /* a difference may come from the names alone */
+    double base_ops;    /* of a benchmark's function: the operations in an iteration of the base */
+    double value_ops;   /* and in one of the values, on the side that has fewer */
 };
 
 /* Returns an array of struct match, which borrow from the runs. Notes what has no counterpart. If that is a score of
@@ -23,6 +25,6 @@ struct match {
  * runs. */
 GArray *matches_find(struct measurements *base, struct measurements *candidate, bool paired, struct answer *answer);
 
-/* Whether a score is estimated from its harness's repeats. Repeats vary less than whole executions do, so they are used
- * only if there are too few executions. */
+/* Whether a score or a benchmark's function is estimated from repeats. Repeats vary less than whole executions do, so
+ * they are used only if there are too few executions. */
 bool matches_use_repeats(const struct measurements *run, const struct metric *metric);

@@ -1,5 +1,7 @@
 #include "compare/metric_pairs.h"
 
+#include <inttypes.h>
+
 struct pairing_side {
     const struct measurements *measurements;
     GHashTable *name_counts; /* how many scores have a unit and a name, their " #2" aside */
@@ -90,17 +92,22 @@ static unsigned count_same_name(const struct pairing_side *side, const struct me
     return key ? GPOINTER_TO_UINT(g_hash_table_lookup(side->name_counts, key)) : 0;
 }
 
+/* The same for both of a pair of benchmarks. */
+static uintptr_t benchmark_id(const struct metric *metric, GHashTable *pairs) {
+    return MAX((uintptr_t)metric->benchmark, (uintptr_t)g_hash_table_lookup(pairs, metric->benchmark));
+}
+
 /* Indexes the unpaired metrics by unit and normalized name. An ambiguous key maps to NULL. */
-static GHashTable *index_unpaired(const struct pairing_side *side, naming_rule *rule, GHashTable *pairs) {
+static GHashTable *index_unpaired(const struct pairing_side *side, enum metric_kind kind, naming_rule *rule,
+                                  GHashTable *pairs) {
     GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < side->measurements->metrics->len; i++) {
         struct metric *metric = side->measurements->metrics->pdata[i];
-        bool is_candidate = (metric->kind == METRIC_SCORE || metric->kind == METRIC_FUNCTION) &&
-                            (rule == by_sole_command || !g_hash_table_contains(pairs, metric));
+        bool is_candidate = metric->kind == kind && (rule == by_sole_command || !g_hash_table_contains(pairs, metric));
         g_autofree char *name = is_candidate ? rule(side, metric) : NULL;
-        char *key =
-            name ? g_strdup_printf("%d %u %s\n%s", metric->kind, count_same_name(side, metric), metric->unit, name)
-                 : NULL;
+        char *key = name ? g_strdup_printf("%" PRIxPTR " %u %s\n%s", benchmark_id(metric, pairs),
+                                           count_same_name(side, metric), metric->unit, name)
+                         : NULL;
         if (key)
             g_hash_table_insert(index, key, g_hash_table_contains(index, key) ? NULL : metric);
     }
@@ -117,14 +124,12 @@ static bool full_names_conflict(naming_rule *rule, const struct metric *first, c
     return rule != by_basenames || g_str_equal(first->name, second->name);
 }
 
-GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate) {
+static void pair_metrics(const struct pairing_side *sides, enum metric_kind kind, GHashTable *pairs) {
     static naming_rule *const rules[] = {
         by_full_name, by_full_name_without_cpus, by_name, by_name_without_cpus, by_basenames, by_sole_command};
-    GHashTable *pairs = g_hash_table_new(NULL, NULL);
-    const struct pairing_side sides[] = {side_of(base), side_of(candidate)};
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
-        g_autoptr(GHashTable) first = index_unpaired(&sides[0], rules[i], pairs);
-        g_autoptr(GHashTable) second = index_unpaired(&sides[1], rules[i], pairs);
+        g_autoptr(GHashTable) first = index_unpaired(&sides[0], kind, rules[i], pairs);
+        g_autoptr(GHashTable) second = index_unpaired(&sides[1], kind, rules[i], pairs);
         GHashTableIter all;
         g_hash_table_iter_init(&all, first);
         for (void *key = NULL, *metric = NULL; g_hash_table_iter_next(&all, &key, &metric);) {
@@ -135,6 +140,27 @@ GHashTable *metric_pairs_find(const struct measurements *base, const struct meas
             g_hash_table_insert(pairs, other, metric);
         }
     }
+}
+
+/* A benchmark has the name of its score. */
+static void pair_benchmarks(const struct measurements *base, const struct measurements *candidate, GHashTable *pairs) {
+    for (unsigned i = 0; i < base->metrics->len; i++) {
+        const struct metric *score = base->metrics->pdata[i], *other = g_hash_table_lookup(pairs, score);
+        struct benchmark *first = other ? measurements_find_benchmark(base, score->name) : NULL;
+        struct benchmark *second = other ? measurements_find_benchmark(candidate, other->name) : NULL;
+        if (!first || !second || !first->executions || !second->executions)
+            continue;
+        g_hash_table_insert(pairs, first, second);
+        g_hash_table_insert(pairs, second, first);
+    }
+}
+
+GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate) {
+    GHashTable *pairs = g_hash_table_new(NULL, NULL);
+    const struct pairing_side sides[] = {side_of(base), side_of(candidate)};
+    pair_metrics(sides, METRIC_SCORE, pairs);
+    pair_benchmarks(base, candidate, pairs);
+    pair_metrics(sides, METRIC_FUNCTION, pairs);
     g_hash_table_unref(sides[0].name_counts);
     g_hash_table_unref(sides[1].name_counts);
     return pairs;

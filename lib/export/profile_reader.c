@@ -18,8 +18,10 @@ static void add_totals(void *context, const struct stack_totals *totals) {
 
 int profile_reader_open(struct profile_reader *reader, const struct request *request, unsigned by,
                         enum symbolize_level level, struct answer *answer, GError **error) {
-    int r = plan_open_with_rollups(request, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(by), answer, &reader->plan,
-                                   error);
+    struct request measured = *request;
+    measured.omits_warmup = true;
+    int r = plan_open_with_rollups(&measured, RING_BIT(RING_SAMPLES), rollup_needs_of_profile(by), answer,
+                                   &reader->plan, error);
     return r ?: symbolizer_new(request, level, reader->plan->store, answer, &reader->symbolizer, error);
 }
 

@@ -130,6 +130,9 @@ int score_builder_read_go(struct score_builder *builder, const char *const *line
         builder->full_name = NULL;
         if (r != 0)
             return r;
+        char **first = words + is_named + 1;
+        double op_ns = g_str_equal(first[1], "ns/op") ? g_ascii_strtod(first[0], NULL) : 0;
+        timings_add(builder->timings, (struct timing){name, NULL, i, builder->work, builder->work * op_ns});
         g_clear_pointer(&name, g_free);
     }
     read_directions(builder, lines);

@@ -58,6 +58,8 @@ static int read_metric(struct score_builder *builder, json_object *row, size_t p
     const char *unit = doc_string(metric, "scoreUnit");
     g_autofree char *given = name_of(row, label), *name = score_builder_name(builder, given, position);
     builder->is_secondary = label;
+    if (!label)
+        timings_add(builder->timings, (struct timing){name, row, position});
     int r =
         doc_length(forks) ? 0 : score_builder_add_json(builder, name, unit, doc_get(metric, "score"), "a score", error);
     for (size_t i = 0; r == 0 && i < doc_length(forks); i++)

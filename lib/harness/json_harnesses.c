@@ -38,31 +38,51 @@ static uint64_t google_position(json_object *row) {
     return (uint64_t)doc_int(row, "family_index") << 32 | (uint32_t)doc_int(row, "per_family_instance_index");
 }
 
-static int compare_google_positions(const void *left, const void *right) {
-    uint64_t a = google_position(*(json_object *const *)left), b = google_position(*(json_object *const *)right);
+static int compare_google_positions(const void *left, const void *right, void *rows) {
+    uint64_t a = google_position(doc_at(rows, *(const size_t *)left));
+    uint64_t b = google_position(doc_at(rows, *(const size_t *)right));
     return ORDER_OF(a, b);
 }
 
-static int read_google(struct score_builder *builder, json_object *rows, GError **error) {
+/* The iterations are those of all threads. Since version 1.9.0 the real time is also the sum over the threads. */
+static void add_google_timing(struct score_builder *builder, const char *name, json_object *row, size_t position,
+                              const char *version) {
+    bool sums_threads = version && strverscmp(version + (*version == 'v'), "1.9.0") >= 0;
+    bool is_timed = !doc_bool(row, "error_occurred") && !doc_bool(row, "skipped");
+    double ops = doc_double(row, "iterations"), threads = sums_threads ? (double)MAX(doc_int(row, "threads"), 1) : 1;
+    double op_ns = strstr(name, "/manual_time")
+                       ? 0
+                       : doc_double(row, "real_time") * score_unit_in_ns(doc_string(row, "time_unit") ?: "");
+    if (is_timed)
+        timings_add(builder->timings, (struct timing){name, row, position, ops, ops * op_ns / threads});
+}
+
+static int read_google(struct score_builder *builder, json_object *document, GError **error) {
     builder->harness = "google";
+    json_object *rows = doc_get(document, "benchmarks");
+    const char *version = doc_string(doc_get(document, "context"), "library_version");
     size_t aggregates = 0;
     int r = 0;
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_autoptr(GArray) sorted = g_array_new(FALSE, FALSE, sizeof(size_t));
     for (size_t i = 0; i < doc_length(rows); i++)
-        g_ptr_array_add(sorted, doc_at(rows, i));
-    g_ptr_array_sort(sorted, compare_google_positions);
+        g_array_append_val(sorted, i);
+    g_array_sort_with_data(sorted, compare_google_positions, rows);
     for (unsigned i = 0; r == 0 && i < sorted->len; i++) {
-        json_object *row = sorted->pdata[i];
+        size_t index = g_array_index(sorted, size_t, i);
+        json_object *row = doc_at(rows, index);
         const char *given = doc_string(row, "run_name") ?: doc_string(row, "name");
         if (!given)
             return error_set(error, EBADMSG, "one of its benchmarks has no name");
         g_autofree char *name = score_builder_name(builder, given, google_position(row));
         aggregates += doc_is(row, "run_type", "aggregate");
-        if (doc_is(row, "run_type", "aggregate"))
+        if (doc_is(row, "run_type", "aggregate")) {
             read_google_aggregate(builder, name, row);
-        else
+        } else {
             r = read_google_row(builder, name, row, error);
+            add_google_timing(builder, name, row, builder->google_rows + index, version);
+        }
     }
+    builder->google_rows += doc_length(rows);
     if (aggregates && aggregates == doc_length(rows))
         return error_set(error, EBADMSG, "it has only aggregates; leave out --benchmark_report_aggregates_only");
     return r;
@@ -150,7 +170,7 @@ int score_builder_read_json(struct score_builder *builder, json_object *document
     if (doc_get(doc_at(doc_get(document, "benchmarks"), 0), "stats"))
         return read_pytest(builder, doc_get(document, "benchmarks"), error);
     if (json_object_is_type(doc_get(document, "benchmarks"), json_type_array))
-        return read_google(builder, doc_get(document, "benchmarks"), error);
+        return read_google(builder, document, error);
     if (json_object_is_type(doc_get(document, "results"), json_type_array))
         return read_hyperfine(builder, doc_get(document, "results"), error);
     return error_set(error, EBADMSG, "it is JSON, but has neither a list 'benchmarks' nor hyperfine's 'results'%s",

@@ -141,21 +141,52 @@ char *results_load(const char *path, GError **error) {
     return contents;
 }
 
+/* The offset of each line's end, or of a key that each of Google Benchmark's rows has. */
+static GArray *find_row_offsets(const char *contents, size_t first, bool by_line) {
+    GArray *offsets = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (const char *at = contents + first; (at = by_line ? strpbrk(at, "\r\n") : strstr(at, "\"run_type\":")); at++) {
+        at += at[0] == '\r' && at[1] == '\n';
+        g_array_append_vals(offsets, &(size_t){(size_t)(at - contents)}, 1);
+    }
+    return offsets;
+}
+
+static void locate_timings(const struct score_builder *builder, const char *contents, size_t first) {
+    struct timings *timings = builder->timings;
+    bool is_go = g_strcmp0(builder->harness, "go") == 0;
+    g_autoptr(GArray) offsets = find_row_offsets(contents, first, is_go);
+    bool is_known = is_go || offsets->len == builder->google_rows;
+    timings->harness = builder->harness;
+    timings->offset = first;
+    for (struct timing *row = (void *)timings->rows->data, *end = row + timings->rows->len; row < end; row++)
+        row->offset =
+            is_known && row->position < offsets->len ? g_array_index(offsets, size_t, row->position) : UINT64_MAX;
+}
+
 static int read_file(struct score_builder *builder, const char *path, const char *earlier, GError **error) {
     g_autofree char *contents = results_load(path, error);
     if (!contents)
         return -EBADMSG;
     bool has_grown = earlier && strlen(contents) > strlen(earlier) && g_str_has_prefix(contents, earlier);
-    return read_text(builder, contents + (has_grown ? strlen(earlier) : 0), error);
+    size_t first = has_grown ? strlen(earlier) : 0;
+    int r = read_text(builder, contents + first, error);
+    if (r == 0 && builder->timings)
+        locate_timings(builder, contents, first);
+    return r;
 }
 
 int results_read(const char *path, const struct results_before *before, json_object **ret_scores, char **ret_remark,
                  GError **error) {
+    return results_read_timed(path, before, NULL, ret_scores, ret_remark, error);
+}
+
+int results_read_timed(const char *path, const struct results_before *before, struct timings *timings,
+                       json_object **ret_scores, char **ret_remark, GError **error) {
     g_autoptr(json_object) scores = json_object_new_array();
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) ordinals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    struct score_builder builder = {.scores = scores, by_key, ordinals, failures};
+    struct score_builder builder = {.scores = scores, by_key, ordinals, failures, .timings = timings};
     int r = g_file_test(path, G_FILE_TEST_IS_DIR)
                 ? score_builder_read_criterion_folder(&builder, path, before ? before->wall_ns : 0, error)
                 : read_file(&builder, path, before ? before->text : NULL, error);

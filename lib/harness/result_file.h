@@ -1,7 +1,7 @@
 /* The results of benchmark harnesses: Google Benchmark, hyperfine, JMH, Go, criterion and pytest-benchmark. */
 #pragma once
 
-#include "base/doc.h"
+#include "harness/timing.h"
 
 /* What was at a path before a command ran, and so is not that command's result. */
 struct results_before {
@@ -18,6 +18,10 @@ char *results_load(const char *path, GError **error);
  * new, and -ENOENT for one without results. */
 int results_read(const char *path, const struct results_before *before, json_object **ret_scores, char **ret_remark,
                  GError **error);
+
+/* The same, and fills `timings` with what the file says about how long each benchmark was timed. */
+int results_read_timed(const char *path, const struct results_before *before, struct timings *timings,
+                       json_object **ret_scores, char **ret_remark, GError **error);
 
 /* Makes what was read from `path` small enough to be stored with an iteration, by dropping secondary metrics. */
 int results_fit_iteration(const char *path, json_object **scores, char **remark, GError **error);

@@ -1,7 +1,7 @@
 /* The scores of one file while it is being read, and the reader of each harness. */
 #pragma once
 
-#include "base/doc.h"
+#include "harness/timing.h"
 
 enum {
     SCORE_BUILDER_MEMORY_MAX = 256 << 20
@@ -14,9 +14,11 @@ struct score_builder {
     bool is_secondary;     /* the added scores are only shown, and may be missing */
     json_object *scores;
     GHashTable *by_key;
-    GHashTable *ordinals; /* for score_builder_name */
-    GPtrArray *failures;  /* the names of benchmarks that gave no score */
-    uint64_t memory;      /* estimated bytes of all that was added, counting each use of a name */
+    GHashTable *ordinals;    /* for score_builder_name */
+    GPtrArray *failures;     /* the names of benchmarks that gave no score */
+    uint64_t memory;         /* estimated bytes of all that was added, counting each use of a name */
+    struct timings *timings; /* gets the rows that say how long they were timed; or NULL */
+    size_t google_rows;      /* in the documents so far */
 };
 
 /* Adds to the memory estimate. False once that is over the limit; from then on no scores are added. */

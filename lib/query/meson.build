@@ -20,6 +20,7 @@ sources = files(
   'contention/turn_taking.c',
   'contention/watch_targets.c',
   'counters/stat.c',
+  'counters/stat_benchmarks.c',
   'counters/stat_run_counters.c',
   'counters/stat_table.c',
   'inspect/check.c',

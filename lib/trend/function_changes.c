@@ -25,6 +25,8 @@ static struct sample_mean mean_over(const struct series *function, const struct 
 
 static void add_if_changed(const struct series *function, const struct series *series, const struct level *level,
                            double risk, json_object *list) {
+    if (function->benchmark && !g_str_equal(function->benchmark, series->name))
+        return;
     unsigned from = level->from - MIN(level->from - level[-1].from, RUNS_A_SIDE_MAX);
     struct sample_mean before = mean_over(function, series, from, level->from);
     struct sample_mean after = mean_over(function, series, level->from, MIN(level->to, level->from + RUNS_A_SIDE_MAX));

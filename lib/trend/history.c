@@ -18,6 +18,8 @@
 struct history_loader {
     struct history *history;
     GHashTable *by_key;
+    json_object
+        *fixed_ops; /* by benchmark: those of an iteration of its first run, which its functions are scaled to */
     struct measurements *previous; /* of the last run that was used, for scores whose names change; or NULL */
 };
 
@@ -27,6 +29,7 @@ void history_free(struct history *history) {
     for (unsigned i = 0; i < history->count; i++) {
         json_object_put(history->runs[i].tags);
         json_object_put(history->runs[i].conditions);
+        json_object_put(history->runs[i].benchmarks);
     }
     g_free(history->runs);
     g_ptr_array_unref(history->metrics);
@@ -130,7 +133,8 @@ static double value_of(const struct measurements *run, const struct metric *metr
 }
 
 static char *key_of(const struct metric *metric) {
-    return g_strdup_printf("%d %s\n%s", metric->kind, metric->unit,
+    return g_strdup_printf("%d %s\n%s\n%s", metric->kind, metric->unit,
+                           metric->benchmark ? metric->benchmark->name : "",
                            metric->kind == METRIC_SCORE ? metric->full_name ?: metric->name : metric->name);
 }
 
@@ -182,24 +186,49 @@ static void add_metrics(const struct history_loader *loader, const struct measur
     }
 }
 
+/* A harness runs slower code fewer times, so every run's functions are taken for the same number of operations. */
+static double fixed_ops_of(const struct history_loader *loader, const struct metric *metric) {
+    return metric->benchmark ? doc_double(loader->fixed_ops, metric->benchmark->name) : 1;
+}
+
+static void add_benchmarks(const struct history_loader *loader, const struct measurements *run,
+                           struct history_run *entry) {
+    entry->benchmarks = run->has_benchmarks ? json_object_new_object() : NULL;
+    for (unsigned i = 0; i < run->benchmarks->len; i++) {
+        const struct benchmark *benchmark = run->benchmarks->pdata[i];
+        double ops = 0;
+        for (unsigned j = 0; j < run->count; j++)
+            ops += is_disturbed(&run->iterations[j]) ? 0 : benchmark->ops[j];
+        if (ops <= 0)
+            continue;
+        doc_set_bool(entry->benchmarks, benchmark->name, true);
+        if (!doc_get(loader->fixed_ops, benchmark->name))
+            doc_set_double(loader->fixed_ops, benchmark->name, measurements_mean_ops(run, benchmark));
+    }
+}
+
 static void add_functions(const struct history_loader *loader, const struct measurements *run, unsigned index) {
     struct history_run *entry = &loader->history->runs[index];
     g_autofree double *times_ns = g_new(double, run->metrics->len + 1);
     double total_ns = 0;
+    add_benchmarks(loader, run, entry);
     for (unsigned i = 0; i < run->metrics->len; i++) {
         const struct metric *metric = run->metrics->pdata[i];
-        times_ns[i] = metric->kind == METRIC_FUNCTION ? fmax(value_of(run, metric), 0) : 0;
+        times_ns[i] =
+            metric->kind == METRIC_FUNCTION ? fmax(value_of(run, metric), 0) * fixed_ops_of(loader, metric) : 0;
         total_ns += times_ns[i];
     }
     entry->has_functions = run->is_complete[METRIC_FUNCTION] && total_ns > 0;
     for (unsigned i = 0; entry->has_functions && i < run->metrics->len; i++) {
         const struct metric *metric = run->metrics->pdata[i];
         struct series *series = times_ns[i] > 0 ? find_series(loader, metric) : NULL;
-        if (!series && times_ns[i] < FOLLOWED_SHARE * total_ns)
+        if (!series && times_ns[i] < FOLLOWED_SHARE * total_ns / MAX(run->benchmarks->len, 1))
             continue;
         series = series ?: add_series(loader, metric);
         series->values[index] = fmax(series->values[index], 0) + times_ns[i];
-        series->resolution = fmax(series->resolution, metric->resolution / entry->iterations);
+        double scale =
+            metric->benchmark ? fixed_ops_of(loader, metric) / measurements_mean_ops(run, metric->benchmark) : 1;
+        series->resolution = fmax(series->resolution, scale * metric->resolution / entry->iterations);
     }
 }
 
@@ -236,9 +265,12 @@ static void add_run(struct history_loader *loader, const struct request *request
 static void fill_absent_functions(const struct history *history) {
     for (unsigned i = 0; i < history->functions->len; i++) {
         struct series *series = history->functions->pdata[i];
-        for (unsigned j = 0; j < history->count; j++)
-            if (history->runs[j].has_functions && isnan(series->values[j]))
+        for (unsigned j = 0; j < history->count; j++) {
+            const struct history_run *run = &history->runs[j];
+            bool is_alike = series->benchmark ? doc_bool(run->benchmarks, series->benchmark) : !run->benchmarks;
+            if (run->has_functions && is_alike && isnan(series->values[j]))
                 series->values[j] = 0;
+        }
     }
 }
 
@@ -253,7 +285,8 @@ int history_read(const struct request *request, struct history_scope scope, stru
     history->functions = g_ptr_array_new_with_free_func((GDestroyNotify)series_free);
     list_runs(store, request, scope, answer, history);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct history_loader loader = {history, by_key};
+    g_autoptr(json_object) fixed_ops = json_object_new_object();
+    struct history_loader loader = {history, by_key, fixed_ops};
     progress_expect(answer->progress, history->count);
     for (unsigned i = 0; i < history->count; i++) {
         if (!history->runs[i].left_out)

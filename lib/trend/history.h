@@ -10,6 +10,8 @@ struct history_run {
     json_object *conditions; /* a flat map, with keys such as "host.kernel" and "command" */
     const char *left_out;    /* why it has no values; or NULL */
     bool has_functions;
+    json_object
+        *benchmarks;    /* the names of those whose functions it has, as keys; NULL if it has functions per iteration */
     bool lacks_results; /* some of its marks or scores were lost */
     double iterations;  /* how many its values are from */
 };

@@ -48,7 +48,9 @@ static unsigned find_successor(const GPtrArray *functions, const struct presence
     if (presences[old].last_ns < SAMPLES_MIN * ((const struct series *)functions->pdata[old])->resolution)
         return best;
     for (unsigned i = 0; i < functions->len; i++) {
-        if (presences[i].first != presences[old].next)
+        if (presences[i].first != presences[old].next ||
+            g_strcmp0(((const struct series *)functions->pdata[i])->benchmark,
+                      ((const struct series *)functions->pdata[old])->benchmark) != 0)
             continue;
         double difference = fabs(presences[i].first_ns / presences[old].last_ns - 1);
         if (difference < least) {

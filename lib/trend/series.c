@@ -7,8 +7,11 @@
 #define SPREAD_OF_ZEROS 1e-100
 
 struct series *series_new(const struct metric *metric, unsigned count) {
-    struct series series = {metric->kind,   g_strdup(metric->name),   g_strdup(metric->unit), metric->worse,
-                            .count = count, g_new(double, count + 1), .work_min = INFINITY};
+    struct series series = {
+        metric->kind,           g_strdup(metric->name),
+        g_strdup(metric->unit), metric->worse,
+        .count = count,         g_new(double, count + 1),
+        .work_min = INFINITY,   .benchmark = metric->benchmark ? g_strdup(metric->benchmark->name) : NULL};
     for (unsigned i = 0; i < count; i++)
         series.values[i] = NAN;
     return g_memdup2(&series, sizeof series);
@@ -17,6 +20,7 @@ struct series *series_new(const struct metric *metric, unsigned count) {
 void series_free(struct series *series) {
     g_free(series->name);
     g_free(series->unit);
+    g_free(series->benchmark);
     g_free(series->values);
     g_free(series->runs);
     level_fit_free(series->fit);
@@ -80,7 +84,9 @@ void slowdown_describe(struct interval slowdown, json_object *row) {
 }
 
 void series_describe_identity(const struct series *series, json_object *row) {
-    doc_set_string(row, "metric", series->name);
+    g_autofree char *name = g_strconcat(series->name, series->benchmark ? " in " : NULL, series->benchmark, NULL);
+    doc_set_string(row, "metric", name);
+    doc_set_string(row, "benchmark", series->benchmark);
     doc_set_string(row, "kind", metric_kind_name(series->kind));
     doc_set_string(row, "unit", series->unit);
     doc_set_string(row, "better", !series->worse ? NULL : series->worse > 0 ? "lower" : "higher");

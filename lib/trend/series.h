@@ -22,6 +22,7 @@ struct series {
     unsigned count;            /* of runs */
     double *values;            /* one for each run; NaN where it has none, or is left out */
     double work_min, work_max; /* the range of the operations in an iteration; 0 if unknown */
+    char *benchmark;           /* of a function, whose values are then for a fixed number of its operations; or NULL */
 
     /* Set by series_fit. */
     enum series_scale scale;
@@ -46,5 +47,5 @@ struct interval series_slowdown(const struct series *series, double base, struct
 /* Sets `change`, `low` and `high`. */
 void slowdown_describe(struct interval slowdown, json_object *row);
 
-/* Sets `metric`, `kind`, `unit` and `better`. */
+/* Sets `metric`, `kind`, `unit`, `better` and `benchmark`. */
 void series_describe_identity(const struct series *series, json_object *row);

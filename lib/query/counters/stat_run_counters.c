@@ -96,26 +96,46 @@ static void use_part_of_counts(struct stat_table *table) {
     }
 }
 
+/* A count of the whole command says nothing about one of its benchmarks. */
+static void note_unused_counts(struct stat_table *table) {
+    json_object *counters = doc_get(doc_at(table->plan->iterations, 0), "counters");
+    for (size_t i = 0; i < doc_length(counters); i++)
+        if (!is_from_rusage(doc_at(counters, i)))
+            answer_note(table->plan->answer,
+                        "the exact counts of run --event are of the whole command; see --whole-run");
+}
+
 void stat_use_run_counts(struct stat_table *table) {
     const struct query_plan *plan = table->plan;
     if (!is_whole_tree(plan))
         return;
-    if (doc_int(plan->run->doc, "delay_ns") > 0 || plan->selection.phase)
+    if (plan->is_measured_only || (plan->selection.phase && marks_have_benchmarks(plan->iterations)))
+        note_unused_counts(table);
+    else if (doc_int(plan->run->doc, "delay_ns") > 0 || plan->selection.phase)
         use_part_of_counts(table);
     else
         use_whole_counts(table);
+}
+
+/* 0 if some of a benchmark's time has no count. */
+static int64_t count_ops(const struct query_plan *plan, const char *phase) {
+    g_autoptr(GArray) slices = marks_slice_benchmarks(plan->iterations, phase);
+    for (unsigned i = 0; i < slices->len; i++)
+        if (g_array_index(slices, struct benchmark_slice, i).ops <= 0)
+            return 0;
+    int64_t ops = 0;
+    for (size_t i = 0; i < doc_length(plan->iterations); i++)
+        ops += MIN(marks_ops(doc_at(plan->iterations, i), phase), FAR_NS - ops);
+    return ops;
 }
 
 void stat_use_marks(const struct stat_table *table) {
     const struct query_plan *plan = table->plan;
     struct answer *answer = plan->answer;
     json_object *phases = doc_add_list(answer->doc, "phases"), *values = doc_add_list(answer->doc, "values");
-    int64_t ops = 0;
     bool has_marks = false;
-    for (size_t i = 0; i < doc_length(plan->iterations); i++) {
-        ops += MIN(marks_ops(doc_at(plan->iterations, i), plan->selection.phase), FAR_NS - ops);
+    for (size_t i = 0; i < doc_length(plan->iterations); i++)
         has_marks |= doc_get(doc_at(plan->iterations, i), "marks") != NULL;
-    }
     doc_set(answer->doc, "ops", NULL);
     if (plan->selection.since_ns != INT64_MIN || plan->selection.until_ns != INT64_MAX) {
         if (has_marks)
@@ -125,6 +145,8 @@ void stat_use_marks(const struct stat_table *table) {
     }
     marks_describe_phases(plan->iterations, plan->selection.phase, phases);
     marks_describe_values(plan->iterations, plan->selection.phase, values);
+    bool has_one_benchmark = plan->is_measured_only && doc_length(phases) == 1;
+    int64_t ops = count_ops(plan, has_one_benchmark ? doc_string(doc_at(phases, 0), "name") : plan->selection.phase);
     if (ops)
         doc_set_int(answer->doc, "ops", ops);
     for (size_t i = 0; ops && !table->interval_ns && i < doc_length(answer->rows); i++) {

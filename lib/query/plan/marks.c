@@ -5,6 +5,11 @@
 /* Small enough that the counts of a run can be added up. */
 #define OPS_MAX (INT64_C(1) << 52)
 
+enum {
+    SLICES_MIN = 8,
+    SLICED_ITERATIONS_MAX = 7
+};
+
 static json_object *marks_field(json_object *iteration, const char *key) {
     return doc_get(doc_get(iteration, "marks"), key);
 }
@@ -35,7 +40,53 @@ struct phase_interval marks_interval(json_object *iteration, size_t index) {
     return (struct phase_interval){name_of(iteration, number_at(change, 0)), start_ns + from_ns, start_ns + to_ns};
 }
 
+bool marks_are_benchmarks(json_object *iteration) {
+    return marks_field(iteration, "harness") && marks_interval_count(iteration);
+}
+
+bool marks_have_benchmarks(json_object *iterations) {
+    for (size_t i = 0; i < doc_length(iterations); i++)
+        if (marks_are_benchmarks(doc_at(iterations, i)))
+            return true;
+    return false;
+}
+
+static void slice_iteration(json_object *iterations, unsigned index, const char *phase, GArray *slices) {
+    json_object *iteration = doc_at(iterations, index);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < marks_interval_count(iteration); i++) {
+        char *name = (char *)marks_interval(iteration, i).name;
+        g_hash_table_insert(counts, name, GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, name)) + 1));
+    }
+    for (size_t i = 0; i < marks_interval_count(iteration); i++) {
+        struct phase_interval interval = marks_interval(iteration, i);
+        json_object *change = doc_at(marks_field(iteration, "phases"), i);
+        unsigned count = MAX(GPOINTER_TO_UINT(g_hash_table_lookup(counts, interval.name)), 1);
+        unsigned parts = doc_length(iterations) > SLICED_ITERATIONS_MAX ? 1 : (SLICES_MIN + count - 1) / count;
+        int64_t part_ns = (interval.to_ns - interval.from_ns) / parts;
+        for (unsigned j = 0; interval.name && is_wanted(interval.name, phase) && part_ns > 0 && j < parts; j++) {
+            struct benchmark_slice slice = {interval.name,
+                                            interval.from_ns + j * part_ns,
+                                            interval.from_ns + (j + 1) * part_ns,
+                                            (double)CLAMP(number_at(change, 2), 0, OPS_MAX) / parts,
+                                            index,
+                                            (unsigned)number_at(change, 3)};
+            g_array_append_val(slices, slice);
+        }
+    }
+}
+
+GArray *marks_slice_benchmarks(json_object *iterations, const char *phase) {
+    GArray *slices = g_array_new(FALSE, FALSE, sizeof(struct benchmark_slice));
+    for (unsigned i = 0; i < doc_length(iterations); i++)
+        if (marks_are_benchmarks(doc_at(iterations, i)))
+            slice_iteration(iterations, i, phase, slices);
+    return slices;
+}
+
 int64_t marks_ops(json_object *iteration, const char *phase) {
+    if (!phase && marks_are_benchmarks(iteration))
+        return 0;
     json_object *counts = marks_field(iteration, "ops");
     int64_t ops = 0;
     for (size_t i = 0; i < doc_length(counts); i++)

@@ -37,10 +37,10 @@ static int choose_shards(struct query_plan *plan, GError **error) {
     return 0;
 }
 
-static int choose_ranges(struct query_plan *plan, GError **error) {
+static int choose_ranges(struct query_plan *plan, const struct request *request, GError **error) {
     if (!plan->run && (plan->selection.iteration || plan->selection.phase))
         return error_set(error, ERROR_USAGE, "--%s needs --run", plan->selection.phase ? "phase" : "iteration");
-    int r = plan->run ? plan_run_choose_ranges(plan, error) : 0;
+    int r = plan->run ? plan_run_choose_ranges(plan, request, error) : 0;
     struct range fallback =
         plan->run ? (struct range){plan->run->start_ns, plan->run->start_ns} : (struct range){-FAR_NS, FAR_NS};
     if (plan->ranges->len == 0)
@@ -82,7 +82,7 @@ int plan_open_with_rollups(const struct request *request, unsigned rings, struct
         plan_bundle_default_to_import(plan);
 
     r = r ?: sample_events_choose(plan, error);
-    r = r ?: choose_ranges(plan, error);
+    r = r ?: choose_ranges(plan, request, error);
     if (r == 0 && rings)
         r = plan_choose_sources(plan, request, needs, error);
     r = r ?: choose_shards(plan, error);

@@ -83,24 +83,66 @@ static int choose_iterations(struct query_plan *plan, GError **error) {
     return 0;
 }
 
-static int choose_phase(struct query_plan *plan, GError **error) {
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
+/* Replaces a part of a phase's name by the name. */
+static int resolve_phase(struct query_plan *plan, GError **error) {
+    const char *wanted = plan->selection.phase;
+    g_autoptr(GPtrArray) all = g_ptr_array_new(), matching = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < doc_length(plan->iterations); i++) {
+        json_object *iteration = doc_at(plan->iterations, i);
+        for (size_t j = 0; j < marks_interval_count(iteration); j++) {
+            char *name = (char *)marks_interval(iteration, j).name;
+            if (!name || !g_hash_table_add(seen, name))
+                continue;
+            g_ptr_array_add(all, name);
+            if (*wanted && strstr(name, wanted))
+                g_ptr_array_add(matching, name);
+        }
+    }
+    if (g_hash_table_contains(seen, wanted))
+        return 0;
+    if (matching->len == 1) {
+        plan->selection.phase = matching->pdata[0];
+        return 0;
+    }
+    g_autofree char *list = text_join_some(matching->len ? matching : all, PHASES_LISTED);
+    if (matching->len)
+        return error_set(error, ESRCH, "several phases of run %u contain '%s': %s", plan->run->id, wanted, list);
+    const char *why = doc_string(doc_at(plan->iterations, 0), "phases_note");
+    return error_set(error, ESRCH, "%srun %u has no phase '%s'; it has: %s%s%s%s",
+                     plan->selection.iteration ? "that iteration of " : "", plan->run->id, wanted, list,
+                     plan->run->end_ns ? "" : ", until it ends", why ? "; " : "", why ?: "");
+}
+
+/* The selected phase, or without one all of them. */
+static void choose_phases(struct query_plan *plan) {
     for (size_t i = 0; i < doc_length(plan->iterations); i++) {
         json_object *iteration = doc_at(plan->iterations, i);
         for (size_t j = 0; j < marks_interval_count(iteration); j++) {
             struct phase_interval interval = marks_interval(iteration, j);
-            if (g_strcmp0(interval.name, plan->selection.phase) == 0)
+            if (interval.name && (!plan->selection.phase || g_str_equal(interval.name, plan->selection.phase)))
                 add_range(plan->ranges, interval.from_ns, interval.to_ns);
-            else if (interval.name && !g_ptr_array_find_with_equal_func(others, interval.name, g_str_equal, NULL))
-                g_ptr_array_add(others, (char *)interval.name);
         }
     }
-    if (plan->ranges->len)
-        return 0;
-    g_autofree char *list = text_join_some(others, PHASES_LISTED);
-    return error_set(error, ESRCH, "%srun %u has no phase '%s'; it has: %s%s",
-                     plan->selection.iteration ? "that iteration of " : "", plan->run->id, plan->selection.phase, list,
-                     plan->run->end_ns ? "" : ", until it ends");
+}
+
+/* A range includes its end, and adjacent ones would be joined. */
+static void choose_slices(struct query_plan *plan) {
+    g_autoptr(GArray) slices = marks_slice_benchmarks(plan->iterations, plan->selection.phase);
+    for (const struct benchmark_slice *slice = (const void *)slices->data, *end = slice + slices->len; slice < end;
+         slice++)
+        add_range(plan->ranges, slice->from_ns, slice->to_ns - 1);
+}
+
+/* Times that the user gave are taken as they are, and a gate must not pass over a benchmark that has no phase. */
+static bool wants_measured_only(const struct query_plan *plan, const struct request *request) {
+    const struct selection *selection = &plan->selection;
+    if (!plan->omits_warmup || selection->phase || selection->since_ns != INT64_MIN || selection->until_ns != INT64_MAX)
+        return false;
+    for (size_t i = 0; request->contention.fail_above.is_set && i < doc_length(plan->iterations); i++)
+        if (doc_get(doc_at(plan->iterations, i), "phases_note"))
+            return false;
+    return marks_have_benchmarks(plan->iterations);
 }
 
 static void choose_without_iterations(struct query_plan *plan) {
@@ -112,25 +154,22 @@ static void choose_without_iterations(struct query_plan *plan) {
         answer_note(plan->answer, "the run has no measured iteration, so its warm-up and delay are not left out");
 }
 
-int plan_run_choose_ranges(struct query_plan *plan, GError **error) {
+void plan_run_choose_whole(struct query_plan *plan) {
     const struct run *run = plan->run;
-    int r = choose_iterations(plan, error);
-    if (r < 0)
-        return r;
+    plan->is_measured_only = false;
+    g_array_set_size(plan->ranges, 0);
     size_t count = doc_length(plan->iterations);
     bool warmed = doc_int(run->doc, "warmup") > 0, delayed = doc_int(run->doc, "delay_ns") > 0;
-    if (plan->selection.phase)
-        return choose_phase(plan, error);
     if (!count) {
         choose_without_iterations(plan);
-        return 0;
+        return;
     }
     /* Two interleaved runs share their processes, and only the times of their iterations tell them apart. */
     if (!plan->selection.iteration && !plan->by_iteration && !delayed && !doc_bool(run->doc, "window") &&
         !doc_get(run->doc, "pairing")) {
         add_range(plan->ranges, warmed ? doc_int(doc_at(plan->iterations, 0), "start_ns") : run->start_ns,
                   run->end_ns ?: FAR_NS);
-        return 0;
+        return;
     }
     for (size_t i = 0; i < count; i++) {
         json_object *iteration = doc_at(plan->iterations, i);
@@ -138,6 +177,27 @@ int plan_run_choose_ranges(struct query_plan *plan, GError **error) {
         if (delayed && doc_int(iteration, "start_ns") == doc_int(iteration, "end_ns"))
             answer_note(plan->answer, "an iteration ended within --delay, so nothing of it was measured");
     }
+}
+
+int plan_run_choose_ranges(struct query_plan *plan, const struct request *request, GError **error) {
+    json_object *pending = request->pending_iteration;
+    if (pending) {
+        add_range(plan->ranges, doc_int(pending, "start_ns"), doc_int(pending, "end_ns"));
+        return 0;
+    }
+    int r = choose_iterations(plan, error);
+    if (r == 0 && plan->selection.phase)
+        r = resolve_phase(plan, error);
+    if (r != 0)
+        return r;
+    plan->omits_warmup = request->omits_warmup && !request->is_whole_run;
+    plan->is_measured_only = wants_measured_only(plan, request);
+    if (!plan->is_measured_only && !plan->selection.phase)
+        plan_run_choose_whole(plan);
+    else if (request->by_slice && marks_have_benchmarks(plan->iterations))
+        choose_slices(plan);
+    else
+        choose_phases(plan);
     return 0;
 }
 
@@ -224,6 +284,17 @@ void plan_run_unselect_offline(struct query_plan *plan) {
     }
 }
 
+static void note_benchmarks(const struct query_plan *plan) {
+    if (plan->is_measured_only)
+        doc_set_bool(plan->answer->window, "measured_only", true);
+    if (plan->is_measured_only && !plan->by_iteration)
+        answer_note(plan->answer, "this is only the time that the harness measured; --phase selects one benchmark, and "
+                                  "--whole-run adds the warm-up");
+    for (size_t i = 0; (plan->omits_warmup || !plan->rings) && i < doc_length(plan->iterations); i++)
+        if (doc_string(doc_at(plan->iterations, i), "phases_note"))
+            answer_note(plan->answer, "%s", doc_string(doc_at(plan->iterations, i), "phases_note"));
+}
+
 void plan_run_note(struct query_plan *plan) {
     const struct run *run = plan->run;
     doc_set_int(plan->answer->window, "run", run->id);
@@ -232,6 +303,7 @@ void plan_run_note(struct query_plan *plan) {
         doc_set_int(plan->answer->window, "iteration", (int64_t)plan->selection.iteration);
     if (plan->selection.phase)
         doc_set_string(plan->answer->window, "phase", plan->selection.phase);
+    note_benchmarks(plan);
     note_lost_marks(plan->answer, plan->iterations);
     copy_run_notes(plan, "notes");
     if (plan->rings & RING_BIT(RING_SCHED))

@@ -9,7 +9,10 @@ int run_find(const struct store *store, const char *wanted, struct answer *answe
              GError **error);
 
 /* Sets the plan's ranges. Fails if the selection names a part that the run does not have. */
-int plan_run_choose_ranges(struct query_plan *plan, GError **error);
+int plan_run_choose_ranges(struct query_plan *plan, const struct request *request, GError **error);
+
+/* Replaces the ranges of a harness's benchmarks by those of the whole run. */
+void plan_run_choose_whole(struct query_plan *plan);
 
 /* Unselects the shards of CPUs that were offline during the run, unless they were asked for. They are not gaps. */
 void plan_run_unselect_offline(struct query_plan *plan);

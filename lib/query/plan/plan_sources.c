@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "query/plan/plan_bundle.h"
+#include "query/plan/plan_run.h"
 
 struct rollup_needs rollup_needs_of_profile(unsigned by) {
     return (struct rollup_needs){true, true, by & BY_CPU ? "--by cpu" : NULL, by & BY_THREAD, .has_iterations = true};
@@ -34,7 +35,7 @@ static int choose_for_run(struct query_plan *plan, const struct request *request
     if (doc_get(plan->run->doc, "import") || store_file_size(plan->store, summary) < 0)
         return plan_bundle_enter_import(plan, error);
     const char *lacking = needs.reads_summary && !request->is_raw_only ? find_lacking(plan, needs) : "this command";
-    if (!lacking && request->prefers_summary) {
+    if (!lacking && request->prefers_summary && !plan->is_measured_only) {
         plan->has_summary = true;
         return 0;
     }
@@ -52,6 +53,10 @@ static int choose_for_run(struct query_plan *plan, const struct request *request
         answer_note(
             plan->answer,
             "this run has been thinned to a summary, which has no timeline, and only a sample of its rare stacks");
+        if (plan->is_measured_only) {
+            answer_note(plan->answer, "a summary has no phases, so it includes the harness's warm-up");
+            plan_run_choose_whole(plan);
+        }
     }
     return 0;
 }

@@ -55,6 +55,8 @@ struct query_plan {
     struct selection saved;   /* a saved file's own, from which `selection` may borrow */
     json_object *saved_flags; /* `saved` borrows from this */
     bool by_iteration;
+    bool omits_warmup;     /* it would, if the run had a harness's phases */
+    bool is_measured_only; /* the ranges are those of all of a harness's benchmarks */
     struct time_buckets buckets;
     struct store *store;
     struct run *run;         /* or NULL */

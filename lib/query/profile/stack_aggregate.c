@@ -212,8 +212,8 @@ static void note_short_tasks(const struct query_plan *plan, int64_t sampled_ns) 
     const struct selection *selection = &plan->selection;
     if (!plan->run || plan->has_summary || plan->gaps->len || plan->lacks_cpus ||
         !g_str_has_prefix(doc_string(plan->run->doc, "reach") ?: "", "own") || selection_names_tasks(selection) ||
-        selection->cpus || selection->shards || selection->phase || selection->since_ns != INT64_MIN ||
-        selection->until_ns != INT64_MAX)
+        selection->cpus || selection->shards || selection->phase || plan->is_measured_only ||
+        selection->since_ns != INT64_MIN || selection->until_ns != INT64_MAX)
         return;
     double user_ns = 0;
     for (size_t i = 0; i < doc_length(plan->iterations); i++)

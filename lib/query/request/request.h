@@ -49,6 +49,8 @@ struct request {
     struct selection selection;
     unsigned by; /* bits of enum grouping; 0 for the query's default */
 
+    bool is_whole_run; /* overrides `omits_warmup` */
+
     /* Symbolization. Lists end with NULL, and may be NULL. */
     const char *const *debug_dirs;
     bool no_inline, no_source, newer_source, shows_interpreter;
@@ -98,18 +100,21 @@ struct request {
     } export;
 
     /* No flag sets the rest. */
-    bool is_read_only;             /* the query may read no files but the store's */
-    bool is_whole_store;           /* an import is not selected by default */
-    bool by_iteration;             /* each iteration is a time range of its own */
-    bool skips_outlier_profiles;   /* for `explain` */
-    bool prefers_summary;          /* a run is read from its summary if it has one, which is much faster */
-    bool is_raw_only;              /* it reads no rollup or summary */
-    bool is_for_rollup;            /* it gets no notes on its window or on --debug-dir, which a rollup would repeat */
-    const struct clock_era *era;   /* the only one whose raw data is read; or NULL */
-    struct symbolizer *symbolizer; /* one to share among analyses, whatever level they ask for; or NULL */
-    struct time_buckets buckets;   /* for the report's timeline; none by default */
-    json_object *unwritten;        /* the events that the daemon reported it could not write; or NULL */
-    json_object *daemon_status;    /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */
+    bool is_read_only;              /* the query may read no files but the store's */
+    bool is_whole_store;            /* an import is not selected by default */
+    bool by_iteration;              /* each iteration is a time range of its own */
+    bool omits_warmup;              /* of a run whose phases are a harness's benchmarks, only those are selected */
+    bool by_slice;                  /* then each of their slices is a time range of its own */
+    bool skips_outlier_profiles;    /* for `explain` */
+    bool prefers_summary;           /* a run is read from its summary if it has one, which is much faster */
+    bool is_raw_only;               /* it reads no rollup or summary */
+    bool is_for_rollup;             /* it gets no notes on its window or on --debug-dir, which a rollup would repeat */
+    const struct clock_era *era;    /* the only one whose raw data is read; or NULL */
+    struct symbolizer *symbolizer;  /* one to share among analyses, whatever level they ask for; or NULL */
+    struct time_buckets buckets;    /* for the report's timeline; none by default */
+    json_object *pending_iteration; /* selects the time of one that the run's file does not have yet; or NULL */
+    json_object *unwritten;         /* the events that the daemon reported it could not write; or NULL */
+    json_object *daemon_status;     /* the daemon's reply to `status`: empty if it gave none, NULL if not asked */
 };
 
 /* A query: runs an analysis, and fills the answer from its result. */

@@ -31,9 +31,11 @@ function changeFinding(comparison) {
 /** @param {Doc[]} rows of the comparison */
 function changedFunctionsFinding(rows) {
     const changes = rows.filter(row => row.significant).slice(0, 3).map(row => {
-        return [code(row.function), ` takes ${duration(Math.abs(row.delta_ns))} ${row.delta_ns > 0 ? 'more' : 'less'}`];
+        const change = `${duration(Math.abs(row.delta_ns))} ${row.delta_ns > 0 ? 'more' : 'less'}`;
+        return [code(row.function), ` takes ${change}${row.benchmark ? ` in ${row.benchmark}` : ''}`];
     });
-    if (changes.length) return finding('functions', '', 'In each iteration, ', ...listed(changes), '.');
+    const work = rows[0]?.benchmark ? "For the base's operations, " : 'In each iteration, ';
+    if (changes.length) return finding('functions', '', work, ...listed(changes), '.');
     const wereTested = rows.some(row => row.low_ns !== null);
     return finding('functions', '',
         wereTested ? 'No function changed significantly.' : 'Too little was measured to test functions.');
@@ -125,6 +127,7 @@ function intervalTables(comparison) {
     const metrics = shown.flatMap(row => row.mean ? [row, {...row, ...row.mean, name: `mean of ${row.name}`}] : [row]);
     /** @type {Doc[]} */
     const functions = comparison.rows.slice(0, FUNCTIONS_SHOWN);
+    const work = functions[0]?.benchmark ? "for the base's operations" : 'in each iteration';
     return [
         intervalTable('Metric', metrics.map(row => ({
             name: row.name,
@@ -138,8 +141,8 @@ function intervalTables(comparison) {
             tone: row.better ? tone(row, row.change) : '',
         }))),
         make('p'),
-        intervalTable('Function, in each iteration', functions.map(row => ({
-            name: code(row.function),
+        intervalTable(`Function, ${work}`, functions.map(row => ({
+            name: code(row.benchmark ? `${row.function} in ${row.benchmark}` : row.function),
             base: figure(row.base_ns, 'ns'),
             candidate: figure(row.candidate_ns, 'ns'),
             words: row.delta_ns === null ? 'not known' : signed(row.delta_ns, duration),
