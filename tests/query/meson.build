@@ -2,6 +2,7 @@ sources = files(
   'test_aged_out.c',
   'test_anomalies.c',
   'test_bad_input.c',
+  'test_benchmarks.c',
   'test_compare.c',
   'test_contention.c',
   'test_damage.c',

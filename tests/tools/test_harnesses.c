@@ -1,4 +1,4 @@
-/* run --results, with the real Google Benchmark and hyperfine. Their own files are the truth. */
+/* run --results, with the real Google Benchmark, Go and hyperfine, and a stand-in for JMH. */
 #include <math.h>
 #include <unistd.h>
 
@@ -69,4 +69,47 @@ Test(harnesses, hyperfine_commands_match_across_their_paths) {
     json_object *score = score_in(QUERY("compare", "1", "2"), "ns");
     expect_change(score, "lower", seconds[1] / seconds[0]);
     expect_near("the base", (int64_t)json_double(score, "base"), (int64_t)(seconds[0] * 1e9), 0.001, 0);
+}
+
+/* Records a program of tests/programs twice. Its functions are PREFIXprepare, PREFIXsteady and PREFIXculprit. */
+static void expect_phases(const char *command, const char *prefix) {
+    for (int side = 0; side < 2; side++)
+        record_shell(ARGS("--results", path_join(scratch, "out")), text_of("export SLOW=%d; %s", side, command));
+    const char *prepare = text_of("%sprepare", prefix), *culprit = text_of("%sculprit", prefix);
+    json_object *measured = QUERY("top", "--run", "2");
+    cr_assert_eq(count_where(json_member(measured, "rows"), "function", prepare), 0, "%s", shown(measured));
+    cr_expect_eq(count_where(ROWS("top", "--run", "2", "--whole-run"), "function", prepare), 1);
+    cr_expect_eq(count_where(ROWS("top", "--run", "2", "--phase", "second"), "function", culprit), 0);
+    json_object *result = QUERY("compare", "1", "2"),
+                *row = row_where(json_member(result, "rows"), "function", culprit);
+    cr_expect(strstr(json_text(row, "benchmark"), "first") && json_double(row, "base_per_op") == 0 &&
+                  json_double(row, "delta_per_op") > 0,
+              "%s", shown(result));
+}
+
+Test(harnesses, google_benchmarks_are_phases_without_their_setup) {
+    if (access("/usr/include/benchmark/benchmark.h", R_OK) < 0)
+        cr_skip_test("needs Google Benchmark");
+    shell("c++ -O1 \"$SOURCES/phased.cpp\" -lbenchmark -pthread -o phased");
+    expect_phases("./phased --benchmark_out=out", "");
+    expect_int(json_int(QUERY("stat", "--run", "2", "--phase", "first"), "ops"), 2000);
+}
+
+Test(harnesses, go_benchmarks_are_phases_unless_their_output_is_held_back) {
+    need_program("go");
+    shell("GOCACHE=$PWD/cache go test -vet=off -c -o phased \"$SOURCES/phased_test.go\"");
+    expect_phases("./phased -test.bench . -test.benchtime 3000x | tee out", "command-line-arguments.");
+    expect_int(json_int(QUERY("stat", "--run", "2", "--phase", "first"), "ops"), 3000);
+    record_shell(ARGS("--results", path_join(scratch, "copy")), "cp out copy");
+    json_object *result = QUERY("stat", "--run", "3");
+    cr_expect(has_note(result, "did not reach the file as they were measured") &&
+                  !json_length(json_member(result, "phases")),
+              "%s", shown(result));
+}
+
+Test(harnesses, jmh_benchmarks_are_phases_without_their_warm_up) {
+    need_program("javac");
+    need_x86_64();
+    shell("javac -d . \"$SOURCES/Phased.java\"");
+    expect_phases("java -cp . bench.jmh_generated.Phased", "bench.jmh_generated.Phased.");
 }

@@ -1,6 +1,7 @@
 sources = files(
   'address_space.c',
   'answer.c',
+  'benchmark_windows.c',
   'block.c',
   'codec.c',
   'config.c',

@@ -15,3 +15,11 @@ Test(stable_name, every_tier_and_version_of_node_gives_one_name) {
         assert_text(stable_name(names[i]), "JS:crunch hot.js");
     assert_text(stable_name("JS:* node:internal/timers:7:9"), "JS: timers");
 }
+
+Test(stable_name, javas_generated_names_lose_their_numbers) {
+    assert_text(stable_name("a.Main.lambda$main$3"), "a.Main.lambda$main");
+    assert_text(stable_name("jdk.proxy2.$Proxy12.run"), "jdk.proxy.$Proxy.run");
+    assert_text(stable_name("jdk.internal.reflect.GeneratedMethodAccessor3.invoke"),
+                "jdk.internal.reflect.GeneratedMethodAccessor.invoke");
+    assert_text(stable_name("a.Main$1.sha256"), "a.Main$1.sha256");
+}
