@@ -38,7 +38,7 @@ static void set_slowdown(json_object *row, const struct metric_delta *change) {
 static void describe_function(const struct match *match, const struct metric_delta *change, json_object *row) {
     doc_set_string(row, "function", match->candidate->name);
     doc_set_string(row, "module", match->candidate->module);
-    const struct benchmark *benchmark = match->candidate->benchmark;
+    const struct measured_benchmark *benchmark = match->candidate->benchmark;
     const struct {
         const char *key, *per_op_key;
         double ns;

@@ -19,7 +19,7 @@ struct profile_span {
     int64_t from_ns, to_ns;
     int64_t selected_ns;
     unsigned iteration;
-    struct benchmark *benchmark; /* or NULL */
+    struct measured_benchmark *benchmark; /* or NULL */
     double ops;
     unsigned fork, repeat; /* the latter is its position in the `repeats` of the benchmark's functions */
     bool is_unused;
@@ -73,7 +73,7 @@ static void add_slice_spans(struct measurements *measurements, const struct quer
 /* A function's metric, keyed by a name that is stable across builds: without its address, its binary's name or the
  * compiler's numbering. */
 static struct metric *add_metric(struct measurements *measurements, const struct source_location *location,
-                                 struct benchmark *benchmark) {
+                                 struct measured_benchmark *benchmark) {
     const char *versions = strstr(location->module, ".so");
     g_autofree char *name =
         location->named ? stable_name(location->function)
@@ -169,7 +169,7 @@ static void add_times(const struct profile_loader *loader, struct u128_map *thro
         double throttled =
             (double)(u128_map_get(throttled_us, time->cpu, time->span) * NS_PER_US) / (double)MAX(span->selected_ns, 1);
         double ns = (double)time->ns / (1 - MIN(throttled, 1.0 / THROTTLED_ONE_IN));
-        const struct benchmark *benchmark = span->benchmark;
+        const struct measured_benchmark *benchmark = span->benchmark;
         time->metric->values[span->iteration] += benchmark ? ns / benchmark->ops[span->iteration] : ns;
         if (benchmark)
             g_array_index(time->metric->repeats, double, span->repeat) +=

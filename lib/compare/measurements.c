@@ -20,7 +20,7 @@ static void metric_free(void *pointer) {
 }
 
 static void benchmark_free(void *pointer) {
-    struct benchmark *benchmark = pointer;
+    struct measured_benchmark *benchmark = pointer;
     g_free(benchmark->name);
     g_free(benchmark->ops);
     g_array_unref(benchmark->repeat_ops);
@@ -86,7 +86,7 @@ struct metric *measurements_add_new(struct measurements *measurements, const str
 }
 
 void measurements_clear_metric(const struct measurements *measurements, struct metric *metric) {
-    const struct benchmark *benchmark = metric->benchmark;
+    const struct measured_benchmark *benchmark = metric->benchmark;
     for (unsigned i = 0; i < measurements->count; i++) {
         const struct iteration_facts *facts = &measurements->iterations[i];
         bool is_measured = !facts->lacks_samples && !facts->exit_code && (!benchmark || benchmark->ops[i] > 0);
@@ -96,25 +96,25 @@ void measurements_clear_metric(const struct measurements *measurements, struct m
     g_array_set_size(metric->repeats, benchmark ? benchmark->repeat_ops->len : 0);
 }
 
-struct benchmark *measurements_find_benchmark(const struct measurements *measurements, const char *name) {
+struct measured_benchmark *measurements_find_benchmark(const struct measurements *measurements, const char *name) {
     for (unsigned i = measurements->benchmarks->len; i-- > 0;)
-        if (g_str_equal(((const struct benchmark *)measurements->benchmarks->pdata[i])->name, name))
+        if (g_str_equal(((const struct measured_benchmark *)measurements->benchmarks->pdata[i])->name, name))
             return measurements->benchmarks->pdata[i];
     return NULL;
 }
 
-struct benchmark *measurements_add_benchmark(struct measurements *measurements, const char *name) {
-    struct benchmark *benchmark = measurements_find_benchmark(measurements, name);
+struct measured_benchmark *measurements_add_benchmark(struct measurements *measurements, const char *name) {
+    struct measured_benchmark *benchmark = measurements_find_benchmark(measurements, name);
     if (benchmark)
         return benchmark;
-    benchmark = g_new(struct benchmark, 1);
-    *benchmark = (struct benchmark){g_strdup(name), g_new0(double, measurements->count + 1),
-                                    g_array_new(FALSE, TRUE, sizeof(double))};
+    benchmark = g_new(struct measured_benchmark, 1);
+    *benchmark = (struct measured_benchmark){g_strdup(name), g_new0(double, measurements->count + 1),
+                                             g_array_new(FALSE, TRUE, sizeof(double))};
     g_ptr_array_add(measurements->benchmarks, benchmark);
     return benchmark;
 }
 
-double measurements_mean_ops(const struct measurements *measurements, const struct benchmark *benchmark) {
+double measurements_mean_ops(const struct measurements *measurements, const struct measured_benchmark *benchmark) {
     double ops = 0, count = 0;
     for (unsigned i = 0; i < measurements->count; i++) {
         ops += benchmark->ops[i];

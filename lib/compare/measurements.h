@@ -26,7 +26,7 @@ struct run_spread {
 };
 
 /* One of a harness's benchmarks, whose functions are given per operation. */
-struct benchmark {
+struct measured_benchmark {
     char *name;
     double *ops;         /* for each iteration; 0 where none were counted */
     GArray *repeat_ops;  /* for each repeat: an execution, or a slice of one if there are too few */
@@ -45,8 +45,8 @@ struct metric {
     double work;  /* of a score or a time per operation: the operations of all iterations; 0 if unknown */
     char *full_name; /* with a score's Go package, or a function's parameters and file; or NULL */
 
-    struct benchmark *benchmark; /* of a function whose values are per operation; else NULL */
-    struct run_spread history;   /* measurements_read does not set it */
+    struct measured_benchmark *benchmark; /* of a function whose values are per operation; else NULL */
+    struct run_spread history;            /* measurements_read does not set it */
 };
 
 struct iteration_facts {
@@ -105,11 +105,11 @@ struct metric *measurements_add_new(struct measurements *measurements, const str
 void measurements_clear_metric(const struct measurements *measurements, struct metric *metric);
 
 /* The benchmark of that name. The first returns NULL if there is none, and the second adds it. */
-struct benchmark *measurements_find_benchmark(const struct measurements *measurements, const char *name);
-struct benchmark *measurements_add_benchmark(struct measurements *measurements, const char *name);
+struct measured_benchmark *measurements_find_benchmark(const struct measurements *measurements, const char *name);
+struct measured_benchmark *measurements_add_benchmark(struct measurements *measurements, const char *name);
 
 /* A benchmark's operations in an iteration, on average over those that have any; else 0. */
-double measurements_mean_ops(const struct measurements *measurements, const struct benchmark *benchmark);
+double measurements_mean_ops(const struct measurements *measurements, const struct measured_benchmark *benchmark);
 
 /* How many iterations have a value for the metric. */
 unsigned measurements_count_known(const struct measurements *measurements, const struct metric *metric);

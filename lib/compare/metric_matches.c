@@ -36,7 +36,8 @@ static size_t executions_behind_repeats(const struct measurements *run, const st
     return forks ? score->repeats->len : measurements_count_known(run, score);
 }
 
-static double ops_in_value(const struct measurements *run, const struct benchmark *benchmark, bool is_of_repeats) {
+static double ops_in_value(const struct measurements *run, const struct measured_benchmark *benchmark,
+                           bool is_of_repeats) {
     double ops = 0;
     for (unsigned i = 0; i < benchmark->repeat_ops->len; i++)
         ops += g_array_index(benchmark->repeat_ops, double, i);

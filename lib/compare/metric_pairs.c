@@ -146,8 +146,8 @@ static void pair_metrics(const struct pairing_side *sides, enum metric_kind kind
 static void pair_benchmarks(const struct measurements *base, const struct measurements *candidate, GHashTable *pairs) {
     for (unsigned i = 0; i < base->metrics->len; i++) {
         const struct metric *score = base->metrics->pdata[i], *other = g_hash_table_lookup(pairs, score);
-        struct benchmark *first = other ? measurements_find_benchmark(base, score->name) : NULL;
-        struct benchmark *second = other ? measurements_find_benchmark(candidate, other->name) : NULL;
+        struct measured_benchmark *first = other ? measurements_find_benchmark(base, score->name) : NULL;
+        struct measured_benchmark *second = other ? measurements_find_benchmark(candidate, other->name) : NULL;
         if (!first || !second || !first->executions || !second->executions)
             continue;
         g_hash_table_insert(pairs, first, second);

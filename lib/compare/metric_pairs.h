@@ -4,5 +4,5 @@
 #include "compare/measurements.h"
 
 /* Maps the `struct metric` of each score and function of either side to its counterpart, if it has one, and
- * likewise each `struct benchmark`. */
+ * likewise each `struct measured_benchmark`. */
 GHashTable *metric_pairs_find(const struct measurements *base, const struct measurements *candidate);

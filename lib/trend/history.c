@@ -195,7 +195,7 @@ static void add_benchmarks(const struct history_loader *loader, const struct mea
                            struct history_run *entry) {
     entry->benchmarks = run->has_benchmarks ? json_object_new_object() : NULL;
     for (unsigned i = 0; i < run->benchmarks->len; i++) {
-        const struct benchmark *benchmark = run->benchmarks->pdata[i];
+        const struct measured_benchmark *benchmark = run->benchmarks->pdata[i];
         double ops = 0;
         for (unsigned j = 0; j < run->count; j++)
             ops += is_disturbed(&run->iterations[j]) ? 0 : benchmark->ops[j];
