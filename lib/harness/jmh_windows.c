@@ -168,6 +168,15 @@ static unsigned find_start(const int64_t *times, unsigned last, double nominal_n
     return start;
 }
 
+/* Without a pause to go by, each iteration may have been placed a sampling period early. The first one is cut short by
+ * as much, so that it has nothing of the warm-up. */
+static unsigned skip_doubtful(const int64_t *times, unsigned start, unsigned last, double periods) {
+    double mean_gap_ns = (double)(times[last] - times[start]) / (last - start);
+    if (start == 0 || (double)(times[start] - times[start - 1]) > PAUSE_IN_MEAN_GAPS * mean_gap_ns)
+        return start;
+    return start + (unsigned)fmin(periods, LENGTH_SLACK * (last - start));
+}
+
 /* Adds a window for each measured iteration, from the last one back. False if the samples do not fit the row. */
 static bool place_fork(const struct timing *timing, const struct fork *fork, unsigned number, GArray *windows) {
     json_object *row = timing->row, *scores = doc_at(scores_by_fork(row), number - 1);
@@ -179,13 +188,14 @@ static bool place_fork(const struct timing *timing, const struct fork *fork, uns
             return false;
         double op_ns = op_ns_of(row, doc_at(scores, i));
         unsigned last = left - 1, start = find_start(times, last, nominal_ns, op_ns);
-        double ns = (double)(times[last] - times[start]);
-        if (left - start < WINDOW_SAMPLES_MIN || ns < nominal_ns / 2)
+        if (left - start < WINDOW_SAMPLES_MIN || (double)(times[last] - times[start]) < nominal_ns / 2)
             return false;
+        left = start;
+        start = i ? start : skip_doubtful(times, start, last, threads * (double)(doc_length(scores) + 1));
+        double ns = (double)(times[last] - times[start]);
         struct benchmark_window window = {timing->name, times[start], times[last] + 1,
                                           op_ns > 0 ? ns * threads / op_ns : 0, number};
         g_array_append_val(windows, window);
-        left = start;
     }
 
     /* If the last samples are missing, the windows have moved into the warm-up, and too little of that is left. */

@@ -54,7 +54,7 @@ static GArray *find_batches(const struct timings *timings, const GArray *growth,
         batch->last = timing;
         batch->count++;
         batch->ops += timing->ops;
-        batch->ns += timing->ns;
+        batch->ns = fmin(batch->ns + timing->ns, (double)(365 * NS_PER_DAY));
     }
     return batches;
 }
@@ -62,7 +62,7 @@ static GArray *find_batches(const struct timings *timings, const GArray *growth,
 /* With --benchmark_enable_random_interleaving, some benchmark has repetitions before the rows of another. */
 static bool is_interleaved(const GArray *batches) {
     for (const struct batch *batch = (const void *)batches->data, *end = batch + batches->len; batch < end; batch++)
-        if (batch->count > 1 && (double)(batch->elapsed_ns + LATE_NS) < batch->ns)
+        if (batch->count > 1 && (double)batch->elapsed_ns < batch->ns - (double)LATE_NS)
             return true;
     return false;
 }

@@ -117,7 +117,7 @@ Test(benchmark_windows, jmhs_forks_go_to_the_rows_in_order_after_their_warm_up_f
     assert_text(SAMPLED("[" JMH("a_b", "thrpt", ", \"params\": {\"n\": 9}", "ops/ms", "[[10]]") "," JMH(
                             "a_b", "thrpt", ", \"params\": {\"n\": 1}, \"threads\": 2", "ops/ms", "[[30]]") "]",
                         {9, 0, 300, loop}, {8, 1000, 1300, loop}, {7, 2000, 2300, loop}, {6, 3000, 3300, loop}),
-                "p.Outer.In.a_b n=9 (thrpt) 1200-1300 1000;p.Outer.In.a_b n=1 threads=2 (thrpt) 3200-3300 3000;");
+                "p.Outer.In.a_b n=9 (thrpt) 1202-1300 980;p.Outer.In.a_b n=1 threads=2 (thrpt) 3204-3300 2880;");
 }
 
 Test(benchmark_windows, jmhs_pauses_between_iterations_and_bulk_warm_up_are_left_out) {
@@ -136,10 +136,10 @@ Test(benchmark_windows, jmhs_samples_that_end_early_or_lack_a_fork_give_no_phase
 Test(benchmark_windows, jmhs_groups_and_fixtures_have_no_operations) {
     assert_text(SAMPLED("[" JMH("g", "avgt", "", "us/op", "[[50]]") "]", {1, 0, 300, LOOP("g", "read_avgt")},
                         {1, 0, 300, LOOP("g", "write_avgt")}),
-                "p.Outer.In.g (avgt) 200-300 0;p.Outer.In.g (avgt): no operations, since the methods of a group share "
+                "p.Outer.In.g (avgt) 201-300 0;p.Outer.In.g (avgt): no operations, since the methods of a group share "
                 "one score");
     assert_text(SAMPLED("[" JMH("a", "avgt", "", "us/op", "[[50]]") "]", {1, 0, 300, LOOP("a", "a_avgt"), true}),
-                "p.Outer.In.a (avgt) 200-300 0;p.Outer.In.a (avgt): no operations, since fixtures run around each "
+                "p.Outer.In.a (avgt) 202-300 0;p.Outer.In.a (avgt): no operations, since fixtures run around each "
                 "invocation");
     cr_expect(jmh_is_fixture(LOOP("a_b", "a_b_avgt"), "p.State.a") &&
               !jmh_is_fixture(LOOP("a_b", "a_b_avgt"), "p.In.a_b"));
