@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/common/gate.h"
 #include "cli/render/explain_text.h"
-#include "query/sched/explain_answer.h"
+#include "query/findings/explain_answer.h"
 
 static int check_gate(const struct answer *answer) {
     const char *reason = doc_string(answer->doc, "gate_reason");

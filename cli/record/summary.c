@@ -6,8 +6,8 @@
 #include "cli/common/log.h"
 #include "cli/render/explain_text.h"
 #include "cli/render/text_output.h"
+#include "query/findings/explain_answer.h"
 #include "query/profile/top.h"
-#include "query/sched/explain_answer.h"
 #include "wire/control.h"
 
 enum {
@@ -56,7 +56,7 @@ static void add_functions(const char *store, uint32_t run, json_object *summary)
 struct answer *summary_explain(const char *store, uint32_t run) {
     struct request request = request_of_run(store, run);
     g_autoptr(answer) explanation = answer_new();
-    request.skips_outlier_profiles = explanation->wants_few_threads = true;
+    request.explain.is_brief = explanation->wants_few_threads = true;
     return query_explain(&request, explanation, NULL) == 0 ? g_steal_pointer(&explanation) : NULL;
 }
 

@@ -43,7 +43,9 @@ static void print_other_causes(json_object *row) {
     g_autofree char *text =
         doc_string(row, "grown_function")
             ? g_strdup_printf("not from outside; %s took %s longer", doc_string(row, "grown_function"), grown)
-            : g_strconcat("unexplained", doc_get(row, "profile_changed") ? "; its own profile is unchanged" : "", NULL);
+            : g_strdup(doc_bool(row, "profile_changed")  ? "on the CPU, with no function that stands out"
+                       : doc_get(row, "profile_changed") ? "unexplained; its own profile is unchanged"
+                                                         : "unexplained");
     if ((double)doc_int(row, "extra_blocked_ns") > SHOWN_SHARE_MIN * (double)doc_int(row, "wall_ns"))
         print_duration(row, "extra_blocked_ns", "blocked for longer than usual; 'ringside waits' says on what");
     if (doc_int(row, "unexplained_ns"))
@@ -92,7 +94,33 @@ static void print_details(json_object *row, bool with_threads) {
 }
 
 static bool is_notable(json_object *row) {
-    return doc_bool(row, "outlier") || !doc_is(row, "verdict", "quiet");
+    return doc_bool(row, "outlier") || doc_length(doc_get(row, "findings")) || !doc_is(row, "verdict", "quiet");
+}
+
+static void print_findings(json_object *doc) {
+    json_object *findings = doc_get(doc, "findings"), *breakdown = doc_get(doc, "breakdown");
+    for (size_t i = 0; i < doc_length(findings); i++) {
+        text_print_line(true, "%zu. %s", i + 1, doc_string(doc_at(findings, i), "text"));
+        text_print_line(false, "   %s", doc_string(doc_at(findings, i), "command"));
+    }
+    if (findings && !doc_length(findings) && doc_string(doc, "baseline"))
+        text_print_line(true, "No findings, against %s%s.", doc_is(doc, "baseline", "iterations") ? "the other " : "",
+                        doc_string(doc, "baseline"));
+    if (doc_length(breakdown))
+        text_print_line(true,
+                        "Where the time went%s:", doc_length(doc_get(doc, "rows")) > 1 ? ", in a mean iteration" : "");
+    for (size_t i = 0; i < doc_length(breakdown); i++)
+        print_duration(doc_at(breakdown, i), "lost_ns", doc_string(doc_at(breakdown, i), "text"));
+    if (doc_length(findings) || doc_length(breakdown) || doc_string(doc, "baseline"))
+        putchar('\n');
+}
+
+/* The server of a client that was run. */
+static void log_partner(json_object *doc) {
+    if (doc_string(doc, "partner"))
+        log_message("it takes turns with %s, which is no part of the run; 'run' adds a server with --also-comm %s, "
+                    "--also-pid or --also-cgroup",
+                    doc_string(doc, "partner"), doc_string(doc, "partner"));
 }
 
 void explain_print(const struct answer *answer, json_object *rows) {
@@ -100,6 +128,7 @@ void explain_print(const struct answer *answer, json_object *rows) {
     if (subject)
         text_print_line(true, "About %s[%" PRId64 "], the busiest process:", doc_string(subject, "comm") ?: "",
                         doc_int(subject, "pid"));
+    print_findings(answer->doc);
     text_print_rows(answer, rows);
     for (size_t i = 0; i < doc_length(rows); i++)
         if (doc_length(rows) == 1 || is_notable(doc_at(rows, i)))
@@ -132,7 +161,10 @@ static void log_iterations(json_object *rows) {
     for (size_t i = 0; i < doc_length(chosen); i++) {
         json_object *row = doc_at(chosen, i);
         g_autofree char *headline = headline_of(row), *noise = format_noise(row);
+        json_object *finding = doc_at(doc_get(row, "findings"), 0);
         log_message("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
+        if (finding && (doc_bool(row, "outlier") || !*noise))
+            log_message("%s", doc_string(finding, "text"));
     }
 }
 
@@ -142,6 +174,7 @@ void explain_log_summary(const struct answer *answer) {
         log_message("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "",
                     doc_int(subject, "pid"));
     log_iterations(answer->rows);
+    log_partner(answer->doc);
     size_t not_quiet = 0, outliers = 0, count = doc_length(answer->rows);
     bool has_leftovers = false;
     for (size_t i = 0; i < count; i++) {

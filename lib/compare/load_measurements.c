@@ -107,7 +107,7 @@ static void read_iteration(struct measurements *measurements, const struct query
 static double throttled_fraction(const GArray *causes) {
     double throttled_ns = 0, outside_ns = 0;
     for (const struct cause *cause = (const void *)causes->data, *end = cause + causes->len; cause < end; cause++) {
-        outside_ns += cause->kind < CAUSE_OUTSIDE_COUNT ? (double)cause->lost_ns : 0;
+        outside_ns += cause_is_outside(cause->kind) ? (double)cause->lost_ns : 0;
         throttled_ns += cause->kind == CAUSE_THROTTLED ? (double)cause->lost_ns : 0;
     }
     return throttled_ns / MAX(outside_ns, 1);
@@ -123,6 +123,10 @@ static void read_explained(struct measurements *measurements, const struct expla
         facts->noise_share = iteration->noise_share;
         facts->throttled_share = facts->noise_share * throttled_fraction(iteration->span->causes);
     }
+    facts->neighbour_share = iteration->neighbour_share;
+    facts->neighbour = iteration->neighbour ? g_intern_string(iteration->neighbour->info->process_comm
+                                                                  ?: iteration->neighbour->info->comm)
+                                            : NULL;
     const struct cause *cause = iteration_span_outside_cause(iteration->span);
     const char *who = cause ? cause_holder_name(cause) ?: cause->name : NULL;
     facts->cause = cause ? g_strconcat(cause_kind_name(cause->kind), who ? " by " : NULL, who, NULL) : NULL;
@@ -134,6 +138,13 @@ static void read_explained(struct measurements *measurements, const struct expla
                   (double)(ns[TIME_RUNNING] + ns[TIME_INTERRUPTED]));
     set_value(measurements, METRIC_TIME, "waiting for a core", "ns", index, (double)ns[TIME_WAITING]);
     set_value(measurements, METRIC_TIME, "blocked", "ns", index, (double)ns[TIME_BLOCKED]);
+    double collecting_ns = 0;
+    for (unsigned i = 0; i < iteration->span->causes->len; i++) {
+        const struct cause *pause = &g_array_index(iteration->span->causes, struct cause, i);
+        collecting_ns += pause->kind == CAUSE_GC ? (double)pause->lost_ns : 0;
+    }
+    if (collecting_ns > 0)
+        set_value(measurements, METRIC_TIME, "garbage collection", "ns", index, collecting_ns);
     set_value(measurements, METRIC_COUNTER, "cpu-migrations", "", index, (double)iteration->total.migrations);
 }
 
@@ -206,7 +217,7 @@ static json_object *describe_selection(const struct selection *selection) {
 int measurements_read(const struct request *request, bool brief, struct measurements **ret_measurements,
                       GError **error) {
     struct request query = *request;
-    query.by_iteration = query.skips_outlier_profiles = true;
+    query.by_iteration = query.explain.is_baseline = true;
     g_autoptr(answer) profile = answer_new();
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(answer) runs = answer_new();

@@ -56,8 +56,10 @@ struct iteration_facts {
     int exit_code;
     bool disturbed, unjudged;
     bool lacks_samples;
-    bool left_out; /* of a comparison, for its noise */
-    char *cause;   /* the largest outside cause of noise; or NULL */
+    bool left_out;         /* of a comparison, for its noise */
+    char *cause;           /* the largest outside cause of noise; or NULL */
+    const char *neighbour; /* the outsider that was busiest on other CPUs, interned; or NULL */
+    double neighbour_share;
 };
 
 struct measurements {

@@ -32,8 +32,7 @@ int rollup_builder_new(const char *store, uint32_t run, struct rollup_builder **
     *builder = (struct rollup_builder){
         run ? request_of_run(store, run) : request_of(store), {rollup_set_new(), run}, .name_notes = answer_new()};
     struct request *request = &builder->request;
-    request->is_raw_only = request->is_for_rollup = request->waits.skips_chains = request->skips_outlier_profiles =
-        true;
+    request->is_raw_only = request->is_for_rollup = request->waits.skips_chains = true;
     request->is_whole_store = !run;
     int r = store_open(store, &builder->store, error);
     r = r

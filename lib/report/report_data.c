@@ -1,9 +1,9 @@
 /* Gathers a report's data: the timeline and the stacks, and the answers of other analyses, which run in parallel. */
 #include "query/answer/cause_text.h"
 #include "query/contention/contention_answer.h"
+#include "query/findings/explain_answer.h"
 #include "query/inspect/runs.h"
 #include "query/plan/plan_open.h"
-#include "query/sched/explain_answer.h"
 #include "query/sched/waits_answer.h"
 #include "report/cpu_tracks.h"
 #include "report/report.h"

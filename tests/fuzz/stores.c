@@ -6,12 +6,12 @@
 #include "history/anomalies.h"
 #include "query/contention/contention_answer.h"
 #include "query/counters/stat.h"
+#include "query/findings/explain_answer.h"
 #include "query/inspect/check.h"
 #include "query/inspect/events.h"
 #include "query/inspect/runs.h"
 #include "query/inspect/store_status.h"
 #include "query/profile/top_answer.h"
-#include "query/sched/explain_answer.h"
 #include "query/sched/sched_answer.h"
 #include "query/sched/waits_answer.h"
 

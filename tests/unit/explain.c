@@ -1,7 +1,7 @@
 /* `explain` on made-up records: of SMT, of more time than a test can record, and of cores that are slow to wake. */
 #include "fixture.h"
 #include "format/dictionary_entry.h"
-#include "query/sched/explain_answer.h"
+#include "query/findings/explain_answer.h"
 
 TestSuite(explain, .init = scratch_enter, .fini = scratch_leave);
 

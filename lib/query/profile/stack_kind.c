@@ -78,6 +78,22 @@ enum stack_kind stack_kind_of(const struct source_location *const *stack, unsign
     return STACK_OTHER;
 }
 
+bool stack_is_in_lock(const struct source_location *const *stack, unsigned depth) {
+    for (unsigned i = 0, user_frames = 0; i < depth && stack[i] && user_frames < LOCK_FRAMES_MAX; i++) {
+        if (source_location_is_in_kernel(stack[i]))
+            continue;
+        if (!stack[i]->is_library)
+            return false;
+        if (stack[i]->named &&
+            text_has_any_prefix(stack[i]->function + strspn(stack[i]->function, "_"),
+                                PREFIXES("pthread_mutex_", "pthread_rwlock_", "pthread_spin_", "lll_lock_",
+                                         "GI___lll_lock_", "GI___pthread_mutex_", "ObjectMonitor::")))
+            return true;
+        user_frames++;
+    }
+    return false;
+}
+
 const char *stack_disk_operation(const struct source_location *const *stack, unsigned depth) {
     if (has_kernel_frame(stack, depth, sync_functions))
         return "fsync";

@@ -19,6 +19,9 @@ enum stack_kind {
 
 enum stack_kind stack_kind_of(const struct source_location *const *stack, unsigned depth);
 
+/* Whether a running thread is in a library's code for taking or releasing a lock. */
+bool stack_is_in_lock(const struct source_location *const *stack, unsigned depth);
+
 /* What a stack of STACK_DISK waits for: "fsync", "read", "write", "page fault" or "I/O". */
 const char *stack_disk_operation(const struct source_location *const *stack, unsigned depth);
 

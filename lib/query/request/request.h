@@ -75,6 +75,8 @@ struct request {
     struct {
         struct optional_share max_noise;
         bool is_gate;
+        bool is_brief;    /* no flag sets this: only outliers get findings */
+        bool is_baseline; /* nor this: it is not compared with earlier runs */
     } explain;
     struct {
         struct optional_share fail_above;
@@ -105,7 +107,6 @@ struct request {
     bool by_iteration;              /* each iteration is a time range of its own */
     bool omits_warmup;              /* of a run whose phases are a harness's benchmarks, only those are selected */
     bool by_slice;                  /* then each of their slices is a time range of its own */
-    bool skips_outlier_profiles;    /* for `explain` */
     bool prefers_summary;           /* a run is read from its summary if it has one, which is much faster */
     bool is_raw_only;               /* it reads no rollup or summary */
     bool is_for_rollup;             /* it gets no notes on its window or on --debug-dir, which a rollup would repeat */

@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
+#include "query/sched/earlier_runs.h"
 #include "query/sched/explain_summary.h"
 #include "query/sched/neighbours.h"
 #include "query/sched/noise_verdict.h"
@@ -272,9 +273,31 @@ static void explain_iteration(const struct query_plan *plan, struct explained_it
     json_object *counts = is_whole(plan, iteration, stored) ? stored : NULL;
     iteration->page_faults = stored_count(counts, "page-faults");
     iteration->major_faults = stored_count(counts, "major-faults");
+    iteration->instructions = stored_count(counts, "instructions");
     const char *incomplete = why_incomplete(plan, iteration, stored);
     iteration->is_complete = !incomplete;
     iteration->reason = why_mode_is_limited(plan->run) ?: incomplete;
+}
+
+GPtrArray *explain_earlier_runs(const struct request *request, const struct query_plan *plan) {
+    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)explanation_free);
+    g_autoptr(GArray) ids = earlier_runs_find(request, plan);
+    for (unsigned i = 0; i < ids->len; i++) {
+        struct request earlier = earlier_run_request(request, g_array_index(ids, uint32_t, i));
+        g_autoptr(answer) unused = answer_new();
+        g_autoptr(explanation) explanation = NULL;
+        if (explain_analyze(&earlier, unused, &explanation, NULL) != 0 || !explanation->iterations->len)
+            continue;
+        explanation->plan->answer = NULL;
+        g_ptr_array_add(found, g_steal_pointer(&explanation));
+    }
+    return found;
+}
+
+static void add_neighbours(const struct request *request, struct explanation *explanation) {
+    g_autoptr(GPtrArray) earlier =
+        neighbours_find(explanation) ? explain_earlier_runs(request, explanation->plan) : NULL;
+    neighbours_test(explanation, earlier);
 }
 
 int explain_analyze(const struct request *request, struct answer *answer, struct explanation **ret_explanation,
@@ -304,7 +327,7 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
             explain_iteration(plan, iteration);
     }
     if (!plan->has_summary)
-        neighbours_find(explanation);
+        add_neighbours(&narrowed, explanation);
     FOR_EACH_ITERATION (iteration, explanation->iterations) {
         if (!plan->has_summary)
             sum_causes(iteration);

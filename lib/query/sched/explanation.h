@@ -30,6 +30,7 @@ struct explained_iteration {
     int64_t noise_ns, inside_ns; /* wall time lost to causes outside the selected tasks, and among them */
     double noise_share;
     int64_t sibling_busy_ns, page_faults, major_faults; /* -1 where not known */
+    int64_t instructions;                               /* not positive if not known */
     bool is_cut;                                        /* by --since or --until */
     bool is_complete;                                   /* all of its threads' time was recorded */
     bool has_leftovers;                                 /* a process of an earlier iteration ran in it */

@@ -51,30 +51,55 @@ static int compare_times(const void *left, const void *right) {
     return ORDER_OF(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-/* A neighbour is no suspect if most iterations beside it were as fast as those without it. */
-static void test_neighbour(GArray *iterations, const char *name) {
-    g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(GPtrArray) slow = g_ptr_array_new();
-    FOR_EACH_ITERATION (iteration, iterations)
+/* The iterations in which a neighbour was idle. */
+struct alone {
+    GArray *running_ns, *instructions;
+};
+
+static void add_alone(struct alone *alone, const struct explained_iteration *iteration) {
+    g_array_append_val(alone->running_ns, iteration->total.ns[TIME_RUNNING]);
+    if (iteration->instructions > 0)
+        g_array_append_val(alone->instructions, iteration->instructions);
+}
+
+static int64_t quantile_of(GArray *values, unsigned percent) {
+    g_array_sort(values, compare_times);
+    return values->len ? g_array_index(values, int64_t, values->len * percent / 100) : 0;
+}
+
+/* A neighbour is no suspect if most iterations beside it were as fast as those without it, or if a PMU shows that they
+ * ran more instructions. If it was there throughout, earlier runs are the baseline. */
+static void test_neighbour(const struct explanation *explanation, const GPtrArray *earlier, const char *name) {
+    g_autoptr(GArray) running_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+                      instructions = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    struct alone alone = {running_ns, instructions};
+    FOR_EACH_ITERATION (iteration, explanation->iterations)
         if (!iteration->is_cut && share_elsewhere(iteration, name) < IDLE_SHARE)
-            g_array_append_val(alone, iteration->total.ns[TIME_RUNNING]);
-    if (!alone->len)
-        return;
-    g_array_sort(alone, compare_times);
-    int64_t usual_ns = g_array_index(alone, int64_t, alone->len / 2),
-            high_ns = g_array_index(alone, int64_t, alone->len * 4 / 5);
+            add_alone(&alone, iteration);
+    earlier = running_ns->len ? NULL : earlier;
+    for (unsigned i = 0; earlier && i < earlier->len; i++)
+        FOR_EACH_ITERATION (iteration, ((const struct explanation *)earlier->pdata[i])->iterations)
+            if (iteration->neighbour_share < NEIGHBOUR_BUSY_SHARE)
+                add_alone(&alone, iteration);
+    int64_t usual_ns = quantile_of(running_ns, 50), high_ns = quantile_of(running_ns, 80),
+            usual_instructions = quantile_of(instructions, 50);
+    g_autoptr(GPtrArray) slow = g_ptr_array_new();
     unsigned beside = 0;
-    FOR_EACH_ITERATION (iteration, iterations) {
-        if (iteration->is_cut || share_elsewhere(iteration, name) < NEIGHBOUR_BUSY_SHARE)
+    FOR_EACH_ITERATION (iteration, explanation->iterations) {
+        if (!usual_ns || iteration->is_cut || share_elsewhere(iteration, name) < NEIGHBOUR_BUSY_SHARE)
             continue;
         beside++;
-        if ((double)iteration->total.ns[TIME_RUNNING] > NEIGHBOUR_SLOWDOWN * (double)high_ns && iteration->neighbour &&
+        double work = usual_instructions ? MAX((double)iteration->instructions / (double)usual_instructions, 1) : 1;
+        if ((double)iteration->total.ns[TIME_RUNNING] > NEIGHBOUR_SLOWDOWN * work * (double)high_ns &&
+            iteration->neighbour &&
             g_strcmp0(iteration->neighbour->info->process_comm ?: iteration->neighbour->info->comm, name) == 0)
             g_ptr_array_add(slow, iteration);
     }
     for (unsigned i = 0; 2 * slow->len > beside && i < slow->len; i++) {
         struct explained_iteration *iteration = slow->pdata[i];
-        iteration->is_neighbour_confirmed = slow->len == beside && MIN(beside, alone->len) > 1;
+        iteration->is_neighbour_confirmed =
+            slow->len == beside &&
+            ((usual_instructions && iteration->instructions > 0) || (!earlier && MIN(beside, running_ns->len) > 1));
         g_array_append_vals(iteration->span->causes,
                             &(struct cause){CAUSE_SHARED_CACHE, .holder = iteration->neighbour,
                                             .lost_ns = iteration->total.ns[TIME_RUNNING] - usual_ns},
@@ -82,8 +107,8 @@ static void test_neighbour(GArray *iterations, const char *name) {
     }
 }
 
-void neighbours_find(struct explanation *explanation) {
-    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+bool neighbours_find(struct explanation *explanation) {
+    unsigned busy = 0, idle = 0;
     int64_t most = 0;
     FOR_EACH_ITERATION (iteration, explanation->iterations) {
         for (const struct outsider *outsider = (const void *)iteration->span->outsiders->data;
@@ -92,12 +117,19 @@ void neighbours_find(struct explanation *explanation) {
             most = MAX(most, exchanges_with(outsider));
         }
         find_busiest(iteration);
+        busy += iteration->neighbour_share >= NEIGHBOUR_BUSY_SHARE;
+        idle += iteration->neighbour_share < IDLE_SHARE;
     }
+    return busy && !idle;
+}
+
+void neighbours_test(struct explanation *explanation, const GPtrArray *earlier) {
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     FOR_EACH_ITERATION (iteration, explanation->iterations) {
         const struct task_info *task =
             iteration->neighbour_share >= NEIGHBOUR_BUSY_SHARE ? iteration->neighbour->info : NULL;
         const char *name = task ? g_intern_string(task->process_comm ?: task->comm ?: "") : NULL;
         if (name && g_hash_table_add(names, (char *)name))
-            test_neighbour(explanation->iterations, name);
+            test_neighbour(explanation, earlier, name);
     }
 }

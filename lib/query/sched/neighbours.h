@@ -8,6 +8,10 @@
 #define NEIGHBOUR_BUSY_SHARE 0.3
 #define NEIGHBOUR_SLOWDOWN 1.1
 
-/* Sets the explanation's `partner`, and each iteration's `neighbour`. Adds CAUSE_SHARED_CACHE to the iterations that
- * ran slower than those in which their neighbour was idle. The threads' times must have been summed. */
-void neighbours_find(struct explanation *explanation);
+/* Sets the explanation's `partner`, and each iteration's `neighbour`. The threads' times must have been summed. Returns
+ * whether there was a neighbour throughout, so that only earlier runs can show its effect. */
+bool neighbours_find(struct explanation *explanation);
+
+/* Adds CAUSE_SHARED_CACHE to the iterations that ran slower than those in which their neighbour was idle. `earlier` has
+ * the explanations of earlier runs, or is NULL. */
+void neighbours_test(struct explanation *explanation, const GPtrArray *earlier);

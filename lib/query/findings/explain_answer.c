@@ -1,7 +1,11 @@
-#include "query/sched/explain_answer.h"
+#include "query/findings/explain_answer.h"
+#include "query/findings/finding_text.h"
 #include "query/plan/grouping.h"
 #include "query/plan/plan_run.h"
 #include "query/sched/noise_verdict.h"
+#include "query/symbolize/symbolizer.h"
+
+#include <math.h>
 
 enum {
     FEW_THREADS = 20
@@ -21,7 +25,7 @@ static void describe_cause(const struct time_accounting *accounting, const struc
     doc_set_string(row, "parent_comm", parent ? parent->info->process_comm ?: parent->info->comm : NULL);
     doc_set_string(row, "name", cause->name);
     row_set_if(row, "cpu", cause->kind < CAUSE_GC, cause->cpu);
-    doc_set_bool(row, "outside", cause->kind < CAUSE_OUTSIDE_COUNT);
+    doc_set_bool(row, "outside", cause_is_outside(cause->kind));
 }
 
 static json_object *describe_loss(const struct time_accounting *accounting, const struct cause *cause) {
@@ -71,7 +75,7 @@ static void describe_excess(const struct excess *excess, json_object *row) {
     if (!excess->has_profiles)
         return;
     if (excess->has_samples)
-        doc_set_bool(row, "profile_changed", excess->grown_function);
+        doc_set_bool(row, "profile_changed", excess->has_changed);
     doc_set_string(row, "grown_function", excess->grown_function);
     row_set_if(row, "grown_ns", excess->grown_function, excess->grown_ns);
 }
@@ -108,6 +112,47 @@ static void describe_iteration(const struct explanation *explanation, const stru
     doc_set_string(row, "reason", iteration->reason);
     if (iteration->excess.is_compared)
         describe_excess(&iteration->excess, row);
+}
+
+static void describe_finding(const struct finding *finding, int64_t start_ns, json_object *entry) {
+    doc_set_string(entry, "kind", finding_kind_name(finding));
+    doc_set_int(entry, "time_ns", finding->item.time_ns - start_ns);
+    doc_set_int(entry, "lost_ns", llround(finding->lost_ns));
+    doc_set_string(entry, "function", finding_function(finding));
+    row_set_line(entry, &(struct source_location){.file = finding_function(finding) ? finding->item.file : NULL,
+                                                  .line = finding->item.line});
+}
+
+static void describe_diagnosis(const struct request *request, const struct explanation *explanation,
+                               const struct diagnosis *diagnosis, struct answer *answer) {
+    static const char *const baselines[] = {NULL, "iterations", "earlier runs", "the time before"},
+                             *const confidences[] = {"possible", "likely", "measured"};
+    int64_t start_ns = explanation->plan->start_ns;
+    doc_set_string(answer->doc, "baseline", baselines[diagnosis->baseline]);
+    doc_set_string(answer->doc, "partner", explanation->partner);
+    json_object *findings = doc_add_list(answer->doc, "findings"), *breakdown = doc_add_list(answer->doc, "breakdown");
+    FOR_EACH_FINDING (finding, diagnosis->findings) {
+        json_object *entry = doc_append_map(findings);
+        g_autofree char *text = finding_text(finding, diagnosis->baseline, start_ns),
+                        *command = finding_command(finding, request, explanation);
+        describe_finding(finding, start_ns, entry);
+        doc_set_string(entry, "text", text);
+        doc_set_string(entry, "command", command);
+        doc_set_string(entry, "confidence", confidences[finding->confidence]);
+        row_set_if(entry, "iteration", finding->iteration, finding->iteration);
+    }
+    FOR_EACH_FINDING (finding, diagnosis->breakdown) {
+        json_object *entry = doc_append_map(breakdown);
+        g_autofree char *text = finding_phrase(finding);
+        describe_finding(finding, start_ns, entry);
+        doc_set_string(entry, "text", text);
+    }
+    for (size_t i = 0; i < doc_length(answer->rows); i++) {
+        json_object *row = doc_at(answer->rows, i), *own = doc_add_list(row, "findings");
+        for (size_t j = 0; j < doc_length(findings); j++)
+            if (doc_length(answer->rows) == 1 || doc_int(doc_at(findings, j), "iteration") == doc_int(row, "iteration"))
+                json_object_array_add(own, json_object_get(doc_at(findings, j)));
+    }
 }
 
 static void describe_gate(const struct explanation *explanation, json_object *doc) {
@@ -147,7 +192,9 @@ int query_explain(const struct request *request, struct answer *answer, GError *
     int r = explain_analyze(request, answer, &explanation, error);
     if (r != 0)
         return r;
+    g_autoptr(diagnosis) diagnosis = diagnosis_make(request, explanation);
     describe_explanation(explanation, answer);
+    describe_diagnosis(request, explanation, diagnosis, answer);
     if (request->explain.is_gate)
         describe_gate(explanation, answer->doc);
     return 0;
