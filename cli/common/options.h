@@ -25,6 +25,7 @@ struct live_options {
 struct record_options {
     const char *name, *events, *results;
     const char *const *tags;
+    const char *also_pids, *also_comm, *also_cgroup;
     uint64_t repeat, max_repeat, warmup, freq_hz;
     int64_t delay_ns, duration_ns;
     bool jit, watch, best_effort, wait;

@@ -1,6 +1,7 @@
 #include "cli/record/run_session.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -31,6 +32,10 @@ const struct flag recording_flags[] = {
     {"watch", SWITCH(record.watch), "Find writers that never stall, with watchpoints; that slows the command"},
     {"results", TEXT(record.results), "FILE",
      "Keep the scores that a harness writes there, with a phase for each benchmark", .hint = HINT_FILE},
+    {"also-pid", TEXT(record.also_pids), "LIST",
+     "Count these processes and their children, such as a server, as part of the run"},
+    {"also-comm", TEXT(record.also_comm), "GLOB", "The same for the processes of this name"},
+    {"also-cgroup", TEXT(record.also_cgroup), "PATH", "The same for the processes in this cgroup"},
     {"tag", REPEATED(record.tags), "KEY=VALUE", "Keep a label with the run"},
     {0},
 };
@@ -58,6 +63,24 @@ static int count_hardware_events(GStrv events) {
     return count;
 }
 
+/* The run keeps them under the names of the flags that select tasks. */
+static int describe_servers(const struct options *options, json_object *begin, GError **error) {
+    g_autoptr(idset) pids = NULL;
+    int r = options->record.also_pids ? idset_parse(options->record.also_pids, &pids, error) : 0;
+    if (r < 0)
+        return error_prefix(error, r, "--also-pid: ");
+    for (unsigned i = 0; pids && i < pids->count; i++)
+        if (getpgid((pid_t)pids->ids[i]) < 0 || !pids->ids[i])
+            return error_set(error, ERROR_USAGE, "--also-pid: there is no process %u", pids->ids[i]);
+    if (!pids && !options->record.also_comm && !options->record.also_cgroup)
+        return 0;
+    json_object *also = doc_add_map(begin, "also");
+    doc_set_string(also, "pid", options->record.also_pids);
+    doc_set_string(also, "comm", options->record.also_comm);
+    doc_set_string(also, "cgroup", options->record.also_cgroup);
+    return 0;
+}
+
 int run_session_new(const struct options *options, const char *const *arguments, uint64_t repeat, uint64_t warmup,
                     struct run_session **ret_session, GError **error) {
     g_autoptr(run_session) session = g_new(struct run_session, 1);
@@ -70,6 +93,7 @@ int run_session_new(const struct options *options, const char *const *arguments,
     g_autofree char *program = g_path_get_basename(spawn->arguments[0]);
     spawn->delay_ns = options->record.delay_ns;
     int r = run_tags_describe(options, program, session->begin, error) ?: parse_events(options, &spawn->events, error);
+    r = r ?: describe_servers(options, session->begin, error);
     if (r != 0)
         return r;
     run_tags_add_job(doc_get(session->begin, "tags"));

@@ -30,7 +30,8 @@ struct active_run *active_run_new(struct run initial, const struct config *confi
         .cpus = affinity_of(peer->pid),
     };
     json_object *doc = run->run.doc = json_object_new_object();
-    DOC_SHARE_PRESENT(doc, description, "name", "command", "tags", "warmup", "delay_ns", "host", "pairing", "looks");
+    DOC_SHARE_PRESENT(doc, description, "name", "command", "tags", "warmup", "delay_ns", "host", "pairing", "looks",
+                      "also");
     doc_set_int(doc, "uid", peer->uid);
     doc_set_int(doc, "freq_hz", (int64_t)run->freq_hz);
     doc_add_list(doc, "iterations");

@@ -8,6 +8,10 @@
 #include "compare/run_pair.h"
 #include "query/plan/query_plan.h"
 
+/* Of a CPU. */
+#define NEIGHBOUR_RISE 0.5
+#define NEW_FUNCTION_RATIO 10
+
 struct comparison {
     struct comparison_rules rules;
     struct answer *answer;
@@ -114,6 +118,43 @@ static bool outranks(const struct finding *finding, const struct finding *top, b
     const struct metric_delta *own = deciding_change(finding, is_gate), *other = deciding_change(top, is_gate);
     return finding->outcome == OUTCOME_INCONCLUSIVE ? own->needed > other->needed
                                                     : fabs(own->slowdown.value) > fabs(other->slowdown.value);
+}
+
+/* The mean share of a CPU that a side's busiest neighbours used. */
+static double neighbour_share(const struct measurements *side, const char **ret_name) {
+    double sum = 0, most = 0;
+    unsigned count = 0;
+    for (const struct iteration_facts *facts = side->iterations; facts < side->iterations + side->count; facts++) {
+        if (facts->left_out)
+            continue;
+        count++;
+        sum += facts->neighbour_share;
+        *ret_name = facts->neighbour_share > most ? facts->neighbour : *ret_name;
+        most = MAX(most, facts->neighbour_share);
+    }
+    return sum / MAX(count, 1);
+}
+
+/* A neighbour slows the functions that use the cache most. Only one that the other side hardly ran is still blamed. */
+static void allow_for_neighbour(const struct measurements *base, const struct measurements *candidate,
+                                struct answer *answer) {
+    const char *before = NULL, *after = NULL;
+    double rise = neighbour_share(candidate, &after) - neighbour_share(base, &before);
+    bool is_any = false;
+    for (size_t i = 0; fabs(rise) >= NEIGHBOUR_RISE && i < doc_length(answer->rows); i++) {
+        json_object *row = doc_at(answer->rows, i);
+        int64_t beside_ns = doc_int(row, rise > 0 ? "candidate_ns" : "base_ns"),
+                alone_ns = doc_int(row, rise > 0 ? "base_ns" : "candidate_ns");
+        if (!doc_bool(row, "significant") || beside_ns < alone_ns || beside_ns / NEW_FUNCTION_RATIO > alone_ns)
+            continue;
+        doc_set_bool(row, "significant", false);
+        is_any = true;
+    }
+    if (is_any)
+        answer_note(answer,
+                    "%s was busy on another CPU during the %s only, and may have slowed it through the shared cache or "
+                    "memory; so no function is blamed for being slower there",
+                    (rise > 0 ? after : before) ?: "a task", rise > 0 ? "candidate" : "base");
 }
 
 /* Significant rises from the largest down, then significant falls, then the rest by size. */
@@ -247,6 +288,7 @@ bool comparison_make(struct measurements *base, struct measurements *candidate, 
     g_autoptr(GArray) findings = estimate_all(&comparison);
     set_verdict(&comparison, findings);
     enum gate gate = set_gate(&comparison, findings);
+    allow_for_neighbour(base, candidate, answer);
     sort_functions(answer->rows);
     doc_set_double(answer->doc, "confidence", rules.confidence);
     doc_set_double(answer->doc, "threshold", rules.threshold);

@@ -92,7 +92,7 @@ static void read_iteration(struct measurements *measurements, const struct query
             ->work += (double)ops;
     if ((!plan->selection.phase || marks_have_benchmarks(plan->iterations)) && !run_has_stale_results(iteration))
         read_scores(measurements, index, doc_get(iteration, "scores"), plan->selection.phase);
-    if (!counters || plan->selection.phase || doc_bool(iteration, "delayed"))
+    if (!counters || plan->selection.phase || doc_get(plan->run->doc, "also") || doc_bool(iteration, "delayed"))
         return;
     json_object_object_foreach (counters, event, value) {
         bool is_time = g_str_has_suffix(event, "-clock") || g_str_has_suffix(event, "-time");

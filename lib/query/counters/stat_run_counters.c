@@ -4,8 +4,8 @@
 
 static bool is_whole_tree(const struct query_plan *plan) {
     const struct selection *selection = &plan->selection;
-    return plan->run && doc_bool(plan->run->doc, "finished") && !selection->all_tasks &&
-           !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
+    return plan->run && doc_bool(plan->run->doc, "finished") && !doc_get(plan->run->doc, "also") &&
+           !selection->all_tasks && !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
            selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX;
 }
 

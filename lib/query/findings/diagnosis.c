@@ -282,7 +282,7 @@ static void compare_whole(const struct search *search, const struct explained_it
     growth_list_all(whole, BREAKDOWN_MAX, diagnosis->breakdown);
 }
 
-static void find_causes(struct search *search, struct explanation *explanation) {
+static void find_causes(const struct search *search) {
     uint64_t only = search->request.selection.iteration;
     g_autoptr(answer) unused = answer_new();
     g_autoptr(explanation) run = NULL;
@@ -314,7 +314,7 @@ struct diagnosis *diagnosis_make(const struct request *request, struct explanati
         symbolizer_new(request, SYMBOLIZE_OWN_LINES, explanation->plan->store, unused, &symbolizer, NULL) != 0)
         return diagnosis;
     search.request.symbolizer = symbolizer;
-    find_causes(&search, explanation);
+    find_causes(&search);
     g_array_sort(diagnosis->findings, finding_compare);
     return diagnosis;
 }

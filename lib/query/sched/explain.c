@@ -113,8 +113,8 @@ static int64_t sibling_busy_ns(const struct query_plan *plan, const struct expla
 /* Whether all of the stored iteration's time and tasks are selected. */
 static bool is_whole(const struct query_plan *plan, const struct explained_iteration *iteration, json_object *stored) {
     const struct selection *selection = &plan->selection;
-    return !selection_names_tasks(selection) && !selection->cpus && !selection->shards &&
-           iteration->wall_ns == doc_int(stored, "end_ns") - doc_int(stored, "start_ns");
+    return !(plan->run && doc_get(plan->run->doc, "also")) && !selection_names_tasks(selection) && !selection->cpus &&
+           !selection->shards && iteration->wall_ns == doc_int(stored, "end_ns") - doc_int(stored, "start_ns");
 }
 
 /* The longest time that any thread spent on CPUs that were not recorded. */
