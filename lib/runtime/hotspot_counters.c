@@ -1,7 +1,10 @@
 #include "runtime/hotspot_counters.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -40,6 +43,7 @@ struct hotspot_counters {
     int fd; /* the file that the JVM has mapped, which outlasts it; or -1 */
     struct reading last;
     int64_t last_ns;
+    int64_t owed_ns;   /* of collections whose safepoint had not ended at the last reading */
     int64_t origin_ns; /* of the ticks */
 };
 
@@ -89,6 +93,7 @@ static struct reading parse(struct span memory) {
         int64_t *sum;
     } sums[] = {{"sun.rt.safepoints", &reading.safepoints.count},
                 {"sun.rt.safepointTime", &reading.safepoints.ns},
+                {"sun.rt.safepointSyncTime", &reading.safepoints.ns},
                 {"sun.ci.totalCompiles", &reading.compiler.count},
                 {"java.ci.totalTime", &reading.compiler.ns},
                 {"java.cls.loadedClasses", &reading.class_loader.count},
@@ -109,10 +114,24 @@ static struct reading parse(struct span memory) {
     return reading;
 }
 
+/* Only a privileged reader may follow the link. Any other is the JVM's own user, and goes by the path in it. */
+static int open_mapped_file(uint32_t pid, uint64_t start, uint64_t end) {
+    g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, start, end),
+                    *root = g_strdup_printf("/proc/%u/root", pid);
+    int fd = open(link, O_PATH | O_CLOEXEC);
+    if (fd >= 0 || errno != EPERM)
+        return fd_reopen_regular(fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    auto_fd int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int file_fd = path ? open_regular_file_in(root_fd, path) : -1;
+    struct stat status;
+    return file_fd >= 0 && fstat(file_fd, &status) == 0 && status.st_uid == geteuid() && status.st_uid
+               ? g_steal_fd(&file_fd)
+               : -1;
+}
+
 struct hotspot_counters *hotspot_counters_new(uint32_t pid, uint64_t start, uint64_t end) {
-    g_autofree char *path = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
-    struct hotspot_counters counters = {pid, start, MIN(end - start, MEMORY_MAX),
-                                        fd_reopen_regular(open(path, O_PATH | O_CLOEXEC))};
+    struct hotspot_counters counters = {pid, start, MIN(end - start, MEMORY_MAX), open_mapped_file(pid, start, end)};
     return g_memdup2(&counters, sizeof counters);
 }
 
@@ -180,9 +199,11 @@ void hotspot_counters_update(struct hotspot_counters *counters, struct span memo
     }
     struct runtime_activity window = {counters->pid, .start_ns = counters->last_ns, .end_ns = now_ns};
     struct totals safepoints = growth(now.safepoints, counters->last.safepoints);
-    struct totals other = growth(safepoints, add_collections(counters, &now, window, activities));
+    struct totals collections = add_collections(counters, &now, window, activities);
+    struct totals other = growth(safepoints, (struct totals){collections.count, collections.ns + counters->owed_ns});
     /* What is left of a collection's safepoint is the time that the threads took to stop. */
-    bool is_of_collection = now.is_concurrent || (!other.count && safepoints.count);
+    bool is_of_collection = now.is_concurrent || (!other.count && (collections.count || counters->owed_ns));
+    counters->owed_ns = MAX(collections.ns - safepoints.ns, 0);
     if (safepoints.ns) {
         add(activities, window, is_of_collection ? RUNTIME_GC : RUNTIME_SAFEPOINT, other);
     } else {

@@ -231,12 +231,16 @@ bool runtime_take_use(struct runtime *runtime) {
     return atomic_exchange(&runtime->was_used, false);
 }
 
+bool runtime_is_attached(const struct runtime *runtime) {
+    return runtime->is_attached;
+}
+
 bool runtime_has_activities(const struct runtime *runtime) {
-    return runtime->is_attached && runtime->class->poll;
+    return !runtime->is_unknown && runtime->class->poll;
 }
 
 void runtime_poll(struct runtime *runtime, GArray *activities) {
-    if (runtime_has_activities(runtime))
+    if (runtime->is_attached && runtime->class->poll)
         runtime->class->poll(runtime->vm, &(struct process_memory){runtime->target.memory.fd, true, CALL_BUDGET},
                              activities);
 }

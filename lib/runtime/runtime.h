@@ -41,7 +41,9 @@ void runtime_ask(struct runtime *runtime, const struct runtime_query *query, str
 /* Whether it has been prepared or asked since the last call. */
 bool runtime_take_use(struct runtime *runtime);
 
-/* Whether it is attached, and has activities. */
+bool runtime_is_attached(const struct runtime *runtime);
+
+/* Whether it has activities, or may once it is attached. */
 bool runtime_has_activities(const struct runtime *runtime);
 
 /* Appends the struct runtime_activity since the last call. For one thread, which may block. */

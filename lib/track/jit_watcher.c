@@ -167,10 +167,15 @@ static bool has_activities(const struct jit *jit) {
     return jvm && runtime_has_activities(jvm);
 }
 
+static bool has_places(const struct jit *jit) {
+    const struct runtime *jvm = jit->runtimes[RUNTIME_HOTSPOT].runtime;
+    return jvm && runtime_is_attached(jvm);
+}
+
 /* Code is stored only of a process that is being benchmarked, or that publishes its code's names. A JVM's is stored
  * with its places. */
 static bool archives_code(const struct jit *jit) {
-    return (jit->in_run && !has_activities(jit)) || jit->map.entries || jit->dump.entries;
+    return (jit->in_run && !has_places(jit)) || jit->map.entries || jit->dump.entries;
 }
 
 static void save(struct jit *jit) {
@@ -231,8 +236,8 @@ static bool poll_jit(struct jit *jit, bool flush) {
     if (!jit->attached)
         attach(jit);
     poll_runtimes(jit, flush || released);
-    jit->dirty |= jit->addresses->len && jit->has_places != has_activities(jit);
-    jit->has_places = has_activities(jit);
+    jit->dirty |= jit->addresses->len && jit->has_places != has_places(jit);
+    jit->has_places = has_places(jit);
     follow_file(jit, &jit->map, jit->map_path, 0);
     follow_file(jit, &jit->dump, dump_path, dump_inode);
     if (jit->memory_fd >= 0 && now_ns - jit->sampled_ns < BUSY_FOR_NS && (archives_code(jit) || jit->is_examined))
@@ -247,7 +252,7 @@ static bool poll_jit(struct jit *jit, bool flush) {
 
 static int64_t poll_interval_ns(const struct jit *jit) {
     int64_t now_ns = clock_now_ns();
-    if (jit->runtime_interval_ns < INT64_MAX && (!jit->addresses->len || (has_activities(jit) && jit->map.fd < 0)))
+    if (jit->runtime_interval_ns < INT64_MAX && (!jit->addresses->len || (has_places(jit) && jit->map.fd < 0)))
         return MIN(jit->runtime_interval_ns,
                    has_activities(jit) || now_ns - jit->added_ns < BUSY_FOR_NS ? IDLE_POLL_NS : INT64_MAX);
     if (now_ns - jit->sampled_ns >= BUSY_FOR_NS || !(jit->in_run || jit->map.fd >= 0))
