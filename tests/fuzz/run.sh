@@ -4,7 +4,7 @@
 set -euo pipefail
 build=$(realpath "$1") seconds=$2
 cd "$(dirname "$0")"
-all=(store saved block import perf_data unwind dwarf jit wire selection config hosts results rollups)
+all=(store saved block import perf_data unwind dwarf jit runtime wire selection config hosts results rollups)
 targets=("${@:3}")
 ((${#targets[@]})) || targets=("${all[@]}")
 corpus=$build/corpus

@@ -83,8 +83,12 @@ static struct record random_record(GRand *random, int64_t time_ns, const struct 
         r.lost = (typeof(r.lost)){below(random, LOST_KIND_COUNT), random_number(random)};
         return r;
     case RECORD_ACCESS:
-        r.access = (typeof(r.access)){&region, random_number(random), below(random, 65), below(random, 16),
-                                      (int64_t)below(random, 200) - 100};
+        r.access = (typeof(r.access)){&region,
+                                      random_number(random),
+                                      below(random, 65),
+                                      below(random, 16),
+                                      (int64_t)below(random, 200) - 100,
+                                      below(random, 3)};
         return r;
     case RECORD_ACTIVITY:
         r.duration_ns = random_ns(random);
@@ -102,6 +106,11 @@ static struct record random_record(GRand *random, int64_t time_ns, const struct 
         r.duration_ns = random_ns(random);
         r.totals = (struct task_totals){below(random, 1 << 30), below(random, 1000), below(random, 3),
                                         random_ns(random), random_ns(random)};
+        break;
+    case RECORD_RUNTIME:
+        r.duration_ns = random_ns(random);
+        r.runtime = (typeof(r.runtime)){below(random, 2) ? &event : NULL, below(random, RUNTIME_WORK_COUNT),
+                                        below(random, 1 << 30), random_ns(random), random_ns(random)};
         break;
     case RECORD_INTERRUPT:
         r.duration_ns = random_ns(random);
@@ -188,7 +197,7 @@ static bool same_record(const struct record *a, const struct record *b) {
         return SAME(migrate.from_cpu);
     case RECORD_ACCESS:
         return SAME(access.region->start) && SAME(access.offset) && SAME(access.size) && SAME(access.flags) &&
-               SAME(access.instruction);
+               SAME(access.instruction) && SAME(access.field);
     case RECORD_LIFE:
         return SAME(life.kind);
     case RECORD_ACTIVITY:
@@ -203,6 +212,9 @@ static bool same_record(const struct record *a, const struct record *b) {
                SAME(totals.running_ns) && SAME(totals.waiting_ns);
     case RECORD_INTERRUPT:
         return g_str_equal(b->interrupt.source->name, event.name) && SAME(interrupt.kind);
+    case RECORD_RUNTIME:
+        return !a->runtime.cause == !b->runtime.cause && SAME(runtime.work) && SAME(runtime.count) &&
+               SAME(runtime.ns) && SAME(runtime.ago_ns);
     case RECORD_FREQUENCY:
         return SAME(frequency_hz);
     default:

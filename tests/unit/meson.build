@@ -37,6 +37,7 @@ sources = files(
   'rollup.c',
   'run_pair.c',
   'running_stats.c',
+  'runtime.c',
   'sample_period.c',
   'sample_weight.c',
   'sched_replay_parallel.c',
