@@ -60,6 +60,7 @@ require_test() {
     recommend libdevel-nytprof-perl test -f /usr/share/perl5/Devel/NYTProf/flamegraph.pl
     recommend libxml2-utils has_program xmllint
     recommend lld has_program ld.lld
+    recommend python3 test -x /usr/bin/python3
     recommend llvm has_program llvm-dwp
     recommend mold has_program ld.mold
     recommend mount has_program mount

@@ -65,8 +65,8 @@ public class Calls {
         return x;
     }
 
-    static long loop3(long x) { return x ^ x << 13; } // line: loop3
-    static long loop2(long x) { return loop3(x) ^ x >>> 7; }
+    static long loop3(long x) { return x ^ x << 13; }
+    static long loop2(long x) { return loop3(x) ^ x >>> 7; } // line: loop2
 
     static long loop1(long x) {
         for (int i = 0; i < 10000; i++)

@@ -1,5 +1,6 @@
-# "calls.py SECONDS [threads|fork|deep|exec]". Truth: `work` calls only the functions NAME1, and each NAMEn calls only
-# NAMEn+1, so a stack shows whether a frame is missing or has a wrong name. "deep" works under 300 more frames.
+# "calls.py SECONDS [threads] [fork] [deep] [exec]". Truth: `work` calls only the functions NAME1, and each NAMEn
+# calls only NAMEn+1, so a stack shows whether a frame is missing or has a wrong name.
+# "deep" works under 300 more frames.
 import os
 import sys
 import threading
