@@ -23,8 +23,8 @@ enum {
 
 static void site_free(void *pointer) {
     struct code_site *site = pointer;
-    g_free(site->places[0].numbers);
-    g_free(site->places[1].numbers);
+    for (unsigned i = 0; i < 4; i++)
+        g_free(site->places[i / 2][i % 2].numbers);
     g_free(site);
 }
 
@@ -274,7 +274,7 @@ static int32_t pc_field(const struct hotspot *vm, const struct code_blob *blob, 
     return (int32_t)jvm_field(vm, entry, field);
 }
 
-/* A PcDesc describes the code that ends at its offset, which is the code that a timer's sample found slow. */
+/* A PcDesc describes the code that ends at its offset. */
 static unsigned pc_for(const struct hotspot *vm, const struct code_blob *blob, uint64_t offset) {
     return COUNT_LEADING(at, pc_count(vm, blob), pc_field(vm, blob, at, JVM_PC_OFFSET) < (int64_t)offset);
 }
@@ -319,9 +319,9 @@ static unsigned read_scopes(struct hotspot *vm, const struct code_blob *blob, ui
 }
 
 static struct site_places find_places(struct hotspot *vm, struct code_blob *blob, uint64_t offset,
-                                      const struct code_site *site, bool keeps_site) {
+                                      const struct code_site *site, bool is_call, bool keeps_site) {
     struct jit_place places[INLINE_DEPTH_MAX];
-    unsigned index = pc_for(vm, blob, offset);
+    unsigned index = pc_for(vm, blob, offset + !is_call);
     uint32_t size = (uint32_t)span_left(&blob->code);
     struct compiled_site range = {blob->code_start, blob->read_ns,    size,
                                   (uint32_t)offset, (uint32_t)offset, (uint32_t)offset};
@@ -329,8 +329,8 @@ static struct site_places find_places(struct hotspot *vm, struct code_blob *blob
                          ? read_scopes(vm, blob, (uint32_t)pc_field(vm, blob, index, JVM_PC_SCOPE), places)
                          : 0;
     if (count) {
-        range.from = index ? (uint32_t)pc_field(vm, blob, index - 1, JVM_PC_OFFSET) + 1 : 0;
-        range.to = (uint32_t)pc_field(vm, blob, index, JVM_PC_OFFSET);
+        range.from = index ? (uint32_t)pc_field(vm, blob, index - 1, JVM_PC_OFFSET) : 0;
+        range.to = (uint32_t)pc_field(vm, blob, index, JVM_PC_OFFSET) - 1;
     } else {
         const struct java_method *method = hotspot_method_at(vm, blob->method);
         places[count++] = (struct jit_place){PLACE_JAVA, .name = method ? method->name : NULL};
@@ -348,14 +348,14 @@ static struct site_places find_places(struct hotspot *vm, struct code_blob *blob
     return found;
 }
 
-bool hotspot_code_add_frames(struct hotspot *vm, struct code_blob *blob, uint64_t address, bool keeps_site,
-                             struct runtime_result *result) {
+bool hotspot_code_add_frames(struct hotspot *vm, struct code_blob *blob, uint64_t address, bool is_call,
+                             bool keeps_site, struct runtime_result *result) {
     struct code_site *site = hotspot_code_site(vm, blob, address);
     if (!site)
         return runtime_result_add(result, blob->stub_place);
-    struct site_places *places = &site->places[keeps_site];
+    struct site_places *places = &site->places[keeps_site][is_call];
     if (!places->numbers)
-        *places = find_places(vm, blob, address - blob->code_start, site, keeps_site);
+        *places = find_places(vm, blob, address - blob->code_start, site, is_call, keeps_site);
     bool fits = true;
     for (unsigned i = 0; i < places->count; i++)
         fits = runtime_result_add(result, places->numbers[i]);

@@ -26,7 +26,7 @@ struct code_site {
     struct site_places {
         uint32_t *numbers; /* innermost first; NULL until they are needed */
         unsigned count;
-    } places[2]; /* without and with the site's address */
+    } places[2][2]; /* by whether they have the site's address, and whether it is a return address */
 };
 
 /* A compiled method, or a buffer of stubs. */
@@ -72,5 +72,5 @@ struct code_blob *hotspot_code_find(struct hotspot *vm, uint64_t address, int64_
 struct code_site *hotspot_code_site(struct hotspot *vm, struct code_blob *blob, uint64_t address);
 
 /* Appends the frames of a site: its inlined methods, and then the compiled one. False if they do not all fit. */
-bool hotspot_code_add_frames(struct hotspot *vm, struct code_blob *blob, uint64_t address, bool keeps_site,
-                             struct runtime_result *result);
+bool hotspot_code_add_frames(struct hotspot *vm, struct code_blob *blob, uint64_t address, bool is_call,
+                             bool keeps_site, struct runtime_result *result);

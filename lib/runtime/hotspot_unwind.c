@@ -224,7 +224,7 @@ static bool step_in_blob(const struct walk *walk, struct java_frame frame, struc
     struct code_blob *blob = hotspot_code_find(vm, frame.pc, walk->query->time_ns);
     uint64_t pc = blob ? original_pc(walk, frame, blob) : 0;
     bool is_named = blob && walk->query->time_ns >= blob->since_ns;
-    if (!(is_named ? hotspot_code_add_frames(vm, blob, pc, walk->query->keeps_sites, walk->result)
+    if (!(is_named ? hotspot_code_add_frames(vm, blob, pc, frame.is_call, walk->query->keeps_sites, walk->result)
                    : runtime_result_add(walk->result, 0)) ||
         !blob)
         return false;
