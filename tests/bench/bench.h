@@ -10,7 +10,7 @@
 
 struct bench {
     bool is_quick;      /* only to see that everything works: the figures mean nothing */
-    unsigned runs;      /* of each contention workload */
+    unsigned runs;      /* of each contention workload or planted cause */
     const char *folder; /* empty at the start of each benchmark, and removed after it */
     struct report *report;
 };
@@ -27,8 +27,9 @@ struct benchmark {
 
 extern const struct benchmark operation_overhead, switch_overhead, switch_disk, redis_overhead, jvm_cost, sched_query,
     scale_query, thread_scale, explain_query, report_export, marks_cost, remote_query, run_start, daemon_cost,
-    idle_host, sample_disk, sample_cpu, contention_cpu, top_query, contention_table, contention_blind, compare_culprit,
-    compare_quiet, compare_noisy, compare_executions, trend_steps, history_scale, ingest, host_limits, soak;
+    idle_host, sample_disk, sample_cpu, contention_cpu, top_query, contention_table, contention_blind, planted_causes,
+    compare_culprit, compare_quiet, compare_noisy, compare_executions, trend_steps, history_scale, ingest, host_limits,
+    soak;
 
 /* A path in the benchmark's folder. */
 char *bench_path(const struct bench *bench, const char *name);

@@ -35,6 +35,7 @@ static const struct benchmark *const benchmarks[] = {&operation_overhead,
                                                      &top_query,
                                                      &contention_table,
                                                      &contention_blind,
+                                                     &planted_causes,
                                                      &compare_culprit,
                                                      &compare_quiet,
                                                      &compare_noisy,
@@ -63,7 +64,8 @@ static int parse_options(int argc, char **argv, struct options *options, GError 
     const GOptionEntry entries[] = {
         {"quick", 0, 0, G_OPTION_ARG_NONE, &options->is_quick, "Only check that each benchmark works", NULL},
         {"list", 0, 0, G_OPTION_ARG_NONE, &options->wants_list, "List the benchmarks", NULL},
-        {"runs", 0, 0, G_OPTION_ARG_INT, &options->runs, "Runs of each contention workload (default: 10)", "N"},
+        {"runs", 0, 0, G_OPTION_ARG_INT, &options->runs,
+         "Runs of each contention workload or planted cause (default: 10)", "N"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_STRING_ARRAY, (void *)&options->names, NULL, "[NAME...]"},
         {0},
     };

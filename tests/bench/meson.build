@@ -24,6 +24,7 @@ sources = files(
   'operation_overhead.c',
   'operations.c',
   'perf_tool.c',
+  'planted_causes.c',
   'programs.c',
   'redis_overhead.c',
   'remote_query.c',

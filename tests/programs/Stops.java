@@ -21,6 +21,12 @@ public class Stops {
         System.out.println("collections " + count + " ms " + ms);
     }
 
+    static void collectAgain(int times) {
+        collect();
+        for (int i = 0; i < times; i++)
+            System.gc();
+    }
+
     static void dump(int depth) {
         if (depth > 0)
             dump(depth - 1);
@@ -53,6 +59,7 @@ public class Stops {
     public static void main(String[] arguments) throws InterruptedException {
         switch (arguments[0]) {
             case "collect" -> collect();
+            case "again" -> collectAgain(Integer.parseInt(arguments[1]));
             case "dump" -> dump(900);
             default -> block();
         }

@@ -63,6 +63,11 @@ static struct sockaddr_in free_loopback_address(void) {
     return address;
 }
 
+const char *loopback_free_port(void) {
+    g_autofree char *port = g_strdup_printf("%u", ntohs(free_loopback_address().sin_port));
+    return g_intern_string(port);
+}
+
 struct child *redis_start(const char **ret_port) {
     struct sockaddr_in address = free_loopback_address();
     g_autofree char *port = g_strdup_printf("%u", ntohs(address.sin_port));

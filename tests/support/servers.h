@@ -18,3 +18,6 @@ struct child *sshd_start(const char *folder, const char **ret_port, GStrv *ret_f
 /* Starts a redis-server that saves nothing, on a free loopback port. Returns NULL, and prints why, if it does not
  * start. `ret_port` is in decimal, for a command line, and lasts as long as the process. */
 struct child *redis_start(const char **ret_port);
+
+/* In decimal. It lasts as long as the process. */
+const char *loopback_free_port(void);

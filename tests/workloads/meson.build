@@ -6,7 +6,7 @@ harness = static_library('harness', 'harness.c', override_options: workload_opti
 
 workload_names = [
   'counter_hog', 'crowd', 'demo', 'faulter', 'forbid', 'locks', 'loopback', 'mangled', 'named', 'periodic', 'quarters', 'sleeper',
-  'split', 'storm', 'switcher',
+  'planted', 'split', 'storm', 'switcher',
   'n_chase', 'n_fork_private', 'n_migrate', 'n_next_object', 'n_phases', 'n_pipeline', 'n_rare_write', 'n_readonly', 'n_turns',
   'p_atomic', 'p_clobber', 'p_diffuse', 'p_hidden_writer', 'p_light', 'p_linreg', 'p_map_shared', 'p_mutex',
   'p_indirect_call', 'p_kernel_file', 'p_plain', 'p_role_swap', 'p_spsc', 'p_store_fence', 'p_store_only', 'p_under_lock']

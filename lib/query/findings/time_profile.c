@@ -116,6 +116,24 @@ static bool is_for_safepoint(const struct wait_place *place) {
     return false;
 }
 
+static bool is_on_futex(const struct wait_place *place) {
+    for (unsigned i = 0; i < place->stack->len; i++)
+        if (strstr(((const struct source_location *)place->stack->pdata[i])->function, "futex_wait"))
+            return true;
+    return false;
+}
+
+/* Unless it is for a lock, a wait for a selected thread only mirrors what that thread did. So does one that has not
+ * ended, if others like it are for such a thread. */
+static double own_wait_ns(const struct wait_row *row) {
+    const struct wait_place *place = row->place;
+    if (place && place->kind != STACK_OTHER)
+        return row->ns;
+    return row->inside_ns > row->outside_ns || (place && !place->is_idle && is_on_futex(place))
+               ? row->outside_ns
+               : row->ns - row->inside_ns;
+}
+
 static const char *describe_disk(const struct wait_row *row) {
     g_autoptr(GString) text = g_string_new(row->place->operation ?: "I/O");
     if (row->device)
@@ -143,7 +161,6 @@ static void set_longest(struct time_item *item, const struct wait_row *row) {
             item->chain_kind = FINDING_CODE + (unsigned)wait->chain[i].kind;
 }
 
-/* Unless it is for a lock, a wait for a selected thread only mirrors what that thread did. */
 static void add_waits(struct time_profile *profile, const struct request *request) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(waits_result) waits = NULL;
@@ -153,7 +170,7 @@ static void add_waits(struct time_profile *profile, const struct request *reques
          row++) {
         const struct wait_place *place = row->place;
         bool is_other = !place || place->kind == STACK_OTHER;
-        double ns = row->ns - (is_other ? row->inside_ns : 0);
+        double ns = own_wait_ns(row);
         if (ns <= 0 || (place && (is_for_safepoint(place) || place->is_go_scheduler ||
                                   g_str_equal(place->location->module, "libjvm.so"))))
             continue;
