@@ -2,6 +2,7 @@ executable('inlined', 'inlined.cpp', build_by_default: false,
   override_options: workload_options + ['optimization=2', 'cpp_std=c++17'])
 executable('marks-loop', 'marks_loop.c', include_directories: public_include,
   override_options: workload_options + ['optimization=2'])
+executable('stalls', 'stalls.c', override_options: workload_options + ['optimization=2'])
 
 sources = files(
   'background.c',
@@ -31,6 +32,8 @@ sources = files(
   'report.c',
   'report_export.c',
   'run_start.c',
+  'runtime_agreement.c',
+  'runtime_cost.c',
   'sample_cpu.c',
   'sample_disk.c',
   'sampling.c',
@@ -47,4 +50,5 @@ sources = files(
 executable('bench', sources, dependencies: [simulator_dep, deps['libbpf'], base_dep, rollup_dep, support_dep, trend_dep],
   c_args: ['-DINLINED_PROGRAM="@0@"'.format(meson.current_build_dir() / 'inlined'),
            '-DPROGRAM_SOURCES="@0@"'.format(meson.project_source_root() / 'tests/programs'),
+           '-DSTALLS_PROGRAM="@0@"'.format(meson.current_build_dir() / 'stalls'),
            '-DMARKS_PROGRAM="@0@"'.format(meson.current_build_dir() / 'marks-loop')])
