@@ -10,6 +10,7 @@ sources = files(
   'test_daemon.c',
   'test_disk.c',
   'test_explain.c',
+  'test_findings.c',
   'test_history.c',
   'test_identity.c',
   'test_idle_pause.c',

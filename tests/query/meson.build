@@ -8,6 +8,7 @@ sources = files(
   'test_damage.c',
   'test_damaged_answers.c',
   'test_explain.c',
+  'test_findings.c',
   'test_gate.c',
   'test_import.c',
   'test_import_memory.c',

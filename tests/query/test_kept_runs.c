@@ -21,8 +21,17 @@ static const char *const *const questions[] = {
     ARGS("contention"),
 };
 
+/* A summary has no moments: neither single waits, nor the time of a finding. */
 static json_object *ask(const char *const *question) {
-    return QUERY(question[0], "--run", "it", question[1], question[1] ? question[2] : NULL);
+    json_object *answer = QUERY(question[0], "--run", "it", question[1], question[1] ? question[2] : NULL);
+    FOR_EACH_ROW(row, json_member(answer, "rows")) {
+        json_object_object_del(row, "longest");
+        FOR_EACH_ROW(finding, json_member(row, "findings")) {
+            json_object_object_del(finding, "time_ns");
+            json_object_object_del(finding, "text");
+        }
+    }
+    return answer;
 }
 
 static void expect_same_answers(json_object *const *before, bool is_summary) {
