@@ -13,14 +13,11 @@ struct runtimes {
 
 static void add_record(const struct collector *collector, struct runtime_activity *activity) {
     const struct task *task = task_table_find(collector->tasks, activity->pid);
-    const struct cpu_state *cpu = collector->cpus;
-    while (!cpu->recorded)
-        cpu++;
     struct event_info cause = {.name = activity->cause};
     entry_hash(ENTRY_EVENT, &cause.entry);
     if (task)
         ring_writer_add(
-            cpu->rings[RING_SUMMARY],
+            collector_first_cpu(collector)->rings[RING_SUMMARY],
             &(struct record){RECORD_RUNTIME, collector->drained_ns, activity->end_ns - activity->start_ns, &task->info,
                              .runtime = {*cause.name ? &cause : NULL, activity->work, (uint64_t)activity->count,
                                          activity->ns, collector->drained_ns - activity->end_ns}});

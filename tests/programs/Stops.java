@@ -54,6 +54,7 @@ public class Stops {
             Thread.sleep(500);
         }
         lock.unlock();
+        Thread.sleep(1000); // the end of a wait is named only if the JVM outlives it
     }
 
     public static void main(String[] arguments) throws InterruptedException {

@@ -40,7 +40,12 @@ Test(java, waits_have_the_frame_that_blocked) {
     cr_expect_str_eq(json_text(monitor, "object"), "a monitor");
     cr_expect_str_eq(json_text(lock, "object"), "java.util.concurrent.locks.ReentrantLock.lock");
     expect_int(json_int(lock, "line"), marked_line("Stops.java", "lock"));
-    cr_expect(json_int(row_where(rows, "function", "Stops.block"), "idle"));
+    bool has_sleep = false;
+    FOR_EACH_ROW(row, rows) {
+        has_sleep |= g_str_equal(json_text(row, "function"), "Stops.block") && json_int(row, "idle") &&
+                     json_int(row, "max_ns") > 400000000;
+    }
+    cr_expect(has_sleep, "%s", shown(rows));
 }
 
 Test(java, annotate_has_the_lines_of_compiled_code) {
@@ -57,7 +62,7 @@ Test(java, annotate_has_the_lines_of_compiled_code) {
 Test(java, contention_names_the_class_and_the_field) {
     need_two_cpus();
     record_java(NULL, "../workloads/Volatiles.java", "Volatiles 1.5");
-    json_object *line = row_where(ROWS("contention", "--run", "last"), "sharing", "false");
+    json_object *line = row_where(ROWS("contention", "--run", "last"), "kind", "false");
     json_object *left = row_where(json_member(line, "accesses"), "field", "Volatiles$Pair.left");
     cr_expect_str_eq(json_text(left, "type"), "Volatiles$Pair");
     cr_expect(strstr(json_text(line, "advice"), "Volatiles$Pair.right @jdk.internal.vm.annotation.Contended"), "%s",

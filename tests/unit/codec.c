@@ -112,6 +112,11 @@ static struct record random_record(GRand *random, int64_t time_ns, const struct 
         r.runtime = (typeof(r.runtime)){below(random, 2) ? &event : NULL, below(random, RUNTIME_WORK_COUNT),
                                         below(random, 1 << 30), random_ns(random), random_ns(random)};
         break;
+    case RECORD_DISK:
+        r.duration_ns = random_ns(random);
+        r.disk = (typeof(r.disk)){&event, below(random, DISK_OPERATION_COUNT), below(random, 1 << 30),
+                                  (uint64_t)random_ns(random), random_ns(random)};
+        break;
     case RECORD_INTERRUPT:
         r.duration_ns = random_ns(random);
         r.interrupt = (typeof(r.interrupt)){.source = &event, .kind = below(random, INTERRUPT_TRACING + 1)};
@@ -215,6 +220,9 @@ static bool same_record(const struct record *a, const struct record *b) {
     case RECORD_RUNTIME:
         return !a->runtime.cause == !b->runtime.cause && SAME(runtime.work) && SAME(runtime.count) &&
                SAME(runtime.ns) && SAME(runtime.ago_ns);
+    case RECORD_DISK:
+        return g_str_equal(b->disk.device->name, event.name) && SAME(disk.operation) && SAME(disk.requests) &&
+               SAME(disk.bytes) && SAME(disk.ago_ns);
     case RECORD_FREQUENCY:
         return SAME(frequency_hz);
     default:

@@ -91,7 +91,7 @@ static bool is_idle_function(const char *function) {
                                         "do_wait",
                                         "sigsuspend",
                                         "sys_pause",
-                                        "java.lang.Thread.sleep",
+                                        "JVM_Sleep",
                                         "java.lang.Thread.join",
                                         "java.lang.ProcessImpl.waitFor"};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
