@@ -51,7 +51,7 @@ struct code_blob {
     bool has_kept_code;
 };
 
-void code_blob_free(void *blob);
+void code_blob_free(void *pointer);
 
 /* A number that changes whenever the JVM adds or frees a blob. */
 uint64_t hotspot_code_version(struct hotspot *vm);

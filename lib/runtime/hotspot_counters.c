@@ -75,13 +75,14 @@ static void read_collector(struct reading *reading, const char *name, struct spa
     if (*name < '0' || *name >= '0' + COLLECTORS_MAX)
         return;
     struct collector_reading *collector = &reading->collectors[*name++ - '0'];
-    int64_t *field = g_str_equal(name, ".invocations")     ? &collector->totals.count
-                     : g_str_equal(name, ".time")          ? &collector->totals.ns
-                     : g_str_equal(name, ".lastEntryTime") ? &collector->entered
-                     : g_str_equal(name, ".lastExitTime")  ? &collector->left
-                                                           : NULL;
-    if (field)
-        *field = value;
+    if (g_str_equal(name, ".invocations"))
+        collector->totals.count = value;
+    else if (g_str_equal(name, ".time"))
+        collector->totals.ns = value;
+    else if (g_str_equal(name, ".lastEntryTime"))
+        collector->entered = value;
+    else if (g_str_equal(name, ".lastExitTime"))
+        collector->left = value;
     reading->is_concurrent |= g_str_equal(name, ".name") && span_left(&data) &&
                               g_strstr_len((const char *)data.at, (gssize)span_left(&data), "Shenandoah");
 }

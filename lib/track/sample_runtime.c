@@ -21,7 +21,8 @@ struct jit *sample_jit(const struct sample_context *context, const struct sample
         if (mapping->executable)
             jit_watcher_note_mapping(added, mapping->file.path, mapping->file.inode);
     }
-    return *jit = added;
+    *jit = added;
+    return added;
 }
 
 static GArray *list_binaries(const struct sample_context *context, const struct sampled_task *task,

@@ -12,7 +12,7 @@ struct jit *sample_jit(const struct sample_context *context, const struct sample
 bool sample_runtime_unwinds(const struct stack_builder *builder);
 
 /* A code_place's `step`, for a struct stack_builder. */
-enum cfi_step sample_runtime_step(void *builder, struct thread_state *state, bool is_call, unsigned *depth);
+enum cfi_step sample_runtime_step(void *pointer, struct thread_state *state, bool is_call, unsigned *depth);
 
 /* Completes a stack that has been unwound: replaces the frames of Python's interpreter by those in `capture`, or asks
  * for captures. */

@@ -10,9 +10,8 @@ struct code_place {
     uint64_t stack_pointer; /* for the visitor: that of the frame, or 0 if it is not known */
 
     /* May be set for code that a runtime generated. Replaces the frame at `*depth` by all up to the next native one,
-     * and sets
-     * `*depth` to that of the last. Returns CFI_CALLER, CFI_UNREADABLE at the end of the copy, CFI_NO_CALL where it
-     * finds no caller, or CFI_NO_ROW if it has done nothing. */
+     * and sets `*depth` to that of the last. Returns CFI_CALLER, CFI_UNREADABLE at the end of the copy, CFI_NO_CALL
+     * where it finds no caller, or CFI_NO_ROW if it has done nothing. */
     enum cfi_step (*step)(void *context, struct thread_state *state, bool is_call, unsigned *depth);
 };
 

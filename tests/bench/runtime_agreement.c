@@ -89,16 +89,23 @@ static int compare(const struct bench *bench, struct comparison comparison, GErr
     return report_difference(bench, comparison.work, &shares, error);
 }
 
+/* The program is compiled apart. javac's own maps would keep HashMap's empty hooks from being inlined, and Flight
+ * Recorder drops the samples of a method that has no frame yet. The heap is touched first, since it also counts page
+ * faults as the method's own time. */
 static int measure_java(const struct bench *bench, GError **error) {
     g_autofree char *file = bench_path(bench, "peer.jfr"),
                     *option = g_strconcat("-XX:StartFlightRecording=settings=profile,filename=", file, NULL);
     const char *source = PROGRAM_SOURCES "/Maps.java";
+    int r = command_run(ARGS("javac", "-d", bench->folder, source), NULL, error);
+    if (r != 0)
+        return r;
     return compare(
         bench,
         (struct comparison){"the method furthest from Flight Recorder's share", "[java]", "--inline",
                             "stackTrace = \\[\\n\\s+([^(\\n]+)\\(",
-                            ARGS("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", option, source,
-                                 bench->is_quick ? "1" : "40"),
+                            ARGS("java", "-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch",
+                                 "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", option, "-cp",
+                                 bench->folder, "Maps", bench->is_quick ? "1" : "40"),
                             ARGS("jfr", "print", "--events", "jdk.ExecutionSample", "--stack-depth", "1", file)},
         error);
 }
@@ -118,6 +125,6 @@ static int measure_python(const struct bench *bench, GError **error) {
 }
 
 const struct benchmark java_agreement = {
-    "java-agreement", "Java's hottest methods, against Flight Recorder", {"java", "jfr"}, measure_java};
+    "java-agreement", "Java's hottest methods, against Flight Recorder", {"java", "javac", "jfr"}, measure_java};
 const struct benchmark python_agreement = {
     "python-agreement", "Python's hottest functions, against py-spy", {"/usr/bin/python3", "py-spy"}, measure_python};

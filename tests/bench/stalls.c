@@ -11,10 +11,11 @@ static double now_s(void) {
 }
 
 static double lost_percent(double seconds) {
-    double last = now_s(), lost = 0;
-    for (double end = last + seconds, now; last < end; last = now) {
-        now = now_s();
+    double last = now_s(), end = last + seconds, lost = 0;
+    while (last < end) {
+        double now = now_s();
         lost += now - last > 2e-6 ? now - last : 0;
+        last = now;
     }
     return 100 * lost / seconds;
 }
