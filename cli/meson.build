@@ -75,5 +75,5 @@ sources = files(
 )
 ringside = executable('ringside', sources, c_args: strict, install: true, include_directories: root_include,
   link_args: '-Wl,--export-dynamic-symbol=ringside_selftest_*',
-  dependencies: [compare_dep, export_dep, harness_dep, history_dep, host_dep, import_dep, query_dep, perf_dep,
+  dependencies: [compare_dep, export_dep, harness_dep, history_dep, anomalies_dep, host_dep, import_dep, query_dep, perf_dep,
     trend_dep, wire_dep])

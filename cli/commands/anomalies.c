@@ -1,5 +1,5 @@
 /* ringside anomalies. */
-#include "history/anomalies.h"
+#include "anomalies/anomalies.h"
 #include "cli/commands/commands.h"
 #include "cli/render/text_output.h"
 

@@ -1,9 +1,6 @@
 sources = files(
-  'anomalies.c',
   'compaction.c',
-  'episodes.c',
   'explain_rows.c',
-  'host_series.c',
   'line_rows.c',
   'period_compare.c',
   'rollup_builder.c',

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "query/plan/marks.h"
+#include "query/profile/rollup_reader.h"
 #include "query/sched/runtime_spans.h"
 #include "query/sched/sched_replay.h"
 #include "report/downsample.h"
@@ -79,6 +80,34 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *track
     }
 }
 
+struct rollup_pass {
+    struct cpu_track *tracks;
+    struct bytes spans;
+};
+
+/* A rollup has each CPU's busy time, but not who ran there. */
+static void read_rollup(void *context, struct rollup_reader *reader) {
+    struct rollup_pass *pass = context;
+    const struct query_plan *plan = reader->plan;
+    int64_t start_ns = reader->rollup->start_ns, end_ns = reader->rollup->end_ns;
+    TABLE_ROW(&pass->spans, start_ns - plan->start_ns, end_ns - plan->start_ns, 0);
+    unsigned at = 0;
+    FOR_EACH_ROLLUP_ROW (rollup_cpu, row, reader->rollup) {
+        at = at < plan->shard_count && plan->shards[at].cpu <= row->cpu ? at : 0;
+        while (at < plan->shard_count && plan->shards[at].cpu != row->cpu)
+            at++;
+        int64_t busy_ns = CLAMP(row->busy_ns, 0, end_ns - start_ns);
+        if (at == plan->shard_count || !plan->shards[at].selected)
+            continue;
+        downsampler_add(&pass->tracks[at].slices,
+                        (struct track_interval){start_ns, end_ns, .busy_ns = busy_ns, .is_merged = true});
+        downsampler_add(
+            &pass->tracks[at].known,
+            (struct track_interval){start_ns, end_ns, .is_merged = true,
+                                    .busy_ns = busy_ns + CLAMP(row->idle_ns, 0, end_ns - start_ns - busy_ns)});
+    }
+}
+
 /* Packs a track's intervals into a table. Their owners are task refs if `of_refs` is set, and else names. */
 static void describe_downsampler(const struct query_plan *plan, struct downsampler *downsampler, bool of_refs,
                                  struct packed_tables *tables, json_object *track, const char *key) {
@@ -134,6 +163,10 @@ void cpu_tracks_gather(struct query_plan *plan, struct packed_tables *tables, js
         tracks[i].slices.limit = MAX(SLICES_MAX / selected, PER_TRACK_MIN);
         tracks[i].interrupts.limit = tracks[i].known.limit = MAX(INTERRUPTS_MAX / selected, PER_TRACK_MIN);
     }
+    struct rollup_pass pass = {tracks};
+    if (!plan->run)
+        plan_each_rollup(plan, (struct rollup_reading){RING_BIT(RING_SCHED), .visit = read_rollup, .context = &pass});
+    table_finish(&pass.spans, recording, "rollups");
     plan_each_shard(plan, read_shard, tracks);
     json_object *list = doc_add_list(recording, "lanes");
     int64_t resolution_ns = 0;

@@ -5,7 +5,7 @@
 
 /* The version of the page's data, which another host may have gathered. page/recording.js describes the format. */
 enum {
-    REPORT_DATA_VERSION = 1
+    REPORT_DATA_VERSION = 2
 };
 
 /* Gathers a recording: the page's data on the request's selection. The answer gets its window and quality. */

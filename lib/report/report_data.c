@@ -1,85 +1,39 @@
-/* Gathers a report's data: the timeline and the stacks, and the answers of other analyses, which run in parallel. */
-#include "query/answer/cause_text.h"
-#include "query/contention/contention_answer.h"
-#include "query/findings/explain_answer.h"
-#include "query/inspect/runs.h"
+/* Gathers a report's data: the timeline and the stacks, and the answers of other queries. */
 #include "query/plan/plan_open.h"
-#include "query/sched/waits_answer.h"
+#include "query/sched/offcpu_stacks.h"
 #include "report/cpu_tracks.h"
 #include "report/report.h"
+#include "report/report_parts.h"
 #include "report/stacks.h"
+
+/* A longer window is read from rollups even where its raw data lasts. */
+#define RAW_WINDOW_MAX_NS (180 * NS_PER_MINUTE)
 
 enum {
     BUCKET_COUNT = 256,
-    CAUSES_KEPT = 4
+    ROLLUPS_MIN = 100
 };
 
-static void keep_first(json_object *list, size_t count) {
-    if (doc_length(list) > count)
-        json_object_array_del_idx(list, count, doc_length(list) - count);
+static int open_plan(const struct request *request, struct answer *answer, struct query_plan **ret_plan,
+                     GError **error) {
+    unsigned rings = RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED);
+    struct rollup_needs needs = {true, true, .has_iterations = true};
+    g_autoptr(answer) unused = answer_new();
+    g_autoptr(query_plan) extent = NULL;
+    int r = request->selection.run ? 0 : plan_open_with_rollups(request, rings, needs, unused, &extent, error);
+    if (extent) {
+        needs.prefers_raw = extent->end_ns - extent->start_ns <= RAW_WINDOW_MAX_NS;
+        needs.step_max_ns = MAX((extent->end_ns - extent->start_ns) / ROLLUPS_MIN, NS_PER_MINUTE);
+    }
+    return r ?: plan_open_with_rollups(request, rings, needs, answer, ret_plan, error);
 }
 
-static void add_cause_text(json_object *cause) {
-    g_autofree char *text = cause_text(cause);
-    doc_set_string(cause, "words", text);
-}
-
-static void trim_iteration(json_object *row) {
-    json_object *causes = doc_get(row, "causes");
-    keep_first(causes, CAUSES_KEPT);
-    for (size_t i = 0; i < doc_length(causes); i++)
-        add_cause_text(doc_at(causes, i));
-    json_object_object_del(row, "threads");
-    json_object_object_del(row, "more_threads");
-    json_object_object_del(row, "pauses");
-}
-
-static void trim_wait(json_object *row) {
-    json_object_object_del(row, "tids");
-    keep_first(doc_get(row, "wakers"), 1);
-}
-
-static const struct report_part {
-    const char *name;
-    analysis *analyse;
-    size_t rows_max;
-    void (*trim)(json_object *row);
-} parts[] = {{"explain", query_explain, 1000, trim_iteration},
-             {"waits", query_waits, 300, trim_wait},
-             {"contention", query_contention, 50},
-             {"runs", query_runs, 1}};
-
-struct analysis_job {
-    const struct report_part *part;
-    struct request request;
-    struct answer *answer;
-    GError *failure;
-    GThread *thread;
-};
-
-static void *run_job(void *pointer) {
-    struct analysis_job *job = pointer;
-    job->part->analyse(&job->request, job->answer, &job->failure);
-    return NULL;
-}
-
-/* A failed analysis is recorded in the data, and does not fail the report. */
-static void finish_job(struct analysis_job *job, struct answer *answer, json_object *recording) {
-    g_thread_join(job->thread);
-    json_object *doc = job->answer->doc, *rows = job->answer->rows;
-    json_object *notes = doc_get(job->answer->quality, "notes");
-    doc_set_int(doc, "row_count", (int64_t)doc_length(rows));
-    keep_first(rows, job->part->rows_max);
-    for (size_t i = 0; job->part->trim && i < doc_length(rows); i++)
-        job->part->trim(doc_at(rows, i));
-    for (size_t i = 0; doc_int(answer->quality, "samples") && i < doc_length(notes); i++)
-        if (!answer_has_note(answer, json_object_get_string(doc_at(notes, i))))
-            answer_note(answer, "for %s, %s", job->part->name, json_object_get_string(doc_at(notes, i)));
-    doc_set_string(doc, "failure", job->failure ? job->failure->message : NULL);
-    json_object_object_del(job->answer->quality, "gaps");
-    doc_set(recording, job->part->name, json_object_get(doc));
-    g_clear_error(&job->failure);
-    answer_free(job->answer);
+static void add_sources_of_waits(struct query_plan *plan, struct symbolizer *symbolizer,
+                                 struct embedded_sources *embedded) {
+    struct offcpu_stacks *waits = offcpu_stacks_read(plan, symbolizer);
+    for (unsigned i = 0; i < waits->places->len; i++)
+        embedded_sources_add(embedded, ((const struct wait_place *)waits->places->pdata[i])->location, 1);
+    offcpu_stacks_free(waits);
 }
 
 static void describe_run(const struct query_plan *plan, json_object *recording) {
@@ -103,22 +57,12 @@ static void describe_filters(const struct selection *selection, json_object *lis
 int report_gather(const struct request *request, struct answer *answer, json_object **ret_recording, GError **error) {
     g_autoptr(query_plan) plan = NULL;
     g_autoptr(symbolizer) symbolizer = NULL;
-    struct rollup_needs needs = {.reads_summary = true, .has_iterations = true};
-    int r = plan_open_with_rollups(request, RING_BIT(RING_SAMPLES) | RING_BIT(RING_SCHED), needs, answer, &plan, error);
+    int r = open_plan(request, answer, &plan, error);
     r = r ?: symbolizer_new(request, SYMBOLIZE_LINES, plan->store, answer, &symbolizer, error);
     if (r != 0)
         return r;
     struct time_buckets buckets = time_buckets_over(plan->start_ns, plan->end_ns, BUCKET_COUNT);
-    struct analysis_job jobs[G_N_ELEMENTS(parts)];
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        jobs[i] = (struct analysis_job){&parts[i], *request, answer_new()};
-        jobs[i].answer->progress = answer->progress;
-        jobs[i].request.buckets = buckets;
-        jobs[i].request.is_raw_only = !plan->run;
-        jobs[i].request.prefers_summary = plan->has_summary;
-        jobs[i].answer->wants_few_threads = true;
-        jobs[i].thread = g_thread_new(parts[i].name, run_job, &jobs[i]);
-    }
+    struct report_parts *parts = report_parts_start(request, plan, buckets);
 
     json_object *recording = json_object_new_object();
     struct packed_tables tables = tables_begin(recording);
@@ -128,10 +72,11 @@ int report_gather(const struct request *request, struct answer *answer, json_obj
     cpu_tracks_add_runtime(plan, request, &tables, recording);
     tables_finish(&tables, recording);
     plan_finish(plan);
-    if (!request->no_source)
+    if (!request->no_source) {
+        add_sources_of_waits(plan, symbolizer, embedded);
         embedded_sources_describe(embedded, source_policy_of(request), doc_add_list(recording, "sources"));
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        finish_job(&jobs[i], answer, recording);
+    }
+    report_parts_finish(parts, answer, recording);
 
     describe_run(plan, recording);
     describe_filters(&plan->selection, doc_add_list(recording, "filters"));

@@ -42,6 +42,8 @@ static uint32_t location_of(struct stacks *stacks, const struct source_location 
     if (!*number) {
         *number = (uint32_t)stacks->location_numbers.count;
         TABLE_ROW(&stacks->locations, function, module, file, location->line, flags);
+        if (!location->is_library)
+            embedded_sources_add(stacks->embedded, location, 0);
     }
     return *known = *number;
 }

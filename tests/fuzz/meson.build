@@ -16,7 +16,7 @@ fuzz_targets = {
   'unwind': [],
   'wire': [],
 }
-fuzz_uses = [export_dep, history_dep, import_dep, harness_dep, query_dep, perf_dep, runtime_dep, wire_dep, support_dep,
+fuzz_uses = [export_dep, history_dep, anomalies_dep, import_dep, harness_dep, query_dep, perf_dep, runtime_dep, wire_dep, support_dep,
   deps['inih']]
 foreach name, more : fuzz_targets
   fuzzers += executable(name, name + '.c', more, get_option('fuzz') ? [] : 'replay.c', include_directories: '../..',

@@ -1,9 +1,9 @@
 #include "stores.h"
 
+#include "anomalies/anomalies.h"
 #include "base/fd.h"
 #include "export/save.h"
 #include "format/block.h"
-#include "history/anomalies.h"
 #include "query/contention/contention_answer.h"
 #include "query/counters/stat.h"
 #include "query/findings/explain_answer.h"

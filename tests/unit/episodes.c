@@ -1,8 +1,8 @@
 /* What counts as leaving the norm, on seeded series. */
 #include <math.h>
 
+#include "anomalies/episodes.h"
 #include "fixture.h"
-#include "history/episodes.h"
 
 enum {
     COUNT = 600

@@ -57,5 +57,5 @@ executable('unit-tests', sources, files('../../daemon/collect/overhead_budget.c'
   '../../daemon/sources/sample_period.c',
   '../../daemon/sources/sample_weight.c'),
   include_directories: include_directories('../..'),
-  dependencies: [simulator_dep, compare_dep, harness_dep, history_dep, host_dep, import_dep, query_dep, trend_dep,
+  dependencies: [simulator_dep, compare_dep, harness_dep, history_dep, anomalies_dep, host_dep, import_dep, query_dep, trend_dep,
     wire_dep, fuzz_replay_dep, criterion])

@@ -21,6 +21,16 @@ static void describe_place(const struct wait_place *place, json_object *row) {
     doc_set_bool(row, "idle", place && place->is_idle);
 }
 
+/* For the report, the module of each frame, and whether that is a library. */
+static void describe_modules(const struct wait_place *place, json_object *row) {
+    json_object *modules = doc_add_list(row, "modules"), *libraries = doc_add_list(row, "libraries");
+    for (unsigned i = 0; place && i < place->stack->len; i++) {
+        const struct source_location *location = place->stack->pdata[i];
+        json_object_array_add(modules, json_object_new_string(location->module));
+        json_object_array_add(libraries, json_object_new_boolean(location->is_library));
+    }
+}
+
 static void describe_link(const struct chain_link *link, json_object *entry) {
     static const char *const states[ACTIVITY_COUNT] = {"running", "waiting", "blocked"};
     row_set_if(entry, "tid", link->pid, link->tid);
@@ -70,6 +80,8 @@ static void describe_details(const struct wait_row *waits, int64_t start_ns, jso
 
 static void describe(const struct wait_row *waits, const struct waits_result *result, json_object *row) {
     describe_place(waits->place, row);
+    if (result->plan->buckets.bucket_ns)
+        describe_modules(waits->place, row);
     describe_details(waits, result->plan->start_ns, row);
     doc_set_bool(row, "estimated", waits->is_estimated);
     json_object *wakers = doc_add_list(row, "wakers"), *tids = doc_add_list(row, "tids");

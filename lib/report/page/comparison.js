@@ -1,8 +1,17 @@
-// What `compare` found: its verdict, the iterations of both sides, the intervals, and a differential flame graph.
+// What `compare` found: its verdict, the iterations of both sides, and the intervals.
+import {Difference} from './difference.js';
+import {byId, code, fill, make, numberCell, printable, quiet, table} from './dom.js';
+import {finding} from './findings.js';
+import {FlameGraph} from './flame.js';
+import {counted, duration, listed, percent, signed, whenChanged} from './format.js';
+import {Labels} from './names.js';
+import {extentOf, intervalPlot, plotMark} from './plot.js';
+import {Recording} from './recording.js';
+import {SourceView} from './source.js';
+import {View} from './view.js';
 
-/** @param {string} className @param {number} share of the width @param {object} more properties */
-const plotMark = (className, share, more = {}, text = '') =>
-    make('span', {className, style: {left: `${100 * share}%`}, ...more}, text);
+/** @typedef {import('./dom.js').Child} Child */
+/** @typedef {import('./recording.js').Doc} Doc */
 
 /** @param {Doc} row a metric, or the comparison itself */
 const changeText = row => row.change === null ? 'not known' : signed(row.change, percent);
@@ -30,11 +39,12 @@ function changeFinding(comparison) {
 
 /** @param {Doc[]} rows of the comparison */
 function changedFunctionsFinding(rows) {
-    const changes = rows.filter(row => row.significant).slice(0, 3).map(row => {
+    const first = rows.filter(row => row.significant).slice(0, 3), labels = new Labels(first.map(row => row.function));
+    const changes = first.map(row => {
         const change = `${duration(Math.abs(row.delta_ns))} ${row.delta_ns > 0 ? 'more' : 'less'}`;
-        return [code(row.function), ` takes ${change}${row.benchmark ? ` in ${row.benchmark}` : ''}`];
+        return [code(labels.of(row.function, 50)), ` takes ${change}${row.benchmark ? ` in ${row.benchmark}` : ''}`];
     });
-    const work = rows[0]?.benchmark ? "For the base's operations, " : 'In each iteration, ';
+    const work = rows[0]?.benchmark ? 'For the base\'s operations, ' : 'In each iteration, ';
     if (changes.length) return finding('functions', '', work, ...listed(changes), '.');
     const wereTested = rows.some(row => row.low_ns !== null);
     return finding('functions', '',
@@ -58,6 +68,16 @@ function comparisonFindings(comparison) {
     ];
 }
 
+/** @param {Doc} it */
+const iterationText = it => `iteration ${it.iteration}: ${duration(it.wall_ns)}, ${it.verdict}${
+    it.cause ? ` (${it.cause})` : ''}${it.left_out ? ', left out' : ''}`;
+
+/** @param {Doc} comparison */
+const iterationList = comparison => make('details', {}, make('summary', {}, 'Each iteration in words'),
+    ...['base', 'candidate'].flatMap(
+        side => comparison[side].iterations.map(
+            (/** @type {Doc} */ it) => make('p', {className: 'quiet'}, `${side}, ${iterationText(it)}`))));
+
 /** @param {Doc} comparison */
 function iterationPlot(comparison) {
     /** @type {number[]} */
@@ -69,10 +89,9 @@ function iterationPlot(comparison) {
             make('td', {}, make('b', {}, side), ' ',
                 quiet(`${comparison[side].used} of ${comparison[side].iterations.length} used`)),
             make('td', {},
-                make('div', {className: 'plot', style: {color: `var(--task-${i ? 5 : 0})`}},
+                make('div', {className: 'plot', style: {color: `var(--${i ? 'bad' : 'good'})`}},
                     ...comparison[side].iterations.map((/** @type {Doc} */ it) => {
-                        const title = printable(`iteration ${it.iteration}: ${duration(it.wall_ns)}, ${it.verdict}` +
-                            `${it.cause ? ` (${it.cause})` : ''}${it.left_out ? ', left out' : ''}`);
+                        const title = printable(iterationText(it));
                         return plotMark(it.left_out ? 'dot hollow' : 'dot', (it.wall_ns - least) / span,
                             {title, ariaLabel: title, role: 'img'});
                     })))));
@@ -91,29 +110,18 @@ function iterationPlot(comparison) {
  *          low: number | null, high: number | null, tone: string}[]} rows
  */
 function intervalTable(heading, rows) {
-    const extent = 1.05 * Math.max(...rows.flatMap(row => [row.value, row.low ?? 0, row.high ?? 0].map(Math.abs))) || 1;
-    const share = (/** @type {number} */ value) => 0.5 + value / extent / 2;
+    const extent = extentOf(rows);
     return rows.length > 0 &&
         table([heading, ' Base', ' Candidate', ' Change', ' Interval', ''],
             rows.map(row => make('tr', {}, make('td', {style: {width: '30%'}}, row.name), numberCell(row.base),
                          numberCell(row.candidate),
                          make('td', {className: `number ${row.tone}`},
                              row.tone ? make('b', {}, `${row.words} ${row.tone}`) : row.words),
-                         numberCell(row.interval),
-                         make('td', {},
-                             make('div', {className: `plot ${row.tone}`}, plotMark('zero', 0.5),
-                                 row.low !== null && row.high !== null && make('span', {
-                                     className: 'interval',
-                                     style: {
-                                         left: `${100 * share(row.low)}%`,
-                                         width: `${100 * (share(row.high) - share(row.low))}%`
-                                     }
-                                 }),
-                                 plotMark('dot', share(row.value)))))));
+                         numberCell(row.interval), make('td', {}, intervalPlot(row, extent)))));
 }
 
-/** @param {Doc} comparison */
-function intervalTables(comparison) {
+/** @param {Doc} comparison @param {(row: Doc) => Child[]} sourcesOf */
+function intervalTables(comparison, sourcesOf) {
     const FUNCTIONS_SHOWN = 12;
     const tone = (/** @type {Doc} */ row, /** @type {number} */ value) => !row.significant ? '' :
         value > 0                                                                          ? 'worse' :
@@ -126,8 +134,10 @@ function intervalTables(comparison) {
         (/** @type {Doc} */ row) => row.gated || row.kind === 'time' || (row.significant && row.change !== null));
     const metrics = shown.flatMap(row => row.mean ? [row, {...row, ...row.mean, name: `mean of ${row.name}`}] : [row]);
     /** @type {Doc[]} */
-    const functions = comparison.rows.slice(0, FUNCTIONS_SHOWN);
-    const work = functions[0]?.benchmark ? "for the base's operations" : 'in each iteration';
+    const functions = comparison.rows.filter((/** @type {Doc} */ row, /** @type {number} */ i) =>
+                                                 i < FUNCTIONS_SHOWN || (row.significant && i < 5 * FUNCTIONS_SHOWN));
+    const labels = new Labels(functions.map(row => row.function));
+    const work = functions[0]?.benchmark ? 'for the base\'s operations' : 'in each iteration';
     return [
         intervalTable('Metric', metrics.map(row => ({
             name: row.name,
@@ -141,8 +151,9 @@ function intervalTables(comparison) {
             tone: row.better ? tone(row, row.change) : '',
         }))),
         make('p'),
-        intervalTable(`Function, ${work}`, functions.map(row => ({
-            name: code(row.benchmark ? `${row.function} in ${row.benchmark}` : row.function),
+        intervalTable(`Function's own time, ${work}`, functions.map(row => ({
+            name: make('span', {}, code(labels.of(row.function, 44) + (row.benchmark ? ` in ${row.benchmark}` : '')),
+                make('span', {className: 'sources'}, ...sourcesOf(row))),
             base: figure(row.base_ns, 'ns'),
             candidate: figure(row.candidate_ns, 'ns'),
             words: row.delta_ns === null ? 'not known' : signed(row.delta_ns, duration),
@@ -156,32 +167,33 @@ function intervalTables(comparison) {
     ];
 }
 
-/**
- * The stacks, averaged over the iterations that the comparison used.
- * @param {Recording} recording @param {Doc} side
- */
-function meanStacks(recording, side) {
-    const used = recording.iterations.filter((_, i) => !side.iterations[i]?.left_out),
-          slack = recording.doc.sample_cell_ns;
-    const stackTotals =
-        recording.stackTotals.filter(({time}) => used[firstAfter(used, time - slack)]?.start <= time + slack);
-    return stacksOf(stackTotals, false).map(({frames, ns}) => ({frames, ns: ns / used.length}));
-}
+export class Comparison {
+    /** @param {Doc} comparison @param {Recording[]} sides the base and the candidate @param {View} view @param {SourceView} source */
+    constructor(comparison, sides, view, source) {
+        const difference = new Difference(comparison, sides);
+        /** @param {Doc} row */
+        const sourcesOf = row => sides.flatMap((side, index) => {
+            const site = difference.hottestLine(row, index);
+            return site ?
+                [quiet(index ? ' candidate ' : ' base '), source.link(side, site.file, site.line, {base: !index})] :
+                [];
+        });
+        byId('comparison').hidden = false;
+        fill(byId('iterations'), iterationPlot(comparison), iterationList(comparison));
+        this.drawTables = whenChanged((/** @type {boolean} */ _) => {
+            fill(byId('comparison-findings'), ...comparisonFindings(comparison));
+            fill(byId('intervals'), ...intervalTables(comparison, sourcesOf));
+        });
+        this.graph = new FlameGraph(byId('difference'), view, 'change-');
+        this.graph.isDifference = true;
+        this.graph.remarksOn = ({site}) => difference.remarksOn(site);
+        this.graph.show(difference.stacks,
+            'of CPU time in the candidate, as in the table; widths are of both sides together',
+            [['rgb(var(--heat))', '+ significantly more time in the candidate'], ['rgb(var(--cold))', '− less']]);
+    }
 
-/** @param {Doc} comparison @param {Recording} base @param {Recording} candidate */
-function showComparison(comparison, base, candidate) {
-    byId('comparison').hidden = false;
-    fill(byId('comparison-findings'), ...comparisonFindings(comparison));
-    fill(byId('iterations'), iterationPlot(comparison));
-    fill(byId('intervals'), ...intervalTables(comparison));
-    const graph = new FlameGraph(byId('difference'));
-    graph.isDifference = true;
-    graph.show(
-        [
-            ...meanStacks(base, comparison.base).map(({frames, ns}) => ({frames, ns: 0, before: ns})),
-            ...meanStacks(candidate, comparison.candidate)
-        ],
-        'of CPU time in an iteration of the candidate; widths are of both sides together, ' +
-            'and the differences are not tested for significance',
-        [['rgb(var(--heat))', '+ more time in the candidate'], ['rgb(var(--cold))', '− less']]);
+    draw() {
+        this.drawTables(Labels.isFull);
+        this.graph.draw();
+    }
 }

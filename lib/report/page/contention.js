@@ -1,4 +1,13 @@
 // Each contended cache line, drawn as its 64 bytes with their fields, readers and writers.
+import {code, make, numberCell, printable, quiet, table} from './dom.js';
+import {fillByHost, noContentionText, sharingText} from './findings.js';
+import {counted, duration, entry, percent} from './format.js';
+import {Labels} from './names.js';
+import {TimeRange} from './range.js';
+import {Recording, threadName} from './recording.js';
+import {SourceView} from './source.js';
+
+/** @typedef {import('./recording.js').Doc} Doc */
 
 const LINE_BYTES = 64;
 
@@ -51,14 +60,14 @@ function accessTable(recording, accesses, source) {
     const ACCESSES_SHOWN = 16, weight = (/** @type {Doc} */ it) => it.samples + it.watch_hits + it.hitm;
     const shown = [...accesses].sort((a, b) => weight(b) - weight(a)).slice(0, ACCESSES_SHOWN);
     const some = (/** @type {number[]} */ ids) => ids.slice(0, 4).join(', ') + (ids.length > 4 ? ', …' : '');
-    const hasHitm = accesses.some(it => it.hitm);
+    const hasHitm = accesses.some(it => it.hitm), labels = new Labels(shown.map(it => it.function));
     const rows = accesses.filter(it => shown.includes(it)).map(it => {
         const kind = [it.atomic && 'atomic', it.write ? 'write' : 'read', it.inferred && '(inferred)'];
         return make('tr', {}, numberCell(`${it.offset}`), numberCell(`${it.size || '?'}`),
             make('td', {}, kind.filter(Boolean).join(' ')), make('td', {}, code(it.field ?? it.symbol ?? '')),
             numberCell(it.samples.toLocaleString('en')), hasHitm && numberCell(`${it.hitm}`),
             make('td', {}, some(it.tids)), make('td', {}, some(it.cpus)),
-            make('td', {}, source.link(recording, it.file, it.line)), make('td', {}, code(it.function)));
+            make('td', {}, source.link(recording, it.file, it.line)), make('td', {}, code(labels.of(it.function, 40))));
     });
     const counts = hasHitm ? [' Samples', ' HITM'] : [' Samples'];
     return make('div', {className: 'scrolls'},
@@ -81,7 +90,8 @@ function cacheLine(recording, line, range, source) {
         (_, i) => make('span', {className: 'offset', style: {gridColumn: `${8 * i + 2} / span 8`}}, `${8 * i}`));
     return make('article', {className: 'cache-line'},
         make('h3', {}, ...sharingText(line), quiet(`, in ${place}, by the ${line.method} method`)),
-        make('p', {}, cost, line.loss_high !== null && ` ${loss}`, !range.isWhole && ` ${part}`),
+        make('p', {}, cost, line.loss_high !== null && ` ${loss}`,
+            !range.isWhole && ` ${recording.isUndivided ? 'These figures are for the whole selection.' : part}`),
         make('div', {className: 'scrolls'},
             make('div', {className: 'bytes'}, make('span', {className: 'offset'}, 'W writes, r reads'), ...offsets,
                 ...fieldCells(line.accesses), ...threadCells(recording, line.accesses))),
@@ -89,7 +99,7 @@ function cacheLine(recording, line, range, source) {
 }
 
 /** @param {Recording[]} recordings @param {TimeRange} range @param {SourceView} source */
-function showContention(recordings, range, source) {
+export function showContention(recordings, range, source) {
     fillByHost('cache-lines', recordings, recording => {
         const {contention} = recording.doc;
         /** @type {Doc[]} */

@@ -1,12 +1,22 @@
 // Draws the rows of the timeline: iterations, phases, and a track for each CPU.
+import {printable} from './dom.js';
+import {clamp, duration} from './format.js';
+import {Palette} from './palette.js';
+import {TimeRange} from './range.js';
+import {Recording, threadName} from './recording.js';
 
-/** @typedef {{recording: Recording, label: string, top: number, height: number, track?: Track, spans?: Span[]}} Row */
+/** @typedef {import('./recording.js').Interval} Interval */
+/** @typedef {import('./recording.js').Span} Span */
+/** @typedef {import('./recording.js').Track} Track */
+
+/** @typedef {{recording: Recording, label: string, top: number, height: number, track?: Track, spans?: Span[],
+ *              load?: Interval[][]}} Row `load` has time slices to add up, as shares of all CPUs */
 
 /**
  * The index of the first interval that ends after a time.
  * @param {{end: number}[]} intervals @param {number} time
  */
-function firstAfter(intervals, time) {
+export function firstAfter(intervals, time) {
     let low = 0;
     for (let high = intervals.length; low < high;) {
         const middle = (low + high) >> 1;
@@ -18,47 +28,13 @@ function firstAfter(intervals, time) {
     return low;
 }
 
-/** Assigns colours to the busiest selected tasks: by thread if tasks are filtered, and else by process. */
-class Palette {
-    static REST = 4;
-    static UNSELECTED = 5;
-
-    /** @param {Recording[]} recordings */
-    constructor(recordings) {
-        /** @type {Map<string, {name: string, ns: number, threads: Set<Thread>}>} */
-        const groups = new Map();
-        for (const {lanes, threads, doc} of recordings) {
-            for (const slice of lanes.flatMap(track => track.turns)) {
-                const thread = threads[slice.owner - 1];
-                if (!thread.selected) continue;
-                const name = !doc.filters_tasks                                                   ? thread.processComm :
-                    thread.tid === thread.pid || doc.run?.iterations > 1 || recordings.length > 1 ? thread.comm :
-                                                                                                    threadName(thread);
-                const group = entry(groups, name, () => ({name, ns: 0, threads: new Set()}));
-                group.ns += slice.busy;
-                group.threads.add(thread);
-            }
-        }
-        const named = heaviestFirst(groups).slice(0, Palette.REST);
-        this.colours = new Map(named.flatMap(
-            (group, colour) => [...group.threads].map(thread => /** @type {[Thread, number]} */ ([thread, colour]))));
-        /** @type {[string, string][]} */
-        this.legend = named.map((group, colour) => [`var(--task-${colour})`, group.name]);
-        if (groups.size > named.length)
-            this.legend.push([`var(--task-${Palette.REST})`, `${groups.size - named.length} more`]);
-        if (recordings.some(({doc}) => doc.filters_tasks))
-            this.legend.push([`var(--task-${Palette.UNSELECTED})`, 'outside the selection']);
+export class TrackPainter {
+    /** Where a row has its marks of preemption, its bars and its interrupts.
+ * @param {Row} row */
+    static bands(row) {
+        const marks = row.height > 24 ? 7 : 4, interrupts = row.height > 24 ? 6 : 2, gap = row.height > 24 ? 4 : 1;
+        return {marks, top: row.top + marks, height: row.height - marks - interrupts - gap, interrupts};
     }
-
-    /** @param {Thread} thread */
-    of(thread) {
-        return thread.selected ? this.colours.get(thread) ?? Palette.REST : Palette.UNSELECTED;
-    }
-}
-
-class TrackPainter {
-    static MARKS = 7;
-    static INTERRUPTS = 6;
 
     /**
      * Sizes the canvas to its element. Coordinates are in CSS pixels.
@@ -141,34 +117,42 @@ class TrackPainter {
 
     /**
      * Draws each pixel column as a stacked bar of the tasks' shares of its time.
-     * @param {Row} row @param {Interval[]} turns @param {Palette} palette
+     * @param {Row} row @param {Interval[][]} lists @param {number} cpus @param {Palette} palette
      */
-    turns(row, turns, palette) {
-        const top = row.top + TrackPainter.MARKS,
-              height = row.height - TrackPainter.MARKS - TrackPainter.INTERRUPTS - 4;
-        const shares = Array.from({length: Palette.UNSELECTED + 1}, () => new Float32Array(this.width + 1));
-        const threadOf = (/** @type {Interval} */ slice) => row.recording.threads[slice.owner - 1];
-        for (const slice of turns) {
-            const colour = palette.of(threadOf(slice));
-            this.cover(
-                shares[slice.merged ? Math.min(colour, Palette.REST) : colour], slice, slice.busy - slice.others);
-            this.cover(shares[Palette.UNSELECTED], slice, slice.others);
+    bars(row, lists, cpus, palette) {
+        const {top, height} = TrackPainter.bands(row);
+        const shares = Array.from({length: Palette.COUNT}, () => new Float32Array(this.width + 1));
+        for (const turns of lists) {
+            for (const slice of turns) {
+                const colour = palette.of(row.recording.threads[slice.owner - 1]),
+                      isOutside = colour >= Palette.OUTSIDERS;
+                const others = slice.merged ? slice.others : isOutside ? slice.busy : 0;
+                this.cover(shares[isOutside ? Palette.REST : colour], slice, (slice.busy - others) / cpus);
+                this.cover(shares[isOutside ? colour : Palette.OTHER_OUTSIDERS], slice, others / cpus);
+            }
         }
         const stacked = new Float32Array(this.width + 1);
         shares.forEach((columns, colour) => {
             this.context.fillStyle = this.colour(`task-${colour}`);
-            columns.forEach((share, at) => {
-                if (share)
+            columns.forEach((wanted, at) => {
+                const share = Math.min(wanted, 1 - stacked[at]);
+                if (share > 0)
                     this.context.fillRect(
                         this.left + at, top + height * (1 - (stacked[at] += share)), 1, height * share);
             });
         });
+    }
+
+    /** A merged slice fills only a part of its bar, so it has no label.
+     * @param {Row} row @param {Interval[]} turns */
+    turns(row, turns) {
+        const {top, height} = TrackPainter.bands(row);
         for (const slice of turns) {
             const x = this.x(slice.start), width = this.x(slice.end) - x;
             if (width < 4) continue;
             this.box('paper', x - 0.5, top, 1, height);
-            this.label(slice.merged ? `${slice.switches} merged` : threadName(threadOf(slice)),
-                palette.of(threadOf(slice)) ? '#000' : '#fff', x, top + height / 2, width);
+            if (!slice.merged)
+                this.label(threadName(row.recording.threads[slice.owner - 1]), '#000', x, top + height / 2, width);
         }
     }
 
@@ -183,7 +167,7 @@ class TrackPainter {
             last = x;
             context.moveTo(this.left + x - 3, row.top + 1);
             context.lineTo(this.left + x + 3, row.top + 1);
-            context.lineTo(this.left + x, row.top + TrackPainter.MARKS);
+            context.lineTo(this.left + x, TrackPainter.bands(row).top);
         }
         context.fillStyle = this.colour('bad');
         context.fill();
@@ -194,13 +178,12 @@ class TrackPainter {
      * @param {Row} row @param {Interval[]} interrupts
      */
     interrupts(row, interrupts) {
-        const shares = new Float32Array(this.width + 1);
+        const shares = new Float32Array(this.width + 1), bands = TrackPainter.bands(row);
         for (const interrupt of interrupts) this.cover(shares, interrupt, interrupt.busy);
         this.context.fillStyle = this.colour('interrupt');
         shares.forEach((share, at) => {
             this.context.globalAlpha = share ? clamp(Math.sqrt(3 * share), 0.15, 1) : 0;
-            this.context.fillRect(
-                this.left + at, row.top + row.height - TrackPainter.INTERRUPTS - 3, 1, TrackPainter.INTERRUPTS - 1);
+            this.context.fillRect(this.left + at, bands.top + bands.height + 1, 1, Math.max(bands.interrupts - 1, 2));
         });
         this.context.globalAlpha = 1;
     }
@@ -208,15 +191,15 @@ class TrackPainter {
     /** Idle time is the track's background. Selected time that has no data is hatched, and the rest left blank.
      * @param {Row} row @param {Track} track @param {Palette} palette */
     track(row, track, palette) {
-        const top = row.top + TrackPainter.MARKS,
-              height = row.height - TrackPainter.MARKS - TrackPainter.INTERRUPTS - 4;
+        const {top, height} = TrackPainter.bands(row);
         const {ranges, length, doc} = row.recording;
         for (const wanted of this.visible(ranges.length ? ranges : [{start: 0, end: length, label: ''}]))
             this.hatch(wanted.start, wanted.end, top, height);
         for (const known of this.visible(track.known))
             this.box('panel', this.x(known.start), top, this.x(known.end) - this.x(known.start) + 0.25, height);
         const turns = this.visible(track.turns);
-        this.turns(row, turns, palette);
+        this.bars(row, [turns], 1, palette);
+        this.turns(row, turns);
         this.preemptions(row, turns);
         this.interrupts(row, this.visible(track.interrupts));
         for (const gap of doc.quality.gaps)
@@ -226,10 +209,13 @@ class TrackPainter {
 
     /** @param {Row} row @param {Span[]} spans */
     spans(row, spans) {
-        for (const span of this.visible(spans)) {
+        for (const span of spans) {
+            if (span.end + this.offset < this.range.from || span.start + this.offset > this.range.to) continue;
             const x = this.x(span.start), width = this.x(span.end) - x;
-            this.box('library', x, row.top + 1, Math.max(width - 1, 0.5), row.height - 3);
-            this.label(span.label, this.colour('ink'), x, row.top + row.height / 2, width);
+            const isMarked = 'row' in span;
+            this.box(
+                isMarked ? 'bad' : 'library', x, row.top + 1, Math.max(width - 1, isMarked ? 3 : 0.5), row.height - 3);
+            this.label(span.label, this.colour(isMarked ? 'paper' : 'ink'), x, row.top + row.height / 2, width);
         }
     }
 
@@ -240,6 +226,8 @@ class TrackPainter {
         this.context.fillText(printable(row.label), 2, row.top + row.height / 2, this.left - 8);
         if (row.track)
             this.track(row, row.track, palette);
+        else if (row.load)
+            this.bars(row, row.load.map(turns => this.visible(turns)), row.recording.lanes.length, palette);
         else
             this.spans(row, row.spans ?? []);
     }
@@ -250,7 +238,8 @@ class TrackPainter {
         this.box('rule', 0, 2, this.width, 3);
         this.box('link', from / length * this.width, 1, Math.max(span / length * this.width, 2), 5);
         const power = 10 ** Math.floor(Math.log10(rough));
-        const step = power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
+        const hours = rough > 1.8e12 && [1, 2, 6, 12, 24, 48, 168, 720].find(count => count * 3.6e12 >= rough);
+        const step = hours ? hours * 3.6e12 : power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
         for (let tick = Math.ceil(from / step); tick * step < from + span; tick++) {
             const x = this.x(tick * step);
             this.box('rule', x, 12, 1, 14);

@@ -1,6 +1,4 @@
 // Builds DOM elements. Names from the data only ever become text nodes.
-// This file is first in the concatenated script, so 'use strict' applies to all of it.
-'use strict';
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
@@ -8,7 +6,7 @@
  * Escapes the characters that would hide or reorder the text around them.
  * @param {string} text
  */
-function printable(text) {
+export function printable(text) {
     return text.replace(/[\0-\x08\n-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]/g, character => {
         const code = character.charCodeAt(0);
         return code < 0x100 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16)}`;
@@ -16,7 +14,7 @@ function printable(text) {
 }
 
 /** @param {Element} parent @param {Child[]} children */
-function fill(parent, ...children) {
+export function fill(parent, ...children) {
     parent.replaceChildren();
     for (const child of children)
         if (child) parent.append(typeof child === 'string' ? printable(child) : child);
@@ -26,7 +24,7 @@ function fill(parent, ...children) {
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag @param {object} properties of the element; `style` is a map @param {Child[]} children
  */
-function make(tag, properties = {}, ...children) {
+export function make(tag, properties = {}, ...children) {
     const element = document.createElement(tag);
     const {style, ...rest} = /** @type {{style?: object}} */ (properties);
     Object.assign(element.style, style);
@@ -35,41 +33,47 @@ function make(tag, properties = {}, ...children) {
 }
 
 /** @param {string} id */
-const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
+export const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @param {string} text */
-const code = text => make('code', {}, text);
+export const code = text => make('code', {}, text);
 
 /** @param {Child[]} children */
-const quiet = (...children) => make('span', {className: 'quiet'}, ...children);
+export const quiet = (...children) => make('span', {className: 'quiet'}, ...children);
 
 /** @param {string} text */
-const numberCell = text => make('td', {className: 'number'}, text);
+export const numberCell = text => make('td', {className: 'number'}, text);
 
 /**
  * A table. A heading that starts with a space marks a numeric column.
  * @param {string[]} headings @param {Child[]} rows
  */
-function table(headings, rows) {
+export function table(headings, rows) {
     const cells = headings.map(text => make('th', {className: text[0] === ' ' ? 'number' : ''}, text.trim()));
     return make('table', {}, headings.length > 0 && make('tr', {}, ...cells), ...rows);
 }
 
 /** @param {[string, string][]} entries a background and what it stands for */
-function legendItems(entries) {
+export function legendItems(entries) {
     return entries.map(
         ([background, text]) => make('li', {}, make('span', {className: 'swatch', style: {background}}), text));
 }
 
+/** @param {string} text @param {() => void} onclick */
+export const linkButton = (text, onclick) => make('button', {className: 'link', onclick}, text);
+
 /**
- * A group of toggle buttons, of which exactly one is pressed.
- * @param {string[]} labels @param {(index: number) => void} onChoice
+ * Keeps the keyboard's focus on the control with the same `data-key`, while `draw` replaces an element's contents.
+ * @param {HTMLElement} parent @param {() => void} draw
  */
-function choices(labels, onChoice) {
-    const buttons = labels.map((label, index) => make('button', {ariaPressed: String(!index)}, label));
-    buttons.forEach((button, index) => button.addEventListener('click', () => {
-        buttons.forEach(other => other.setAttribute('aria-pressed', String(other === button)));
-        onChoice(index);
-    }));
-    return buttons;
+export function keepFocus(parent, draw) {
+    const focused = document.activeElement, key = parent.contains(focused) && focused?.getAttribute('data-key');
+    draw();
+    if (key) [...parent.querySelectorAll('button')].find(it => it.dataset.key === key)?.focus({preventScroll: true});
+}
+
+/** @template {HTMLElement} T @param {T} element @param {string} key */
+export function keyed(element, key) {
+    element.dataset.key = key;
+    return element;
 }

@@ -1,154 +1,160 @@
 // A flame graph with zoom, search and an inverted view. Its frames are buttons, for keyboard access.
+import {calleesOf, callTree, framesAlong, pathOf, placeFrames, sizeOf} from './call_tree.js';
+import {fill, legendItems, make, printable, quiet} from './dom.js';
+import {FlameSearch} from './flame_search.js';
+import {clamp, duration, percent, signed, whenChanged} from './format.js';
+import {Labels, shortName} from './names.js';
+import {View} from './view.js';
 
-/**
- * @typedef {{name: string, module?: string, inlined?: boolean, library?: boolean}} FrameName
- * @typedef {{frames: FrameName[], ns: number, before?: number}} Stack outermost first; `before` is the base's time
- * @typedef {{id: FrameName, ns: number, before: number, parent?: Frame,
- *            children: Map<string, Frame>, button?: HTMLElement}} Frame
- */
+/** @typedef {import('./dom.js').Child} Child */
+/** @typedef {import('./call_tree.js').Frame} Frame */
+/** @typedef {import('./call_tree.js').PlacedFrame} PlacedFrame */
+/** @typedef {import('./stacks.js').Stack} Stack */
 
-class FlameGraph {
+export class FlameGraph {
     static ROW_HEIGHT = 20;
-    static NARROWEST = 0.003;
+    static CHARACTER_WIDTH = 7;
 
-    /** @param {HTMLElement} parent @param {Child[]} tools extra controls for the toolbar */
-    constructor(parent, ...tools) {
+    /** @param {HTMLElement} parent @param {View} view @param {string} prefix of its keys @param {Child[]} tools */
+    constructor(parent, view, prefix, ...tools) {
+        this.parent = parent;
+        this.view = view;
+        this.prefix = prefix;
         /** @type {Stack[]} */
         this.stacks = [];
-        /**
-         * The names from the root to the zoomed frame.
-         * @type {string[]}
-         */
-        this.path = [];
+        /** @type {(PlacedFrame & {button: HTMLElement})[]} */
+        this.drawn = [];
         this.isDifference = this.isMeasured = false;
         this.note = '';
-        this.root = this.buildTree();
-        this.inverted = make('input', {type: 'checkbox', onchange: () => this.rebuild()});
-        this.search = make('input',
-            {type: 'search', placeholder: 'Search', ariaLabel: 'Search functions', oninput: () => this.draw()});
+        /** More to say of a frame, or to do with it.
+         * @type {(frame: Frame) => Child[]} */
+        this.remarksOn = () => [];
+        this.root = callTree([], false);
+        this.search = new FlameSearch(view, prefix, (frame, takesFocus) => this.reveal(frame, takesFocus));
         this.out = make('button', {onclick: () => this.zoom(this.root)}, 'Zoom out');
         this.total = quiet();
         this.total.setAttribute('role', 'status');
         this.frames = make('div', {className: 'frames'});
-        this.detail = make('p', {className: 'detail'});
+        this.detail = make('div', {className: 'detail frame-detail'});
         this.legend = make('ul', {className: 'legend'});
+        this.plant = whenChanged((/** @type {Stack[]} */ stacks, /** @type {boolean} */ isInverted) => this.root =
+                                     callTree(stacks, isInverted));
+        this.drawIfChanged = whenChanged((/** @type {unknown[]} */..._) => this.drawFrames());
         fill(parent,
-            make('div', {className: 'tools'}, ...tools, this.search, make('label', {}, this.inverted, ' Inverted'),
-                this.out, this.total),
-            make('div', {className: 'deep'}, this.frames), this.detail, this.legend);
+            make('div', {className: 'tools'}, ...tools, this.search.box, ...this.search.steps,
+                view.checkbox(`${prefix}inverted`, 'Inverted', {[`${prefix}zoom`]: ''}), this.out, this.total),
+            this.search.list, make('div', {className: 'deep'}, this.frames), this.detail, this.legend);
+        addEventListener('resize', () => this.draw());
     }
 
-    /** @param {Stack[]} stacks @param {string} note follows the total @param {[string, string][]} legend */
+    /** @param {Stack[] | null} stacks null if nothing was measured @param {string} note follows the total
+     * @param {[string, string][]} legend */
     show(stacks, note, legend) {
-        this.stacks = stacks;
+        this.stacks = stacks ?? [];
         this.note = note;
-        this.isMeasured = true;
-        this.root = this.buildTree();
-        fill(this.legend, ...legendItems(legend));
-        this.draw();
+        this.isMeasured = stacks !== null;
+        fill(this.legend, ...legendItems([...legend, ['var(--block)', 'smaller frames, as one']]));
     }
 
-    /** @param {string} reason */
-    showUnmeasured(reason) {
-        this.show([], reason, []);
-        this.isMeasured = false;
-        this.draw();
-    }
-
-    rebuild() {
-        this.path = [];
-        this.root = this.buildTree();
-        this.draw();
-    }
-
-    /** @returns {Frame} */
-    buildTree() {
-        /** @param {FrameName} id @param {Frame} [parent] @returns {Frame} */
-        const frameOf = (id, parent) => ({id, parent, ns: 0, before: 0, children: new Map()});
-        const root = frameOf({name: 'all', library: true});
-        for (const {frames, ns, before = 0} of this.stacks) {
-            let frame = root;
-            for (const id of [undefined, ...this.inverted.checked ? [...frames].reverse() : frames]) {
-                const parent = frame;
-                frame = id ? entry(parent.children, id.name, () => frameOf(id, parent)) : root;
-                frame.ns += ns;
-                frame.before += before;
-            }
-        }
-        return root;
-    }
-
-    /**
-     * In a differential graph, a frame that only the base has still gets a width.
-     * @param {{ns: number, before?: number}} frame
-     */
-    size(frame) {
-        return frame.ns + (frame.before ?? 0);
+    draw() {
+        this.plant(this.stacks, this.view.get(`${this.prefix}inverted`) !== '');
+        this.search.draw(this.root);
+        this.drawIfChanged(this.root, this.parent.clientWidth, Labels.isFull,
+            ...['zoom', 'search', 'match'].map(key => this.view.get(this.prefix + key)));
+        fill(this.total, this.isMeasured && `${duration(this.root.ns)} `, this.note,
+            this.search.text && `; ${percent(this.search.found.ns / sizeOf(this.root))} matches`);
     }
 
     /** @param {Frame} frame */
-    describe(frame) {
-        const {id, ns, before} = frame;
-        const name = `${id.name}${id.inlined ? ' (inlined)' : ''}${id.module ? ` in ${id.module}` : ''}`;
+    figuresOf({ns, before}) {
         return this.isDifference ?
-            `${name}: from ${duration(before)} to ${duration(ns)}, ${signed(ns - before, duration)}` :
-            `${name}: ${duration(ns)}, ${percent(ns / this.root.ns)}`;
+            `from ${duration(before)} to ${duration(ns)} with its callees, ${signed(ns - before, duration)}` :
+            `${duration(ns)}, ${percent(ns / this.root.ns)}`;
     }
 
-    /** @param {Frame} frame @param {number} largest the largest change among the drawn frames */
-    background({id, ns, before}, largest) {
-        if (!this.isDifference) return `var(--${id.module === '[kernel]' ? 'kernel' : id.library ? 'library' : 'own'})`;
-        const tint = `rgb(var(--${ns > before ? 'heat' : 'cold'}) / ${0.7 * Math.abs(ns - before) / largest || 0})`;
-        return `linear-gradient(${tint}, ${tint}), var(--library)`;
+    /** @param {Frame | undefined} frame */
+    showDetail(frame) {
+        if (!frame) return fill(this.detail);
+        const {code: {name, module}, inlined} = frame.site;
+        fill(this.detail,
+            make('p', {}, make('b', {}, shortName(name, 70)),
+                `${inlined ? ' (inlined)' : ''}${module ? ` in ${module}` : ''}: `, this.figuresOf(frame),
+                ...this.remarksOn(frame)),
+            name !== shortName(name, 70) && make('p', {className: 'quiet full-name', tabIndex: 0}, name));
+    }
+
+    /** @param {Frame} frame @param {number} largest the largest tested change among the drawn frames */
+    background({site, tested, skipped}, largest) {
+        if (skipped !== undefined) return 'var(--block)';
+        if (!this.isDifference)
+            return `var(--${site.code.module === '[kernel]' ? 'kernel' : site.library ? 'library' : 'own'})`;
+        return `color-mix(in srgb, rgb(var(--${tested > 0 ? 'heat' : 'cold'})) ${
+            50 * Math.abs(tested) / largest || 0}%, var(--library))`;
     }
 
     /** @param {Frame} frame */
     zoom(frame) {
-        this.path = [];
-        for (let at = frame; at.parent; at = at.parent) this.path.unshift(at.id.name);
-        this.draw();
-        frame.button?.focus({preventScroll: true});
+        this.view.set({[`${this.prefix}zoom`]: pathOf(frame)});
+        this.drawn.find(({button}) => button.tabIndex === 0)?.button.focus({preventScroll: true});
     }
 
     /**
-     * Positions the frames that are wide enough to draw.
-     * @param {Frame[]} line the frames from the root to the zoomed one
+     * Zooms until a frame is wide enough to read, and brings it into view.
+     * @param {Frame} frame @param {boolean} takesFocus @param {Record<string, string>} [changes] to make with it
      */
-    place(line) {
-        const placed = line.map((frame, depth) => ({frame, depth, left: 0, width: 1}));
-        const whole = this.size(line[line.length - 1]);
-        for (let i = line.length - 1; i < placed.length; i++) {
-            let {left} = placed[i];
-            for (const frame of [...placed[i].frame.children.values()].sort((a, b) => this.size(b) - this.size(a))) {
-                const width = this.size(frame) / whole;
-                if (width >= FlameGraph.NARROWEST) placed.push({frame, depth: placed[i].depth + 1, left, width});
-                left += width;
-            }
-        }
-        return placed;
+    reveal(frame, takesFocus, changes = {}) {
+        const WIDE = 0.1;
+        let zoomed = frame;
+        while (zoomed.parent && sizeOf(frame) >= WIDE * sizeOf(zoomed.parent)) zoomed = zoomed.parent;
+        this.view.set(
+            {...changes, [`${this.prefix}zoom`]: pathOf(zoomed), [`${this.prefix}match`]: frame.site.code.id});
+        const button = this.drawn.find(it => it.frame === frame)?.button;
+        if (takesFocus) button?.focus({preventScroll: true});
+        this.bringIntoView(button);
+        this.showDetail(frame);
     }
 
-    draw() {
-        const line = [this.root];
-        for (let next; (next = line[line.length - 1].children.get(this.path[line.length - 1]));) line.push(next);
-        const placed = this.size(this.root) ? this.place(line) : [], wanted = this.search.value.toLowerCase();
-        const matches = (/** @type {FrameName} */ id) => wanted !== '' && id.name.toLowerCase().includes(wanted);
-        const largest = placed.reduce((most, {frame}) => Math.max(most, Math.abs(frame.ns - frame.before)), 0);
-        this.frames.replaceChildren();
-        placed.forEach(({frame, depth, left, width}, index) => {
-            const words = printable(this.describe(frame)), showDetail = () => fill(this.detail, words);
+    /** @param {HTMLElement | undefined} button */
+    bringIntoView(button) {
+        const pane = this.frames.parentElement;
+        if (!button || !pane) return;
+        const margin = Math.min(2 * FlameGraph.ROW_HEIGHT, pane.clientHeight / 4);
+        pane.scrollTop = clamp(pane.scrollTop, button.offsetTop + button.offsetHeight + margin - pane.clientHeight,
+            button.offsetTop - margin);
+        this.parent.scrollIntoView({block: 'nearest'});
+    }
+
+    drawFrames() {
+        const line = framesAlong(this.root, this.view.get(`${this.prefix}zoom`)), zoomed = line[line.length - 1];
+        const placed = sizeOf(this.root) ? placeFrames(line) : [], {matches, holders} = this.search.found;
+        const matching = new Set(matches.map(({frame}) => frame.site.code)),
+              current = this.view.get(`${this.prefix}match`);
+        const largest = placed.reduce((most, {frame}) => Math.max(most, Math.abs(frame.tested)), 0);
+        const characters = this.parent.clientWidth / FlameGraph.CHARACTER_WIDTH;
+        const labels = new Labels(placed.filter(it => it.width * characters > 3).map(it => it.frame.site.code.name));
+        this.drawn = placed.map((place, index) => {
+            const {frame, depth, left, width} = place, {code, inlined} = frame.site;
             const change = this.isDifference ? ` ${signed(frame.ns - frame.before, duration)}` : '';
-            this.frames.append(frame.button = make('button', {
-                className:
-                    [matches(frame.id) && 'match', frame.id.inlined && 'inlined', depth < line.length - 1 && 'outer']
-                        .filter(Boolean)
-                        .join(' '),
-                title: words,
-                tabIndex: index === line.length - 1 ? 0 : -1,
-                onmouseenter: showDetail,
-                onfocus: showDetail,
+            const holdsMatch = frame.skipped !== undefined && calleesOf(frame).some(it => holders.has(it));
+            const classes = {
+                match: matching.has(code),
+                holds: holdsMatch,
+                current: current !== '' && code.id === current,
+                inlined,
+                outer: depth < line.length - 1,
+                block: frame.skipped !== undefined
+            };
+            const button = make('button', {
+                className: Object.entries(classes).flatMap(([name, is]) => is ? name : []).join(' '),
+                ariaLabel: printable(`${code.name.slice(0, 300)}: ${this.figuresOf(frame)}`),
+                tabIndex: frame === zoomed ? 0 : -1,
+                onmousemove: () => this.showDetail(frame),
+                onfocus: () => {
+                    this.showDetail(frame);
+                    if (button.matches(':focus-visible')) this.bringIntoView(button);
+                },
                 onclick: () => this.zoom(frame),
-                onkeydown: (/** @type {KeyboardEvent} */ event) => this.onKey(event, placed, index),
+                onkeydown: (/** @type {KeyboardEvent} */ event) => this.onKey(event, index),
                 style: {
                     left: `${100 * left}%`,
                     width: `${100 * width}%`,
@@ -156,33 +162,36 @@ class FlameGraph {
                     background: this.background(frame, largest)
                 },
             },
-                                   width > 0.02 && frame.id.name + change));
+                width * characters > 3 && labels.of(code.name, width * characters - 1 - change.length) + change);
+            return {...place, button};
         });
+        const buttons = document.createDocumentFragment();
+        this.drawn.forEach(({button}) => buttons.append(button));
+        this.frames.replaceChildren(buttons);
         this.frames.style.height = `${((placed[placed.length - 1]?.depth ?? -1) + 1) * FlameGraph.ROW_HEIGHT}px`;
         this.out.disabled = line.length === 1;
-        const matched = sum(this.stacks.filter(stack => wanted && stack.frames.some(matches)), stack => stack.ns);
-        fill(this.total, this.isMeasured && `${duration(this.root.ns)} `, this.note,
-            wanted && `; ${percent(matched / this.root.ns)} matches`);
+        const first = this.drawn.find(it => it.button.classList.contains('current')) ??
+            this.drawn.find(it => it.frame === matches[0]?.frame);
+        const pane = this.frames.parentElement, shown = first ?? this.drawn[line.length - 1];
+        if (pane && shown) pane.scrollTop = shown.button.offsetTop - pane.clientHeight / 3;
+        this.showDetail(shown?.frame);
     }
 
-    /**
-     * @param {KeyboardEvent} event
-     * @param {{frame: Frame, depth: number}[]} placed by depth, then from the left
-     * @param {number} index
-     */
-    onKey(event, placed, index) {
-        const {frame, depth} = placed[index];
-        const beside = (/** @type {number} */ at) => placed[at]?.depth === depth ? placed[at].frame : frame;
-        /** @type {Record<string, Frame | undefined>} */
+    /** @param {KeyboardEvent} event @param {number} index */
+    onKey(event, index) {
+        const {depth, left, width} = this.drawn[index], SLACK = 1e-9;
+        const beside = (/** @type {number} */ at) => this.drawn[at]?.depth === depth ? this.drawn[at] : undefined;
+        /** @type {Record<string, {button: HTMLElement} | undefined>} */
         const targets = {
             ArrowLeft: beside(index - 1),
             ArrowRight: beside(index + 1),
-            ArrowUp: frame.parent,
-            ArrowDown: placed.find(other => other.frame.parent === frame)?.frame,
+            ArrowUp: this.drawn.find(it => it.depth === depth - 1 && it.left + it.width > left + SLACK),
+            ArrowDown: this.drawn.find(
+                it => it.depth === depth + 1 && it.left > left - SLACK && it.left < left + width - SLACK),
         };
         if (event.key === 'Escape') this.zoom(this.root);
         if (!(event.key in targets)) return;
         event.preventDefault();
-        targets[event.key]?.button?.focus();
+        targets[event.key]?.button.focus({preventScroll: true});
     }
 }

@@ -1,7 +1,9 @@
 // Formats numbers and lists as text, and small helpers for arrays and maps.
 
+/** @typedef {import('./dom.js').Child} Child */
+
 /** @param {number} ns @param {number} [stepNs] show enough digits to resolve steps of this size */
-function duration(ns, stepNs) {
+export function duration(ns, stepNs) {
     const size = Math.max(Math.abs(ns), stepNs ?? 0);
     /** @type {[number, string][]} */
     const units = [[3.6e12, 'h'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
@@ -11,35 +13,50 @@ function duration(ns, stepNs) {
 }
 
 /** @param {number} share */
-const percent = share => `${(100 * (share || 0)).toFixed(1)}%`;
+export const percent = share => `${(100 * (share || 0)).toFixed(1)}%`;
 
 /** @param {number} value @param {(size: number) => string} format */
-const signed = (value, format) => (value < 0 ? '−' : '+') + format(Math.abs(value));
+export const signed = (value, format) => (value < 0 ? '−' : '+') + format(Math.abs(value));
 
 /** @param {number} count @param {string} noun @param {string} [plural] */
-const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
+export const counted = (count, noun, plural = `${noun}s`) =>
+    `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
 
 /** @param {string} path */
-const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+export const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
 /**
  * "a, b and c".
  * @param {Child[][]} parts @returns {Child[]}
  */
-const listed = parts => parts.flatMap((part, i) => [i ? (i + 1 < parts.length ? ', ' : ' and ') : '', ...part]);
+export const listed = parts => parts.flatMap((part, i) => [i ? (i + 1 < parts.length ? ', ' : ' and ') : '', ...part]);
 
 /** @param {number} value @param {number} low @param {number} high */
-const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
+export const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 /** @template T @param {T[]} items @param {(item: T) => number} amount */
-const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
+export const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
 
 /** @template K, V @param {Map<K, V>} map @param {K} key @param {() => V} create */
-function entry(map, key, create) {
+export function entry(map, key, create) {
     let value = map.get(key);
     if (value === undefined) map.set(key, value = create());
     return value;
 }
 
 /** @template {{ns: number}} T @param {Map<unknown, T>} map */
-const heaviestFirst = map => [...map.values()].sort((a, b) => b.ns - a.ns);
+export const heaviestFirst = map => [...map.values()].sort((a, b) => b.ns - a.ns);
+
+/**
+ * Returns a function that calls `action` only if its arguments differ from the last call's.
+ * @template {unknown[]} A @param {(...values: A) => void} action @returns {(...values: A) => void}
+ */
+export function whenChanged(action) {
+    /** @type {unknown[] | undefined} */
+    let last;
+    return (...values) => {
+        if (last && values.every((value, i) => value === last?.[i])) return;
+        last = values;
+        action(...values);
+    };
+}

@@ -1,4 +1,24 @@
 // Puts the page together.
+import {Comparison} from './comparison.js';
+import {showContention} from './contention.js';
+import {byId, fill, make, printable} from './dom.js';
+import {showFindings} from './findings.js';
+import {counted, whenChanged} from './format.js';
+import {FunctionTable} from './functions.js';
+import {HotLines} from './lines.js';
+import {Labels} from './names.js';
+import {Profiles} from './profiles.js';
+import {rangeTimes, TimeRange} from './range.js';
+import {align, Recording} from './recording.js';
+import {SourceView} from './source.js';
+import {cpuStacks} from './stacks.js';
+import {Timeline} from './timeline.js';
+import {showTrend} from './trend.js';
+import {View} from './view.js';
+import {showWaits} from './waits.js';
+
+/** @typedef {import('./recording.js').Doc} Doc */
+/** @typedef {import('./stacks.js').Stack} Stack */
 
 /** @param {Recording[]} recordings @param {Doc | null} comparison */
 function showHeading(recordings, comparison) {
@@ -21,23 +41,25 @@ function showHeading(recordings, comparison) {
     fill(byId('subtitle'), facts.filter(Boolean).join(' · '));
 }
 
-function showLinks() {
+/** @param {View} view */
+function showLinks(view) {
     fill(byId('links'),
         ...[...document.querySelectorAll('section')]
             .filter(section => !section.hidden)
-            .map(section => make('a', {href: `#${section.id}`}, section.querySelector('h2')?.textContent)));
+            .map(section => view.link(section.id, section.querySelector('h2')?.textContent)));
 }
 
-/** @param {() => void} redraw */
-function followTheme(redraw) {
+/** @param {View} view @param {() => void} redraw */
+function followTheme(view, redraw) {
     const query = matchMedia('(prefers-color-scheme: dark)');
-    const apply = (/** @type {boolean | undefined} */ dark) => {
+    const isDark = () => view.get('theme') ? view.get('theme') === 'dark' : query.matches;
+    const apply = whenChanged((/** @type {boolean} */ dark) => {
         document.documentElement.classList.toggle('dark', dark);
         redraw();
-    };
-    query.onchange = () => apply(query.matches);
-    byId('theme').onclick = () => apply(undefined);
-    apply(query.matches);
+    });
+    query.onchange = () => apply(isDark());
+    view.listeners.push(() => apply(isDark()));
+    byId('theme').onclick = () => view.set({theme: isDark() ? 'light' : 'dark'});
 }
 
 function main() {
@@ -45,40 +67,60 @@ function main() {
     const data = JSON.parse(byId('data').textContent ?? '');
     const failures = data.recordings.filter(doc => doc.failure);
     const all = data.recordings.filter(doc => !doc.failure).map(doc => new Recording(doc));
-    const range = new TimeRange(), timeline = new Timeline(range), profiles = new Profiles();
-    const source = new SourceView(), lines = new HotLines(source);
+    const sides = data.comparison ? [all.slice(1), all.slice(0, 1)] : [all, all];
+    const view = new View(), range = new TimeRange(), timeline = new Timeline(range),
+          source = new SourceView(view, all);
+    const profiles = new Profiles(view, range), functions = new FunctionTable(view, source, profiles),
+          lines = new HotLines(view, source);
+    const comparison = data.comparison && new Comparison(data.comparison, all, view, source);
+    /** @type {Stack[]} */
+    let stacks = [];
 
-    /** @param {Recording[]} recordings */
-    const show = recordings => {
+    const showSide = whenChanged((/** @type {Recording[]} */ recordings, /** @type {boolean} */ _) => {
         const isEmpty = recordings.every(recording => recording.isEmpty);
-        ['timeline', 'profile', 'lines', 'contention', 'range', 'whole'].forEach(id => byId(id).hidden = isEmpty);
+        ['timeline', 'profile', 'functions', 'lines', 'waits', 'contention', 'range', 'whole'].forEach(
+            id => byId(id).hidden = isEmpty);
         range.length = align(recordings);
-        range.onMove = () => timeline.draw();
-        range.onIdle = () => {
-            profiles.show(recordings, range);
-            lines.show(recordings, range);
-            showContention(recordings, range, source);
-            fill(byId('range'), `${range}`);
-            byId('whole').toggleAttribute('disabled', range.isWhole);
-        };
-        showFindings(recordings, failures);
+        showFindings(recordings, failures, view, source);
+        showTrend(recordings);
         timeline.show(recordings);
-        range.reset();
-        range.flush();
-        showLinks();
-    };
+        showLinks(view);
+    });
+    const showRange = whenChanged((/** @type {Recording[]} */ recordings, /** @type {unknown[]} */..._) => {
+        stacks = cpuStacks(recordings, range);
+        showWaits(recordings, range, view, source);
+        showContention(recordings, range, source);
+        fill(byId('range'), `${range}`);
+        fill(byId('range-times'), ...rangeTimes(recordings[0], range));
+        byId('whole').toggleAttribute('disabled', range.isWhole);
+        timeline.draw();
+    });
 
-    showHeading(data.comparison ? all.slice(1) : all, data.comparison);
+    showHeading(sides[0], data.comparison);
     fill(byId('footer'), `Written by ringside ${data.release}.`);
-    byId('whole').onclick = () => range.reset();
-    followTheme(() => timeline.draw());
-    if (data.comparison) {
-        showComparison(data.comparison, all[0], all[1]);
-        byId('sides').hidden = false;
-        fill(byId('sides'), make('b', {}, 'The rest of this report shows the'),
-            ...choices(['candidate', 'base'], index => show([all[1 - index]])));
-    }
-    show(data.comparison ? all.slice(1) : all);
+    fill(byId('options'), view.checkbox('names', 'Full names'));
+    byId('sides').hidden = !comparison;
+    fill(byId('sides'), make('b', {}, 'The rest of this report shows the'),
+        ...view.choices('base', ['candidate', 'base'], {from: '', to: ''}));
+    byId('whole').onclick = () => view.set({from: '', to: ''});
+    range.onMove = () => timeline.draw();
+    range.onIdle = () =>
+        view.set(range.isWhole ? {from: '', to: ''} : {from: Math.round(range.from), to: Math.round(range.to)}, true);
+    followTheme(view, () => timeline.draw());
+    view.listeners.push(() => {
+        const recordings = sides[Number(view.get('base') !== '')];
+        Labels.isFull = view.get('names') !== '';
+        document.body.classList.toggle('full-names', Labels.isFull);
+        comparison?.draw();
+        showSide(recordings, Labels.isFull);
+        range.follow(view);
+        showRange(recordings, range.from, range.to, Labels.isFull);
+        profiles.show(recordings, stacks);
+        functions.show(stacks);
+        lines.show(recordings, range);
+    });
+    view.draw();
+    document.getElementById(view.get('at'))?.scrollIntoView();
 }
 
 main();

@@ -1,6 +1,12 @@
 // The selected range of time: the timeline shows it, and it filters the other views.
+import {make} from './dom.js';
+import {clamp, duration} from './format.js';
+import {Recording} from './recording.js';
+import {View} from './view.js';
 
-class TimeRange {
+/** @typedef {import('./dom.js').Child} Child */
+
+export class TimeRange {
     static SHORTEST_NS = 200;
 
     /** Filtering takes longer than drawing, so it waits until the range has stopped changing. */
@@ -28,12 +34,20 @@ class TimeRange {
         this.to = this.from + span;
         this.onMove();
         clearTimeout(this.timer);
-        this.timer = setTimeout(this.onIdle, TimeRange.DEBOUNCE_MS);
+        this.timer = setTimeout(() => {
+            this.timer = 0;
+            this.onIdle();
+        }, TimeRange.DEBOUNCE_MS);
     }
 
-    flush() {
-        clearTimeout(this.timer);
-        this.onIdle();
+    /** Takes the range from the view, unless it is being moved.
+     * @param {View} view */
+    follow(view) {
+        if (this.timer) return;
+        const from = Number(view.get('from')) || 0, to = Number(view.get('to')) || this.length;
+        const isValid = from < to && from < this.length;
+        this.from = isValid ? Math.max(from, 0) : 0;
+        this.to = isValid ? Math.min(to, this.length) : this.length;
     }
 
     reset() {
@@ -54,4 +68,40 @@ class TimeRange {
         if (this.isWhole) return `All ${duration(this.length)}`;
         return `${duration(this.span)} from +${duration(this.from, this.span / 10)}`;
     }
+}
+
+/**
+ * The changes to the view that select a stretch of a recording, with some time around it.
+ * @param {Recording} recording @param {number} start @param {number} end @param {number} [margin] of its length
+ */
+export const rangeAround = (recording, start, end, margin = 0.2) => ({
+    from: Math.max(Math.floor(recording.offset + start - margin * (end - start)), 0),
+    to: Math.ceil(recording.offset + end + margin * (end - start))
+});
+
+/** @param {number} microseconds since 1970 @param {number} digits of a second */
+function clockText(microseconds, digits) {
+    const whole = Math.floor(microseconds), fraction = `${whole % 1e6}`.padStart(6, '0').slice(0, digits);
+    return new Date(whole / 1e3).toISOString().slice(0, 19).replace('T', ' ') + (digits ? `.${fraction}` : '');
+}
+
+/**
+ * A range's clock times, and the flags that select it.
+ * @param {Recording} recording @param {TimeRange} range @returns {Child[]}
+ */
+export function rangeTimes(recording, range) {
+    if (range.isWhole || !recording.doc.window.start) return [];
+    const from = Math.floor(recording.microsecondsAt(range.from)), to = Math.ceil(recording.microsecondsAt(range.to));
+    const digits = clamp(Math.ceil(11 - Math.log10(range.span)), 0, 6);
+    const [start, end] = [from, to].map(time => clockText(time, digits));
+    const flag = (/** @type {number} */ time) => `@${Math.floor(time / 1e6)}.${`${time % 1e6}`.padStart(6, '0')}`;
+    const flags = make('input', {
+        id: 'range-flags',
+        readOnly: true,
+        ariaLabel: 'The flags that select this range',
+        size: 55,
+        value: `--since ${flag(from)} --until ${flag(to)}`,
+        onfocus: () => flags.select()
+    });
+    return [`${start} to ${start.slice(0, 10) === end.slice(0, 10) ? end.slice(11) : end} UTC`, flags];
 }

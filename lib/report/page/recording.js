@@ -1,10 +1,13 @@
 // One host's data, decoded from what lib/report gathers. Times count in ns from the start of its window.
+import {entry, sum} from './format.js';
+import {shortName} from './names.js';
+import {TimeRange} from './range.js';
 
 /**
  * @typedef {Record<string, any>} Doc a map as a query's JSON has it
  * @typedef {{tid: number, pid: number, comm: string, processComm: string, key: number, processKey: number,
  *            selected: boolean}} Thread the keys distinguish tasks that reuse an id
- * @typedef {{name: string, module: string, file: string, line: number, inlined: boolean, library: boolean}} SourceLocation
+ * @typedef {{code: Code, file: string, line: number, inlined: boolean, library: boolean, recording?: Recording}} SourceLocation
  * @typedef {{parent: StackNode | undefined, site: SourceLocation}} StackNode
  * @typedef {{time: number, thread: Thread, node: StackNode, samples: number, ns: number}} StackTotals
  * @typedef {{start: number, end: number, owner: number, merged: boolean, busy: number, others: number,
@@ -53,7 +56,37 @@ function readIntervals(text) {
     });
 }
 
-class Recording {
+/** A function in a module, or with no module a frame that groups others. There is one object for each. */
+export class Code {
+    /** @type {Map<string, Map<string, Code>>} */
+    static all = new Map();
+
+    /** @param {string} name @param {string} module */
+    constructor(name, module) {
+        this.name = name;
+        this.module = module;
+        this.hash = '';
+    }
+
+    /** @param {string} name @param {string} [module] */
+    static of(name, module = '') {
+        return entry(entry(Code.all, module, () => new Map()), name, () => new Code(name, module));
+    }
+
+    /** Stands for it in a URL: the FNV-1a hash of its module and name. */
+    get id() {
+        if (this.hash) return this.hash;
+        const text = `${this.module}\0${this.name}`;
+        let hash = 0x811c9dc5;
+        for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x1000193);
+        return this.hash = (hash >>> 0).toString(36);
+    }
+}
+
+/** @param {string} name @returns {SourceLocation} */
+export const groupFrame = name => ({code: Code.of(name), file: '', line: 0, inlined: false, library: true});
+
+export class Recording {
     /** @param {Doc} doc */
     constructor(doc) {
         this.doc = doc;
@@ -78,7 +111,8 @@ class Recording {
         /** @type {SourceLocation[]} */
         const sites = readTable(doc.sites, next => {
             const name = names[next()], module = names[next()], file = names[next()], line = next(), flags = next();
-            return {name, module, file, line, inlined: (flags & 1) > 0, library: (flags & 2) > 0};
+            const code = Code.of(name, module);
+            return {code, file, line, inlined: (flags & 1) > 0, library: (flags & 2) > 0, recording: this};
         });
         const nodes = readTable(doc.nodes,
             (next, /** @type {StackNode[]} */ rows) => ({parent: rows[rows.length - next()], site: sites[next() - 1]}));
@@ -105,8 +139,16 @@ class Recording {
         this.ranges = spans(doc.ranges, () => '');
         this.iterations = spans(doc.iterations, number => `iteration ${number}`);
         this.phases = spans(doc.phases, number => names[number]);
-        const work =
-            readTable(doc.runtime ?? '', next => ({start: next(), end: next(), label: names[next()], kind: next()}));
+        this.rollups = spans(doc.rollups, () => '');
+        const startMs = Date.parse(doc.window.start);
+        /** @type {(Span & {row: Doc})[]} */
+        this.anomalies = (doc.anomalies?.rows ?? []).map((/** @type {Doc} */ row) => ({
+            start: Math.max(Date.parse(row.start) - startMs, 0) * 1e6,
+            end: (Date.parse(row.end) - startMs) * 1e6,
+            label: [row.what, row.comm, row.function && shortName(row.function)].filter(Boolean).join(': '),
+            row
+        }));
+        const work = readTable(doc.runtime, next => ({start: next(), end: next(), label: names[next()], kind: next()}));
         /** A JVM's work, by the label of its row. */
         this.runtime = {
             pauses: work.filter(span => span.kind < 2),
@@ -119,6 +161,20 @@ class Recording {
 
     get hasSwitches() {
         return this.lanes.some(track => track.known.length);
+    }
+
+    /** Whether its waits and contended lines are known only for the whole selection. */
+    get isUndivided() {
+        return this.doc.quality.resolution_ns > 0;
+    }
+
+    /**
+ * The Unix time of a time on the shared axis, in microseconds, which a number holds exactly.
+ * @param {number} time
+ */
+    microsecondsAt(time) {
+        const [, seconds, fraction = '0'] = /^([^.]*)(\.\d+)?Z$/.exec(this.doc.window.start) ?? [];
+        return Date.parse(`${seconds}Z`) * 1e3 + (Number(fraction) * 1e9 + time - this.offset) / 1e3;
     }
 
     get isEmpty() {
@@ -140,7 +196,7 @@ class Recording {
     shareIn(row, range) {
         /** @type {(number | null)[]} */
         const cells = row.by_cell ?? [];
-        if (range.isWhole || !cells.length) return 1;
+        if (range.isWhole || !cells.length || this.isUndivided) return 1;
         const from = (range.from - this.offset) / this.doc.cell_ns, to = (range.to - this.offset) / this.doc.cell_ns;
         const inside = cells.map((ns, i) => (ns ?? 0) * Math.max(Math.min(to, i + 1) - Math.max(from, i), 0));
         return sum(inside, Number) / sum(cells, Number) || 0;
@@ -151,7 +207,7 @@ class Recording {
  * Aligns the hosts by their wall clocks, and returns the total length.
  * @param {Recording[]} recordings
  */
-function align(recordings) {
+export function align(recordings) {
     const timed = recordings.filter(recording => recording.doc.window.start);
     const starts = timed.map(({doc}) => Date.parse(doc.window.start) * 1e6 - (doc.clock_offset_ns ?? 0));
     timed.forEach((recording, i) => recording.offset = starts[i] - Math.min(...starts));
@@ -160,11 +216,11 @@ function align(recordings) {
 
 /** The innermost location of a stack that passes a test, or else the leaf.
  * @param {StackNode} leaf @param {(site: SourceLocation) => boolean} test */
-function innermost(leaf, test) {
+export function innermost(leaf, test) {
     for (let node = /** @type {StackNode | undefined} */ (leaf); node; node = node.parent)
         if (test(node.site)) return node.site;
     return leaf.site;
 }
 
 /** @param {Thread} thread */
-const threadName = thread => thread.tid ? `${thread.comm}[${thread.tid}]` : thread.comm || 'a hidden task';
+export const threadName = thread => thread.tid ? `${thread.comm}[${thread.tid}]` : thread.comm || 'a hidden task';

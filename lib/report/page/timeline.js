@@ -1,6 +1,19 @@
 // The timeline's rows, and its pointer and keyboard controls.
+import {firstAfter, TrackPainter} from './cpu_tracks.js';
+import {byId, fill, legendItems, make} from './dom.js';
+import {clamp, counted, duration, entry, heaviestFirst, percent, sum} from './format.js';
+import {Palette} from './palette.js';
+import {TimeRange} from './range.js';
+import {Recording, threadName} from './recording.js';
 
-class Timeline {
+/** @typedef {import('./recording.js').Doc} Doc */
+/** @typedef {import('./recording.js').Interval} Interval */
+/** @typedef {import('./cpu_tracks.js').Row} Row */
+/** @typedef {import('./recording.js').Span} Span */
+/** @typedef {import('./recording.js').Thread} Thread */
+/** @typedef {import('./recording.js').Track} Track */
+
+export class Timeline {
     static AXIS_HEIGHT = 26;
 
     /** @param {TimeRange} range */
@@ -12,8 +25,8 @@ class Timeline {
         this.palette = new Palette([]);
         this.left = this.height = 0;
         /**
-         * The track and the time slice that have the keyboard cursor.
-         * @type {{row?: Row, slice?: Interval}}
+         * The row and the part of it that have the keyboard cursor.
+         * @type {{row?: Row, slice?: {start: number, end: number}}}
          */
         this.cursor = {};
         byId('zoom-in').onclick = () => range.zoom(1 / 2);
@@ -22,19 +35,25 @@ class Timeline {
         this.canvas.onpointerdown = event => this.drag(event);
         this.canvas.onmousemove = event => fill(byId('timeline-detail'), this.describeAt(event));
         this.canvas.ondblclick = () => range.zoom(4);
-        this.canvas.onfocus = this.canvas.onblur = () => this.draw();
+        this.canvas.onblur = byId('lanes-frame').onscroll = () => this.draw();
+        this.canvas.onfocus = () => {
+            if (this.canvas.matches(':focus-visible')) requestAnimationFrame(() => this.stepRow(0));
+        };
         this.canvas.addEventListener('wheel', event => this.onWheel(event), {passive: false});
         new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(byId('timeline'));
     }
 
     /** @param {Recording[]} recordings */
     show(recordings) {
-        const height = sum(recordings, recording => recording.lanes.length) > 12 ? 30 : 48;
+        const lanes = sum(recordings, recording => recording.lanes.length),
+              height = lanes > 12 ? 20 :
+            lanes > 4             ? 32 :
+                                    48;
         this.rows = [];
         this.height = 0;
-        this.left = recordings.length > 1 ? 150 : 64;
+        this.left = recordings.length > 1 ? 150 : 70;
         for (const recording of recordings) {
-            /** @param {string} label @param {{height: number, track?: Track, spans?: Span[]}} row */
+            /** @param {string} label @param {{height: number, track?: Track, spans?: Span[], load?: Interval[][]}} row */
             const add = (label, row) => {
                 this.rows.push({
                     ...row,
@@ -44,16 +63,21 @@ class Timeline {
                 });
                 this.height += row.height;
             };
+            const anomalies = [...recording.anomalies].sort((a, b) => a.start - b.start);
+            if (anomalies.length) add('anomalies', {height: 20, spans: anomalies});
             if (recording.iterations.length > 1) add('iterations', {height: 20, spans: recording.iterations});
             if (recording.phases.length) add('phases', {height: 20, spans: recording.phases});
             for (const [label, spans] of Object.entries(recording.runtime))
                 if (spans.length) add(label, {height: 20, spans});
+            if (recording.rollups.length || (recording.hasSwitches && recording.lanes.length > 12))
+                add('all CPUs', {height: 80, load: Timeline.loadOf(recording)});
             (recording.hasSwitches ? recording.lanes : recording.lanes.slice(0, 1))
                 .forEach(track => add(recording.hasSwitches ? `cpu${track.cpu}` : 'all', {height, track}));
         }
         byId('no-switches').hidden = recordings.some(recording => recording.hasSwitches);
         this.cursor = {row: this.rows.find(row => row.track)};
         this.palette = new Palette(recordings);
+        fill(byId('timeline-detail'));
         fill(byId('legend'), ...legendItems([
             ...this.palette.legend, ['var(--panel)', 'idle'], ['var(--interrupt)', 'interrupts and steal'],
             ['repeating-linear-gradient(135deg, var(--quiet) 0 1px, transparent 0 4px)', 'gap']
@@ -61,12 +85,36 @@ class Timeline {
             make('li', {}, make('span', {className: 'worse'}, '▼ '), 'preemption'));
     }
 
+    /**
+ * The lists of time slices of all CPUs. Where there are rollups, each task's samples stand in for them.
+ * @param {Recording} recording
+ */
+    static loadOf({rollups, lanes, stackTotals, threads}) {
+        /** @type {Map<Thread, Map<Span, Interval>>} */
+        const tasks = new Map(), owners = new Map(threads.map((thread, i) => [thread, i + 1]));
+        const rolledUp = rollups[rollups.length - 1]?.end ?? 0;
+        for (const {time, thread, ns} of stackTotals) {
+            const span = rollups[firstAfter(rollups, time)], owner = owners.get(thread) ?? 0;
+            if (span)
+                entry(entry(tasks, thread, () => new Map()), span,
+                    () => ({...span, owner, merged: true, busy: 0, others: 0, switches: 0, preemptions: 0}))
+                    .busy += ns;
+        }
+        return [
+            ...[...tasks.values()].map(slices => [...slices.values()]),
+            ...lanes.map(({turns}) => turns.slice(firstAfter(turns, rolledUp)))
+        ];
+    }
+
     draw() {
         const painter = new TrackPainter(this.canvas, this.height, this.left, this.range);
         const axis = /** @type {HTMLCanvasElement} */ (byId('axis'));
         axis.style.width = `${this.canvas.clientWidth}px`;
         new TrackPainter(axis, Timeline.AXIS_HEIGHT, this.left, this.range).axis();
-        this.rows.forEach(row => painter.row(row, this.palette));
+        const {scrollTop, clientHeight} = byId('lanes-frame');
+        for (const row of this.rows)
+            if (row.top + row.height > scrollTop - 100 && row.top < scrollTop + clientHeight + 100)
+                painter.row(row, this.palette);
         const {row, slice} = this.cursor;
         if (!row || !this.canvas.matches(':focus-visible')) return;
         painter.offset = row.recording.offset;
@@ -117,30 +165,44 @@ class Timeline {
     }
 
     /** @param {number} direction */
-    stepTrack(direction) {
-        const lanes = this.rows.filter(row => row.track);
-        const row = lanes[clamp(lanes.findIndex(track => track === this.cursor.row) + direction, 0, lanes.length - 1)];
+    stepRow(direction) {
+        const row =
+            this.rows[clamp(this.rows.findIndex(it => it === this.cursor.row) + direction, 0, this.rows.length - 1)];
         this.cursor = {row};
-        fill(byId('timeline-detail'), row?.label);
+        fill(byId('timeline-detail'), row?.load ? this.describeLoad(row, this.range.from, this.range.to) : row?.label);
         byId('lanes-frame').scrollTop = (row?.top ?? 0) - byId('lanes-frame').clientHeight / 2;
+        byId('timeline-view').scrollIntoView({block: 'nearest'});
         this.draw();
+    }
+
+    /**
+     * Moves the cursor along a list of the row's parts.
+     * @template {{start: number, end: number}} T
+     * @param {number} direction @param {T[] | undefined} parts @param {(part: T, recording: Recording) => string} describe
+     */
+    step(direction, parts, describe) {
+        const {row, slice} = this.cursor, {range} = this;
+        if (!row || !parts?.length) return;
+        const from = range.from - row.recording.offset, to = from + range.span;
+        const at = slice && slice.end >= from && slice.start < to ?
+            parts.findIndex(it => it.start === slice.start && it.end === slice.end) :
+            -1;
+        const next = this.cursor.slice =
+            parts[clamp(at < 0 ? firstAfter(parts, from) : at + direction, 0, parts.length - 1)];
+        fill(byId('timeline-detail'), `${row.label}: ${describe(next, row.recording)}`);
+        range.move(next.start >= to || next.end <= from ? next.start - from - range.span / 2 : 0);
     }
 
     /** @param {number} direction */
     stepSlice(direction) {
-        const {row, slice} = this.cursor, {range} = this, turns = row?.track?.turns;
-        if (!row || !turns?.length) return;
-        const from = range.from - row.recording.offset, to = from + range.span;
-        const index =
-            slice && slice.end > from && slice.start < to ? turns.indexOf(slice) + direction : firstAfter(turns, from);
-        const next = this.cursor.slice = turns[clamp(index, 0, turns.length - 1)];
-        fill(byId('timeline-detail'), `${row.label}: ${this.describeSlice(row.recording, next)}`);
-        range.move(next.start >= to || next.end <= from ? next.start - from - range.span / 2 : 0);
+        const {row} = this.cursor;
+        this.step(direction, row?.track?.turns, describeSlice);
+        this.step(direction, row?.spans, describeSpan);
     }
 
     /** @param {KeyboardEvent} event */
     onKey(event) {
-        const {range} = this;
+        const {range} = this, {row} = this.cursor;
         /** @type {Record<string, () => void>} */
         const actions = {
             '+': () => range.zoom(1 / 2),
@@ -150,29 +212,39 @@ class Timeline {
             'Escape': () => range.reset(),
             'ArrowLeft': () => range.move(-range.span / 4),
             'ArrowRight': () => range.move(range.span / 4),
-            'ArrowUp': () => this.stepTrack(-1),
-            'ArrowDown': () => this.stepTrack(1),
+            'ArrowUp': () => this.stepRow(-1),
+            'ArrowDown': () => this.stepRow(1),
             'p': () => this.stepSlice(-1),
             'n': () => this.stepSlice(1),
+            'PageUp': () => this.stepRow(-16),
+            'PageDown': () => this.stepRow(16),
+            'i': () => this.step(1, row?.track?.interrupts, describeInterrupt),
+            'g': () => this.step(1, row && gapsOf(row), gap => gap.label),
         };
         if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
         event.preventDefault();
         actions[event.key]();
     }
 
-    /** @param {Recording} recording @param {Interval} slice */
-    describeSlice(recording, slice) {
-        const thread = recording.threads[slice.owner - 1], length = slice.end - slice.start;
-        const when = `${duration(length)} from +${duration(slice.start + recording.offset, Math.max(length / 10, 1))}`;
-        if (slice.merged) {
-            return `${counted(slice.switches, 'switch', 'switches')} and ${
-                       counted(slice.preemptions, 'preemption')}, merged, in ` +
-                `${when}; ${percent(slice.busy / length)} busy, with ${threadName(thread)} among them`;
+    /**
+     * The share of all CPUs that the busiest processes took between two times.
+     * @param {Row} row @param {number} from @param {number} to
+     */
+    describeLoad({load = [], recording, label}, from, to) {
+        /** @type {Map<string, {name: string, ns: number}>} */
+        const processes = new Map(), start = from - recording.offset, end = to - recording.offset;
+        for (const turns of load) {
+            for (let at = firstAfter(turns, start); turns[at]?.start < end; at++) {
+                const slice = turns[at], name = recording.threads[slice.owner - 1]?.processComm ?? '';
+                const part = (Math.min(slice.end, end) - Math.max(slice.start, start)) / (slice.end - slice.start);
+                entry(processes, name, () => ({name, ns: 0})).ns += slice.busy * part;
+            }
         }
-        return `${threadName(thread)}${thread.selected ? '' : ', outside the selection,'} ran for ${when}` +
-            (slice.preemptions                        ? ', and was preempted' :
-                    slice.switches && thread.selected ? ', and gave up the CPU' :
-                                                        '');
+        const all = heaviestFirst(processes),
+              share = (/** @type {number} */ ns) => percent(ns / (to - from) / recording.lanes.length);
+        return [
+            `${label}: ${share(sum(all, it => it.ns))} busy`, ...all.slice(0, 4).map(it => `${it.name} ${share(it.ns)}`)
+        ].join(', ');
     }
 
     /** @param {MouseEvent} event */
@@ -180,23 +252,58 @@ class Timeline {
         const row = this.rows.find(({top, height}) => event.offsetY < top + height);
         if (!row) return '';
         const time = this.timeAt(event) - row.recording.offset, {track, recording} = row;
+        const pixel = this.range.span / this.canvas.clientWidth, bands = TrackPainter.bands(row);
         /** @template {{start: number, end: number}} T @param {T[]} list @param {number} slack */
-        const at =
-            (list, slack = 0) => [list[firstAfter(list, time - slack)]].find(found => found?.start <= time + slack);
+        const at = (list, slack = 0) => list.find(it => it.end > time - slack && it.start <= time + slack);
+        if (row.load) return this.describeLoad(row, this.timeAt(event) - pixel, this.timeAt(event) + pixel);
         if (!track) {
-            const span = at(row.spans ?? []);
-            return span && `${span.label}: ${duration(span.end - span.start)}`;
+            const span = at(row.spans ?? []) ?? at(row.spans ?? [], 3 * pixel);
+            return span && describeSpan(span, recording);
         }
-        const pixel = this.range.span / this.canvas.clientWidth, slice = at(track.turns, pixel / 2);
-        const interrupt =
-            event.offsetY > row.top + row.height - TrackPainter.INTERRUPTS - 4 && at(track.interrupts, pixel);
-        const gap = recording.doc.quality.gaps.find((/** @type {Doc} */ it) => it.cpus.includes(track.cpu) &&
-                !(it.parts > 1) && it.time_ns <= time && time < it.time_ns + it.duration_ns);
-        const words = interrupt ? `${recording.names[interrupt.owner]}${interrupt.merged ? ' and others' : ''} took ` +
-                `${duration(interrupt.busy)}, added up over the time before this` :
-            slice           ? this.describeSlice(recording, slice) :
-            at(track.known) ? 'idle' :
-                              'no data';
-        return `${row.label}: ${words}${gap ? `; a gap in the ${gap.ring} (${gap.reason})` : ''}`;
+        const slice = at(track.turns, pixel / 2), gap = at(gapsOf(row));
+        const interrupt = event.offsetY > bands.top + bands.height && at(track.interrupts, pixel);
+        const words = interrupt ? describeInterrupt(interrupt, recording) :
+            slice               ? describeSlice(slice, recording) :
+            at(track.known)     ? 'idle' :
+                                  'no data';
+        return `${row.label}: ${words}${gap ? `; ${gap.label}` : ''}`;
     }
+}
+
+/** @param {Span} span @param {Recording} recording */
+const describeSpan = ({label, start, end}, {offset}) =>
+    `${label}: ${duration(end - start)} from +${duration(start + offset, Math.max((end - start) / 10, 1))}`;
+
+/** @param {Interval} interrupt @param {Recording} recording */
+const describeInterrupt = ({owner, merged, busy}, {names}) =>
+    `${names[owner]}${merged ? ' and others' : ''} took ${duration(busy)}, added up over the time before this`;
+
+/** @param {Interval} slice @param {Recording} recording */
+function describeSlice(slice, recording) {
+    const thread = recording.threads[slice.owner - 1], length = slice.end - slice.start;
+    const when = `${duration(length)} from +${duration(slice.start + recording.offset, Math.max(length / 10, 1))}`;
+    if (!thread) return `${percent(slice.busy / length)} busy in ${when}`;
+    if (slice.merged) {
+        const counts =
+            `${counted(slice.switches, 'switch', 'switches')} and ${counted(slice.preemptions, 'preemption')}`;
+        return `${counts}, merged, in ${when}; ${percent(slice.busy / length)} busy, with ${
+            threadName(thread)} among them`;
+    }
+    const ending = slice.preemptions      ? ', and was preempted' :
+        slice.switches && thread.selected ? ', and gave up the CPU' :
+                                            '';
+    return `${threadName(thread)}${thread.selected ? '' : ', outside the selection,'} ran for ${when}${ending}`;
+}
+
+/** @param {Row} row @returns {Span[]} */
+function gapsOf({recording, track}) {
+    /** @type {Doc[]} */
+    const gaps = recording.doc.quality.gaps;
+    return gaps.filter(gap => gap.cpus.includes(track?.cpu) && !(gap.parts > 1))
+        .map(gap => ({
+            start: gap.time_ns,
+            end: gap.time_ns + gap.duration_ns,
+            label: `a gap in the ${gap.ring} (${gap.reason})`
+        }))
+        .sort((a, b) => a.end - b.end);
 }

@@ -1,7 +1,7 @@
-#include "history/host_series.h"
+#include "anomalies/host_series.h"
 
+#include "anomalies/episodes.h"
 #include "compare/measurements.h"
-#include "history/episodes.h"
 #include "query/contention/contention.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"

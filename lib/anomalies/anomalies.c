@@ -1,12 +1,12 @@
-#include "history/anomalies.h"
+#include "anomalies/anomalies.h"
 
 #include <inttypes.h>
 #include <math.h>
 
+#include "anomalies/episodes.h"
+#include "anomalies/host_series.h"
 #include "base/clock.h"
 #include "base/order.h"
-#include "history/episodes.h"
-#include "history/host_series.h"
 #include "store/store.h"
 
 /* A process is new if it has no sample in so many steps before. A lightly loaded service has few. */

@@ -1,4 +1,4 @@
-#include "history/episodes.h"
+#include "anomalies/episodes.h"
 
 #include <math.h>
 #include <stdlib.h>
