@@ -14,13 +14,43 @@ enum {
     DEFAULT_RUNS = 10
 };
 
-static const struct benchmark *const benchmarks[] = {
-    &operation_overhead, &switch_overhead, &switch_disk,      &redis_overhead, &jvm_cost,      &runtime_cost,
-    &runtime_absence,    &java_agreement,  &python_agreement, &sched_query,    &scale_query,   &thread_scale,
-    &explain_query,      &report_export,   &marks_cost,       &remote_query,   &run_start,     &daemon_cost,
-    &idle_host,          &sample_disk,     &sample_cpu,       &contention_cpu, &top_query,     &contention_table,
-    &contention_blind,   &planted_causes,  &compare_culprit,  &compare_quiet,  &compare_noisy, &compare_executions,
-    &trend_steps,        &history_scale,   &ingest,           &host_limits,    &soak,          NULL};
+static const struct benchmark *const benchmarks[] = {&operation_overhead,
+                                                     &switch_overhead,
+                                                     &switch_disk,
+                                                     &redis_overhead,
+                                                     &jvm_cost,
+                                                     &runtime_cost,
+                                                     &runtime_absence,
+                                                     &java_agreement,
+                                                     &python_agreement,
+                                                     &sched_query,
+                                                     &scale_query,
+                                                     &thread_scale,
+                                                     &explain_query,
+                                                     &report_export,
+                                                     &report_scale,
+                                                     &marks_cost,
+                                                     &remote_query,
+                                                     &run_start,
+                                                     &daemon_cost,
+                                                     &idle_host,
+                                                     &sample_disk,
+                                                     &sample_cpu,
+                                                     &contention_cpu,
+                                                     &top_query,
+                                                     &contention_table,
+                                                     &contention_blind,
+                                                     &planted_causes,
+                                                     &compare_culprit,
+                                                     &compare_quiet,
+                                                     &compare_noisy,
+                                                     &compare_executions,
+                                                     &trend_steps,
+                                                     &history_scale,
+                                                     &ingest,
+                                                     &host_limits,
+                                                     &soak,
+                                                     NULL};
 
 struct options {
     gboolean is_quick, wants_list;

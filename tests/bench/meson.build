@@ -31,6 +31,7 @@ sources = files(
   'remote_query.c',
   'report.c',
   'report_export.c',
+  'report_scale.c',
   'run_start.c',
   'runtime_agreement.c',
   'runtime_cost.c',

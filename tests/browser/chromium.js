@@ -10,7 +10,10 @@ const {pathToFileURL} = require('node:url');
 const KEYS = {
     Tab: '\uE004',
     Enter: '\uE006',
-    ArrowDown: '\uE015'
+    ArrowUp: '\uE013',
+    ArrowRight: '\uE014',
+    ArrowDown: '\uE015',
+    PageDown: '\uE00F'
 };
 
 /** Sends a WebDriver command. An open dialog fails the next one. */
@@ -86,6 +89,55 @@ class Page {
         await this.settle();
     }
 
+    /** "back", "forward" or "refresh". */
+    async go(where) {
+        await this.call(where, {});
+        await this.settle();
+    }
+
+    /** Whether all of an element is in the window, with nothing over it. */
+    isInView(selector) {
+        return this.run(wanted => {
+            const element = document.querySelector(wanted),
+                  {left, top, bottom, width} = element.getBoundingClientRect();
+            return [top + 2, bottom - 2].every(
+                y => element.contains(document.elementFromPoint(left + Math.min(width / 2, 5), y)));
+        }, selector);
+    }
+
+    /** The texts whose contrast with their background is under 4.5:1, by WCAG's formula. */
+    faintTexts() {
+        return this.run(() => {
+            const context = new OffscreenCanvas(1, 1).getContext('2d', {willReadFrequently: true});
+            const luminance = colours => {
+                for (const colour of colours) {
+                    context.fillStyle = colour;
+                    context.fillRect(0, 0, 1, 1);
+                }
+                const [r, g, b] = [
+                    ...context.getImageData(0, 0, 1, 1).data
+                ].map(it => it / 255).map(it => it <= 0.04045 ? it / 12.92 : ((it + 0.055) / 1.055) ** 2.4);
+                return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+            };
+            const isFaint = (text, backgrounds) =>
+                Math.abs(Math.log(luminance([text]) / luminance(backgrounds))) < Math.log(4.5);
+            const root = getComputedStyle(document.body);
+            const faint = [...document.body.querySelectorAll('*')].filter(element => {
+                if (!element.checkVisibility() ||
+                    ![...element.childNodes].some(it => it.nodeType === 3 && it.data.trim()))
+                    return false;
+                const styles = [];
+                for (let at = element; at; at = at.parentElement) styles.unshift(getComputedStyle(at));
+                return styles.some(it => it.opacity < 1) ||
+                    isFaint(styles.at(-1).color, styles.map(it => it.backgroundColor));
+            });
+            const tasks = Array.from({length: 9}, (_, i) => root.getPropertyValue(`--task-${i}`));
+            return [
+                ...faint.map(it => it.outerHTML.slice(0, 150)), ...tasks.filter(colour => isFaint('#000', [colour]))
+            ];
+        });
+    }
+
     /** From the top of the page to the end of an element. */
     async screenshot(file, selector = 'footer') {
         const bottom =
@@ -102,13 +154,14 @@ class Page {
                              .filter(({method}) => method === 'Network.requestWillBeSent')
                              .map(({params}) => params.request.url);
         return [
-            ...await this.call('se/log', {type: 'browser'}), ...requests.filter(it => it !== url && it !== 'data:,')
+            ...await this.call('se/log', {type: 'browser'}),
+            ...requests.filter(it => it.split('#')[0] !== url && it !== 'data:,')
         ];
     }
 }
 
 /** Opens a page, acts on it, and fails if the page complained. chromedriver listens on loopback only. */
-async function visit(file, {scheme = 'light'}, act) {
+async function visit(file, {scheme = 'light', isChecked = true}, act) {
     const driver = spawn('chromedriver', ['--port=0'], {stdio: ['ignore', 'pipe', 'inherit']});
     let port, session;
     try {
@@ -116,7 +169,7 @@ async function visit(file, {scheme = 'light'}, act) {
             if ((port = /successfully on port (\d+)/.exec(line)?.[1])) break;
         const args = [
             '--headless', '--disable-gpu', '--disable-quic', '--disable-component-update', '--hide-scrollbars',
-            '--remote-debugging-pipe', '--window-size=1280,900',
+            '--remote-debugging-pipe', '--window-size=1280,720',
             `--blink-settings=preferredColorScheme=${scheme === 'dark' ? 0 : 1}`,
             ...process.getuid() === 0 ? ['--no-sandbox'] : []
         ];
@@ -130,7 +183,7 @@ async function visit(file, {scheme = 'light'}, act) {
         await page.call('url', {url});
         await page.settle();
         await act(page);
-        assert.deepEqual(await page.complaints(url), []);
+        if (isChecked) assert.deepEqual(await page.complaints(url), []);
     } finally {
         if (session) await send(session, undefined, 'DELETE');
         driver.kill();

@@ -17,10 +17,19 @@ async function selectPart(page, from, to) {
     await page.drag(x + width * from, x + width * to, bottom - 20);
 }
 
+async function faintInBothThemes(page) {
+    const light = await page.faintTexts();
+    await page.click('#theme');
+    return [...light, ...await page.faintTexts()];
+}
+
+const percent = share => `${(100 * share).toFixed(1)}%`;
+
 const scenarios = {
     /** Of top --by thread,line. */
     async totals(page) {
         assert.equal(samplesIn(await flameTotal(page)), sum(query.rows, 'samples'));
+        await page.click('#lines label', 'By thread');
         const [hottest] = query.rows, share = `${(100 * hottest.share).toFixed(1)}%`;
         const thread =
             (await page.texts('summary')).find(text => text.startsWith(`thread ${hottest.tid} ${hottest.comm} `));
@@ -93,6 +102,11 @@ const scenarios = {
     async blocked(page) {
         await page.click('#flame button', 'Blocked time');
         assert.match(await frames(page), /ledger_lock/);
+        assert.match(await page.text('#wait-rows'), /takelocks\.c:\d+ledger_lock.*holder\[\d+\] 100%/);
+        assert.equal(await page.run(() => [...document.querySelectorAll('#flame .frames button')]
+                                              .find(it => it.textContent === 'futex_wait')
+                                              .style.background),
+            'var(--kernel)');
         const milliseconds = async () => {
             const [, figure, unit] = /^([\d.]+) (m?s)/.exec(await flameTotal(page));
             return figure * (unit === 's' ? 1000 : 1);
@@ -108,7 +122,7 @@ const scenarios = {
         const own = query.rows.filter(row => row.samples && row.file === query.rows[0].file),
               {file: path, line} = own[1];
         const lines = fs.readFileSync(path, 'utf8').split('\n');
-        await page.click('#line-groups button', `.c:${line}`);
+        await page.click('#line-groups .place', `.c:${line}`);
         assert.equal(await page.text('#source-path'), `${path}:${line}`);
         assert.equal(
             await page.text('#source .current'), `${(100 * own[1].share).toFixed(1)}%${line}${lines[line - 1]}`);
@@ -139,13 +153,15 @@ const scenarios = {
         assert.equal((await page.texts('.field')).length, 2);
         await selectPart(page, 0.3, 0.5);
         assert.match(await page.text('.cache-line'), /is in the range/);
-        await page.click('.cache-line button.link');
+        await page.click('.cache-line .place');
+        assert.deepEqual(await faintInBothThemes(page), []);
         assert.match(await page.text('#source .current'), /atomic/);
     },
 
     async disturbed(page) {
         assert.match(await page.text('#findings'),
-            /failedThe command exited with 3.disturbedThe run lost .* preempted on cpu\d+ by mangled/);
+            /failedThe command exited with 3.preempted.* that mangled.*disturbedThe run lost .* preempted on cpu\d+ by mangled/);
+        assert.match(await page.text('#legend'), /mangled \(outside\)/);
     },
 
     async names(page) {
@@ -171,12 +187,24 @@ const scenarios = {
         assert.match(await page.text('#iterations'), /\d ms/);
         assert.ok((await page.texts('#intervals .interval')).length >= 5);
         const change = (await page.texts('#difference .frames button')).find(text => text.startsWith('validate'));
-        assert.ok(Math.abs(/\+([\d.]+) ms/.exec(change)[1] /
-                          (query.rows.find(row => row.function === 'validate').delta_ns / 1e6) -
-                      1) < 0.15);
+        assert.equal(/\+([\d.]+) ms/.exec(change)[1],
+            (query.rows.find(row => row.function === 'validate').delta_ns / 1e6).toFixed(1));
+        assert.deepEqual(await faintInBothThemes(page), []);
+        await page.click('#intervals .place');
+        assert.match(await page.text('#source-path'), /quarters\.c:\d+/);
+        assert.deepEqual(await page.texts('#sides [aria-pressed=true]'), ['base']);
+        await page.click('#intervals .place:last-child');
+        assert.deepEqual(await page.texts('#sides [aria-pressed=true]'), ['candidate']);
+        const extent = await page.run(() => extentOf([
+            {value: 0.05, low: 0.04, high: 0.06, tone: 'worse'}, {value: -0.5, low: -4.08, high: 3.08, tone: ''}
+        ]));
+        assert.ok(extent > 0.06 && extent < 0.1);
         const candidate = samplesIn(await flameTotal(page));
+        const detail = await page.text('#flame .detail');
         await page.click('#sides button', 'base');
+        await page.go('refresh');
         assert.ok(samplesIn(await flameTotal(page)) < candidate);
+        assert.notEqual(await page.text('#flame .detail'), detail);
     },
 
     /** Of top on two hosts that answer, and one that does not. */
@@ -203,6 +231,158 @@ const scenarios = {
         assert.match(await page.text('#quality'), /shown without callers/);
         assert.equal(samplesIn(await flameTotal(page)), query.quality.samples);
         assert.ok((await page.text('#findings')).includes(`centre (${(100 * query.rows[0].share).toFixed(1)}%)`));
+    },
+
+    /** Of top, on the engine with 400 methods. */
+    async functions(page) {
+        const names = await page.texts('#function-rows td.name'), cells = await page.texts('#function-rows tr');
+        assert.equal(new Set(names).size, names.length);
+        assert.deepEqual(names.filter(name => name.length > 46 || !/match_\d+_\d+/.test(name)), []);
+        assert.ok(
+            names.some(name => name.includes('Buy')) && names.some(name => name.includes('Sell')), names.join('\n'));
+        query.rows.slice(0, 5).forEach(
+            (row, i) => assert.ok(cells[i + 1].startsWith(percent(row.share)), cells[i + 1]));
+        assert.equal(await page.text('#function .full-name'), query.rows[0].function);
+        assert.ok(
+            await page.run(() => [...document.querySelectorAll(
+                                      '#function-rows .place span:last-child, #line-groups .place span:last-child')]
+                                     .every(it => it.getBoundingClientRect().right <=
+                                             it.closest('td').getBoundingClientRect().right)),
+            'a line number is cut');
+        assert.ok(await page.run(() => document.documentElement.scrollWidth <= innerWidth));
+        const lines = await page.texts('#line-groups .place');
+        assert.equal(new Set(lines).size, lines.length);
+
+        await page.click('#function-rows th button', 'Total');
+        assert.match((await page.texts('#function-rows tr'))[1], /100\.0%.*main/);
+        await page.click('#function-rows td.name button', 'main');
+        await page.click('#function .callees button');
+        assert.deepEqual(await page.texts('#function .callers td.name'), ['main']);
+        await page.click('#function .place');
+        assert.match(await page.text('#source .current'), /long match_0_\d/);
+        await page.click('#function button', 'flame graph');
+        assert.ok(await page.isInView('#flame .current'));
+        assert.deepEqual(await faintInBothThemes(page), []);
+    },
+
+    /** Of the engine, most of whose methods are too small to draw. */
+    async search(page) {
+        assert.ok((await page.texts('#flame .block')).length > 0);
+        await page.click('#flame [type=search]');
+        await page.press(...'match_9_19');
+        assert.match(await page.text('#flame .matches'), /^2 functions/);
+        assert.ok((await page.texts('#flame .holds')).length > 0);
+        const seen = new Set();
+        for (const position of [1, 2, 1]) {
+            await page.press('Enter');
+            assert.ok((await page.text('#flame .matches')).startsWith(`${position} of 2`));
+            assert.ok(await page.isInView('#flame .current') && await page.isInView('#flame .frame-detail'));
+            seen.add(await page.text('#flame .full-name'));
+        }
+        assert.equal(seen.size, 2);
+        await page.click('#flame button', 'Zoom out');
+        await page.click('#flame .block');
+        assert.ok((await page.texts('#flame .frames button:not(.outer)')).length > 20);
+
+        await page.click('#flame button', 'Zoom out');
+        await page.run(() => scrollTo(0, 0));
+        await page.press(...Array(38).fill('ArrowDown'), 'ArrowRight');
+        assert.ok(await page.run(() => document.activeElement.offsetTop) >= 38 * 20);
+        assert.ok(await page.isInView('#flame .frames :focus') && await page.isInView('#flame .frame-detail'));
+    },
+
+    /** Of split. Prints the flags of its range. */
+    async address(page) {
+        const state = async () => [await page.text('#range'), await flameTotal(page), await frames(page),
+            await page.text('#line-groups'),
+            await page.run(() => [...document.querySelectorAll('input')].map(it => `${it.checked} ${it.value}`))];
+        const states = [await state()];
+        const steps = [
+            () => selectPart(page, 0.3, 0.6), () => page.click('#flame .frames button', 'burn_thirty'),
+            () => page.click('#flame label', 'Inverted'), () => page.click('#lines label', 'By thread'),
+            () => page.click('#flame [type=search]').then(() => page.press('b'))
+        ];
+        for (const step of steps) {
+            await step();
+            states.push(await state());
+            assert.notDeepEqual(states.at(-1), states.at(-2));
+        }
+        assert.match(await page.text('#range-times'), /^20\d\d-\d\d-\d\d [\d:.]+ to [\d:.]+ UTC/);
+        console.log(`samples ${samplesIn(await flameTotal(page))} flags ${
+            await page.run(() => document.getElementById('range-flags').value)}`);
+        await page.go('refresh');
+        assert.deepEqual(await state(), states.pop());
+        while (states.length) {
+            await page.go('back');
+            assert.deepEqual(await state(), states.pop());
+        }
+    },
+
+    /** Of five waits for a lock that fill the run. */
+    async fewWaits(page) {
+        assert.match(await page.text('#findings'), /take on ledger_lock: 9\d\d ms in 5 waits/);
+        await page.click('#wait-rows .long-wait button');
+        assert.match(await page.text('#range'), /^2\d\d ms from/);
+        assert.ok(await page.isInView('#axis'));
+    },
+
+    /** Of the last of 12 runs, since the 9th of which validate is slower. */
+    async trend(page) {
+        assert.match(await page.text('#trend'), /number 12 of 12.*began with run 9 \(c9\).*mostly in validate/);
+        assert.equal((await page.texts('#trend .chart:first-of-type .dot')).length, 12);
+    },
+
+    /** Of explain, on a run with a slow third iteration. */
+    async findings(page) {
+        assert.ok((await page.text('#findings')).includes(query.findings[0].text));
+        await page.click('#findings button', 'Show this time');
+        assert.match(await page.text('#range'), /^300 ms from/);
+        assert.match((await page.texts('#function-rows tr'))[1], /validate/);
+        const notes = /(\d+) notes? on/.exec(await page.text('#findings'))?.[1] ?? 0;
+        assert.equal((await page.texts('#quality li')).filter(text => text.startsWith('Note')).length, Number(notes));
+    },
+
+    /** Of top, on rollups in which encode is an anomaly. */
+    async rollups(page) {
+        assert.equal(samplesIn(await flameTotal(page)), query.quality.samples);
+        assert.match(await page.text('#findings'), /anomalynew function: quarters: encode took/);
+        await page.click('#findings button', 'Show this time');
+        assert.match(await frames(page), /encode/);
+        assert.ok(samplesIn(await flameTotal(page)) < query.quality.samples / 10);
+        await page.run(() => document.getElementById('lanes').focus());
+        await page.press('ArrowDown');
+        assert.match(await page.text('#timeline-detail'), /^cpu0/);
+        await page.click('#whole');
+        const {x, y, width} = await page.find('#lanes');
+        await page.hover(x + width / 4, y + 60);
+        assert.match(await page.text('#timeline-detail'), /^all CPUs: \d+\.\d% busy, quarters/);
+    },
+
+    /** Of sched --by cpu, on a large host. */
+    async cores(page) {
+        await page.run(() => document.getElementById('lanes').focus());
+        await page.press(...Array(Math.ceil(query.rows.length / 16)).fill('PageDown'), 'n');
+        assert.match(await page.text('#timeline-detail'), new RegExp(`^cpu${query.rows.length - 1}: .* from \\+`));
+        assert.ok(await page.isInView('#timeline-detail') && await page.isInView('#axis'));
+        const inked = await page.run(() => {
+            const lanes = document.getElementById('lanes');
+            return lanes.getContext('2d')
+                .getImageData(0, lanes.height - 20, 60, 20)
+                .data.filter((it, i) => i % 4 === 3 && it > 128)
+                .length;
+        });
+        assert.ok(inked > 30, 'the last CPU has no label');
+        assert.ok(await page.run(() => document.getElementById('lanes').clientHeight) >= 20 * query.rows.length);
+    },
+
+    /** Of a JVM that collects. */
+    async jvm(page) {
+        await page.click('#functions [type=search]');
+        await page.press(...'Stops.');
+        assert.match(await page.text('#function-rows'), /Stops\.collectStops\.java:\d+/);
+        await page.run(() => document.getElementById('lanes').focus());
+        await page.press('ArrowUp', 'ArrowUp', 'ArrowUp', 'n');
+        assert.match(await page.text('#timeline-detail'), /^pauses: (collection|safepoint)/);
     },
 
     async themes(page) {

@@ -7,4 +7,4 @@
 const char *page_path(void);
 
 /* `json` is a query's output for the scenario to go by, or NULL. Skips the test without a browser. */
-void browse(const char *scenario, const char *json);
+struct child *browse(const char *scenario, const char *json);

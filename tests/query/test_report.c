@@ -1,6 +1,10 @@
 /* The HTML report, as a reader uses it. */
 #include "common/browser.h"
+#include "common/nightly.h"
+#include "common/service.h"
 #include "common/simulated.h"
+#include "simulator/engine.h"
+#include "simulator/simulator.h"
 
 SUITE(report);
 
@@ -136,4 +140,91 @@ Test(report, too_many_stacks_keep_their_functions_times) {
     end_one_run(recording);
     EXPORT("--run", "last");
     browse("maze", JSON_OF("top", "--run", "last"));
+}
+
+Test(report, a_large_program_stays_readable_and_every_function_can_be_found) {
+    need_program("c++");
+    struct script *script = begin_script();
+    engine_simulate(script, scratch, 400, 3);
+    end_script(script);
+    EXPORT("--run", "last");
+    browse("functions", JSON_OF("top", "--run", "last"));
+    browse("search", NULL);
+}
+
+Test(report, the_view_survives_reload_and_back_and_its_flags_select_the_range) {
+    simulate_split("split", 15);
+    EXPORT("--run", "split");
+    struct child *reader = browse("address", NULL);
+    g_auto(GStrv) flags = g_strsplit(g_strstrip(strstr(reader->out, "--since")), " ", -1);
+    expect_near("samples", json_sum(ROWS("top", "--run", "split", flags[0], flags[1], flags[2], flags[3]), "samples"),
+                printed_number(reader, "samples "), 0, 1);
+}
+
+Test(report, a_few_long_waits_are_shown_with_their_moments) {
+    struct one_run recording = begin_one_run("locks");
+    struct script_thread *holder = script_spawn(recording.script, path_workload("locks"), 0),
+                         *wanter = script_clone(holder, "wanter", 1);
+    for (int i = 0; i < 5; i++) {
+        script_compute(holder, MS(200), STACK("work"));
+        script_compute(wanter, MS(1), STACK("work"));
+        script_wait(wanter, STACK("work", "take", "[kernel]__x64_sys_futex", "[kernel]futex_wait"), "ledger_lock",
+                    holder);
+    }
+    script_compute(wanter, MS(1), STACK("work"));
+    script_exit(wanter);
+    script_exit(holder);
+    end_one_run(recording);
+    EXPORT("--run", "last");
+    browse("fewWaits", NULL);
+}
+
+static void slow_once(struct script *script, int index) {
+    run_quarters(script, index == 2 ? 220 : 20);
+}
+
+Test(report, the_findings_of_explain_lead_to_their_time) {
+    struct script *script = begin_script();
+    simulate_repeats(script, "it", 5, slow_once);
+    end_script(script);
+    EXPORT("--run", "last");
+    browse("findings", JSON_OF("explain", "--run", "last"));
+}
+
+Test(report, a_run_has_its_place_in_the_trend) {
+    struct script *script = begin_script();
+    simulate_nights(script, 8, (struct night){0});
+    simulate_nights(script, 4, (struct night){.extra_ms = 20});
+    end_script(script);
+    EXPORT("--run", "last");
+    browse("trend", NULL);
+}
+
+Test(report, history_opens_from_rollups_with_its_anomalies) {
+    struct service service = begin_service();
+    serve_seconds(&service, 1400);
+    serve_only(&service, 5, "encode");
+    serve_seconds(&service, 1000);
+    end_service(service);
+    succeed(RINGSIDE("compact"));
+    delete_rings();
+    EXPORT("--no-source");
+    browse("rollups", JSON_OF("top"));
+}
+
+static void browse_host(unsigned cores) {
+    auto_simulation_result struct simulation_result result = {0};
+    cr_assert_eq(simulate((struct simulation){cores, 8 * cores, .seed = 1, .events = UINT64_C(1000) * cores}, store,
+                          &result, NULL),
+                 0);
+    EXPORT("--no-source");
+    browse("cores", JSON_OF("sched", "--by", "cpu"));
+}
+
+Test(report, lanes_of_64_cores) {
+    browse_host(64);
+}
+
+Test(report, lanes_of_256_cores) {
+    browse_host(256);
 }

@@ -1,4 +1,5 @@
 /* What explain, stat, waits, annotate and contention say of a JVM. */
+#include "common/browser.h"
 #include "common/programs.h"
 
 LIVE_SUITE(java);
@@ -67,4 +68,10 @@ Test(java, contention_names_the_class_and_the_field) {
     cr_expect_str_eq(json_text(left, "type"), "Volatiles$Pair");
     cr_expect(strstr(json_text(line, "advice"), "Volatiles$Pair.right @jdk.internal.vm.annotation.Contended"), "%s",
               shown(line));
+}
+
+Test(java, the_report_has_its_methods_and_pauses) {
+    record_java(NULL, "Stops.java", "-XX:+UseSerialGC -Xmn20m Stops again 6");
+    succeed(RINGSIDE("export", "--run", "last", "--format", "html", "-o", page_path()));
+    browse("jvm", NULL);
 }

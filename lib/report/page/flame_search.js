@@ -23,8 +23,9 @@ export class FlameSearch {
             ariaLabel: 'Search functions',
             autocomplete: 'off',
             oninput: () => view.set({[`${prefix}search`]: this.box.value, [`${prefix}match`]: ''}, true),
-            onkeydown: (/** @type {KeyboardEvent} */ event) =>
-                event.key === 'Enter' && this.step(event.shiftKey ? -1 : 1)
+            onkeydown: (/** @type {KeyboardEvent} */ event) => {
+                if (event.key === 'Enter') this.step(event.shiftKey ? -1 : 1);
+            }
         });
         this.steps = [-1, 1].map(
             direction => make('button',

@@ -99,7 +99,7 @@ export class FunctionTable {
         const wanted = this.view.get('filter').toLowerCase(), byTotal = this.view.get('sort') === 'total';
         return [...this.rows.values()]
             .filter(({code}) => !wanted || code.name.toLowerCase().includes(wanted))
-            .sort((a, b) => (byTotal ? b.ns - a.ns : 0) || b.self - a.self || b.ns - a.ns);
+            .sort((a, b) => byTotal ? b.ns - a.ns || a.self - b.self : b.self - a.self || b.ns - a.ns);
     }
 
     /** @param {Code} code @param {string} label @param {boolean} [movesFocus] */

@@ -56,6 +56,21 @@ function readIntervals(text) {
     });
 }
 
+/**
+ * A rollup's samples are in the cell of its start. This joins the rollups of a cell, and moves them to their middle.
+ * @param {Span[]} rollups @param {StackTotals[]} stackTotals @param {number} cellNs
+ */
+function placeRollups(rollups, stackTotals, cellNs) {
+    /** @type {Map<number, Span>} */
+    const cells = new Map();
+    for (const rollup of rollups) entry(cells, Math.floor(rollup.start / cellNs), () => rollup).end = rollup.end;
+    for (const totals of cells.size ? stackTotals : []) {
+        const span = cells.get(Math.floor(totals.time / cellNs));
+        if (span) totals.time = (span.start + span.end) / 2;
+    }
+    return [...cells.values()];
+}
+
 /** A function in a module, or with no module a frame that groups others. There is one object for each. */
 export class Code {
     /** @type {Map<string, Map<string, Code>>} */
@@ -139,7 +154,7 @@ export class Recording {
         this.ranges = spans(doc.ranges, () => '');
         this.iterations = spans(doc.iterations, number => `iteration ${number}`);
         this.phases = spans(doc.phases, number => names[number]);
-        this.rollups = spans(doc.rollups, () => '');
+        this.rollups = placeRollups(spans(doc.rollups, () => ''), this.stackTotals, doc.sample_cell_ns);
         const startMs = Date.parse(doc.window.start);
         /** @type {(Span & {row: Doc})[]} */
         this.anomalies = (doc.anomalies?.rows ?? []).map((/** @type {Doc} */ row) => ({
