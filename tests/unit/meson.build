@@ -43,6 +43,7 @@ sources = files(
   'sched_replay_parallel.c',
   'segment.c',
   'sharing.c',
+  'short_name.c',
   'stable_name.c',
   'stat.c',
   'store.c',
