@@ -3,6 +3,7 @@ sources = files(
   'answer/cause_text.c',
   'answer/gaps.c',
   'answer/quality_text.c',
+  'answer/subject_notes.c',
   'answer/time_buckets.c',
   'contention/advice.c',
   'contention/candidate_lines.c',

@@ -5,10 +5,9 @@
 #include "base/idset.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/answer/subject_notes.h"
 
-enum {
-    GAPS_SHOWN = 4
-};
+#define UNRECORDED "%zu intervals of this window were not recorded; --json lists them"
 
 G_GNUC_PRINTF(2, 3) static void add(GPtrArray *lines, const char *format, ...) {
     va_list arguments;
@@ -32,6 +31,29 @@ char *quality_text_of_gap(json_object *gap) {
                            doc_string(gap, "reason"));
 }
 
+/* One line for each reason, with its longest gap. */
+static void add_gap_summary(GPtrArray *lines, json_object *gaps) {
+    g_autoptr(json_object) longest = json_object_new_object();
+    for (size_t i = 0; i < doc_length(gaps); i++) {
+        json_object *gap = doc_at(gaps, i);
+        const char *reason = doc_string(gap, "reason") ?: "";
+        if (!doc_get(longest, reason) || doc_int(gap, "duration_ns") > doc_int(doc_get(longest, reason), "duration_ns"))
+            doc_set(longest, reason, json_object_get(gap));
+    }
+    json_object_object_foreach (longest, reason, gap) {
+        size_t count = 0;
+        for (size_t i = 0; i < doc_length(gaps); i++)
+            count += doc_is(doc_at(gaps, i), "reason", reason);
+        g_autofree char *text = quality_text_of_gap(gap);
+        if (count <= 1)
+            add(lines, "%s", text);
+        else if (count > 2 && g_str_equal(reason, "not recorded"))
+            add(lines, UNRECORDED, count);
+        else
+            add(lines, "%s; --json lists %zu more", text, count - 1);
+    }
+}
+
 /* Time in which no daemon ran is not a loss, so more than two such gaps are summarized in one line. */
 static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
     size_t losses = 0, unrecorded = 0;
@@ -46,7 +68,7 @@ static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
     if (losses > gaps_shown)
         add(lines, "%zu more gaps; --json lists them", losses - gaps_shown);
     if (unrecorded > 2)
-        add(lines, "%zu intervals of this window were not recorded; --json lists them", unrecorded);
+        add(lines, UNRECORDED, unrecorded);
 }
 
 GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown) {
@@ -64,13 +86,16 @@ GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown)
     if (doc_int(quality, "unseen_switches"))
         add(lines, "switches that the kernel did not report: %" PRId64 "; %s around them is in no task's running time",
             doc_int(quality, "unseen_switches"), unseen);
-    add_gaps(lines, doc_get(quality, "gaps"), gaps_shown);
-    json_object *notes = doc_get(quality, "notes");
-    for (size_t i = 0; i < doc_length(notes); i++)
-        add(lines, "%s", json_object_get_string(doc_at(notes, i)));
+    if (gaps_shown)
+        add_gaps(lines, doc_get(quality, "gaps"), gaps_shown);
+    else
+        add_gap_summary(lines, doc_get(quality, "gaps"));
+    g_autoptr(GPtrArray) notes = subject_notes_merge(doc_get(quality, "notes"));
+    for (unsigned i = 0; i < notes->len; i++)
+        add(lines, "%s", (const char *)notes->pdata[i]);
     return lines;
 }
 
 GPtrArray *quality_text_lines(json_object *quality) {
-    return quality_text_lines_with_gaps(quality, GAPS_SHOWN);
+    return quality_text_lines_with_gaps(quality, 0);
 }

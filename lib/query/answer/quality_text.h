@@ -3,10 +3,10 @@
 
 #include "base/doc.h"
 
-/* A printable line for each thing that limits the answer. */
+/* A printable line for each kind of thing that limits the answer. */
 GPtrArray *quality_text_lines(json_object *quality);
 
-/* The same, listing up to `gaps_shown` gaps. */
+/* The same, listing up to `gaps_shown` gaps one by one, unless that is 0. */
 GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown);
 
 /* Formats one entry of the quality's `gaps`. */

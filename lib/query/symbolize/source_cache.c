@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/answer/subject_notes.h"
 
 #define SOURCE_SIZE_MAX (32 * MIB)
 
@@ -77,13 +78,12 @@ const char *source_cache_line(struct source_cache *sources, const char *path, ui
         g_hash_table_insert(sources->files, g_strdup(path), file = read_source(path));
     bool is_newer = built_ns && file->modified_ns > built_ns;
     if (is_newer && sources->policy == SOURCES_AS_BUILT) {
-        answer_note(sources->answer, "%s is newer than the build, so its text is left out; --newer-source shows it",
-                    path);
+        subject_note_add(sources->answer, NOTE_SOURCE_LEFT_OUT, path);
         return NULL;
     }
     if (!file->lines)
-        answer_note(sources->answer, "the source %s cannot be read here", path);
+        subject_note_add(sources->answer, NOTE_SOURCE_UNREADABLE, path);
     else if (is_newer)
-        answer_note(sources->answer, "%s is newer than the build, so its lines may not be the ones that ran", path);
+        subject_note_add(sources->answer, NOTE_SOURCE_NEWER, path);
     return file->lines && line >= 1 && line <= file->count ? file->lines[line - 1] : NULL;
 }

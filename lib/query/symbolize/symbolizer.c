@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/u128_map.h"
+#include "query/answer/subject_notes.h"
 #include "query/symbolize/library_source.h"
 #include "query/symbolize/runtime_names.h"
 
@@ -197,21 +198,16 @@ static void symbolize_native(struct symbolizer *symbolizer, const struct module_
     struct answer *answer = symbolizer->answer;
     if (!symtab && symbolizer->store->bundle) {
         if (info->kind == MODULE_FILE && location->symbols->build_id)
-            answer_note(answer, "the recording holds no symbols of %s; --debug-dir can supply its binary", info->name);
+            subject_note_add(answer, NOTE_NO_RECORDED_SYMBOLS, info->name);
         else if (info->kind == MODULE_FILE && !location->symbols->key && *info->name != '[')
-            answer_note(answer,
-                        "%s has no names: the recording has no build id of it, and the file is gone or has changed; "
-                        "'perf record --buildid-mmap' keeps build ids",
-                        info->name);
+            subject_note_add(answer, NOTE_NO_BUILD_ID, info->name);
         return;
     }
     if (!symtab && info->kind == MODULE_KERNEL)
         answer_note(answer, "the kernel's symbols are not in the store: they did not fit in the budget, are not "
                             "archived yet, or the daemon lacked CAP_SYSLOG and a kernel.kptr_restrict below 2");
     else if (!symtab && info->kind == MODULE_FILE)
-        answer_note(answer,
-                    "no symbols of %s are in the store: it could not be read, did not fit, or is not archived yet",
-                    info->name);
+        subject_note_add(answer, NOTE_NO_STORED_SYMBOLS, info->name);
     if (!symtab ||
         (info->kind != MODULE_KERNEL && !elf_segments_address(symtab->segments, location->address, &location->address)))
         return;
@@ -222,8 +218,7 @@ static void symbolize_native(struct symbolizer *symbolizer, const struct module_
         location->size = symbol->size;
     } else if (symbolizer->suggests_debug_dir && *info->name != '[' && !is_runtime_library(info->name) &&
                json_object_get_boolean(module_symbols_fact(location->symbols, "stripped"))) {
-        answer_note(answer, "%s is stripped; to name all of its functions, give its debug file with --debug-dir",
-                    info->name);
+        subject_note_add(answer, NOTE_STRIPPED, info->name);
     }
 }
 
@@ -353,13 +348,9 @@ void symbolizer_explain_line(struct symbolizer *symbolizer, const struct source_
         location->symbols->dwarf_lines || *location->module == '[')
         return;
     if (json_object_get_boolean(module_symbols_fact(location->symbols, "has_dwarf")))
-        answer_note(symbolizer->answer,
-                    "only the symbols of %s are in the store: its debug information did not fit in the budget "
-                    "(max-size), was unreadable, or belongs to no run; --debug-dir can supply it",
-                    location->module);
+        subject_note_add(symbolizer->answer, NOTE_NO_STORED_DEBUG_INFO, location->module);
     else
-        answer_note(symbolizer->answer,
-                    "%s has no debug information, so no lines: build it with -g, or use --debug-dir", location->module);
+        subject_note_add(symbolizer->answer, NOTE_NO_DEBUG_INFO, location->module);
 }
 
 struct global_variable symbolizer_global(struct symbolizer *symbolizer, const struct region *region, uint64_t address) {
