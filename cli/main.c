@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/common/older_files.h"
 #include "cli/common/progress_line.h"
 #include "cli/live/live.h"
 #include "cli/remote/remote.h"
 #include "cli/render/render.h"
+#include "cli/render/text_layout.h"
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ringside COMMAND [OPTION...]\n\nRecords benchmarks, and shows what ran, what waited and which cache "
@@ -58,6 +60,8 @@ static int execute(const struct command *command, char **arguments, GError **err
         r = command->prepare(options, error);
     if (r < 0)
         return r;
+    if (options->output.full_names)
+        text_layout_keep_whole();
     if (options->live.is_on)
         return live_execute(options, error);
     r = options_name_hosts(options) ? remote_execute(options, error)
@@ -112,8 +116,11 @@ int main(int argc, char **argv) {
     }
     g_autoptr(GError) error = NULL;
     int r = execute(choose_variant(command, argv + 2), wants_help ? help + 1 : argv + 2, &error);
+    g_autofree char *older = r != 0 ? older_files_describe() : NULL;
+    if (r > 0 && older)
+        log_message("%s", older);
     if (r >= 0)
         return r;
-    log_message("%s", error->message);
+    log_message("%s%s%s", error->message, older ? "; " : "", older ?: "");
     return command->wraps_command ? EXIT_RUN_FAILED : r == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

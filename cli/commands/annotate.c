@@ -2,9 +2,18 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/short_name.h"
+#include "base/text.h"
+#include "base/text_width.h"
 #include "cli/commands/commands.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/profile/annotate.h"
+
+enum {
+    INSTRUCTION_COLUMN = 36,
+    OPERANDS_WIDTH_MIN = 36
+};
 
 static bool has_same(json_object *a, json_object *b, const char *key) {
     return json_object_equal(doc_get(a, key), doc_get(b, key));
@@ -30,8 +39,22 @@ static void print_source(json_object *rows, size_t first) {
         share += doc_double(doc_at(rows, i), "share");
     g_autofree char *percent = format_share(share);
     g_autofree char *source = g_strstrip(g_strdelimit(g_strdup(doc_string(row, "source") ?: ""), "\t", ' '));
-    text_print_line(true, "%6s  %s:%" PRId64 "%s%s", percent, doc_string(row, "file"), doc_int(row, "line"),
-                    *source ? "  " : "", source);
+    struct text_layout layout = text_layout_of(stdout);
+    g_autofree char *file = text_printable(doc_string(row, "file"));
+    g_autofree char *place = g_strdup_printf("%s:%" PRId64, file, doc_int(row, "line"));
+    g_autofree char *shown = text_cut_path(place, layout.is_strict ? layout.width / 3 : INT_MAX);
+    text_print_cut(true, "%6s  %s%s%s", percent, shown, *source ? "  " : "", source);
+}
+
+/* An operand may be the name of a function. */
+static char *format_instruction(json_object *row, const char *remark) {
+    const char *text = doc_string(row, "instruction") ?: doc_get(row, "address") ? "?" : "";
+    int mnemonic = (int)strcspn(text, " ");
+    mnemonic += (int)strspn(text + mnemonic, " ");
+    struct text_layout layout = text_layout_of(stdout);
+    int room = layout.width - INSTRUCTION_COLUMN - mnemonic - (layout.is_strict ? text_width(remark) : 0);
+    g_autofree char *operands = short_name(text + mnemonic, MAX(room, OPERANDS_WIDTH_MIN));
+    return g_strdup_printf("%.*s%s", mnemonic, text, operands);
 }
 
 static void print_instruction(json_object *row) {
@@ -41,11 +64,9 @@ static void print_instruction(json_object *row) {
     g_autofree char *time = text_value(doc_get(row, "callees_ns"), COLUMN_DURATION);
     g_autofree char *callees =
         doc_int(row, "callees_ns") ? g_strdup_printf("  ; %s in callees or the kernel", time) : g_strdup("");
+    g_autofree char *instruction = format_instruction(row, callees);
     text_print_line(false, "%6s  %6s %8s  %s  %s%s", "", percent, samples, doc_string(row, "address") ?: "",
-                    doc_string(row, "instruction")
-                        ?: doc_get(row, "address") ? "?"
-                                                   : "",
-                    callees);
+                    instruction, callees);
 }
 
 static void print_region(json_object *rows, int64_t region, bool is_whole) {

@@ -24,14 +24,14 @@ static void print_changes(const struct answer *answer, json_object *rows) {
     if (start && doc_get(base, "start"))
         text_print_line(false, "The base is from %s. Its times are scaled to the same length.", start);
     if (!doc_length(changed))
-        puts("No process or function changed by more than the noise of sampling.");
+        text_print_line(false, "No process or function changed by more than the noise of sampling.");
     text_print_table((const struct column[]){{"excess_text", "MORE", COLUMN_FIGURE},
                                              {"change_text", "CHANGE", COLUMN_FIGURE},
                                              {"base_ns", "BASE", COLUMN_DURATION},
                                              {"candidate_ns", "NOW", COLUMN_DURATION},
                                              {"host", "HOST", COLUMN_REMARK},
                                              {"comm", "PROCESS"},
-                                             {"part", "FUNCTION"},
+                                             {"part", "FUNCTION", COLUMN_FUNCTION},
                                              {0}},
                      changed, 0);
 }

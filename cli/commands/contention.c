@@ -2,13 +2,18 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/short_name.h"
 #include "cli/commands/commands.h"
 #include "cli/common/gate.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/contention/contention_answer.h"
 
 enum {
     LINE_BYTES = 64,
+    DRAWING_WIDTH = 88,
+    FIELD_WIDTH_MIN = 24,
+    OTHER_COLUMNS_WIDTH = 80,
     THREADS_DRAWN = 8,
     ACCESSES_SHOWN = 16
 };
@@ -31,33 +36,61 @@ static json_object *draw_threads(json_object *accesses) {
     return threads;
 }
 
+/* The bytes are in groups of eight. In a narrow terminal, no space parts the groups and the labels are shorter. */
+static bool is_narrow(void) {
+    return text_layout_of(stdout).width < DRAWING_WIDTH;
+}
+
+static void print_drawing_line(const char *label, const char *bytes, const char *field) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "  %-*s", is_narrow() ? 14 : 15, label);
+    for (int at = 0; at < LINE_BYTES; at += 8)
+        g_string_append_printf(line, "%s%.8s", at && !is_narrow() ? " " : "", bytes + at);
+    struct text_layout layout = text_layout_of(stdout);
+    int room = layout.width - (int)line->len - 2;
+    bool has_own_line = field && layout.is_strict && room < MIN((int)strlen(field), FIELD_WIDTH_MIN);
+    if (field && !has_own_line) {
+        g_autofree char *name = short_name(field, layout.is_strict ? room : layout.width);
+        g_string_append_printf(line, "  %s", name);
+    }
+    text_print_cut(false, "%s", g_strchomp(line->str));
+    if (has_own_line)
+        text_print_line(false, "%16s%s", "", field);
+}
+
 static void print_bytes(json_object *accesses) {
     g_autoptr(json_object) threads = draw_threads(accesses);
-    printf("  %-15s0        8        16       24       32       40       48       56\n", "byte");
+    print_drawing_line("byte", "0       8       16      24      32      40      48      56      ", NULL);
     int drawn = 0;
     json_object_object_foreach (threads, tid, bytes) {
         if (drawn++ == THREADS_DRAWN) {
             printf("  and %d more threads\n", json_object_object_length(threads) - THREADS_DRAWN);
             break;
         }
-        printf("  thread %-7s", tid);
-        for (int at = 0; at < LINE_BYTES; at += 8)
-            printf(" %.8s", json_object_get_string(bytes) + at);
-        putchar('\n');
+        g_autofree char *label = g_strconcat("thread ", tid, NULL);
+        print_drawing_line(label, json_object_get_string(bytes), NULL);
     }
 }
 
 static void print_layout(json_object *layout) {
     for (size_t i = 0; i < doc_length(layout); i++) {
         json_object *member = doc_at(layout, i);
-        GString *bytes = g_string_new(NULL);
+        char bytes[LINE_BYTES + 1] = {0};
         for (int64_t at = 0; at < LINE_BYTES; at++)
-            g_string_append_printf(
-                bytes, "%s%c", at % 8 ? "" : " ",
-                (uint64_t)(at - doc_int(member, "offset")) < (uint64_t)doc_int(member, "size") ? '=' : ' ');
-        text_print_line(false, "  %-14s%s  %s", i ? "" : "layout", bytes->str, doc_string(member, "field") ?: "");
-        g_string_free(bytes, TRUE);
+            bytes[at] = (uint64_t)(at - doc_int(member, "offset")) < (uint64_t)doc_int(member, "size") ? '=' : ' ';
+        print_drawing_line(i ? "" : "layout", bytes, doc_string(member, "field") ?: "");
     }
+}
+
+/* With more than the column can hold, the function itself matters most. */
+static char *describe_function(json_object *access) {
+    const char *function = doc_string(access, "function"), *library = doc_string(access, "library_function"),
+               *inlined_into = doc_string(access, "inlined_into");
+    g_autofree char *whole = g_strconcat(function, inlined_into ? ", inlined in " : "", inlined_into ?: "",
+                                         library ? ", through " : "", library, NULL);
+    struct text_layout layout = text_layout_of(stdout);
+    int room = layout.is_strict ? layout.width - OTHER_COLUMNS_WIDTH : layout.width;
+    return whole && (int)strlen(whole) <= room ? g_steal_pointer(&whole) : g_strdup(function);
 }
 
 static json_object *access_row(json_object *access) {
@@ -65,9 +98,7 @@ static json_object *access_row(json_object *access) {
     g_autofree char *kind =
         g_strconcat(doc_bool(access, "atomic") ? "atomic " : "", doc_bool(access, "write") ? "write" : "read",
                     doc_bool(access, "inferred") ? " (inferred)" : "", NULL);
-    const char *library = doc_string(access, "library_function"), *inlined_into = doc_string(access, "inlined_into");
-    g_autofree char *function = g_strconcat(doc_string(access, "function"), inlined_into ? ", inlined in " : "",
-                                            inlined_into ?: "", library ? ", through " : "", library, NULL);
+    g_autofree char *function = describe_function(access);
     doc_set_string(row, "access", kind);
     doc_set_string(row, "function", function);
     doc_set(row, "field", json_object_get(doc_get(access, "field") ?: doc_get(access, "symbol")));
@@ -116,8 +147,8 @@ static void print_line(json_object *line) {
     text_print_line(true, "%s sharing of %s, in %s %s: %s", doc_is(line, "kind", "both") ? "false and true" : doc_string(line, "kind") ?: "false or true",
                     doc_string(line, "symbol") ?: doc_string(line, "field") ?: doc_is(line, "mapping", "[kernel]") ? "kernel data" : place, extent, doc_string(line, "address"), cost);
     if (doc_get(line, "loss_high"))
-        printf("  Without it, the same work would take about %.0f%% to %.0f%% less CPU time.\n",
-               100 * doc_double(line, "loss_low"), ceil(100 * doc_double(line, "loss_high")));
+        text_print_line(false, "  Without it, the same work would take about %.0f%% to %.0f%% less CPU time.",
+                        100 * doc_double(line, "loss_low"), ceil(100 * doc_double(line, "loss_high")));
     print_bytes(doc_get(line, "accesses"));
     print_layout(doc_get(line, "layout"));
     print_accesses(line);
@@ -132,7 +163,7 @@ static void print_lines(const struct answer *answer, json_object *rows) {
         {"not measured", "Contention was not measured on this machine."}};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (doc_is(answer->doc, "verdict", sentences[i][0]))
-            puts(sentences[i][1]);
+            text_print_line(false, "%s", sentences[i][1]);
     for (size_t i = 0; i < doc_length(rows); i++)
         print_line(doc_at(rows, i));
     g_autofree char *unrecovered = text_value(doc_get(answer->quality, "unrecovered_share"), COLUMN_SHARE);

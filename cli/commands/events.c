@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/commands/commands.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/inspect/events.h"
 
@@ -18,6 +19,8 @@ static void print_event(const struct answer *answer, json_object *row) {
         g_autofree char *text = text_value(value, is_time ? COLUMN_DURATION : COLUMN_TEXT);
         g_string_append_printf(details, " %.*s=%s", (int)(strlen(key) - (is_time ? strlen("_ns") : 0)), key, text);
     }
+    if (doc_get(row, "function"))
+        text_layout_learn_names(row);
     g_autofree char *tid = text_value(doc_get(row, "tid"), COLUMN_ID);
     text_print_line(false, "%s%s%4" PRId64 ".%09" PRId64 " cpu%-3" PRId64 " %-7s %7s %-15s%s%s",
                     doc_string(row, "host") ?: "", doc_get(row, "host") ? " " : "", doc_int(row, "time_ns") / NS_PER_S,

@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "cli/commands/commands.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/sched/sched_answer.h"
 
 enum {
     BAR_WIDTH = 40,
+    LANE_LABEL_WIDTH = 7,
     INTERRUPTS_SHOWN = 5
 };
 
@@ -31,13 +33,29 @@ static void print_histogram(json_object *buckets, const char *title) {
                      buckets, 2);
 }
 
+/* Lanes that are too long go on in another block. */
+static void print_lanes(json_object *cpus) {
+    struct text_layout layout = text_layout_of(stdout);
+    size_t length = strlen(doc_string(doc_at(cpus, 0), "cells") ?: "");
+    size_t room = layout.is_strict ? (size_t)layout.width - LANE_LABEL_WIDTH : length;
+    for (size_t start = 0; start < length; start += room) {
+        if (start)
+            puts("and then:");
+        for (size_t i = 0; i < doc_length(cpus); i++) {
+            const char *cells = doc_string(doc_at(cpus, i), "cells") ?: "";
+            text_print_cut(false, "cpu%-3" PRId64 " %.*s", doc_int(doc_at(cpus, i), "cpu"), (int)room,
+                           cells + strnlen(cells, start));
+        }
+    }
+}
+
 static void print_timeline(json_object *timeline) {
     json_object *cpus = doc_get(timeline, "lanes"), *legend = doc_get(timeline, "legend");
     g_autofree char *bucket = text_value(doc_get(timeline, "cell_ns"), COLUMN_DURATION);
-    printf("\nEach character is %s: '.' idle, ':' under half busy, '?' not known, else the busiest process.\n", bucket);
-    for (size_t i = 0; i < doc_length(cpus); i++)
-        text_print_line(false, "cpu%-3" PRId64 " %s", doc_int(doc_at(cpus, i), "cpu"),
-                        doc_string(doc_at(cpus, i), "cells"));
+    putchar('\n');
+    text_print_line(
+        false, "Each character is %s: '.' idle, ':' under half busy, '?' not known, else the busiest process.", bucket);
+    print_lanes(cpus);
     if (doc_length(legend))
         text_print_table(
             (const struct column[]){{"letter", "LETTER"}, {"pid", "PID", COLUMN_ID}, {"comm", "COMM"}, {0}}, legend, 2);

@@ -113,7 +113,14 @@ static int report_status(const struct options *options, struct answer *answer, G
 }
 
 static void print_checks(const struct answer *answer, json_object *rows) {
-    text_print_rows(answer, rows);
+    if (!doc_get(doc_at(rows, 0), "check")) {
+        text_print_rows(answer, rows);
+        return;
+    }
+    for (size_t i = 0; i < doc_length(rows); i++)
+        doc_set_string(doc_at(rows, i), "result", doc_bool(doc_at(rows, i), "ok") ? "ok" : "warning");
+    text_print_table((const struct column[]){{"result", "RESULT"}, {"check", "CHECK"}, {"detail", "DETAIL"}, {0}}, rows,
+                     0);
     for (size_t i = 0; i < doc_length(rows); i++)
         if (doc_string(doc_at(rows, i), "remedy"))
             text_print_line(false, "For %s: %s", doc_string(doc_at(rows, i), "check"),

@@ -127,5 +127,6 @@ const struct command top_command = {
     .analyse = query_top,
     .columns = top_columns,
     .print_rows = print_top,
+    .notes_follow_rows = true,
     .ranked_by = (const char *const[]){"-self_ns", "-total_ns", NULL},
 };

@@ -104,9 +104,11 @@ static void print_waits(const struct answer *answer, json_object *rows) {
                      rows, 0);
     print_device_users(rows);
     print_longest(rows);
-    printf("Sleeps and joins come last. Stacks were sampled for %.0f%% of this time; the rest is split in the same "
-           "proportions.\n",
-           100 * doc_double(answer->quality, "sampled_share"));
+    text_print_line(
+        false,
+        "Sleeps and joins come last. Stacks were sampled for %.0f%% of this time; the rest is split in the same "
+        "proportions.",
+        100 * doc_double(answer->quality, "sampled_share"));
 }
 
 const struct command waits_command = {
@@ -118,5 +120,6 @@ const struct command waits_command = {
     .symbolizes = true,
     .analyse = query_waits,
     .print_rows = print_waits,
+    .notes_follow_rows = true,
     .ranked_by = (const char *const[]){"idle", "-blocked_ns", NULL},
 };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "cli/common/older_files.h"
 #include "store/store.h"
 #include "wire/control.h"
 
@@ -49,6 +50,8 @@ static const struct flag symbol_flags[] = {
 const struct flag output_flags[] = {
     {"json", SWITCH(output.json), "Print JSON", .is_local = true},
     {"csv", SWITCH(output.csv), "Print CSV", .is_local = true},
+    {"full-names", SWITCH(output.full_names), "Print whole names and paths, and all columns, however wide",
+     .is_local = true},
     {"limit", NUMBER(output.limit), "N", "Print at most N rows; 0 for all", .is_local = true},
     {0},
 };
@@ -170,7 +173,11 @@ int command_parse(const struct command *command, char **arguments, struct option
 
     g_auto(GStrv) rest = g_strdupv(arguments - 1);
     g_autoptr(GError) cause = NULL;
-    if (!g_option_context_parse_strv(context, &rest, &cause))
+    bool is_parsed = g_option_context_parse_strv(context, &rest, &cause);
+    older_files_watch(doc_string(raw_flags, "html"));
+    if (!doc_get(raw_flags, "host") && !doc_get(raw_flags, "hosts"))
+        older_files_watch(doc_string(raw_flags, "output"));
+    if (!is_parsed)
         return error_set(error, ERROR_USAGE, "%s; see '%s --help'", cause->message, program);
     char **operand = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
     if (*operand && !command->operands)

@@ -42,6 +42,7 @@ struct command {
     const struct column *columns; /* those that `--by role` merges; may be NULL */
     /* Custom text output; may be NULL. For a stream, `rows` is a single row. */
     void (*print_rows)(const struct answer *answer, json_object *rows);
+    bool notes_follow_rows;       /* text has notes only on the modules of the rows shown */
     bool shows_all;               /* the rows are not ranked, so text output has no default limit */
     const char *const *ranked_by; /* the keys that order the rows of several hosts; NULL to leave them by host */
     int (*exit_status)(const struct answer *answer); /* for a gate; may be NULL */

@@ -6,7 +6,7 @@
 #include "query/request/request.h"
 
 struct output_options {
-    bool json, csv, quickfix, markdown;
+    bool json, csv, quickfix, markdown, full_names;
     uint64_t limit;
     const char *path, *format;
 };

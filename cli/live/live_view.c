@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/short_name.h"
 #include "cli/render/text_output.h"
+#include "cli/render/text_table.h"
 #include "query/answer/answer.h"
 
 enum {
@@ -131,7 +133,7 @@ static void draw_code(struct screen *screen, json_object *snapshot, int height, 
     g_autoptr(json_object) rows = json_object_new_array();
     for (int i = 0; i < count; i++)
         json_object_array_add(rows, json_object_get(doc_at(doc_get(snapshot, "code"), (size_t)i)));
-    g_auto(GStrv) lines = count > 0 ? text_table_lines(columns, rows) : NULL;
+    g_auto(GStrv) lines = count > 0 ? text_table_lines(columns, rows, text_layout_of_width(screen->width)) : NULL;
     for (int i = 0; lines && lines[i] && i <= count; i++)
         screen_add(screen, i == 0, "%s", lines[i]);
     if (shows_more_count)
@@ -150,8 +152,11 @@ static void draw_lines(struct screen *screen, json_object *snapshot, int rows) {
     for (int i = 0; i < rows; i++) {
         json_object *line = doc_at(doc_get(snapshot, "lines"), (size_t)i);
         g_autofree char *share = text_value(doc_get(line, "share"), COLUMN_SHARE);
+        int room = text_layout_of_width(screen->width).width / 3;
+        g_autofree char *symbol = short_name(doc_string(line, "symbol") ?: doc_string(line, "address") ?: "-", room);
+        g_autofree char *function = short_name(doc_string(line, "function") ?: "-", room);
         screen_add(screen, false, "%6s  %s sharing of %s, in %s", share, doc_is(line, "kind", "both") ? "false and true" : doc_string(line, "kind") ?: "false or true",
-                   doc_string(line, "symbol") ?: doc_string(line, "address") ?: "-", doc_string(line, "function") ?: "-");
+                   symbol, function);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/text_width.h"
 #include "cli/render/text_output.h"
 
 /* The alternate screen, the cursor, and wrapping, which is off in case the terminal disagrees on a name's width. */
@@ -53,18 +54,6 @@ void screen_begin(struct screen *screen) {
     screen->lines = 0;
 }
 
-/* How many bytes of `text` fit in `cells` terminal columns. */
-static int fitting_size(const char *text, int cells) {
-    const char *p = text;
-    for (; *p; p = g_utf8_next_char(p)) {
-        gunichar c = g_utf8_get_char(p);
-        cells -= g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
-        if (cells < 0)
-            break;
-    }
-    return (int)(p - text);
-}
-
 void screen_add(struct screen *screen, bool strong, const char *format, ...) {
     if (screen->lines >= screen->height)
         return;
@@ -72,9 +61,9 @@ void screen_add(struct screen *screen, bool strong, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *text = text_printable_vformat(format, arguments);
     va_end(arguments);
-    bool is_cut = g_strchomp(text)[fitting_size(text, screen->width)], is_bold = strong && text_uses_colour();
+    bool is_cut = g_strchomp(text)[text_fitting_size(text, screen->width)], is_bold = strong && text_uses_colour();
     g_string_append_printf(screen->frame, "\033[%dH\033[K%s%.*s%s%s", ++screen->lines, is_bold ? "\033[1m" : "",
-                           fitting_size(text, screen->width - is_cut), text, is_cut ? ">" : "",
+                           text_fitting_size(text, screen->width - is_cut), text, is_cut ? ">" : "",
                            is_bold ? "\033[0m" : "");
 }
 

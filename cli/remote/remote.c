@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/common/command.h"
+#include "cli/common/older_files.h"
 #include "cli/common/output_file.h"
 #include "cli/common/progress_line.h"
 #include "cli/remote/hosts_exit_status.h"
@@ -74,6 +75,7 @@ static int choose_paths(struct fanout *fanout, GError **error) {
                                     : g_strdup_printf("%s-%u-%s", label, i + 1, base);
         fanout->requests[i].path =
             fanout->count == 1 ? g_strdup(path) : g_build_filename(folder, g_strdelimit(name, ":", '_'), NULL);
+        older_files_watch(fanout->requests[i].path);
         int r = output_file_check(fanout->requests[i].path, error);
         if (r != 0)
             return r;
@@ -82,6 +84,7 @@ static int choose_paths(struct fanout *fanout, GError **error) {
 }
 
 static int open_part_files(struct fanout *fanout, GError **error) {
+    older_files_watch(fanout->options->output.path);
     int r = output_file_check(fanout->options->output.path, error);
     if (r != 0)
         return r;

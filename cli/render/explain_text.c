@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/common/log.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/answer/cause_text.h"
 
@@ -101,7 +103,7 @@ static void print_findings(json_object *doc) {
     json_object *findings = doc_get(doc, "findings"), *breakdown = doc_get(doc, "breakdown");
     for (size_t i = 0; i < doc_length(findings); i++) {
         text_print_line(true, "%zu. %s", i + 1, doc_string(doc_at(findings, i), "text"));
-        text_print_line(false, "   %s", doc_string(doc_at(findings, i), "command"));
+        text_print_command(3, doc_string(doc_at(findings, i), "command"));
     }
     if (findings && !doc_length(findings) && doc_string(doc, "baseline"))
         text_print_line(true, "No findings, against %s%s.", doc_is(doc, "baseline", "iterations") ? "the other " : "",
@@ -148,6 +150,13 @@ static char *format_noise(json_object *row) {
                            100 * doc_double(row, "noise_share"), time, text);
 }
 
+static void log_finding(json_object *finding) {
+    text_layout_learn_names(finding);
+    g_autofree char *printable = text_printable(doc_string(finding, "text") ?: "");
+    g_autofree char *text = text_layout_shorten(text_layout_of(stderr), printable);
+    log_message("%s", text);
+}
+
 /* Logs the slowest notable iterations, in iteration order. */
 static void log_iterations(json_object *rows) {
     g_autoptr(json_object) chosen = json_object_new_array();
@@ -164,7 +173,7 @@ static void log_iterations(json_object *rows) {
         json_object *finding = doc_at(doc_get(row, "findings"), 0);
         log_message("%s%s%s", headline, noise, doc_bool(row, "outlier") && !*noise ? ", but an outlier" : "");
         if (finding && (doc_bool(row, "outlier") || !*noise))
-            log_message("%s", doc_string(finding, "text"));
+            log_finding(finding);
     }
 }
 

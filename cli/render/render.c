@@ -7,6 +7,8 @@
 #include "cli/common/progress_line.h"
 #include "cli/render/quickfix.h"
 #include "cli/render/text_output.h"
+#include "cli/render/text_table.h"
+#include "query/answer/subject_notes.h"
 
 enum {
     TEXT_ROWS = 25
@@ -99,6 +101,24 @@ static void render_stream(struct answer *answer, struct output output, const str
     text_print_quality(answer, output.format == OUTPUT_TEXT ? stdout : stderr);
 }
 
+static void render_text(struct answer *answer, const struct command *command, size_t left_out) {
+    text_layout_learn_names(answer->doc);
+    text_print_heading(answer);
+    if (command->print_rows)
+        command->print_rows(answer, answer->rows);
+    else
+        text_print_rows(answer, answer->rows);
+    if (left_out)
+        text_print_line(false, "%zu more %s left out; --limit 0 shows all.", left_out,
+                        left_out == 1 ? "row is" : "rows are");
+    g_autofree char *titles = text_table_take_left_out();
+    if (titles)
+        text_print_line(false, "No room for %s; see --full-names.", titles);
+    if (command->notes_follow_rows)
+        subject_notes_drop_unshown(answer);
+    text_print_quality(answer, stdout);
+}
+
 void render(struct answer *answer, struct output output, const struct command *command) {
     if (!answer->stream || !progress_line_can_overlap(fileno(stdout)))
         progress_line_hide();
@@ -124,13 +144,6 @@ void render(struct answer *answer, struct output output, const struct command *c
             print_csv_line(answer->columns, doc_at(answer->rows, i));
         text_print_quality(answer, stderr);
     } else {
-        text_print_heading(answer);
-        if (command->print_rows)
-            command->print_rows(answer, answer->rows);
-        else
-            text_print_rows(answer, answer->rows);
-        if (left_out)
-            printf("%zu more %s left out; --limit 0 shows all.\n", left_out, left_out == 1 ? "row is" : "rows are");
-        text_print_quality(answer, stdout);
+        render_text(answer, command, left_out);
     }
 }

@@ -7,7 +7,8 @@ enum {
     SCORES_SHOWN = 3
 };
 
-static void print_scores(json_object *scores) {
+static void print_scores(json_object *row) {
+    json_object *scores = doc_get(row, "scores");
     g_autoptr(GString) line = g_string_new(NULL);
     for (size_t i = 0; i < MIN(doc_length(scores), SCORES_SHOWN); i++) {
         json_object *score = doc_at(scores, i);
@@ -34,10 +35,5 @@ void runs_print(const struct answer *answer, json_object *rows) {
                         doc_bool(row, "kept") ? ", kept" : "", NULL);
         doc_set_string(row, "state", state);
     }
-    g_auto(GStrv) lines = text_table_lines((const struct column *)answer->columns->data, rows);
-    for (size_t i = 0; lines[i]; i++) {
-        text_print_line(i == 0, "%s", lines[i]);
-        if (i > 0)
-            print_scores(doc_get(doc_at(rows, i - 1), "scores"));
-    }
+    text_print_rows_with(answer, rows, print_scores);
 }

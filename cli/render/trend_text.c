@@ -1,6 +1,7 @@
 #include "cli/render/trend_text.h"
 
 #include "cli/render/sparkline.h"
+#include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "cli/render/trend_chart.h"
 #include "cli/render/trend_phrases.h"
@@ -23,12 +24,13 @@ static void print_paragraph(GPtrArray *lines, bool has_heading) {
 static void describe_series(json_object *series, json_object *runs, json_object *row) {
     g_autoptr(chart_points) points = chart_points_new(series, runs);
     json_object *levels = doc_get(series, "levels");
-    g_autofree char *metric = phrase_metric(series), *name = phrase_shortened(metric);
-    g_autofree char *line = sparkline_draw(points->values, points->count, points->low, points->high, SPARKLINE_WIDTH);
+    g_autofree char *name = phrase_metric(series);
+    g_autofree char *line = sparkline_draw(points->values, points->count, points->low, points->high,
+                                           MIN(SPARKLINE_WIDTH, (unsigned)text_layout_of(stdout).width * 5 / 12));
     g_autofree char *level =
         phrase_amount(doc_double(doc_at(levels, doc_length(levels) - 1), "last"), doc_string(series, "unit"));
     doc_set_string(row, "metric", name);
-    doc_set_string(row, "line", line);
+    doc_set_string(row, "sparkline", line);
     doc_set_string(row, "level", level);
     DOC_SHARE(row, series, "spread");
 }
@@ -46,10 +48,10 @@ static void print_series(const struct answer *answer) {
     }
     if (doc_length(rows))
         putchar('\n');
-    text_print_table((const struct column[]){{"metric", "METRIC"},
+    text_print_table((const struct column[]){{"metric", "METRIC", COLUMN_FUNCTION},
                                              {"level", "LEVEL", COLUMN_FIGURE},
                                              {"spread", "NOISE", COLUMN_SHARE},
-                                             {"line", "RUNS"},
+                                             {"sparkline", "RUNS"},
                                              {0}},
                      rows, 0);
     if (steady_metrics > STEADY_METRICS_SHOWN)

@@ -31,5 +31,6 @@ sources = files(
   'test_top.c',
   'test_trend.c',
   'test_trend_gate.c',
+  'test_widths.c',
 )
 executable('query-tests', sources, dependencies: common_dep, override_options: test_options)

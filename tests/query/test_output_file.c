@@ -60,3 +60,16 @@ Test(output_file, a_file_system_without_nameless_files_or_links_will_do) {
     expect_whole("out/old");
     expect_whole("out/new");
 }
+
+Test(output_file, a_failure_says_that_the_older_file_is_still_there) {
+    prepare();
+    const char *old = path_join(scratch, "out/old"), *words = text_of("the older file %s is still there", old);
+    expect_refusal(RINGSIDE("export", "--run", "absent", "--format", "html", "-o", old), 1, words);
+    expect_refusal(RINGSIDE("export", "--since", "never", "--format", "html", "-o", old), 2, words);
+    expect_refusal(RINGSIDE("save", "--run", "absent", "-o", old), 1, words);
+    expect_refusal(RINGSIDE("compare", "split", "absent", "--html", old), 1, words);
+    expect_refusal(RINGSIDE("trend", "absent", "--html", old), 1, words);
+    expect_untouched("the failures");
+    cr_expect_not(strstr(RINGSIDE("save", "--run", "absent", "-o", path_join(scratch, "out/new"))->err, "older"));
+    cr_expect_not(strstr(succeed(RINGSIDE("save", "--run", "split", "-o", old))->err, "older"));
+}
