@@ -63,6 +63,10 @@ static int count_hardware_events(GStrv events) {
     return count;
 }
 
+enum {
+    COMM_LENGTH_MAX = 15
+};
+
 /* The run keeps them under the names of the flags that select tasks. */
 static int describe_servers(const struct options *options, json_object *begin, GError **error) {
     g_autoptr(idset) pids = NULL;
@@ -76,7 +80,11 @@ static int describe_servers(const struct options *options, json_object *begin, G
         return 0;
     json_object *also = doc_add_map(begin, "also");
     doc_set_string(also, "pid", options->record.also_pids);
-    doc_set_string(also, "comm", options->record.also_comm);
+    /* The kernel keeps only the start of a long name. */
+    g_autofree char *comm = g_strdup(options->record.also_comm);
+    if (comm && strlen(comm) > COMM_LENGTH_MAX && !strpbrk(comm, "*?[\\"))
+        comm[COMM_LENGTH_MAX] = '\0';
+    doc_set_string(also, "comm", comm);
     doc_set_string(also, "cgroup", options->record.also_cgroup);
     return 0;
 }

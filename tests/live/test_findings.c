@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "common/programs.h"
 
 LIVE_SUITE(findings);
@@ -20,7 +21,7 @@ Test(findings, rare_long_waits_keep_their_stacks_and_lead_to_what_the_holder_did
     json_object *rows = ROWS("waits", "--run", "last"), *row = row_where(rows, "function", "look_up");
     cr_expect_str_eq(json_text(row, "object"), "lock taken in look_up");
     cr_expect_eq(json_int(row, "line"), marked_line("stalls.c", "lock"));
-    cr_expect_geq(json_int(row, "max_ns"), 100 * 1000000);
+    cr_expect_geq(json_int(row, "max_ns"), 100 * NS_PER_MS);
     json_object *holders = parsed("[]");
     FOR_EACH_ROW(wait, json_member(row, "longest")) {
         json_object *holder = json_item(json_member(wait, "chain"), 0);
@@ -49,12 +50,13 @@ Test(findings, faults_of_one_iteration_are_named_with_their_function) {
 
 Test(findings, a_server_is_suggested_and_then_counted) {
     compile("cc -g -pthread", "stalls.c", "client");
-    shell("mkfifo requests replies; cp client own-server");
-    struct child *server = own(child_start(ARGS("sh", "-c", "cd \"$0\"; exec ./own-server serve", scratch), NULL));
+    shell("mkfifo requests replies; cp client own-server-with-a-long-name");
+    struct child *server = own(child_start(ARGS("sh", "-c", "cd \"$0\"; exec ./own-server-* serve", scratch), NULL));
     const char *pid = text_of("%d", server->pid);
     cr_expect_not_null(strstr(record_shell(NULL, "./client ask")->err, "--also-comm own-server"));
     cr_expect_eq(count_where(ROWS("sched", "--run", "last"), "pid", pid), 0);
-    const char *const *const flags[] = {ARGS("--also-pid", pid), ARGS("--also-comm", "own-ser*")};
+    const char *const *const flags[] = {ARGS("--also-pid", pid), ARGS("--also-comm", "own-ser*"),
+                                        ARGS("--also-comm", "own-server-with-a-long-name")};
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
         cr_expect_null(strstr(record_shell(flags[i], "./client ask")->err, "--also-comm"));
         cr_expect_gt(json_int(row_where(ROWS("sched", "--run", "last"), "pid", pid), "switches"), 20);
