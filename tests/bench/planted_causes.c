@@ -85,7 +85,7 @@ static double wall_of(json_object *answer, size_t row) {
 
 /* Other work on the host is real, so a finding about that is neither right nor wrong. */
 static bool is_about_the_host(json_object *finding) {
-    return g_strv_contains(ARGS("steal", "ringside", "interrupt", "late wake-up"), json_text(finding, "kind")) ||
+    return g_strv_contains(ARGS("steal", "ringside", "interrupt", "wake-up"), json_text(finding, "kind")) ||
            (g_str_equal(json_text(finding, "kind"), "preempted") && !strstr(json_text(finding, "text"), "outsider"));
 }
 
