@@ -128,6 +128,9 @@ Test(findings, a_neighbour_on_another_cpu_is_suspected_in_place_of_the_function)
     cr_expect_eq(count_where(findings, "confidence", "likely"), 2);
     cr_expect_not_null(strstr(json_text(json_item(findings, 0), "text"), "mangled["));
     cr_expect_eq(count_where(rows, "verdict", "disturbed"), 2);
+    json_object *one = QUERY("explain", "--run", "it", "--iteration", "2");
+    cr_expect_str_eq(json_text(one, "verdict"), "disturbed");
+    cr_expect_eq(json_length(json_member(one, "findings")), 1, "%s", shown(one));
 }
 
 Test(findings, a_neighbour_throughout_is_judged_by_earlier_runs_and_compare_blames_no_function) {
@@ -182,4 +185,130 @@ Test(findings, a_server_is_a_neighbour_unless_the_run_has_it) {
     cr_expect_str_eq(json_text(json_item(findings_of("without"), 0), "kind"), "preempted");
     cr_expect_str_eq(json_text(QUERY("explain", "--run", "with"), "verdict"), "quiet");
     expect_int(json_sum(ROWS("top", "--run", "with"), "samples"), 150);
+}
+
+Test(findings, a_run_with_a_server_is_not_compared_with_one_without) {
+    struct script *script = begin_script();
+    simulate_repeats(script, "it", 4, usual);
+    doc_set(simulate_repeats(script, "it", 4, slower), "also", json_parse("{\"comm\": \"server\"}"));
+    end_script(script);
+    cr_expect_eq(json_length(findings_of("2")), 0);
+    cr_expect_not_null(strstr(RINGSIDE("compare", "1", "2")->err, "differ in --also-comm"));
+}
+
+static void short_recording(struct script *script, int index) {
+    run_two_functions(script, 100 + index, 100, NULL);
+}
+
+static void long_recording(struct script *script, int index) {
+    run_two_functions(script, 300 + index, 300, NULL);
+}
+
+Test(findings, a_timed_run_is_not_slow_for_being_longer) {
+    struct script *script = begin_script();
+    doc_set_bool(simulate_repeats(script, "it", 1, short_recording), "window", true);
+    doc_set_bool(simulate_repeats(script, "it", 1, long_recording), "window", true);
+    end_script(script);
+    json_object *answer = QUERY("explain", "--run", "2", "--comm", "quarters");
+    cr_expect_str_eq(json_text(answer, "baseline"), "earlier runs");
+    cr_expect_str_eq(json_text(answer, "findings"), "[ ]");
+}
+
+/* A second thread sleeps in short steps, from halfway through the usual time. */
+static void times_out_once(struct script *script, int index) {
+    struct script_thread *worker = script_spawn(script, path_workload("quarters"), 0),
+                         *ticker = script_clone(worker, "ticker", 1);
+    script_compute(worker, MS(99), STACK("main", "decode"));
+    if (index == 1)
+        script_time_out(worker, MS(340), STACK("main", "validate", "[kernel]futex_wait"));
+    script_compute(worker, MS(1), STACK("main", "decode"));
+    script_compute(ticker, MS(50), STACK("main"));
+    for (int i = 0; i < (index == 1 ? 38 : 4); i++) {
+        script_compute(ticker, MS(1), STACK("main"));
+        script_time_out(ticker, MS(9), STACK("main", "encode", "[kernel]do_nanosleep"));
+    }
+    script_compute(ticker, MS(1), STACK("main"));
+    script_exit(ticker);
+    script_exit(worker);
+}
+
+Test(findings, a_condition_that_timed_out_is_named_and_a_ticker_is_not) {
+    simulate(3, times_out_once);
+    expect_only(findings_of("it"), "wait", "validate", 306);
+}
+
+static void sleeps_longer_once(struct script *script, int index) {
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
+    script_compute(thread, MS(1), STACK("main"));
+    script_time_out(thread, index == 1 ? MS(600) : MS(300), STACK("main", "encode", "[kernel]do_nanosleep"));
+    script_compute(thread, MS(1), STACK("main"));
+    script_exit(thread);
+}
+
+Test(findings, the_only_wait_of_a_program_that_mostly_waits) {
+    simulate(3, sleeps_longer_once);
+    cr_expect_str_eq(json_text(expect_only(findings_of("it"), "sleep", "encode", 300), "confidence"), "possible");
+}
+
+static void sleeps_long(struct script *script, int index) {
+    sleeps_longer_once(script, index + 1);
+}
+
+Test(findings, a_summary_does_not_say_when_a_wait_was) {
+    simulate(1, sleeps_longer_once);
+    simulate(1, sleeps_long);
+    cr_expect_not_null(strstr(json_text(json_item(findings_of("2"), 0), "text"), "was 600.0 ms, at +"));
+    succeed(RINGSIDE("compact"));
+    shell("rm -r store/runs/*.bundle store/cpu*/*.seg");
+    cr_expect_null(strstr(json_text(expect_only(findings_of("2"), "sleep", "encode", 300), "text"), " at +"));
+}
+
+/* Each iteration loses 100 ms to another process. One also runs two functions for 80 ms more each. */
+static void always_preempted(struct script *script, int index) {
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
+    script_compute(thread, MS(50), STACK("main", "decode"));
+    struct script_thread *other = script_spawn_outsider(script, path_workload("mangled"), 0);
+    script_compute(other, MS(100), STACK("main"));
+    script_compute(thread, MS(50), STACK("main", "decode"));
+    if (index == 1) {
+        script_compute(thread, MS(80), STACK("main", "encode"));
+        script_compute(thread, MS(80), STACK("main", "validate"));
+    }
+    script_exit(other);
+    script_exit(thread);
+}
+
+Test(findings, what_made_an_iteration_slow_ranks_above_noise_that_all_had) {
+    simulate(3, always_preempted);
+    cr_expect_str_eq(json_text(json_item(findings_of("it"), 0), "kind"), "code", "%s", shown(findings_of("it")));
+}
+
+static void computes_beside_idle_thread(struct script *script, int index) {
+    struct script_thread *worker = script_spawn(script, path_workload("quarters"), 0),
+                         *idle = script_clone(worker, "idle", 1);
+    script_compute(worker, MS(200 + index), STACK("main", "decode"));
+    script_compute(idle, MS(1), STACK("main"));
+    script_time_out(idle, MS(195), STACK("main", "encode", "[kernel]do_nanosleep"));
+    script_compute(idle, MS(1), STACK("main"));
+    script_exit(idle);
+    script_exit(worker);
+}
+
+Test(findings, an_idle_thread_is_not_where_the_time_went) {
+    simulate(1, computes_beside_idle_thread);
+    json_object *breakdown = json_member(QUERY("explain", "--run", "it"), "breakdown");
+    cr_expect_eq(json_length(breakdown), 1, "%s", shown(breakdown));
+}
+
+Test(findings, a_damaged_list_of_servers_adds_no_task) {
+    const char *const servers[] = {"7", "[1]", "{\"pid\": \"x\"}", "{\"pid\": \"0-4294967295\"}",
+                                   "{\"comm\": {}, \"cgroup\": [], \"since\": \"x\"}"};
+    struct script *script = begin_script();
+    for (size_t i = 0; i < G_N_ELEMENTS(servers); i++)
+        doc_set(simulate_repeats(script, "it", 1, beside_neighbour), "also", json_parse(servers[i]));
+    end_script(script);
+    for (size_t i = 1; i <= G_N_ELEMENTS(servers); i++) {
+        expect_int(json_sum(ROWS("top", "--run", text_of("%zu", i)), "samples"), 200);
+        cr_expect_eq(json_length(findings_of(text_of("%zu", i))), 0);
+    }
 }

@@ -320,6 +320,13 @@ void script_sleep(struct script_thread *thread, int64_t ns) {
     add_wake(thread, (struct waker){WAKER_TIMER, .cpu = thread->cpu}, 0, false);
 }
 
+void script_time_out(struct script_thread *thread, int64_t ns, const char *const *stack) {
+    leave_cpu(thread, STATE_SLEEPING);
+    add_sample(thread, thread->now_ns, stack, NULL, 0, true);
+    thread->now_ns += ns;
+    add_wake(thread, (struct waker){WAKER_TIMER, .cpu = thread->cpu}, 0, false);
+}
+
 void script_wait(struct script_thread *thread, const char *const *stack, const char *variable,
                  const struct script_thread *waker) {
     g_assert(waker->now_ns > thread->now_ns);

@@ -76,3 +76,6 @@ void script_sleep(struct script_thread *thread, int64_t ns);
 void script_wait(struct script_thread *thread, const char *const *stack, const char *variable,
                  const struct script_thread *waker);
 void script_exit(struct script_thread *thread);
+
+/* A sleep or a timeout whose stack is sampled. */
+void script_time_out(struct script_thread *thread, int64_t ns, const char *const *stack);

@@ -187,17 +187,20 @@ static bool compare_runs(const struct search *search, const struct time_profile 
         walls[i] = median_wall_ns(earlier->pdata[i]);
     struct norm wall = norm_of(walls, earlier->len, 5 * NS_PER_MS);
     double excess_ns = median_wall_ns(search->explanation) - wall.median;
-    bool is_slower = excess_ns > MAX(wall.limit, SLOW_SHARE * wall.median);
-    if (!is_slower && !has_large_item(slow))
+    bool is_timed = run_is_timed(search->explanation->plan->run),
+         is_slower = !is_timed && excess_ns > MAX(wall.limit, SLOW_SHARE * wall.median);
+    if (!is_slower && !is_timed && !has_large_item(slow))
         return true;
     g_autoptr(GPtrArray) profiles = profile_list_new();
     for (unsigned i = 0; i < MIN(earlier->len, USUAL_READ_MAX); i++) {
         const struct explanation *run = earlier->pdata[i];
         struct request request = earlier_run_request(&search->request, run->plan->run->id);
-        g_ptr_array_add(profiles, read_whole(&request, run));
+        struct time_profile *profile = read_whole(&request, run);
+        time_profile_scale(profile, is_timed ? slow->wall_ns / MAX(profile->wall_ns, 1) : 1);
+        g_ptr_array_add(profiles, profile);
     }
     g_autoptr(time_profile) usual = time_profile_median(profiles);
-    excess_ns = is_slower ? excess_ns : largest_growth_ns(slow, usual, FINDING_LOCK);
+    excess_ns = is_slower ? excess_ns : largest_growth_ns(slow, usual, is_timed ? 0 : FINDING_LOCK);
     unsigned first = search->diagnosis->findings->len;
     if (excess_ns > 0)
         growth_rank(slow, usual, excess_ns, search->diagnosis->findings);
@@ -296,7 +299,7 @@ static void find_causes(const struct search *search) {
     if (!search->request.explain.is_brief && !(only && has_slow))
         compare_whole(search,
                       has_slow ? g_array_index(ranks, struct ranked_iteration, ranks->len - 1).iteration : NULL);
-    add_disturbances(search, only);
+    add_disturbances(&of_run, only);
 }
 
 struct diagnosis *diagnosis_make(const struct request *request, struct explanation *explanation) {

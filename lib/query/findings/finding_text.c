@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "query/plan/marks.h"
 #include "query/sched/offcpu_stacks.h"
 
 /* In a phrase, the item's detail stands between `before` and `after`. Without a detail, `otherwise` does. */
@@ -23,7 +24,7 @@ static const struct {
     [CAUSE_SHARED_CACHE] = {NULL, "top --all-tasks --by process", "running the same code more slowly while ", "a task",
                             " was busy on another CPU, a suspect for the shared cache or memory"},
     [FINDING_CODE] = {"code", "top --own-code", "running"},
-    [FINDING_LOCK] = {"lock", "waits", "waiting for a lock (", "unnamed", ")"},
+    [FINDING_LOCK] = {"lock", "waits", "waiting for a lock"},
     [FINDING_FAULTS] = {"page faults", "top --own-code --by line", "in page faults"},
     [FINDING_DISK] = {"disk", "waits", "waiting for the disk (", "I/O", ")"},
     [FINDING_SWAP] = {"swap", "waits", "reading memory back from swap"},
@@ -55,6 +56,8 @@ char *finding_phrase(const struct finding *finding) {
     GString *text = g_string_new(words[item->kind].before);
     if (words[item->kind].after)
         g_string_append_printf(text, "%s%s", item->detail ?: words[item->kind].otherwise, words[item->kind].after);
+    else if (item->kind == FINDING_LOCK && item->detail)
+        g_string_append_printf(text, " (%s)", item->detail);
     if (finding_function(finding))
         g_string_append_printf(text, item->kind == FINDING_CODE ? " %s" : ", in %s", item->subject);
     g_autofree char *file = item->file ? g_path_get_basename(item->file) : NULL;
@@ -78,7 +81,7 @@ char *finding_text(const struct finding *finding, enum baseline baseline, int64_
                            phrase);
     if (item->max_ns >= LONG_WAIT_NS) {
         g_string_append_printf(text, "; the longest %s was %s", item->kind < FINDING_CODE ? "pause" : "wait", longest);
-        if (!finding->iteration)
+        if (!finding->iteration && !item->lacks_time)
             g_string_append_printf(text, ", at +%s", when);
         if (item->chain)
             g_string_append_printf(text, "%s %s", item->kind == FINDING_LOCK ? ", for the lock" : ",", item->chain);
@@ -89,6 +92,9 @@ char *finding_text(const struct finding *finding, enum baseline baseline, int64_
                                   : "; that is only possible, since it may be a coincidence");
     else if (item->kind == FINDING_CODE && finding->confidence == CONFIDENCE_POSSIBLE && !finding->is_uniform)
         g_string_append(text, "; it did more work there, or the CPU was slower");
+    else if (item->kind > FINDING_CODE && finding->confidence == CONFIDENCE_POSSIBLE)
+        g_string_append(text,
+                        "; that may be only an effect, since an idle thread waits for as long as the others take");
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
@@ -109,6 +115,9 @@ char *finding_command(const struct finding *finding, const struct request *reque
         g_string_append_printf(command, " --run %u", plan->run->id);
     if (finding->iteration)
         g_string_append_printf(command, " --iteration %u", finding->iteration);
+    /* Unlike `explain`, most commands leave out a harness's warm-up. */
+    if (plan->run && !request->selection.phase && marks_have_benchmarks(doc_get(plan->run->doc, "iterations")))
+        g_string_append(command, " --whole-run");
     if (!plan->run || request->selection.since_ns != INT64_MIN || request->selection.until_ns != INT64_MAX)
         g_string_append_printf(command, " --since @%.3f --until @%.3f", (double)plan->start_ns / 1e9,
                                (double)plan->end_ns / 1e9);

@@ -25,7 +25,8 @@
 
 int finding_compare(const void *left, const void *right) {
     const struct finding *a = left, *b = right;
-    int order = ORDER_OF(b->lost_ns, a->lost_ns) ?: ORDER_OF(a->iteration, b->iteration);
+    int order = ORDER_OF(MAX(b->excess_ns, b->lost_ns), MAX(a->excess_ns, a->lost_ns));
+    order = order ?: ORDER_OF(b->lost_ns, a->lost_ns) ?: ORDER_OF(a->iteration, b->iteration);
     order = order ?: ORDER_OF(a->item.kind, b->item.kind);
     return order ?: g_strcmp0(a->item.subject, b->item.subject);
 }
@@ -38,20 +39,33 @@ static bool is_memory_shortage(unsigned kind) {
     return kind >= FINDING_SWAP && kind <= FINDING_MEMORY_LIMIT;
 }
 
+static double usual_ns_of(const struct time_item *item, const struct time_profile *usual) {
+    const struct time_item *same = time_profile_find(usual, item->kind, item->subject);
+    return same ? same->ns : 0;
+}
+
 /* Each item that grew, with its growth in `lost_ns`. A thread that is always blocked is blocked for longer in any slow
- * iteration, so a wait must have grown by more than the wall time did. */
+ * iteration, so a wait must have grown by more than the wall time did, unless no other one grew. */
 static GArray *list_growth(const struct time_profile *slow, const struct time_profile *usual, double excess_ns) {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    unsigned grown_waits = 0;
+    FOR_EACH_ITEM (item, slow)
+        grown_waits += is_passive(item->kind) && item->ns - usual_ns_of(item, usual) > FINDING_SHARE * excess_ns;
     FOR_EACH_ITEM (item, slow) {
-        const struct time_item *same = time_profile_find(usual, item->kind, item->subject);
-        double usual_ns = same ? same->ns : 0, growth_ns = item->ns - usual_ns;
+        double usual_ns = usual_ns_of(item, usual), growth_ns = item->ns - usual_ns;
         double chance_ns = item->kind >= FINDING_CODE && item->blocked_ns < item->ns / 2
                                ? 3 * sqrt(item->ns * slow->period_ns + usual_ns * usual->period_ns)
                                : 0;
-        bool only_follows = (item->kind == FINDING_LOCK || is_passive(item->kind)) &&
-                            item->ns - usual_ns * slow->wall_ns / usual->wall_ns < 0.02 * excess_ns;
-        if (growth_ns > chance_ns && !only_follows)
-            g_array_append_vals(all, &(struct finding){*item, 0, growth_ns, usual_ns, CONFIDENCE_MEASURED}, 1);
+        bool is_wait = item->kind == FINDING_LOCK || is_passive(item->kind);
+        double beyond_wall_ns = item->ns - usual_ns * slow->wall_ns / usual->wall_ns;
+        if (growth_ns <= chance_ns ||
+            (is_wait && beyond_wall_ns < 0.02 * excess_ns && !(is_passive(item->kind) && grown_waits == 1)))
+            continue;
+        struct finding finding = {*item, 0, growth_ns, usual_ns,
+                                  is_wait && beyond_wall_ns < FINDING_SHARE * growth_ns ? CONFIDENCE_POSSIBLE
+                                  : is_passive(item->kind)                              ? CONFIDENCE_LIKELY
+                                                                                        : CONFIDENCE_MEASURED};
+        g_array_append_val(all, finding);
     }
     g_array_sort(all, finding_compare);
     return all;
@@ -118,6 +132,33 @@ static void judge_code(GArray *all, const struct time_profile *slow, const struc
     }
 }
 
+static double growth_factor(const struct finding *finding) {
+    return finding->item.ns / (finding->usual_ns + FINDING_MIN_NS);
+}
+
+static int compare_factors(const void *left, const void *right) {
+    const struct finding *a = *(void *const *)left, *b = *(void *const *)right;
+    return ORDER_OF(growth_factor(b), growth_factor(a)) ?: finding_compare(a, b);
+}
+
+/* A background thread waits for as long as the others take. So the wait that grew by the largest factor comes first,
+ * and is in doubt if the next one would do as well. */
+static void give_rest_to_waits(GArray *all, double rest_ns) {
+    g_autoptr(GPtrArray) waits = g_ptr_array_new();
+    FOR_EACH_FINDING (finding, all)
+        if (is_passive(finding->item.kind))
+            g_ptr_array_add(waits, finding);
+    g_ptr_array_sort(waits, compare_factors);
+    for (unsigned i = 0; i < waits->len; i++) {
+        struct finding *wait = waits->pdata[i], *next = waits->pdata[MIN(i + 1, waits->len - 1)];
+        if (next != wait && MIN(wait->lost_ns, next->lost_ns) > EXPLAINED_SHARE * rest_ns &&
+            2 * growth_factor(next) > growth_factor(wait))
+            wait->confidence = CONFIDENCE_POSSIBLE;
+        wait->lost_ns = CLAMP(rest_ns, 0, wait->lost_ns);
+        rest_ns -= wait->lost_ns;
+    }
+}
+
 /* Threads overlap, so their growth may add up to more than the wall time's. */
 static void fit_to_excess(GArray *all, double excess_ns, double running_growth_ns) {
     double roots_ns = 0, largest_ns = 0, off_cpu_ns = 0;
@@ -145,13 +186,7 @@ static void fit_to_excess(GArray *all, double excess_ns, double running_growth_n
         finding->lost_ns = MIN(finding->lost_ns, !is_effect ? excess_ns : is_long ? 0.99 * largest_ns * scale : 0);
         rest_ns -= finding->lost_ns;
     }
-    FOR_EACH_FINDING (finding, all) {
-        if (!is_passive(finding->item.kind))
-            continue;
-        finding->lost_ns = CLAMP(rest_ns, 0, finding->lost_ns);
-        finding->confidence = CONFIDENCE_LIKELY;
-        rest_ns -= finding->lost_ns;
-    }
+    give_rest_to_waits(all, rest_ns);
 }
 
 bool growth_rank(const struct time_profile *slow, const struct time_profile *usual, double excess_ns,
@@ -165,9 +200,11 @@ bool growth_rank(const struct time_profile *slow, const struct time_profile *usu
     fold_effects(all, excess_ns);
     judge_code(all, slow, usual);
     fit_to_excess(all, excess_ns, running_growth_ns);
-    FOR_EACH_FINDING (finding, all)
+    FOR_EACH_FINDING (finding, all) {
+        finding->excess_ns = excess_ns;
         if (finding->lost_ns >= MAX(FINDING_SHARE * excess_ns, MAX(FINDING_MIN_NS, 0.03 * usual->wall_ns)))
             g_array_append_vals(findings, finding, 1);
+    }
     return has_changed;
 }
 
@@ -199,9 +236,14 @@ void growth_list_large(const struct time_profile *profile, GArray *findings) {
     }
 }
 
+/* A wait that is far longer than the time that nothing else fills is that of an idle thread. */
 void growth_list_all(const struct time_profile *profile, unsigned most, GArray *findings) {
+    double idle_ns = profile->wall_ns;
     FOR_EACH_ITEM (item, profile)
-        if (wall_part_ns(profile, item) >= 0.02 * profile->wall_ns)
+        idle_ns -= is_passive(item->kind) ? 0 : wall_part_ns(profile, item);
+    FOR_EACH_ITEM (item, profile)
+        if (wall_part_ns(profile, item) >= 0.02 * profile->wall_ns &&
+            (!is_passive(item->kind) || wall_part_ns(profile, item) <= 2 * idle_ns + 0.1 * profile->wall_ns))
             g_array_append_vals(findings,
                                 &(struct finding){*item, 0, wall_part_ns(profile, item), -1, CONFIDENCE_MEASURED}, 1);
     g_array_sort(findings, finding_compare);

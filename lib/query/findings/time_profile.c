@@ -1,6 +1,7 @@
 #include "query/findings/time_profile.h"
 
 #include "base/order.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "query/contention/advice.h"
 #include "query/contention/contention.h"
@@ -43,6 +44,11 @@ static const char *subject_of(const struct cause *cause) {
                                                                                : NULL;
 }
 
+static const char *name_process(const char *comm, uint32_t pid) {
+    g_autofree char *name = g_strdup_printf(pid ? "%s[%u]" : "%s", comm ?: "", pid);
+    return g_intern_string(name);
+}
+
 static void add_causes(struct time_profile *profile, const struct explained_iteration *iteration) {
     const struct iteration_span *span = iteration->span;
     profile->wall_ns += (double)iteration->wall_ns;
@@ -54,9 +60,9 @@ static void add_causes(struct time_profile *profile, const struct explained_iter
         struct time_item *item = item_of(profile, cause->kind, subject_of(cause));
         if (!add_part(item, (double)cause->lost_ns, NULL))
             continue;
-        g_autofree char *holder =
-            cause->holder ? g_strdup_printf("%s[%u]", cause_holder_name(cause) ?: "", cause->holder->info->pid) : NULL;
-        item->detail = g_intern_string(holder && cause->holder->info->pid ? holder : cause->name);
+        const struct task_info *task = cause->holder ? cause->holder->info : NULL;
+        item->detail = task && task->pid && !task->hidden ? name_process(cause_holder_name(cause), task->pid)
+                                                          : g_intern_string(cause_holder_name(cause) ?: cause->name);
     }
     for (const struct pause *pause = span->pauses; pause < span->pauses + PAUSES_KEPT && pause->ref; pause++) {
         struct time_item *item =
@@ -130,7 +136,7 @@ static double own_wait_ns(const struct wait_row *row) {
     if (place && place->kind != STACK_OTHER)
         return row->ns;
     return row->inside_ns > row->outside_ns || (place && !place->is_idle && is_on_futex(place))
-               ? row->outside_ns
+               ? row->outside_ns + row->timer_ns
                : row->ns - row->inside_ns;
 }
 
@@ -142,20 +148,30 @@ static const char *describe_disk(const struct wait_row *row) {
         row->device_users && row->device_users->len ? (const void *)row->device_users->data : NULL;
     if (user && user->bytes >= (int64_t)MIB) {
         g_autofree char *size = format_size((uint64_t)user->bytes);
-        g_string_append_printf(text, ", while %s[%u] moved %s there", user->comm, user->pid, size);
+        g_string_append_printf(text, ", while %s moved %s there", name_process(user->comm, user->pid), size);
     }
     return g_intern_string(text->str);
+}
+
+/* A lock that is built on a call such as epoll_wait has no name, and one on the heap only that of the function. */
+static const char *describe_object(const struct wait_place *place) {
+    bool is_unnamed = place->kind == STACK_LOCK && place->object &&
+                      text_has_any_prefix(place->object, (const char *const[]){"epoll_", "poll", "ppoll", "semop",
+                                                                               "semtimedop", HEAP_LOCK_PREFIX, NULL});
+    return is_unnamed ? NULL : g_intern_string(place->object);
 }
 
 static void set_longest(struct time_item *item, const struct wait_row *row) {
     const struct long_wait *wait = row->longest->len ? (const void *)row->longest->data : NULL;
     item->max_ns = row->max_ns;
+    item->lacks_time = !wait;
+    item->chain = NULL;
+    item->chain_kind = 0;
     if (!wait)
         return;
     g_autofree char *chain = wait_chain_text(wait, item->kind == FINDING_LOCK);
     item->time_ns = wait->start_ns;
     item->chain = g_intern_string(chain);
-    item->chain_kind = 0;
     for (unsigned i = wait->chain_length; i-- > 0;)
         if (wait->chain[i].kind == STACK_LOCK || wait->chain[i].kind == STACK_DISK)
             item->chain_kind = FINDING_CODE + (unsigned)wait->chain[i].kind;
@@ -183,7 +199,7 @@ static void add_waits(struct time_profile *profile, const struct request *reques
         item->blocked_ns += ns;
         item->threads = MAX(item->threads, row->tids->len);
         if (add_part(item, ns, place ? place->location : NULL) && place)
-            item->detail = place->kind >= STACK_DISK ? describe_disk(row) : g_intern_string(place->object);
+            item->detail = place->kind >= STACK_DISK ? describe_disk(row) : describe_object(place);
         if (row->max_ns > item->max_ns)
             set_longest(item, row);
     }

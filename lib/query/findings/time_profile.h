@@ -26,6 +26,7 @@ struct time_item {
     double ns, blocked_ns, kernel_ns;
     unsigned threads; /* that blocked */
     int64_t max_ns;   /* its longest wait or pause */
+    bool lacks_time;  /* a summary does not say when that was */
 
     /* Of its largest part. */
     double part_ns;

@@ -13,13 +13,25 @@ struct request earlier_run_request(const struct request *request, uint32_t run) 
     return earlier;
 }
 
+bool run_is_timed(const struct run *run) {
+    return doc_bool(run->doc, "window") || doc_get(run->doc, "import");
+}
+
+/* A server has other pids after a restart. */
+static bool has_same_servers(json_object *also, json_object *other) {
+    return !doc_get(also, "pid") == !doc_get(other, "pid") &&
+           json_object_equal(doc_get(also, "comm"), doc_get(other, "comm")) &&
+           json_object_equal(doc_get(also, "cgroup"), doc_get(other, "cgroup"));
+}
+
 /* A run without --name is named after its program, which may be `java` for any benchmark. */
 static bool is_same_benchmark(const struct run *run, const struct run *earlier) {
     json_object *command = doc_get(run->doc, "command");
     const char *name = doc_string(run->doc, "name");
     g_autofree char *program = g_path_get_basename(json_object_get_string(doc_at(command, 0)) ?: "");
     return name && doc_is(earlier->doc, "name", name) && earlier->end_ns && !doc_int(earlier->doc, "exit_code") &&
-           doc_int(run->doc, "uid") == doc_int(earlier->doc, "uid") &&
+           doc_int(run->doc, "uid") == doc_int(earlier->doc, "uid") && run_is_timed(run) == run_is_timed(earlier) &&
+           has_same_servers(doc_get(run->doc, "also"), doc_get(earlier->doc, "also")) &&
            (!g_str_equal(name, program) || json_object_equal(command, doc_get(earlier->doc, "command")));
 }
 

@@ -8,3 +8,6 @@ GArray *earlier_runs_find(const struct request *request, const struct query_plan
 
 /* The same request, of all of another run. */
 struct request earlier_run_request(const struct request *request, uint32_t run);
+
+/* Whether it lasts as long as the recording did, so that its wall time says nothing. */
+bool run_is_timed(const struct run *run);

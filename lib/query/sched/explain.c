@@ -92,22 +92,23 @@ static struct idset *siblings_of(const struct query_plan *plan, const struct sha
     return siblings;
 }
 
-/* The time that other tasks ran on the SMT siblings of the iteration's CPUs, weighted by its use of each CPU. */
-static int64_t sibling_busy_ns(const struct query_plan *plan, const struct explained_iteration *iteration) {
-    const struct iteration_span *span = iteration->span;
-    double busy_ns = 0;
-    bool has_siblings = false;
+/* The time that other tasks ran on the SMT siblings of each iteration's CPUs, weighted by its use of each CPU. */
+static void add_sibling_times(const struct query_plan *plan, GArray *iterations) {
+    FOR_EACH_ITERATION (iteration, iterations)
+        iteration->sibling_busy_ns = -1;
     for (const struct shard *shard = plan->shards; shard < plan->shards + plan->shard_count; shard++) {
         g_autoptr(idset) siblings = siblings_of(plan, shard);
-        double use = (double)iteration_span_cpu_times(span, shard->cpu).own_ns / (double)MAX(iteration->wall_ns, 1);
         for (unsigned i = 0; siblings && i < siblings->count; i++) {
             if (siblings->ids[i] == shard->cpu)
                 continue;
-            has_siblings = true;
-            busy_ns += use * (double)iteration_span_cpu_times(span, siblings->ids[i]).others_ns;
+            FOR_EACH_ITERATION (iteration, iterations) {
+                double own_ns = (double)iteration_span_cpu_times(iteration->span, shard->cpu).own_ns,
+                       others_ns = (double)iteration_span_cpu_times(iteration->span, siblings->ids[i]).others_ns;
+                iteration->sibling_busy_ns = MAX(iteration->sibling_busy_ns, 0) +
+                                             llround(others_ns * own_ns / (double)MAX(iteration->wall_ns, 1));
+            }
         }
     }
-    return has_siblings ? llround(busy_ns) : -1;
 }
 
 /* Whether all of the stored iteration's time and tasks are selected. */
@@ -269,7 +270,6 @@ static void explain_iteration(const struct query_plan *plan, struct explained_it
                          span->end_ns < doc_int(stored, "end_ns") + plan_run_shift(plan));
     note_leftovers(plan, iteration);
     sum_threads(iteration);
-    iteration->sibling_busy_ns = sibling_busy_ns(plan, iteration);
     json_object *counts = is_whole(plan, iteration, stored) ? stored : NULL;
     iteration->page_faults = stored_count(counts, "page-faults");
     iteration->major_faults = stored_count(counts, "major-faults");
@@ -294,9 +294,32 @@ GPtrArray *explain_earlier_runs(const struct request *request, const struct quer
     return found;
 }
 
+/* One iteration is judged as it is among the others. */
+static void take_neighbour_from_run(struct request request, struct explained_iteration *iteration) {
+    g_autoptr(answer) unused = answer_new();
+    g_autoptr(explanation) run = NULL;
+    request.selection.iteration = 0;
+    if (explain_analyze(&request, unused, &run, NULL) != 0)
+        return;
+    FOR_EACH_ITERATION (same, run->iterations) {
+        for (unsigned i = 0; same->number == iteration->number && i < same->span->causes->len; i++) {
+            struct cause cause = g_array_index(same->span->causes, struct cause, i);
+            if (cause.kind != CAUSE_SHARED_CACHE)
+                continue;
+            cause.holder = iteration->neighbour;
+            g_array_append_val(iteration->span->causes, cause);
+            iteration->is_neighbour_confirmed = same->is_neighbour_confirmed;
+        }
+    }
+}
+
 static void add_neighbours(const struct request *request, struct explanation *explanation) {
-    g_autoptr(GPtrArray) earlier =
-        neighbours_find(explanation) ? explain_earlier_runs(request, explanation->plan) : NULL;
+    bool is_throughout = neighbours_find(explanation);
+    if (is_throughout && request->selection.iteration) {
+        take_neighbour_from_run(*request, (void *)explanation->iterations->data);
+        return;
+    }
+    g_autoptr(GPtrArray) earlier = is_throughout ? explain_earlier_runs(request, explanation->plan) : NULL;
     neighbours_test(explanation, earlier);
 }
 
@@ -326,8 +349,10 @@ int explain_analyze(const struct request *request, struct answer *answer, struct
         if (!plan->has_summary)
             explain_iteration(plan, iteration);
     }
-    if (!plan->has_summary)
+    if (!plan->has_summary) {
+        add_sibling_times(plan, explanation->iterations);
         add_neighbours(&narrowed, explanation);
+    }
     FOR_EACH_ITERATION (iteration, explanation->iterations) {
         if (!plan->has_summary)
             sum_causes(iteration);

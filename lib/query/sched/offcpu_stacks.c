@@ -39,7 +39,7 @@ static char *name_futex(struct symbolizer *symbolizer, const struct sample_curso
     if (variable)
         return g_strdup(field ?: variable);
     if (stack_kind_of(stack, locations->len) == STACK_LOCK)
-        return g_strdup_printf("lock taken in %s", stack_own_frame(stack, locations->len)->function);
+        return g_strdup_printf(HEAP_LOCK_PREFIX "%s", stack_own_frame(stack, locations->len)->function);
     return g_strdup_printf("futex at 0x%" PRIx64 " in %s", sample_cursor_address(at), record->access.region->name);
 }
 
@@ -56,6 +56,8 @@ static const char *java_object_of(const GPtrArray *locations) {
             return "a safepoint";
         if (!called && g_str_has_prefix(location->function, "ObjectMonitor::enter"))
             return "a monitor";
+        if (!called && g_str_has_prefix(location->function, "Mutex::lock"))
+            return "the JVM";
         if (is_in_java(location) && !location->is_library)
             return called ?: "the JVM";
         called = is_in_java(location) ? location->function : called;

@@ -7,6 +7,9 @@
 #include "query/profile/stack_kind.h"
 #include "query/sched/sched_replay.h"
 
+/* A lock that is no variable is named by this and the function that takes it. */
+#define HEAP_LOCK_PREFIX "lock taken in "
+
 /* A stack and what it waited on. The strings live as long as the offcpu_stacks and the symbolizer. */
 struct wait_place {
     const char *function, *object; /* that of stack_own_frame; a futex or a system call */

@@ -262,11 +262,14 @@ char *wait_chain_text(const struct long_wait *wait, bool is_lock) {
     for (unsigned i = 0; i < wait->chain_length; i++) {
         const struct chain_link *link = &wait->chain[i];
         bool is_holder = i ? link[-1].kind == STACK_LOCK : is_lock;
-        g_string_append_printf(text, is_holder ? "%swhose holder %s[%u] was " : "%sfor %s[%u], which was ",
+        g_string_append_printf(text, "%s%s %s",
                                !i          ? ""
                                : is_holder ? ", "
                                            : " ",
-                               link->comm, link->pid ? link->tid : 0);
+                               is_holder ? "whose holder" : "for", link->comm);
+        if (link->pid)
+            g_string_append_printf(text, "[%u]", link->tid);
+        g_string_append(text, is_holder ? " was " : ", which was ");
         append_state(text, link, i + 1 < wait->chain_length);
     }
     return text ? g_string_free(text, FALSE) : NULL;

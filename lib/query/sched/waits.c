@@ -157,6 +157,7 @@ static struct wait_row *add_to_row(struct waits *waits, uint32_t place, const st
     row->max_ns = MAX(row->max_ns, max_ns);
     row->time = range_with(row->time, bin->time);
     *(bin->waker && bin->waker->selected ? &row->inside_ns : &row->outside_ns) += bin->waker ? bin->ns * share : 0;
+    row->timer_ns += !bin->waker && bin->waker_kind == WAKER_TIMER ? bin->ns * share : 0;
     /* A soft interrupt's task only raised it. */
     const struct task_ref *waker_ref = bin->waker_kind == WAKER_TASK ? bin->waker : NULL;
     time_buckets_sum(bin->intervals, share, &row->bucket_times);

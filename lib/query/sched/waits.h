@@ -18,6 +18,7 @@ struct wait_row {
     GArray *bucket_times;           /* NULL unless the request has buckets */
     double count, ns;
     double outside_ns, inside_ns; /* of the waits that a task ended: one that is not selected, and one that is */
+    double timer_ns;              /* of the waits that timed out */
     int64_t max_ns;
     struct range time;    /* from the start of its first wait to the end of its last */
     bool is_estimated;    /* it has waits whose stacks were not sampled */
