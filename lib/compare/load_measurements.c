@@ -10,6 +10,7 @@
 #include "query/plan/marks.h"
 #include "query/plan/plan_open.h"
 #include "query/plan/plan_run.h"
+#include "query/sched/earlier_runs.h"
 #include "query/sched/explain.h"
 #include "query/sched/noise_verdict.h"
 
@@ -201,7 +202,7 @@ static void read_contention(struct measurements *measurements, const struct requ
     }
 }
 
-static json_object *describe_selection(const struct selection *selection) {
+static json_object *describe_selection(const struct selection *selection, json_object *also) {
     json_object *flags = json_object_new_object();
     g_autofree char *cpus = selection->cpus ? idset_format(selection->cpus) : NULL;
     doc_set_string(flags, "phase", selection->phase);
@@ -211,6 +212,9 @@ static json_object *describe_selection(const struct selection *selection) {
     doc_set_bool(flags, "pid", selection->pids);
     doc_set_bool(flags, "tid", selection->tids);
     doc_set_bool(flags, "all-tasks", selection->all_tasks);
+    doc_set_bool(flags, "also-pid", doc_get(also, "pid"));
+    doc_set_string(flags, "also-comm", doc_string(also, "comm"));
+    doc_set_string(flags, "also-cgroup", doc_string(also, "cgroup"));
     return flags;
 }
 
@@ -237,8 +241,8 @@ int measurements_read(const struct request *request, bool brief, struct measurem
     answer_free(measurements->profile);
     measurements->profile = g_steal_pointer(&profile);
     measurements->run = json_object_get(doc_at(runs->rows, 0));
-    measurements->selection = describe_selection(&plan->selection);
-    if (doc_bool(plan->run->doc, "window") || doc_get(plan->run->doc, "import"))
+    measurements->selection = describe_selection(&plan->selection, doc_get(plan->run->doc, "also"));
+    if (run_is_timed(plan->run))
         answer_note(
             measurements->profile,
             "a timed run or an import is one iteration that lasts as long as the recording, so it gives no verdict");

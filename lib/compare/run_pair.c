@@ -29,7 +29,7 @@ int run_pair_check_alike(const struct measurements *base, const struct measureme
         if (!json_object_equal(value, doc_get(candidate->selection, flag)))
             return error_set(
                 error, EINVAL,
-                "the two sides differ in --%s, and so are not comparable; save both with the same selection", flag);
+                "the two sides differ in --%s, and so are not comparable; make both with the same selection", flag);
     return 0;
 }
 
