@@ -2,6 +2,7 @@ sources = files(
   'cpu_tracks.c',
   'downsample.c',
   'embedded_sources.c',
+  'name_pieces.c',
   'packed_tables.c',
   'page.c',
   'report_data.c',

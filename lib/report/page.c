@@ -14,6 +14,7 @@ static const unsigned char report_styles[] = {
     0};
 static const unsigned char report_script[] = {
 #include "page-script.h"
+#include "report/name_pieces.h"
     0};
 
 /* Quality notes are worded here, since the host that gathered the data may run an older release. */
@@ -25,14 +26,16 @@ static void add_quality_notes(json_object *recording) {
 }
 
 /* Escapes '<', so that no name can close the <script> element that holds the data. */
-static char *data_as_text(json_object *recordings, json_object *comparison) {
+static void append_data(GString *page, json_object *recordings, json_object *comparison) {
     g_autoptr(json_object) data = json_object_new_object();
     doc_set_string(data, "release", RINGSIDE_VERSION);
     doc_set(data, "recordings", json_object_get(recordings));
     doc_set(data, "comparison", json_object_get(comparison));
     g_autofree char *text = doc_to_json(data);
-    g_auto(GStrv) parts = g_strsplit(text, "<", -1);
-    return g_strjoinv("\\u003c", parts);
+    const char *rest = text;
+    for (const char *at = NULL; (at = strchr(rest, '<')); rest = at + 1)
+        g_string_append(g_string_append_len(page, rest, at - rest), "\\u003c");
+    g_string_append(page, rest);
 }
 
 static char *script_hash(void) {
@@ -44,13 +47,19 @@ static char *script_hash(void) {
 }
 
 char *report_page(json_object *recordings, json_object *comparison) {
-    for (size_t i = 0; i < doc_length(recordings); i++)
+    for (size_t i = 0; i < doc_length(recordings); i++) {
         add_quality_notes(doc_at(recordings, i));
-    g_autofree char *data = data_as_text(recordings, comparison), *hash = script_hash();
-    return g_strconcat("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                       "<meta http-equiv=\"Content-Security-Policy\" "
-                       "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-",
-                       hash, "'\">\n<style>\n", report_styles, "</style>\n", report_markup,
-                       "<script id=\"data\" type=\"application/json\">", data, "</script>\n<script>", report_script,
-                       "</script>\n</html>\n", NULL);
+        name_pieces_share(doc_at(recordings, i));
+    }
+    g_autofree char *hash = script_hash();
+    GString *page = g_string_new(NULL);
+    g_string_printf(page,
+                    "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                    "<meta http-equiv=\"Content-Security-Policy\" "
+                    "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-%s'\">\n"
+                    "<style>\n%s</style>\n%s<script id=\"data\" type=\"application/json\">",
+                    hash, report_styles, report_markup);
+    append_data(page, recordings, comparison);
+    g_string_append_printf(page, "</script>\n<script>%s</script>\n</html>\n", report_script);
+    return g_string_free(page, FALSE);
 }

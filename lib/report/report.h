@@ -11,6 +11,6 @@ enum {
 /* Gathers a recording: the page's data on the request's selection. The answer gets its window and quality. */
 int report_gather(const struct request *request, struct answer *answer, json_object **ret_recording, GError **error);
 
-/* Builds the page for a list of recordings, and adds the key "caveats" to each. `comparison` is the answer of `compare`
+/* Builds the page for a list of recordings, which it changes. `comparison` is the answer of `compare`
  * on two recordings, or NULL. */
 char *report_page(json_object *recordings, json_object *comparison);

@@ -72,7 +72,8 @@ static bool has_trend(const struct query_plan *plan, struct request *request) {
     request->selection = request_of(request->store).selection;
     request->buckets = (struct time_buckets){0};
     request->trend.name = name;
-    return name;
+    g_autoptr(GArray) ids = run_list(plan->store);
+    return name && ids->len > 1;
 }
 
 static const struct report_part {
@@ -81,12 +82,12 @@ static const struct report_part {
     size_t rows_max;
     void (*trim)(json_object *doc);
     bool (*applies)(const struct query_plan *plan, struct request *request);
-    bool has_own_notes; /* they are not about the selection's data */
-} all_parts[] = {{"explain", query_explain, 1000, trim_explanation, has_wall_time},
+    bool is_of_history; /* it runs first and alone, which bounds memory, and its notes are not about the selection */
+} all_parts[] = {{"anomalies", query_anomalies, 100, NULL, has_history, true},
+                 {"trend", query_trend, 50, trim_trend, has_trend, true},
+                 {"explain", query_explain, 1000, trim_explanation, has_wall_time},
                  {"waits", query_waits, 300, trim_waits},
                  {"contention", query_contention, 50},
-                 {"anomalies", query_anomalies, 100, NULL, has_history, true},
-                 {"trend", query_trend, 50, trim_trend, has_trend, true},
                  {"runs", query_runs, 1}};
 
 struct analysis_job {
@@ -121,20 +122,24 @@ struct report_parts *report_parts_start(const struct request *request, const str
         job->answer = answer_new();
         job->answer->progress = plan->answer->progress;
         job->answer->wants_few_threads = true;
-        job->thread = g_thread_new(job->part->name, run_job, job);
+        if (job->part->is_of_history)
+            run_job(job);
+        else
+            job->thread = g_thread_new(job->part->name, run_job, job);
     }
     return parts;
 }
 
 /* A failed analysis is recorded in the data, and does not fail the report. */
 static void finish_job(struct analysis_job *job, struct answer *answer, json_object *recording) {
-    g_thread_join(job->thread);
+    if (job->thread)
+        g_thread_join(job->thread);
     json_object *doc = job->answer->doc, *notes = doc_get(job->answer->quality, "notes");
     doc_set_int(doc, "row_count", (int64_t)doc_length(job->answer->rows));
     keep_first(job->answer->rows, job->part->rows_max);
     if (job->part->trim)
         job->part->trim(doc);
-    for (size_t i = 0; !job->part->has_own_notes && doc_int(answer->quality, "samples") && i < doc_length(notes); i++)
+    for (size_t i = 0; !job->part->is_of_history && doc_int(answer->quality, "samples") && i < doc_length(notes); i++)
         if (!answer_has_note(answer, json_object_get_string(doc_at(notes, i))))
             answer_note(answer, "for %s, %s", job->part->name, json_object_get_string(doc_at(notes, i)));
     doc_set_string(doc, "failure", job->failure ? job->failure->message : NULL);
@@ -146,7 +151,7 @@ static void finish_job(struct analysis_job *job, struct answer *answer, json_obj
 
 void report_parts_finish(struct report_parts *parts, struct answer *answer, json_object *recording) {
     for (size_t i = 0; i < G_N_ELEMENTS(all_parts); i++)
-        if (parts->jobs[i].thread)
+        if (parts->jobs[i].answer)
             finish_job(&parts->jobs[i], answer, recording);
     g_free(parts);
 }

@@ -30,18 +30,23 @@ static int measure(const struct bench *bench, GError **error) {
     struct script *script = script_new(store, "0,1", SIMULATION_START_NS);
     engine_simulate(script, bench->folder, bench->is_quick ? 400 : 10000, 3);
     script_finish(script);
-    g_autoptr(child) writer = ringside_run(store, ARGS("export", "--run", "last", "--format", "html", "-o", large));
+    g_auto(GStrv) write =
+        ringside_command(store, ARGS("export", "--run", "last", "--format", "html", "-o", large), NULL);
+    /* A child of this process would start with its peak. */
+    g_autoptr(child) writer = child_start_joined(ARGS("time", "-f", "peak %M"), AS_ARGS(write));
+    double peak_kib = 0;
     g_auto(GStrv) export =
         ringside_command(demo_store, ARGS("export", "--run", "last", "--format", "html", "-o", demo), NULL);
     g_autoptr(GArray) rounds = rounds_new();
-    int r = writer->status ? error_set(error, EIO, "export failed: %s", writer->err) : 0;
+    int r = child_wait(writer) ? error_set(error, EIO, "export failed: %s", writer->err)
+                               : text_find_number(writer->err, "peak (\\d+)", &peak_kib, error);
     r = r ?: ringside_record(demo_store, ARGS(path_workload("demo")), NULL, error);
     r = r ?: command_run(AS_ARGS(export), NULL, error);
     r = r ?: time_opening(bench, large, demo, rounds, error);
     if (r != 0)
         return r;
     struct estimate ratio = estimate_from_rounds(rounds, statistic_ratio),
-                    megabytes = estimate_exact((double)writer->usage.ru_maxrss * 1024 / 1e6);
+                    megabytes = estimate_exact(peak_kib * 1024 / 1e6);
     report_add(bench->report, (struct row){"opening it, against the demo's",
                                            estimate_format(estimate_from_rounds(rounds, statistic_first), " ms"), NULL,
                                            estimate_format(ratio, ""), g_strdup_printf("ratio under %d", TARGET_RATIO),
@@ -53,4 +58,4 @@ static int measure(const struct bench *bench, GError **error) {
 }
 
 const struct benchmark report_scale = {
-    "report-scale", "a report of 10,000 functions", {"c++", "node", "chromedriver"}, measure};
+    "report-scale", "a report of 10,000 functions", {"c++", "node", "chromedriver", "time"}, measure};

@@ -350,8 +350,8 @@ const scenarios = {
         assert.match(await frames(page), /encode/);
         assert.ok(samplesIn(await flameTotal(page)) < query.quality.samples / 10);
         await page.run(() => document.getElementById('lanes').focus());
-        await page.press('ArrowDown');
-        assert.match(await page.text('#timeline-detail'), /^cpu0/);
+        await page.press('ArrowUp', 'ArrowUp', 'n');
+assert.match(await page.text('#timeline-detail'), /^anomalies: new function/);
         await page.click('#whole');
         const {x, y, width} = await page.find('#lanes');
         await page.hover(x + width / 4, y + 60);

@@ -112,7 +112,10 @@ export class Recording {
         /** Where its window starts on the axis that several hosts share. */
         this.offset = 0;
         /** @type {string[]} */
-        const names = this.names = ['', ...doc.names];
+        const names = this.names =
+            ['', ...doc.names].map((/** @type {string | (string | number)[]} */ name) => typeof name === 'string' ?
+                    name :
+                    name.map(part => typeof part === 'string' ? part : doc.pieces[part]).join(''));
         /** @type {Thread[]} */
         this.threads = readTable(doc.threads, next => ({
             tid: next(),
