@@ -1,5 +1,6 @@
 /* The page: its markup, styles and script, which the build embeds from page/, around the data. */
 #include "query/answer/quality_text.h"
+#include "report/name_pieces.h"
 #include "report/report.h"
 
 enum {
@@ -14,7 +15,6 @@ static const unsigned char report_styles[] = {
     0};
 static const unsigned char report_script[] = {
 #include "page-script.h"
-#include "report/name_pieces.h"
     0};
 
 /* Quality notes are worded here, since the host that gathered the data may run an older release. */
