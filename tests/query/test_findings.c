@@ -312,3 +312,18 @@ Test(findings, a_damaged_list_of_servers_adds_no_task) {
         cr_expect_eq(json_length(findings_of(text_of("%zu", i))), 0);
     }
 }
+
+static void limited_once(struct script *script, int index) {
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
+    script_compute(thread, MS(100), STACK("main", "decode"));
+    if (index == 1) {
+        script_compute(thread, MS(2), STACK("main", "encode", "[kernel]try_to_free_mem_cgroup_pages"));
+        script_compute(thread, MS(98), STACK("main", "encode", "[kernel]handle_mm_fault"));
+    }
+    script_exit(thread);
+}
+
+Test(findings, a_little_reclaim_at_a_limit_is_the_reason_for_many_faults) {
+    simulate(3, limited_once);
+    expect_only(findings_of("it"), "memory limit", "encode", 100);
+}

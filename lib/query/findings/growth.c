@@ -10,6 +10,10 @@
 #define RECLAIM_SHARE 0.03
 #define EXPLAINED_SHARE 0.7
 
+/* The least share of the wall time, for a finding and for one that is only possible. */
+#define WALL_SHARE 0.03
+#define POSSIBLE_WALL_SHARE 0.2
+
 /* A function stands out if it grew so many times more than the other code, and is new if it grew tenfold. */
 #define STANDS_OUT 1.35
 #define NEW_FUNCTION 10
@@ -53,7 +57,8 @@ static GArray *list_growth(const struct time_profile *slow, const struct time_pr
         grown_waits += is_passive(item->kind) && item->ns - usual_ns_of(item, usual) > FINDING_SHARE * excess_ns;
     FOR_EACH_ITEM (item, slow) {
         double usual_ns = usual_ns_of(item, usual), growth_ns = item->ns - usual_ns;
-        double chance_ns = item->kind >= FINDING_CODE && item->blocked_ns < item->ns / 2
+        bool is_new_shortage = is_memory_shortage(item->kind) && usual_ns == 0;
+        double chance_ns = item->kind >= FINDING_CODE && item->blocked_ns < item->ns / 2 && !is_new_shortage
                                ? 3 * sqrt(item->ns * slow->period_ns + usual_ns * usual->period_ns)
                                : 0;
         bool is_wait = item->kind == FINDING_LOCK || is_passive(item->kind);
@@ -62,9 +67,10 @@ static GArray *list_growth(const struct time_profile *slow, const struct time_pr
             (is_wait && beyond_wall_ns < 0.02 * excess_ns && !(is_passive(item->kind) && grown_waits == 1)))
             continue;
         struct finding finding = {*item, 0, growth_ns, usual_ns,
-                                  is_wait && beyond_wall_ns < FINDING_SHARE * growth_ns ? CONFIDENCE_POSSIBLE
-                                  : is_passive(item->kind)                              ? CONFIDENCE_LIKELY
-                                                                                        : CONFIDENCE_MEASURED};
+                                  is_wait && (!item->subject || beyond_wall_ns < FINDING_SHARE * growth_ns)
+                                      ? CONFIDENCE_POSSIBLE
+                                  : is_passive(item->kind) ? CONFIDENCE_LIKELY
+                                                           : CONFIDENCE_MEASURED};
         g_array_append_val(all, finding);
     }
     g_array_sort(all, finding_compare);
@@ -80,7 +86,9 @@ static void absorb(struct finding *cause, struct finding *effect) {
 static void fold_effects(GArray *all, double excess_ns) {
     FOR_EACH_FINDING (cause, all) {
         unsigned kind = cause->item.kind;
-        if (kind <= FINDING_CODE || is_passive(kind) || cause->lost_ns < RECLAIM_SHARE * excess_ns)
+        bool is_new_shortage = is_memory_shortage(kind) && cause->usual_ns == 0 && cause->lost_ns > 0;
+        if (kind <= FINDING_CODE || is_passive(kind) ||
+            (cause->lost_ns < RECLAIM_SHARE * excess_ns && !is_new_shortage))
             continue;
         FOR_EACH_FINDING (effect, all) {
             unsigned other = effect->item.kind;
@@ -202,7 +210,9 @@ bool growth_rank(const struct time_profile *slow, const struct time_profile *usu
     fit_to_excess(all, excess_ns, running_growth_ns);
     FOR_EACH_FINDING (finding, all) {
         finding->excess_ns = excess_ns;
-        if (finding->lost_ns >= MAX(FINDING_SHARE * excess_ns, MAX(FINDING_MIN_NS, 0.03 * usual->wall_ns)))
+        double least_ns =
+            (finding->confidence == CONFIDENCE_POSSIBLE ? POSSIBLE_WALL_SHARE : WALL_SHARE) * usual->wall_ns;
+        if (finding->lost_ns >= MAX(FINDING_SHARE * excess_ns, MAX(FINDING_MIN_NS, least_ns)))
             g_array_append_vals(findings, finding, 1);
     }
     return has_changed;
@@ -229,8 +239,10 @@ void growth_list_large(const struct time_profile *profile, GArray *findings) {
         bool is_outside = cause_is_outside((enum cause_kind)MIN(finding->item.kind, CAUSE_GC)) ||
                           finding->item.kind == CAUSE_SHARED_CACHE;
         finding->lost_ns = MIN(finding->lost_ns, profile->wall_ns);
-        if (finding->lost_ns >= MAX((is_outside ? OUTSIDE_SHARE : INSIDE_SHARE) * profile->wall_ns,
-                                    is_outside ? FINDING_MIN_NS : LONG_WAIT_NS) ||
+        if (finding->lost_ns >=
+                MAX((is_outside && finding->item.kind != CAUSE_RINGSIDE ? OUTSIDE_SHARE : INSIDE_SHARE) *
+                        profile->wall_ns,
+                    is_outside ? FINDING_MIN_NS : LONG_WAIT_NS) ||
             (!is_outside && finding->item.max_ns >= STALL_NS && finding->lost_ns >= STALL_NS))
             g_array_append_vals(findings, finding, 1);
     }

@@ -177,6 +177,36 @@ static void set_longest(struct time_item *item, const struct wait_row *row) {
             item->chain_kind = FINDING_CODE + (unsigned)wait->chain[i].kind;
 }
 
+static int compare_ids(const void *left, const void *right) {
+    return ORDER_OF(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool has_waker_like(const struct wait_row *row, const struct wait_waker *wanted) {
+    for (const struct wait_waker *waker = (const void *)row->wakers->data, *end = waker + row->wakers->len; waker < end;
+         waker++)
+        if (waker->kind == wanted->kind &&
+            (!waker->task ? !wanted->task : wanted->task && waker->task->pid == wanted->task->pid))
+            return true;
+    return false;
+}
+
+/* A slow disk makes a few waits far longer than any that was sampled. They are known by their threads and waker. */
+static const struct wait_row *disk_row_like(const GArray *rows, const struct wait_row *unsampled) {
+    const struct wait_waker *waker = (const void *)unsampled->wakers->data;
+    for (const struct wait_row *row = (const void *)rows->data, *end = row + rows->len; row < end; row++) {
+        bool shares_thread = false;
+        if (!row->place || row->place->kind != STACK_DISK || !has_waker_like(row, waker) ||
+            waker->kind == WAKER_TIMER || waker->kind == WAKER_NONE)
+            continue;
+        for (unsigned i = 0; i < row->tids->len && !shares_thread; i++)
+            shares_thread =
+                g_array_binary_search(unsampled->tids, &g_array_index(row->tids, uint32_t, i), compare_ids, NULL);
+        if (shares_thread)
+            return row;
+    }
+    return NULL;
+}
+
 static void add_waits(struct time_profile *profile, const struct request *request) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(waits_result) waits = NULL;
@@ -184,7 +214,8 @@ static void add_waits(struct time_profile *profile, const struct request *reques
         return;
     for (const struct wait_row *row = (const void *)waits->rows->data, *end = row + waits->rows->len; row < end;
          row++) {
-        const struct wait_place *place = row->place;
+        const struct wait_row *like = row->place || !row->wakers->len ? row : disk_row_like(waits->rows, row) ?: row;
+        const struct wait_place *place = like->place;
         bool is_other = !place || place->kind == STACK_OTHER;
         double ns = own_wait_ns(row);
         if (ns <= 0 || (place && (is_for_safepoint(place) || place->is_go_scheduler ||
@@ -199,7 +230,7 @@ static void add_waits(struct time_profile *profile, const struct request *reques
         item->blocked_ns += ns;
         item->threads = MAX(item->threads, row->tids->len);
         if (add_part(item, ns, place ? place->location : NULL) && place)
-            item->detail = place->kind >= STACK_DISK ? describe_disk(row) : describe_object(place);
+            item->detail = place->kind >= STACK_DISK ? describe_disk(like) : describe_object(place);
         if (row->max_ns > item->max_ns)
             set_longest(item, row);
     }

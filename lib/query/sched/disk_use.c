@@ -10,6 +10,12 @@
 #define RECORD_LAG_NS (2 * NS_PER_S)
 #define BYTES_MAX (UINT64_C(1) << 44)
 
+/* A kernel thread that was made during the recording has its creator's name, until it names itself. */
+static const char *name_of(const struct task_info *task) {
+    const char *name = task->process_comm ?: task->comm ?: "";
+    return g_str_equal(name, "kthreadd") ? "kworker" : name;
+}
+
 static void read_shard(struct query_plan *plan, struct shard *shard, void *uses) {
     g_autoptr(cursor) cursor = cursor_new_whole(plan, shard, RING_SUMMARY);
     cursor->lookahead_ns = RECORD_LAG_NS;
@@ -20,9 +26,15 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *uses)
             !record->disk.device->name)
             continue;
         int64_t end_ns = record->time_ns - record->disk.ago_ns;
-        struct disk_use use = {g_intern_string(record->disk.device->name), g_intern_string(task->process_comm ?: task->comm ?: ""),
-                               task->hidden ? 0 : task->pid, task->tid, cursor_ref(cursor, task)->selected, end_ns - record->duration_ns, end_ns,
-                               (int64_t)record->disk.requests, (int64_t)MIN(record->disk.bytes, BYTES_MAX)};
+        struct disk_use use = {g_intern_string(record->disk.device->name),
+                               g_intern_string(name_of(task)),
+                               task->hidden ? 0 : task->pid,
+                               task->tid,
+                               cursor_ref(cursor, task)->selected,
+                               end_ns - record->duration_ns,
+                               end_ns,
+                               (int64_t)record->disk.requests,
+                               (int64_t)MIN(record->disk.bytes, BYTES_MAX)};
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
         g_array_append_val(uses, use);
     }
