@@ -327,3 +327,22 @@ Test(findings, a_little_reclaim_at_a_limit_is_the_reason_for_many_faults) {
     simulate(3, limited_once);
     expect_only(findings_of("it"), "memory limit", "encode", 100);
 }
+
+static void scan_and_flush_once(struct script *script, int index) {
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0),
+                         *flusher = script_clone(thread, "flusher", 1);
+    script_compute(flusher, MS(1), STACK("main"));
+    script_compute(thread, MS(100), STACK("main", "decode"));
+    if (index == 1) {
+        script_compute(thread, MS(100), STACK("main", "validate"));
+        script_wait(flusher, STACK("main", "encode", "[kernel]do_fsync", "[kernel]io_schedule"), NULL, thread);
+        script_compute(flusher, MS(1), STACK("main"));
+    }
+    script_exit(flusher);
+    script_exit(thread);
+}
+
+Test(findings, io_of_a_background_thread_is_no_cause_where_code_explains_the_time) {
+    simulate(3, scan_and_flush_once);
+    expect_only(findings_of("it"), "code", "validate", 100);
+}

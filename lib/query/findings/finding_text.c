@@ -92,6 +92,8 @@ char *finding_text(const struct finding *finding, enum baseline baseline, int64_
                                   : "; that is only possible, since it may be a coincidence");
     else if (item->kind == FINDING_CODE && finding->confidence == CONFIDENCE_POSSIBLE && !finding->is_uniform)
         g_string_append(text, "; it did more work there, or the CPU was slower");
+    else if (item->kind == CAUSE_COMPILER && finding->confidence == CONFIDENCE_POSSIBLE)
+        g_string_append(text, "; that work runs beside the program, and need not have delayed it");
     else if (item->kind > FINDING_CODE && finding->confidence == CONFIDENCE_POSSIBLE)
         g_string_append(text,
                         "; that may be only an effect, since an idle thread waits for as long as the others take");

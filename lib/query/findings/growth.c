@@ -39,6 +39,15 @@ static bool is_passive(unsigned kind) {
     return kind == FINDING_WAIT || kind == FINDING_SLEEP;
 }
 
+static bool is_in_background(const struct time_item *item) {
+    return item->background_ns > item->ns / 2;
+}
+
+/* Work beside the busy threads delays them only if they wait for it, so it gets only the time that is left. */
+static bool takes_rest(const struct time_item *item) {
+    return is_passive(item->kind) || (item->kind == FINDING_DISK && is_in_background(item));
+}
+
 static bool is_memory_shortage(unsigned kind) {
     return kind >= FINDING_SWAP && kind <= FINDING_MEMORY_LIMIT;
 }
@@ -66,11 +75,12 @@ static GArray *list_growth(const struct time_profile *slow, const struct time_pr
         if (growth_ns <= chance_ns ||
             (is_wait && beyond_wall_ns < 0.02 * excess_ns && !(is_passive(item->kind) && grown_waits == 1)))
             continue;
+        bool is_in_doubt = item->kind == CAUSE_COMPILER || (is_passive(item->kind) && is_in_background(item)) ||
+                           (is_wait && (!item->subject || beyond_wall_ns < FINDING_SHARE * growth_ns));
         struct finding finding = {*item, 0, growth_ns, usual_ns,
-                                  is_wait && (!item->subject || beyond_wall_ns < FINDING_SHARE * growth_ns)
-                                      ? CONFIDENCE_POSSIBLE
-                                  : is_passive(item->kind) ? CONFIDENCE_LIKELY
-                                                           : CONFIDENCE_MEASURED};
+                                  is_in_doubt        ? CONFIDENCE_POSSIBLE
+                                  : takes_rest(item) ? CONFIDENCE_LIKELY
+                                                     : CONFIDENCE_MEASURED};
         g_array_append_val(all, finding);
     }
     g_array_sort(all, finding_compare);
@@ -154,7 +164,7 @@ static int compare_factors(const void *left, const void *right) {
 static void give_rest_to_waits(GArray *all, double rest_ns) {
     g_autoptr(GPtrArray) waits = g_ptr_array_new();
     FOR_EACH_FINDING (finding, all)
-        if (is_passive(finding->item.kind))
+        if (takes_rest(&finding->item))
             g_ptr_array_add(waits, finding);
     g_ptr_array_sort(waits, compare_factors);
     for (unsigned i = 0; i < waits->len; i++) {
@@ -173,7 +183,7 @@ static void fit_to_excess(GArray *all, double excess_ns, double running_growth_n
     unsigned largest_kind = 0;
     FOR_EACH_FINDING (finding, all) {
         unsigned kind = finding->item.kind;
-        if (kind == FINDING_LOCK || is_passive(kind))
+        if (kind == FINDING_LOCK || kind == CAUSE_COMPILER || takes_rest(&finding->item))
             continue;
         roots_ns += finding->lost_ns;
         off_cpu_ns += kind < CAUSE_COMPILER ? finding->lost_ns : MIN(finding->lost_ns, finding->item.blocked_ns);
@@ -182,8 +192,12 @@ static void fit_to_excess(GArray *all, double excess_ns, double running_growth_n
     }
     double scale = MIN(excess_ns / MAX(roots_ns, 1), 1), rest_ns = excess_ns - MAX(running_growth_ns, 0) - off_cpu_ns;
     FOR_EACH_FINDING (finding, all) {
+        if (finding->item.kind == CAUSE_COMPILER) {
+            finding->lost_ns = CLAMP(excess_ns - roots_ns, 0, finding->lost_ns);
+            continue;
+        }
         if (finding->item.kind != FINDING_LOCK) {
-            finding->lost_ns *= is_passive(finding->item.kind) ? 1 : scale;
+            finding->lost_ns *= takes_rest(&finding->item) ? 1 : scale;
             continue;
         }
         /* A long wait's sentence names the code that its holder ran. */

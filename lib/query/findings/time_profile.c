@@ -9,6 +9,9 @@
 #include "query/sched/disk_use.h"
 #include "query/sched/waits.h"
 
+/* Of the running time. */
+#define BACKGROUND_SHARE 0.05
+
 static struct time_profile *time_profile_new(void) {
     struct time_profile *profile = g_new0(struct time_profile, 1);
     profile->items = g_array_new(FALSE, FALSE, sizeof(struct time_item));
@@ -181,13 +184,9 @@ static int compare_ids(const void *left, const void *right) {
     return ORDER_OF(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static bool has_waker_like(const struct wait_row *row, const struct wait_waker *wanted) {
-    for (const struct wait_waker *waker = (const void *)row->wakers->data, *end = waker + row->wakers->len; waker < end;
-         waker++)
-        if (waker->kind == wanted->kind &&
-            (!waker->task ? !wanted->task : wanted->task && waker->task->pid == wanted->task->pid))
-            return true;
-    return false;
+static bool is_device_or_kernel(const struct wait_waker *waker) {
+    return waker->kind == WAKER_TASK ? waker->task && waker->task->ppid == KERNEL_THREADS_PARENT
+                                     : waker->kind != WAKER_TIMER && waker->kind != WAKER_NONE;
 }
 
 /* A slow disk makes a few waits far longer than any that was sampled. They are known by their threads and waker. */
@@ -195,8 +194,7 @@ static const struct wait_row *disk_row_like(const GArray *rows, const struct wai
     const struct wait_waker *waker = (const void *)unsampled->wakers->data;
     for (const struct wait_row *row = (const void *)rows->data, *end = row + rows->len; row < end; row++) {
         bool shares_thread = false;
-        if (!row->place || row->place->kind != STACK_DISK || !has_waker_like(row, waker) ||
-            waker->kind == WAKER_TIMER || waker->kind == WAKER_NONE)
+        if (!row->place || row->place->kind != STACK_DISK || !is_device_or_kernel(waker))
             continue;
         for (unsigned i = 0; i < row->tids->len && !shares_thread; i++)
             shares_thread =
@@ -207,7 +205,15 @@ static const struct wait_row *disk_row_like(const GArray *rows, const struct wai
     return NULL;
 }
 
-static void add_waits(struct time_profile *profile, const struct request *request) {
+/* Whether some threads hardly ran, beside the others. `running_us` has the time of each by its id. */
+static bool is_background(const GArray *tids, const struct u128_map *running_us, const struct time_profile *profile) {
+    double ns = 0;
+    for (unsigned i = 0; i < tids->len; i++)
+        ns += (double)u128_map_get(running_us, g_array_index(tids, uint32_t, i), 0) * NS_PER_US;
+    return ns < BACKGROUND_SHARE * profile->running_ns;
+}
+
+static void add_waits(struct time_profile *profile, const struct request *request, const struct u128_map *running_us) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(waits_result) waits = NULL;
     if (waits_analyze(request, unused, &waits, NULL) != 0)
@@ -228,6 +234,7 @@ static void add_waits(struct time_profile *profile, const struct request *reques
                                          place ? place->function : NULL);
         item->part_ns = item->blocked_ns > 0 ? item->part_ns : 0;
         item->blocked_ns += ns;
+        item->background_ns += is_background(row->tids, running_us, profile) ? ns : 0;
         item->threads = MAX(item->threads, row->tids->len);
         if (add_part(item, ns, place ? place->location : NULL) && place)
             item->detail = place->kind >= STACK_DISK ? describe_disk(like) : describe_object(place);
@@ -283,7 +290,16 @@ struct time_profile *time_profile_read(const struct request *request, const stru
     for (unsigned i = 1; i < count; i++)
         add_causes(profile, &iterations[i]);
     add_samples(profile, request);
-    add_waits(profile, request);
+    struct u128_map running_us = {0};
+    for (unsigned i = 0; i < count; i++)
+        for (const struct thread_times *times = (const void *)iterations[i].span->threads->data,
+                                       *end = times + iterations[i].span->threads->len;
+             times < end; times++) {
+            uint32_t *us = u128_map_at(&running_us, times->ref->info->tid, 0);
+            *us = (uint32_t)CLAMP(*us + times->ns[TIME_RUNNING] / NS_PER_US, 0, UINT32_MAX);
+        }
+    add_waits(profile, request, &running_us);
+    u128_map_clear(&running_us);
     add_contention(profile, request);
     time_profile_scale(profile, 1.0 / count);
     return profile;
@@ -296,6 +312,7 @@ void time_profile_scale(struct time_profile *profile, double factor) {
     FOR_EACH_ITEM (item, profile) {
         item->ns *= factor;
         item->blocked_ns *= factor;
+        item->background_ns *= factor;
         item->kernel_ns *= factor;
     }
 }

@@ -24,9 +24,10 @@ struct time_item {
     unsigned kind;       /* an enum cause_kind or finding_kind */
     const char *subject; /* a function; or a cause's process or name; or NULL */
     double ns, blocked_ns, kernel_ns;
-    unsigned threads; /* that blocked */
-    int64_t max_ns;   /* its longest wait or pause */
-    bool lacks_time;  /* a summary does not say when that was */
+    double background_ns; /* the blocked time of threads that hardly ran */
+    unsigned threads;     /* that blocked */
+    int64_t max_ns;       /* its longest wait or pause */
+    bool lacks_time;      /* a summary does not say when that was */
 
     /* Of its largest part. */
     double part_ns;

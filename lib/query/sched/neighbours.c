@@ -5,8 +5,7 @@
 #define IDLE_SHARE 0.1
 
 enum {
-    PARTNER_WAKEUPS_MIN = 20,
-    KERNEL_THREADS_PARENT = 2
+    PARTNER_WAKEUPS_MIN = 20
 };
 
 static struct outsider *outsiders_end(const struct iteration_span *span) {

@@ -115,6 +115,10 @@ bool iteration_span_is_leftover(const struct iteration_span *span, const struct 
 
 struct cpu_times iteration_span_cpu_times(const struct iteration_span *span, uint32_t cpu);
 
+enum {
+    KERNEL_THREADS_PARENT = 2
+};
+
 /* Whether a task is ringside's daemon or command. */
 bool task_is_ringside(const struct task_info *task);
 
