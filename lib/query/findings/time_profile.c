@@ -273,6 +273,19 @@ static void add_contention(struct time_profile *profile, const struct request *r
     }
 }
 
+bool time_profile_has_stalls(const struct request *request) {
+    g_autoptr(answer) unused = answer_new();
+    g_autoptr(query_plan) plan = NULL;
+    if (plan_open(request, RING_BIT(RING_SAMPLES), unused, &plan, NULL) != 0)
+        return true;
+    struct offcpu_stacks *stacks = offcpu_stacks_read(plan, request->symbolizer);
+    bool has_stalls = false;
+    for (unsigned i = 0; i < stacks->places->len; i++)
+        has_stalls |= ((const struct wait_place *)stacks->places->pdata[i])->kind != STACK_OTHER;
+    offcpu_stacks_free(stacks);
+    return has_stalls;
+}
+
 struct time_profile *time_profile_of_causes(const struct explanation *explanation,
                                             const struct explained_iteration *iteration) {
     struct time_profile *profile = time_profile_new();
@@ -298,7 +311,8 @@ struct time_profile *time_profile_read(const struct request *request, const stru
             uint32_t *us = u128_map_at(&running_us, times->ref->info->tid, 0);
             *us = (uint32_t)CLAMP(*us + times->ns[TIME_RUNNING] / NS_PER_US, 0, UINT32_MAX);
         }
-    add_waits(profile, request, &running_us);
+    if (!request->explain.skips_waits)
+        add_waits(profile, request, &running_us);
     u128_map_clear(&running_us);
     add_contention(profile, request);
     time_profile_scale(profile, 1.0 / count);
