@@ -55,7 +55,7 @@ static void trim_trend(json_object *doc) {
 /* These narrow a part's request, and return whether the part applies. */
 
 static bool has_wall_time(const struct query_plan *plan, struct request *request) {
-    request->explain.skips_breakdown = true;
+    (void)request;
     return !plan->rollup_ranges->len;
 }
 

@@ -97,7 +97,7 @@ static void add_field(const struct table_reader *reader, struct span entry, cons
 
 /* Each table has a name in its first column, and ends with an entry without one. */
 static void read_table(const struct table_reader *reader, unsigned table) {
-    uint8_t bytes[ENTRY_SIZE_MAX];
+    uint8_t bytes[ENTRY_SIZE_MAX] = {0};
     char name[C_STRING_SIZE] = "";
     uint64_t stride = MIN(reader->values[table + 1], sizeof bytes), last_name = 0;
     struct span entry = span_of(bytes, stride);

@@ -351,7 +351,7 @@ const scenarios = {
         assert.ok(samplesIn(await flameTotal(page)) < query.quality.samples / 10);
         await page.run(() => document.getElementById('lanes').focus());
         await page.press('ArrowUp', 'ArrowUp', 'n');
-assert.match(await page.text('#timeline-detail'), /^anomalies: new function/);
+        assert.match(await page.text('#timeline-detail'), /^anomalies: new function/);
         await page.click('#whole');
         const {x, y, width} = await page.find('#lanes');
         await page.hover(x + width / 4, y + 60);

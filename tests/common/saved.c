@@ -4,13 +4,20 @@ const char *saved_path(void) {
     return path_join(scratch, "saved.ringside");
 }
 
+/* A finding's command names the store. */
+static const char *rows_without_path(json_object *answer) {
+    g_autoptr(GRegex) flag = g_regex_new("--store '[^']*'", 0, 0, NULL);
+    g_autofree char *rows = g_regex_replace_literal(flag, json_text(answer, "rows"), -1, 0, "", 0, NULL);
+    return text_of("%s", rows);
+}
+
 void expect_same_when_saved(const char *const *in_store, const char *const *in_file) {
     json_object *original = query(in_store);
     const char *folder = store;
     store = saved_path();
     json_object *copy = query(in_file);
     store = folder;
-    const char *before = json_text(original, "rows"), *after = json_text(copy, "rows");
+    const char *before = rows_without_path(original), *after = rows_without_path(copy);
     size_t alike = 0;
     while (before[alike] && before[alike] == after[alike])
         alike++;

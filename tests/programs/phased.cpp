@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <unistd.h>
 
-#define WORK(name)                                       \
+#define WORK(name)                                        \
     extern "C" __attribute__((noipa)) void name(long n) { \
-        for (long i = 0; i < n; i++)                     \
-            benchmark::DoNotOptimize(i);                 \
+        for (long i = 0; i < n; i++)                      \
+            benchmark::DoNotOptimize(i);                  \
     }
 WORK(prepare)
 WORK(steady)

@@ -28,10 +28,9 @@ static char *source_of(unsigned classes) {
 static GStrv build(const char *folder, unsigned methods) {
     g_autofree char *source = source_of(methods / DEPTH);
     g_file_set_contents(path_join(folder, "a_generated_matching_engine_with_a_long_name.cpp"), source, -1, NULL);
-    g_autoptr(child) compiler = child_run(ARGS("sh", "-ec",
-                                               "cd \"$0\"; c++ -std=c++17 -g1 -pie -fPIE a_generated*.cpp -o engine; "
-                                               "nm -n engine | sed -n '/match_[0-9]/s/^/+0x/p' | cut -d ' ' -f 1",
-                                               folder));
+    const char *script = "cd \"$0\"; c++ -std=c++17 -g1 -pie -fPIE a_generated*.cpp -o engine; "
+                         "nm -n engine | sed -n '/match_[0-9]/s/^/+0x/p' | cut -d ' ' -f 1";
+    g_autoptr(child) compiler = child_run(ARGS("sh", "-ec", script, folder));
     GStrv places = g_strsplit(g_strstrip(compiler->out), "\n", -1);
     if (g_strv_length(places) != methods)
         g_error("cannot build the engine: %s", compiler->err);

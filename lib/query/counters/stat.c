@@ -111,7 +111,7 @@ static void add_runtime_work(struct stat_table *table, struct cursor *cursor) {
                                  (double)runtime_span_ns_in(&span, start_ns, end_ns)};
         for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
             stat_table_add(table, group, interval_of(table, start_ns),
-                           (struct counter_delta){runtime_events[2 * span.work + i], NULL, values[i], 1, 1});
+                           (struct counter_delta){runtime_events[2 * (size_t)span.work + i], NULL, values[i], 1, 1});
     }
 }
 

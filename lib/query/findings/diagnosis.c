@@ -269,26 +269,12 @@ static void add_disturbances(const struct search *search, uint64_t only) {
     }
 }
 
-/* Other waits matter only to the breakdown and to a comparison, and reading them takes a pass over every switch. */
-static bool needs_waits(const struct search *search) {
-    const struct explanation *explanation = search->explanation;
-    if (!search->request.explain.skips_breakdown || !explanation->plan->run || explanation->plan->has_summary)
-        return true;
-    g_autoptr(GArray) earlier = earlier_runs_find(&search->request, explanation->plan);
-    bool has_long_waits = false;
-    FOR_EACH_ITERATION (iteration, explanation->iterations)
-        has_long_waits |= iteration->span->long_waits_ns > 0;
-    return earlier->len || has_long_waits || time_profile_has_stalls(&search->request);
-}
-
 /* `typical` stands for a run that has slow iterations; else it is NULL. */
 static void compare_whole(const struct search *search, const struct explained_iteration *typical) {
     const struct explanation *explanation = search->explanation;
     struct diagnosis *diagnosis = search->diagnosis;
-    struct request request = search->request;
-    request.explain.skips_waits = !needs_waits(search);
     g_autoptr(time_profile) whole =
-        typical ? read_iteration(search, typical, false) : read_whole(&request, explanation);
+        typical ? read_iteration(search, typical, false) : read_whole(&search->request, explanation);
     bool is_compared = explanation->plan->run ? compare_runs(search, whole) : compare_with_before(search, whole);
     if (typical || diagnosis->findings->len)
         return;
@@ -296,8 +282,7 @@ static void compare_whole(const struct search *search, const struct explained_it
         growth_list_large(whole, diagnosis->findings);
     label_findings(diagnosis->findings, 0, (const void *)explanation->iterations->data,
                    explanation->iterations->len == 1);
-    if (!request.explain.skips_breakdown)
-        growth_list_all(whole, BREAKDOWN_MAX, diagnosis->breakdown);
+    growth_list_all(whole, BREAKDOWN_MAX, diagnosis->breakdown);
 }
 
 static void find_causes(const struct search *search) {

@@ -11,6 +11,7 @@
 
 /* Of the running time. */
 #define BACKGROUND_SHARE 0.05
+#define NEGLIGIBLE_ONE_IN 100
 
 static struct time_profile *time_profile_new(void) {
     struct time_profile *profile = g_new0(struct time_profile, 1);
@@ -273,17 +274,26 @@ static void add_contention(struct time_profile *profile, const struct request *r
     }
 }
 
-bool time_profile_has_stalls(const struct request *request) {
+static bool has_sampled_lock(const struct request *request) {
     g_autoptr(answer) unused = answer_new();
     g_autoptr(query_plan) plan = NULL;
     if (plan_open(request, RING_BIT(RING_SAMPLES), unused, &plan, NULL) != 0)
-        return true;
+        return false;
     struct offcpu_stacks *stacks = offcpu_stacks_read(plan, request->symbolizer);
-    bool has_stalls = false;
+    bool has_lock = false;
     for (unsigned i = 0; i < stacks->places->len; i++)
-        has_stalls |= ((const struct wait_place *)stacks->places->pdata[i])->kind != STACK_OTHER;
+        has_lock |= ((const struct wait_place *)stacks->places->pdata[i])->kind == STACK_LOCK;
     offcpu_stacks_free(stacks);
-    return has_stalls;
+    return has_lock;
+}
+
+/* Reading the waits takes another pass over every switch. Threads that only wake each other need none. */
+static bool needs_waits(const struct request *request, const struct explanation *explanation,
+                        const struct explained_iteration *iterations, unsigned count) {
+    int64_t excess_ns = 0;
+    for (unsigned i = 0; i < count; i++)
+        excess_ns += iterations[i].span->external_waits_ns - iterations[i].wall_ns / NEGLIGIBLE_ONE_IN;
+    return explanation->plan->has_summary || excess_ns > 0 || has_sampled_lock(request);
 }
 
 struct time_profile *time_profile_of_causes(const struct explanation *explanation,
@@ -311,7 +321,7 @@ struct time_profile *time_profile_read(const struct request *request, const stru
             uint32_t *us = u128_map_at(&running_us, times->ref->info->tid, 0);
             *us = (uint32_t)CLAMP(*us + times->ns[TIME_RUNNING] / NS_PER_US, 0, UINT32_MAX);
         }
-    if (!request->explain.skips_waits)
+    if (needs_waits(request, explanation, iterations, count))
         add_waits(profile, request, &running_us);
     u128_map_clear(&running_us);
     add_contention(profile, request);

@@ -49,9 +49,6 @@ struct time_profile {
 struct time_profile *time_profile_read(const struct request *request, const struct explanation *explanation,
                                        const struct explained_iteration *iterations, unsigned count);
 
-/* Whether a run has a sampled wait for a lock, a disk or memory. That is far quicker to tell than all its waits. */
-bool time_profile_has_stalls(const struct request *request);
-
 /* Only the causes of an iteration, for which no more is read. */
 struct time_profile *time_profile_of_causes(const struct explanation *explanation,
                                             const struct explained_iteration *iteration);

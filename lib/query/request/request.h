@@ -75,9 +75,8 @@ struct request {
     struct {
         struct optional_share max_noise;
         bool is_gate;
-        bool is_brief;                     /* no flag sets this: only outliers get findings */
-        bool is_baseline;                  /* nor this: it is not compared with earlier runs */
-        bool skips_breakdown, skips_waits; /* nor these */
+        bool is_brief;    /* no flag sets this: only outliers get findings */
+        bool is_baseline; /* nor this: it is not compared with earlier runs */
     } explain;
     struct {
         struct optional_share fail_above;

@@ -306,8 +306,12 @@ static __attribute__((flatten)) void on_queued(void *context, struct task_sched_
     add_time(account, task, TIME_WAITING, start_ns, end_ns);
 }
 
-static G_GNUC_NO_INLINE void note_wait(struct shard_accounting *account, const struct task_ref *ref, int64_t ns,
-                                       const struct blocked_interval *wait) {
+static G_GNUC_NO_INLINE void note_wait(struct shard_accounting *account, const struct task_ref *ref, int64_t start_ns,
+                                       int64_t end_ns, const struct blocked_interval *wait) {
+    int64_t ns = end_ns - start_ns;
+    if (ref->selected && !(wait->waker && wait->waker->selected))
+        FOR_EACH_SPAN (span, account, start_ns, end_ns)
+            span->external_waits_ns += MIN(end_ns, span->end_ns) - MAX(start_ns, span->start_ns);
     FOR_EACH_SPAN (span, account, wait->woken_ns, wait->woken_ns + 1) {
         if (ref->selected && ns >= LONG_WAIT_NS && wait->waker_kind != WAKER_TIMER &&
             2 * ns < span->end_ns - span->start_ns)
@@ -321,8 +325,8 @@ static G_GNUC_NO_INLINE void note_wait(struct shard_accounting *account, const s
 
 static __attribute__((flatten)) void on_blocked(void *context, struct task_sched_stats *task, int64_t start_ns,
                                                 int64_t end_ns, const struct blocked_interval *wait) {
-    if (G_UNLIKELY(end_ns - start_ns >= LONG_WAIT_NS || (wait->waker && wait->waker->selected != task->ref->selected)))
-        note_wait(context, task->ref, end_ns - start_ns, wait);
+    if (G_UNLIKELY(end_ns - start_ns >= LONG_WAIT_NS || (wait->waker && wait->waker->selected) != task->ref->selected))
+        note_wait(context, task->ref, start_ns, end_ns, wait);
     if (task->ref->selected)
         add_time(context, task, TIME_BLOCKED, start_ns, end_ns);
 }
@@ -405,6 +409,7 @@ static void merge_span(struct iteration_span *into, const struct iteration_span 
                               sum->running_ns + part->running_ns, sum->wakes + part->wakes, sum->woken + part->woken};
     }
     into->long_waits_ns += from->long_waits_ns;
+    into->external_waits_ns += from->external_waits_ns;
     for (int i = 0; i < PAUSES_KEPT; i++)
         add_pause(into, from->pauses[i]);
     struct cpu_times use = {MAX(running_ns, 0), from->others_ns};

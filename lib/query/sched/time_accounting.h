@@ -83,7 +83,8 @@ struct iteration_span {
     int64_t start_ns, end_ns;  /* on the axis */
     int64_t first_ns, last_ns; /* at which a selected thread was seen */
     GArray *causes, *threads, *outsiders;
-    int64_t long_waits_ns; /* of the waits of 20 ms or more that are far shorter than the span, and are no sleeps */
+    int64_t long_waits_ns;     /* of the waits of 20 ms or more that are far shorter than the span, and are no sleeps */
+    int64_t external_waits_ns; /* of the waits that no selected thread ended */
 
     struct pause pauses[PAUSES_KEPT]; /* longest first; those without a `ref` are unused */
     GArray *cpu_times;                /* indexed through `cpu_numbers` */

@@ -167,9 +167,9 @@ static void symbolize_jit(struct symbolizer *symbolizer, struct source_location 
                !json_object_get_boolean(module_symbols_fact(location->symbols, "has_places"))) {
         answer_note(symbolizer->answer,
                     "JIT frames have no names. HotSpot 17 to 25 on x86-64 must last 0.2 s, and the daemon must be "
-                    "allowed to read its "
-                    "memory. Other VMs must write a perf map: 'ringside run --jit' arranges that for node and other "
-                    "HotSpots, whose callers take -XX:+PreserveFramePointer too; OpenJ9 takes -Xjit:perfTool");
+                    "allowed to read its memory. Other VMs must write a perf map: 'ringside run --jit' arranges that "
+                    "for node (--perf-basic-prof) and other HotSpots, whose callers take -XX:+PreserveFramePointer "
+                    "too; OpenJ9 takes -Xjit:perfTool");
     }
 }
 
