@@ -47,7 +47,7 @@ static void describe_function(const struct match *match, const struct metric_del
         const char *key, *per_op_key;
         double ns;
     } times[] = {{"base_ns", "base_per_op", change->base},
-                 {"candidate_ns", "candidate_per_op", MAX(change->candidate, 0)},
+                 {"candidate_ns", "candidate_per_op", change->candidate < 0 ? 0 : change->candidate},
                  {"delta_ns", "delta_per_op", change->delta.value},
                  {"low_ns", "low_per_op", change->delta.low},
                  {"high_ns", "high_per_op", change->delta.high}};

@@ -31,6 +31,12 @@ keeps_functions_despite_throttles() {
         holds 'any(.rows[]; .function == "ringside_selftest_larger" and .delta_ns and .base_ns > 1e9)' compare base candidate
 }
 
+# At this rate hardly any wait is sampled as it begins. Before Linux 6.16, a kprobe samples its end.
+keeps_stacks_of_long_waits() {
+    ringside run --freq 5 -- bash -c 'for _ in {1..60}; do sleep 0.05; done' &&
+        holds 'any(.rows[]; .count >= 60 and (.estimated | not) and any(.stack[]; test("wait4")))' waits --run last
+}
+
 # The backtrace that this asks of the other CPU is made in an NMI.
 times_nmis() {
     ringside run -- taskset -c 0 sh -c "taskset -c 1 ${compute[*]} & sleep 1; echo l >/proc/sysrq-trigger; wait" &&
@@ -51,6 +57,7 @@ oldest) check "$kernel: the self-test passes, without BPF" passes_selftest "no B
 newest)
     check "$kernel: the self-test passes" passes_selftest all
     check "$kernel: NMIs are timed" times_nmis
+    check "$kernel: long waits keep their stacks" keeps_stacks_of_long_waits
     mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown
     check "$kernel, locked down: the self-test passes, without BPF" passes_selftest "no BPF"
     ;;
