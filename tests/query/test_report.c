@@ -228,3 +228,22 @@ Test(report, lanes_of_64_cores) {
 Test(report, lanes_of_256_cores) {
     browse_host(256);
 }
+
+Test(report, a_day_opens_from_rollups) {
+    struct script *script = begin_script_at_hour();
+    script_set_period(script, NS_PER_S);
+    struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
+    for (int step = 0; step < 24 * 12; step++) {
+        script_compute(thread, 60 * NS_PER_S, STACK("main", "decode"));
+        if (step == 200)
+            script_compute(thread, 200 * NS_PER_S, STACK("main", "encode"));
+        script_sleep(thread, (step == 200 ? 40 : 240) * NS_PER_S);
+    }
+    script_compute(thread, NS_PER_S, STACK("main", "decode"));
+    script_exit(thread);
+    end_script(script);
+    succeed(RINGSIDE("compact"));
+    delete_rings();
+    EXPORT("--no-source");
+    browse("rollups", JSON_OF("top"));
+}
