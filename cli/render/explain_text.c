@@ -7,6 +7,7 @@
 #include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/answer/cause_text.h"
+#include "query/plan/query_plan.h"
 
 /* Causes under this share of the wall time are not worth a line. */
 #define SHOWN_SHARE_MIN 0.002
@@ -183,6 +184,10 @@ void explain_log_summary(const struct answer *answer) {
         log_message("its busiest process was %s[%" PRId64 "]", doc_string(subject, "comm") ?: "",
                     doc_int(subject, "pid"));
     log_iterations(answer->rows);
+    json_object *notes = doc_get(answer->quality, "notes");
+    for (size_t i = 0; i < doc_length(notes); i++)
+        if (g_strcmp0(json_object_get_string(doc_at(notes, i)), NO_SERVER_NOTE) == 0)
+            log_message(NO_SERVER_NOTE);
     log_partner(answer->doc);
     size_t not_quiet = 0, outliers = 0, count = doc_length(answer->rows);
     bool has_leftovers = false;

@@ -73,7 +73,6 @@ sources = files(
   'sched/sched.c',
   'sched/sched_answer.c',
   'sched/sched_replay.c',
-  'sched/sched_replay_parallel.c',
   'sched/time_accounting.c',
   'sched/wait_chain.c',
   'sched/waits.c',

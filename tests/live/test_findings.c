@@ -62,6 +62,7 @@ Test(findings, a_server_is_suggested_and_then_counted) {
         cr_expect_gt(json_int(row_where(ROWS("sched", "--run", "last"), "pid", pid), "switches"), 20);
         cr_expect_eq(lost_to(json_item(ROWS("explain", "--run", "last"), 0), "pid", pid), 0);
     }
+    cr_expect_not_null(strstr(record_shell(ARGS("--also-comm", "own-sever"), "./client ask")->err, "no process that"));
     child_stop(server, SIGKILL);
     expect_refusal(RINGSIDE("run", "--also-pid", pid, "--", "true"), 125, "there is no process");
 }

@@ -40,7 +40,6 @@ sources = files(
   'runtime.c',
   'sample_period.c',
   'sample_weight.c',
-  'sched_replay_parallel.c',
   'segment.c',
   'sharing.c',
   'short_name.c',

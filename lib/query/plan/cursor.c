@@ -16,34 +16,6 @@
 /* cursor_skip_rest still reads this many bytes, to detect damage. */
 #define SKIPPED_CHECK_MAX (16 * MIB)
 
-/* A cursor's state after a record. Compared with memcmp, so it must have no padding. */
-struct cursor_position {
-    unsigned next_range, next_block;
-    uint64_t size_left, after_damage;
-    int64_t contiguous_ns, covered_ns;
-};
-
-struct first_seen {
-    uint32_t id;
-    const struct task_ref *ref;
-    int64_t time_ns;
-};
-
-/* What a speculative cursor withholds from the plan until it takes over. */
-struct speculation {
-    struct cursor_place place;
-    struct cursor_position offer;
-    uint64_t bytes; /* the other cursor's unreported bytes when this one was made */
-    GArray *gaps;
-    GArray *seen; /* struct first_seen, in the offer's segment, where the other cursor may see a task first */
-};
-
-static void speculation_free(struct speculation *speculation) {
-    g_array_unref(speculation->gaps);
-    g_array_unref(speculation->seen);
-    g_free(speculation);
-}
-
 /* Estimates how many bytes of a segment range lie before a time on the time axis. */
 static uint64_t bytes_before(const struct segment_range *range, int64_t time_ns) {
     const struct segment *segment = range->segment;
@@ -59,10 +31,6 @@ static uint64_t bytes_to_read(const struct shard *shard, enum ring_kind ring, bo
     for (unsigned i = 0; i < ranges->len; i++)
         bytes += bytes_before(&g_array_index(ranges, struct segment_range, i), FAR_NS);
     return bytes;
-}
-
-uint64_t cursor_whole_size(const struct shard *shard, enum ring_kind ring) {
-    return bytes_to_read(shard, ring, true);
 }
 
 /* An analysis reads a ring on all selected shards, so the first cursor of each pass announces the total. */
@@ -102,22 +70,21 @@ static struct cursor *make_cursor(struct query_plan *plan, const struct shard *s
                             .covered_ns = plan->start_ns,
                             .zstd = ZSTD_createDCtx(),
                             .refs = g_ptr_array_new()};
-    return copy_cache_aligned(&cursor, sizeof cursor);
+    return start_progress(copy_cache_aligned(&cursor, sizeof cursor), unbroken);
 }
 
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
-    return start_progress(make_cursor(plan, shard, ring, false), false);
+    return make_cursor(plan, shard, ring, false);
 }
 
 struct cursor *cursor_new_whole(struct query_plan *plan, const struct shard *shard, enum ring_kind ring) {
-    return start_progress(make_cursor(plan, shard, ring, true), true);
+    return make_cursor(plan, shard, ring, true);
 }
 
 void cursor_free(struct cursor *cursor) {
     if (!cursor)
         return;
-    progress_advance(cursor->progress, cursor->speculation ? 0 : cursor->bytes_left);
-    g_clear_pointer(&cursor->speculation, speculation_free);
+    progress_advance(cursor->progress, cursor->bytes_left);
     fd_close(&cursor->fd);
     task_cache_clear_dictionary(&cursor->dictionary);
     decoder_clear(&cursor->decoder);
@@ -132,7 +99,7 @@ static void add_gap(struct cursor *cursor, int64_t start_ns, int64_t end_ns, con
     struct gap gap = {
         MAX(start_ns, plan->start_ns), MIN(end_ns, plan->end_ns), reason, cursor->cpu, cursor->ring, lost};
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
-    GArray *gaps = cursor->speculation ? cursor->speculation->gaps : plan->gaps;
+    GArray *gaps = plan->gaps;
     if (cursor->quiet || gap.start_ns > gap.end_ns)
         return;
     if (!plan->rollup_ranges->len || gap.end_ns < plan->rolled_up.from_ns || gap.start_ns > plan->rolled_up.to_ns) {
@@ -256,9 +223,6 @@ static bool enter_block(struct cursor *cursor) {
     bool wanted = start_ns - cursor->lookahead_ns <= range->to_ns &&
                   (has_records ? end_ns >= range->from_ns
                                : block->type == BLOCK_DICTIONARY && cursor->next_block >= cursor->dictionary_end);
-    const struct cursor_place *place = cursor->speculation ? &cursor->speculation->place : NULL;
-    wanted &=
-        !has_records || !place || cursor->next_range > place->segment_range + 1 || cursor->next_block >= place->block;
     if (wanted && block->type == BLOCK_RECORDS && cursor->is_contiguous && start_ns > cursor->covered_ns)
         return false;
     cursor->after_damage |= cursor->next_block > 0 && block[-1].offset + block[-1].size != block->offset;
@@ -412,75 +376,11 @@ const struct task_ref *cursor_ref(struct cursor *cursor, const struct task_info 
         return *ref;
     if (task_is_unknown(task))
         report_lost_tasks(cursor, true);
-    int64_t time_ns = cursor->record.time_ns;
-    bool is_deferred = cursor->speculation && cursor->speculation->offer.next_range == cursor->next_range;
-    *ref =
-        task_registry_get(cursor->plan->registry, task, cursor->segment_range->boot, is_deferred ? INT64_MIN : time_ns);
-    if (is_deferred)
-        g_array_append_vals(cursor->speculation->seen, &(struct first_seen){(uint32_t)task->entry.id, *ref, time_ns},
-                            1);
+    *ref = task_registry_get(cursor->plan->registry, task, cursor->segment_range->boot, cursor->record.time_ns);
     return *ref;
 }
 
 const struct task_ref *cursor_selected_ref(struct cursor *cursor) {
     const struct task_ref *ref = cursor_is_inside(cursor) ? cursor_ref(cursor, cursor->record.task) : NULL;
     return ref && ref->selected ? ref : NULL;
-}
-
-struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place place) {
-    struct cursor *cursor = make_cursor(behind->plan, behind->shard, behind->ring, false);
-    struct speculation speculation = {place, .bytes = behind->bytes_left,
-                                      .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap)),
-                                      .seen = g_array_new(FALSE, FALSE, sizeof(struct first_seen))};
-    cursor->speculation = g_memdup2(&speculation, sizeof speculation);
-    cursor->segment_ranges = behind->segment_ranges;
-    cursor->next_range = place.segment_range;
-    cursor->segment_range = upcoming_range(cursor);
-    cursor->is_contiguous = true;
-    cursor->contiguous_ns = place.contiguous_ns;
-    cursor->covered_ns = FAR_NS;
-    return cursor;
-}
-
-static struct cursor_position position_of(const struct cursor *cursor) {
-    return (struct cursor_position){cursor->next_range,   cursor->next_block,    decoder_size_left(&cursor->decoder),
-                                    cursor->after_damage, cursor->contiguous_ns, cursor->covered_ns};
-}
-
-void cursor_mark_hand_over(struct cursor *ahead) {
-    ahead->speculation->offer = position_of(ahead);
-    g_array_set_size(ahead->speculation->gaps, 0);
-    ahead->progress = ahead->plan->answer->progress;
-    ahead->bytes_left = ahead->speculation->bytes;
-    ahead->range_bytes_done = bytes_before(ahead->segment_range, ahead->covered_ns);
-}
-
-/* A task's time is that of its first record in each segment, so those that `behind` has seen keep their time. */
-static void merge_seen_tasks(struct cursor *ahead, const struct cursor *behind) {
-    const GPtrArray *known = behind->refs;
-    for (unsigned i = 0; i < ahead->speculation->seen->len; i++) {
-        const struct first_seen *seen = &g_array_index(ahead->speculation->seen, struct first_seen, i);
-        if (seen->id >= known->len || !known->pdata[seen->id])
-            task_registry_mark_seen(ahead->plan->registry, seen->ref, seen->time_ns);
-    }
-    if (ahead->segment_range != behind->segment_range)
-        return;
-    g_ptr_array_set_size(ahead->refs, (int)MAX(ahead->refs->len, known->len));
-    for (unsigned id = 0; id < known->len; id++)
-        ahead->refs->pdata[id] = ahead->refs->pdata[id] ?: known->pdata[id];
-}
-
-bool cursor_take_over(struct cursor *ahead, struct cursor *behind) {
-    const struct speculation *speculation = ahead->speculation;
-    struct cursor_position position = position_of(behind);
-    if (!behind->decoding || memcmp(&position, &speculation->offer, sizeof position) != 0 ||
-        ahead->segment_range->shift_ns != behind->segment_range->shift_ns)
-        return false;
-    merge_seen_tasks(ahead, behind);
-    ahead->bytes_left = behind->bytes_left - MIN(speculation->bytes - ahead->bytes_left, behind->bytes_left);
-    behind->bytes_left = 0;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&ahead->plan->mutex);
-    g_array_append_vals(ahead->plan->gaps, speculation->gaps->data, speculation->gaps->len);
-    g_clear_pointer(&ahead->speculation, speculation_free);
-    return true;
 }

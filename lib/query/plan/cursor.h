@@ -12,12 +12,6 @@ enum cursor_step {
     CURSOR_SEGMENT_END, /* dictionary entries and stack nodes are about to become invalid */
 };
 
-/* A block of records, and the start of the contiguous time that contains it. */
-struct cursor_place {
-    unsigned segment_range, block;
-    int64_t contiguous_ns;
-};
-
 struct cursor {
     struct record record; /* its time is on the time axis, and may be before the window but not after it */
     const struct segment_range *segment_range;
@@ -48,32 +42,12 @@ struct cursor {
     GPtrArray *refs; /* by task id */
     struct progress *progress;
     uint64_t bytes_left, range_bytes_done; /* progress in bytes: unreported; reported of this segment range */
-    struct speculation *speculation;       /* of a speculative cursor, until it takes over */
 };
 
 struct cursor *cursor_new(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
 
 /* Reads the plan's `whole` as one range, to include intervals that begin before a range or end after it. */
 struct cursor *cursor_new_whole(struct query_plan *plan, const struct shard *shard, enum ring_kind ring);
-
-/* About how many bytes such a cursor reads. */
-uint64_t cursor_whole_size(const struct shard *shard, enum ring_kind ring);
-
-/* A speculative cursor on the same records, which starts at a later block. It reports nothing to the plan unless it
- * takes over. To use both cursors concurrently, their segments must have been opened before. */
-struct cursor *cursor_new_ahead(const struct cursor *behind, struct cursor_place place);
-
-/* Marks the current record as the one after which a speculative cursor can take over. */
-void cursor_mark_hand_over(struct cursor *ahead);
-
-/* If `behind` is at the offered record and in the same state, makes `ahead` continue in its place and returns true. */
-bool cursor_take_over(struct cursor *ahead, struct cursor *behind);
-
-/* Whether the record lies in that block or a later one. */
-static inline bool cursor_has_reached(const struct cursor *cursor, const struct cursor_place *place) {
-    return cursor->next_range > place->segment_range + 1 ||
-           (cursor->next_range == place->segment_range + 1 && cursor->next_block > place->block);
-}
 
 void cursor_free(struct cursor *cursor);
 DEFINE_AUTOPTR(cursor, cursor_free);

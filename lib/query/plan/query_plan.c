@@ -95,6 +95,8 @@ void plan_finish(struct query_plan *plan) {
     if (selection_names_tasks(&plan->selection) && !task_registry_has_selected(plan->registry))
         answer_note(plan->answer, "no task that matches all of the selection has data here%s",
                     plan->run && !plan->selection.all_tasks ? "; --all-tasks looks beyond the run's own" : "");
+    if (plan->rings & RING_BIT(RING_SCHED) && !plan->has_summary && task_registry_lacks_server(plan->registry))
+        answer_note(plan->answer, NO_SERVER_NOTE);
 }
 
 int64_t plan_window_ns(const struct query_plan *plan) {

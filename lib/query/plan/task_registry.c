@@ -12,7 +12,7 @@ struct task_registry {
     const struct selection *selection;
     uint32_t run;
     struct selection also; /* any of its flags adds a task to the run; it borrows from the run */
-    bool has_selected;
+    bool has_selected, has_server;
     struct task_cache *cache; /* each task's tag is its struct task_ref */
     GMutex mutex;
     GPtrArray *refs, *identities;
@@ -110,11 +110,12 @@ static uint32_t add_ref(struct task_registry *registry, const struct task_info *
     for (enum identity_kind kind = 0; kind < IDENTITY_KIND_COUNT; kind++)
         ref->identities[kind] = get_identity(registry, task, boot, kind);
     registry->has_selected |= ref->selected;
+    registry->has_server |= is_also_in_run(&registry->also, task);
     g_ptr_array_add(registry->refs, ref);
     return ref->number;
 }
 
-void task_registry_mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns) {
+static void mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns) {
     for (enum identity_kind kind = 0; ref->selected && kind < IDENTITY_KIND_COUNT; kind++) {
         struct task_identity *identity = ref->identities[kind];
         if (time_ns < identity->latest_ns)
@@ -149,17 +150,21 @@ const struct task_ref *task_registry_get(struct task_registry *registry, const s
         if (!task->entry.missing)
             *task_cache_tag(task) = ref;
     }
-    task_registry_mark_seen(registry, ref, time_ns);
+    mark_seen(registry, ref, time_ns);
     return ref;
 }
 
 const struct task_ref *task_registry_add(struct task_registry *registry, const struct task_info *task,
                                          int64_t time_ns) {
     const struct task_ref *ref = find_ref(registry, task, 0);
-    task_registry_mark_seen(registry, ref, time_ns);
+    mark_seen(registry, ref, time_ns);
     return ref;
 }
 
 bool task_registry_has_selected(const struct task_registry *registry) {
     return registry->has_selected;
+}
+
+bool task_registry_lacks_server(const struct task_registry *registry) {
+    return selection_names_tasks(&registry->also) && !registry->has_server;
 }

@@ -53,8 +53,8 @@ const struct task_ref *task_registry_get(struct task_registry *registry, const s
 /* The same for a task that is from a rollup, and not from a dictionary. */
 const struct task_ref *task_registry_add(struct task_registry *registry, const struct task_info *task, int64_t time_ns);
 
-/* Records that a task ref was also seen at `time_ns`. */
-void task_registry_mark_seen(struct task_registry *registry, const struct task_ref *ref, int64_t time_ns);
-
 /* Whether any task ref has been selected. */
 bool task_registry_has_selected(const struct task_registry *registry);
+
+/* Whether the run has servers, and no task ref is one of them. */
+bool task_registry_lacks_server(const struct task_registry *registry);

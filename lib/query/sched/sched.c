@@ -4,12 +4,10 @@
 #include "base/u128_map.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"
-#include "query/sched/sched_replay_parallel.h"
 
 struct sched_table {
     struct sched_result *result;
     bool wants_usage;
-    uint64_t chunk_size;
     struct u128_map numbers, usage_numbers;
 };
 
@@ -24,10 +22,11 @@ static struct sched_row *row_of(struct sched_table *table, const struct task_ref
 static void read_shard(struct query_plan *plan, struct shard *shard, void *context) {
     struct sched_table *table = context;
     struct cpu_usage *usage = table->wants_usage ? cpu_usage_new(plan, shard->cpu) : NULL;
-    struct sched_observer observer = {cpu_usage_on_running, cpu_usage_on_event, cpu_usage_on_queued,
-                                      .wants_histograms = true, .context = usage};
-    g_autoptr(GPtrArray) tasks =
-        usage ? sched_replay(plan, shard, &observer) : sched_replay_parallel(plan, shard, table->chunk_size);
+    struct sched_observer observer = {.wants_histograms = true};
+    if (usage)
+        observer = (struct sched_observer){cpu_usage_on_running, cpu_usage_on_event, cpu_usage_on_queued,
+                                           .wants_histograms = true, .context = usage};
+    g_autoptr(GPtrArray) tasks = sched_replay(plan, shard, &observer);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
     if (usage) {
         g_ptr_array_add(table->result->usages, usage);
@@ -148,8 +147,7 @@ int sched_analyze(const struct request *request, struct answer *answer, struct s
                                    error);
     if (r != 0)
         return r;
-    struct sched_table table = {result, result->by == BY_CPU || request->sched.timeline,
-                                sched_replay_chunk_size(result->plan)};
+    struct sched_table table = {result, result->by == BY_CPU || request->sched.timeline};
     plan_each_shard(result->plan, read_shard, &table);
     plan_each_rollup(result->plan,
                      (struct rollup_reading){RING_BIT(RING_SCHED), .visit = read_rollup, .context = &table});

@@ -1,6 +1,5 @@
 #include "query/sched/sched_replay.h"
 
-#include "base/cpu_count.h"
 #include "base/lower_bound.h"
 #include "rollup/rollup.h"
 
@@ -12,9 +11,6 @@ struct offcpu_state {
     bool throttled;
 };
 
-/* A value of `left_ns`: apart from a wake-up, the thread is in the state that the previous chunk left it in. */
-#define INHERITED_NS INT64_MIN
-
 struct replay {
     struct cursor *cursor;
     struct sched_observer observer;
@@ -25,7 +21,6 @@ struct replay {
     struct task_sched_stats *running;
     int64_t running_since_ns;
     int64_t unseen_switches, unseen_ns;
-    bool is_ahead, is_at_break;
     struct range *ranges, *ranges_end;          /* the selected time, on the axis */
     const struct range *current;                /* the range that was last looked up */
     int64_t unclipped_from_ns, unclipped_to_ns; /* its overlap with the contiguous time that is being read */
@@ -53,7 +48,7 @@ static struct task_sched_stats *get_stats(struct replay *replay, const struct ta
     task->offcpu = g_hash_table_lookup(replay->offcpu_by_thread, ref->identities[IDENTITY_THREAD]);
     if (!task->offcpu) {
         task->offcpu = &both->offcpu;
-        *task->offcpu = (struct offcpu_state){replay->is_ahead ? task : NULL, INHERITED_NS, INT64_MAX};
+        *task->offcpu = (struct offcpu_state){NULL, INT64_MIN, INT64_MAX};
         g_hash_table_insert(replay->offcpu_by_thread, ref->identities[IDENTITY_THREAD], task->offcpu);
     }
     g_hash_table_insert(replay->by_ref, (void *)ref, task);
@@ -313,8 +308,6 @@ static inline void apply_wakeup(struct replay *replay, struct task_sched_stats *
     if (!task)
         return;
     struct offcpu_state *offcpu = task->offcpu;
-    if (G_UNLIKELY(offcpu->left_ns == INHERITED_NS) && offcpu->task && offcpu->woken_ns == INT64_MAX)
-        offcpu->task = task;
     if (offcpu->task)
         offcpu->woken_ns = MIN(offcpu->woken_ns, time_ns);
     else if (!replay->running || replay->running->offcpu != offcpu)
@@ -401,41 +394,6 @@ static GArray *ranges_on_axis(const struct query_plan *plan) {
     return ranges;
 }
 
-static struct replay *make_replay(struct cursor *cursor, const struct sched_observer *observer) {
-    struct replay replay = {cursor, *observer, g_ptr_array_new_with_free_func(stats_free),
-                            .by_ref = g_hash_table_new(NULL, NULL), .offcpu_by_thread = g_hash_table_new(NULL, NULL)};
-    g_autoptr(GArray) ranges = ranges_on_axis(cursor->plan);
-    gsize count = 0;
-    replay.current = replay.ranges = g_array_steal(ranges, &count);
-    replay.ranges_end = replay.ranges + count;
-    return copy_cache_aligned(&replay, sizeof replay);
-}
-
-struct replay *replay_new(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer) {
-    return make_replay(cursor_new_whole(plan, shard, RING_SCHED), observer);
-}
-
-struct replay *replay_new_ahead(const struct replay *first, struct cursor_place place) {
-    struct replay *replay = make_replay(cursor_new_ahead(first->cursor, place), &first->observer);
-    replay->is_ahead = true;
-    return replay;
-}
-
-static bool skip_to_hand_over(struct replay *replay) {
-    struct cursor *cursor = replay->cursor;
-    for (enum cursor_step step; (step = cursor_next(cursor)) != CURSOR_RECORD || cursor->record.type != RECORD_SWITCH;)
-        if (step == CURSOR_BREAK || step == CURSOR_END)
-            return false;
-    cursor_mark_hand_over(cursor);
-    replay->running = task_with_id(replay, cursor->decoder.coded.next);
-    replay->running_since_ns = cursor->record.time_ns;
-    if (replay->running) {
-        replay->running->slice_start_ns = cursor->record.time_ns;
-        replay->running->offcpu->task = NULL;
-    }
-    return true;
-}
-
 /* Takes the step that the cursor's fast path cannot. Returns 1 for a switch or a wake-up, which it leaves to the
  * caller, 0 for anything else, and -1 if the replay is over. */
 static G_GNUC_NO_INLINE int take_slow_step(struct replay *replay) {
@@ -448,20 +406,19 @@ static G_GNUC_NO_INLINE int take_slow_step(struct replay *replay) {
         apply_other(replay, record);
     else if (step == CURSOR_SEGMENT_END)
         replay->id_limit = 0;
-    else if (step == CURSOR_END || (replay->is_at_break = replay->is_ahead))
+    else if (step == CURSOR_END)
         return -1;
     else
         close_intervals(replay);
     return 0;
 }
 
-static inline void read_records(struct replay *replay, const struct cursor_place *until, bool is_unobserved) {
+static inline void read_records(struct replay *replay, bool is_unobserved) {
     struct cursor *cursor = replay->cursor;
-    for (bool has_reached = until && cursor_has_reached(cursor, until);;) {
+    for (;;) {
         struct coded_record coded = {0};
         if (G_UNLIKELY(!cursor_next_coded(cursor, &coded))) {
             int r = take_slow_step(replay);
-            has_reached = until && cursor_has_reached(cursor, until);
             if (r < 0)
                 return;
             if (r == 0)
@@ -475,21 +432,17 @@ static inline void read_records(struct replay *replay, const struct cursor_place
             apply_switch(replay, &coded, time_ns, (struct fast_path){true, is_unobserved});
         else
             apply_any_switch(replay, coded);
-        if (G_UNLIKELY(has_reached) && coded.type == RECORD_SWITCH)
-            return;
     }
 }
 
 /* Flattened, since the compiler would not inline the steps that every switch takes. */
-__attribute__((flatten)) void replay_read(struct replay *replay, const struct cursor_place *until) {
+static __attribute__((flatten)) G_GNUC_NO_INLINE void read_all(struct replay *replay) {
     const struct sched_observer *observer = &replay->observer;
-    if (replay->is_ahead && !skip_to_hand_over(replay))
-        return;
     set_current_range(replay, replay->current);
     if (observer->on_running || observer->on_event || observer->on_queued || observer->on_blocked)
-        read_records(replay, until, false);
+        read_records(replay, false);
     else
-        read_records(replay, until, true);
+        read_records(replay, true);
 }
 
 void task_sched_stats_add(struct task_sched_stats *into, const struct task_sched_stats *from) {
@@ -502,61 +455,25 @@ void task_sched_stats_add(struct task_sched_stats *into, const struct task_sched
     sparse_histogram_merge(&into->histograms.slice, &from->histograms.slice);
 }
 
-static void merge_task(struct replay *replay, const struct task_sched_stats *later) {
-    struct task_sched_stats *task = get_stats(replay, later->ref);
-    struct offcpu_state offcpu = *later->offcpu;
-    task_sched_stats_add(task, later);
-    offcpu.task = offcpu.task ? get_stats(replay, offcpu.task->ref) : NULL;
-    if (!offcpu.task || offcpu.left_ns != INHERITED_NS)
-        *task->offcpu = offcpu;
-    else if (offcpu.woken_ns != INT64_MAX)
-        apply_wakeup(replay, offcpu.task, offcpu.woken_ns);
-}
-
-static void replay_free(struct replay *replay) {
-    cursor_free(replay->cursor);
-    g_ptr_array_unref(replay->tasks);
-    g_hash_table_unref(replay->by_ref);
-    g_hash_table_unref(replay->offcpu_by_thread);
-    g_free(replay->by_id);
-    g_free(replay->ranges);
-    g_aligned_free(replay);
-}
-DEFINE_AUTOPTR(replay, replay_free);
-
-bool replay_merge(struct replay *replay, struct replay *ahead) {
-    g_autoptr(replay) later = ahead;
-    if (!cursor_take_over(later->cursor, replay->cursor))
-        return false;
-    for (unsigned i = 0; i < later->tasks->len; i++)
-        merge_task(replay, later->tasks->pdata[i]);
-    cursor_free(replay->cursor);
-    replay->cursor = g_steal_pointer(&later->cursor);
-    replay->id_limit = 0;
-    replay->running = later->running ? get_stats(replay, later->running->ref) : NULL;
-    if (replay->running)
-        replay->running->slice_start_ns = later->running->slice_start_ns;
-    replay->running_since_ns = later->running_since_ns;
-    replay->unseen_switches += later->unseen_switches;
-    replay->unseen_ns += later->unseen_ns;
-    if (later->is_at_break)
-        close_intervals(replay);
-    return !later->is_at_break;
-}
-
-GPtrArray *replay_finish(struct replay *replay) {
-    g_autoptr(replay) finished = replay;
-    struct query_plan *plan = finished->cursor->plan;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
-    if (finished->unseen_switches) {
-        row_add(plan->answer->quality, "unseen_switches", finished->unseen_switches);
-        row_add(plan->answer->quality, "unseen_ns", finished->unseen_ns);
-    }
-    return g_ptr_array_ref(finished->tasks);
-}
-
 GPtrArray *sched_replay(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer) {
-    struct replay *replay = replay_new(plan, shard, observer);
-    replay_read(replay, NULL);
-    return replay_finish(replay);
+    g_autoptr(cursor) cursor = cursor_new_whole(plan, shard, RING_SCHED);
+    g_autoptr(GArray) ranges = ranges_on_axis(plan);
+    g_autoptr(GHashTable) by_ref = g_hash_table_new(NULL, NULL), offcpu_by_thread = g_hash_table_new(NULL, NULL);
+    struct range *first = (void *)ranges->data;
+    struct replay replay = {cursor,
+                            *observer,
+                            g_ptr_array_new_with_free_func(stats_free),
+                            .by_ref = by_ref,
+                            .offcpu_by_thread = offcpu_by_thread,
+                            .ranges = first,
+                            .ranges_end = first + ranges->len,
+                            .current = first};
+    read_all(&replay);
+    g_free(replay.by_id);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
+    if (replay.unseen_switches) {
+        row_add(plan->answer->quality, "unseen_switches", replay.unseen_switches);
+        row_add(plan->answer->quality, "unseen_ns", replay.unseen_ns);
+    }
+    return replay.tasks;
 }

@@ -65,20 +65,3 @@ struct sched_observer {
 
 /* Returns a struct task_sched_stats for each task ref in the records. */
 GPtrArray *sched_replay(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer);
-
-/* The same in steps, so that several replays can share a shard. One hands over to the next after the first switch at or
- * after a cursor_place. That switch determines all of the state except which threads are off the CPU. */
-struct replay *replay_new(struct query_plan *plan, const struct shard *shard, const struct sched_observer *observer);
-
-/* A speculative replay that starts at `place`. The observer of `first` must have no callbacks. */
-struct replay *replay_new_ahead(const struct replay *first, struct cursor_place place);
-
-/* Reads up to the hand-over at `until`, or to the end if that is NULL. A speculative replay also stops at a break. */
-void replay_read(struct replay *replay, const struct cursor_place *until);
-
-/* Merges the results of `ahead` if they continue from where `replay` stopped, and frees `ahead`. Returns false if
- * `replay` must still read up to the end of the chunk of `ahead`. */
-bool replay_merge(struct replay *replay, struct replay *ahead);
-
-/* Frees a replay, and returns the same as sched_replay. */
-GPtrArray *replay_finish(struct replay *replay);

@@ -238,8 +238,10 @@ export class TrackPainter {
         this.box('rule', 0, 2, this.width, 3);
         this.box('link', from / length * this.width, 1, Math.max(span / length * this.width, 2), 5);
         const power = 10 ** Math.floor(Math.log10(rough));
-        const hours = rough > 1.8e12 && [1, 2, 6, 12, 24, 48, 168, 720].find(count => count * 3.6e12 >= rough);
-        const step = hours ? hours * 3.6e12 : power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
+        const minutes = rough > 3e10 &&
+            [1, 2, 5, 10, 30, ...[1, 2, 6, 12, 24, 48, 168, 720, 2160].map(hours => 60 * hours)].find(
+                count => count * 6e10 >= rough);
+        const step = minutes ? minutes * 6e10 : power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
         for (let tick = Math.ceil(from / step); tick * step < from + span; tick++) {
             const x = this.x(tick * step);
             this.box('rule', x, 12, 1, 14);

@@ -6,8 +6,9 @@
 export function duration(ns, stepNs) {
     const size = Math.max(Math.abs(ns), stepNs ?? 0);
     /** @type {[number, string][]} */
-    const units = [[3.6e12, 'h'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-    const [unit, name] = units.find(([least]) => size >= least) ?? [1, 'ns'];
+    const units = [[8.64e13, 'd'], [3.6e12, 'h'], [6e10, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+    const fits = (/** @type {number} */ unit) => unit <= 1e9 ? size >= unit : (stepNs ?? size / 3) >= unit;
+    const [unit, name] = units.find(([unit]) => fits(unit)) ?? [1, 'ns'];
     const digits = stepNs ? Math.ceil(-Math.log10(stepNs / unit) - 1e-9) : 2 - Math.floor(Math.log10(size / unit));
     return `${(ns / unit).toFixed(unit === 1 ? 0 : clamp(digits, 0, 12))} ${name}`;
 }
