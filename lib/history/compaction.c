@@ -18,9 +18,7 @@ static int compare_ranges(const void *left, const void *right) {
     return ORDER_OF(((const struct range *)left)->from_ns, ((const struct range *)right)->from_ns);
 }
 
-static void add_recorded(const struct store *store, uint32_t cpu, enum ring_kind ring, const struct clock_era *era,
-                         struct range wanted, GArray *ranges) {
-    g_autoptr(GPtrArray) segments = segment_list(store, cpu, ring);
+static void add_segments(const GPtrArray *segments, const struct clock_era *era, struct range wanted, GArray *ranges) {
     for (unsigned i = 0; i < segments->len; i++) {
         const struct segment *segment = segments->pdata[i];
         struct range range = {
@@ -31,13 +29,29 @@ static void add_recorded(const struct store *store, uint32_t cpu, enum ring_kind
     }
 }
 
+static void add_recorded(const struct store *store, enum ring_kind ring, const struct clock_era *era,
+                         struct range wanted, GArray *ranges) {
+    g_autoptr(GPtrArray) generations = segment_list_generations(store, ring);
+    g_autoptr(GHashTable) summed = g_hash_table_new(g_int64_hash, g_int64_equal);
+    /* A generation has ended on all CPUs when the next begins. */
+    for (unsigned i = 1; i < generations->len; i++) {
+        struct segment *segment = generations->pdata[i - 1], *next = generations->pdata[i];
+        if (sum_saturated(segment->end_ns, segment->wall_offset_ns) < wanted.from_ns &&
+            sum_saturated(next->end_ns, next->wall_offset_ns) < wanted.from_ns)
+            g_hash_table_insert(summed, &segment->generation, segment);
+    }
+    g_autoptr(idset) shards = store_list_shards(store);
+    for (unsigned i = 0; i < shards->count; i++) {
+        g_autoptr(GPtrArray) segments = segment_list_except(store, shards->ids[i], ring, summed);
+        add_segments(segments, era, wanted, ranges);
+    }
+}
+
 /* The parts of a range that have raw data, in order, and cut at each whole minute. */
 static GArray *list_intervals(const struct store *store, const struct clock_era *era, struct range wanted) {
     g_autoptr(GArray) recorded = g_array_new(FALSE, FALSE, sizeof(struct range));
-    g_autoptr(idset) shards = store_list_shards(store);
-    for (unsigned i = 0; i < shards->count; i++)
-        for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
-            add_recorded(store, shards->ids[i], ring, era, wanted, recorded);
+    for (enum ring_kind ring = 0; ring < RING_COUNT; ring++)
+        add_recorded(store, ring, era, wanted, recorded);
     g_array_sort(recorded, compare_ranges);
 
     GArray *intervals = g_array_new(FALSE, FALSE, sizeof(struct range));
@@ -70,13 +84,14 @@ static const struct rollup *last_of(const struct rollup_set *set) {
 }
 
 /* Makes one file of the intervals from `first` to before `end`. */
-static int sum_intervals(struct store_client *client, const struct clock_era *era, const struct range *first,
-                         const struct range *end, GError **error) {
+static int sum_intervals(struct store_client *client, const struct store *store, const struct clock_era *era,
+                         const struct range *first, const struct range *end, GError **error) {
     g_autoptr(rollup_builder) builder = NULL;
     int r = rollup_builder_new(client->path, 0, &builder, error);
     if (r != 0)
         return r;
     builder->request.era = era;
+    builder->request.segment_cache = store->segment_cache;
     g_autoptr(rollup_set) earlier = read_minutes_until(builder->store, era->number, first->from_ns),
                           minutes = rollup_set_new();
     for (const struct range *interval = first; interval < end; interval++) {
@@ -108,7 +123,7 @@ static int sum_era(struct store_client *client, const struct store *store, const
         int64_t limit_ns = step_floor(all[first].from_ns, length_ns) + length_ns;
         while (end < intervals->len && all[end].to_ns <= limit_ns)
             end++;
-        r = sum_intervals(client, era, all + first, all + end, error)
+        r = sum_intervals(client, store, era, all + first, all + end, error)
                 ?: rollup_tiers_update(client, store, (struct era_progress){goal.era, all[end - 1].to_ns, goal.now_ns},
                                        error);
     }
@@ -131,6 +146,8 @@ int compact_store(struct store_client *client, int64_t until_ns, GError **error)
     int r = store_open(client->path, &store, error) ?: store_client_ask(client, "compact", 0, error);
     if (r != 0)
         return r;
+    /* All that is to be summed has been flushed. */
+    g_autoptr(GHashTable) segment_cache = store->segment_cache = segment_cache_new();
     g_autoptr(GArray) eras = list_unfinished_eras(store);
     const struct clock_era *first = (const void *)eras->data, *last = first + eras->len - 1;
     struct era_progress goal = {last->number, until_ns, clock_read_ns(CLOCK_REALTIME)};

@@ -131,26 +131,54 @@ bool segment_may_lack_dictionary(const struct segment *segment, unsigned block) 
            (after[-1].type != BLOCK_DICTIONARY || after->type != BLOCK_DICTIONARY);
 }
 
-GPtrArray *segment_list_except(const struct store *store, uint32_t cpu, enum ring_kind ring, GHashTable *unwanted) {
+/* The segments that a shard's folder names, none of them opened yet. */
+static GPtrArray *list_names(const struct store *store, uint32_t cpu) {
     GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
     g_autofree char *shard = store_shard_name(cpu);
     g_autoptr(GPtrArray) names = store_list_folder(store, shard);
     for (unsigned i = 0; names && i < names->len; i++) {
         struct segment found = {.cpu = cpu};
-        if (!store_parse_segment_name(names->pdata[i], &found.ring, &found.generation) || found.ring != ring)
+        if (store_parse_segment_name(names->pdata[i], &found.ring, &found.generation))
+            g_ptr_array_add(segments, g_memdup2(&found, sizeof found));
+    }
+    return segments;
+}
+
+GHashTable *segment_cache_new(void) {
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+}
+
+static GPtrArray *list_shard(const struct store *store, uint32_t cpu) {
+    if (!store->segment_cache)
+        return list_names(store, cpu);
+    if (!g_hash_table_contains(store->segment_cache, GUINT_TO_POINTER(cpu)))
+        g_hash_table_insert(store->segment_cache, GUINT_TO_POINTER(cpu), list_names(store, cpu));
+    return g_ptr_array_ref(g_hash_table_lookup(store->segment_cache, GUINT_TO_POINTER(cpu)));
+}
+
+GPtrArray *segment_list_except(const struct store *store, uint32_t cpu, enum ring_kind ring, GHashTable *unwanted) {
+    GPtrArray *segments = g_ptr_array_new_with_free_func(segment_free);
+    g_autoptr(GPtrArray) all = list_shard(store, cpu);
+    for (unsigned i = 0; i < all->len; i++) {
+        struct segment *listed = all->pdata[i];
+        if (listed->ring != ring)
             continue;
-        const struct segment *other = unwanted ? g_hash_table_lookup(unwanted, &found.generation) : NULL;
-        if (other)
-            found = (struct segment){
-                cpu, ring, other->generation, other->boot, other->wall_offset_ns, other->start_ns, other->end_ns};
-        auto_fd int fd = other ? -1 : open_file(store, &found);
-        struct segment *segment = g_memdup2(&found, sizeof found);
-        if (fd >= 0 && !find_index(segment, fd))
-            walk_blocks(segment, fd);
-        if (segment->end_ns > 0)
-            g_ptr_array_add(segments, segment);
-        else
-            segment_free(segment);
+        const struct segment *other = unwanted ? g_hash_table_lookup(unwanted, &listed->generation) : NULL;
+        auto_fd int fd = other || listed->size ? -1 : open_file(store, listed);
+        if (fd >= 0 && !find_index(listed, fd))
+            walk_blocks(listed, fd);
+        struct segment found = other ? (struct segment){cpu,
+                                                        ring,
+                                                        other->generation,
+                                                        other->boot,
+                                                        other->wall_offset_ns,
+                                                        other->start_ns,
+                                                        other->end_ns}
+                                     : *listed;
+        if (found.end_ns <= 0)
+            continue;
+        found.blocks = found.blocks ? g_array_ref(found.blocks) : NULL;
+        g_ptr_array_add(segments, g_memdup2(&found, sizeof found));
     }
     return segments;
 }

@@ -34,6 +34,10 @@ GPtrArray *segment_list_generations(const struct store *store, enum ring_kind ri
  * another shard. Those get that segment's times, and a size of 0. */
 GPtrArray *segment_list_except(const struct store *store, uint32_t cpu, enum ring_kind ring, GHashTable *unwanted);
 
+/* For a store's `segment_cache`. With it, each folder is listed and each segment's time is read only once, so what is
+ * written later may not be seen. It is for one thread. */
+GHashTable *segment_cache_new(void);
+
 /* For sorting pointers to segments. */
 int segment_compare_generations(const void *left, const void *right);
 

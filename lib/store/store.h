@@ -33,12 +33,13 @@ enum {
 struct store {
     char *path;
     int fd;
-    struct bundle *bundle; /* if `fd` is a file and not a folder */
-    int lock_fd;           /* held by the one writer; else -1 */
-    struct syncer *syncer; /* NULL for a reader */
-    uint64_t max_size;     /* the budget that the latest writer set; 0 in a new store */
-    bool lacks_marker;     /* the marker is damaged or missing; the store was recognised by its segments */
-    json_object *saved;    /* in a file that `save` wrote: the flags that selected it; else NULL */
+    struct bundle *bundle;     /* if `fd` is a file and not a folder */
+    int lock_fd;               /* held by the one writer; else -1 */
+    struct syncer *syncer;     /* NULL for a reader */
+    uint64_t max_size;         /* the budget that the latest writer set; 0 in a new store */
+    bool lacks_marker;         /* the marker is damaged or missing; the store was recognised by its segments */
+    json_object *saved;        /* in a file that `save` wrote: the flags that selected it; else NULL */
+    GHashTable *segment_cache; /* borrowed; or NULL. See store/segment.h */
 };
 
 /* Opens a store or a bundle for reading. -ENOENT if nothing is there yet, -EMEDIUMTYPE if something else is. */

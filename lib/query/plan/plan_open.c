@@ -71,10 +71,13 @@ int plan_open_with_rollups(const struct request *request, unsigned rings, struct
     g_mutex_init(&plan->mutex);
     const struct selection *selection = &plan->selection;
     int r = store_open(request->store, &plan->store, error);
-    if (r == 0 && plan->store->lacks_marker)
+    if (r != 0)
+        return r;
+    plan->store->segment_cache = request->segment_cache;
+    if (plan->store->lacks_marker)
         answer_note(answer, "the store's marker is damaged%s; see 'ringside check'",
                     plan->store->bundle ? ", so what was saved is no longer selected by default" : "");
-    if (r == 0 && plan->store->saved)
+    if (plan->store->saved)
         r = plan_bundle_default_to_saved(plan, error);
     if (r == 0 && selection->run)
         r = run_find(plan->store, selection->run, answer, &plan->run, error);

@@ -111,6 +111,7 @@ struct request {
     bool is_raw_only;               /* it reads no rollup or summary */
     bool is_for_rollup;             /* it gets no notes on its window or on --debug-dir, which a rollup would repeat */
     const struct clock_era *era;    /* the only one whose raw data is read; or NULL */
+    GHashTable *segment_cache;      /* one to share among analyses; or NULL */
     struct symbolizer *symbolizer;  /* one to share among analyses, whatever level they ask for; or NULL */
     struct time_buckets buckets;    /* for the report's timeline; none by default */
     json_object *pending_iteration; /* selects the time of one that the run's file does not have yet; or NULL */
