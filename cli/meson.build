@@ -52,6 +52,7 @@ sources = files(
   'record/spawn.c',
   'record/store_connection.c',
   'record/summary.c',
+  'record/timer_calls.c',
   'record/watchpoint_burst.c',
   'record/watchpoint_thread.c',
   'remote/host_request.c',

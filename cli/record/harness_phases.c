@@ -1,8 +1,9 @@
 #include "cli/record/harness_phases.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "cli/record/timer_calls.h"
 #include "harness/jmh_windows.h"
+#include "harness/loop_position.h"
 #include "harness/streamed_windows.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/stack_aggregate.h"
@@ -16,8 +17,11 @@
 struct evidence {
     struct symbolizer *symbolizer;
     struct range iteration;
-    GArray *loop_samples;
-    GArray *pause_times; /* of the samples in which a benchmark stops or starts its timer */
+    GArray *loop_samples; /* of JMH */
+    GArray *benchmark_samples;
+    GArray *pause_times; /* of the samples in which a benchmark stops or starts its timer, or is in a function that does
+                            so in a loop */
+    GHashTable *pausing; /* whether a function does, by its name */
     bool is_jmh;
 };
 
@@ -36,23 +40,51 @@ static bool is_untimed(const struct source_location *const *locations, unsigned 
     return false;
 }
 
-static void examine_stack(struct evidence *evidence, const GPtrArray *stack, int64_t time_ns, uint32_t process) {
-    static const char *const timer_functions[] = {"testing.(*B).StopTimer", "testing.(*B).StartTimer",
-                                                  "benchmark::State::PauseTiming", "benchmark::State::ResumeTiming",
-                                                  NULL};
+static void examine_jmh_stack(struct evidence *evidence, const GPtrArray *stack, int64_t time_ns, uint32_t process) {
     const struct source_location *const *locations = (const void *)stack->pdata;
     for (unsigned i = 0; i < stack->len; i++) {
-        const char *function = locations[i]->function;
-        if (evidence->is_jmh && jmh_is_loop(function)) {
-            struct loop_sample sample = {time_ns, process, function, is_untimed(locations, i)};
-            g_array_append_val(evidence->loop_samples, sample);
-            return;
-        }
-        if (!evidence->is_jmh && text_has_any_prefix(function, timer_functions)) {
-            g_array_append_val(evidence->pause_times, time_ns);
-            return;
-        }
+        if (!jmh_is_loop(locations[i]->function))
+            continue;
+        struct loop_sample sample = {time_ns, process, locations[i]->function, is_untimed(locations, i)};
+        g_array_append_val(evidence->loop_samples, sample);
+        return;
     }
+}
+
+static bool is_harness(const struct source_location *location) {
+    return g_str_equal(location->function, "testing.(*B).runN") ||
+           g_str_has_prefix(location->function, "benchmark::") || g_str_has_prefix(location->module, "libbenchmark");
+}
+
+static bool pauses_in_loop(struct evidence *evidence, const struct source_location *location) {
+    void *name = (void *)(location->full_name ?: location->function), *pauses = NULL;
+    if (!g_hash_table_lookup_extended(evidence->pausing, name, NULL, &pauses))
+        g_hash_table_insert(evidence->pausing, name, pauses = GINT_TO_POINTER(calls_timer_in_loop(location)));
+    return pauses;
+}
+
+/* A call of the timer is too short to be sampled, unless the operations are short too. */
+static void examine_stack(struct evidence *evidence, const GPtrArray *stack, int64_t time_ns) {
+    const struct source_location *const *locations = (const void *)stack->pdata;
+    unsigned inner = stack->len;
+    while (inner > 0 && !is_harness(locations[inner - 1]))
+        inner--;
+    while (inner > 0 && is_harness(locations[inner - 1]))
+        inner--;
+    struct benchmark_sample sample = {time_ns};
+    bool pauses = false;
+    for (unsigned depth = 0;
+         depth < MIN(inner, BENCHMARK_DEPTH) && !source_location_is_in_kernel(locations[inner - 1 - depth]); depth++) {
+        const struct source_location *location = locations[inner - 1 - depth];
+        sample.functions[depth] = location->named ? location->function : location->module;
+        pauses |= !location->is_library && pauses_in_loop(evidence, location);
+    }
+    for (unsigned i = 0; i < stack->len; i++)
+        pauses |= is_timer_function(locations[i]->function);
+    if (sample.functions[0])
+        g_array_append_val(evidence->benchmark_samples, sample);
+    if (pauses)
+        g_array_append_val(evidence->pause_times, time_ns);
 }
 
 /* Off-CPU samples count too, since a benchmark may be blocked for most of its time. */
@@ -68,7 +100,10 @@ static void read_shard(struct query_plan *plan, struct shard *shard, void *conte
             continue;
         g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&plan->mutex);
         stack_symbolize(cursor, evidence->symbolizer, &cursor->record, stack);
-        examine_stack(evidence, stack, time_ns, ref->identities[IDENTITY_PROCESS]->number);
+        if (evidence->is_jmh)
+            examine_jmh_stack(evidence, stack, time_ns, ref->identities[IDENTITY_PROCESS]->number);
+        else
+            examine_stack(evidence, stack, time_ns);
     }
 }
 
@@ -105,10 +140,16 @@ static int place_by_samples(struct timings *timings, const char *store, struct d
         return r;
     g_autoptr(GArray) loop_samples = g_array_new(FALSE, FALSE, sizeof(struct loop_sample));
     g_autoptr(GArray) pause_times = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    struct evidence evidence = {symbolizer, range, loop_samples, pause_times, g_str_equal(timings->harness, "jmh")};
+    g_autoptr(GArray) benchmark_samples = g_array_new(FALSE, FALSE, sizeof(struct benchmark_sample));
+    g_autoptr(GHashTable) pausing = g_hash_table_new(NULL, NULL);
+    struct evidence evidence = {
+        symbolizer, range, loop_samples, benchmark_samples, pause_times, pausing, g_str_equal(timings->harness, "jmh")};
     plan_each_shard(plan, read_shard, &evidence);
+    if (evidence.is_jmh)
+        return timings_place_jmh(timings, loop_samples, error);
+    timings_find_loops(timings, benchmark_samples);
     uncount_paused(timings, pause_times);
-    return evidence.is_jmh ? timings_place_jmh(timings, loop_samples, error) : 0;
+    return 0;
 }
 
 static int place_windows(struct timings *timings, const GArray *growth, const char *store, struct daemon_client *client,
@@ -121,7 +162,7 @@ static int place_windows(struct timings *timings, const GArray *growth, const ch
         return 0;
     if (!growth)
         return error_set(error, ENOTSUP, "the folder of the results could not be watched with inotify");
-    int r = timings_place_streamed(timings, growth, error);
+    int r = timings_place_streamed(timings, growth, doc_int(iteration, "start_ns"), error);
     return r != 0 || !timings->windows->len ? r : place_by_samples(timings, store, client, iteration, error);
 }
 

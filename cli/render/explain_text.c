@@ -7,7 +7,6 @@
 #include "cli/render/text_layout.h"
 #include "cli/render/text_output.h"
 #include "query/answer/cause_text.h"
-#include "query/plan/query_plan.h"
 
 /* Causes under this share of the wall time are not worth a line. */
 #define SHOWN_SHARE_MIN 0.002

@@ -127,7 +127,9 @@ static gboolean on_timer(void *context) {
     /* Counter readings are requested one drain before the summary, so that both are written in one block. */
     int64_t summary_due_ns = collector->summarized_ns + SUMMARY_INTERVAL_NS;
     int64_t request_ns = summary_due_ns - (collector->is_host_idle ? IDLE_INTERVAL_MS : DRAIN_INTERVAL_MS) * NS_PER_MS;
-    if (collector->drained_ns >= request_ns)
+    if (collector->cpus[0].stays_awake) /* a run's phases may be shorter than a summary */
+        collector_request_counters(collector);
+    else if (collector->drained_ns >= request_ns)
         catch_up(collector, request_ns);
     bool summary_due = collector->drained_ns >= summary_due_ns;
     if (summary_due)

@@ -1,4 +1,4 @@
-/* Per-CPU counters, read about once a second and at the start and end of a run. */
+/* Per-CPU counters, read about once a second. In a run, they are read at each drain and at its start and end. */
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 

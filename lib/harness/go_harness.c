@@ -26,6 +26,14 @@ static bool is_measurement(char **words) {
            g_ascii_string_to_unsigned(words[0], 10, 0, G_MAXUINT64, NULL, NULL);
 }
 
+/* After its first trial, a benchmark's name is already on the line. */
+static const char *failed_benchmark(char **words) {
+    for (; words[0] && words[1]; words++)
+        if (g_str_has_suffix(words[0], "---") && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2]))
+            return words[2];
+    return NULL;
+}
+
 /* "/elem" of "ms/elem", and "" of "ms" and "ms/op". NULL if the unit is not a time. */
 static const char *time_denominator(const char *unit) {
     const char *denominator = strchrnul(unit, '/');
@@ -109,8 +117,9 @@ int score_builder_read_go(struct score_builder *builder, const char *const *line
             package = g_strconcat(words[1], ".", NULL);
         } else if (g_strcmp0(words[0], "cpu:") == 0) {
             machine = g_str_hash(lines[i]);
-        } else if (count > 2 && g_str_equal(words[1], "FAIL:") && is_benchmark_name(words[2])) {
-            score_builder_add_failure(builder, words[2]);
+        } else if (failed_benchmark(words)) {
+            score_builder_add_failure(builder, failed_benchmark(words));
+            g_clear_pointer(&name, g_free);
         } else if (is_named) {
             g_free(name);
             g_free(full_name);

@@ -5,6 +5,7 @@ sources = files(
   'jmh.c',
   'jmh_windows.c',
   'json_harnesses.c',
+  'loop_position.c',
   'result_file.c',
   'score_builder.c',
   'streamed_windows.c',

@@ -17,9 +17,6 @@
 /* Google Benchmark multiplies the count by at most this from one trial to the next. */
 #define TRIAL_GROWTH_MAX 14
 
-/* Go and Google Benchmark find their count in less than twice the time that they then measure. */
-#define ELAPSED_FACTOR_MAX 4
-
 /* The rows that were written together: one of Go's, or all repetitions of one of Google's benchmarks. */
 struct batch {
     const struct timing *last;
@@ -82,13 +79,9 @@ static void add_window(struct timings *timings, const struct batch *batch, struc
         timings_remark(timings, window.name, "no phase, since under 20 ms were timed");
     else
         g_array_append_val(timings->windows, window);
-    if (window.to_ns - window.from_ns >= LATE_NS &&
-        (double)batch->elapsed_ns > ELAPSED_FACTOR_MAX * batch->ns + (double)(5 * LATE_NS))
-        timings_remark(timings, window.name,
-                       "most of the time was not timed; the phase is right only if that came before the loop");
 }
 
-int timings_place_streamed(struct timings *timings, const GArray *growth, GError **error) {
+int timings_place_streamed(struct timings *timings, const GArray *growth, int64_t start_ns, GError **error) {
     g_array_sort(timings->rows, compare_positions);
     int64_t begun_ns = time_of_byte(growth, timings->offset), next_ns = INT64_MAX;
     g_autoptr(GArray) batches = find_batches(timings, growth, begun_ns);
@@ -101,10 +94,17 @@ int timings_place_streamed(struct timings *timings, const GArray *growth, GError
         double ns = takes_all ? batch->ns : batch->last->ns;
         int64_t to_ns = MIN(batch->seen_ns, next_ns), slack_ns = MAX(LATE_NS, llround(LATE_SHARE * ns));
         next_ns = to_ns - llround(ns);
-        is_late = batch->seen_ns == INT64_MAX || batch->seen_ns - to_ns > slack_ns || begun_ns - next_ns > slack_ns;
-        add_window(
-            timings, batch,
-            (struct benchmark_window){batch->last->name, next_ns, to_ns, takes_all ? batch->ops : batch->last->ops});
+
+        /* Go writes nothing until its first benchmark returns, which with b.Loop is after the measurement. */
+        bool may_be_late = i == 0 && !batch->last->row && begun_ns - next_ns > slack_ns;
+        int64_t earliest_ns = may_be_late ? start_ns : batch->seen_ns - batch->elapsed_ns;
+        is_late = batch->seen_ns == INT64_MAX || batch->seen_ns - to_ns > slack_ns ||
+                  (i == 0 && earliest_ns - next_ns > slack_ns);
+        add_window(timings, batch,
+                   (struct benchmark_window){batch->last->name, next_ns, to_ns,
+                                             takes_all ? batch->ops : batch->last->ops,
+                                             .earliest_ns = MIN(earliest_ns, next_ns), .timed_ns = llround(batch->ns),
+                                             .may_be_late = may_be_late});
     }
     if (!is_late)
         return 0;

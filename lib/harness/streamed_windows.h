@@ -10,6 +10,6 @@ struct file_growth {
     int64_t time_ns;
 };
 
-/* `growth` is in order of size and of time. Fails, without any window, if the rows did not appear as they were timed.
- */
-int timings_place_streamed(struct timings *timings, const GArray *growth, GError **error);
+/* `growth` is in order of size and of time, and the command began at `start_ns`. Fails, without any window, if the rows
+ * did not appear as they were timed. */
+int timings_place_streamed(struct timings *timings, const GArray *growth, int64_t start_ns, GError **error);

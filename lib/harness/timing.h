@@ -19,6 +19,11 @@ struct benchmark_window {
     int64_t from_ns, to_ns;
     double ops;    /* 0 if unknown */
     unsigned fork; /* of JMH, from 1; else 0 */
+
+    /* Of Go and Google Benchmark. */
+    int64_t earliest_ns; /* when the row before was seen */
+    int64_t timed_ns;    /* since then, in all repetitions */
+    bool may_be_late;    /* nothing was written before the window */
 };
 
 struct timings {

@@ -17,7 +17,7 @@ static void place_windows(struct timings *timings, size_t size) {
     if (g_strcmp0(timings->harness, "jmh") == 0)
         timings_place_jmh(timings, samples, NULL);
     else
-        timings_place_streamed(timings, growth, NULL);
+        timings_place_streamed(timings, growth, 0, NULL);
     json_object_put(timings_to_marks(timings, 0));
     g_free(timings_describe_remarks(timings));
 }

@@ -58,6 +58,8 @@ Test(result_files, neither_a_failure_nor_another_package_passes) {
     save("other.txt", go_lines("a", 2, 100, 8));
     cr_expect_eq(gate("base.txt", "faster.txt")->status, 0);
     cr_expect_eq(gate("base.txt", "failed.txt")->status, 1);
+    save("failed.txt", text_of("%sBenchmarkX-2   \t--- FAIL: BenchmarkX-2\n", go_lines("b", 2, 100, 8)));
+    cr_expect_eq(gate("base.txt", "failed.txt")->status, 1);
     cr_expect_eq(gate("base.txt", "other.txt")->status, 5);
 }
 

@@ -95,6 +95,21 @@ Test(harnesses, google_benchmarks_are_phases_without_their_setup) {
     expect_int(json_int(QUERY("stat", "--run", "2", "--phase", "first"), "ops"), 2000);
 }
 
+Test(harnesses, untimed_work_and_the_next_benchmarks_counts_are_in_no_operation) {
+    if (access("/usr/include/benchmark/benchmark.h", R_OK) < 0)
+        cr_skip_test("needs Google Benchmark");
+    need_x86_64();
+    shell("c++ -O1 \"$SOURCES/untimed.cpp\" -lbenchmark -pthread -o untimed");
+    record_shell(ARGS("--results", path_join(scratch, "out")), "./untimed --benchmark_out=out");
+    json_object *rows = ROWS("top", "--run", "1", "--phase", "cleans_up");
+    cr_expect_gt(json_double(row_where(rows, "function", "timed"), "share"), 0.9, "%s", shown(rows));
+    json_object *result = QUERY("stat", "--run", "1", "--phase", "pauses");
+    cr_expect(has_note(result, "pauses: no operations") && !json_object_object_get(result, "ops"), "%s", shown(result));
+    rows = ROWS("stat", "--run", "1", "--phase", "faults");
+    expect_near("faults in 100 operations",
+                (int64_t)(100 * json_double(row_where(rows, "event", "page-faults"), "per_op")), 1000, 0.15, 0);
+}
+
 Test(harnesses, go_benchmarks_are_phases_unless_their_output_is_held_back) {
     need_program("go");
     shell("GOCACHE=$PWD/cache go test -vet=off -c -o phased \"$SOURCES/phased_test.go\"");

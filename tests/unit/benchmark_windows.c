@@ -1,5 +1,6 @@
 /* Where a harness's benchmarks are placed in time, from a result file and made-up observations. */
 #include "harness/jmh_windows.h"
+#include "harness/loop_position.h"
 #include "harness/result_file.h"
 #include "harness/streamed_windows.h"
 
@@ -45,7 +46,7 @@ static char *place_streamed(const struct piece *pieces) {
         g_array_append_val(growth, seen);
     }
     g_autoptr(timings) timings = timings_of(contents->str);
-    return timings_place_streamed(timings, growth, NULL) < 0 ? g_strdup("none") : describe(timings);
+    return timings_place_streamed(timings, growth, 0, NULL) < 0 ? g_strdup("none") : describe(timings);
 }
 
 #define GO_A "BenchmarkA 1000 500000 ns/op\n"
@@ -64,7 +65,62 @@ Test(benchmark_windows, a_row_that_is_seen_a_little_late_is_moved_back) {
 
 Test(benchmark_windows, buffered_or_copied_rows_have_no_windows) {
     assert_text(STREAMED({0, "goos: linux\n"}, {1500, GO_A GO_B}), "none");
-    assert_text(STREAMED({900, "goos: linux\n" GO_A}), "none");
+    assert_text(STREAMED({300, "goos: linux\n" GO_A}), "none");
+}
+
+/* One sample a millisecond. Each letter of `steps` is a function, and they take turns. */
+struct work {
+    int ms;
+    const char *steps;
+};
+
+#define LOOP_AMONG(...) find_loop(false, (const struct work[]){__VA_ARGS__, {0}})
+#define FIRST_LOOP_AMONG(...) find_loop(true, (const struct work[]){__VA_ARGS__, {0}})
+
+/* The window of a benchmark that timed 500 ms, and whose row follows the work. */
+static char *find_loop(bool is_header_late, const struct work *work) {
+    static const char functions[128];
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct benchmark_sample));
+    int64_t ms = 0;
+    for (; work->steps; work++)
+        for (int i = 0; i < work->ms; i++, ms++)
+            if (*work->steps)
+                g_array_append_vals(samples,
+                                    &(struct benchmark_sample){(ms + 1) * NS_PER_MS,
+                                                               {functions, functions + 1,
+                                                                &functions[(int)work->steps[i % strlen(work->steps)]]}},
+                                    1);
+    g_autoptr(timings) timings = timings_of("goos: linux\n" GO_A);
+    g_autoptr(GArray) growth = g_array_new(FALSE, FALSE, sizeof(struct file_growth));
+    g_array_append_vals(growth, (struct file_growth[]){{5, is_header_late ? ms * NS_PER_MS : 0}, {99, ms * NS_PER_MS}},
+                        2);
+    cr_assert_eq(timings_place_streamed(timings, growth, 0, NULL), 0);
+    timings_find_loops(timings, samples);
+    return describe(timings);
+}
+
+Test(benchmark_windows, the_first_loop_of_go_may_precede_its_header) {
+    assert_text(FIRST_LOOP_AMONG({3000, ""}, {100, "s"}, {500, "ab"}), "BenchmarkA 3100-3600 1000;");
+    assert_text(FIRST_LOOP_AMONG({500, "ab"}, {200, ""}),
+                "BenchmarkA: no phase, since the result did not reach the file as it was measured");
+}
+
+Test(benchmark_windows, work_after_the_loop_is_left_out) {
+    assert_text(LOOP_AMONG({50, "ab"}, {5, "t"}, {500, "ab"}, {100, "t"}), "BenchmarkA 55-555 1000;");
+    assert_text(LOOP_AMONG({300, "s"}, {500, "abc"}, {40, "t"}), "BenchmarkA 300-800 1000;");
+    assert_text(LOOP_AMONG({300, "s"}, {500, "abc"}, {200, "t"}, {100, "uv"}), "BenchmarkA 300-800 1000;");
+    assert_text(LOOP_AMONG({50, "ab"}, {80, "t"}, {500, "ab"}, {800, "t"}), "BenchmarkA 130-630 1000;");
+    assert_text(LOOP_AMONG({500, "ab"}, {4000, "t"}), "BenchmarkA 0-500 1000;");
+}
+
+Test(benchmark_windows, setup_and_the_parts_of_an_operation_move_no_window) {
+    assert_text(LOOP_AMONG({800, "ab"}), "BenchmarkA 300-800 1000;");
+    assert_text(LOOP_AMONG({500, "s"}, {50, "a"}, {500, "s"}, {500, "a"}), "BenchmarkA 1050-1550 1000;");
+    assert_text(LOOP_AMONG({5000, "s"}, {500, "a"}), "BenchmarkA 5000-5500 1000;");
+    assert_text(LOOP_AMONG({300, "a"}, {200, "b"}, {300, "a"}, {200, "b"}), "BenchmarkA 500-1000 1000;");
+    assert_text(LOOP_AMONG({200, "a"}, {50, "f"}, {400, "a"}, {100, "f"}), "BenchmarkA 250-750 1000;");
+    assert_text(LOOP_AMONG({500, "s"}, {700, "a"}),
+                "BenchmarkA: no phase, since its loop cannot be told from the untimed work");
 }
 
 #define GOOGLE(name, more)                                                                                 \

@@ -60,6 +60,8 @@ struct answer {
     struct progress *progress; /* the caller's, for reporting the bytes read; or NULL */
 };
 
+#define NO_SERVER_NOTE "no process that --also-comm, --also-pid or --also-cgroup names ran in this time"
+
 /* An empty answer: no rows, no window and no losses. */
 struct answer *answer_new(void);
 void answer_free(struct answer *answer);

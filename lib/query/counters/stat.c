@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "base/units.h"
 #include "query/counters/stat_run_counters.h"
+#include "query/plan/marks.h"
 #include "query/plan/plan_open.h"
 #include "query/profile/rollup_reader.h"
 #include "query/sched/runtime_spans.h"
@@ -224,10 +225,29 @@ static void apply_count(const struct stat_shard *shard, const struct task_count 
         return;
     }
     const struct reading_part *parts = (const void *)shard->parts->data, *first = &parts[count->index];
+    bool is_cut = first->delta.apportioned_ns > 0;
+    if (table->uncut && !is_cut)
+        stat_table_add(table->uncut, group, 0, (struct counter_delta){TASK_CLOCK, NULL, (double)count->value, 1, 1});
     for (const struct reading_part *part = first; part < parts + next_reading(shard->parts, (unsigned)count->index);
-         part++)
-        stat_table_add(table, group, interval_of(table, part->start_ns),
-                       counter_delta_part(part->delta, (double)count->value / (double)first->busy_ns, true));
+         part++) {
+        struct counter_delta delta =
+            counter_delta_part(part->delta, (double)count->value / (double)first->busy_ns, true);
+        stat_table_add(table, group, interval_of(table, part->start_ns), delta);
+        if (table->uncut && !is_cut)
+            stat_table_add(table->uncut, group, 0, delta);
+    }
+}
+
+/* A reading that crosses the end of a benchmark has counts of the next one. A benchmark's loop is steady, so its other
+ * readings stand for all of it if they cover half. */
+static void use_uncut_readings(struct stat_table *table) {
+    for (unsigned i = 0; i < table->uncut->rows->len; i++) {
+        const struct stat_row *row = &g_array_index(table->uncut->rows, struct stat_row, i);
+        const struct counter_delta *part = stat_table_find(table->uncut, row->group, 0, TASK_CLOCK),
+                                   *whole = stat_table_find(table, row->group, 0, TASK_CLOCK);
+        if (!is_scheduler_event(row->sum.event) && whole && part->value > 0 && 2 * part->value >= whole->value)
+            stat_table_set(table, row->group, 0, counter_delta_part(row->sum, whole->value / part->value, true));
+    }
 }
 
 static int compare_parts(const void *left, const void *right) {
@@ -388,7 +408,14 @@ int stat_analyze(const struct request *request, struct answer *answer, struct st
                          interval, INTERVALS_MAX);
 
     table->per_task = plan->filters_tasks || table->by & BY_TASK;
+    bool is_of_benchmarks =
+        plan->is_measured_only || (plan->selection.phase && marks_have_benchmarks(plan->iterations));
+    g_autoptr(stat_table) uncut = table->uncut =
+        is_of_benchmarks && !table->interval_ns ? stat_table_new(table->by, 0) : NULL;
     plan_each_shard(plan, read_shard, table);
+    if (uncut)
+        use_uncut_readings(table);
+    table->uncut = NULL;
     unsigned rings = RING_BIT(RING_SUMMARY) | (table->per_task ? RING_BIT(RING_SCHED) : 0);
     plan_each_rollup(plan, (struct rollup_reading){rings, .visit = read_rollup, .context = table});
     g_autofree char *unread = idset_format_briefly(table->unread_cpus);

@@ -37,6 +37,7 @@ struct stat_table {
     bool has_readings; /* of any CPU's counters */
     struct idset *unread_cpus;
     GArray *rows;
+    struct stat_table *uncut; /* borrowed while benchmarks are read: the sums of readings that lie wholly in them */
 };
 
 /* It owns its `plan`, once that is set. */

@@ -50,8 +50,6 @@ struct era_range {
     int64_t shift_ns;
 };
 
-#define NO_SERVER_NOTE "no process that --also-comm, --also-pid or --also-cgroup names ran in this time"
-
 struct query_plan {
     struct selection selection;
     struct selection saved;   /* a saved file's own, from which `selection` may borrow */
