@@ -112,16 +112,24 @@ static void append_levels(GString *html, const struct chart_points *points, json
     }
 }
 
-static void append_point(GString *html, const struct chart_points *points, size_t index, const char *unit,
-                         json_object *run) {
+/* NULL for a run that has no point. */
+static char *describe_point(const struct chart_points *points, size_t index, const char *unit, json_object *run) {
     bool is_known = !isnan(points->values[index]);
     const char *left_out = doc_string(run, "left_out");
     if (!is_known && !left_out)
-        return;
+        return NULL;
     g_autofree char *value = is_known ? phrase_amount(points->values[index], unit) : g_strdup(left_out);
     g_autofree char *start = text_value(doc_get(run, "start"), COLUMN_TIME);
     g_autofree char *tags = text_value(doc_get(run, "tags"), COLUMN_TEXT);
-    g_autofree char *title = g_strdup_printf("run %" PRId64 ", %s: %s %s", doc_int(run, "id"), start, value, tags);
+    return g_strdup_printf("run %" PRId64 ", %s: %s %s", doc_int(run, "id"), start, value, tags);
+}
+
+static void append_point(GString *html, const struct chart_points *points, size_t index, const char *unit,
+                         json_object *run) {
+    bool is_known = !isnan(points->values[index]);
+    g_autofree char *title = describe_point(points, index, unit, run);
+    if (!title)
+        return;
     g_string_append_printf(html, "<circle class='%s' cx='%.1f' cy='%.1f' r='3'><title>",
                            !is_known                 ? "left-out"
                            : points->is_spike[index] ? "spike"
@@ -141,5 +149,13 @@ void trend_chart_append(GString *html, json_object *series, json_object *runs) {
     append_levels(html, points, doc_get(series, "levels"), runs);
     for (size_t i = 0; i < points->count; i++)
         append_point(html, points, i, doc_string(series, "unit"), doc_at(runs, i));
-    g_string_append(html, "</svg>\n");
+    g_string_append(html, "</svg>\n<details><summary>Each run in words</summary><ul>\n");
+    for (size_t i = 0; i < points->count; i++) {
+        g_autofree char *text = describe_point(points, i, doc_string(series, "unit"), doc_at(runs, i));
+        if (!text)
+            continue;
+        g_string_append(html, "<li>");
+        html_append_text(html, text);
+    }
+    g_string_append(html, "</ul></details>\n");
 }

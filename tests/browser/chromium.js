@@ -132,6 +132,8 @@ class Page {
                     isFaint(styles.at(-1).color, styles.map(it => it.backgroundColor));
             });
             const tasks = Array.from({length: 9}, (_, i) => root.getPropertyValue(`--task-${i}`));
+            faint.push(...[...document.querySelectorAll('[placeholder]')].filter(
+                box => isFaint(getComputedStyle(box, '::placeholder').color, [getComputedStyle(box).backgroundColor])));
             return [
                 ...faint.map(it => it.outerHTML.slice(0, 150)), ...tasks.filter(colour => isFaint('#000', [colour]))
             ];

@@ -207,6 +207,16 @@ const scenarios = {
         assert.notEqual(await page.text('#flame .detail'), detail);
     },
 
+    /** Of compare on two copies of a program, whose time is in a template of the C++ library. */
+    async renamed(page) {
+        const frames = (await page.texts('#difference .frames button'))
+                           .filter(text => /fill_n.* [+−][1-9][\d.]+ ms$/.test(text));
+        assert.equal(frames.length, 1);
+        assert.equal(/\+([\d.]+) ms/.exec(frames[0])[1], (query.rows[0].delta_ns / 1e6).toFixed(1));
+        await page.click('#line-groups td.name button');
+        assert.equal(await page.text('#function .full-name'), query.rows[0].function);
+    },
+
     /** Of top on two hosts that answer, and one that does not. */
     async hosts(page) {
         assert.equal(samplesIn(await flameTotal(page)), sum(query.rows, 'samples'));
@@ -253,6 +263,19 @@ const scenarios = {
         const lines = await page.texts('#line-groups .place');
         assert.equal(new Set(lines).size, lines.length);
 
+        const shortened = {
+            'encoder_listencode_obj.isra.0': 'encoder_listencode_obj.isra.0',
+            '[unnamed code in cc1plus]': '[unnamed code in cc1plus]',
+            'libstdc++.so.6.0.30+0xa1b2c3': 'libstdc++.so.6.0.30+0xa1b2c3',
+            'codec.Writer.ser.<locals>.<listcomp>': 'ser.<locals>.<listcomp>',
+            '<alloc::vec::Vec<T> as core::ops::Drop>::drop': '<Vec<T> as Drop>::drop',
+        };
+        assert.deepEqual(await page.run(names => names.map(name => shortName(name, 24)), Object.keys(shortened)),
+            Object.values(shortened));
+        await page.run(() => document.querySelectorAll('#function-rows td.name button')[1].focus());
+        await page.press('ArrowRight');
+        assert.equal(await page.text('#function:focus .full-name'), query.rows[1].function);
+
         await page.click('#function-rows th button', 'Total');
         assert.match((await page.texts('#function-rows tr'))[1], /100\.0%.*main/);
         await page.click('#function-rows td.name button', 'main');
@@ -289,6 +312,15 @@ const scenarios = {
         await page.press(...Array(38).fill('ArrowDown'), 'ArrowRight');
         assert.ok(await page.run(() => document.activeElement.offsetTop) >= 38 * 20);
         assert.ok(await page.isInView('#flame .frames :focus') && await page.isInView('#flame .frame-detail'));
+        assert.equal(await page.run(() => document.activeElement.tabIndex), 0);
+        const detail = await page.text('#flame .frame-detail'), {x, y} = await page.find('#flame .frames :focus');
+        await page.hover(x + 2, y - 30);
+        assert.notEqual(await page.text('#flame .frame-detail'), detail);
+        await page.hover(1, 1);
+        assert.equal(await page.text('#flame .frame-detail'), detail);
+
+        await page.press('Enter');
+        assert.match(await page.run(() => location.hash), /at=profile/);
     },
 
     /** Of split. Prints the flags of its range. */

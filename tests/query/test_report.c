@@ -119,6 +119,31 @@ Test(report, a_comparison_has_both_sides) {
     browse("comparison", JSON_OF("compare", "base", "candidate", "--html", page_path()));
 }
 
+Test(report, programs_of_two_names_share_their_library_code_and_a_line_leads_to_its_hottest_function) {
+    need_program("g++");
+    write_file(
+        "main.cc",
+        "#include <algorithm>\nint main() { int a[9]; long b[9]; std::fill_n(a, 9, 0); std::fill_n(b, 9, 0L); }\n");
+    shell("g++ -g main.cc -o base && cp base candidate");
+    g_auto(GStrv) fills = g_strsplit(shell("nm base | awk '/_ZSt6fill_n/ { print \"+0x\" $1 }'")->out, "\n", -1);
+    struct script *script = begin_script();
+    for (int side = 0; side < 2; side++) {
+        const char *name = side ? "candidate" : "base";
+        struct script_run *run = script_begin_run(script, name);
+        for (int i = 0; i < 4; i++) {
+            script_begin_iteration(run);
+            struct script_thread *thread = script_spawn(script, path_join(scratch, name), 0);
+            script_compute(thread, MS(1), STACK("main", fills[0]));
+            script_compute(thread, MS(40 + 30 * side + i), STACK("main", fills[1]));
+            script_exit(thread);
+            script_end_iteration(run);
+        }
+        script_end_run(run);
+    }
+    end_script(script);
+    browse("renamed", JSON_OF("compare", "base", "candidate", "--html", page_path()));
+}
+
 Test(report, a_storm_is_merged_and_keeps_its_totals) {
     simulate_storm("storm", 400000);
     EXPORT("--run", "last", "--all-tasks", "--cpu", "0");
@@ -229,11 +254,11 @@ Test(report, lanes_of_256_cores) {
     browse_host(256);
 }
 
-Test(report, a_day_opens_from_rollups) {
+Test(report, a_week_opens_from_rollups, .timeout = 600) {
     struct script *script = begin_script_at_hour();
     script_set_period(script, NS_PER_S);
     struct script_thread *thread = script_spawn(script, path_workload("quarters"), 0);
-    for (int step = 0; step < 24 * 12; step++) {
+    for (int step = 0; step < 7 * 24 * 12; step++) {
         script_compute(thread, 60 * NS_PER_S, STACK("main", "decode"));
         if (step == 200)
             script_compute(thread, 200 * NS_PER_S, STACK("main", "encode"));

@@ -247,4 +247,7 @@ Test(cluster, several_hosts_make_one_report) {
     cr_assert_eq(REMOTELY("export", "--format", "html", "-o", page_path(), "--hosts", hosts, "--run", "split")->status,
                  4);
     browse("hosts", REMOTELY("top", "--json", "--hosts", hosts, "--run", "split")->out);
+    const char *errors =
+        REMOTELY("export", "--format", "html", "-o", page_path(), "--hosts", hosts, "--run", "absent")->err;
+    cr_expect(strstr(errors, "the older file"), "%s", errors);
 }

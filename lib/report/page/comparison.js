@@ -21,6 +21,15 @@ const intervalText = row => row.low === null || row.high === null ?
     'no interval' :
     `${signed(row.low, percent)} to ${signed(row.high, percent)}`;
 
+/** As in the terminal.
+ * @param {Doc} comparison */
+function neededText({iterations_needed: needed, threshold}) {
+    const LEAST = 4, MOST = 1000;
+    if (needed <= LEAST) return ` It takes at least ${needed} iterations a side.`;
+    return ` To find a change of ${percent(threshold)} takes ${needed > MOST ? 'a quieter host, or over' : 'about'} ${
+        Math.min(needed, MOST)} iterations a side.`;
+}
+
 /** @param {Doc} comparison */
 function changeFinding(comparison) {
     const {verdict, confidence, gate_reason: undecided, iterations_needed: needed} = comparison;
@@ -32,7 +41,7 @@ function changeFinding(comparison) {
     const interval = `${intervalText(comparison)} at ${Number((100 * confidence).toFixed(2))}% confidence`;
     return finding(verdict, verdict === 'inconclusive' ? '' : tone || 'good',
         `The change in ${metric} is ${changeText(comparison)} (${interval}); plus is slower.`,
-        error ? ` But ${error}.` : !undecided && needed && ` About ${needed} iterations would decide it.`,
+        error ? ` But ${error}.` : !undecided && needed && neededText(comparison),
         !error && undecided && ` The gate cannot be judged: ${undecided}.`,
         comparison.gate_failed && ' The gate failed.');
 }
@@ -175,11 +184,20 @@ export class Comparison {
         const sourcesOf = row => sides.flatMap((side, index) => {
             const site = difference.hottestLine(row, index);
             return site ?
-                [quiet(index ? ' candidate ' : ' base '), source.link(side, site.file, site.line, {base: !index})] :
+                [
+                    quiet(index ? ' candidate ' : ' base '),
+                    source.link(side, site.file, site.line, {base: !index, from: '', to: ''})
+                ] :
                 [];
         });
         byId('comparison').hidden = false;
-        fill(byId('iterations'), iterationPlot(comparison), iterationList(comparison));
+        const hasNoise = [...comparison.base.iterations, ...comparison.candidate.iterations].some(
+            it => it.verdict === 'disturbed' && !it.left_out);
+        fill(byId('iterations'), iterationPlot(comparison),
+            hasNoise &&
+                make('p', {},
+                    'These times are as measured. The tables leave out what disturbed iterations lost to outside causes.'),
+            iterationList(comparison));
         this.drawTables = whenChanged((/** @type {boolean} */ _) => {
             fill(byId('comparison-findings'), ...comparisonFindings(comparison));
             fill(byId('intervals'), ...intervalTables(comparison, sourcesOf));

@@ -43,6 +43,9 @@ export class Difference {
         }
         const means = sides.map((side, index) => meanStacks(side, comparison[index ? 'candidate' : 'base']));
         this.functions = means.map(stacks => [...functionRows(stacks).values()]);
+        const [before, after] = this.functions.map(rows => new Set(rows.map(row => row.code.module)));
+        /** The sides may have programs or libraries of different names, whose functions match by name alone. */
+        this.sharedModules = new Set([...before].filter(module => after.has(module)));
         this.stacks = means.flatMap((stacks, side) => this.scale(stacks, side));
     }
 
@@ -51,11 +54,12 @@ export class Difference {
         /** @type {Map<string, {ns: number}>} */
         const own = new Map();
         for (const stack of stacks) entry(own, comparedName(selfFrame(stack).code), () => ({ns: 0})).ns += stack.ns;
-        /** The two sides may be programs of different names.
-         * @type {Map<SourceLocation, SourceLocation>} */
+        /** @type {Map<SourceLocation, SourceLocation>} */
         const common = new Map();
-        const commonFrame = (/** @type {SourceLocation} */ site) => entry(common, site,
-            () => ({...site, code: Code.of(comparedName(site.code), site.library ? site.code.module : '')}));
+        const commonFrame = (/** @type {SourceLocation} */ site) => entry(common, site, () => ({
+            ...site,
+            code: Code.of(comparedName(site.code), this.sharedModules.has(site.code.module) ? site.code.module : '')
+        }));
         return stacks.map(stack => {
             const name = comparedName(selfFrame(stack).code), row = this.rows.get(name),
                   part = stack.ns / (own.get(name)?.ns || 1);

@@ -118,14 +118,12 @@ function functionsFinding({stackTotals}, view) {
         '.');
 }
 
-/** A thread that waits once, for no lock or device, is most likely waiting for the end.
- * @param {Recording} recording @param {View} view */
+/** @param {Recording} recording @param {View} view */
 function waitsFinding({doc}, view) {
-    const row = doc.waits.rows.find((/** @type {Doc} */ wait) => !wait.idle && wait.function &&
-            (wait.lock || wait.operation || wait.count > (doc.run?.iterations || 1)));
+    const row = doc.waits.rows.find((/** @type {Doc} */ wait) => !wait.idle && wait.function);
     if (!row || row.blocked_ns < 0.02 * doc.window.duration_ns) return null;
-    return finding('blocked', '', 'Most blocked time goes to ', code(shortName(row.function)), row.object && ' on ',
-        row.object && code(shortName(row.object)),
+    return finding('blocked', '', 'Sleeps and joins aside, most blocked time goes to ', code(shortName(row.function)),
+        row.object && ' on ', row.object && code(shortName(row.object)),
         `: ${row.estimated ? 'an estimated ' : ''}${duration(row.blocked_ns)} in ${counted(row.count, 'wait')}. `,
         view.link('waits', 'See the waits.'));
 }

@@ -34,7 +34,10 @@ export class FlameGraph {
         this.out = make('button', {onclick: () => this.zoom(this.root)}, 'Zoom out');
         this.total = quiet();
         this.total.setAttribute('role', 'status');
-        this.frames = make('div', {className: 'frames'});
+        /** The frame whose details are shown while the pointer is not on another.
+         * @type {Frame | undefined} */
+        this.chosen = undefined;
+        this.frames = make('div', {className: 'frames', onmouseleave: () => this.showDetail(this.chosen)});
         this.detail = make('div', {className: 'detail frame-detail'});
         this.legend = make('ul', {className: 'legend'});
         this.plant = whenChanged((/** @type {Stack[]} */ stacks, /** @type {boolean} */ isInverted) => this.root =
@@ -111,7 +114,7 @@ export class FlameGraph {
         const button = this.drawn.find(it => it.frame === frame)?.button;
         if (takesFocus) button?.focus({preventScroll: true});
         this.bringIntoView(button);
-        this.showDetail(frame);
+        this.showDetail(this.chosen = frame);
     }
 
     /** @param {HTMLElement | undefined} button */
@@ -150,7 +153,8 @@ export class FlameGraph {
                 tabIndex: frame === zoomed ? 0 : -1,
                 onmousemove: () => this.showDetail(frame),
                 onfocus: () => {
-                    this.showDetail(frame);
+                    this.drawn.forEach(it => it.button.tabIndex = it.button === button ? 0 : -1);
+                    this.showDetail(this.chosen = frame);
                     if (button.matches(':focus-visible')) this.bringIntoView(button);
                 },
                 onclick: () => this.zoom(frame),
@@ -167,6 +171,7 @@ export class FlameGraph {
         });
         const buttons = document.createDocumentFragment();
         this.drawn.forEach(({button}) => buttons.append(button));
+        const hadFocus = this.frames.contains(document.activeElement);
         this.frames.replaceChildren(buttons);
         this.frames.style.height = `${((placed[placed.length - 1]?.depth ?? -1) + 1) * FlameGraph.ROW_HEIGHT}px`;
         this.out.disabled = line.length === 1;
@@ -174,7 +179,8 @@ export class FlameGraph {
             this.drawn.find(it => it.frame === matches[0]?.frame);
         const pane = this.frames.parentElement, shown = first ?? this.drawn[line.length - 1];
         if (pane && shown) pane.scrollTop = shown.button.offsetTop - pane.clientHeight / 3;
-        this.showDetail(shown?.frame);
+        this.showDetail(this.chosen = shown?.frame);
+        if (hadFocus) this.drawn[line.length - 1]?.button.focus({preventScroll: true});
     }
 
     /** @param {KeyboardEvent} event @param {number} index */

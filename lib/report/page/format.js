@@ -7,7 +7,9 @@ export function duration(ns, stepNs) {
     const size = Math.max(Math.abs(ns), stepNs ?? 0);
     /** @type {[number, string][]} */
     const units = [[8.64e13, 'd'], [3.6e12, 'h'], [6e10, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-    const fits = (/** @type {number} */ unit) => unit <= 1e9 ? size >= unit : (stepNs ?? size / 3) >= unit;
+    const fits = (/** @type {number} */ unit) => unit <= 1e9 ? size >= unit :
+        stepNs                                               ? Math.max(stepNs, size / 20) >= unit :
+                                                               size >= 3 * unit;
     const [unit, name] = units.find(([unit]) => fits(unit)) ?? [1, 'ns'];
     const digits = stepNs ? Math.ceil(-Math.log10(stepNs / unit) - 1e-9) : 2 - Math.floor(Math.log10(size / unit));
     return `${(ns / unit).toFixed(unit === 1 ? 0 : clamp(digits, 0, 12))} ${name}`;
@@ -22,6 +24,17 @@ export const signed = (value, format) => (value < 0 ? '−' : '+') + format(Math
 /** @param {number} count @param {string} noun @param {string} [plural] */
 export const counted = (count, noun, plural = `${noun}s`) =>
     `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
+
+/** Two FNV-1a hashes, 47 bits in all, so that no two of 100,000 functions are likely to share one.
+ * @param {string} text */
+export function hashOf(text) {
+    let low = 0x811c9dc5, high = low;
+    for (let at = 0; at < text.length; at++) {
+        low = Math.imul(low ^ text.charCodeAt(at), 0x1000193);
+        high = Math.imul(high ^ text.charCodeAt(text.length - 1 - at), 0x1000193);
+    }
+    return ((high >>> 17) * 2 ** 32 + (low >>> 0)).toString(36);
+}
 
 /** @param {string} path */
 export const baseName = path => path.slice(path.lastIndexOf('/') + 1);

@@ -108,6 +108,11 @@ export class FunctionTable {
             this.view.set({function: code.id});
             if (movesFocus) byId('function').focus();
         });
+        button.onkeydown = event => {
+            if (event.key !== 'ArrowRight' || event.altKey) return;
+            this.view.set({function: code.id});
+            byId('function').focus();
+        };
         return make('td', {className: 'name'}, keyed(button, code.id));
     }
 
@@ -131,7 +136,10 @@ export class FunctionTable {
                 ...[row.self, row.ns].flatMap(ns => [numberCell(percent(ns / total)), numberCell(duration(ns))]),
                 this.nameCell(row.code, labels.of(row.code.name, 46)),
                 make('td', {}, this.sourceLink(row) || quiet(row.code.module))));
-        fill(this.count, `${counted(all.length, 'function')} with CPU time`);
+        fill(this.count,
+            `${
+                counted(
+                    all.length, 'function')} with CPU time. The key → leads from a name to its callers and callees.`);
         fill(byId('function-rows'),
             make('table', {},
                 make('colgroup', {},

@@ -56,7 +56,7 @@ export class HotLines {
             }
             const key = entry(keys, site, () => site.file ? `${site.line}:${site.file}` : site.code);
             const line = entry(groups[groups.length - 1].parts, key, () => groupOf('', site));
-            for (const group of [...groups, line]) {
+            for (const group of [...groups, line, entry(line.parts, site.code, () => groupOf('', site))]) {
                 group.ns += totals.ns;
                 group.samples += totals.samples;
             }
@@ -77,9 +77,10 @@ export class HotLines {
         const more = make('button', {className: 'link quiet', onclick: () => showMore(5 * HotLines.SHOWN)});
         const showMore = (/** @type {number} */ count) => {
             const next = parts.slice(shown, shown + count),
-                  labels = new Labels(next.flatMap(part => part.site?.code.name ?? []));
+                  labels = new Labels(next.flatMap(part => part.site ? [...part.parts.values()] : [])
+                                          .flatMap(it => it.site?.code.name ?? []));
             list.append(...next.map((part, i) => part.site ?
-                    this.row(recording, part.site, part.ns, total, labels) :
+                    this.row(recording, part, total, labels) :
                     this.draw(recording, part, total, open && shown + i < 2 && part.ns >= 0.02 * total)));
             shown += count;
             more.hidden = shown >= parts.length;
@@ -93,12 +94,15 @@ export class HotLines {
         return details;
     }
 
-    /** @param {Recording} recording @param {SourceLocation} site @param {number} ns @param {number} total @param {Labels} labels */
-    row(recording, {code, file, line}, ns, total, labels) {
+    /** A line, with the function that has most of its time.
+     * @param {Recording} recording @param {Group} group @param {number} total @param {Labels} labels */
+    row(recording, {ns, parts}, total, labels) {
+        const [hottest] = heaviestFirst(parts), {code, file, line} = /** @type {SourceLocation} */ (hottest.site);
         return make('tr', {}, numberCell(percent(ns / total)), numberCell(duration(ns)),
             make('td', {}, this.source.link(recording, file, line) || quiet(code.module)),
             make('td', {className: 'name'},
-                linkButton(labels.of(code.name, 26), () => this.view.visit('functions', {function: code.id}))));
+                linkButton(labels.of(code.name, 26), () => this.view.visit('functions', {function: code.id})),
+                hottest.ns < 0.95 * ns && quiet(' and others')));
     }
 
     /** @param {Recording[]} recordings @param {TimeRange} range */

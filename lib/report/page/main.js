@@ -114,13 +114,14 @@ function main() {
         comparison?.draw();
         showSide(recordings, Labels.isFull);
         range.follow(view);
+        range.fitRollups(recordings[0]);
         showRange(recordings, range.from, range.to, Labels.isFull);
         profiles.show(recordings, stacks);
         functions.show(stacks);
         lines.show(recordings, range);
     });
     view.draw();
-    document.getElementById(view.get('at'))?.scrollIntoView();
+    view.scrollToSection();
 }
 
 main();

@@ -1,27 +1,49 @@
 // Shortens the names of functions from the least telling end, so that they fit and still differ.
-import {entry} from './format.js';
+import {entry, hashOf} from './format.js';
 
 const NAME_TOKEN =
     /operator\s*(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\(anonymous namespace\)|\(\*?[\w[\].]+\)(?=\.)|^<[a-z]+>|->|::|[<>(){}[\]./]|[^<>(){}[\]./:o-]+|./gs;
 
+/** A part that means nothing without the one before: a lambda, a constructor, or a compiler's suffix. */
+const DEPENDENT_PART =
+    /^(\{|operator\s*\(\)|<\w+>|0x|lambda\$|(func|gowrap|part|isra|constprop|cold|lto_priv|llvm|so)?\d*\.?$)/;
+
 /**
- * Splits a name into its scopes, each with its separator, and with and without what is in its brackets.
+ * Splits a name at its separators. Each part is given with and without its arguments and parameters.
+ * @param {string} name
+ */
+function partsOf(name) {
+    const parts = [{full: '', bare: '', called: ''}];
+    let depth = 0, opener = '', hides = false;
+    for (const token of name.match(NAME_TOKEN) ?? []) {
+        const part = parts[parts.length - 1];
+        if (token.length === 1 && '<({['.includes(token) && depth++ === 0)
+            [opener, hides] = [token, token !== '{' && part.full !== ''];
+        const isHidden = depth > 0 && hides;
+        const closes = depth > 0 && token.length === 1 && '>)}]'.includes(token) && --depth === 0;
+        const shown = !isHidden ? token : closes ? `${opener}…${token}` : '';
+        part.full += token;
+        part.bare += shown;
+        part.called += isHidden && opener !== '(' ? shown : token;
+        if (!depth && ['::', '.', '/'].includes(token)) parts.push({full: '', bare: '', called: ''});
+    }
+    return parts;
+}
+
+/**
+ * The parts, with each dependent one joined to the one before.
  * @param {string} name
  */
 function scopesOf(name) {
-    const scopes = [{full: '', bare: '', called: ''}];
-    let depth = 0, opener = '';
-    for (const token of name.match(NAME_TOKEN) ?? []) {
-        const scope = scopes[scopes.length - 1];
-        scope.full += token;
-        if (token.length === 1 && '<({['.includes(token) && depth++ === 0) opener = token;
-        const isHidden = depth > 0 && (opener === '<' || opener === '(' || (opener === '[' && scope.bare !== '')) &&
-            !(opener === '<' && scopes.length === 1 && scope.bare === '' && scope.full.startsWith('<'));
-        const closes = depth > 0 && token.length === 1 && '>)}]'.includes(token) && --depth === 0;
-        const shown = !isHidden ? token : closes ? `${opener}…${token}` : '';
-        scope.bare += shown;
-        scope.called += isHidden && opener !== '(' ? shown : token;
-        if (!depth && ['::', '.', '/'].includes(token)) scopes.push({full: '', bare: '', called: ''});
+    if (/\+0x[0-9a-f]+$/.test(name)) return [{bare: name, called: name}];
+    /** @type {{bare: string, called: string}[]} */
+    const scopes = [];
+    for (const {full, bare, called} of partsOf(name)) {
+        const scope = (DEPENDENT_PART.test(full) && scopes.pop()) || {bare: '', called: ''};
+        // Rust's "<Type as Trait>" has paths of its own.
+        scope.bare += full.startsWith('0x') ? '' : full[0] === '<' ? bare.replace(/\b\w+::(?=\w)/g, '') : bare;
+        scope.called += called;
+        scopes.push(scope);
     }
     return scopes;
 }
@@ -35,13 +57,9 @@ const knownForms = new Map();
  */
 function formsOf(name) {
     return entry(knownForms, name, () => {
-        const scopes = scopesOf(name), last = scopes[scopes.length - 1].bare;
-        const least = /^(\{lambda|operator\s*\(\)|\{\{closure|(func|part|isra|constprop|cold)?\d*$)/.test(last) ? 2 : 1;
+        const scopes = scopesOf(name);
         const bare = (/** @type {number} */ count) => scopes.slice(-count).map(scope => scope.bare).join('');
-        return [
-            name, scopes.map(scope => scope.called).join(''), bare(scopes.length), bare(least + 2), bare(least + 1),
-            bare(least)
-        ];
+        return [name, scopes.map(scope => scope.called).join(''), bare(scopes.length), bare(3), bare(2), bare(1)];
     });
 }
 
@@ -85,7 +103,7 @@ export class Labels {
         if (others.length < 2) return shortest;
         const words = others.length <= Labels.COMPARED_MAX ? others.map(other => distinction(other, others)) : [];
         const isDistinct = words[index] && words.filter(word => word === words[index]).length === 1;
-        const marked = `${stem} ‹${isDistinct ? words[index] : `#${index + 1}`}›`;
+        const marked = `${stem} ‹${isDistinct ? words[index] : `#${hashOf(name).slice(-4)}`}›`;
         return marked.length < shortest.length ? marked : shortest;
     }
 }

@@ -45,9 +45,22 @@ export class TimeRange {
     follow(view) {
         if (this.timer) return;
         const from = Number(view.get('from')) || 0, to = Number(view.get('to')) || this.length;
-        const isValid = from < to && from < this.length;
+        const isValid = from < to && to > 0 && from < this.length;
         this.from = isValid ? Math.max(from, 0) : 0;
         this.to = isValid ? Math.min(to, this.length) : this.length;
+    }
+
+    /**
+     * A rollup cannot be divided, so the range grows to hold those that it overlaps by more than a little.
+     * @param {Recording} recording
+     */
+    fitRollups({rollups, offset}) {
+        const SLACK = 0.1;
+        for (const {start, end} of this.timer ? [] : rollups) {
+            const from = start + offset, to = end + offset, slack = SLACK * Math.min(end - start, this.span);
+            if (from < this.from && this.from < to) this.from = this.from > to - slack ? to : from;
+            if (from < this.to && this.to < to) this.to = this.to < from + slack ? from : to;
+        }
     }
 
     reset() {

@@ -1,5 +1,5 @@
 // One host's data, decoded from what lib/report gathers. Times count in ns from the start of its window.
-import {entry, sum} from './format.js';
+import {entry, hashOf, sum} from './format.js';
 import {shortName} from './names.js';
 import {TimeRange} from './range.js';
 
@@ -88,13 +88,9 @@ export class Code {
         return entry(entry(Code.all, module, () => new Map()), name, () => new Code(name, module));
     }
 
-    /** Stands for it in a URL: the FNV-1a hash of its module and name. */
+    /** Stands for it in a URL. */
     get id() {
-        if (this.hash) return this.hash;
-        const text = `${this.module}\0${this.name}`;
-        let hash = 0x811c9dc5;
-        for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x1000193);
-        return this.hash = (hash >>> 0).toString(36);
+        return this.hash ||= hashOf(`${this.module}\0${this.name}`);
     }
 }
 

@@ -33,7 +33,7 @@ export class SourceView {
 
     /** A button that opens a line; or nothing if it has no file. Only the file's name is ever cut.
      * @param {Recording} recording @param {string | null} file @param {number} line
-     * @param {Record<string, boolean>} [changes] to make to the view with it */
+     * @param {Record<string, string | boolean>} [changes] to make to the view with it */
     link(recording, file, line, changes = {}) {
         const onclick = () => {
             this.view.visit('lines', {...changes, of: this.all.indexOf(recording) || '', file: file ?? '', line});

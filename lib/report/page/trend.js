@@ -66,13 +66,19 @@ function trendOf({doc: {trend, run}}) {
     const runs = trend?.runs ?? [], at = runs.findIndex(it => it.id === run.id);
     /** @type {Doc[]} */
     const all = at >= 0 && runs.length > 1 ? trend.series : [];
-    return all.filter(series => series.values.some((/** @type {number | null} */ value) => value !== null))
-        .flatMap(series => [make('h3', {}, series.metric), make('p', {}, ...trendSentence(series, trend, at)),
-                     trendChart(series, runs, at)]);
+    const drawn = all.filter(series => series.values.some((/** @type {number | null} */ value) => value !== null));
+    if (at >= 0 && runs.length > 1 && !drawn.length) {
+        const reasons = new Set(runs.flatMap(it => it.left_out ?? []));
+        return [make('p', {},
+            `None of the ${runs.length} runs of this name is in a trend${
+                reasons.size ? `: ${[...reasons].join('; ')}` : ''}.`)];
+    }
+    return drawn.flatMap(series => [make('h3', {}, series.metric), make('p', {}, ...trendSentence(series, trend, at)),
+                             trendChart(series, runs, at)]);
 }
 
 /** @param {Recording[]} recordings */
 export function showTrend(recordings) {
     fillByHost('trend-charts', recordings, trendOf);
-    byId('trend').hidden = !byId('trend-charts').querySelector('.chart');
+    byId('trend').hidden = !byId('trend-charts').querySelector('p');
 }

@@ -12,10 +12,18 @@ export class View {
         /** @type {(() => void)[]} */
         this.listeners = [];
         this.last = {keys: '', time: 0};
+        /** The section in which the reader last did something. */
+        this.section = '';
+        for (const type of ['pointerdown', 'keydown', 'click']) {
+            addEventListener(type,
+                ({target}) => this.section = target instanceof Element && target.closest('section')?.id || '', true);
+        }
         addEventListener('popstate', () => {
+            const at = this.get('at');
             this.values = new URLSearchParams(location.hash.slice(1));
             this.last.keys = '';
             this.draw();
+            if (this.get('at') !== at) this.scrollToSection();
         });
     }
 
@@ -35,11 +43,16 @@ export class View {
                 this.values.set(key, value === true ? '1' : `${value}`);
         }
         if (`${this.values}` !== before) {
+            if (this.section && !('at' in changes)) this.values.set('at', this.section);
             const continues = isGradual && keys === this.last.keys && performance.now() - this.last.time < View.STEP_MS;
             history[continues ? 'replaceState' : 'pushState'](null, '', `#${this.values}`);
             this.last = {keys, time: performance.now()};
         }
         this.draw();
+    }
+
+    scrollToSection() {
+        document.getElementById(this.get('at'))?.scrollIntoView();
     }
 
     draw() {

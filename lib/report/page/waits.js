@@ -50,9 +50,13 @@ export function showWaits(recordings, range, view, source) {
                 .filter(({row, share}) => row.blocked_ns * share > 0)
                 .sort((a, b) => a.row.idle - b.row.idle || b.row.blocked_ns * b.share - a.row.blocked_ns * a.share);
         const shown = rows.slice(0, SHOWN), labels = new Labels(shown.flatMap(({row}) => row.function ?? []));
+        if (recording.doc.waits.failure)
+            return [make('p', {}, `The waits could not be read: ${recording.doc.waits.failure}.`)];
         if (!rows.length)
             return [make('p', {},
-                recording.hasSwitches ? 'No thread was blocked in this time.' : 'Blocked time was not measured.')];
+                recording.hasSwitches ?
+                    range.isWhole ? 'No thread was blocked.' : 'None of the largest waits lies in this range.' :
+                    'Blocked time was not measured.')];
         const cells =
             shown.flatMap(({
                 row,
