@@ -24,5 +24,6 @@ const struct command anomalies_command = {
     .symbolizes = true,
     .analyse = query_anomalies,
     .print_rows = print_anomalies,
+    .notes_follow_rows = true,
     .ranked_by = (const char *const[]){"-excess_ns", NULL},
 };

@@ -259,6 +259,7 @@ const struct command compare_command = {
     .symbolizes = true,
     .variant = &compare_periods_command,
     .print_rows = compare_report_print,
+    .notes_follow_rows = true,
     .shows_all = true,
     .execute = compare,
 };

@@ -45,5 +45,6 @@ const struct command compare_periods_command = {
     .symbolizes = true,
     .analyse = query_period_compare,
     .print_rows = print_changes,
+    .notes_follow_rows = true,
     .ranked_by = (const char *const[]){"-significant", "-size_ns", NULL},
 };

@@ -11,7 +11,7 @@
 
 enum {
     LINE_BYTES = 64,
-    DRAWING_WIDTH = 88,
+    LABEL_WIDTH = 16,
     FIELD_WIDTH_MIN = 24,
     OTHER_COLUMNS_WIDTH = 80,
     THREADS_DRAWN = 8,
@@ -36,31 +36,28 @@ static json_object *draw_threads(json_object *accesses) {
     return threads;
 }
 
-/* The bytes are in groups of eight. In a narrow terminal, no space parts the groups and the labels are shorter. */
-static bool is_narrow(void) {
-    return text_layout_of(stdout).width < DRAWING_WIDTH;
+/* Some of a line's bytes, as they are drawn. In a narrow terminal, no space parts the groups of eight. */
+struct drawing {
+    int from, to;
+    bool has_spaces;
+};
+
+static int drawing_width(struct drawing drawing) {
+    return LABEL_WIDTH + (drawing.to - drawing.from) / 8 * (8 + drawing.has_spaces);
 }
 
-static void print_drawing_line(const char *label, const char *bytes, const char *field) {
+static void print_drawing_line(struct drawing drawing, const char *label, const char *bytes, const char *after) {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "  %-*s", is_narrow() ? 14 : 15, label);
-    for (int at = 0; at < LINE_BYTES; at += 8)
-        g_string_append_printf(line, "%s%.8s", at && !is_narrow() ? " " : "", bytes + at);
-    struct text_layout layout = text_layout_of(stdout);
-    int room = layout.width - (int)line->len - 2;
-    bool has_own_line = field && layout.is_strict && room < MIN((int)strlen(field), FIELD_WIDTH_MIN);
-    if (field && !has_own_line) {
-        g_autofree char *name = short_name(field, layout.is_strict ? room : layout.width);
-        g_string_append_printf(line, "  %s", name);
-    }
+    g_string_printf(line, "  %-*s", LABEL_WIDTH - 2, label);
+    for (int at = drawing.from; at < drawing.to; at += 8)
+        g_string_append_printf(line, "%s%.8s", drawing.has_spaces ? " " : "", bytes + at);
+    g_string_append_printf(line, "  %s", after);
     text_print_cut(false, "%s", g_strchomp(line->str));
-    if (has_own_line)
-        text_print_line(false, "%16s%s", "", field);
 }
 
-static void print_bytes(json_object *accesses) {
+static void print_bytes(struct drawing drawing, json_object *accesses) {
     g_autoptr(json_object) threads = draw_threads(accesses);
-    print_drawing_line("byte", "0       8       16      24      32      40      48      56      ", NULL);
+    print_drawing_line(drawing, "byte", "0       8       16      24      32      40      48      56      ", "");
     int drawn = 0;
     json_object_object_foreach (threads, tid, bytes) {
         if (drawn++ == THREADS_DRAWN) {
@@ -68,17 +65,52 @@ static void print_bytes(json_object *accesses) {
             break;
         }
         g_autofree char *label = g_strconcat("thread ", tid, NULL);
-        print_drawing_line(label, json_object_get_string(bytes), NULL);
+        print_drawing_line(drawing, label, json_object_get_string(bytes), "");
     }
 }
 
-static void print_layout(json_object *layout) {
-    for (size_t i = 0; i < doc_length(layout); i++) {
-        json_object *member = doc_at(layout, i);
+static void print_layout(struct drawing drawing, json_object *members) {
+    struct text_layout layout = text_layout_of(stdout);
+    g_autofree const char **fields = g_new0(const char *, doc_length(members) + 1);
+    int room = layout.is_strict ? layout.width - drawing_width(drawing) - 2 : layout.width;
+    bool has_own_lines = false;
+    for (size_t i = 0; i < doc_length(members); i++) {
+        fields[i] = doc_string(doc_at(members, i), "field") ?: "";
+        has_own_lines |= room < MIN((int)strlen(fields[i]), FIELD_WIDTH_MIN);
+    }
+    g_auto(GStrv) names = short_names(fields, NAME_FUNCTION, has_own_lines ? layout.width - LABEL_WIDTH : room);
+    for (size_t i = 0, drawn = 0; i < doc_length(members); i++) {
+        json_object *member = doc_at(members, i);
         char bytes[LINE_BYTES + 1] = {0};
-        for (int64_t at = 0; at < LINE_BYTES; at++)
+        for (int64_t at = drawing.from; at < drawing.to; at++)
             bytes[at] = (uint64_t)(at - doc_int(member, "offset")) < (uint64_t)doc_int(member, "size") ? '=' : ' ';
-        print_drawing_line(i ? "" : "layout", bytes, doc_string(member, "field") ?: "");
+        if (!strchr(bytes + drawing.from, '='))
+            continue;
+        print_drawing_line(drawing, drawn++ ? "" : "layout", bytes, has_own_lines ? "" : names[i]);
+        if (has_own_lines)
+            text_print_cut(false, "%*s%s", LABEL_WIDTH, "", names[i]);
+    }
+}
+
+static bool has_bytes(json_object *accesses, struct drawing drawing) {
+    for (size_t i = 0; i < doc_length(accesses); i++) {
+        int64_t offset = doc_int(doc_at(accesses, i), "offset");
+        if (offset < drawing.to && offset + (doc_int(doc_at(accesses, i), "size") ?: 1) > drawing.from)
+            return true;
+    }
+    return false;
+}
+
+static void print_drawing(json_object *line) {
+    int width = text_layout_of(stdout).width, step = LINE_BYTES;
+    while (step > 8 && drawing_width((struct drawing){0, step}) > width)
+        step /= 2;
+    for (int from = 0; from < LINE_BYTES; from += step) {
+        struct drawing drawing = {from, from + step, drawing_width((struct drawing){0, step, true}) <= width};
+        if (!has_bytes(doc_get(line, "accesses"), drawing))
+            continue;
+        print_bytes(drawing, doc_get(line, "accesses"));
+        print_layout(drawing, doc_get(line, "layout"));
     }
 }
 
@@ -149,8 +181,7 @@ static void print_line(json_object *line) {
     if (doc_get(line, "loss_high"))
         text_print_line(false, "  Without it, the same work would take about %.0f%% to %.0f%% less CPU time.",
                         100 * doc_double(line, "loss_low"), ceil(100 * doc_double(line, "loss_high")));
-    print_bytes(doc_get(line, "accesses"));
-    print_layout(doc_get(line, "layout"));
+    print_drawing(line);
     print_accesses(line);
     text_print_line(false, "  %s", doc_string(line, "advice"));
 }

@@ -104,10 +104,12 @@ static void render_stream(struct answer *answer, struct output output, const str
 static void render_text(struct answer *answer, const struct command *command, size_t left_out) {
     text_layout_learn_names(answer->doc);
     text_print_heading(answer);
+    text_table_set_hidden_functions(answer->hidden_functions);
     if (command->print_rows)
         command->print_rows(answer, answer->rows);
     else
         text_print_rows(answer, answer->rows);
+    text_table_set_hidden_functions(NULL);
     if (left_out)
         text_print_line(false, "%zu more %s left out; --limit 0 shows all.", left_out,
                         left_out == 1 ? "row is" : "rows are");

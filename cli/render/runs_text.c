@@ -1,20 +1,25 @@
 #include "cli/render/runs_text.h"
 
+#include "base/short_name.h"
 #include "cli/render/text_output.h"
 #include "cli/render/trend_phrases.h"
 
 enum {
-    SCORES_SHOWN = 3
+    SCORES_SHOWN = 3,
+    NAME_WIDTH = 40
 };
 
 static void print_scores(json_object *row) {
     json_object *scores = doc_get(row, "scores");
     g_autoptr(GString) line = g_string_new(NULL);
-    for (size_t i = 0; i < MIN(doc_length(scores), SCORES_SHOWN); i++) {
+    const char *names[SCORES_SHOWN + 1] = {0};
+    for (size_t i = 0; i < MIN(doc_length(scores), SCORES_SHOWN); i++)
+        names[i] = doc_string(doc_at(scores, i), "name") ?: "";
+    g_auto(GStrv) shown = short_names(names, NAME_PLAIN, NAME_WIDTH);
+    for (size_t i = 0; names[i]; i++) {
         json_object *score = doc_at(scores, i);
-        g_autofree char *name = phrase_shortened(doc_string(score, "name"));
         g_autofree char *value = phrase_amount(doc_double(score, "value"), doc_string(score, "unit"));
-        g_string_append_printf(line, "%s%s %s", i ? ", " : "", name, value);
+        g_string_append_printf(line, "%s%s %s", i ? ", " : "", shown[i], value);
     }
     if (doc_length(scores) > SCORES_SHOWN)
         g_string_append_printf(line, " and %zu more", doc_length(scores) - SCORES_SHOWN);

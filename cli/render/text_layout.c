@@ -42,8 +42,9 @@ struct text_layout text_layout_of(FILE *stream) {
 }
 
 static void collect_names(json_object *value, const char *key, GHashTable *found) {
-    static const char *const keys[] = {"function", "grown_function", "library_function", "inlined_into",
-                                       "symbol",   "field",          "metric",           NULL};
+    static const char *const keys[] = {"function", "grown_function", "library_function", "inlined_into", "symbol",
+                                       "field",    "metric",         "object",           "benchmark",    "phase",
+                                       NULL};
     if (json_object_is_type(value, json_type_string) && json_object_get_string_len(value) > WIDTH_MIN / 2 &&
         g_strv_contains(keys, key))
         g_hash_table_add(found, (char *)json_object_get_string(value));
@@ -51,8 +52,9 @@ static void collect_names(json_object *value, const char *key, GHashTable *found
         collect_names(doc_at(value, i), key, found);
     if (!json_object_is_type(value, json_type_object))
         return;
+    bool is_measured = doc_get(value, "unit") || doc_get(value, "ops");
     json_object_object_foreach (value, member_key, member)
-        collect_names(member, member_key, found);
+        collect_names(member, is_measured && g_str_equal(member_key, "name") ? "metric" : member_key, found);
 }
 
 static int compare_lengths(const void *left, const void *right) {

@@ -10,3 +10,6 @@ GStrv text_table_lines(const struct column *columns, json_object *rows, struct t
 
 /* The titles of the columns that were left out since the last call; NULL if none. */
 char *text_table_take_left_out(void);
+
+/* Borrows names that shortened functions must differ from, until the next call. May be NULL. */
+void text_table_set_hidden_functions(const GPtrArray *names);

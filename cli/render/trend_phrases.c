@@ -8,7 +8,6 @@
 #include "cli/render/text_output.h"
 
 enum {
-    NAME_WIDTH = 40,
     COMMIT_DIGITS = 12,
     FUNCTIONS_SHOWN = 3,
     OTHER_CHANGES_SHOWN = 10
@@ -19,15 +18,6 @@ char *phrase_amount(double value, const char *unit) {
         return format_duration(llround(value));
     return g_strdup_printf(fabs(value) >= 1e4 && fabs(value) < 1e15 ? "%.0f%s%s" : "%.4g%s%s", value,
                            unit && *unit ? " " : "", unit ?: "");
-}
-
-char *phrase_shortened(const char *name) {
-    g_autofree char *valid = g_utf8_make_valid(name ?: "", -1);
-    long length = g_utf8_strlen(valid, -1);
-    if (length <= NAME_WIDTH)
-        return g_steal_pointer(&valid);
-    g_autofree char *start = g_utf8_substring(valid, 0, NAME_WIDTH / 2 - 1);
-    return g_strconcat(start, "…", g_utf8_offset_to_pointer(valid, length - NAME_WIDTH / 2), NULL);
 }
 
 char *phrase_metric(json_object *entry) {

@@ -6,9 +6,6 @@
 /* Such as "12.4 ms" or "350 MB/s". */
 char *phrase_amount(double value, const char *unit);
 
-/* A name that fits a column, with its middle left out if need be. */
-char *phrase_shortened(const char *name);
-
 /* The name of a series or a row, with its unit if several scores may share the name. */
 char *phrase_metric(json_object *entry);
 

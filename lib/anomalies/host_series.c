@@ -61,6 +61,28 @@ static void add_samples(const struct host_series *series, struct time_series *on
     add_time(series, one, totals->bucket, totals->weight_ns);
 }
 
+enum {
+    ENTRY_DEPTH_MAX = 4
+};
+
+/* These grow with whatever a process does. */
+static bool is_entry_point(const char *function) {
+    static const char *const names[] = {"_start",
+                                        "__libc_start_main",
+                                        "__libc_start_call_main",
+                                        "main",
+                                        "clone",
+                                        "clone3",
+                                        "__clone",
+                                        "__clone3",
+                                        "start_thread",
+                                        "runtime.goexit",
+                                        "runtime.goexit.abi0",
+                                        "runtime.main",
+                                        NULL};
+    return g_strv_contains(names, function);
+}
+
 static void add_stack(void *context, const struct stack_totals *totals) {
     struct host_series *series = context;
     const char *comm = comm_of(series, totals->ref->info);
@@ -71,6 +93,8 @@ static void add_stack(void *context, const struct stack_totals *totals) {
     series->stacks++;
     for (unsigned i = totals->depth; i-- > 0;) {
         const struct source_location *location = totals->locations[i];
+        if (i > 0 && totals->depth - i <= ENTRY_DEPTH_MAX && is_entry_point(location->function))
+            continue;
         g_autofree char *unnamed = location->named ? NULL : g_strdup_printf(UNNAMED_PREFIX "%s]", location->module);
         struct time_series *one =
             series_for(series, SERIES_FUNCTION, comm, intern(series, unnamed ?: location->function));

@@ -112,10 +112,11 @@ static bool is_dependent(const struct name *name, int separator) {
            MATCH(name, at, "{", "<", "'lambda", "$_", "lambda$", "operator()");
 }
 
+/* A slash after the last scope begins an argument of a benchmark. */
 static void rank_scopes(struct name *name) {
     const int *ends = (const int *)(void *)name->scope_ends->data;
     int count = (int)name->scope_ends->len;
-    while (count > 0 && is_dependent(name, ends[count - 1]))
+    while (count > 0 && (is_dependent(name, ends[count - 1]) || name->chars[ends[count - 1]] == '/'))
         count--;
     for (int scope = 0, at = 0; scope < count; scope++)
         for (; at < ends[scope]; at++)

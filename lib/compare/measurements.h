@@ -4,7 +4,6 @@
 #include "query/request/request.h"
 
 /* The prefix of the name under which all of a binary's unsymbolized code is counted. */
-#define UNNAMED_PREFIX "[unnamed code in "
 
 enum metric_kind {
     METRIC_WALL,

@@ -1,6 +1,7 @@
 #include "compare/metric_matches.h"
 #include "compare/metric_pairs.h"
 #include "compare/run_pair.h"
+#include "query/answer/subject_notes.h"
 
 #include <math.h>
 
@@ -118,17 +119,18 @@ static void note_unmatched(const struct matching *matching, const struct metric 
     struct answer *answer = matching->answer;
     if (metric->kind != METRIC_SCORE && (matching->base->is_file || matching->candidate->is_file))
         return;
+    bool is_base = g_str_equal(side, "base");
+    g_autofree char *quoted = g_strconcat("'", metric->benchmark ? metric->benchmark->name : metric->name, "'", NULL);
     if (metric->kind == METRIC_FUNCTION && matching->base->has_benchmarks != matching->candidate->has_benchmarks)
         answer_note(answer, "functions were not compared: only the %s has a phase for each benchmark",
                     matching->base->has_benchmarks ? "base" : "candidate");
     else if (metric->benchmark && matching->base->benchmarks->len && matching->candidate->benchmarks->len)
-        answer_note(answer, "the functions of '%s' were not compared: only the %s has them per operation",
-                    metric->benchmark->name, side);
+        subject_note_add(answer, is_base ? NOTE_ONLY_BASE_PER_OP : NOTE_ONLY_CANDIDATE_PER_OP, quoted);
     else if (metric->kind == METRIC_FUNCTION || metric->kind == METRIC_LINE)
         answer_note(answer, "%s were not compared: only the %s has the samples for that",
                     metric->kind == METRIC_FUNCTION ? "functions" : "contended lines", side);
     else
-        answer_note(answer, "only the %s has '%s', so that was not compared", side, metric->name);
+        subject_note_add(answer, is_base ? NOTE_ONLY_IN_BASE : NOTE_ONLY_IN_CANDIDATE, quoted);
 }
 
 static bool has_kind(const struct measurements *run, enum metric_kind kind) {

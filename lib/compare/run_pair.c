@@ -161,9 +161,8 @@ static void describe_iterations(struct measurements *run, const char *side, stru
     doc_set_int(doc, "used", used);
     doc_set_double(doc, "noise_share", mean_noise_of(run));
     if (kept_disturbed)
-        answer_note(answer,
-                    "%s: %u disturbed iterations were kept; the time lost to outside causes was subtracted from them",
-                    side, kept_disturbed);
+        answer_note(answer, "%s: disturbed iterations were kept, without the time that they lost to outside causes",
+                    side);
     if (unjudged && !run->is_file)
         answer_note(answer, "%s: for %u iterations it is not known whether they were disturbed", side, unjudged);
 }

@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "base/order.h"
+#include "base/short_name.h"
 #include "base/text.h"
 
 #define OPS_MAX 4e15
 enum {
-    NAMES_LISTED = 3
+    NAMES_LISTED = 3,
+    NAME_WIDTH = 50
 };
 
 struct remark {
@@ -71,9 +73,14 @@ char *timings_describe_remarks(const struct timings *timings) {
     GString *text = g_string_new(NULL);
     for (unsigned i = 0; i < timings->remarks->len; i++) {
         const struct remark *remark = timings->remarks->pdata[i];
-        g_autofree char *names = text_join_some(remark->names, NAMES_LISTED);
-        g_autofree char *brief = g_utf8_substring(names, 0, MIN(g_utf8_strlen(names, -1), 300));
-        g_string_append_printf(text, "%s%s: %s", i ? "; " : "", brief, remark->text);
+        const char *listed[NAMES_LISTED + 1] = {0};
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        g_ptr_array_extend(names, remark->names, NULL, NULL);
+        memcpy(listed, names->pdata, MIN(names->len, NAMES_LISTED) * sizeof *listed);
+        g_auto(GStrv) shortened = short_names(listed, NAME_PLAIN, NAME_WIDTH);
+        memcpy(names->pdata, shortened, g_strv_length(shortened) * sizeof *shortened);
+        g_autofree char *list = text_join_some(names, NAMES_LISTED);
+        g_string_append_printf(text, "%s%s: %s", i ? "; " : "", list, remark->text);
     }
     return g_string_free(text, !text->len);
 }

@@ -107,10 +107,45 @@ Test(widths, every_query_fits) {
 Test(widths, waits_and_contention_fit) {
     simulate_locks("locks", 20);
     simulate_false_sharing("sharing", 300);
-    for (int width = 80; width <= 120; width += 20) {
+    for (int width = 60; width <= 120; width += 20) {
         expect_to_fit(width, ARGS("waits", "--run", "locks"));
         expect_to_fit(width, ARGS("contention", "--run", "sharing"));
     }
+}
+
+Test(widths, the_name_of_a_lock_is_shortened_too) {
+    const char *lock = text_of("acme::Book<%0900d>::mutex", 0);
+    shell(text_of("objcopy --redefine-sym 'ledger_lock=%s' '%s' locks", lock, path_workload("locks")));
+    struct one_run recording = begin_one_run("locks");
+    struct script_thread *holder = script_spawn(recording.script, path_join(scratch, "locks"), 0);
+    struct script_thread *wanter = script_clone(holder, "wanter", 1);
+    script_compute(holder, MS(300), STACK("work"));
+    script_compute(wanter, MS(1), STACK("work"));
+    script_wait(wanter, STACK("work", "take", "[kernel]__x64_sys_futex", "[kernel]futex_wait"), lock, holder);
+    script_compute(holder, MS(1), STACK("work"));
+    script_compute(wanter, MS(1), STACK("work"));
+    script_exit(wanter);
+    script_exit(holder);
+    end_one_run(recording);
+    cr_expect_str_eq(json_text(json_item(ROWS("waits", "--run", "locks"), 0), "object"), lock);
+    for (const char *const *command = ARGS("waits", "explain"); *command; command++) {
+        const char *piped = RINGSIDE(*command, "--run", "locks", "--tid", "1001")->out;
+        cr_expect(strstr(piped, "acme::Book<…>::mutex"), "%s", piped);
+    }
+}
+
+Test(widths, a_name_differs_from_those_of_rows_that_are_left_out) {
+    record_once("books", simulate_books);
+    g_auto(GStrv) shown = functions_in(text_at(80, ARGS("top", "--run", "book", "--limit", "1")));
+    cr_expect_str_eq(json_text(QUERY("annotate", "--run", "book", shown[0]), "function"), hottest_function());
+}
+
+Test(widths, a_line_of_several_functions_says_so) {
+    record_once("books", simulate_books);
+    json_object *rows = ROWS("top", "--run", "book", "--by", "line");
+    cr_expect_not(json_int(json_item(rows, 0), "in_other_functions"));
+    cr_expect(json_int(json_item(rows, 1), "in_other_functions"));
+    cr_expect(strstr(text_at(80, ARGS("top", "--run", "book", "--by", "line", "--limit", "2")), " and more\n"));
 }
 
 Test(widths, names_differ_and_lead_to_their_functions) {
@@ -143,7 +178,8 @@ Test(widths, columns_are_left_out_only_for_a_known_width_and_then_named) {
     record_once("books", simulate_books);
     cr_expect(strstr(RINGSIDE("sched", "--run", "book")->out, "SLICE P50\n"));
     cr_expect_not(strstr(RINGSIDE("top", "--run", "book")->out, hottest_function()));
-    cr_expect(strstr(text_at(80, ARGS("sched", "--run", "book")), "No room for SLICE P50"));
+    cr_expect(g_regex_match_simple("^No room for .*SLICE P50", text_at(80, ARGS("sched", "--run", "book")),
+                                   G_REGEX_MULTILINE, 0));
     cr_expect(strstr(text_at(80, ARGS("sched", "--run", "book", "--full-names")), "SLICE P50\n"));
 }
 

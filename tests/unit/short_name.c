@@ -43,6 +43,11 @@ Test(short_name, knows_rust_go_java_and_python) {
     expect_short("OrderBookBuilder.build.<locals>.<lambda>", 28, "….build.<locals>.<lambda>");
 }
 
+Test(short_name, a_benchmark_keeps_its_own_name) {
+    expect_short("BM_Insert<Map<int>>/size:100/load:50/iterations:30000", 30, "BM_Insert<…>/si…rations:30000");
+    expect_short("example.com/codec.BenchmarkDecode/n=10/level=3-8", 32, "….BenchmarkDecode/n=10/level=3-8");
+}
+
 Test(short_name, keeps_the_words_in_which_names_differ) {
     g_auto(GStrv) shown = short_names(NAMES("acme::Side<std::allocator<acme::Bid>, acme::Policy>::match",
                                             "acme::Side<std::allocator<acme::Ask>, acme::Policy>::match", "main"),

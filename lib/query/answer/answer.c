@@ -43,6 +43,7 @@ void answer_free(struct answer *answer) {
         answer->stream->free(answer->stream);
     json_object_put(answer->doc);
     g_array_unref(answer->columns);
+    g_clear_pointer(&answer->hidden_functions, g_ptr_array_unref);
     g_free(answer);
 }
 

@@ -56,9 +56,14 @@ struct answer {
     struct row_stream *stream;            /* if set, in place of `rows` */
     uint64_t rows_wanted;                 /* if not 0, an analysis may leave out the rows after so many */
     size_t rows_left_out;
-    bool wants_few_threads;    /* a row may list only its first threads, and count the rest in `more_threads` */
-    struct progress *progress; /* the caller's, for reporting the bytes read; or NULL */
+    GPtrArray *hidden_functions; /* the names in those rows, from which text keeps the others apart */
+    bool is_unnamed_negligible;  /* frames without a name are too few to be a row, even together */
+    bool wants_few_threads;      /* a row may list only its first threads, and count the rest in `more_threads` */
+    struct progress *progress;   /* the caller's, for reporting the bytes read; or NULL */
 };
+
+/* How a row begins that has all of a module's code without a name. */
+#define UNNAMED_PREFIX "[unnamed code in "
 
 #define NO_SERVER_NOTE "no process that --also-comm, --also-pid or --also-cgroup names ran in this time"
 

@@ -71,6 +71,20 @@ static void add_gaps(GPtrArray *lines, json_object *gaps, size_t gaps_shown) {
         add(lines, UNRECORDED, unrecorded);
 }
 
+/* A comparison has the notes of both its runs. */
+static void merge_sides(GPtrArray *notes) {
+    for (unsigned i = 0, twin = 0; i < notes->len; i++) {
+        const char *text = g_str_has_prefix(notes->pdata[i], "base: ") ? strchr(notes->pdata[i], ':') : NULL;
+        g_autofree char *other = text ? g_strconcat("candidate", text, NULL) : NULL, *replaced = NULL;
+        if (!other || !g_ptr_array_find_with_equal_func(notes, other, g_str_equal, &twin))
+            continue;
+        replaced = notes->pdata[i];
+        notes->pdata[i] = g_strconcat("both runs", text, NULL);
+        g_ptr_array_remove_index(notes, twin);
+        i -= twin < i;
+    }
+}
+
 GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown) {
     static const char *const counts[][2] = {
         {"lost_events", "lost events, for which the figures are too low"},
@@ -91,6 +105,7 @@ GPtrArray *quality_text_lines_with_gaps(json_object *quality, size_t gaps_shown)
     else
         add_gap_summary(lines, doc_get(quality, "gaps"));
     g_autoptr(GPtrArray) notes = subject_notes_merge(doc_get(quality, "notes"));
+    merge_sides(notes);
     for (unsigned i = 0; i < notes->len; i++)
         add(lines, "%s", (const char *)notes->pdata[i]);
     return lines;

@@ -37,6 +37,16 @@ static const struct wording {
     [NOTE_SOURCE_UNREADABLE] = {"the source ", " cannot be read here", "", " cannot be read here"},
     [NOTE_SOURCE_NEWER] = {"", " is newer than the build, so its lines may not be the ones that ran", "",
                            " are newer than the build, so their lines may not be the ones that ran"},
+    [NOTE_ONLY_BASE_PER_OP] = {"the functions of ", " were not compared: only the base has them per operation",
+                               "the functions of ", " were not compared: only the base has them per operation"},
+    [NOTE_ONLY_CANDIDATE_PER_OP] = {"the functions of ",
+                                    " were not compared: only the candidate has them per operation",
+                                    "the functions of ",
+                                    " were not compared: only the candidate has them per operation"},
+    [NOTE_ONLY_IN_BASE] = {"only the base has ", ", so that was not compared", "only the base has ",
+                           ", so those were not compared"},
+    [NOTE_ONLY_IN_CANDIDATE] = {"only the candidate has ", ", so that was not compared", "only the candidate has ",
+                                ", so those were not compared"},
 };
 
 void subject_note_add(struct answer *answer, enum subject_note kind, const char *subject) {
@@ -60,8 +70,11 @@ static char *parse(const char *note, enum subject_note *ret_kind) {
 static char *describe_several(enum subject_note kind, const GPtrArray *subjects) {
     g_autofree char *list = text_join_some(subjects, SUBJECTS_SHOWN);
     return g_strdup_printf("%s%u %s (%s)%s", wordings[kind].before_several, subjects->len,
-                           kind < NOTE_SOURCE_LEFT_OUT ? "modules" : "source files", list,
-                           wordings[kind].after_several);
+                           kind < NOTE_SOURCE_LEFT_OUT    ? "modules"
+                           : kind < NOTE_ONLY_BASE_PER_OP ? "source files"
+                           : kind < NOTE_ONLY_IN_BASE     ? "benchmarks"
+                                                          : "metrics",
+                           list, wordings[kind].after_several);
 }
 
 GPtrArray *subject_notes_merge(json_object *notes) {
@@ -94,6 +107,8 @@ static bool affects_row(enum subject_note kind, const char *module, json_object 
     const char *function = doc_string(row, "function") ?: "";
     if (kind >= NOTE_NO_STORED_DEBUG_INFO)
         return doc_is(row, "module", module) && !doc_get(row, "file");
+    if (g_str_has_prefix(function, UNNAMED_PREFIX))
+        return doc_is(row, "module", module) || !doc_get(row, "module");
     return g_str_has_prefix(function, module) && g_str_has_prefix(function + strlen(module), "+0x");
 }
 
@@ -102,8 +117,9 @@ static bool affects_rows(const char *note, json_object *rows) {
     g_autofree char *subject = parse(note, &kind);
     if (!subject || kind >= NOTE_SOURCE_LEFT_OUT)
         return true;
+    const char *after_side = strstr(subject, ": ");
     for (size_t i = 0; i < doc_length(rows); i++)
-        if (affects_row(kind, subject, doc_at(rows, i)))
+        if (affects_row(kind, after_side ? after_side + 2 : subject, doc_at(rows, i)))
             return true;
     return false;
 }
@@ -114,7 +130,9 @@ static bool has_unnamed_rows(const struct answer *answer) {
     for (size_t i = 0; i < doc_length(answer->rows); i++) {
         json_object *row = doc_at(answer->rows, i);
         const char *function = doc_string(row, "function");
-        if (function && (strstr(function, "+0x") || unnamed >= doc_int(row, "samples")))
+        if (function &&
+            (strstr(function, "+0x") || g_str_has_prefix(function, UNNAMED_PREFIX) ||
+             (doc_get(row, "samples") && !answer->is_unnamed_negligible && unnamed >= doc_int(row, "samples"))))
             return true;
     }
     return false;

@@ -1,4 +1,4 @@
-/* The notes that an answer has once for each module or source file. Text gives each kind one line. */
+/* The notes that an answer has once for each module, source file or metric. Text gives each kind one line. */
 #pragma once
 
 #include "query/answer/answer.h"
@@ -13,6 +13,10 @@ enum subject_note {
     NOTE_SOURCE_LEFT_OUT, /* these are about a source file */
     NOTE_SOURCE_UNREADABLE,
     NOTE_SOURCE_NEWER,
+    NOTE_ONLY_BASE_PER_OP, /* these are about a benchmark */
+    NOTE_ONLY_CANDIDATE_PER_OP,
+    NOTE_ONLY_IN_BASE, /* these are about a metric */
+    NOTE_ONLY_IN_CANDIDATE,
     SUBJECT_NOTE_COUNT
 };
 

@@ -119,6 +119,7 @@ static void describe_finding(const struct finding *finding, int64_t start_ns, js
     doc_set_int(entry, "time_ns", finding->item.time_ns - start_ns);
     doc_set_int(entry, "lost_ns", llround(finding->lost_ns));
     doc_set_string(entry, "function", finding_function(finding));
+    doc_set_string(entry, "object", finding->item.detail);
     row_set_line(entry, &(struct source_location){.file = finding_function(finding) ? finding->item.file : NULL,
                                                   .line = finding->item.line});
 }

@@ -5,7 +5,9 @@
 
 #include "base/error.h"
 #include "base/lower_bound.h"
+#include "base/short_name.h"
 #include "base/text.h"
+#include "base/text_width.h"
 #include "base/units.h"
 #include "query/plan/marks.h"
 #include "store/run_index.h"
@@ -95,7 +97,7 @@ static int resolve_phase(struct query_plan *plan, GError **error) {
             if (!name || !g_hash_table_add(seen, name))
                 continue;
             g_ptr_array_add(all, name);
-            if (*wanted && strstr(name, wanted))
+            if (*wanted && (strstr(name, wanted) || short_name_matches(name, wanted)))
                 g_ptr_array_add(matching, name);
         }
     }
@@ -284,6 +286,14 @@ void plan_run_unselect_offline(struct query_plan *plan) {
     }
 }
 
+/* The note lists some benchmarks for each remark, perhaps shortened, and counts the rest. */
+static void note_phases(const struct query_plan *plan, const char *note) {
+    const char *phase = plan->selection.phase;
+    if (note && (!phase || strstr(note, phase) || strstr(note, " more: ") || !marks_have_benchmarks(plan->iterations) ||
+                 strstr(note, ELLIPSIS)))
+        answer_note(plan->answer, "%s", note);
+}
+
 static void note_benchmarks(const struct query_plan *plan) {
     if (plan->is_measured_only)
         doc_set_bool(plan->answer->window, "measured_only", true);
@@ -291,8 +301,7 @@ static void note_benchmarks(const struct query_plan *plan) {
         answer_note(plan->answer, "this is only the time that the harness measured; --phase selects one benchmark, and "
                                   "--whole-run adds the warm-up");
     for (size_t i = 0; (plan->omits_warmup || !plan->rings) && i < doc_length(plan->iterations); i++)
-        if (doc_string(doc_at(plan->iterations, i), "phases_note"))
-            answer_note(plan->answer, "%s", doc_string(doc_at(plan->iterations, i), "phases_note"));
+        note_phases(plan, doc_string(doc_at(plan->iterations, i), "phases_note"));
 }
 
 void plan_run_note(struct query_plan *plan) {

@@ -55,12 +55,21 @@ static uint32_t code_of(struct top *top, const struct source_location *location)
     return *known = number_of(&top->codes, line << 32 | module, by_function ? (uintptr_t)location->function : 0);
 }
 
-/* A line may be in several functions or binaries. Its row names the one with most samples, regardless of read order. */
-static void choose_function(struct top *top, uint32_t number, const struct source_location *location, int64_t samples) {
+/* A line may be in several functions or binaries. Its row names the one with most of its own samples, or without any,
+ * of its callees', regardless of read order. */
+static void choose_function(struct top *top, uint32_t number, const struct source_location *location, int64_t samples,
+                            bool is_self) {
     struct top_row *row = &g_array_index(top->result->rows, struct top_row, number - 1);
+    if (row->has_self && !is_self)
+        return;
+    if (is_self && !row->has_self)
+        row->location_samples = row->line_samples = 0;
+    row->has_self = is_self;
     uint64_t module = number_of(&top->places, (uintptr_t)location->module, UINT64_MAX);
-    uint32_t *sum = u128_map_at(&top->function_samples, module << 32 | number, (uintptr_t)location->function);
+    uint32_t *sum =
+        u128_map_at(&top->function_samples, (2 * module + is_self) << 32 | number, (uintptr_t)location->function);
     *sum += (uint32_t)samples;
+    row->line_samples += (uint32_t)samples;
     if (*sum > row->location_samples ||
         (*sum == row->location_samples && (g_strcmp0(location->function, row->location->function)
                                                ?: g_strcmp0(location->module, row->location->module)) < 0)) {
@@ -93,7 +102,7 @@ static void charge(struct top *top, const struct stack_totals *totals, const str
     row->last_stack = top->stacks;
     row->has_real_frame |= !location->outer;
     if (top->result->by & BY_LINE && !(top->result->by & BY_FUNCTION))
-        choose_function(top, number, location, totals->samples);
+        choose_function(top, number, location, totals->samples, is_self);
 }
 
 static void add_neighbours(struct top *top, const struct stack_totals *totals, int self) {

@@ -9,11 +9,12 @@ struct top_row {
     struct group group;
     const struct source_location *location;
     int64_t samples, self_ns, total_ns, cycles;
-    bool has_real_frame; /* it was not always inlined */
+    bool has_real_frame;                     /* it was not always inlined */
+    uint32_t location_samples, line_samples; /* by line: its samples in the function of `location`, and in any */
 
     /* While stacks are added. */
-    uint32_t location_samples; /* by line: the samples of the function of `location` */
-    uint64_t last_stack;       /* so that recursion counts once */
+    bool has_self;
+    uint64_t last_stack; /* so that recursion counts once */
 };
 
 struct top_result {

@@ -1,5 +1,8 @@
 #include "query/profile/top_answer.h"
 
+/* A line counts as of one function if that has this share of it. */
+#define ONE_FUNCTION_SHARE 0.95
+
 const struct column top_columns[] = {
     {"share", "SELF", COLUMN_SHARE},
     {"total_share", "TOTAL", COLUMN_SHARE},
@@ -24,6 +27,8 @@ static void describe(const struct top_result *top, const struct top_row *totals,
         doc_set_string(row, "function", location->function);
         doc_set_bool(row, "inlined", !totals->has_real_frame);
     }
+    if (top->by & BY_LINE && !(top->by & BY_FUNCTION))
+        doc_set_bool(row, "in_other_functions", totals->location_samples < ONE_FUNCTION_SHARE * totals->line_samples);
     if (top->by & BY_CODE)
         doc_set_string(row, "module", location->module);
     doc_set_int(row, "samples", totals->samples);
@@ -56,14 +61,29 @@ static void describe_focus(const struct top_result *top, struct answer *answer) 
     doc_set_int(focus, "total_ns", top->focus_total_ns);
 }
 
+static void describe_hidden_rows(const struct top_result *top, unsigned shown, struct answer *answer) {
+    const struct top_row *rows = (const void *)top->rows->data;
+    int64_t unnamed_samples = 0;
+    g_clear_pointer(&answer->hidden_functions, g_ptr_array_unref);
+    answer->hidden_functions = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = shown; i < top->rows->len; i++) {
+        unnamed_samples += rows[i].location->named ? 0 : rows[i].samples;
+        g_ptr_array_add(answer->hidden_functions, g_strdup(rows[i].location->function));
+    }
+    answer->is_unnamed_negligible = unnamed_samples <= rows[shown - 1].samples;
+}
+
 void top_describe(const struct top_result *top, struct answer *answer) {
     if (top->by & BY_FUNCTION && !top->focus && !top->charges_inlined)
         row_set_share(answer->doc, "inlined_share", (double)top->inlined_ns, (double)top->weight_ns);
     if (top->focus)
         describe_focus(top, answer);
     add_columns(top, answer);
-    for (unsigned i = 0, count = answer_limit_rows(answer, top->rows->len); i < count; i++)
+    unsigned count = answer_limit_rows(answer, top->rows->len);
+    for (unsigned i = 0; i < count; i++)
         describe(top, &g_array_index(top->rows, struct top_row, i), doc_append_map(answer->rows));
+    if (count && top->by & (BY_FUNCTION | BY_LINE))
+        describe_hidden_rows(top, count, answer);
 }
 
 int query_top(const struct request *request, struct answer *answer, GError **error) {
