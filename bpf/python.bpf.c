@@ -11,6 +11,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 enum {
     THREADS_MAX = 256,
     FRAME_BYTES = 80,
+    WINDOW_BYTES = 1024,
+    PAGE_BYTES = 4096,
     OWNED_BY_C_STACK = 3,
     END_OF_C_FRAME = 1, /* in place of a frame */
     KEEP_SAMPLE = 1
@@ -32,7 +34,9 @@ struct walk {
     struct python_layout layout;
     __u64 interpreter, thread, frame, c_frame;
     __u64 previous; /* where the last frame leads */
+    __u64 window_start, window_end;
     __u8 copy[PYTHON_STRUCT_BYTES + sizeof(__u64)];
+    __u8 window[WINDOW_BYTES + PYTHON_STRUCT_BYTES + sizeof(__u64)];
     struct python_capture capture;
 };
 
@@ -54,8 +58,23 @@ static __always_inline __u64 word_at(__u64 address) {
     return word;
 }
 
-static __always_inline __u64 field(const struct walk *walk, __u8 offset) {
-    return *(const __u64 *)&walk->copy[offset & ~7];
+static __always_inline __u64 field(const __u8 *copy, __u8 offset) {
+    return *(const __u64 *)&copy[offset & ~7];
+}
+
+/* A read costs more than its bytes, and callers' frames usually lie just below, so this copies those too. */
+static __always_inline const __u8 *read_frame(struct walk *walk, __u64 frame) {
+    if (frame < walk->window_start || frame + FRAME_BYTES > walk->window_end) {
+        __u64 below = frame % PAGE_BYTES;
+        if (below > WINDOW_BYTES - FRAME_BYTES)
+            below = WINDOW_BYTES - FRAME_BYTES;
+        walk->window_start = frame - below;
+        walk->window_end = 0;
+        if (bpf_probe_read_user(walk->window, below + FRAME_BYTES, (void *)walk->window_start) < 0)
+            return 0;
+        walk->window_end = frame + FRAME_BYTES;
+    }
+    return &walk->window[(frame - walk->window_start) & (WINDOW_BYTES - 8)];
 }
 
 /* The steps are global functions, so that the verifier checks each only once. They return whether the walk goes on. */
@@ -71,10 +90,10 @@ __noinline int ringside_next_thread(__u64 thread_pointer) {
         return true;
     }
     bpf_probe_read_user(walk->copy, PYTHON_STRUCT_BYTES, (void *)walk->thread);
-    walk->thread = field(walk, walk->layout.thread_next);
-    if (field(walk, walk->layout.thread_id) != thread_pointer)
+    walk->thread = field(walk->copy, walk->layout.thread_next);
+    if (field(walk->copy, walk->layout.thread_id) != thread_pointer)
         return true;
-    walk->frame = walk->c_frame = field(walk, walk->layout.thread_frame);
+    walk->frame = walk->c_frame = field(walk->copy, walk->layout.thread_frame);
     if (walk->layout.has_c_frames)
         walk->frame = word_at(walk->c_frame + walk->layout.c_frame_current);
     return !walk->frame;
@@ -98,15 +117,16 @@ __noinline int ringside_next_frame(__u32 index) {
     const struct python_layout *layout = &walk->layout;
     struct python_frame *captured = &walk->capture.frames[index];
     __u64 frame = walk->frame;
-    if (frame == END_OF_C_FRAME || bpf_probe_read_user(walk->copy, FRAME_BYTES, (void *)frame) < 0) {
+    const __u8 *copy = frame == END_OF_C_FRAME ? 0 : read_frame(walk, frame);
+    if (!copy) {
         walk->previous = frame == END_OF_C_FRAME ? walk->previous : END_OF_C_FRAME;
         if (layout->has_c_frames)
             leave_c_frame(walk, captured);
         return layout->has_c_frames;
     }
-    __u8 mark = walk->copy[layout->frame_mark];
-    __u64 code = field(walk, layout->frame_code);
-    walk->frame = walk->previous = field(walk, layout->frame_previous);
+    __u8 mark = copy[layout->frame_mark];
+    __u64 code = field(copy, layout->frame_code);
+    walk->frame = walk->previous = field(copy, layout->frame_previous);
     if (!walk->frame || (layout->marks_entries && mark))
         walk->frame = END_OF_C_FRAME;
     if (!layout->marks_entries && mark == OWNED_BY_C_STACK) {
@@ -115,11 +135,15 @@ __noinline int ringside_next_frame(__u32 index) {
             leave_c_frame(walk, captured);
         return true;
     }
-    __u32 position = (__u32)(field(walk, layout->frame_instruction) - code);
+    __u32 position = (__u32)(field(copy, layout->frame_instruction) - code);
+    if (index > 0 && captured[-1].address == code) { /* recursion */
+        *captured = (struct python_frame){code, position, captured[-1].fingerprint};
+        return true;
+    }
     bpf_probe_read_user(walk->copy, (layout->code_lines & ~7) + sizeof(__u64), (void *)code);
     __u64 name_head[2],
-        fields[] = {field(walk, layout->code_name), field(walk, layout->code_file), field(walk, layout->code_lines),
-                    *(const __u32 *)&walk->copy[layout->code_first_line & ~3]};
+        fields[] = {field(walk->copy, layout->code_name), field(walk->copy, layout->code_file),
+                    field(walk->copy, layout->code_lines), *(const __u32 *)&walk->copy[layout->code_first_line & ~3]};
     bpf_probe_read_user(name_head, sizeof name_head, (void *)(fields[0] + layout->string_length));
     *captured = (struct python_frame){code, position, python_fingerprint(fields, name_head)};
     return true;
@@ -139,7 +163,7 @@ int ringside_python(void *context) {
     walk->capture.pid = pid;
     walk->layout = *layout;
     walk->interpreter = word_at(layout->interpreters);
-    walk->thread = walk->frame = 0;
+    walk->thread = walk->frame = walk->window_end = 0;
     __u64 thread_pointer = task_thread_pointer(current);
     for (int i = 0; i < THREADS_MAX && ringside_next_thread(thread_pointer); i++) {
     }

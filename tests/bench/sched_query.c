@@ -47,11 +47,12 @@ static int measure(const struct bench *bench, GError **error) {
     bench_report_speedup(bench, "`sched --by thread` against `perf sched timehist -s`", rounds, TARGET_SPEEDUP);
     report_note(bench->report, "%u rounds over %.0f switches (perf: %.0f), from the page cache.", rounds->len,
                 our_switches, peer_switches);
-    /* Starting the program takes one core, and much of so short a query. */
-    g_auto(GStrv) longer = perf_pipe_workload(LONG_FACTOR * (bench->is_quick ? QUICK_LOOPS : LOOPS));
-    return race_cores(bench, "the same on two cores against one", AS_ARGS(ours), error)
-               ?: ringside_record(store, AS_ARGS(longer), NULL, error)
-                      ?: race_cores(bench, "the same, with 16 times the switches", AS_ARGS(ours), error);
+    /* Each CPU's records are read by one thread. Starting the program takes one core, and much of a short query. */
+    g_auto(GStrv) longer = perf_pipe_workload(LONG_FACTOR / 2 * (bench->is_quick ? QUICK_LOOPS : LOOPS));
+    g_auto(GStrv) on_two =
+        command_join(ARGS("sh", "-c", "\"$@\" & shift 3; taskset -c 0 \"$@\"; wait", "sh"), AS_ARGS(longer), NULL);
+    return ringside_record(store, AS_ARGS(on_two), NULL, error)
+               ?: race_cores(bench, "16 times the switches, on two CPUs: two cores against one", AS_ARGS(ours), error);
 }
 
 const struct benchmark sched_query = {"sched-query", "time to sum up 600,000 switches", {"perf", "taskset"}, measure};

@@ -3,9 +3,7 @@ import sys
 from time import monotonic
 
 
-def lost_percent(depth, seconds):
-    if depth:
-        return lost_percent(depth - 1, seconds)
+def caller_0(seconds):
     last, lost = monotonic(), 0.0
     end = last + seconds
     while last < end:
@@ -16,5 +14,7 @@ def lost_percent(depth, seconds):
     return 100 * lost / seconds
 
 
-lost_percent(20, 0.5)
-print(f"lost {lost_percent(20, float(sys.argv[1])):.4f}")
+for depth in range(1, 21):
+    exec(f"def caller_{depth}(seconds): return caller_{depth - 1}(seconds)")
+caller_20(0.5)
+print(f"lost {caller_20(float(sys.argv[1])):.4f}")
