@@ -81,13 +81,8 @@ run_suites() {
     configure_with_tests build
     ninja -C build
     : >"$test_log"
-    # The suites before live leave the CPUs idle at times. The build is repeated in its turn, to show any error.
-    if [[ $suites == *query*asan* ]]; then
-        (chrt --idle --pid 0 $BASHPID && build_sanitized build/asan address,undefined tests/unit/unit-tests) &>/dev/null &
-    fi
     for name in $suites; do
         local quick=()
-        [[ $name =~ ^(unit|query|tools)$ ]] || wait
         (($#)) || quick=(--filter "!$(long_tests "$name")")
         case $name in
         unit) suite "Unit tests" build/tests/unit/unit-tests "${arguments[@]}" ;;

@@ -112,8 +112,10 @@ static bool is_steady(struct step_samples loop) {
 
 /* Whether a loop that ends at a time would begin where the work changes. */
 static bool begins_at_change(const struct search *search, int64_t end_ns) {
-    int64_t before_ns = end_ns - search->length_ns - search->slack_ns;
-    return is_other_work(between(search, before_ns - 2 * search->slack_ns, before_ns), loop_ending_at(search, end_ns));
+    struct step_samples before = between(search, INT64_MIN, end_ns - search->length_ns - search->slack_ns);
+    unsigned count = MIN(before.count, CHANGE_SAMPLES);
+    return is_other_work((struct step_samples){before.first + before.count - count, count},
+                         loop_ending_at(search, end_ns));
 }
 
 /* Whether the work after `end_ns` follows a loop that ends there. In Go it could also be the end of what was timed,
@@ -166,6 +168,9 @@ static bool find_loop(struct timings *timings, struct benchmark_window *window, 
         !is_other_work(between(&search, window->to_ns - search.slack_ns, window->to_ns), loop))
         return true;
     int64_t end_ns = find_earlier_end(&search, window);
+    /* Later work of the loop's length is the loop, whose row was seen late. */
+    if (end_ns <= window->from_ns + search.slack_ns && end_ns >= window->from_ns - search.slack_ns - ROW_LATE_NS)
+        return true;
     if (end_ns && !is_clearly_teardown(&search, window, end_ns)) {
         timings_remark(timings, window->name, "no phase, since its loop cannot be told from the untimed work");
         return false;

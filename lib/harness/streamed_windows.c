@@ -7,8 +7,8 @@
 #include "base/lower_bound.h"
 #include "base/order.h"
 
-/* A row may be seen this late, or by LATE_SHARE of its window if that is more. Shorter windows are not placed. */
-#define LATE_NS (20 * NS_PER_MS)
+/* A row may be seen late by this share of its window, if that is more than ROW_LATE_NS. Shorter windows are not placed.
+ */
 #define LATE_SHARE 0.1
 
 /* The share of a window that may be the untimed setup between repetitions. */
@@ -59,7 +59,7 @@ static GArray *find_batches(const struct timings *timings, const GArray *growth,
 /* With --benchmark_enable_random_interleaving, some benchmark has repetitions before the rows of another. */
 static bool is_interleaved(const GArray *batches) {
     for (const struct batch *batch = (const void *)batches->data, *end = batch + batches->len; batch < end; batch++)
-        if (batch->count > 1 && (double)batch->elapsed_ns < batch->ns - (double)LATE_NS)
+        if (batch->count > 1 && (double)batch->elapsed_ns < batch->ns - (double)ROW_LATE_NS)
             return true;
     return false;
 }
@@ -75,7 +75,7 @@ static bool repetitions_are_adjacent(const struct batch *batch) {
 static void add_window(struct timings *timings, const struct batch *batch, struct benchmark_window window) {
     if (!batch->last->ns)
         timings_remark(timings, window.name, "no phase, since the result does not give the real time");
-    else if (window.to_ns - window.from_ns < LATE_NS)
+    else if (window.to_ns - window.from_ns < ROW_LATE_NS)
         timings_remark(timings, window.name, "no phase, since under 20 ms were timed");
     else
         g_array_append_val(timings->windows, window);
@@ -92,7 +92,7 @@ int timings_place_streamed(struct timings *timings, const GArray *growth, int64_
         const struct batch *batch = &g_array_index(batches, struct batch, i);
         bool takes_all = !takes_last_only && repetitions_are_adjacent(batch);
         double ns = takes_all ? batch->ns : batch->last->ns;
-        int64_t to_ns = MIN(batch->seen_ns, next_ns), slack_ns = MAX(LATE_NS, llround(LATE_SHARE * ns));
+        int64_t to_ns = MIN(batch->seen_ns, next_ns), slack_ns = MAX(ROW_LATE_NS, llround(LATE_SHARE * ns));
         next_ns = to_ns - llround(ns);
 
         /* Go writes nothing until its first benchmark returns, which with b.Loop is after the measurement. */

@@ -4,6 +4,9 @@
 #include "base/autoptr.h"
 #include "base/doc.h"
 
+/* A row of a result file may be seen so long after it was written. */
+#define ROW_LATE_NS (20 * NS_PER_MS)
+
 /* A row of Go's output, a repetition of Google Benchmark, or a row of JMH's JSON. */
 struct timing {
     const char *name; /* of its score */

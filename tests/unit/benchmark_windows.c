@@ -116,6 +116,8 @@ Test(benchmark_windows, work_after_the_loop_is_left_out) {
 Test(benchmark_windows, setup_and_the_parts_of_an_operation_move_no_window) {
     assert_text(LOOP_AMONG({800, "ab"}), "BenchmarkA 300-800 1000;");
     assert_text(LOOP_AMONG({500, "s"}, {50, "a"}, {500, "s"}, {500, "a"}), "BenchmarkA 1050-1550 1000;");
+    assert_text(LOOP_AMONG({500, "s"}, {525, "a"}), "BenchmarkA 525-1025 1000;");
+    assert_text(LOOP_AMONG({300, "s"}, {60, ""}, {500, "s"}, {700, "a"}), "BenchmarkA 1060-1560 1000;");
     assert_text(LOOP_AMONG({5000, "s"}, {500, "a"}), "BenchmarkA 5000-5500 1000;");
     assert_text(LOOP_AMONG({300, "a"}, {200, "b"}, {300, "a"}, {200, "b"}), "BenchmarkA 500-1000 1000;");
     assert_text(LOOP_AMONG({200, "a"}, {50, "f"}, {400, "a"}, {100, "f"}), "BenchmarkA 250-750 1000;");
