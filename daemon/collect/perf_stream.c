@@ -13,6 +13,9 @@ static int64_t advance(struct stream *base, int64_t until_ns) {
         stream->last_ns = record->time_ns;
         stream->full_until_ns = 0;
     }
+    uint64_t malformed = perf_ring_take_malformed(stream->ring);
+    if (malformed)
+        stream->on_loss(stream, malformed, stream->last_ns, clock_now_ns());
     if (perf_ring_take_overflow(stream->ring)) {
         stream->full_until_ns = clock_now_ns();
         stream->on_loss(stream, perf_ring_take_lost(stream->ring, NULL), stream->last_ns, stream->full_until_ns);

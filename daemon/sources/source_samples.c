@@ -12,6 +12,7 @@
 #include "format/dictionary_entry.h"
 #include "perf/cycles_probe.h"
 #include "perf/hybrid_pmu.h"
+#include "track/stack_builder.h"
 
 /* A ring must last 200 ms. Where memory allows it lasts 400 to 800 ms, since the first samples in a large binary keep
  * the daemon reading from the disk. */
@@ -191,6 +192,17 @@ static const struct sampler_config *current_config(const struct samples *source,
     return cpu->yields_pmu && normal_config->event == &source->cycles ? &source->yielding_config : normal_config;
 }
 
+/* A record's size has 16 bits. The kernel shortens the stack copy to fit, but Linux 6.12 leaves no room for the
+ * registers after it: the size wraps, and the sample cannot be read. */
+static void fit_record(struct perf_event_attr *attr) {
+    g_autofree char *setting = file_read_text("/proc/sys/kernel/perf_event_max_stack");
+    guint64 frames = setting ? g_ascii_strtoull(setting, NULL, 10) : PERF_MAX_STACK_DEPTH;
+    attr->sample_max_stack = setting ? (uint16_t)MIN(frames, STACK_FRAMES_MAX) : 0;
+    uint32_t chain_bytes = (uint32_t)((MIN(frames, STACK_FRAMES_MAX) + PERF_MAX_CONTEXTS_PER_STACK) * sizeof(uint64_t));
+    attr->sample_stack_user =
+        MIN(attr->sample_stack_user, (UINT16_MAX - 2 * SAMPLE_OVERHEAD_BYTES - chain_bytes) & ~7U);
+}
+
 static int add_sampler(struct samples *source, struct cpu_state *cpu, const struct sampler_config *normal_config,
                        GError **error) {
     struct collector *collector = source->collector;
@@ -216,6 +228,7 @@ static int add_sampler(struct samples *source, struct cpu_state *cpu, const stru
         .exclude_idle = by_clock, /* PMUs ignore it or refuse it */
         .pinned = !by_clock,      /* if multiplexed, it would silently miss time */
     };
+    fit_record(&attr);
     struct perf_ring *ring = NULL;
     size_t wake_bytes = CLAMP(rate_hz * sample_size * WAKE_AFTER_MS / 1000, ring_size / 4, ring_size / 2);
     int r = collector_open_ring(collector, attr, cpu->cpu, ring_size, wake_bytes, &ring, error);

@@ -24,6 +24,7 @@ struct perf_ring {
     uint64_t head, tail, visited;
     bool overflowed, defers_release;
     uint64_t lost_reported, lost_taken; /* totals: from LOST records, and returned to the caller */
+    uint64_t malformed;
     size_t peeked_size, largest_record;
     struct perf_record peeked;
     struct bytes unwrapped; /* a copy of a record that wraps around the ring's end */
@@ -200,8 +201,10 @@ const struct perf_record *perf_ring_peek(struct perf_ring *ring) {
             __builtin_prefetch(ring->data + ((end + at) & (ring->size - 1)));
             __builtin_prefetch(ring->data + ((end + ring->peeked_size - PREFETCHED_BYTES / 2 + at) & (ring->size - 1)));
         }
-        if (perf_record_parse(&ring->attr, raw, &ring->peeked) < 0)
+        if (perf_record_parse(&ring->attr, raw, &ring->peeked) < 0) {
+            ring->malformed++;
             perf_ring_pop(ring);
+        }
     }
     return &ring->peeked;
 }
@@ -241,6 +244,12 @@ static uint64_t read_lost(const struct perf_ring *ring, int fd) {
     return ring->attr.read_format == PERF_FORMAT_LOST && read(fd, &reading, sizeof reading) == sizeof reading
                ? reading.lost
                : 0;
+}
+
+uint64_t perf_ring_take_malformed(struct perf_ring *ring) {
+    uint64_t count = ring->malformed;
+    ring->malformed = 0;
+    return count;
 }
 
 uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *lost_record) {

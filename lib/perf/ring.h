@@ -59,6 +59,9 @@ void perf_ring_visit_code(struct perf_ring *ring, void (*visit)(void *context, c
  * record only before the next record, which on an idle CPU may come much later. */
 bool perf_ring_take_overflow(struct perf_ring *ring);
 
+/* How many records perf_ring_peek has skipped since the last call, because they could not be parsed. */
+uint64_t perf_ring_take_malformed(struct perf_ring *ring);
+
 /* The number of lost records that no earlier call has returned. It comes from `lost_record`, or if that is NULL from
  * reading the event, which interrupts the CPU and needs Linux 6.0. */
 uint64_t perf_ring_take_lost(struct perf_ring *ring, const struct perf_record *lost_record);

@@ -38,6 +38,17 @@ examines_accesses() {
         holds '.verdict != "not measured" and .quality.samples > 100 and .quality.unrecovered_share < 0.25' contention --run last
 }
 
+# The copy and the registers must fit the 16 bits of a record's size.
+samples_with_the_largest_stack_copy() {
+    local pid status=0
+    ringsided --store /var/tmp/large --stack-size 64K &
+    pid=$!
+    eventually test -S /var/tmp/large/control.sock && ringside run --store /var/tmp/large -- "$home/split" 1 &&
+        ringside top --store /var/tmp/large --run last --json | jq -e '.quality.samples > 100' || status=1
+    kill $pid && wait $pid
+    return $status
+}
+
 check_answers() {
     check "it names JIT code from a perf map" names_jit_code map
     check "it names JIT code from a jitdump" names_jit_code dump
@@ -46,4 +57,5 @@ check_answers() {
     check "its stacks are whole" has_whole_stacks
     check "it names a lock, the waiting function and the holder" names_the_lock
     check "it examines samples for contention" examines_accesses
+    check "it samples with the largest copy of the stack" samples_with_the_largest_stack_copy
 }

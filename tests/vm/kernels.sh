@@ -20,7 +20,7 @@ make_initramfs() {
     local root=$work/root
     if [[ ! -d $work/base ]]; then
         rm -rf "$work/new"
-        debian_sources | mmdebstrap --quiet --variant=extract --include=busybox,bash,jq bookworm "$work/new" -
+        debian_sources | mmdebstrap --quiet --variant=extract --include=busybox,bash,jq,util-linux bookworm "$work/new" -
         rm -rf "$work"/new/{var,usr/share}
         mv "$work/new" "$work/base"
     fi
