@@ -21,7 +21,8 @@ static void add_losses(const GArray *gaps, json_object *summary) {
     int64_t lost = 0;
     for (unsigned i = 0; i < gaps->len; i++) {
         const struct gap *gap = &g_array_index(gaps, struct gap, i);
-        reason = is_of_samples ? reason : gap->reason;
+        bool is_first_counted = !lost && gap->lost && !gap_is_of_task_events(gap);
+        reason = is_of_samples && !is_first_counted ? reason : gap->reason;
         is_of_samples |= !gap_is_of_task_events(gap);
         lost += gap_is_of_task_events(gap) ? 0 : (int64_t)gap->lost;
     }

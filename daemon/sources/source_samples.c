@@ -64,6 +64,7 @@ struct samples {
     GPtrArray *samplers;
     struct python_frames *python;
     int64_t larger_copy_until_ns;
+    uint32_t own_pid;
     bool lacks_memory; /* the kernel has refused a ring, so no more than is needed is asked for */
 };
 
@@ -106,9 +107,12 @@ static void on_record(struct perf_stream *stream, const struct perf_record *reco
     if (config.profile)
         config.capture = python_frames_take(sampler->source->python, sampler->cpu->cpu, record);
     sampler->samples++;
-    perf_stream_queue_sample(
-        stream, collector, task,
-        &(struct queued_sample){*record, config, sampler->cpu, .truncated = &sampler->truncated, sampler->stack_bytes});
+    /* The daemon's own large frames are no reason to copy more of everyone's stack. */
+    bool is_own = record->pid == sampler->source->own_pid;
+    perf_stream_queue_sample(stream, collector, task,
+                             &(struct queued_sample){*record, config, sampler->cpu,
+                                                     .truncated = is_own ? NULL : &sampler->truncated,
+                                                     sampler->stack_bytes});
     if (task->info.runs[0])
         memcpy(sampler->cpu->seen_runs, task->info.runs, sizeof task->info.runs);
 }
@@ -372,6 +376,7 @@ static bool may_sample_cycles(const struct collector *collector) {
 static int start(struct collector *collector, void **ret_source, GError **error) {
     struct samples *source = *ret_source = g_new(struct samples, 1);
     *source = (struct samples){.collector = collector,
+                               .own_pid = (uint32_t)getpid(),
                                .cycles.name = (char *)"cycles",
                                .clock.name = (char *)"cpu-clock",
                                .samplers = g_ptr_array_new_with_free_func(sampler_free),
