@@ -25,7 +25,9 @@ passes_selftest() {
     holds ".reach == \"$1\" and all(.rows[]; .ok) and (.rows | length == 5)" selftest --check samples,time,stacks,switches,counters
 }
 
+# The first run fills the archive. Emulated, the daemon cannot do that and keep up with the samples.
 keeps_functions_despite_throttles() {
+    ringside run --name archive -- taskset -c 1 "${compute[@]}" || return
     ringside run --name base -- taskset -c 1 "${compute[@]}" && ringside run --name candidate -- taskset -c 1 "${compute[@]}" &&
         holds '[.quality.gaps[] | select(.reason == "throttled")] | .[0].parts > 2 and .[0].duration_ns < 5e7' top --run base &&
         holds 'any(.rows[]; .function == "ringside_selftest_larger" and .delta_ns and .base_ns > 1e9)' compare base candidate
