@@ -50,7 +50,7 @@ static int set_max_size(struct config *config, const char *value, GError **error
 
 static int set_stack_size(struct config *config, const char *value, GError **error) {
     int r = set_size(value, KIB, STACK_BYTES_MAX, &config->stack_bytes, error);
-    /* The kernel takes a size of 16 bits, and copies less where the record's other fields need the room. */
+    /* The kernel takes a size of 16 bits. Less is copied where the record's other fields need the room. */
     config->stack_bytes = MIN(config->stack_bytes, UINT16_MAX);
     config->has_fixed_stack_size = true;
     return r;

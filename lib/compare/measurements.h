@@ -3,8 +3,6 @@
 
 #include "query/request/request.h"
 
-/* The prefix of the name under which all of a binary's unsymbolized code is counted. */
-
 enum metric_kind {
     METRIC_WALL,
     METRIC_PER_OP,

@@ -14,5 +14,5 @@ struct benchmark_sample {
     const void *functions[BENCHMARK_DEPTH]; /* from that one inwards, equal for equal names; NULL past the last */
 };
 
-/* Moves or removes windows, or takes their operations. Sorts `samples` by time. */
+/* Moves or removes windows, and adds remarks. Sorts `samples` by time. */
 void timings_find_loops(struct timings *timings, GArray *samples);

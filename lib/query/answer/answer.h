@@ -62,7 +62,7 @@ struct answer {
     struct progress *progress;   /* the caller's, for reporting the bytes read; or NULL */
 };
 
-/* How a row begins that has all of a module's code without a name. */
+/* The prefix of the name under which all of a binary's unsymbolized code is counted. */
 #define UNNAMED_PREFIX "[unnamed code in "
 
 #define NO_SERVER_NOTE "no process that --also-comm, --also-pid or --also-cgroup names ran in this time"
